@@ -1,0 +1,33 @@
+cmake_minimum_required(VERSION 3.28)
+project(Sluice VERSION 0.1.0 LANGUAGES CXX)
+
+option(SLUICE_BUILD_TESTS "Build the tests and micro-benchmarks" ${PROJECT_IS_TOP_LEVEL})
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+include(cmake/dependencies.cmake)
+
+# What every target of ours is compiled with. Rounding is part of the answer, so the compiler
+# may not fuse a multiply and an add on its own; the kernels ask for it where they want it.
+add_library(sluice_settings INTERFACE)
+target_include_directories(sluice_settings INTERFACE
+  ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+target_compile_options(sluice_settings INTERFACE
+  -Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
+
+add_subdirectory(storage)
+if(EXISTS ${PROJECT_SOURCE_DIR}/engine/CMakeLists.txt)
+  add_subdirectory(engine)
+endif()
+if(SLUICE_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,33 @@
+# Everything that builds, tests and lints Sluice. `make` installs it in .deps/env.
+channels: [conda-forge, nodefaults]
+dependencies:
+  - gxx_linux-64=14
+  - cmake>=3.28
+  - ninja
+  - ccache
+  - pkg-config
+  - libtorch=2.10.0=cpu_generic*
+  - libopenblas=*=openmp*
+  - liburing=2
+  - mimalloc=3
+  - libboost-headers
+  - libhwy=1.4
+  - cli11=2
+  - fmt=12
+  - nlohmann_json=3
+  - fast_float=8
+  - xxhash=0.8
+  - zlib
+  # Tests and benchmarks
+  - gtest
+  - benchmark
+  - python=3.12
+  - pytorch=2.10.0=cpu_generic*
+  - pytorch_geometric=2.7
+  - safetensors
+  - numpy
+  - pytest
+  # Lint
+  - clang-tools=21
+  - ruff
+  - mypy

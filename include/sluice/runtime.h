@@ -1,0 +1,59 @@
+// What every operation shares: the resources it may use, and how it talks to its caller.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+
+namespace sluice {
+
+constexpr uint64_t KiB(uint64_t count) { return count << 10; }
+constexpr uint64_t MiB(uint64_t count) { return count << 20; }
+constexpr uint64_t GiB(uint64_t count) { return count << 30; }
+
+// "1.5 GiB", "320 MiB", "12 B".
+std::string FormatBytes(uint64_t bytes);
+
+enum class IoBackend {
+  kAuto,   // io_uring where it works, else kPread, with a notice that says why.
+  kUring,  // io_uring with direct I/O.
+  kPread,  // A pool of threads that call pread, with direct I/O.
+  kMmap,   // Short-lived mapped windows, through the page cache.
+};
+
+std::string_view Name(IoBackend backend);
+
+enum class MemoryScope {
+  kEngine,   // `memory` bounds what the engine allocates. For use inside a host program.
+  kProcess,  // `memory` bounds the peak RSS of the whole process, code and libraries included.
+};
+
+struct EngineOptions {
+  uint64_t memory = 0;  // Bytes. 0: half of what the machine or container has free.
+  MemoryScope memory_scope = MemoryScope::kEngine;
+  int threads = 0;  // 0: as many as the process may run at once.
+  IoBackend io = IoBackend::kAuto;
+  std::filesystem::path scratch;  // Empty: the folder that holds the output.
+  uint64_t scratch_limit = 0;     // Bytes. 0: no limit.
+};
+
+struct Progress {
+  std::string_view stage;  // "epoch 2/10", "sorting edges"
+  std::string_view unit;   // "batches", "edges", "bytes"
+  uint64_t done = 0;
+  uint64_t total = 0;  // 0 if unknown.
+};
+
+// All are optional. Callbacks run one at a time, on any thread of the operation.
+struct Hooks {
+  std::function<void(const Progress&)> progress;
+  // One line for a person: a fallback that was taken, input that was dropped, an epoch's result.
+  std::function<void(std::string_view)> notice;
+  // When requested, the operation throws ErrorKind::kInterrupted. Training checkpoints first.
+  std::stop_token stop;
+};
+
+}  // namespace sluice

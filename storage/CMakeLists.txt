@@ -1,0 +1,42 @@
+add_library(sluice_storage STATIC
+  base/machine.cc
+  base/monitor.cc
+  base/names.cc
+  base/thread_pool.cc
+  format/block_file.cc
+  format/checksum.cc
+  format/manifest.cc
+  format/sealed_json.cc
+  format/stored_dataset.cc
+  io/file_system.cc
+  io/local_file_system.cc
+  io/mapped_read.cc
+  io/publish.cc
+  io/reader.cc
+  io/scratch.cc
+  io/threaded_reader.cc
+  io/uring_reader.cc
+  memory/buffer_manager.cc
+  scan/block_set.cc
+  scan/checksum_pages.cc
+  scan/gather.cc
+  scan/scanner.cc
+)
+target_include_directories(sluice_storage SYSTEM PRIVATE ${SLUICE_BOOST_INCLUDE})
+target_link_libraries(sluice_storage
+  PUBLIC sluice_settings fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
+  PRIVATE PkgConfig::uring ZLIB::ZLIB FastFloat::fast_float hwy::hwy hwy::hwy_contrib)
+
+# xxHash picks its vector code when it is compiled, so compile it once for each unit.
+function(sluice_add_xxh3 function)
+  add_library(sluice_${function} OBJECT format/xxh3_target.cc)
+  target_compile_definitions(sluice_${function} PRIVATE SLUICE_XXH3_FUNCTION=${function})
+  target_compile_options(sluice_${function} PRIVATE ${ARGN})
+  target_include_directories(sluice_${function} SYSTEM PRIVATE ${SLUICE_XXHASH_INCLUDE})
+  target_sources(sluice_storage PRIVATE $<TARGET_OBJECTS:sluice_${function}>)
+endfunction()
+sluice_add_xxh3(Xxh3Baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  sluice_add_xxh3(Xxh3Avx2 -mavx2)
+  sluice_add_xxh3(Xxh3Avx512 -mavx512f)
+endif()

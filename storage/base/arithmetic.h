@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+
+namespace sluice {
+
+constexpr uint64_t CeilDiv(uint64_t value, uint64_t step) { return (value + step - 1) / step; }
+constexpr uint64_t RoundUp(uint64_t value, uint64_t step) { return CeilDiv(value, step) * step; }
+constexpr uint64_t RoundDown(uint64_t value, uint64_t step) { return value / step * step; }
+
+struct Range {
+  uint64_t begin = 0;
+  uint64_t end = 0;
+
+  constexpr uint64_t size() const { return end - begin; }
+};
+
+// Part `index` of [0, count) cut into `parts` nearly equal parts.
+constexpr Range PartOf(uint64_t count, uint64_t parts, uint64_t index) {
+  const auto cut = [&](uint64_t i) { return (count / parts * i) + (count % parts * i / parts); };
+  return {cut(index), cut(index + 1)};
+}
+
+}  // namespace sluice

@@ -1,0 +1,16 @@
+// The sizes above which Sluice refuses at once.
+#pragma once
+
+#include <cstdint>
+
+namespace sluice {
+
+inline constexpr uint64_t kMaxNodes = uint64_t{1} << 40;
+inline constexpr uint64_t kMaxEdges = uint64_t{1} << 48;
+inline constexpr uint32_t kMaxFeatureColumns = 65'536;
+inline constexpr uint32_t kMaxClasses = 65'536;
+inline constexpr uint32_t kMaxLayers = 8;
+inline constexpr uint64_t kMaxLineBytes = uint64_t{64} << 20;
+inline constexpr int kMaxThreads = 1024;
+
+}  // namespace sluice

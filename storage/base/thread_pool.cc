@@ -1,0 +1,95 @@
+#include "storage/base/thread_pool.h"
+
+#include <algorithm>
+#include <exception>
+
+#include "storage/base/stopwatch.h"
+
+namespace sluice {
+namespace {
+
+// Waking a sleeping thread costs tens of microseconds, and loops follow one another faster.
+constexpr double kSpinSeconds = 100e-6;
+
+template <typename Condition>
+void SpinUntil(const Condition& condition) {
+  const Stopwatch watch;
+  while (!condition() && watch.Seconds() < kSpinSeconds) std::this_thread::yield();
+}
+
+}  // namespace
+
+struct ThreadPool::Job {
+  const Body& body;
+  size_t tasks;
+  std::atomic<size_t> next = 0;
+  std::atomic<int> helpers = 0;  // Changed under mutex_.
+  int lanes = 1;
+  std::exception_ptr error;
+};
+
+ThreadPool::ThreadPool(int threads) {
+  for (int i = 1; i < threads; ++i) workers_.emplace_back([this] { Serve(); });
+}
+
+ThreadPool::~ThreadPool() {
+  {
+    const std::scoped_lock lock(mutex_);
+    closed_ = true;
+  }
+  posted_.notify_all();
+}
+
+void ThreadPool::ParallelFor(size_t tasks, const Body& body) {
+  if (tasks <= 1 || workers_.empty()) {
+    for (size_t task = 0; task < tasks; ++task) body(task, 0);
+    return;
+  }
+  Job job{.body = body, .tasks = tasks};
+  {
+    const std::scoped_lock lock(mutex_);
+    jobs_.push_back(&job);
+    ++posts_;
+  }
+  posted_.notify_all();
+  Work(job, 0);
+  SpinUntil([&] { return job.helpers == 0; });
+  std::unique_lock lock(mutex_);
+  std::erase(jobs_, &job);
+  left_.wait(lock, [&] { return job.helpers == 0; });
+  if (job.error) std::rethrow_exception(job.error);
+}
+
+void ThreadPool::Work(Job& job, int lane) {
+  try {
+    for (size_t task = job.next++; task < job.tasks; task = job.next++) job.body(task, lane);
+  } catch (...) {
+    job.next = job.tasks;
+    const std::scoped_lock lock(mutex_);
+    if (!job.error) job.error = std::current_exception();
+  }
+}
+
+void ThreadPool::Serve() {
+  std::unique_lock lock(mutex_);
+  while (!closed_) {
+    const auto open = std::ranges::find_if(jobs_, [](Job* job) { return job->next < job->tasks; });
+    if (open == jobs_.end()) {
+      const uint64_t seen = posts_;
+      lock.unlock();
+      SpinUntil([&] { return posts_ != seen; });
+      lock.lock();
+      posted_.wait(lock, [&] { return closed_ || posts_ != seen; });
+      continue;
+    }
+    Job& job = **open;
+    ++job.helpers;
+    const int lane = job.lanes++;
+    lock.unlock();
+    Work(job, lane);
+    lock.lock();
+    if (--job.helpers == 0) left_.notify_all();
+  }
+}
+
+}  // namespace sluice

@@ -1,0 +1,56 @@
+// What a data set says about itself. docs/format.md gives the bytes.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sluice/dataset.h"
+#include "storage/format/block_file.h"
+#include "storage/io/file_system.h"
+
+namespace sluice {
+
+using NodeId = uint64_t;
+
+inline constexpr std::string_view kManifestName = "manifest.json";
+inline constexpr int32_t kUnlabelled = -1;
+
+// The block files of a data set. Each split's file has the split's Name().
+inline constexpr std::string_view kOffsetsFile = "offsets";        // uint64, nodes + 1.
+inline constexpr std::string_view kNeighboursFile = "neighbours";  // Ids; each list ascends.
+inline constexpr std::string_view kFeaturesFile = "features";      // Row-major.
+inline constexpr std::string_view kLabelsFile = "labels";          // int32, or a row of bits.
+
+constexpr uint32_t ElementBytes(FeatureType type) { return type == FeatureType::kF32 ? 4 : 2; }
+
+// The narrowest stored id, 4 or 8 bytes, for a graph of `nodes`.
+constexpr uint32_t IdBytesFor(uint64_t nodes) { return nodes <= uint64_t{1} << 32 ? 4 : 8; }
+
+constexpr uint64_t SplitSize(const DatasetInfo& info, Split split) {
+  if (split == Split::kTrain) return info.train;
+  return split == Split::kValid ? info.valid : info.test;
+}
+
+struct Manifest {
+  // WriteManifest ignores `bytes`, `format_version` and `digest`; ReadManifest fills them.
+  DatasetInfo info;
+  uint32_t id_bytes = 4;
+  // Entry i counts the nodes whose in-degree has i bits: 0, 1, 2 to 3, 4 to 7, and so on.
+  // It lets a plan bound a batch's size without reading the graph.
+  std::vector<uint64_t> degree_histogram;
+  std::map<std::string, FileRecord, std::less<>> files;
+};
+
+// The block files that `manifest` calls for, with their sizes. An empty split has none.
+std::map<std::string, uint64_t, std::less<>> ExpectedFiles(const Manifest& manifest);
+
+// Writes and syncs the manifest of a folder that is not yet published.
+void WriteManifest(FileSystem& fs, const Path& folder, const Manifest& manifest);
+
+// Also checks that the manifest agrees with itself, and that its files are there at full size.
+Manifest ReadManifest(FileSystem& fs, const Path& folder);
+
+}  // namespace sluice

@@ -1,0 +1,47 @@
+// A JSON object that names its format and version, and whose last member is a checksum of all the
+// bytes before it. Manifests are written this way.
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include <string>
+#include <string_view>
+
+#include "storage/base/fail.h"
+#include "storage/io/file_system.h"
+
+namespace sluice {
+
+using Json = nlohmann::ordered_json;
+
+struct SealedFormat {
+  std::string_view name;
+  int version;  // What this build writes, and the newest that it reads.
+};
+
+std::string Seal(const SealedFormat& format, const Json& members);
+
+// Throws, naming `path`, if the file is damaged, of another format, or of a newer version.
+Json ReadSealed(FileSystem& fs, const Path& path, const SealedFormat& format);
+
+// Returns parse(), turning a missing or mistyped member into an error that names `path`.
+template <typename Parse>
+auto ParseMembers(const Path& path, const Parse& parse) {
+  try {
+    return parse();
+  } catch (const Json::exception& error) {
+    Fail(ErrorKind::kDamaged, "{}: is damaged: {}", path.string(), error.what());
+  }
+}
+
+// The value, from 0 to `last`, whose Name() is `json`.
+template <typename Enum>
+Enum ParseName(const Path& path, const Json& json, Enum last) {
+  for (int value = 0; value <= static_cast<int>(last); ++value) {
+    if (Name(static_cast<Enum>(value)) == json.get<std::string>()) return static_cast<Enum>(value);
+  }
+  Fail(ErrorKind::kInput, "{}: this version of Sluice does not know {}; upgrade it", path.string(),
+       json.dump());
+}
+
+}  // namespace sluice

@@ -1,0 +1,20 @@
+#include "storage/format/stored_dataset.h"
+
+#include <algorithm>
+
+namespace sluice {
+
+StoredDataset::StoredDataset(const Resources& resources, const Path& folder)
+    : folder_(folder), manifest_(ReadManifest(resources.fs, folder)) {
+  for (const auto& [name, record] : manifest_.files) {
+    files_[name] = BlockFile::Open(resources, folder / name, record);
+  }
+}
+
+uint64_t StoredDataset::largest_file_bytes() const {
+  uint64_t largest = 0;
+  for (const auto& [name, file] : files_) largest = std::max(largest, file->bytes());
+  return largest;
+}
+
+}  // namespace sluice

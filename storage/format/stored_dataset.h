@@ -1,0 +1,33 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "storage/format/block_file.h"
+#include "storage/format/manifest.h"
+#include "storage/resources.h"
+
+namespace sluice {
+
+// A published data set with its files open. It is only read, so any number may share a folder.
+class StoredDataset {
+ public:
+  StoredDataset(const Resources& resources, const Path& folder);
+
+  const Path& folder() const { return folder_; }
+  const Manifest& manifest() const { return manifest_; }
+  const DatasetInfo& info() const { return manifest_.info; }
+
+  // `name` is one of manifest().files.
+  const BlockFile& file(std::string_view name) const { return *files_.at(std::string(name)); }
+  uint64_t largest_file_bytes() const;
+
+ private:
+  Path folder_;
+  Manifest manifest_;
+  std::map<std::string, std::unique_ptr<BlockFile>> files_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,192 @@
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+#include <utility>
+
+#include "storage/base/fail.h"
+#include "storage/io/file_system.h"
+
+namespace sluice {
+namespace {
+
+class Descriptor {
+ public:
+  // Takes the result of a call such as open, and throws if it failed.
+  Descriptor(int result, const Path& path, std::string_view action) : fd_(result) {
+    if (fd_ < 0) FailSystemCall(path, action, errno);
+  }
+  Descriptor(Descriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  Descriptor& operator=(Descriptor&&) = delete;
+  ~Descriptor() {
+    if (fd_ >= 0) close(fd_);
+  }
+
+  int get() const { return fd_; }
+
+ private:
+  int fd_;
+};
+
+Descriptor OpenFolder(const Path& folder) {
+  return {open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), folder, "open"};
+}
+
+class LocalFile final : public File {
+ public:
+  // Direct I/O is switched on after opening, because some file systems refuse it.
+  LocalFile(Descriptor fd, Path path, Access access)
+      : fd_(std::move(fd)),
+        path_(std::move(path)),
+        direct_(access == Access::kDirect && fcntl(fd_.get(), F_SETFL, O_DIRECT) == 0) {}
+
+  size_t ReadAt(uint64_t offset, std::span<std::byte> out) const override {
+    size_t done = 0;
+    while (done < out.size()) {
+      const ssize_t got =
+          pread(fd_.get(), &out[done], out.size() - done, static_cast<off_t>(offset + done));
+      if (got < 0 && errno == EINTR) continue;
+      if (got < 0) FailSystemCall(path_, "read", errno);
+      done += got;
+      if (got == 0 || (direct_ && done % kBlockBytes != 0)) break;
+    }
+    return done;
+  }
+
+  void WriteAt(uint64_t offset, std::span<const std::byte> data) override {
+    for (size_t done = 0; done < data.size();) {
+      const ssize_t put =
+          pwrite(fd_.get(), &data[done], data.size() - done, static_cast<off_t>(offset + done));
+      if (put < 0 && errno == EINTR) continue;
+      if (put <= 0) FailSystemCall(path_, "write", put == 0 ? ENOSPC : errno);
+      done += put;
+    }
+  }
+
+  void Sync() override {
+    if (fsync(fd_.get()) != 0) FailSystemCall(path_, "flush to disk", errno);
+  }
+
+  uint64_t Size() const override {
+    struct stat status{};
+    if (fstat(fd_.get(), &status) != 0) FailSystemCall(path_, "inspect", errno);
+    return status.st_size;
+  }
+
+  const Path& path() const override { return path_; }
+  bool direct() const override { return direct_; }
+  int descriptor() const override { return fd_.get(); }
+
+ private:
+  Descriptor fd_;
+  Path path_;
+  bool direct_;
+};
+
+struct LocalLock final : FolderLock {
+  explicit LocalLock(Descriptor locked) : fd(std::move(locked)) {}
+
+  Descriptor fd;
+};
+
+void Check(const std::error_code& error, const Path& path, std::string_view action) {
+  if (error) FailSystemCall(path, action, error.value());
+}
+
+class Local final : public FileSystem {
+ public:
+  std::unique_ptr<File> Open(const Path& path, Access access) override {
+    // Checked first, because opening a pipe would block.
+    const PathKind kind = KindOf(path);
+    if (kind == PathKind::kFolder || kind == PathKind::kOther) {
+      Fail(ErrorKind::kInput, "{}: is {}, but a regular file is needed", path.string(),
+           kind == PathKind::kFolder ? "a folder" : "a pipe or a device");
+    }
+    Descriptor fd(open(path.c_str(), O_RDONLY | O_CLOEXEC), path, "open");
+    return std::make_unique<LocalFile>(std::move(fd), path, access);
+  }
+
+  std::unique_ptr<File> Create(const Path& path, Access access) override {
+    Descriptor fd(open(path.c_str(), O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0666), path, "create");
+    return std::make_unique<LocalFile>(std::move(fd), path, access);
+  }
+
+  std::unique_ptr<File> CreateUnnamed(const Path& folder, Access access) override {
+    std::string name = folder / "sluice-scratch-XXXXXX";
+    Descriptor fd(mkostemp(name.data(), O_CLOEXEC), folder, "create a scratch file");
+    if (unlink(name.c_str()) != 0) FailSystemCall(name, "remove", errno);
+    return std::make_unique<LocalFile>(std::move(fd), name, access);
+  }
+
+  PathKind KindOf(const Path& path) override {
+    struct stat status{};
+    if (stat(path.c_str(), &status) != 0) {
+      if (errno == ENOENT || errno == ENOTDIR) return PathKind::kMissing;
+      FailSystemCall(path, "inspect", errno);
+    }
+    if (S_ISREG(status.st_mode)) return PathKind::kFile;
+    return S_ISDIR(status.st_mode) ? PathKind::kFolder : PathKind::kOther;
+  }
+
+  std::vector<std::string> List(const Path& folder) override {
+    std::vector<std::string> names;
+    std::error_code error;
+    for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
+         entry.increment(error)) {
+      names.push_back(entry->path().filename());
+    }
+    Check(error, folder, "list");
+    std::ranges::sort(names);
+    return names;
+  }
+
+  uint64_t FreeSpace(const Path& folder) override {
+    std::error_code error;
+    const uint64_t bytes = std::filesystem::space(folder, error).available;
+    Check(error, folder, "inspect");
+    return bytes;
+  }
+
+  void CreateFolders(const Path& folder) override {
+    std::error_code error;
+    std::filesystem::create_directories(folder, error);
+    Check(error, folder, "create");
+  }
+
+  void Rename(const Path& from, const Path& to) override {
+    if (rename(from.c_str(), to.c_str()) != 0) FailSystemCall(to, "put in place", errno);
+  }
+
+  void Remove(const Path& path) override {
+    std::error_code error;
+    std::filesystem::remove_all(path, error);
+    Check(error, path, "remove");
+  }
+
+  void SyncFolder(const Path& folder) override {
+    // EINVAL comes from file systems whose folders need no flush.
+    if (fsync(OpenFolder(folder).get()) != 0 && errno != EINVAL) {
+      FailSystemCall(folder, "flush to disk", errno);
+    }
+  }
+
+  std::unique_ptr<FolderLock> TryLock(const Path& folder) override {
+    Descriptor fd = OpenFolder(folder);
+    // Other errors come from network file systems that cannot lock folders.
+    if (flock(fd.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return nullptr;
+    return std::make_unique<LocalLock>(std::move(fd));
+  }
+};
+
+}  // namespace
+
+FileSystem& LocalFileSystem() {
+  static Local local;
+  return local;
+}
+
+}  // namespace sluice

@@ -1,0 +1,188 @@
+// The memory budget, and everything large that is charged to it.
+//
+// Memory is in one of three states. *Working* memory is held by a caller, as a Reservation or a
+// Buffer. *Idle* memory is a freed buffer whose pages are kept for the next one, because touching
+// fresh pages is slow. *Cached* memory holds chunks of files. The three together never pass the
+// limit: idle and cached memory give way to working memory.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+namespace sluice {
+
+class BufferManager;
+
+// A claim on the budget, for memory that something else allocates.
+class Reservation {
+ public:
+  Reservation() = default;
+  Reservation(Reservation&& other) noexcept { *this = std::move(other); }
+  Reservation& operator=(Reservation&& other) noexcept;
+  ~Reservation();
+
+ private:
+  friend class BufferManager;
+
+  BufferManager* manager_ = nullptr;
+  uint64_t bytes_ = 0;
+};
+
+// Uninitialised bytes, aligned to 64, or to kBlockBytes if there are at least that many.
+class Buffer {
+ public:
+  Buffer() = default;
+  Buffer(Buffer&& other) noexcept { *this = std::move(other); }
+  Buffer& operator=(Buffer&& other) noexcept;
+  ~Buffer();
+
+  std::byte* data() const { return data_; }
+  size_t size() const { return size_; }
+  std::span<std::byte> span() const { return {data_, size_}; }
+
+ private:
+  friend class BufferManager;
+
+  BufferManager* manager_ = nullptr;
+  std::byte* data_ = nullptr;
+  size_t size_ = 0;
+  bool for_cache_ = false;
+};
+
+// A Buffer of T.
+template <typename T>
+class Array {
+  static_assert(std::is_trivially_copyable_v<T>);
+
+ public:
+  Array() = default;
+  explicit Array(Buffer buffer) : buffer_(std::move(buffer)) {}
+
+  T* data() const { return reinterpret_cast<T*>(buffer_.data()); }
+  size_t size() const { return buffer_.size() / sizeof(T); }
+  T* begin() const { return data(); }
+  T* end() const { return data() + size(); }
+  T& operator[](size_t index) const { return data()[index]; }
+  std::span<T> span() const { return {data(), size()}; }
+
+ private:
+  Buffer buffer_;
+};
+
+struct ChunkKey {
+  uint64_t file = 0;  // From BufferManager::NewFileId.
+  uint64_t index = 0;
+
+  auto operator<=>(const ChunkKey&) const = default;
+};
+
+// Keeps a cached chunk from being evicted.
+class Pin {
+ public:
+  Pin() = default;
+  Pin(Pin&&) = default;
+  Pin& operator=(Pin&&) = default;
+
+  explicit operator bool() const { return chunk_ != nullptr; }
+  std::span<const std::byte> span() const { return chunk_->span(); }
+
+ private:
+  friend class BufferManager;
+
+  explicit Pin(std::shared_ptr<const Buffer> chunk) : chunk_(std::move(chunk)) {}
+
+  std::shared_ptr<const Buffer> chunk_;
+};
+
+struct MemoryStats {
+  uint64_t working = 0;
+  uint64_t idle = 0;
+  uint64_t cached = 0;
+  uint64_t peak = 0;       // Of the three together.
+  uint64_t evictions = 0;  // Chunks that gave way to working memory.
+};
+
+// Thread-safe. It must outlive what it hands out.
+class BufferManager {
+ public:
+  // `budget` is what the user allowed, and `overhead` the part of it that the process has spent
+  // on code, stacks and small allocations.
+  explicit BufferManager(uint64_t budget, uint64_t overhead = 0);
+  BufferManager(const BufferManager&) = delete;
+  BufferManager& operator=(const BufferManager&) = delete;
+  ~BufferManager();
+
+  // What a Buffer of `bytes` costs the budget. Monotonic. Plans add these up.
+  static uint64_t Charge(uint64_t bytes);
+
+  uint64_t limit() const { return limit_; }
+  // The limit less working memory.
+  uint64_t available() const;
+
+  // The smallest budget, in whole MiB, that has room for `bytes` more of working memory.
+  uint64_t BudgetFor(uint64_t bytes) const;
+  // Throws kBudget unless `bytes` are available: "<what> needs X but --memory is Y; raise it to
+  // X<alternative>". Operations call this with their least need before they start.
+  void Require(uint64_t bytes, std::string_view what, std::string_view alternative = "") const;
+
+  // These throw kBudget, naming `what`, if the limit would be passed.
+  Reservation Reserve(uint64_t bytes, std::string_view what);
+  Buffer Allocate(size_t bytes, std::string_view what);
+  template <typename T>
+  Array<T> AllocateArray(size_t count, std::string_view what) {
+    return Array<T>(Allocate(count * sizeof(T), what));
+  }
+
+  // The cache takes only memory that the job has never needed for work, and one chunk never
+  // displaces another: under repeated scans, the first chunks are as good as any, while LRU would
+  // evict each just before its next use.
+  uint64_t NewFileId();
+  Pin Find(ChunkKey key);
+  // Room for a chunk, if there is some. Fill it, then Insert it.
+  std::optional<Buffer> TryAllocateChunk(size_t bytes);
+  Pin Insert(ChunkKey key, Buffer chunk);
+  void ForgetFile(uint64_t file);
+
+  MemoryStats stats() const;
+
+ private:
+  friend class Buffer;
+  friend class Reservation;
+
+  struct IdleMapping {
+    std::byte* data;
+    uint64_t charge;
+  };
+
+  // Recursive, because evicting a chunk frees its Buffer.
+  using Lock = std::scoped_lock<std::recursive_mutex>;
+
+  bool CacheFits(uint64_t more) const;
+  void AdmitWork(uint64_t bytes, std::string_view what);
+  void DropIdleToFit();
+  Buffer Obtain(size_t bytes, bool for_cache);
+  void Free(Buffer& buffer);
+  void Release(uint64_t bytes);
+
+  uint64_t budget_;
+  uint64_t overhead_;
+  uint64_t limit_;
+
+  mutable std::recursive_mutex mutex_;
+  MemoryStats stats_;
+  uint64_t peak_working_ = 0;
+  uint64_t next_file_id_ = 0;
+  std::vector<IdleMapping> idle_;  // Oldest first.
+  std::map<ChunkKey, std::shared_ptr<const Buffer>> chunks_;
+};
+
+}  // namespace sluice
