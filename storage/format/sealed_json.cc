@@ -21,10 +21,12 @@ std::string Seal(const SealedFormat& format, const Json& members) {
 }
 
 Json ReadSealed(FileSystem& fs, const Path& path, const SealedFormat& format) {
-  const std::string text = ReadFile(fs, path, MiB(4));
+  return Unseal(ReadFile(fs, path, MiB(4)), path, format);
+}
+
+Json Unseal(std::string_view text, const Path& path, const SealedFormat& format) {
   const size_t seal_size = SealOf("").size();
-  if (text.size() < seal_size ||
-      !text.ends_with(SealOf(std::string_view(text).substr(0, text.size() - seal_size)))) {
+  if (text.size() < seal_size || !text.ends_with(SealOf(text.substr(0, text.size() - seal_size)))) {
     Fail(ErrorKind::kDamaged, "{}: is damaged or was edited: it fails its checksum; restore a copy",
          path.string());
   }

@@ -22,6 +22,7 @@ struct SealedFormat {
 std::string Seal(const SealedFormat& format, const Json& members);
 
 // Throws, naming `path`, if the file is damaged, of another format, or of a newer version.
+Json Unseal(std::string_view text, const Path& path, const SealedFormat& format);
 Json ReadSealed(FileSystem& fs, const Path& path, const SealedFormat& format);
 
 // Returns parse(), turning a missing or mistyped member into an error that names `path`.

@@ -11,11 +11,6 @@ namespace {
 
 constexpr size_t kPrefetchDistance = 32;
 
-[[noreturn]] void FailOutOfRange(const BlockFile& file) {
-  Fail(ErrorKind::kDamaged, "{}: is damaged: it leads outside the graph; import it again",
-       file.data().path().string());
-}
-
 // Replaces the leading indices that fall in `pieces`, and returns the rest.
 template <typename Element>
 std::span<uint64_t> Replace(std::span<uint64_t> list, std::span<const Piece> pieces,
@@ -38,6 +33,11 @@ std::span<uint64_t> Replace(std::span<uint64_t> list, std::span<const Piece> pie
 }
 
 }  // namespace
+
+void FailOutOfRange(const BlockFile& file) {
+  Fail(ErrorKind::kDamaged, "{}: is damaged: it holds a value out of range; import it again",
+       file.data().path().string());
+}
 
 void GatherInPlace(Scanner& scanner, const BlockFile& file, uint32_t width, uint64_t element_limit,
                    std::span<const std::span<uint64_t>> lists) {

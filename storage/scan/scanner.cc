@@ -97,6 +97,7 @@ void Scanner::Scan(const BlockFile& file, const BlockSet& wanted, const Visitor&
   size_t planned = 0;
   for (size_t visited = 0; visited < planned || block < wanted.end(); ++visited) {
     resources_.monitor.CheckStop();
+    if (stop_.stop_requested()) Fail(ErrorKind::kInterrupted, "interrupted");
     const Stopwatch waiting;
     for (; planned < visited + segments_.size() && block < wanted.end(); ++planned) {
       Segment& segment = segments_[planned % segments_.size()];

@@ -10,6 +10,7 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <stop_token>
 #include <vector>
 
 #include "storage/base/arithmetic.h"
@@ -81,6 +82,9 @@ class Scanner {
   // Copies the bytes at `offset`, which are within the file, to `out`.
   void Read(const BlockFile& file, uint64_t offset, std::span<std::byte> out);
 
+  // Scans throw kInterrupted once `stop` is requested, as they do for the monitor's.
+  void StopOn(std::stop_token stop) { stop_ = std::move(stop); }
+
   const Resources& resources() const { return resources_; }
   IoBackend backend() const { return reader_->backend(); }
   const ScanStats& stats() const { return stats_; }
@@ -95,6 +99,7 @@ class Scanner {
 
   Resources resources_;
   Caching caching_;
+  std::stop_token stop_;
   Reservation reader_memory_;
   ChecksumPages checksums_;
   std::vector<Segment> segments_;
