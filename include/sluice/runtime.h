@@ -17,6 +17,9 @@ constexpr uint64_t GiB(uint64_t count) { return count << 30; }
 // "1.5 GiB", "320 MiB", "12 B".
 std::string FormatBytes(uint64_t bytes);
 
+// The most memory that this process has had resident.
+uint64_t PeakResidentBytes();
+
 enum class IoBackend {
   kAuto,   // io_uring where it works, else kPread, with a notice that says why.
   kUring,  // io_uring with direct I/O.

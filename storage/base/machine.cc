@@ -12,6 +12,7 @@
 #include <thread>
 #include <vector>
 
+#include "sluice/runtime.h"
 #include "storage/base/arithmetic.h"
 
 namespace sluice {
@@ -80,5 +81,20 @@ uint64_t FreeMemory() {
 uint64_t ResidentBytes() { return ReadNumber("/proc/self/status", "VmRSS:").value_or(0) << 10; }
 
 uint64_t PeakResidentBytes() { return ReadNumber("/proc/self/status", "VmHWM:").value_or(0) << 10; }
+
+std::vector<std::string> NvidiaGpus() {
+  std::vector<std::string> models;
+  std::error_code no_driver;
+  for (const auto& gpu :
+       std::filesystem::directory_iterator("/proc/driver/nvidia/gpus", no_driver)) {
+    std::ifstream file(gpu.path() / "information");
+    std::string key;
+    std::string model;
+    if (file >> key >> std::ws && key == "Model:" && std::getline(file, model)) {
+      models.push_back(model);
+    }
+  }
+  return models;
+}
 
 }  // namespace sluice

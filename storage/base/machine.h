@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
+#include <vector>
 
 namespace sluice {
 
@@ -12,6 +14,8 @@ int UsableCores();
 uint64_t FreeMemory();
 
 uint64_t ResidentBytes();
-uint64_t PeakResidentBytes();
+
+// The models that the NVIDIA driver lists, if it is loaded.
+std::vector<std::string> NvidiaGpus();
 
 }  // namespace sluice

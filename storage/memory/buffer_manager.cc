@@ -20,6 +20,9 @@ constexpr uint64_t kHugePage = MiB(2);
 constexpr uint64_t kLeastMapping = KiB(64);
 // Mappings up to this size are charged by the page; larger ones by the huge page.
 constexpr uint64_t kMostSmallPages = MiB(1) + KiB(512);
+// The cache leaves this fraction more than the peak of working memory, so that idle mappings of
+// several sizes can stay and be reused.
+constexpr uint64_t kIdleMargin = 8;
 
 // A mapping spans more addresses than it is charged for, so that it can be reused for any buffer
 // of its size class. Pages beyond the charge are never resident.
@@ -96,6 +99,12 @@ uint64_t BufferManager::available() const {
   return limit_ - stats_.working;
 }
 
+uint64_t BufferManager::AvailableBesideCache(uint64_t cached) const {
+  const Lock lock(mutex_);
+  const uint64_t work = (limit_ - std::min(limit_, cached)) / (kIdleMargin + 1) * kIdleMargin;
+  return work - std::min(work, stats_.working);
+}
+
 uint64_t BufferManager::BudgetFor(uint64_t bytes) const {
   const Lock lock(mutex_);
   return RoundUp(overhead_ + stats_.working + bytes, MiB(1));
@@ -126,9 +135,8 @@ Buffer BufferManager::Allocate(size_t bytes, std::string_view what) {
   return Obtain(bytes, /*for_cache=*/false);
 }
 
-// The margin lets idle mappings of several sizes stay, so that reuse goes on beside a full cache.
 bool BufferManager::CacheFits(uint64_t more) const {
-  return stats_.cached + more + peak_working_ + (peak_working_ / 8) <= limit_;
+  return stats_.cached + more + peak_working_ + (peak_working_ / kIdleMargin) <= limit_;
 }
 
 void BufferManager::AdmitWork(uint64_t bytes, std::string_view what) {

@@ -127,6 +127,8 @@ class BufferManager {
   uint64_t limit() const { return limit_; }
   // The limit less working memory.
   uint64_t available() const;
+  // What would be available if the cache were to keep `cached` bytes.
+  uint64_t AvailableBesideCache(uint64_t cached) const;
 
   // The smallest budget, in whole MiB, that has room for `bytes` more of working memory.
   uint64_t BudgetFor(uint64_t bytes) const;

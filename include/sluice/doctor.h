@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "sluice/runtime.h"
+
+namespace sluice {
+
+// What Sluice finds on this machine. The speeds are quick measurements.
+struct DoctorReport {
+  int threads = 0;
+  uint64_t free_memory = 0;
+
+  IoBackend io = IoBackend::kAuto;
+  std::string io_fallback;  // Why it is not io_uring, if that was wanted.
+  bool direct_io = false;
+  uint64_t free_disk = 0;
+  double sequential_bytes_per_second = 0;
+  double scattered_reads_per_second = 0;
+
+  std::string vector_unit;
+  bool native_bf16 = false;
+  double fp32_gflops = 0;  // Sluice's own layer kernel, on one thread.
+  double bf16_gflops = 0;
+  std::string blas;        // The one under LibTorch.
+  double blas_gflops = 0;  // The same fp32 product through it, on one thread.
+
+  bool cuda_build = false;
+  std::vector<std::string> gpus;  // Those that the NVIDIA driver lists.
+};
+
+}  // namespace sluice

@@ -1,0 +1,69 @@
+// The one header that a program needs.
+//
+//   sluice::Engine engine({.memory = sluice::GiB(8)});
+//   sluice::Dataset papers = engine.Open("papers");
+//   sluice::TrainReport report = engine.Train(papers, {.epochs = 3, .out = "run"});
+//   engine.Predict("run", {.out = "predictions.csv"});
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string_view>
+
+#include "sluice/dataset.h"
+#include "sluice/doctor.h"
+#include "sluice/error.h"
+#include "sluice/predict.h"
+#include "sluice/runtime.h"
+#include "sluice/train.h"
+
+namespace sluice {
+
+std::string_view Version();
+
+struct Dataset {
+  std::filesystem::path folder;
+  DatasetInfo info;
+};
+
+// Runs jobs inside one memory budget. Every failure is an Error, and leaves no output that looks
+// complete. Any thread may call; the jobs of one engine run one at a time, and engines are
+// independent. An engine prints nothing and installs no signal handlers.
+class Engine {
+ public:
+  using Path = std::filesystem::path;
+
+  explicit Engine(const EngineOptions& options = {});
+  Engine(Engine&&) noexcept;
+  Engine& operator=(Engine&&) noexcept;
+  ~Engine();
+
+  // With the defaults of `memory` and `threads` filled in.
+  const EngineOptions& options() const;
+
+  ImportReport Import(const Path& dataset, const ImportOptions& options, const Hooks& hooks = {});
+  ImportReport Generate(const Path& dataset, const GenerateOptions& options,
+                        const Hooks& hooks = {});
+
+  // Reads the manifest, and checks that the files are there at full size.
+  Dataset Open(const Path& dataset) const;
+  bool IsRun(const Path& folder) const;
+  RunInfo OpenRun(const Path& run) const;
+  // Checks every byte of a data set or a run.
+  VerifyReport Verify(const Path& folder, const Hooks& hooks = {});
+
+  TrainReport Train(const Dataset& dataset, const TrainOptions& options, const Hooks& hooks = {});
+  // Uses the run's best weights.
+  PredictReport Predict(const Path& run, const PredictOptions& options, const Hooks& hooks = {});
+
+  // Measures the disk that holds `folder`, with a temporary file.
+  DoctorReport Doctor(const Path& folder, const Hooks& hooks = {});
+
+ private:
+  struct State;
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace sluice
