@@ -1,13 +1,47 @@
+pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
+# Where GNU libiconv is installed, its header hides the C library's.
+find_library(SLUICE_ICONV iconv)
+if(SLUICE_ICONV)
+  set(Iconv_IS_BUILT_IN FALSE)
+endif()
+find_package(Iconv REQUIRED)
+
 add_library(sluice_storage STATIC
   base/machine.cc
   base/monitor.cc
   base/names.cc
   base/thread_pool.cc
   format/block_file.cc
+  format/block_stream.cc
   format/checksum.cc
+  format/float_codec.cc
   format/manifest.cc
   format/sealed_json.cc
   format/stored_dataset.cc
+  format/verify.cc
+  import/generate.cc
+  import/import.cc
+  import/node_list.cc
+  import/space.cc
+  import/topology.cc
+  input/cell.cc
+  input/column_names.cc
+  input/data_check.cc
+  input/decoders.cc
+  input/delimited_table.cc
+  input/dialect.cc
+  input/header_row.cc
+  input/input.cc
+  input/npy_array.cc
+  input/npy_header.cc
+  input/npy_table.cc
+  input/open_table.cc
+  input/record_splitter.cc
+  input/table.cc
+  input/text_sample.cc
+  input/text_window.cc
+  input/zip.cc
+  io/byte_stream.cc
   io/file_system.cc
   io/local_file_system.cc
   io/mapped_read.cc
@@ -21,11 +55,16 @@ add_library(sluice_storage STATIC
   scan/checksum_pages.cc
   scan/gather.cc
   scan/scanner.cc
+  sort/external_sorter.cc
+  sort/key_sort.cc
+  sort/run_set.cc
+  sort/scatter.cc
 )
 target_include_directories(sluice_storage SYSTEM PRIVATE ${SLUICE_BOOST_INCLUDE})
 target_link_libraries(sluice_storage
   PUBLIC sluice_settings fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
-  PRIVATE PkgConfig::uring ZLIB::ZLIB FastFloat::fast_float hwy::hwy hwy::hwy_contrib)
+  PRIVATE PkgConfig::uring PkgConfig::zstd ZLIB::ZLIB Iconv::Iconv
+          FastFloat::fast_float hwy::hwy hwy::hwy_contrib)
 
 # xxHash picks its vector code when it is compiled, so compile it once for each unit.
 function(sluice_add_xxh3 function)

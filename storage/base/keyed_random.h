@@ -69,6 +69,22 @@ class RandomPermutation {
     return index;
   }
 
+  // The index that is shuffled to `value`.
+  constexpr uint64_t Inverse(uint64_t value) const {
+    const uint64_t mask = (uint64_t{1} << half_bits_) - 1;
+    do {
+      uint64_t left = value >> half_bits_;
+      uint64_t right = value & mask;
+      for (uint64_t round = kRounds; round >= 1; --round) {
+        const uint64_t last = right ^ (Mix64((key_ + (round * kGoldenGamma)) ^ left) & mask);
+        right = left;
+        left = last;
+      }
+      value = (left << half_bits_) | right;
+    } while (value >= size_);
+    return value;
+  }
+
  private:
   static constexpr uint64_t kRounds = 6;
 

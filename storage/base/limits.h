@@ -10,6 +10,7 @@ inline constexpr uint64_t kMaxEdges = uint64_t{1} << 48;
 inline constexpr uint32_t kMaxFeatureColumns = 65'536;
 inline constexpr uint32_t kMaxClasses = 65'536;
 inline constexpr uint32_t kMaxLayers = 8;
+inline constexpr uint64_t kMaxIdBytes = 4096;
 inline constexpr uint64_t kMaxLineBytes = uint64_t{64} << 20;
 inline constexpr int kMaxThreads = 1024;
 

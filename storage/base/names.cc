@@ -4,6 +4,7 @@
 #include <array>
 
 #include "sluice/dataset.h"
+#include "sluice/formats.h"
 #include "sluice/runtime.h"
 
 namespace sluice {
@@ -27,6 +28,16 @@ std::string_view Name(FeatureType type) {
 
 std::string_view Name(LabelKind kind) {
   return std::array{"none", "class", "multi-label"}.at(static_cast<size_t>(kind));
+}
+
+std::string_view Name(FileFormat format) {
+  return std::array{"auto", "text", "parquet", "npy", "snap", "konect", "mtx", "metis", "linqs"}.at(
+      static_cast<size_t>(format));
+}
+
+std::string_view Name(Remedy remedy) {
+  return std::array{"fail", "drop", "keep", "fill", "clamp", "first", "last", "sum", "min", "max"}
+      .at(static_cast<size_t>(remedy));
 }
 
 std::string_view Name(Split split) {

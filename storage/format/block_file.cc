@@ -80,6 +80,12 @@ BlockFile::BlockFile(BufferManager& memory, std::unique_ptr<File> data, std::uni
 
 BlockFile::~BlockFile() { memory_.ForgetFile(id_); }
 
+void BlockFile::FailChecksum(uint64_t block) const {
+  Fail(ErrorKind::kDamaged,
+       "{}: is damaged: the block at byte {} fails its checksum; copy or import it again",
+       data_->path().string(), block * kBlockBytes);
+}
+
 uint64_t BlockFileWriter::Footprint(uint64_t buffer_bytes) {
   return (2 * BufferManager::Charge(buffer_bytes)) + BufferManager::Charge(SumsBytes(buffer_bytes));
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <future>
 #include <memory>
 #include <span>
@@ -42,6 +43,8 @@ class BlockFile {
   const File& data() const { return *data_; }
   const File& sums() const { return *sums_; }
 
+  [[noreturn]] void FailChecksum(uint64_t block) const;
+
  private:
   BufferManager& memory_;
   uint64_t id_;
@@ -66,6 +69,15 @@ class BlockFileWriter {
   template <typename T>
   void AppendValues(std::span<T> values) {
     Append(std::as_bytes(values));
+  }
+  template <typename T>
+  void AppendValue(const T& value) {
+    if (Space().size() <= sizeof(T)) {
+      AppendValues(std::span(&value, 1));
+      return;
+    }
+    std::memcpy(Space().data(), &value, sizeof(T));
+    filled_ += sizeof(T);
   }
 
   // Appending without a copy: fill some of Space(), which is never empty, then Advance.

@@ -23,6 +23,8 @@ inline constexpr std::string_view kOffsetsFile = "offsets";        // uint64, no
 inline constexpr std::string_view kNeighboursFile = "neighbours";  // Ids; each list ascends.
 inline constexpr std::string_view kFeaturesFile = "features";      // Row-major.
 inline constexpr std::string_view kLabelsFile = "labels";          // int32, or a row of bits.
+inline constexpr std::string_view kWeightsFile = "weights";        // float, one for each neighbour.
+inline constexpr std::string_view kRelationsFile = "relations";    // uint32, likewise.
 
 constexpr uint32_t ElementBytes(FeatureType type) { return type == FeatureType::kF32 ? 4 : 2; }
 

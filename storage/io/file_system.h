@@ -57,6 +57,9 @@ class FileSystem {
 
   // Opens a regular file for reading.
   virtual std::unique_ptr<File> Open(const Path& path, Access access) = 0;
+  // Opens a pipe or a device, or standard input for "-". Each ReadAt goes on where the last ended,
+  // whatever its offset.
+  virtual std::unique_ptr<File> OpenPipe(const Path& path) = 0;
   // Creates or empties a file, for writing and reading.
   virtual std::unique_ptr<File> Create(const Path& path, Access access) = 0;
   // Creates a file in `folder` that has no name, so that not even a kill leaves it behind.

@@ -36,7 +36,7 @@ Descriptor OpenFolder(const Path& folder) {
   return {open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), folder, "open"};
 }
 
-class LocalFile final : public File {
+class LocalFile : public File {
  public:
   // Direct I/O is switched on after opening, because some file systems refuse it.
   LocalFile(Descriptor fd, Path path, Access access)
@@ -87,6 +87,22 @@ class LocalFile final : public File {
   bool direct_;
 };
 
+class LocalPipe final : public LocalFile {
+ public:
+  LocalPipe(Descriptor fd, const Path& path) : LocalFile(std::move(fd), path, Access::kBuffered) {}
+
+  size_t ReadAt(uint64_t /*offset*/, std::span<std::byte> out) const override {
+    size_t done = 0;
+    while (done < out.size()) {
+      const ssize_t got = read(descriptor(), &out[done], out.size() - done);
+      if (got == 0) break;
+      if (got < 0 && errno != EINTR) FailSystemCall(path(), "read", errno);
+      done += std::max<ssize_t>(got, 0);
+    }
+    return done;
+  }
+};
+
 struct LocalLock final : FolderLock {
   explicit LocalLock(Descriptor locked) : fd(std::move(locked)) {}
 
@@ -108,6 +124,12 @@ class Local final : public FileSystem {
     }
     Descriptor fd(open(path.c_str(), O_RDONLY | O_CLOEXEC), path, "open");
     return std::make_unique<LocalFile>(std::move(fd), path, access);
+  }
+
+  std::unique_ptr<File> OpenPipe(const Path& path) override {
+    const int result = path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                   : open(path.c_str(), O_RDONLY | O_CLOEXEC);
+    return std::make_unique<LocalPipe>(Descriptor(result, path, "open"), path);
   }
 
   std::unique_ptr<File> Create(const Path& path, Access access) override {

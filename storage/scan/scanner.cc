@@ -4,7 +4,6 @@
 #include <cstring>
 #include <utility>
 
-#include "storage/base/fail.h"
 #include "storage/base/stopwatch.h"
 #include "storage/format/checksum.h"
 
@@ -218,11 +217,7 @@ void Scanner::Verify(const BlockFile& file, const Segment& segment) {
   resources_.pool.ParallelFor(tasks, [&](size_t task, int) {
     const Range part = PartOf(segment.checks.size(), tasks, task);
     for (const Segment::Check& check : std::span(segment.checks).subspan(part.begin, part.size())) {
-      if (BlockChecksum(check.data, check.block) != check.checksum) {
-        Fail(ErrorKind::kDamaged,
-             "{}: is damaged: the block at byte {} fails its checksum; copy or import it again",
-             file.data().path().string(), check.block * kBlockBytes);
-      }
+      if (BlockChecksum(check.data, check.block) != check.checksum) file.FailChecksum(check.block);
     }
   });
 }

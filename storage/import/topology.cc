@@ -1,0 +1,177 @@
+#include "storage/import/topology.h"
+
+#include <algorithm>
+#include <bit>
+#include <optional>
+
+#include "storage/base/fail.h"
+#include "storage/base/limits.h"
+#include "storage/format/block_stream.h"
+#include "storage/sort/external_sorter.h"
+
+namespace sluice {
+namespace {
+
+bool FitsNarrowKey(const TopologyJob& job, uint32_t id_bytes) {
+  return id_bytes == sizeof(uint32_t) && job.value == EdgeValue::kNone;
+}
+
+// Makes the order of floats that of unsigned integers, and back.
+uint32_t Ordered(uint32_t bits) { return (bits >> 31) != 0 ? ~bits : bits | 0x8000'0000; }
+float WeightOf(uint32_t ordered) {
+  return std::bit_cast<float>((ordered >> 31) != 0 ? ordered & 0x7FFF'FFFF : ~ordered);
+}
+
+template <typename Key>
+Key Pack(NodeId src, NodeId dst, uint32_t value) {
+  if constexpr (std::is_same_v<Key, uint64_t>) {
+    return (dst << 32) | src;
+  } else {
+    return (Key{dst} << 80) | (Key{src} << 32) | value;
+  }
+}
+
+Edge Unpack(uint64_t key) { return {.src = key & UINT32_MAX, .dst = key >> 32}; }
+Edge Unpack(WideKey key) {
+  return {.src = static_cast<uint64_t>(key >> 32) & ((uint64_t{1} << 48) - 1),
+          .dst = static_cast<uint64_t>(key >> 80),
+          .value = static_cast<uint32_t>(key)};
+}
+
+// Takes edges in ascending order.
+class ListWriter {
+ public:
+  ListWriter(const Resources& resources, const Path& folder, const TopologyJob& job,
+             Manifest& manifest, uint64_t buffer_bytes)
+      : job_(job),
+        manifest_(manifest),
+        offsets_(resources, folder / kOffsetsFile, buffer_bytes),
+        neighbours_(resources, folder / kNeighboursFile, buffer_bytes) {
+    if (job.value != EdgeValue::kNone)
+      values_.emplace(resources, folder / ValuesFile(), buffer_bytes);
+    manifest.degree_histogram.clear();
+    manifest.info.max_degree = 0;
+    offsets_.AppendValue(uint64_t{0});
+  }
+
+  void Add(const Edge& edge) {
+    if (edges_ > 0 && edge.src == last_.src && edge.dst == last_.dst &&
+        (job_.value != EdgeValue::kRelation || edge.value == last_.value)) {
+      ++duplicates_;
+      if (job_.value == EdgeValue::kWeight) {
+        weight_ = job_.combine(edge, weight_, WeightOf(edge.value));
+      }
+      return;
+    }
+    WriteLastValue();
+    while (node_ < edge.dst) EndList();
+    if (manifest_.id_bytes == sizeof(uint32_t)) {
+      neighbours_.AppendValue(static_cast<uint32_t>(edge.src));
+    } else {
+      neighbours_.AppendValue(edge.src);
+    }
+    ++edges_;
+    last_ = edge;
+    weight_ = WeightOf(edge.value);
+  }
+
+  // Returns the number of duplicates.
+  uint64_t Finish() {
+    WriteLastValue();
+    while (node_ < manifest_.info.nodes) EndList();
+    manifest_.info.edges = edges_;
+    manifest_.files[std::string(kOffsetsFile)] = offsets_.Finish();
+    manifest_.files[std::string(kNeighboursFile)] = neighbours_.Finish();
+    if (values_) manifest_.files[std::string(ValuesFile())] = values_->Finish();
+    return duplicates_;
+  }
+
+ private:
+  std::string_view ValuesFile() const {
+    return job_.value == EdgeValue::kWeight ? kWeightsFile : kRelationsFile;
+  }
+
+  // A weight is final only once the next edge has come.
+  void WriteLastValue() {
+    if (!values_ || edges_ == 0) return;
+    values_->AppendValue(job_.value == EdgeValue::kWeight ? std::bit_cast<uint32_t>(weight_)
+                                                          : last_.value);
+  }
+
+  void EndList() {
+    const uint64_t degree = edges_ - std::exchange(list_start_, edges_);
+    std::vector<uint64_t>& histogram = manifest_.degree_histogram;
+    const size_t bits = std::bit_width(degree);
+    if (bits >= histogram.size()) histogram.resize(bits + 1);
+    ++histogram[bits];
+    manifest_.info.max_degree = std::max(manifest_.info.max_degree, degree);
+    offsets_.AppendValue(edges_);
+    ++node_;
+  }
+
+  const TopologyJob& job_;
+  Manifest& manifest_;
+  BlockFileWriter offsets_;
+  BlockFileWriter neighbours_;
+  std::optional<BlockFileWriter> values_;
+  NodeId node_ = 0;  // Whose list is open.
+  uint64_t list_start_ = 0;
+  uint64_t edges_ = 0;
+  uint64_t duplicates_ = 0;
+  Edge last_;
+  float weight_ = 0;
+};
+
+template <typename Key>
+DroppedEdges Build(const Resources& resources, const Path& folder, const TopologyJob& job,
+                   Manifest& manifest) {
+  // What the sorter leaves goes first to the producer and then to the writers.
+  const uint64_t buffer_bytes = StreamBufferBytes(resources.memory);
+  const uint64_t available = resources.memory.available();
+  ExternalSorter<Key> sorter(resources, available - (available / 4),
+                             job.rows * (job.add_reverse ? 2 : 1));
+  DroppedEdges dropped;
+  uint64_t rows = 0;
+  uint64_t keys = 0;
+  job.produce([&](std::span<const Edge> edges) {
+    for (const Edge& edge : edges) {
+      if (edge.src == edge.dst && job.value != EdgeValue::kRelation) {
+        ++dropped.self_loops;
+        continue;
+      }
+      const uint32_t value = job.value == EdgeValue::kWeight ? Ordered(edge.value) : edge.value;
+      sorter.Add(Pack<Key>(edge.src, edge.dst, value));
+      if (job.add_reverse) sorter.Add(Pack<Key>(edge.dst, edge.src, value));
+    }
+    rows += edges.size();
+    keys = (rows - dropped.self_loops) * (job.add_reverse ? 2 : 1);
+    if (keys > kMaxEdges)
+      Fail(ErrorKind::kInput, "the graph has more edges than the limit of 2^48");
+    resources.monitor.CheckStop();
+    resources.monitor.Report({"sorting edges", "edges", rows, job.rows});
+  });
+
+  ListWriter lists(resources, folder, job, manifest, buffer_bytes);
+  uint64_t done = 0;
+  sorter.Finish([&](std::span<const Key> batch) {
+    for (const Key key : batch) lists.Add(Unpack(key));
+    resources.monitor.Report({"writing neighbours", "edges", done += batch.size(), keys});
+  });
+  dropped.duplicates = lists.Finish();
+  return dropped;
+}
+
+}  // namespace
+
+uint64_t SortBytes(const TopologyJob& job, uint32_t id_bytes) {
+  const uint64_t key_bytes = FitsNarrowKey(job, id_bytes) ? sizeof(uint64_t) : sizeof(WideKey);
+  return BlockFile::BytesOnDisk(job.rows * (job.add_reverse ? 2 : 1) * key_bytes);
+}
+
+DroppedEdges BuildTopology(const Resources& resources, const Path& folder, const TopologyJob& job,
+                           Manifest& manifest) {
+  return FitsNarrowKey(job, manifest.id_bytes) ? Build<uint64_t>(resources, folder, job, manifest)
+                                               : Build<WideKey>(resources, folder, job, manifest);
+}
+
+}  // namespace sluice

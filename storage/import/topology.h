@@ -1,0 +1,48 @@
+// From edges in any order to in-neighbour lists: pack each edge into an integer whose high bits are
+// its destination, sort the integers, and write them out while dropping repeats.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+
+#include "storage/format/manifest.h"
+#include "storage/resources.h"
+
+namespace sluice {
+
+struct Edge {
+  NodeId src = 0;
+  NodeId dst = 0;
+  uint32_t value = 0;  // A relation, or the bits of a float weight.
+};
+
+enum class EdgeValue { kNone, kWeight, kRelation };
+
+struct TopologyJob {
+  using Sink = std::function<void(std::span<const Edge>)>;
+
+  uint64_t rows = 0;  // How many edges `produce` gives, at most.
+  bool add_reverse = false;
+  // Edges that differ in relation are different edges, and a relation may join a node to itself.
+  EdgeValue value = EdgeValue::kNone;
+  // Called once, with a quarter of the free memory at its disposal.
+  std::function<void(const Sink&)> produce;
+  // For weights: folds the `next` weight of a repeated edge into what is `kept`. Weights ascend.
+  std::function<float(const Edge& edge, float kept, float next)> combine;
+};
+
+struct DroppedEdges {
+  uint64_t duplicates = 0;
+  uint64_t self_loops = 0;
+};
+
+// The scratch space that the sort takes if it does not fit in memory and needs one merge.
+uint64_t SortBytes(const TopologyJob& job, uint32_t id_bytes);
+
+// Writes the offsets, neighbours and edge values in `folder`. `manifest` gives the node count and
+// id width, and receives the files, the edge count and the degrees.
+DroppedEdges BuildTopology(const Resources& resources, const Path& folder, const TopologyJob& job,
+                           Manifest& manifest);
+
+}  // namespace sluice

@@ -1,0 +1,86 @@
+// One value of a user's table, and the ways to read it.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace sluice {
+
+// Text and lists point into their reader's memory.
+struct Cell {
+  enum class Kind : uint8_t { kNull, kText, kSigned, kUnsigned, kReal, kList };
+
+  static Cell Text(std::string_view text) {
+    return {.kind = text.empty() ? Kind::kNull : Kind::kText,
+            .size = static_cast<uint32_t>(text.size()),
+            .chars = text.data()};
+  }
+  // kSigned is only for values below zero.
+  static Cell Integer(int64_t value) {
+    return {.kind = value < 0 ? Kind::kSigned : Kind::kUnsigned,
+            .bits = static_cast<uint64_t>(value)};
+  }
+  static Cell Unsigned(uint64_t value) { return {.kind = Kind::kUnsigned, .bits = value}; }
+  // `width` is that of the type in which the file holds it, in bytes.
+  static Cell Real(double value, uint32_t width) {
+    return {.kind = Kind::kReal, .size = width, .real = value};
+  }
+  static Cell List(std::span<const Cell> list) {
+    return {.kind = Kind::kList, .size = static_cast<uint32_t>(list.size()), .items = list.data()};
+  }
+
+  bool null() const { return kind == Kind::kNull; }
+  std::string_view text() const { return {chars, size}; }
+  std::span<const Cell> list() const { return {items, size}; }
+
+  Kind kind = Kind::kNull;
+  uint32_t size = 0;
+  union {
+    const char* chars = nullptr;
+    uint64_t bits;
+    double real;
+    const Cell* items;
+  };
+};
+
+// The value of `text`, if that is exactly how the value is written: "7", but not "007" or "+7".
+inline std::optional<uint64_t> ParseCanonical(std::string_view text) {
+  if (text.empty() || text.size() > 20 || (text[0] == '0' && text.size() > 1)) return std::nullopt;
+  if (text.size() == 20 && text > "18446744073709551615") return std::nullopt;
+  uint64_t value = 0;
+  for (const char c : text) {
+    if (c < '0' || c > '9') return std::nullopt;
+    value = (value * 10) + (c - '0');
+  }
+  return value;
+}
+
+// A number with the given decimal mark, or true or false. No thousands separators.
+std::optional<double> ParseNumber(std::string_view text, char decimal);
+// Whether `text` is one of the ways to write that a value is missing: NA, null, NaN, \N and so on.
+bool IsMissing(std::string_view text);
+// NaN for a missing value, and nothing for a list or for text that is not a number.
+std::optional<double> NumberOf(const Cell& cell, char decimal);
+
+// A cell as text. Numbers are written in `spare`, whole ones without a point.
+using Digits = std::array<char, 32>;
+std::string_view TextOf(const Cell& cell, Digits& spare);
+
+// Appends the items of a list: a list cell, or text such as "[1, 2]" or "a|b", cut at any of
+// `separators`. Any other cell is a list of one, and a null is a list of none.
+void AppendItems(const Cell& cell, std::string_view separators, std::vector<Cell>& items);
+bool IsBracketed(const Cell& cell);
+
+bool IsUtf8(std::string_view text);
+std::string_view Trim(std::string_view text);
+std::string Lower(std::string_view text);
+// For a message: in quotes, shortened, and with control characters escaped.
+std::string Quote(std::string_view text);
+std::string Quote(const Cell& cell);
+
+}  // namespace sluice

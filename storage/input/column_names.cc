@@ -1,0 +1,83 @@
+#include "storage/input/column_names.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+
+#include "storage/base/fail.h"
+
+namespace sluice {
+namespace {
+
+// By Meaning, the most usual first.
+constexpr std::array<std::string_view, 7> kWords = {
+    " src source from head subject origin start citing node1 id1 ",
+    " dst dest destination target to tail object end cited node2 id2 ",
+    " rel relation predicate reltype relationtype edgetype ",
+    " weight weights edgeweight ",
+    " node id vertex nid nodeidx nodeindex entity uuid ",
+    " label labels class classlabel classes target y ",
+    " split set subset partition fold ",
+};
+
+// Where the header stands in the list for `meaning`, or npos.
+size_t Rank(std::string_view header, Meaning meaning) {
+  std::string word = Lower(header.substr(0, 64));
+  std::erase_if(word, [](char c) { return c == '_' || c == ' ' || c == '-' || c == ':'; });
+  const std::string_view words = kWords.at(static_cast<size_t>(meaning));
+  for (const std::string_view suffix : {"", "id", "node"}) {
+    if (word.size() <= suffix.size() || !word.ends_with(suffix)) continue;
+    word.resize(word.size() - suffix.size());
+    if (const size_t at = words.find(" " + word + " "); at != std::string_view::npos) return at;
+  }
+  return std::string_view::npos;
+}
+
+}  // namespace
+
+bool Means(std::string_view header, Meaning meaning) {
+  return Rank(header, meaning) != std::string_view::npos;
+}
+
+bool MeansAnything(std::string_view header) {
+  for (size_t meaning = 0; meaning < kWords.size(); ++meaning) {
+    if (Means(header, static_cast<Meaning>(meaning))) return true;
+  }
+  return false;
+}
+
+std::optional<size_t> FindColumn(const TableInfo& table, Meaning meaning) {
+  const auto best = std::ranges::min_element(
+      table.headers, {}, [&](const std::string& header) { return Rank(header, meaning); });
+  if (best == table.headers.end() || !Means(*best, meaning)) return std::nullopt;
+  return best - table.headers.begin();
+}
+
+size_t ResolveColumn(const TableInfo& table, const std::string& choice, std::string_view flag) {
+  const std::vector<std::string>& headers = table.headers;
+  auto named = std::ranges::find(headers, choice);
+  if (named == headers.end()) named = std::ranges::find(headers, Lower(choice), Lower);
+  const bool from_end = choice.starts_with('-');
+  const uint64_t position = ParseCanonical(choice.substr(from_end ? 1 : 0)).value_or(0);
+  // A number is a position, unless it cannot be: headers such as 2024 are names.
+  if (position >= 1 && position <= table.columns) {
+    return from_end ? table.columns - position : position - 1;
+  }
+  if (named != headers.end()) return named - headers.begin();
+
+  constexpr size_t kMostListed = 20;
+  std::vector<std::string> listed;
+  for (size_t i = 0; i < std::min(headers.size(), kMostListed); ++i) {
+    listed.push_back(Quote(headers[i]));
+  }
+  Fail(ErrorKind::kUsage, "{}: has no column {} for {}; give a position from 1 to {}{}{}",
+       table.name, Quote(choice), flag, table.columns,
+       headers.empty() ? " (it has no header)" : " or one of ", fmt::join(listed, ", "));
+}
+
+bool IsIndexHeader(std::string_view header) {
+  return header.empty() || header == "Unnamed: 0" || header == "__index_level_0__";
+}
+
+}  // namespace sluice

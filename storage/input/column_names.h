@@ -1,0 +1,28 @@
+// What people call their columns, and finding the column that they mean.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "storage/input/table.h"
+
+namespace sluice {
+
+enum class Meaning { kSource, kDestination, kRelation, kWeight, kNode, kLabel, kSplit };
+
+// Whether `header` is a usual name for a column of that meaning, in any letter case and with any
+// punctuation: "src", "Source ID", "FromNodeId".
+bool Means(std::string_view header, Meaning meaning);
+bool MeansAnything(std::string_view header);
+
+// The column whose header is the most usual name for `meaning`, if there is one.
+std::optional<size_t> FindColumn(const TableInfo& table, Meaning meaning);
+
+// The column that the user gave to `flag`: a name, or a position from 1, or from -1 for the last.
+size_t ResolveColumn(const TableInfo& table, const std::string& choice, std::string_view flag);
+
+// Whether `header` is what pandas and R call the column of row numbers that they add.
+bool IsIndexHeader(std::string_view header);
+
+}  // namespace sluice

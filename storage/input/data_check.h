@@ -1,0 +1,63 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "sluice/formats.h"
+#include "storage/base/monitor.h"
+
+namespace sluice {
+
+// In the order of the members of Remedies.
+enum class Problem {
+  kUnknownNode,
+  kDuplicateNode,
+  kMissingValue,
+  kOverflow,
+  kRaggedRow,
+  kOverlappingSplit,
+  kDuplicateWeight,
+};
+inline constexpr size_t kProblems = 7;
+
+// Counts what is wrong with the input and keeps the first examples, so that one run reports all of
+// it. One thread at a time uses it.
+class DataCheck {
+ public:
+  struct Tally {
+    uint64_t count = 0;
+    std::vector<std::string> examples;
+  };
+  using Tallies = std::array<Tally, kProblems>;
+
+  // Throws kUsage for a remedy that does not suit its problem.
+  explicit DataCheck(const Remedies& remedies = {});
+
+  Remedy remedy(Problem problem) const { return remedies_.at(static_cast<size_t>(problem)); }
+
+  // `describe` returns "file:line: what is wrong", and is called only for the first few.
+  template <typename Describe>
+  void Note(Problem problem, const Describe& describe) {
+    Tally& tally = tallies_.at(static_cast<size_t>(problem));
+    if (tally.count++ < kExamples) tally.examples.push_back(describe());
+  }
+
+  // Whether it has found a problem that has no remedy.
+  bool failed() const;
+  // If so, throws kInput with every such problem and the flags that would remedy it.
+  void ThrowIfFailed() const;
+  // What was remedied. Each is a notice too.
+  std::vector<Finding> Report(Monitor& monitor) const;
+
+  Tallies& tallies() { return tallies_; }
+
+ private:
+  static constexpr uint64_t kExamples = 3;
+
+  std::array<Remedy, kProblems> remedies_;
+  Tallies tallies_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,86 @@
+#include "storage/input/delimited_table.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "storage/base/fail.h"
+#include "storage/input/text_sample.h"
+
+namespace sluice {
+
+DelimitedTable::DelimitedTable(BufferManager& memory, std::unique_ptr<TextWindow> window,
+                               Dialect dialect, FileFormat format, const GraphFacts& graph,
+                               DataCheck& check)
+    : window_(std::move(window)),
+      dialect_(std::move(dialect)),
+      check_(check),
+      batch_(memory, dialect_.columns) {
+  mutable_info() = {.name = window_->name(),
+                    .format = format,
+                    .description = fmt::format("{}{}, {}", Name(format), window_->Describe(),
+                                               dialect_.Describe()),
+                    .columns = dialect_.columns,
+                    .headers = dialect_.headers,
+                    .decimal = dialect_.decimal,
+                    .graph = graph};
+}
+
+// The window moves only while the batch is empty, because cells point into it.
+Batch DelimitedTable::Next() {
+  TextWindow& window = *window_;
+  size_t rows = 0;
+  while (dialect_.columns > 0 && rows < batch_.capacity()) {
+    const std::string_view text = window.text();
+    if (text.empty()) {
+      if (rows > 0 || !window.Extend()) break;
+      continue;
+    }
+    const uint64_t line = window.line();
+    const bool may_be_comment = std::ranges::count(dialect_.comments, text[0]) > 0;
+    if (may_be_comment && IsComment(text, dialect_, window.name(), line)) {
+      window.Consume(text.find('\n') + 1, 1);
+      continue;
+    }
+    const std::span<Cell> row = batch_.row(rows);
+    const Record record = SplitRecord(text, dialect_.syntax, row);
+    if (record.bytes == 0) {
+      if (rows > 0) break;
+      if (!window.Extend()) FailOpenQuote(window.name(), line);
+      continue;
+    }
+    if (record.escaped) Unescape(window.lines(), row.first(std::min(row.size(), record.cells)));
+    window.Consume(record.bytes, record.lines);
+    if (Accept(record, row, line)) batch_.line(rows++) = line;
+  }
+  return batch_.First(rows);
+}
+
+bool DelimitedTable::Accept(const Record& record, std::span<Cell> row, uint64_t line) {
+  if (record.blank() || (record.filled == 0 && row.size() > 1)) return false;
+  if (record.stray) {
+    Fail(ErrorKind::kInput,
+         "{}: text follows a closing quote; put the whole cell in quotes and double those inside",
+         info().Where(line));
+  }
+  if (record.cells >= row.size() && record.filled <= row.size()) return !RepeatsHeader(row);
+  if (row[0].text() == "\x1A") return false;  // The end-of-file mark of DOS.
+  check_.Note(Problem::kRaggedRow, [&] {
+    return fmt::format("{}: has {} cell{}, but the table has {} columns", info().Where(line),
+                       record.cells, record.cells == 1 ? "" : "s", row.size());
+  });
+  std::ranges::fill(row.subspan(std::min(record.cells, row.size())), Cell{});
+  return check_.remedy(Problem::kRaggedRow) == Remedy::kKeep;
+}
+
+// Files that were joined with `cat` have a header each.
+bool DelimitedTable::RepeatsHeader(std::span<const Cell> row) const {
+  const std::vector<std::string>& headers = dialect_.headers;
+  if (headers.empty() || row.back().text() != headers.back()) return false;
+  constexpr std::string_view kByteOrderMark = "\uFEFF";
+  std::string_view first = row[0].text();
+  if (first.starts_with(kByteOrderMark)) first.remove_prefix(kByteOrderMark.size());
+  return first == headers[0] && !ParseNumber(first, '.') &&
+         std::ranges::equal(row.subspan(1), std::span(headers).subspan(1), {}, &Cell::text);
+}
+
+}  // namespace sluice

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+
+#include "storage/input/dialect.h"
+#include "storage/input/table.h"
+#include "storage/input/text_window.h"
+
+namespace sluice {
+
+// Rows of cells between separators. SNAP, KONECT, LINQS and Matrix Market files are these too.
+class DelimitedTable : public Table {
+ public:
+  // `window` is at the first row.
+  DelimitedTable(BufferManager& memory, std::unique_ptr<TextWindow> window, Dialect dialect,
+                 FileFormat format, const GraphFacts& graph, DataCheck& check);
+
+  Batch Next() override;
+  double progress() const override { return window_->progress(); }
+
+ private:
+  bool Accept(const Record& record, std::span<Cell> row, uint64_t line);
+  bool RepeatsHeader(std::span<const Cell> row) const;
+
+  std::unique_ptr<TextWindow> window_;
+  Dialect dialect_;
+  DataCheck& check_;
+  BatchBuffer batch_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,223 @@
+#include "storage/input/dialect.h"
+
+#include <algorithm>
+#include <map>
+
+#include "storage/base/fail.h"
+#include "storage/input/column_names.h"
+#include "storage/input/header_row.h"
+#include "storage/input/text_sample.h"
+
+namespace sluice {
+namespace {
+
+// The separator for a file of one column: a byte that UTF-8 never holds.
+constexpr char kNoSeparator = '\xFF';
+
+struct Candidate {
+  char separator;
+  size_t columns = 1;    // The most usual number of cells in a row.
+  double agreement = 0;  // The share of rows that have it.
+  bool numeric = false;  // Whether the later rows hold only numbers.
+};
+
+Candidate Try(const TextSample& sample, const Syntax& syntax) {
+  const std::vector<SampleRow> rows = sample.Split(syntax);
+  Candidate candidate{.separator = syntax.separator};
+  std::map<size_t, size_t> votes;
+  // Later rows win ties, because titles come first.
+  for (const SampleRow& row : rows) {
+    if (++votes[row.record.cells] >= votes[candidate.columns]) candidate.columns = row.record.cells;
+  }
+  candidate.agreement = static_cast<double>(votes[candidate.columns]) /
+                        static_cast<double>(std::max<size_t>(rows.size(), 1));
+  candidate.numeric = std::ranges::all_of(BodyOf(rows), [](const SampleRow& row) {
+    return std::ranges::all_of(row.cells, LooksNumeric);
+  });
+  return candidate;
+}
+
+// Whether the only comma of each later row has a digit on both sides.
+bool CommasMayBeDecimal(const TextSample& sample) {
+  const std::vector<SampleRow> rows = sample.Split({.separator = ' '});
+  return std::ranges::all_of(BodyOf(rows), [](const SampleRow& row) {
+    return std::ranges::all_of(row.cells, [](const Cell& cell) {
+      return cell.text().find(',') == std::string_view::npos || LooksNumeric(cell);
+    });
+  });
+}
+
+char DetectSeparator(const TextSample& sample, Role role, bool quotes, const std::string& name) {
+  Candidate best{.separator = kNoSeparator};
+  // In the order in which they win ties. Commas come late, because they may be decimal marks.
+  for (const char separator : {'\t', ';', '|', ',', '\x01'}) {
+    const Candidate candidate = Try(sample, {separator, quotes});
+    if (candidate.columns < 2) continue;
+    if (candidate.agreement > best.agreement || (candidate.numeric && !best.numeric)) {
+      best = candidate;
+    }
+  }
+  // Text often has spaces in it, so they separate only where nothing else does as well.
+  const Candidate spaces = Try(sample, {' ', quotes});
+  if (spaces.columns < 2) return best.separator;
+  if (best.separator == kNoSeparator) {
+    const bool one_column_will_do = role == Role::kNodeList;
+    return spaces.numeric || !one_column_will_do ? ' ' : kNoSeparator;
+  }
+  if (spaces.numeric && (!best.numeric || spaces.agreement > best.agreement + 0.25)) return ' ';
+  if (best.separator == ',' && spaces.agreement >= best.agreement && CommasMayBeDecimal(sample)) {
+    Fail(ErrorKind::kInput,
+         "{}: its cells may be separated by commas, or by spaces with decimal commas; pass "
+         "--separator comma or --separator space",
+         name);
+  }
+  return best.separator;
+}
+
+// "1,234" shows nothing, because its comma may mark thousands.
+bool ShowsDecimalMark(std::string_view text, char mark) {
+  const size_t at = text.find(mark);
+  if (at == std::string_view::npos || !ParseNumber(text, mark)) return false;
+  const std::string_view whole = text.substr(0, at).substr(text.starts_with('-') ? 1 : 0);
+  return text.size() - at != 4 || whole.size() > 3 || whole.empty() || whole.starts_with('0');
+}
+
+char DetectDecimal(std::span<const SampleRow> rows) {
+  int64_t lead = 0;
+  for (const SampleRow& row : rows) {
+    for (const Cell& cell : row.cells) {
+      lead += static_cast<int>(ShowsDecimalMark(cell.text(), ',')) -
+              static_cast<int>(ShowsDecimalMark(cell.text(), '.'));
+    }
+  }
+  return lead > 0 ? ',' : '.';
+}
+
+std::vector<Cell> SplitLine(std::string_view text, const Syntax& syntax, Record& record) {
+  record = SplitRecord(text, syntax, {});
+  std::vector<Cell> cells(record.cells);
+  SplitRecord(text, syntax, cells);
+  return cells;
+}
+
+std::vector<std::string> HeadersOf(std::span<const Cell> cells, size_t columns) {
+  std::vector<std::string> headers(columns);
+  for (size_t i = 0; i < std::min(columns, cells.size()); ++i) {
+    headers[i] = Trim(cells[i].text());
+    for (size_t at = 0; (at = headers[i].find("\"\"", at)) != std::string::npos;) {
+      headers[i].erase(++at, 1);
+    }
+  }
+  return headers;
+}
+
+// NumPy and SNAP write the header as the last comment: "# src dst".
+bool TakeCommentedHeader(std::string_view text, Dialect& dialect) {
+  text.remove_prefix(text.find_first_not_of(dialect.comments + " \t"));
+  if (SplitRecord(text, dialect.syntax, {}).cells != dialect.columns) return false;
+  Record record;
+  const std::vector<Cell> cells = SplitLine(text, dialect.syntax, record);
+  const auto known = std::ranges::count_if(cells, MeansAnything, &Cell::text);
+  if (static_cast<size_t>(known) < std::min<size_t>(2, cells.size()) &&
+      !Means(cells[0].text(), Meaning::kNode)) {
+    return false;
+  }
+  dialect.headers = HeadersOf(cells, dialect.columns);
+  return true;
+}
+
+// Takes the comments and blank lines that come before the first row or title.
+void SkipPreamble(TextWindow& window, uint64_t first_line, bool want_header, Dialect& dialect) {
+  while (window.line() < first_line) {
+    const std::string_view text = window.text();
+    const bool last = window.line() + 1 == first_line;
+    if (dialect.comments.find(text[0]) != std::string::npos &&
+        !(last && want_header && TakeCommentedHeader(text, dialect))) {
+      IsComment(text, dialect, window.name(), window.line());
+    }
+    window.Consume(text.find('\n') + 1, 1);
+  }
+}
+
+}  // namespace
+
+std::string Dialect::Describe() const {
+  const std::map<char, std::string> names = {
+      {',', "comma"}, {'\t', "tab"}, {';', "semicolon"}, {' ', "space"}, {'|', "bar"}};
+  if (columns == 0) return "empty";
+  const auto name = names.find(syntax.separator);
+  std::string text = "1 column";
+  if (columns > 1) {
+    text = fmt::format("{} {}-separated columns", columns,
+                       name != names.end() ? name->second : Quote({&syntax.separator, 1}));
+  }
+  text += headers.empty() ? ", no header" : ", a header";
+  if (title_lines > 0) text += fmt::format(", {} title line(s) skipped", title_lines);
+  if (decimal == ',') text += ", decimal commas";
+  return text;
+}
+
+bool IsComment(std::string_view text, const Dialect& dialect, const std::string& name,
+               uint64_t line) {
+  if (dialect.comments.find(text[0]) == std::string::npos) return false;
+  if (dialect.doubt_comments && text[1] != ' ' && text[1] != text[0]) {
+    const Record record = SplitRecord(text, dialect.syntax, {});
+    if (record.cells == dialect.columns && text[1] != '\n' && text[1] != '\r') {
+      Fail(ErrorKind::kInput,
+           "{}:{}: {} may be a comment or a row; pass --comments '{}' or --comments none", name,
+           line, Quote(Trim(text.substr(0, text.find('\n')))), text[0]);
+    }
+  }
+  return true;
+}
+
+Dialect DetectDialect(TextWindow& window, const TableRequest& request) {
+  const ReadOptions& options = request.options;
+  Dialect dialect{.syntax = {.separator = options.separator},
+                  .comments = options.comments.value_or("#%")};
+  std::string_view line;
+  for (uint64_t i = 0; i < options.skip_lines.value_or(0) && window.NextLine(line);) ++i;
+  if (window.lines().empty()) window.Extend();
+  if (window.text().starts_with("sep=") && window.text().find_first_of("\r\n") == 5) {
+    window.NextLine(line);  // Excel's way to say it.
+    if (options.separator == 0) dialect.syntax.separator = line[4];
+  }
+
+  const TextSample sample(window, dialect.comments);
+  if (dialect.syntax.separator == 0) {
+    dialect.syntax.separator = DetectSeparator(sample, request.role, true, window.name());
+  }
+  // The names of entities hold quotes as they hold any other character.
+  dialect.syntax.quotes = request.role != Role::kTriples || dialect.syntax.separator != '\t';
+  const std::vector<SampleRow> all = sample.Split(dialect.syntax);
+  if (all.empty()) {
+    sample.FailIfQuoteIsOpen(dialect.syntax);
+    return dialect;
+  }
+  const size_t cells = Try(sample, dialect.syntax).columns;
+  CheckColumnCount(window.name(), cells);
+  const HeaderRow start = FindHeaderRow(all, cells, request, window.name());
+  const std::span<const SampleRow> rows = std::span(all).subspan(start.index);
+  const std::span<const SampleRow> data = rows.subspan(start.is_header ? 1 : 0);
+
+  // A separator at the end of every line makes no column, but a named column counts.
+  dialect.columns = cells;
+  const auto ends_early = [&](const SampleRow& row) { return row.record.filled < dialect.columns; };
+  while (dialect.columns > 2 && std::ranges::all_of(rows, ends_early)) --dialect.columns;
+  if (start.is_header && cells == 2 && std::ranges::all_of(rows, ends_early)) dialect.columns = 1;
+  if (start.is_header) dialect.headers = HeadersOf(rows[0].cells, dialect.columns);
+  dialect.decimal = options.decimal != 0 ? options.decimal : DetectDecimal(data);
+  dialect.title_lines = start.index;
+  const bool text_ids =
+      !std::ranges::all_of(data, [](const SampleRow& row) { return LooksNumeric(row.cells[0]); });
+  const bool doubt = !options.comments && text_ids;
+
+  dialect.doubt_comments = doubt && !start.is_header;
+  SkipPreamble(window, all[0].line, !start.is_header && options.header.value_or(true), dialect);
+  dialect.doubt_comments = doubt;
+  const uint64_t first_row = rows[0].line + (start.is_header ? rows[0].record.lines : 0);
+  while (window.line() < first_row) window.NextLine(line);
+  return dialect;
+}
+
+}  // namespace sluice

@@ -1,0 +1,36 @@
+// Works out how a delimited file is written from its first lines. Where they can be read in two
+// ways it throws, and names the flag that settles it.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "storage/input/record_splitter.h"
+#include "storage/input/table.h"
+#include "storage/input/text_window.h"
+
+namespace sluice {
+
+struct Dialect {
+  Syntax syntax;
+  size_t columns = 0;
+  std::vector<std::string> headers;
+  char decimal = '.';
+  std::string comments;  // The characters that start a comment line.
+  // Ids are text here, so a line such as "#tag,#other" might be a row rather than a comment.
+  bool doubt_comments = false;
+  uint64_t title_lines = 0;
+
+  // "comma-separated, with a header, 3 columns"
+  std::string Describe() const;
+};
+
+// Leaves `window` at the first row. The lines that it looks at are the same at any budget.
+Dialect DetectDialect(TextWindow& window, const TableRequest& request);
+
+// Whether the line at the start of `text` is a comment. Throws if it could as well be a row.
+bool IsComment(std::string_view text, const Dialect& dialect, const std::string& name,
+               uint64_t line);
+
+}  // namespace sluice

@@ -1,0 +1,196 @@
+#include "storage/input/input.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <utility>
+
+#include "storage/base/fail.h"
+#include "storage/format/block_stream.h"
+#include "storage/input/cell.h"
+#include "storage/input/decoders.h"
+#include "storage/input/zip.h"
+
+namespace sluice {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr int kMaxFolderDepth = 16;
+
+// Spark, Hive and Hadoop hide such names from their own readers too.
+bool IsShard(const std::string& name) {
+  return !name.starts_with('_') && !name.starts_with('.') && !name.ends_with(".crc") &&
+         !name.ends_with("$folder$");
+}
+
+// Orders part-2 before part-10.
+std::string NaturalKey(const std::string& name) {
+  std::string key;
+  for (size_t at = 0; at < name.size();) {
+    const size_t digits = std::min(name.find_first_not_of("0123456789", at), name.size()) - at;
+    key += digits == 0 ? name.substr(at, 1) : fmt::format("{:0>24}", name.substr(at, digits));
+    at += std::max<size_t>(digits, 1);
+  }
+  return key;
+}
+
+void ListShards(FileSystem& fs, const Path& folder, int depth, std::vector<Source>& sources) {
+  if (depth > kMaxFolderDepth) FailSystemCall(folder, "list", ELOOP);
+  std::vector<std::string> names = fs.List(folder);
+  std::ranges::stable_sort(names, {}, NaturalKey);
+  for (const std::string& name : names) {
+    if (name == "_delta_log") {
+      Fail(ErrorKind::kInput,
+           "{}: is a Delta table, whose folder may hold deleted rows; export it as Parquet",
+           folder.string());
+    }
+    if (!IsShard(name)) continue;
+    if (fs.KindOf(folder / name) == PathKind::kFolder) {
+      ListShards(fs, folder / name, depth + 1, sources);
+    } else {
+      sources.push_back({.path = folder / name});
+    }
+  }
+}
+
+}  // namespace
+
+std::string Source::name() const {
+  if (path == "-") return "standard input";
+  return member.empty() ? path.string() : fmt::format("{}:{}", path.string(), member);
+}
+
+std::string Source::extension() const {
+  const Path file = Lower(path.filename().string());
+  const bool packed = file.extension() == ".gz" || file.extension() == ".zst";
+  return (packed ? file.stem() : file).extension();
+}
+
+std::vector<Source> ListSources(FileSystem& fs, std::span<const Path> paths) {
+  std::vector<Source> sources;
+  for (const Path& path : paths) {
+    const PathKind kind = path == "-" ? PathKind::kOther : fs.KindOf(path);
+    const std::string text = path;
+    const size_t colon = text.rfind(':');
+    if (kind == PathKind::kFolder) {
+      const size_t before = sources.size();
+      ListShards(fs, path, 0, sources);
+      if (sources.size() == before) Fail(ErrorKind::kInput, "{}: holds no files to read", text);
+    } else if (kind != PathKind::kMissing) {
+      sources.push_back({.path = path});
+    } else if (colon != std::string::npos && fs.KindOf(text.substr(0, colon)) == PathKind::kFile) {
+      sources.push_back({.path = text.substr(0, colon), .member = text.substr(colon + 1)});
+    } else {
+      FailSystemCall(path, "open", ENOENT);
+    }
+  }
+  return sources;
+}
+
+Input::Input(const Resources& resources, const Source& source)
+    : resources_(resources),
+      source_(source),
+      name_(source.name()),
+      buffer_bytes_(StreamBufferBytes(resources.memory)) {
+  OpenFile();
+  if (!source.member.empty() || (size_ && Peek().starts_with("PK\3\4"))) OpenMember();
+  const std::string_view start = Peek();
+  if (start.starts_with("\x1F\x8B")) {
+    compression_ = "gzip";
+    PushDecoder(GzipDecoder(resources.memory, bytes(), name_));
+  } else if (start.starts_with("\x28\xB5\x2F\xFD") || start.starts_with("\x50\x2A\x4D\x18")) {
+    compression_ = "zstd";
+    PushDecoder(ZstdDecoder(resources.memory, bytes(), name_));
+  } else if (start.starts_with("\xFD\x37zXZ\0"sv) ||
+             (start.starts_with("BZh") && start.find("1AY&SY") == 4)) {
+    Fail(ErrorKind::kInput, "{}: is packed with xz or bzip2; unpack it, or pipe it in as -", name_);
+  }
+}
+
+// A stream may still be reading the one before it.
+Input::~Input() {
+  while (!streams_.empty()) streams_.pop_back();
+}
+
+void Input::OpenFile() {
+  FileSystem& fs = resources_.fs;
+  if (source_.path == "-" || fs.KindOf(source_.path) == PathKind::kOther) {
+    file_ = fs.OpenPipe(source_.path);
+    buffer_bytes_ = std::min(buffer_bytes_, MiB(1));
+    Push([this](std::span<std::byte> out) { return file_->ReadAt(0, out); });
+    return;
+  }
+  file_ = fs.Open(source_.path, Access::kDirect);
+  size_ = stored_bytes_ = file_->Size();
+  buffer_bytes_ = std::clamp(RoundUp(stored_bytes_, KiB(64)), kLeastStreamBuffer, buffer_bytes_);
+  Push(ReadRange({0, stored_bytes_}));
+}
+
+void Input::OpenMember() {
+  const std::vector<ZipMember> members = ListZip(resources_.fs, source_.path);
+  auto member = std::ranges::find(members, source_.member, &ZipMember::name);
+  if (source_.member.empty() && members.size() == 1) member = members.begin();
+  if (member == members.end()) {
+    std::vector<std::string> names;
+    for (const ZipMember& other : members) names.push_back(Quote(other.name));
+    Fail(ErrorKind::kInput, "{}: name one of its members, as {}:NAME; it has {}", name_,
+         source_.path.string(), fmt::join(names, ", "));
+  }
+  source_.member = member->name;
+  streams_.clear();
+  const uint64_t start = RoundDown(member->stored.begin, kBlockBytes);
+  Push(ReadRange({start, member->stored.end}));
+  ByteStream& stored = bytes();
+  stored.Skip(member->stored.begin - start);
+  ByteStream::Fill fill = [&stored](std::span<std::byte> out) { return stored.Read(out); };
+  if (member->deflated) {
+    compression_ = "deflate";
+    fill = DeflateDecoder(resources_.memory, stored, name_);
+  }
+  Push(CrcChecker(std::move(fill), member->crc, name_));
+  size_ = stored_bytes_ = member->size;
+}
+
+// `range` starts on a block.
+ByteStream::Fill Input::ReadRange(Range range) const {
+  return [&file = *file_, range](std::span<std::byte> out) mutable {
+    const size_t size = std::min<uint64_t>(out.size(), range.size());
+    const size_t got = file.ReadAt(range.begin, out.first(RoundUp(size, kBlockBytes)));
+    if (got < size) FailTruncated(file.path(), range.begin + got);
+    range.begin += size;
+    return size;
+  };
+}
+
+void Input::Push(ByteStream::Fill fill) {
+  streams_.push_back(
+      std::make_unique<ByteStream>(resources_.memory, buffer_bytes_, std::move(fill)));
+}
+
+void Input::PushDecoder(ByteStream::Fill fill) {
+  size_.reset();
+  Push([this, fill = std::move(fill), &source = bytes(), made = 0.0,
+        outer = expansion_.load()](std::span<std::byte> out) mutable {
+    const size_t size = fill(out);
+    made += static_cast<double>(size);
+    expansion_ = outer * made / static_cast<double>(std::max<uint64_t>(source.position(), 1));
+    return size;
+  });
+}
+
+std::string_view Input::Peek() {
+  const std::span<const char> text = bytes().PeekValues<char>();
+  return {text.data(), text.size()};
+}
+
+void Input::DecodeText(const std::string& encoding) {
+  PushDecoder(TextDecoder(bytes(), encoding, name_));
+}
+
+uint64_t Input::EstimateSize() const {
+  return size_.value_or(static_cast<uint64_t>(static_cast<double>(stored_bytes_) * expansion_));
+}
+
+}  // namespace sluice

@@ -1,0 +1,33 @@
+// The header of NumPy's .npy format, versions 1 to 3.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "storage/io/byte_stream.h"
+
+namespace sluice {
+
+inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
+
+struct NpyHeader {
+  // "float32", "int64", "text".
+  std::string TypeName() const;
+
+  char kind = 'f';  // NumPy's letter: f, i, u, b, S (bytes) or U (UTF-32).
+  uint32_t item_bytes = 4;
+  bool big_endian = false;
+  bool fortran_order = false;
+  std::vector<uint64_t> shape;
+};
+
+// Leaves `stream` at the first element. Refuses objects, records and other types that hold neither
+// numbers nor text.
+NpyHeader ReadNpyHeader(ByteStream& stream, const std::string& name);
+
+// The bytes that start a little-endian, row-major file.
+std::string FormatNpyHeader(std::string_view descr, const std::vector<uint64_t>& shape);
+
+}  // namespace sluice

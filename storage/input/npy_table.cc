@@ -1,0 +1,132 @@
+#include "storage/input/npy_table.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "storage/input/npy_array.h"
+
+namespace sluice {
+namespace {
+
+template <typename T>
+T Load(const std::byte* element) {
+  T value;
+  std::memcpy(&value, element, sizeof(T));
+  return value;
+}
+
+char* AppendUtf8(uint32_t code, char* out) {
+  if (code < 0x80) {
+    *out++ = static_cast<char>(code);
+    return out;
+  }
+  const int more = 1 + static_cast<int>(code >= 0x800) + static_cast<int>(code >= 0x10000);
+  *out++ = static_cast<char>((0xFF80 >> more) | (code >> (6 * more)));
+  for (int i = more - 1; i >= 0; --i) *out++ = static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3F));
+  return out;
+}
+
+class NpyTable final : public Table {
+ public:
+  NpyTable(const Resources& resources, std::unique_ptr<Input> input, uint64_t usual_columns)
+      : memory_(resources.memory), array_(resources, std::move(input), usual_columns) {
+    const NpyHeader& header = array_.header();
+    mutable_info() = {.name = array_.input().name(),
+                      .format = FileFormat::kNpy,
+                      .description = fmt::format("npy, {} of shape ({}){}", header.TypeName(),
+                                                 fmt::join(header.shape, ", "),
+                                                 array_.transposed() ? ", read by column" : ""),
+                      .columns = array_.columns()};
+  }
+
+  Batch Next() override {
+    const NpyHeader& header = array_.header();
+    const size_t columns = array_.columns();
+    if (batch_.capacity() == 0) batch_ = BatchBuffer(memory_, columns);
+    size_t most = batch_.capacity();
+    if (header.kind == 'U' && columns > 0) {
+      most = std::clamp<size_t>(KiB(256) / (columns * header.item_bytes), 1, most);
+      if (text_.size() == 0) {
+        text_ = memory_.AllocateArray<char>(most * columns * header.item_bytes, "a batch of text");
+      }
+    }
+    const uint64_t first = array_.next_row();
+    const std::span<const std::byte> elements = array_.Next(most);
+    const size_t rows = array_.next_row() - first;
+    for (size_t row = 0; row < rows; ++row) batch_.line(row) = first + row;
+    if (rows > 0) Convert(elements.data(), {batch_.row(0).data(), rows * columns});
+    return batch_.First(rows);
+  }
+
+  double progress() const override {
+    return static_cast<double>(array_.next_row()) /
+           static_cast<double>(std::max<uint64_t>(array_.rows(), 1));
+  }
+
+  NpyArray* array() override { return &array_; }
+
+ private:
+  void Convert(const std::byte* elements, std::span<Cell> cells) {
+    const size_t size = array_.header().item_bytes;
+    const auto each = [&](const auto& convert) {
+      for (size_t i = 0; i < cells.size(); ++i) cells[i] = convert(elements + (i * size));
+    };
+    const auto integers = [&]<typename Signed>(Signed) {
+      if (array_.header().kind == 'i') {
+        each([](const std::byte* at) { return Cell::Integer(Load<Signed>(at)); });
+      } else {
+        each([](const std::byte* at) {
+          return Cell::Unsigned(Load<std::make_unsigned_t<Signed>>(at));
+        });
+      }
+    };
+    switch (array_.header().kind) {
+      case 'S':
+        return each([&](const std::byte* at) {
+          const auto* text = reinterpret_cast<const char*>(at);
+          return Cell::Text({text, strnlen(text, size)});
+        });
+      case 'U':
+        return each([&](const std::byte* at) {
+          char* const start = &text_[at - elements];
+          char* end = start;
+          for (size_t i = 0; i < size && Load<uint32_t>(at + i) != 0; i += 4) {
+            end = AppendUtf8(Load<uint32_t>(at + i), end);
+          }
+          return Cell::Text({start, end});
+        });
+      case 'f':
+        return each([&](const std::byte* at) {
+          if (size == sizeof(double)) return Cell::Real(Load<double>(at), size);
+          float value = 0;
+          array_.ToFloats(at, {&value, 1});
+          return Cell::Real(value, size);
+        });
+      default:
+        if (size == 1) return integers(int8_t{});
+        if (size == 2) return integers(int16_t{});
+        return size == 4 ? integers(int32_t{}) : integers(int64_t{});
+    }
+  }
+
+  BufferManager& memory_;
+  NpyArray array_;
+  BatchBuffer batch_;
+  Array<char> text_;
+};
+
+}  // namespace
+
+std::unique_ptr<Table> OpenNpyTable(const Resources& resources, std::unique_ptr<Input> input,
+                                    Role role) {
+  uint64_t usual_columns = 0;
+  if (role == Role::kEdges) usual_columns = 2;
+  if (role == Role::kTriples) usual_columns = 3;
+  if (role == Role::kNodeList) usual_columns = 1;
+  return std::make_unique<NpyTable>(resources, std::move(input), usual_columns);
+}
+
+}  // namespace sluice

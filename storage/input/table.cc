@@ -1,0 +1,42 @@
+#include "storage/input/table.h"
+
+#include <algorithm>
+
+#include "storage/base/fail.h"
+#include "storage/base/limits.h"
+
+namespace sluice {
+namespace {
+
+// Small enough that a batch stays in the cache between its reader and its user.
+constexpr size_t kBatchCells = 16'384;
+constexpr size_t kMaxBatchRows = 8192;
+
+}  // namespace
+
+std::string TableInfo::Where(uint64_t line) const {
+  return fmt::format("{}:{}{}", name, has_lines() ? "" : " row ", line);
+}
+
+std::string TableInfo::ColumnName(size_t column) const {
+  const bool named = column < headers.size() && !headers[column].empty();
+  return "column " + (named ? Quote(headers[column]) : std::to_string(column + 1));
+}
+
+BatchBuffer::BatchBuffer(BufferManager& memory, size_t columns)
+    : columns_(columns),
+      lines_(memory.AllocateArray<uint64_t>(
+          std::clamp<size_t>(kBatchCells / std::max<size_t>(columns, 1), 1, kMaxBatchRows),
+          "a batch of rows")),
+      cells_(memory.AllocateArray<Cell>(lines_.size() * columns, "a batch of rows")) {
+  std::ranges::fill(cells_, Cell{});
+}
+
+void CheckColumnCount(const std::string& name, uint64_t columns) {
+  if (columns > kMaxFeatureColumns + 3) {
+    Fail(ErrorKind::kInput, "{}: has {} columns, and the limit is {} feature columns", name,
+         columns, kMaxFeatureColumns);
+  }
+}
+
+}  // namespace sluice

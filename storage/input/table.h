@@ -1,0 +1,114 @@
+// Every format is read as a table, so that what uses the rows is written once.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "sluice/formats.h"
+#include "storage/input/cell.h"
+#include "storage/input/data_check.h"
+#include "storage/input/input.h"
+
+namespace sluice {
+
+// What a table is read for. It settles what the file alone leaves open.
+enum class Role { kEdges, kTriples, kFeatures, kLabels, kSplit, kNodeList };
+
+struct TableRequest {
+  Role role = Role::kEdges;
+  ReadOptions options;
+  std::vector<std::string> named_columns;  // A row that holds one of these is the header.
+};
+
+// What a graph format says beyond its rows.
+struct GraphFacts {
+  bool symmetric = false;  // A row stands for both directions.
+  bool mirrored = false;   // The file lists both directions itself.
+  bool reversed = false;   // The first column is the destination.
+  bool bipartite = false;  // The two columns number different things.
+  bool weighted = false;   // The third column is a weight.
+  uint64_t first_id = 0;
+  uint64_t sources = 0;  // How many ids each column may use, if the file says.
+  uint64_t destinations = 0;
+};
+
+struct TableInfo {
+  std::string name;
+  FileFormat format = FileFormat::kText;
+  std::string description;           // What was detected, for a person.
+  size_t columns = 0;                // 0 for an empty file.
+  std::vector<std::string> headers;  // Empty if the columns have no names.
+  char decimal = '.';
+  GraphFacts graph;
+
+  // Text is counted in lines from 1. Arrays and Parquet are counted in rows from 0.
+  bool has_lines() const { return format != FileFormat::kNpy && format != FileFormat::kParquet; }
+  // "edges.csv:12" or "edges.npy: row 11".
+  std::string Where(uint64_t line) const;
+  // "column 3" or "column \"age\"".
+  std::string ColumnName(size_t column) const;
+};
+
+// Some rows, valid until the table is next called.
+struct Batch {
+  size_t rows() const { return lines.size(); }
+  std::span<const Cell> row(size_t index) const { return {cells + (index * columns), columns}; }
+
+  const Cell* cells = nullptr;
+  size_t columns = 0;
+  std::span<const uint64_t> lines;
+};
+
+class NpyArray;
+
+class Table {
+ public:
+  virtual ~Table() = default;
+
+  // No rows means the end.
+  virtual Batch Next() = 0;
+  // Before the first Next: the other columns may then come back as nulls.
+  virtual void Select(std::span<const size_t> /*columns*/) {}
+  // The share of the table that has been read, roughly. 0 if there is no telling.
+  virtual double progress() const = 0;
+  // The array under the table, if there is one. Its rows can be read instead, and much faster.
+  virtual NpyArray* array() { return nullptr; }
+
+  const TableInfo& info() const { return info_; }
+
+ protected:
+  TableInfo& mutable_info() { return info_; }
+
+ private:
+  TableInfo info_;
+};
+
+// The rows and cells of a batch, charged to the budget.
+class BatchBuffer {
+ public:
+  BatchBuffer() = default;
+  BatchBuffer(BufferManager& memory, size_t columns);
+
+  size_t capacity() const { return lines_.size(); }
+  std::span<Cell> row(size_t index) const { return {&cells_[index * columns_], columns_}; }
+  uint64_t& line(size_t index) const { return lines_[index]; }
+  Batch First(size_t rows) const { return {cells_.data(), columns_, lines_.span().first(rows)}; }
+
+ private:
+  size_t columns_ = 0;
+  Array<uint64_t> lines_;
+  Array<Cell> cells_;
+};
+
+// Throws if a table of `columns` is wider than features, an id, a label and a split can make it.
+void CheckColumnCount(const std::string& name, uint64_t columns);
+
+// Detects the format of `source`, unless the request gives it. Ragged rows go to `check`.
+std::unique_ptr<Table> OpenTable(const Resources& resources, const Source& source,
+                                 const TableRequest& request, DataCheck& check);
+
+}  // namespace sluice

@@ -1,0 +1,20 @@
+// Sorting integers in memory with VQSort (Wassenberg, Blacher, Giesen and Sanders 2022).
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "storage/base/thread_pool.h"
+
+namespace sluice {
+
+using WideKey = __uint128_t;
+
+void SortKeys(std::span<uint64_t> keys);
+void SortKeys(std::span<WideKey> keys);
+
+// In place, on every thread of the pool. Key is uint64_t or WideKey.
+template <typename Key>
+void SortKeys(ThreadPool& pool, std::span<Key> keys);
+
+}  // namespace sluice
