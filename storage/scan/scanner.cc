@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "storage/base/fail.h"
 #include "storage/base/stopwatch.h"
 #include "storage/format/checksum.h"
 
