@@ -24,9 +24,8 @@ target_compile_options(sluice_settings INTERFACE
   -Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
 
 add_subdirectory(storage)
-if(EXISTS ${PROJECT_SOURCE_DIR}/engine/CMakeLists.txt)
-  add_subdirectory(engine)
-endif()
+add_subdirectory(engine)
+add_subdirectory(tools)
 if(SLUICE_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

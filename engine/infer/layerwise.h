@@ -1,0 +1,39 @@
+// Inference for every node over its full neighbourhood. Each layer is computed for the whole graph
+// before the next starts, so the work is linear in the edges however deep the model is. A layer's
+// output goes to scratch space, and is the table that the next layer reads.
+#pragma once
+
+#include "engine/infer/output.h"
+#include "engine/nn/parameters.h"
+#include "sluice/predict.h"
+#include "storage/format/stored_dataset.h"
+#include "storage/scan/scanner.h"
+
+namespace sluice {
+
+class LayerwiseInference {
+ public:
+  // Plans the first `layers` layers of the model. Throws if the budget or the scratch space is too
+  // small, counting `other_bytes` that the caller will allocate before Run.
+  LayerwiseInference(const Resources& resources, const StoredDataset& dataset,
+                     const ModelShape& shape, size_t layers, uint64_t other_bytes);
+
+  const Plan& plan() const { return plan_; }
+
+  // Writes the last of those layers' outputs, in node order.
+  Profile Run(const Parameters& weights, Precision precision, OutputWriter& output) const;
+
+ private:
+  class LayerRun;
+
+  const Resources& resources_;
+  const StoredDataset& dataset_;
+  size_t layers_;
+  ScanShape scan_;
+  uint64_t write_buffer_bytes_ = 0;
+  uint64_t strip_rows_ = 0;  // Go through the matrix product together.
+  uint64_t sums_bytes_ = 0;
+  Plan plan_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,89 @@
+// Aggregation with no per-edge messages: each row is added straight into its destination.
+//
+// The destinations are scattered over far more memory than any cache, so the loop is bound by
+// memory latency unless it asks for them well ahead.
+#include "engine/kernels/aggregate.h"
+
+#include <algorithm>
+#include <span>
+
+#include "engine/kernels/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "engine/kernels/aggregate.cc"
+#include <hwy/foreach_target.h>
+
+#include "engine/kernels/lanes-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace sluice::HWY_NAMESPACE {
+
+constexpr size_t kPrefetchBytes = 4096;
+
+template <typename Element>
+void AddRowsOf(std::span<const RowAdder::Move> moves, Range columns, const Accumulators& into) {
+  std::byte* const data = into.data;
+  const size_t row_bytes = into.row_bytes();
+  const size_t root_offset = into.dim * sizeof(float);
+  const bool narrow_roots = into.roots == Accumulators::Roots::kBf16;
+  const auto place = [=](Target target) HWY_ATTR {
+    return data + (target.destination() * row_bytes) + (target.root() * root_offset);
+  };
+
+  const size_t count = columns.size();
+  const size_t ahead = std::clamp<size_t>(kPrefetchBytes / (count * sizeof(float)), 1, 32);
+  for (const RowAdder::Move& move : moves.first(std::min(ahead, moves.size()))) {
+    Prefetch(place(move.target), std::min(count * sizeof(float), kPrefetchBytes));
+  }
+  for (size_t i = 0; i < moves.size(); ++i) {
+    const Target target = moves[i].target;
+    const RowAdder::Move& later = moves[std::min(i + ahead, moves.size() - 1)];
+    const auto* later_to = reinterpret_cast<const float*>(place(later.target));
+    const auto* later_from = reinterpret_cast<const Element*>(later.row);
+    const auto* from = reinterpret_cast<const Element*>(moves[i].row);
+    if (narrow_roots && target.root()) {
+      auto* to = reinterpret_cast<hwy::bfloat16_t*>(place(target)) + columns.begin;
+      ForVectors(count, [&](size_t c, auto extent) HWY_ATTR {
+        __builtin_prefetch(later_to + c);
+        Store(Load(from + c, extent), to + c, extent);
+      });
+      continue;
+    }
+    float* to = reinterpret_cast<float*>(place(target)) + columns.begin;
+    const Vector keep = hn::BitCast(kFloats, hn::Set(kWords, target.first() - 1U));
+    ForVectors(count, [&](size_t c, auto extent) HWY_ATTR {
+      __builtin_prefetch(later_to + c);
+      __builtin_prefetch(later_from + c);
+      Store(hn::Add(hn::And(keep, Load(to + c, extent)), Load(from + c, extent)), to + c, extent);
+    });
+  }
+}
+
+void AddRows(FeatureType type, std::span<const RowAdder::Move> moves, Range columns,
+             const Accumulators& into) {
+  WithElement(type,
+              [&](auto element) HWY_ATTR { AddRowsOf<decltype(element)>(moves, columns, into); });
+}
+
+}  // namespace sluice::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace sluice {
+
+HWY_EXPORT(AddRows);
+
+void RowAdder::AddColumns(const std::byte* values, Range columns, Target target) {
+  if (!Owns(target)) return;
+  Flush();
+  const Move move{values, target};
+  HWY_DYNAMIC_DISPATCH(AddRows)(type_, {&move, 1}, columns, into_);
+}
+
+void RowAdder::Flush() {
+  HWY_DYNAMIC_DISPATCH(AddRows)(type_, {queue_.data(), queued_}, {0, into_.dim}, into_);
+  queued_ = 0;
+}
+
+}  // namespace sluice
+#endif

@@ -1,0 +1,383 @@
+// Both passes go tile by tile, so that a row is fetched from memory once and every step on it
+// happens in cache. Neither a layer's scaled input nor the gradient of its output ever exists
+// whole.
+#include "engine/kernels/dense.h"
+
+#include <algorithm>
+
+#include "engine/kernels/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "engine/kernels/dense.cc"
+#include <hwy/foreach_target.h>
+
+#include "engine/kernels/lanes-inl.h"
+#include "engine/kernels/product-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace sluice::HWY_NAMESPACE {
+
+constexpr size_t kMaskBytesPerVector = CeilDiv(kLanes, 8);
+constexpr size_t kGradientPrefetchEdges = 4;
+
+// The floats from one scratch row to the next. The slack keeps rows out of one another's cache
+// sets, and lets whole vectors run past the end.
+constexpr size_t RowStep(size_t columns) { return RoundUp(columns, 2 * kColumnStep) + kColumnStep; }
+
+size_t MaskBytes(size_t outputs) { return PaddedColumns(outputs) / kLanes * kMaskBytesPerVector; }
+
+// One thread's scratch space, cut up.
+struct Scratch {
+  Scratch(float* data, size_t inputs, size_t outputs)
+      : step(RowStep(std::max(inputs, outputs))),
+        row(data),
+        next_row(row + step),
+        input_tile(next_row + step),
+        output_tile(input_tile + (kTileRows * RowStep(inputs))),
+        gradient_rows(output_tile + (kTileRows * RowStep(outputs))) {}
+
+  size_t step;
+  float* row;
+  float* next_row;
+  float* input_tile;     // kTileRows of them,
+  float* output_tile;    // as many of these,
+  float* gradient_rows;  // and twice as many of these.
+};
+
+size_t ScratchFloats(size_t inputs, size_t outputs) {
+  return (2 * RowStep(std::max(inputs, outputs))) +
+         (kTileRows * (RowStep(inputs) + (3 * RowStep(outputs))));
+}
+
+// Writes whole vectors, so up to a vector of zeros follows the columns.
+HWY_INLINE void LoadColumns(const Columns& part, size_t row, float* out) {
+  const float scale = part.scales == nullptr ? 1 : part.scales[row];
+  if (scale == 0) {
+    std::fill_n(out, RoundUp(part.count, kLanes), 0.0F);
+    return;
+  }
+  WithElement(part.type, [&](auto element) HWY_ATTR {
+    const auto* from = reinterpret_cast<decltype(element) const*>(part.data + row * part.row_bytes);
+    ForVectors(part.count, [&](size_t c, auto extent) HWY_ATTR {
+      Store(hn::Mul(Load(from + c, extent), hn::Set(kFloats, scale)), out + c, Whole{});
+    });
+  });
+}
+
+HWY_INLINE void ZeroPadding(float* row, size_t columns) {
+  if (columns % (2 * kColumnStep) != 0) {
+    std::fill(row + columns, row + RoundUp(columns, 2 * kColumnStep), 0.0F);
+  }
+}
+
+// A row as floats, zero-padded.
+void LoadRow(const Matrix& matrix, size_t row, float* out) {
+  LoadColumns(matrix.parts[0], row, out);
+  LoadColumns(matrix.parts[1], row, out + matrix.parts[0].count);
+  ZeroPadding(out, matrix.columns());
+}
+
+Readahead RowsAfter(const Matrix& matrix, Range tile) {
+  const Columns& part = matrix.parts[0];
+  return {.next = part.data + (tile.end * part.row_bytes),
+          .bytes = std::min<size_t>(tile.size(), matrix.rows - tile.end) * part.row_bytes};
+}
+
+RightOperand OperandOf(const PackedWeights& weights) {
+  return {.data = weights.words.data(),
+          .depth = Encoding(weights.precision).WordsFor(weights.depth),
+          .columns = PaddedColumns(weights.columns)};
+}
+
+void Pack(const Matrix& weights, bool transpose, float* rows, const PackedWeights& packed) {
+  const Encoding encoding(packed.precision);
+  const RightOperand operand = OperandOf(packed);
+  const auto load = [&](size_t k, float* out) HWY_ATTR {
+    if (k == packed.depth) {
+      std::fill_n(out, operand.columns, 0.0F);
+    } else if (transpose) {
+      const bool second = k >= weights.parts[0].count;
+      const Columns& part = weights.parts[second];
+      const float* from =
+          reinterpret_cast<const float*>(part.data) + k - (second ? weights.parts[0].count : 0);
+      const size_t step = part.row_bytes / sizeof(float);
+      for (size_t n = 0; n < weights.rows; ++n) out[n] = from[n * step];
+      ZeroPadding(out, weights.rows);
+    } else {
+      LoadRow(weights, k, out);
+    }
+  };
+  float* next = rows + RowStep(packed.columns);
+  for (size_t word = 0; word < operand.depth; ++word) {
+    load(word * encoding.values_per_word(), rows);
+    if (encoding.pairs()) load((2 * word) + 1, next);
+    operand.SetRow(encoding, word, rows, next);
+  }
+}
+
+size_t PackScratchFloats(size_t columns) { return 2 * RowStep(columns); }
+
+// Two rounds of multiply and xor-shift over the column, keyed by the row.
+HWY_INLINE hn::Vec<Words> DropoutBits(uint64_t row_key, size_t column) {
+  auto x = hn::Iota(kWords, static_cast<uint32_t>(row_key + column));
+  x = hn::Mul(hn::Xor(x, hn::ShiftRight<16>(x)), hn::Set(kWords, 0x9E3779B1));
+  x = hn::Xor3(x, hn::ShiftRight<15>(x), hn::Set(kWords, static_cast<uint32_t>(row_key >> 32)));
+  x = hn::Mul(x, hn::Set(kWords, 0x85EBCA77));
+  return hn::Mul(hn::Xor(x, hn::ShiftRight<13>(x)), hn::Set(kWords, 0xC2B2AE3D));
+}
+
+// Bias, ReLU and dropout in one pass over a row of the product.
+HWY_INLINE void Activate(const DenseForwardJob& job, size_t row, const float* product, float* out) {
+  const size_t outputs = job.weights->columns;
+  const float* bias = job.bias;
+  const bool relu = job.relu;
+  const bool drops = job.dropout.rate > 0;
+  const uint64_t row_key = job.dropout.key.With(row).bits();
+  const auto threshold = hn::Set(kWords, static_cast<uint32_t>(job.dropout.rate * 0x1p32));
+  const Vector scale = hn::Set(kFloats, job.dropout.scale());
+  uint8_t* mask = job.mask == nullptr ? nullptr : job.mask + (row * MaskBytes(outputs));
+  ForVectors(outputs, [&](size_t c, auto extent) HWY_ATTR {
+    Vector value = Load(product + c, Whole{});
+    if (bias != nullptr) value = hn::Add(value, Load(bias + c, extent));
+    if (relu) {
+      // Written so that a NaN passes, and reaches the loss.
+      auto passes = hn::Not(hn::Le(value, hn::Zero(kFloats)));
+      if (drops) {
+        const auto dropped = hn::Lt(DropoutBits(row_key, c), threshold);
+        passes = hn::AndNot(hn::RebindMask(kFloats, dropped), passes);
+      }
+      value = hn::IfThenElseZero(passes, hn::Mul(value, scale));
+      if (mask != nullptr) {
+        hn::StoreMaskBits(kFloats, passes, mask + (c / kLanes * kMaskBytesPerVector));
+      }
+    }
+    Store(value, out + c, extent);
+  });
+}
+
+void Forward(const DenseForwardJob& job, Range rows, float* out, float* scratch_data) {
+  const size_t inputs = job.input.columns();
+  const size_t outputs = job.weights->columns;
+  const Encoding encoding(job.weights->precision);
+  const RightOperand weights = OperandOf(*job.weights);
+  const Scratch scratch(scratch_data, inputs, outputs);
+  const size_t step = RowStep(weights.depth);
+  for (Range tile{rows.begin, 0}; tile.begin < rows.end; tile.begin = tile.end) {
+    tile.end = std::min(tile.begin + kTileRows, rows.end);
+    for (size_t r = 0; r < tile.size(); ++r) {
+      float* words = scratch.input_tile + (r * step);
+      if (job.weights->precision == Precision::kFp32) {
+        LoadRow(job.input, tile.begin + r, words);
+      } else {
+        LoadRow(job.input, tile.begin + r, scratch.row);
+        encoding.Along(scratch.row, inputs, words);
+      }
+    }
+    Multiply(encoding, {scratch.input_tile, tile.size(), step, 1}, weights, scratch.output_tile,
+             /*accumulate=*/false, RowsAfter(job.input, tile));
+    for (size_t r = 0; r < tile.size(); ++r) {
+      float* product = scratch.output_tile + (r * weights.columns);
+      if (job.addend.count > 0) {
+        LoadColumns(job.addend, tile.begin + r, scratch.row);
+        for (size_t c = 0; c < outputs; ++c) product[c] += scratch.row[c];
+      }
+      Activate(job, tile.begin + r, product, out + ((tile.begin + r - rows.begin) * outputs));
+    }
+  }
+}
+
+// The gradient of a row's outputs before activation, zero-padded. It is added to `bias_gradient`.
+HWY_INLINE void OutputGradient(const DenseBackwardJob& job, size_t row, float* out,
+                               float* bias_gradient) {
+  const size_t outputs = job.outputs;
+  const float* upstream = job.upstream;
+  const auto emit = [&](size_t c, Vector value) HWY_ATTR {
+    Store(value, out + c, Whole{});
+    Store(hn::Add(Load(bias_gradient + c, Whole{}), value), bias_gradient + c, Whole{});
+  };
+  if (job.block == nullptr) {
+    ForVectors(outputs, [&](size_t c, auto extent)
+                            HWY_ATTR { emit(c, Load(upstream + (row * outputs) + c, extent)); });
+  } else {
+    // Every source has at least one target.
+    const Array<Target>& targets = job.block->targets;
+    const size_t last = job.block->offsets[row + 1] - 1;
+    const uint8_t* mask = job.mask + (row * MaskBytes(outputs));
+    const Vector scale = hn::Set(kFloats, job.dropout_scale);
+    for (size_t first = job.block->offsets[row], edge = first; edge <= last; ++edge) {
+      const float* from = upstream + (targets[edge].half_row() * outputs);
+      const Target later = targets[std::min(edge + kGradientPrefetchEdges, targets.size() - 1)];
+      const float* later_from = upstream + (later.half_row() * outputs);
+      ForVectors(outputs, [&](size_t c, auto extent) HWY_ATTR {
+        __builtin_prefetch(later_from + c);
+        Vector sum = Load(from + c, extent);
+        if (edge > first) sum = hn::Add(Load(out + c, Whole{}), sum);
+        if (edge < last) {
+          Store(sum, out + c, Whole{});
+        } else {
+          const auto passed = hn::LoadMaskBits(kFloats, mask + (c / kLanes * kMaskBytesPerVector));
+          emit(c, hn::IfThenElseZero(passed, hn::Mul(sum, scale)));
+        }
+      });
+    }
+  }
+  ZeroPadding(out, outputs);
+}
+
+// Multiplies the tile's output gradients, in scratch.gradient_rows, by the weights.
+void InputGradient(const DenseBackwardJob& job, Range tile, const Scratch& scratch) {
+  const RightOperand weights = OperandOf(*job.weights);
+  const size_t inputs = job.input.columns();
+  const size_t step = RowStep(job.outputs);
+  for (size_t first = 0; first < tile.size(); first += kTileRows) {
+    const size_t rows = std::min(kTileRows, tile.size() - first);
+    Multiply(Encoding(job.precision), {scratch.gradient_rows + (first * step), rows, step, 1},
+             weights, scratch.input_tile, /*accumulate=*/false);
+    for (size_t r = 0; r < rows; ++r) {
+      const size_t row = tile.begin + first + r;
+      const float* from = scratch.input_tile + (r * weights.columns);
+      float* to = job.input_gradient + (row * inputs);
+      for (const Columns& part : job.input.parts) {
+        const Vector scale = hn::Set(kFloats, part.scales == nullptr ? 1 : part.scales[row]);
+        ForVectors(part.count, [&](size_t c, auto extent) HWY_ATTR {
+          Store(hn::Mul(Load(from + c, extent), scale), to + c, extent);
+        });
+        from += part.count;
+        to += part.count;
+      }
+    }
+  }
+}
+
+void Backward(const DenseBackwardJob& job, Range rows, float* gradient, float* scratch_data) {
+  const size_t inputs = job.input.columns();
+  const Encoding encoding(job.precision);
+  const GradientShape shape(inputs, job.outputs);
+  const Scratch scratch(scratch_data, inputs, job.outputs);
+  const size_t step = RowStep(inputs);
+  const size_t per_word = encoding.values_per_word();
+  float* bias_gradient = gradient + ((shape.rows - 1) * shape.columns);
+  std::fill_n(bias_gradient, shape.columns, 0.0F);
+
+  // Fills scratch.row, and for pairs scratch.next_row, with the rows of one word.
+  const auto load_word = [&](size_t row, size_t end, const auto& load) HWY_ATTR {
+    load(row, scratch.row);
+    if (!encoding.pairs()) return;
+    if (row + 1 < end) {
+      load(row + 1, scratch.next_row);
+    } else {
+      std::fill_n(scratch.next_row, scratch.step, 0.0F);
+    }
+  };
+
+  for (Range tile{rows.begin, 0}; tile.begin < rows.end; tile.begin = tile.end) {
+    tile.end = std::min(tile.begin + (kTileRows * per_word), rows.end);
+    const RightOperand gradients{scratch.output_tile, encoding.WordsFor(tile.size()),
+                                 shape.columns};
+    for (size_t word = 0; word < gradients.depth; ++word) {
+      const size_t row = tile.begin + (word * per_word);
+      float* words = scratch.input_tile + (word * step);
+      if (job.precision == Precision::kFp32) {
+        LoadRow(job.input, row, words);
+      } else {
+        load_word(row, tile.end,
+                  [&](size_t r, float* out) HWY_ATTR { LoadRow(job.input, r, out); });
+        encoding.Across(scratch.row, scratch.next_row, inputs, words);
+      }
+      load_word(row, tile.end, [&](size_t r, float* out) HWY_ATTR {
+        OutputGradient(job, r, out, bias_gradient);
+        if (job.input_gradient == nullptr) return;
+        encoding.Along(out, job.outputs,
+                       scratch.gradient_rows + ((r - tile.begin) * RowStep(job.outputs)));
+      });
+      gradients.SetRow(encoding, word, scratch.row, scratch.next_row);
+    }
+    Multiply(encoding, {scratch.input_tile, inputs, 1, step}, gradients, gradient,
+             /*accumulate=*/tile.begin > rows.begin, RowsAfter(job.input, tile));
+    if (job.input_gradient != nullptr) InputGradient(job, tile, scratch);
+  }
+}
+
+int64_t UnitInUse() { return HWY_TARGET; }
+bool UnitHasPairs() { return kHasPairs; }
+
+}  // namespace sluice::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace sluice {
+
+HWY_EXPORT(Backward);
+HWY_EXPORT(Forward);
+HWY_EXPORT(MaskBytes);
+HWY_EXPORT(Pack);
+HWY_EXPORT(UnitHasPairs);
+HWY_EXPORT(UnitInUse);
+
+namespace {
+
+size_t WordsOf(size_t depth, size_t columns) { return depth * PaddedColumns(columns); }
+
+PackedWeights Packed(BufferManager& memory, const Matrix& weights, Precision precision,
+                     bool transpose) {
+  PackedWeights packed{.depth = transpose ? weights.columns() : weights.rows,
+                       .columns = transpose ? weights.rows : weights.columns(),
+                       .precision = precision};
+  // Two rows of scratch space follow the words.
+  const size_t words = WordsOf(packed.depth, packed.columns);
+  packed.words = memory.AllocateArray<float>(
+      words + HWY_STATIC_DISPATCH(PackScratchFloats)(packed.columns), "weights");
+  HWY_DYNAMIC_DISPATCH(Pack)(weights, transpose, &packed.words[words], packed);
+  return packed;
+}
+
+}  // namespace
+
+Matrix MeansAndRoots(const Accumulators& accumulators, const float* scales) {
+  const bool narrow = accumulators.roots == Accumulators::Roots::kBf16;
+  return {.rows = accumulators.rows,
+          .parts = {Columns{.data = accumulators.data,
+                            .row_bytes = accumulators.row_bytes(),
+                            .count = accumulators.dim,
+                            .scales = scales},
+                    Columns{.data = accumulators.data + (accumulators.dim * sizeof(float)),
+                            .row_bytes = accumulators.row_bytes(),
+                            .count = accumulators.dim,
+                            .type = narrow ? FeatureType::kBf16 : FeatureType::kF32}}};
+}
+
+uint64_t PackedWeights::Footprint(size_t depth, size_t columns) {
+  const size_t floats = WordsOf(depth, columns) + HWY_STATIC_DISPATCH(PackScratchFloats)(columns);
+  return BufferManager::Charge(floats * sizeof(float));
+}
+
+PackedWeights PackedWeights::ForForward(BufferManager& memory, const Matrix& weights,
+                                        Precision precision) {
+  return Packed(memory, weights, precision, /*transpose=*/true);
+}
+
+PackedWeights PackedWeights::ForBackward(BufferManager& memory, const Matrix& weights,
+                                         Precision precision) {
+  return Packed(memory, weights, precision, /*transpose=*/false);
+}
+
+size_t MaskRowBytes(size_t outputs) { return HWY_DYNAMIC_DISPATCH(MaskBytes)(outputs); }
+
+size_t DenseScratchFloats(size_t inputs, size_t outputs) {
+  return HWY_STATIC_DISPATCH(ScratchFloats)(inputs, outputs);
+}
+
+void DenseForward(const DenseForwardJob& job, Range rows, float* out, float* scratch) {
+  HWY_DYNAMIC_DISPATCH(Forward)(job, rows, out, scratch);
+}
+
+void DenseBackward(const DenseBackwardJob& job, Range rows, float* gradient, float* scratch) {
+  HWY_DYNAMIC_DISPATCH(Backward)(job, rows, gradient, scratch);
+}
+
+std::string_view VectorUnit() { return hwy::TargetName(HWY_DYNAMIC_DISPATCH(UnitInUse)()); }
+
+bool HasNativeBf16() { return HWY_DYNAMIC_DISPATCH(UnitHasPairs)(); }
+
+}  // namespace sluice
+#endif

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "engine/kernels/block.h"
+#include "engine/sample/sampler.h"
+
+namespace sluice {
+
+// A batch that is ready to compute on: the first layer's aggregation is done.
+struct Batch {
+  size_t layers() const { return sample.blocks.size() + 1; }
+  // Into the layer after `layer`, where layer 0 is nearest the features. Null for the last.
+  const Block* BlockAfter(size_t layer) const {
+    return layer + 1 < layers() ? &sample.blocks[layers() - 2 - layer] : nullptr;
+  }
+
+  SampledBatch sample;
+  Buffer storage;
+  Accumulators input;  // In `storage`. Its scales are sample.scales.
+};
+
+}  // namespace sluice

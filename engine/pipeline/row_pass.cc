@@ -1,0 +1,116 @@
+#include "engine/pipeline/row_pass.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "engine/kernels/aggregate.h"
+#include "storage/base/stopwatch.h"
+
+namespace sluice {
+namespace {
+
+// A thread's share of one request.
+struct Lane {
+  std::span<const uint64_t> keys;  // Those whose rows have not yet passed in full.
+  Accumulators into;
+  Range destinations;
+};
+
+// Returns the number of distinct rows.
+uint64_t MarkRows(std::span<const uint64_t> keys, EdgeKeys edge_keys, uint64_t row_bytes,
+                  BlockSet& wanted) {
+  uint64_t distinct = 0;
+  NodeId previous = UINT64_MAX;
+  for (const uint64_t key : keys) {
+    const NodeId node = edge_keys.SourceOf(key);
+    distinct += static_cast<uint64_t>(node != previous);
+    previous = node;
+    wanted.Add(node * row_bytes, row_bytes);
+  }
+  return distinct;
+}
+
+void AddPiece(const Piece& piece, const RowTable& table, EdgeKeys edge_keys, Lane& lane,
+              RowAdder& adder) {
+  const uint64_t row_bytes = table.row_bytes();
+  const Range whole{CeilDiv(piece.offset, row_bytes), piece.end() / row_bytes};
+  const uint64_t touched_end = CeilDiv(piece.end(), row_bytes);
+  size_t finished = 0;
+  for (const uint64_t key : lane.keys) {
+    const NodeId node = edge_keys.SourceOf(key);
+    if (node >= touched_end) break;
+    const uint64_t offset = node * row_bytes;
+    if (node >= whole.begin && node < whole.end) [[likely]] {
+      adder.Add(&piece.bytes[offset - piece.offset], edge_keys.TargetOf(key));
+    } else {
+      // The row crosses an edge of the piece. Columns are independent, so add those that are here.
+      const Range bytes{std::max(offset, piece.offset), std::min(offset + row_bytes, piece.end())};
+      const uint32_t element = ElementBytes(table.type);
+      adder.AddColumns(&piece.bytes[bytes.begin - piece.offset],
+                       {(bytes.begin - offset) / element, (bytes.end - offset) / element},
+                       edge_keys.TargetOf(key));
+    }
+    finished += static_cast<size_t>(node < whole.end);
+  }
+  lane.keys = lane.keys.subspan(finished);
+}
+
+}  // namespace
+
+RowTable RowTable::FeaturesOf(const StoredDataset& dataset) {
+  return {.file = &dataset.file(kFeaturesFile),
+          .dim = dataset.info().feature_dim,
+          .type = dataset.info().feature_type};
+}
+
+void AggregateRows(Scanner& scanner, const RowTable& table, EdgeKeys edge_keys,
+                   std::span<RowRequest> requests, Profile& profile) {
+  const Stopwatch watch;
+  const ScanStats before = scanner.stats();
+  ThreadPool& pool = scanner.resources().pool;
+  BlockSet wanted(scanner.resources().memory, table.file->bytes());
+  pool.ParallelFor(requests.size(), [&](size_t i, int) {
+    requests[i].distinct_rows = MarkRows(requests[i].keys, edge_keys, table.row_bytes(), wanted);
+  });
+
+  // With too few requests to keep every thread busy, threads split each by destination.
+  const size_t threads = pool.threads();
+  const size_t splits = std::min(threads, CeilDiv(2 * threads, requests.size()));
+  std::vector<Lane> lanes;
+  for (const RowRequest& request : requests) {
+    for (size_t split = 0; split < splits; ++split) {
+      lanes.push_back({request.keys, request.into, PartOf(request.into.rows, splits, split)});
+    }
+  }
+  scanner.Scan(*table.file, wanted, [&](std::span<const Piece> pieces) {
+    pool.ParallelFor(lanes.size(), [&](size_t i, int) {
+      RowAdder adder(table.type, lanes[i].into, lanes[i].destinations);
+      for (const Piece& piece : pieces) AddPiece(piece, table, edge_keys, lanes[i], adder);
+      adder.Flush();
+    });
+  });
+
+  const double waited = scanner.stats().wait_seconds - before.wait_seconds;
+  const uint64_t bytes_read = scanner.stats().bytes_read - before.bytes_read;
+  profile.disk_wait_seconds += waited;
+  profile.gather_seconds += watch.Seconds() - waited;
+  ++profile.windows;
+  if (bytes_read == 0) {
+    ++profile.cached_windows;
+  } else {
+    ++(2 * bytes_read >= table.file->bytes() ? profile.sequential_windows
+                                             : profile.scattered_windows);
+  }
+}
+
+void RecordStorage(const Scanner& scanner, Profile& profile) {
+  const MemoryStats memory = scanner.resources().memory.stats();
+  profile.io = scanner.backend();
+  profile.bytes_read = scanner.stats().bytes_read;
+  profile.reads = scanner.stats().reads;
+  profile.cached_bytes = scanner.stats().cached_bytes;
+  profile.evictions = memory.evictions;
+  profile.peak_engine_bytes = memory.peak;
+}
+
+}  // namespace sluice

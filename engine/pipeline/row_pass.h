@@ -1,0 +1,41 @@
+// One pass over a table of rows that serves many batches: each row is added into every accumulator
+// that wants it while its chunk goes by, and is never stored.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "engine/kernels/block.h"
+#include "engine/sample/edge_key.h"
+#include "sluice/train.h"
+#include "storage/format/stored_dataset.h"
+#include "storage/scan/scanner.h"
+
+namespace sluice {
+
+// A row-major matrix on disk, with a row for each node.
+struct RowTable {
+  static RowTable FeaturesOf(const StoredDataset& dataset);
+
+  uint64_t row_bytes() const { return uint64_t{dim} * ElementBytes(type); }
+
+  const BlockFile* file = nullptr;
+  uint32_t dim = 0;
+  FeatureType type = FeatureType::kF32;
+};
+
+struct RowRequest {
+  std::span<const uint64_t> keys;  // Sorted EdgeKeys.
+  Accumulators into;               // Requests may share these if their destinations differ.
+  uint64_t distinct_rows = 0;      // An output.
+};
+
+// Every accumulator receives its rows in ascending node order, whatever the read plan or the
+// threads. Adds the pass to the gather and window figures of `profile`.
+void AggregateRows(Scanner& scanner, const RowTable& table, EdgeKeys edge_keys,
+                   std::span<RowRequest> requests, Profile& profile);
+
+// Copies the scanner's and its buffer manager's counters into `profile`.
+void RecordStorage(const Scanner& scanner, Profile& profile);
+
+}  // namespace sluice

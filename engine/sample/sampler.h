@@ -1,0 +1,73 @@
+// Neighbour sampling from disk, for many batches at once.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "engine/kernels/block.h"
+#include "engine/sample/edge_key.h"
+#include "storage/base/keyed_random.h"
+#include "storage/format/stored_dataset.h"
+#include "storage/scan/scanner.h"
+
+namespace sluice {
+
+// Which batches to make. They are a function of this and of the graph, and of nothing else.
+struct BatchSpec {
+  uint64_t nodes() const { return seeds->bytes() / seed_bytes; }
+  uint64_t batches() const { return CeilDiv(nodes(), batch_size); }
+
+  const BlockFile* seeds = nullptr;  // Node ids, in any order, repeats allowed.
+  uint32_t seed_bytes = 0;
+  uint32_t batch_size = 0;
+  bool shuffle = false;  // Batches take the seeds in an order drawn from `key`.
+  bool labels = false;
+  std::vector<int> fanout;
+  RandomKey key{0};
+};
+
+// A batch grows hop by hop. Its rows, in every layer, are distinct nodes in ascending order.
+struct SampledBatch {
+  // The budget that its arrays take.
+  uint64_t Charge() const;
+
+  uint64_t index = 0;
+  Array<NodeId> seeds;        // As in the file.
+  Array<uint32_t> seed_rows;  // The output row of each.
+  Array<int32_t> labels;      // For each output row, if asked for.
+  std::vector<Block> blocks;  // One for each hop but the last, from the seeds outwards.
+
+  Array<NodeId> frontier;  // The destinations of the outermost hop so far, or of the next.
+  // After the last hop: its sorted EdgeKeys, roots included, and 1 / each destination's sample
+  // size.
+  Array<uint64_t> keys;
+  Array<float> scales;
+};
+
+// Each call scans each file that it needs once, whatever the number of batches.
+class Sampler {
+ public:
+  Sampler(const StoredDataset& dataset, Scanner& scanner, BatchSpec spec);
+
+  // The batches with these indices, through every hop but the last. These hops are small, so many
+  // batches can share their scans.
+  std::vector<SampledBatch> SampleInnerHops(Range indices);
+  void SampleLastHop(std::span<SampledBatch> batches);
+
+ private:
+  void ChooseSeeds(std::span<SampledBatch> batches);
+  void ReadLabels(std::span<SampledBatch> batches);
+  void SampleHop(std::span<SampledBatch> batches, size_t hop);
+  void MakeBlock(SampledBatch& batch) const;
+
+  const StoredDataset& dataset_;
+  Scanner& scanner_;
+  BufferManager& memory_;
+  ThreadPool& pool_;
+  BatchSpec spec_;
+  EdgeKeys edge_keys_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "engine/nn/parameters.h"
+#include "sluice/dataset.h"
+#include "sluice/train.h"
+#include "storage/base/keyed_random.h"
+
+namespace sluice {
+
+// These throw kUsage, naming the flag.
+void CheckOptions(const TrainOptions& options);
+void CheckFanout(std::span<const int> fanout);
+void CheckBatchSize(uint32_t batch_size);
+
+ModelShape ShapeOf(const ModelOptions& model, uint32_t feature_dim, uint32_t classes);
+
+// Every random choice of a run comes from its seed through one of these.
+struct RunKeys {
+  explicit RunKeys(uint64_t seed) : root(seed) {}
+
+  RandomKey Weights() const { return root.With(0); }
+  RandomKey Batches(uint64_t epoch) const { return root.With(1).With(epoch); }
+  RandomKey Dropout(uint64_t epoch, uint64_t batch) const {
+    return root.With(2).With(epoch).With(batch);
+  }
+  // The same in every epoch, so that scores differ only by the weights; and the same in `predict`.
+  RandomKey Evaluation() const { return root.With(3); }
+
+  RandomKey root;
+};
+
+}  // namespace sluice

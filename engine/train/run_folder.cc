@@ -1,0 +1,188 @@
+#include "engine/train/run_folder.h"
+
+#include <array>
+#include <utility>
+
+#include "engine/train/run_json.h"
+#include "engine/train/tensor_file.h"
+#include "storage/io/publish.h"
+
+namespace sluice {
+namespace {
+
+constexpr std::string_view kCheckpointName = "checkpoint.safetensors";
+constexpr std::string_view kModelName = "model.safetensors";
+constexpr std::string_view kMetricsName = "metrics.jsonl";
+
+constexpr SealedFormat kRunFormat{.name = "sluice-run", .version = 1};
+constexpr SealedFormat kCheckpointFormat{.name = "sluice-checkpoint", .version = 1};
+constexpr SealedFormat kModelFormat{.name = "sluice-model", .version = 1};
+
+std::array<TensorGroup, Checkpoint::kParameterSets> GroupsOf(const Checkpoint& checkpoint) {
+  return {{{"", checkpoint.learner.weights},
+           {"adam.exp_avg.", checkpoint.learner.first_moment},
+           {"adam.exp_avg_sq.", checkpoint.learner.second_moment},
+           {"best.", checkpoint.best}}};
+}
+
+void WriteConfig(FileSystem& fs, const Path& folder, const RunConfig& config) {
+  PublishFile(fs, folder / kRunConfigName, BytesOf(Seal(kRunFormat, ToJson(config))));
+}
+
+void WriteCheckpoint(FileSystem& fs, const Path& folder, const Checkpoint& checkpoint) {
+  Json note = ToJson(checkpoint.progress);
+  note["steps"] = checkpoint.learner.steps;
+  note["weights_digest"] = checkpoint.learner.weights.Digest();
+  WriteTensorFile(fs, folder / kCheckpointName, kCheckpointFormat, std::move(note),
+                  GroupsOf(checkpoint));
+}
+
+void ReadCheckpoint(FileSystem& fs, const Path& folder, Checkpoint& checkpoint) {
+  const Path path = folder / kCheckpointName;
+  const Json note = ReadTensorFile(fs, path, kCheckpointFormat, GroupsOf(checkpoint));
+  checkpoint.progress = ParseRunProgress(path, note);
+  ParseMembers(path, [&] { note.at("steps").get_to(checkpoint.learner.steps); });
+}
+
+std::string MetricsLines(const RunProgress& progress, size_t first_epoch) {
+  std::string lines;
+  for (size_t i = first_epoch; i < progress.epochs.size(); ++i) {
+    lines += ToJson(progress.epochs[i], i).dump() + "\n";
+  }
+  return lines;
+}
+
+}  // namespace
+
+bool IsRunFolder(FileSystem& fs, const Path& folder) {
+  return fs.KindOf(folder / kRunConfigName) != PathKind::kMissing;
+}
+
+RunConfig ReadRunConfig(FileSystem& fs, const Path& folder) {
+  if (!IsRunFolder(fs, folder)) {
+    Fail(ErrorKind::kInput, "{}: {}; make one with `sluice train`", folder.string(),
+         fs.KindOf(folder) == PathKind::kMissing ? "there is no such run"
+                                                 : "has no run.json, so it is not a run");
+  }
+  const Path path = folder / kRunConfigName;
+  RunConfig config = ParseRunConfig(path, ReadSealed(fs, path, kRunFormat));
+  config.options.out = folder;
+  return config;
+}
+
+RunInfo ReadRunInfo(FileSystem& fs, const Path& folder) {
+  const RunConfig config = ReadRunConfig(fs, folder);
+  const Path path = folder / kCheckpointName;
+  const Json note = ReadTensorFile(fs, path, kCheckpointFormat, {});
+  const RunProgress progress = ParseRunProgress(path, note);
+  return ParseMembers(path, [&] {
+    return RunInfo{.options = config.options,
+                   .dataset = config.dataset,
+                   .feature_dim = config.feature_dim,
+                   .classes = config.classes,
+                   .parameters = config.shape().parameters(),
+                   .steps = note.at("steps").get<uint64_t>(),
+                   .finished = progress.finished,
+                   .report = ReportOf(progress, note.at("weights_digest").get<std::string>())};
+  });
+}
+
+bool ReadModel(FileSystem& fs, const Path& folder, const Parameters& weights) {
+  const Path path = folder / kModelName;
+  if (fs.KindOf(path) == PathKind::kMissing) {
+    Fail(ErrorKind::kInput, "{}: is missing; `sluice train --resume` writes it once an epoch ends",
+         path.string());
+  }
+  const Json note = ReadTensorFile(fs, path, kModelFormat, {{{"", weights}}});
+  return ParseMembers(path, [&] { return note.at("finished").get<bool>(); });
+}
+
+VerifyReport VerifyRun(const Resources& resources, const Path& folder) {
+  FileSystem& fs = resources.fs;
+  const ModelShape shape = ReadRunConfig(fs, folder).shape();
+  resources.memory.Require(Checkpoint::kParameterSets * shape.Footprint(), "the checkpoint");
+  Checkpoint checkpoint(resources.memory, shape);
+  ReadCheckpoint(fs, folder, checkpoint);
+  // The other files follow the checkpoint, so a run that was killed may lack them or their end.
+  const bool finished = checkpoint.progress.finished;
+  const auto expected = [&](std::string_view name) {
+    return finished || fs.KindOf(folder / name) != PathKind::kMissing;
+  };
+  if (expected(kModelName)) ReadModel(fs, folder, checkpoint.best);
+  if (expected(kMetricsName)) {
+    const std::string whole = MetricsLines(checkpoint.progress, 0);
+    const std::string found = ReadFile(fs, folder / kMetricsName, whole.size());
+    if (finished ? found != whole : !whole.starts_with(found)) {
+      Fail(ErrorKind::kDamaged, "{}: does not match the checkpoint; `--resume` writes it again",
+           (folder / kMetricsName).string());
+    }
+  }
+  VerifyReport report;
+  for (const std::string_view name : {kRunConfigName, kCheckpointName, kModelName, kMetricsName}) {
+    if (!expected(name)) continue;
+    ++report.files;
+    report.bytes += fs.Open(folder / name, Access::kBuffered)->Size();
+  }
+  return report;
+}
+
+RunWriter::RunWriter(FileSystem& fs, Path folder, std::unique_ptr<FolderLock> lock)
+    : fs_(&fs),
+      folder_(std::move(folder)),
+      lock_(std::move(lock)),
+      metrics_(fs.Create(folder_ / kMetricsName, Access::kBuffered)) {}
+
+RunWriter RunWriter::Create(FileSystem& fs, const RunConfig& config, const Checkpoint& checkpoint) {
+  StagedFolder folder(fs, config.options.out, kRunConfigName, config.options.force);
+  WriteConfig(fs, folder.staged(), config);
+  WriteCheckpoint(fs, folder.staged(), checkpoint);
+  return {fs, config.options.out, folder.Commit()};
+}
+
+RunWriter RunWriter::Resume(FileSystem& fs, const RunConfig& config, Checkpoint& checkpoint) {
+  const Path& folder = config.options.out;
+  auto lock = LockFolder(fs, folder);
+  CheckSameRun(ReadRunConfig(fs, folder), config);
+  ReadCheckpoint(fs, folder, checkpoint);
+  RunProgress& progress = checkpoint.progress;
+  const size_t begun = progress.epochs.size() + (progress.partial.batches > 0 ? 1 : 0);
+  if (config.options.epochs < begun) {
+    Fail(ErrorKind::kUsage, "{}: has reached epoch {}, so --epochs cannot be {}", folder.string(),
+         begun, config.options.epochs);
+  }
+  progress.finished = false;
+  progress.test.reset();
+  WriteCheckpoint(fs, folder, checkpoint);
+  WriteConfig(fs, folder, config);
+  RunWriter writer(fs, folder, std::move(lock));
+  writer.SaveDerived(checkpoint);
+  return writer;
+}
+
+void RunWriter::Save(const Checkpoint& checkpoint) {
+  // A checkpoint says "finished" only once everything else is durable.
+  if (checkpoint.progress.finished) {
+    SaveDerived(checkpoint);
+    metrics_->Sync();
+    WriteCheckpoint(*fs_, folder_, checkpoint);
+  } else {
+    WriteCheckpoint(*fs_, folder_, checkpoint);
+    SaveDerived(checkpoint);
+  }
+}
+
+void RunWriter::SaveDerived(const Checkpoint& checkpoint) {
+  const RunProgress& progress = checkpoint.progress;
+  const std::string lines = MetricsLines(progress, logged_epochs_);
+  metrics_->WriteAt(metrics_bytes_, BytesOf(lines));
+  metrics_bytes_ += lines.size();
+  logged_epochs_ = progress.epochs.size();
+  if (progress.best_epoch != saved_best_epoch_ || progress.finished) {
+    WriteTensorFile(*fs_, folder_ / kModelName, kModelFormat,
+                    {{"epoch", progress.best_epoch}, {"finished", progress.finished}},
+                    {{{"", checkpoint.best}}});
+    saved_best_epoch_ = progress.best_epoch;
+  }
+}
+
+}  // namespace sluice

@@ -1,0 +1,51 @@
+// The files of a run. docs/format.md gives the bytes.
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "engine/train/run_state.h"
+#include "sluice/dataset.h"
+#include "storage/io/file_system.h"
+#include "storage/resources.h"
+
+namespace sluice {
+
+inline constexpr std::string_view kRunConfigName = "run.json";
+
+bool IsRunFolder(FileSystem& fs, const Path& folder);
+
+RunConfig ReadRunConfig(FileSystem& fs, const Path& folder);
+RunInfo ReadRunInfo(FileSystem& fs, const Path& folder);
+// Fills `weights` with the best so far, and returns whether training has finished.
+bool ReadModel(FileSystem& fs, const Path& folder, const Parameters& weights);
+VerifyReport VerifyRun(const Resources& resources, const Path& folder);
+
+// The one writer of a run folder, which stays locked while this lives. After a failure or a kill
+// at any point, the folder resumes from its last complete checkpoint.
+class RunWriter {
+ public:
+  // Publishes a new run whose first checkpoint is `checkpoint`.
+  static RunWriter Create(FileSystem& fs, const RunConfig& config, const Checkpoint& checkpoint);
+  // Reads the run's checkpoint into `checkpoint`. Throws kUsage if `config` would change the
+  // result.
+  static RunWriter Resume(FileSystem& fs, const RunConfig& config, Checkpoint& checkpoint);
+
+  // Replaces the checkpoint, then brings the model and the metrics log up to date with it.
+  void Save(const Checkpoint& checkpoint);
+
+ private:
+  RunWriter(FileSystem& fs, Path folder, std::unique_ptr<FolderLock> lock);
+
+  void SaveDerived(const Checkpoint& checkpoint);
+
+  FileSystem* fs_;
+  Path folder_;
+  std::unique_ptr<FolderLock> lock_;
+  std::unique_ptr<File> metrics_;
+  uint64_t metrics_bytes_ = 0;
+  size_t logged_epochs_ = 0;
+  uint32_t saved_best_epoch_ = 0;
+};
+
+}  // namespace sluice

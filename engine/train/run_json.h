@@ -1,0 +1,21 @@
+// A run's settings and progress as JSON. The parsers throw kDamaged, naming `path`.
+#pragma once
+
+#include "engine/train/run_state.h"
+#include "storage/format/sealed_json.h"
+
+namespace sluice {
+
+Json ToJson(const RunConfig& config);
+RunConfig ParseRunConfig(const Path& path, const Json& json);
+
+// `index` counts from 0.
+Json ToJson(const EpochReport& epoch, size_t index);
+
+Json ToJson(const RunProgress& progress);
+RunProgress ParseRunProgress(const Path& path, const Json& json);
+
+// Throws kUsage, naming the flag, if `wanted` differs from `saved` in anything but when to stop.
+void CheckSameRun(const RunConfig& saved, const RunConfig& wanted);
+
+}  // namespace sluice

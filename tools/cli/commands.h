@@ -1,0 +1,16 @@
+#pragma once
+
+#include "tools/cli/invocation.h"
+#include "tools/cli/result.h"
+
+namespace sluice::cli {
+
+Result Import(Invocation& invocation);
+Result Generate(Invocation& invocation);
+Result Info(Invocation& invocation);
+Result Verify(Invocation& invocation);
+Result Doctor(Invocation& invocation);
+Result Train(Invocation& invocation);
+Result Predict(Invocation& invocation);
+
+}  // namespace sluice::cli

@@ -1,0 +1,116 @@
+// The commands that only look: at a data set, a run or the machine.
+#include <fmt/ranges.h>
+
+#include "tools/cli/commands.h"
+
+namespace sluice::cli {
+namespace {
+
+void AddFolder(Flags& flags, Path& folder) {
+  flags.File("FOLDER", folder, "A data set or a run");
+  flags.Require("FOLDER");
+}
+
+Result DescribeRun(const RunInfo& run) {
+  const TrainOptions& options = run.options;
+  const ModelOptions& model = options.model;
+  Result result{.json = {{"kind", "run"},
+                         {"finished", run.finished},
+                         {"steps", run.steps},
+                         {"dataset", run.dataset.string()},
+                         {"feature_dim", run.feature_dim},
+                         {"classes", run.classes},
+                         {"parameters", run.parameters},
+                         {"model", Name(model.kind)},
+                         {"fanout", FormatFanout(model.fanout)},
+                         {"hidden", model.hidden},
+                         {"dropout", model.dropout},
+                         {"batch_size", options.batch_size},
+                         {"lr", options.lr},
+                         {"weight_decay", options.weight_decay},
+                         {"precision", Name(options.precision)},
+                         {"seed", options.seed}}};
+  result.Line("run", fmt::format("{}, after {} steps", run.finished ? "finished" : "not finished",
+                                 FormatCount(run.steps)));
+  result.Line("data set", run.dataset.string());
+  result.Line("model", fmt::format("{}, fan-out {}, hidden {}, dropout {}; {} parameters",
+                                   Name(model.kind), FormatFanout(model.fanout), model.hidden,
+                                   model.dropout, FormatCount(run.parameters)));
+  result.Line("training",
+              fmt::format("{} epochs, batch size {}, lr {}, weight decay {}, {}, seed {}",
+                          options.epochs, options.batch_size, options.lr, options.weight_decay,
+                          Name(options.precision), options.seed));
+  Describe(run.report, result);
+  return result;
+}
+
+}  // namespace
+
+Result Info(Invocation& invocation) {
+  Path folder;
+  AddFolder(invocation.flags(), folder);
+  const Engine& engine = invocation.Start();
+  if (engine.IsRun(folder)) return DescribeRun(engine.OpenRun(folder));
+  Result result{.json = {{"kind", "dataset"}}};
+  Describe(engine.Open(folder).info, result);
+  return result;
+}
+
+Result Verify(Invocation& invocation) {
+  Path folder;
+  AddFolder(invocation.flags(), folder);
+  Engine& engine = invocation.Start();
+  const VerifyReport report = engine.Verify(folder, invocation.hooks());
+  Result result{.json = {{"files", report.files}, {"bytes", report.bytes}}};
+  result.Line("intact", fmt::format("{} files, {}", report.files, FormatBytes(report.bytes)));
+  invocation.AddCost(result);
+  return result;
+}
+
+Result Doctor(Invocation& invocation) {
+  Path folder = ".";
+  invocation.flags().File("FOLDER", folder, "A writable folder on the disk to measure [.]");
+  Engine& engine = invocation.Start();
+  const DoctorReport report = engine.Doctor(folder, invocation.hooks());
+  Result result{.json = {{"version", Version()},
+                         {"threads", report.threads},
+                         {"free_memory", report.free_memory},
+                         {"io", Name(report.io)},
+                         {"io_fallback", report.io_fallback},
+                         {"direct_io", report.direct_io},
+                         {"free_disk", report.free_disk},
+                         {"sequential_bytes_per_second", report.sequential_bytes_per_second},
+                         {"scattered_reads_per_second", report.scattered_reads_per_second},
+                         {"vector_unit", report.vector_unit},
+                         {"native_bf16", report.native_bf16},
+                         {"fp32_gflops", report.fp32_gflops},
+                         {"bf16_gflops", report.bf16_gflops},
+                         {"blas", report.blas},
+                         {"blas_gflops", report.blas_gflops},
+                         {"cuda_build", report.cuda_build},
+                         {"gpus", report.gpus}}};
+  result.Line("sluice", Version());
+  result.Line("machine", fmt::format("{} threads, {} of memory free", report.threads,
+                                     FormatBytes(report.free_memory)));
+  result.Line("I/O", fmt::format("{}, {}", Name(report.io),
+                                 report.direct_io ? "direct" : "through the page cache"));
+  if (!report.io_fallback.empty()) result.Line("", report.io_fallback);
+  result.Line("disk",
+              fmt::format("{:.2f} GB/s sequential, {} scattered 4 KiB reads a second, {} free",
+                          report.sequential_bytes_per_second / 1e9,
+                          FormatCount(static_cast<uint64_t>(report.scattered_reads_per_second)),
+                          FormatBytes(report.free_disk)));
+  result.Line("vector unit", fmt::format("{}; one thread: {:.0f} GFLOPS in fp32, {:.0f} in bf16{}",
+                                         report.vector_unit, report.fp32_gflops, report.bf16_gflops,
+                                         report.native_bf16 ? "" : " (emulated)"));
+  result.Line("BLAS", fmt::format("{}; one thread: {:.0f} GFLOPS in fp32", report.blas,
+                                  report.blas_gflops));
+  result.Line("GPU",
+              fmt::format("{}{}",
+                          report.gpus.empty() ? "none found"
+                                              : fmt::format("{}", fmt::join(report.gpus, ", ")),
+                          report.cuda_build ? "" : "; this build computes on the CPU only"));
+  return result;
+}
+
+}  // namespace sluice::cli

@@ -1,0 +1,88 @@
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <string>
+#include <vector>
+
+#include "tools/cli/commands.h"
+
+namespace sluice::cli {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kBadUsageOrInput = 2;
+
+struct Command {
+  const char* name;
+  const char* description;
+  Result (*run)(Invocation&);
+};
+
+constexpr std::array kCommands = {
+    Command{"import", "Turn edge, feature and label files into a data set", Import},
+    Command{"generate", "Make a synthetic data set of any size", Generate},
+    Command{"train", "Train a model on a data set", Train},
+    Command{"predict", "Write a run's predictions or embeddings", Predict},
+    Command{"info", "Describe a data set or a run", Info},
+    Command{"verify", "Check every byte of a data set or a run", Verify},
+    Command{"doctor", "Report on this machine's disk, processor and GPU", Doctor},
+};
+
+std::string Usage() {
+  std::string usage =
+      "Sluice trains graph neural networks on graphs larger than memory.\n\n"
+      "Usage: sluice COMMAND [ARGUMENTS]\n\n";
+  for (const Command& command : kCommands) {
+    usage += fmt::format("  {:<10}{}\n", command.name, command.description);
+  }
+  return usage + "\n`sluice COMMAND --help` lists a command's flags.\n";
+}
+
+int Dispatch(const std::vector<std::string>& arguments) {
+  if (arguments.empty()) {
+    fmt::print(stderr, "{}", Usage());
+    return kBadUsageOrInput;
+  }
+  const std::string& word = arguments.front();
+  if (word == "--help" || word == "-h" || word == "help") {
+    fmt::print("{}", Usage());
+    return 0;
+  }
+  if (word == "--version") {
+    fmt::print("sluice {}\n", Version());
+    return 0;
+  }
+  const auto* command = std::ranges::find(kCommands, word, &Command::name);
+  if (command == kCommands.end()) {
+    throw Error(ErrorKind::kUsage,
+                fmt::format("there is no command \"{}\"; see `sluice --help`", word));
+  }
+  Invocation invocation(word, command->description, {arguments.begin() + 1, arguments.end()});
+  invocation.Print(command->run(invocation));
+  return 0;
+}
+
+int Report(const std::exception& error, int exit_code) {
+  (void)std::fputs(("error: " + Printable(error.what()) + "\n").c_str(), stderr);
+  return exit_code;
+}
+
+int Main(int argc, char** argv) {
+  try {
+    return Dispatch({argv + 1, argv + argc});
+  } catch (const HelpShown&) {
+    return 0;
+  } catch (const Error& error) {
+    const ErrorKind kind = error.kind();
+    const bool users = kind == ErrorKind::kUsage || kind == ErrorKind::kInput ||
+                       kind == ErrorKind::kDamaged || kind == ErrorKind::kBudget;
+    return Report(error, users ? kBadUsageOrInput : kFailed);
+  } catch (const std::exception& error) {
+    return Report(error, kFailed);
+  }
+}
+
+}  // namespace
+}  // namespace sluice::cli
+
+int main(int argc, char** argv) { return sluice::cli::Main(argc, argv); }

@@ -1,0 +1,133 @@
+#include "tools/cli/result.h"
+
+#include <fmt/format.h>
+
+#include "tools/cli/terminal.h"
+
+namespace sluice::cli {
+namespace {
+
+Json OrNull(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
+
+}  // namespace
+
+void Result::Line(std::string_view label, std::string_view value) {
+  text += fmt::format("{:<16}{}\n", label, Printable(value));
+}
+
+void Describe(const DatasetInfo& info, Result& result) {
+  result.json.update({{"nodes", info.nodes},
+                      {"edges", info.edges},
+                      {"undirected", info.undirected},
+                      {"max_degree", info.max_degree},
+                      {"feature_dim", info.feature_dim},
+                      {"feature_type", Name(info.feature_type)},
+                      {"label_kind", Name(info.label_kind)},
+                      {"classes", info.classes},
+                      {"train", info.train},
+                      {"valid", info.valid},
+                      {"test", info.test},
+                      {"bytes", info.bytes},
+                      {"format_version", info.format_version},
+                      {"digest", info.digest}});
+  result.Line("nodes", FormatCount(info.nodes));
+  result.Line("edges", fmt::format("{} stored{}; at most {} into one node", FormatCount(info.edges),
+                                   info.undirected ? ", counting both directions" : "",
+                                   FormatCount(info.max_degree)));
+  result.Line("features", info.feature_dim == 0
+                              ? "none"
+                              : fmt::format("{} x {}", info.feature_dim, Name(info.feature_type)));
+  result.Line("labels",
+              info.label_kind == LabelKind::kNone
+                  ? "none"
+                  : fmt::format("{} classes{}", info.classes,
+                                info.label_kind == LabelKind::kMultiLabel ? ", multi-label" : ""));
+  result.Line("splits", fmt::format("{} train, {} valid, {} test", FormatCount(info.train),
+                                    FormatCount(info.valid), FormatCount(info.test)));
+  result.Line("on disk", FormatBytes(info.bytes));
+}
+
+void Describe(const TrainReport& report, Result& result) {
+  Json epochs = Json::array();
+  for (const EpochReport& epoch : report.epochs) {
+    epochs.push_back(
+        {{"seconds", epoch.seconds}, {"loss", epoch.loss}, {"valid", OrNull(epoch.valid)}});
+  }
+  result.json.update({{"epochs", std::move(epochs)},
+                      {"metric", report.metric},
+                      {"best_epoch", report.best_epoch},
+                      {"test", OrNull(report.test)},
+                      {"weights_digest", report.weights_digest}});
+  if (report.best_epoch > 0) {
+    const std::optional<double> valid = report.epochs.at(report.best_epoch - 1).valid;
+    result.Line("best epoch",
+                fmt::format("{} of {}{}", report.best_epoch, report.epochs.size(),
+                            valid ? fmt::format(", valid {} {:.4f}", report.metric, *valid) : ""));
+  }
+  if (report.test) result.Line("test", fmt::format("{} {:.4f}", report.metric, *report.test));
+  result.Line("weights digest", report.weights_digest);
+}
+
+void Describe(const Profile& profile, Result& result) {
+  result.json["profile"] = {{"sampling_seconds", profile.sampling_seconds},
+                            {"disk_wait_seconds", profile.disk_wait_seconds},
+                            {"gather_seconds", profile.gather_seconds},
+                            {"compute_seconds", profile.compute_seconds},
+                            {"starved_seconds", profile.starved_seconds},
+                            {"evaluation_seconds", profile.evaluation_seconds},
+                            {"checkpoint_seconds", profile.checkpoint_seconds},
+                            {"io", Name(profile.io)},
+                            {"bytes_read", profile.bytes_read},
+                            {"reads", profile.reads},
+                            {"cached_bytes", profile.cached_bytes},
+                            {"evictions", profile.evictions},
+                            {"windows", profile.windows},
+                            {"largest_window", profile.largest_window},
+                            {"sequential_windows", profile.sequential_windows},
+                            {"scattered_windows", profile.scattered_windows},
+                            {"cached_windows", profile.cached_windows},
+                            {"rows_per_batch", profile.rows_per_batch},
+                            {"peak_engine_bytes", profile.peak_engine_bytes}};
+  result.Line("loading", fmt::format("sampling {}, disk wait {}, gather {}",
+                                     FormatDuration(profile.sampling_seconds),
+                                     FormatDuration(profile.disk_wait_seconds),
+                                     FormatDuration(profile.gather_seconds)));
+  std::string compute = FormatDuration(profile.compute_seconds);
+  if (profile.starved_seconds > 0) {
+    compute += fmt::format(", and {} waiting for batches", FormatDuration(profile.starved_seconds));
+  }
+  result.Line("compute", compute);
+  if (profile.checkpoint_seconds > 0) {
+    result.Line("besides", fmt::format("evaluation {}, checkpoints {}",
+                                       FormatDuration(profile.evaluation_seconds),
+                                       FormatDuration(profile.checkpoint_seconds)));
+  }
+  result.Line("read", fmt::format("{} in {} reads through {}; {} from the cache",
+                                  FormatBytes(profile.bytes_read), FormatCount(profile.reads),
+                                  Name(profile.io), FormatBytes(profile.cached_bytes)));
+  result.Line("windows", fmt::format("{} sequential, {} scattered, {} from the cache",
+                                     profile.sequential_windows, profile.scattered_windows,
+                                     profile.cached_windows));
+}
+
+void Describe(const Plan& plan, bool show, Result& result) {
+  result.json["plan"] = {{"minimum_memory", plan.minimum_memory},
+                         {"batches", plan.batches},
+                         {"batch_bytes", plan.batch_bytes},
+                         {"window_batches", plan.window_batches},
+                         {"passes", plan.passes},
+                         {"dataset_fits", plan.dataset_fits},
+                         {"scratch_bytes", plan.scratch_bytes}};
+  if (!show) return;
+  result.Line("least memory", fmt::format("{}MiB", plan.minimum_memory / MiB(1)));
+  if (plan.batches > 0) {
+    result.Line("batches",
+                fmt::format("{}, of up to {} each; {} in a window", FormatCount(plan.batches),
+                            FormatBytes(plan.batch_bytes), FormatCount(plan.window_batches)));
+  }
+  result.Line("passes", plan.dataset_fits ? "the data set fits, and is read once"
+                                          : fmt::format("about {}", FormatCount(plan.passes)));
+  result.Line("scratch space", FormatBytes(plan.scratch_bytes));
+}
+
+}  // namespace sluice::cli

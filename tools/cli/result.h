@@ -1,0 +1,31 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "sluice/dataset.h"
+#include "sluice/train.h"
+
+namespace sluice::cli {
+
+using Json = nlohmann::ordered_json;
+
+// What a command prints on stdout: `json` with --json, and otherwise `text`.
+struct Result {
+  void Line(std::string_view label, std::string_view value);
+
+  Json json = Json::object();
+  std::string text;
+};
+
+// Each adds to both forms.
+void Describe(const DatasetInfo& info, Result& result);
+void Describe(const TrainReport& report, Result& result);  // Without its plan and profile.
+void Describe(const Profile& profile, Result& result);
+// The text is added only if `show` is set.
+void Describe(const Plan& plan, bool show, Result& result);
+
+}  // namespace sluice::cli

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "sluice/runtime.h"
+
+namespace sluice::cli {
+
+// "1,234,567"
+std::string FormatCount(uint64_t count);
+// "0.42 s", "3 min 20 s", "2 h 05 min"
+std::string FormatDuration(double seconds);
+// Control characters, which a file's text could use to drive the terminal, become \xNN.
+std::string Printable(std::string_view text);
+
+// Progress and notices on stderr: a bar on a terminal, and a line now and then elsewhere.
+class Terminal {
+ public:
+  Terminal();
+  Terminal(const Terminal&) = delete;
+  Terminal& operator=(const Terminal&) = delete;
+  ~Terminal() { Clear(); }
+
+  void Show(const Progress& progress);
+  void Say(std::string_view line);
+  // Removes the bar.
+  void Clear();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  std::string Describe(const Progress& progress, Clock::time_point now) const;
+
+  bool interactive_;
+  bool bar_shown_ = false;
+  std::string stage_;
+  uint64_t stage_first_ = 0;
+  Clock::time_point stage_start_;
+  Clock::time_point last_shown_ = Clock::now();
+};
+
+}  // namespace sluice::cli
