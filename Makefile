@@ -3,7 +3,7 @@ ENV := $(CURDIR)/.deps/env
 RUN := tools/dev/in_env.sh
 PRESET ?= release
 
-.PHONY: build test demo lint format env clean distclean
+.PHONY: build test demo lint format env peers clean distclean
 
 build: env
 	@test -f build/build.ninja -a "$$(cat build/.preset 2>/dev/null)" = $(PRESET) || \
@@ -11,7 +11,8 @@ build: env
 	@$(RUN) cmake --build build --target $(or $(TARGET),all)
 
 test: build
-	@$(RUN) ctest --test-dir build --output-on-failure --no-tests=error -j 2
+	@$(RUN) ctest --test-dir build --output-on-failure --no-tests=error --parallel $$(nproc)
+	@$(RUN) pytest -q
 
 demo:
 	@$(MAKE) --no-print-directory build TARGET=sluice_cli
@@ -27,6 +28,12 @@ env: .deps/installed
 
 .deps/installed: environment.yml
 	@tools/dev/create_env.sh environment.yml "$(ENV)"
+	@touch $@
+
+peers: .deps/peers-installed
+
+.deps/peers-installed: tools/benchmarks/peers/environment.yml
+	@tools/dev/create_env.sh $< "$(CURDIR)/.deps/peers"
 	@touch $@
 
 clean:

@@ -1,0 +1,54 @@
+"""Dependencies run one way, and each vendor's headers stay where they are wrapped."""
+
+import re
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+
+# The folders that each may include from. "sluice" is the public headers.
+MAY_INCLUDE = {
+    "include": {"sluice"},
+    "storage": {"sluice", "storage"},
+    "engine": {"sluice", "storage", "engine"},
+    "tools": {"sluice", "tools"},
+}
+
+VENDOR_HOMES = {
+    r"ATen/|c10/|torch/|omp\.h": ["engine/nn/"],
+    r"liburing": ["storage/io/"],
+    r"boost/": ["storage/io/"],
+    r"zlib\.h|zstd\.h": ["storage/io/"],
+    r"xxhash": ["storage/format/"],
+    r"hwy/": ["engine/kernels/", "storage/sort/", "storage/format/"],
+    r"CLI/": ["tools/cli/flags.cc"],
+}
+
+
+def includes(bracket):
+    found = [
+        (path.relative_to(ROOT).as_posix(), header)
+        for folder in MAY_INCLUDE
+        for path in (ROOT / folder).rglob("*")
+        if path.suffix in {".cc", ".h"}
+        for header in re.findall(rf'^#include {bracket}(.+?)[">]', path.read_text(), re.MULTILINE)
+    ]
+    assert found
+    return found
+
+
+def test_each_layer_includes_only_those_below_it():
+    for file, header in includes('"'):
+        assert header.split("/")[0] in MAY_INCLUDE[file.split("/")[0]], (file, header)
+        if file.startswith("storage/"):
+            assert header != "sluice/engine.h", file
+
+
+def test_vendors_stay_at_home():
+    for file, header in includes("<"):
+        for vendor, homes in VENDOR_HOMES.items():
+            assert not re.match(vendor, header) or file.startswith(tuple(homes)), (file, header)
+
+
+def test_public_headers_need_only_the_standard_library():
+    for file, header in includes("<"):
+        assert not file.startswith("include/") or re.fullmatch(r"\w+", header), (file, header)

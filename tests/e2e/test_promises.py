@@ -1,0 +1,101 @@
+"""One memory limit for the whole process, and the same answer whatever happens to it."""
+
+import signal
+import subprocess
+import time
+
+import pytest
+
+MODEL = ["--fanout", "5,5,5", "--hidden", 64, "--batch-size", 16, "--epochs", 3]
+
+
+@pytest.fixture(scope="module")
+def unbroken(sluice, small_graph, tmp_path_factory):
+    return sluice("train", small_graph, "--out", tmp_path_factory.mktemp("unbroken"), *MODEL)
+
+
+def losses(report):
+    return [epoch["loss"] for epoch in report["epochs"]]
+
+
+@pytest.mark.parametrize("io", ["uring", "pread", "mmap"])
+def test_each_reader_gives_the_same_weights_within_the_least_budget(
+    sluice, small_graph, unbroken, tmp_path, io
+):
+    if io == "uring" and unbroken["profile"]["io"] != "uring":
+        pytest.skip("io_uring does not work on this machine")
+    train = ["train", small_graph, "--out", tmp_path / "run", *MODEL, "--io", io]
+    memory = sluice.least_memory(*train)
+    report = sluice(*train, "--memory", memory)
+    assert report["peak_rss_bytes"] <= memory
+    assert report["weights_digest"] == unbroken["weights_digest"]
+    tight, roomy = report["profile"], unbroken["profile"]
+    assert tight["io"] == io
+    assert tight["largest_window"] < roomy["largest_window"]
+    assert tight["cached_windows"] == 0 < roomy["cached_windows"]
+    assert tight["bytes_read"] > 10 * roomy["bytes_read"]
+
+
+def test_every_command_stays_within_a_budget_far_below_the_data(sluice, tmp_path):
+    data, run, out = tmp_path / "data", tmp_path / "run", tmp_path / "out.csv"
+    commands = [
+        ["generate", data, "--scale", 0.005],
+        ["verify", data],
+        ["train", data, "--out", run, "--fanout", "10,10", "--batch-size", 256, "--epochs", 2],
+        ["predict", run, "--out", out, "--split", "test", "--force"],
+        ["predict", run, "--out", out, "--force"],
+    ]
+    for command in commands:
+        memory = sluice.least_memory(*command) + (48 << 20)
+        assert sluice(*command, "--memory", memory)["peak_rss_bytes"] <= memory, command
+        assert memory < sluice("info", data)["bytes"]
+
+
+def stop_after(sluice, command, run, steps, number):
+    """Sends a signal once a checkpoint holds `steps`, and returns the exit code and stderr."""
+    with subprocess.Popen(sluice.command(*command), stderr=subprocess.PIPE, text=True) as process:
+        try:
+            # The process runs in short turns, so it cannot finish while its checkpoint is read.
+            while not (run / "run.json").exists() or sluice("info", run)["steps"] < steps:
+                assert process.poll() is None, process.stderr.read()
+                process.send_signal(signal.SIGCONT)
+                time.sleep(0.03 if (run / "run.json").exists() else 0.01)
+                process.send_signal(signal.SIGSTOP)
+            process.send_signal(number)
+        finally:
+            process.send_signal(signal.SIGCONT)
+        return process.wait(timeout=60), process.stderr.read()
+
+
+def test_kills_in_mid_epoch_and_resumes_at_other_budgets_change_nothing(
+    sluice, small_graph, unbroken, tmp_path
+):
+    run = tmp_path / "run"
+    train = ["train", small_graph, "--out", run, *MODEL, "--checkpoint-seconds", 0, "--resume"]
+    tight = ["--memory", sluice.least_memory(*train)]
+    batches = unbroken["plan"]["batches"]
+    stops = []
+    for steps, flags in [(5, tight), (batches + 5, [*tight, "--io", "pread", "--threads", 1])]:
+        assert stop_after(sluice, train + flags, run, steps, signal.SIGKILL)[0] == -signal.SIGKILL
+        info = sluice("info", run)
+        assert not info["finished"]
+        stops.append(info["steps"])
+    assert any(steps % batches for steps in stops)
+
+    report = sluice("train", small_graph, "--out", run, "--resume")
+    assert report["resumed_at_step"] == stops[-1]
+    assert report["weights_digest"] == unbroken["weights_digest"]
+    assert losses(report) == losses(unbroken)
+    assert report["test"] == unbroken["test"]
+    assert sluice("verify", run)["files"] == len(list(run.iterdir()))
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_checkpoints_and_stops(sluice, small_graph, unbroken, tmp_path, number):
+    run = tmp_path / "run"
+    train = ["train", small_graph, "--out", run, *MODEL]
+    tight = ["--memory", sluice.least_memory(*train)]
+    code, stderr = stop_after(sluice, train + tight, run, 1, number)
+    assert code == 1
+    assert f"after step {sluice('info', run)['steps']}, which is saved" in stderr
+    assert sluice(*train, "--resume")["weights_digest"] == unbroken["weights_digest"]

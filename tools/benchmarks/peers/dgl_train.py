@@ -1,0 +1,127 @@
+#!/usr/bin/env python3
+"""Times DGL GraphBolt on the benchmark job, with everything in RAM, on a folder from make_graph.py.
+
+`epoch_seconds` is the median batch time multiplied by the batches in an epoch, so DGL's warm-up
+is free. glibc is told to keep freed memory, which helps DGL greatly on a virtual machine. The first
+run builds the symmetric, duplicate-free CSC in FOLDER/peer and reports `csc_seconds`.
+"""
+
+import argparse
+import ctypes
+import itertools
+import json
+import math
+import resource
+import time
+from pathlib import Path
+from typing import Any
+
+import dgl.graphbolt as gb
+import numpy as np
+import scipy.sparse
+import torch
+from dgl.nn import SAGEConv
+
+BATCH_SIZE = 1024
+FANOUT = [10, 10, 10]
+HIDDEN = 256
+
+
+def build_csc(folder: Path) -> None:
+    edges = np.load(folder / "edges.npy", mmap_mode="r")
+    nodes = len(np.load(folder / "labels.npy", mmap_mode="r"))
+    src, dst = edges[:, 0].astype(np.int32), edges[:, 1].astype(np.int32)
+    keep = src != dst
+    entries = (np.ones(keep.sum(), bool), (src[keep], dst[keep]))
+    matrix = scipy.sparse.csc_matrix(entries, (nodes, nodes))
+    matrix = matrix + matrix.T
+    (folder / "peer").mkdir(exist_ok=True)
+    np.save(folder / "peer/indices.npy", matrix.indices.astype(np.int32))
+    np.save(folder / "peer/indptr.npy", matrix.indptr.astype(np.int64))
+
+
+def keep_freed_memory() -> None:
+    m_trim_threshold, m_mmap_max = -1, -4
+    libc = ctypes.CDLL(None)
+    libc.mallopt(m_trim_threshold, -1)
+    libc.mallopt(m_mmap_max, 0)
+
+
+class Model(torch.nn.Module):
+    def __init__(self, sizes: list[int]) -> None:
+        super().__init__()
+        self.layers = torch.nn.ModuleList(
+            SAGEConv(inputs, outputs, "mean") for inputs, outputs in itertools.pairwise(sizes)
+        )
+
+    def forward(self, batch: Any) -> torch.Tensor:
+        x: torch.Tensor = batch.node_features["x"]
+        for layer, block in zip(self.layers, batch.blocks, strict=True):
+            x = layer(block, x)
+            if layer is not self.layers[-1]:
+                x = torch.nn.functional.dropout(x.relu(), 0.5, self.training)
+        return x
+
+
+def train(folder: Path, epochs: int) -> dict[str, Any]:
+    def load(name: str) -> torch.Tensor:
+        return torch.from_numpy(np.load(folder / name))
+
+    graph = gb.fused_csc_sampling_graph(load("peer/indptr.npy"), load("peer/indices.npy"))
+    features = gb.TorchBasedFeature(load("features.npy"))
+    store = gb.BasicFeatureStore({("node", None, "x"): features})
+    labels = load("labels.npy")
+
+    def loader(split: str) -> Any:
+        ids = load(f"{split}.npy")
+        items = gb.ItemSet((ids.int(), labels[ids]), names=("seeds", "labels"))
+        pipe = gb.ItemSampler(items, batch_size=BATCH_SIZE, shuffle=True)
+        pipe = pipe.sample_neighbor(graph, FANOUT).fetch_feature(store, node_feature_keys=["x"])
+        return gb.DataLoader(pipe)
+
+    model = Model([features.size()[0], HIDDEN, HIDDEN, int(labels.max()) + 1])
+    optimizer = torch.optim.Adam(model.parameters(), lr=0.003)
+    batch_seconds, rows, valid = [], [], []
+    start = time.monotonic()
+    for _ in range(epochs):
+        last = time.monotonic()
+        for batch in loader("train"):
+            optimizer.zero_grad()
+            loss = torch.nn.functional.cross_entropy(model.train()(batch), batch.labels)
+            torch.autograd.backward(loss)
+            optimizer.step()
+            rows.append(len(batch.node_features["x"]))
+            batch_seconds.append(time.monotonic() - last)
+            last += batch_seconds[-1]
+        with torch.no_grad():
+            hits = [model.eval()(batch).argmax(1) == batch.labels for batch in loader("valid")]
+        valid.append(round(torch.cat(hits).float().mean().item(), 4))
+    batches = math.ceil(len(load("train.npy")) / BATCH_SIZE)
+    return {
+        "valid": valid,
+        "epoch_seconds": round(float(np.median(batch_seconds)) * batches, 1),
+        "wall_seconds": round(time.monotonic() - start, 1),
+        "rows_per_batch": int(np.median(rows)),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--epochs", type=int, default=1)
+    args = parser.parse_args()
+    torch.manual_seed(0)
+    result: dict[str, Any] = {}
+    csc = args.folder / "peer/indptr.npy"
+    if not csc.exists() or csc.stat().st_mtime < (args.folder / "edges.npy").stat().st_mtime:
+        start = time.monotonic()
+        build_csc(args.folder)
+        result["csc_seconds"] = round(time.monotonic() - start, 1)
+    keep_freed_memory()
+    result |= train(args.folder, args.epochs)
+    result["peak_rss_mib"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
+    print(json.dumps(result))
+
+
+if __name__ == "__main__":
+    main()
