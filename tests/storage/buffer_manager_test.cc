@@ -1,0 +1,86 @@
+#include "storage/memory/buffer_manager.h"
+
+#include "storage/base/keyed_random.h"
+#include "tests/support/sandbox.h"
+
+namespace sluice::test {
+namespace {
+
+// Caches chunks of 2 MiB until there is no room, and returns how many.
+uint64_t FillCache(BufferManager& memory, uint64_t file) {
+  uint64_t count = 0;
+  while (auto chunk = memory.TryAllocateChunk(MiB(2))) {
+    memory.Insert({file, count++}, std::move(*chunk));
+  }
+  return count;
+}
+
+TEST(BufferManager, NeverPassesItsLimitAndNeverHandsOutTheSameBytesTwice) {
+  BufferManager memory(MiB(40), MiB(8));
+  RandomStream random(RandomKey(1));
+  std::array<Buffer, 24> held;
+  int refused = 0;
+  for (int step = 0; step < 2000; ++step) {
+    const size_t slot = random.Below(held.size());
+    const auto mark = static_cast<std::byte>(slot);
+    if (held[slot].size() > 0) {
+      ASSERT_EQ(held[slot].span().front(), mark);
+      ASSERT_EQ(held[slot].span().back(), mark);
+    }
+    held[slot] = {};
+    const size_t bytes = 1 + random.Below(uint64_t{1} << (10 + random.Below(15)));
+    if (BufferManager::Charge(bytes) > memory.available()) {
+      EXPECT_THROW(memory.Allocate(bytes, "a test"), Error);
+      ++refused;
+      continue;
+    }
+    held[slot] = memory.Allocate(bytes, "a test");
+    ASSERT_EQ(reinterpret_cast<uintptr_t>(held[slot].data()) % (bytes < 4096 ? 64 : 4096), 0);
+    held[slot].span().front() = held[slot].span().back() = mark;
+  }
+  EXPECT_GT(refused, 0);
+  EXPECT_LE(memory.stats().peak, MiB(32));
+  held = {};
+  EXPECT_EQ(memory.available(), MiB(32));
+}
+
+TEST(BufferManager, ReusesThePagesOfAFreedBuffer) {
+  BufferManager memory(MiB(64));
+  const std::byte* first = memory.Allocate(MiB(8), "a test").data();
+  EXPECT_EQ(memory.stats().idle, MiB(8));
+  EXPECT_EQ(memory.Allocate(MiB(7), "a test").data(), first);
+}
+
+TEST(BufferManager, EvictsChunksForWorkButNotThoseThatArePinned) {
+  BufferManager memory(MiB(16));
+  const uint64_t file = memory.NewFileId();
+  ASSERT_EQ(FillCache(memory, file), 8);
+  const Pin pin = memory.Find({file, 7});
+  const Buffer work = memory.Allocate(MiB(14), "work");
+  EXPECT_EQ(memory.stats().evictions, 7);
+  EXPECT_TRUE(memory.Find({file, 7}));
+  EXPECT_FALSE(memory.Find({file, 0}));
+  EXPECT_THAT([&] { memory.Reserve(MiB(1), "more"); }, FailsWith(ErrorKind::kBudget, "for more"));
+}
+
+TEST(BufferManager, CachesOnlyInMemoryThatWorkHasNeverNeeded) {
+  BufferManager memory(MiB(16));
+  memory.Reserve(MiB(8), "work");
+  const uint64_t file = memory.NewFileId();
+  EXPECT_THAT(FillCache(memory, file), testing::AllOf(testing::Gt(0), testing::Le(4)));
+  memory.ForgetFile(file);
+  EXPECT_EQ(memory.stats().cached, 0);
+}
+
+TEST(BufferManager, NamesTheRequestTheUseAndTheLimit) {
+  BufferManager memory(MiB(100), MiB(60));
+  const Reservation held = memory.Reserve(MiB(10), "a test");
+  EXPECT_THAT([&] { memory.Allocate(MiB(32), "a batch"); },
+              FailsWith(ErrorKind::kBudget, "32 MiB more for a batch: 70 MiB of 100 MiB"));
+  EXPECT_THAT([&] { memory.Require(MiB(50), "one batch"); },
+              FailsWith(ErrorKind::kBudget, "but --memory is 100 MiB; raise it to 12"));
+  EXPECT_NO_THROW(memory.Require(MiB(30), "one batch"));
+}
+
+}  // namespace
+}  // namespace sluice::test
