@@ -12,11 +12,14 @@ add_library(sluice STATIC
   kernels/aggregate.cc
   kernels/dense.cc
   kernels/layer.cc
+  kernels/pull.cc
   nn/forward.cc
   nn/parameters.cc
   pipeline/batch_queue.cc
   pipeline/loader.cc
   pipeline/plan.cc
+  pipeline/producer.cc
+  pipeline/resident_rows.cc
   pipeline/row_pass.cc
   sample/bounds.cc
   sample/draw.cc

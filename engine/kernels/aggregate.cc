@@ -20,7 +20,7 @@ namespace sluice::HWY_NAMESPACE {
 
 constexpr size_t kPrefetchBytes = 4096;
 
-template <typename Element>
+template <typename Element, bool kRound>
 void AddRowsOf(std::span<const RowAdder::Move> moves, Range columns, const Accumulators& into) {
   std::byte* const data = into.data;
   const size_t row_bytes = into.row_bytes();
@@ -31,9 +31,10 @@ void AddRowsOf(std::span<const RowAdder::Move> moves, Range columns, const Accum
   };
 
   const size_t count = columns.size();
-  const size_t ahead = std::clamp<size_t>(kPrefetchBytes / (count * sizeof(float)), 1, 32);
+  const size_t ahead = std::clamp<size_t>(kPrefetchBytes / (count * sizeof(Element)), 1, 32);
   for (const RowAdder::Move& move : moves.first(std::min(ahead, moves.size()))) {
     Prefetch(place(move.target), std::min(count * sizeof(float), kPrefetchBytes));
+    Prefetch(move.row, std::min(count * sizeof(Element), kPrefetchBytes));
   }
   for (size_t i = 0; i < moves.size(); ++i) {
     const Target target = moves[i].target;
@@ -45,6 +46,7 @@ void AddRowsOf(std::span<const RowAdder::Move> moves, Range columns, const Accum
       auto* to = reinterpret_cast<hwy::bfloat16_t*>(place(target)) + columns.begin;
       ForVectors(count, [&](size_t c, auto extent) HWY_ATTR {
         __builtin_prefetch(later_to + c);
+        __builtin_prefetch(later_from + c);
         Store(Load(from + c, extent), to + c, extent);
       });
       continue;
@@ -54,15 +56,20 @@ void AddRowsOf(std::span<const RowAdder::Move> moves, Range columns, const Accum
     ForVectors(count, [&](size_t c, auto extent) HWY_ATTR {
       __builtin_prefetch(later_to + c);
       __builtin_prefetch(later_from + c);
-      Store(hn::Add(hn::And(keep, Load(to + c, extent)), Load(from + c, extent)), to + c, extent);
+      const Vector value = kRound ? Rounded(Load(from + c, extent)) : Load(from + c, extent);
+      Store(hn::Add(hn::And(keep, Load(to + c, extent)), value), to + c, extent);
     });
   }
 }
 
 void AddRows(FeatureType type, std::span<const RowAdder::Move> moves, Range columns,
              const Accumulators& into) {
-  WithElement(type,
-              [&](auto element) HWY_ATTR { AddRowsOf<decltype(element)>(moves, columns, into); });
+  if (RoundsRows(type, into.roots)) {
+    AddRowsOf<float, true>(moves, columns, into);
+    return;
+  }
+  WithElement(type, [&](auto element)
+                        HWY_ATTR { AddRowsOf<decltype(element), false>(moves, columns, into); });
 }
 
 }  // namespace sluice::HWY_NAMESPACE

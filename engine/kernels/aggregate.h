@@ -7,6 +7,12 @@
 
 namespace sluice {
 
+// Accumulators with bf16 roots take f32 rows rounded to bf16, neighbours too. That is what lets
+// the features be kept in memory at half their size with no change in the result.
+constexpr bool RoundsRows(FeatureType type, Accumulators::Roots roots) {
+  return type == FeatureType::kF32 && roots == Accumulators::Roots::kBf16;
+}
+
 // Adds rows into accumulators, in the order given. It queues them, so that it can prefetch the
 // scattered destinations, and keeps only those of its own range, so that threads which see the
 // same rows can share the work with no change in rounding.

@@ -74,6 +74,11 @@ HWY_INLINE void Store(Vector vector, T* to, Extent extent) {
   }
 }
 
+// To the nearest bf16.
+HWY_INLINE Vector Rounded(Vector values) {
+  return hn::PromoteTo(kFloats, hn::DemoteTo(hn::Rebind<hwy::bfloat16_t, Floats>(), values));
+}
+
 // Calls body with a value of the C++ type that `type` stands for.
 template <typename Body>
 HWY_INLINE void WithElement(FeatureType type, const Body& body) {

@@ -74,11 +74,9 @@ class Encoding {
       }
       return;
     }
-    const hn::Rebind<hwy::bfloat16_t, Floats> rounded;
     for (size_t i = 0; i < count; i += kLanes) {
-      Vector word = hn::LoadU(kFloats, values + i);
-      if (narrow_) word = hn::PromoteTo(kFloats, hn::DemoteTo(rounded, word));
-      hn::StoreU(word, kFloats, words + i);
+      const Vector word = hn::LoadU(kFloats, values + i);
+      hn::StoreU(narrow_ ? Rounded(word) : word, kFloats, words + i);
     }
   }
 

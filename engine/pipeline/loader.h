@@ -1,12 +1,15 @@
 // The source of batches for `--strategy exact`. A thread of its own samples a window of batches,
 // fills all their inputs in one pass over the features, and hands them to compute in order.
+// Features that fit in memory are kept instead, and a batch is filled just before its turn.
 #pragma once
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 
 #include "engine/pipeline/batch.h"
 #include "engine/pipeline/plan.h"
+#include "engine/pipeline/resident_rows.h"
 #include "engine/sample/sampler.h"
 
 namespace sluice {
@@ -25,9 +28,12 @@ class Loader {
   const Scanner& scanner() const { return scanner_; }
 
  private:
+  void Pull(const ResidentRows& features, Batch& batch, bool count_rows) const;
+
   const StoredDataset& dataset_;
   LoaderPlan plan_;
   Scanner scanner_;
+  std::optional<ResidentRows> resident_;
 };
 
 }  // namespace sluice

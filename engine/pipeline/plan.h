@@ -18,8 +18,8 @@ inline constexpr uint64_t kMaxWindowBatches = 1024;
 struct SampledJob {
   std::vector<HopBound> hops;
   Precision precision = Precision::kFp32;
-  uint64_t batches = 0;        // In an epoch.
-  bool repeats = false;        // There will be several epochs.
+  uint64_t batches = 0;  // In an epoch.
+  uint32_t epochs = 1;
   uint64_t compute_bytes = 0;  // What the consumer of the batches has yet to allocate, at most.
   uint64_t seed_file_bytes = 0;
   uint32_t batch_size = 0;  // For the error message.
@@ -27,6 +27,7 @@ struct SampledJob {
 
 struct LoaderPlan {
   Accumulators::Roots roots = Accumulators::Roots::kF32;
+  bool resident = false;  // The features are kept in memory.
   ScanShape scan;
   Caching caching = Caching::kNever;
   uint64_t lookahead = 1;     // Batches whose inner hops are sampled together.

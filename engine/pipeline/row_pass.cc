@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "engine/kernels/aggregate.h"
-#include "storage/base/stopwatch.h"
 
 namespace sluice {
 namespace {
@@ -15,20 +14,6 @@ struct Lane {
   Accumulators into;
   Range destinations;
 };
-
-// Returns the number of distinct rows.
-uint64_t MarkRows(std::span<const uint64_t> keys, EdgeKeys edge_keys, uint64_t row_bytes,
-                  BlockSet& wanted) {
-  uint64_t distinct = 0;
-  NodeId previous = UINT64_MAX;
-  for (const uint64_t key : keys) {
-    const NodeId node = edge_keys.SourceOf(key);
-    distinct += static_cast<uint64_t>(node != previous);
-    previous = node;
-    wanted.Add(node * row_bytes, row_bytes);
-  }
-  return distinct;
-}
 
 void AddPiece(const Piece& piece, const RowTable& table, EdgeKeys edge_keys, Lane& lane,
               RowAdder& adder) {
@@ -64,13 +49,16 @@ RowTable RowTable::FeaturesOf(const StoredDataset& dataset) {
 }
 
 void AggregateRows(Scanner& scanner, const RowTable& table, EdgeKeys edge_keys,
-                   std::span<RowRequest> requests, Profile& profile) {
-  const Stopwatch watch;
-  const ScanStats before = scanner.stats();
+                   std::span<const RowRequest> requests, Profile& profile) {
+  const ScanTimer timer(scanner);
+  const uint64_t read_before = scanner.stats().bytes_read;
   ThreadPool& pool = scanner.resources().pool;
   BlockSet wanted(scanner.resources().memory, table.file->bytes());
   pool.ParallelFor(requests.size(), [&](size_t i, int) {
-    requests[i].distinct_rows = MarkRows(requests[i].keys, edge_keys, table.row_bytes(), wanted);
+    const uint64_t row_bytes = table.row_bytes();
+    for (const uint64_t key : requests[i].keys) {
+      wanted.Add(edge_keys.SourceOf(key) * row_bytes, row_bytes);
+    }
   });
 
   // With too few requests to keep every thread busy, threads split each by destination.
@@ -90,10 +78,8 @@ void AggregateRows(Scanner& scanner, const RowTable& table, EdgeKeys edge_keys,
     });
   });
 
-  const double waited = scanner.stats().wait_seconds - before.wait_seconds;
-  const uint64_t bytes_read = scanner.stats().bytes_read - before.bytes_read;
-  profile.disk_wait_seconds += waited;
-  profile.gather_seconds += watch.Seconds() - waited;
+  timer.AddTo(profile, &Profile::gather_seconds);
+  const uint64_t bytes_read = scanner.stats().bytes_read - read_before;
   ++profile.windows;
   if (bytes_read == 0) {
     ++profile.cached_windows;

@@ -6,8 +6,9 @@
 #include <span>
 
 #include "engine/kernels/block.h"
-#include "engine/sample/edge_key.h"
+#include "engine/kernels/edge_key.h"
 #include "sluice/train.h"
+#include "storage/base/stopwatch.h"
 #include "storage/format/stored_dataset.h"
 #include "storage/scan/scanner.h"
 
@@ -27,13 +28,32 @@ struct RowTable {
 struct RowRequest {
   std::span<const uint64_t> keys;  // Sorted EdgeKeys.
   Accumulators into;               // Requests may share these if their destinations differ.
-  uint64_t distinct_rows = 0;      // An output.
 };
 
 // Every accumulator receives its rows in ascending node order, whatever the read plan or the
 // threads. Adds the pass to the gather and window figures of `profile`.
 void AggregateRows(Scanner& scanner, const RowTable& table, EdgeKeys edge_keys,
-                   std::span<RowRequest> requests, Profile& profile);
+                   std::span<const RowRequest> requests, Profile& profile);
+
+// Splits the time since it was made into waiting for the disk and the rest.
+class ScanTimer {
+ public:
+  explicit ScanTimer(const Scanner& scanner)
+      : scanner_(scanner), waited_before_(scanner.stats().wait_seconds) {}
+
+  double Seconds() const { return watch_.Seconds(); }
+  double WaitSeconds() const { return scanner_.stats().wait_seconds - waited_before_; }
+
+  void AddTo(Profile& profile, double Profile::* rest) const {
+    profile.disk_wait_seconds += WaitSeconds();
+    profile.*rest += Seconds() - WaitSeconds();
+  }
+
+ private:
+  const Scanner& scanner_;
+  double waited_before_;
+  Stopwatch watch_;
+};
 
 // Copies the scanner's and its buffer manager's counters into `profile`.
 void RecordStorage(const Scanner& scanner, Profile& profile);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/sample/edge_key.h"
+#include "engine/kernels/edge_key.h"
 #include "sluice/train.h"
 #include "storage/base/fail.h"
 

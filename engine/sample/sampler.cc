@@ -166,25 +166,21 @@ void Sampler::SampleHop(std::span<SampledBatch> batches, size_t hop) {
       next += size;
       roots[d] = edge_keys.Pack(batch.frontier[d], Target::Root(d));
     }
-    SortKeys(batch.keys.span());
   });
 }
 
-// The distinct sources of the hop's sorted keys become the next frontier.
+// The distinct sources of the hop's keys become the next frontier.
 void Sampler::MakeBlock(SampledBatch& batch) const {
   const Array<uint64_t> keys = std::move(batch.keys);
-  const auto starts_source = [&](size_t i) {
-    return i == 0 || edge_keys_.SourceOf(keys[i]) != edge_keys_.SourceOf(keys[i - 1]);
-  };
-  size_t sources = 0;
-  for (size_t i = 0; i < keys.size(); ++i) sources += static_cast<size_t>(starts_source(i));
+  SortKeys(keys.span());
+  const size_t sources = edge_keys_.CountSources(keys.span());
   batch.frontier = memory_.AllocateArray<NodeId>(sources, "sampled nodes");
   Block block{.offsets = memory_.AllocateArray<uint32_t>(sources + 1, "sampled edges"),
               .targets = memory_.AllocateArray<Target>(keys.size(), "sampled edges"),
               .scales = std::move(batch.scales)};
   size_t source = 0;
   for (size_t i = 0; i < keys.size(); ++i) {
-    if (starts_source(i)) {
+    if (i == 0 || edge_keys_.SourceOf(keys[i]) != batch.frontier[source - 1]) {
       batch.frontier[source] = edge_keys_.SourceOf(keys[i]);
       block.offsets[source++] = i;
     }

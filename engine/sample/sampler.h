@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "engine/kernels/block.h"
-#include "engine/sample/edge_key.h"
+#include "engine/kernels/edge_key.h"
 #include "storage/base/keyed_random.h"
 #include "storage/format/stored_dataset.h"
 #include "storage/scan/scanner.h"
@@ -40,8 +40,8 @@ struct SampledBatch {
   std::vector<Block> blocks;  // One for each hop but the last, from the seeds outwards.
 
   Array<NodeId> frontier;  // The destinations of the outermost hop so far, or of the next.
-  // After the last hop: its sorted EdgeKeys, roots included, and 1 / each destination's sample
-  // size.
+  // After the last hop: its EdgeKeys, the neighbours' by destination and then each root's; and each
+  // destination's MeanScale.
   Array<uint64_t> keys;
   Array<float> scales;
 };

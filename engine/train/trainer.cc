@@ -55,7 +55,7 @@ LoaderPlan PlanTraining(const Resources& resources, const StoredDataset& dataset
                     {.hops = largest,
                      .precision = options.precision,
                      .batches = CeilDiv(info.train, options.batch_size),
-                     .repeats = true,
+                     .epochs = options.epochs,
                      .compute_bytes = step_bytes + state_bytes,
                      .batch_size = options.batch_size});
 }

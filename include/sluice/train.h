@@ -19,7 +19,7 @@ enum class ModelKind { kSage };  // GraphSAGE with mean aggregation, as PyG's SA
 
 enum class Precision {
   kFp32,
-  kBf16,  // The operands of matrix products are rounded to bf16. Sums and weights stay fp32.
+  kBf16,  // Features and the operands of products are rounded to bf16. Sums and weights are fp32.
 };
 
 std::string_view Name(ModelKind kind);
@@ -65,7 +65,8 @@ struct Plan {
   uint64_t batch_bytes = 0;     // At most, for one batch that is ready to compute on.
   uint64_t window_batches = 0;  // At least this many fit in one window.
   uint64_t passes = 0;          // Over the features, in an epoch, if every window is full.
-  bool dataset_fits = false;    // It stays in memory, and is read once.
+  bool features_fit = false;    // They are read once and kept, so there are no passes.
+  bool dataset_fits = false;    // So is everything else.
   uint64_t scratch_bytes = 0;
 };
 
@@ -90,8 +91,8 @@ struct Profile {
   uint64_t sequential_windows = 0;  // Most of the file was read.
   uint64_t scattered_windows = 0;   // Only the blocks around the wanted rows were.
   uint64_t cached_windows = 0;      // Nothing was.
-  uint64_t rows_per_batch = 0;      // Distinct input rows: the median over the batches.
-  uint64_t peak_engine_bytes = 0;   // Of what the engine allocated.
+  uint64_t rows_per_batch = 0;     // Distinct input rows: the median over an epoch's first batches.
+  uint64_t peak_engine_bytes = 0;  // Of what the engine allocated.
 };
 
 struct TrainReport {

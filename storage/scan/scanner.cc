@@ -92,7 +92,9 @@ Scanner::Scanner(const Resources& resources, const ScanShape& shape, Caching cac
 
 Scanner::~Scanner() = default;
 
-void Scanner::Scan(const BlockFile& file, const BlockSet& wanted, const Visitor& visit) try {
+void Scanner::Scan(const BlockFile& file, const BlockSet& wanted, const Visitor& visit,
+                   Caching caching) try {
+  scan_caching_ = caching;
   uint64_t block = wanted.NextPresent(0, wanted.end());
   size_t planned = 0;
   for (size_t visited = 0; visited < planned || block < wanted.end(); ++visited) {
@@ -175,8 +177,8 @@ bool Scanner::PlanChunk(const BlockFile& file, const BlockSet& wanted, uint64_t 
     }
   }
 
-  const bool keep =
-      caching_ == Caching::kAll || (caching_ == Caching::kDense && 2 * blocks >= chunk.size());
+  const bool keep = scan_caching_ == Caching::kAll ||
+                    (scan_caching_ == Caching::kDense && 2 * blocks >= chunk.size());
   const uint64_t most_bytes = (keep ? chunk.size() : blocks) * kBlockBytes;
   if (segment.read_bytes + most_bytes > segment.buffer.size() ||
       segment.reads.size() + runs_.size() > kMaxSegmentReads) {

@@ -77,7 +77,10 @@ class Scanner {
 
   // Visits every wanted block once, and perhaps some others. A block that fails its checksum
   // throws kDamaged before it is visited. After a throw no read is pending. Not reentrant.
-  void Scan(const BlockFile& file, const BlockSet& wanted, const Visitor& visit);
+  void Scan(const BlockFile& file, const BlockSet& wanted, const Visitor& visit) {
+    Scan(file, wanted, visit, caching_);
+  }
+  void Scan(const BlockFile& file, const BlockSet& wanted, const Visitor& visit, Caching caching);
 
   // Copies the bytes at `offset`, which are within the file, to `out`.
   void Read(const BlockFile& file, uint64_t offset, std::span<std::byte> out);
@@ -99,6 +102,7 @@ class Scanner {
 
   Resources resources_;
   Caching caching_;
+  Caching scan_caching_ = Caching::kNever;  // Of the scan under way.
   std::stop_token stop_;
   Reservation reader_memory_;
   ChecksumPages checksums_;

@@ -116,6 +116,7 @@ void Describe(const Plan& plan, bool show, Result& result) {
                          {"batch_bytes", plan.batch_bytes},
                          {"window_batches", plan.window_batches},
                          {"passes", plan.passes},
+                         {"features_fit", plan.features_fit},
                          {"dataset_fits", plan.dataset_fits},
                          {"scratch_bytes", plan.scratch_bytes}};
   if (!show) return;
@@ -125,8 +126,12 @@ void Describe(const Plan& plan, bool show, Result& result) {
                 fmt::format("{}, of up to {} each; {} in a window", FormatCount(plan.batches),
                             FormatBytes(plan.batch_bytes), FormatCount(plan.window_batches)));
   }
-  result.Line("passes", plan.dataset_fits ? "the data set fits, and is read once"
-                                          : fmt::format("about {}", FormatCount(plan.passes)));
+  if (plan.features_fit) {
+    result.Line("passes", plan.dataset_fits ? "one: the data set stays in memory"
+                                            : "one: the features stay in memory");
+  } else {
+    result.Line("passes", fmt::format("about {}", FormatCount(plan.passes)));
+  }
   result.Line("scratch space", FormatBytes(plan.scratch_bytes));
 }
 

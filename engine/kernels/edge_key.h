@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <span>
 
 #include "engine/kernels/block.h"
 #include "storage/format/manifest.h"
@@ -21,6 +22,15 @@ class EdgeKeys {
   uint64_t Pack(NodeId source, Target target) const { return (source << shift_) | target.bits(); }
   NodeId SourceOf(uint64_t key) const { return key >> shift_; }
   Target TargetOf(uint64_t key) const { return Target(key & ((uint64_t{1} << shift_) - 1)); }
+
+  // The distinct sources in sorted `keys`.
+  uint64_t CountSources(std::span<const uint64_t> keys) const {
+    uint64_t sources = keys.empty() ? 0 : 1;
+    for (size_t i = 1; i < keys.size(); ++i) {
+      sources += static_cast<uint64_t>(SourceOf(keys[i]) != SourceOf(keys[i - 1]));
+    }
+    return sources;
+  }
 
  private:
   int shift_;

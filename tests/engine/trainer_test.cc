@@ -1,0 +1,266 @@
+#include "engine/train/trainer.h"
+
+#include <omp.h>
+
+#include <cerrno>
+#include <set>
+
+#include "engine/train/run_folder.h"
+#include "storage/io/reader.h"
+#include "tests/support/faulty_file_system.h"
+#include "tests/support/graph.h"
+#include "tests/support/sandbox.h"
+
+namespace sluice::test {
+namespace {
+
+std::vector<double> LossesOf(const TrainReport& report) {
+  std::vector<double> losses;
+  losses.reserve(report.epochs.size());
+  for (const EpochReport& epoch : report.epochs) losses.push_back(epoch.loss);
+  return losses;
+}
+
+class TrainerTest : public testing::Test {
+ protected:
+  void Use(const Graph& graph) { Store(graph, data); }
+
+  TrainReport TrainWith(const SandboxOptions& resources = {}) const {
+    return Train(Sandbox(resources).resources, data, options);
+  }
+
+  uint64_t LeastMemory(const SandboxOptions& resources = {}) const {
+    TrainOptions dry = options;
+    dry.dry_run = true;
+    return Train(Sandbox(resources).resources, data, dry).plan.minimum_memory;
+  }
+
+  // Asks to stop when `stage` reports `done` batches.
+  void TrainUntil(std::string_view stage, uint64_t done) const {
+    Sandbox sandbox;
+    const auto stop_there = [&](const Progress& progress) {
+      if (progress.stage == stage && progress.done == done) sandbox.stop.request_stop();
+    };
+    Monitor monitor({.progress = stop_there, .stop = sandbox.stop.get_token()});
+    const Resources resources{LocalFileSystem(), sandbox.memory, sandbox.pool, sandbox.scratch,
+                              monitor};
+    EXPECT_THAT([&] { Train(resources, data, options); },
+                FailsWith(ErrorKind::kInterrupted, "--resume"));
+  }
+
+  TempFolder folder;
+  Path data = folder / "data";
+  Path run = folder / "run";
+  TrainOptions options{.model = {.fanout = {4, 4}, .hidden = 24}, .epochs = 3, .batch_size = 16};
+};
+
+TEST_F(TrainerTest, TheBudgetChangesThePlanAndNeverTheWeights) {
+  Use(RandomGraph({.nodes = 60'000, .degree = 40, .dim = 203, .split = 1000}));  // 58 MB.
+  options.epochs = 2;
+  const uint64_t least = LeastMemory();
+  EXPECT_THAT([&] { TrainWith({.memory = least - MiB(1)}); },
+              FailsWith(ErrorKind::kBudget, "raise it to " + std::to_string(least >> 20) + "MiB"));
+  const TrainReport tight = TrainWith({.memory = least});
+  const TrainReport medium = TrainWith({.memory = least + MiB(16)});
+  const TrainReport roomy = TrainWith({.memory = MiB(256)});
+  for (const TrainReport& report : {tight, medium}) {
+    EXPECT_EQ(report.weights_digest, roomy.weights_digest);
+    EXPECT_EQ(LossesOf(report), LossesOf(roomy));
+    EXPECT_EQ(report.test, roomy.test);
+  }
+
+  EXPECT_LE(tight.profile.peak_engine_bytes, least);
+  EXPECT_LT(4 * tight.profile.largest_window, medium.profile.largest_window);
+  EXPECT_GT(tight.profile.scattered_windows, 0);
+  EXPECT_EQ(tight.profile.sequential_windows, 0);
+  EXPECT_GT(medium.profile.sequential_windows, 0);
+  EXPECT_GT(medium.profile.evictions, 0);
+  EXPECT_EQ(roomy.profile.evictions, 0);
+  EXPECT_GT(roomy.profile.cached_windows, 0);
+  EXPECT_TRUE(roomy.plan.dataset_fits);
+  EXPECT_LE(roomy.profile.bytes_read, ReadManifest(LocalFileSystem(), data).info.bytes);
+}
+
+TEST_F(TrainerTest, EveryBudgetFromTheLeastUpwardsIsEnough) {
+  Use(RandomGraph({.nodes = 6000, .dim = 300, .split = 900}));
+  options = {
+      .model = {.fanout = {kAllNeighbours, 3, 9}, .hidden = 130}, .epochs = 1, .batch_size = 250};
+  const uint64_t least = LeastMemory();
+  std::set<std::string> digests;
+  for (uint64_t extra = 0; extra < 64; extra += 1 + (extra / 2)) {
+    digests.insert(TrainWith({.memory = least + MiB(extra)}).weights_digest);
+  }
+  EXPECT_EQ(digests.size(), 1);
+}
+
+TEST_F(TrainerTest, NeitherTheReaderNorTheThreadsChangeTheWeightsButTheSeedAndPrecisionDo) {
+  Use(RandomGraph({.nodes = 20'000, .dim = 150, .split = 1000}));
+  options = {.model = {.fanout = {9, 9}, .hidden = 40}, .epochs = 2, .batch_size = 400};
+  std::set<std::string> digests;
+  for (const Precision precision : {Precision::kFp32, Precision::kBf16}) {
+    options.precision = precision;
+    const std::string digest = TrainWith({.threads = 1}).weights_digest;
+    EXPECT_EQ(TrainWith({.threads = 5}).weights_digest, digest);
+    for (const IoBackend io :
+         {OpenReader(IoBackend::kAuto).reader->backend(), IoBackend::kPread, IoBackend::kMmap}) {
+      const TrainReport report = TrainWith({.memory = LeastMemory({.io = io}), .io = io});
+      EXPECT_EQ(report.profile.io, io);
+      EXPECT_FALSE(report.plan.dataset_fits);
+      EXPECT_EQ(report.weights_digest, digest);
+    }
+    digests.insert(digest);
+  }
+  options.seed = 1;
+  digests.insert(TrainWith().weights_digest);
+  EXPECT_EQ(digests.size(), 3);
+}
+
+TEST_F(TrainerTest, ResumesFromAStopAtAnyStageToTheSameResult) {
+  Use(RandomGraph({}));
+  const TrainReport unbroken = TrainWith();
+  options.out = run;
+  options.resume = true;
+  TrainUntil("epoch 1/3", 0);
+  TrainUntil("epoch 1/3", 3);
+  EXPECT_EQ(ReadRunInfo(LocalFileSystem(), run).steps, 3);
+  TrainUntil("validating", 2);
+  TrainUntil("epoch 3/3", 5);
+  EXPECT_EQ(ReadRunInfo(LocalFileSystem(), run).steps, 7 + 7 + 5);
+  TrainUntil("testing", 1);
+  EXPECT_FALSE(ReadRunInfo(LocalFileSystem(), run).finished);
+  const TrainReport resumed = TrainWith();
+  EXPECT_EQ(resumed.weights_digest, unbroken.weights_digest);
+  EXPECT_EQ(LossesOf(resumed), LossesOf(unbroken));
+  EXPECT_EQ(resumed.test, unbroken.test);
+  EXPECT_TRUE(ReadRunInfo(LocalFileSystem(), run).finished);
+}
+
+TEST_F(TrainerTest, AFinishedRunTakesMoreEpochsButNoOtherChange) {
+  Use(RandomGraph({}));
+  const TrainReport longer = TrainWith();
+  options.out = run;
+  options.epochs = 2;
+  TrainWith();
+  EXPECT_THAT([&] { TrainWith(); }, FailsWith(ErrorKind::kUsage, "--resume"));
+  options.resume = true;
+  options.epochs = 3;
+  EXPECT_EQ(TrainWith().weights_digest, longer.weights_digest);
+  options.epochs = 2;
+  EXPECT_THAT([&] { TrainWith(); }, FailsWith(ErrorKind::kUsage, "has reached epoch 3"));
+  options.batch_size = 17;
+  EXPECT_THAT([&] { TrainWith(); }, FailsWith(ErrorKind::kUsage, "--batch-size 16, not 17"));
+  Use(RandomGraph({.seed = 1}));
+  EXPECT_THAT([&] { TrainWith(); }, FailsWith(ErrorKind::kUsage, "other data"));
+}
+
+TEST_F(TrainerTest, AFailureOfAnyFileCallAndThenAPowerCutLeavesARunThatResumes) {
+  Use(RandomGraph({.nodes = 100, .split = 20}));
+  options.epochs = 2;
+  options.checkpoint_seconds = 0;
+  const std::string digest = TrainWith().weights_digest;
+  options.out = run;
+  options.resume = true;
+  std::set<uint64_t> resumed_at;
+  for (int n = 0;; ++n) {
+    SCOPED_TRACE(n);
+    LocalFileSystem().Remove(run);
+    FaultyFileSystem disk(folder.path());
+    disk.FailCall(n, ENOSPC);
+    bool finished = false;
+    try {
+      TrainWith({.io = IoBackend::kPread, .fs = &disk});
+      finished = true;
+    } catch (const Error& error) {
+      EXPECT_THAT(error.what(), testing::HasSubstr("No space left"));
+    }
+    disk.LosePower();
+    if (finished || IsRunFolder(LocalFileSystem(), run)) {
+      VerifyRun(Sandbox().resources, run);
+      EXPECT_TRUE(!finished || ReadRunInfo(LocalFileSystem(), run).finished);
+    }
+    const TrainReport report = TrainWith();
+    ASSERT_EQ(report.weights_digest, digest);
+    resumed_at.insert(report.resumed_at_step);
+    if (!disk.fault_fired()) break;
+  }
+  EXPECT_THAT(resumed_at, testing::ElementsAre(0, 1, 2, 3, 4));
+}
+
+TEST_F(TrainerTest, StopsEarlyAndTestsWithTheBestWeights) {
+  Use(RandomGraph({}));
+  options.epochs = 200;
+  options.patience = 3;
+  options.lr = 0.03;
+  const TrainReport report = TrainWith();
+  ASSERT_EQ(report.epochs.size(), report.best_epoch + 3);
+  const auto best = std::ranges::max_element(report.epochs, {}, &EpochReport::valid);
+  EXPECT_EQ(best - report.epochs.begin() + 1, report.best_epoch);
+  EXPECT_GT(report.test, 0.5);  // Guessing gives 0.2.
+  options.epochs = report.best_epoch;
+  EXPECT_EQ(TrainWith().test, report.test);
+}
+
+TEST_F(TrainerTest, TrainsWithNoEdgesNoHeldOutNodesAndBatchesWithoutLabels) {
+  Graph graph = RandomGraph({});
+  for (std::vector<NodeId>& list : graph.neighbours) list.clear();
+  graph.valid.clear();
+  graph.test.clear();
+  Use(graph);
+  options.batch_size = 1;
+  const TrainReport report = TrainWith();
+  EXPECT_LT(report.epochs.back().loss, report.epochs.front().loss);
+  EXPECT_EQ(report.epochs.back().valid, std::nullopt);
+  EXPECT_EQ(report.test, std::nullopt);
+  EXPECT_EQ(report.best_epoch, 3);
+}
+
+TEST_F(TrainerTest, DivergenceStopsTheRunAndKeepsAGoodCheckpoint) {
+  Use(RandomGraph({}));
+  options.lr = 1e30;
+  options.out = run;
+  EXPECT_THAT([&] { TrainWith(); }, FailsWith(ErrorKind::kDiverged, "--lr"));
+  EXPECT_EQ(VerifyRun(Sandbox().resources, run).files, 3);
+  EXPECT_FALSE(ReadRunInfo(LocalFileSystem(), run).finished);
+}
+
+TEST_F(TrainerTest, ASecondJobInTheSameFolderIsRefused) {
+  Use(RandomGraph({}));
+  options.out = run;
+  TrainWith();
+  const auto lock = LocalFileSystem().TryLock(run);
+  for (const bool resume : {true, false}) {
+    options.resume = resume;
+    options.force = !resume;
+    EXPECT_THAT([&] { TrainWith(); }, FailsWith(ErrorKind::kUsage, "another job"));
+  }
+}
+
+TEST_F(TrainerTest, VerifyNamesAnyFileOfARunThatIsCutOrFlipped) {
+  Use(RandomGraph({}));
+  options.out = run;
+  TrainWith();
+  const Sandbox sandbox;
+  const std::vector<std::string> names = LocalFileSystem().List(run);
+  ASSERT_EQ(names.size(), 4);
+  for (const std::string& name : names) {
+    const std::string whole = ReadBytes(run / name);
+    const auto verify = [&] { VerifyRun(sandbox.resources, run); };
+    for (size_t offset = 0; offset < whole.size(); offset += 1 + (offset / 16)) {
+      FlipBit(run / name, offset);
+      ASSERT_THAT(verify, FailsWith(ErrorKind::kDamaged, name)) << offset;
+      WriteBytes(run / name, whole.substr(0, offset));
+      ASSERT_THAT(verify, FailsWith(ErrorKind::kDamaged, name)) << offset;
+      WriteBytes(run / name, whole);
+    }
+  }
+}
+
+TEST_F(TrainerTest, LeavesTheHostsOpenMpSettingAlone) {
+  Use(RandomGraph({}));
+  omp_set_num_threads(7);
+  TrainWith();
+  EXPECT_EQ(omp_get_max_threads(), 7);
+}
+
+}  // namespace
+}  // namespace sluice::test
