@@ -120,7 +120,7 @@ def test_a_harmed_data_set_is_named_and_never_trained_on(sluice, small_graph, tm
 
 def test_a_full_disk_leaves_no_output(sluice, small_graph, small_run, tmp_path):
     def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (128 << 10, 128 << 10))
 
     for command in (
         ["generate", tmp_path / "data", "--scale", 0.0002],

@@ -17,7 +17,7 @@ VENDOR_HOMES = {
     r"ATen/|c10/|torch/|omp\.h": ["engine/nn/"],
     r"liburing": ["storage/io/"],
     r"boost/": ["storage/io/"],
-    r"zlib\.h|zstd\.h": ["storage/io/"],
+    r"zlib\.h|zstd\.h": ["storage/input/"],
     r"xxhash": ["storage/format/"],
     r"hwy/": ["engine/kernels/", "storage/sort/", "storage/format/"],
     r"CLI/": ["tools/cli/flags.cc"],
