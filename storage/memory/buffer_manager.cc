@@ -23,6 +23,9 @@ constexpr uint64_t kMostSmallPages = MiB(1) + KiB(512);
 // The cache leaves this fraction more than the peak of working memory, so that idle mappings of
 // several sizes can stay and be reused.
 constexpr uint64_t kIdleMargin = 8;
+// A process's overhead is measured, and differs a little from one start to the next. A budget that
+// we suggest must do next time too.
+constexpr uint64_t kOverheadVariation = MiB(2);
 
 // A mapping spans more addresses than it is charged for, so that it can be reused for any buffer
 // of its size class. Pages beyond the charge are never resident.
@@ -107,7 +110,8 @@ uint64_t BufferManager::AvailableBesideCache(uint64_t cached) const {
 
 uint64_t BufferManager::BudgetFor(uint64_t bytes) const {
   const Lock lock(mutex_);
-  return RoundUp(overhead_ + stats_.working + bytes, MiB(1));
+  const uint64_t margin = overhead_ == 0 ? 0 : kOverheadVariation;
+  return RoundUp(overhead_ + margin + stats_.working + bytes, MiB(1));
 }
 
 void BufferManager::Require(uint64_t bytes, std::string_view what,
