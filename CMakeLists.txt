@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.28)
 project(Sluice VERSION 0.1.0 LANGUAGES CXX)
 
-option(SLUICE_BUILD_TESTS "Build the tests and micro-benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(SLUICE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)

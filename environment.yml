@@ -18,15 +18,22 @@ dependencies:
   - fast_float=8
   - xxhash=0.8
   - zlib
-  # Tests and benchmarks
+  - zstd
+  - libiconv
+  - libarrow=24
+  - libparquet=24
+  - yaml-cpp
+  - metis=5
+  # Tests
   - gtest
-  - benchmark
   - python=3.12
   - pytorch=2.10.0=cpu_generic*
   - pytorch_geometric=2.7
   - safetensors
   - numpy
+  - pyarrow-core
   - pytest
+  - pytest-xdist
   # Lint
   - clang-tools=21
   - ruff

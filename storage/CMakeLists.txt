@@ -5,6 +5,7 @@ if(SLUICE_ICONV)
   set(Iconv_IS_BUILT_IN FALSE)
 endif()
 find_package(Iconv REQUIRED)
+find_package(yaml-cpp CONFIG REQUIRED)
 
 add_library(sluice_storage STATIC
   base/machine.cc
@@ -16,14 +17,46 @@ add_library(sluice_storage STATIC
   format/checksum.cc
   format/float_codec.cc
   format/manifest.cc
+  format/schema.cc
   format/sealed_json.cc
   format/stored_dataset.cc
   format/verify.cc
+  ids/id_dictionary.cc
+  ids/id_lookup.cc
+  ids/id_mapper.cc
+  ids/id_runs.cc
+  ids/id_table.cc
+  ids/stored_ids.cc
+  import/adapt_features.cc
+  import/edge_columns.cc
+  import/estimate.cc
+  import/feature_writer.cc
   import/generate.cc
+  import/graphbolt_layout.cc
+  import/id_cells.cc
   import/import.cc
+  import/journal.cc
+  import/keyed_table.cc
+  import/node_columns.cc
   import/node_list.cc
+  import/ogb_layout.cc
+  import/origins.cc
+  import/plan.cc
+  import/read_edges.cc
+  import/read_features.cc
+  import/read_labels.cc
+  import/read_splits.cc
+  import/reading.cc
+  import/shards.cc
   import/space.cc
+  import/spool.cc
   import/topology.cc
+  import/values.cc
+  import/vocabulary.cc
+  import/write_edges.cc
+  import/write_features.cc
+  import/write_labels.cc
+  import/write_splits.cc
   input/cell.cc
   input/column_names.cc
   input/data_check.cc
@@ -32,6 +65,8 @@ add_library(sluice_storage STATIC
   input/dialect.cc
   input/header_row.cc
   input/input.cc
+  input/matrix_market.cc
+  input/metis.cc
   input/npy_array.cc
   input/npy_header.cc
   input/npy_table.cc
@@ -51,6 +86,9 @@ add_library(sluice_storage STATIC
   io/threaded_reader.cc
   io/uring_reader.cc
   memory/buffer_manager.cc
+  output/npy_results.cc
+  output/result_file.cc
+  output/text_results.cc
   scan/block_set.cc
   scan/checksum_pages.cc
   scan/gather.cc
@@ -63,8 +101,22 @@ add_library(sluice_storage STATIC
 target_include_directories(sluice_storage SYSTEM PRIVATE ${SLUICE_BOOST_INCLUDE})
 target_link_libraries(sluice_storage
   PUBLIC sluice_settings fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
-  PRIVATE PkgConfig::uring PkgConfig::zstd ZLIB::ZLIB Iconv::Iconv
+  PRIVATE PkgConfig::uring PkgConfig::zstd ZLIB::ZLIB Iconv::Iconv yaml-cpp::yaml-cpp
           FastFloat::fast_float hwy::hwy hwy::hwy_contrib)
+
+option(SLUICE_PARQUET "Read and write Parquet, with Apache Arrow" ON)
+if(SLUICE_PARQUET)
+  find_package(Parquet CONFIG REQUIRED)
+  target_sources(sluice_storage PRIVATE
+    parquet/arrow_bridge.cc
+    parquet/column.cc
+    parquet/parquet_results.cc
+    parquet/parquet_table.cc
+    parquet/spilled_column.cc)
+  target_link_libraries(sluice_storage PRIVATE Parquet::parquet_shared)
+else()
+  target_sources(sluice_storage PRIVATE parquet/no_parquet.cc)
+endif()
 
 # xxHash picks its vector code when it is compiled, so compile it once for each unit.
 function(sluice_add_xxh3 function)

@@ -4,6 +4,7 @@ find_package(mimalloc CONFIG REQUIRED)
 add_executable(sluice_cli
   cli/flags.cc
   cli/import_command.cc
+  cli/import_flags.cc
   cli/inspect_commands.cc
   cli/invocation.cc
   cli/main.cc

@@ -1,117 +1,78 @@
 #include "engine/infer/output.h"
 
-#include <fmt/compile.h>
-
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <utility>
-#include <vector>
-
-#include "storage/base/fail.h"
 
 namespace sluice {
-namespace {
 
-constexpr size_t kNumberBytes = 24;  // Holds any id or float as text, with its separator.
-
-size_t MostRowBytes(const OutputSpec& spec) {
-  return kNumberBytes * (spec.embeddings ? 1 + spec.columns : 3);
+OutputSpec::OutputSpec(ResultSpec result, const StoredDataset& data, const Schema& model,
+                       uint32_t width)
+    : file(std::move(result)), dataset(data), columns(width) {
+  file.integer_ids = data.info().id_kind != IdKind::kText;
+  file.longest_id = data.manifest().longest_id;
+  if (file.embeddings()) return;
+  file.labels = model.labels;
+  while (file.labels.size() < columns) file.labels.push_back(std::to_string(file.labels.size()));
 }
 
-size_t TextBytes(const OutputSpec& spec) { return std::max<size_t>(MiB(1), MostRowBytes(spec)); }
-
-bool IsNpy(const Path& path) { return path.extension() == ".npy"; }
-
-// Version 1.0: a magic string, the header's size, and a Python literal padded to 64 bytes.
-std::string NpyHeader(const OutputSpec& spec) {
-  constexpr std::string_view kMagic("\x93NUMPY\x01\x00", 8);
-  constexpr size_t kPreamble = kMagic.size() + 2;
-  std::string text = fmt::format("{{'descr': '<f4', 'fortran_order': False, 'shape': ({}, {}), }}",
-                                 spec.rows, spec.columns);
-  text.resize(RoundUp(kPreamble + text.size() + 1, 64) - kPreamble - 1, ' ');
-  text += '\n';
-  return std::string(kMagic) + static_cast<char>(text.size()) + '\0' + text;
+uint64_t OutputWriter::Footprint(const OutputSpec& spec, IoBackend io) {
+  const size_t batch = ResultFile::BatchRows(spec.file);
+  return BufferManager::Charge(batch * sizeof(NodeId)) +
+         BufferManager::Charge(batch * sizeof(uint32_t)) +
+         BufferManager::Charge(batch * spec.file.values_per_row() * sizeof(float)) +
+         IdLookup::Footprint(spec.dataset, io, batch) + ResultFile::Footprint(spec.file);
 }
 
-std::string CsvHeader(const OutputSpec& spec) {
-  if (!spec.embeddings) return "node,prediction,score\n";
-  std::string header = "node";
-  for (uint32_t column = 0; column < spec.columns; ++column) header += fmt::format(",e{}", column);
-  return header + "\n";
-}
-
-const Path& WithFolder(FileSystem& fs, const Path& path) {
-  fs.CreateFolders(FolderOf(path));
-  return path;
-}
-
-}  // namespace
-
-void OutputWriter::Check(FileSystem& fs, const OutputSpec& spec, bool force) {
-  const std::string name = spec.path.string();
-  if (spec.path.extension() != ".csv" && !(spec.embeddings && IsNpy(spec.path))) {
-    Fail(ErrorKind::kUsage, "--out is \"{}\", but must end in .csv, or in .npy with --embeddings",
-         name);
-  }
-  const PathKind kind = fs.KindOf(spec.path);
-  if (kind != PathKind::kMissing && kind != PathKind::kFile) {
-    Fail(ErrorKind::kUsage, "{}: exists and is not a regular file; choose another --out", name);
-  }
-  if (kind == PathKind::kFile && !force) {
-    Fail(ErrorKind::kUsage, "{}: already exists; pass --force to replace it", name);
-  }
-}
-
-uint64_t OutputWriter::Footprint(const OutputSpec& spec) {
-  return BufferManager::Charge(TextBytes(spec));
-}
-
-OutputWriter::OutputWriter(const Resources& resources, OutputSpec spec)
-    : spec_(std::move(spec)),
-      npy_(IsNpy(spec_.path)),
+OutputWriter::OutputWriter(const Resources& resources, const OutputSpec& spec)
+    : spec_(spec),
       pool_(resources.pool),
-      text_(resources.memory.AllocateArray<char>(TextBytes(spec_), "the output")),
-      file_(resources.fs, WithFolder(resources.fs, spec_.path)) {
-  file_.Append(BytesOf(npy_ ? NpyHeader(spec_) : CsvHeader(spec_)));
-}
+      nodes_(
+          resources.memory.AllocateArray<NodeId>(ResultFile::BatchRows(spec.file), "the output")),
+      classes_(resources.memory.AllocateArray<uint32_t>(nodes_.size(), "the output")),
+      values_(resources.memory.AllocateArray<float>(nodes_.size() * spec.file.values_per_row(),
+                                                    "the output")),
+      ids_(resources, spec.dataset, nodes_.size()),
+      file_(ResultFile::Create(resources, spec.file)) {}
 
 void OutputWriter::Write(size_t count, const std::function<Row(size_t)>& row) {
-  const size_t row_bytes = MostRowBytes(spec_);
-  const size_t group = text_.size() / row_bytes;
-  std::vector<std::span<char>> parts(pool_.threads());
-  for (size_t first = 0; first < count; first += group) {
-    pool_.ParallelFor(parts.size(), [&](size_t part, int) {
-      const Range rows = PartOf(std::min(group, count - first), parts.size(), part);
-      char* const begin = text_.data() + (rows.begin * row_bytes);
-      char* end = begin;
-      for (size_t i = rows.begin; i < rows.end; ++i) end = Encode(row(first + i), end);
-      parts[part] = {begin, end};
+  for (size_t first = 0; first < count;) {
+    const size_t size = std::min(count - first, nodes_.size() - waiting_);
+    pool_.ParallelFor(pool_.threads(), [&](size_t task, int) {
+      const Range part = PartOf(size, pool_.threads(), task);
+      for (size_t i = part.begin; i < part.end; ++i) Keep(row(first + i), waiting_ + i);
     });
-    for (const std::span<char> part : parts) file_.Append(std::as_bytes(part));
+    first += size;
+    waiting_ += size;
+    if (waiting_ == nodes_.size()) Flush();
   }
 }
 
-char* OutputWriter::Encode(const Row& row, char* out) const {
+void OutputWriter::Keep(const Row& row, size_t slot) {
   const std::span<const float> values(row.values, spec_.columns);
-  if (npy_) {
-    std::memcpy(out, values.data(), values.size_bytes());
-    return out + values.size_bytes();
+  nodes_[slot] = row.node;
+  if (spec_.file.embeddings()) {
+    std::ranges::copy(values, &values_[slot * values.size()]);
+    return;
   }
-  out = fmt::format_to(out, FMT_COMPILE("{}"), row.node);
-  if (spec_.embeddings) {
-    for (const float value : values) out = fmt::format_to(out, FMT_COMPILE(",{}"), value);
-  } else {
-    // The score is the softmax probability of the predicted class.
-    const auto best = std::ranges::max_element(values);
-    float total = 0;
-    for (const float value : values) total += std::exp(value - *best);
-    out = fmt::format_to(out, FMT_COMPILE(",{},{}"), best - values.begin(), 1 / total);
-  }
-  *out = '\n';
-  return out + 1;
+  // The score is the softmax probability of the predicted class.
+  const auto best = std::ranges::max_element(values);
+  float total = 0;
+  for (const float value : values) total += std::exp(value - *best);
+  classes_[slot] = best - values.begin();
+  values_[slot] = 1 / total;
 }
 
-void OutputWriter::Commit() { file_.Commit(); }
+void OutputWriter::Flush() {
+  const auto write = [&](size_t first, std::span<const std::string_view> ids) {
+    file_->Write({ids, &classes_[first], &values_[first * spec_.file.values_per_row()]});
+  };
+  ids_.Lookup(nodes_.span().first(std::exchange(waiting_, 0)), write);
+}
+
+void OutputWriter::Commit() {
+  if (waiting_ > 0) Flush();
+  file_->Commit();
+}
 
 }  // namespace sluice

@@ -3,23 +3,25 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <span>
-#include <string>
+#include <memory>
 
-#include "storage/format/manifest.h"
-#include "storage/io/publish.h"
-#include "storage/resources.h"
+#include "storage/format/schema.h"
+#include "storage/ids/id_lookup.h"
+#include "storage/output/result_file.h"
 
 namespace sluice {
 
 struct OutputSpec {
-  Path path;
-  bool embeddings = false;  // Otherwise the values are logits.
-  uint64_t rows = 0;
-  uint32_t columns = 0;
+  // Fills in what `file` must know of the ids of `dataset` and of the model's classes.
+  OutputSpec(ResultSpec result, const StoredDataset& data, const Schema& model, uint32_t width);
+
+  ResultSpec file;
+  const StoredDataset& dataset;
+  uint32_t columns;  // Of the model's output: embeddings, or logits.
 };
 
-// Streams results to the user's file, which appears only at Commit.
+// Streams a model's outputs to the user's file, under the user's ids and label names. The file
+// appears only at Commit.
 class OutputWriter {
  public:
   struct Row {
@@ -27,24 +29,28 @@ class OutputWriter {
     const float* values;  // OutputSpec::columns of them.
   };
 
-  // Throws kUsage if the path is taken and `force` is not set, or its ending is no format of ours.
-  static void Check(FileSystem& fs, const OutputSpec& spec, bool force);
-  static uint64_t Footprint(const OutputSpec& spec);
+  static uint64_t Footprint(const OutputSpec& spec, IoBackend io);
 
-  OutputWriter(const Resources& resources, OutputSpec spec);
+  // `spec` outlives it.
+  OutputWriter(const Resources& resources, const OutputSpec& spec);
 
   // Appends row(0) to row(count - 1). `row` may be called from several threads.
   void Write(size_t count, const std::function<Row(size_t)>& row);
   void Commit();
 
  private:
-  char* Encode(const Row& row, char* out) const;
+  void Keep(const Row& row, size_t slot);
+  void Flush();
 
-  OutputSpec spec_;
-  bool npy_;
+  const OutputSpec& spec_;
   ThreadPool& pool_;
-  Array<char> text_;
-  StagedFile file_;
+  // Rows wait here, so that their ids are looked up many at a time.
+  Array<NodeId> nodes_;
+  Array<uint32_t> classes_;
+  Array<float> values_;
+  size_t waiting_ = 0;
+  IdLookup ids_;
+  std::unique_ptr<ResultFile> file_;
 };
 
 }  // namespace sluice

@@ -10,6 +10,7 @@
 #include "engine/pipeline/row_pass.h"
 #include "engine/train/run_folder.h"
 #include "storage/base/fail.h"
+#include "storage/import/adapt_features.h"
 #include "storage/import/node_list.h"
 
 namespace sluice {
@@ -26,7 +27,7 @@ struct Prediction {
   }
 
   uint64_t FixedBytes() const {
-    return config.shape().Footprint() + OutputWriter::Footprint(output);
+    return config.shape().Footprint() + OutputWriter::Footprint(output, resources.io);
   }
 
   const Resources& resources;
@@ -51,7 +52,7 @@ void CheckOptions(const PredictOptions& options, const ModelShape& shape) {
          options.fanout.size(), shape.layers);
   }
   if (options.embeddings && shape.layers == 1) {
-    Fail(ErrorKind::kUsage, "--embeddings writes the last hidden layer, and this model has none");
+    Fail(ErrorKind::kUsage, "embeddings are the last hidden layer, and this model has none");
   }
 }
 
@@ -66,10 +67,6 @@ Path DatasetOf(FileSystem& fs, const RunConfig& config, const PredictOptions& op
 
 void CheckDataset(const StoredDataset& dataset, const RunConfig& config, bool named) {
   const std::string folder = dataset.folder().string();
-  if (dataset.info().feature_dim != config.feature_dim) {
-    Fail(ErrorKind::kInput, "{}: has {} feature columns, but the model was trained on {}", folder,
-         dataset.info().feature_dim, config.feature_dim);
-  }
   if (!named && dataset.info().digest != config.dataset_digest) {
     Fail(ErrorKind::kInput, "{}: has changed since training; to use it, name it with --dataset",
          folder);
@@ -77,12 +74,14 @@ void CheckDataset(const StoredDataset& dataset, const RunConfig& config, bool na
 }
 
 PredictReport PredictAll(Prediction& job) {
-  job.output.rows = job.dataset.info().nodes;
+  job.output.file.rows = job.dataset.info().nodes;
+  job.output.file.ids_are_rows =
+      job.dataset.info().id_kind == IdKind::kRow && job.dataset.manifest().first_id == 0;
   const ModelShape shape = job.config.shape();
   const LayerwiseInference inference(job.resources, job.dataset, shape,
                                      shape.layers - (job.options.embeddings ? 1 : 0),
                                      job.FixedBytes());
-  PredictReport report{.nodes = job.output.rows, .plan = inference.plan()};
+  PredictReport report{.nodes = job.output.file.rows, .plan = inference.plan()};
   if (job.options.dry_run) return report;
   const Parameters weights = job.ReadWeights();
   OutputWriter output(job.resources, job.output);
@@ -109,12 +108,12 @@ PredictReport PredictChosen(Prediction& job) {
     spec.seeds = &job.dataset.file(Name(*options.split));
     spec.seed_bytes = job.dataset.manifest().id_bytes;
   } else {
-    listed = ReadNodeList(resources, job.dataset, options.nodes);
+    listed = ReadNodeList(resources, job.dataset, options.nodes, options.read_nodes);
     if (listed->bytes() == 0) Fail(ErrorKind::kInput, "{}: lists no nodes", options.nodes.string());
     spec.seeds = listed.get();
     spec.seed_bytes = sizeof(NodeId);
   }
-  job.output.rows = spec.nodes();
+  job.output.file.rows = spec.nodes();
 
   const auto hops = BoundHops(job.dataset.manifest(),
                               std::min<uint64_t>(spec.batch_size, spec.nodes()), spec.fanout);
@@ -154,13 +153,19 @@ PredictReport Predict(const Resources& resources, const Path& run, const Predict
   const RunConfig config = ReadRunConfig(resources.fs, run);
   const ModelShape shape = config.shape();
   CheckOptions(options, shape);
-  const OutputSpec output{.path = options.out,
-                          .embeddings = options.embeddings,
-                          .columns = options.embeddings ? shape.hidden : shape.classes};
-  OutputWriter::Check(resources.fs, output, options.force);
-  const StoredDataset dataset(resources, DatasetOf(resources.fs, config, options));
+  const ResultSpec result{.path = options.out,
+                          .dim = options.embeddings ? shape.hidden : 0,
+                          .raw_text = options.raw_text};
+  ResultFile::Check(resources.fs, result, options.force);
+  StoredDataset dataset(resources, DatasetOf(resources.fs, config, options));
   CheckDataset(dataset, config, /*named=*/!options.dataset.empty());
-  Prediction job{resources, options, config, dataset, output};
+  const RunSchema trained = ReadRunSchema(resources, run);
+  if (dataset.info().digest != config.dataset_digest) {
+    AdaptFeatures(resources, trained.schema, config.feature_dim, dataset, options.dry_run);
+  }
+  Prediction job{resources, options, config, dataset,
+                 OutputSpec(result, dataset, trained.schema,
+                            options.embeddings ? shape.hidden : shape.classes)};
   return ChoosesNodes(options) ? PredictChosen(job) : PredictAll(job);
 }
 

@@ -12,6 +12,7 @@ namespace {
 
 constexpr std::string_view kCheckpointName = "checkpoint.safetensors";
 constexpr std::string_view kModelName = "model.safetensors";
+constexpr std::string_view kSchemaName = "schema.json";
 constexpr std::string_view kMetricsName = "metrics.jsonl";
 
 constexpr SealedFormat kRunFormat{.name = "sluice-run", .version = 1};
@@ -26,7 +27,14 @@ std::array<TensorGroup, Checkpoint::kParameterSets> GroupsOf(const Checkpoint& c
 }
 
 void WriteConfig(FileSystem& fs, const Path& folder, const RunConfig& config) {
-  PublishFile(fs, folder / kRunConfigName, BytesOf(Seal(kRunFormat, ToJson(config))));
+  Json json = ToJson(config);
+  if (fs.KindOf(folder / kSchemaName) != PathKind::kMissing) json["schema"] = kSchemaName;
+  PublishFile(fs, folder / kRunConfigName, BytesOf(Seal(kRunFormat, json)));
+}
+
+void CopySchema(FileSystem& fs, const Path& dataset, const Path& folder) {
+  const std::string text = ReadSchemaText(fs, dataset, ReadManifest(fs, dataset));
+  if (!text.empty()) PublishFile(fs, folder / kSchemaName, BytesOf(text));
 }
 
 void WriteCheckpoint(FileSystem& fs, const Path& folder, const Checkpoint& checkpoint) {
@@ -68,6 +76,14 @@ RunConfig ReadRunConfig(FileSystem& fs, const Path& folder) {
   RunConfig config = ParseRunConfig(path, ReadSealed(fs, path, kRunFormat));
   config.options.out = folder;
   return config;
+}
+
+RunSchema ReadRunSchema(const Resources& resources, const Path& folder) {
+  if (!ReadSealed(resources.fs, folder / kRunConfigName, kRunFormat).contains("schema")) return {};
+  const std::string text = ReadFile(resources.fs, folder / kSchemaName, kMaxSchemaBytes);
+  return {.memory = ReserveForSchema(resources.memory, text),
+          .schema = ParseSchema(text, folder / kSchemaName),
+          .bytes = text.size()};
 }
 
 RunInfo ReadRunInfo(FileSystem& fs, const Path& folder) {
@@ -117,7 +133,8 @@ VerifyReport VerifyRun(const Resources& resources, const Path& folder) {
            (folder / kMetricsName).string());
     }
   }
-  VerifyReport report;
+  VerifyReport report{.bytes = ReadRunSchema(resources, folder).bytes};
+  if (report.bytes > 0) ++report.files;
   for (const std::string_view name : {kRunConfigName, kCheckpointName, kModelName, kMetricsName}) {
     if (!expected(name)) continue;
     ++report.files;
@@ -134,6 +151,7 @@ RunWriter::RunWriter(FileSystem& fs, Path folder, std::unique_ptr<FolderLock> lo
 
 RunWriter RunWriter::Create(FileSystem& fs, const RunConfig& config, const Checkpoint& checkpoint) {
   StagedFolder folder(fs, config.options.out, kRunConfigName, config.options.force);
+  CopySchema(fs, config.dataset, folder.staged());
   WriteConfig(fs, folder.staged(), config);
   WriteCheckpoint(fs, folder.staged(), checkpoint);
   return {fs, config.options.out, folder.Commit()};

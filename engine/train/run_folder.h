@@ -6,6 +6,7 @@
 
 #include "engine/train/run_state.h"
 #include "sluice/dataset.h"
+#include "storage/format/schema.h"
 #include "storage/io/file_system.h"
 #include "storage/resources.h"
 
@@ -13,9 +14,17 @@ namespace sluice {
 
 inline constexpr std::string_view kRunConfigName = "run.json";
 
+// The feature columns, scaling and label names of the data set that a run was trained on.
+struct RunSchema {
+  Reservation memory;
+  Schema schema;
+  uint64_t bytes = 0;  // On disk.
+};
+
 bool IsRunFolder(FileSystem& fs, const Path& folder);
 
 RunConfig ReadRunConfig(FileSystem& fs, const Path& folder);
+RunSchema ReadRunSchema(const Resources& resources, const Path& folder);
 RunInfo ReadRunInfo(FileSystem& fs, const Path& folder);
 // Fills `weights` with the best so far, and returns whether training has finished.
 bool ReadModel(FileSystem& fs, const Path& folder, const Parameters& weights);

@@ -3,19 +3,37 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "sluice/formats.h"
+
 namespace sluice {
 
 enum class FeatureType { kF32, kF16, kBf16 };
-enum class LabelKind { kNone, kClass, kMultiLabel };
+enum class LabelKind { kNone, kClass, kMultiLabel, kReal };
 enum class Split { kTrain, kValid, kTest };
+
+enum class IdKind {
+  kRow,      // Consecutive integers, which need no map.
+  kInteger,  // Any that fit int64.
+  kText,
+};
+
+enum class FeatureScaling {
+  kNone,
+  kStandard,  // Each numeric column to mean 0 and standard deviation 1, over all nodes.
+  kL1,        // Each row to a sum of magnitudes of 1.
+  kL2,        // Each row to a length of 1.
+};
 
 std::string_view Name(FeatureType type);
 std::string_view Name(LabelKind kind);
 std::string_view Name(Split split);
+std::string_view Name(IdKind kind);
+std::string_view Name(FeatureScaling scaling);
 
 struct DatasetInfo {
   uint64_t nodes = 0;
@@ -25,25 +43,75 @@ struct DatasetInfo {
   uint32_t feature_dim = 0;  // 0 if there are no features.
   FeatureType feature_type = FeatureType::kF32;
   LabelKind label_kind = LabelKind::kNone;
-  uint32_t classes = 0;
-  uint64_t train = 0;  // Nodes in each split.
+  uint32_t classes = 0;  // For real labels: the values that a node has.
+  uint64_t train = 0;    // Nodes in each split.
   uint64_t valid = 0;
   uint64_t test = 0;
+  IdKind id_kind = IdKind::kRow;
+  bool weighted = false;
+  uint32_t relations = 0;      // 0 if edges have no types.
+  uint64_t valid_triples = 0;  // Held out: they are not among the edges.
+  uint64_t test_triples = 0;
   uint64_t bytes = 0;  // On disk.
   int format_version = 0;
   std::string digest;  // Equal for data sets with equal contents.
 };
 
+// Each is a header, or a position from 1 (from -1 for the last). Empty: detect it. Those that a
+// table may lack also take "none".
+struct ColumnChoices {
+  std::string src;
+  std::string dst;
+  std::string weight;
+  std::string relation;
+  std::string id;                        // Of the node tables. With none, row i is node i.
+  std::vector<std::string> features;     // "a..b" is a range. Empty: all numbers and lists.
+  std::vector<std::string> categorical;  // Each becomes one feature for every value in it.
+  std::vector<std::string> labels;       // Of the label file, or else of the node table.
+  std::string label_id;
+  std::string split;  // Of the split file, or else of the node table.
+  std::string split_id;
+};
+
+// A path is a file, a folder of shards, "file.npz:member", a pipe, or "-" for standard input.
+// docs/import.md describes the formats.
 struct ImportOptions {
   std::vector<std::filesystem::path> edges;
-  bool undirected = false;                      // Store each edge in both directions.
-  std::vector<std::filesystem::path> features;  // Their rows follow one another.
+  bool undirected = false;  // Store each edge in both directions.
+  // Matrices or node tables. With the same columns their rows follow one another; tables with
+  // other columns are joined by id.
+  std::vector<std::filesystem::path> features;
   FeatureType feature_type = FeatureType::kF32;
   std::filesystem::path labels;
   std::filesystem::path split;  // One table of node and split name, or:
-  std::filesystem::path train;  // one list of nodes for each split.
+  std::filesystem::path train;  // one list of nodes for each split, or:
   std::filesystem::path valid;
   std::filesystem::path test;
+  std::vector<double> split_ratio;  // the shares of the labelled nodes for train, valid and test.
+  uint64_t seed = 0;                // Of that draw.
+
+  // Instead of `edges`: a folder in one of these layouts, or files of train, valid and test
+  // triples.
+  std::filesystem::path ogb;
+  std::string ogb_split;  // The folder under split/, if there are several.
+  std::filesystem::path graphbolt;
+  std::vector<std::filesystem::path> triples;
+
+  std::optional<uint64_t> node_count;  // Ids are this many consecutive integers.
+  std::optional<uint64_t> first_id;    // Of row 0. Otherwise 0, or 1 if the format counts from 1.
+  bool bipartite = false;  // Sources and destinations are different things, "src:7" and "dst:7".
+  bool text_ids = false;   // Take any text as an id, even a word among numbers, or "7.0".
+  FeatureScaling scaling = FeatureScaling::kNone;
+  std::optional<LabelKind> label_kind;
+  std::optional<std::string> unlabelled;  // The label that means none. Otherwise -1 and NA do.
+
+  ColumnChoices columns;
+  ReadOptions read_edges;
+  ReadOptions read_features;
+  ReadOptions read_labels;
+  ReadOptions read_splits;
+  Remedies remedies;
+
   bool force = false;    // Replace the data set that is there.
   bool dry_run = false;  // Check the options and headers, estimate, and write nothing.
 };
@@ -58,11 +126,13 @@ struct GenerateOptions {
 };
 
 struct ImportReport {
-  DatasetInfo info;              // After a dry run: estimates, and 0 for what is unknown.
-  uint64_t duplicate_edges = 0;  // Dropped. Counted in stored directed edges.
-  uint64_t self_loops = 0;       // Dropped.
-  uint64_t scratch_bytes = 0;    // At the peak.
-  uint64_t minimum_memory = 0;   // The smallest budget that would do.
+  DatasetInfo info;               // After a dry run: estimates, and 0 for what is unknown.
+  uint64_t duplicate_edges = 0;   // Dropped. Counted in stored directed edges.
+  uint64_t self_loops = 0;        // Dropped.
+  uint64_t scratch_bytes = 0;     // At the peak.
+  uint64_t minimum_memory = 0;    // The smallest budget that would do.
+  std::vector<Finding> findings;  // What the remedies dealt with.
+  int resumed_stages = 0;         // Of four, that a killed import had finished.
 };
 
 struct VerifyReport {

@@ -11,21 +11,27 @@
 namespace sluice {
 
 struct PredictOptions {
-  std::filesystem::path out;
+  std::filesystem::path out;  // Ends in .csv, .parquet or .npy; or, for embeddings, in .txt.
 
   // With one of these, the chosen nodes' neighbourhoods are sampled. With neither, every node is
   // predicted from its full neighbourhood, layer by layer.
   std::optional<Split> split;
   std::filesystem::path nodes;  // A list of ids. The output keeps its order.
 
-  std::filesystem::path dataset;  // Empty: the one that the run was trained on.
-  bool embeddings = false;        // Write the last hidden layer instead of predictions.
+  // Empty: the one that the run was trained on. Another's features are given the run's columns and
+  // scaling.
+  std::filesystem::path dataset;
+  bool embeddings = false;  // Write the last hidden layer instead of predictions.
 
   // For chosen nodes. Each is the run's unless given.
   std::vector<int> fanout;
   std::optional<uint32_t> batch_size;
   std::optional<uint64_t> seed;
+  ReadOptions read_nodes;
 
+  // CSV text that a spreadsheet would run as a formula gets an apostrophe before it, unless this is
+  // set.
+  bool raw_text = false;
   bool force = false;    // Replace `out`.
   bool dry_run = false;  // Fill only the report's `nodes` and `plan`.
 };

@@ -27,7 +27,7 @@ std::string_view Name(FeatureType type) {
 }
 
 std::string_view Name(LabelKind kind) {
-  return std::array{"none", "class", "multi-label"}.at(static_cast<size_t>(kind));
+  return std::array{"none", "class", "multi-label", "real"}.at(static_cast<size_t>(kind));
 }
 
 std::string_view Name(FileFormat format) {
@@ -38,6 +38,14 @@ std::string_view Name(FileFormat format) {
 std::string_view Name(Remedy remedy) {
   return std::array{"fail", "drop", "keep", "fill", "clamp", "first", "last", "sum", "min", "max"}
       .at(static_cast<size_t>(remedy));
+}
+
+std::string_view Name(IdKind kind) {
+  return std::array{"row", "integer", "text"}.at(static_cast<size_t>(kind));
+}
+
+std::string_view Name(FeatureScaling scaling) {
+  return std::array{"none", "standard", "l1", "l2"}.at(static_cast<size_t>(scaling));
 }
 
 std::string_view Name(Split split) {

@@ -40,10 +40,16 @@ std::unique_ptr<File> OpenSized(FileSystem& fs, const Path& path, Access access,
   return file;
 }
 
+std::unique_ptr<File> Counted(const Resources& resources, Lifetime lifetime,
+                              std::unique_ptr<File> file) {
+  return lifetime == Lifetime::kScratch ? resources.scratch.Count(std::move(file))
+                                        : std::move(file);
+}
+
 }  // namespace
 
 std::unique_ptr<BlockFile> BlockFile::Open(const Resources& resources, const Path& stem,
-                                           const FileRecord& record) {
+                                           const FileRecord& record, Lifetime lifetime) {
   const Access access = resources.io == IoBackend::kMmap ? Access::kBuffered : Access::kDirect;
   auto data = OpenSized(resources.fs, DataPath(stem), access, RoundUp(record.bytes, kBlockBytes));
   auto sums = OpenSized(resources.fs, SumsPath(stem), Access::kBuffered, SumsBytes(record.bytes));
@@ -57,7 +63,8 @@ std::unique_ptr<BlockFile> BlockFile::Open(const Resources& resources, const Pat
          "{}: is damaged: it does not match the manifest; copy or import the data set again",
          sums->path().string());
   }
-  return std::make_unique<BlockFile>(resources.memory, std::move(data), std::move(sums),
+  return std::make_unique<BlockFile>(resources.memory,
+                                     Counted(resources, lifetime, std::move(data)), std::move(sums),
                                      record.bytes);
 }
 
@@ -91,9 +98,11 @@ uint64_t BlockFileWriter::Footprint(uint64_t buffer_bytes) {
 }
 
 BlockFileWriter::BlockFileWriter(const Resources& resources, const Path& stem,
-                                 uint64_t buffer_bytes)
-    : BlockFileWriter(resources.memory, resources.fs.Create(DataPath(stem), Access::kDirect),
-                      resources.fs.Create(SumsPath(stem), Access::kBuffered), buffer_bytes) {}
+                                 uint64_t buffer_bytes, Lifetime lifetime)
+    : BlockFileWriter(
+          resources.memory,
+          Counted(resources, lifetime, resources.fs.Create(DataPath(stem), Access::kDirect)),
+          resources.fs.Create(SumsPath(stem), Access::kBuffered), buffer_bytes) {}
 
 BlockFileWriter::BlockFileWriter(const Resources& resources, uint64_t buffer_bytes)
     : BlockFileWriter(resources.memory, resources.scratch.Create(Access::kDirect),

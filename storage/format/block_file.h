@@ -21,12 +21,16 @@ struct FileRecord {
   std::string digest;  // Of the checksums, and so of the contents.
 };
 
+// Whether a named block file counts against the scratch limit while it is open.
+enum class Lifetime { kLasting, kScratch };
+
 // A finished block file. Read it through a Scanner.
 class BlockFile {
  public:
   // Opens `stem`.bin and `stem`.sum, and checks their sizes and the digest against `record`.
   static std::unique_ptr<BlockFile> Open(const Resources& resources, const Path& stem,
-                                         const FileRecord& record);
+                                         const FileRecord& record,
+                                         Lifetime lifetime = Lifetime::kLasting);
   // Checks only that both files exist and have the right sizes.
   static void CheckSizes(FileSystem& fs, const Path& stem, const FileRecord& record);
   static uint64_t BytesOnDisk(uint64_t bytes);
@@ -61,7 +65,8 @@ class BlockFileWriter {
   static uint64_t Footprint(uint64_t buffer_bytes);
 
   // Creates `stem`.bin and `stem`.sum.
-  BlockFileWriter(const Resources& resources, const Path& stem, uint64_t buffer_bytes);
+  BlockFileWriter(const Resources& resources, const Path& stem, uint64_t buffer_bytes,
+                  Lifetime lifetime = Lifetime::kLasting);
   // Writes to scratch space.
   BlockFileWriter(const Resources& resources, uint64_t buffer_bytes);
 

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "storage/base/limits.h"
+#include "storage/format/schema.h"
 #include "storage/format/sealed_json.h"
 
 namespace sluice {
@@ -17,13 +18,20 @@ Json ToJson(const Manifest& manifest) {
       {"nodes", info.nodes},
       {"edges", info.edges},
       {"undirected", info.undirected},
-      {"ids", {{"kind", "row"}, {"bytes", manifest.id_bytes}}},
+      {"ids", {{"kind", Name(info.id_kind)}, {"bytes", manifest.id_bytes}}},
       {"degrees", {{"max", info.max_degree}, {"histogram", manifest.degree_histogram}}},
       {"features", Json::array()},
       {"labels", {{"kind", Name(info.label_kind)}, {"classes", info.classes}}},
       {"splits", {{"train", info.train}, {"valid", info.valid}, {"test", info.test}}},
       {"files", Json::object()},
   };
+  if (manifest.first_id > 0) json["ids"]["first"] = manifest.first_id;
+  if (manifest.longest_id > 0) json["ids"]["longest"] = manifest.longest_id;
+  if (info.weighted) json["weighted"] = true;
+  if (info.relations > 0) {
+    json["relations"] = {
+        {"count", info.relations}, {"valid", info.valid_triples}, {"test", info.test_triples}};
+  }
   if (info.feature_dim > 0) {
     json["features"].push_back(
         {{"file", kFeaturesFile}, {"dim", info.feature_dim}, {"type", Name(info.feature_type)}});
@@ -43,6 +51,15 @@ Manifest FromJson(const Path& path, const Json& json) {
   json.at("edges").get_to(info.edges);
   json.at("undirected").get_to(info.undirected);
   json.at("ids").at("bytes").get_to(manifest.id_bytes);
+  info.id_kind = ParseName(path, json.at("ids").at("kind"), IdKind::kText);
+  manifest.first_id = json.at("ids").value("first", uint64_t{0});
+  manifest.longest_id = json.at("ids").value("longest", uint32_t{0});
+  info.weighted = json.value("weighted", false);
+  if (json.contains("relations")) {
+    json.at("relations").at("count").get_to(info.relations);
+    json.at("relations").at("valid").get_to(info.valid_triples);
+    json.at("relations").at("test").get_to(info.test_triples);
+  }
   json.at("degrees").at("max").get_to(info.max_degree);
   json.at("degrees").at("histogram").get_to(manifest.degree_histogram);
   if (!json.at("features").empty()) {
@@ -50,7 +67,7 @@ Manifest FromJson(const Path& path, const Json& json) {
     table.at("dim").get_to(info.feature_dim);
     info.feature_type = ParseName(path, table.at("type"), FeatureType::kBf16);
   }
-  info.label_kind = ParseName(path, json.at("labels").at("kind"), LabelKind::kMultiLabel);
+  info.label_kind = ParseName(path, json.at("labels").at("kind"), LabelKind::kReal);
   json.at("labels").at("classes").get_to(info.classes);
   json.at("splits").at("train").get_to(info.train);
   json.at("splits").at("valid").get_to(info.valid);
@@ -62,6 +79,12 @@ Manifest FromJson(const Path& path, const Json& json) {
   return manifest;
 }
 
+// For the files whose size the counts do not give.
+uint64_t StatedBytes(const Manifest& manifest, std::string_view name) {
+  const auto file = manifest.files.find(name);
+  return file == manifest.files.end() ? 0 : file->second.bytes;
+}
+
 bool IsConsistent(const Manifest& manifest) {
   const DatasetInfo& info = manifest.info;
   const std::vector<uint64_t>& histogram = manifest.degree_histogram;
@@ -71,8 +94,11 @@ bool IsConsistent(const Manifest& manifest) {
   return info.nodes > 0 && info.nodes <= kMaxNodes && info.edges <= kMaxEdges &&
          info.feature_dim <= kMaxFeatureColumns && info.classes <= kMaxClasses &&
          (manifest.id_bytes == 8 || manifest.id_bytes == IdBytesFor(info.nodes)) &&
-         std::max({info.train, info.valid, info.test, info.max_degree}) <= info.nodes &&
-         histogram.size() < 64 && std::reduce(histogram.begin(), histogram.end()) == info.nodes &&
+         std::max({info.train, info.valid, info.test}) <= info.nodes &&
+         info.max_degree <= (info.relations > 0 ? info.edges : info.nodes) &&
+         manifest.longest_id <= kMaxIdBytes &&
+         StatedBytes(manifest, kSchemaFile) <= kMaxSchemaBytes && histogram.size() < 64 &&
+         std::reduce(histogram.begin(), histogram.end()) == info.nodes &&
          std::ranges::equal(ExpectedFiles(manifest), manifest.files, same);
 }
 
@@ -86,21 +112,36 @@ std::map<std::string, uint64_t, std::less<>> ExpectedFiles(const Manifest& manif
   if (info.feature_dim > 0) {
     files.emplace(kFeaturesFile, info.nodes * info.feature_dim * ElementBytes(info.feature_type));
   }
-  if (info.label_kind == LabelKind::kClass) {
-    files.emplace(kLabelsFile, info.nodes * sizeof(int32_t));
-  } else if (info.label_kind == LabelKind::kMultiLabel) {
-    files.emplace(kLabelsFile, info.nodes * CeilDiv(info.classes, 8));
+  if (info.label_kind != LabelKind::kNone)
+    files.emplace(kLabelsFile, info.nodes * LabelBytes(info));
+  if (info.id_kind != IdKind::kRow) {
+    files.emplace(kIdsFile, StatedBytes(manifest, kIdsFile));
+    files.emplace(kIdOffsetsFile, (info.nodes + 1) * sizeof(uint64_t));
   }
+  if (info.weighted) files.emplace(kWeightsFile, info.edges * sizeof(float));
+  if (info.relations > 0) files.emplace(kRelationsFile, info.edges * sizeof(uint32_t));
+  const auto unless_empty = [&](std::string_view name, uint64_t bytes) {
+    if (bytes > 0) files.emplace(name, bytes);
+  };
+  unless_empty(kSchemaFile, StatedBytes(manifest, kSchemaFile));
+  unless_empty(kValidTriplesFile, info.valid_triples * 3 * manifest.id_bytes);
+  unless_empty(kTestTriplesFile, info.test_triples * 3 * manifest.id_bytes);
   for (const Split split : {Split::kTrain, Split::kValid, Split::kTest}) {
-    const uint64_t size = SplitSize(info, split);
-    if (size > 0) files.emplace(Name(split), size * manifest.id_bytes);
+    unless_empty(Name(split), SplitSize(info, split) * manifest.id_bytes);
   }
   return files;
 }
 
+std::string FormatManifest(const Manifest& manifest) { return Seal(kFormat, ToJson(manifest)); }
+
+Manifest ParseManifest(std::string_view text, const Path& path) {
+  const Json json = Unseal(text, path, kFormat);
+  return ParseMembers(path, [&] { return FromJson(path, json); });
+}
+
 void WriteManifest(FileSystem& fs, const Path& folder, const Manifest& manifest) {
   const auto file = fs.Create(folder / kManifestName, Access::kBuffered);
-  file->WriteAt(0, BytesOf(Seal(kFormat, ToJson(manifest))));
+  file->WriteAt(0, BytesOf(FormatManifest(manifest)));
   file->Sync();
 }
 
@@ -111,8 +152,7 @@ Manifest ReadManifest(FileSystem& fs, const Path& folder) {
          fs.KindOf(folder) == PathKind::kMissing ? "there is no such data set"
                                                  : "has no manifest.json, so it is not a data set");
   }
-  const Json json = ReadSealed(fs, path, kFormat);
-  Manifest manifest = ParseMembers(path, [&] { return FromJson(path, json); });
+  Manifest manifest = ParseManifest(ReadFile(fs, path, MiB(4)), path);
   if (!IsConsistent(manifest)) {
     Fail(ErrorKind::kDamaged, "{}: is damaged: its counts disagree; import the data set again",
          path.string());

@@ -22,9 +22,14 @@ inline constexpr int32_t kUnlabelled = -1;
 inline constexpr std::string_view kOffsetsFile = "offsets";        // uint64, nodes + 1.
 inline constexpr std::string_view kNeighboursFile = "neighbours";  // Ids; each list ascends.
 inline constexpr std::string_view kFeaturesFile = "features";      // Row-major.
-inline constexpr std::string_view kLabelsFile = "labels";          // int32, or a row of bits.
-inline constexpr std::string_view kWeightsFile = "weights";        // float, one for each neighbour.
-inline constexpr std::string_view kRelationsFile = "relations";    // uint32, likewise.
+inline constexpr std::string_view kLabelsFile = "labels";    // int32, a row of bits, or of floats.
+inline constexpr std::string_view kWeightsFile = "weights";  // float, one for each neighbour.
+inline constexpr std::string_view kRelationsFile = "relations";  // uint32, likewise.
+inline constexpr std::string_view kIdsFile = "ids";  // Users' ids as text, one after another.
+inline constexpr std::string_view kIdOffsetsFile = "id-offsets";        // uint64, nodes + 1.
+inline constexpr std::string_view kSchemaFile = "schema";               // See schema.h.
+inline constexpr std::string_view kValidTriplesFile = "valid-triples";  // Ids: src, relation, dst.
+inline constexpr std::string_view kTestTriplesFile = "test-triples";
 
 constexpr uint32_t ElementBytes(FeatureType type) { return type == FeatureType::kF32 ? 4 : 2; }
 
@@ -36,10 +41,17 @@ constexpr uint64_t SplitSize(const DatasetInfo& info, Split split) {
   return split == Split::kValid ? info.valid : info.test;
 }
 
+constexpr uint64_t LabelBytes(const DatasetInfo& info) {
+  if (info.label_kind == LabelKind::kMultiLabel) return CeilDiv(info.classes, 8);
+  return info.label_kind == LabelKind::kReal ? info.classes * sizeof(float) : sizeof(int32_t);
+}
+
 struct Manifest {
   // WriteManifest ignores `bytes`, `format_version` and `digest`; ReadManifest fills them.
   DatasetInfo info;
   uint32_t id_bytes = 4;
+  uint64_t first_id = 0;    // For IdKind::kRow: the user's id of node 0.
+  uint32_t longest_id = 0;  // For the other kinds, in bytes.
   // Entry i counts the nodes whose in-degree has i bits: 0, 1, 2 to 3, 4 to 7, and so on.
   // It lets a plan bound a batch's size without reading the graph.
   std::vector<uint64_t> degree_histogram;
@@ -48,6 +60,10 @@ struct Manifest {
 
 // The block files that `manifest` calls for, with their sizes. An empty split has none.
 std::map<std::string, uint64_t, std::less<>> ExpectedFiles(const Manifest& manifest);
+
+// To sealed JSON and back, with no check that the counts agree.
+std::string FormatManifest(const Manifest& manifest);
+Manifest ParseManifest(std::string_view text, const Path& path);
 
 // Writes and syncs the manifest of a folder that is not yet published.
 void WriteManifest(FileSystem& fs, const Path& folder, const Manifest& manifest);

@@ -11,6 +11,13 @@ StoredDataset::StoredDataset(const Resources& resources, const Path& folder)
   }
 }
 
+void StoredDataset::SubstituteFeatures(std::unique_ptr<BlockFile> features, uint32_t dim) {
+  manifest_.info.feature_dim = dim;
+  manifest_.info.feature_type = FeatureType::kF32;
+  manifest_.files[std::string(kFeaturesFile)] = {.bytes = features->bytes()};
+  files_[std::string(kFeaturesFile)] = std::move(features);
+}
+
 uint64_t StoredDataset::largest_file_bytes() const {
   uint64_t largest = 0;
   for (const auto& [name, file] : files_) largest = std::max(largest, file->bytes());

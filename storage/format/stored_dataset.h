@@ -24,6 +24,9 @@ class StoredDataset {
   const BlockFile& file(std::string_view name) const { return *files_.at(std::string(name)); }
   uint64_t largest_file_bytes() const;
 
+  // From now on this object, though not its folder, has the `dim` float32 columns in `features`.
+  void SubstituteFeatures(std::unique_ptr<BlockFile> features, uint32_t dim);
+
  private:
   Path folder_;
   Manifest manifest_;

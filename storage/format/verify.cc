@@ -8,6 +8,7 @@
 #include "storage/base/fail.h"
 #include "storage/format/block_stream.h"
 #include "storage/format/stored_dataset.h"
+#include "storage/ids/id_order.h"
 
 namespace sluice {
 namespace {
@@ -29,6 +30,9 @@ class Verifier {
     for (const Split split : {Split::kTrain, Split::kValid, Split::kTest}) {
       if (SplitSize(info_, split) > 0) CheckSplit(split);
     }
+    if (info_.id_kind != IdKind::kRow) CheckIds();
+    if (info_.valid_triples > 0) CheckTriples(kValidTriplesFile, info_.valid_triples);
+    if (info_.test_triples > 0) CheckTriples(kTestTriplesFile, info_.test_triples);
     for (const auto& [name, record] : dataset_.manifest().files) {
       if (opened_.contains(name)) continue;
       const auto stream = Open(name);
@@ -57,6 +61,8 @@ class Verifier {
         const std::pair next(Next(*neighbours, dataset_.manifest().id_bytes),
                              typed ? Next(*relations, sizeof(uint32_t)) : 0);
         Expect(next.first < info_.nodes, kNeighboursFile, "it leads outside the graph", edge);
+        Expect(!typed || next.second < info_.relations, kRelationsFile,
+               "a relation is out of range", edge);
         Expect(edge == begin || last < next, kNeighboursFile, "a list does not ascend", edge);
         last = next;
       }
@@ -85,6 +91,33 @@ class Verifier {
       Expect(node < info_.nodes, Name(split), "it leads outside the graph", i);
       Expect(node >= least, Name(split), "it does not ascend", i);
       least = node + 1;
+    }
+  }
+
+  void CheckIds() {
+    const auto offsets = Open(kIdOffsetsFile);
+    const auto text = Open(kIdsFile);
+    Expect(Next(*offsets, sizeof(uint64_t)) == 0, kIdOffsetsFile, "it does not start at 0", 0);
+    std::string id;
+    std::string last;
+    for (NodeId node = 0; node < info_.nodes; ++node, id.swap(last)) {
+      const uint64_t size = Next(*offsets, sizeof(uint64_t)) - text->position();
+      id.resize(std::min<uint64_t>(size, dataset_.manifest().longest_id));
+      done_ += size;
+      Expect(text->Read(std::as_writable_bytes(std::span(id))) == size, kIdOffsetsFile,
+             "it is out of order", node + 1);
+      Expect(IdLess(last, id), kIdsFile, "it does not ascend", node);
+    }
+    Expect(text->Peek().empty(), kIdOffsetsFile, "it ends before the ids do", info_.nodes);
+  }
+
+  void CheckTriples(std::string_view name, uint64_t count) {
+    const auto triples = Open(name);
+    for (uint64_t i = 0; i < count; ++i) {
+      for (const uint64_t limit : {info_.nodes, uint64_t{info_.relations}, info_.nodes}) {
+        Expect(Next(*triples, dataset_.manifest().id_bytes) < limit, name,
+               "it leads outside the graph", i);
+      }
     }
   }
 

@@ -244,13 +244,12 @@ ImportReport Generate(const Resources& resources, const Path& dataset,
   Manifest manifest = Plan(options);
   TopologyJob job{.rows = manifest.info.edges / 2, .add_reverse = true};
   const uint64_t least = LeastImportMemory(options.feature_dim);
-  const uint64_t sort_bytes = SortBytes(job, manifest.id_bytes);
+  resources.memory.Require(least, "generating a graph");
   ImportReport report{
       .info = manifest.info,
-      .scratch_bytes = sort_bytes > resources.memory.available() / 2 ? sort_bytes : 0,
+      .scratch_bytes = SortBytes(job, manifest.id_bytes, resources.memory.available()),
       .minimum_memory = resources.memory.BudgetFor(least)};
   report.info.bytes = DatasetBytes(manifest);
-  resources.memory.Require(least, "generating a graph");
   CheckFolderIsFree(resources.fs, dataset, kManifestName, options.force);
   if (options.dry_run) return report;
   RequireDiskSpace(resources.fs, dataset, report.info.bytes);

@@ -1,3 +1,9 @@
+// An import is four stages, and a killed one resumes after the last that it finished:
+//
+//   1. Reading parses every file once into the spool, and turns ids into nodes.
+//   2. Features are placed by node, scaled and stored.
+//   3. Labels and splits likewise.
+//   4. Edges are sorted into neighbour lists.
 #pragma once
 
 #include "sluice/dataset.h"
@@ -6,7 +12,8 @@
 namespace sluice {
 
 // Makes the data set `dataset` from a user's files. Its bytes depend on the files and the options,
-// never on the budget or the threads. It appears whole or not at all.
+// never on the budget or the threads. It appears whole or not at all. After kInterrupted or a kill,
+// the same call resumes; after any other error nothing is left behind.
 ImportReport Import(const Resources& resources, const Path& dataset, const ImportOptions& options);
 
 }  // namespace sluice

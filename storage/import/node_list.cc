@@ -1,30 +1,73 @@
 #include "storage/import/node_list.h"
 
+#include <array>
+
 #include "storage/base/fail.h"
-#include "storage/format/block_stream.h"
-#include "storage/input/table.h"
+#include "storage/ids/id_mapper.h"
+#include "storage/import/id_cells.h"
+#include "storage/import/origins.h"
+#include "storage/import/shards.h"
+#include "storage/input/column_names.h"
 
 namespace sluice {
 
+size_t ListColumn(const TableInfo& table) {
+  if (table.format == FileFormat::kNpy && table.columns > 1) {
+    Fail(ErrorKind::kInput, "{}: has {} columns, but a list of nodes has one", table.name,
+         table.columns);
+  }
+  const bool indexed =
+      table.columns > 1 && !table.headers.empty() && IsIndexHeader(table.headers[0]);
+  return FindColumn(table, Meaning::kNode).value_or(indexed ? 1 : 0);
+}
+
 std::unique_ptr<BlockFile> ReadNodeList(const Resources& resources, const StoredDataset& dataset,
-                                        const Path& file) {
-  DataCheck check;
-  BlockFileWriter writer(resources, kLeastStreamBuffer);
-  for (const Source& source : ListSources(resources.fs, {&file, 1})) {
-    const auto table = OpenTable(resources, source, {.role = Role::kNodeList}, check);
-    for (Batch batch; (batch = table->Next()).rows() > 0;) {
+                                        const Path& file, const ReadOptions& options) {
+  resources.memory.Require(kLeastNodeListMemory, "reading a list of nodes");
+  IdMapper ids(resources, resources.memory.available() / 2);
+  BlockFileWriter origin_file(resources, kLeastStreamBuffer);
+  OriginWriter origins(origin_file);
+  // A header that is taken for an id is then reported as unknown, so doubt need not stop the job.
+  const std::vector<Source> sources = ListSources(resources.fs, {&file, 1});
+  DataCheck check({.ragged_rows = Remedy::kKeep});
+  Shards shards(resources, sources,
+                {.role = Role::kNodeList, .options = options, .later_shard = true}, check, "nodes");
+  while (Table* table = shards.NextTable()) {
+    const TableInfo& info = table->info();
+    const std::array column = {ListColumn(info)};
+    table->Select(column);
+    CellBatch batch = shards.NextBatch();
+    const IdCells cells(info, batch, column, /*any_text=*/true, check);
+    std::vector<Cell> listed;
+    for (; batch.rows() > 0; batch = shards.NextBatch()) {
+      listed.resize(batch.rows());
       for (size_t row = 0; row < batch.rows(); ++row) {
-        Digits spare;
-        const auto node = ParseCanonical(TextOf(batch.row(row)[0], spare));
-        if (!node || *node >= dataset.info().nodes) {
-          Fail(ErrorKind::kInput, "{}: node {} is not in {}", table->info().Where(batch.lines[row]),
-               Quote(batch.row(row)[0]), dataset.folder().string());
+        if (!cells.Read(batch.row(row)[column[0]], batch.lines[row], listed[row])) {
+          Fail(ErrorKind::kInput, "{}: has no node id; remove it", info.Where(batch.lines[row]));
         }
-        writer.AppendValue(*node);
       }
+      ids.Add(listed, /*declares=*/false);
+      origins.Add(info, batch.lines);
     }
   }
-  check.ThrowIfFailed();
+  origins.Flush();
+  const auto lines = origin_file.FinishAndOpen();
+
+  BlockFileWriter writer(resources, kLeastStreamBuffer);
+  const NodeSink sink{
+      .nodes = [&](std::span<const NodeId> nodes) { writer.AppendValues(nodes); },
+      .unknown =
+          [&](uint64_t row, const std::function<std::string()>& id) {
+            Fail(ErrorKind::kInput, "{}: node {} is not in {}; remove it from the list",
+                 OriginOf(resources.memory, *lines, row), Quote(id()), dataset.folder().string());
+          }};
+  const Manifest& manifest = dataset.manifest();
+  if (manifest.info.id_kind == IdKind::kRow) {
+    ids.MapToRows(manifest.first_id, manifest.info.nodes, sink);
+  } else {
+    IdCursor known(resources, dataset.folder(), manifest);
+    ids.Map([&](std::string_view id, bool) { return known.Find(id); }, sink);
+  }
   return writer.FinishAndOpen();
 }
 

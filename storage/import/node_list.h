@@ -3,14 +3,21 @@
 #include <memory>
 
 #include "storage/format/stored_dataset.h"
+#include "storage/input/table.h"
 #include "storage/resources.h"
 
 namespace sluice {
 
-// Reads a user's list of node ids: an array, or the first column of a table. Returns a scratch file
-// of uint64 internal ids in the order given, repeats kept. An unknown id is an error that names its
-// file and line.
+// The working memory of ReadNodeList, at the least.
+inline constexpr uint64_t kLeastNodeListMemory = MiB(8);
+
+// Reads a user's list of node ids: an array, or a column of a table. Returns a scratch file of
+// uint64 nodes in the order given, repeats kept. An unknown id is an error that names its file and
+// line. Neither the list nor the data set's ids need fit in memory.
 std::unique_ptr<BlockFile> ReadNodeList(const Resources& resources, const StoredDataset& dataset,
-                                        const Path& file);
+                                        const Path& file, const ReadOptions& options = {});
+
+// The column of a list that holds its ids: the one with a usual name, or else the first.
+size_t ListColumn(const TableInfo& table);
 
 }  // namespace sluice

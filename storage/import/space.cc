@@ -1,11 +1,14 @@
 #include "storage/import/space.h"
 
+#include <algorithm>
+
 #include "storage/base/fail.h"
 
 namespace sluice {
 
-// A column costs a cell, a name, its statistics, and a value in each of a few buffers.
-uint64_t LeastImportMemory(uint64_t feature_dim) { return MiB(6) + (feature_dim * 256); }
+uint64_t LeastImportMemory(uint64_t feature_dim) {
+  return std::max(MiB(8), MiB(4) + (2 * feature_dim * kBytesPerFeatureColumn));
+}
 
 uint64_t DatasetBytes(const Manifest& manifest) {
   uint64_t total = 0;

@@ -8,6 +8,9 @@
 
 namespace sluice {
 
+// A column costs a cell, a name, its statistics, and a value in each of a few buffers.
+inline constexpr uint64_t kBytesPerFeatureColumn = 512;
+
 // The least working memory of any stage, for rows of `feature_dim` values.
 uint64_t LeastImportMemory(uint64_t feature_dim);
 

@@ -16,6 +16,9 @@ bool FitsNarrowKey(const TopologyJob& job, uint32_t id_bytes) {
   return id_bytes == sizeof(uint32_t) && job.value == EdgeValue::kNone;
 }
 
+// What the sorter leaves goes first to the producer and then to the writers.
+uint64_t SorterShare(uint64_t memory) { return memory - (memory / 4); }
+
 // Makes the order of floats that of unsigned integers, and back.
 uint32_t Ordered(uint32_t bits) { return (bits >> 31) != 0 ? ~bits : bits | 0x8000'0000; }
 float WeightOf(uint32_t ordered) {
@@ -125,10 +128,8 @@ class ListWriter {
 template <typename Key>
 DroppedEdges Build(const Resources& resources, const Path& folder, const TopologyJob& job,
                    Manifest& manifest) {
-  // What the sorter leaves goes first to the producer and then to the writers.
   const uint64_t buffer_bytes = StreamBufferBytes(resources.memory);
-  const uint64_t available = resources.memory.available();
-  ExternalSorter<Key> sorter(resources, available - (available / 4),
+  ExternalSorter<Key> sorter(resources, SorterShare(resources.memory.available()),
                              job.rows * (job.add_reverse ? 2 : 1));
   DroppedEdges dropped;
   uint64_t rows = 0;
@@ -163,9 +164,9 @@ DroppedEdges Build(const Resources& resources, const Path& folder, const Topolog
 
 }  // namespace
 
-uint64_t SortBytes(const TopologyJob& job, uint32_t id_bytes) {
+uint64_t SortBytes(const TopologyJob& job, uint32_t id_bytes, uint64_t memory) {
   const uint64_t key_bytes = FitsNarrowKey(job, id_bytes) ? sizeof(uint64_t) : sizeof(WideKey);
-  return BlockFile::BytesOnDisk(job.rows * (job.add_reverse ? 2 : 1) * key_bytes);
+  return SortScratchBytes(job.rows * (job.add_reverse ? 2 : 1) * key_bytes, SorterShare(memory));
 }
 
 DroppedEdges BuildTopology(const Resources& resources, const Path& folder, const TopologyJob& job,

@@ -19,6 +19,11 @@ struct Edge {
 
 enum class EdgeValue { kNone, kWeight, kRelation };
 
+constexpr EdgeValue EdgeValueOf(const DatasetInfo& info) {
+  if (info.weighted) return EdgeValue::kWeight;
+  return info.relations > 0 ? EdgeValue::kRelation : EdgeValue::kNone;
+}
+
 struct TopologyJob {
   using Sink = std::function<void(std::span<const Edge>)>;
 
@@ -37,8 +42,8 @@ struct DroppedEdges {
   uint64_t self_loops = 0;
 };
 
-// The scratch space that the sort takes if it does not fit in memory and needs one merge.
-uint64_t SortBytes(const TopologyJob& job, uint32_t id_bytes);
+// The scratch space that the sort takes with `memory` bytes free.
+uint64_t SortBytes(const TopologyJob& job, uint32_t id_bytes, uint64_t memory);
 
 // Writes the offsets, neighbours and edge values in `folder`. `manifest` gives the node count and
 // id width, and receives the files, the edge count and the degrees.

@@ -19,6 +19,15 @@ bool SameWord(std::string_view text, std::string_view lower) {
 
 }  // namespace
 
+std::optional<int64_t> IntegerOf(std::string_view word) {
+  int64_t value = 0;
+  const bool canonical = word != "-0" && ParseCanonical(word.substr(word.starts_with('-') ? 1 : 0));
+  if (!canonical || std::from_chars(word.begin(), word.end(), value).ec != std::errc()) {
+    return std::nullopt;
+  }
+  return value;
+}
+
 std::optional<double> ParseNumber(std::string_view text, char decimal) {
   constexpr std::string_view kMinusSign = "\u2212";
   const bool minus = text.starts_with(kMinusSign);
@@ -144,6 +153,14 @@ std::string_view Trim(std::string_view text) {
     if (text.ends_with(kNoBreakSpace)) text.remove_suffix(kNoBreakSpace.size());
   }
   return text;
+}
+
+std::string_view TakeWord(std::string_view& text) {
+  text = Trim(text);
+  const auto space = std::ranges::find_if(text, [](char c) { return c == ' ' || c == '\t'; });
+  const std::string_view word(text.begin(), space);
+  text = Trim(text.substr(word.size()));
+  return word;
 }
 
 std::string Lower(std::string_view text) {

@@ -60,6 +60,9 @@ inline std::optional<uint64_t> ParseCanonical(std::string_view text) {
   return value;
 }
 
+// Likewise, with a sign.
+std::optional<int64_t> IntegerOf(std::string_view word);
+
 // A number with the given decimal mark, or true or false. No thousands separators.
 std::optional<double> ParseNumber(std::string_view text, char decimal);
 // Whether `text` is one of the ways to write that a value is missing: NA, null, NaN, \N and so on.
@@ -78,6 +81,8 @@ bool IsBracketed(const Cell& cell);
 
 bool IsUtf8(std::string_view text);
 std::string_view Trim(std::string_view text);
+// Removes the first word from `text`, and the spaces round it.
+std::string_view TakeWord(std::string_view& text);
 std::string Lower(std::string_view text);
 // For a message: in quotes, shortened, and with control characters escaped.
 std::string Quote(std::string_view text);

@@ -12,8 +12,8 @@ namespace {
 
 // By Meaning, the most usual first.
 constexpr std::array<std::string_view, 7> kWords = {
-    " src source from head subject origin start citing node1 id1 ",
-    " dst dest destination target to tail object end cited node2 id2 ",
+    " src source from head subject origin startid citing node1 id1 ",
+    " dst dest destination target to tail object endid cited node2 id2 ",
     " rel relation predicate reltype relationtype edgetype ",
     " weight weights edgeweight ",
     " node id vertex nid nodeidx nodeindex entity uuid ",

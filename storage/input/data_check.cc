@@ -81,7 +81,7 @@ bool DataCheck::failed() const {
   return false;
 }
 
-void DataCheck::ThrowIfFailed() const {
+void DataCheck::ThrowIfFailed(std::string_view consequence) const {
   std::vector<std::string> lines;
   for (size_t i = 0; i < kProblems; ++i) {
     const Tally& tally = tallies_[i];
@@ -91,7 +91,9 @@ void DataCheck::ThrowIfFailed() const {
       lines.push_back("  also " + tally.examples[next]);
     }
   }
-  if (!lines.empty()) Fail(ErrorKind::kInput, "{}", fmt::join(lines, "\n"));
+  if (lines.empty()) return;
+  if (!consequence.empty()) lines.emplace_back(consequence);
+  Fail(ErrorKind::kInput, "{}", fmt::join(lines, "\n"));
 }
 
 std::vector<Finding> DataCheck::Report(Monitor& monitor) const {

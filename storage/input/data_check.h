@@ -46,8 +46,9 @@ class DataCheck {
 
   // Whether it has found a problem that has no remedy.
   bool failed() const;
-  // If so, throws kInput with every such problem and the flags that would remedy it.
-  void ThrowIfFailed() const;
+  // If so, throws kInput with every such problem and the flags that would remedy it, and then
+  // `consequence`.
+  void ThrowIfFailed(std::string_view consequence = "") const;
   // What was remedied. Each is a notice too.
   std::vector<Finding> Report(Monitor& monitor) const;
 

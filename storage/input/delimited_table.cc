@@ -26,7 +26,7 @@ DelimitedTable::DelimitedTable(BufferManager& memory, std::unique_ptr<TextWindow
 }
 
 // The window moves only while the batch is empty, because cells point into it.
-Batch DelimitedTable::Next() {
+CellBatch DelimitedTable::Next() {
   TextWindow& window = *window_;
   size_t rows = 0;
   while (dialect_.columns > 0 && rows < batch_.capacity()) {
@@ -69,7 +69,9 @@ bool DelimitedTable::Accept(const Record& record, std::span<Cell> row, uint64_t 
                        record.cells, record.cells == 1 ? "" : "s", row.size());
   });
   std::ranges::fill(row.subspan(std::min(record.cells, row.size())), Cell{});
-  return check_.remedy(Problem::kRaggedRow) == Remedy::kKeep;
+  if (check_.remedy(Problem::kRaggedRow) == Remedy::kKeep) return true;
+  ++dropped_rows_;
+  return false;
 }
 
 // Files that were joined with `cat` have a header each.

@@ -15,8 +15,11 @@ class DelimitedTable : public Table {
   DelimitedTable(BufferManager& memory, std::unique_ptr<TextWindow> window, Dialect dialect,
                  FileFormat format, const GraphFacts& graph, DataCheck& check);
 
-  Batch Next() override;
+  CellBatch Next() override;
   double progress() const override { return window_->progress(); }
+
+ protected:
+  uint64_t dropped_rows() const { return dropped_rows_; }
 
  private:
   bool Accept(const Record& record, std::span<Cell> row, uint64_t line);
@@ -26,6 +29,7 @@ class DelimitedTable : public Table {
   Dialect dialect_;
   DataCheck& check_;
   BatchBuffer batch_;
+  uint64_t dropped_rows_ = 0;
 };
 
 }  // namespace sluice

@@ -128,7 +128,7 @@ HeaderRow FindHeaderRow(Rows rows, size_t cells, const TableRequest& request,
   const Rows below = rows.subspan(start + 1);
   const std::optional<bool> is_header =
       options.header ? options.header : JudgeByContrast(rows[start], below, request.role);
-  if (!is_header) {
+  if (!is_header && !request.later_shard) {
     std::vector<std::string> first;
     for (const Cell& cell : rows[start].cells) {
       if (first.size() < 4) first.push_back(Quote(cell));
@@ -136,7 +136,7 @@ HeaderRow FindHeaderRow(Rows rows, size_t cells, const TableRequest& request,
     Fail(ErrorKind::kInput, "{}:{}: {} may be a header or a row; pass --header yes or --header no",
          name, rows[start].line, fmt::join(first, ", "));
   }
-  if (*is_header) return {start, true};
+  if (is_header.value_or(false)) return {start, true};
 
   // With no header, only words above numbers, or a count above triples, are surely not a row.
   const auto is_title = [&](const SampleRow& row) {

@@ -86,6 +86,11 @@ std::vector<Source> ListSources(FileSystem& fs, std::span<const Path> paths) {
       FailSystemCall(path, "open", ENOENT);
     }
   }
+  for (Source& source : sources) {
+    if (source.path != "-" && fs.KindOf(source.path) != PathKind::kOther) {
+      source.stamp = fs.StampOf(source.path);
+    }
+  }
   return sources;
 }
 
@@ -116,7 +121,7 @@ Input::~Input() {
 
 void Input::OpenFile() {
   FileSystem& fs = resources_.fs;
-  if (source_.path == "-" || fs.KindOf(source_.path) == PathKind::kOther) {
+  if (!source_.stamp) {
     file_ = fs.OpenPipe(source_.path);
     buffer_bytes_ = std::min(buffer_bytes_, MiB(1));
     Push([this](std::span<std::byte> out) { return file_->ReadAt(0, out); });

@@ -14,10 +14,12 @@
 
 namespace sluice {
 
-// A user's file, an array inside an .npz file, a pipe, or "-" for standard input.
+// A user's file, an array inside an .npz file, a pipe, or "-" for standard input. ListSources
+// makes these.
 struct Source {
   Path path;
   std::string member;
+  std::optional<FileStamp> stamp;  // Nothing for a pipe.
 
   // For messages: "edges.csv", "data.npz:edge_index".
   std::string name() const;

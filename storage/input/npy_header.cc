@@ -111,7 +111,7 @@ NpyHeader ReadNpyHeader(ByteStream& stream, const std::string& name) {
 
 std::string FormatNpyHeader(std::string_view descr, const std::vector<uint64_t>& shape) {
   constexpr size_t kPrefixBytes = 10;
-  std::string dict = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}), }}",
+  std::string dict = fmt::format("{{'descr': {}, 'fortran_order': False, 'shape': ({}{}), }}",
                                  descr, fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
   dict.resize(RoundUp(kPrefixBytes + dict.size() + 1, 64) - kPrefixBytes - 1, ' ');
   dict += '\n';

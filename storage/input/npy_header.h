@@ -27,7 +27,7 @@ struct NpyHeader {
 // numbers nor text.
 NpyHeader ReadNpyHeader(ByteStream& stream, const std::string& name);
 
-// The bytes that start a little-endian, row-major file.
+// The bytes that start a little-endian, row-major file. `descr` is Python: "'<f4'".
 std::string FormatNpyHeader(std::string_view descr, const std::vector<uint64_t>& shape);
 
 }  // namespace sluice

@@ -42,7 +42,7 @@ class NpyTable final : public Table {
                       .columns = array_.columns()};
   }
 
-  Batch Next() override {
+  CellBatch Next() override {
     const NpyHeader& header = array_.header();
     const size_t columns = array_.columns();
     if (batch_.capacity() == 0) batch_ = BatchBuffer(memory_, columns);

@@ -1,20 +1,126 @@
+// Tells the formats apart: by their first bytes where they have a signature, and else by name.
+#include <utility>
+
+#include "storage/base/fail.h"
 #include "storage/input/delimited_table.h"
+#include "storage/input/matrix_market.h"
+#include "storage/input/metis.h"
 #include "storage/input/npy_header.h"
 #include "storage/input/npy_table.h"
 #include "storage/input/table.h"
+#include "storage/parquet/parquet.h"
 
 namespace sluice {
+namespace {
+
+constexpr size_t kSignatureBytes = 4096;
+
+bool Has(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+// The comment lines that `text` starts with, in lower case.
+std::string OpeningComments(std::string_view text) {
+  text = Trim(text.substr(0, kSignatureBytes));
+  size_t end = 0;
+  while (end < text.size() && (text[end] == '#' || text[end] == '%')) {
+    end = std::min(text.find('\n', end), text.size() - 1) + 1;
+  }
+  return Lower(text.substr(0, end));
+}
+
+// KONECT's first line is "% sym unweighted", "% asym posweighted", "% bip positive" or the like.
+GraphFacts KonectFacts(std::string_view comments) {
+  comments.remove_prefix(std::min<size_t>(comments.size(), 1));
+  comments = comments.substr(0, comments.find('\n'));
+  const std::string_view shape = TakeWord(comments);
+  return {.symmetric = shape == "sym",
+          .bipartite = shape == "bip",
+          .weighted = TakeWord(comments) != "unweighted",
+          .first_id = shape == "sym" || shape == "asym" || shape == "bip" ? 1U : 0U};
+}
+
+FileFormat DetectText(const Source& source, std::string_view comments, Role role) {
+  const std::string extension = source.extension();
+  if (comments.starts_with('%') && comments.find("%matrixmarket") <= 1)
+    return FileFormat::kMatrixMarket;
+  if (extension == ".cites" || extension == ".content") return FileFormat::kLinqs;
+  if (role != Role::kEdges) return FileFormat::kText;
+  if (extension == ".mtx") return FileFormat::kMatrixMarket;
+  if (extension == ".graph" || extension == ".metis") return FileFormat::kMetis;
+  if (extension == ".konect" ||
+      (comments.starts_with('%') && KonectFacts(comments).first_id == 1)) {
+    return FileFormat::kKonect;
+  }
+  const bool snap = Has(comments, "# nodes:") || Has(comments, "fromnodeid");
+  return snap ? FileFormat::kSnap : FileFormat::kText;
+}
+
+std::unique_ptr<Table> OpenText(const Resources& resources, std::unique_ptr<Input> input,
+                                TableRequest request, DataCheck& check) {
+  ReadOptions& options = request.options;
+  const Source source = input->source();
+  auto window = std::make_unique<TextWindow>(resources, std::move(input), options.encoding);
+  window->Extend();
+  const std::string comments = OpeningComments(window->text());
+  const FileFormat format = options.format == FileFormat::kAuto
+                                ? DetectText(source, comments, request.role)
+                                : options.format;
+  if (format == FileFormat::kMatrixMarket || format == FileFormat::kMetis) {
+    if (request.role != Role::kEdges) {
+      Fail(ErrorKind::kInput, "{}: is read as {}, which only --edges takes; save it as .npy or CSV",
+           source.name(), Name(format));
+    }
+    return format == FileFormat::kMetis
+               ? OpenMetis(resources.memory, std::move(window))
+               : OpenMatrixMarket(resources.memory, std::move(window), check);
+  }
+
+  GraphFacts graph;
+  if (format == FileFormat::kKonect) {
+    graph = KonectFacts(comments);
+    graph.first_id = 1;
+  } else if (format == FileFormat::kSnap) {
+    graph.symmetric = Has(comments, "# undirected graph");
+  } else if (format == FileFormat::kLinqs) {
+    graph.reversed = true;
+  }
+  if (format == FileFormat::kLinqs) options.header = options.header.value_or(false);
+  request.later_shard |= format != FileFormat::kText;
+  Dialect dialect = DetectDialect(*window, request);
+  graph.weighted = graph.weighted && dialect.columns >= 3;
+  return std::make_unique<DelimitedTable>(resources.memory, std::move(window), std::move(dialect),
+                                          format, graph, check);
+}
+
+}  // namespace
 
 std::unique_ptr<Table> OpenTable(const Resources& resources, const Source& source,
                                  const TableRequest& request, DataCheck& check) {
   auto input = std::make_unique<Input>(resources, source);
-  if (input->Peek().starts_with(kNpyMagic) || source.extension() == ".npy") {
-    return OpenNpyTable(resources, std::move(input), request.role);
+  const std::string_view start = input->Peek();
+  FileFormat format = request.options.format;
+  // A signature outranks an override, which may be meant for the text files beside this one.
+  if (start.starts_with(kNpyMagic)) {
+    format = FileFormat::kNpy;
+  } else if (start.starts_with("PAR1\x15") || start.starts_with("PARE\x15")) {
+    format = FileFormat::kParquet;
+  } else if (start.starts_with("\x80\x02") || start.starts_with("\x80\x03") ||
+             start.starts_with("\x80\x04") || start.starts_with("\x80\x05")) {
+    Fail(ErrorKind::kInput, "{}: is a Python pickle, which is never loaded; save it as .npy",
+         source.name());
+  } else if (format == FileFormat::kAuto) {
+    if (source.extension() == ".npy") format = FileFormat::kNpy;
+    if (source.extension() == ".parquet" && !start.empty()) format = FileFormat::kParquet;
   }
-  auto window = std::make_unique<TextWindow>(resources, std::move(input), request.options.encoding);
-  Dialect dialect = DetectDialect(*window, request);
-  return std::make_unique<DelimitedTable>(resources.memory, std::move(window), std::move(dialect),
-                                          FileFormat::kText, GraphFacts{}, check);
+  if (format == FileFormat::kNpy) return OpenNpyTable(resources, std::move(input), request.role);
+  if (format != FileFormat::kParquet) return OpenText(resources, std::move(input), request, check);
+  if (!input->plain()) {
+    Fail(ErrorKind::kInput,
+         "{}: Parquet is read from its end, so it must be a plain file; unpack it", source.name());
+  }
+  input.reset();
+  return OpenParquetTable(resources, source.path);
 }
 
 }  // namespace sluice

@@ -32,6 +32,13 @@ BatchBuffer::BatchBuffer(BufferManager& memory, size_t columns)
   std::ranges::fill(cells_, Cell{});
 }
 
+void CheckGraphSize(const std::string& where, uint64_t nodes, uint64_t edges) {
+  if (nodes >= kMaxNodes || edges > kMaxEdges) {
+    Fail(ErrorKind::kInput, "{}: claims {} nodes and {} edges, and the limits are 2^40 and 2^48",
+         where, nodes, edges);
+  }
+}
+
 void CheckColumnCount(const std::string& name, uint64_t columns) {
   if (columns > kMaxFeatureColumns + 3) {
     Fail(ErrorKind::kInput, "{}: has {} columns, and the limit is {} feature columns", name,

@@ -22,6 +22,8 @@ struct TableRequest {
   Role role = Role::kEdges;
   ReadOptions options;
   std::vector<std::string> named_columns;  // A row that holds one of these is the header.
+  // An earlier shard has shown how the table looks, so a first row in doubt is a row.
+  bool later_shard = false;
 };
 
 // What a graph format says beyond its rows.
@@ -54,7 +56,7 @@ struct TableInfo {
 };
 
 // Some rows, valid until the table is next called.
-struct Batch {
+struct CellBatch {
   size_t rows() const { return lines.size(); }
   std::span<const Cell> row(size_t index) const { return {cells + (index * columns), columns}; }
 
@@ -70,7 +72,7 @@ class Table {
   virtual ~Table() = default;
 
   // No rows means the end.
-  virtual Batch Next() = 0;
+  virtual CellBatch Next() = 0;
   // Before the first Next: the other columns may then come back as nulls.
   virtual void Select(std::span<const size_t> /*columns*/) {}
   // The share of the table that has been read, roughly. 0 if there is no telling.
@@ -79,6 +81,8 @@ class Table {
   virtual NpyArray* array() { return nullptr; }
 
   const TableInfo& info() const { return info_; }
+  // For a shard that leaves the header to the first.
+  void AdoptHeaders(const std::vector<std::string>& headers) { info_.headers = headers; }
 
  protected:
   TableInfo& mutable_info() { return info_; }
@@ -96,7 +100,9 @@ class BatchBuffer {
   size_t capacity() const { return lines_.size(); }
   std::span<Cell> row(size_t index) const { return {&cells_[index * columns_], columns_}; }
   uint64_t& line(size_t index) const { return lines_[index]; }
-  Batch First(size_t rows) const { return {cells_.data(), columns_, lines_.span().first(rows)}; }
+  CellBatch First(size_t rows) const {
+    return {cells_.data(), columns_, lines_.span().first(rows)};
+  }
 
  private:
   size_t columns_ = 0;
@@ -106,6 +112,9 @@ class BatchBuffer {
 
 // Throws if a table of `columns` is wider than features, an id, a label and a split can make it.
 void CheckColumnCount(const std::string& name, uint64_t columns);
+
+// Throws if a header claims more nodes or edges than the limits.
+void CheckGraphSize(const std::string& where, uint64_t nodes, uint64_t edges);
 
 // Detects the format of `source`, unless the request gives it. Ragged rows go to `check`.
 std::unique_ptr<Table> OpenTable(const Resources& resources, const Source& source,

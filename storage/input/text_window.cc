@@ -105,6 +105,7 @@ void TextWindow::FailLongLine() const {
 }
 
 bool TextWindow::NextLine(std::string_view& line) {
+  line = {};
   if (lines().empty() && !Extend()) return false;
   line = text().substr(0, text().find('\n'));
   Consume(line.size() + 1, 1);

@@ -51,6 +51,12 @@ class FolderLock {
 
 enum class PathKind { kMissing, kFile, kFolder, kOther };
 
+// Changes when a file does.
+struct FileStamp {
+  uint64_t bytes = 0;
+  int64_t modified = 0;  // Nanoseconds.
+};
+
 class FileSystem {
  public:
   virtual ~FileSystem() = default;
@@ -66,6 +72,7 @@ class FileSystem {
   virtual std::unique_ptr<File> CreateUnnamed(const Path& folder, Access access) = 0;
 
   virtual PathKind KindOf(const Path& path) = 0;
+  virtual FileStamp StampOf(const Path& path) = 0;
   virtual std::vector<std::string> List(const Path& folder) = 0;  // Names, sorted.
   virtual uint64_t FreeSpace(const Path& folder) = 0;
 

@@ -154,6 +154,13 @@ class Local final : public FileSystem {
     return S_ISDIR(status.st_mode) ? PathKind::kFolder : PathKind::kOther;
   }
 
+  FileStamp StampOf(const Path& path) override {
+    struct stat status{};
+    if (stat(path.c_str(), &status) != 0) FailSystemCall(path, "inspect", errno);
+    return {.bytes = static_cast<uint64_t>(status.st_size),
+            .modified = (status.st_mtim.tv_sec * 1'000'000'000) + status.st_mtim.tv_nsec};
+  }
+
   std::vector<std::string> List(const Path& folder) override {
     std::vector<std::string> names;
     std::error_code error;

@@ -13,15 +13,14 @@ Path WithoutTrailingSlash(const Path& path) {
   return path.has_filename() ? path : path.parent_path();
 }
 
-// For cleaning up after an error, which is the one worth reporting.
+}  // namespace
+
 void RemoveQuietly(FileSystem& fs, const Path& path) noexcept {
   try {
     fs.Remove(path);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next writer clears it.
   }
 }
-
-}  // namespace
 
 StagedFile::StagedFile(FileSystem& fs, Path path)
     : fs_(fs),
@@ -77,7 +76,8 @@ std::unique_ptr<FolderLock> LockFolder(FileSystem& fs, const Path& folder) {
   return lock;
 }
 
-StagedFolder::StagedFolder(FileSystem& fs, const Path& path, std::string_view marker, bool force)
+StagedFolder::StagedFolder(FileSystem& fs, const Path& path, std::string_view marker, bool force,
+                           Leftovers leftovers)
     : fs_(fs),
       path_(WithoutTrailingSlash(path)),
       staged_(WithSuffix(path_, kPartialSuffix)),
@@ -86,7 +86,11 @@ StagedFolder::StagedFolder(FileSystem& fs, const Path& path, std::string_view ma
   if (fs.KindOf(path_) == PathKind::kFolder) replaced_lock_ = LockFolder(fs, path_);
   fs.CreateFolders(staged_);
   lock_ = LockFolder(fs, staged_);
-  for (const std::string& name : fs.List(staged_)) fs.Remove(staged_ / name);
+  if (leftovers == Leftovers::kClear) Clear();
+}
+
+void StagedFolder::Clear() {
+  for (const std::string& name : fs_.List(staged_)) fs_.Remove(staged_ / name);
 }
 
 StagedFolder::~StagedFolder() {

@@ -44,14 +44,21 @@ void CheckFolderIsFree(FileSystem& fs, const Path& path, std::string_view marker
 // killed writer left, and refuses to start beside a living one.
 class StagedFolder {
  public:
+  // A writer that can resume keeps them, and calls Clear if they turn out to be of no use.
+  enum class Leftovers { kClear, kKeep };
+
   // See CheckFolderIsFree for `marker` and `force`.
-  StagedFolder(FileSystem& fs, const Path& path, std::string_view marker, bool force);
+  StagedFolder(FileSystem& fs, const Path& path, std::string_view marker, bool force,
+               Leftovers leftovers = Leftovers::kClear);
   StagedFolder(const StagedFolder&) = delete;
   StagedFolder& operator=(const StagedFolder&) = delete;
   ~StagedFolder();
 
   // Where to write. The caller syncs each file.
   const Path& staged() const { return staged_; }
+  void Clear();
+  // Stops writing, and leaves the folder for a later writer to resume.
+  void Suspend() { lock_.reset(); }
 
   // Returns the lock on the folder, for a caller that goes on writing there.
   std::unique_ptr<FolderLock> Commit();
@@ -64,6 +71,9 @@ class StagedFolder {
   std::unique_ptr<FolderLock> lock_;
   std::unique_ptr<FolderLock> replaced_lock_;
 };
+
+// For cleaning up after an error, which is the one worth reporting.
+void RemoveQuietly(FileSystem& fs, const Path& path) noexcept;
 
 // Throws if another job holds the folder.
 std::unique_ptr<FolderLock> LockFolder(FileSystem& fs, const Path& folder);

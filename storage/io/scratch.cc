@@ -21,8 +21,10 @@ uint64_t Raise(std::atomic<uint64_t>& value, uint64_t floor) {
 
 class ScratchSpace::CountedFile final : public File {
  public:
-  CountedFile(ScratchSpace& space, std::unique_ptr<File> file)
-      : space_(space), file_(std::move(file)) {}
+  CountedFile(ScratchSpace& space, std::unique_ptr<File> file, bool named)
+      : space_(space), file_(std::move(file)), named_(named), size_(named ? file_->Size() : 0) {
+    Raise(space_.peak_, space_.used_ += size_);
+  }
   CountedFile(const CountedFile&) = delete;
   CountedFile& operator=(const CountedFile&) = delete;
   ~CountedFile() override { space_.used_ -= size_; }
@@ -38,7 +40,11 @@ class ScratchSpace::CountedFile final : public File {
     file_->WriteAt(offset, data);
   }
 
-  void Sync() override {}  // Nobody reads it after a crash.
+  // Nobody reads a file with no name after a crash.
+  void Sync() override {
+    if (named_) file_->Sync();
+  }
+
   uint64_t Size() const override { return file_->Size(); }
   const Path& path() const override { return file_->path(); }
   bool direct() const override { return file_->direct(); }
@@ -47,12 +53,17 @@ class ScratchSpace::CountedFile final : public File {
  private:
   ScratchSpace& space_;
   std::unique_ptr<File> file_;
-  std::atomic<uint64_t> size_ = 0;
+  bool named_;
+  std::atomic<uint64_t> size_;
 };
 
 std::unique_ptr<File> ScratchSpace::Create(Access access) {
   fs_.CreateFolders(folder_);
-  return std::make_unique<CountedFile>(*this, fs_.CreateUnnamed(folder_, access));
+  return std::make_unique<CountedFile>(*this, fs_.CreateUnnamed(folder_, access), /*named=*/false);
+}
+
+std::unique_ptr<File> ScratchSpace::Count(std::unique_ptr<File> file) {
+  return std::make_unique<CountedFile>(*this, std::move(file), /*named=*/true);
 }
 
 void ScratchSpace::Require(uint64_t bytes) {

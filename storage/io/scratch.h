@@ -18,6 +18,10 @@ class ScratchSpace {
 
   // A write that would pass the limit throws kBudget.
   std::unique_ptr<File> Create(Access access);
+  // Counts a named file against the limit for as long as the result lives. For what a job keeps
+  // under folder() to resume from, and removes itself.
+  std::unique_ptr<File> Count(std::unique_ptr<File> file);
+  const Path& folder() const { return folder_; }
 
   // Throws if `bytes` more would pass the limit or fill the disk. For refusing before work starts.
   void Require(uint64_t bytes);

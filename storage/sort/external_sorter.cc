@@ -13,15 +13,24 @@ uint64_t WriteBufferBytes(uint64_t memory) {
   return std::clamp(std::bit_floor(memory / 32), kLeastStreamBuffer, MiB(8));
 }
 
+uint64_t RunBytes(uint64_t memory) {
+  return LargestBufferWithin(memory - BlockFileWriter::Footprint(WriteBufferBytes(memory)));
+}
+
 }  // namespace
+
+// Merging in groups holds the runs twice.
+uint64_t SortScratchBytes(uint64_t key_bytes, uint64_t memory) {
+  const uint64_t runs = CeilDiv(key_bytes, RunBytes(memory));
+  if (runs <= 1) return 0;
+  return BlockFile::BytesOnDisk(key_bytes) * (runs > RunSet::FanIn(memory - (memory / 8)) ? 2 : 1);
+}
 
 template <typename Key>
 ExternalSorter<Key>::ExternalSorter(const Resources& resources, uint64_t memory, uint64_t most_keys)
     : resources_(resources), memory_(memory), runs_(resources, WriteBufferBytes(memory)) {
-  const uint64_t room =
-      LargestBufferWithin(memory - BlockFileWriter::Footprint(WriteBufferBytes(memory)));
-  keys_ = resources.memory.AllocateArray<Key>(std::min(room / sizeof(Key), most_keys + 1),
-                                              "keys to sort");
+  keys_ = resources.memory.AllocateArray<Key>(
+      std::min(RunBytes(memory) / sizeof(Key), most_keys + 1), "keys to sort");
 }
 
 template <typename Key>
@@ -63,6 +72,7 @@ void ExternalSorter<Key>::Finish(const Visitor& visit) {
       Merge(runs, [&](std::span<const Key> keys) { out.AppendValues(keys); });
     };
     Merge(runs_.Open(memory_ - batch_bytes, to_run), visit);
+    runs_.Close();
   }
   keys_ = {};
 }

@@ -18,6 +18,9 @@ namespace sluice {
 
 inline constexpr uint64_t kLeastSortMemory = MiB(1);
 
+// The scratch space that sorting `key_bytes` in `memory` bytes takes at its peak.
+uint64_t SortScratchBytes(uint64_t key_bytes, uint64_t memory);
+
 // Key is uint64_t or WideKey. Equal keys are all kept.
 template <typename Key>
 class ExternalSorter {

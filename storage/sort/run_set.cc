@@ -11,12 +11,12 @@ constexpr uint64_t kMaxFanIn = 1024;
 // Each open run has a thread now and then, whose stack the budget pays for.
 constexpr uint64_t kThreadBytes = KiB(32);
 
-size_t FanIn(uint64_t memory) {
+}  // namespace
+
+size_t RunSet::FanIn(uint64_t memory) {
   const uint64_t each = ByteStream::Footprint(kLeastStreamBuffer) + kThreadBytes;
   return std::clamp<uint64_t>(memory / each, 2, kMaxFanIn);
 }
-
-}  // namespace
 
 RunSet::RunSet(const Resources& resources, uint64_t buffer_bytes)
     : resources_(resources), buffer_bytes_(buffer_bytes) {}

@@ -21,6 +21,9 @@ class RunSet {
   // Merges `runs` to the end of `out`.
   using Merge = std::function<void(Streams runs, BlockFileWriter& out)>;
 
+  // How many runs can be read at once in `memory` bytes.
+  static size_t FanIn(uint64_t memory);
+
   // It holds a writer with buffers of this size until Open.
   RunSet(const Resources& resources, uint64_t buffer_bytes);
 
@@ -32,6 +35,8 @@ class RunSet {
   // Ends the writing, and returns streams that together hold every run, in `memory` bytes. If there
   // are too many runs for that, it first merges them in groups, as often as it takes.
   std::vector<std::unique_ptr<ByteStream>> Open(uint64_t memory, const Merge& merge);
+  // Gives the scratch space back. The streams must be gone.
+  void Close() { file_.reset(); }
 
   // How many times Open has rewritten the runs.
   int passes() const { return passes_; }

@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from stored import Importer
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -44,6 +45,12 @@ class Sluice:
 @pytest.fixture(scope="session")
 def sluice():
     return Sluice()
+
+
+@pytest.fixture
+def load(sluice, tmp_path):
+    """`load(*flags)` imports files that `load.write` has made, and reads the data set back."""
+    return Importer(sluice, tmp_path)
 
 
 @pytest.fixture(scope="session")

@@ -36,7 +36,7 @@ TEST(RealGraphs, ImportWithThePublishedCounts) {
 }
 
 TEST(Generate, GivesTheSameBytesAtAnyBudgetAndThreadCount) {
-  const Sandbox small({.memory = MiB(7), .threads = 3});
+  const Sandbox small({.memory = MiB(8), .threads = 3});
   const Sandbox large({.threads = 1});
   const GenerateOptions options{.scale = 0.001, .feature_dim = 9};
   const ImportReport paged = Generate(small.resources, small.folder / "set", options);

@@ -155,6 +155,11 @@ PathKind FaultyFileSystem::KindOf(const Path& path) {
   return LocalFileSystem().KindOf(path);
 }
 
+FileStamp FaultyFileSystem::StampOf(const Path& path) {
+  Count(path, "inspect");
+  return LocalFileSystem().StampOf(path);
+}
+
 std::vector<std::string> FaultyFileSystem::List(const Path& folder) {
   Count(folder, "list");
   return LocalFileSystem().List(folder);

@@ -35,6 +35,7 @@ class FaultyFileSystem final : public FileSystem {
   std::unique_ptr<File> Create(const Path& path, Access access) override;
   std::unique_ptr<File> CreateUnnamed(const Path& folder, Access access) override;
   PathKind KindOf(const Path& path) override;
+  FileStamp StampOf(const Path& path) override;
   std::vector<std::string> List(const Path& folder) override;
   uint64_t FreeSpace(const Path& folder) override;
   void CreateFolders(const Path& folder) override;

@@ -12,5 +12,6 @@ Result Verify(Invocation& invocation);
 Result Doctor(Invocation& invocation);
 Result Train(Invocation& invocation);
 Result Predict(Invocation& invocation);
+Result Export(Invocation& invocation);
 
 }  // namespace sluice::cli

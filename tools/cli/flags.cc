@@ -11,6 +11,20 @@
 #include "sluice/train.h"
 
 namespace sluice::cli {
+namespace {
+
+// Puts the flag and its value before the errors of `set`.
+Flags::Setter Named(const std::string& name, const Flags::Setter& set) {
+  return [name, set](const std::string& text) {
+    try {
+      set(text);
+    } catch (const Error& error) {
+      throw Error(ErrorKind::kUsage, fmt::format("{} \"{}\" {}", name, text, error.what()));
+    }
+  };
+}
+
+}  // namespace
 
 uint64_t ParseBytes(std::string_view text) {
   double count = 0;
@@ -77,16 +91,20 @@ Flags::~Flags() = default;
 
 void Flags::Value(const std::string& name, const std::string& type, const std::string& help,
                   const Setter& set, const std::string& shown_default) {
-  const auto named_set = [name, set](const std::string& text) {
-    try {
-      set(text);
-    } catch (const Error& error) {
-      throw Error(ErrorKind::kUsage, fmt::format("{} \"{}\" {}", name, text, error.what()));
-    }
-  };
-  parser_->app.add_option_function<std::string>(name, named_set, help)
+  parser_->app.add_option_function<std::string>(name, Named(name, set), help)
       ->type_name(type)
       ->default_str(shown_default)
+      ->group(section_);
+}
+
+void Flags::Repeated(const std::string& name, const std::string& type, const std::string& help,
+                     const Setter& set) {
+  const auto set_all = [one = Named(name, set)](const std::vector<std::string>& texts) {
+    std::ranges::for_each(texts, one);
+  };
+  parser_->app.add_option_function<std::vector<std::string>>(name, set_all, help)
+      ->allow_extra_args(false)
+      ->type_name(type)
       ->group(section_);
 }
 

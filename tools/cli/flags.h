@@ -55,6 +55,9 @@ class Flags {
   // A name without dashes is a positional argument.
   void Value(const std::string& name, const std::string& type, const std::string& help,
              const Setter& set, const std::string& shown_default = "");
+  // A flag that may be given several times. `set` gets each value, in order.
+  void Repeated(const std::string& name, const std::string& type, const std::string& help,
+                const Setter& set);
   void Switch(const std::string& name, bool& value, const std::string& help);
   void File(const std::string& name, Path& value, const std::string& help);
   void Files(const std::string& name, std::vector<Path>& values, const std::string& help);

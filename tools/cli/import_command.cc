@@ -1,5 +1,6 @@
 // The commands that make a data set.
 #include "tools/cli/commands.h"
+#include "tools/cli/import_flags.h"
 
 namespace sluice::cli {
 namespace {
@@ -22,7 +23,15 @@ Result ResultOf(const Invocation& invocation, const ImportReport& report, bool d
   result.json.update({{"duplicate_edges", report.duplicate_edges},
                       {"self_loops", report.self_loops},
                       {"scratch_bytes", report.scratch_bytes},
-                      {"minimum_memory", report.minimum_memory}});
+                      {"minimum_memory", report.minimum_memory},
+                      {"resumed_stages", report.resumed_stages},
+                      {"data_check", Json::object()}});
+  for (const Finding& finding : report.findings) {
+    result.json["data_check"][finding.problem] = {{"count", finding.count},
+                                                  {"example", finding.example}};
+    result.Line("data check",
+                fmt::format("{} dealt with by --{}", FormatCount(finding.count), finding.problem));
+  }
   result.Line("scratch space", FormatBytes(report.scratch_bytes));
   if (dry_run) {
     result.Line("least memory", fmt::format("{}MiB", report.minimum_memory / MiB(1)));
@@ -42,16 +51,7 @@ Result Import(Invocation& invocation) {
   Path dataset;
   ImportOptions options;
   Flags& flags = invocation.flags();
-  flags.Section("Input");
-  flags.Files("--edges", options.edges, "Edges as src,dst: CSV or .npy, maybe gzipped");
-  flags.Require("--edges");
-  flags.Switch("--undirected", options.undirected, "Store each edge in both directions");
-  flags.Files("--features", options.features, "A .npy matrix whose row i is node i");
-  flags.File("--labels", options.labels, "A CSV of node,label, or a .npy vector");
-  flags.File("--split", options.split, "A CSV of node,split");
-  flags.File("--train", options.train, "A list of the training nodes");
-  flags.File("--valid", options.valid, "A list of the validation nodes");
-  flags.File("--test", options.test, "A list of the test nodes");
+  AddInputFlags(flags, options);
   AddDatasetFlags(flags, dataset, options);
   Engine& engine = invocation.Start();
   return ResultOf(invocation, engine.Import(dataset, options, invocation.hooks()), options.dry_run);

@@ -23,6 +23,7 @@ constexpr std::array kCommands = {
     Command{"generate", "Make a synthetic data set of any size", Generate},
     Command{"train", "Train a model on a data set", Train},
     Command{"predict", "Write a run's predictions or embeddings", Predict},
+    Command{"export", "Write the embedding of every node", Export},
     Command{"info", "Describe a data set or a run", Info},
     Command{"verify", "Check every byte of a data set or a run", Verify},
     Command{"doctor", "Report on this machine's disk, processor and GPU", Doctor},

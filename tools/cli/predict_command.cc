@@ -1,29 +1,27 @@
+// The commands that write what a run has learnt.
 #include "tools/cli/commands.h"
+#include "tools/cli/import_flags.h"
 
 namespace sluice::cli {
+namespace {
 
-Result Predict(Invocation& invocation) {
-  Path run;
-  PredictOptions options;
-  Flags& flags = invocation.flags();
+void AddOutputFlags(Flags& flags, Path& run, PredictOptions& options) {
   flags.Section("Output");
   flags.File("RUN", run, "From `sluice train`");
   flags.Require("RUN");
-  flags.File("--out", options.out, "A .csv file; with --embeddings, .csv or .npy");
+  flags.File("--out", options.out,
+             "A .csv, .parquet or .npy file; for embeddings, also word2vec .txt");
   flags.Require("--out");
-  flags.Switch("--embeddings", options.embeddings,
-               "Write the last hidden layer instead of node,prediction,score");
+  flags.File("--dataset", options.dataset, "Another data set than the run's");
+  flags.Switch("--raw-text", options.raw_text,
+               "In CSV, put no apostrophe before text that a spreadsheet would run");
   flags.Switch("--force", options.force, "Replace the file that is there");
   flags.Switch("--dry-run", options.dry_run, "Print the plan, and write nothing");
+}
 
-  flags.Section("Nodes (all, over full neighbourhoods, unless chosen here)");
-  flags.File("--dataset", options.dataset, "Another data set than the run's");
-  flags.Choice("--split", options.split, {Split::kTrain, Split::kValid, Split::kTest},
-               "The nodes of a split");
-  flags.File("--nodes", options.nodes, "A list of node ids, as text or .npy");
-  flags.Fanout(options.fanout, "For chosen nodes [the run's]");
-  flags.Number("--batch-size", options.batch_size, "For chosen nodes [the run's]");
-  flags.Number("--seed", options.seed, "For chosen nodes [the run's]");
+// `run` and `options` are what the flags will set.
+Result Run(Invocation& invocation, const Path& run, const PredictOptions& options) {
+  invocation.flags().Section("Device");
   invocation.AddDeviceFlag();
 
   Engine& engine = invocation.Start();
@@ -37,6 +35,35 @@ Result Predict(Invocation& invocation) {
   }
   Describe(report.plan, options.dry_run, result);
   return result;
+}
+
+}  // namespace
+
+Result Predict(Invocation& invocation) {
+  Path run;
+  PredictOptions options;
+  Flags& flags = invocation.flags();
+  AddOutputFlags(flags, run, options);
+  flags.Switch("--embeddings", options.embeddings,
+               "Write the last hidden layer instead of node,prediction,score");
+
+  flags.Section("Nodes (all, over full neighbourhoods, unless chosen here)");
+  flags.Choice("--split", options.split, {Split::kTrain, Split::kValid, Split::kTest},
+               "The nodes of a split");
+  flags.File("--nodes", options.nodes, "A list of node ids, as text, Parquet or .npy");
+  flags.Fanout(options.fanout, "For chosen nodes [the run's]");
+  flags.Number("--batch-size", options.batch_size, "For chosen nodes [the run's]");
+  flags.Number("--seed", options.seed, "For chosen nodes [the run's]");
+  flags.Section("How --nodes is read (all detected)");
+  AddReadFlags(flags, {{"nodes", &options.read_nodes}});
+  return Run(invocation, run, options);
+}
+
+Result Export(Invocation& invocation) {
+  Path run;
+  PredictOptions options{.embeddings = true};
+  AddOutputFlags(invocation.flags(), run, options);
+  return Run(invocation, run, options);
 }
 
 }  // namespace sluice::cli

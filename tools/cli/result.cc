@@ -27,20 +27,35 @@ void Describe(const DatasetInfo& info, Result& result) {
                       {"train", info.train},
                       {"valid", info.valid},
                       {"test", info.test},
+                      {"id_kind", Name(info.id_kind)},
+                      {"weighted", info.weighted},
+                      {"relations", info.relations},
+                      {"valid_triples", info.valid_triples},
+                      {"test_triples", info.test_triples},
                       {"bytes", info.bytes},
                       {"format_version", info.format_version},
                       {"digest", info.digest}});
-  result.Line("nodes", FormatCount(info.nodes));
+  result.Line("nodes",
+              fmt::format("{}, with {} ids", FormatCount(info.nodes),
+                          info.id_kind == IdKind::kRow ? "consecutive" : Name(info.id_kind)));
   result.Line("edges", fmt::format("{} stored{}; at most {} into one node", FormatCount(info.edges),
                                    info.undirected ? ", counting both directions" : "",
                                    FormatCount(info.max_degree)));
+  if (info.weighted) result.Line("weights", "one for each edge");
+  if (info.relations > 0) {
+    result.Line(
+        "relations",
+        fmt::format("{}; {} valid and {} test triples held out", FormatCount(info.relations),
+                    FormatCount(info.valid_triples), FormatCount(info.test_triples)));
+  }
   result.Line("features", info.feature_dim == 0
                               ? "none"
                               : fmt::format("{} x {}", info.feature_dim, Name(info.feature_type)));
   result.Line("labels",
               info.label_kind == LabelKind::kNone
                   ? "none"
-                  : fmt::format("{} classes{}", info.classes,
+                  : fmt::format("{} {}{}", info.classes,
+                                info.label_kind == LabelKind::kReal ? "real-valued" : "classes",
                                 info.label_kind == LabelKind::kMultiLabel ? ", multi-label" : ""));
   result.Line("splits", fmt::format("{} train, {} valid, {} test", FormatCount(info.train),
                                     FormatCount(info.valid), FormatCount(info.test)));

@@ -10,3 +10,6 @@ dependencies:
   - pandas
   - pyyaml
   - pydantic
+  - metis=5
+  - time
+  - matplotlib-base

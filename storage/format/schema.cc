@@ -1,0 +1,56 @@
+#include "storage/format/schema.h"
+
+#include "storage/format/sealed_json.h"
+
+namespace sluice {
+namespace {
+
+constexpr SealedFormat kFormat{.name = "sluice-schema", .version = 1};
+
+}  // namespace
+
+Reservation ReserveForSchema(BufferManager& memory, std::string_view text) {
+  const uint64_t bytes = 10 * text.size();
+  return bytes < MiB(1) ? Reservation() : memory.Reserve(bytes, "the names of columns and classes");
+}
+
+std::string FormatSchema(const Schema& schema) {
+  if (schema == Schema{}) return "";
+  Json columns = Json::array();
+  for (const FeatureColumn& column : schema.columns) {
+    Json& json = columns.emplace_back(Json::object());
+    if (!column.name.empty()) json["name"] = column.name;
+    if (!column.category.empty()) json["category"] = column.category;
+    if (column.mean != 0) json["mean"] = column.mean;
+    if (column.deviation != 1) json["deviation"] = column.deviation;
+  }
+  return Seal(kFormat, {{"scaling", Name(schema.scaling)},
+                        {"columns", std::move(columns)},
+                        {"labels", schema.labels},
+                        {"relations", schema.relations}});
+}
+
+Schema ParseSchema(std::string_view text, const Path& path) {
+  if (text.empty()) return {};
+  const Json json = Unseal(text, path, kFormat);
+  return ParseMembers(path, [&] {
+    Schema schema{.scaling = ParseName(path, json.at("scaling"), FeatureScaling::kL2)};
+    for (const Json& column : json.at("columns")) {
+      schema.columns.push_back({column.value("name", ""), column.value("category", ""),
+                                column.value("mean", 0.0), column.value("deviation", 1.0)});
+    }
+    json.at("labels").get_to(schema.labels);
+    json.at("relations").get_to(schema.relations);
+    return schema;
+  });
+}
+
+std::string ReadSchemaText(FileSystem& fs, const Path& folder, const Manifest& manifest) {
+  const auto record = manifest.files.find(kSchemaFile);
+  if (record == manifest.files.end()) return "";
+  std::string text = ReadFile(fs, (folder / kSchemaFile) += ".bin", kMaxSchemaBytes);
+  text.resize(record->second.bytes);
+  return text;
+}
+
+}  // namespace sluice

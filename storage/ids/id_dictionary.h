@@ -1,0 +1,78 @@
+// Turns a sequence of ids of any length into node numbers, without holding the map.
+//
+// The sequence is cut into chunks, each as long as its distinct ids fit in memory. A chunk leaves
+// on disk its ids as a sorted run, and its sequence as small numbers. Merging the runs meets each
+// distinct id once, in order, and that is when it gets its node. The nodes are sorted back to their
+// runs, and then each chunk needs only its own small table to translate its sequence. All I/O is
+// sequential, and a hub costs one entry a chunk however often it appears.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "storage/format/manifest.h"
+#include "storage/ids/id_table.h"
+#include "storage/sort/external_sorter.h"
+
+namespace sluice {
+
+// Receives the translation of a sequence of ids.
+struct NodeSink {
+  // The nodes, in the order of the sequence.
+  std::function<void(std::span<const NodeId>)> nodes;
+  // Comes before each kNoNode, with its place in the sequence. Finding the id's text is slow.
+  std::function<void(uint64_t position, const std::function<std::string()>& id)> unknown;
+};
+
+inline constexpr uint64_t kLeastDictionaryMemory = MiB(3);
+
+class IdDictionary {
+ public:
+  // Gives an id its node, or kNoNode. It sees each distinct id once, in IdLess order, and its nodes
+  // must ascend.
+  using Assign = std::function<NodeId(std::string_view id, bool declared)>;
+
+  // It works in `memory` bytes.
+  IdDictionary(const Resources& resources, uint64_t memory);
+
+  // Ids have from 1 to kMaxIdBytes bytes. The calls that declare come before those that do not.
+  void Add(std::string_view id, bool declares);
+  // Call it once. `sink` is first called after the last call of `assign`.
+  void Finish(const Assign& assign, const NodeSink& sink);
+
+  size_t runs() const { return run_sizes_.size(); }
+
+ private:
+  class Replay;
+
+  void AddPending();
+  void EndChunk();
+  void Merge(const Assign& assign, ExternalSorter<uint64_t>& nodes, BlockFileWriter& unknown);
+
+  Resources resources_;
+  uint64_t memory_;
+  uint64_t buffer_bytes_;
+
+  Array<char> pending_text_;
+  Array<IdTable::Request> pending_;
+  Array<uint32_t> lanes_;   // The table of each pending id.
+  Array<uint32_t> chosen_;  // The pending ids, by table.
+  size_t pending_bytes_ = 0;
+  size_t pending_count_ = 0;
+  bool declares_ = false;
+
+  std::vector<IdTable> tables_;  // An id's hash picks one, so that threads share none.
+  RunSet runs_;
+  BlockFileWriter codes_;  // For each id of the sequence: its number, times tables, plus its table.
+  BlockFileWriter numbers_;  // For each record of the runs: its number in its table.
+  std::vector<uint32_t> run_sizes_;
+  std::vector<uint64_t> chunk_ends_;  // In the sequence.
+};
+
+}  // namespace sluice

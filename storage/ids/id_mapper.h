@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "storage/ids/id_dictionary.h"
+#include "storage/ids/stored_ids.h"
+#include "storage/input/cell.h"
+
+namespace sluice {
+
+// Gathers the ids of an import as one sequence, and then turns them into nodes. While the ids are
+// integers they are only noted down, because they may be rows, or be dense enough to rank in a
+// bitmap. Anything else goes to an IdDictionary. Every route gives the same nodes.
+class IdMapper {
+ public:
+  // It takes `memory` bytes, at least kLeastDictionaryMemory, if it needs them.
+  IdMapper(const Resources& resources, uint64_t memory);
+
+  // `ids` are integers or text. The calls that declare come before those that do not.
+  void Add(std::span<const Cell> ids, bool declares);
+  // The largest id, if all have been integers of no sign.
+  std::optional<uint64_t> largest() const;
+
+  // Call one of these, once.
+  // Id `first` + i is node i, and any other id is unknown.
+  void MapToRows(uint64_t first, uint64_t nodes, const NodeSink& sink);
+  // Gives `writer` each distinct id, or only those that were declared; the others are then unknown.
+  // Returns how many were not declared.
+  uint64_t MapToRanks(IdWriter& writer, bool only_declared, const NodeSink& sink);
+  // Asks `assign`, as IdDictionary::Finish does.
+  void Map(const IdDictionary::Assign& assign, const NodeSink& sink);
+
+ private:
+  using Visitor = std::function<void(std::span<uint64_t> values, uint64_t position)>;
+
+  void ReplayIntegers(const Visitor& visit);
+  template <typename Translate>
+  void TranslateIntegers(const Translate& translate, const NodeSink& sink);
+  IdDictionary& dictionary();
+
+  Resources resources_;
+  uint64_t memory_;
+  uint64_t buffer_bytes_;
+  uint64_t declared_ = 0;  // How many ids at the start of the sequence.
+  uint64_t largest_ = 0;
+  std::unique_ptr<BlockFileWriter> integer_writer_;
+  std::unique_ptr<BlockFile> integers_;
+  std::unique_ptr<IdDictionary> dictionary_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,95 @@
+#include "storage/ids/stored_ids.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "storage/base/fail.h"
+#include "storage/base/limits.h"
+#include "storage/ids/id_order.h"
+#include "storage/input/cell.h"
+
+namespace sluice {
+
+IdWriter::IdWriter(const Resources& resources, Path folder, uint64_t buffer_bytes)
+    : resources_(resources), folder_(std::move(folder)), buffer_bytes_(buffer_bytes) {}
+
+NodeId IdWriter::Add(std::string_view id) {
+  // The last number is kept free, so that a count of nodes is as wide as a node.
+  if (size_ + 1 == kMaxNodes) Fail(ErrorKind::kInput, "the graph reaches the limit of 2^40 nodes");
+  integers_ = integers_ && IntegerOf(id);
+  longest_ = std::max<uint32_t>(longest_, id.size());
+  if (!text_) {
+    const auto value = integers_ ? ParseCanonical(id) : std::nullopt;
+    if (size_ == 0) first_ = value.value_or(0);
+    if (value == first_ + size_) return size_++;
+    text_.emplace(resources_, folder_ / kIdsFile, buffer_bytes_);
+    offsets_.emplace(resources_, folder_ / kIdOffsetsFile, buffer_bytes_);
+    offsets_->AppendValue(uint64_t{0});
+    for (NodeId node = 0; node < size_; ++node) Store(std::to_string(first_ + node));
+  }
+  Store(id);
+  return size_++;
+}
+
+void IdWriter::Store(std::string_view id) {
+  if (!text_ || !offsets_) return;
+  text_->Append(BytesOf(id));
+  offsets_->AppendValue(text_->bytes());
+}
+
+void IdWriter::Finish(Manifest& manifest) {
+  manifest.info.nodes = size_;
+  if (!text_ || !offsets_) {
+    manifest.info.id_kind = IdKind::kRow;
+    manifest.first_id = first_;
+    return;
+  }
+  manifest.info.id_kind = integers_ ? IdKind::kInteger : IdKind::kText;
+  manifest.longest_id = longest_;
+  manifest.files[std::string(kIdsFile)] = text_->Finish();
+  manifest.files[std::string(kIdOffsetsFile)] = offsets_->Finish();
+}
+
+IdCursor::IdCursor(const Resources& resources, const Path& folder, const Manifest& manifest)
+    : nodes_(manifest.info.nodes), first_(manifest.first_id) {
+  if (manifest.info.id_kind == IdKind::kRow) return;
+  const auto open = [&](std::string_view name) {
+    return BlockFile::Open(resources, folder / name, manifest.files.at(std::string(name)));
+  };
+  text_file_ = open(kIdsFile);
+  offsets_file_ = open(kIdOffsetsFile);
+  text_ = StreamOf(resources.memory, *text_file_, kLeastStreamBuffer);
+  offsets_ = StreamOf(resources.memory, *offsets_file_, kLeastStreamBuffer);
+  offsets_->Skip(sizeof(uint64_t));
+}
+
+std::string_view IdCursor::IdOf(NodeId node) {
+  if (!text_) return id_ = std::to_string(first_ + node);
+  for (; node_ <= node; ++node_) {
+    uint64_t end = 0;
+    offsets_->ReadValue(end);
+    const uint64_t size = end - text_->position();
+    if (size == 0 || size > kMaxIdBytes || end > text_file_->bytes()) FailIdOffsets(*offsets_file_);
+    id_.resize(size);
+    text_->Read(std::as_writable_bytes(std::span(id_)));
+  }
+  return id_;
+}
+
+NodeId IdCursor::Find(std::string_view id) {
+  if (!text_) return RowOf(id, first_, nodes_);
+  while (node_ < nodes_ && IdLess(id_, id)) IdOf(node_);
+  return id_ == id ? node_ - 1 : kNoNode;
+}
+
+NodeId RowOf(std::string_view id, uint64_t first, uint64_t nodes) {
+  const auto value = ParseCanonical(id);
+  return value && *value >= first && *value - first < nodes ? *value - first : kNoNode;
+}
+
+void FailIdOffsets(const BlockFile& offsets) {
+  Fail(ErrorKind::kDamaged, "{}: is damaged: it is out of order; import it again",
+       offsets.data().path().string());
+}
+
+}  // namespace sluice

@@ -1,0 +1,68 @@
+// The map from nodes to users' ids that a data set keeps, written and read in node order.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "storage/format/block_stream.h"
+#include "storage/format/manifest.h"
+
+namespace sluice {
+
+// Consecutive integers need no files, and get none.
+class IdWriter {
+ public:
+  IdWriter(const Resources& resources, Path folder, uint64_t buffer_bytes);
+
+  // Takes ids in IdLess order, and returns each one's node.
+  NodeId Add(std::string_view id);
+  uint64_t size() const { return size_; }
+  // Sets the manifest's node count, id fields and files.
+  void Finish(Manifest& manifest);
+
+ private:
+  void Store(std::string_view id);
+
+  const Resources& resources_;
+  Path folder_;
+  uint64_t buffer_bytes_;
+  uint64_t size_ = 0;
+  uint64_t first_ = 0;
+  uint32_t longest_ = 0;
+  bool integers_ = true;
+  std::optional<BlockFileWriter> text_;
+  std::optional<BlockFileWriter> offsets_;
+};
+
+// Walks the ids of a data set that is in `folder`, published or not.
+class IdCursor {
+ public:
+  static uint64_t Footprint() { return 2 * ByteStream::Footprint(kLeastStreamBuffer); }
+
+  IdCursor(const Resources& resources, const Path& folder, const Manifest& manifest);
+
+  // The id of `node`, valid until the next call. Nodes must not descend.
+  std::string_view IdOf(NodeId node);
+  // The node of `id`, or kNoNode. Ids must come in IdLess order.
+  NodeId Find(std::string_view id);
+
+ private:
+  uint64_t nodes_;
+  uint64_t first_;
+  std::unique_ptr<BlockFile> text_file_;
+  std::unique_ptr<BlockFile> offsets_file_;
+  std::unique_ptr<ByteStream> text_;
+  std::unique_ptr<ByteStream> offsets_;
+  NodeId node_ = 0;  // One past the node of `id_`.
+  std::string id_;
+};
+
+// The node of `id` in a graph whose ids count from `first`, or kNoNode.
+NodeId RowOf(std::string_view id, uint64_t first, uint64_t nodes);
+
+[[noreturn]] void FailIdOffsets(const BlockFile& offsets);
+
+}  // namespace sluice

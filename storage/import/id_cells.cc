@@ -1,0 +1,104 @@
+#include "storage/import/id_cells.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "storage/base/fail.h"
+#include "storage/base/limits.h"
+
+namespace sluice {
+namespace {
+
+bool IsDigit(char c) { return c >= '0' && c <= '9'; }
+
+bool IsWholeNumber(std::string_view text) {
+  if (text.starts_with('-')) text.remove_prefix(1);
+  return !text.empty() && std::ranges::all_of(text, IsDigit);
+}
+
+// "7.0" as pandas writes a column with a gap, or "1.23457E+11" as spreadsheets and NumPy do.
+bool WasFloat(std::string_view text) {
+  const size_t mark = std::ranges::find_if_not(text, IsDigit) - text.begin();
+  if (mark == 0 || mark + 1 >= text.size() || (text[mark] != '.' && text[mark] != ','))
+    return false;
+  return text.find_first_not_of('0', mark + 1) == std::string_view::npos ||
+         (text.find('+') != std::string_view::npos && ParseNumber(text, text[mark]));
+}
+
+// Past this, a float of `width` bytes no longer holds every integer.
+double ExactLimit(uint32_t width) {
+  if (width == sizeof(double)) return 0x1p53;
+  return width == sizeof(float) ? 0x1p24 : 0x1p11;
+}
+
+}  // namespace
+
+IdCells::IdCells(const TableInfo& table, const CellBatch& first, std::span<const size_t> columns,
+                 bool any_text, DataCheck& check)
+    : table_(table), check_(check), any_text_(any_text) {
+  // Each column is judged alone, because users may be numbered where items are named.
+  numeric_ = table.has_lines() && std::ranges::all_of(columns, [&](size_t column) {
+               size_t whole = 0;
+               for (size_t row = 0; row < first.rows(); ++row) {
+                 whole += IsWholeNumber(first.row(row)[column].text()) ? 1 : 0;
+               }
+               return 10 * whole >= 9 * first.rows();
+             });
+}
+
+bool IdCells::ReadUnusual(uint64_t line, Cell& id) const {
+  if (id.null() || (id.kind == Cell::Kind::kReal && std::isnan(id.real)) ||
+      (id.kind == Cell::Kind::kText && id.text() == "\\N")) {
+    return Drop(line, "is missing", Cell{});
+  }
+  if (id.kind == Cell::Kind::kList) {
+    Fail(ErrorKind::kInput, "{}: has a list where a node id should be; choose another column",
+         table_.Where(line));
+  }
+  if (id.kind == Cell::Kind::kReal) {
+    if (id.real != std::trunc(id.real) || std::abs(id.real) >= ExactLimit(id.size)) {
+      Fail(ErrorKind::kInput,
+           "{}: the id {} is a float that is not surely an integer; save ids as integers or text",
+           table_.Where(line), Quote(id));
+    }
+    id = Cell::Integer(static_cast<int64_t>(id.real));
+  }
+  if (id.kind != Cell::Kind::kText) return true;
+  CheckName(table_, line, id.text());
+  if (any_text_) return true;
+  if (WasFloat(id.text())) {
+    Fail(ErrorKind::kInput,
+         "{}: the id {} was written as a float; save ids as integers, or pass --text-ids to take "
+         "it as it stands",
+         table_.Where(line), Quote(id));
+  }
+  return !numeric_ || IsWholeNumber(id.text()) ||
+         Drop(line, "is not a number as the others are, and only --text-ids makes it a node", id);
+}
+
+bool IdCells::Drop(uint64_t line, std::string_view why, const Cell& id) const {
+  const auto describe = [&] {
+    return fmt::format("{}: {} {}", table_.Where(line), id.null() ? "an id" : "the id " + Quote(id),
+                       why);
+  };
+  if (check_.remedy(Problem::kUnknownNode) == Remedy::kKeep) {
+    Fail(ErrorKind::kInput, "{}; there is no node to keep, so pass --unknown-nodes drop",
+         describe());
+  }
+  check_.Note(Problem::kUnknownNode, describe);
+  return false;
+}
+
+void CheckName(const TableInfo& table, uint64_t line, std::string_view text) {
+  if (text.size() > kMaxIdBytes) {
+    Fail(ErrorKind::kInput, "{}: {} has {} bytes, and the limit for an id or a name is {}",
+         table.Where(line), Quote(text), text.size(), FormatBytes(kMaxIdBytes));
+  }
+  if (!IsUtf8(text)) {
+    Fail(
+        ErrorKind::kInput, "{}: {} is not UTF-8; {}", table.Where(line), Quote(text),
+        table.has_lines() ? "pass --encoding, such as windows-1252" : "save it as text or numbers");
+  }
+}
+
+}  // namespace sluice

@@ -1,0 +1,66 @@
+// Tables that say something of each node, as labels and splits do.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "storage/import/id_cells.h"
+#include "storage/import/reading.h"
+#include "storage/import/shards.h"
+#include "storage/input/column_names.h"
+
+namespace sluice {
+
+struct KeyedColumns {
+  std::vector<size_t> used() const;
+  // "ids in column 1, <what> in column 2"
+  std::string Describe(const TableInfo& table, std::string_view what) const;
+
+  std::optional<size_t> id;  // With none, row i is node i.
+  std::vector<size_t> values;
+};
+
+// The user's choices for such a table, and the flags that make them.
+struct KeyedChoices {
+  Meaning meaning = Meaning::kLabel;
+  std::string id;
+  std::vector<std::string> values;
+  std::string_view id_flag;
+  std::string_view value_flag;
+};
+
+// `node_id` is the choice for the node tables, which serves here too if it is one of the headers.
+KeyedColumns ChooseKeyedColumns(const TableInfo& table, const KeyedChoices& choices,
+                                const std::string& node_id);
+
+// The ids of the rows of the shards of one such table: from a column, from the rows' positions, or
+// from a list in another file.
+class RowIds {
+ public:
+  explicit RowIds(Reading& reading) : reading_(reading) {}
+
+  // `first` is the shard's first batch.
+  void StartShard(const TableInfo& table, const CellBatch& first, std::optional<size_t> column,
+                  const std::optional<Source>& list = {});
+  // Returns false to drop the row.
+  bool Next(std::span<const Cell> row, uint64_t line, Cell& id);
+  void EndShard();
+  // Rows that stand for nodes by position must be as many as the nodes.
+  void Finish();
+
+ private:
+  [[noreturn]] void FailUnequal() const;
+
+  Reading& reading_;
+  std::string name_;
+  std::optional<size_t> column_;
+  std::optional<IdCells> cells_;
+  uint64_t positions_ = 0;
+  std::unique_ptr<Table> list_;
+  CellBatch listed_;
+  size_t next_listed_ = 0;
+};
+
+}  // namespace sluice

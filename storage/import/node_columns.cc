@@ -1,0 +1,294 @@
+#include "storage/import/node_columns.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+
+#include "storage/base/fail.h"
+#include "storage/import/shards.h"
+#include "storage/import/values.h"
+#include "storage/import/vocabulary.h"
+#include "storage/input/column_names.h"
+
+namespace sluice {
+namespace {
+
+using Kind = FeatureField::Kind;
+
+bool Contains(const std::vector<size_t>& columns, size_t column) {
+  return std::ranges::count(columns, column) > 0;
+}
+
+class Chooser {
+ public:
+  Chooser(const ImportPlan& plan, const TableInfo& table, const CellBatch& first, bool strict,
+          std::vector<std::string>& found)
+      : plan_(plan),
+        choices_(plan.options.columns),
+        table_(table),
+        first_(first),
+        strict_(strict),
+        found_(found) {}
+
+  NodeColumns Choose() {
+    categorical_ = Resolve(choices_.categorical, "--categorical");
+    wanted_ = Resolve(choices_.features, "--feature-columns");
+    ChooseLabelsAndSplit();
+    columns_.id = ChooseId();
+    const bool every = choices_.features.empty();
+    std::vector<size_t> order = wanted_;
+    for (size_t column = 0; column < table_.columns; ++column) {
+      if (every ? !HasOtherUse(column) || Contains(categorical_, column)
+                : Contains(categorical_, column) && !Contains(wanted_, column)) {
+        order.push_back(column);
+      }
+    }
+    for (const size_t column : order) AddField(column, /*asked_for=*/!every);
+    return columns_;
+  }
+
+ private:
+  std::vector<size_t> Resolve(const std::vector<std::string>& choices, std::string_view flag) {
+    std::vector<size_t> columns;
+    for (const std::string& choice : choices) {
+      if (choice.empty() || choice == "none") continue;
+      try {
+        std::ranges::copy(ResolveRange(table_, choice, flag), std::back_inserter(columns));
+        found_.push_back(choice);
+      } catch (const Error&) {
+        if (strict_) throw;
+      }
+    }
+    return columns;
+  }
+
+  // Columns with the usual names are never features by default: the model would read the answer.
+  void ChooseLabelsAndSplit() {
+    const auto unasked = [&](std::optional<size_t> column) {
+      return column && !Contains(wanted_, *column) && !Contains(categorical_, *column)
+                 ? column
+                 : std::nullopt;
+    };
+    const bool linqs = table_.format == FileFormat::kLinqs;
+    usual_label_ = unasked(linqs ? table_.columns - 1 : FindColumn(table_, Meaning::kLabel));
+    // Beside an x, a y is a coordinate.
+    const auto named = [&](const char* name) {
+      return std::ranges::find(table_.headers, name, Lower) - table_.headers.begin();
+    };
+    if (usual_label_ == named("y") && std::cmp_less(named("x"), table_.headers.size()))
+      usual_label_.reset();
+    usual_split_ = unasked(FindColumn(table_, Meaning::kSplit));
+    if (usual_split_ && !IsText(*usual_split_)) usual_split_.reset();
+
+    if (plan_.labels.empty()) {
+      columns_.labels = Resolve(choices_.labels, "--label-column");
+      if (choices_.labels.empty() && usual_label_) columns_.labels = {*usual_label_};
+    }
+    const bool has_lists =
+        std::ranges::any_of(plan_.lists, [](const auto& l) { return !l.empty(); });
+    if (plan_.split.empty() && !has_lists && plan_.options.split_ratio.empty()) {
+      const std::vector<size_t> split = Resolve({choices_.split}, "--split-column");
+      if (!split.empty()) columns_.split = split[0];
+      if (choices_.split.empty()) columns_.split = usual_split_;
+    }
+  }
+
+  std::optional<size_t> ChooseId() const {
+    if (choices_.id == "none") return std::nullopt;
+    if (!choices_.id.empty()) return ResolveColumn(table_, choices_.id, "--id-column");
+    if (table_.format == FileFormat::kNpy) return std::nullopt;
+    if (table_.format == FileFormat::kLinqs) return 0;
+    if (const auto named = FindColumn(table_, Meaning::kNode)) return named;
+    const auto index = std::ranges::find_if(table_.headers, IsIndexHeader);
+    const size_t column = index == table_.headers.begin() && table_.columns > 1 &&
+                                  !table_.headers.empty() && (IsText(1) || EndsInId(1))
+                              ? 1
+                              : 0;
+    if (HasOtherUse(column) && !IsIndex(column)) return std::nullopt;
+    if (Contains(wanted_, column) || Contains(categorical_, column)) return std::nullopt;
+    if (IsText(column) || EndsInId(column) || table_.columns == 1
+            ? !IsList(column) && !HasFractions(column)
+            : false)
+      return column;
+    if (index != table_.headers.end() && table_.format == FileFormat::kParquet)
+      return index - table_.headers.begin();
+    if (IsIndex(column)) return column;
+    if (!AreDistinctIntegers(column)) return std::nullopt;
+    Fail(
+        ErrorKind::kInput,
+        "{}: {} may be node ids or a feature; pass --id-column {}, or --id-column none if row i is "
+        "node i",
+        table_.name, table_.ColumnName(column), column + 1);
+  }
+
+  bool IsIndex(size_t column) const {
+    return !table_.headers.empty() && IsIndexHeader(table_.headers[column]);
+  }
+
+  bool EndsInId(size_t column) const {
+    if (table_.headers.empty()) return false;
+    const std::string& header = table_.headers[column];
+    return Lower(header).ends_with("_id") || Lower(header).ends_with(" id") ||
+           header.ends_with("Id") || header.ends_with("ID");
+  }
+
+  bool HasOtherUse(size_t column) const {
+    return column == columns_.id || column == columns_.split || column == usual_split_ ||
+           column == usual_label_ || Contains(columns_.labels, column) || IsIndex(column);
+  }
+
+  template <typename Predicate>
+  size_t Count(size_t column, const Predicate& holds) const {
+    size_t count = 0;
+    for (size_t row = 0; row < first_.rows(); ++row)
+      count += holds(first_.row(row)[column]) ? 1 : 0;
+    return count;
+  }
+
+  static bool IsListCell(const Cell& cell) {
+    return cell.kind == Cell::Kind::kList || IsBracketed(cell);
+  }
+  bool IsList(size_t column) const { return Count(column, IsListCell) > 0; }
+
+  bool HasFractions(size_t column) const {
+    return Count(column, [&](const Cell& cell) {
+             const double value = NumberOf(cell, table_.decimal).value_or(0);
+             return std::isfinite(value) && value != std::trunc(value);
+           }) > first_.rows() / 2;
+  }
+
+  // Mostly words. A few words among numbers are mistakes, which reading will point to.
+  bool IsText(size_t column) const {
+    std::vector<Cell> items;
+    const auto word = [&](const Cell& whole) {
+      items.clear();
+      if (IsListCell(whole)) AppendNumberItems(whole, table_.decimal, items);
+      if (IsListCell(whole) && items.empty()) return false;
+      const Cell& cell = items.empty() ? whole : items[0];
+      return !NumberOf(cell, table_.decimal) && !IsDecoratedNumber(cell);
+    };
+    const auto present = [](const Cell& cell) {
+      return !cell.null() && !(cell.kind == Cell::Kind::kText && IsMissing(cell.text()));
+    };
+    return 2 * Count(column, word) > Count(column, present);
+  }
+
+  bool AreDistinctIntegers(size_t column) const {
+    std::set<std::string> seen;
+    const size_t integers = Count(column, [&](const Cell& cell) {
+      Digits spare;
+      const std::string_view text = TextOf(cell, spare);
+      seen.emplace(text.substr(0, spare.size()));
+      return cell.kind != Cell::Kind::kReal && !text.empty() &&
+             text.find_first_not_of("-0123456789") == std::string_view::npos;
+    });
+    return integers == first_.rows() && 10 * seen.size() >= 9 * first_.rows() && seen.size() > 2;
+  }
+
+  void AddField(size_t column, bool asked_for) {
+    FeatureField field{.column = column};
+    if (Contains(categorical_, column)) {
+      field.kind = Kind::kCategory;
+    } else if (!asked_for && IsText(column)) {
+      columns_.left_out.push_back(column);
+      return;
+    } else if (IsList(column)) {
+      field.kind = Kind::kList;
+      std::vector<Cell> items;
+      for (size_t row = 0; row < first_.rows() && items.empty(); ++row) {
+        if (IsListCell(first_.row(row)[column]))
+          AppendNumberItems(first_.row(row)[column], table_.decimal, items);
+      }
+      field.width = std::max<size_t>(items.size(), 1);
+    }
+    columns_.fields.push_back(field);
+  }
+
+  const ImportPlan& plan_;
+  const ColumnChoices& choices_;
+  const TableInfo& table_;
+  const CellBatch& first_;
+  bool strict_;
+  std::vector<std::string>& found_;
+  std::vector<size_t> categorical_;
+  std::vector<size_t> wanted_;
+  std::optional<size_t> usual_label_;
+  std::optional<size_t> usual_split_;
+  NodeColumns columns_;
+};
+
+std::string ListColumns(const TableInfo& table, const std::vector<size_t>& columns) {
+  constexpr size_t kMostListed = 6;
+  std::vector<std::string> names;
+  for (const size_t column : std::span(columns).first(std::min(columns.size(), kMostListed))) {
+    names.push_back(table.ColumnName(column).substr(std::string_view("column ").size()));
+  }
+  return fmt::format("column{} {}{}", columns.size() == 1 ? "" : "s", fmt::join(names, ", "),
+                     columns.size() > kMostListed
+                         ? fmt::format(" and {} more", columns.size() - kMostListed)
+                         : "");
+}
+
+}  // namespace
+
+size_t NodeColumns::width() const {
+  size_t floats = 0;
+  for (const FeatureField& field : fields) floats += field.width;
+  return floats;
+}
+
+std::string NodeColumns::Describe(const TableInfo& table) const {
+  std::vector<size_t> used(fields.size());
+  std::ranges::transform(fields, used.begin(), &FeatureField::column);
+  std::string text = id ? "ids in " + table.ColumnName(*id) : "row i is node i";
+  text += used.empty() ? "; no features" : "; features in " + ListColumns(table, used);
+  if (!left_out.empty()) {
+    text += fmt::format("; text left out, unless named by --categorical: {}",
+                        ListColumns(table, left_out));
+  }
+  return text;
+}
+
+TableRequest FeatureRequest(const ImportPlan& plan) {
+  const ColumnChoices& columns = plan.options.columns;
+  return {
+      .role = Role::kFeatures,
+      .options = plan.options.read_features,
+      .named_columns = NamedColumns(
+          {{columns.id, columns.split}, columns.features, columns.categorical, columns.labels})};
+}
+
+NodeColumns ChooseNodeColumns(const ImportPlan& plan, const TableInfo& table,
+                              const CellBatch& first, bool strict,
+                              std::vector<std::string>& found) {
+  return Chooser(plan, table, first, strict, found).Choose();
+}
+
+std::vector<size_t> ResolveRange(const TableInfo& table, const std::string& choice,
+                                 std::string_view flag) {
+  const size_t dots = choice.find("..");
+  if (dots == std::string::npos || std::ranges::count(table.headers, choice) > 0) {
+    return {ResolveColumn(table, choice, flag)};
+  }
+  const size_t last = ResolveColumn(table, choice.substr(dots + 2), flag);
+  std::vector<size_t> columns;
+  for (size_t column = ResolveColumn(table, choice.substr(0, dots), flag); column <= last;
+       ++column) {
+    columns.push_back(column);
+  }
+  if (columns.empty())
+    Fail(ErrorKind::kUsage, "{}: {} {} runs backwards", table.name, flag, choice);
+  return columns;
+}
+
+void AppendNumberItems(const Cell& cell, char decimal, std::vector<Cell>& items) {
+  AppendItems(cell,
+              decimal == ',' && cell.kind == Cell::Kind::kText &&
+                      cell.text().find(';') != std::string_view::npos
+                  ? "; \n"
+                  : ",; \n",
+              items);
+}
+
+}  // namespace sluice

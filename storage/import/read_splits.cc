@@ -1,0 +1,116 @@
+#include <algorithm>
+#include <array>
+
+#include "storage/base/fail.h"
+#include "storage/import/keyed_table.h"
+#include "storage/import/node_list.h"
+#include "storage/import/row_buffer.h"
+#include "storage/input/npy_array.h"
+
+namespace sluice {
+namespace {
+
+uint8_t SplitOf(const TableInfo& table, uint64_t line, const Cell& cell) {
+  constexpr std::array<std::string_view, 4> kNames = {" train training ",
+                                                      " valid val validation validate dev ",
+                                                      " test testing ", " unused unassigned "};
+  Digits spare;
+  const std::string_view text = TextOf(cell, spare);
+  if (IsMissing(text)) return kNoSplit;
+  const std::string word = fmt::format(" {} ", Lower(text.substr(0, spare.size())));
+  for (size_t split = 0; split < kNames.size(); ++split) {
+    if (word.find(' ', 1) == word.size() - 1 && kNames[split].find(word) != std::string_view::npos)
+      return split;
+  }
+  Fail(ErrorKind::kInput,
+       "{}: the split {} is not train, valid or test; correct it, or check --split-column",
+       table.Where(line), Quote(cell));
+}
+
+// Spools the rows of one shard, each with the split that `split_of` finds in it.
+template <typename SplitOfRow>
+void ReadShard(Reading& reading, Shards& shards, Table& table, const KeyedColumns& columns,
+               RowIds& ids, const SplitOfRow& split_of) {
+  table.Select(columns.used());
+  CellBatch batch = shards.NextBatch();
+  if (batch.rows() == 0) return;
+  ids.StartShard(table.info(), batch, columns.id);
+  RowBuffer rows(reading.job.resources.memory, reading.spool, table.info());
+  for (; batch.rows() > 0; batch = shards.NextBatch()) {
+    for (size_t i = 0; i < batch.rows(); ++i) {
+      if (!ids.Next(batch.row(i), batch.lines[i], *rows.ids())) continue;
+      *rows.values<uint8_t>() = split_of(batch.row(i), batch.lines[i]);
+      rows.Keep(batch.lines[i]);
+    }
+    rows.Flush();
+  }
+  ids.EndShard();
+}
+
+void ReadTable(Reading& reading) {
+  const ImportJob& job = reading.job;
+  const ImportOptions& options = job.options();
+  const bool borrowed = job.plan.split.empty();
+  const KeyedChoices choices{
+      Meaning::kSplit, borrowed ? reading.splits.id : options.columns.split_id,
+      borrowed ? reading.splits.columns : NamedColumns({{options.columns.split}}),
+      "--split-id-column", "--split-column"};
+  DataCheck again(options.remedies);  // A node table's ragged rows have been counted once already.
+  Shards shards(job.resources, borrowed ? reading.splits.sources : job.plan.split,
+                {borrowed ? Role::kFeatures : Role::kSplit,
+                 borrowed ? options.read_features : options.read_splits,
+                 NamedColumns({{choices.id, options.columns.id}, choices.values})},
+                borrowed ? again : job.check, "splits");
+  RowIds ids(reading);
+  while (Table* table = shards.NextTable()) {
+    const TableInfo& info = table->info();
+    const KeyedColumns columns = ChooseKeyedColumns(info, choices, options.columns.id);
+    if (columns.values.size() > 1) {
+      Fail(ErrorKind::kInput,
+           "{}: has {} columns that may be the split; choose with --split-column", info.name,
+           columns.values.size());
+    }
+    shards.Announce(columns.Describe(info, "splits"));
+    ReadShard(reading, shards, *table, columns, ids, [&](std::span<const Cell> row, uint64_t line) {
+      return SplitOf(info, line, row[columns.values[0]]);
+    });
+  }
+  ids.Finish();
+}
+
+// An array of bools is a mask over all nodes.
+void ReadList(Reading& reading, uint8_t split) {
+  const ImportJob& job = reading.job;
+  const std::string& chosen = job.options().columns.split_id;
+  Shards shards(job.resources, job.plan.lists[split],
+                {Role::kNodeList, job.options().read_splits,
+                 NamedColumns({{chosen, job.options().columns.id}})},
+                job.check, "splits");
+  RowIds ids(reading);
+  while (Table* table = shards.NextTable()) {
+    const TableInfo& info = table->info();
+    const size_t column =
+        chosen.empty() ? ListColumn(info) : ResolveColumn(info, chosen, "--split-id-column");
+    const bool mask = table->array() != nullptr && table->array()->header().kind == 'b';
+    shards.Announce(fmt::format("{} {} nodes",
+                                mask ? "a mask of the" : info.ColumnName(column) + " lists the",
+                                Name(static_cast<Split>(split))));
+    ReadShard(reading, shards, *table,
+              mask ? KeyedColumns{.values = {column}} : KeyedColumns{.id = column}, ids,
+              [&](std::span<const Cell> row, uint64_t) {
+                return mask && row[column].bits == 0 ? kNoSplit : split;
+              });
+  }
+  ids.Finish();
+}
+
+}  // namespace
+
+void ReadSplits(Reading& reading) {
+  reading.spool.Begin(1, sizeof(uint8_t), /*declares=*/false);
+  ReadTable(reading);
+  for (uint8_t split = 0; split < kNoSplit; ++split) ReadList(reading, split);
+  reading.job.state.splits = reading.spool.section();
+}
+
+}  // namespace sluice

@@ -1,0 +1,136 @@
+#include "storage/import/spool.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace sluice {
+namespace {
+
+enum : uint8_t { kNodes, kValues, kOrigins };
+
+constexpr uint64_t kBatchBytes = KiB(64);
+
+size_t BatchRows(const Section& section) {
+  return CeilDiv(kBatchBytes, (section.ids_per_row * sizeof(NodeId)) + section.value_bytes + 1);
+}
+
+}  // namespace
+
+SpoolWriter::SpoolWriter(const ImportJob& job)
+    : job_(job),
+      buffer_bytes_(StreamBufferBytes(job.resources.memory)),
+      ids_(job.resources, std::max(job.resources.memory.available() / 2, kLeastDictionaryMemory)),
+      values_(job.resources, job.work / kSpoolFiles[kValues], buffer_bytes_, Lifetime::kScratch),
+      origin_file_(job.resources, job.work / kSpoolFiles[kOrigins], kLeastStreamBuffer,
+                   Lifetime::kScratch),
+      origins_(origin_file_) {}
+
+void SpoolWriter::Begin(uint32_t ids_per_row, uint32_t value_bytes, bool declares) {
+  sections_.push_back({.ids_per_row = ids_per_row,
+                       .value_bytes = value_bytes,
+                       .first_row = rows_,
+                       .first_id = id_count_,
+                       .first_byte = values_.bytes()});
+  declares_ = declares;
+}
+
+void SpoolWriter::Add(const TableInfo& table, std::span<const uint64_t> lines,
+                      std::span<const Cell> ids, std::span<const std::byte> values) {
+  origins_.Add(table, lines);
+  ids_.Add(ids, declares_);
+  values_.Append(values);
+  sections_.back().rows += lines.size();
+  rows_ += lines.size();
+  id_count_ += ids.size();
+}
+
+void SpoolWriter::Declare(std::span<const Cell> ids) {
+  ids_.Add(ids, declares_);
+  id_count_ += ids.size();
+}
+
+void SpoolWriter::Finish(const std::function<void(const NodeSink&)>& map,
+                         const std::function<uint64_t()>& nodes, const std::string& absent) {
+  const Resources& resources = job_.resources;
+  ImportState& state = job_.state;
+  origins_.Flush();
+  state.spool_files[kValues] = values_.Finish();
+  state.spool_files[kOrigins] = origin_file_.Finish();
+
+  BlockFileWriter writer(resources, job_.work / kSpoolFiles[kNodes], buffer_bytes_,
+                         Lifetime::kScratch);
+  const auto write = [&](std::span<const NodeId> batch) {
+    state.spool_id_bytes = IdBytesFor(nodes() + 1);  // Leaves a value for kNoNode.
+    AppendIds(writer, state.spool_id_bytes, batch);
+  };
+  uint64_t last_row = UINT64_MAX;
+  const auto unknown = [&](uint64_t position, const std::function<std::string()>& id) {
+    const auto holds = [&](const Section& section) {
+      return position - section.first_id < section.rows * section.ids_per_row;
+    };
+    const auto section = std::ranges::find_if(sections_, holds);
+    if (section == sections_.end()) return;
+    const uint64_t row =
+        section->first_row + ((position - section->first_id) / section->ids_per_row);
+    if (std::exchange(last_row, row) == row) return;
+    job_.check.Note(Problem::kUnknownNode, [&] {
+      const auto origins = BlockFile::Open(resources, job_.work / kSpoolFiles[kOrigins],
+                                           state.spool_files[kOrigins]);
+      return fmt::format("{}: node {} is not {}", OriginOf(resources.memory, *origins, row),
+                         Quote(id()), absent);
+    });
+  };
+  map({write, unknown});
+  state.spool_files[kNodes] = writer.Finish();
+}
+
+SpoolReader::SpoolReader(const ImportJob& job)
+    : job_(job), buffer_bytes_(StreamBufferBytes(job.resources.memory)) {
+  for (size_t i = 0; i < files_.size(); ++i) {
+    files_[i] = BlockFile::Open(job.resources, job.work / kSpoolFiles[i], job.state.spool_files[i],
+                                Lifetime::kScratch);
+  }
+}
+
+// With room for a message to look up its line and its id.
+uint64_t SpoolReader::Footprint(const Section& section) const {
+  return (2 * ByteStream::Footprint(buffer_bytes_)) + (3 * kBatchBytes) + section.value_bytes +
+         IdCursor::Footprint();
+}
+
+void SpoolReader::Replay(const Section& section, std::string_view stage,
+                         const std::function<void(const Rows&)>& visit) const {
+  if (section.rows == 0) return;
+  BufferManager& memory = job_.resources.memory;
+  const uint32_t width = job_.state.spool_id_bytes;
+  const auto open = [&](size_t file, uint64_t first, uint64_t row_bytes) {
+    return StreamOf(memory, *files_[file], {first, first + (section.rows * row_bytes)},
+                    buffer_bytes_);
+  };
+  const auto node_stream = open(kNodes, section.first_id * width, section.ids_per_row * width);
+  const auto value_stream = open(kValues, section.first_byte, section.value_bytes);
+  const size_t batch = BatchRows(section);
+  const auto nodes = memory.AllocateArray<NodeId>(batch * section.ids_per_row, "a batch of rows");
+  const Buffer values = memory.Allocate(batch * section.value_bytes, "a batch of rows");
+  for (uint64_t done = 0; done < section.rows; done += batch) {
+    job_.resources.monitor.CheckStop();
+    const size_t count = std::min<uint64_t>(batch, section.rows - done);
+    for (NodeId& node : ReadIds(*node_stream, width, nodes.span())) {
+      node = width == sizeof(uint32_t) && node == UINT32_MAX ? kNoNode : node;
+    }
+    value_stream->Read(values.span());
+    visit({section.first_row + done, count, nodes.data(), values.data()});
+    if (!stage.empty()) job_.resources.monitor.Report({stage, "rows", done + count, section.rows});
+  }
+}
+
+std::string SpoolReader::Where(uint64_t row) const {
+  return OriginOf(job_.resources.memory, *files_[kOrigins], row);
+}
+
+std::string SpoolReader::NameOf(NodeId node) const {
+  return Quote(IdCursor(job_.resources, job_.folder, job_.state.manifest).IdOf(node));
+}
+
+}  // namespace sluice

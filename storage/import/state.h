@@ -1,0 +1,79 @@
+// What an import knows between its stages. The journal saves it, so that a killed import resumes.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "storage/format/manifest.h"
+#include "storage/format/schema.h"
+#include "storage/import/plan.h"
+#include "storage/input/data_check.h"
+
+namespace sluice {
+
+// Rows of one kind, as the reading stage left them in the spool: their ids in one file, and a value
+// of fixed width for each in another.
+struct Section {
+  uint32_t ids_per_row = 0;
+  uint32_t value_bytes = 0;
+  uint64_t rows = 0;
+  uint64_t first_row = 0;  // Among the rows of all sections. Likewise:
+  uint64_t first_id = 0;
+  uint64_t first_byte = 0;
+};
+
+// One float of a node table's rows: a number, or the code of a category.
+struct RawColumn {
+  std::string name;
+  bool categorical = false;
+  std::vector<std::string> categories;  // In order.
+  std::vector<uint32_t> category_of_code;
+};
+
+struct NodeTable {
+  Section section;  // With no ids, row i is node i.
+  std::vector<RawColumn> columns;
+};
+
+struct ImportState {
+  int finished_stages = 0;
+  Manifest manifest;
+  Schema schema;
+  DataCheck::Tallies tallies;
+
+  std::array<FileRecord, 3> spool_files;
+  uint32_t spool_id_bytes = 4;
+
+  uint64_t matrix_rows = 0;  // Of features that are arrays, which skip the spool.
+  std::vector<NodeTable> node_tables;
+  Section edges;  // A value is a float weight, or the code of a relation.
+  std::array<Section, 2> held_out;
+  bool add_reverse = false;
+  std::vector<uint32_t> relation_of_code;
+  Section labels;  // A value is the code of a label, or real labels' floats.
+  std::vector<int32_t> class_of_code;
+  Section splits;  // A value is a byte: a Split, or kNoSplit.
+
+  uint64_t labelled_nodes = 0;
+  uint64_t duplicate_edges = 0;
+  uint64_t self_loops = 0;
+};
+
+inline constexpr uint8_t kNoSplit = 3;
+
+// What every stage works with.
+struct ImportJob {
+  const ImportOptions& options() const { return plan.options; }
+  DatasetInfo& info() const { return state.manifest.info; }
+
+  const Resources& resources;
+  const ImportPlan& plan;
+  Path folder;  // The data set, not yet published.
+  Path work;    // The spool and the journal.
+  ImportState& state;
+  DataCheck& check;
+};
+
+}  // namespace sluice

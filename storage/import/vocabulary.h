@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "storage/input/table.h"
+
+namespace sluice {
+
+// The distinct values of a column of labels, categories or relations. Each gets a code when it
+// first comes, and a place once all have, so that the result does not depend on the order of rows.
+class Vocabulary {
+ public:
+  static constexpr uint32_t kMaxWords = 65'536;
+
+  struct Sorted {
+    std::vector<std::string> words;
+    std::vector<uint32_t> place_of_code;
+  };
+
+  // `what` and `advice` make the error for too many: "more than 65536 <what>; <advice>".
+  Vocabulary(BufferManager& memory, std::string what, std::string advice);
+
+  // A whole number is one word however it is written: 3, "3" and "3.0". `cell` is not null.
+  uint32_t CodeOf(const Cell& cell, const TableInfo& table, uint64_t line);
+
+  // By value if all are integers, and else byte by byte. Words for which `leave_out` is set have
+  // the place UINT32_MAX.
+  Sorted Sort(const std::vector<bool>& leave_out = {}) const;
+  const std::deque<std::string>& words() const { return words_; }
+
+ private:
+  BufferManager* memory_;
+  std::string what_;
+  std::string advice_;
+  std::deque<std::string> words_;
+  std::unordered_map<std::string_view, uint32_t> codes_;
+  uint64_t bytes_ = 0;
+  std::vector<Reservation> reservations_;
+};
+
+// Whether `words` are "0", "1" and so on, which need not be stored.
+bool AreOwnNumbers(const std::vector<std::string>& words);
+
+}  // namespace sluice

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+
+#include "storage/input/table.h"
+#include "storage/input/text_window.h"
+
+namespace sluice {
+
+// A coordinate matrix as edges from row to column. The entries are checked against the size line.
+std::unique_ptr<Table> OpenMatrixMarket(BufferManager& memory, std::unique_ptr<TextWindow> window,
+                                        DataCheck& check);
+
+}  // namespace sluice

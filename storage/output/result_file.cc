@@ -1,0 +1,76 @@
+#include "storage/output/result_file.h"
+
+#include <algorithm>
+
+#include "storage/base/fail.h"
+#include "storage/input/cell.h"
+#include "storage/output/npy_results.h"
+#include "storage/output/text_results.h"
+#include "storage/parquet/parquet.h"
+
+namespace sluice {
+namespace {
+
+ResultFormat FormatOf(const ResultSpec& spec) {
+  const std::string extension = Lower(spec.path.extension().string());
+  if (extension == ".csv") return ResultFormat::kCsv;
+  if (extension == ".parquet") return ResultFormat::kParquet;
+  if (extension == ".npy") return ResultFormat::kNpy;
+  if (extension == ".txt" && spec.embeddings()) return ResultFormat::kWord2Vec;
+  Fail(ErrorKind::kUsage,
+       "--out is \"{}\", but must end in .csv, .parquet or .npy, or for embeddings in .txt",
+       spec.path.string());
+}
+
+void CheckIsFree(FileSystem& fs, const Path& path, bool force) {
+  const PathKind kind = fs.KindOf(path);
+  if (kind != PathKind::kMissing && kind != PathKind::kFile) {
+    Fail(ErrorKind::kUsage, "{}: exists and is not a regular file; choose another --out",
+         path.string());
+  }
+  if (kind == PathKind::kFile && !force) {
+    Fail(ErrorKind::kUsage, "{}: already exists; pass --force to replace it", path.string());
+  }
+}
+
+}  // namespace
+
+void ResultFile::Check(FileSystem& fs, const ResultSpec& spec, bool force) {
+  const ResultFormat format = FormatOf(spec);
+  if (format == ResultFormat::kParquet) RequireParquet(spec.path);
+  CheckIsFree(fs, spec.path, force);
+  if (format == ResultFormat::kNpy && spec.embeddings())
+    CheckIsFree(fs, IdsPathOf(spec.path), force);
+}
+
+size_t ResultFile::BatchRows(const ResultSpec& spec) {
+  const uint64_t most =
+      std::clamp<uint64_t>(MiB(2) / (spec.values_per_row() * sizeof(float)), 1, 32'768);
+  return std::clamp<uint64_t>(spec.rows, 1, most);
+}
+
+uint64_t ResultFile::Footprint(const ResultSpec& spec) {
+  const ResultFormat format = FormatOf(spec);
+  if (format == ResultFormat::kParquet) return ParquetResultsFootprint(spec);
+  return format == ResultFormat::kNpy ? kNpyResultsBytes : TextResultsFootprint(spec);
+}
+
+std::unique_ptr<ResultFile> ResultFile::Create(const Resources& resources, const ResultSpec& spec) {
+  const ResultFormat format = FormatOf(spec);
+  resources.fs.CreateFolders(FolderOf(spec.path));
+  if (format == ResultFormat::kParquet) return CreateParquetResults(resources, spec);
+  return format == ResultFormat::kNpy ? CreateNpyResults(resources, spec)
+                                      : CreateTextResults(resources, spec, format);
+}
+
+std::vector<int64_t> IntegerLabels(const ResultSpec& spec) {
+  std::vector<int64_t> values;
+  for (const std::string& label : spec.labels) {
+    const auto value = IntegerOf(label);
+    if (!value) return {};
+    values.push_back(*value);
+  }
+  return values;
+}
+
+}  // namespace sluice

@@ -1,0 +1,58 @@
+// Results about nodes, in the format that a file's name asks for. They stream: no memory grows
+// with their number, and the file appears only when it is whole.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "storage/resources.h"
+
+namespace sluice {
+
+enum class ResultFormat { kCsv, kParquet, kNpy, kWord2Vec };
+
+struct ResultSpec {
+  bool embeddings() const { return dim > 0; }
+  size_t values_per_row() const { return embeddings() ? dim : 1; }
+
+  Path path;
+  uint64_t rows = 0;
+  uint32_t dim = 0;  // Of embeddings. 0 for predictions, which are a class and its score.
+  std::vector<std::string> labels;  // The name of each class.
+  bool integer_ids = false;         // Whether every id fits int64.
+  uint32_t longest_id = 0;          // Otherwise, in bytes.
+  bool ids_are_rows = false;        // Whether row i is about the node with id i.
+  bool raw_text = false;            // In CSV, leave text that a spreadsheet would run as it is.
+};
+
+struct ResultRows {
+  std::span<const std::string_view> ids;
+  const uint32_t* classes = nullptr;  // For predictions.
+  const float* values = nullptr;      // Scores, or embeddings.
+};
+
+class ResultFile {
+ public:
+  // Throws kUsage if the path's ending is no format for these results, or if it is taken and
+  // `force` is not set.
+  static void Check(FileSystem& fs, const ResultSpec& spec, bool force);
+  // The most rows that one call of Write takes.
+  static size_t BatchRows(const ResultSpec& spec);
+  static uint64_t Footprint(const ResultSpec& spec);
+  // `spec` outlives the result.
+  static std::unique_ptr<ResultFile> Create(const Resources& resources, const ResultSpec& spec);
+
+  virtual ~ResultFile() = default;
+
+  virtual void Write(const ResultRows& rows) = 0;
+  virtual void Commit() = 0;
+};
+
+// The values of `labels` if they are all integers, which typed formats then keep. Else empty.
+std::vector<int64_t> IntegerLabels(const ResultSpec& spec);
+
+}  // namespace sluice

@@ -1,0 +1,211 @@
+#include "storage/parquet/column.h"
+
+#include <arrow/util/decimal.h>
+#include <parquet/column_reader.h>
+#include <parquet/schema.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "sluice/runtime.h"
+#include "storage/base/arithmetic.h"
+#include "storage/base/fail.h"
+#include "storage/base/limits.h"
+#include "storage/format/float_codec.h"
+
+namespace sluice {
+namespace {
+
+constexpr size_t kEntries = 256;  // Decoded at once.
+
+// What the bits of a physical value mean.
+enum class Sense { kPlain, kUnsigned, kDecimal, kTime, kUuid, kHalf };
+
+Sense SenseOf(const parquet::LogicalType& type) {
+  if (type.is_decimal()) return Sense::kDecimal;
+  if (type.is_date() || type.is_time() || type.is_timestamp()) return Sense::kTime;
+  if (type.is_UUID()) return Sense::kUuid;
+  if (type.is_float16()) return Sense::kHalf;
+  const bool is_unsigned =
+      type.is_int() && !static_cast<const parquet::IntLogicalType&>(type).is_signed();
+  return is_unsigned ? Sense::kUnsigned : Sense::kPlain;
+}
+
+// The definition level from which a list has an item, though perhaps a null one.
+int ItemLevel(const parquet::ColumnDescriptor& column) {
+  int level = column.max_definition_level();
+  for (const parquet::schema::Node* node = column.schema_node().get();
+       node != nullptr && !node->is_repeated(); node = node->parent()) {
+    level -= node->is_optional() ? 1 : 0;
+  }
+  return level;
+}
+
+template <typename Type>
+class Decoder final : public ParquetColumn {
+ public:
+  using Value = typename Type::c_type;
+
+  Decoder(std::shared_ptr<parquet::ColumnReader> reader, std::string name)
+      : reader_(std::static_pointer_cast<parquet::TypedColumnReader<Type>>(reader)),
+        column_(*reader->descr()),
+        name_(std::move(name)),
+        sense_(SenseOf(*column_.logical_type())),
+        value_level_(column_.max_definition_level()),
+        item_level_(ItemLevel(column_)) {}
+
+  void Read(size_t rows, Cell* out, size_t stride, CellArena& arena) override {
+    const bool lists = column_.max_repetition_level() > 0;
+    for (size_t row = 0; row < rows; ++row, out += stride) {
+      if (!HasEntry())
+        Fail(ErrorKind::kInput, "{}: has fewer rows than the file says; export it again", name_);
+      *out = lists ? TakeList(arena) : TakeValue(arena);
+    }
+  }
+
+ private:
+  bool HasEntry() {
+    if (next_ < entries_) return true;
+    int64_t values = 0;
+    entries_ = reader_->HasNext() ? reader_->ReadBatch(kEntries, definitions_.data(),
+                                                       repetitions_.data(), values_.data(), &values)
+                                  : 0;
+    next_ = next_value_ = 0;
+    return entries_ > 0;
+  }
+
+  Cell TakeValue(CellArena& arena) {
+    return definitions_[next_++] == value_level_ ? Convert(values_[next_value_++], arena) : Cell{};
+  }
+
+  Cell TakeList(CellArena& arena) {
+    items_.clear();
+    do {
+      if (definitions_[next_] < item_level_) {
+        ++next_;
+        continue;
+      }
+      if (items_.size() == kMaxFeatureColumns) {
+        Fail(ErrorKind::kInput, "{}: has a list of more values than the limit of {}", name_,
+             kMaxFeatureColumns);
+      }
+      items_.push_back(TakeValue(arena));
+    } while (HasEntry() && repetitions_[next_] > 0);
+    return items_.empty() ? Cell{} : arena.Keep(items_);
+  }
+
+  // Decimals become text, so that no digit of an id is lost. Times become text that is no number,
+  // so that they are not taken for features.
+  Cell Convert(const Value& value, CellArena& arena) const {
+    if constexpr (std::is_floating_point_v<Value>) {
+      return Cell::Real(value, sizeof value);
+    } else if constexpr (std::is_same_v<Value, bool>) {
+      return Cell::Unsigned(value ? 1 : 0);
+    } else if constexpr (std::is_integral_v<Value>) {
+      if (sense_ == Sense::kPlain) return Cell::Integer(value);
+      if (sense_ == Sense::kUnsigned)
+        return Cell::Unsigned(static_cast<std::make_unsigned_t<Value>>(value));
+      return arena.Keep(sense_ == Sense::kTime
+                            ? fmt::format("time {}", value)
+                            : arrow::Decimal128(value).ToString(column_.type_scale()));
+    } else if constexpr (std::is_same_v<Value, parquet::Int96>) {
+      return arena.Keep(fmt::format("time {}", parquet::Int96GetNanoSeconds(value)));
+    } else if constexpr (std::is_same_v<Value, parquet::ByteArray>) {
+      return ConvertBytes({value.ptr, value.len}, arena);
+    } else {
+      return ConvertBytes({value.ptr, static_cast<size_t>(column_.type_length())}, arena);
+    }
+  }
+
+  Cell ConvertBytes(std::span<const uint8_t> bytes, CellArena& arena) const {
+    if (sense_ == Sense::kHalf) {
+      float value = 0;
+      DecodeFloats(reinterpret_cast<const std::byte*>(bytes.data()), FeatureType::kF16,
+                   {&value, 1});
+      return Cell::Real(value, bytes.size());
+    }
+    if (sense_ == Sense::kDecimal) {
+      PARQUET_ASSIGN_OR_THROW(const arrow::Decimal128 value,
+                              arrow::Decimal128::FromBigEndian(bytes.data(), bytes.size()));
+      return arena.Keep(value.ToString(column_.type_scale()));
+    }
+    if (sense_ != Sense::kUuid)
+      return arena.Keep({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+    constexpr std::string_view kHex = "0123456789abcdef";
+    std::string text;
+    for (size_t i = 0; i < bytes.size(); ++i) {
+      if (i >= 4 && i <= 10 && i % 2 == 0) text += '-';
+      text += {kHex[bytes[i] >> 4], kHex[bytes[i] % 16]};
+    }
+    return arena.Keep(text);
+  }
+
+  std::shared_ptr<parquet::TypedColumnReader<Type>> reader_;
+  const parquet::ColumnDescriptor& column_;
+  std::string name_;
+  Sense sense_;
+  int value_level_;
+  int item_level_;
+  std::array<int16_t, kEntries> definitions_{};
+  std::array<int16_t, kEntries> repetitions_{};
+  std::array<Value, kEntries> values_{};
+  size_t entries_ = 0;
+  size_t next_ = 0;
+  size_t next_value_ = 0;
+  std::vector<Cell> items_;
+};
+
+}  // namespace
+
+std::byte* CellArena::Take(size_t bytes) {
+  bytes = RoundUp(bytes, alignof(Cell));
+  if (chunks_.empty() || used_ + bytes > chunks_.back().size()) {
+    chunks_.push_back(memory_.Allocate(std::max<size_t>(bytes, KiB(256)), "a batch of rows"));
+    used_ = 0;
+  }
+  bytes_ += bytes;
+  return chunks_.back().data() + std::exchange(used_, used_ + bytes);
+}
+
+Cell CellArena::Keep(std::string_view text) {
+  auto* copy = reinterpret_cast<char*>(Take(text.size()));
+  return Cell::Text({copy, std::ranges::copy(text, copy).out});
+}
+
+Cell CellArena::Keep(std::span<const Cell> list) {
+  auto* copy = reinterpret_cast<Cell*>(Take(list.size_bytes()));
+  return Cell::List({copy, std::ranges::copy(list, copy).out});
+}
+
+void CellArena::Clear() {
+  chunks_.clear();
+  bytes_ = 0;
+}
+
+std::unique_ptr<ParquetColumn> DecodeColumn(std::shared_ptr<parquet::ColumnReader> reader,
+                                            std::string name) {
+  const auto make = [&]<typename Type>(Type) -> std::unique_ptr<ParquetColumn> {
+    return std::make_unique<Decoder<Type>>(std::move(reader), std::move(name));
+  };
+  switch (reader->type()) {
+    case parquet::Type::BOOLEAN:
+      return make(parquet::BooleanType());
+    case parquet::Type::INT32:
+      return make(parquet::Int32Type());
+    case parquet::Type::INT64:
+      return make(parquet::Int64Type());
+    case parquet::Type::INT96:
+      return make(parquet::Int96Type());
+    case parquet::Type::FLOAT:
+      return make(parquet::FloatType());
+    case parquet::Type::DOUBLE:
+      return make(parquet::DoubleType());
+    case parquet::Type::BYTE_ARRAY:
+      return make(parquet::ByteArrayType());
+    default:
+      return make(parquet::FLBAType());
+  }
+}
+
+}  // namespace sluice

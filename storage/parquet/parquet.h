@@ -1,0 +1,24 @@
+// Parquet, through Apache Arrow's library. CMake picks no_parquet.cc for a build without it.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "storage/input/table.h"
+#include "storage/output/result_file.h"
+
+namespace sluice {
+
+// Throws kUsage, naming `path`, in a build without Parquet. So do the others.
+void RequireParquet(const Path& path);
+
+// Each leaf of the schema is a column; a list of values is one too. It works a page at a time, so a
+// row group may be larger than the budget.
+std::unique_ptr<Table> OpenParquetTable(const Resources& resources, const Path& path);
+
+// The columns are node, prediction and score, or node and a list, embedding.
+uint64_t ParquetResultsFootprint(const ResultSpec& spec);
+std::unique_ptr<ResultFile> CreateParquetResults(const Resources& resources,
+                                                 const ResultSpec& spec);
+
+}  // namespace sluice

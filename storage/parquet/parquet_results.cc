@@ -1,0 +1,158 @@
+#include <parquet/column_writer.h>
+#include <parquet/file_writer.h>
+
+#include <algorithm>
+
+#include "storage/base/arithmetic.h"
+#include "storage/parquet/arrow_bridge.h"
+#include "storage/parquet/parquet.h"
+
+namespace sluice {
+namespace {
+
+using parquet::LogicalType;
+using parquet::Repetition;
+using parquet::schema::GroupNode;
+using parquet::schema::NodePtr;
+using parquet::schema::PrimitiveNode;
+
+// A row group waits in memory, in a buffer that grows by doubling, until it is this large.
+constexpr uint64_t kGroupBytes = MiB(8);
+constexpr uint64_t kPageBytes = KiB(256);
+constexpr uint64_t kArrowBytes = (4 * kGroupBytes) + MiB(8);
+// Every group's metadata stays until the footer is written.
+constexpr uint64_t kMetadataBytesPerGroup = KiB(8);
+constexpr size_t kRowsPerStep = 256;
+
+uint64_t RowsPerGroup(const ResultSpec& spec) {
+  const uint64_t row_bytes =
+      std::max<uint64_t>(spec.longest_id, 8) + 8 + (spec.values_per_row() * sizeof(float));
+  return CeilDiv(kGroupBytes, row_bytes);
+}
+
+uint64_t MetadataBytes(const ResultSpec& spec) {
+  return CeilDiv(spec.rows, RowsPerGroup(spec)) * kMetadataBytesPerGroup;
+}
+
+NodePtr Floats(const std::string& name) {
+  return PrimitiveNode::Make(name, Repetition::REQUIRED, parquet::Type::FLOAT);
+}
+
+NodePtr Words(const std::string& name, bool integers) {
+  if (integers) return PrimitiveNode::Make(name, Repetition::REQUIRED, parquet::Type::INT64);
+  return PrimitiveNode::Make(name, Repetition::REQUIRED, LogicalType::String(),
+                             parquet::Type::BYTE_ARRAY);
+}
+
+class ParquetResults final : public ResultFile {
+ public:
+  ParquetResults(const Resources& resources, const ResultSpec& spec)
+      : spec_(spec),
+        integer_labels_(!IntegerLabels(spec).empty()),
+        metadata_memory_(resources.memory.Reserve(MetadataBytes(spec), "Parquet metadata")),
+        file_(resources.fs, spec.path),
+        bridge_(resources.memory, spec.path),
+        definitions_(spec.dim, 1),
+        repetitions_(spec.dim, 1) {
+    parquet::schema::NodeVector fields = {Words("node", spec.integer_ids)};
+    if (spec.embeddings()) {
+      repetitions_[0] = 0;
+      const NodePtr list = GroupNode::Make("list", Repetition::REPEATED, {Floats("element")});
+      fields.push_back(
+          GroupNode::Make("embedding", Repetition::REQUIRED, {list}, LogicalType::List()));
+    } else {
+      fields.push_back(Words("prediction", integer_labels_));
+      fields.push_back(Floats("score"));
+    }
+    parquet::WriterProperties::Builder properties;
+    properties.memory_pool(&bridge_)
+        ->compression(parquet::Compression::SNAPPY)
+        ->data_pagesize(kPageBytes);
+    properties.disable_dictionary()
+        ->enable_dictionary("prediction")
+        ->disable_write_page_index()
+        ->enable_page_checksum();
+    const auto schema = std::static_pointer_cast<GroupNode>(
+        GroupNode::Make("schema", Repetition::REQUIRED, fields));
+    writer_ = bridge_.Guard([&] {
+      return parquet::ParquetFileWriter::Open(bridge_.Writing(file_), schema, properties.build());
+    });
+  }
+
+  void Write(const ResultRows& rows) override {
+    bridge_.Guard([&] {
+      for (size_t first = 0; first < rows.ids.size();) {
+        if (left_in_group_ == 0) {
+          group_ = writer_->AppendBufferedRowGroup();
+          left_in_group_ = RowsPerGroup(spec_);
+        }
+        const size_t count =
+            std::min<uint64_t>({kRowsPerStep, left_in_group_, rows.ids.size() - first});
+        WriteStep(rows, first, count);
+        first += count;
+        left_in_group_ -= count;
+      }
+    });
+  }
+
+  void Commit() override {
+    bridge_.Guard([&] { writer_->Close(); });
+    file_.Commit();
+  }
+
+ private:
+  void WriteStep(const ResultRows& rows, size_t first, size_t count) {
+    WriteWords(0, spec_.integer_ids, count, [&](size_t i) { return rows.ids[first + i]; });
+    auto& floats = static_cast<parquet::FloatWriter&>(*group_->column(spec_.embeddings() ? 1 : 2));
+    if (!spec_.embeddings()) {
+      WriteWords(1, integer_labels_, count, [&](size_t i) -> std::string_view {
+        return spec_.labels[rows.classes[first + i]];
+      });
+      floats.WriteBatch(count, nullptr, nullptr, rows.values + first);
+      return;
+    }
+    for (size_t row = first; row < first + count; ++row) {
+      floats.WriteBatch(spec_.dim, definitions_.data(), repetitions_.data(),
+                        rows.values + (row * spec_.dim));
+    }
+  }
+
+  template <typename Word>
+  void WriteWords(int column, bool integers, size_t count, const Word& word) {
+    if (integers) {
+      std::array<int64_t, kRowsPerStep> values;
+      for (size_t i = 0; i < count; ++i) values[i] = IntegerOf(word(i)).value_or(0);
+      static_cast<parquet::Int64Writer*>(group_->column(column))
+          ->WriteBatch(count, nullptr, nullptr, values.data());
+    } else {
+      std::array<parquet::ByteArray, kRowsPerStep> values;
+      for (size_t i = 0; i < count; ++i) values[i] = parquet::ByteArray(word(i));
+      static_cast<parquet::ByteArrayWriter*>(group_->column(column))
+          ->WriteBatch(count, nullptr, nullptr, values.data());
+    }
+  }
+
+  const ResultSpec& spec_;
+  bool integer_labels_;
+  Reservation metadata_memory_;
+  StagedFile file_;
+  ArrowBridge bridge_;
+  std::vector<int16_t> definitions_;  // The levels of one embedding.
+  std::vector<int16_t> repetitions_;
+  std::unique_ptr<parquet::ParquetFileWriter> writer_;
+  parquet::RowGroupWriter* group_ = nullptr;
+  uint64_t left_in_group_ = 0;
+};
+
+}  // namespace
+
+uint64_t ParquetResultsFootprint(const ResultSpec& spec) {
+  return kArrowBytes + MetadataBytes(spec);
+}
+
+std::unique_ptr<ResultFile> CreateParquetResults(const Resources& resources,
+                                                 const ResultSpec& spec) {
+  return std::make_unique<ParquetResults>(resources, spec);
+}
+
+}  // namespace sluice
