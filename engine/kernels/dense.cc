@@ -13,6 +13,7 @@
 
 #include "engine/kernels/lanes-inl.h"
 #include "engine/kernels/product-inl.h"
+#include "engine/kernels/sparse-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sluice::HWY_NAMESPACE {
@@ -34,19 +35,23 @@ struct Scratch {
         next_row(row + step),
         input_tile(next_row + step),
         output_tile(input_tile + (kTileRows * RowStep(inputs))),
-        gradient_rows(output_tile + (kTileRows * RowStep(outputs))) {}
+        gradient_rows(output_tile + OutputTileFloats(outputs)) {}
+
+  static size_t OutputTileFloats(size_t outputs) {
+    return std::max(kTileRows * RowStep(outputs), SparseTile::SpaceFor(outputs));
+  }
 
   size_t step;
   float* row;
   float* next_row;
   float* input_tile;     // kTileRows of them,
-  float* output_tile;    // as many of these,
+  float* output_tile;    // as many of these, dense or sparse,
   float* gradient_rows;  // and twice as many of these.
 };
 
 size_t ScratchFloats(size_t inputs, size_t outputs) {
-  return (2 * RowStep(std::max(inputs, outputs))) +
-         (kTileRows * (RowStep(inputs) + (3 * RowStep(outputs))));
+  return (2 * RowStep(std::max(inputs, outputs))) + Scratch::OutputTileFloats(outputs) +
+         (kTileRows * (RowStep(inputs) + (2 * RowStep(outputs))));
 }
 
 // Writes whole vectors, so up to a vector of zeros follows the columns.
@@ -249,51 +254,79 @@ void InputGradient(const DenseBackwardJob& job, Range tile, const Scratch& scrat
   }
 }
 
+// One tile's share of the weights' gradient, in two ways. `gradient_of(row, out)` writes a row's
+// output gradient.
+template <typename GradientOf>
+void DenseShare(const DenseBackwardJob& job, Range tile, const Scratch& scratch,
+                const GradientOf& gradient_of, float* out, bool accumulate) {
+  const Encoding encoding(job.precision);
+  const RightOperand inputs{scratch.input_tile, encoding.WordsFor(tile.size()),
+                            PaddedColumns(job.input.columns())};
+  const size_t step = RowStep(job.outputs);
+  for (size_t word = 0; word < inputs.depth; ++word) {
+    // Fills scratch.row, and for pairs scratch.next_row.
+    const auto load_word = [&](const auto& load) HWY_ATTR {
+      const size_t row = tile.begin + (word * encoding.values_per_word());
+      load(row, scratch.row);
+      if (!encoding.pairs()) return;
+      if (row + 1 < tile.end) {
+        load(row + 1, scratch.next_row);
+      } else {
+        std::fill_n(scratch.next_row, scratch.step, 0.0F);
+      }
+    };
+    load_word([&](size_t row, float* values) HWY_ATTR { LoadRow(job.input, row, values); });
+    inputs.SetRow(encoding, word, scratch.row, scratch.next_row);
+    load_word(gradient_of);
+    encoding.Across(scratch.row, scratch.next_row, job.outputs,
+                    scratch.output_tile + (word * step));
+  }
+  Multiply(encoding, {scratch.output_tile, job.outputs, 1, step}, inputs, out, accumulate,
+           RowsAfter(job.input, tile));
+}
+
+template <typename GradientOf>
+void SparseShare(const DenseBackwardJob& job, Range tile, const Scratch& scratch,
+                 const GradientOf& gradient_of, float* out, bool accumulate) {
+  const Encoding encoding(job.precision);
+  const size_t inputs = job.input.columns();
+  SparseTile gradients(scratch.output_tile, job.outputs);
+  gradients.Clear();
+  for (size_t row = tile.begin; row < tile.end; ++row) {
+    const size_t offset = (row - tile.begin) * RowStep(inputs);
+    float* input = scratch.input_tile + offset;
+    LoadRow(job.input, row, input);
+    gradient_of(row, scratch.row);
+    if (job.precision != Precision::kFp32) {
+      encoding.Along(input, inputs, input);
+      encoding.Along(scratch.row, job.outputs, scratch.row);
+    }
+    gradients.AddRow(scratch.row, offset);
+  }
+  gradients.MultiplyTransposed(scratch.input_tile, PaddedColumns(inputs), out, accumulate,
+                               RowsAfter(job.input, tile));
+}
+
 void Backward(const DenseBackwardJob& job, Range rows, float* gradient, float* scratch_data) {
   const size_t inputs = job.input.columns();
   const Encoding encoding(job.precision);
-  const GradientShape shape(inputs, job.outputs);
   const Scratch scratch(scratch_data, inputs, job.outputs);
-  const size_t step = RowStep(inputs);
-  const size_t per_word = encoding.values_per_word();
-  float* bias_gradient = gradient + ((shape.rows - 1) * shape.columns);
-  std::fill_n(bias_gradient, shape.columns, 0.0F);
-
-  // Fills scratch.row, and for pairs scratch.next_row, with the rows of one word.
-  const auto load_word = [&](size_t row, size_t end, const auto& load) HWY_ATTR {
-    load(row, scratch.row);
-    if (!encoding.pairs()) return;
-    if (row + 1 < end) {
-      load(row + 1, scratch.next_row);
-    } else {
-      std::fill_n(scratch.next_row, scratch.step, 0.0F);
-    }
-  };
-
+  float* bias_gradient = gradient + GradientShape(inputs, job.outputs).bias;
+  std::fill_n(bias_gradient, PaddedColumns(job.outputs), 0.0F);
   for (Range tile{rows.begin, 0}; tile.begin < rows.end; tile.begin = tile.end) {
-    tile.end = std::min(tile.begin + (kTileRows * per_word), rows.end);
-    const RightOperand gradients{scratch.output_tile, encoding.WordsFor(tile.size()),
-                                 shape.columns};
-    for (size_t word = 0; word < gradients.depth; ++word) {
-      const size_t row = tile.begin + (word * per_word);
-      float* words = scratch.input_tile + (word * step);
-      if (job.precision == Precision::kFp32) {
-        LoadRow(job.input, row, words);
-      } else {
-        load_word(row, tile.end,
-                  [&](size_t r, float* out) HWY_ATTR { LoadRow(job.input, r, out); });
-        encoding.Across(scratch.row, scratch.next_row, inputs, words);
-      }
-      load_word(row, tile.end, [&](size_t r, float* out) HWY_ATTR {
-        OutputGradient(job, r, out, bias_gradient);
-        if (job.input_gradient == nullptr) return;
-        encoding.Along(out, job.outputs,
-                       scratch.gradient_rows + ((r - tile.begin) * RowStep(job.outputs)));
-      });
-      gradients.SetRow(encoding, word, scratch.row, scratch.next_row);
+    tile.end = std::min(tile.begin + (kTileRows * encoding.values_per_word()), rows.end);
+    const auto gradient_of = [&](size_t row, float* out) HWY_ATTR {
+      OutputGradient(job, row, out, bias_gradient);
+      if (job.input_gradient == nullptr) return;
+      encoding.Along(out, job.outputs,
+                     scratch.gradient_rows + ((row - tile.begin) * RowStep(job.outputs)));
+    };
+    // A bf16 dot product needs its two rows together, and is as fast without skipping.
+    if (job.mask != nullptr && !encoding.pairs()) {
+      SparseShare(job, tile, scratch, gradient_of, gradient, tile.begin > rows.begin);
+    } else {
+      DenseShare(job, tile, scratch, gradient_of, gradient, tile.begin > rows.begin);
     }
-    Multiply(encoding, {scratch.input_tile, inputs, 1, step}, gradients, gradient,
-             /*accumulate=*/tile.begin > rows.begin, RowsAfter(job.input, tile));
     if (job.input_gradient != nullptr) InputGradient(job, tile, scratch);
   }
 }

@@ -103,15 +103,16 @@ struct DenseBackwardJob {
   float* input_gradient = nullptr;
 };
 
-// The layout of a parameter gradient: row i holds input i's weights, and the last row the bias.
+// The layout of a parameter gradient: row i holds output i's weights, and the bias follows.
 struct GradientShape {
   GradientShape(size_t inputs, size_t outputs)
-      : rows(RoundUp(inputs, kRowStep) + 1), columns(PaddedColumns(outputs)) {}
+      : columns(PaddedColumns(inputs)),
+        bias(RoundUp(outputs, kRowStep) * columns),
+        size(bias + PaddedColumns(outputs)) {}
 
-  size_t size() const { return rows * columns; }
-
-  size_t rows;
   size_t columns;
+  size_t bias;  // Where it starts.
+  size_t size;
 };
 
 // Writes the share of the parameter gradient that comes from `rows`, which is not empty.

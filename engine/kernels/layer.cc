@@ -44,7 +44,7 @@ size_t PartRows(size_t rows) {
 
 // How many shares exist at once. It does not affect the order of the sum.
 size_t WaveParts(const LayerShape& shape, int threads) {
-  const size_t bytes = GradientShape(shape.inputs, shape.outputs).size() * sizeof(float);
+  const size_t bytes = GradientShape(shape.inputs, shape.outputs).size * sizeof(float);
   return std::min(CeilDiv(shape.rows, PartRows(0)),
                   threads * std::clamp<size_t>(kGradientBytesPerThread / bytes, 1, 8));
 }
@@ -67,17 +67,13 @@ void Scatter(ThreadPool& pool, const Block& block, Range sources, const float* s
 void Unpack(const float* total, const Layer& layer, const LayerGradients& gradients) {
   const size_t outputs = layer.weights.rows;
   const GradientShape shape(layer.input.columns(), outputs);
-  std::copy_n(total + ((shape.rows - 1) * shape.columns), outputs, gradients.bias);
+  std::copy_n(total + shape.bias, outputs, gradients.bias);
   for (size_t part = 0; part < gradients.weights.size(); ++part) {
     const size_t inputs = layer.weights.parts[part].count;
-    for (size_t first = 0; first < inputs; first += kColumnStep) {
-      for (size_t out = 0; out < outputs; ++out) {
-        for (size_t in = first; in < std::min(first + kColumnStep, inputs); ++in) {
-          gradients.weights[part][(out * inputs) + in] = total[(in * shape.columns) + out];
-        }
-      }
+    for (size_t out = 0; out < outputs; ++out) {
+      std::copy_n(total + (out * shape.columns), inputs, gradients.weights[part] + (out * inputs));
     }
-    total += inputs * shape.columns;
+    total += inputs;
   }
 }
 
@@ -94,7 +90,7 @@ uint64_t ForwardFootprint(const LayerShape& shape, int threads) {
 }
 
 uint64_t BackwardFootprint(const LayerShape& shape, int threads) {
-  const size_t gradient = GradientShape(shape.inputs, shape.outputs).size();
+  const size_t gradient = GradientShape(shape.inputs, shape.outputs).size;
   return PackedWeights::Footprint(shape.outputs, shape.inputs) +
          ChargeFloats(gradient * (WaveParts(shape, threads) + 1)) +
          DenseFootprint(shape.inputs, shape.outputs, threads);
@@ -155,7 +151,7 @@ void LayerBackward(const Compute& compute, const Layer& layer, const uint8_t* ma
                              .input_gradient = gradients.input};
   const LaneScratch scratch(compute, shape.inputs, shape.outputs);
   const size_t threads = compute.pool.threads();
-  const size_t size = GradientShape(shape.inputs, shape.outputs).size();
+  const size_t size = GradientShape(shape.inputs, shape.outputs).size;
   const size_t wave = WaveParts(shape, compute.pool.threads());
   const auto sums = compute.memory.AllocateArray<float>(size * (wave + 1), "gradients");
   float* const total = sums.data();
