@@ -10,8 +10,11 @@ namespace sluice {
 // setting belongs to one thread, unlike at::set_num_threads, so a host's threads are untouched.
 class SerialTorch {
  public:
-  // Asking LibTorch first lets it initialise this thread, which would undo the setting.
-  SerialTorch() : previous_(at::get_num_threads()) { omp_set_num_threads(1); }
+  SerialTorch() : previous_(omp_get_max_threads()) {
+    at::get_num_threads();  // LibTorch initialises a thread at its first call, which sets the
+                            // count.
+    omp_set_num_threads(1);
+  }
   SerialTorch(const SerialTorch&) = delete;
   SerialTorch& operator=(const SerialTorch&) = delete;
   ~SerialTorch() { omp_set_num_threads(previous_); }
