@@ -12,7 +12,7 @@ build: env
 
 test: build
 	@$(RUN) ctest --test-dir build --output-on-failure --no-tests=error --parallel $$(nproc)
-	@$(RUN) pytest -q
+	@$(RUN) pytest -q --numprocesses auto --dist worksteal
 
 demo:
 	@$(MAKE) --no-print-directory build TARGET=sluice_cli

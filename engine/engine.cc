@@ -4,6 +4,7 @@
 
 #include "engine/doctor.h"
 #include "engine/infer/predict.h"
+#include "engine/partition/partition.h"
 #include "engine/train/run_folder.h"
 #include "engine/train/trainer.h"
 #include "storage/base/fail.h"
@@ -99,6 +100,14 @@ RunInfo Engine::OpenRun(const Path& run) const { return ReadRunInfo(state_->fs, 
 VerifyReport Engine::Verify(const Path& folder, const Hooks& hooks) {
   return state_->Run(hooks, folder, Uses::kNoTorch, [&](const Resources& resources) {
     return (IsRun(folder) ? VerifyRun : VerifyDataset)(resources, folder);
+  });
+}
+
+PartitionReport Engine::Partition(const Dataset& dataset, const PartitionOptions& options,
+                                  const Hooks& hooks) {
+  const Path& output = options.out.empty() ? options.assignment : options.out;
+  return state_->Run(hooks, FolderOf(output), Uses::kNoTorch, [&](const Resources& resources) {
+    return sluice::Partition(resources, dataset.folder, options);
   });
 }
 

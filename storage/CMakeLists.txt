@@ -26,6 +26,7 @@ add_library(sluice_storage STATIC
   ids/id_mapper.cc
   ids/id_runs.cc
   ids/id_table.cc
+  ids/ranks.cc
   ids/stored_ids.cc
   import/adapt_features.cc
   import/edge_columns.cc
@@ -89,6 +90,8 @@ add_library(sluice_storage STATIC
   output/npy_results.cc
   output/result_file.cc
   output/text_results.cc
+  parts/rewrite.cc
+  parts/stored_parts.cc
   scan/block_set.cc
   scan/checksum_pages.cc
   scan/gather.cc

@@ -12,7 +12,7 @@ function(sluice_add_tests folder)
   target_link_libraries(${folder}_tests PRIVATE sluice_test_support GTest::gmock_main ${ARGN})
   # Tests compile faster without optimisation; what they test is optimised.
   target_compile_options(${folder}_tests PRIVATE -O1)
-  gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+  gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
                        PROPERTIES TIMEOUT 600)
 endfunction()
 

@@ -8,6 +8,7 @@ add_executable(sluice_cli
   cli/inspect_commands.cc
   cli/invocation.cc
   cli/main.cc
+  cli/partition_command.cc
   cli/predict_command.cc
   cli/result.cc
   cli/signals.cc

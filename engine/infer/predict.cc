@@ -75,8 +75,9 @@ void CheckDataset(const StoredDataset& dataset, const RunConfig& config, bool na
 
 PredictReport PredictAll(Prediction& job) {
   job.output.file.rows = job.dataset.info().nodes;
-  job.output.file.ids_are_rows =
-      job.dataset.info().id_kind == IdKind::kRow && job.dataset.manifest().first_id == 0;
+  job.output.file.ids_are_rows = job.dataset.info().id_kind == IdKind::kRow &&
+                                 job.dataset.manifest().first_id == 0 &&
+                                 job.dataset.info().parts == 0;
   const ModelShape shape = job.config.shape();
   const LayerwiseInference inference(job.resources, job.dataset, shape,
                                      shape.layers - (job.options.embeddings ? 1 : 0),

@@ -52,7 +52,10 @@ struct DatasetInfo {
   uint32_t relations = 0;      // 0 if edges have no types.
   uint64_t valid_triples = 0;  // Held out: they are not among the edges.
   uint64_t test_triples = 0;
-  uint64_t bytes = 0;  // On disk.
+  uint32_t parts = 0;       // 0 unless it was written by partitioning.
+  uint64_t halo_nodes = 0;  // Over all parts.
+  bool halo_rows = false;   // Whether each part has a copy of its halo's features.
+  uint64_t bytes = 0;       // On disk.
   int format_version = 0;
   std::string digest;  // Equal for data sets with equal contents.
 };

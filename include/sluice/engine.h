@@ -14,6 +14,7 @@
 #include "sluice/dataset.h"
 #include "sluice/doctor.h"
 #include "sluice/error.h"
+#include "sluice/partition.h"
 #include "sluice/predict.h"
 #include "sluice/runtime.h"
 #include "sluice/train.h"
@@ -52,6 +53,11 @@ class Engine {
   RunInfo OpenRun(const Path& run) const;
   // Checks every byte of a data set or a run.
   VerifyReport Verify(const Path& folder, const Hooks& hooks = {});
+
+  // While METIS runs, for `kMultilevel` and GREM, it catches SIGABRT and SIGTERM and draws from the
+  // C library's generator. Both are put back as they were; other threads should not call rand().
+  PartitionReport Partition(const Dataset& dataset, const PartitionOptions& options,
+                            const Hooks& hooks = {});
 
   TrainReport Train(const Dataset& dataset, const TrainOptions& options, const Hooks& hooks = {});
   // Uses the run's best weights.

@@ -32,6 +32,10 @@ Json ToJson(const Manifest& manifest) {
     json["relations"] = {
         {"count", info.relations}, {"valid", info.valid_triples}, {"test", info.test_triples}};
   }
+  if (info.parts > 0) {
+    json["partition"] = {
+        {"parts", info.parts}, {"halo_nodes", info.halo_nodes}, {"halo_rows", info.halo_rows}};
+  }
   if (info.feature_dim > 0) {
     json["features"].push_back(
         {{"file", kFeaturesFile}, {"dim", info.feature_dim}, {"type", Name(info.feature_type)}});
@@ -59,6 +63,11 @@ Manifest FromJson(const Path& path, const Json& json) {
     json.at("relations").at("count").get_to(info.relations);
     json.at("relations").at("valid").get_to(info.valid_triples);
     json.at("relations").at("test").get_to(info.test_triples);
+  }
+  if (json.contains("partition")) {
+    json.at("partition").at("parts").get_to(info.parts);
+    json.at("partition").at("halo_nodes").get_to(info.halo_nodes);
+    json.at("partition").at("halo_rows").get_to(info.halo_rows);
   }
   json.at("degrees").at("max").get_to(info.max_degree);
   json.at("degrees").at("histogram").get_to(manifest.degree_histogram);
@@ -96,6 +105,7 @@ bool IsConsistent(const Manifest& manifest) {
          (manifest.id_bytes == 8 || manifest.id_bytes == IdBytesFor(info.nodes)) &&
          std::max({info.train, info.valid, info.test}) <= info.nodes &&
          info.max_degree <= (info.relations > 0 ? info.edges : info.nodes) &&
+         info.parts <= kMaxParts && info.halo_nodes <= info.edges &&
          manifest.longest_id <= kMaxIdBytes &&
          StatedBytes(manifest, kSchemaFile) <= kMaxSchemaBytes && histogram.size() < 64 &&
          std::reduce(histogram.begin(), histogram.end()) == info.nodes &&
@@ -109,9 +119,7 @@ std::map<std::string, uint64_t, std::less<>> ExpectedFiles(const Manifest& manif
   std::map<std::string, uint64_t, std::less<>> files;
   files.emplace(kOffsetsFile, (info.nodes + 1) * sizeof(uint64_t));
   files.emplace(kNeighboursFile, info.edges * manifest.id_bytes);
-  if (info.feature_dim > 0) {
-    files.emplace(kFeaturesFile, info.nodes * info.feature_dim * ElementBytes(info.feature_type));
-  }
+  if (info.feature_dim > 0) files.emplace(kFeaturesFile, info.nodes * FeatureRowBytes(info));
   if (info.label_kind != LabelKind::kNone)
     files.emplace(kLabelsFile, info.nodes * LabelBytes(info));
   if (info.id_kind != IdKind::kRow) {
@@ -128,6 +136,14 @@ std::map<std::string, uint64_t, std::less<>> ExpectedFiles(const Manifest& manif
   unless_empty(kTestTriplesFile, info.test_triples * 3 * manifest.id_bytes);
   for (const Split split : {Split::kTrain, Split::kValid, Split::kTest}) {
     unless_empty(Name(split), SplitSize(info, split) * manifest.id_bytes);
+  }
+  if (info.parts > 0) {
+    files.emplace(kPartOffsetsFile, (info.parts + 1) * sizeof(uint64_t));
+    files.emplace(kHaloOffsetsFile, (info.parts + 1) * sizeof(uint64_t));
+    files.emplace(kHaloFile, info.halo_nodes * manifest.id_bytes);
+    files.emplace(kRanksFile, info.nodes * manifest.id_bytes);
+    files.emplace(kRankedNodesFile, info.nodes * manifest.id_bytes);
+    unless_empty(kHaloFeaturesFile, info.halo_rows ? info.halo_nodes * FeatureRowBytes(info) : 0);
   }
   return files;
 }

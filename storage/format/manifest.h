@@ -30,6 +30,13 @@ inline constexpr std::string_view kIdOffsetsFile = "id-offsets";        // uint6
 inline constexpr std::string_view kSchemaFile = "schema";               // See schema.h.
 inline constexpr std::string_view kValidTriplesFile = "valid-triples";  // Ids: src, relation, dst.
 inline constexpr std::string_view kTestTriplesFile = "test-triples";
+// Those of a partitioned one.
+inline constexpr std::string_view kPartOffsetsFile = "part-offsets";    // uint64, parts + 1.
+inline constexpr std::string_view kHaloOffsetsFile = "halo-offsets";    // Likewise.
+inline constexpr std::string_view kHaloFile = "halo";                   // Ids; each part's ascend.
+inline constexpr std::string_view kHaloFeaturesFile = "halo-features";  // A row for each of those.
+inline constexpr std::string_view kRanksFile = "ranks";  // Ids, by node. See storage/ids/ranks.h.
+inline constexpr std::string_view kRankedNodesFile = "ranked-nodes";  // Ids, by rank.
 
 constexpr uint32_t ElementBytes(FeatureType type) { return type == FeatureType::kF32 ? 4 : 2; }
 
@@ -39,6 +46,10 @@ constexpr uint32_t IdBytesFor(uint64_t nodes) { return nodes <= uint64_t{1} << 3
 constexpr uint64_t SplitSize(const DatasetInfo& info, Split split) {
   if (split == Split::kTrain) return info.train;
   return split == Split::kValid ? info.valid : info.test;
+}
+
+constexpr uint64_t FeatureRowBytes(const DatasetInfo& info) {
+  return uint64_t{info.feature_dim} * ElementBytes(info.feature_type);
 }
 
 constexpr uint64_t LabelBytes(const DatasetInfo& info) {

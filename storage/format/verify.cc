@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "storage/base/fail.h"
+#include "storage/base/keyed_random.h"
 #include "storage/format/block_stream.h"
 #include "storage/format/stored_dataset.h"
 #include "storage/ids/id_order.h"
@@ -31,6 +32,8 @@ class Verifier {
       if (SplitSize(info_, split) > 0) CheckSplit(split);
     }
     if (info_.id_kind != IdKind::kRow) CheckIds();
+    if (info_.parts > 0) CheckParts();
+    if (info_.parts > 0) CheckRanks();
     if (info_.valid_triples > 0) CheckTriples(kValidTriplesFile, info_.valid_triples);
     if (info_.test_triples > 0) CheckTriples(kTestTriplesFile, info_.test_triples);
     for (const auto& [name, record] : dataset_.manifest().files) {
@@ -109,6 +112,45 @@ class Verifier {
       Expect(IdLess(last, id), kIdsFile, "it does not ascend", node);
     }
     Expect(text->Peek().empty(), kIdOffsetsFile, "it ends before the ids do", info_.nodes);
+  }
+
+  void CheckParts() {
+    const auto starts = Open(kPartOffsetsFile);
+    const auto halo_starts = Open(kHaloOffsetsFile);
+    const auto halo = Open(kHaloFile);
+    const auto next_range = [&](ByteStream& stream, std::string_view name, uint32_t part,
+                                const Range& last, uint64_t total) {
+      if (part == 0) Expect(Next(stream, sizeof(uint64_t)) == 0, name, "it does not start at 0", 0);
+      const uint64_t end = Next(stream, sizeof(uint64_t));
+      Expect(end >= last.end && (part + 1 < info_.parts ? end <= total : end == total), name,
+             "it is out of order", part + 1);
+      return Range{last.end, end};
+    };
+    Range own;
+    Range listed;
+    for (uint32_t part = 0; part < info_.parts; ++part) {
+      own = next_range(*starts, kPartOffsetsFile, part, own, info_.nodes);
+      listed = next_range(*halo_starts, kHaloOffsetsFile, part, listed, info_.halo_nodes);
+      for (uint64_t i = listed.begin, least = 0; i < listed.end; ++i) {
+        const NodeId node = Next(*halo, dataset_.manifest().id_bytes);
+        Expect(node < info_.nodes && node - own.begin >= own.size(), kHaloFile,
+               "it lists a node of no other part", i);
+        Expect(node >= least, kHaloFile, "a list does not ascend", i);
+        least = node + 1;
+      }
+    }
+  }
+
+  // The two are inverses just if they hold the same pairs, which a sum of hashes tells in one pass.
+  void CheckRanks() {
+    const auto ranks = Open(kRanksFile);
+    const auto nodes = Open(kRankedNodesFile);
+    uint64_t difference = 0;
+    for (uint64_t i = 0; i < info_.nodes; ++i) {
+      difference += Mix64(Mix64(i) + Next(*ranks, dataset_.manifest().id_bytes));
+      difference -= Mix64(Mix64(Next(*nodes, dataset_.manifest().id_bytes)) + i);
+    }
+    Expect(difference == 0, kRanksFile, "it is not the inverse of ranked-nodes", info_.nodes);
   }
 
   void CheckTriples(std::string_view name, uint64_t count) {

@@ -19,11 +19,16 @@ size_t RowOfKey(uint64_t key) { return key % (uint64_t{1} << kRowBits); }
 
 bool HasMap(const StoredDataset& dataset) { return dataset.info().id_kind != IdKind::kRow; }
 
+bool ReadsFiles(const StoredDataset& dataset) {
+  return HasMap(dataset) || dataset.info().parts > 0;
+}
+
 size_t TextBytes(size_t batch) { return std::max<size_t>(batch * kUsualIdBytes, kMaxIdBytes); }
 
 ScanShape ShapeOf(const StoredDataset& dataset, IoBackend io) {
-  return ScanShape::Smallest(
-      std::max(dataset.file(kIdsFile).bytes(), dataset.file(kIdOffsetsFile).bytes()), io);
+  const uint64_t text_bytes = HasMap(dataset) ? dataset.file(kIdsFile).bytes() : 0;
+  return ScanShape::Smallest(std::max(text_bytes, (dataset.info().nodes + 1) * sizeof(uint64_t)),
+                             io);
 }
 
 }  // namespace
@@ -31,7 +36,7 @@ ScanShape ShapeOf(const StoredDataset& dataset, IoBackend io) {
 uint64_t IdLookup::Footprint(const StoredDataset& dataset, IoBackend io, size_t batch) {
   const uint64_t always = BufferManager::Charge(TextBytes(batch)) +
                           BufferManager::Charge(batch * sizeof(std::string_view));
-  if (!HasMap(dataset)) return always;
+  if (!ReadsFiles(dataset)) return always;
   return always + ShapeOf(dataset, io).Footprint() +
          (3 * BufferManager::Charge(batch * sizeof(uint64_t)));
 }
@@ -40,7 +45,7 @@ IdLookup::IdLookup(const Resources& resources, const StoredDataset& dataset, siz
     : dataset_(dataset),
       text_(resources.memory.AllocateArray<char>(TextBytes(batch), "ids")),
       ids_(resources.memory.AllocateArray<std::string_view>(batch, "ids")) {
-  if (!HasMap(dataset)) return;
+  if (!ReadsFiles(dataset)) return;
   scanner_.emplace(resources, ShapeOf(dataset, resources.io), Caching::kNever);
   for (Array<uint64_t>* array : {&order_, &begins_, &ends_}) {
     *array = resources.memory.AllocateArray<uint64_t>(batch, "ids");
@@ -48,32 +53,45 @@ IdLookup::IdLookup(const Resources& resources, const StoredDataset& dataset, siz
 }
 
 void IdLookup::Lookup(std::span<const NodeId> nodes, const Visitor& visit) {
-  char* end = text_.data();
-  if (!scanner_) {
-    for (size_t row = 0; row < nodes.size(); ++row) {
-      char* const begin = end;
-      end = std::to_chars(begin, text_.end(), dataset_.manifest().first_id + nodes[row]).ptr;
-      ids_[row] = {begin, end};
-    }
-    visit(0, ids_.span().first(nodes.size()));
+  if (!scanner_ || dataset_.info().parts == 0) {
+    LookupRanks(nodes, visit);
     return;
   }
-  FindExtents(nodes);
+  // FindExtents has read these by the time that it fills ends_.
+  const std::span<uint64_t> ranks = ends_.span().first(nodes.size());
+  std::ranges::copy(nodes, ranks.begin());
+  GatherShuffled(*scanner_, dataset_.file(kRanksFile), dataset_.manifest().id_bytes,
+                 dataset_.info().nodes, ranks, order_.span(), begins_.span());
+  LookupRanks(ranks, visit);
+}
+
+void IdLookup::LookupRanks(std::span<const uint64_t> ranks, const Visitor& visit) {
+  char* end = text_.data();
+  if (!HasMap(dataset_)) {
+    for (size_t row = 0; row < ranks.size(); ++row) {
+      char* const begin = end;
+      end = std::to_chars(begin, text_.end(), dataset_.manifest().first_id + ranks[row]).ptr;
+      ids_[row] = {begin, end};
+    }
+    visit(0, ids_.span().first(ranks.size()));
+    return;
+  }
+  FindExtents(ranks);
   // Long ids may take several turns.
-  for (Range rows; rows.end < nodes.size(); rows.begin = rows.end, end = text_.data()) {
-    for (; rows.end < nodes.size() && end + ids_[rows.end].size() <= text_.end(); ++rows.end) {
+  for (Range rows; rows.end < ranks.size(); rows.begin = rows.end, end = text_.data()) {
+    for (; rows.end < ranks.size() && end + ids_[rows.end].size() <= text_.end(); ++rows.end) {
       ids_[rows.end] = {end, ids_[rows.end].size()};
       end += ids_[rows.end].size();
     }
-    ReadText(nodes.size(), rows);
+    ReadText(ranks.size(), rows);
     visit(rows.begin, ids_.span().subspan(rows.begin, rows.size()));
   }
 }
 
 // Also gives each of ids_ its size.
-void IdLookup::FindExtents(std::span<const NodeId> nodes) {
-  const size_t count = nodes.size();
-  for (size_t row = 0; row < count; ++row) order_[row] = (nodes[row] << kRowBits) | row;
+void IdLookup::FindExtents(std::span<const uint64_t> ranks) {
+  const size_t count = ranks.size();
+  for (size_t row = 0; row < count; ++row) order_[row] = (ranks[row] << kRowBits) | row;
   SortKeys(order_.span().first(count));
   for (size_t i = 0; i < count; ++i) {
     begins_[i] = order_[i] >> kRowBits;
@@ -93,24 +111,11 @@ void IdLookup::FindExtents(std::span<const NodeId> nodes) {
 
 void IdLookup::ReadText(size_t count, Range rows) {
   if (!scanner_) return;
-  const auto chosen = [&](size_t i) { return RowOfKey(order_[i]) - rows.begin < rows.size(); };
-  const BlockFile& file = dataset_.file(kIdsFile);
-  BlockSet wanted(scanner_->resources().memory, file.bytes());
-  for (size_t i = 0; i < count; ++i) {
-    if (chosen(i)) wanted.Add(begins_[i], ends_[i] - begins_[i]);
-  }
-  size_t next = 0;
-  scanner_->Scan(file, wanted, [&](std::span<const Piece> pieces) {
-    for (const Piece& piece : pieces) {
-      while (next < count && ends_[next] <= piece.offset) ++next;
-      for (size_t i = next; i < count && begins_[i] < piece.end(); ++i) {
-        if (!chosen(i)) continue;
-        const uint64_t from = std::max(begins_[i], piece.offset);
-        const size_t at = ids_[RowOfKey(order_[i])].data() - text_.data() + (from - begins_[i]);
-        std::memcpy(&text_[at], &piece.bytes[from - piece.offset],
-                    std::min(ends_[i], piece.end()) - from);
-      }
-    }
+  GatherExtents(*scanner_, dataset_.file(kIdsFile), count, [&](size_t i) {
+    const size_t row = RowOfKey(order_[i]);
+    if (row - rows.begin >= rows.size()) return Extent{begins_[i], {}};
+    const auto text = text_.span().subspan(ids_[row].data() - text_.data(), ids_[row].size());
+    return Extent{begins_[i], std::as_writable_bytes(text)};
   });
 }
 

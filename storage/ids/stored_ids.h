@@ -37,7 +37,8 @@ class IdWriter {
   std::optional<BlockFileWriter> offsets_;
 };
 
-// Walks the ids of a data set that is in `folder`, published or not.
+// Walks the ids of a data set that is in `folder`, published or not. In a partitioned one, read
+// "rank" for "node": see ranks.h.
 class IdCursor {
  public:
   static uint64_t Footprint() { return 2 * ByteStream::Footprint(kLeastStreamBuffer); }

@@ -83,7 +83,7 @@ std::unique_ptr<BlockFile> Rewrite(const Resources& resources, const Schema& tra
   const uint64_t buffer_bytes = StreamBufferBytes(memory);
   const auto stream = StreamOf(memory, dataset.file(kFeaturesFile), buffer_bytes);
   BlockFileWriter writer(resources, buffer_bytes);
-  const Buffer spare = memory.Allocate(info.feature_dim * ElementBytes(info.feature_type), "a row");
+  const Buffer spare = memory.Allocate(FeatureRowBytes(info), "a row");
   const auto in = memory.AllocateArray<float>(info.feature_dim, "a row");
   const auto out = memory.AllocateArray<float>(sources.size(), "a row");
   for (NodeId node = 0; node < info.nodes; ++node) {

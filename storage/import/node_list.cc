@@ -4,38 +4,32 @@
 
 #include "storage/base/fail.h"
 #include "storage/ids/id_mapper.h"
+#include "storage/ids/ranks.h"
 #include "storage/import/id_cells.h"
 #include "storage/import/origins.h"
 #include "storage/import/shards.h"
 #include "storage/input/column_names.h"
 
 namespace sluice {
+namespace {
 
-size_t ListColumn(const TableInfo& table) {
-  if (table.format == FileFormat::kNpy && table.columns > 1) {
-    Fail(ErrorKind::kInput, "{}: has {} columns, but a list of nodes has one", table.name,
-         table.columns);
-  }
-  const bool indexed =
-      table.columns > 1 && !table.headers.empty() && IsIndexHeader(table.headers[0]);
-  return FindColumn(table, Meaning::kNode).value_or(indexed ? 1 : 0);
-}
-
-std::unique_ptr<BlockFile> ReadNodeList(const Resources& resources, const StoredDataset& dataset,
-                                        const Path& file, const ReadOptions& options) {
-  resources.memory.Require(kLeastNodeListMemory, "reading a list of nodes");
+std::unique_ptr<BlockFile> ReadRanks(const Resources& resources, const StoredDataset& dataset,
+                                     const Path& file, const ReadOptions& options,
+                                     const OtherColumns& others) {
   IdMapper ids(resources, resources.memory.available() / 2);
   BlockFileWriter origin_file(resources, kLeastStreamBuffer);
   OriginWriter origins(origin_file);
   // A header that is taken for an id is then reported as unknown, so doubt need not stop the job.
   const std::vector<Source> sources = ListSources(resources.fs, {&file, 1});
   DataCheck check({.ragged_rows = Remedy::kKeep});
-  Shards shards(resources, sources,
-                {.role = Role::kNodeList, .options = options, .later_shard = true}, check, "nodes");
+  Shards shards(
+      resources, sources,
+      {.role = others ? Role::kLabels : Role::kNodeList, .options = options, .later_shard = true},
+      check, "nodes");
   while (Table* table = shards.NextTable()) {
     const TableInfo& info = table->info();
-    const std::array column = {ListColumn(info)};
-    table->Select(column);
+    const std::array column = {others && info.format == FileFormat::kNpy ? 0 : ListColumn(info)};
+    if (!others) table->Select(column);
     CellBatch batch = shards.NextBatch();
     const IdCells cells(info, batch, column, /*any_text=*/true, check);
     std::vector<Cell> listed;
@@ -47,6 +41,7 @@ std::unique_ptr<BlockFile> ReadNodeList(const Resources& resources, const Stored
         }
       }
       ids.Add(listed, /*declares=*/false);
+      if (others) others(info, batch, column[0]);
       origins.Add(info, batch.lines);
     }
   }
@@ -69,6 +64,30 @@ std::unique_ptr<BlockFile> ReadNodeList(const Resources& resources, const Stored
     ids.Map([&](std::string_view id, bool) { return known.Find(id); }, sink);
   }
   return writer.FinishAndOpen();
+}
+
+}  // namespace
+
+size_t ListColumn(const TableInfo& table) {
+  if (table.format == FileFormat::kNpy && table.columns > 1) {
+    Fail(ErrorKind::kInput, "{}: has {} columns, but a list of nodes has one", table.name,
+         table.columns);
+  }
+  const bool indexed =
+      table.columns > 1 && !table.headers.empty() && IsIndexHeader(table.headers[0]);
+  return FindColumn(table, Meaning::kNode).value_or(indexed ? 1 : 0);
+}
+
+std::unique_ptr<BlockFile> ReadNodeList(const Resources& resources, const StoredDataset& dataset,
+                                        const Path& file, const ReadOptions& options,
+                                        const OtherColumns& others) {
+  resources.memory.Require(LeastNodeListMemory(dataset, resources.io), "reading a list of nodes");
+  auto ranks = ReadRanks(resources, dataset, file, options, others);
+  return dataset.info().parts == 0 ? std::move(ranks) : NodesOfRanks(resources, dataset, *ranks);
+}
+
+uint64_t LeastNodeListMemory(const StoredDataset& dataset, IoBackend io) {
+  return MiB(8) + (dataset.info().parts == 0 ? 0 : RankScanShape(dataset, io).Footprint());
 }
 
 }  // namespace sluice

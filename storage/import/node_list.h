@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "storage/format/stored_dataset.h"
@@ -9,13 +10,17 @@
 namespace sluice {
 
 // The working memory of ReadNodeList, at the least.
-inline constexpr uint64_t kLeastNodeListMemory = MiB(8);
+uint64_t LeastNodeListMemory(const StoredDataset& dataset, IoBackend io);
+
+// For a caller that wants the rest of each row too.
+using OtherColumns = std::function<void(const TableInfo&, const CellBatch&, size_t id_column)>;
 
 // Reads a user's list of node ids: an array, or a column of a table. Returns a scratch file of
 // uint64 nodes in the order given, repeats kept. An unknown id is an error that names its file and
 // line. Neither the list nor the data set's ids need fit in memory.
 std::unique_ptr<BlockFile> ReadNodeList(const Resources& resources, const StoredDataset& dataset,
-                                        const Path& file, const ReadOptions& options = {});
+                                        const Path& file, const ReadOptions& options = {},
+                                        const OtherColumns& others = {});
 
 // The column of a list that holds its ids: the one with a usual name, or else the first.
 size_t ListColumn(const TableInfo& table);

@@ -11,7 +11,7 @@ namespace sluice {
 namespace {
 
 // By Meaning, the most usual first.
-constexpr std::array<std::string_view, 7> kWords = {
+constexpr std::array<std::string_view, 8> kWords = {
     " src source from head subject origin startid citing node1 id1 ",
     " dst dest destination target to tail object endid cited node2 id2 ",
     " rel relation predicate reltype relationtype edgetype ",
@@ -19,6 +19,7 @@ constexpr std::array<std::string_view, 7> kWords = {
     " node id vertex nid nodeidx nodeindex entity uuid ",
     " label labels class classlabel classes target y ",
     " split set subset partition fold ",
+    " part partition block cluster ",
 };
 
 // Where the header stands in the list for `meaning`, or npos.

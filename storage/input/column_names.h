@@ -9,7 +9,7 @@
 
 namespace sluice {
 
-enum class Meaning { kSource, kDestination, kRelation, kWeight, kNode, kLabel, kSplit };
+enum class Meaning { kSource, kDestination, kRelation, kWeight, kNode, kLabel, kSplit, kPart };
 
 // Whether `header` is a usual name for a column of that meaning, in any letter case and with any
 // punctuation: "src", "Source ID", "FromNodeId".

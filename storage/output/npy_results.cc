@@ -63,8 +63,9 @@ class NpyResults final : public ResultFile {
         buffer_(resources.memory.Allocate(kNpyResultsBytes, "the output")),
         file_(fs_, spec.path) {
     if (!spec.embeddings()) {
-      const std::string fields = fmt::format("[('node', {}), ('prediction', {}), ('score', '<f4')]",
-                                             id_.descr(), label_.descr());
+      const std::string fields =
+          fmt::format("[('node', {}), ('{}', {}){}]", id_.descr(), spec.class_column(),
+                      label_.descr(), spec.assignment ? "" : ", ('score', '<f4')");
       file_.Append(BytesOf(FormatNpyHeader(fields, {spec.rows})));
       return;
     }
@@ -87,6 +88,7 @@ class NpyResults final : public ResultFile {
         end = id_.Write(rows.ids[row], end);
         if (spec_.embeddings()) continue;
         end = label_.Write(spec_.labels[rows.classes[row]], end);
+        if (spec_.assignment) continue;
         std::memcpy(end, &rows.values[row], sizeof(float));
         end += sizeof(float);
       }

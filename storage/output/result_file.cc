@@ -17,15 +17,16 @@ ResultFormat FormatOf(const ResultSpec& spec) {
   if (extension == ".parquet") return ResultFormat::kParquet;
   if (extension == ".npy") return ResultFormat::kNpy;
   if (extension == ".txt" && spec.embeddings()) return ResultFormat::kWord2Vec;
-  Fail(ErrorKind::kUsage,
-       "--out is \"{}\", but must end in .csv, .parquet or .npy, or for embeddings in .txt",
-       spec.path.string());
+  if (spec.assignment && IsMetisPartName(spec.path)) return ResultFormat::kMetisParts;
+  Fail(ErrorKind::kUsage, "{} is \"{}\", but must end in .csv, .parquet or .npy, or for {}",
+       spec.assignment ? "--assignment" : "--out", spec.path.string(),
+       spec.assignment ? "METIS's format in .part or .part.N" : "embeddings in .txt");
 }
 
 void CheckIsFree(FileSystem& fs, const Path& path, bool force) {
   const PathKind kind = fs.KindOf(path);
   if (kind != PathKind::kMissing && kind != PathKind::kFile) {
-    Fail(ErrorKind::kUsage, "{}: exists and is not a regular file; choose another --out",
+    Fail(ErrorKind::kUsage, "{}: exists and is not a regular file; choose another name",
          path.string());
   }
   if (kind == PathKind::kFile && !force) {
@@ -34,6 +35,12 @@ void CheckIsFree(FileSystem& fs, const Path& path, bool force) {
 }
 
 }  // namespace
+
+bool IsMetisPartName(const Path& path) {
+  const std::string extension = path.extension().string();
+  const bool numbered = !extension.empty() && ParseCanonical(extension.substr(1));
+  return Lower((numbered ? path.stem() : path).extension().string()) == ".part";
+}
 
 void ResultFile::Check(FileSystem& fs, const ResultSpec& spec, bool force) {
   const ResultFormat format = FormatOf(spec);
@@ -45,7 +52,7 @@ void ResultFile::Check(FileSystem& fs, const ResultSpec& spec, bool force) {
 
 size_t ResultFile::BatchRows(const ResultSpec& spec) {
   const uint64_t most =
-      std::clamp<uint64_t>(MiB(2) / (spec.values_per_row() * sizeof(float)), 1, 32'768);
+      std::clamp<uint64_t>(MiB(2) / (std::max(spec.dim, 1U) * sizeof(float)), 1, 32'768);
   return std::clamp<uint64_t>(spec.rows, 1, most);
 }
 

@@ -13,15 +13,20 @@
 
 namespace sluice {
 
-enum class ResultFormat { kCsv, kParquet, kNpy, kWord2Vec };
+enum class ResultFormat { kCsv, kParquet, kNpy, kWord2Vec, kMetisParts };
+
+// Whether it ends in .part, or in .part.N as gpmetis names its own.
+bool IsMetisPartName(const Path& path);
 
 struct ResultSpec {
   bool embeddings() const { return dim > 0; }
-  size_t values_per_row() const { return embeddings() ? dim : 1; }
+  size_t values_per_row() const { return embeddings() ? dim : size_t{!assignment}; }
+  std::string class_column() const { return assignment ? "part" : "prediction"; }
 
   Path path;
   uint64_t rows = 0;
-  uint32_t dim = 0;  // Of embeddings. 0 for predictions, which are a class and its score.
+  uint32_t dim = 0;         // Of embeddings. 0 for predictions, which are a class and its score.
+  bool assignment = false;  // The class is a part, and has no score.
   std::vector<std::string> labels;  // The name of each class.
   bool integer_ids = false;         // Whether every id fits int64.
   uint32_t longest_id = 0;          // Otherwise, in bytes.

@@ -44,14 +44,12 @@ class TextResults final : public ResultFile {
  public:
   TextResults(const Resources& resources, const ResultSpec& spec, ResultFormat format)
       : spec_(spec),
-        csv_(format == ResultFormat::kCsv),
+        format_(format),
         row_bytes_(MostRowBytes(spec)),
         pool_(resources.pool),
         text_(resources.memory.AllocateArray<char>(TextBytes(spec), "the output")),
         file_(resources.fs, spec.path) {
-    std::string header = spec.embeddings() ? "node" : "node,prediction,score";
-    for (uint32_t column = 0; column < spec.dim; ++column) header += fmt::format(",e{}", column);
-    file_.Append(BytesOf(csv_ ? header + "\n" : fmt::format("{} {}\n", spec.rows, spec.dim)));
+    file_.Append(BytesOf(Header()));
   }
 
   void Write(const ResultRows& rows) override {
@@ -72,9 +70,22 @@ class TextResults final : public ResultFile {
   void Commit() override { file_.Commit(); }
 
  private:
+  std::string Header() const {
+    if (format_ == ResultFormat::kMetisParts) return "";
+    if (format_ == ResultFormat::kWord2Vec) return fmt::format("{} {}\n", spec_.rows, spec_.dim);
+    if (!spec_.embeddings()) return spec_.assignment ? "node,part\n" : "node,prediction,score\n";
+    std::string header = "node";
+    for (uint32_t column = 0; column < spec_.dim; ++column) header += fmt::format(",e{}", column);
+    return header + "\n";
+  }
+
   char* Encode(const ResultRows& rows, size_t row, char* out) const {
+    if (format_ == ResultFormat::kMetisParts) {
+      return fmt::format_to(out, FMT_COMPILE("{}\n"), rows.classes[row]);
+    }
     const std::string_view id = rows.ids[row];
-    if (csv_) {
+    const bool csv = format_ == ResultFormat::kCsv;
+    if (csv) {
       out = WriteCsvCell(id, spec_.raw_text, out);
     } else if (id.find_first_of(" \t\r\n\v\f") == std::string_view::npos) {
       out = std::ranges::copy(id, out).out;
@@ -89,7 +100,7 @@ class TextResults final : public ResultFile {
     }
     for (const float value :
          std::span(rows.values + (row * spec_.values_per_row()), spec_.values_per_row())) {
-      *out++ = csv_ ? ',' : ' ';
+      *out++ = csv ? ',' : ' ';
       out = fmt::format_to(out, FMT_COMPILE("{}"), value);
     }
     *out = '\n';
@@ -97,7 +108,7 @@ class TextResults final : public ResultFile {
   }
 
   const ResultSpec& spec_;
-  bool csv_;
+  ResultFormat format_;
   size_t row_bytes_;
   ThreadPool& pool_;
   Array<char> text_;

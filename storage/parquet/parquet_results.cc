@@ -61,15 +61,15 @@ class ParquetResults final : public ResultFile {
       fields.push_back(
           GroupNode::Make("embedding", Repetition::REQUIRED, {list}, LogicalType::List()));
     } else {
-      fields.push_back(Words("prediction", integer_labels_));
-      fields.push_back(Floats("score"));
+      fields.push_back(Words(spec.class_column(), integer_labels_));
+      if (!spec.assignment) fields.push_back(Floats("score"));
     }
     parquet::WriterProperties::Builder properties;
     properties.memory_pool(&bridge_)
         ->compression(parquet::Compression::SNAPPY)
         ->data_pagesize(kPageBytes);
     properties.disable_dictionary()
-        ->enable_dictionary("prediction")
+        ->enable_dictionary(spec.class_column())
         ->disable_write_page_index()
         ->enable_page_checksum();
     const auto schema = std::static_pointer_cast<GroupNode>(
@@ -103,17 +103,19 @@ class ParquetResults final : public ResultFile {
  private:
   void WriteStep(const ResultRows& rows, size_t first, size_t count) {
     WriteWords(0, spec_.integer_ids, count, [&](size_t i) { return rows.ids[first + i]; });
-    auto& floats = static_cast<parquet::FloatWriter&>(*group_->column(spec_.embeddings() ? 1 : 2));
+    const auto floats = [&](int column) {
+      return static_cast<parquet::FloatWriter*>(group_->column(column));
+    };
     if (!spec_.embeddings()) {
       WriteWords(1, integer_labels_, count, [&](size_t i) -> std::string_view {
         return spec_.labels[rows.classes[first + i]];
       });
-      floats.WriteBatch(count, nullptr, nullptr, rows.values + first);
+      if (!spec_.assignment) floats(2)->WriteBatch(count, nullptr, nullptr, rows.values + first);
       return;
     }
     for (size_t row = first; row < first + count; ++row) {
-      floats.WriteBatch(spec_.dim, definitions_.data(), repetitions_.data(),
-                        rows.values + (row * spec_.dim));
+      floats(1)->WriteBatch(spec_.dim, definitions_.data(), repetitions_.data(),
+                            rows.values + (row * spec_.dim));
     }
   }
 

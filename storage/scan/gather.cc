@@ -1,10 +1,12 @@
 #include "storage/scan/gather.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <vector>
 
 #include "storage/base/fail.h"
+#include "storage/sort/key_sort.h"
 
 namespace sluice {
 namespace {
@@ -56,6 +58,38 @@ void GatherInPlace(Scanner& scanner, const BlockFile& file, uint32_t width, uint
                                              : Replace<uint64_t>(rest[task], pieces, largest);
       if (largest >= element_limit) FailOutOfRange(file);
     });
+  });
+}
+
+void GatherShuffled(Scanner& scanner, const BlockFile& file, uint32_t width, uint64_t element_limit,
+                    std::span<uint64_t> list, std::span<uint64_t> order,
+                    std::span<uint64_t> sorted) {
+  for (size_t i = 0; i < list.size(); ++i) order[i] = (list[i] * kMostShuffledIndices) + i;
+  SortKeys(order.first(list.size()));
+  for (size_t i = 0; i < list.size(); ++i) sorted[i] = order[i] / kMostShuffledIndices;
+  GatherInPlace(scanner, file, width, element_limit, std::array{sorted.first(list.size())});
+  for (size_t i = 0; i < list.size(); ++i) list[order[i] % kMostShuffledIndices] = sorted[i];
+}
+
+void GatherExtents(Scanner& scanner, const BlockFile& file, size_t count,
+                   const std::function<Extent(size_t)>& extent) {
+  BlockSet wanted(scanner.resources().memory, file.bytes());
+  for (size_t i = 0; i < count; ++i) {
+    if (const Extent one = extent(i); !one.out.empty()) wanted.Add(one.offset, one.out.size());
+  }
+  size_t next = 0;
+  scanner.Scan(file, wanted, [&](std::span<const Piece> pieces) {
+    for (const Piece& piece : pieces) {
+      while (next < count && extent(next).end() <= piece.offset) ++next;
+      for (size_t i = next; i < count; ++i) {
+        const Extent one = extent(i);
+        if (one.offset >= piece.end()) break;
+        const Range both{std::max(one.offset, piece.offset), std::min(one.end(), piece.end())};
+        if (both.begin >= both.end) continue;
+        std::memcpy(&one.out[both.begin - one.offset], &piece.bytes[both.begin - piece.offset],
+                    both.size());
+      }
+    }
   });
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 
 #include "storage/format/block_file.h"
@@ -16,5 +17,25 @@ namespace sluice {
 // An index past the end, or an element that is not below `element_limit`, throws kDamaged.
 void GatherInPlace(Scanner& scanner, const BlockFile& file, uint32_t width, uint64_t element_limit,
                    std::span<const std::span<uint64_t>> lists);
+
+inline constexpr uint64_t kMostShuffledIndices = 1 << 24;
+
+// As GatherInPlace, for one list in any order. `order` and `sorted` are scratch, at least as long.
+void GatherShuffled(Scanner& scanner, const BlockFile& file, uint32_t width, uint64_t element_limit,
+                    std::span<uint64_t> list, std::span<uint64_t> order,
+                    std::span<uint64_t> sorted);
+
+// Some bytes of a file, and where to put them.
+struct Extent {
+  uint64_t end() const { return offset + out.size(); }
+
+  uint64_t offset = 0;
+  std::span<std::byte> out;
+};
+
+// Fills extent(0) to extent(count - 1) in one scan. They are within the file, and their offsets
+// ascend, repeats allowed.
+void GatherExtents(Scanner& scanner, const BlockFile& file, size_t count,
+                   const std::function<Extent(size_t)>& extent);
 
 }  // namespace sluice

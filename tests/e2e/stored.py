@@ -17,6 +17,8 @@ class Stored:
         else:
             text, ends = self.bytes("ids"), self.array("id-offsets", "<u8")
             self.ids = [text[a:b].decode() for a, b in zip(ends[:-1], ends[1:], strict=True)]
+        if "partition" in self.manifest:
+            self.ids = [self.ids[rank] for rank in self.array("ranks", self.id_type)]
 
     def bytes(self, name):
         if name not in self.manifest["files"]:

@@ -23,6 +23,7 @@ VENDOR_HOMES = {
     r"fast_float/": ["storage/input/cell.cc"],
     r"xxhash": ["storage/format/"],
     r"hwy/": ["engine/kernels/", "storage/sort/", "storage/format/"],
+    r"metis\.h": ["engine/partition/bisect.cc"],
     r"CLI/": ["tools/cli/flags.cc"],
 }
 

@@ -19,13 +19,15 @@ Ids RandomSequence(size_t count, uint64_t distinct, const Spelling& spell) {
   RandomStream random{RandomKey(count)};
   Ids ids;
   // One in ten is the same hub.
-  while (ids.size() < count) ids.push_back(spell(random.Below(10) == 0 ? 0 : random.Below(distinct)));
+  while (ids.size() < count)
+    ids.push_back(spell(random.Below(10) == 0 ? 0 : random.Below(distinct)));
   return ids;
 }
 
 // Long common prefixes, many lengths, and now and then an id at the limit.
 std::string Url(uint64_t n) {
-  return "https://example.org/wiki/" + std::string(n % 5000 == 1 ? 4060 : n % 30, 'a') + std::to_string(n);
+  return "https://example.org/wiki/" + std::string(n % 5000 == 1 ? 4060 : n % 30, 'a') +
+         std::to_string(n);
 }
 
 // The first half of `ids` declares. Returns the peak of scratch space.
@@ -65,7 +67,8 @@ uint64_t ExpectRanks(const Ids& ids, uint64_t memory, int threads) {
   writer.Finish(manifest);
   IdCursor cursor(box.resources, box.folder.path(), manifest);
   EXPECT_EQ(manifest.info.nodes, ranks.size());
-  EXPECT_TRUE(std::ranges::all_of(ranks, [&](const auto& pair) { return cursor.IdOf(pair.second) == pair.first; }));
+  EXPECT_TRUE(std::ranges::all_of(
+      ranks, [&](const auto& pair) { return cursor.IdOf(pair.second) == pair.first; }));
   return box.scratch.peak_bytes();
 }
 
@@ -85,7 +88,7 @@ TEST(IdMapper, RanksIntegersAlikeWhetherDenseSparseOrFollowedByText) {
 }
 
 TEST(IdLookup, UndoesANodeListWhenNeitherFitsInMemory) {
-  const Sandbox box({.memory = kLeastNodeListMemory});
+  const Sandbox box({.memory = MiB(8)});
   const auto spell = [](uint64_t n) { return Url(n % 50 == 0 ? (100 * n) + 1 : n); };
   std::string edges = "src,dst\n";
   for (uint64_t n = 0; n < 100'000; n += 2) edges += spell(n) + "," + spell(n + 1) + "\n";
@@ -100,7 +103,8 @@ TEST(IdLookup, UndoesANodeListWhenNeitherFitsInMemory) {
   WriteBytes(box.folder / "nodes.txt", text);
   const auto file = ReadNodeList(box.resources, dataset, box.folder / "nodes.txt");
   std::vector<NodeId> nodes(listed.size());
-  ASSERT_EQ(ReadIds(*StreamOf(box.resources.memory, *file, kLeastStreamBuffer), 8, nodes).size(), nodes.size());
+  ASSERT_EQ(ReadIds(*StreamOf(box.resources.memory, *file, kLeastStreamBuffer), 8, nodes).size(),
+            nodes.size());
 
   Ids found;
   IdLookup(box.resources, dataset, nodes.size()).Lookup(nodes, [&](size_t first, auto ids) {

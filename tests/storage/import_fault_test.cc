@@ -1,5 +1,6 @@
 #include <set>
 
+#include "storage/format/manifest.h"
 #include "storage/format/verify.h"
 #include "storage/import/import.h"
 #include "tests/support/faulty_file_system.h"
@@ -13,7 +14,8 @@ class ImportFaults : public testing::Test {
  protected:
   ImportFaults() {
     WriteBytes(input / "edges.csv", "src,dst,weight\nann,bob,1\nbob,cy,2\ncy,dee,3\n");
-    WriteBytes(input / "nodes.csv", "id,x,label,split\ncy,1,a,test\nann,2,b,train\nbob,4,a,train\n");
+    WriteBytes(input / "nodes.csv",
+               "id,x,label,split\ncy,1,a,test\nann,2,b,train\nbob,4,a,train\n");
     const TempFolder home;
     digest = Run(LocalFileSystem(), home).info.digest;
   }
@@ -21,7 +23,8 @@ class ImportFaults : public testing::Test {
   ImportReport Run(FileSystem& fs, const TempFolder& home) const {
     Sandbox box({.memory = MiB(8), .threads = 1, .io = IoBackend::kPread, .fs = &fs});
     ScratchSpace scratch(fs, home.path(), 0);
-    return Import({fs, box.memory, box.pool, scratch, box.monitor, IoBackend::kPread}, home / "set", options);
+    return Import({fs, box.memory, box.pool, scratch, box.monitor, IoBackend::kPread}, home / "set",
+                  options);
   }
 
   bool Succeeds(FileSystem& fs, const TempFolder& home) const {
@@ -46,8 +49,9 @@ class ImportFaults : public testing::Test {
   // Leaves what a kill does once the first stage has finished.
   void KillAfterReading(const TempFolder& home) const {
     const auto saved = [&] {
-      return std::ranges::any_of(std::filesystem::recursive_directory_iterator(home.path()),
-                                 [](const auto& entry) { return entry.path().filename() == "journal.json"; });
+      return std::ranges::any_of(
+          std::filesystem::recursive_directory_iterator(home.path()),
+          [](const auto& entry) { return entry.path().filename() == "journal.json"; });
     };
     for (int n = 0; !saved(); n += 10) {
       FaultyFileSystem disk(home.path());

@@ -11,14 +11,17 @@
 namespace sluice::test {
 namespace {
 
-std::vector<uint64_t> ReadAll(const Sandbox& box, const Manifest& manifest, std::string_view name, uint32_t width) {
-  const auto file = BlockFile::Open(box.resources, box.folder / name, manifest.files.at(std::string(name)));
+std::vector<uint64_t> ReadAll(const Sandbox& box, const Manifest& manifest, std::string_view name,
+                              uint32_t width) {
+  const auto file =
+      BlockFile::Open(box.resources, box.folder / name, manifest.files.at(std::string(name)));
   std::vector<uint64_t> values(file->bytes() / width);
   ReadIds(*StreamOf(box.resources.memory, *file, kLeastStreamBuffer), width, values);
   return values;
 }
 
-void Rewrite(const Sandbox& box, Manifest manifest, std::string_view name, uint32_t width, const std::vector<uint64_t>& values) {
+void Rewrite(const Sandbox& box, Manifest manifest, std::string_view name, uint32_t width,
+             const std::vector<uint64_t>& values) {
   BlockFileWriter writer(box.resources, box.folder / name, kLeastStreamBuffer);
   AppendIds(writer, width, values);
   manifest.files[std::string(name)] = writer.Finish();
@@ -46,14 +49,17 @@ TEST(Topology, MatchesAPlainSortWithAHubLargerThanTheBudgetAndIdsOfEitherWidth) 
     neighbours.push_back(src);
     offsets[dst + 1] = neighbours.size();
   }
-  for (NodeId node = 0; node < kNodes; ++node) offsets[node + 1] = std::max(offsets[node + 1], offsets[node]);
+  for (NodeId node = 0; node < kNodes; ++node)
+    offsets[node + 1] = std::max(offsets[node + 1], offsets[node]);
 
   for (const uint32_t width : {4, 8}) {
     const Sandbox box({.memory = MiB(3)});
     Manifest manifest{.info = {.nodes = kNodes}, .id_bytes = width};
-    const DroppedEdges dropped = BuildTopology(
-        box.resources, box.folder.path(),
-        {.rows = edges.size(), .add_reverse = true, .produce = [&](const auto& sink) { sink(edges); }}, manifest);
+    const DroppedEdges dropped = BuildTopology(box.resources, box.folder.path(),
+                                               {.rows = edges.size(),
+                                                .add_reverse = true,
+                                                .produce = [&](const auto& sink) { sink(edges); }},
+                                               manifest);
     EXPECT_EQ(dropped.self_loops, edges.size() - (with_repeats / 2));
     EXPECT_EQ(dropped.duplicates, with_repeats - sorted.size());
     EXPECT_GT(manifest.info.max_degree * width, box.memory.limit());
@@ -69,7 +75,8 @@ class SmallDataset : public testing::Test {
  protected:
   SmallDataset() {
     const std::vector<Edge> edges = {{1, 0}, {2, 0}, {0, 2}};
-    BuildTopology(box.resources, box.folder.path(), {.rows = 3, .produce = [&](const auto& sink) { sink(edges); }}, manifest);
+    BuildTopology(box.resources, box.folder.path(),
+                  {.rows = 3, .produce = [&](const auto& sink) { sink(edges); }}, manifest);
     for (const std::string name : {"labels", "train"}) {
       BlockFileWriter writer(box.resources, box.folder / name, kLeastStreamBuffer);
       AppendIds(writer, 4, std::vector<uint64_t>{0, 1, 2});
@@ -83,7 +90,8 @@ class SmallDataset : public testing::Test {
   }
 
   Sandbox box;
-  Manifest manifest{.info = {.nodes = 3, .label_kind = LabelKind::kClass, .classes = 3, .train = 3}};
+  Manifest manifest{
+      .info = {.nodes = 3, .label_kind = LabelKind::kClass, .classes = 3, .train = 3}};
 };
 
 TEST_F(SmallDataset, FailsVerificationForEachBrokenRuleThoughItsChecksumsHold) {

@@ -63,6 +63,7 @@ void Store(const Graph& graph, const Path& folder, const StoreOptions& options) 
   const Sandbox sandbox;
   sandbox.resources.fs.CreateFolders(folder);
   Manifest manifest{.info = {.nodes = graph.nodes(),
+                             .undirected = options.undirected,
                              .feature_dim = graph.dim,
                              .feature_type = options.type,
                              .label_kind = LabelKind::kClass,

@@ -41,6 +41,7 @@ void RoundFeatures(Graph& graph, FeatureType type);
 struct StoreOptions {
   FeatureType type = FeatureType::kF32;
   uint32_t id_bytes = 4;
+  bool undirected = false;  // The caller vouches that the lists are.
 };
 
 // Writes the format directly, so that tests of the engine do not depend on import.

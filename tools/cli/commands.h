@@ -10,6 +10,7 @@ Result Generate(Invocation& invocation);
 Result Info(Invocation& invocation);
 Result Verify(Invocation& invocation);
 Result Doctor(Invocation& invocation);
+Result Partition(Invocation& invocation);
 Result Train(Invocation& invocation);
 Result Predict(Invocation& invocation);
 Result Export(Invocation& invocation);

@@ -77,7 +77,8 @@ class Flags {
 
   template <typename T>
   void Number(const std::string& name, std::optional<T>& value, const std::string& help) {
-    Value(name, "N", help, [&value](const std::string& text) { value = ParseNumber<T>(text); });
+    Value(name, std::is_integral_v<T> ? "N" : "X", help,
+          [&value](const std::string& text) { value = ParseNumber<T>(text); });
   }
 
   // For an enum that has a Name(). `value` is the enum, or an optional of it.

@@ -21,6 +21,7 @@ struct Command {
 constexpr std::array kCommands = {
     Command{"import", "Turn edge, feature and label files into a data set", Import},
     Command{"generate", "Make a synthetic data set of any size", Generate},
+    Command{"partition", "Cut a data set into balanced parts", Partition},
     Command{"train", "Train a model on a data set", Train},
     Command{"predict", "Write a run's predictions or embeddings", Predict},
     Command{"export", "Write the embedding of every node", Export},
@@ -34,7 +35,7 @@ std::string Usage() {
       "Sluice trains graph neural networks on graphs larger than memory.\n\n"
       "Usage: sluice COMMAND [ARGUMENTS]\n\n";
   for (const Command& command : kCommands) {
-    usage += fmt::format("  {:<10}{}\n", command.name, command.description);
+    usage += fmt::format("  {:<11}{}\n", command.name, command.description);
   }
   return usage + "\n`sluice COMMAND --help` lists a command's flags.\n";
 }

@@ -32,6 +32,9 @@ void Describe(const DatasetInfo& info, Result& result) {
                       {"relations", info.relations},
                       {"valid_triples", info.valid_triples},
                       {"test_triples", info.test_triples},
+                      {"parts", info.parts},
+                      {"halo_nodes", info.halo_nodes},
+                      {"halo_rows", info.halo_rows},
                       {"bytes", info.bytes},
                       {"format_version", info.format_version},
                       {"digest", info.digest}});
@@ -59,6 +62,11 @@ void Describe(const DatasetInfo& info, Result& result) {
                                 info.label_kind == LabelKind::kMultiLabel ? ", multi-label" : ""));
   result.Line("splits", fmt::format("{} train, {} valid, {} test", FormatCount(info.train),
                                     FormatCount(info.valid), FormatCount(info.test)));
+  if (info.parts > 0) {
+    result.Line("parts", fmt::format("{}, whose halos list {} nodes{}", FormatCount(info.parts),
+                                     FormatCount(info.halo_nodes),
+                                     info.halo_rows ? " and hold copies of their rows" : ""));
+  }
   result.Line("on disk", FormatBytes(info.bytes));
 }
 

@@ -1,0 +1,56 @@
+#include "engine/partition/balance.h"
+
+#include <cmath>
+
+#include "storage/base/arithmetic.h"
+
+namespace sluice::partition {
+
+Balance Balance::Of(size_t constraints, const Weight& total, const Weight& heaviest, uint32_t parts,
+                    double imbalance) {
+  Balance balance{.constraints = constraints, .total = total};
+  for (size_t i = 0; i < constraints; ++i) {
+    const auto all = static_cast<double>(total[i]);
+    const auto allowed = static_cast<uint64_t>(std::min(all, (1 + imbalance) * all / parts));
+    balance.most[i] = std::max({allowed, CeilDiv(total[i], parts), heaviest[i]});
+  }
+  return balance;
+}
+
+uint32_t Balance::SizeOf(const Weight& weight) const {
+  uint64_t size = weight[0];
+  for (size_t i = 1; i < constraints; ++i) {
+    const double share = static_cast<double>(weight[i]) / static_cast<double>(total[i]);
+    size = std::max<uint64_t>(size, std::llround(share * static_cast<double>(total[0])));
+  }
+  return size;
+}
+
+double Balance::Overload(const Weight& load) const {
+  double sum = 0;
+  for (size_t i = 0; i < constraints; ++i) {
+    if (load[i] <= most[i]) continue;
+    const double excess = static_cast<double>(load[i] - most[i]) / static_cast<double>(most[i]);
+    sum += excess * excess;
+  }
+  return sum;
+}
+
+Assignment::Assignment(const Balance& balance, uint32_t count, const NodeWeights& weights,
+                       std::span<Part> parts)
+    : balance_(balance), weights_(weights), parts_(parts), loads_(count) {
+  Recount();
+}
+
+void Assignment::Recount() {
+  std::ranges::fill(loads_, Weight{});
+  for (Node node = 0; node < parts_.size(); ++node) Add(loads_[parts_[node]], weights_[node]);
+}
+
+double Assignment::Overload() const {
+  double sum = 0;
+  for (const Weight& load : loads_) sum += balance_.Overload(load);
+  return sum;
+}
+
+}  // namespace sluice::partition

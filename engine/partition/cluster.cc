@@ -1,0 +1,201 @@
+// Each node in turn joins the cluster that has room and holds most of its links. Threads choose for
+// a round of nodes against the same labels, and the choices are then applied in order, so the
+// threads decide nothing.
+#include "engine/partition/cluster.h"
+
+#include <bit>
+#include <cmath>
+#include <numeric>
+
+#include "engine/partition/tally.h"
+
+namespace sluice::partition {
+namespace {
+
+constexpr int kMostPasses = 5;
+constexpr double kSettledShare = 0.05;  // Of the nodes: a pass that moves fewer is the last.
+constexpr size_t kRoundsPerBatch = 16;
+constexpr size_t kMostRoundNodes = 4096;
+constexpr size_t kTasksPerRound = 16;
+constexpr uint64_t kLeastTaskLinks = 2048;
+
+class Clusterer {
+ public:
+  Clusterer(const Job& job, Graph& graph, std::span<const Part> parts, RandomKey key)
+      : job_(job),
+        graph_(graph),
+        parts_(parts),
+        key_(key),
+        labels_(job.NewArray<Node>(graph.nodes())),
+        favourites_(job.NewArray(graph.nodes(), kNone)),
+        sizes_(job.NewArray<uint32_t>(graph.nodes())),
+        order_(job.NewArray<Node>(std::min<uint64_t>(graph.nodes(), Batch::kMostLinks))),
+        choices_(kMostRoundNodes),
+        tallies_(TallyForEachThread<ClusterTally>(job)),
+        clusters_(graph.nodes()) {
+    std::iota(labels_.begin(), labels_.end(), 0);
+    uint64_t total = 0;
+    for (Node node = 0; node < graph.nodes(); ++node) total += sizes_[node] = SizeOf(node);
+    // A sparse graph loses links as fast as nodes, and is cut better if it shrinks in small steps.
+    // A dense one loses few until its clusters are large, and each step costs nearly a full pass.
+    const double degree = static_cast<double>(graph.level().links) / graph.nodes();
+    const double growth = std::max(4.0, degree * degree / 2);
+    const auto fewest = static_cast<double>(job.sizes.parts * kClustersPerPart);
+    most_size_ = std::ceil(static_cast<double>(total) / std::max(graph.nodes() / growth, fewest));
+  }
+
+  Clustering Run() {
+    for (int pass = 0; pass < kMostPasses; ++pass) {
+      uint64_t moves = 0;
+      key_ = key_.With(pass);
+      graph_.Scan(nullptr, [&](const Batch& batch) { moves += Propagate(batch); });
+      if (static_cast<double>(moves) <= kSettledShare * graph_.nodes()) break;
+    }
+    GroupLeftovers();
+    return Number();
+  }
+
+ private:
+  uint32_t SizeOf(Node node) const { return job_.balance.SizeOf(graph_.weights()[node]); }
+
+  // Low degrees go first, so that they gather round their hubs before the hubs move.
+  std::span<const Node> Order(const Batch& batch) {
+    const auto rank = [&](Node node) {
+      return (std::bit_width(graph_.degree(node)) * kRoundsPerBatch) +
+             (Mix64(key_.bits() + node) % kRoundsPerBatch);
+    };
+    std::array<uint32_t, (33 * kRoundsPerBatch) + 1> starts{};
+    batch.ForEach(std::span<Node>(), [&](Node node, List) { ++starts[rank(node) + 1]; });
+    std::partial_sum(starts.begin(), starts.end(), starts.begin());
+    batch.ForEach(std::span<Node>(), [&](Node node, List) { order_[starts[rank(node)]++] = node; });
+    return order_.span().first(starts.back());
+  }
+
+  uint64_t Propagate(const Batch& batch) {
+    const std::span<const Node> order = Order(batch);
+    const size_t step = std::min(CeilDiv(order.size(), kRoundsPerBatch), kMostRoundNodes);
+    const size_t tasks =
+        std::min(CeilDiv(batch.links() * step / order.size(), kLeastTaskLinks), kTasksPerRound);
+    uint64_t moves = 0;
+    for (size_t done = 0; done < order.size(); done += step) {
+      const std::span<const Node> round = order.subspan(done, std::min(step, order.size() - done));
+      job_.resources.pool.ParallelFor(tasks, [&](size_t task, int lane) {
+        const Range mine = PartOf(round.size(), tasks, task);
+        for (size_t i = mine.begin; i < mine.end; ++i) {
+          if (i + 4 < mine.end) batch[round[i + 4]].PrefetchItself();
+          if (i + 1 < mine.end) batch[round[i + 1]].Prefetch(labels_.span());
+          choices_[i] = Choose(round[i], batch[round[i]], tallies_[lane]);
+        }
+      });
+      for (size_t i = 0; i < round.size(); ++i) {
+        __builtin_prefetch(&sizes_[choices_[std::min(i + 8, round.size() - 1)]]);
+        moves += Join(round[i], choices_[i]) ? 1 : 0;
+      }
+    }
+    return moves;
+  }
+
+  Node Choose(Node node, List list, ClusterTally& tally) {
+    const Node own = labels_[node];
+    const uint64_t size = SizeOf(node);
+    const auto salt = static_cast<uint32_t>(Mix64(key_.bits() + node) | 1);
+    // A rating is a weight above a random number that breaks ties, in favour of staying.
+    std::pair<uint64_t, Node> best{0, own};
+    std::pair<uint64_t, Node> favourite{0, kNone};
+    const auto rate = [&](Node cluster, uint64_t weight) {
+      const uint64_t rating = (weight << 32) | (cluster == own ? UINT32_MAX : cluster * salt);
+      if (rating <= best.first || cluster == kNone) return;
+      if (cluster == own || sizes_[cluster] + size <= most_size_) {
+        best = {rating, cluster};
+      } else {
+        favourite = std::max(favourite, {rating, cluster});
+      }
+    };
+    const Node* const labels = labels_.data();
+    if (parts_.empty()) {
+      tally.Count(list, [&](Node other) { return labels[other]; }, rate);
+    } else {
+      tally.Count(
+          list, [&](Node other) { return parts_[other] == parts_[node] ? labels[other] : kNone; },
+          rate);
+    }
+    favourites_[node] = favourite.second;
+    return best.second;
+  }
+
+  // The cluster may have filled up or emptied since it was chosen.
+  bool Join(Node node, Node cluster) {
+    if (cluster == labels_[node]) return false;
+    const uint64_t size = SizeOf(node);
+    if (sizes_[cluster] == 0 || sizes_[cluster] + size > most_size_) return false;
+    sizes_[cluster] += size;
+    if ((sizes_[std::exchange(labels_[node], cluster)] -= size) == 0) --clusters_;
+    return true;
+  }
+
+  // Merges the nodes that are still alone and share a leader, while there are more than `goal`.
+  template <typename LeaderOf>
+  void GroupAlone(uint64_t goal, const LeaderOf& leader_of) {
+    for (Node node = 0; node < graph_.nodes() && clusters_ > goal; ++node) {
+      const Node own = labels_[node];
+      if (sizes_[own] != SizeOf(node)) continue;
+      Node* const leader = leader_of(node);
+      if (leader == nullptr || (*leader != kNone && Join(node, *leader))) continue;
+      if (*leader == kNone || sizes_[own] < sizes_[*leader]) *leader = own;
+    }
+  }
+
+  // The leaves of a full hub, isolated nodes and whole components would else never merge.
+  void GroupLeftovers() {
+    std::vector<Node> by_part(job_.sizes.parts, kNone);
+    const auto any = [&](Node node) { return &by_part[parts_.empty() ? 0 : parts_[node]]; };
+    GroupAlone(0, [&](Node node) { return graph_.degree(node) == 0 ? any(node) : nullptr; });
+    const uint64_t goal = graph_.nodes() / 2;
+    if (clusters_ <= goal) return;
+    const Array<Node> by_favourite = job_.NewArray(graph_.nodes(), kNone);
+    GroupAlone(goal, [&](Node node) {
+      return favourites_[node] == kNone ? nullptr : &by_favourite[favourites_[node]];
+    });
+    if (parts_.empty() && graph_.nodes() > 4 * kClustersPerPart * job_.sizes.parts) {
+      GroupAlone(graph_.nodes() * uint64_t{3} / 4, any);
+    }
+  }
+
+  Clustering Number() {
+    const std::span<Node> numbers = favourites_.span();
+    std::ranges::fill(numbers, kNone);
+    Node count = 0;
+    for (Node& label : labels_) {
+      if (numbers[label] == kNone) numbers[label] = count++;
+      label = numbers[label];
+    }
+    return {std::move(labels_), count};
+  }
+
+  const Job& job_;
+  Graph& graph_;
+  std::span<const Part> parts_;
+  RandomKey key_;
+  Array<Node> labels_;
+  Array<Node> favourites_;  // The best cluster that had no room for each node.
+  Array<uint32_t> sizes_;   // By label.
+  Array<Node> order_;
+  std::vector<Node> choices_;
+  std::vector<ClusterTally> tallies_;
+  Node clusters_;
+  uint64_t most_size_ = 0;
+};
+
+}  // namespace
+
+uint64_t ClusterFootprint(const Sizes& sizes) {
+  return (4 * sizes.PerNode<Node>()) +
+         BufferManager::Charge(std::min(sizes.nodes, Batch::kMostLinks) * sizeof(Node)) +
+         (sizes.threads * ClusterTally::Footprint());
+}
+
+Clustering Cluster(const Job& job, Graph& graph, std::span<const Part> parts, RandomKey key) {
+  return Clusterer(job, graph, parts, key).Run();
+}
+
+}  // namespace sluice::partition

@@ -1,0 +1,79 @@
+// What every step of partitioning works with.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "engine/partition/balance.h"
+#include "storage/base/keyed_random.h"
+#include "storage/scan/scanner.h"
+
+namespace sluice::partition {
+
+// The sizes that decide a job's memory. A *link* is an undirected edge seen from one of its ends.
+struct Sizes {
+  // What is held for sorting is a chunk too, but no less than the disk needs to stream well.
+  uint64_t sort_bytes() const { return std::max(chunk_links * sizeof(uint64_t), MiB(4)); }
+
+  template <typename T>
+  uint64_t PerNode() const {
+    return BufferManager::Charge((nodes + 1) * sizeof(T));
+  }
+
+  uint64_t nodes = 0;
+  uint64_t links = 0;  // These two may be bounds.
+  uint64_t max_degree = 0;
+  bool weighted = false;  // Whether links carry weights.
+  uint64_t chunk_links = 0;
+  uint32_t parts = 0;
+  size_t constraints = 1;
+  int threads = 1;
+};
+
+// What a step takes beside the assignment and the scanner.
+struct Needs {
+  uint64_t memory = 0;
+  uint64_t metis = 0;    // Stays reserved to the end, since the allocator may keep what is freed.
+  uint64_t scratch = 0;  // An estimate.
+};
+
+struct Job {
+  template <typename T>
+  Array<T> NewArray(size_t count) const {
+    return resources.memory.AllocateArray<T>(count, "partitioning");
+  }
+  template <typename T>
+  Array<T> NewArray(size_t count, const T& value) const {
+    Array<T> array = NewArray<T>(count);
+    std::ranges::fill(array, value);
+    return array;
+  }
+  // The whole of a file of values.
+  template <typename T>
+  Array<T> Load(const BlockFile& file) const {
+    Array<T> array = NewArray<T>(file.bytes() / sizeof(T));
+    if (array.size() > 0) scanner.Read(file, 0, std::as_writable_bytes(array.span()));
+    return array;
+  }
+  // To scratch space.
+  template <typename T>
+  std::unique_ptr<BlockFile> Save(std::span<T> values) const {
+    BlockFileWriter writer(resources, kWriteBufferBytes);
+    writer.AppendValues(values);
+    return writer.FinishAndOpen();
+  }
+
+  // Whatever builds a graph in memory says so.
+  void Hold(uint64_t links) const { most_links_held = std::max(most_links_held, links); }
+
+  static constexpr uint64_t kWriteBufferBytes = KiB(512);
+
+  const Resources& resources;
+  Scanner& scanner;
+  Sizes sizes;
+  Balance balance;
+  RandomKey key;
+  uint64_t& most_links_held;
+};
+
+}  // namespace sluice::partition

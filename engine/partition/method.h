@@ -1,0 +1,23 @@
+// The one interface that every partitioner has.
+#pragma once
+
+#include <span>
+
+#include "engine/partition/graph.h"
+#include "sluice/partition.h"
+
+namespace sluice::partition {
+
+struct Method {
+  Needs (*needs)(const Sizes& sizes);
+  // Gives each node of `graph`, which is simple and undirected, a part. The result is a function of
+  // the graph, the job's sizes but for `threads`, its balance and its key.
+  void (*run)(const Job& job, const Level& graph, std::span<Part> parts);
+  bool keeps_balance = false;  // It promises the job's balance, and holds a chunk.
+  double least_chunk = 0;  // The default is this share of the edges, if that is above a million.
+  bool reads_edges = true;
+};
+
+Method MethodOf(PartitionMethod method);
+
+}  // namespace sluice::partition

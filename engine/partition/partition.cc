@@ -1,0 +1,265 @@
+#include "engine/partition/partition.h"
+
+#include <cmath>
+
+#include "engine/partition/assignment_file.h"
+#include "engine/partition/contract.h"
+#include "engine/partition/method.h"
+#include "engine/partition/multilevel.h"
+#include "engine/partition/quality.h"
+#include "engine/partition/rebalance.h"
+#include "engine/partition/stored_graph.h"
+#include "storage/base/fail.h"
+#include "storage/base/limits.h"
+#include "storage/import/node_list.h"
+#include "storage/import/space.h"
+#include "storage/io/publish.h"
+#include "storage/parts/rewrite.h"
+
+namespace sluice {
+namespace partition {
+namespace {
+
+constexpr uint64_t kMostNodes = uint64_t{1} << 31;
+constexpr uint64_t kDefaultChunkEdges = 1'000'000;
+// For the loads, names and queues that there is one of for each part.
+constexpr uint64_t kBytesPerPart = 160;
+
+void CheckOptions(const PartitionOptions& options, const StoredDataset& dataset) {
+  const DatasetInfo& info = dataset.info();
+  const std::string name = dataset.folder().string();
+  if (info.nodes > kMostNodes || dataset.manifest().id_bytes != sizeof(Node)) {
+    Fail(ErrorKind::kInput, "{}: is above the limit of 2^31 nodes for partitioning", name);
+  }
+  if (options.method && !options.from.empty()) {
+    Fail(ErrorKind::kUsage, "--method and --from both give the assignment; give one of them");
+  }
+  if (options.parts > kMaxParts || (options.parts == 0 && options.from.empty())) {
+    Fail(ErrorKind::kUsage, "--parts must be given, from 1 to the limit of {}", kMaxParts);
+  }
+  if (options.parts > info.nodes) {
+    Fail(ErrorKind::kUsage, "--parts is {}, but {} has only {} nodes; ask for fewer parts",
+         options.parts, name, info.nodes);
+  }
+  if (options.chunk && !(*options.chunk > 0 && *options.chunk <= 1)) {
+    Fail(ErrorKind::kUsage, "--chunk is {}, but must be a share of the edges: above 0, at most 1",
+         *options.chunk);
+  }
+  if (options.imbalance && !(*options.imbalance >= 0 && *options.imbalance <= 1)) {
+    Fail(ErrorKind::kUsage, "--imbalance is {}, but must be from 0 to 1, such as 0.03 for 3%",
+         *options.imbalance);
+  }
+  if (options.balance_train && info.train == 0) {
+    Fail(ErrorKind::kUsage, "{}: has no training nodes; leave train out of --balance", name);
+  }
+  if (options.halo_rows && (options.out.empty() || info.feature_dim == 0)) {
+    Fail(ErrorKind::kUsage, "--halo-rows needs --out, and a data set that has features");
+  }
+}
+
+void CheckOutputs(FileSystem& fs, const PartitionOptions& options, const StoredDataset& dataset) {
+  if (!options.assignment.empty()) {
+    ResultFile::Check(fs, AssignmentSpec(dataset, options.assignment, 1), options.force);
+  }
+  if (options.out.empty()) return;
+  CheckFolderIsFree(fs, options.out, kManifestName, options.force);
+  RequireDiskSpace(fs, options.out, dataset.info().bytes);
+}
+
+// Parts that a method has left empty take a node each from parts that can spare one.
+void FillEmptyParts(uint32_t count, std::span<Part> parts) {
+  std::vector<uint64_t> sizes(count);
+  for (const Part part : parts) ++sizes[part];
+  auto empty = std::ranges::find(sizes, 0);
+  for (Node node = 0; node < parts.size() && empty != sizes.end(); ++node) {
+    if (sizes[parts[node]] * count <= parts.size()) continue;
+    --sizes[parts[node]];
+    parts[node] = empty - sizes.begin();
+    *empty = 1;
+    empty = std::find(empty, sizes.end(), 0);
+  }
+}
+
+class Partitioner {
+ public:
+  Partitioner(const Resources& resources, const StoredDataset& dataset,
+              const PartitionOptions& options)
+      : resources_(resources),
+        dataset_(dataset),
+        info_(dataset.info()),
+        options_(options),
+        method_(MethodOf(options.method.value_or(PartitionMethod::kMultilevel))),
+        count_(options.parts) {}
+
+  PartitionReport Run() {
+    if (!options_.from.empty()) {
+      resources_.memory.Require(
+          Bytes<Part>() + Bytes<bool>() + LeastNodeListMemory(dataset_, resources_.io),
+          "reading an assignment");
+      AllocateParts();
+      const uint32_t limit = count_ > 0 ? count_ : std::min<uint64_t>(kMaxParts, info_.nodes);
+      count_ = std::max(count_, ReadAssignment(resources_, dataset_, options_.from,
+                                               options_.read_from, limit, parts_.span()));
+    }
+    const Needs needs = NeedsFor(options_.chunk);
+    resources_.memory.Require(needs.memory + needs.metis, "partitioning", SmallerChunk());
+    report_ = {.parts = count_,
+               .chunk_edges = PlannedSizes(options_.chunk).chunk_links / 2,
+               .scratch_bytes = needs.scratch,
+               .minimum_memory = resources_.memory.BudgetFor(needs.memory + needs.metis)};
+    if (options_.dry_run) return report_;
+
+    const Reservation reserved =
+        resources_.memory.Reserve(needs.metis + (count_ * kBytesPerPart), "partitioning");
+    if (options_.from.empty()) AllocateParts();
+    Assign();
+    if (!options_.assignment.empty()) {
+      WriteAssignment(resources_, dataset_, Spec(), parts_.span());
+    }
+    if (!options_.out.empty()) {
+      Rewrite(resources_, dataset_, parts_.span(),
+              {options_.out, count_, options_.halo_rows, options_.force});
+    }
+    report_.scratch_bytes = resources_.scratch.peak_bytes();
+    return report_;
+  }
+
+ private:
+  template <typename T>
+  uint64_t Bytes() const {
+    return BufferManager::Charge(info_.nodes * sizeof(T));
+  }
+  void AllocateParts() { parts_ = resources_.memory.AllocateArray<Part>(info_.nodes, "the parts"); }
+  ResultSpec Spec() const { return AssignmentSpec(dataset_, options_.assignment, count_); }
+
+  bool RunsMethod() const { return options_.from.empty() && count_ > 1; }
+  bool Refines() const { return options_.refine && count_ > 1; }
+  bool Balances() const {
+    return count_ > 1 && ((RunsMethod() && method_.keeps_balance) || options_.refine ||
+                          options_.imbalance || options_.balance_edges || options_.balance_train);
+  }
+  bool ReadsEdges() const { return (RunsMethod() && method_.reads_edges) || Balances(); }
+
+  Sizes SizesOf(uint64_t links, uint64_t max_degree, std::optional<double> chunk) const {
+    const auto share = [&](double of) {
+      return static_cast<uint64_t>(of * static_cast<double>(links) / 2);
+    };
+    const uint64_t edges =
+        chunk ? share(*chunk) : std::max(kDefaultChunkEdges, share(method_.least_chunk));
+    return {.nodes = info_.nodes,
+            .links = links,
+            .max_degree = max_degree,
+            .chunk_links = 2 * std::max<uint64_t>(std::min(edges, links / 2), 1),
+            .parts = count_,
+            .constraints = BalanceOf(info_, options_, count_).constraints,
+            .threads = resources_.pool.threads()};
+  }
+
+  // Bounds for the simple undirected graph, which may not have been made yet.
+  Sizes PlannedSizes(std::optional<double> chunk) const {
+    if (IsSimple(info_)) return SizesOf(info_.edges, info_.max_degree, chunk);
+    return SizesOf(2 * info_.edges, std::max(info_.nodes, info_.max_degree), chunk);
+  }
+
+  // No file that is scanned has more than 8 bytes for each link, or 24 for each node.
+  ScanShape Shape() const {
+    ScanShape shape = ScanShape::Smallest((16 * info_.edges) + (24 * info_.nodes), resources_.io);
+    shape.segments = 4;
+    shape.checksum_pages = 8;
+    return shape;
+  }
+
+  Needs NeedsFor(std::optional<double> chunk) const {
+    const Sizes sizes = PlannedSizes(chunk);
+    const uint64_t graph = Graph::Footprint(sizes, Graph::Holding::kNever);
+    Needs needs{.memory = MeasureFootprint(sizes, info_)};
+    const auto include = [&](const Needs& step) {
+      needs = {std::max(needs.memory, step.memory), std::max(needs.metis, step.metis),
+               std::max(needs.scratch, step.scratch)};
+    };
+    if (RunsMethod()) include(method_.needs(sizes));
+    if (Refines()) include(ImproveNeeds(sizes));
+    if (Balances()) include({graph + RebalanceFootprint(sizes)});
+    if (!IsSimple(info_)) {
+      include({graph + SymmetriseFootprint(sizes), 0, sizes.links * sizeof(uint64_t)});
+      needs.scratch += sizes.links * sizeof(Node);
+    }
+    needs.memory += Shape().Footprint() + BlockFileWriter::Footprint(Job::kWriteBufferBytes);
+    if (!options_.assignment.empty()) {
+      include({AssignmentFootprint(dataset_, Spec(), resources_.io)});
+    }
+    if (!options_.out.empty()) {
+      include({LeastRewriteMemory(dataset_), 0, RewriteScratchBytes(dataset_)});
+    }
+    needs.memory += (count_ * kBytesPerPart) + (options_.from.empty() ? Bytes<Part>() : 0);
+    return needs;
+  }
+
+  // The end of the message for a budget that is too small: the largest round share that would fit.
+  std::string SmallerChunk() const {
+    for (int digits = 2; digits <= 10; ++digits) {
+      for (int leading = 99; leading >= 10; --leading) {
+        const double share = leading / std::pow(10, digits);
+        const Needs needs = NeedsFor(share);
+        if (needs.memory + needs.metis > resources_.memory.available()) continue;
+        return fmt::format(" or pass --chunk {:.{}f}", share, digits);
+      }
+    }
+    return "";
+  }
+
+  void Assign() {
+    Scanner scanner(resources_, Shape(), Caching::kNever);
+    uint64_t held = 0;
+    Job job{resources_,
+            scanner,
+            PlannedSizes(options_.chunk),
+            BalanceOf(info_, options_, count_),
+            RandomKey(options_.seed),
+            held};
+    const Level stored = StoredLevel(job, dataset_);
+    Level graph = stored;
+    if (ReadsEdges() && !IsSimple(info_)) {
+      Graph directed(job, stored, Graph::Holding::kNever);
+      graph = Symmetrise(job, directed);
+      job.sizes = SizesOf(graph.links, graph.max_degree, options_.chunk);
+    }
+    graph.node_weights = WeighNodes(job, dataset_, options_, stored);
+
+    if (count_ == 1) std::ranges::fill(parts_, 0);
+    if (RunsMethod()) method_.run(job, graph, parts_.span());
+    if (Refines()) Improve(job, graph, parts_.span());
+    if (RunsMethod() || Balances()) FillEmptyParts(count_, parts_.span());
+    if (Balances() && !Rebalance(job, graph, parts_.span())) {
+      resources_.monitor.Notice(
+          "not every part is within the balance in edges or training nodes: a few nodes weigh too "
+          "much for so many parts; try fewer --parts or a larger --imbalance");
+    }
+    Measure(job, dataset_, stored, parts_.span(), report_);
+    report_.chunk_edges = job.sizes.chunk_links / 2;
+    report_.most_edges_held = held / 2;
+    report_.bytes_read = scanner.stats().bytes_read;
+  }
+
+  const Resources& resources_;
+  const StoredDataset& dataset_;
+  const DatasetInfo& info_;
+  const PartitionOptions& options_;
+  Method method_;
+  uint32_t count_;  // Of parts.
+  Array<Part> parts_;
+  PartitionReport report_;
+};
+
+}  // namespace
+}  // namespace partition
+
+PartitionReport Partition(const Resources& resources, const Path& dataset,
+                          const PartitionOptions& options) {
+  const StoredDataset stored(resources, dataset);
+  partition::CheckOptions(options, stored);
+  partition::CheckOutputs(resources.fs, options, stored);
+  return partition::Partitioner(resources, stored, options).Run();
+}
+
+}  // namespace sluice

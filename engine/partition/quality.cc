@@ -1,0 +1,86 @@
+#include "engine/partition/quality.h"
+
+#include "engine/partition/edge_stream.h"
+#include "engine/partition/stored_graph.h"
+#include "engine/partition/tally.h"
+#include "storage/format/checksum.h"
+#include "storage/sort/external_sorter.h"
+
+namespace sluice::partition {
+namespace {
+
+struct Crossings {
+  uint64_t cut = 0;
+  uint64_t copies = 0;  // A part copies each node of another that has an edge into it.
+};
+
+// Where edges go both ways, a node's own list says which parts copy it.
+Crossings CountUndirected(const Job& job, Graph& graph, std::span<const Part> parts) {
+  std::vector<PartTally> tallies = TallyForEachThread<PartTally>(job);
+  std::vector<Lane<Crossings>> lanes(job.sizes.threads);
+  graph.ForEach(nullptr, parts, [&](Node node, List list, int lane) {
+    Crossings found;
+    tallies[lane].Count(
+        list, [&](Node neighbour) { return parts[neighbour]; },
+        [&](Part part, uint64_t links) {
+          found.cut += part == parts[node] ? 0 : links;
+          found.copies += part == parts[node] ? 0 : 1;
+        });
+    lanes[lane].cut += found.cut;
+    lanes[lane].copies += found.copies;
+  });
+  Crossings sum;
+  for (const Crossings& lane : lanes) sum = {sum.cut + lane.cut, sum.copies + lane.copies};
+  return sum;
+}
+
+Crossings CountDirected(const Job& job, Graph& graph, std::span<const Part> parts) {
+  ExternalSorter<Pair> sorter(job.resources, job.sizes.sort_bytes(), graph.level().links);
+  graph.ForEachLink([&](Node node, Node source, uint32_t) {
+    if (parts[source] != parts[node]) sorter.Add(PairOf(source, parts[node]));
+  });
+  Crossings sum;
+  Pair last = ~Pair{0};
+  sorter.Finish([&](std::span<const Pair> copies) {
+    sum.cut += copies.size();
+    for (const Pair copy : copies) sum.copies += copy == std::exchange(last, copy) ? 0 : 1;
+  });
+  return sum;
+}
+
+double Ratio(uint64_t above, uint64_t below) {
+  return below == 0 ? 0 : static_cast<double>(above) / static_cast<double>(below);
+}
+
+}  // namespace
+
+uint64_t MeasureFootprint(const Sizes& sizes, const DatasetInfo& info) {
+  return Graph::Footprint(sizes, Graph::Holding::kNever) +
+         (info.undirected ? sizes.threads * PartTally::Footprint(sizes.parts) : sizes.sort_bytes());
+}
+
+void Measure(const Job& job, const StoredDataset& dataset, const Level& stored,
+             std::span<const Part> parts, PartitionReport& report) {
+  const DatasetInfo& info = dataset.info();
+  Graph graph(job, stored, Graph::Holding::kNever);
+  const Crossings crossings =
+      info.undirected ? CountUndirected(job, graph, parts) : CountDirected(job, graph, parts);
+  report.cut = Ratio(crossings.cut, info.edges);
+  report.replication = Ratio(info.nodes + crossings.copies, info.nodes);
+
+  std::vector<Weight> loads(job.sizes.parts);
+  for (Node node = 0; node < parts.size(); ++node) {
+    Add(loads[parts[node]], {1, graph.degree(node), 0});
+  }
+  ForEachInSplit(job, dataset, Split::kTrain, [&](Node node) { ++loads[parts[node]][2]; });
+  const auto balance = [&](size_t i, uint64_t total) {
+    const Weight most = std::ranges::max(loads, {}, [&](const Weight& load) { return load[i]; });
+    return Ratio(most[i], total) * job.sizes.parts;
+  };
+  report.balance = balance(0, info.nodes);
+  report.edge_balance = balance(1, info.edges);
+  report.train_balance = balance(2, info.train);
+  report.digest = HexDigest(Hash(std::as_bytes(parts)));
+}
+
+}  // namespace sluice::partition

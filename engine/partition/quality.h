@@ -1,0 +1,19 @@
+// How good an assignment is, measured on the stored edges.
+#pragma once
+
+#include <span>
+
+#include "engine/partition/graph.h"
+#include "sluice/partition.h"
+#include "storage/format/stored_dataset.h"
+
+namespace sluice::partition {
+
+// `sizes` are those of the stored lists.
+uint64_t MeasureFootprint(const Sizes& sizes, const DatasetInfo& info);
+
+// Sets the report's cut, balances, replication and digest.
+void Measure(const Job& job, const StoredDataset& dataset, const Level& stored,
+             std::span<const Part> parts, PartitionReport& report);
+
+}  // namespace sluice::partition

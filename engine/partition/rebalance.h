@@ -1,0 +1,49 @@
+// Moving nodes out of the parts that hold too much, those that cost the least cut first.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "engine/partition/graph.h"
+#include "engine/partition/tally.h"
+
+namespace sluice::partition {
+
+class Rebalancer {
+ public:
+  static uint64_t Footprint(const Sizes& sizes);
+
+  // All outlive it.
+  Rebalancer(const Job& job, Graph& graph, Assignment& assignment);
+
+  // Tries the nodes in `likely` before the others, and adds those that it moves to `moved`. It
+  // always succeeds if only nodes are balanced and each weighs 1. Otherwise it does what it can.
+  void Run(const NodeSet& likely, NodeSet& moved);
+
+ private:
+  // What a move may do to the part that receives it.
+  enum class Rule { kStayWithin, kLowerTheOverload };
+
+  bool Round(const NodeSet* among, Rule rule, NodeSet& moved);
+  uint64_t Offer(Node node, List list, PartTally& tally) const;
+  float Relief(Node node) const;
+  bool Allows(Rule rule, Node node, Part to) const;
+  std::optional<Part> AnyPartFor(Rule rule, Node node);
+
+  const Job& job_;
+  Graph& graph_;
+  Assignment& assignment_;
+  std::vector<PartTally> tallies_;
+  NodeSet offered_;
+  Array<uint64_t> offers_;
+  std::vector<Part> open_;  // Parts that may have room.
+  size_t next_open_ = 0;
+};
+
+uint64_t RebalanceFootprint(const Sizes& sizes);
+
+// Only rebalances, and only if there is need. Returns whether every constraint is then met. That on
+// nodes always is.
+bool Rebalance(const Job& job, const Level& level, std::span<Part> parts);
+
+}  // namespace sluice::partition

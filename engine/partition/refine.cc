@@ -1,0 +1,207 @@
+// After Jet (Gilbert, Madduri, Boman and Rajamanickam 2024). It needs no priority queue and no
+// random access to links, yet it climbs out of local minima as Fiduccia-Mattheyses does. A step:
+//
+//   1. Each node finds its best other part, and offers to move unless it would lose much.
+//   2. Each offer is valued again as if all better offers had been taken, and stands if it then
+//      loses nothing. The nodes that moved in the step before sit this one out.
+//   3. All that stand move at once, whatever the balance, which is then restored.
+//
+// Each is one pass, over the nodes that it concerns. All read one state and write another, so
+// threads and the order of visits decide nothing.
+#include "engine/partition/refine.h"
+
+#include <cmath>
+
+#include "engine/partition/rebalance.h"
+#include "engine/partition/tally.h"
+
+namespace sluice::partition {
+namespace {
+
+constexpr uint64_t kNodeSets = 6;
+constexpr uint64_t kLinksToVisit = 100'000'000;
+constexpr uint64_t kFewestSteps = 3;
+constexpr uint64_t kMostSteps = 100;
+constexpr int kPatience = 12;  // Steps that gain less than a thousandth.
+// The share of its inner links that a node offers to lose.
+constexpr float kDaring = 0.75F;
+constexpr float kCareful = 0.25F;
+
+struct Change {
+  int64_t cut = 0;
+};
+
+class Refiner {
+ public:
+  Refiner(const Job& job, Graph& graph, std::span<Part> parts)
+      : job_(job),
+        graph_(graph),
+        parts_(parts),
+        assignment_(job.balance, job.sizes.parts, graph.weights(), parts),
+        rebalancer_(job, graph, assignment_),
+        tallies_(TallyForEachThread<PartTally>(job)),
+        best_parts_(job.NewArray<Part>(parts.size())),
+        targets_(job.NewArray<Part>(parts.size())),
+        gains_(job.NewArray<float>(parts.size())),
+        cut_links_(job.NewArray<float>(parts.size(), 0)),
+        stale_(job, parts.size()),
+        boundary_(job, parts.size()),
+        willing_(job, parts.size()),
+        moved_(job, parts.size()),
+        offered_(job, parts.size()),
+        forced_(job, parts.size()) {}
+
+  // Steps are cheap on a small graph, so it gets more of them, and a first round that dares more.
+  Score Run() {
+    const int steps =
+        std::clamp(kLinksToVisit / (graph_.level().links + 1), kFewestSteps, kMostSteps);
+    if (steps < 2 * kPatience) {
+      Round(kCareful, steps);
+    } else {
+      Round(kDaring, steps / 2);
+      Round(kCareful, steps / 2);
+    }
+    return best_;
+  }
+
+ private:
+  // Steps may raise the cut, so it ends by going back to the best that it has seen.
+  void Round(float daring, int steps) {
+    daring_ = daring;
+    stale_.Fill();
+    boundary_.Fill();
+    moved_.Clear();
+    for (int idle = 0;; --steps) {
+      Rate();
+      const Score score{assignment_.Overload(), cut_};
+      const bool gains =
+          score.overload < best_.overload || score.cut < best_.cut - (best_.cut / 1000);
+      idle = gains ? 0 : idle + 1;
+      if (score < best_) {
+        best_ = score;
+        std::ranges::copy(parts_, best_parts_.begin());
+      }
+      if (steps == 0 || idle > kPatience || best_ == Score{} || !Step()) break;
+    }
+    std::ranges::copy(best_parts_, parts_.begin());
+    assignment_.Recount();
+  }
+
+  // Brings the stale nodes up to date.
+  void Rate() {
+    std::vector<Lane<Change>> changes(job_.sizes.threads);
+    const Part* const parts = parts_.data();
+    graph_.ForEach(&stale_, parts_, [&](Node node, List list, int lane) {
+      const Part own = parts[node];
+      uint64_t all = 0;
+      uint64_t kept = 0;
+      uint64_t best = 0;  // Its links, above a number that breaks ties, above the part.
+      const auto salt = static_cast<Part>(Mix64(job_.key.bits() + node));
+      tallies_[lane].Count(
+          list, [&](Node neighbour) { return parts[neighbour]; },
+          [&](Part part, uint64_t links) {
+            all += links;
+            kept += part == own ? links : 0;
+            best = std::max(best, part == own ? 0 : (links << 16) | static_cast<Part>(part ^ salt));
+          });
+      const auto cut = static_cast<float>(all - kept);
+      const float gain = static_cast<float>(best >> 16) - static_cast<float>(kept);
+      changes[lane].cut += static_cast<int64_t>(cut) - static_cast<int64_t>(cut_links_[node]);
+      cut_links_[node] = cut;
+      gains_[node] = gain;
+      targets_[node] = static_cast<Part>(best) ^ salt;
+      boundary_.Set(node, best > 0);
+      willing_.Set(
+          node, best > 0 && (gain >= 0 || -gain < std::floor(daring_ * static_cast<float>(kept))));
+    });
+    for (const Change& change : changes) cut_ += change.cut;
+    stale_.Clear();
+  }
+
+  // Returns whether another step could differ.
+  bool Step() {
+    const bool rested = moved_.Count() > 0;
+    offered_.AssignDifference(willing_, moved_);
+    moved_.Clear();
+    graph_.ForEach(&offered_, parts_, [&](Node node, List list, int) {
+      if (!StandsAfterBetterOffers(node, list)) return;
+      moved_.Add(node);
+      MarkStale(node, list);
+    });
+    // A part may give way to its neighbours, but not wither.
+    const uint64_t least = CeilDiv(job_.balance.total[0], 2 * uint64_t{job_.sizes.parts});
+    moved_.ForEach([&](Node node) {
+      if (assignment_.load(parts_[node])[0] < least + graph_.weights()[node][0]) return;
+      assignment_.Move(node, targets_[node]);
+    });
+    if (assignment_.Overload() > 0) Rebalance();
+    return rested || stale_.Count() > 0;
+  }
+
+  bool StandsAfterBetterOffers(Node node, List list) const {
+    const Part own = parts_[node];
+    const Part target = targets_[node];
+    const float gain = gains_[node];
+    int64_t sum = 0;
+    list.ForEach([&](Node other, uint32_t weight) {
+      Part part = parts_[other];
+      if (offered_.Contains(other) &&
+          (gains_[other] > gain || (gains_[other] == gain && other < node))) {
+        part = targets_[other];
+      }
+      sum += ((part == target ? 1 : 0) - (part == own ? 1 : 0)) * int64_t{weight};
+    });
+    return sum >= 0;
+  }
+
+  void MarkStale(Node node, List list) {
+    stale_.Add(node);
+    list.ForEach([&](Node neighbour, uint32_t) { stale_.Add(neighbour); });
+  }
+
+  void Rebalance() {
+    offered_.AssignUnion(boundary_, stale_);
+    forced_.Clear();
+    rebalancer_.Run(offered_, forced_);
+    if (stale_.Count() > graph_.nodes() / 2) {
+      stale_.Fill();
+      return;
+    }
+    graph_.ForEach(&forced_, std::span<Part>(),
+                   [&](Node node, List list, int) { MarkStale(node, list); });
+  }
+
+  const Job& job_;
+  Graph& graph_;
+  std::span<Part> parts_;
+  Assignment assignment_;
+  Rebalancer rebalancer_;
+  std::vector<PartTally> tallies_;
+  Array<Part> best_parts_;
+  Array<Part> targets_;
+  Array<float> gains_;
+  Array<float> cut_links_;
+  NodeSet stale_;     // It or a neighbour has moved since it was rated.
+  NodeSet boundary_;  // It has links to other parts, or no links.
+  NodeSet willing_;
+  NodeSet moved_;
+  NodeSet offered_;
+  NodeSet forced_;
+  float daring_ = 0;
+  Score best_{.overload = INFINITY};
+  int64_t cut_ = 0;
+};
+
+}  // namespace
+
+uint64_t RefineFootprint(const Sizes& sizes) {
+  return Rebalancer::Footprint(sizes) + (sizes.threads * PartTally::Footprint(sizes.parts)) +
+         (2 * sizes.PerNode<Part>()) + (2 * sizes.PerNode<float>()) +
+         (kNodeSets * NodeSet::Footprint(sizes.nodes));
+}
+
+Score Refine(const Job& job, Graph& graph, std::span<Part> parts) {
+  return Refiner(job, graph, parts).Run();
+}
+
+}  // namespace sluice::partition

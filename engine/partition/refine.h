@@ -1,0 +1,24 @@
+// Lowering the cut of an assignment by passes over the graph.
+#pragma once
+
+#include <compare>
+#include <span>
+
+#include "engine/partition/graph.h"
+
+namespace sluice::partition {
+
+// Less is better.
+struct Score {
+  double overload = 0;
+  int64_t cut = 0;  // The weight of the links between parts.
+
+  auto operator<=>(const Score&) const = default;
+};
+
+uint64_t RefineFootprint(const Sizes& sizes);
+
+// Balances `parts` if it can, and never makes their score worse.
+Score Refine(const Job& job, Graph& graph, std::span<Part> parts);
+
+}  // namespace sluice::partition

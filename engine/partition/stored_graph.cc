@@ -1,0 +1,83 @@
+#include "engine/partition/stored_graph.h"
+
+#include "storage/scan/gather.h"
+
+namespace sluice::partition {
+namespace {
+
+constexpr double kDefaultImbalance = 0.03;
+
+bool WeighsEdges(const DatasetInfo& info, const PartitionOptions& options) {
+  return options.balance_edges && info.edges > 0;
+}
+
+// Visits a file of nodes in pieces, each checked against the node count.
+void ScanNodes(const Job& job, const BlockFile& file,
+               const std::function<void(std::span<const Node>)>& visit) {
+  job.scanner.Scan(file, BlockSet({0, file.bytes()}), [&](std::span<const Piece> pieces) {
+    for (const Piece& piece : pieces) {
+      const std::span nodes(reinterpret_cast<const Node*>(piece.bytes.data()),
+                            (std::min(piece.end(), file.bytes()) - piece.offset) / sizeof(Node));
+      const auto limit = static_cast<Node>(job.sizes.nodes);
+      uint32_t outside = 0;
+      for (const Node node : nodes) outside += node >= limit ? 1 : 0;
+      if (outside > 0) FailOutOfRange(file);
+      visit(nodes);
+    }
+  });
+}
+
+}  // namespace
+
+bool IsSimple(const DatasetInfo& info) { return info.undirected && info.relations == 0; }
+
+Level StoredLevel(const Job& job, const StoredDataset& dataset) {
+  const auto borrow = [&](std::string_view name) {
+    return std::shared_ptr<const BlockFile>(std::shared_ptr<void>(), &dataset.file(name));
+  };
+  ScanNodes(job, dataset.file(kNeighboursFile), [](std::span<const Node>) {});
+  return {.nodes = dataset.info().nodes,
+          .links = dataset.info().edges,
+          .max_degree = dataset.info().max_degree,
+          .offsets = borrow(kOffsetsFile),
+          .lists = borrow(kNeighboursFile)};
+}
+
+void ForEachInSplit(const Job& job, const StoredDataset& dataset, Split split,
+                    const std::function<void(Node)>& visit) {
+  if (SplitSize(dataset.info(), split) == 0) return;
+  ScanNodes(job, dataset.file(Name(split)),
+            [&](std::span<const Node> nodes) { std::ranges::for_each(nodes, visit); });
+}
+
+Balance BalanceOf(const DatasetInfo& info, const PartitionOptions& options, uint32_t parts) {
+  Weight total = {info.nodes, 0, 0};
+  Weight heaviest = {1, 1, 1};
+  size_t constraints = 1;
+  if (WeighsEdges(info, options)) {
+    heaviest[constraints] = info.max_degree;
+    total[constraints++] = info.edges;
+  }
+  if (options.balance_train) total[constraints++] = info.train;
+  return Balance::Of(constraints, total, heaviest, parts,
+                     options.imbalance.value_or(kDefaultImbalance));
+}
+
+std::unique_ptr<BlockFile> WeighNodes(const Job& job, const StoredDataset& dataset,
+                                      const PartitionOptions& options, const Level& stored) {
+  if (job.balance.constraints == 1) return nullptr;
+  NodeSet train(job, stored.nodes);
+  if (options.balance_train) {
+    ForEachInSplit(job, dataset, Split::kTrain, [&](Node node) { train.Add(node); });
+  }
+  const Graph graph(job, stored, Graph::Holding::kNever);
+  BlockFileWriter writer(job.resources, Job::kWriteBufferBytes);
+  for (Node node = 0; node < stored.nodes; ++node) {
+    writer.AppendValue(uint64_t{1});
+    if (WeighsEdges(dataset.info(), options)) writer.AppendValue(graph.degree(node));
+    if (options.balance_train) writer.AppendValue(uint64_t{train.Contains(node)});
+  }
+  return writer.FinishAndOpen();
+}
+
+}  // namespace sluice::partition

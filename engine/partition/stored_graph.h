@@ -1,0 +1,28 @@
+// A data set as the partitioners see it.
+#pragma once
+
+#include <functional>
+
+#include "engine/partition/graph.h"
+#include "sluice/partition.h"
+#include "storage/format/stored_dataset.h"
+
+namespace sluice::partition {
+
+// Whether the stored lists are already those of a simple undirected graph.
+bool IsSimple(const DatasetInfo& info);
+
+// The stored lists, as they are. It checks that they lead nowhere outside the graph.
+Level StoredLevel(const Job& job, const StoredDataset& dataset);
+
+// Visits the nodes of a split in order.
+void ForEachInSplit(const Job& job, const StoredDataset& dataset, Split split,
+                    const std::function<void(Node)>& visit);
+
+// Nodes, and whichever others `options` ask for and the data set has.
+Balance BalanceOf(const DatasetInfo& info, const PartitionOptions& options, uint32_t parts);
+// The node weights of that balance. Null if it has only nodes.
+std::unique_ptr<BlockFile> WeighNodes(const Job& job, const StoredDataset& dataset,
+                                      const PartitionOptions& options, const Level& stored);
+
+}  // namespace sluice::partition

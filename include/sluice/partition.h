@@ -1,0 +1,72 @@
+// Cutting a graph into parts. docs/partition.md describes the methods.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "sluice/formats.h"
+
+namespace sluice {
+
+enum class PartitionMethod {
+  kMultilevel,
+  kGrem,
+  kGremFrozen,  // GREM with each node fixed at its first assignment.
+  kSpring,
+  kDbh,
+  kGreedy,
+  kHdrf,
+  kTwoPsL,
+  kHash,
+};
+
+std::string_view Name(PartitionMethod method);
+
+struct PartitionOptions {
+  uint32_t parts = 0;                     // May be left at 0 with `from`.
+  std::optional<PartitionMethod> method;  // kMultilevel, unless there is a `from`.
+  // Instead of a method: a table of node and part, or a METIS file named *.part or *.part.N.
+  std::filesystem::path from;
+  ReadOptions read_from;
+  bool refine = false;  // Improve the result by further passes.
+  uint64_t seed = 0;
+
+  // The share of the edges that is held in memory at once. Otherwise a million edges; for GREM, 1%
+  // if that is more.
+  std::optional<double> chunk;
+
+  // How far a part may be above the mean. Otherwise 3% for multilevel, GREM, `refine` and the two
+  // options below, and whatever the method gives for the rest.
+  std::optional<double> imbalance;
+  bool balance_edges = false;  // As well as nodes.
+  bool balance_train = false;
+
+  // Ends in .csv, .parquet or .npy; or in .part or .part.N for METIS's format.
+  std::filesystem::path assignment;
+  std::filesystem::path out;  // A data set in which each part is contiguous.
+  bool halo_rows = false;     // Store a copy of its halo's features with each part of `out`.
+
+  bool force = false;    // Replace the outputs.
+  bool dry_run = false;  // Fill only `parts`, `chunk_edges`, `minimum_memory` and `scratch_bytes`.
+};
+
+struct PartitionReport {
+  uint32_t parts = 0;
+  double cut = 0;            // The share of the stored edges that join two parts.
+  double balance = 0;        // The largest part over the mean part, in nodes,
+  double edge_balance = 0;   // in incoming edges,
+  double train_balance = 0;  // and in training nodes. 0 if there are none.
+  double replication = 0;    // Nodes and their copies in halos, over nodes.
+  std::string digest;        // Equal for equal assignments.
+
+  uint64_t chunk_edges = 0;      // The cap that `chunk` sets.
+  uint64_t most_edges_held = 0;  // As a graph in memory, ours or METIS's.
+  uint64_t bytes_read = 0;       // In passes over graphs.
+  uint64_t scratch_bytes = 0;    // At the peak. After a dry run, an estimate.
+  uint64_t minimum_memory = 0;   // The smallest budget that would do.
+};
+
+}  // namespace sluice

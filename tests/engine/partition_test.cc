@@ -1,0 +1,337 @@
+#include "engine/partition/partition.h"
+
+#include <csignal>
+#include <cstdlib>
+#include <fstream>
+#include <numeric>
+#include <set>
+
+#include "storage/base/keyed_random.h"
+#include "storage/format/verify.h"
+#include "storage/parts/stored_parts.h"
+#include "tests/support/faulty_file_system.h"
+#include "tests/support/graph.h"
+#include "tests/support/sandbox.h"
+
+namespace sluice::test {
+namespace {
+
+using enum PartitionMethod;
+using Edges = std::vector<std::pair<NodeId, NodeId>>;
+
+constexpr std::array kMethods = {kMultilevel, kGrem, kGremFrozen, kSpring, kDbh,
+                                 kGreedy,     kHdrf, kTwoPsL,     kHash};
+
+// Stored in both directions. Every tenth node trains.
+Graph GraphOf(size_t nodes, const Edges& edges) {
+  std::vector<std::set<NodeId>> lists(nodes);
+  for (const auto& [u, v] : edges) {
+    if (u == v) continue;
+    lists[u].insert(v);
+    lists[v].insert(u);
+  }
+  Graph graph{.dim = 1, .features = std::vector<float>(nodes), .classes = 1};
+  graph.labels.resize(nodes);
+  for (const std::set<NodeId>& list : lists)
+    graph.neighbours.emplace_back(list.begin(), list.end());
+  for (NodeId node = 0; node < nodes; node += 10) graph.train.push_back(node);
+  return graph;
+}
+
+Graph Star(size_t nodes) {
+  Edges edges;
+  for (NodeId leaf = 1; leaf < nodes; ++leaf) edges.emplace_back(0, leaf);
+  return GraphOf(nodes, edges);
+}
+
+Graph Grid(size_t side) {
+  Edges edges;
+  for (NodeId node = 0; node < side * side; ++node) {
+    if (node % side > 0) edges.emplace_back(node, node - 1);
+    if (node >= side) edges.emplace_back(node, node - side);
+  }
+  return GraphOf(side * side, edges);
+}
+
+Graph Triangles(size_t count, size_t isolated) {
+  Edges edges;
+  for (NodeId node = 0; node < 3 * count; ++node) {
+    edges.emplace_back(node, (node / 3 * 3) + ((node + 1) % 3));
+  }
+  return GraphOf((3 * count) + isolated, edges);
+}
+
+// Node i is in community i % communities, and one edge in ten may leave it. Low nodes are hubs.
+Graph Communities(size_t nodes, size_t communities, size_t edge_count) {
+  RandomStream random(RandomKey(1));
+  Edges edges;
+  while (edges.size() < edge_count) {
+    const NodeId u = random.Below(nodes);
+    const NodeId v = random.Below(random.Below(nodes) + 1);
+    edges.emplace_back(u, random.Below(10) == 0 ? v : v - (v % communities) + (u % communities));
+  }
+  return GraphOf(nodes, edges);
+}
+
+struct Outcome {
+  PartitionReport report;
+  std::vector<uint32_t> parts;
+  std::vector<std::string> notices;
+};
+
+class Case {
+ public:
+  explicit Case(Graph made, bool undirected = true) : graph(std::move(made)) {
+    Store(graph, data(), {.undirected = undirected});
+  }
+
+  Path data() const { return folder / "data"; }
+
+  Outcome Run(PartitionOptions options, const SandboxOptions& resources = {}) const {
+    const Sandbox box(resources);
+    options.assignment = box.folder / "a.part";
+    Outcome outcome{Partition(box.resources, data(), options)};
+    std::ifstream file(options.assignment);
+    for (uint32_t part = 0; file >> part;) outcome.parts.push_back(part);
+    outcome.notices = box.notices;
+    EXPECT_EQ(box.memory.stats().working, 0);
+    return outcome;
+  }
+
+  Outcome RunAtLeastBudget(PartitionOptions options, SandboxOptions resources = {}) const {
+    options.dry_run = true;
+    resources.memory = Run(options, resources).report.minimum_memory;
+    options.dry_run = false;
+    return Run(options, resources);
+  }
+
+  double Cut(const std::vector<uint32_t>& parts) const {
+    double cut = 0;
+    double edges = 0;
+    for (NodeId node = 0; node < graph.nodes(); ++node) {
+      for (const NodeId other : graph.neighbours[node]) cut += parts[node] != parts[other] ? 1 : 0;
+      edges += static_cast<double>(graph.neighbours[node].size());
+    }
+    return cut / std::max(edges, 1.0);
+  }
+
+  void ExpectValid(const Outcome& outcome, uint32_t parts, bool balanced) const {
+    ASSERT_EQ(outcome.parts.size(), graph.nodes());
+    std::vector<size_t> sizes(parts);
+    for (const uint32_t part : outcome.parts) ++sizes.at(part);
+    EXPECT_GT(std::ranges::min(sizes), 0);
+    const size_t most = std::max(CeilDiv(graph.nodes(), parts), graph.nodes() * 103 / 100 / parts);
+    EXPECT_LE(std::ranges::max(sizes), balanced ? most : graph.nodes());
+    EXPECT_DOUBLE_EQ(outcome.report.cut, Cut(outcome.parts));
+  }
+
+  Graph graph;
+  TempFolder folder;
+};
+
+class EveryMethod : public testing::TestWithParam<PartitionMethod> {
+ protected:
+  static bool Balances() { return GetParam() <= kGremFrozen || GetParam() == kHash; }
+};
+
+INSTANTIATE_TEST_SUITE_P(Partition, EveryMethod, testing::ValuesIn(kMethods),
+                         [](const auto& method) {
+                           std::string name(Name(method.param));
+                           std::erase(name, '-');
+                           return name;
+                         });
+
+TEST_P(EveryMethod, CutsAwkwardGraphsValidly) {
+  const std::array<std::pair<const char*, Graph>, 6> graphs = {{{"no edges", GraphOf(700, {})},
+                                                                {"one edge", GraphOf(2, {{0, 1}})},
+                                                                {"star", Star(1500)},
+                                                                {"components", Triangles(400, 0)},
+                                                                {"isolated", Triangles(5, 1200)},
+                                                                {"sorted", Grid(12)}}};
+  for (const auto& [name, graph] : graphs) {
+    const Case test(graph);
+    for (const uint32_t parts : {1, 2, 7, 144}) {
+      if (parts > graph.nodes()) continue;
+      SCOPED_TRACE(testing::Message() << name << " in " << parts);
+      const PartitionOptions options{.parts = parts, .method = GetParam(), .chunk = 0.3};
+      test.ExpectValid(test.RunAtLeastBudget(options), parts, Balances());
+    }
+  }
+}
+
+// Its lists fill more than one piece of a scan.
+TEST_P(EveryMethod, DependsOnTheSeedAndOnNoResource) {
+  const Case test(Communities(30'000, 10, 300'000));
+  PartitionOptions options{.parts = 5, .method = GetParam(), .chunk = 0.1};
+  const Outcome tight = test.RunAtLeastBudget(options, {.threads = 1, .io = IoBackend::kPread});
+  test.ExpectValid(tight, 5, Balances());
+  EXPECT_LE(tight.report.most_edges_held, tight.report.chunk_edges);
+  EXPECT_EQ(test.Run(options, {.threads = 3, .io = IoBackend::kMmap}).parts, tight.parts);
+  options.seed = 1;
+  EXPECT_NE(test.Run(options).parts, tight.parts);
+}
+
+TEST_P(EveryMethod, IsBalancedAndNoWorseOnceRefined) {
+  const Case test(Communities(3000, 6, 20'000));
+  const Outcome plain = test.Run({.parts = 6, .method = GetParam()});
+  const Outcome refined = test.RunAtLeastBudget({.parts = 6, .method = GetParam(), .refine = true});
+  test.ExpectValid(refined, 6, true);
+  EXPECT_LT(refined.report.cut, 0.3);
+  EXPECT_LE(refined.report.cut, plain.report.balance <= 1.03 ? plain.report.cut : 1);
+}
+
+TEST_P(EveryMethod, BalancesEdgesAndTrainingNodesOnRequest) {
+  Graph graph = Communities(4000, 8, 30'000);
+  graph.train.resize(400);
+  std::ranges::generate(graph.train, [node = NodeId{0}]() mutable { return node += 8; });
+  const Case test(graph);
+  const Outcome outcome = test.RunAtLeastBudget(
+      {.parts = 4, .method = GetParam(), .balance_edges = true, .balance_train = true});
+  test.ExpectValid(outcome, 4, true);
+  std::array<double, 4> edges{};
+  std::array<double, 4> train{};
+  for (NodeId node = 0; node < graph.nodes(); ++node) {
+    edges.at(outcome.parts[node]) += static_cast<double>(graph.neighbours[node].size());
+  }
+  for (const NodeId node : graph.train) ++train.at(outcome.parts[node]);
+  EXPECT_LE(std::ranges::max(edges), 1.03 * std::reduce(edges.begin(), edges.end()) / 4);
+  EXPECT_LE(std::ranges::max(train), 103);
+  EXPECT_DOUBLE_EQ(outcome.report.train_balance, std::ranges::max(train) / 100);
+}
+
+TEST(Partition, MultilevelFindsPlantedCommunitiesThroughASmallChunk) {
+  const Case test(Communities(16'000, 8, 150'000));
+  std::vector<uint32_t> planted(test.graph.nodes());
+  for (NodeId node = 0; node < planted.size(); ++node) planted[node] = node % 8;
+  const Outcome outcome = test.Run({.parts = 8, .chunk = 0.01});
+  EXPECT_LE(outcome.report.cut, 1.01 * test.Cut(planted));
+  EXPECT_GT(outcome.report.most_edges_held, 0);
+  EXPECT_LE(outcome.report.most_edges_held, 1500);
+}
+
+TEST(Partition, MultilevelCutsAGridNearlyStraightAndNoComponentAtAll) {
+  EXPECT_LE(Case(Grid(100)).Run({.parts = 4}).report.cut, 1.25 * 200 / 19'800);
+  EXPECT_EQ(Case(Triangles(4000, 300)).Run({.parts = 8}).report.cut, 0);
+}
+
+TEST(Partition, RevisingBeatsFreezingAndClusteringBeatsHashing) {
+  const Case test(Communities(8000, 8, 80'000));
+  const auto run = [&](PartitionMethod method) {
+    return test.Run({.parts = 8, .method = method, .chunk = 0.1}).report;
+  };
+  EXPECT_LT(run(kGrem).cut, run(kGremFrozen).cut);
+  const double hashed = run(kHash).replication;
+  for (const PartitionMethod method : {kSpring, kDbh, kGreedy, kHdrf, kTwoPsL}) {
+    EXPECT_LT(run(method).replication, hashed) << Name(method);
+  }
+}
+
+TEST(Partition, AHubWhoseListIsLongerThanAReadIsHandled) {
+  const Case test(Star(600'000), /*undirected=*/false);
+  test.ExpectValid(test.RunAtLeastBudget({.parts = 3, .chunk = 0.05}), 3, true);
+}
+
+TEST(Partition, WhenEdgesCannotBeBalancedItSaysSoAndNodesStillAre) {
+  const Case test(Star(1000));
+  const Outcome outcome = test.Run({.parts = 4, .balance_edges = true});
+  test.ExpectValid(outcome, 4, true);
+  EXPECT_THAT(outcome.notices, testing::Contains(testing::HasSubstr("not every part")));
+}
+
+// NOLINTBEGIN(concurrency-mt-unsafe): the C library's generator is what is tested.
+TEST(Partition, MetisLeavesTheProcesssGeneratorAndHandlersAsTheyWere) {
+  struct sigaction before{};
+  struct sigaction mine{};
+  mine.sa_handler = [](int) {};
+  mine.sa_flags = SA_RESTART;
+  sigaction(SIGTERM, &mine, &before);
+  srand(7);
+  const int expected = rand();
+  srand(7);
+  EXPECT_GT(Case(Grid(20)).Run({.parts = 4}).report.most_edges_held, 0);
+  EXPECT_EQ(rand(), expected);
+  struct sigaction after{};
+  sigaction(SIGTERM, &before, &after);
+  EXPECT_EQ(after.sa_handler, mine.sa_handler);
+  EXPECT_EQ(after.sa_flags & (SA_RESTART | SA_RESETHAND), SA_RESTART);
+}
+// NOLINTEND(concurrency-mt-unsafe)
+
+// Pages in part 1, checks its rows, and returns what that read.
+ScanStats PageIn(const Case& test, bool halo_rows) {
+  const Sandbox box;
+  const Outcome outcome = test.Run({.parts = 4, .out = box.folder / "out", .halo_rows = halo_rows});
+  std::vector<NodeId> old_nodes(test.graph.nodes());
+  std::iota(old_nodes.begin(), old_nodes.end(), 0);
+  std::ranges::stable_sort(old_nodes, {}, [&](NodeId node) { return outcome.parts[node]; });
+
+  const StoredDataset dataset(box.resources, box.folder / "out");
+  Scanner scanner(box.resources, ScanShape::Smallest(GiB(1), IoBackend::kAuto), Caching::kNever);
+  const StoredParts parts(scanner, dataset);
+  const Array<NodeId> halo = parts.ReadHalo(1);
+  std::vector<NodeId> nodes(parts.nodes(1).size());
+  std::iota(nodes.begin(), nodes.end(), parts.nodes(1).begin);
+  nodes.insert(nodes.end(), halo.begin(), halo.end());
+  std::vector<float> expected;
+  for (const NodeId node : nodes) {
+    const float* row = &test.graph.features[old_nodes[node] * test.graph.dim];
+    expected.insert(expected.end(), row, row + test.graph.dim);
+  }
+  std::vector<float> rows(expected.size());
+  const ScanStats before = scanner.stats();
+  parts.ReadRows(1, halo.span(), std::as_writable_bytes(std::span(rows)));
+  EXPECT_GT(halo.size(), 0);
+  EXPECT_EQ(rows, expected);
+  return {scanner.stats().bytes_read - before.bytes_read, scanner.stats().reads - before.reads};
+}
+
+TEST(Partition, APartPagesInWithFewReadsAndFewerStillWithCopiesOfItsHalo) {
+  Graph graph = Grid(100);
+  graph.dim = 300;
+  graph.features.resize(graph.nodes() * graph.dim);
+  std::iota(graph.features.begin(), graph.features.end(), 0);
+  const Case test(graph);
+  const ScanStats gathered = PageIn(test, false);
+  const ScanStats copied = PageIn(test, true);
+  EXPECT_LT(gathered.bytes_read, graph.features.size() * sizeof(float) / 2);
+  EXPECT_LE(copied.reads, 5);
+  EXPECT_LT(copied.reads, gathered.reads);
+}
+
+TEST(Partition, AFullDiskAtAnyCallLeavesEachOutputWholeOrAbsent) {
+  const Case test(Grid(4));
+  const std::vector<uint32_t> expected = test.Run({.parts = 2}).parts;
+  for (int n = 0;; ++n) {
+    SCOPED_TRACE(n);
+    const TempFolder home;
+    FaultyFileSystem disk(home.path());
+    disk.FailCall(n, ENOSPC);
+    const Sandbox box({.threads = 1, .io = IoBackend::kPread, .fs = &disk});
+    bool succeeded = true;
+    try {
+      Partition(
+          box.resources, test.data(),
+          {.parts = 2, .assignment = home / "a.part", .out = home / "out", .halo_rows = true});
+    } catch (const Error& error) {
+      ASSERT_EQ(error.kind(), ErrorKind::kSystem) << error.what();
+      succeeded = false;
+    }
+    ASSERT_NE(succeeded, disk.fault_fired());
+    for (const auto& entry : std::filesystem::recursive_directory_iterator(home.path())) {
+      ASSERT_TRUE(entry.is_directory() || entry.path() == home / "a.part" ||
+                  entry.path().parent_path() == home / "out")
+          << entry;
+    }
+    disk.LosePower();
+    if (succeeded || std::filesystem::exists(home / "out")) {
+      VerifyDataset(Sandbox().resources, home / "out");
+    }
+    if (succeeded || std::filesystem::exists(home / "a.part")) {
+      ASSERT_EQ(ReadBytes(home / "a.part").size(), 2 * expected.size());
+    }
+    if (succeeded) break;
+  }
+}
+
+}  // namespace
+}  // namespace sluice::test
