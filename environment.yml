@@ -36,5 +36,6 @@ dependencies:
   - pytest-xdist
   # Lint
   - clang-tools=21
+  - clang-21 # For the compiler headers that clang-tidy reads.
   - ruff
   - mypy

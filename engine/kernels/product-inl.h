@@ -190,6 +190,7 @@ inline constexpr std::array kTileKernels = {MultiplyTile<kUsePairs, 1>, Multiply
 // for left.rows rounded up to kRowStep.
 inline void Multiply(Encoding encoding, const LeftOperand& left, const RightOperand& right,
                      float* out, bool accumulate, Readahead readahead = {}) {
+  // NOLINTNEXTLINE(misc-redundant-expression): they differ where there is a bf16 dot product.
   const auto& kernels = encoding.pairs() ? kTileKernels<kHasPairs> : kTileKernels<false>;
   const size_t steps =
       CeilDiv(left.rows, kRowStep) * CeilDiv(right.columns, kPanelColumns) * right.depth;

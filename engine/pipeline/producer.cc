@@ -27,6 +27,7 @@ void Producer::Run(const std::stop_token& stop, Profile& profile) {
     timer.AddTo(profile, &Profile::sampling_seconds);
 
     std::vector<Batch> batches;
+    batches.reserve(window.samples.size());
     for (SampledBatch& sample : window.samples) batches.push_back({.sample = std::move(sample)});
     profile.largest_window = std::max<uint64_t>(profile.largest_window, batches.size());
     if (plan_.resident) {

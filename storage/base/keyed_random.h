@@ -51,7 +51,7 @@ class RandomStream {
 class RandomPermutation {
  public:
   constexpr RandomPermutation(uint64_t size, RandomKey key)
-      : size_(size), key_(key.bits()), half_bits_(static_cast<int>(std::bit_width(size) + 1) / 2) {}
+      : size_(size), key_(key.bits()), half_bits_((std::bit_width(size) + 1) / 2) {}
 
   // Requires index < size.
   constexpr uint64_t operator()(uint64_t index) const {

@@ -47,7 +47,7 @@ class Decoder final : public ParquetColumn {
  public:
   using Value = typename Type::c_type;
 
-  Decoder(std::shared_ptr<parquet::ColumnReader> reader, std::string name)
+  Decoder(const std::shared_ptr<parquet::ColumnReader>& reader, std::string name)
       : reader_(std::static_pointer_cast<parquet::TypedColumnReader<Type>>(reader)),
         column_(*reader->descr()),
         name_(std::move(name)),
@@ -183,10 +183,10 @@ void CellArena::Clear() {
   bytes_ = 0;
 }
 
-std::unique_ptr<ParquetColumn> DecodeColumn(std::shared_ptr<parquet::ColumnReader> reader,
+std::unique_ptr<ParquetColumn> DecodeColumn(const std::shared_ptr<parquet::ColumnReader>& reader,
                                             std::string name) {
   const auto make = [&]<typename Type>(Type) -> std::unique_ptr<ParquetColumn> {
-    return std::make_unique<Decoder<Type>>(std::move(reader), std::move(name));
+    return std::make_unique<Decoder<Type>>(reader, std::move(name));
   };
   switch (reader->type()) {
     case parquet::Type::BOOLEAN:

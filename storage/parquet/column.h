@@ -45,7 +45,7 @@ class ParquetColumn {
 };
 
 // Decodes a page at a time. `name` is for messages.
-std::unique_ptr<ParquetColumn> DecodeColumn(std::shared_ptr<parquet::ColumnReader> reader,
+std::unique_ptr<ParquetColumn> DecodeColumn(const std::shared_ptr<parquet::ColumnReader>& reader,
                                             std::string name);
 
 // Decodes all `rows` of `column` to the end of `file`, and returns a column that reads them back

@@ -1,6 +1,7 @@
 """Reads a data set as docs/format.md describes it, with none of Sluice's own code."""
 
 import json
+from itertools import pairwise
 
 import numpy as np
 
@@ -16,7 +17,7 @@ class Stored:
             self.ids = [str(first + node) for node in range(self.manifest["nodes"])]
         else:
             text, ends = self.bytes("ids"), self.array("id-offsets", "<u8")
-            self.ids = [text[a:b].decode() for a, b in zip(ends[:-1], ends[1:], strict=True)]
+            self.ids = [text[a:b].decode() for a, b in pairwise(ends)]
         if "partition" in self.manifest:
             self.ids = [self.ids[rank] for rank in self.array("ranks", self.id_type)]
 

@@ -19,7 +19,8 @@ PYG = {
 
 
 def five_seeds(sluice, name, *train):
-    reports = [sluice(*train, "--force", "--seed", seed) for seed in range(5)]
+    # Other tests have the other cores, and the threads do not change the weights.
+    reports = [sluice(*train, "--force", "--seed", seed, "--threads", 1) for seed in range(5)]
     mean, deviation = PYG[name]
     scores = [report["test"] for report in reports]
     print(f"{name}: {statistics.mean(scores):.4f} +- {statistics.pstdev(scores):.4f}")

@@ -84,6 +84,7 @@ TEST_P(Readers, FillGroupsInTheOrderOfSubmission) {
   const auto out = box.memory.AllocateArray<uint64_t>(Reader::kMaxReads * 512, "reads");
   const RandomPermutation block(file->blocks() - 1, RandomKey(1));
   std::vector<ReadRequest> reads;
+  reads.reserve(Reader::kMaxReads);
   for (size_t i = 0; i < Reader::kMaxReads; ++i) {
     reads.push_back(
         {block(i) * kBlockBytes, std::as_writable_bytes(out.span().subspan(i * 512, 512))});
