@@ -6,13 +6,12 @@
 
 namespace sluice::partition {
 
-Balance Balance::Of(size_t constraints, const Weight& total, const Weight& heaviest, uint32_t parts,
-                    double imbalance) {
+Balance Balance::Of(size_t constraints, const Weight& total, uint32_t parts, double imbalance) {
   Balance balance{.constraints = constraints, .total = total};
   for (size_t i = 0; i < constraints; ++i) {
     const auto all = static_cast<double>(total[i]);
     const auto allowed = static_cast<uint64_t>(std::min(all, (1 + imbalance) * all / parts));
-    balance.most[i] = std::max({allowed, CeilDiv(total[i], parts), heaviest[i]});
+    balance.most[i] = std::max(allowed, CeilDiv(total[i], parts));
   }
   return balance;
 }

@@ -36,9 +36,8 @@ inline bool Fits(const Weight& load, const Weight& more, const Weight& most) {
 }
 
 struct Balance {
-  // No part need be lighter than the mean, or than the `heaviest` node.
-  static Balance Of(size_t constraints, const Weight& total, const Weight& heaviest, uint32_t parts,
-                    double imbalance);
+  // A part may always hold the mean, rounded up.
+  static Balance Of(size_t constraints, const Weight& total, uint32_t parts, double imbalance);
 
   // One number for a weight: how many average nodes it is worth where it weighs most.
   uint32_t SizeOf(const Weight& weight) const;

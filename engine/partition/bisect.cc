@@ -72,7 +72,7 @@ idx_t* OrNull(std::span<int32_t> values) { return values.empty() ? nullptr : val
 
 // It keeps every level of its own coarsening, and on a graph with no structure they shrink slowly.
 uint64_t BisectFootprint(uint64_t nodes, uint64_t links) {
-  return MiB(1) + (128 * nodes) + (48 * links);
+  return MiB(1) + (128 * nodes) + (64 * links);
 }
 
 // Only ever two parts: asked for more, METIS may print to standard output.

@@ -129,7 +129,9 @@ class Clusterer {
     const uint64_t size = SizeOf(node);
     if (sizes_[cluster] == 0 || sizes_[cluster] + size > most_size_) return false;
     sizes_[cluster] += size;
-    if ((sizes_[std::exchange(labels_[node], cluster)] -= size) == 0) --clusters_;
+    const Node left = std::exchange(labels_[node], cluster);
+    sizes_[left] -= size;
+    if (sizes_[left] == 0) --clusters_;
     return true;
   }
 

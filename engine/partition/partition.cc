@@ -62,6 +62,13 @@ void CheckOutputs(FileSystem& fs, const PartitionOptions& options, const StoredD
     ResultFile::Check(fs, AssignmentSpec(dataset, options.assignment, 1), options.force);
   }
   if (options.out.empty()) return;
+  const auto whole = [](const Path& path) {
+    return (std::filesystem::absolute(path) / "").lexically_normal().string();
+  };
+  if (!options.assignment.empty() && whole(options.assignment).starts_with(whole(options.out))) {
+    Fail(ErrorKind::kUsage,
+         "--assignment is inside --out, which is written whole; put it beside it");
+  }
   CheckFolderIsFree(fs, options.out, kManifestName, options.force);
   RequireDiskSpace(fs, options.out, dataset.info().bytes);
 }
@@ -92,10 +99,12 @@ class Partitioner {
         count_(options.parts) {}
 
   PartitionReport Run() {
+    uint64_t for_reading = 0;
     if (!options_.from.empty()) {
-      resources_.memory.Require(
-          Bytes<Part>() + Bytes<bool>() + LeastNodeListMemory(dataset_, resources_.io),
-          "reading an assignment");
+      const uint64_t bytes =
+          Bytes<Part>() + Bytes<bool>() + LeastNodeListMemory(dataset_, resources_.io);
+      resources_.memory.Require(bytes, "reading an assignment");
+      for_reading = resources_.memory.BudgetFor(bytes);
       AllocateParts();
       const uint32_t limit = count_ > 0 ? count_ : std::min<uint64_t>(kMaxParts, info_.nodes);
       count_ = std::max(count_, ReadAssignment(resources_, dataset_, options_.from,
@@ -106,7 +115,8 @@ class Partitioner {
     report_ = {.parts = count_,
                .chunk_edges = PlannedSizes(options_.chunk).chunk_links / 2,
                .scratch_bytes = needs.scratch,
-               .minimum_memory = resources_.memory.BudgetFor(needs.memory + needs.metis)};
+               .minimum_memory =
+                   std::max(for_reading, resources_.memory.BudgetFor(needs.memory + needs.metis))};
     if (options_.dry_run) return report_;
 
     const Reservation reserved =
@@ -130,7 +140,11 @@ class Partitioner {
     return BufferManager::Charge(info_.nodes * sizeof(T));
   }
   void AllocateParts() { parts_ = resources_.memory.AllocateArray<Part>(info_.nodes, "the parts"); }
-  ResultSpec Spec() const { return AssignmentSpec(dataset_, options_.assignment, count_); }
+  ResultSpec Spec() const {
+    ResultSpec spec = AssignmentSpec(dataset_, options_.assignment, count_);
+    spec.raw_text = options_.raw_text;
+    return spec;
+  }
 
   bool RunsMethod() const { return options_.from.empty() && count_ > 1; }
   bool Refines() const { return options_.refine && count_ > 1; }
@@ -230,7 +244,8 @@ class Partitioner {
     if (RunsMethod()) method_.run(job, graph, parts_.span());
     if (Refines()) Improve(job, graph, parts_.span());
     if (RunsMethod() || Balances()) FillEmptyParts(count_, parts_.span());
-    if (Balances() && !Rebalance(job, graph, parts_.span())) {
+    const bool hub_too_heavy = options_.balance_edges && info_.max_degree > job.balance.most[1];
+    if (Balances() && (!Rebalance(job, graph, parts_.span()) || hub_too_heavy)) {
       resources_.monitor.Notice(
           "not every part is within the balance in edges or training nodes: a few nodes weigh too "
           "much for so many parts; try fewer --parts or a larger --imbalance");

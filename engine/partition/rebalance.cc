@@ -32,10 +32,10 @@ Rebalancer::Rebalancer(const Job& job, Graph& graph, Assignment& assignment)
       offered_(job, graph.nodes()),
       offers_(job.NewArray<uint64_t>(graph.nodes())) {}
 
-void Rebalancer::Run(const NodeSet& likely, NodeSet& moved) {
+void Rebalancer::Run(const NodeSet& likely, int rounds, NodeSet& moved) {
   if (assignment_.Overload() > 0) Round(&likely, Rule::kStayWithin, moved);
   // With several constraints, no part may have room in all: one must overflow, and shed in turn.
-  for (int round = 0; round < kMostRounds && assignment_.Overload() > 0; ++round) {
+  for (int round = 0; round < rounds && assignment_.Overload() > 0; ++round) {
     const bool within = Round(nullptr, Rule::kStayWithin, moved);
     if (assignment_.Overload() == 0) return;
     if (!Round(nullptr, Rule::kLowerTheOverload, moved) && !within) return;
@@ -168,7 +168,7 @@ bool Rebalance(const Job& job, const Level& level, std::span<Part> parts) {
     NodeSet all(job, level.nodes);
     NodeSet moved(job, level.nodes);
     all.Fill();
-    Rebalancer(aim, graph, assignment).Run(all, moved);
+    Rebalancer(aim, graph, assignment).Run(all, kMostRounds, moved);
     result.Recount();
   };
   // With several constraints, parts can jam, each full in one. Aiming lower than needed frees them.

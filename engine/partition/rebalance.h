@@ -17,8 +17,9 @@ class Rebalancer {
   Rebalancer(const Job& job, Graph& graph, Assignment& assignment);
 
   // Tries the nodes in `likely` before the others, and adds those that it moves to `moved`. It
-  // always succeeds if only nodes are balanced and each weighs 1. Otherwise it does what it can.
-  void Run(const NodeSet& likely, NodeSet& moved);
+  // always succeeds if only nodes are balanced and each weighs 1. Otherwise it does what it can
+  // in `rounds`, at least 1, of up to two passes.
+  void Run(const NodeSet& likely, int rounds, NodeSet& moved);
 
  private:
   // What a move may do to the part that receives it.

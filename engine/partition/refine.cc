@@ -162,7 +162,7 @@ class Refiner {
   void Rebalance() {
     offered_.AssignUnion(boundary_, stale_);
     forced_.Clear();
-    rebalancer_.Run(offered_, forced_);
+    rebalancer_.Run(offered_, /*rounds=*/1, forced_);
     if (stale_.Count() > graph_.nodes() / 2) {
       stale_.Fill();
       return;

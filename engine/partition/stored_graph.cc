@@ -52,15 +52,10 @@ void ForEachInSplit(const Job& job, const StoredDataset& dataset, Split split,
 
 Balance BalanceOf(const DatasetInfo& info, const PartitionOptions& options, uint32_t parts) {
   Weight total = {info.nodes, 0, 0};
-  Weight heaviest = {1, 1, 1};
   size_t constraints = 1;
-  if (WeighsEdges(info, options)) {
-    heaviest[constraints] = info.max_degree;
-    total[constraints++] = info.edges;
-  }
+  if (WeighsEdges(info, options)) total[constraints++] = info.edges;
   if (options.balance_train) total[constraints++] = info.train;
-  return Balance::Of(constraints, total, heaviest, parts,
-                     options.imbalance.value_or(kDefaultImbalance));
+  return Balance::Of(constraints, total, parts, options.imbalance.value_or(kDefaultImbalance));
 }
 
 std::unique_ptr<BlockFile> WeighNodes(const Job& job, const StoredDataset& dataset,
@@ -74,7 +69,10 @@ std::unique_ptr<BlockFile> WeighNodes(const Job& job, const StoredDataset& datas
   BlockFileWriter writer(job.resources, Job::kWriteBufferBytes);
   for (Node node = 0; node < stored.nodes; ++node) {
     writer.AppendValue(uint64_t{1});
-    if (WeighsEdges(dataset.info(), options)) writer.AppendValue(graph.degree(node));
+    if (WeighsEdges(dataset.info(), options)) {
+      // A hub that no part has room for fills one, and the others are balanced without it.
+      writer.AppendValue(std::min(graph.degree(node), job.balance.most[1]));
+    }
     if (options.balance_train) writer.AppendValue(uint64_t{train.Contains(node)});
   }
   return writer.FinishAndOpen();

@@ -46,6 +46,7 @@ struct PartitionOptions {
 
   // Ends in .csv, .parquet or .npy; or in .part or .part.N for METIS's format.
   std::filesystem::path assignment;
+  bool raw_text = false;      // As in PredictOptions.
   std::filesystem::path out;  // A data set in which each part is contiguous.
   bool halo_rows = false;     // Store a copy of its halo's features with each part of `out`.
 
@@ -60,7 +61,7 @@ struct PartitionReport {
   double edge_balance = 0;   // in incoming edges,
   double train_balance = 0;  // and in training nodes. 0 if there are none.
   double replication = 0;    // Nodes and their copies in halos, over nodes.
-  std::string digest;        // Equal for equal assignments.
+  std::string digest;        // Of the parts of the nodes, in their stored order.
 
   uint64_t chunk_edges = 0;      // The cap that `chunk` sets.
   uint64_t most_edges_held = 0;  // As a graph in memory, ours or METIS's.

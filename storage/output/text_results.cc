@@ -126,6 +126,10 @@ std::unique_ptr<ResultFile> CreateTextResults(const Resources& resources, const 
   return std::make_unique<TextResults>(resources, spec, format);
 }
 
+std::string_view WithoutFormulaGuard(std::string_view text) {
+  return text.starts_with('\'') && IsFormula(text.substr(1)) ? text.substr(1) : text;
+}
+
 char* WriteCsvCell(std::string_view text, bool raw, char* out) {
   const bool guard = !raw && IsFormula(text);
   // Some readers cut at semicolons and tabs too, trim spaces, or take # for a comment.

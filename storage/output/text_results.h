@@ -14,4 +14,7 @@ std::unique_ptr<ResultFile> CreateTextResults(const Resources& resources, const 
 // `raw`, text that a spreadsheet would take for a formula gets an apostrophe before it.
 char* WriteCsvCell(std::string_view text, bool raw, char* out);
 
+// Takes off the apostrophe that WriteCsvCell would have put before `text`.
+std::string_view WithoutFormulaGuard(std::string_view text);
+
 }  // namespace sluice

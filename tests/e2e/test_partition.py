@@ -115,6 +115,19 @@ def test_every_format_holds_the_same_assignment(sluice, town, tmp_path):
     assert (tmp_path / "a.part").read_text().split() == [str(part[node]) for node in in_order]
 
 
+def test_ids_that_look_like_formulas_stay_text_and_read_back(sluice, load, tmp_path):
+    load("--edges", load.write("e.csv", "src,dst\n@ann,=b\n=b,c\nc,@ann\n"))
+    for flags, ann in [([], "'@ann"), (["--raw-text", "--force"], "@ann")]:
+        written = sluice(
+            "partition", "set", "--parts", 2, "--assignment", "a.csv", *flags, cwd=tmp_path
+        )
+        assert ann in read_assignment(tmp_path / "a.csv")
+        assert (
+            sluice("partition", "set", "--from", "a.csv", cwd=tmp_path)["digest"]
+            == written["digest"]
+        )
+
+
 def test_a_metis_partition_matches_the_lines_of_its_graph(sluice, load, tmp_path):
     load("--edges", load.write("path.graph", "4 3\n2\n1 3\n2 4\n3\n"))
     load.write("path.graph.part.2", "1\n1\n0\n0\n")
@@ -168,6 +181,7 @@ def test_a_bad_assignment_is_refused(sluice, load, tmp_path, name, text, message
         (["--parts", 2, "--balance", "bytes"], "nodes, edges and train"),
         (["--parts", 2, "--halo-rows"], "needs --out"),
         (["--parts", 2, "--assignment", "a.txt"], "--assignment is"),
+        (["--parts", 2, "--out", "o", "--assignment", "o/a.csv"], "is inside --out"),
         (["--method", "hash", "--from", "a.csv"], "give one of them"),
     ],
 )

@@ -238,6 +238,22 @@ TEST(Partition, WhenEdgesCannotBeBalancedItSaysSoAndNodesStillAre) {
   EXPECT_THAT(outcome.notices, testing::Contains(testing::HasSubstr("not every part")));
 }
 
+TEST(Partition, AHubThatFitsNoPartDoesNotLoosenTheOthers) {
+  Edges edges;
+  for (NodeId node = 1; node < 4000; ++node) {
+    edges.emplace_back(node, node - 1);
+    if (node % 4 == 0) edges.emplace_back(0, node);
+  }
+  const Case test(GraphOf(4000, edges));
+  const Outcome outcome = test.Run({.parts = 50, .imbalance = 0.1, .balance_edges = true});
+  std::vector<size_t> loads(50);
+  for (NodeId node = 0; node < 4000; ++node) {
+    loads[outcome.parts[node]] += test.graph.neighbours[node].size();
+  }
+  EXPECT_EQ(std::ranges::count_if(loads, [](size_t load) { return load > 220; }), 1);
+  EXPECT_THAT(outcome.notices, testing::Contains(testing::HasSubstr("not every part")));
+}
+
 // NOLINTBEGIN(concurrency-mt-unsafe): the C library's generator is what is tested.
 TEST(Partition, MetisLeavesTheProcesssGeneratorAndHandlersAsTheyWere) {
   struct sigaction before{};

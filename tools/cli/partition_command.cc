@@ -41,6 +41,8 @@ void AddFlags(Flags& flags, Path& dataset, PartitionOptions& options) {
   flags.Section("Output (without one, only the figures)");
   flags.File("--assignment", options.assignment,
              "node,part as .csv, .parquet or .npy; or METIS's format as .part or .part.N");
+  flags.Switch("--raw-text", options.raw_text,
+               "In CSV, put no apostrophe before text that a spreadsheet would run");
   flags.File("--out", options.out, "A data set in which each part is contiguous");
   flags.Switch("--halo-rows", options.halo_rows,
                "Store a copy of its halo's features with each part: more disk, faster paging");
