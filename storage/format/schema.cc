@@ -25,6 +25,7 @@ std::string FormatSchema(const Schema& schema) {
     if (column.deviation != 1) json["deviation"] = column.deviation;
   }
   return Seal(kFormat, {{"scaling", Name(schema.scaling)},
+                        {"filled", schema.filled},
                         {"columns", std::move(columns)},
                         {"labels", schema.labels},
                         {"relations", schema.relations}});
@@ -34,7 +35,8 @@ Schema ParseSchema(std::string_view text, const Path& path) {
   if (text.empty()) return {};
   const Json json = Unseal(text, path, kFormat);
   return ParseMembers(path, [&] {
-    Schema schema{.scaling = ParseName(path, json.at("scaling"), FeatureScaling::kL2)};
+    Schema schema{.scaling = ParseName(path, json.at("scaling"), FeatureScaling::kL2),
+                  .filled = json.at("filled").get<bool>()};
     for (const Json& column : json.at("columns")) {
       schema.columns.push_back({column.value("name", ""), column.value("category", ""),
                                 column.value("mean", 0.0), column.value("deviation", 1.0)});

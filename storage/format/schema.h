@@ -22,6 +22,7 @@ struct FeatureColumn {
 
 struct Schema {
   FeatureScaling scaling = FeatureScaling::kNone;
+  bool filled = false;                 // Whether a stored 0 may stand for a missing value.
   std::vector<FeatureColumn> columns;  // Empty if they are neither named nor standardised.
   std::vector<std::string> labels;     // Empty if class i is called i.
   std::vector<std::string> relations;  // Likewise.

@@ -1,6 +1,7 @@
 #include "storage/import/adapt_features.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <numeric>
 #include <set>
@@ -93,7 +94,9 @@ std::unique_ptr<BlockFile> Rewrite(const Resources& resources, const Schema& tra
     }
     DecodeFloats(stream->Take(spare.span()).data(), info.feature_type, in.span());
     for (size_t i = 0; stored.scaling == FeatureScaling::kStandard && i < in.size(); ++i) {
-      in[i] = static_cast<float>((in[i] * stored.columns[i].deviation) + stored.columns[i].mean);
+      const FeatureColumn& column = stored.columns[i];
+      const bool missing = stored.filled && in[i] == 0 && column.category.empty();
+      in[i] = missing ? NAN : static_cast<float>((in[i] * column.deviation) + column.mean);
     }
     for (size_t i = 0; i < out.size(); ++i) out[i] = sources[i] == kZero ? 0 : in[sources[i]];
     ScaleRows(trained, out.size(), out.span());
@@ -123,6 +126,13 @@ void AdaptFeatures(const Resources& resources, const Schema& trained, uint32_t d
     Fail(ErrorKind::kInput,
          "{}: its rows were normalised and the model's were not; import it with no "
          "--feature-scaling",
+         dataset.folder().string());
+  }
+  if (stored.filled && trained.scaling == FeatureScaling::kStandard &&
+      stored.scaling != trained.scaling) {
+    Fail(ErrorKind::kInput,
+         "{}: its missing values became 0, and the model's became the mean; import it with "
+         "--feature-scaling standard",
          dataset.folder().string());
   }
   const uint64_t bytes = dataset.info().nodes * dim * sizeof(float);

@@ -19,6 +19,14 @@ std::optional<size_t> Chosen(const TableInfo& table, const std::string& choice,
   return choice.empty() ? otherwise : ResolveColumn(table, choice, flag);
 }
 
+// As in "id,buyer,seller" or "order_id,buyer_id,seller_id".
+bool MayNumberRows(const TableInfo& table, size_t column) {
+  if (table.headers.empty()) return false;
+  const std::string header = Lower(table.headers[column]);
+  return header == "id" || header == "index" || header == "row" ||
+         std::ranges::all_of(std::span(table.headers).subspan(column, 3), EndsInId);
+}
+
 }  // namespace
 
 std::vector<size_t> EdgeColumns::used() const {
@@ -80,9 +88,16 @@ EdgeColumns ChooseEdgeColumns(const ImportPlan& plan, const TableInfo& table,
   // One usual name alone may be a coincidence: a column "source" that says where a row came from.
   auto src = FindColumn(table, Meaning::kSource);
   auto dst = FindColumn(table, Meaning::kDestination);
+  if (!src) src = FindEndColumn(table, Meaning::kSource);
+  if (!dst) dst = FindEndColumn(table, Meaning::kDestination);
   if ((!src && choices.src.empty()) || (!dst && choices.dst.empty())) src = dst = std::nullopt;
   src = Chosen(table, choices.src, "--src-column", src);
   dst = Chosen(table, choices.dst, "--dst-column", dst);
+  if (!src && !dst && table.columns > skipped + least && MayNumberRows(table, skipped)) {
+    Fail(ErrorKind::kInput,
+         "{}: {} may number the edges or be one of their ends; pass --src-column and --dst-column",
+         table.name, table.ColumnName(skipped));
+  }
   for (size_t column = skipped; column < table.columns; ++column) {
     if (column == src || column == dst || column == columns.weight || column == columns.relation)
       continue;

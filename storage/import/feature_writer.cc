@@ -43,6 +43,9 @@ FeatureWriter::FeatureWriter(const Resources& resources, const Path& folder,
 }
 
 void FeatureWriter::Append(std::span<float> rows, bool complete) {
+  if (!complete && !schema_.filled) {
+    schema_.filled = std::ranges::any_of(rows, [](float value) { return std::isnan(value); });
+  }
   if (waiting_) {
     Measure(rows);
     waiting_->AppendValues(rows);

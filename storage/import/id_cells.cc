@@ -37,13 +37,14 @@ IdCells::IdCells(const TableInfo& table, const CellBatch& first, std::span<const
                  bool any_text, DataCheck& check)
     : table_(table), check_(check), any_text_(any_text) {
   // Each column is judged alone, because users may be numbered where items are named.
-  numeric_ = table.has_lines() && std::ranges::all_of(columns, [&](size_t column) {
-               size_t whole = 0;
-               for (size_t row = 0; row < first.rows(); ++row) {
-                 whole += IsWholeNumber(first.row(row)[column].text()) ? 1 : 0;
-               }
-               return 10 * whole >= 9 * first.rows();
-             });
+  const auto is_numeric = [&](size_t column) {
+    size_t whole = 0;
+    for (size_t row = 0; row < first.rows(); ++row) {
+      whole += IsWholeNumber(first.row(row)[column].text()) ? 1 : 0;
+    }
+    return 10 * whole >= 9 * first.rows();
+  };
+  numeric_ = table.has_lines() && std::ranges::all_of(columns, is_numeric);
 }
 
 bool IdCells::ReadUnusual(uint64_t line, Cell& id) const {
@@ -66,10 +67,13 @@ bool IdCells::ReadUnusual(uint64_t line, Cell& id) const {
   if (id.kind != Cell::Kind::kText) return true;
   CheckName(table_, line, id.text());
   if (any_text_) return true;
+  if (IsNullWord(id.text()) || id.text() == "None" || id.text() == "NA") {
+    return Drop(line, "stands for a null, and only --text-ids makes it a node", id);
+  }
   if (WasFloat(id.text())) {
     Fail(ErrorKind::kInput,
-         "{}: the id {} was written as a float; save ids as integers, or pass --text-ids to take "
-         "it as it stands",
+         "{}: the id {} was written as a float; save ids as integers (in NumPy, with fmt='%d'), or "
+         "pass --text-ids to keep it as text",
          table_.Where(line), Quote(id));
   }
   return !numeric_ || IsWholeNumber(id.text()) ||

@@ -45,6 +45,10 @@ KeyedColumns ChooseKeyedColumns(const TableInfo& table, const KeyedChoices& choi
     columns.id = ResolveColumn(table, node_id, choices.id_flag);
   } else if (table.format != FileFormat::kNpy && table.columns > 1) {
     columns.id = FindColumn(table, Meaning::kNode);
+    for (size_t column = 0; !columns.id && column < table.headers.size(); ++column) {
+      if (!is_value(column) && EndsInId(table.headers[column]) && !columns.values.empty())
+        columns.id = column;
+    }
     for (size_t column = table.columns > 2 && is_index(0) ? 1 : 0;
          !columns.id && column < table.columns; ++column) {
       if (!is_value(column)) columns.id = column;

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "storage/base/fail.h"
+#include "storage/format/checksum.h"
 #include "storage/import/shards.h"
 #include "storage/import/values.h"
 #include "storage/import/vocabulary.h"
@@ -42,6 +43,11 @@ class Chooser {
       if (every ? !HasOtherUse(column) || Contains(categorical_, column)
                 : Contains(categorical_, column) && !Contains(wanted_, column)) {
         order.push_back(column);
+      }
+    }
+    for (const auto& column : {usual_label_, usual_split_}) {
+      if (every && column && column != columns_.split && !Contains(columns_.labels, *column)) {
+        columns_.withheld.push_back(*column);
       }
     }
     for (const size_t column : order) AddField(column, /*asked_for=*/!every);
@@ -100,26 +106,36 @@ class Chooser {
     if (table_.format == FileFormat::kNpy) return std::nullopt;
     if (table_.format == FileFormat::kLinqs) return 0;
     if (const auto named = FindColumn(table_, Meaning::kNode)) return named;
+    const size_t lead = table_.columns > 1 && IsIndex(0) && (IsText(1) || EndsInId(1)) ? 1 : 0;
+    const bool leads = MayBeId(lead) && (IsText(lead) || EndsInId(lead) || table_.columns == 1);
+    if (leads && AreDistinct(lead)) return lead;
+
+    std::vector<size_t> named;
+    std::optional<size_t> text;
+    for (size_t column = 0; column < table_.headers.size(); ++column) {
+      if (!MayBeId(column) || !(EndsInId(column) || IsText(column)) || !AreDistinct(column))
+        continue;
+      if (EndsInId(column)) named.push_back(column);
+      if (!text) text = column;
+    }
+    if (named.size() == 1) return named[0];
+    if (leads) return lead;
     const auto index = std::ranges::find_if(table_.headers, IsIndexHeader);
-    const size_t column = index == table_.headers.begin() && table_.columns > 1 &&
-                                  !table_.headers.empty() && (IsText(1) || EndsInId(1))
-                              ? 1
-                              : 0;
-    if (HasOtherUse(column) && !IsIndex(column)) return std::nullopt;
-    if (Contains(wanted_, column) || Contains(categorical_, column)) return std::nullopt;
-    if (IsText(column) || EndsInId(column) || table_.columns == 1
-            ? !IsList(column) && !HasFractions(column)
-            : false)
-      return column;
-    if (index != table_.headers.end() && table_.format == FileFormat::kParquet)
+    if (index != table_.headers.end() && (IsIndex(0) || table_.format == FileFormat::kParquet)) {
       return index - table_.headers.begin();
-    if (IsIndex(column)) return column;
-    if (!AreDistinctIntegers(column)) return std::nullopt;
+    }
+    const auto doubtful = MayBeId(0) && AreIntegers(0) && AreDistinct(0) ? 0 : text;
+    if (!doubtful || first_.rows() < 3) return std::nullopt;
     Fail(
         ErrorKind::kInput,
         "{}: {} may be node ids or a feature; pass --id-column {}, or --id-column none if row i is "
         "node i",
-        table_.name, table_.ColumnName(column), column + 1);
+        table_.name, table_.ColumnName(*doubtful), *doubtful + 1);
+  }
+
+  bool MayBeId(size_t column) const {
+    return (!HasOtherUse(column) || IsIndex(column)) && !Contains(wanted_, column) &&
+           !Contains(categorical_, column) && !IsList(column) && !HasFractions(column);
   }
 
   bool IsIndex(size_t column) const {
@@ -127,15 +143,25 @@ class Chooser {
   }
 
   bool EndsInId(size_t column) const {
-    if (table_.headers.empty()) return false;
-    const std::string& header = table_.headers[column];
-    return Lower(header).ends_with("_id") || Lower(header).ends_with(" id") ||
-           header.ends_with("Id") || header.ends_with("ID");
+    return !table_.headers.empty() && sluice::EndsInId(table_.headers[column]);
+  }
+
+  // A label or a split, though it is read from another file or flag.
+  bool IsAnswer(size_t column) const {
+    if (table_.headers.empty() || table_.headers[column].empty()) return false;
+    const std::string header = Lower(table_.headers[column]);
+    return Lower(choices_.split) == header ||
+           std::ranges::count(choices_.labels, header, Lower) > 0;
+  }
+
+  bool Is(ColumnType type, size_t column) const {
+    return !table_.types.empty() && table_.types[column] == type;
   }
 
   bool HasOtherUse(size_t column) const {
     return column == columns_.id || column == columns_.split || column == usual_split_ ||
-           column == usual_label_ || Contains(columns_.labels, column) || IsIndex(column);
+           column == usual_label_ || Contains(columns_.labels, column) || IsIndex(column) ||
+           IsAnswer(column);
   }
 
   template <typename Predicate>
@@ -149,7 +175,9 @@ class Chooser {
   static bool IsListCell(const Cell& cell) {
     return cell.kind == Cell::Kind::kList || IsBracketed(cell);
   }
-  bool IsList(size_t column) const { return Count(column, IsListCell) > 0; }
+  bool IsList(size_t column) const {
+    return Is(ColumnType::kList, column) || Count(column, IsListCell) > 0;
+  }
 
   bool HasFractions(size_t column) const {
     return Count(column, [&](const Cell& cell) {
@@ -171,23 +199,36 @@ class Chooser {
     const auto present = [](const Cell& cell) {
       return !cell.null() && !(cell.kind == Cell::Kind::kText && IsMissing(cell.text()));
     };
+    if (Count(column, present) == 0) return Is(ColumnType::kText, column);
     return 2 * Count(column, word) > Count(column, present);
   }
 
-  bool AreDistinctIntegers(size_t column) const {
-    std::set<std::string> seen;
-    const size_t integers = Count(column, [&](const Cell& cell) {
+  bool AreIntegers(size_t column) const {
+    return first_.rows() == Count(column, [&](const Cell& cell) {
+             Digits spare;
+             const std::string_view text = TextOf(cell, spare);
+             return cell.kind != Cell::Kind::kReal && !text.empty() &&
+                    text.find_first_not_of("-0123456789") == std::string_view::npos;
+           });
+  }
+
+  // Nearly: a few repeats are mistakes, which the data check will point to.
+  bool AreDistinct(size_t column) const {
+    std::set<uint64_t> seen;
+    const size_t distinct = Count(column, [&](const Cell& cell) {
       Digits spare;
-      const std::string_view text = TextOf(cell, spare);
-      seen.emplace(text.substr(0, spare.size()));
-      return cell.kind != Cell::Kind::kReal && !text.empty() &&
-             text.find_first_not_of("-0123456789") == std::string_view::npos;
+      return seen.insert(Hash(BytesOf(TextOf(cell, spare)))).second;
     });
-    return integers == first_.rows() && 10 * seen.size() >= 9 * first_.rows() && seen.size() > 2;
+    return 10 * distinct >= 9 * first_.rows();
   }
 
   void AddField(size_t column, bool asked_for) {
     FeatureField field{.column = column};
+    if (Is(ColumnType::kNested, column)) {
+      Fail(ErrorKind::kInput,
+           "{}: {} holds maps or lists of lists; flatten it, or leave it out of --feature-columns",
+           table_.name, table_.ColumnName(column));
+    }
     if (Contains(categorical_, column)) {
       field.kind = Kind::kCategory;
     } else if (!asked_for && IsText(column)) {
@@ -200,7 +241,13 @@ class Chooser {
         if (IsListCell(first_.row(row)[column]))
           AppendNumberItems(first_.row(row)[column], table_.decimal, items);
       }
-      field.width = std::max<size_t>(items.size(), 1);
+      if (items.empty()) {
+        Fail(ErrorKind::kInput,
+             "{}: the lists in {} are empty in the first {} rows, so their length is unknown; "
+             "start with a row that has one, or leave it out of --feature-columns",
+             table_.name, table_.ColumnName(column), first_.rows());
+      }
+      field.width = items.size();
     }
     columns_.fields.push_back(field);
   }
@@ -246,6 +293,11 @@ std::string NodeColumns::Describe(const TableInfo& table) const {
   if (!left_out.empty()) {
     text += fmt::format("; text left out, unless named by --categorical: {}",
                         ListColumns(table, left_out));
+  }
+  if (!withheld.empty()) {
+    text +=
+        fmt::format("; named like labels or splits, so left out unless in --feature-columns: {}",
+                    ListColumns(table, withheld));
   }
   return text;
 }

@@ -27,6 +27,7 @@ struct NodeColumns {
   std::vector<size_t> labels;
   std::optional<size_t> split;
   std::vector<size_t> left_out;  // Text that nobody asked for.
+  std::vector<size_t> withheld;  // Named like labels or splits, and not used as those.
 };
 
 TableRequest FeatureRequest(const ImportPlan& plan);

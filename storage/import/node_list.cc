@@ -9,6 +9,7 @@
 #include "storage/import/origins.h"
 #include "storage/import/shards.h"
 #include "storage/input/column_names.h"
+#include "storage/output/text_results.h"
 
 namespace sluice {
 namespace {
@@ -24,7 +25,7 @@ std::unique_ptr<BlockFile> ReadRanks(const Resources& resources, const StoredDat
   DataCheck check({.ragged_rows = Remedy::kKeep});
   Shards shards(
       resources, sources,
-      {.role = others ? Role::kLabels : Role::kNodeList, .options = options, .later_shard = true},
+      {.role = others ? Role::kLabels : Role::kNodeList, .options = options, .doubt_is_row = true},
       check, "nodes");
   while (Table* table = shards.NextTable()) {
     const TableInfo& info = table->info();
@@ -37,7 +38,12 @@ std::unique_ptr<BlockFile> ReadRanks(const Resources& resources, const StoredDat
       listed.resize(batch.rows());
       for (size_t row = 0; row < batch.rows(); ++row) {
         if (!cells.Read(batch.row(row)[column[0]], batch.lines[row], listed[row])) {
-          Fail(ErrorKind::kInput, "{}: has no node id; remove it", info.Where(batch.lines[row]));
+          Fail(ErrorKind::kInput, "{}: has no node id; correct or remove it",
+               info.Where(batch.lines[row]));
+        }
+        // Our own CSV, which guards formulas, is a usual source of such tables.
+        if (others && info.has_lines() && listed[row].kind == Cell::Kind::kText) {
+          listed[row] = Cell::Text(WithoutFormulaGuard(listed[row].text()));
         }
       }
       ids.Add(listed, /*declares=*/false);
@@ -53,7 +59,7 @@ std::unique_ptr<BlockFile> ReadRanks(const Resources& resources, const StoredDat
       .nodes = [&](std::span<const NodeId> nodes) { writer.AppendValues(nodes); },
       .unknown =
           [&](uint64_t row, const std::function<std::string()>& id) {
-            Fail(ErrorKind::kInput, "{}: node {} is not in {}; remove it from the list",
+            Fail(ErrorKind::kInput, "{}: node {} is not in {}; correct or remove it",
                  OriginOf(resources.memory, *lines, row), Quote(id()), dataset.folder().string());
           }};
   const Manifest& manifest = dataset.manifest();

@@ -49,6 +49,7 @@ class EdgeReader {
     while (Table* table = shards.NextTable()) {
       const TableInfo& info = table->info();
       EdgeColumns columns = ChooseEdgeColumns(job_.plan, info, usual_relation_);
+      FollowFirstHeaders(info, columns);
       table->Select(columns.used());
       const CellBatch first = shards.NextBatch();
       if (job_.plan.triples && !shape_ && info.headers.empty() &&
@@ -67,12 +68,26 @@ class EdgeReader {
     return begun ? reading_.spool.section() : Section();
   }
 
+  // A shard may have the same columns in another order.
+  void FollowFirstHeaders(const TableInfo& table, EdgeColumns& columns) const {
+    if (!shape_ || table.headers == headers_ ||
+        !std::ranges::is_permutation(table.headers, headers_))
+      return;
+    const auto follow = [&](size_t column) -> size_t {
+      return std::ranges::find(table.headers, headers_[column]) - table.headers.begin();
+    };
+    columns = {follow(shape_->src), follow(shape_->dst)};
+    if (shape_->weight) columns.weight = follow(*shape_->weight);
+    if (shape_->relation) columns.relation = follow(*shape_->relation);
+  }
+
   void TakeFacts(const TableInfo& table, const EdgeColumns& columns) {
     const GraphFacts& facts = table.graph;
     if (!shape_) {
       shape_ = columns;
       facts_ = facts;
       first_name_ = table.name;
+      headers_ = table.headers;
       reading_.first_id = job_.options().first_id.value_or(facts.first_id);
       reading_.bipartite = facts.bipartite || job_.options().bipartite;
     }
@@ -95,7 +110,9 @@ class EdgeReader {
     const IdCells ids(table, batch, std::array{columns.src, columns.dst}, job_.options().text_ids,
                       job_.check);
     RowBuffer rows(job_.resources.memory, reading_.spool, table);
+    uint64_t count = 0;
     for (; batch.rows() > 0; batch = shards.NextBatch()) {
+      count += batch.rows();
       for (size_t i = 0; i < batch.rows(); ++i) {
         const std::span<const Cell> row = batch.row(i);
         const uint64_t line = batch.lines[i];
@@ -117,6 +134,12 @@ class EdgeReader {
       }
       rows.Flush();
       sided_.clear();
+    }
+    // Makers count in several ways, so this is no error.
+    if (count < table.graph.stated_rows) {
+      job_.resources.monitor.Notice(
+          fmt::format("{}: has {} rows, but its comments say {} edges; it may be cut short",
+                      table.name, count, table.graph.stated_rows));
     }
   }
 
@@ -162,6 +185,7 @@ class EdgeReader {
   std::optional<EdgeColumns> shape_;  // Of the first file, as are:
   GraphFacts facts_;
   std::string first_name_;
+  std::vector<std::string> headers_;
   std::deque<std::string> sided_;  // The ids of a batch of a bipartite graph.
 };
 

@@ -111,6 +111,7 @@ class FeatureReader {
       }
       rows.Flush();
     }
+    if (!ids) shards_.NoteBlankRows();
   }
 
   // Whether `table` is another shard of the table under way. If its columns are in another order,
@@ -124,6 +125,7 @@ class FeatureReader {
     for (FeatureField& field : columns_.fields) follow(field.column);
     std::ranges::for_each(columns_.labels, follow);
     std::ranges::for_each(columns_.left_out, follow);
+    std::ranges::for_each(columns_.withheld, follow);
     if (columns_.id) follow(*columns_.id);
     if (columns_.split) follow(*columns_.split);
     headers_ = table.headers;

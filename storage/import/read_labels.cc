@@ -114,6 +114,7 @@ class LabelReader {
       }
       rows.Flush();
     }
+    if (!columns.id) shards.NoteBlankRows();
     ids_.EndShard();
   }
 
@@ -136,10 +137,11 @@ class LabelReader {
         binary &= value == 0 || value == 1;
       }
     }
-    if (width_ > 1 && !numbers) {
+    const bool chosen = kind_ || !job_.options().columns.labels.empty();
+    if (width_ > 1 && (!numbers || (!binary && !chosen && !table.headers.empty()))) {
       Fail(ErrorKind::kInput,
-           "{}: has {} columns that may be the labels; choose with --label-column", table.name,
-           width_);
+           "{}: has {} columns that may be the labels; choose with --label-column{}", table.name,
+           width_, numbers ? ", or pass --label-kind real to take them all" : "");
     }
     const bool reals =
         kind_ ? kind_ == LabelKind::kReal : numbers && (width_ > 1 ? !binary : fractions);
@@ -167,6 +169,10 @@ class LabelReader {
            table.Where(line), Quote(cell));
     } else {
       items_.push_back(cell);
+    }
+    if (items_.size() > kMaxClasses) {
+      Fail(ErrorKind::kInput, "{}: lists more labels than the limit of {}", table.Where(line),
+           kMaxClasses);
     }
     for (const Cell& item : items_) {
       if (item.null() || (item.kind == Cell::Kind::kReal && std::isnan(item.real))) continue;
@@ -225,10 +231,11 @@ class LabelReader {
           "a class, or --unlabelled -1");
     }
     std::vector<bool> unlabelled;
+    unlabelled.reserve(words.size());
     for (const std::string& word : words) {
-      const bool null = word == "\\N" || word == "NULL" || Lower(word) == "nan";
-      unlabelled.push_back(given ? word == *given
-                                 : null || word == "-1" || (numbered && IsMissing(word)));
+      unlabelled.push_back(given
+                               ? word == *given
+                               : IsNullWord(word) || word == "-1" || (numbered && IsMissing(word)));
     }
     return unlabelled;
   }

@@ -29,10 +29,8 @@ uint8_t SplitOf(const TableInfo& table, uint64_t line, const Cell& cell) {
 
 // Spools the rows of one shard, each with the split that `split_of` finds in it.
 template <typename SplitOfRow>
-void ReadShard(Reading& reading, Shards& shards, Table& table, const KeyedColumns& columns,
-               RowIds& ids, const SplitOfRow& split_of) {
-  table.Select(columns.used());
-  CellBatch batch = shards.NextBatch();
+void ReadShard(Reading& reading, Shards& shards, const Table& table, CellBatch batch,
+               const KeyedColumns& columns, RowIds& ids, const SplitOfRow& split_of) {
   if (batch.rows() == 0) return;
   ids.StartShard(table.info(), batch, columns.id);
   RowBuffer rows(reading.job.resources.memory, reading.spool, table.info());
@@ -44,6 +42,7 @@ void ReadShard(Reading& reading, Shards& shards, Table& table, const KeyedColumn
     }
     rows.Flush();
   }
+  if (!columns.id) shards.NoteBlankRows();
   ids.EndShard();
 }
 
@@ -71,14 +70,37 @@ void ReadTable(Reading& reading) {
            columns.values.size());
     }
     shards.Announce(columns.Describe(info, "splits"));
-    ReadShard(reading, shards, *table, columns, ids, [&](std::span<const Cell> row, uint64_t line) {
-      return SplitOf(info, line, row[columns.values[0]]);
-    });
+    table->Select(columns.used());
+    ReadShard(reading, shards, *table, shards.NextBatch(), columns, ids,
+              [&](std::span<const Cell> row, uint64_t line) {
+                return SplitOf(info, line, row[columns.values[0]]);
+              });
   }
   ids.Finish();
 }
 
-// An array of bools is a mask over all nodes.
+// A list may be a mask instead: a 0 or a 1 for each node in turn, or beside each id.
+KeyedColumns ListOrMask(Table& table, const CellBatch& first, size_t column, Split split) {
+  const TableInfo& info = table.info();
+  const auto is_binary = [&](size_t which) {
+    for (size_t row = 0; row < first.rows(); ++row) {
+      const auto value = NumberOf(first.row(row)[which], info.decimal);
+      if (value != 0 && value != 1) return false;
+    }
+    return true;
+  };
+  const bool bools = table.array() != nullptr && table.array()->header().kind == 'b';
+  if (bools || (first.rows() > 2 && is_binary(column))) return {.values = {column}};
+  for (const std::string_view word : {Name(split).substr(0, 3), std::string_view("mask")}) {
+    for (size_t other = 0; other < info.headers.size(); ++other) {
+      const std::string header = Lower(info.headers[other]);
+      const bool named = header.starts_with(word) || header.starts_with(fmt::format("is_{}", word));
+      if (other != column && named && is_binary(other)) return {column, {other}};
+    }
+  }
+  return {.id = column};
+}
+
 void ReadList(Reading& reading, uint8_t split) {
   const ImportJob& job = reading.job;
   const std::string& chosen = job.options().columns.split_id;
@@ -91,14 +113,21 @@ void ReadList(Reading& reading, uint8_t split) {
     const TableInfo& info = table->info();
     const size_t column =
         chosen.empty() ? ListColumn(info) : ResolveColumn(info, chosen, "--split-id-column");
-    const bool mask = table->array() != nullptr && table->array()->header().kind == 'b';
-    shards.Announce(fmt::format("{} {} nodes",
-                                mask ? "a mask of the" : info.ColumnName(column) + " lists the",
-                                Name(static_cast<Split>(split))));
-    ReadShard(reading, shards, *table,
-              mask ? KeyedColumns{.values = {column}} : KeyedColumns{.id = column}, ids,
-              [&](std::span<const Cell> row, uint64_t) {
-                return mask && row[column].bits == 0 ? kNoSplit : split;
+    const CellBatch first = shards.NextBatch();
+    const KeyedColumns columns = ListOrMask(*table, first, column, static_cast<Split>(split));
+    const std::string_view name = Name(static_cast<Split>(split));
+    shards.Announce(columns.values.empty()
+                        ? fmt::format("{} lists the {} nodes", info.ColumnName(column), name)
+                        : columns.Describe(info, fmt::format("a mask of the {} nodes", name)));
+    ReadShard(reading, shards, *table, first, columns, ids,
+              [&](std::span<const Cell> row, uint64_t line) {
+                if (columns.values.empty()) return split;
+                const Cell& cell = row[columns.values[0]];
+                const auto value = NumberOf(cell, info.decimal);
+                if (value == 0 || value == 1) return value == 1 ? split : kNoSplit;
+                Fail(ErrorKind::kInput,
+                     "{}: holds {} in what began as a mask of 0 and 1; list each id once",
+                     info.Where(line), Quote(cell));
               });
   }
   ids.Finish();

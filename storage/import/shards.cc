@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include "storage/base/fail.h"
+
 namespace sluice {
 namespace {
 
@@ -18,27 +20,74 @@ Shards::Shards(const Resources& resources, std::span<const Source> sources, Tabl
       request_(std::move(request)),
       check_(check),
       stage_(fmt::format("reading {}", what)) {
+  if (what != "nodes" && what != "parts") request_.scope = fmt::format("{}=", what);
   for (const Source& source : sources) total_bytes_ += BytesOfSource(source);
 }
 
 Table* Shards::NextTable() {
-  do {
+  for (table_.reset(); !table_ || table_->info().columns == 0; ++next_) {
+    if (table_ && !source().listed) {
+      resources_.monitor.NoticeOnce(source().name() + ": is empty");
+    }
     table_.reset();
     if (next_ == sources_.size()) return nullptr;
     if (next_ > 0) done_bytes_ += BytesOfSource(source());
-    table_ = OpenTable(resources_, sources_[next_++], request_, check_);
-  } while (table_->info().columns == 0);
-
+    table_ = OpenTable(resources_, sources_[next_], request_, check_);
+  }
+  // A shard with no rows but its header looks like a shard with one row.
+  if (table_->info().lone_row && headers_.empty() && source().stamp &&
+      !std::exchange(looked_ahead_, true)) {
+    table_.reset();
+    LearnFromLaterShard();
+    table_ = OpenTable(resources_, source(), request_, check_);
+  }
   const TableInfo& info = table_->info();
   if (info.has_lines() && info.headers.empty() && info.columns == headers_.size()) {
     table_->AdoptHeaders(headers_);
   }
-  if (!request_.later_shard) {
-    request_.later_shard = true;
-    headers_ = info.headers;
-    if (!headers_.empty()) request_.named_columns.push_back(headers_.back());
-  }
+  Learn(info);
+  if (source().listed && info.has_lines()) CheckBelongs(info);
   return table_.get();
+}
+
+void Shards::Learn(const TableInfo& table) {
+  if (!headers_.empty()) return;
+  headers_ = table.headers;
+  request_.doubt_is_row |= headers_.empty();
+  if (!headers_.empty()) request_.named_columns.push_back(headers_.back());
+}
+
+void Shards::LearnFromLaterShard() {
+  for (size_t i = next_; i < sources_.size() && sources_[i].stamp; ++i) {
+    DataCheck uncounted;
+    const auto table = OpenTable(resources_, sources_[i], request_, uncounted);
+    if (table->info().columns == 0 || table->info().lone_row) continue;
+    Learn(table->info());
+    return;
+  }
+}
+
+// Exports come with notes and schemas, whose words would pass for ids.
+void Shards::CheckBelongs(const TableInfo& table) {
+  const Path folder = source().path.parent_path();
+  if (!first_text_ || first_text_->path.parent_path() != folder) {
+    first_text_ = source();
+    separator_ = table.separator;
+  }
+  if (table.separator == separator_) return;
+  Fail(ErrorKind::kInput,
+       "{}: has another separator than {}, so one of them is not a shard; move it out of the "
+       "folder, or name the files",
+       table.name, first_text_->name());
+}
+
+void Shards::NoteBlankRows() const {
+  const TableInfo& info = table_->info();
+  if (info.inner_blank == 0) return;
+  resources_.monitor.NoticeOnce(
+      fmt::format("{}: a blank row is no node, though row i is node i; if it is a node with no "
+                  "values, write NA",
+                  info.Where(info.inner_blank)));
 }
 
 CellBatch Shards::NextBatch() {

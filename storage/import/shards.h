@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -23,9 +24,16 @@ class Shards {
   // Gives a notice of the file's format and of `use`, unless the shard before had the same.
   void Announce(const std::string& use);
 
+  // For when a table whose rows stand for nodes by position has been read.
+  void NoteBlankRows() const;
+
   const Source& source() const { return sources_[next_ - 1]; }
 
  private:
+  void Learn(const TableInfo& table);
+  void LearnFromLaterShard();
+  void CheckBelongs(const TableInfo& table);
+
   const Resources& resources_;
   std::span<const Source> sources_;
   TableRequest request_;
@@ -35,7 +43,10 @@ class Shards {
   uint64_t done_bytes_ = 0;
   size_t next_ = 0;
   std::unique_ptr<Table> table_;
-  std::vector<std::string> headers_;
+  std::vector<std::string> headers_;  // Of the first shard that has any.
+  bool looked_ahead_ = false;
+  std::optional<Source> first_text_;  // Of the folder under way.
+  char separator_ = 0;
   std::string announced_;
 };
 

@@ -8,6 +8,8 @@
 #include <cmath>
 #include <limits>
 
+#include "storage/base/limits.h"
+
 namespace sluice {
 namespace {
 
@@ -35,8 +37,9 @@ std::optional<double> ParseNumber(std::string_view text, char decimal) {
   const fast_float::parse_options options(
       fast_float::chars_format::general | fast_float::chars_format::allow_leading_plus, decimal);
   double value = 0;
-  const char* end = text.data() + text.size();
-  const auto result = fast_float::from_chars_advanced(text.data(), end, value, options);
+  const char* begin = text.data();
+  const char* end = begin + text.size();
+  const auto result = fast_float::from_chars_advanced(begin, end, value, options);
   if (result.ptr == end && result.ec != std::errc::invalid_argument) return minus ? -value : value;
   if (SameWord(text, "true")) return 1;
   if (SameWord(text, "false")) return 0;
@@ -48,6 +51,12 @@ bool IsMissing(std::string_view text) {
                                                       "none", "\\n", "#n/a", "<na>"};
   return text.size() <= 4 &&
          std::ranges::any_of(kWords, [&](std::string_view word) { return SameWord(text, word); });
+}
+
+bool IsNullWord(std::string_view text) {
+  constexpr std::array<std::string_view, 8> kWords = {"\\N", "NULL", "null", "NaN",
+                                                      "nan", "N/A",  "#N/A", "<NA>"};
+  return text.size() <= 4 && std::ranges::count(kWords, text) > 0;
 }
 
 std::optional<double> NumberOf(const Cell& cell, char decimal) {
@@ -104,7 +113,7 @@ bool IsBracketed(const Cell& cell) {
 
 void AppendItems(const Cell& cell, std::string_view separators, std::vector<Cell>& items) {
   if (cell.kind == Cell::Kind::kList) {
-    items.insert(items.end(), cell.list().begin(), cell.list().end());
+    std::copy_n(cell.items, std::min(cell.size, kMaxFeatureColumns + 1), std::back_inserter(items));
     return;
   }
   if (cell.kind != Cell::Kind::kText) {
@@ -113,7 +122,7 @@ void AppendItems(const Cell& cell, std::string_view separators, std::vector<Cell
   }
   std::string_view rest =
       Trim(IsBracketed(cell) ? cell.text().substr(1, cell.size - 2) : cell.text());
-  while (!rest.empty()) {
+  while (!rest.empty() && items.size() <= kMaxFeatureColumns) {
     const bool quoted = rest[0] == '\'' || rest[0] == '"';
     const size_t close = quoted ? rest.find(rest[0], 1) : std::string_view::npos;
     const bool closed = close != std::string_view::npos;

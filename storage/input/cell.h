@@ -18,7 +18,7 @@ struct Cell {
   static Cell Text(std::string_view text) {
     return {.kind = text.empty() ? Kind::kNull : Kind::kText,
             .size = static_cast<uint32_t>(text.size()),
-            .chars = text.data()};
+            .chars = text.data()};  // NOLINT(bugprone-suspicious-stringview-data-usage)
   }
   // kSigned is only for values below zero.
   static Cell Integer(int64_t value) {
@@ -67,6 +67,8 @@ std::optional<int64_t> IntegerOf(std::string_view word);
 std::optional<double> ParseNumber(std::string_view text, char decimal);
 // Whether `text` is one of the ways to write that a value is missing: NA, null, NaN, \N and so on.
 bool IsMissing(std::string_view text);
+// The stricter test for where any other word would do: exactly how programs write a null.
+bool IsNullWord(std::string_view text);
 // NaN for a missing value, and nothing for a list or for text that is not a number.
 std::optional<double> NumberOf(const Cell& cell, char decimal);
 
@@ -75,7 +77,8 @@ using Digits = std::array<char, 32>;
 std::string_view TextOf(const Cell& cell, Digits& spare);
 
 // Appends the items of a list: a list cell, or text such as "[1, 2]" or "a|b", cut at any of
-// `separators`. Any other cell is a list of one, and a null is a list of none.
+// `separators`. Any other cell is a list of one, and a null is a list of none. It stops once
+// `items` has more than kMaxFeatureColumns.
 void AppendItems(const Cell& cell, std::string_view separators, std::vector<Cell>& items);
 bool IsBracketed(const Cell& cell);
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 
 #include "storage/base/fail.h"
 
@@ -75,6 +76,33 @@ size_t ResolveColumn(const TableInfo& table, const std::string& choice, std::str
   Fail(ErrorKind::kUsage, "{}: has no column {} for {}; give a position from 1 to {}{}{}",
        table.name, Quote(choice), flag, table.columns,
        headers.empty() ? " (it has no header)" : " or one of ", fmt::join(listed, ", "));
+}
+
+std::optional<size_t> FindEndColumn(const TableInfo& table, Meaning meaning) {
+  const std::string_view words = meaning == Meaning::kSource
+                                     ? " src source from sender origin "
+                                     : " dst dest destination target to receiver recipient ";
+  const auto names_end = [&](const std::string& header) {
+    std::string spaced = " ";
+    for (const char c : header.substr(0, 64)) {
+      if (std::isupper(static_cast<uint8_t>(c)) != 0 &&
+          std::islower(static_cast<uint8_t>(spaced.back())) != 0)
+        spaced += ' ';
+      spaced += c == '_' || c == '-' || c == '.' ? ' ' : c;
+    }
+    spaced = Lower(spaced) + " ";
+    const std::string first = spaced.substr(0, spaced.find(' ', 1) + 1);
+    const std::string last = spaced.substr(spaced.rfind(' ', spaced.size() - 2));
+    return words.find(first) != std::string_view::npos ||
+           words.find(last) != std::string_view::npos;
+  };
+  if (std::ranges::count_if(table.headers, names_end) != 1) return std::nullopt;
+  return std::ranges::find_if(table.headers, names_end) - table.headers.begin();
+}
+
+bool EndsInId(std::string_view header) {
+  return Lower(header).ends_with("_id") || Lower(header).ends_with(" id") ||
+         header.ends_with("Id") || header.ends_with("ID");
 }
 
 bool IsIndexHeader(std::string_view header) {

@@ -22,6 +22,13 @@ std::optional<size_t> FindColumn(const TableInfo& table, Meaning meaning);
 // The column that the user gave to `flag`: a name, or a position from 1, or from -1 for the last.
 size_t ResolveColumn(const TableInfo& table, const std::string& choice, std::string_view flag);
 
+// The one column whose header starts or ends with a word for that end of an edge, as "from_account"
+// and "userTo" do. `meaning` is kSource or kDestination.
+std::optional<size_t> FindEndColumn(const TableInfo& table, Meaning meaning);
+
+// "user_id", "Order ID", "itemId".
+bool EndsInId(std::string_view header);
+
 // Whether `header` is what pandas and R call the column of row numbers that they add.
 bool IsIndexHeader(std::string_view header);
 

@@ -22,7 +22,9 @@ DelimitedTable::DelimitedTable(BufferManager& memory, std::unique_ptr<TextWindow
                     .columns = dialect_.columns,
                     .headers = dialect_.headers,
                     .decimal = dialect_.decimal,
-                    .graph = graph};
+                    .graph = graph,
+                    .separator = dialect_.syntax.separator,
+                    .lone_row = dialect_.lone_row};
 }
 
 // The window moves only while the batch is empty, because cells point into it.
@@ -56,7 +58,12 @@ CellBatch DelimitedTable::Next() {
 }
 
 bool DelimitedTable::Accept(const Record& record, std::span<Cell> row, uint64_t line) {
-  if (record.blank() || (record.filled == 0 && row.size() > 1)) return false;
+  if (record.blank() || (record.filled == 0 && row.size() > 1)) {
+    if (has_rows_ && first_blank_ == 0) first_blank_ = line;
+    return false;
+  }
+  has_rows_ = true;
+  mutable_info().inner_blank = first_blank_;
   if (record.stray) {
     Fail(ErrorKind::kInput,
          "{}: text follows a closing quote; put the whole cell in quotes and double those inside",

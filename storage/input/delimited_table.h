@@ -30,6 +30,8 @@ class DelimitedTable : public Table {
   DataCheck& check_;
   BatchBuffer batch_;
   uint64_t dropped_rows_ = 0;
+  bool has_rows_ = false;
+  uint64_t first_blank_ = 0;  // The line of the first that follows a row.
 };
 
 }  // namespace sluice

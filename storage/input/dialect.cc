@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "storage/base/fail.h"
 #include "storage/input/column_names.h"
@@ -42,34 +43,36 @@ bool CommasMayBeDecimal(const TextSample& sample) {
   const std::vector<SampleRow> rows = sample.Split({.separator = ' '});
   return std::ranges::all_of(BodyOf(rows), [](const SampleRow& row) {
     return std::ranges::all_of(row.cells, [](const Cell& cell) {
-      return cell.text().find(',') == std::string_view::npos || LooksNumeric(cell);
+      return cell.text().find(',') == std::string_view::npos ||
+             (LooksNumeric(cell) && !cell.text().ends_with(','));
     });
   });
 }
 
-char DetectSeparator(const TextSample& sample, Role role, bool quotes, const std::string& name) {
+char DetectSeparator(const TextSample& sample, const TableRequest& request,
+                     const std::string& name) {
   Candidate best{.separator = kNoSeparator};
   // In the order in which they win ties. Commas come late, because they may be decimal marks.
   for (const char separator : {'\t', ';', '|', ',', '\x01'}) {
-    const Candidate candidate = Try(sample, {separator, quotes});
+    const Candidate candidate = Try(sample, {separator});
     if (candidate.columns < 2) continue;
     if (candidate.agreement > best.agreement || (candidate.numeric && !best.numeric)) {
       best = candidate;
     }
   }
   // Text often has spaces in it, so they separate only where nothing else does as well.
-  const Candidate spaces = Try(sample, {' ', quotes});
+  const Candidate spaces = Try(sample, {' '});
   if (spaces.columns < 2) return best.separator;
   if (best.separator == kNoSeparator) {
-    const bool one_column_will_do = role == Role::kNodeList;
+    const bool one_column_will_do = request.role == Role::kNodeList;
     return spaces.numeric || !one_column_will_do ? ' ' : kNoSeparator;
   }
   if (spaces.numeric && (!best.numeric || spaces.agreement > best.agreement + 0.25)) return ' ';
   if (best.separator == ',' && spaces.agreement >= best.agreement && CommasMayBeDecimal(sample)) {
     Fail(ErrorKind::kInput,
-         "{}: its cells may be separated by commas, or by spaces with decimal commas; pass "
-         "--separator comma or --separator space",
-         name);
+         "{0}: its cells may be separated by commas, or by spaces with decimal commas; pass "
+         "--separator {1}comma or --separator {1}space",
+         name, request.scope);
   }
   return best.separator;
 }
@@ -109,6 +112,24 @@ std::vector<std::string> HeadersOf(std::span<const Cell> cells, size_t columns) 
     }
   }
   return headers;
+}
+
+bool QuotesEveryCell(const TextSample& sample) {
+  const std::vector<SampleRow> rows = sample.Split({.separator = '\t', .quotes = false});
+  return std::ranges::all_of(BodyOf(rows), [](const SampleRow& row) {
+    return std::ranges::all_of(row.cells, [](const Cell& cell) {
+      return cell.size > 1 && cell.text().starts_with('"') && cell.text().ends_with('"');
+    });
+  });
+}
+
+// R starts each row with its name, quoted or a count from 1, and gives that column no header.
+bool HasRowNames(std::span<const SampleRow> rows) {
+  std::set<std::string_view> names;
+  return std::ranges::all_of(rows, [&](const SampleRow& row) {
+    const std::string_view name = row.cells[0].text();
+    return names.insert(name).second && (row.record.quoted || ParseCanonical(name) == names.size());
+  });
 }
 
 // NumPy and SNAP write the header as the last comment: "# src dst".
@@ -160,12 +181,14 @@ std::string Dialect::Describe() const {
 bool IsComment(std::string_view text, const Dialect& dialect, const std::string& name,
                uint64_t line) {
   if (dialect.comments.find(text[0]) == std::string::npos) return false;
-  if (dialect.doubt_comments && text[1] != ' ' && text[1] != text[0]) {
+  const bool spaced = text[1] == ' ' || text[1] == text[0];
+  if (dialect.doubt == Dialect::Doubt::kAll ||
+      (dialect.doubt == Dialect::Doubt::kUnspaced && !spaced)) {
     const Record record = SplitRecord(text, dialect.syntax, {});
     if (record.cells == dialect.columns && text[1] != '\n' && text[1] != '\r') {
       Fail(ErrorKind::kInput,
-           "{}:{}: {} may be a comment or a row; pass --comments '{}' or --comments none", name,
-           line, Quote(Trim(text.substr(0, text.find('\n')))), text[0]);
+           "{0}:{1}: {2} may be a comment or a row; pass --comments '{4}{3}' or --comments {4}none",
+           name, line, Quote(Trim(text.substr(0, text.find('\n')))), text[0], dialect.scope);
     }
   }
   return true;
@@ -174,7 +197,8 @@ bool IsComment(std::string_view text, const Dialect& dialect, const std::string&
 Dialect DetectDialect(TextWindow& window, const TableRequest& request) {
   const ReadOptions& options = request.options;
   Dialect dialect{.syntax = {.separator = options.separator},
-                  .comments = options.comments.value_or("#%")};
+                  .comments = options.comments.value_or("#%"),
+                  .scope = request.scope};
   std::string_view line;
   for (uint64_t i = 0; i < options.skip_lines.value_or(0) && window.NextLine(line);) ++i;
   if (window.lines().empty()) window.Extend();
@@ -185,16 +209,20 @@ Dialect DetectDialect(TextWindow& window, const TableRequest& request) {
 
   const TextSample sample(window, dialect.comments);
   if (dialect.syntax.separator == 0) {
-    dialect.syntax.separator = DetectSeparator(sample, request.role, true, window.name());
+    dialect.syntax.separator = DetectSeparator(sample, request, window.name());
   }
   // The names of entities hold quotes as they hold any other character.
-  dialect.syntax.quotes = request.role != Role::kTriples || dialect.syntax.separator != '\t';
+  dialect.syntax.quotes =
+      request.role != Role::kTriples || dialect.syntax.separator != '\t' || QuotesEveryCell(sample);
   const std::vector<SampleRow> all = sample.Split(dialect.syntax);
   if (all.empty()) {
     sample.FailIfQuoteIsOpen(dialect.syntax);
     return dialect;
   }
-  const size_t cells = Try(sample, dialect.syntax).columns;
+  const bool one_cell =
+      std::ranges::all_of(all, [](const SampleRow& r) { return r.record.filled <= 1; });
+  const size_t cells =
+      request.role == Role::kNodeList && one_cell ? 1 : Try(sample, dialect.syntax).columns;
   CheckColumnCount(window.name(), cells);
   const HeaderRow start = FindHeaderRow(all, cells, request, window.name());
   const std::span<const SampleRow> rows = std::span(all).subspan(start.index);
@@ -206,15 +234,22 @@ Dialect DetectDialect(TextWindow& window, const TableRequest& request) {
   while (dialect.columns > 2 && std::ranges::all_of(rows, ends_early)) --dialect.columns;
   if (start.is_header && cells == 2 && std::ranges::all_of(rows, ends_early)) dialect.columns = 1;
   if (start.is_header) dialect.headers = HeadersOf(rows[0].cells, dialect.columns);
+  if (start.is_header && rows[0].record.cells + 1 == dialect.columns && HasRowNames(data)) {
+    std::ranges::rotate(dialect.headers, dialect.headers.end() - 1);
+  }
+  dialect.lone_row = all.size() == 1 && !start.is_header;
   dialect.decimal = options.decimal != 0 ? options.decimal : DetectDecimal(data);
   dialect.title_lines = start.index;
   const bool text_ids =
       !std::ranges::all_of(data, [](const SampleRow& row) { return LooksNumeric(row.cells[0]); });
-  const bool doubt = !options.comments && text_ids;
-
-  dialect.doubt_comments = doubt && !start.is_header;
+  if (!options.comments && text_ids && !start.is_header) dialect.doubt = Dialect::Doubt::kUnspaced;
   SkipPreamble(window, all[0].line, !start.is_header && options.header.value_or(true), dialect);
-  dialect.doubt_comments = doubt;
+  // Any few words have as many cells as a row, if spaces separate them or there is one column.
+  if (!options.comments && dialect.columns > 1 && dialect.syntax.separator != ' ') {
+    dialect.doubt = Dialect::Doubt::kAll;
+  } else if (!options.comments && text_ids) {
+    dialect.doubt = Dialect::Doubt::kUnspaced;
+  }
   const uint64_t first_row = rows[0].line + (start.is_header ? rows[0].record.lines : 0);
   while (window.line() < first_row) window.NextLine(line);
   return dialect;

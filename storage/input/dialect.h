@@ -18,8 +18,15 @@ struct Dialect {
   std::vector<std::string> headers;
   char decimal = '.';
   std::string comments;  // The characters that start a comment line.
-  // Ids are text here, so a line such as "#tag,#other" might be a row rather than a comment.
-  bool doubt_comments = false;
+  // Which comments might be rows, if they have as many cells as one.
+  enum class Doubt {
+    kNone,
+    kUnspaced,  // Such as "#tag,#other", but not "# a note, or two" or "##".
+    kAll,
+  };
+  Doubt doubt = Doubt::kNone;
+  std::string scope;  // See TableRequest.
+  bool lone_row = false;
   uint64_t title_lines = 0;
 
   // "comma-separated, with a header, 3 columns"

@@ -29,20 +29,35 @@ bool HasDigit(const Cell& cell) {
 
 bool IsWord(const Cell& cell) { return !LooksNumeric(cell); }
 
-// Whether the row holds a name that the user gave, or the usual names for this kind of table.
-bool HasKnownNames(const SampleRow& row, const TableRequest& request) {
-  const auto has = [&](Meaning meaning) {
-    return std::ranges::any_of(row.cells, [&](const Cell& c) { return Means(c.text(), meaning); });
-  };
-  for (const std::string& name : request.named_columns) {
+bool HasGivenName(const SampleRow& row, const TableRequest& request) {
+  return std::ranges::any_of(request.named_columns, [&](const std::string& name) {
     const auto same = [&](const Cell& c) { return IsWord(c) && Lower(c.text()) == Lower(name); };
-    if (std::ranges::any_of(row.cells, same)) return true;
-  }
-  if (request.role == Role::kEdges || request.role == Role::kTriples) {
+    return std::ranges::any_of(row.cells, same);
+  });
+}
+
+// Whether rows[index] holds the usual names for this kind of table. Ids such as "node1" and labels
+// such as "Y" are usual names too, but they turn up in other rows. More is asked of a row that
+// would make a title of full rows above it.
+bool HasUsualNames(Rows rows, size_t index, bool under_full_rows, Role role) {
+  const SampleRow& row = rows[index];
+  const auto recurs = [&](const Cell& cell) {
+    return std::ranges::any_of(rows, [&](const SampleRow& other) {
+      return !std::ranges::equal(other.cells, row.cells, {}, &Cell::text, &Cell::text) &&
+             std::ranges::count(other.cells, cell.text(), &Cell::text) > 0;
+    });
+  };
+  const auto has = [&](Meaning meaning) {
+    return std::ranges::any_of(row.cells, [&](const Cell& cell) {
+      if (!Means(cell.text(), meaning)) return false;
+      return !(under_full_rows || HasDigit(cell) || cell.size == 1) || !recurs(cell);
+    });
+  };
+  if (role == Role::kEdges || role == Role::kTriples) {
     return has(Meaning::kSource) && has(Meaning::kDestination);
   }
-  return has(Meaning::kNode) ||
-         (std::ranges::all_of(row.cells, IsWord) && (has(Meaning::kLabel) || has(Meaning::kSplit)));
+  return has(Meaning::kNode) || (!under_full_rows && std::ranges::all_of(row.cells, IsWord) &&
+                                 (has(Meaning::kLabel) || has(Meaning::kSplit)));
 }
 
 // pandas names unnamed columns 0, 1, 2, after a blank if it writes its index too.
@@ -54,8 +69,10 @@ bool CountsColumns(const SampleRow& row, Rows below) {
   const auto fraction = [](const Cell& cell) {
     return cell.text().find_first_of(".,") != std::string_view::npos && LooksNumeric(cell);
   };
-  return first == 1 ||
-         (!below.empty() && ColumnIs(below, 0, fraction) && ColumnIs(below, 1, fraction));
+  const auto both = [&](const auto& holds) {
+    return !below.empty() && ColumnIs(below, 0, holds) && ColumnIs(below, 1, holds);
+  };
+  return first == 1 || both(fraction) || both(IsWord);
 }
 
 // Whether `row` is a header, by how it differs from the rows below. Nothing if it does not show.
@@ -117,7 +134,8 @@ HeaderRow FindHeaderRow(Rows rows, size_t cells, const TableRequest& request,
       const SampleRow& row = rows[i];
       const bool fits = row.record.filled <= cells && row.record.cells + 1 >= cells &&
                         (row.record.filled > 1 || cells == 1 || i >= start);
-      if (fits && HasKnownNames(row, request) && (i <= start || request.role != Role::kNodeList)) {
+      if (fits && (i <= start || request.role != Role::kNodeList) &&
+          (HasGivenName(row, request) || HasUsualNames(rows, i, i > start, request.role))) {
         return {i, true};
       }
       if (i >= start && !IsWord(row.cells[0]) && !row.cells[0].null()) break;
@@ -128,13 +146,14 @@ HeaderRow FindHeaderRow(Rows rows, size_t cells, const TableRequest& request,
   const Rows below = rows.subspan(start + 1);
   const std::optional<bool> is_header =
       options.header ? options.header : JudgeByContrast(rows[start], below, request.role);
-  if (!is_header && !request.later_shard) {
+  if (!is_header && !request.doubt_is_row) {
     std::vector<std::string> first;
     for (const Cell& cell : rows[start].cells) {
       if (first.size() < 4) first.push_back(Quote(cell));
     }
-    Fail(ErrorKind::kInput, "{}:{}: {} may be a header or a row; pass --header yes or --header no",
-         name, rows[start].line, fmt::join(first, ", "));
+    Fail(ErrorKind::kInput,
+         "{0}:{1}: {2} may be a header or a row; pass --header {3}yes or --header {3}no", name,
+         rows[start].line, fmt::join(first, ", "), request.scope);
   }
   if (is_header.value_or(false)) return {start, true};
 

@@ -50,7 +50,7 @@ void ListShards(FileSystem& fs, const Path& folder, int depth, std::vector<Sourc
     if (fs.KindOf(folder / name) == PathKind::kFolder) {
       ListShards(fs, folder / name, depth + 1, sources);
     } else {
-      sources.push_back({.path = folder / name});
+      sources.push_back({.path = folder / name, .listed = true});
     }
   }
 }
@@ -139,6 +139,7 @@ void Input::OpenMember() {
   if (source_.member.empty() && members.size() == 1) member = members.begin();
   if (member == members.end()) {
     std::vector<std::string> names;
+    names.reserve(members.size());
     for (const ZipMember& other : members) names.push_back(Quote(other.name));
     Fail(ErrorKind::kInput, "{}: name one of its members, as {}:NAME; it has {}", name_,
          source_.path.string(), fmt::join(names, ", "));

@@ -20,6 +20,7 @@ struct Source {
   Path path;
   std::string member;
   std::optional<FileStamp> stamp;  // Nothing for a pipe.
+  bool listed = false;             // Whether it was found in a folder, rather than named.
 
   // For messages: "edges.csv", "data.npz:edge_index".
   std::string name() const;

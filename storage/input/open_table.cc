@@ -40,6 +40,15 @@ GraphFacts KonectFacts(std::string_view comments) {
           .first_id = shape == "sym" || shape == "asym" || shape == "bip" ? 1U : 0U};
 }
 
+// The number that follows the first `mark`, or 0.
+uint64_t CountAfter(std::string_view text, std::string_view mark) {
+  const size_t at = text.find(mark);
+  if (at == std::string_view::npos) return 0;
+  text.remove_prefix(at + mark.size());
+  text = text.substr(0, text.find('\n'));
+  return ParseCanonical(TakeWord(text)).value_or(0);
+}
+
 FileFormat DetectText(const Source& source, std::string_view comments, Role role) {
   const std::string extension = source.extension();
   if (comments.starts_with('%') && comments.find("%matrixmarket") <= 1)
@@ -80,13 +89,15 @@ std::unique_ptr<Table> OpenText(const Resources& resources, std::unique_ptr<Inpu
   if (format == FileFormat::kKonect) {
     graph = KonectFacts(comments);
     graph.first_id = 1;
+    graph.stated_rows = CountAfter(comments, "\n%");
   } else if (format == FileFormat::kSnap) {
     graph.symmetric = Has(comments, "# undirected graph");
+    graph.stated_rows = CountAfter(comments, " edges:");
   } else if (format == FileFormat::kLinqs) {
     graph.reversed = true;
   }
   if (format == FileFormat::kLinqs) options.header = options.header.value_or(false);
-  request.later_shard |= format != FileFormat::kText;
+  request.doubt_is_row |= format != FileFormat::kText;
   Dialect dialect = DetectDialect(*window, request);
   graph.weighted = graph.weighted && dialect.columns >= 3;
   return std::make_unique<DelimitedTable>(resources.memory, std::move(window), std::move(dialect),

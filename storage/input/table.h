@@ -22,8 +22,8 @@ struct TableRequest {
   Role role = Role::kEdges;
   ReadOptions options;
   std::vector<std::string> named_columns;  // A row that holds one of these is the header.
-  // An earlier shard has shown how the table looks, so a first row in doubt is a row.
-  bool later_shard = false;
+  bool doubt_is_row = false;               // A first row that may be a header is a row.
+  std::string scope;  // For advice: what limits a flag to this input, such as "labels=".
 };
 
 // What a graph format says beyond its rows.
@@ -36,7 +36,11 @@ struct GraphFacts {
   uint64_t first_id = 0;
   uint64_t sources = 0;  // How many ids each column may use, if the file says.
   uint64_t destinations = 0;
+  uint64_t stated_rows = 0;  // If a comment gives a count.
 };
+
+// What a format that has types says of a column.
+enum class ColumnType { kOther, kText, kList, kNested };
 
 struct TableInfo {
   std::string name;
@@ -46,6 +50,11 @@ struct TableInfo {
   std::vector<std::string> headers;  // Empty if the columns have no names.
   char decimal = '.';
   GraphFacts graph;
+  std::vector<ColumnType> types;  // Empty unless the format has them.
+  // Of text.
+  char separator = 0;
+  bool lone_row = false;     // It has one row, which nothing shows to be a header.
+  uint64_t inner_blank = 0;  // The first blank line so far that has rows above and below it.
 
   // Text is counted in lines from 1. Arrays and Parquet are counted in rows from 0.
   bool has_lines() const { return format != FileFormat::kNpy && format != FileFormat::kParquet; }

@@ -32,6 +32,15 @@ std::string NameOf(const parquet::ColumnDescriptor& column) {
   return name;
 }
 
+ColumnType TypeOf(const parquet::ColumnDescriptor& column) {
+  if (column.max_repetition_level() == 0) {
+    return column.logical_type()->is_string() ? ColumnType::kText : ColumnType::kOther;
+  }
+  const bool map = column.path()->ToDotString().find(".key_value.") != std::string::npos;
+  if (map || column.max_repetition_level() > 1) return ColumnType::kNested;
+  return column.logical_type()->is_string() ? ColumnType::kText : ColumnType::kList;
+}
+
 class ParquetTable final : public Table {
  public:
   ParquetTable(const Resources& resources, const Path& path)
@@ -56,7 +65,8 @@ class ParquetTable final : public Table {
     table.description = fmt::format("parquet, {} columns", table.columns);
     for (int i = 0; i < metadata_->num_columns(); ++i) {
       table.headers.push_back(NameOf(*metadata_->schema()->Column(i)));
-      if (metadata_->schema()->Column(i)->max_repetition_level() <= 1) selected_.push_back(i);
+      table.types.push_back(TypeOf(*metadata_->schema()->Column(i)));
+      if (table.types.back() != ColumnType::kNested) selected_.push_back(i);
     }
     batch_ = BatchBuffer(resources.memory, table.columns);
   }
@@ -64,8 +74,8 @@ class ParquetTable final : public Table {
   void Select(std::span<const size_t> columns) override {
     selected_.assign(columns.begin(), columns.end());
     for (const int column : selected_) {
-      if (metadata_->schema()->Column(column)->max_repetition_level() > 1) {
-        Fail(ErrorKind::kInput, "{}: {} holds lists of lists; flatten it", info().name,
+      if (info().types[column] == ColumnType::kNested) {
+        Fail(ErrorKind::kInput, "{}: {} holds maps or lists of lists; flatten it", info().name,
              info().ColumnName(column));
       }
     }

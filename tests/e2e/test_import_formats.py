@@ -241,8 +241,11 @@ def test_layouts(load, layout):
         flags = ["--graphbolt", "gb", "--undirected"]
         load.write("gb/edges/e.csv", lines(edges))
         load.write("gb/feat.npy", matrix)
-        text = f"graph:\n  nodes:\n    - num: {NODES}\n  edges:\n    - {{format: csv, path: edges/e.csv}}\n"
-        text += "feature_data:\n  - {domain: node, type: null, name: feat, format: numpy, path: feat.npy}\ntasks:\n  - name: nodes\n"
+        text = f"graph:\n  nodes:\n    - num: {NODES}\n"
+        text += "  edges:\n    - {format: csv, path: edges/e.csv}\n"
+        text += "feature_data:\n"
+        text += "  - {domain: node, type: null, name: feat, format: numpy, path: feat.npy}\n"
+        text += "tasks:\n  - name: nodes\n"
         for key, (name, nodes) in zip(["train", "validation", "test"], splits.items(), strict=True):
             text += f"    {key}_set:\n      - data:\n"
             for part, values in {"seeds": nodes, "labels": labels[nodes]}.items():

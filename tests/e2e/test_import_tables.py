@@ -196,7 +196,8 @@ def test_the_data_check_reports_every_problem_at_once_and_each_flag_mends_its_ow
         'also e.csv:6: node "q"',
         'n.csv:6: node "a" already has a row (1 such row); pass --duplicate-nodes first',
         'n.csv:3: column "x" is NaN or empty (2 such values); pass --missing-values fill',
-        'n.csv:4: column "x" holds 70000, which overflows f16 (1 such value); pass --overflow clamp',
+        'n.csv:4: column "x" holds 70000, which overflows f16 (1 such value); '
+        "pass --overflow clamp",
         "n.csv:8: has 3 cells, but the table has 2 columns (1 such row); pass --ragged-rows drop",
         's.csv:4: node "a" is in both test and train (1 such row); pass --overlapping-splits first',
     ]:

@@ -140,6 +140,25 @@ def test_features_that_cannot_be_matched_and_a_lost_schema_are_errors(load, run)
     assert "schema.json" in load.sluice.fails("verify", load.folder / "copy")
 
 
+def test_missing_values_become_the_training_mean_or_are_refused(load):
+    def imported(name, values, *flags):
+        rows = "".join(f"{i},{value},{i % 2},train\n" for i, value in enumerate(values))
+        files = ["--edges", load.write("e.csv", "2,3\n")]
+        files += ["--features", load.write("n.csv", "id,x,label,split\n" + rows)]
+        return load(*files, "--missing-values", "fill", *flags, name=name).folder
+
+    def first_score(data):
+        load.sluice(*predict, data, "--force")
+        return read_csv(load.folder / "p.csv")[0]
+
+    standard = ["--feature-scaling", "standard"]
+    run, trained = load.folder / "run", imported("a", ["", 10, 20, 60], *standard)
+    load.sluice("train", trained, "--out", run, "--fanout", 2, "--epochs", 1)
+    predict = ["predict", run, "--out", load.folder / "p.csv", "--dataset"]
+    assert "--feature-scaling standard" in load.sluice.fails(*predict, imported("b", ["", 1, 2, 6]))
+    assert first_score(imported("c", ["", 1, 2, 6], *standard)) == first_score(trained)
+
+
 def test_linqs_cora_trains_from_its_raw_files_and_answers_in_words(load, real_data):
     raw, run = real_data / "raw-samples/cora", load.folder / "run"
     flags = ["--edges", raw / "cora.cites", "--features", raw / "cora.content.gz", "--undirected"]

@@ -34,6 +34,9 @@ Result ResultOf(const Invocation& invocation, const ImportReport& report, bool d
   }
   result.Line("scratch space", FormatBytes(report.scratch_bytes));
   if (dry_run) {
+    for (const char* key : {"classes", "train", "valid", "test"}) {
+      if (result.json[key] == 0) result.json[key] = nullptr;  // An estimate does not read them.
+    }
     result.Line("least memory", fmt::format("{}MiB", report.minimum_memory / MiB(1)));
     result.text.insert(0, "Estimates; nothing was written.\n");
   } else {
