@@ -13,6 +13,7 @@
 #include "storage/import/topology.h"
 #include "storage/input/npy_array.h"
 #include "storage/sort/key_sort.h"
+#include "storage/sort/run_set.h"
 
 namespace sluice {
 namespace {
@@ -206,10 +207,13 @@ ImportReport EstimateImport(const Resources& resources, const ImportPlan& plan) 
   // fit in memory, most ids of the sequence may need one.
   const uint64_t record = ids.mean_bytes() + 18;
   const uint64_t records = info.nodes * (record + 16) < memory / 2 ? info.nodes : id_count;
-  const uint64_t numbering =
-      by_row || ids.dense(memory / 2)
-          ? id_count * manifest.id_bytes
-          : (records * record) + (id_count * sizeof(uint32_t)) - (id_count * manifest.id_bytes);
+  // Runs that are too many to merge at once are held twice for a while.
+  const uint64_t runs = CeilDiv(records * (record + 16), memory / 2);
+  const uint64_t again = runs > RunSet::FanIn(memory / 6) ? records * ids.mean_bytes() : 0;
+  const uint64_t numbering = by_row || ids.dense(memory / 2)
+                                 ? id_count * manifest.id_bytes
+                                 : (records * record) + again + (id_count * sizeof(uint32_t)) -
+                                       (id_count * manifest.id_bytes);
   const uint64_t table_bytes = features.rows * (features.raw_bytes + 16);
   const uint64_t placing =
       (features.has_ids && table_bytes > memory / 2 ? table_bytes : 0) +
