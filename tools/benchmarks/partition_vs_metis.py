@@ -71,7 +71,7 @@ def plot(results: Results, path: Path) -> None:
         panel.set_xlabel(f"{key} over METIS's, at 8, 32 and 128 parts (less is better)")
     panels[0].set_yticks(range(len(METHODS)), list(METHODS))
     panels[0].invert_yaxis()
-    panels[0].legend(fontsize=8, loc="upper right")
+    panels[0].legend(fontsize=7, loc="upper right", ncols=2)
     figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)
 
 
