@@ -1,8 +1,8 @@
 #include "engine/partition/rebalance.h"
 
-#include <bit>
 #include <numeric>
 
+#include "storage/sort/float_order.h"
 #include "storage/sort/key_sort.h"
 
 namespace sluice::partition {
@@ -12,10 +12,7 @@ constexpr int kMostRounds = 12;
 constexpr size_t kMostPartsTried = 32;
 
 // The high 16 bits of a float, as an integer in the same order.
-uint64_t Rank(float value) {
-  const auto bits = std::bit_cast<uint32_t>(value);
-  return ((bits >> 31) != 0 ? ~bits : bits | 0x8000'0000) >> 16;
-}
+uint64_t Rank(float value) { return OrderedBits(value) >> 16; }
 
 }  // namespace
 

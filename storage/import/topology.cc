@@ -8,6 +8,7 @@
 #include "storage/base/limits.h"
 #include "storage/format/block_stream.h"
 #include "storage/sort/external_sorter.h"
+#include "storage/sort/float_order.h"
 
 namespace sluice {
 namespace {
@@ -18,12 +19,6 @@ bool FitsNarrowKey(const TopologyJob& job, uint32_t id_bytes) {
 
 // What the sorter leaves goes first to the producer and then to the writers.
 uint64_t SorterShare(uint64_t memory) { return memory - (memory / 4); }
-
-// Makes the order of floats that of unsigned integers, and back.
-uint32_t Ordered(uint32_t bits) { return (bits >> 31) != 0 ? ~bits : bits | 0x8000'0000; }
-float WeightOf(uint32_t ordered) {
-  return std::bit_cast<float>((ordered >> 31) != 0 ? ordered & 0x7FFF'FFFF : ~ordered);
-}
 
 template <typename Key>
 Key Pack(NodeId src, NodeId dst, uint32_t value) {
@@ -62,7 +57,7 @@ class ListWriter {
         (job_.value != EdgeValue::kRelation || edge.value == last_.value)) {
       ++duplicates_;
       if (job_.value == EdgeValue::kWeight) {
-        weight_ = job_.combine(edge, weight_, WeightOf(edge.value));
+        weight_ = job_.combine(edge, weight_, FloatOfOrdered(edge.value));
       }
       return;
     }
@@ -75,7 +70,7 @@ class ListWriter {
     }
     ++edges_;
     last_ = edge;
-    weight_ = WeightOf(edge.value);
+    weight_ = FloatOfOrdered(edge.value);
   }
 
   // Returns the number of duplicates.
@@ -140,7 +135,9 @@ DroppedEdges Build(const Resources& resources, const Path& folder, const Topolog
         ++dropped.self_loops;
         continue;
       }
-      const uint32_t value = job.value == EdgeValue::kWeight ? Ordered(edge.value) : edge.value;
+      const uint32_t value = job.value == EdgeValue::kWeight
+                                 ? OrderedBits(std::bit_cast<float>(edge.value))
+                                 : edge.value;
       sorter.Add(Pack<Key>(edge.src, edge.dst, value));
       if (job.add_reverse) sorter.Add(Pack<Key>(edge.dst, edge.src, value));
     }
