@@ -19,6 +19,16 @@ constexpr size_t kMostRoundNodes = 4096;
 constexpr size_t kTasksPerRound = 16;
 constexpr uint64_t kLeastTaskLinks = 2048;
 
+struct Rating {
+  // The weight, above a random number that breaks ties in favour of staying.
+  uint64_t Score(Node own, uint32_t salt) const {
+    return (uint64_t{weight} << 32) | (cluster == own ? UINT32_MAX : cluster * salt);
+  }
+
+  uint32_t weight;
+  Node cluster;
+};
+
 class Clusterer {
  public:
   Clusterer(const Job& job, Graph& graph, std::span<const Part> parts, RandomKey key)
@@ -32,6 +42,7 @@ class Clusterer {
         order_(job.NewArray<Node>(std::min<uint64_t>(graph.nodes(), Batch::kMostLinks))),
         choices_(kMostRoundNodes),
         tallies_(TallyForEachThread<ClusterTally>(job)),
+        ratings_(job.NewArray<Rating>(job.sizes.threads * ClusterTally::kMostClusters)),
         clusters_(graph.nodes()) {
     std::iota(labels_.begin(), labels_.end(), 0);
     uint64_t total = 0;
@@ -83,8 +94,10 @@ class Clusterer {
         const Range mine = PartOf(round.size(), tasks, task);
         for (size_t i = mine.begin; i < mine.end; ++i) {
           if (i + 4 < mine.end) batch[round[i + 4]].PrefetchItself();
-          if (i + 1 < mine.end) batch[round[i + 1]].Prefetch(labels_.span());
-          choices_[i] = Choose(round[i], batch[round[i]], tallies_[lane]);
+          const List list = batch[round[i]];
+          const List next = batch[round[std::min(i + 1, mine.end - 1)]];
+          next.Prefetch(labels_.span(), list.size());
+          choices_[i] = Choose(round[i], list.Before(next, labels_.span()), lane);
         }
       });
       for (size_t i = 0; i < round.size(); ++i) {
@@ -95,32 +108,43 @@ class Clusterer {
     return moves;
   }
 
-  Node Choose(Node node, List list, ClusterTally& tally) {
+  Node Choose(Node node, List list, int lane) {
     const Node own = labels_[node];
-    const uint64_t size = SizeOf(node);
     const auto salt = static_cast<uint32_t>(Mix64(key_.bits() + node) | 1);
-    // A rating is a weight above a random number that breaks ties, in favour of staying.
-    std::pair<uint64_t, Node> best{0, own};
-    std::pair<uint64_t, Node> favourite{0, kNone};
-    const auto rate = [&](Node cluster, uint64_t weight) {
-      const uint64_t rating = (weight << 32) | (cluster == own ? UINT32_MAX : cluster * salt);
-      if (rating <= best.first || cluster == kNone) return;
-      if (cluster == own || sizes_[cluster] + size <= most_size_) {
-        best = {rating, cluster};
-      } else {
-        favourite = std::max(favourite, {rating, cluster});
-      }
+    Rating* const ratings = &ratings_[lane * ClusterTally::kMostClusters];
+    size_t count = 0;
+    uint64_t top = 0;
+    Node choice = own;
+    const auto rate = [&](Node cluster, uint32_t weight) {
+      const Rating rating{cluster == kNone ? 0 : weight, cluster};
+      ratings[count++] = rating;
+      const uint64_t score = rating.Score(own, salt);
+      choice = score > top ? cluster : choice;
+      top = std::max(top, score);
     };
     const Node* const labels = labels_.data();
     if (parts_.empty()) {
-      tally.Count(list, [&](Node other) { return labels[other]; }, rate);
+      tallies_[lane].Count(list, [&](Node other) { return labels[other]; }, rate);
     } else {
-      tally.Count(
+      tallies_[lane].Count(
           list, [&](Node other) { return parts_[other] == parts_[node] ? labels[other] : kNone; },
           rate);
     }
-    favourites_[node] = favourite.second;
-    return best.second;
+    // A cluster's size is rarely in the cache, so the others' are looked up only if it is full.
+    const auto has_room = [&, size = uint64_t{SizeOf(node)}](Node cluster) {
+      return cluster == own || sizes_[cluster] + size <= most_size_;
+    };
+    favourites_[node] = kNone;
+    if (top >> 32 == 0) return own;
+    if (has_room(choice)) return choice;
+    favourites_[node] = std::exchange(choice, own);
+    top = UINT32_MAX;
+    for (const Rating& rating : std::span(ratings, count)) {
+      if (rating.Score(own, salt) <= top || !has_room(rating.cluster)) continue;
+      top = rating.Score(own, salt);
+      choice = rating.cluster;
+    }
+    return choice;
   }
 
   // The cluster may have filled up or emptied since it was chosen.
@@ -184,6 +208,7 @@ class Clusterer {
   Array<Node> order_;
   std::vector<Node> choices_;
   std::vector<ClusterTally> tallies_;
+  Array<Rating> ratings_;  // Each thread's, of the node in hand.
   Node clusters_;
   uint64_t most_size_ = 0;
 };
@@ -193,6 +218,7 @@ class Clusterer {
 uint64_t ClusterFootprint(const Sizes& sizes) {
   return (4 * sizes.PerNode<Node>()) +
          BufferManager::Charge(std::min(sizes.nodes, Batch::kMostLinks) * sizeof(Node)) +
+         BufferManager::Charge(sizes.threads * ClusterTally::kMostClusters * sizeof(Rating)) +
          (sizes.threads * ClusterTally::Footprint());
 }
 

@@ -10,6 +10,9 @@ namespace {
 
 constexpr uint64_t kMostKeyBytes = sizeof(WideKey);
 
+// The runs of a sort grow in number with the graph. Clustering has just freed more than this.
+uint64_t MergeBytes(uint64_t nodes) { return 2 * nodes * sizeof(Node); }
+
 // Takes links in ascending order, and merges repeats.
 class LevelWriter {
  public:
@@ -73,12 +76,16 @@ Level ContractLinks(const Job& job, Graph& graph, std::span<const Node> map, Nod
   std::vector<ClusterTally> tallies = TallyForEachThread<ClusterTally>(job);
   const auto pack = [&](Node node, List list, int lane, const auto& emit) {
     const Node from = map[node];
-    for (size_t done = 0; done < list.size(); done += ClusterTally::kMostClusters) {
+    const auto count = [&](List some) {
       tallies[lane].Count(
-          list.Slice(done, ClusterTally::kMostClusters), [&](Node other) { return map[other]; },
+          some, [&](Node other) { return map[other]; },
           [&](Node to, uint32_t weight) {
             emit((((Key{from} << node_bits) | to) << weight_bits) | weight, to != from);
           });
+    };
+    if (list.size() <= ClusterTally::kMostClusters) return count(list);
+    for (size_t done = 0; done < list.size(); done += ClusterTally::kMostClusters) {
+      count(list.Slice(done, ClusterTally::kMostClusters));
     }
   };
   const Array<Key> keys = job.NewArray<Key>(std::min(graph.level().links, Batch::kMostLinks));
@@ -107,12 +114,13 @@ Level ContractLinks(const Job& job, Graph& graph, std::span<const Node> map, Nod
 
   LevelWriter writer(job, clusters, /*weighted=*/true);
   const auto low = [](Key key, int bits) { return static_cast<uint32_t>(key % (Key{1} << bits)); };
-  sorter.Finish([&](std::span<const Key> sorted) {
+  const auto write = [&](std::span<const Key> sorted) {
     for (const Key key : sorted) {
       writer.Add(key >> (weight_bits + node_bits), low(key >> weight_bits, node_bits),
                  low(key, weight_bits));
     }
-  });
+  };
+  sorter.Finish(write, MergeBytes(graph.nodes()));
   return writer.Finish();
 }
 
@@ -131,7 +139,7 @@ std::unique_ptr<BlockFile> ContractWeights(const Job& job, const Graph& graph,
 
 uint64_t ContractFootprint(const Sizes& sizes, uint64_t clusters) {
   const uint64_t links =
-      sizes.sort_bytes() + (sizes.threads * ClusterTally::Footprint()) +
+      sizes.sort_bytes() + MergeBytes(sizes.nodes) + (sizes.threads * ClusterTally::Footprint()) +
       BufferManager::Charge(std::min(sizes.links, Batch::kMostLinks) * kMostKeyBytes);
   return LevelWriter::Footprint() +
          std::max(links, BufferManager::Charge(clusters * sizes.constraints * sizeof(uint64_t)));

@@ -63,11 +63,12 @@ BlockSet Graph::BlocksOf(const NodeSet* wanted) const {
 }
 
 void Graph::Scan(const NodeSet* wanted, const std::function<void(const Batch&)>& visit) {
-  const Batch all{0, nodes(), wanted, offsets_.data(), nullptr, 0, level_.weighted};
+  const bool dense = wanted == nullptr || wanted->Count() > nodes() / 4 * 3;
+  const Batch all{0, nodes(), wanted, offsets_.data(), nullptr, 0, level_.weighted, dense};
   Node next = all.Next(0);
   const auto emit = [&](Node end, const std::byte* lists, uint64_t first_link) {
     visit({next, end, wanted, offsets_.data(), reinterpret_cast<const uint32_t*>(lists), first_link,
-           level_.weighted});
+           level_.weighted, dense});
     next = all.Next(end);
   };
   const auto take = [&](const Piece& piece) {

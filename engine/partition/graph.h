@@ -26,40 +26,71 @@ struct Level {
 class List {
  public:
   List(const uint32_t* words, size_t size, bool weighted)
-      : words_(words), size_(size), weighted_(weighted) {}
+      : words_(words), size_(size), weighted_(weighted), later_(words) {}
 
   size_t size() const { return size_; }
   // At most `count` links.
   List Slice(size_t first, size_t count) const {
-    return {words_ + (first << (weighted_ ? 1 : 0)), std::min(count, size_ - first), weighted_};
+    return {words_ + (first << shift()), std::min(count, size_ - first), weighted_};
   }
 
   // Calls visit(neighbour, weight).
   template <typename Visit>
   [[gnu::always_inline]] void ForEach(const Visit& visit) const {
+    const auto prefetch = [table = table_, bytes = entry_bytes_](uint64_t neighbour) {
+      __builtin_prefetch(table + (neighbour * bytes));
+    };
+    const uint32_t* const later = later_;
+    const size_t last = last_later_;
     if (weighted_) {
-      for (size_t i = 0; i < size_; ++i) visit(words_[2 * i], words_[(2 * i) + 1]);
+      for (size_t i = 0; i < size_; ++i) {
+        prefetch(later[2 * std::min(i, last)]);
+        visit(words_[2 * i], words_[(2 * i) + 1]);
+      }
     } else {
-      for (size_t i = 0; i < size_; ++i) visit(words_[i], uint32_t{1});
+      for (size_t i = 0; i < size_; ++i) {
+        prefetch(later[std::min(i, last)]);
+        visit(words_[i], uint32_t{1});
+      }
     }
+  }
+
+  // This list, which with each link that it visits asks the cache for the entry in `table` of one
+  // of `later`. Asking for many at once would stall the processor, and then leave memory idle.
+  template <typename T>
+  List Before(List later, std::span<T> table) const {
+    List list = *this;
+    if (later.size_ == 0 || table.empty()) return list;
+    list.later_ = later.words_;
+    list.last_later_ = later.size_ - 1;
+    list.table_ = reinterpret_cast<const std::byte*>(table.data());
+    list.entry_bytes_ = sizeof(T);
+    return list;
   }
 
   void PrefetchItself() const {
     __builtin_prefetch(words_);
     __builtin_prefetch(words_ + 16);
   }
-  // Asks the cache for the first neighbours' entries of `table`, if that is too large to stay
-  // there.
+  // Asks at once for the entries of some neighbours from `first` on.
   template <typename T>
-  [[gnu::always_inline]] void Prefetch(std::span<T> table) const {
+  [[gnu::always_inline]] void Prefetch(std::span<T> table, size_t first) const {
     if (table.size_bytes() < MiB(1)) return;
-    Slice(0, 64).ForEach([&](Node neighbour, uint32_t) { __builtin_prefetch(&table[neighbour]); });
+    for (size_t i = first; i < std::min(size_, first + 64); ++i) {
+      __builtin_prefetch(&table[words_[i << shift()]]);
+    }
   }
 
  private:
+  int shift() const { return weighted_ ? 1 : 0; }
+
   const uint32_t* words_;
   size_t size_;
   bool weighted_;
+  const uint32_t* later_;
+  size_t last_later_ = 0;
+  const std::byte* table_ = reinterpret_cast<const std::byte*>(words_);
+  size_t entry_bytes_ = 0;
 };
 
 // The wanted nodes of a range, with their lists in memory. Nodes with no links are never wanted.
@@ -67,6 +98,8 @@ class List {
 // and the wanted nodes alone, so a method may act on what it has learnt at the end of each.
 struct Batch {
   static constexpr uint64_t kMostLinks = kChunkBytes / sizeof(Node);
+
+  static constexpr size_t kLinksAhead = 32;
 
   uint64_t links() const { return offsets[end] - offsets[begin]; }
   List operator[](Node node) const {
@@ -87,8 +120,15 @@ struct Batch {
   void ForEach(std::span<T> table, const Visit& visit) const {
     for (Node node = Next(begin); node < end;) {
       const Node next = Next(node + 1);
-      if (next < end) (*this)[next].Prefetch(table);
-      visit(node, (*this)[node]);
+      const List list = (*this)[node];
+      if (dense) {
+        const List rest(words + ((offsets[node] - first_link) << (weighted ? 1 : 0)),
+                        offsets[end] - offsets[node], weighted);
+        visit(node, list.Before(rest.Slice(std::min(kLinksAhead, rest.size()), SIZE_MAX), table));
+      } else {
+        if (next < end) (*this)[next].Prefetch(table, 0);
+        visit(node, list);
+      }
       node = next;
     }
   }
@@ -104,6 +144,8 @@ struct Batch {
   const uint32_t* words;
   uint64_t first_link;  // Of `words`.
   bool weighted;
+  bool dense;  // Most nodes are wanted, so the links that follow a list's are the next to be
+               // visited.
 };
 
 uint64_t WeightsFootprint(const Sizes& sizes);

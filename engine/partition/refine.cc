@@ -14,6 +14,7 @@
 
 #include "engine/partition/rebalance.h"
 #include "engine/partition/tally.h"
+#include "storage/sort/float_order.h"
 
 namespace sluice::partition {
 namespace {
@@ -26,6 +27,11 @@ constexpr int kPatience = 12;  // Steps that gain less than a thousandth.
 // The share of its inner links that a node offers to lose.
 constexpr float kDaring = 0.75F;
 constexpr float kCareful = 0.25F;
+
+// To restore the balance of a large graph, only its cheapest nodes are valued: those that together
+// weigh this many times the excess, and this many more nodes.
+constexpr uint64_t kShortlistFactor = 4;
+constexpr uint64_t kShortlistSlack = 1 << 16;
 
 struct Change {
   int64_t cut = 0;
@@ -159,8 +165,29 @@ class Refiner {
     list.ForEach([&](Node neighbour, uint32_t) { stale_.Add(neighbour); });
   }
 
+  // Keeps in offered_ the nodes of overloaded parts that lost least when they were last rated.
+  void Shortlist() {
+    const auto loss_class = [&](Node node) {
+      const float loss = -gains_[node] / static_cast<float>(graph_.weights()[node][0]);
+      return OrderedBits(std::max(loss, 0.0F)) >> 21;
+    };
+    offered_.KeepIf(job_.resources.pool,
+                    [&](Node node) { return !assignment_.HasRoom(parts_[node], {}); });
+    std::array<uint64_t, 1 << 11> weights{};
+    offered_.ForEach([&](Node node) { weights[loss_class(node)] += graph_.weights()[node][0]; });
+    uint64_t wanted = kShortlistSlack * job_.balance.total[0] / graph_.nodes();
+    for (uint32_t part = 0; part < job_.sizes.parts; ++part) {
+      const uint64_t load = assignment_.load(part)[0];
+      wanted += kShortlistFactor * (load - std::min(load, job_.balance.most[0]));
+    }
+    size_t classes = 0;
+    for (uint64_t sum = 0; classes < weights.size() && sum < wanted;) sum += weights[classes++];
+    offered_.KeepIf(job_.resources.pool, [&](Node node) { return loss_class(node) < classes; });
+  }
+
   void Rebalance() {
     offered_.AssignUnion(boundary_, stale_);
+    if (job_.balance.constraints == 1 && graph_.nodes() > kShortlistSlack) Shortlist();
     forced_.Clear();
     rebalancer_.Run(offered_, /*rounds=*/1, forced_);
     if (stale_.Count() > graph_.nodes() / 2) {

@@ -54,7 +54,7 @@ void ExternalSorter<Key>::Spill() {
 }
 
 template <typename Key>
-void ExternalSorter<Key>::Finish(const Visitor& visit) {
+void ExternalSorter<Key>::Finish(const Visitor& visit, uint64_t spare) {
   const uint64_t batch_bytes =
       std::bit_floor(std::min(kBatchBytesPerThread * resources_.pool.threads(), memory_ / 8));
   const size_t batch = batch_bytes / sizeof(Key);
@@ -71,7 +71,8 @@ void ExternalSorter<Key>::Finish(const Visitor& visit) {
     const auto to_run = [&](Streams runs, BlockFileWriter& out) {
       Merge(runs, [&](std::span<const Key> keys) { out.AppendValues(keys); });
     };
-    Merge(runs_.Open(memory_ - batch_bytes, to_run), visit);
+    const uint64_t own = memory_ - batch_bytes;
+    Merge(runs_.Open(own + (runs_.size() > RunSet::FanIn(own) ? spare : 0), to_run), visit);
     runs_.Close();
   }
   keys_ = {};

@@ -36,8 +36,9 @@ class ExternalSorter {
   }
   void Add(std::span<const Key> keys);
 
-  // Visits all keys in ascending order, in batches that are not empty. Call it once.
-  void Finish(const Visitor& visit);
+  // Visits all keys in ascending order, in batches that are not empty. Call it once. It takes up to
+  // `spare` more bytes, as read buffers, if that lets it merge all runs at once.
+  void Finish(const Visitor& visit, uint64_t spare = 0);
 
   size_t runs() const { return runs_.size(); }
   int extra_passes() const { return runs_.passes(); }
