@@ -2,6 +2,9 @@ cmake_minimum_required(VERSION 3.28)
 project(Sluice VERSION 0.1.0 LANGUAGES CXX)
 
 option(SLUICE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(SLUICE_CUDA "Build the GPU back end, with CUDA, NCCL and a LibTorch that has CUDA" OFF)
+# Later GPUs compile the last one's PTX when they first load it.
+set(SLUICE_CUDA_ARCHITECTURES "80-real;90" CACHE STRING "The GPUs to compile kernels for")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -13,7 +16,18 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+if(SLUICE_CUDA)
+  set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
+  set(CMAKE_CUDA_ARCHITECTURES ${SLUICE_CUDA_ARCHITECTURES})
+  enable_language(CUDA)
+  # LibTorch's package would otherwise look for a GPU. It compiles nothing of ours.
+  set(TORCH_CUDA_ARCH_LIST 8.0)
+  set(cuda_flags "${CMAKE_CUDA_FLAGS}")
+endif()
 include(cmake/dependencies.cmake)
+if(SLUICE_CUDA)
+  set(CMAKE_CUDA_FLAGS "${cuda_flags}")
+endif()
 
 # What every target of ours is compiled with. Rounding is part of the answer, so the compiler
 # may not fuse a multiply and an add on its own; the kernels ask for it where they want it.

@@ -3,7 +3,9 @@ ENV := $(CURDIR)/.deps/env
 RUN := tools/dev/in_env.sh
 PRESET ?= release
 
-.PHONY: build test demo lint format env peers clean distclean
+CUDA_RUN := SLUICE_ENV=cuda $(RUN)
+
+.PHONY: cuda cuda-check gpu-test gpu-suites pip-torch build test demo lint format env peers clean distclean
 
 build: env
 	@test -f build/build.ninja -a "$$(cat build/.preset 2>/dev/null)" = $(PRESET) || \
@@ -24,6 +26,28 @@ lint: build
 format: env
 	@$(RUN) tools/dev/lint.sh --fix
 
+cuda: .deps/cuda-installed
+	@test -f build-cuda/build.ninja || $(CUDA_RUN) cmake --preset cuda
+	@$(CUDA_RUN) cmake --build build-cuda --target $(or $(TARGET),sluice_cli)
+
+# What can be checked of that build with no GPU.
+cuda-check: cuda env
+	@SLUICE_BIN=$(CURDIR)/build-cuda/bin/sluice $(RUN) pytest -q tests/e2e/test_devices.py
+
+gpu-test: gpu-suites pip-torch
+	@$(CUDA_RUN) python tools/benchmarks/train_on_gpu.py $(or $(FOLDER),build-cuda/benchmark)
+
+gpu-suites:
+	@$(MAKE) --no-print-directory cuda TARGET="sluice_cli engine_tests"
+	SLUICE_TEST_GPU=1 build-cuda/bin/engine_tests --gtest_filter='*RealGpu'
+
+pip-torch: .deps/cuda-installed
+	@$(CUDA_RUN) tools/dev/build_with_pip_torch.sh build-pip $(PYTHON)
+
+.deps/cuda-installed: environment-cuda.yml
+	@CONDA_OVERRIDE_CUDA=13.0 tools/dev/create_env.sh $< "$(CURDIR)/.deps/cuda"
+	@touch $@
+
 env: .deps/installed
 
 .deps/installed: environment.yml
@@ -37,7 +61,7 @@ peers: .deps/peers-installed
 	@touch $@
 
 clean:
-	rm -rf build
+	rm -rf build build-cuda build-pip
 
 distclean: clean
 	rm -rf .deps

@@ -35,7 +35,7 @@ dependencies:
   - pytest
   - pytest-xdist
   # Lint
-  - clang-tools=21
-  - clang-21 # For the compiler headers that clang-tidy reads.
+  - clang-tools=22
+  - clang-22 # For the compiler headers that clang-tidy reads.
   - ruff
   - mypy

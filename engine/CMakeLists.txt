@@ -1,8 +1,13 @@
 # The sources that include LibTorch, apart, so that its headers and flags reach no others.
-add_library(sluice_torch OBJECT nn/blas.cc nn/learner.cc)
+add_library(sluice_torch OBJECT device/torch_device.cc nn/blas.cc nn/objective.cc)
 target_link_libraries(sluice_torch PRIVATE sluice_storage torch OpenMP::OpenMP_CXX)
 
+file(GLOB convs CONFIGURE_DEPENDS nn/convs/*.cc)
 add_library(sluice STATIC
+  device/collectives.cc
+  device/cpu_device.cc
+  device/devices.cc
+  device/uploader.cc
   doctor.cc
   engine.cc
   infer/layerwise.cc
@@ -13,8 +18,13 @@ add_library(sluice STATIC
   kernels/dense.cc
   kernels/layer.cc
   kernels/pull.cc
-  nn/forward.cc
+  kernels/run_kernel.cc
+  nn/conv.cc
+  nn/learner.cc
+  nn/model.cc
   nn/parameters.cc
+  nn/tape.cc
+  nn/value.cc
   partition/assignment_file.cc
   partition/balance.cc
   partition/bisect.cc
@@ -35,19 +45,32 @@ add_library(sluice STATIC
   partition/stored_graph.cc
   partition/stream_clusters.cc
   pipeline/batch_queue.cc
+  pipeline/kept_rows.cc
   pipeline/loader.cc
+  pipeline/part_pager.cc
+  pipeline/placed_batch.cc
   pipeline/plan.cc
   pipeline/producer.cc
-  pipeline/resident_rows.cc
   pipeline/row_pass.cc
   sample/bounds.cc
   sample/draw.cc
+  sample/norms.cc
+  sample/part_index.cc
   sample/sampler.cc
+  train/averager.cc
+  train/class_weights.cc
+  train/exact_strategy.cc
   train/options.cc
+  train/part_optimisers.cc
+  train/partition_plan.cc
+  train/partition_strategy.cc
   train/run_folder.cc
   train/run_json.cc
+  train/scorer.cc
   train/tensor_file.cc
   train/trainer.cc
+  train/training_job.cc
+  ${convs}
   $<TARGET_OBJECTS:sluice_torch>
 )
 add_library(Sluice::sluice ALIAS sluice)
@@ -59,3 +82,23 @@ target_link_libraries(sluice PRIVATE
   $<LINK_ONLY:torch> $<LINK_ONLY:OpenMP::OpenMP_CXX>)
 set_source_files_properties(engine.cc PROPERTIES
   COMPILE_DEFINITIONS SLUICE_VERSION="${PROJECT_VERSION}")
+# Loops that choose between two floats are vectorised only if no comparison may trap.
+set_source_files_properties(kernels/run_kernel.cc PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
+
+if(SLUICE_CUDA)
+  find_package(CUDAToolkit 12 REQUIRED)
+  find_path(SLUICE_NCCL_INCLUDE nccl.h REQUIRED)
+  find_library(SLUICE_NCCL NAMES nccl libnccl.so.2 REQUIRED)
+  add_library(sluice_cuda_kernels OBJECT device/cuda/launch.cu)
+  target_include_directories(sluice_cuda_kernels PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+  # As on the CPU, a multiply and an add are not fused, so a row adds the same to a sum on either.
+  target_compile_options(sluice_cuda_kernels PRIVATE --expt-relaxed-constexpr --fmad=false)
+  set_target_properties(sluice_cuda_kernels PROPERTIES
+    CUDA_STANDARD 20 CUDA_ARCHITECTURES "${SLUICE_CUDA_ARCHITECTURES}" CUDA_RUNTIME_LIBRARY Shared)
+  target_sources(sluice PRIVATE
+    device/cuda/cuda_device.cc device/cuda/nccl.cc $<TARGET_OBJECTS:sluice_cuda_kernels>)
+  target_include_directories(sluice SYSTEM PRIVATE ${SLUICE_NCCL_INCLUDE})
+  target_link_libraries(sluice PRIVATE CUDA::cudart ${SLUICE_NCCL})
+else()
+  target_sources(sluice PRIVATE device/no_cuda.cc)
+endif()

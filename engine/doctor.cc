@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/device/cuda.h"
 #include "engine/kernels/dense.h"
 #include "engine/nn/blas.h"
 #include "storage/base/keyed_random.h"
@@ -88,7 +89,9 @@ void ExamineProcessor(BufferManager& memory, DoctorReport& report) {
         memory, {kProductWidth, {Columns::Of(weights.data(), kProductWidth)}}, precision);
     const DenseForwardJob job{.input = {kProductRows, {Columns::Of(input.data(), kProductWidth)}},
                               .weights = &packed};
-    return gflops([&] { DenseForward(job, {0, kProductRows}, output.data(), scratch.data()); });
+    return gflops([&] {
+      DenseForward(job, {0, kProductRows}, {output.data(), kProductWidth}, scratch.data());
+    });
   };
   report.fp32_gflops = own_gflops(Precision::kFp32);
   report.bf16_gflops = own_gflops(Precision::kBf16);
@@ -102,8 +105,10 @@ void ExamineProcessor(BufferManager& memory, DoctorReport& report) {
 
 DoctorReport Examine(const Resources& resources, const Path& folder) {
   resources.memory.Require(kExamineBytes, "measuring the machine");
-  DoctorReport report{
-      .threads = resources.pool.threads(), .free_memory = FreeMemory(), .gpus = NvidiaGpus()};
+  DoctorReport report{.threads = resources.pool.threads(),
+                      .free_memory = FreeMemory(),
+                      .cuda_build = HasCudaBackEnd(),
+                      .gpus = NvidiaGpus()};
   ExamineDisk(resources, folder, report);
   ExamineProcessor(resources.memory, report);
   return report;

@@ -59,6 +59,14 @@ struct Engine::State {
     return job(Resources{fs, memory, pool, scratch, monitor, options.io});
   }
 
+  DeviceOpener Opener(size_t most_devices) const {
+    const std::span<const DeviceId> wanted(options.devices.data(),
+                                           std::min(options.devices.size(), most_devices));
+    return [this, wanted](const Resources& resources) {
+      return OpenDevices(resources, wanted, options.device_memory);
+    };
+  }
+
   Path ScratchFolder(const Path& otherwise) const {
     return options.scratch.empty() ? otherwise : options.scratch;
   }
@@ -113,13 +121,13 @@ PartitionReport Engine::Partition(const Dataset& dataset, const PartitionOptions
 
 TrainReport Engine::Train(const Dataset& dataset, const TrainOptions& options, const Hooks& hooks) {
   return state_->Run(hooks, FolderOf(options.out), Uses::kTorch, [&](const Resources& resources) {
-    return sluice::Train(resources, dataset.folder, options);
+    return sluice::Train(resources, dataset.folder, options, state_->Opener(SIZE_MAX));
   });
 }
 
 PredictReport Engine::Predict(const Path& run, const PredictOptions& options, const Hooks& hooks) {
   return state_->Run(hooks, FolderOf(options.out), Uses::kNoTorch, [&](const Resources& resources) {
-    return sluice::Predict(resources, run, options);
+    return sluice::Predict(resources, run, options, state_->Opener(1));
   });
 }
 

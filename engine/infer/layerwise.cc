@@ -6,24 +6,49 @@
 #include <memory>
 #include <optional>
 
+#include "engine/device/rehearsal.h"
 #include "engine/infer/neighbour_sums.h"
-#include "engine/kernels/layer.h"
+#include "engine/nn/learner.h"
+#include "engine/pipeline/plan.h"
+#include "engine/sample/norms.h"
 #include "storage/base/stopwatch.h"
 
 namespace sluice {
 namespace {
 
-// The mean commutes with the neighbour weights. So a layer that narrows its rows multiplies first,
-// and aggregates the narrow rows: fewer bytes in each pass, and more nodes.
-bool ProjectsFirst(const ModelShape& shape, size_t layer) {
-  return shape.outputs(layer) < shape.inputs(layer);
-}
+constexpr uint64_t kFewestStripRows = 96;
 
-uint32_t SumDim(const ModelShape& shape, size_t layer) {
-  return std::min(shape.inputs(layer), shape.outputs(layer));
-}
+// How one layer goes.
+struct Route {
+  // Gathering commutes with the transform. So a layer that narrows its rows transforms first, and
+  // gathers the narrow rows: fewer bytes in each pass, and more nodes.
+  Route(const Model& model, size_t layer)
+      : gathering(model.gathering(layer)),
+        gathers(gathering.rule != Gathering::Rule::kSelf),
+        logits(gathering.rule == Gathering::Rule::kAttention ? 2 * gathering.heads : 0),
+        projects(gathers && (logits > 0 || model.ProjectedWidth(layer) < model.inputs(layer))),
+        sum_dim(projects ? model.ProjectedWidth(layer) : model.inputs(layer)) {}
 
-uint64_t TableBytes(uint64_t nodes, uint32_t dim) { return nodes * dim * sizeof(float); }
+  Gathering gathering;
+  bool gathers;
+  uint32_t logits;  // For each node.
+  bool projects;
+  uint32_t sum_dim;
+};
+
+// Packed rows of the host's, on the device.
+Value Place(Device& device, size_t rows, Columns columns) {
+  Value value = Value::Of(rows, columns);
+  if (device.on_host()) return value;
+  const uint64_t bytes = RoundUp(rows * columns.row_bytes, sizeof(float));
+  value.storage = device.Allocate(bytes + (rows * sizeof(float)), "a strip of rows");
+  device.Write(value.storage.data, {columns.data, rows * columns.row_bytes});
+  value.columns.data = value.storage.data;
+  if (columns.scales == nullptr) return value;
+  device.Write(value.storage.data + bytes, std::as_bytes(std::span(columns.scales, rows)));
+  value.columns.scales = reinterpret_cast<const float*>(value.storage.data + bytes);
+  return value;
+}
 
 }  // namespace
 
@@ -33,127 +58,160 @@ class LayerwiseInference::LayerRun {
   // Receives the outputs of consecutive nodes.
   using Sink = std::function<void(Range nodes, std::span<const float> values)>;
 
-  LayerRun(const LayerwiseInference& job, Scanner& scanner, const Compute& compute,
-           const Parameters& weights, size_t layer, const RowTable& input, Profile& profile)
+  LayerRun(const LayerwiseInference& job, Scanner& scanner, const DeviceModel& weights,
+           size_t layer, const RowTable& input, Profile& profile)
       : job_(job),
+        model_(job.model_),
         scanner_(scanner),
-        compute_(compute),
-        weights_(weights),
+        tape_(job.device_, job.precision_),
+        scope_(tape_, model_.tensors(), weights.weights()),
         layer_(layer),
+        route_(model_, layer),
         input_(input),
         profile_(profile),
-        roots_(compute.memory.Allocate(job.strip_rows_ * input.row_bytes(), "a strip of rows")),
-        outputs_(compute.memory.AllocateArray<float>(
-            job.strip_rows_ * weights.shape().outputs(layer), "a strip of rows")) {}
+        strip_(job.resources_.memory.Allocate(job.strip_rows_ * input.row_bytes(),
+                                              "a strip of rows")) {}
 
-  void Run(const Sink& sink) {
-    const ModelShape& shape = weights_.shape();
+  void Run(const BlockFile* norms, const Sink& sink) {
     const DatasetInfo& info = job_.dataset_.info();
-    const bool projects = ProjectsFirst(shape, layer_);
-    const std::unique_ptr<BlockFile> projected = projects ? Project() : nullptr;
-    const RowTable table = projects ? RowTable{projected.get(), shape.outputs(layer_)} : input_;
-    Matrix weights = weights_.Weights(layer_);
-    if (projects) weights.parts = {weights.parts[1], {}};
-    const auto packed = PackedWeights::ForForward(compute_.memory, weights, compute_.precision);
-
-    NeighbourSums sums(job_.dataset_, scanner_, table, {info, table.dim, job_.sums_bytes_});
+    if (route_.projects) Project();
+    const RowTable table = projected_ ? RowTable{projected_.get(), route_.sum_dim} : input_;
+    std::optional<NeighbourSums> sums;
+    if (route_.gathers) {
+      sums.emplace(job_.dataset_, scanner_, table, route_.gathering,
+                   logits_ ? logits_.get() : norms,
+                   NeighbourSums::Capacity(info, table.dim, route_.gathering, job_.sums_bytes_));
+    }
     const std::string stage = fmt::format("layer {}/{}", layer_ + 1, job_.layers_);
+    job_.resources_.monitor.Report({stage, "nodes", 0, info.nodes});
     for (NodeId first = 0; first < info.nodes;) {
-      job_.resources_.monitor.Report({stage, "nodes", first, info.nodes});
-      const Range nodes = sums.Load(first, profile_);
-      ForStrips(nodes, sink, [&](Range strip, const Columns& roots) {
-        DenseForwardJob dense{.input = {strip.size(), {sums.Means(strip.begin - first), roots}},
-                              .weights = &packed,
-                              .bias = weights_.Bias(layer_),
-                              .relu = layer_ + 1 < shape.layers};
-        if (projects) dense.addend = std::exchange(dense.input.parts, {roots, {}})[0];
-        return dense;
+      const Range nodes = sums ? sums->Load(first, profile_) : Range{0, info.nodes};
+      ForStrips(nodes, stage, [&](Range strip) {
+        Gathered gathered;
+        if (!sums || route_.gathering.roots) gathered.roots = ReadRows(strip);
+        gathered.sums = sums ? Place(job_.device_, strip.size(), sums->Sums(strip.begin - first))
+                             : gathered.roots;
+        sink(strip, Fetch(model_.Finish(scope_, layer_, gathered, route_.projects)).span());
       });
       first = nodes.end;
     }
-    job_.resources_.monitor.Report({stage, "nodes", info.nodes, info.nodes});
   }
 
  private:
-  // Every input row times the neighbour weights.
-  std::unique_ptr<BlockFile> Project() {
-    Matrix weights = weights_.Weights(layer_);
-    weights.parts[1] = {};
-    const auto packed = PackedWeights::ForForward(compute_.memory, weights, compute_.precision);
-    BlockFileWriter writer(job_.resources_, job_.write_buffer_bytes_);
-    const uint64_t nodes = job_.dataset_.info().nodes;
+  void Project() {
+    BlockFileWriter projected(job_.resources_, job_.write_buffer_bytes_);
+    std::optional<BlockFileWriter> logits;
+    if (route_.logits > 0) logits.emplace(job_.resources_, job_.write_buffer_bytes_);
     const std::string stage = fmt::format("layer {}/{}, projecting", layer_ + 1, job_.layers_);
-    const Sink append = [&](Range strip, std::span<const float> values) {
-      writer.AppendValues(values);
-      job_.resources_.monitor.Report({stage, "nodes", strip.end, nodes});
-    };
-    ForStrips({0, nodes}, append, [&](Range strip, const Columns& rows) {
-      return DenseForwardJob{.input = {strip.size(), {rows, {}}}, .weights = &packed};
+    ForStrips({0, job_.dataset_.info().nodes}, stage, [&](Range strip) {
+      const Value rows = ReadRows(strip);
+      projected.AppendValues(Fetch(model_.Project(scope_, layer_, rows)).span());
+      if (logits) logits->AppendValues(Fetch(model_.Logits(scope_, layer_, rows)).span());
     });
-    return writer.FinishAndOpen();
+    projected_ = projected.FinishAndOpen();
+    if (logits) logits_ = logits->FinishAndOpen();
   }
 
-  // Reads the input rows of `nodes` a strip at a time, and runs the product that `describe` gives.
-  template <typename Describe>
-  void ForStrips(Range nodes, const Sink& sink, const Describe& describe) {
-    const uint64_t row_bytes = input_.row_bytes();
+  template <typename Work>
+  void ForStrips(Range nodes, std::string_view stage, const Work& work) {
+    const ScanTimer timer(scanner_);
     for (Range strip{nodes.begin, 0}; strip.begin < nodes.end; strip.begin = strip.end) {
       strip.end = std::min(strip.begin + job_.strip_rows_, nodes.end);
-      Stopwatch watch;
-      scanner_.Read(*input_.file, strip.begin * row_bytes,
-                    roots_.span().first(strip.size() * row_bytes));
-      profile_.disk_wait_seconds += watch.Lap();
-      const Columns rows{roots_.data(), row_bytes, input_.dim, input_.type};
-      ParallelDense(compute_, describe(strip, rows), {0, strip.size()}, outputs_.data());
-      sink(strip, outputs_.span().first(strip.size() * weights_.shape().outputs(layer_)));
-      profile_.compute_seconds += watch.Lap();
+      job_.resources_.monitor.CheckStop();
+      work(strip);
+      job_.resources_.monitor.Report({stage, "nodes", strip.end, job_.dataset_.info().nodes});
     }
+    timer.AddTo(profile_, &Profile::compute_seconds);
+  }
+
+  Value ReadRows(Range strip) {
+    const uint64_t row_bytes = input_.row_bytes();
+    scanner_.Read(*input_.file, strip.begin * row_bytes,
+                  strip_.span().first(strip.size() * row_bytes));
+    return Place(job_.device_, strip.size(), {strip_.data(), row_bytes, input_.dim, input_.type});
+  }
+
+  Array<float> Fetch(const Value& value) const {
+    return Download(job_.device_, job_.resources_.memory, value);
   }
 
   const LayerwiseInference& job_;
+  const Model& model_;
   Scanner& scanner_;
-  const Compute& compute_;
-  const Parameters& weights_;
+  Tape tape_;
+  Scope scope_;
   size_t layer_;
+  Route route_;
   RowTable input_;
   Profile& profile_;
-  Buffer roots_;
-  Array<float> outputs_;
+  Buffer strip_;
+  std::unique_ptr<BlockFile> projected_;
+  std::unique_ptr<BlockFile> logits_;
 };
 
+uint64_t LayerwiseInference::DeviceBytes() const {
+  Rehearsal rehearsal(device_);
+  auto* const nowhere = reinterpret_cast<float*>(rehearsal.nowhere());
+  Tape tape(rehearsal, precision_);
+  const Scope scope(tape, model_.tensors(), nowhere);
+  for (size_t layer = 0; layer < layers_; ++layer) {
+    const Route route(model_, layer);
+    Columns input = Columns::Of(nowhere, model_.inputs(layer));
+    if (layer == 0) input.type = dataset_.info().feature_type;
+    const Value rows = Place(rehearsal, strip_rows_, input);
+    if (route.projects) model_.Project(scope, layer, rows);
+    if (route.logits > 0) model_.Logits(scope, layer, rows);
+    Columns sums = Columns::Of(nowhere, route.sum_dim);
+    sums.scales = nowhere;
+    model_.Finish(scope, layer, {Place(rehearsal, strip_rows_, sums), rows}, route.projects);
+  }
+  return model_.tensors().Footprint() + rehearsal.peak();
+}
+
 LayerwiseInference::LayerwiseInference(const Resources& resources, const StoredDataset& dataset,
-                                       const ModelShape& shape, size_t layers, uint64_t other_bytes)
-    : resources_(resources), dataset_(dataset), layers_(layers) {
+                                       Device& device, const Model& model, Precision precision,
+                                       size_t layers, uint64_t other_bytes)
+    : resources_(resources),
+      dataset_(dataset),
+      device_(device),
+      model_(model),
+      precision_(precision),
+      layers_(layers) {
   const DatasetInfo& info = dataset.info();
+  const auto on_disk = [&](uint64_t dim) {
+    return dim == 0 ? 0 : BlockFile::BytesOnDisk(info.nodes * dim * sizeof(float));
+  };
   uint64_t widest = 0;
   uint64_t least_sums = 0;
-  uint64_t kernel_bytes = 0;
   for (size_t layer = 0; layer < layers; ++layer) {
-    const uint32_t inputs = shape.inputs(layer);
-    const uint32_t outputs = shape.outputs(layer);
-    widest = std::max<uint64_t>({widest, inputs, outputs});
-    least_sums = std::max(least_sums, NeighbourSums::Capacity::LeastBytes(SumDim(shape, layer)));
-    kernel_bytes =
-        std::max(kernel_bytes, PackedWeights::Footprint(2 * inputs, outputs) +
-                                   DenseFootprint(2 * inputs, outputs, resources.pool.threads()));
-    const auto on_disk = [&](bool exists, uint32_t dim) {
-      return exists ? BlockFile::BytesOnDisk(TableBytes(info.nodes, dim)) : 0;
-    };
-    plan_.scratch_bytes = std::max(
-        plan_.scratch_bytes, on_disk(layer > 0, inputs) + on_disk(layer + 1 < layers, outputs) +
-                                 on_disk(ProjectsFirst(shape, layer), outputs));
+    const Route route(model, layer);
+    widest = std::max<uint64_t>({widest, model.inputs(layer), model.outputs(layer), route.logits});
+    least_sums =
+        std::max(least_sums, NeighbourSums::Capacity::LeastBytes(route.sum_dim, route.gathering));
+    plan_.scratch_bytes =
+        std::max(plan_.scratch_bytes, on_disk(layer > 0 ? model.inputs(layer) : 0) +
+                                          on_disk(layer + 1 < layers ? model.outputs(layer) : 0) +
+                                          on_disk(route.projects ? route.sum_dim : 0) +
+                                          on_disk(route.logits) +
+                                          on_disk(route.gathering.has_norms() ? 1 : 0));
   }
   const uint64_t row_bytes = widest * sizeof(float);
+  const bool shared = SharesBudget(device, resources);
+  const uint64_t writers = Route(model, 0).logits > 0 ? 3 : 2;
   const auto fixed_bytes = [&] {
-    return other_bytes + kernel_bytes + scan_.Footprint() +
-           (2 * BlockFileWriter::Footprint(write_buffer_bytes_)) +
+    return other_bytes + (shared ? DeviceBytes() : 0) + scan_.Footprint() +
+           (writers * BlockFileWriter::Footprint(write_buffer_bytes_)) +
            (2 * BufferManager::Charge(strip_rows_ * row_bytes));
   };
 
   scan_ = ScanShape::Smallest(std::max(dataset.largest_file_bytes(), info.nodes * row_bytes),
                               resources.io);
   write_buffer_bytes_ = KiB(256);
-  strip_rows_ = kTileRows;
+  strip_rows_ = kFewestStripRows;
+  if (!shared) {
+    device.memory().Require(DeviceBytes(), "predicting every node");
+    plan_.minimum_device_memory = device.memory().BudgetFor(DeviceBytes());
+  }
   const uint64_t least = fixed_bytes() + least_sums;
   resources.memory.Require(least, "predicting every node");
   resources.scratch.Require(plan_.scratch_bytes);
@@ -165,34 +223,45 @@ LayerwiseInference::LayerwiseInference(const Resources& resources, const StoredD
     write_buffer_bytes_ = spare >= MiB(512) ? MiB(4) : MiB(2);
     const uint64_t strip_bytes = std::min(spare / 32, MiB(8) * resources.pool.threads());
     strip_rows_ = std::max(strip_rows_, std::min(strip_bytes / row_bytes, info.nodes));
+    while (fixed_bytes() > least + (spare / 4 * 3) || DeviceBytes() > device.memory().available()) {
+      if (strip_rows_ == kFewestStripRows) break;
+      strip_rows_ = std::max(strip_rows_ / 2, kFewestStripRows);
+    }
   }
   sums_bytes_ = resources.memory.available() - fixed_bytes();
   for (size_t layer = 0; layer < layers; ++layer) {
-    const NeighbourSums::Capacity capacity(info, SumDim(shape, layer), sums_bytes_);
-    plan_.passes += CeilDiv(info.nodes, capacity.nodes);
+    const Route route(model, layer);
+    plan_.passes +=
+        route.gathers
+            ? CeilDiv(
+                  info.nodes,
+                  NeighbourSums::Capacity(info, route.sum_dim, route.gathering, sums_bytes_).nodes)
+            : 1;
   }
 }
 
-Profile LayerwiseInference::Run(const Parameters& weights, Precision precision,
-                                OutputWriter& output) const {
-  const Compute compute{resources_.pool, resources_.memory, precision};
+Profile LayerwiseInference::Run(const Parameters& weights, OutputWriter& output) const {
+  const std::unique_ptr<BlockFile> norms = SaveNorms(resources_, dataset_, model_.gathering(0));
+  const DeviceModel on_device(device_, model_, precision_);
+  on_device.SetWeights(weights);
   // Spare memory shortens the job most by holding more sums, so there is none for a cache.
   Scanner scanner(resources_, scan_, Caching::kNever);
   Profile profile;
   std::unique_ptr<BlockFile> hidden;
   RowTable input = RowTable::FeaturesOf(dataset_);
   for (size_t layer = 0; layer < layers_; ++layer) {
-    const uint32_t outputs = weights.shape().outputs(layer);
-    LayerRun run(*this, scanner, compute, weights, layer, input, profile);
+    const uint32_t outputs = model_.outputs(layer);
+    LayerRun run(*this, scanner, on_device, layer, input, profile);
     if (layer + 1 == layers_) {
-      run.Run([&](Range nodes, std::span<const float> values) {
+      run.Run(norms.get(), [&](Range nodes, std::span<const float> values) {
         output.Write(nodes.size(), [&](size_t i) {
           return OutputWriter::Row{nodes.begin + i, &values[i * outputs]};
         });
       });
     } else {
       BlockFileWriter writer(resources_, write_buffer_bytes_);
-      run.Run([&](Range, std::span<const float> values) { writer.AppendValues(values); });
+      run.Run(norms.get(),
+              [&](Range, std::span<const float> values) { writer.AppendValues(values); });
       hidden = writer.FinishAndOpen();
       input = {.file = hidden.get(), .dim = outputs};
     }

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "engine/infer/output.h"
-#include "engine/nn/parameters.h"
+#include "engine/nn/model.h"
 #include "sluice/predict.h"
 #include "storage/format/stored_dataset.h"
 #include "storage/scan/scanner.h"
@@ -15,19 +15,24 @@ class LayerwiseInference {
  public:
   // Plans the first `layers` layers of the model. Throws if the budget or the scratch space is too
   // small, counting `other_bytes` that the caller will allocate before Run.
-  LayerwiseInference(const Resources& resources, const StoredDataset& dataset,
-                     const ModelShape& shape, size_t layers, uint64_t other_bytes);
+  LayerwiseInference(const Resources& resources, const StoredDataset& dataset, Device& device,
+                     const Model& model, Precision precision, size_t layers, uint64_t other_bytes);
 
   const Plan& plan() const { return plan_; }
 
   // Writes the last of those layers' outputs, in node order.
-  Profile Run(const Parameters& weights, Precision precision, OutputWriter& output) const;
+  Profile Run(const Parameters& weights, OutputWriter& output) const;
 
  private:
   class LayerRun;
 
+  uint64_t DeviceBytes() const;
+
   const Resources& resources_;
   const StoredDataset& dataset_;
+  Device& device_;
+  const Model& model_;
+  Precision precision_;
   size_t layers_;
   ScanShape scan_;
   uint64_t write_buffer_bytes_ = 0;

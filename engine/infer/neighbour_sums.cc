@@ -1,9 +1,11 @@
 #include "engine/infer/neighbour_sums.h"
 
 #include <algorithm>
-#include <vector>
+#include <cmath>
 
+#include "engine/kernels/portable/attend.h"
 #include "storage/base/stopwatch.h"
+#include "storage/format/float_codec.h"
 #include "storage/scan/gather.h"
 #include "storage/sort/key_sort.h"
 
@@ -13,31 +15,32 @@ namespace {
 constexpr uint64_t kLeastNodes = 16;
 constexpr uint64_t kLeastEdges = 1024;
 
-uint64_t BytesFor(uint64_t nodes, uint64_t edges, uint32_t dim) {
-  return BufferManager::Charge((nodes + 1) * sizeof(uint64_t)) +
-         BufferManager::Charge(nodes * sizeof(float)) +
-         BufferManager::Charge(nodes * dim * sizeof(float)) +
-         BufferManager::Charge(edges * sizeof(uint64_t));
+uint32_t HeadsOf(const Gathering& gathering) {
+  return gathering.rule == Gathering::Rule::kAttention ? gathering.heads : 0;
 }
+uint32_t GroupsOf(const Gathering& gathering) {
+  return gathering.has_norms() ? 1 : HeadsOf(gathering);
+}
+uint32_t MarksOf(const Gathering& gathering) { return GroupsOf(gathering) + HeadsOf(gathering); }
 
-template <typename Id>
-void Widen(const Piece& piece, Range edges, uint64_t* out) {
-  const uint64_t first = piece.offset / sizeof(Id);
-  const auto* ids = reinterpret_cast<const Id*>(piece.bytes.data());
-  const uint64_t end = std::min(edges.end, piece.end() / sizeof(Id));
-  for (uint64_t edge = std::max(edges.begin, first); edge < end; ++edge) {
-    out[edge - edges.begin] = ids[edge - first];
-  }
+uint64_t BytesFor(uint64_t nodes, uint64_t edges, uint32_t dim, const Gathering& gathering) {
+  const auto floats = [](uint64_t count) { return BufferManager::Charge(count * sizeof(float)); };
+  const auto words = [](uint64_t count) { return BufferManager::Charge(count * sizeof(uint64_t)); };
+  return words(nodes + 1) + floats(nodes) + floats(nodes * dim) +
+         floats(nodes * MarksOf(gathering)) + (2 * floats(nodes * HeadsOf(gathering))) +
+         words(edges) + floats(edges * GroupsOf(gathering)) +
+         (gathering.weights ? words(nodes) + floats(edges) : 0);
 }
 
 }  // namespace
 
-uint64_t NeighbourSums::Capacity::LeastBytes(uint32_t dim) {
-  return BytesFor(kLeastNodes, kLeastEdges, dim);
+uint64_t NeighbourSums::Capacity::LeastBytes(uint32_t dim, const Gathering& gathering) {
+  return BytesFor(kLeastNodes, kLeastEdges, dim, gathering);
 }
 
 // The most nodes that fit together with edges at a little over the mean degree.
-NeighbourSums::Capacity::Capacity(const DatasetInfo& info, uint32_t dim, uint64_t bytes) {
+NeighbourSums::Capacity::Capacity(const DatasetInfo& info, uint32_t dim, const Gathering& gathering,
+                                  uint64_t bytes) {
   const double degree = 1.05 * static_cast<double>(info.edges) / static_cast<double>(info.nodes);
   const auto edges_for = [&](uint64_t count) {
     const auto more = static_cast<uint64_t>(static_cast<double>(count - kLeastNodes) * degree);
@@ -47,24 +50,44 @@ NeighbourSums::Capacity::Capacity(const DatasetInfo& info, uint32_t dim, uint64_
                std::min(info.nodes + kLeastNodes, EdgeKeys(info.nodes).max_destinations()) + 1};
   while (counts.size() > 1) {
     const uint64_t middle = counts.begin + (counts.size() / 2);
-    (BytesFor(middle, edges_for(middle), dim) <= bytes ? counts.begin : counts.end) = middle;
+    (BytesFor(middle, edges_for(middle), dim, gathering) <= bytes ? counts.begin : counts.end) =
+        middle;
   }
   nodes = counts.begin;
   edges = edges_for(nodes);
 }
 
 NeighbourSums::NeighbourSums(const StoredDataset& dataset, Scanner& scanner, const RowTable& table,
+                             const Gathering& gathering, const BlockFile* marks,
                              const Capacity& capacity)
-    : dataset_(dataset), scanner_(scanner), table_(table), edge_keys_(dataset.info().nodes) {
+    : dataset_(dataset),
+      scanner_(scanner),
+      table_(table),
+      gathering_(gathering),
+      marks_file_(marks),
+      groups_(GroupsOf(gathering)),
+      edge_keys_(dataset.info().nodes) {
   BufferManager& memory = scanner.resources().memory;
-  offsets_ = memory.AllocateArray<uint64_t>(capacity.nodes + 1, "neighbour lists");
-  scales_ = memory.AllocateArray<float>(capacity.nodes, "neighbour sums");
-  sums_ = memory.AllocateArray<float>(capacity.nodes * table.dim, "neighbour sums");
-  keys_ = memory.AllocateArray<uint64_t>(capacity.edges, "neighbour lists");
+  const auto floats = [&](uint64_t count) {
+    return memory.AllocateArray<float>(count, "neighbour sums");
+  };
+  const auto words = [&](uint64_t count) {
+    return memory.AllocateArray<uint64_t>(count, "neighbour lists");
+  };
+  offsets_ = words(capacity.nodes + 1);
+  scales_ = floats(capacity.nodes);
+  sums_ = floats(capacity.nodes * table.dim);
+  marks_ = floats(capacity.nodes * MarksOf(gathering));
+  largest_ = floats(capacity.nodes * HeadsOf(gathering));
+  totals_ = floats(largest_.size());
+  keys_ = words(capacity.edges);
+  factors_ = floats(capacity.edges * groups_);
+  if (!gathering.weights) return;
+  next_weight_ = words(capacity.nodes);
+  weights_ = floats(capacity.edges);
 }
 
-Range NeighbourSums::Load(NodeId first, Profile& profile) {
-  Stopwatch watch;
+Range NeighbourSums::ChooseNodes(NodeId first) {
   const BlockFile& file = dataset_.file(kOffsetsFile);
   auto offsets = offsets_.span().first(std::min(scales_.size(), dataset_.info().nodes - first) + 1);
   scanner_.Read(file, first * sizeof(uint64_t), std::as_writable_bytes(offsets));
@@ -72,62 +95,165 @@ Range NeighbourSums::Load(NodeId first, Profile& profile) {
     FailOutOfRange(file);
   }
   const auto fitting = std::ranges::upper_bound(offsets, offsets.front() + keys_.size());
-  offsets = offsets.first(std::max<size_t>(fitting - offsets.begin(), 2));
-  const size_t nodes = offsets.size() - 1;
-  for (size_t i = 0; i < nodes; ++i) scales_[i] = MeanScale(offsets[i + 1] - offsets[i]);
+  const size_t nodes = std::max<size_t>(fitting - offsets.begin(), 2) - 1;
+  if (const size_t marks = MarksOf(gathering_); marks > 0) {
+    scanner_.Read(*marks_file_, first * marks * sizeof(float),
+                  std::as_writable_bytes(marks_.span().first(nodes * marks)));
+  }
+  for (size_t i = 0; i < nodes; ++i) {
+    const uint64_t degree = offsets[i + 1] - offsets[i];
+    scales_[i] = gathering_.Scale(degree, degree, gathering_.has_norms() ? marks_[i] : 1);
+  }
+  // Each share has its own destinations, so threads sort and add them independently.
+  shares_.assign(std::min<size_t>(nodes, 8 * scanner_.resources().pool.threads()), {});
+  for (size_t i = 0; i < shares_.size(); ++i)
+    shares_[i].destinations = PartOf(nodes, shares_.size(), i);
+  return {first, first + nodes};
+}
 
-  // Each request has its own destinations, so threads sort and add them independently.
-  ThreadPool& pool = scanner_.resources().pool;
-  std::vector<RowRequest> requests(std::min<size_t>(nodes, 8 * pool.threads()));
-  for (Range edges{offsets.front(), 0}; edges.begin < offsets.back(); edges.begin = edges.end) {
-    edges.end = std::min(edges.begin + keys_.size(), offsets.back());
-    ReadSources(edges);
-    pool.ParallelFor(requests.size(), [&](size_t i, int) {
-      requests[i] = MakeRequest(PartOf(nodes, requests.size(), i), edges);
+// Leaves each edge's factors holding the first of its source's marks.
+void NeighbourSums::ReadEdges(Range edges) {
+  uint64_t* next = keys_.data();
+  ScanIds(scanner_, dataset_.file(kNeighboursFile), dataset_.manifest().id_bytes, edges,
+          [&](NodeId source) { *next++ = source; });
+  scanner_.resources().pool.ParallelFor(shares_.size(),
+                                        [&](size_t i, int) { MakeKeys(shares_[i], edges); });
+  if (groups_ == 0) return;
+  std::vector<RowList> lists;
+  lists.reserve(shares_.size());
+  for (const Share& share : shares_)
+    lists.push_back({share.keys, share.factors, edge_keys_.shift()});
+  GatherRows(scanner_, *marks_file_, MarksOf(gathering_) * sizeof(float), groups_ * sizeof(float),
+             lists);
+}
+
+// Turns the sources in keys_, which are those of `edges`, into sorted keys.
+void NeighbourSums::MakeKeys(Share& share, Range edges) {
+  const auto key_at = [&](uint64_t destination) {
+    return std::clamp(offsets_[destination], edges.begin, edges.end) - edges.begin;
+  };
+  const auto [begin, end] = share.destinations;
+  for (uint64_t destination = begin; destination < end; ++destination) {
+    for (uint64_t i = key_at(destination), last = key_at(destination + 1); i < last; ++i) {
+      if (keys_[i] >= dataset_.info().nodes) FailOutOfRange(dataset_.file(kNeighboursFile));
+      const bool first = !gathering_.own_edge() && edges.begin + i == offsets_[destination];
+      keys_[i] = edge_keys_.Pack(keys_[i], Target::Neighbour(destination, first));
+    }
+  }
+  share.keys = {keys_.data() + key_at(begin), keys_.data() + key_at(end)};
+  share.factors = factors_.data() + (key_at(begin) * groups_);
+  SortKeys(share.keys);
+}
+
+template <typename Visit>
+void NeighbourSums::ForEachEdge(const Visit& visit) {
+  scanner_.resources().pool.ParallelFor(shares_.size(), [&](size_t i, int) {
+    float* factors = shares_[i].factors;
+    for (const uint64_t key : shares_[i].keys) {
+      visit(edge_keys_.TargetOf(key).destination(), std::exchange(factors, factors + groups_));
+    }
+  });
+}
+
+float NeighbourSums::Logit(size_t destination, size_t head, float as_source) const {
+  return portable::LeakyRelu(as_source + marks_[(((2 * destination) + 1) * groups_) + head]);
+}
+
+// It leaves the last pass's edges in memory.
+void NeighbourSums::FindLargestLogits(size_t nodes, std::span<const Range> passes) {
+  for (size_t node = 0; node < nodes; ++node) {
+    for (size_t head = 0; head < groups_; ++head) {
+      largest_[(node * groups_) + head] = Logit(node, head, marks_[(2 * node * groups_) + head]);
+    }
+  }
+  for (const Range edges : passes) {
+    ReadEdges(edges);
+    ForEachEdge([&](size_t destination, const float* logits) {
+      float* const largest = &largest_[destination * groups_];
+      for (size_t head = 0; head < groups_; ++head) {
+        largest[head] = std::max(largest[head], Logit(destination, head, logits[head]));
+      }
     });
+  }
+}
+
+void NeighbourSums::StartWithOwnRows(Range nodes) {
+  float* next = sums_.data();
+  ScanBytes(scanner_, *table_.file,
+            {nodes.begin * table_.row_bytes(), nodes.end * table_.row_bytes()},
+            [&](std::span<const std::byte> bytes) {
+              const size_t count = bytes.size() / ElementBytes(table_.type);
+              DecodeFloats(bytes.data(), table_.type, {std::exchange(next, next + count), count});
+            });
+  if (groups_ == 0) return;
+  const size_t width = table_.dim / groups_;
+  scanner_.resources().pool.ParallelFor(shares_.size(), [&](size_t i, int) {
+    for (size_t node = shares_[i].destinations.begin; node < shares_[i].destinations.end; ++node) {
+      for (size_t head = 0, at = node * groups_; head < groups_; ++head, ++at) {
+        const float factor =
+            gathering_.has_norms()
+                ? marks_[node]
+                : totals_[at] =
+                      std::exp(Logit(node, head, marks_[at + (node * groups_)]) - largest_[at]);
+        for (float& value : sums_.span().subspan(at * width, width)) value *= factor;
+      }
+    }
+  });
+}
+
+void NeighbourSums::Weigh(Range edges, size_t nodes) {
+  if (gathering_.weights) {
+    // Each destination meets its edges in the order that it has them.
+    scanner_.Read(dataset_.file(kWeightsFile), edges.begin * sizeof(float),
+                  std::as_writable_bytes(weights_.span().first(edges.size())));
+    for (size_t i = 0; i < nodes; ++i)
+      next_weight_[i] = std::max(offsets_[i], edges.begin) - edges.begin;
+    ForEachEdge([&](size_t destination, float* factor) {
+      *factor *= weights_[next_weight_[destination]++];
+    });
+  } else if (HeadsOf(gathering_) > 0) {
+    ForEachEdge([&](size_t destination, float* factors) {
+      for (size_t head = 0, at = destination * groups_; head < groups_; ++head, ++at) {
+        totals_[at] += factors[head] =
+            std::exp(Logit(destination, head, factors[head]) - largest_[at]);
+      }
+    });
+  }
+}
+
+Range NeighbourSums::Load(NodeId first, Profile& profile) {
+  Stopwatch watch;
+  const Range nodes = ChooseNodes(first);
+  std::vector<Range> passes;
+  for (uint64_t begin = offsets_[0]; begin < offsets_[nodes.size()]; begin += keys_.size()) {
+    passes.push_back({begin, std::min(begin + keys_.size(), offsets_[nodes.size()])});
+  }
+  const bool attends = HeadsOf(gathering_) > 0;
+  if (attends) FindLargestLogits(nodes.size(), passes);
+  if (gathering_.own_edge()) StartWithOwnRows(nodes);
+  const Accumulators into{reinterpret_cast<std::byte*>(sums_.data()), nodes.size(), table_.dim};
+  for (const Range edges : passes) {
+    if (!attends || passes.size() > 1) ReadEdges(edges);
+    Weigh(edges, nodes.size());
+    std::vector<RowRequest> requests;
+    requests.reserve(shares_.size());
+    for (const Share& share : shares_)
+      requests.push_back({share.keys, into, share.factors, groups_});
     profile.sampling_seconds += watch.Seconds();
     AggregateRows(scanner_, table_, edge_keys_, requests, profile);
     watch = {};
   }
-  return {first, first + nodes};
-}
-
-void NeighbourSums::ReadSources(Range edges) {
-  const uint32_t id_bytes = dataset_.manifest().id_bytes;
-  const auto widen = id_bytes == sizeof(uint32_t) ? Widen<uint32_t> : Widen<uint64_t>;
-  scanner_.Scan(dataset_.file(kNeighboursFile),
-                BlockSet({edges.begin * id_bytes, edges.end * id_bytes}),
-                [&](std::span<const Piece> pieces) {
-                  for (const Piece& piece : pieces) widen(piece, edges, keys_.data());
-                });
-}
-
-// Turns the sources in keys_, which are those of `edges`, into sorted keys for `destinations`.
-RowRequest NeighbourSums::MakeRequest(Range destinations, Range edges) {
-  const auto key_at = [&](uint64_t destination) {
-    return std::clamp(offsets_[destination], edges.begin, edges.end) - edges.begin;
-  };
-  for (uint64_t destination = destinations.begin; destination < destinations.end; ++destination) {
-    for (uint64_t i = key_at(destination), end = key_at(destination + 1); i < end; ++i) {
-      if (keys_[i] >= dataset_.info().nodes) FailOutOfRange(dataset_.file(kNeighboursFile));
-      const bool first = edges.begin + i == offsets_[destination];
-      keys_[i] = edge_keys_.Pack(keys_[i], Target::Neighbour(destination, first));
-    }
+  for (size_t at = 0; attends && at < nodes.size() * groups_; ++at) {
+    const size_t width = table_.dim / groups_;
+    for (float& value : sums_.span().subspan(at * width, width)) value /= totals_[at];
   }
-  const std::span<uint64_t> keys(keys_.data() + key_at(destinations.begin),
-                                 keys_.data() + key_at(destinations.end));
-  SortKeys(keys);
-  return {.keys = keys,
-          .into = {.data = reinterpret_cast<std::byte*>(sums_.data()),
-                   .rows = scales_.size(),
-                   .dim = table_.dim,
-                   .roots = Accumulators::Roots::kNone}};
+  return nodes;
 }
 
-Columns NeighbourSums::Means(uint64_t skip) const {
-  Columns means = Columns::Of(&sums_[skip * table_.dim], table_.dim);
-  means.scales = &scales_[skip];
-  return means;
+Columns NeighbourSums::Sums(uint64_t skip) const {
+  Columns sums = Columns::Of(&sums_[skip * table_.dim], table_.dim);
+  sums.scales = &scales_[skip];
+  return sums;
 }
 
 }  // namespace sluice

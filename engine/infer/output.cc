@@ -7,13 +7,23 @@
 namespace sluice {
 
 OutputSpec::OutputSpec(ResultSpec result, const StoredDataset& data, const Schema& model,
-                       uint32_t width)
-    : file(std::move(result)), dataset(data), columns(width) {
+                       OutputKind wanted, uint32_t width)
+    : file(std::move(result)), dataset(data), kind(wanted), columns(width) {
   file.integer_ids = data.info().id_kind != IdKind::kText;
   file.longest_id = data.manifest().longest_id;
-  if (file.embeddings()) return;
-  file.labels = model.labels;
-  while (file.labels.size() < columns) file.labels.push_back(std::to_string(file.labels.size()));
+  file.dim = kind == OutputKind::kClass ? 0 : columns;
+  if (kind == OutputKind::kEmbeddings) return;
+  std::vector<std::string> names = model.labels;
+  while (names.size() < columns) names.push_back(std::to_string(names.size()));
+  if (kind == OutputKind::kClass) {
+    file.labels = std::move(names);
+  } else if (kind == OutputKind::kReals && columns == 1) {
+    file.column_names = {"prediction"};
+  } else {
+    for (const std::string& name : names) {
+      file.column_names.push_back((kind == OutputKind::kReals ? "prediction_" : "score_") + name);
+    }
+  }
 }
 
 uint64_t OutputWriter::Footprint(const OutputSpec& spec, IoBackend io) {
@@ -51,16 +61,25 @@ void OutputWriter::Write(size_t count, const std::function<Row(size_t)>& row) {
 void OutputWriter::Keep(const Row& row, size_t slot) {
   const std::span<const float> values(row.values, spec_.columns);
   nodes_[slot] = row.node;
-  if (spec_.file.embeddings()) {
-    std::ranges::copy(values, &values_[slot * values.size()]);
+  float* const out = &values_[slot * spec_.file.values_per_row()];
+  if (spec_.kind == OutputKind::kEmbeddings || spec_.kind == OutputKind::kReals) {
+    std::ranges::copy(values, out);
     return;
   }
-  // The score is the softmax probability of the predicted class.
+  if (spec_.kind == OutputKind::kSigmoids) {
+    std::ranges::transform(values, out, [](float logit) { return 1 / (1 + std::exp(-logit)); });
+    return;
+  }
   const auto best = std::ranges::max_element(values);
   float total = 0;
   for (const float value : values) total += std::exp(value - *best);
+  if (spec_.kind == OutputKind::kSoftmax) {
+    std::ranges::transform(values, out,
+                           [&](float logit) { return std::exp(logit - *best) / total; });
+    return;
+  }
   classes_[slot] = best - values.begin();
-  values_[slot] = 1 / total;
+  *out = 1 / total;
 }
 
 void OutputWriter::Flush() {

@@ -11,12 +11,23 @@
 
 namespace sluice {
 
+// What is written of a model's outputs.
+enum class OutputKind {
+  kClass,  // The likeliest, and its probability.
+  kSoftmax,
+  kSigmoids,
+  kReals,
+  kEmbeddings,
+};
+
 struct OutputSpec {
   // Fills in what `file` must know of the ids of `dataset` and of the model's classes.
-  OutputSpec(ResultSpec result, const StoredDataset& data, const Schema& model, uint32_t width);
+  OutputSpec(ResultSpec result, const StoredDataset& data, const Schema& model, OutputKind wanted,
+             uint32_t width);
 
   ResultSpec file;
   const StoredDataset& dataset;
+  OutputKind kind;
   uint32_t columns;  // Of the model's output: embeddings, or logits.
 };
 

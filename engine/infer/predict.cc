@@ -5,9 +5,9 @@
 
 #include "engine/infer/layerwise.h"
 #include "engine/infer/output.h"
-#include "engine/nn/forward.h"
+#include "engine/nn/learner.h"
 #include "engine/pipeline/loader.h"
-#include "engine/pipeline/row_pass.h"
+#include "engine/sample/norms.h"
 #include "engine/train/run_folder.h"
 #include "storage/base/fail.h"
 #include "storage/import/adapt_features.h"
@@ -19,7 +19,7 @@ namespace {
 // What both ways of predicting start from.
 struct Prediction {
   Parameters ReadWeights() const {
-    Parameters weights(resources.memory, config.shape());
+    Parameters weights(resources.memory, model.tensors());
     if (!ReadModel(resources.fs, config.options.out, weights)) {
       resources.monitor.Notice("training has not finished: using its best weights so far");
     }
@@ -27,19 +27,24 @@ struct Prediction {
   }
 
   uint64_t FixedBytes() const {
-    return config.shape().Footprint() + OutputWriter::Footprint(output, resources.io);
+    return model.tensors().Footprint() + OutputWriter::Footprint(output, resources.io);
   }
 
   const Resources& resources;
   const PredictOptions& options;
   const RunConfig& config;
   const StoredDataset& dataset;
+  const Model& model;
+  DeviceSpan device;  // One.
   OutputSpec output;
 };
 
 bool ChoosesNodes(const PredictOptions& options) { return options.split || !options.nodes.empty(); }
 
-void CheckOptions(const PredictOptions& options, const ModelShape& shape) {
+void CheckOptions(const PredictOptions& options, size_t layers) {
+  if (options.scores && options.embeddings) {
+    Fail(ErrorKind::kUsage, "--scores and --embeddings are different outputs; give one of them");
+  }
   if (options.split && !options.nodes.empty()) {
     Fail(ErrorKind::kUsage, "--split and --nodes both choose the nodes; give one of them");
   }
@@ -47,11 +52,11 @@ void CheckOptions(const PredictOptions& options, const ModelShape& shape) {
     Fail(ErrorKind::kUsage,
          "--fanout and --batch-size go with --split or --nodes; all nodes use full neighbourhoods");
   }
-  if (!options.fanout.empty() && options.fanout.size() != shape.layers) {
+  if (!options.fanout.empty() && options.fanout.size() != layers) {
     Fail(ErrorKind::kUsage, "--fanout lists {} hops, but the model has {} layers",
-         options.fanout.size(), shape.layers);
+         options.fanout.size(), layers);
   }
-  if (options.embeddings && shape.layers == 1) {
+  if (options.embeddings && layers == 1) {
     Fail(ErrorKind::kUsage, "embeddings are the last hidden layer, and this model has none");
   }
 }
@@ -78,15 +83,14 @@ PredictReport PredictAll(Prediction& job) {
   job.output.file.ids_are_rows = job.dataset.info().id_kind == IdKind::kRow &&
                                  job.dataset.manifest().first_id == 0 &&
                                  job.dataset.info().parts == 0;
-  const ModelShape shape = job.config.shape();
-  const LayerwiseInference inference(job.resources, job.dataset, shape,
-                                     shape.layers - (job.options.embeddings ? 1 : 0),
-                                     job.FixedBytes());
+  const LayerwiseInference inference(
+      job.resources, job.dataset, *job.device.front(), job.model, job.config.options.precision,
+      job.model.layers() - (job.options.embeddings ? 1 : 0), job.FixedBytes());
   PredictReport report{.nodes = job.output.file.rows, .plan = inference.plan()};
   if (job.options.dry_run) return report;
   const Parameters weights = job.ReadWeights();
   OutputWriter output(job.resources, job.output);
-  report.profile = inference.Run(weights, job.config.options.precision, output);
+  report.profile = inference.Run(weights, output);
   output.Commit();
   return report;
 }
@@ -95,10 +99,11 @@ PredictReport PredictChosen(Prediction& job) {
   const Resources& resources = job.resources;
   const PredictOptions& options = job.options;
   const TrainOptions& trained = job.config.options;
+  const std::vector<int>& fanout = options.fanout.empty() ? trained.model.fanout : options.fanout;
+  CheckFanout(fanout);
   BatchSpec spec{.batch_size = options.batch_size.value_or(trained.batch_size),
-                 .fanout = options.fanout.empty() ? trained.model.fanout : options.fanout,
+                 .hops = job.model.Hops(fanout),
                  .key = RunKeys(options.seed.value_or(trained.seed)).Evaluation()};
-  CheckFanout(spec.fanout);
   CheckBatchSize(spec.batch_size);
   std::unique_ptr<BlockFile> listed;
   if (options.split) {
@@ -114,60 +119,85 @@ PredictReport PredictChosen(Prediction& job) {
     spec.seeds = listed.get();
     spec.seed_bytes = sizeof(NodeId);
   }
-  job.output.file.rows = spec.nodes();
+  const uint64_t nodes = job.output.file.rows = spec.seeds->bytes() / spec.seed_bytes;
+  spec.chosen = {0, nodes};
 
-  const auto hops = BoundHops(job.dataset.manifest(),
-                              std::min<uint64_t>(spec.batch_size, spec.nodes()), spec.fanout);
-  const uint64_t layer_bytes =
-      LayersFootprint(job.config.shape(), hops, resources.pool.threads(), Passes::kForward);
-  const LoaderPlan plan = PlanLoader(resources, job.dataset,
-                                     {.hops = hops,
-                                      .precision = trained.precision,
-                                      .batches = spec.batches(),
-                                      .compute_bytes = layer_bytes + job.FixedBytes(),
-                                      .seed_file_bytes = spec.seeds->bytes(),
-                                      .batch_size = spec.batch_size});
-  PredictReport report{.nodes = spec.nodes(), .plan = plan.summary};
+  const Output wanted = options.embeddings ? Output::kEmbeddings : Output::kLogits;
+  const uint32_t width = job.model.width(wanted);
+  const uint64_t seeds = std::min<uint64_t>(spec.batch_size, nodes);
+  const auto hops = BoundHops(job.dataset.manifest(), seeds, spec.hops);
+  Device& device = *job.device.front();
+  const LoaderPlan plan = PlanLoader(
+      resources, job.dataset, job.device,
+      {.hops = hops,
+       .input = job.model.InputLayout(trained.precision),
+       .batches = spec.batches(),
+       .host_bytes = job.FixedBytes() + BufferManager::Charge(seeds * width * sizeof(float)),
+       .device_bytes = job.model.tensors().Footprint() +
+                       DeviceModel::Footprint(device, job.model, trained.precision, hops, wanted),
+       .seed_file_bytes = spec.seeds->bytes(),
+       .batch_size = spec.batch_size});
+  PredictReport report{.nodes = nodes, .plan = plan.summary};
+  if (plan.summary.scratch_bytes > 0) resources.scratch.Require(plan.summary.scratch_bytes);
   if (options.dry_run) return report;
 
-  const Parameters weights = job.ReadWeights();
+  const DeviceModel model(device, job.model, trained.precision);
+  model.SetWeights(job.ReadWeights());
+  const std::unique_ptr<BlockFile> norms =
+      SaveNorms(resources, job.dataset, job.model.gathering(0));
+  spec.norms = norms.get();
   OutputWriter output(resources, job.output);
-  const Compute compute{resources.pool, resources.memory, trained.precision};
-  Loader loader(resources, job.dataset, plan);
+  Loader loader(resources, job.dataset, job.device, plan);
   resources.monitor.Report({"predicting", "batches", 0, spec.batches()});
-  loader.Run(spec, 0, report.profile, [&](const Batch& batch) {
-    const BatchOutput values = (options.embeddings ? Embeddings : Logits)(compute, weights, batch);
-    const SampledBatch& sample = batch.sample;
+  loader.Run(spec, 0, report.profile, [&](std::span<const DeviceBatch> batch) {
+    const Array<float> values = model.Compute(resources.memory, batch.front().input, wanted);
+    const SampledBatch& sample = *batch.front().sample;
     output.Write(sample.seeds.size(), [&](size_t i) {
-      return OutputWriter::Row{sample.seeds[i], values.Row(sample.seed_rows[i])};
+      return OutputWriter::Row{sample.seeds[i], &values[size_t{sample.seed_rows[i]} * width]};
     });
     resources.monitor.Report({"predicting", "batches", sample.index + 1, spec.batches()});
   });
   output.Commit();
-  RecordStorage(loader.scanner(), report.profile);
+  loader.Record(report.profile);
   return report;
+}
+
+OutputKind KindOf(const PredictOptions& options, LabelKind labels) {
+  if (options.embeddings) return OutputKind::kEmbeddings;
+  if (labels == LabelKind::kClass)
+    return options.scores ? OutputKind::kSoftmax : OutputKind::kClass;
+  return labels == LabelKind::kReal ? OutputKind::kReals : OutputKind::kSigmoids;
 }
 
 }  // namespace
 
-PredictReport Predict(const Resources& resources, const Path& run, const PredictOptions& options) {
-  const RunConfig config = ReadRunConfig(resources.fs, run);
-  const ModelShape shape = config.shape();
-  CheckOptions(options, shape);
-  const ResultSpec result{.path = options.out,
-                          .dim = options.embeddings ? shape.hidden : 0,
-                          .raw_text = options.raw_text};
-  ResultFile::Check(resources.fs, result, options.force);
+PredictReport Predict(const Resources& resources, const Path& run, const PredictOptions& options,
+                      const DeviceOpener& open_devices) {
+  RunConfig config = ReadRunConfig(resources.fs, run);
+  CheckOptions(options, config.options.model.fanout.size());
   StoredDataset dataset(resources, DatasetOf(resources.fs, config, options));
   CheckDataset(dataset, config, /*named=*/!options.dataset.empty());
+  if (config.MakeModel().gathering(0).weights && !dataset.info().weighted) {
+    resources.monitor.Notice(
+        "the model was trained with edge weights, and this data set has none: each counts as 1");
+    config.weighted = false;
+  }
+  const Model model = config.MakeModel();
   const RunSchema trained = ReadRunSchema(resources, run);
+  OutputSpec output({.path = options.out, .raw_text = options.raw_text}, dataset, trained.schema,
+                    KindOf(options, config.label_kind),
+                    model.width(options.embeddings ? Output::kEmbeddings : Output::kLogits));
+  ResultFile::Check(resources.fs, output.file, options.force);
   if (dataset.info().digest != config.dataset_digest) {
     AdaptFeatures(resources, trained.schema, config.feature_dim, dataset, options.dry_run);
   }
-  Prediction job{resources, options, config, dataset,
-                 OutputSpec(result, dataset, trained.schema,
-                            options.embeddings ? shape.hidden : shape.classes)};
-  return ChoosesNodes(options) ? PredictChosen(job) : PredictAll(job);
+  const Devices devices = open_devices(resources);
+  Prediction job{resources,        options, config,
+                 dataset,          model,   DeviceSpan(devices.list).first(1),
+                 std::move(output)};
+  PredictReport report = ChoosesNodes(options) ? PredictChosen(job) : PredictAll(job);
+  devices.Record(resources.memory, report.profile);
+  return report;
 }
 
 }  // namespace sluice

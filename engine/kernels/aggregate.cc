@@ -21,11 +21,13 @@ namespace sluice::HWY_NAMESPACE {
 constexpr size_t kPrefetchBytes = 4096;
 
 template <typename Element, bool kRound>
-void AddRowsOf(std::span<const RowAdder::Move> moves, Range columns, const Accumulators& into) {
+void AddRowsOf(std::span<const RowAdder::Move> moves, Range columns, const Accumulators& into,
+               uint32_t groups) {
   std::byte* const data = into.data;
   const size_t row_bytes = into.row_bytes();
   const size_t root_offset = into.dim * sizeof(float);
-  const bool narrow_roots = into.roots == Accumulators::Roots::kBf16;
+  const bool narrow_roots = into.narrow;
+  const size_t group_width = into.dim / std::max(groups, 1U);
   const auto place = [=](Target target) HWY_ATTR {
     return data + (target.destination() * row_bytes) + (target.root() * root_offset);
   };
@@ -53,23 +55,40 @@ void AddRowsOf(std::span<const RowAdder::Move> moves, Range columns, const Accum
     }
     float* to = reinterpret_cast<float*>(place(target)) + columns.begin;
     const Vector keep = hn::BitCast(kFloats, hn::Set(kWords, target.first() - 1U));
-    ForVectors(count, [&](size_t c, auto extent) HWY_ATTR {
-      __builtin_prefetch(later_to + c);
-      __builtin_prefetch(later_from + c);
-      const Vector value = kRound ? Rounded(Load(from + c, extent)) : Load(from + c, extent);
-      Store(hn::Add(hn::And(keep, Load(to + c, extent)), value), to + c, extent);
-    });
+    const auto add = [&](size_t first, size_t size, const auto& scaled) HWY_ATTR {
+      ForVectors(size, [&](size_t more, auto extent) HWY_ATTR {
+        const size_t c = first + more;
+        __builtin_prefetch(later_to + c);
+        __builtin_prefetch(later_from + c);
+        const Vector value = kRound ? Rounded(Load(from + c, extent)) : Load(from + c, extent);
+        Store(hn::Add(hn::And(keep, Load(to + c, extent)), scaled(value)), to + c, extent);
+      });
+    };
+    if (groups == 0 || target.root()) {
+      add(0, count, [](Vector value) HWY_ATTR { return value; });
+      continue;
+    }
+    __builtin_prefetch(later.factors);
+    for (size_t group = 0; group < groups; ++group) {
+      const size_t begin = std::max(group * group_width, columns.begin);
+      const size_t end = std::min((group + 1) * group_width, columns.end);
+      if (begin >= end) continue;
+      const Vector factor = hn::Set(kFloats, moves[i].factors[group]);
+      add(begin - columns.begin, end - begin,
+          [&](Vector value) HWY_ATTR { return hn::Mul(factor, value); });
+    }
   }
 }
 
 void AddRows(FeatureType type, std::span<const RowAdder::Move> moves, Range columns,
-             const Accumulators& into) {
-  if (RoundsRows(type, into.roots)) {
-    AddRowsOf<float, true>(moves, columns, into);
+             const Accumulators& into, uint32_t groups) {
+  if (into.KeptType(type) != type) {
+    AddRowsOf<float, true>(moves, columns, into, groups);
     return;
   }
-  WithElement(type, [&](auto element)
-                        HWY_ATTR { AddRowsOf<decltype(element), false>(moves, columns, into); });
+  WithElement(type, [&](auto element) HWY_ATTR {
+    AddRowsOf<decltype(element), false>(moves, columns, into, groups);
+  });
 }
 
 }  // namespace sluice::HWY_NAMESPACE
@@ -80,15 +99,16 @@ namespace sluice {
 
 HWY_EXPORT(AddRows);
 
-void RowAdder::AddColumns(const std::byte* values, Range columns, Target target) {
+void RowAdder::AddColumns(const std::byte* values, Range columns, Target target,
+                          const float* factors) {
   if (!Owns(target)) return;
   Flush();
-  const Move move{values, target};
-  HWY_DYNAMIC_DISPATCH(AddRows)(type_, {&move, 1}, columns, into_);
+  const Move move{values, target, factors};
+  HWY_DYNAMIC_DISPATCH(AddRows)(type_, {&move, 1}, columns, into_, groups_);
 }
 
 void RowAdder::Flush() {
-  HWY_DYNAMIC_DISPATCH(AddRows)(type_, {queue_.data(), queued_}, {0, into_.dim}, into_);
+  HWY_DYNAMIC_DISPATCH(AddRows)(type_, {queue_.data(), queued_}, {0, into_.dim}, into_, groups_);
   queued_ = 0;
 }
 

@@ -3,15 +3,9 @@
 #include <array>
 #include <cstddef>
 
-#include "engine/kernels/block.h"
+#include "engine/kernels/edges.h"
 
 namespace sluice {
-
-// Accumulators with bf16 roots take f32 rows rounded to bf16, neighbours too. That is what lets
-// the features be kept in memory at half their size with no change in the result.
-constexpr bool RoundsRows(FeatureType type, Accumulators::Roots roots) {
-  return type == FeatureType::kF32 && roots == Accumulators::Roots::kBf16;
-}
 
 // Adds rows into accumulators, in the order given. It queues them, so that it can prefetch the
 // scattered destinations, and keeps only those of its own range, so that threads which see the
@@ -21,20 +15,23 @@ class RowAdder {
   struct Move {
     const std::byte* row;
     Target target;
+    const float* factors;
   };
 
-  RowAdder(FeatureType type, const Accumulators& into, Range destinations)
-      : type_(type), into_(into), destinations_(destinations) {}
+  // A row's columns are `groups` equal groups, each multiplied by a factor of its own; with none,
+  // they are added as they are.
+  RowAdder(FeatureType type, const Accumulators& into, Range destinations, uint32_t groups)
+      : type_(type), into_(into), destinations_(destinations), groups_(groups) {}
 
-  // `row` must stay valid until Flush.
-  void Add(const std::byte* row, Target target) {
-    queue_[queued_] = {row, target};
+  // `row` and `factors` must stay valid until Flush. A root ignores its factors.
+  void Add(const std::byte* row, Target target, const float* factors) {
+    queue_[queued_] = {row, target, factors};
     queued_ += static_cast<size_t>(Owns(target));
     if (queued_ == queue_.size()) Flush();
   }
 
   // Adds some columns of a row. `values` points at the first of them.
-  void AddColumns(const std::byte* values, Range columns, Target target);
+  void AddColumns(const std::byte* values, Range columns, Target target, const float* factors);
 
   void Flush();
 
@@ -46,6 +43,7 @@ class RowAdder {
   FeatureType type_;
   Accumulators into_;
   Range destinations_;
+  uint32_t groups_;
   size_t queued_ = 0;
   std::array<Move, 1024> queue_;
 };

@@ -122,7 +122,7 @@ void Pack(const Matrix& weights, bool transpose, float* rows, const PackedWeight
 
 size_t PackScratchFloats(size_t columns) { return 2 * RowStep(columns); }
 
-// Two rounds of multiply and xor-shift over the column, keyed by the row.
+// Dropout::Bits, for a vector of columns.
 HWY_INLINE hn::Vec<Words> DropoutBits(uint64_t row_key, size_t column) {
   auto x = hn::Iota(kWords, static_cast<uint32_t>(row_key + column));
   x = hn::Mul(hn::Xor(x, hn::ShiftRight<16>(x)), hn::Set(kWords, 0x9E3779B1));
@@ -137,8 +137,8 @@ HWY_INLINE void Activate(const DenseForwardJob& job, size_t row, const float* pr
   const float* bias = job.bias;
   const bool relu = job.relu;
   const bool drops = job.dropout.rate > 0;
-  const uint64_t row_key = job.dropout.key.With(row).bits();
-  const auto threshold = hn::Set(kWords, static_cast<uint32_t>(job.dropout.rate * 0x1p32));
+  const uint64_t row_key = job.dropout.RowKey(row);
+  const auto threshold = hn::Set(kWords, job.dropout.threshold());
   const Vector scale = hn::Set(kFloats, job.dropout.scale());
   uint8_t* mask = job.mask == nullptr ? nullptr : job.mask + (row * MaskBytes(outputs));
   ForVectors(outputs, [&](size_t c, auto extent) HWY_ATTR {
@@ -160,7 +160,7 @@ HWY_INLINE void Activate(const DenseForwardJob& job, size_t row, const float* pr
   });
 }
 
-void Forward(const DenseForwardJob& job, Range rows, float* out, float* scratch_data) {
+void Forward(const DenseForwardJob& job, Range rows, Rows out, float* scratch_data) {
   const size_t inputs = job.input.columns();
   const size_t outputs = job.weights->columns;
   const Encoding encoding(job.weights->precision);
@@ -181,12 +181,8 @@ void Forward(const DenseForwardJob& job, Range rows, float* out, float* scratch_
     Multiply(encoding, {scratch.input_tile, tile.size(), step, 1}, weights, scratch.output_tile,
              /*accumulate=*/false, RowsAfter(job.input, tile));
     for (size_t r = 0; r < tile.size(); ++r) {
-      float* product = scratch.output_tile + (r * weights.columns);
-      if (job.addend.count > 0) {
-        LoadColumns(job.addend, tile.begin + r, scratch.row);
-        for (size_t c = 0; c < outputs; ++c) product[c] += scratch.row[c];
-      }
-      Activate(job, tile.begin + r, product, out + ((tile.begin + r - rows.begin) * outputs));
+      Activate(job, tile.begin + r, scratch.output_tile + (r * weights.columns),
+               out[tile.begin + r - rows.begin]);
     }
   }
 }
@@ -195,33 +191,41 @@ void Forward(const DenseForwardJob& job, Range rows, float* out, float* scratch_
 HWY_INLINE void OutputGradient(const DenseBackwardJob& job, size_t row, float* out,
                                float* bias_gradient) {
   const size_t outputs = job.outputs;
-  const float* upstream = job.upstream;
+  const uint8_t* mask = job.mask == nullptr ? nullptr : job.mask + (row * MaskBytes(outputs));
+  const Vector scale = hn::Set(kFloats, job.dropout_scale);
   const auto emit = [&](size_t c, Vector value) HWY_ATTR {
     Store(value, out + c, Whole{});
     Store(hn::Add(Load(bias_gradient + c, Whole{}), value), bias_gradient + c, Whole{});
   };
-  if (job.block == nullptr) {
-    ForVectors(outputs, [&](size_t c, auto extent)
-                            HWY_ATTR { emit(c, Load(upstream + (row * outputs) + c, extent)); });
+  const auto emit_passed = [&](size_t c, Vector value) HWY_ATTR {
+    const auto passed = hn::LoadMaskBits(kFloats, mask + (c / kLanes * kMaskBytesPerVector));
+    emit(c, hn::IfThenElseZero(passed, hn::Mul(value, scale)));
+  };
+  if (job.next == nullptr) {
+    ForVectors(outputs, [&, from = job.upstream[row]](size_t c, auto extent) HWY_ATTR {
+      mask == nullptr ? emit(c, Load(from + c, extent)) : emit_passed(c, Load(from + c, extent));
+    });
   } else {
-    // Every source has at least one target.
-    const Array<Target>& targets = job.block->targets;
-    const size_t last = job.block->offsets[row + 1] - 1;
-    const uint8_t* mask = job.mask + (row * MaskBytes(outputs));
-    const Vector scale = hn::Set(kFloats, job.dropout_scale);
-    for (size_t first = job.block->offsets[row], edge = first; edge <= last; ++edge) {
-      const float* from = upstream + (targets[edge].half_row() * outputs);
-      const Target later = targets[std::min(edge + kGradientPrefetchEdges, targets.size() - 1)];
-      const float* later_from = upstream + (later.half_row() * outputs);
+    const Edges& edges = *job.next;
+    const auto gradient_at = [&](size_t edge) HWY_ATTR {
+      const Target target = edges.targets[edge];
+      return job.upstream[target.destination()] + (target.root() * outputs);
+    };
+    const Range list = edges.OutOf(row);
+    const size_t last_edge = edges.offsets[edges.sources] - 1;
+    for (size_t edge = list.begin; edge < list.end; ++edge) {
+      const float* from = gradient_at(edge);
+      const float* later_from = gradient_at(std::min(edge + kGradientPrefetchEdges, last_edge));
+      const bool plain = edges.factors == nullptr || edges.targets[edge].root();
+      const Vector factor = hn::Set(kFloats, plain ? 1 : edges.factors[edges.places[edge]]);
       ForVectors(outputs, [&](size_t c, auto extent) HWY_ATTR {
         __builtin_prefetch(later_from + c);
-        Vector sum = Load(from + c, extent);
-        if (edge > first) sum = hn::Add(Load(out + c, Whole{}), sum);
-        if (edge < last) {
+        Vector sum = hn::Mul(factor, Load(from + c, extent));
+        if (edge > list.begin) sum = hn::Add(Load(out + c, Whole{}), sum);
+        if (edge + 1 < list.end) {
           Store(sum, out + c, Whole{});
         } else {
-          const auto passed = hn::LoadMaskBits(kFloats, mask + (c / kLanes * kMaskBytesPerVector));
-          emit(c, hn::IfThenElseZero(passed, hn::Mul(sum, scale)));
+          emit_passed(c, sum);
         }
       });
     }
@@ -232,7 +236,6 @@ HWY_INLINE void OutputGradient(const DenseBackwardJob& job, size_t row, float* o
 // Multiplies the tile's output gradients, in scratch.gradient_rows, by the weights.
 void InputGradient(const DenseBackwardJob& job, Range tile, const Scratch& scratch) {
   const RightOperand weights = OperandOf(*job.weights);
-  const size_t inputs = job.input.columns();
   const size_t step = RowStep(job.outputs);
   for (size_t first = 0; first < tile.size(); first += kTileRows) {
     const size_t rows = std::min(kTileRows, tile.size() - first);
@@ -241,14 +244,14 @@ void InputGradient(const DenseBackwardJob& job, Range tile, const Scratch& scrat
     for (size_t r = 0; r < rows; ++r) {
       const size_t row = tile.begin + first + r;
       const float* from = scratch.input_tile + (r * weights.columns);
-      float* to = job.input_gradient + (row * inputs);
-      for (const Columns& part : job.input.parts) {
+      for (size_t index = 0; index < job.input.parts.size(); ++index) {
+        const Columns& part = job.input.parts[index];
+        float* const to = job.input_gradient[index][row];
         const Vector scale = hn::Set(kFloats, part.scales == nullptr ? 1 : part.scales[row]);
         ForVectors(part.count, [&](size_t c, auto extent) HWY_ATTR {
           Store(hn::Mul(Load(from + c, extent), scale), to + c, extent);
         });
         from += part.count;
-        to += part.count;
       }
     }
   }
@@ -317,7 +320,7 @@ void Backward(const DenseBackwardJob& job, Range rows, float* gradient, float* s
     tile.end = std::min(tile.begin + (kTileRows * encoding.values_per_word()), rows.end);
     const auto gradient_of = [&](size_t row, float* out) HWY_ATTR {
       OutputGradient(job, row, out, bias_gradient);
-      if (job.input_gradient == nullptr) return;
+      if (!job.input_gradient[0]) return;
       encoding.Along(out, job.outputs,
                      scratch.gradient_rows + ((row - tile.begin) * RowStep(job.outputs)));
     };
@@ -327,7 +330,7 @@ void Backward(const DenseBackwardJob& job, Range rows, float* gradient, float* s
     } else {
       DenseShare(job, tile, scratch, gradient_of, gradient, tile.begin > rows.begin);
     }
-    if (job.input_gradient != nullptr) InputGradient(job, tile, scratch);
+    if (job.input_gradient[0]) InputGradient(job, tile, scratch);
   }
 }
 
@@ -366,19 +369,6 @@ PackedWeights Packed(BufferManager& memory, const Matrix& weights, Precision pre
 
 }  // namespace
 
-Matrix MeansAndRoots(const Accumulators& accumulators, const float* scales) {
-  const bool narrow = accumulators.roots == Accumulators::Roots::kBf16;
-  return {.rows = accumulators.rows,
-          .parts = {Columns{.data = accumulators.data,
-                            .row_bytes = accumulators.row_bytes(),
-                            .count = accumulators.dim,
-                            .scales = scales},
-                    Columns{.data = accumulators.data + (accumulators.dim * sizeof(float)),
-                            .row_bytes = accumulators.row_bytes(),
-                            .count = accumulators.dim,
-                            .type = narrow ? FeatureType::kBf16 : FeatureType::kF32}}};
-}
-
 uint64_t PackedWeights::Footprint(size_t depth, size_t columns) {
   const size_t floats = WordsOf(depth, columns) + HWY_STATIC_DISPATCH(PackScratchFloats)(columns);
   return BufferManager::Charge(floats * sizeof(float));
@@ -400,7 +390,7 @@ size_t DenseScratchFloats(size_t inputs, size_t outputs) {
   return HWY_STATIC_DISPATCH(ScratchFloats)(inputs, outputs);
 }
 
-void DenseForward(const DenseForwardJob& job, Range rows, float* out, float* scratch) {
+void DenseForward(const DenseForwardJob& job, Range rows, Rows out, float* scratch) {
   HWY_DYNAMIC_DISPATCH(Forward)(job, rows, out, scratch);
 }
 

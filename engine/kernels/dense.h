@@ -7,10 +7,10 @@
 #include <cstdint>
 #include <string_view>
 
-#include "engine/kernels/block.h"
+#include "engine/kernels/edges.h"
 #include "sluice/train.h"
 #include "storage/base/arithmetic.h"
-#include "storage/base/keyed_random.h"
+#include "storage/memory/buffer_manager.h"
 
 namespace sluice {
 
@@ -19,30 +19,6 @@ inline constexpr size_t kColumnStep = 16;  // Floats in the widest vector.
 inline constexpr size_t kTileRows = 96;    // Rows in a cache tile.
 
 constexpr size_t PaddedColumns(size_t columns) { return RoundUp(columns, kColumnStep); }
-
-// Columns of a row-major matrix.
-struct Columns {
-  const std::byte* data = nullptr;
-  size_t row_bytes = 0;
-  uint32_t count = 0;
-  FeatureType type = FeatureType::kF32;
-  const float* scales = nullptr;  // One for each row. A row whose scale is 0 is not read.
-
-  static Columns Of(const float* values, uint32_t count) {
-    return {reinterpret_cast<const std::byte*>(values), count * sizeof(float), count};
-  }
-};
-
-// Up to two sets of columns, side by side.
-struct Matrix {
-  size_t columns() const { return parts[0].count + parts[1].count; }
-
-  size_t rows = 0;
-  std::array<Columns, 2> parts;
-};
-
-// [means | roots] of `accumulators`.
-Matrix MeansAndRoots(const Accumulators& accumulators, const float* scales);
 
 // Weights, laid out for this processor's products.
 struct PackedWeights {
@@ -60,14 +36,6 @@ struct PackedWeights {
   Precision precision = Precision::kFp32;
 };
 
-// Whether a value is dropped is a function of the key, its row and its column.
-struct Dropout {
-  float scale() const { return static_cast<float>(1 / (1 - rate)); }
-
-  double rate = 0;
-  RandomKey key{0};
-};
-
 // The bytes that record which of a row's outputs passed ReLU and dropout.
 size_t MaskRowBytes(size_t outputs);
 // The scratch floats that one call of either pass needs.
@@ -77,30 +45,29 @@ struct DenseForwardJob {
   Matrix input;
   const PackedWeights* weights = nullptr;
   const float* bias = nullptr;  // Optional.
-  Columns addend;               // Optional: added to the product.
   bool relu = false;
   Dropout dropout;          // After ReLU, and only with it.
   uint8_t* mask = nullptr;  // Optional, with ReLU: MaskRowBytes for each row of the input.
 };
 
-// Writes the outputs of `rows`, packed, from out[0].
-void DenseForward(const DenseForwardJob& job, Range rows, float* out, float* scratch);
+// Writes the outputs of `rows`, from out[0].
+void DenseForward(const DenseForwardJob& job, Range rows, Rows out, float* scratch);
 
 struct DenseBackwardJob {
   Matrix input;
   uint32_t outputs = 0;
   Precision precision = Precision::kFp32;
 
-  // With a block, `upstream` is the gradient of the next layer's accumulators, and `mask` and
-  // `dropout_scale` are those of the forward pass. Without, it is the gradient of the outputs.
-  const float* upstream = nullptr;
-  const Block* block = nullptr;
+  // With `next`, `upstream` is the gradient of the next layer's accumulators, and else that of the
+  // outputs. `mask`, which `next` needs, and `dropout_scale` are those of the forward pass.
+  ConstRows upstream;
+  const Edges* next = nullptr;
   const uint8_t* mask = nullptr;
   float dropout_scale = 1;
 
-  // Optional: the gradient of the input before scaling, [input.rows, input.columns()].
+  // Optional: the gradient of each part of the input, before its scaling.
   const PackedWeights* weights = nullptr;
-  float* input_gradient = nullptr;
+  std::array<Rows, 2> input_gradient;
 };
 
 // The layout of a parameter gradient: row i holds output i's weights, and the bias follows.

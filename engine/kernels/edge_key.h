@@ -5,8 +5,7 @@
 #include <cstdint>
 #include <span>
 
-#include "engine/kernels/block.h"
-#include "storage/format/manifest.h"
+#include "engine/kernels/edges.h"
 
 namespace sluice {
 
@@ -14,14 +13,19 @@ namespace sluice {
 // where their source's row is on disk.
 class EdgeKeys {
  public:
-  explicit EdgeKeys(uint64_t nodes) : shift_(std::min(32, std::countl_zero(nodes - 1))) {}
+  constexpr explicit EdgeKeys(uint64_t nodes) : shift_(std::min(32, std::countl_zero(nodes - 1))) {}
 
+  constexpr int shift() const { return shift_; }
   // The most destinations that one layer of one batch can have.
   uint64_t max_destinations() const { return uint64_t{1} << (shift_ - Target::kFlagBits); }
 
-  uint64_t Pack(NodeId source, Target target) const { return (source << shift_) | target.bits(); }
-  NodeId SourceOf(uint64_t key) const { return key >> shift_; }
-  Target TargetOf(uint64_t key) const { return Target(key & ((uint64_t{1} << shift_) - 1)); }
+  constexpr uint64_t Pack(uint64_t source, Target target) const {
+    return (source << shift_) | target.bits();
+  }
+  constexpr uint64_t SourceOf(uint64_t key) const { return key >> shift_; }
+  constexpr Target TargetOf(uint64_t key) const {
+    return Target(key & ((uint64_t{1} << shift_) - 1));
+  }
 
   // The distinct sources in sorted `keys`.
   uint64_t CountSources(std::span<const uint64_t> keys) const {

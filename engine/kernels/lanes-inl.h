@@ -12,7 +12,7 @@
 #include <cstddef>
 #include <type_traits>
 
-#include "sluice/dataset.h"
+#include "sluice/feature_type.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace sluice::HWY_NAMESPACE {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/kernels/aggregate.h"
+#include "engine/kernels/dense.h"
 
 namespace sluice {
 namespace {
@@ -13,12 +14,22 @@ constexpr size_t kGradientBytesPerThread = MiB(2);
 
 uint64_t ChargeFloats(size_t count) { return BufferManager::Charge(count * sizeof(float)); }
 
+struct LayerShape {
+  size_t rows = 0;
+  size_t inputs = 0;
+  size_t outputs = 0;
+};
+
 // Scratch space for each lane of the pool.
 class LaneScratch {
  public:
-  LaneScratch(const Compute& compute, size_t inputs, size_t outputs)
-      : step_(DenseScratchFloats(inputs, outputs)),
-        floats_(compute.memory.AllocateArray<float>(step_ * compute.pool.threads(), "tiles")) {}
+  static uint64_t Footprint(const LayerShape& shape, int threads) {
+    return ChargeFloats(DenseScratchFloats(shape.inputs, shape.outputs) * threads);
+  }
+
+  LaneScratch(BufferManager& memory, const LayerShape& shape, int threads)
+      : step_(DenseScratchFloats(shape.inputs, shape.outputs)),
+        floats_(memory.AllocateArray<float>(step_ * threads, "tiles")) {}
 
   float* operator[](int lane) const { return &floats_[lane * step_]; }
 
@@ -50,14 +61,17 @@ size_t WaveParts(const LayerShape& shape, int threads) {
 }
 
 // Adds a strip of source rows to their targets. Each thread owns a range of destinations.
-void Scatter(ThreadPool& pool, const Block& block, Range sources, const float* strip,
+void Scatter(ThreadPool& pool, const Edges& edges, Range sources, const float* strip,
              const Accumulators& into) {
+  const bool scaled = edges.factors != nullptr;
   pool.ParallelFor(pool.threads(), [&](size_t task, int) {
-    RowAdder adder(FeatureType::kF32, into, PartOf(into.rows, pool.threads(), task));
+    RowAdder adder(FeatureType::kF32, into, PartOf(into.rows, pool.threads(), task),
+                   scaled ? 1 : 0);
     for (size_t source = sources.begin; source < sources.end; ++source) {
       const float* row = strip + ((source - sources.begin) * into.dim);
-      for (size_t edge = block.offsets[source]; edge < block.offsets[source + 1]; ++edge) {
-        adder.Add(reinterpret_cast<const std::byte*>(row), block.targets[edge]);
+      for (size_t edge = edges.offsets[source]; edge < edges.offsets[source + 1]; ++edge) {
+        adder.Add(reinterpret_cast<const std::byte*>(row), edges.targets[edge],
+                  scaled ? edges.factors + edges.places[edge] : nullptr);
       }
     }
     adder.Flush();
@@ -65,95 +79,97 @@ void Scatter(ThreadPool& pool, const Block& block, Range sources, const float* s
 }
 
 void Unpack(const float* total, const Layer& layer, const LayerGradients& gradients) {
-  const size_t outputs = layer.weights.rows;
-  const GradientShape shape(layer.input.columns(), outputs);
-  std::copy_n(total + shape.bias, outputs, gradients.bias);
+  const GradientShape shape(layer.input.columns(), layer.outputs());
+  if (gradients.bias != nullptr) std::copy_n(total + shape.bias, layer.outputs(), gradients.bias);
   for (size_t part = 0; part < gradients.weights.size(); ++part) {
     const size_t inputs = layer.weights.parts[part].count;
-    for (size_t out = 0; out < outputs; ++out) {
-      std::copy_n(total + (out * shape.columns), inputs, gradients.weights[part] + (out * inputs));
+    for (size_t out = 0; out < layer.outputs(); ++out) {
+      std::copy_n(total + (out * shape.columns), inputs, gradients.weights[part][out]);
     }
     total += inputs;
   }
 }
 
-}  // namespace
-
-uint64_t DenseFootprint(size_t inputs, size_t outputs, int threads) {
-  return ChargeFloats(DenseScratchFloats(inputs, outputs) * threads);
-}
-
-uint64_t ForwardFootprint(const LayerShape& shape, int threads) {
-  return PackedWeights::Footprint(shape.inputs, shape.outputs) +
-         ChargeFloats(StripRows(shape, threads) * shape.outputs) +
-         DenseFootprint(shape.inputs, shape.outputs, threads);
-}
-
-uint64_t BackwardFootprint(const LayerShape& shape, int threads) {
-  const size_t gradient = GradientShape(shape.inputs, shape.outputs).size;
-  return PackedWeights::Footprint(shape.outputs, shape.inputs) +
-         ChargeFloats(gradient * (WaveParts(shape, threads) + 1)) +
-         DenseFootprint(shape.inputs, shape.outputs, threads);
-}
-
-void ParallelDense(const Compute& compute, const DenseForwardJob& job, Range rows, float* out) {
-  const size_t outputs = job.weights->columns;
-  const LaneScratch scratch(compute, job.input.columns(), outputs);
+void ParallelDense(ThreadPool& pool, const DenseForwardJob& job, Range rows, Rows out,
+                   const LaneScratch& scratch) {
   // A task is a run of tiles, because each tile prefetches the next.
   const size_t tiles = CeilDiv(rows.size(), kTileRows);
-  const size_t tasks = std::min<size_t>(tiles, 4 * compute.pool.threads());
-  compute.pool.ParallelFor(tasks, [&](size_t task, int lane) {
+  const size_t tasks = std::min<size_t>(tiles, 4 * pool.threads());
+  pool.ParallelFor(tasks, [&](size_t task, int lane) {
     const Range part = PartOf(tiles, tasks, task);
     const size_t first = part.begin * kTileRows;
     DenseForward(job, {rows.begin + first, std::min(rows.begin + (part.end * kTileRows), rows.end)},
-                 out + (first * outputs), scratch[lane]);
+                 {out[first], out.step}, scratch[lane]);
   });
 }
 
-void LayerForward(const Compute& compute, const Layer& layer, uint8_t* mask, float* out) {
+}  // namespace
+
+uint64_t MaskBytes(const Layer& layer) { return layer.input.rows * MaskRowBytes(layer.outputs()); }
+
+uint64_t ForwardFootprint(const Layer& layer, int threads) {
   const LayerShape shape = ShapeOf(layer);
-  const auto weights = PackedWeights::ForForward(compute.memory, layer.weights, compute.precision);
-  DenseForwardJob job{.input = layer.input, .weights = &weights, .bias = layer.bias};
+  return PackedWeights::Footprint(shape.inputs, shape.outputs) +
+         (layer.next == nullptr ? 0 : ChargeFloats(StripRows(shape, threads) * shape.outputs)) +
+         LaneScratch::Footprint(shape, threads);
+}
+
+uint64_t BackwardFootprint(const Layer& layer, int threads) {
+  const LayerShape shape = ShapeOf(layer);
+  const size_t gradient = GradientShape(shape.inputs, shape.outputs).size;
+  return PackedWeights::Footprint(shape.outputs, shape.inputs) +
+         ChargeFloats(gradient * (WaveParts(shape, threads) + 1)) +
+         LaneScratch::Footprint(shape, threads);
+}
+
+void LayerForward(ThreadPool& pool, BufferManager& memory, const Layer& layer, Rows out) {
+  const LayerShape shape = ShapeOf(layer);
+  const auto weights = PackedWeights::ForForward(memory, layer.weights, layer.precision);
+  const LaneScratch scratch(memory, shape, pool.threads());
+  const DenseForwardJob job{.input = layer.input,
+                            .weights = &weights,
+                            .bias = layer.bias,
+                            .relu = layer.relu,
+                            .dropout = layer.dropout,
+                            .mask = layer.mask};
   if (layer.next == nullptr) {
-    ParallelDense(compute, job, {0, shape.rows}, out);
+    ParallelDense(pool, job, {0, shape.rows}, out, scratch);
     return;
   }
-  job.relu = true;
-  job.dropout = layer.dropout;
-  job.mask = mask;
-  const Accumulators into{.data = reinterpret_cast<std::byte*>(out),
-                          .rows = layer.next->destinations(),
-                          .dim = static_cast<uint32_t>(shape.outputs)};
-  const size_t strip_rows = StripRows(shape, compute.pool.threads());
-  const auto strip = compute.memory.AllocateArray<float>(strip_rows * shape.outputs, "activations");
+  const Accumulators into{.data = reinterpret_cast<std::byte*>(out.data),
+                          .rows = layer.next->destinations,
+                          .dim = static_cast<uint32_t>(shape.outputs),
+                          .roots = out.step > shape.outputs};
+  const size_t strip_rows = StripRows(shape, pool.threads());
+  const auto strip = memory.AllocateArray<float>(strip_rows * shape.outputs, "activations");
   for (size_t first = 0; first < shape.rows; first += strip_rows) {
     const Range rows{first, std::min(first + strip_rows, shape.rows)};
-    ParallelDense(compute, job, rows, strip.data());
-    Scatter(compute.pool, *layer.next, rows, strip.data(), into);
+    ParallelDense(pool, job, rows, {strip.data(), shape.outputs}, scratch);
+    Scatter(pool, *layer.next, rows, strip.data(), into);
   }
 }
 
-void LayerBackward(const Compute& compute, const Layer& layer, const uint8_t* mask,
-                   const float* upstream, const LayerGradients& gradients) {
+void LayerBackward(ThreadPool& pool, BufferManager& memory, const Layer& layer,
+                   const LayerGradients& gradients) {
   const LayerShape shape = ShapeOf(layer);
   PackedWeights weights;
-  if (gradients.input != nullptr) {
-    weights = PackedWeights::ForBackward(compute.memory, layer.weights, compute.precision);
+  if (gradients.input[0]) {
+    weights = PackedWeights::ForBackward(memory, layer.weights, layer.precision);
   }
   const DenseBackwardJob job{.input = layer.input,
                              .outputs = static_cast<uint32_t>(shape.outputs),
-                             .precision = compute.precision,
-                             .upstream = upstream,
-                             .block = layer.next,
-                             .mask = mask,
+                             .precision = layer.precision,
+                             .upstream = gradients.upstream,
+                             .next = layer.next,
+                             .mask = layer.mask,
                              .dropout_scale = layer.dropout.scale(),
                              .weights = &weights,
                              .input_gradient = gradients.input};
-  const LaneScratch scratch(compute, shape.inputs, shape.outputs);
-  const size_t threads = compute.pool.threads();
+  const LaneScratch scratch(memory, shape, pool.threads());
+  const size_t threads = pool.threads();
   const size_t size = GradientShape(shape.inputs, shape.outputs).size;
-  const size_t wave = WaveParts(shape, compute.pool.threads());
-  const auto sums = compute.memory.AllocateArray<float>(size * (wave + 1), "gradients");
+  const size_t wave = WaveParts(shape, pool.threads());
+  const auto sums = memory.AllocateArray<float>(size * (wave + 1), "gradients");
   float* const total = sums.data();
   float* const shares = total + size;
   std::fill_n(total, size, 0.0F);
@@ -161,12 +177,12 @@ void LayerBackward(const Compute& compute, const Layer& layer, const uint8_t* ma
   const size_t part_rows = PartRows(shape.rows);
   for (size_t first = 0; first < shape.rows; first += wave * part_rows) {
     const size_t parts = std::min(wave, CeilDiv(shape.rows - first, part_rows));
-    compute.pool.ParallelFor(parts, [&](size_t part, int lane) {
+    pool.ParallelFor(parts, [&](size_t part, int lane) {
       const size_t begin = first + (part * part_rows);
       DenseBackward(job, {begin, std::min(begin + part_rows, shape.rows)}, shares + (part * size),
                     scratch[lane]);
     });
-    compute.pool.ParallelFor(threads, [&](size_t task, int) {
+    pool.ParallelFor(threads, [&](size_t task, int) {
       const Range range = PartOf(size, threads, task);
       for (const float* share = shares; share < shares + (parts * size); share += size) {
         for (size_t i = range.begin; i < range.end; ++i) total[i] += share[i];

@@ -19,26 +19,24 @@ constexpr size_t kWideVectors = 8;
 constexpr size_t kPrefetchBytes = 8192;
 constexpr size_t kRootsAhead = 4;
 
-template <typename Element>
+template <typename Element, bool kScaled>
 class Puller {
  public:
-  explicit Puller(const PullJob& job)
+  explicit Puller(const portable::Pull& job)
       : job_(job),
         dim_(job.into.dim),
+        last_edge_(std::max<size_t>(job.starts[job.into.rows], 1) - 1),
         ahead_(std::clamp<size_t>(kPrefetchBytes / (dim_ * sizeof(Element)), 2, 32)) {}
 
-  void Run() const {
-    const std::span<const uint64_t> keys = job_.neighbours;
-    Range run;
-    for (size_t i = 0; i < job_.roots.size(); ++i) {
-      const uint32_t destination = DestinationOf(job_.roots[i]);
-      run.begin = run.end;
-      while (run.end < keys.size() && DestinationOf(keys[run.end]) == destination) ++run.end;
-      auto* sums = reinterpret_cast<float*>(job_.into.data + (destination * job_.into.row_bytes()));
-      SumRun(run, sums);
-      const Element* root = RowOf(job_.roots[i]);
-      const Element* later = RowOf(job_.roots[std::min(i + kRootsAhead, job_.roots.size() - 1)]);
-      if (job_.into.roots == Accumulators::Roots::kBf16) {
+  void Run(Range destinations) const {
+    for (size_t d = destinations.begin; d < destinations.end; ++d) {
+      auto* sums = reinterpret_cast<float*>(job_.into.data + (d * job_.into.row_bytes()));
+      const Range run = job_.KeptEdges(d);
+      SumRun(run, run.begin > job_.starts[d], sums);
+      if (!job_.into.roots || job_.edge_keys.SourceOf(job_.RootKey(d)) < job_.first_row) continue;
+      const Element* root = RowOf(job_.RootKey(d));
+      const Element* later = RowOf(job_.RootKey(std::min(d + kRootsAhead, destinations.end - 1)));
+      if (job_.into.narrow) {
         Copy(root, later, reinterpret_cast<hwy::bfloat16_t*>(sums + dim_));
       } else {
         Copy(root, later, sums + dim_);
@@ -47,33 +45,42 @@ class Puller {
   }
 
  private:
-  uint32_t DestinationOf(uint64_t key) const { return job_.edge_keys.TargetOf(key).destination(); }
-
+  // The first row stands in for those that are not kept, which are only ever prefetched.
+  uint64_t IndexOf(uint64_t key) const {
+    return std::max(job_.edge_keys.SourceOf(key), job_.first_row) - job_.first_row;
+  }
   const Element* RowOf(uint64_t key) const {
-    return reinterpret_cast<const Element*>(job_.table) + (job_.edge_keys.SourceOf(key) * dim_);
+    return reinterpret_cast<const Element*>(job_.table) + (IndexOf(key) * dim_);
   }
 
-  HWY_INLINE void SumRun(Range run, float* sums) const {
+  HWY_INLINE void SumRun(Range run, bool begun, float* sums) const {
     size_t column = 0;
     for (; column + (kWideVectors * kLanes) <= dim_; column += kWideVectors * kLanes) {
-      SumColumns<kWideVectors>(run, column, Whole{}, sums);
+      SumColumns<kWideVectors>(run, begun, column, Whole{}, sums);
     }
-    ForVectors(dim_ - column, [&](size_t more, auto extent)
-                                  HWY_ATTR { SumColumns<1>(run, column + more, extent, sums); });
+    ForVectors(dim_ - column, [&](size_t more, auto extent) HWY_ATTR {
+      SumColumns<1>(run, begun, column + more, extent, sums);
+    });
   }
 
   template <size_t kVectors, typename Extent>
-  HWY_INLINE void SumColumns(Range run, size_t column, Extent extent, float* sums) const {
-    const std::span<const uint64_t> keys = job_.neighbours;
+  HWY_INLINE void SumColumns(Range run, bool begun, size_t column, Extent extent,
+                             float* sums) const {
     Vector total[kVectors];
-    for (Vector& vector : total) vector = hn::Zero(kFloats);
+#pragma GCC unroll 8
+    for (size_t v = 0; v < kVectors; ++v) {
+      total[v] = begun ? Load(sums + column + (v * kLanes), extent) : hn::Zero(kFloats);
+    }
     for (size_t i = run.begin; i < run.end; ++i) {
-      Prefetch(RowOf(keys[std::min(i + ahead_, keys.size() - 1)]) + column,
-               kVectors * kLanes * sizeof(Element));
-      const Element* row = RowOf(keys[i]) + column;
+      const uint64_t later = job_.keys[std::min(i + ahead_, last_edge_)];
+      Prefetch(RowOf(later) + column, kVectors * kLanes * sizeof(Element));
+      if (kScaled && job_.norms != nullptr) __builtin_prefetch(job_.norms + IndexOf(later));
+      const Element* row = RowOf(job_.keys[i]) + column;
+      const Vector factor = hn::Set(kFloats, kScaled ? job_.FactorAt(i) : 1);
 #pragma GCC unroll 8
       for (size_t v = 0; v < kVectors; ++v) {
-        total[v] = hn::Add(total[v], Load(row + (v * kLanes), extent));
+        const Vector value = Load(row + (v * kLanes), extent);
+        total[v] = hn::Add(total[v], kScaled ? hn::Mul(factor, value) : value);
       }
     }
 #pragma GCC unroll 8
@@ -87,13 +94,20 @@ class Puller {
                          HWY_ATTR { Store(Load(from + c, extent), to + c, extent); });
   }
 
-  const PullJob job_;
+  const portable::Pull job_;
   const size_t dim_;
+  const size_t last_edge_;
   const size_t ahead_;  // In rows.
 };
 
-void Pull(const PullJob& job) {
-  WithElement(job.type, [&](auto element) HWY_ATTR { Puller<decltype(element)>(job).Run(); });
+void Pull(const portable::Pull& job, Range destinations) {
+  WithElement(job.type, [&](auto element) HWY_ATTR {
+    if (job.factors == nullptr) {
+      Puller<decltype(element), false>(job).Run(destinations);
+    } else {
+      Puller<decltype(element), true>(job).Run(destinations);
+    }
+  });
 }
 
 void Round(std::span<const float> values, std::byte* out) {
@@ -111,7 +125,9 @@ namespace sluice {
 HWY_EXPORT(Pull);
 HWY_EXPORT(Round);
 
-void PullRows(const PullJob& job) { HWY_DYNAMIC_DISPATCH(Pull)(job); }
+void PullRows(const portable::Pull& job, Range destinations) {
+  HWY_DYNAMIC_DISPATCH(Pull)(job, destinations);
+}
 
 void RoundValues(std::span<const float> values, std::byte* out) {
   HWY_DYNAMIC_DISPATCH(Round)(values, out);

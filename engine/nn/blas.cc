@@ -5,7 +5,7 @@
 #include <ATen/ops/mm.h>
 #include <dlfcn.h>
 
-#include "engine/nn/serial_torch.h"
+#include "engine/device/serial_torch.h"
 
 namespace sluice {
 

@@ -1,147 +1,109 @@
 #include "engine/nn/learner.h"
 
-#include <ATen/ops/_fused_adam.h>
-#include <ATen/ops/cross_entropy_loss.h>
-#include <ATen/ops/from_blob.h>
-#include <ATen/ops/scalar_tensor.h>
-#include <torch/csrc/autograd/autograd.h>
-#include <torch/csrc/autograd/custom_function.h>
-
-#include <algorithm>
-#include <memory>
-#include <utility>
-#include <vector>
-
-#include "engine/nn/forward.h"
-#include "engine/nn/serial_torch.h"
+#include "engine/device/rehearsal.h"
 
 namespace sluice {
 namespace {
 
-using torch::autograd::AutogradContext;
-using torch::autograd::variable_list;
-
-// An uninitialised tensor that is charged to the budget for as long as it lives.
-at::Tensor BudgetedTensor(BufferManager& memory, size_t rows, size_t columns) {
-  auto floats =
-      std::make_shared<Array<float>>(memory.AllocateArray<float>(rows * columns, "activations"));
-  return at::from_blob(
-      floats->data(), {static_cast<int64_t>(rows), static_cast<int64_t>(columns)},
-      [floats](void*) {}, at::kFloat);
+DeviceBuffer NewParameters(Device& device, const Model& model) {
+  return device.Allocate(model.tensors().floats() * sizeof(float), "the model");
 }
 
-// Tensors over the floats of `parameters`.
-variable_list ViewsOf(const Parameters& parameters) {
-  variable_list views;
-  for (const TensorSpec& spec : parameters.tensors()) {
-    views.push_back(at::from_blob(&parameters.values()[spec.floats.begin], spec.shape, at::kFloat));
+// The peak of the model on the largest batch.
+uint64_t Rehearse(const Device& device, const Model& model, Precision precision,
+                  std::span<const HopBound> hops, Output output, bool backward) {
+  Rehearsal rehearsal(device);
+  auto* const nowhere = reinterpret_cast<float*>(rehearsal.nowhere());
+  ModelInput input{.gathered = model.InputLayout(precision), .scales = nowhere};
+  input.gathered.data = rehearsal.nowhere();
+  input.gathered.rows = hops.back().destinations;
+  for (size_t hop = hops.size() - 1; hop-- > 0;) {
+    input.hops.push_back({.sources = hops[hop + 1].destinations,
+                          .destinations = hops[hop].destinations,
+                          .count = hops[hop].edges(),
+                          .scales = nowhere});
   }
-  return views;
+  Tape tape(rehearsal, precision);
+  const Value out =
+      model.Run({tape, model.tensors(), nowhere, backward ? nowhere : nullptr}, input, output);
+  if (backward) tape.Backward(out, out.floats());
+  return rehearsal.peak();
 }
-
-// What a layer's backward pass needs.
-struct LayerCall : torch::CustomClassHolder {
-  LayerCall(const Compute& with, const Layer& bound) : compute(with), layer(bound) {}
-
-  Compute compute;
-  Layer layer;
-  Array<uint8_t> mask;
-  variable_list gradients;  // Where those of the layer's parameters go.
-};
-
-// LayerForward and LayerBackward, as one node of the autograd graph. The tensor arguments tie the
-// node into the graph; `call` already points at their values.
-struct FusedLayer : torch::autograd::Function<FusedLayer> {
-  static at::Tensor forward(AutogradContext* context, const at::Tensor& /*neighbour_weight*/,
-                            const at::Tensor& /*root_weight*/, const at::Tensor& /*bias*/,
-                            const at::Tensor& input, const c10::intrusive_ptr<LayerCall>& call) {
-    const Layer& layer = call->layer;
-    BufferManager& memory = call->compute.memory;
-    if (layer.next != nullptr) {
-      call->mask = memory.AllocateArray<uint8_t>(
-          layer.input.rows * MaskRowBytes(layer.weights.rows), "activations");
-    }
-    const auto [rows, columns] = OutputShape(layer);
-    at::Tensor output = BudgetedTensor(memory, rows, columns);
-    LayerForward(call->compute, layer, call->mask.data(), output.data_ptr<float>());
-    context->save_for_backward({input});
-    context->saved_data["call"] = c10::IValue::make_capsule(call);
-    return output;
-  }
-
-  static variable_list backward(AutogradContext* context, const variable_list& upstream) {
-    const auto call =
-        c10::static_intrusive_pointer_cast<LayerCall>(context->saved_data["call"].toCapsule());
-    const Layer& layer = call->layer;
-    variable_list gradients = call->gradients;
-    LayerGradients into{.weights = {gradients[ModelShape::kNeighbourWeight].data_ptr<float>(),
-                                    gradients[ModelShape::kRootWeight].data_ptr<float>()},
-                        .bias = gradients[ModelShape::kBias].data_ptr<float>()};
-    at::Tensor input;
-    if (context->get_saved_variables().front().requires_grad()) {
-      input = BudgetedTensor(call->compute.memory, layer.input.rows, layer.input.columns());
-      into.input = input.data_ptr<float>();
-    }
-    LayerBackward(call->compute, layer, call->mask.data(),
-                  upstream.front().contiguous().data_ptr<float>(), into);
-    gradients.insert(gradients.end(), {input, at::Tensor()});
-    return gradients;
-  }
-};
-
-// LibTorch allocates the log-softmax, its gradient and the logits' gradient itself.
-uint64_t LossBytes(uint64_t rows, uint64_t classes) { return 3 * rows * classes * sizeof(float); }
 
 }  // namespace
 
-BatchLoss ComputeGradient(const Compute& compute, const Parameters& weights, const Batch& batch,
-                          const Dropout& dropout, const Parameters& gradient) {
-  const Array<int32_t>& labels = batch.sample.labels;
-  const uint64_t labelled = labels.size() - std::ranges::count(labels, kUnlabelled);
-  if (labelled == 0) return {};
-
-  const SerialTorch serial;
-  const at::AutoGradMode grad_mode(true);
-  const Reservation loss_memory =
-      compute.memory.Reserve(LossBytes(labels.size(), weights.shape().classes), "the loss");
-  const variable_list leaves = ViewsOf(weights);
-  for (const at::Tensor& leaf : leaves) leaf.set_requires_grad(true);
-  const variable_list gradients = ViewsOf(gradient);
-
-  at::Tensor values = at::scalar_tensor(0, at::kFloat);  // The first layer's input is the batch's.
-  for (size_t index = 0; index < batch.layers(); ++index) {
-    auto call = c10::make_intrusive<LayerCall>(
-        compute, BindLayer(weights, batch, index, values.data_ptr<float>()));
-    call->layer.dropout = {.rate = dropout.rate, .key = dropout.key.With(index)};
-    const size_t first = index * ModelShape::kTensorsPerLayer;
-    call->gradients = {gradients[first], gradients[first + 1], gradients[first + 2]};
-    values = FusedLayer::apply(leaves[first], leaves[first + 1], leaves[first + 2], values, call);
-  }
-
-  const auto targets = compute.memory.AllocateArray<int64_t>(labels.size(), "labels");
-  std::ranges::copy(labels, targets.begin());
-  const at::Tensor loss =
-      at::cross_entropy_loss(values, at::from_blob(targets.data(), {values.size(0)}, at::kLong), {},
-                             at::Reduction::Mean, kUnlabelled);
-  torch::autograd::grad({loss}, leaves);  // Its results are views of `gradient`.
-  return {.mean = loss.item<double>(), .labelled = labelled};
+uint64_t DeviceModel::Footprint(const Device& device, const Model& model, Precision precision,
+                                std::span<const HopBound> hops, Output output) {
+  return Rehearse(device, model, precision, hops, output, /*backward=*/false);
 }
 
-uint64_t GradientFootprint(const ModelShape& shape, std::span<const HopBound> hops, int threads) {
-  const uint64_t rows = hops.front().destinations;
-  return LayersFootprint(shape, hops, threads, Passes::kForwardAndBackward) +
-         LossBytes(rows, shape.classes) + BufferManager::Charge(rows * sizeof(int64_t));
+DeviceModel::DeviceModel(Device& device, const Model& model, Precision precision)
+    : device_(device),
+      model_(model),
+      precision_(precision),
+      weights_(NewParameters(device, model)) {}
+
+Array<float> DeviceModel::Compute(BufferManager& host, const ModelInput& input,
+                                  Output output) const {
+  Tape tape(device_, precision_);
+  return Download(device_, host, model_.Run({tape, model_.tensors(), weights()}, input, output));
 }
 
-void AdamStep(LearnerState& state, const Parameters& gradient, double lr, double weight_decay) {
-  const SerialTorch serial;
-  const auto flat = [](const Parameters& parameters) {
-    return at::from_blob(parameters.values().data(), {std::ssize(parameters.values())}, at::kFloat);
-  };
-  const at::Tensor step = at::scalar_tensor(static_cast<double>(++state.steps), at::kFloat);
-  at::_fused_adam_({flat(state.weights)}, {flat(gradient)}, {flat(state.first_moment)},
-                   {flat(state.second_moment)}, {}, {step}, lr, /*beta1=*/0.9, /*beta2=*/0.999,
-                   weight_decay, /*eps=*/1e-8, /*amsgrad=*/false, /*maximize=*/false);
+uint64_t Learner::StepFootprint(const Device& device, const Model& model, Precision precision,
+                                std::span<const HopBound> hops) {
+  return Rehearse(device, model, precision, hops, Output::kLogits, /*backward=*/true);
+}
+
+uint64_t Learner::HostFootprint(const Objective& objective, uint64_t seeds) {
+  return BufferManager::Charge(seeds * objective.classes * sizeof(float)) +
+         objective.Footprint(seeds);
+}
+
+Learner::Learner(Device& device, const Model& model, Precision precision)
+    : DeviceModel(device, model, precision),
+      gradient_(NewParameters(device, model)),
+      first_moment_(NewParameters(device, model)),
+      second_moment_(NewParameters(device, model)) {}
+
+void Learner::SetOptimiser(const OptimiserState& state) {
+  device_.Write(first_moment_.data, state.first_moment.bytes());
+  device_.Write(second_moment_.data, state.second_moment.bytes());
+  steps_ = state.steps;
+}
+
+void Learner::GetOptimiser(OptimiserState& state) const {
+  device_.Read(state.first_moment.bytes(), first_moment_.data);
+  device_.Read(state.second_moment.bytes(), second_moment_.data);
+  state.steps = steps_;
+}
+
+double Learner::ComputeGradient(BufferManager& host, const ModelInput& input,
+                                const Dropout& dropout, const Objective& objective,
+                                const Labels& labels, double divisor) {
+  ClearGradient();
+  Tape tape(device_, precision_);
+  const Value out =
+      model_.Run({tape, model_.tensors(), weights(), gradient()}, input, Output::kLogits, dropout);
+  const Array<float> values = Download(device_, host, out);
+  const double loss = objective.Differentiate(host, labels, divisor, values.span());
+  // No backward step reads the last layer's outputs, so their gradient takes their place.
+  device_.Write(out.floats().data, std::as_bytes(values.span()));
+  tape.Backward(out, out.floats());
+  return loss;
+}
+
+void Learner::ClearGradient() {
+  constexpr uint32_t kRow = 1024;
+  const uint64_t floats = model_.tensors().floats();
+  device_.Run(portable::Convert{floats / kRow, {.count = kRow}, {gradient(), kRow}});
+  device_.Run(portable::Convert{1,
+                                {.count = static_cast<uint32_t>(floats % kRow)},
+                                {gradient() + RoundDown(floats, kRow), kRow}});
+}
+
+void Learner::Step(double lr, double weight_decay) {
+  device_.Adam({model_.tensors().floats(), weights(), gradient(), first_moment_.floats(),
+                second_moment_.floats(), ++steps_, lr, weight_decay});
 }
 
 }  // namespace sluice

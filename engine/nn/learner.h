@@ -1,40 +1,70 @@
-// The part of training that LibTorch does: autograd, the loss and the optimiser.
+// A model's weights on a device, and the steps that change them.
 #pragma once
 
 #include <cstdint>
 #include <span>
 
-#include "engine/kernels/layer.h"
-#include "engine/nn/parameters.h"
-#include "engine/pipeline/batch.h"
+#include "engine/nn/model.h"
+#include "engine/nn/objective.h"
 #include "engine/sample/bounds.h"
 
 namespace sluice {
 
-// All that a step reads and changes.
-struct LearnerState {
-  LearnerState(BufferManager& memory, const ModelShape& shape)
-      : weights(memory, shape), first_moment(memory, shape), second_moment(memory, shape) {}
+// The device and the model outlive it.
+class DeviceModel {
+ public:
+  // What Compute takes on the device, for a batch within `hops`.
+  static uint64_t Footprint(const Device& device, const Model& model, Precision precision,
+                            std::span<const HopBound> hops, Output output);
 
-  Parameters weights;
-  Parameters first_moment;  // Adam's.
-  Parameters second_moment;
-  uint64_t steps = 0;
+  DeviceModel(Device& device, const Model& model, Precision precision);
+
+  Device& device() const { return device_; }
+  float* weights() const { return weights_.floats(); }
+  void SetWeights(const Parameters& weights) const {
+    device_.Write(weights_.data, weights.bytes());
+  }
+  void GetWeights(const Parameters& weights) const { device_.Read(weights.bytes(), weights_.data); }
+
+  // A packed row for each of the batch's seeds, in `host` memory.
+  Array<float> Compute(BufferManager& host, const ModelInput& input, Output output) const;
+
+ protected:
+  Device& device_;
+  const Model& model_;
+  Precision precision_;
+
+ private:
+  DeviceBuffer weights_;
 };
 
-struct BatchLoss {
-  double mean = 0;  // Cross-entropy.
-  uint64_t labelled = 0;
+class Learner : public DeviceModel {
+ public:
+  static constexpr uint64_t kParameterSets = 4;  // On the device.
+
+  // What ComputeGradient takes on the device, and on the host.
+  static uint64_t StepFootprint(const Device& device, const Model& model, Precision precision,
+                                std::span<const HopBound> hops);
+  static uint64_t HostFootprint(const Objective& objective, uint64_t seeds);
+
+  Learner(Device& device, const Model& model, Precision precision);
+
+  void SetOptimiser(const OptimiserState& state);
+  void GetOptimiser(OptimiserState& state) const;
+
+  // Returns the sum of the batch's loss, and leaves in gradient() that of the sum over `divisor`.
+  double ComputeGradient(BufferManager& host, const ModelInput& input, const Dropout& dropout,
+                         const Objective& objective, const Labels& labels, double divisor);
+  void ClearGradient();
+  float* gradient() const { return gradient_.floats(); }
+
+  void Step(double lr, double weight_decay);
+
+ private:
+  DeviceBuffer gradient_;
+  DeviceBuffer first_moment_;
+  DeviceBuffer second_moment_;
+  uint64_t steps_ = 0;
 };
-
-// Writes the gradient of the batch's mean loss. A batch with no labels leaves `gradient` alone.
-BatchLoss ComputeGradient(const Compute& compute, const Parameters& weights, const Batch& batch,
-                          const Dropout& dropout, const Parameters& gradient);
-
-// The most memory that ComputeGradient takes.
-uint64_t GradientFootprint(const ModelShape& shape, std::span<const HopBound> hops, int threads);
-
-// As torch.optim.Adam with its default betas and epsilon.
-void AdamStep(LearnerState& state, const Parameters& gradient, double lr, double weight_decay);
 
 }  // namespace sluice

@@ -3,65 +3,77 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
-#include "engine/kernels/dense.h"
+#include "storage/base/arithmetic.h"
 #include "storage/base/keyed_random.h"
 #include "storage/memory/buffer_manager.h"
 
 namespace sluice {
 
+// Initial values are uniform within `bound` of `centre`.
+struct Initial {
+  // torch.nn.Linear's, for its weights and its bias.
+  static Initial Linear(size_t inputs);
+  static Initial Glorot(size_t rows, size_t columns);
+
+  double bound = 0;
+  double centre = 0;
+};
+
 struct TensorSpec {
   std::string name;
   std::vector<int64_t> shape;
   Range floats;  // Its place among all the parameters.
+  Initial initial;
 };
 
-struct ModelShape {
-  // Each layer has these, in this order.
-  enum Tensor : uint8_t { kNeighbourWeight, kRootWeight, kBias, kTensorsPerLayer };
+// The tensors of a model, one after another.
+class TensorList {
+ public:
+  using Id = int;
+  static constexpr Id kNone = -1;
 
-  uint32_t inputs(size_t layer) const { return layer == 0 ? feature_dim : hidden; }
-  uint32_t outputs(size_t layer) const { return layer + 1 == layers ? classes : hidden; }
+  Id Add(std::string name, std::vector<int64_t> shape, Initial initial);
 
-  // Named as in PyG's GraphSAGE, such as convs.0.lin_l.weight.
-  std::vector<TensorSpec> Tensors() const;
-  uint64_t parameters() const { return Tensors().back().floats.end; }
+  const std::vector<TensorSpec>& specs() const { return specs_; }
+  uint64_t floats() const { return specs_.empty() ? 0 : specs_.back().floats.end; }
   // The budget that one Parameters takes.
-  uint64_t Footprint() const { return BufferManager::Charge(parameters() * sizeof(float)); }
+  uint64_t Footprint() const { return BufferManager::Charge(floats() * sizeof(float)); }
 
-  uint32_t feature_dim = 0;
-  uint32_t hidden = 0;
-  uint32_t classes = 0;
-  uint32_t layers = 0;
+ private:
+  std::vector<TensorSpec> specs_;
 };
 
 // One float for each parameter: the weights, or something shaped like them.
 class Parameters {
  public:
   // All zero.
-  Parameters(BufferManager& memory, const ModelShape& shape);
+  Parameters(BufferManager& memory, TensorList tensors);
 
-  // As PyG does it: uniform within 1 / sqrt(inputs).
   void Initialise(RandomKey key) const;
   void CopyFrom(const Parameters& other) const;
 
-  const ModelShape& shape() const { return shape_; }
-  const std::vector<TensorSpec>& tensors() const { return tensors_; }
+  const std::vector<TensorSpec>& tensors() const { return tensors_.specs(); }
   std::span<float> values() const { return values_.span(); }
+  std::span<std::byte> bytes() const { return std::as_writable_bytes(values()); }
   std::string Digest() const;
 
-  // [neighbour weights | root weights] of a layer.
-  Matrix Weights(size_t layer) const;
-  const float* Bias(size_t layer) const { return At(layer, ModelShape::kBias); }
-
  private:
-  const float* At(size_t layer, ModelShape::Tensor tensor) const;
-
-  ModelShape shape_;
-  std::vector<TensorSpec> tensors_;
+  TensorList tensors_;
   Array<float> values_;
+};
+
+// Adam's.
+struct OptimiserState {
+  OptimiserState(BufferManager& memory, const TensorList& tensors)
+      : first_moment(memory, tensors), second_moment(memory, tensors) {}
+
+  Parameters first_moment;
+  Parameters second_moment;
+  uint64_t steps = 0;
 };
 
 }  // namespace sluice

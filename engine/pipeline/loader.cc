@@ -1,8 +1,8 @@
 #include "engine/pipeline/loader.h"
 
 #include <algorithm>
+#include <future>
 #include <thread>
-#include <vector>
 
 #include "engine/pipeline/producer.h"
 #include "storage/base/stopwatch.h"
@@ -15,20 +15,61 @@ constexpr size_t kCountedBatches = 9;  // For Profile::rows_per_batch.
 
 }  // namespace
 
-Loader::Loader(const Resources& resources, const StoredDataset& dataset, const LoaderPlan& plan)
-    : dataset_(dataset), plan_(plan), scanner_(resources, plan.scan, plan.caching) {}
+Loader::Loader(const Resources& resources, const StoredDataset& dataset, DeviceSpan devices,
+               const LoaderPlan& plan)
+    : dataset_(dataset),
+      devices_(devices),
+      plan_(plan),
+      scanner_(resources, plan.scan, plan.caching) {
+  for (const auto& device : devices) uploaders_.emplace_back(resources.memory, *device);
+}
 
-// The two threads never write the same member of `profile` at once: gather_seconds belongs to this
-// one if the features are resident, and to the other if not.
-void Loader::Run(const BatchSpec& spec, uint64_t first, Profile& profile, const Consumer& consume) {
-  if (plan_.resident && !resident_) {
-    const ScanTimer timer(scanner_);
-    resident_.emplace(scanner_, RowTable::FeaturesOf(dataset_), plan_.roots);
-    timer.AddTo(profile, &Profile::gather_seconds);
+void Loader::KeepRows(const BatchSpec& spec, Profile& profile) {
+  const Resources& resources = scanner_.resources();
+  const ScanTimer timer(scanner_);
+  const Range rows{plan_.first_kept_row, dataset_.info().nodes};
+  const RowKeeper keeper(RowTable::FeaturesOf(dataset_), plan_.input, spec.norms != nullptr);
+  const auto scan = [&](const BlockFile& table, const ByteSink& sink) {
+    ScanBytes(scanner_, table, {table.bytes() / rows.end * rows.begin, table.bytes()}, sink);
+  };
+  std::vector<KeptRows> all;
+  for (Uploader& uploader : uploaders_) {
+    if (!all.empty() && SharesBudget(*devices_.front(), resources)) {
+      all.push_back(all.front());
+      continue;
+    }
+    all.push_back(keeper.Allocate(uploader, rows.size()));
+    all.back().first_row = rows.begin;
+    keeper.Fill(resources.pool, uploader, all.back(), spec.norms, scan);
   }
+  kept_ = std::move(all);
+  timer.AddTo(profile, &Profile::gather_seconds);
+}
+
+Loader::Group Loader::Place(BatchQueue& queue) {
+  Group group;
+  group.entries.reserve(devices_.size());
+  for (size_t i = 0; i < devices_.size(); ++i) {
+    std::optional<BatchQueue::Entry> entry = queue.Pop();
+    if (!entry) break;
+    const Batch& batch = group.entries.emplace_back(std::move(*entry)).batch;
+    group.placed.emplace_back(*devices_[i], uploaders_[i], batch, plan_.input);
+  }
+  return group;
+}
+
+void Loader::Run(const BatchSpec& spec, uint64_t first, Profile& profile, const Consumer& consume,
+                 const KeptRows* paged) {
+  scanner_.StopOn({});
+  if (plan_.pulls && paged == nullptr && kept_.empty()) KeepRows(spec, profile);
+  const EdgeKeys edge_keys(dataset_.info().nodes);
   BatchQueue queue(plan_.window_bytes);
   Producer producer(dataset_, plan_, scanner_, spec, first, queue);
-  const std::jthread loading([&](const std::stop_token& stop) {
+  // The next group is uploaded while one is in use. It waits on the loading thread, which is
+  // therefore declared after it, and stops first.
+  const std::launch when = devices_.front()->on_host() ? std::launch::deferred : std::launch::async;
+  std::future<Group> next;
+  std::jthread loading([&](const std::stop_token& stop) {
     scanner_.StopOn(stop);
     try {
       producer.Run(stop, profile);
@@ -37,39 +78,50 @@ void Loader::Run(const BatchSpec& spec, uint64_t first, Profile& profile, const 
       queue.Close(std::current_exception());
     }
   });
+  const auto place = [&] { return Place(queue); };
+  next = std::async(when, place);
 
   std::vector<uint64_t> row_counts;
-  double fastest = 0;  // The batch that the loading thread disturbed least.
-  for (Stopwatch watch; std::optional<BatchQueue::Entry> entry = queue.Pop();) {
+  double pull_seconds = 0;
+  double fastest = 0;  // The group that the loading thread disturbed least.
+  for (Stopwatch watch;;) {
+    Group group = next.get();
+    if (group.entries.empty()) break;
+    next = std::async(when, place);
     profile.starved_seconds += watch.Lap();
     scanner_.resources().monitor.CheckStop();
-    const bool counted = row_counts.size() < kCountedBatches;
-    if (resident_) {
-      Pull(*resident_, entry->batch, counted);
-      profile.gather_seconds += watch.Lap();
+    std::vector<DeviceBatch> batches;
+    for (size_t i = 0; i < group.placed.size(); ++i) {
+      Batch& batch = group.entries[i].batch;
+      if (plan_.pulls) group.placed[i].Pull(paged == nullptr ? kept_[i] : *paged, edge_keys);
+      batches.push_back(group.placed[i].ready());
+      if (row_counts.size() == kCountedBatches || (spec.part != nullptr && !row_counts.empty()))
+        continue;
+      SortKeys(batch.sample.keys());
+      row_counts.push_back(plan_.pulls ? edge_keys.CountSources(batch.sample.keys())
+                                       : batch.input_rows);
     }
-    if (counted) row_counts.push_back(entry->batch.input_rows);
-    consume(entry->batch);
+    pull_seconds += watch.Lap();
+    consume(batches);
     const double seconds = watch.Lap();
     profile.compute_seconds += seconds;
     fastest = fastest == 0 ? seconds : std::min(fastest, seconds);
-    producer.SetComputeSeconds(fastest);
-    entry->batch = {};
-    queue.Release(entry->claimed);
+    producer.SetComputeSeconds(fastest / static_cast<double>(plan_.group));
+    group.placed.clear();
+    for (BatchQueue::Entry& entry : group.entries) {
+      entry.batch = {};
+      queue.Release(entry.claimed);
+    }
   }
+  loading.join();
+  profile.gather_seconds += pull_seconds;
   std::ranges::sort(row_counts);
   if (!row_counts.empty()) profile.rows_per_batch = row_counts[row_counts.size() / 2];
 }
 
-void Loader::Pull(const ResidentRows& features, Batch& batch, bool count_rows) const {
-  const EdgeKeys edge_keys(dataset_.info().nodes);
-  const std::span<uint64_t> keys = batch.sample.keys.span();
-  batch.AllocateInput(scanner_.resources().memory, dataset_.info().feature_dim, plan_.roots);
-  features.Aggregate(edge_keys, keys, batch.input);
-  if (count_rows) {
-    SortKeys(keys);
-    batch.input_rows = edge_keys.CountSources(keys);
-  }
+void Loader::Record(Profile& profile) const {
+  RecordStorage(scanner_, profile);
+  for (const Uploader& uploader : uploaders_) profile.uploaded_bytes += uploader.copied_bytes();
 }
 
 }  // namespace sluice

@@ -1,11 +1,10 @@
-// Divides the budget among a sampled job's compute, its reads, its window and the cache.
+// Divides the budgets among a sampled job's compute, its reads, its window and the caches.
 #pragma once
 
 #include <cstdint>
-#include <string_view>
 #include <vector>
 
-#include "engine/kernels/block.h"
+#include "engine/device/devices.h"
 #include "engine/sample/bounds.h"
 #include "sluice/train.h"
 #include "storage/format/stored_dataset.h"
@@ -16,39 +15,64 @@ namespace sluice {
 inline constexpr uint64_t kMaxWindowBatches = 1024;
 
 struct SampledJob {
+  enum class Features {
+    kCheapest,  // The devices keep what fits, if that pays.
+    kPassed,    // They keep none.
+    kPaged,     // The caller pages them in.
+  };
+
   std::vector<HopBound> hops;
-  Precision precision = Precision::kFp32;
+  Accumulators input;    // Its layout.
   uint64_t batches = 0;  // In an epoch.
   uint32_t epochs = 1;
-  uint64_t compute_bytes = 0;  // What the consumer of the batches has yet to allocate, at most.
+  // The most that the consumer of the batches has yet to allocate, in all and on each device.
+  uint64_t host_bytes = 0;
+  uint64_t device_bytes = 0;
   uint64_t seed_file_bytes = 0;
   uint32_t batch_size = 0;  // For the error message.
+  Features features = Features::kCheapest;
+  uint32_t loaders = 1;  // That run at once, each with this plan and devices of its own.
 };
 
 struct LoaderPlan {
-  Accumulators::Roots roots = Accumulators::Roots::kF32;
-  bool resident = false;  // The features are kept in memory.
+  Accumulators input;
+  // The rows before this one come from passes over the disk, and the devices have the rest.
+  uint64_t first_kept_row = 0;
+  bool passes = true;
+  bool pulls = false;
+  size_t group = 1;  // Batches that are consumed together, one on each device.
   ScanShape scan;
   Caching caching = Caching::kNever;
   uint64_t lookahead = 1;     // Batches whose inner hops are sampled together.
   uint64_t window_bytes = 0;  // For all batches past their inner hops, until they are consumed.
+  uint64_t most_claimed = 0;  // By one of them.
   Plan summary;
 };
 
 // What a batch takes from LoaderPlan::window_bytes, in the order that it needs them.
 struct BatchCost {
-  BatchCost(uint64_t inner_bytes, const HopBound& last_hop, uint32_t feature_dim,
-            Accumulators::Roots roots);
+  BatchCost(uint64_t inner_bytes, const HopBound& last_hop, const LoaderPlan& plan);
 
   uint64_t total() const { return inner + last_hop + rows; }
 
   uint64_t inner;     // Its inner hops.
-  uint64_t last_hop;  // Given back once its rows are gathered.
-  uint64_t rows;      // Its accumulators.
+  uint64_t last_hop;  // Given back after its pass, unless the device is to pull rows too.
+  uint64_t rows;      // Its accumulators, if there is a pass.
 };
 
+// The least that a job takes. `host` includes `device` for devices that share the host's budget.
+struct LeastMemory {
+  LeastMemory(const Resources& resources, const StoredDataset& dataset, DeviceSpan devices,
+              const SampledJob& job);
+
+  uint64_t host;
+  uint64_t device;  // On each.
+};
+
+bool SharesBudget(const Device& device, const Resources& resources);
+
 // Throws kBudget, with the smallest budget that would do, if one batch at a time does not fit.
-LoaderPlan PlanLoader(const Resources& resources, const StoredDataset& dataset,
+LoaderPlan PlanLoader(const Resources& resources, const StoredDataset& dataset, DeviceSpan devices,
                       const SampledJob& job);
 
 }  // namespace sluice

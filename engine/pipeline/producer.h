@@ -12,7 +12,7 @@
 namespace sluice {
 
 // The loading thread's side of one Loader::Run. Window by window it samples batches and, unless
-// the features are resident, fills their inputs in one pass.
+// the devices have all the features, fills their inputs in one pass.
 class Producer {
  public:
   Producer(const StoredDataset& dataset, const LoaderPlan& plan, Scanner& scanner,
@@ -36,7 +36,16 @@ class Producer {
     size_t batches = 0;
   };
 
+  // One batch's edges from the rows that are passed over, in the order of the file.
+  struct Wanted {
+    Array<uint64_t> storage;
+    std::span<uint64_t> keys;
+    Array<float> factors;
+  };
+
   double WindowShare() const;
+  Wanted Sort(Batch& batch) const;
+  void Weigh(std::span<const Batch> batches, std::span<Wanted> wanted);
   BatchCost CostOf(const SampledBatch& sample) const;
   Window Assemble(const std::stop_token& stop, Profile& profile);
   void Gather(std::span<Batch> batches, std::span<const BatchCost> costs,
@@ -46,7 +55,8 @@ class Producer {
   const LoaderPlan& plan_;
   Scanner& scanner_;
   Sampler sampler_;
-  int last_fanout_;
+  const BatchSpec& spec_;
+  EdgeKeys edge_keys_;
   Range unsampled_;
   BatchQueue& queue_;
 

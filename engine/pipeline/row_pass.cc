@@ -10,8 +10,7 @@ namespace {
 
 // A thread's share of one request.
 struct Lane {
-  std::span<const uint64_t> keys;  // Those whose rows have not yet passed in full.
-  Accumulators into;
+  RowRequest rest;  // The keys whose rows have not yet passed in full.
   Range destinations;
 };
 
@@ -21,23 +20,26 @@ void AddPiece(const Piece& piece, const RowTable& table, EdgeKeys edge_keys, Lan
   const Range whole{CeilDiv(piece.offset, row_bytes), piece.end() / row_bytes};
   const uint64_t touched_end = CeilDiv(piece.end(), row_bytes);
   size_t finished = 0;
-  for (const uint64_t key : lane.keys) {
+  const float* factors = lane.rest.factors;
+  for (const uint64_t key : lane.rest.keys) {
     const NodeId node = edge_keys.SourceOf(key);
     if (node >= touched_end) break;
     const uint64_t offset = node * row_bytes;
     if (node >= whole.begin && node < whole.end) [[likely]] {
-      adder.Add(&piece.bytes[offset - piece.offset], edge_keys.TargetOf(key));
+      adder.Add(&piece.bytes[offset - piece.offset], edge_keys.TargetOf(key), factors);
     } else {
       // The row crosses an edge of the piece. Columns are independent, so add those that are here.
       const Range bytes{std::max(offset, piece.offset), std::min(offset + row_bytes, piece.end())};
       const uint32_t element = ElementBytes(table.type);
       adder.AddColumns(&piece.bytes[bytes.begin - piece.offset],
                        {(bytes.begin - offset) / element, (bytes.end - offset) / element},
-                       edge_keys.TargetOf(key));
+                       edge_keys.TargetOf(key), factors);
     }
+    factors += lane.rest.groups;
     finished += static_cast<size_t>(node < whole.end);
   }
-  lane.keys = lane.keys.subspan(finished);
+  lane.rest.keys = lane.rest.keys.subspan(finished);
+  lane.rest.factors += finished * lane.rest.groups;
 }
 
 }  // namespace
@@ -67,12 +69,12 @@ void AggregateRows(Scanner& scanner, const RowTable& table, EdgeKeys edge_keys,
   std::vector<Lane> lanes;
   for (const RowRequest& request : requests) {
     for (size_t split = 0; split < splits; ++split) {
-      lanes.push_back({request.keys, request.into, PartOf(request.into.rows, splits, split)});
+      lanes.push_back({request, PartOf(request.into.rows, splits, split)});
     }
   }
   scanner.Scan(*table.file, wanted, [&](std::span<const Piece> pieces) {
     pool.ParallelFor(lanes.size(), [&](size_t i, int) {
-      RowAdder adder(table.type, lanes[i].into, lanes[i].destinations);
+      RowAdder adder(table.type, lanes[i].rest.into, lanes[i].destinations, lanes[i].rest.groups);
       for (const Piece& piece : pieces) AddPiece(piece, table, edge_keys, lanes[i], adder);
       adder.Flush();
     });
@@ -92,9 +94,9 @@ void AggregateRows(Scanner& scanner, const RowTable& table, EdgeKeys edge_keys,
 void RecordStorage(const Scanner& scanner, Profile& profile) {
   const MemoryStats memory = scanner.resources().memory.stats();
   profile.io = scanner.backend();
-  profile.bytes_read = scanner.stats().bytes_read;
-  profile.reads = scanner.stats().reads;
-  profile.cached_bytes = scanner.stats().cached_bytes;
+  profile.bytes_read += scanner.stats().bytes_read;
+  profile.reads += scanner.stats().reads;
+  profile.cached_bytes += scanner.stats().cached_bytes;
   profile.evictions = memory.evictions;
   profile.peak_engine_bytes = memory.peak;
 }

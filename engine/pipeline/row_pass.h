@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <span>
 
-#include "engine/kernels/block.h"
 #include "engine/kernels/edge_key.h"
 #include "sluice/train.h"
 #include "storage/base/stopwatch.h"
@@ -28,6 +27,8 @@ struct RowTable {
 struct RowRequest {
   std::span<const uint64_t> keys;  // Sorted EdgeKeys.
   Accumulators into;               // Requests may share these if their destinations differ.
+  const float* factors = nullptr;  // Optional: `groups` for each key. See RowAdder.
+  uint32_t groups = 0;
 };
 
 // Every accumulator receives its rows in ascending node order, whatever the read plan or the
@@ -55,7 +56,7 @@ class ScanTimer {
   Stopwatch watch_;
 };
 
-// Copies the scanner's and its buffer manager's counters into `profile`.
+// Adds the scanner's counters to `profile`, and copies its buffer manager's.
 void RecordStorage(const Scanner& scanner, Profile& profile);
 
 }  // namespace sluice

@@ -12,8 +12,7 @@ namespace {
 uint64_t Charge32(uint64_t count) { return BufferManager::Charge(count * sizeof(uint32_t)); }
 uint64_t Charge64(uint64_t count) { return BufferManager::Charge(count * sizeof(uint64_t)); }
 
-}  // namespace
-
+// The most edges that `destinations` distinct nodes can draw.
 uint64_t MostEdges(const Manifest& manifest, uint64_t destinations, int fanout) {
   const DatasetInfo& info = manifest.info;
   const uint64_t cap =
@@ -27,41 +26,56 @@ uint64_t MostEdges(const Manifest& manifest, uint64_t destinations, int fanout) 
   return static_cast<uint64_t>(std::min<__uint128_t>(edges, info.edges));
 }
 
+// What a hop keeps by destination: starts, scales and factors.
+uint64_t ListsFootprint(const HopBound& hop) {
+  return Charge32(hop.destinations + 1) + Charge32(hop.destinations) +
+         (hop.gathering.has_factors() ? Charge32(hop.edges()) : 0);
+}
+
+}  // namespace
+
+HopBound::HopBound(const Manifest& manifest, uint64_t nodes, const HopSpec& spec)
+    : destinations(nodes),
+      drawn(MostEdges(manifest, nodes, spec.fanout)),
+      gathering(spec.gathering) {}
+
 std::vector<HopBound> BoundHops(const Manifest& manifest, uint64_t seeds,
-                                std::span<const int> fanout) {
+                                std::span<const HopSpec> specs) {
   const uint64_t most_destinations = EdgeKeys(manifest.info.nodes).max_destinations();
   std::vector<HopBound> hops;
   uint64_t destinations = seeds;  // They may repeat, so they can outnumber the nodes.
-  for (const int size : fanout) {
-    const uint64_t edges = MostEdges(manifest, destinations, size);
-    if (destinations > most_destinations || destinations + edges > UINT32_MAX) {
+  for (const HopSpec& spec : specs) {
+    const HopBound hop(manifest, destinations, spec);
+    if (destinations > most_destinations || hop.keys() > UINT32_MAX) {
       Fail(ErrorKind::kUsage,
            "hop {} of a batch could have {} nodes and {} edges, and the limits are {} and 2^32; "
            "lower --batch-size or --fanout",
-           hops.size() + 1, destinations, edges, most_destinations);
+           hops.size() + 1, destinations, hop.drawn, most_destinations);
     }
-    hops.push_back({.destinations = destinations, .edges = edges});
-    destinations = std::min(manifest.info.nodes, destinations + edges);
+    hops.push_back(hop);
+    destinations = std::min(manifest.info.nodes, destinations + hop.drawn);
   }
   return hops;
 }
 
 uint64_t HopFootprint(const HopBound& hop) {
-  return Charge64(2 * hop.destinations) + Charge64(hop.edges + hop.destinations) +
-         Charge32(hop.destinations);
+  const uint64_t scratch = (hop.drawn > 0 ? Charge64(2 * hop.destinations) : 0) +
+                           (hop.gathering.has_norms() ? Charge32(hop.destinations) : 0);
+  return scratch + Charge64(hop.keys()) + ListsFootprint(hop);
 }
 
-InnerHopsFootprint::InnerHopsFootprint(std::span<const HopBound> hops) {
+InnerHopsFootprint::InnerHopsFootprint(std::span<const HopBound> hops, uint64_t label_bytes) {
   const uint64_t seeds = hops.front().destinations;
-  uint64_t blocks = Charge64(seeds) + (2 * Charge32(seeds));  // With the seeds and labels.
+  uint64_t blocks = Charge64(seeds) + Charge32(seeds) + BufferManager::Charge(seeds * label_bytes);
   peak = blocks + (2 * Charge64(seeds));
   for (size_t i = 0; i + 1 < hops.size(); ++i) {
     const HopBound& hop = hops[i];
     const uint64_t sources = hops[i + 1].destinations;
-    blocks += Charge32(sources + 1) + Charge32(hop.edges + hop.destinations);
+    blocks += Charge32(sources + 1) + (2 * Charge32(hop.keys())) + Charge32(hop.edges()) +
+              Charge32(hop.destinations);
     peak =
         std::max(peak, blocks + Charge64(hop.destinations) + HopFootprint(hop) + Charge64(sources));
-    blocks += Charge32(hop.destinations);
+    blocks += ListsFootprint(hop);
   }
   kept = blocks + Charge64(hops.back().destinations);
 }

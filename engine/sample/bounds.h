@@ -6,27 +6,32 @@
 #include <span>
 #include <vector>
 
+#include "engine/sample/gathering.h"
 #include "storage/format/manifest.h"
 
 namespace sluice {
 
 struct HopBound {
-  uint64_t destinations = 0;
-  uint64_t edges = 0;
-};
+  // For that many distinct destinations.
+  HopBound(const Manifest& manifest, uint64_t nodes, const HopSpec& spec);
 
-// The most edges that `destinations` distinct nodes can draw.
-uint64_t MostEdges(const Manifest& manifest, uint64_t destinations, int fanout);
+  uint64_t edges() const { return drawn + (gathering.own_edge() ? destinations : 0); }
+  uint64_t keys() const { return edges() + (gathering.roots ? destinations : 0); }
+
+  uint64_t destinations;
+  uint64_t drawn;  // Neighbours.
+  Gathering gathering;
+};
 
 // From the seeds outwards. Throws kUsage if a batch could outgrow the 32-bit indices within it.
 std::vector<HopBound> BoundHops(const Manifest& manifest, uint64_t seeds,
-                                std::span<const int> fanout);
+                                std::span<const HopSpec> specs);
 
-// The budget that sampling one hop takes for one batch: its keys and scales, and scratch space.
+// The budget that sampling one hop takes for one batch: its arrays, and scratch space.
 uint64_t HopFootprint(const HopBound& hop);
 
 struct InnerHopsFootprint {
-  explicit InnerHopsFootprint(std::span<const HopBound> hops);
+  InnerHopsFootprint(std::span<const HopBound> hops, uint64_t label_bytes);
 
   uint64_t kept = 0;  // By a batch that is ready for its last hop.
   uint64_t peak = 0;  // On the way there.

@@ -1,6 +1,12 @@
 #include "engine/train/options.h"
 
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
 #include <cmath>
+#include <ranges>
+#include <set>
 
 #include "storage/base/fail.h"
 #include "storage/base/limits.h"
@@ -16,9 +22,29 @@ void Check(bool ok, std::string_view flag, double value, std::string_view rule) 
   }
 }
 
+void CheckStrategy(const TrainOptions& options) {
+  if (options.strategy == Strategy::kExact &&
+      (options.sync != Sync::kAverage || options.sync_every > 0 || options.halo_limit)) {
+    Fail(ErrorKind::kUsage, "--sync, --sync-every and --halo-limit go with --strategy partition");
+  }
+  if (options.sync == Sync::kSequential && options.sync_every > 0) {
+    Fail(ErrorKind::kUsage, "--sync-every goes with --sync average; sequential never averages");
+  }
+}
+
 }  // namespace
 
-std::string_view Name(ModelKind /*kind*/) { return "sage"; }
+std::string_view Name(ModelKind kind) {
+  return std::array{"sage", "gcn", "gat", "gin", "sgc", "none"}.at(static_cast<size_t>(kind));
+}
+std::string_view Name(Metric metric) {
+  return std::array{"auto", "accuracy", "micro-f1", "macro-f1", "roc-auc", "rmse"}.at(
+      static_cast<size_t>(metric));
+}
+std::string_view Name(Strategy strategy) {
+  return strategy == Strategy::kExact ? "exact" : "partition";
+}
+std::string_view Name(Sync sync) { return sync == Sync::kAverage ? "average" : "sequential"; }
 std::string_view Name(Precision precision) {
   return precision == Precision::kFp32 ? "fp32" : "bf16";
 }
@@ -43,6 +69,17 @@ void CheckOptions(const TrainOptions& options) {
   CheckBatchSize(options.batch_size);
   Check(model.hidden > 0 && model.hidden <= kMaxFeatureColumns, "--hidden", model.hidden,
         fmt::format("from 1 to {}", kMaxFeatureColumns));
+  Check(model.heads > 0, "--heads", model.heads, "positive");
+  std::set<std::string_view> labels;
+  for (const auto& [label, weight] : options.class_weights.by_label) {
+    Check(weight >= 0 && weight <= 1e30, "one of --class-weights", weight, "from 0 to 1e30");
+    if (!labels.insert(label).second)
+      Fail(ErrorKind::kUsage, "--class-weights must name each label once");
+  }
+  if (options.class_weights.balanced && !options.class_weights.by_label.empty()) {
+    Fail(ErrorKind::kUsage, "--class-weights is either balanced or a list, not both");
+  }
+  CheckStrategy(options);
   Check(model.dropout >= 0 && model.dropout < 1, "--dropout", model.dropout,
         "at least 0 and below 1");
   Check(options.epochs > 0 && options.epochs <= kMaxEpochs, "--epochs", options.epochs,
@@ -56,11 +93,23 @@ void CheckOptions(const TrainOptions& options) {
   }
 }
 
-ModelShape ShapeOf(const ModelOptions& model, uint32_t feature_dim, uint32_t classes) {
-  return {.feature_dim = feature_dim,
-          .hidden = model.hidden,
-          .classes = classes,
-          .layers = static_cast<uint32_t>(model.fanout.size())};
+std::span<const Metric> MetricsFor(LabelKind labels) {
+  static constexpr std::array kAll = {Metric::kAccuracy, Metric::kMicroF1, Metric::kMacroF1,
+                                      Metric::kRocAuc, Metric::kRmse};
+  if (labels == LabelKind::kReal) return std::span(kAll).last(1);
+  return std::span(kAll).first(4).subspan(labels == LabelKind::kClass ? 0 : 1);
+}
+
+Metric ChooseMetric(Metric wanted, LabelKind labels) {
+  const std::span<const Metric> metrics = MetricsFor(labels);
+  if (wanted == Metric::kAuto) return metrics.front();
+  if (std::ranges::find(metrics, wanted) == metrics.end()) {
+    Fail(ErrorKind::kUsage, "--metric {} does not suit {} labels; choose from {}", Name(wanted),
+         Name(labels),
+         fmt::join(metrics | std::views::transform([](Metric metric) { return Name(metric); }),
+                   ", "));
+  }
+  return wanted;
 }
 
 }  // namespace sluice

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <span>
 
-#include "engine/nn/parameters.h"
 #include "sluice/dataset.h"
 #include "sluice/train.h"
 #include "storage/base/keyed_random.h"
@@ -15,7 +14,10 @@ void CheckOptions(const TrainOptions& options);
 void CheckFanout(std::span<const int> fanout);
 void CheckBatchSize(uint32_t batch_size);
 
-ModelShape ShapeOf(const ModelOptions& model, uint32_t feature_dim, uint32_t classes);
+// The metrics that suit `labels`. The first is the one that Metric::kAuto stands for.
+std::span<const Metric> MetricsFor(LabelKind labels);
+// Never kAuto. Throws kUsage if `wanted` does not suit `labels`.
+Metric ChooseMetric(Metric wanted, LabelKind labels);
 
 // Every random choice of a run comes from its seed through one of these.
 struct RunKeys {
@@ -28,6 +30,11 @@ struct RunKeys {
   }
   // The same in every epoch, so that scores differ only by the weights; and the same in `predict`.
   RandomKey Evaluation() const { return root.With(3); }
+  RandomKey PartOrder(uint64_t epoch) const { return root.With(4).With(epoch); }
+  // The first part's are those of the whole graph, so one part trains as `exact` does.
+  RunKeys ForPart(uint32_t part) const {
+    return part == 0 ? *this : RunKeys(root.With(5).With(part).bits());
+  }
 
   RandomKey root;
 };

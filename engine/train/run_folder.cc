@@ -3,6 +3,7 @@
 #include <array>
 #include <utility>
 
+#include "engine/train/part_optimisers.h"
 #include "engine/train/run_json.h"
 #include "engine/train/tensor_file.h"
 #include "storage/io/publish.h"
@@ -19,11 +20,17 @@ constexpr SealedFormat kRunFormat{.name = "sluice-run", .version = 1};
 constexpr SealedFormat kCheckpointFormat{.name = "sluice-checkpoint", .version = 1};
 constexpr SealedFormat kModelFormat{.name = "sluice-model", .version = 1};
 
-std::array<TensorGroup, Checkpoint::kParameterSets> GroupsOf(const Checkpoint& checkpoint) {
-  return {{{"", checkpoint.learner.weights},
-           {"adam.exp_avg.", checkpoint.learner.first_moment},
-           {"adam.exp_avg_sq.", checkpoint.learner.second_moment},
-           {"best.", checkpoint.best}}};
+// Doubles come first, which keeps them aligned.
+std::vector<TensorGroup> GroupsOf(const Checkpoint& checkpoint) {
+  if (checkpoint.averager) {
+    std::vector<TensorGroup> groups = checkpoint.averager->Groups(checkpoint.weights);
+    groups.insert(groups.end(), {{"", checkpoint.weights}, {"best.", checkpoint.best}});
+    return groups;
+  }
+  return {{"", checkpoint.weights},
+          {kFirstMomentPrefix, checkpoint.optimiser.first_moment},
+          {kSecondMomentPrefix, checkpoint.optimiser.second_moment},
+          {"best.", checkpoint.best}};
 }
 
 void WriteConfig(FileSystem& fs, const Path& folder, const RunConfig& config) {
@@ -39,8 +46,8 @@ void CopySchema(FileSystem& fs, const Path& dataset, const Path& folder) {
 
 void WriteCheckpoint(FileSystem& fs, const Path& folder, const Checkpoint& checkpoint) {
   Json note = ToJson(checkpoint.progress);
-  note["steps"] = checkpoint.learner.steps;
-  note["weights_digest"] = checkpoint.learner.weights.Digest();
+  note["steps"] = checkpoint.optimiser.steps;
+  note["weights_digest"] = checkpoint.weights.Digest();
   WriteTensorFile(fs, folder / kCheckpointName, kCheckpointFormat, std::move(note),
                   GroupsOf(checkpoint));
 }
@@ -49,7 +56,7 @@ void ReadCheckpoint(FileSystem& fs, const Path& folder, Checkpoint& checkpoint) 
   const Path path = folder / kCheckpointName;
   const Json note = ReadTensorFile(fs, path, kCheckpointFormat, GroupsOf(checkpoint));
   checkpoint.progress = ParseRunProgress(path, note);
-  ParseMembers(path, [&] { note.at("steps").get_to(checkpoint.learner.steps); });
+  ParseMembers(path, [&] { note.at("steps").get_to(checkpoint.optimiser.steps); });
 }
 
 std::string MetricsLines(const RunProgress& progress, size_t first_epoch) {
@@ -92,14 +99,16 @@ RunInfo ReadRunInfo(FileSystem& fs, const Path& folder) {
   const Json note = ReadTensorFile(fs, path, kCheckpointFormat, {});
   const RunProgress progress = ParseRunProgress(path, note);
   return ParseMembers(path, [&] {
-    return RunInfo{.options = config.options,
-                   .dataset = config.dataset,
-                   .feature_dim = config.feature_dim,
-                   .classes = config.classes,
-                   .parameters = config.shape().parameters(),
-                   .steps = note.at("steps").get<uint64_t>(),
-                   .finished = progress.finished,
-                   .report = ReportOf(progress, note.at("weights_digest").get<std::string>())};
+    return RunInfo{
+        .options = config.options,
+        .dataset = config.dataset,
+        .feature_dim = config.feature_dim,
+        .classes = config.classes,
+        .label_kind = config.label_kind,
+        .parameters = config.MakeModel().tensors().floats(),
+        .steps = note.at("steps").get<uint64_t>(),
+        .finished = progress.finished,
+        .report = ReportOf(config, progress, note.at("weights_digest").get<std::string>())};
   });
 }
 
@@ -109,15 +118,18 @@ bool ReadModel(FileSystem& fs, const Path& folder, const Parameters& weights) {
     Fail(ErrorKind::kInput, "{}: is missing; `sluice train --resume` writes it once an epoch ends",
          path.string());
   }
-  const Json note = ReadTensorFile(fs, path, kModelFormat, {{{"", weights}}});
+  const Json note = ReadTensorFile(fs, path, kModelFormat, std::array{TensorGroup("", weights)});
   return ParseMembers(path, [&] { return note.at("finished").get<bool>(); });
 }
 
 VerifyReport VerifyRun(const Resources& resources, const Path& folder) {
   FileSystem& fs = resources.fs;
-  const ModelShape shape = ReadRunConfig(fs, folder).shape();
-  resources.memory.Require(Checkpoint::kParameterSets * shape.Footprint(), "the checkpoint");
-  Checkpoint checkpoint(resources.memory, shape);
+  const RunConfig config = ReadRunConfig(fs, folder);
+  const TensorList tensors = config.MakeModel().tensors();
+  resources.memory.Require(
+      Checkpoint::Footprint(config, tensors) + (config.averages() ? 2 * tensors.Footprint() : 0),
+      "the checkpoint");
+  Checkpoint checkpoint(resources.memory, config, tensors);
   ReadCheckpoint(fs, folder, checkpoint);
   // The other files follow the checkpoint, so a run that was killed may lack them or their end.
   const bool finished = checkpoint.progress.finished;
@@ -135,6 +147,7 @@ VerifyReport VerifyRun(const Resources& resources, const Path& folder) {
   }
   VerifyReport report{.bytes = ReadRunSchema(resources, folder).bytes};
   if (report.bytes > 0) ++report.files;
+  if (config.averages()) VerifyPartOptimisers(resources, folder / kOptimisersName, tensors, report);
   for (const std::string_view name : {kRunConfigName, kCheckpointName, kModelName, kMetricsName}) {
     if (!expected(name)) continue;
     ++report.files;
@@ -152,6 +165,7 @@ RunWriter::RunWriter(FileSystem& fs, Path folder, std::unique_ptr<FolderLock> lo
 RunWriter RunWriter::Create(FileSystem& fs, const RunConfig& config, const Checkpoint& checkpoint) {
   StagedFolder folder(fs, config.options.out, kRunConfigName, config.options.force);
   CopySchema(fs, config.dataset, folder.staged());
+  if (config.averages()) fs.CreateFolders(folder.staged() / kOptimisersName);
   WriteConfig(fs, folder.staged(), config);
   WriteCheckpoint(fs, folder.staged(), checkpoint);
   return {fs, config.options.out, folder.Commit()};
@@ -169,7 +183,7 @@ RunWriter RunWriter::Resume(FileSystem& fs, const RunConfig& config, Checkpoint&
          begun, config.options.epochs);
   }
   progress.finished = false;
-  progress.test.reset();
+  progress.test.clear();
   WriteCheckpoint(fs, folder, checkpoint);
   WriteConfig(fs, folder, config);
   RunWriter writer(fs, folder, std::move(lock));
@@ -198,7 +212,7 @@ void RunWriter::SaveDerived(const Checkpoint& checkpoint) {
   if (progress.best_epoch != saved_best_epoch_ || progress.finished) {
     WriteTensorFile(*fs_, folder_ / kModelName, kModelFormat,
                     {{"epoch", progress.best_epoch}, {"finished", progress.finished}},
-                    {{{"", checkpoint.best}}});
+                    std::array{TensorGroup("", checkpoint.best)});
     saved_best_epoch_ = progress.best_epoch;
   }
 }

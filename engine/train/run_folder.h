@@ -21,6 +21,9 @@ struct RunSchema {
   uint64_t bytes = 0;  // On disk.
 };
 
+// Holds the files of PartOptimisers.
+inline constexpr std::string_view kOptimisersName = "optimisers";
+
 bool IsRunFolder(FileSystem& fs, const Path& folder);
 
 RunConfig ReadRunConfig(FileSystem& fs, const Path& folder);

@@ -5,6 +5,8 @@
 namespace sluice {
 namespace {
 
+using ByLabel = std::map<std::string, double>;
+
 Json OrNull(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
 
 std::optional<double> OptionalNumber(const Json& json) {
@@ -13,10 +15,23 @@ std::optional<double> OptionalNumber(const Json& json) {
 
 // The options that decide the weights after any given step. Each key is its flag's name.
 Json RecipeOf(const TrainOptions& options) {
+  const auto& listed = options.class_weights.by_label;
   return {{"model", Name(options.model.kind)},
           {"fanout", options.model.fanout},
           {"hidden", options.model.hidden},
           {"dropout", options.model.dropout},
+          {"heads", options.model.heads},
+          {"layer_norm", options.model.layer_norm},
+          {"residual", options.model.residual},
+          {"ignore_edge_weights", !options.model.edge_weights},
+          {"metric", Name(options.metric)},
+          {"class_weights", options.class_weights.balanced
+                                ? Json("balanced")
+                                : Json(ByLabel(listed.begin(), listed.end()))},
+          {"strategy", Name(options.strategy)},
+          {"sync", Name(options.sync)},
+          {"sync_every", options.sync_every},
+          {"halo_limit", options.halo_limit ? Json(*options.halo_limit) : Json()},
           {"batch_size", options.batch_size},
           {"lr", options.lr},
           {"weight_decay", options.weight_decay},
@@ -31,6 +46,8 @@ Json ToJson(const RunConfig& config) {
           {"task", "node"},
           {"feature_dim", config.feature_dim},
           {"classes", config.classes},
+          {"label_kind", Name(config.label_kind)},
+          {"weighted", config.weighted},
           {"recipe", RecipeOf(config.options)},
           {"epochs", config.options.epochs},
           {"patience", config.options.patience}};
@@ -43,14 +60,31 @@ RunConfig ParseRunConfig(const Path& path, const Json& json) {
     json.at("dataset").at("digest").get_to(config.dataset_digest);
     json.at("feature_dim").get_to(config.feature_dim);
     json.at("classes").get_to(config.classes);
+    config.label_kind = ParseName(path, json.at("label_kind"), LabelKind::kReal);
+    json.at("weighted").get_to(config.weighted);
     TrainOptions& options = config.options;
     json.at("epochs").get_to(options.epochs);
     json.at("patience").get_to(options.patience);
     const Json& recipe = json.at("recipe");
-    options.model.kind = ParseName(path, recipe.at("model"), ModelKind::kSage);
+    options.model.kind = ParseName(path, recipe.at("model"), ModelKind::kNone);
     recipe.at("fanout").get_to(options.model.fanout);
     recipe.at("hidden").get_to(options.model.hidden);
     recipe.at("dropout").get_to(options.model.dropout);
+    recipe.at("heads").get_to(options.model.heads);
+    recipe.at("layer_norm").get_to(options.model.layer_norm);
+    recipe.at("residual").get_to(options.model.residual);
+    options.model.edge_weights = !recipe.at("ignore_edge_weights").get<bool>();
+    options.metric = ParseName(path, recipe.at("metric"), Metric::kRmse);
+    options.class_weights.balanced = recipe.at("class_weights").is_string();
+    if (!options.class_weights.balanced) {
+      const auto listed = recipe.at("class_weights").get<ByLabel>();
+      options.class_weights.by_label.assign(listed.begin(), listed.end());
+    }
+    options.strategy = ParseName(path, recipe.at("strategy"), Strategy::kPartition);
+    options.sync = ParseName(path, recipe.at("sync"), Sync::kSequential);
+    recipe.at("sync_every").get_to(options.sync_every);
+    if (const Json& limit = recipe.at("halo_limit"); !limit.is_null())
+      options.halo_limit = limit.get<uint64_t>();
     recipe.at("batch_size").get_to(options.batch_size);
     recipe.at("lr").get_to(options.lr);
     recipe.at("weight_decay").get_to(options.weight_decay);
@@ -75,12 +109,13 @@ Json ToJson(const RunProgress& progress) {
   return {{"epochs", std::move(epochs)},
           {"partial",
            {{"batches", partial.batches},
-            {"labelled", partial.labelled},
+            {"parts", partial.parts},
+            {"weight", partial.weight},
             {"loss_sum", partial.loss_sum},
             {"seconds", partial.seconds}}},
           {"best_epoch", progress.best_epoch},
           {"finished", progress.finished},
-          {"test", OrNull(progress.test)}};
+          {"test", progress.test}};
 }
 
 RunProgress ParseRunProgress(const Path& path, const Json& json) {
@@ -93,12 +128,13 @@ RunProgress ParseRunProgress(const Path& path, const Json& json) {
     }
     const Json& partial = json.at("partial");
     partial.at("batches").get_to(progress.partial.batches);
-    partial.at("labelled").get_to(progress.partial.labelled);
+    partial.at("parts").get_to(progress.partial.parts);
+    partial.at("weight").get_to(progress.partial.weight);
     partial.at("loss_sum").get_to(progress.partial.loss_sum);
     partial.at("seconds").get_to(progress.partial.seconds);
     json.at("best_epoch").get_to(progress.best_epoch);
     json.at("finished").get_to(progress.finished);
-    progress.test = OptionalNumber(json.at("test"));
+    json.at("test").get_to(progress.test);
     return progress;
   });
 }

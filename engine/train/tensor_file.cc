@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "sluice/runtime.h"
 #include "storage/format/checksum.h"
 #include "storage/io/publish.h"
 
@@ -16,14 +17,15 @@ Json HeaderOf(const std::string& sealed_note, std::span<const TensorGroup> group
   Json header = {{kMetadata, {{"format", "pt"}, {"sluice", sealed_note}}}};
   uint64_t base = 0;
   for (const TensorGroup& group : groups) {
-    for (const TensorSpec& spec : group.parameters.tensors()) {
+    const size_t element = group.wide ? sizeof(double) : sizeof(float);
+    for (const TensorSpec& spec : group.tensors) {
       header[std::string(group.prefix) + spec.name] = {
-          {"dtype", "F32"},
+          {"dtype", group.wide ? "F64" : "F32"},
           {"shape", spec.shape},
           {"data_offsets",
-           {base + (spec.floats.begin * sizeof(float)), base + (spec.floats.end * sizeof(float))}}};
+           {base + (spec.floats.begin * element), base + (spec.floats.end * element)}}};
     }
-    base += group.parameters.values().size_bytes();
+    base += group.bytes.size();
   }
   return header;
 }
@@ -31,7 +33,7 @@ Json HeaderOf(const std::string& sealed_note, std::span<const TensorGroup> group
 std::string DigestOf(std::span<const TensorGroup> groups) {
   uint64_t hash = 0;
   for (const TensorGroup& group : groups) {
-    hash = Hash(std::as_bytes(group.parameters.values()), hash);
+    hash = Hash(group.bytes, hash);
   }
   return HexDigest(hash);
 }
@@ -52,7 +54,7 @@ void WriteTensorFile(FileSystem& fs, const Path& path, const SealedFormat& forma
   StagedFile file(fs, path);
   file.Append(std::as_bytes(std::span(&header_bytes, 1)));
   file.Append(BytesOf(header));
-  for (const TensorGroup& group : groups) file.Append(std::as_bytes(group.parameters.values()));
+  for (const TensorGroup& group : groups) file.Append(group.bytes);
   file.Commit();
 }
 
@@ -75,8 +77,8 @@ Json ReadTensorFile(FileSystem& fs, const Path& path, const SealedFormat& format
     if (header != HeaderOf(sealed_note, groups)) FailDamaged(path, "its tensors are not the run's");
     uint64_t offset = sizeof header_bytes + header_bytes;
     for (const TensorGroup& group : groups) {
-      file->ReadExactly(offset, std::as_writable_bytes(group.parameters.values()));
-      offset += group.parameters.values().size_bytes();
+      file->ReadExactly(offset, group.bytes);
+      offset += group.bytes.size();
     }
     if (offset != file->Size() || note.at("tensors_digest") != DigestOf(groups)) {
       FailDamaged(path, "its tensors fail their checksum");

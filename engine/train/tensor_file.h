@@ -12,8 +12,19 @@
 namespace sluice {
 
 struct TensorGroup {
+  TensorGroup(std::string_view before, const Parameters& parameters)
+      : prefix(before), tensors(parameters.tensors()), bytes(parameters.bytes()) {}
+  // Doubles that are shaped as `parameters`.
+  TensorGroup(std::string_view before, const Parameters& parameters, std::span<double> values)
+      : prefix(before),
+        tensors(parameters.tensors()),
+        bytes(std::as_writable_bytes(values)),
+        wide(true) {}
+
   std::string_view prefix;  // Of each tensor's name.
-  const Parameters& parameters;
+  std::span<const TensorSpec> tensors;
+  std::span<std::byte> bytes;
+  bool wide = false;
 };
 
 // Atomic: `path` holds the old file or the whole new one, whatever fails.

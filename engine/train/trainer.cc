@@ -1,15 +1,15 @@
-// The training loop: batches from a Loader, steps by the learner, and a checkpoint now and then.
+// The training loop: epochs by a strategy, a score after each, and a checkpoint now and then.
 #include "engine/train/trainer.h"
 
 #include <algorithm>
 #include <cmath>
 #include <optional>
 
-#include "engine/nn/forward.h"
-#include "engine/nn/learner.h"
-#include "engine/pipeline/loader.h"
-#include "engine/pipeline/row_pass.h"
+#include "engine/sample/norms.h"
+#include "engine/train/class_weights.h"
 #include "engine/train/run_folder.h"
+#include "engine/train/scorer.h"
+#include "engine/train/training_job.h"
 #include "storage/base/fail.h"
 #include "storage/base/stopwatch.h"
 #include "storage/io/publish.h"
@@ -30,62 +30,56 @@ void CheckTrainable(const StoredDataset& dataset) {
   require(info.feature_dim > 0, "features", "--features");
   require(info.label_kind != LabelKind::kNone, "labels", "--labels");
   require(info.train > 0, "training nodes", "--split or --train");
-  if (info.label_kind != LabelKind::kClass) {
-    Fail(ErrorKind::kInput, "{}: has {} labels, but training takes one class for each node",
-         dataset.folder().string(), Name(info.label_kind));
-  }
 }
 
-LoaderPlan PlanTraining(const Resources& resources, const StoredDataset& dataset,
-                        const RunConfig& config) {
-  const TrainOptions& options = config.options;
-  const DatasetInfo& info = dataset.info();
-  const ModelShape shape = config.shape();
-  const auto bound = [&](uint64_t nodes) {
-    return BoundHops(dataset.manifest(), std::min<uint64_t>(options.batch_size, nodes),
-                     options.model.fanout);
-  };
-  const std::vector<HopBound> largest = bound(std::max({info.train, info.valid, info.test}));
-  const int threads = resources.pool.threads();
-  const uint64_t step_bytes = std::max(GradientFootprint(shape, bound(info.train), threads),
-                                       LayersFootprint(shape, largest, threads, Passes::kForward));
-  const uint64_t state_bytes = ((Checkpoint::kParameterSets + 1) * shape.Footprint()) +
-                               (options.epochs * kHistoryBytesPerEpoch);
-  return PlanLoader(resources, dataset,
-                    {.hops = largest,
-                     .precision = options.precision,
-                     .batches = CeilDiv(info.train, options.batch_size),
-                     .epochs = options.epochs,
-                     .compute_bytes = step_bytes + state_bytes,
-                     .batch_size = options.batch_size});
+uint64_t LoopFootprint(const RunConfig& config, const Model& model) {
+  return Checkpoint::Footprint(config, model.tensors()) +
+         Scorer::Footprint(config.classes, config.metric()) +
+         (config.options.epochs * kHistoryBytesPerEpoch) +
+         (config.options.class_weights.balanced ? kBalancingBytes : 0);
+}
+
+void NoteWhatHasNoEffect(const TrainingJob& job, bool resumes) {
+  const TrainOptions& options = job.options();
+  const DatasetInfo& info = job.dataset.info();
+  Monitor& monitor = job.resources.monitor;
+  if (options.resume && !resumes) monitor.Notice("there is no run to resume: starting it");
+  if (options.patience > 0 && info.valid == 0) {
+    monitor.Notice("--patience has no effect: the data set has no validation nodes");
+  }
+  if (info.weighted && options.model.edge_weights && !job.model.gathering(0).weights) {
+    monitor.Notice(fmt::format("--model {} does not use the edge weights; gcn and sgc do",
+                               Name(options.model.kind)));
+  }
+  if (options.model.fanout.size() == 1 && (options.model.layer_norm || options.model.residual)) {
+    monitor.Notice("--layer-norm and --residual have no effect: one layer is not hidden");
+  }
 }
 
 class Trainer {
  public:
-  Trainer(const Resources& resources, const StoredDataset& dataset, const RunConfig& config,
-          const LoaderPlan& plan, bool resumes)
-      : monitor_(resources.monitor),
-        dataset_(dataset),
-        options_(config.options),
-        keys_(options_.seed),
-        compute_{resources.pool, resources.memory, options_.precision},
-        history_(resources.memory.Reserve(options_.epochs * kHistoryBytesPerEpoch, "the history")),
-        state_(resources.memory, config.shape()),
-        progress_(state_.progress),
-        gradient_(resources.memory, config.shape()),
-        loader_(resources, dataset, plan) {
-    state_.learner.weights.Initialise(keys_.Weights());
+  Trainer(const TrainingJob& job, TrainingStrategy& strategy, bool resumes)
+      : job_(job),
+        strategy_(strategy),
+        monitor_(job.resources.monitor),
+        options_(job.options()),
+        metric_(job.config.metric()),
+        history_(
+            job.resources.memory.Reserve(options_.epochs * kHistoryBytesPerEpoch, "the history")),
+        state_(job.resources.memory, job.config, job.model.tensors()),
+        progress_(state_.progress) {
+    state_.weights.Initialise(RunKeys(options_.seed).Weights());
     if (resumes) {
-      writer_ = RunWriter::Resume(resources.fs, config, state_);
+      writer_ = RunWriter::Resume(job.resources.fs, job.config, state_);
       monitor_.Notice(fmt::format("resuming after {} epochs and {} batches",
                                   progress_.epochs.size(), progress_.partial.batches));
     } else if (!options_.out.empty()) {
-      writer_ = RunWriter::Create(resources.fs, config, state_);
+      writer_ = RunWriter::Create(job.resources.fs, job.config, state_);
     }
   }
 
   TrainReport Run() {
-    const uint64_t first_step = state_.learner.steps;
+    const uint64_t first_step = state_.optimiser.steps;
     try {
       while (progress_.epochs.size() < options_.epochs && !OutOfPatience()) {
         TrainEpoch();
@@ -100,15 +94,17 @@ class Trainer {
       if (error.kind() != ErrorKind::kInterrupted || !writer_) throw;
       Save();
       Fail(ErrorKind::kInterrupted,
-           "interrupted after step {}, which is saved; go on with --resume", state_.learner.steps);
+           "interrupted after step {}, which is saved; go on with --resume",
+           state_.optimiser.steps);
     }
     progress_.finished = true;
     Save();
 
-    TrainReport report = ReportOf(progress_, state_.learner.weights.Digest());
+    TrainReport report = ReportOf(job_.config, progress_, state_.weights.Digest());
     report.resumed_at_step = first_step;
     report.profile = profile_;
-    RecordStorage(loader_.scanner(), report.profile);
+    strategy_.Record(report.profile);
+    job_.devices.Record(job_.resources.memory, report.profile);
     return report;
   }
 
@@ -118,55 +114,39 @@ class Trainer {
            progress_.epochs.size() >= uint64_t{progress_.best_epoch} + options_.patience;
   }
 
-  BatchSpec SpecOf(Split split, RandomKey key) const {
-    return {.seeds = &dataset_.file(Name(split)),
-            .seed_bytes = dataset_.manifest().id_bytes,
-            .batch_size = options_.batch_size,
-            .shuffle = split == Split::kTrain,
-            .labels = true,
-            .fanout = options_.model.fanout,
-            .key = key};
+  void TrainEpoch() {
+    const std::string stage =
+        fmt::format("epoch {}/{}", progress_.epochs.size() + 1, options_.epochs);
+    strategy_.TrainEpoch(
+        state_, profile_,
+        {.report = [&](uint64_t done,
+                       uint64_t total) { monitor_.Report({stage, "batches", done, total}); },
+         .checkpoint_due = [&] { return since_save_.Seconds() >= options_.checkpoint_seconds; },
+         .checkpoint = [&] { Save(); }});
+    if (progress_.partial.weight == 0) {
+      Fail(ErrorKind::kInput, "{}: none of its training nodes has a label{}; check --labels",
+           job_.dataset.folder().string(),
+           job_.objective.class_weights.empty() ? "" : " whose weight is above 0");
+    }
   }
 
-  void TrainEpoch() {
-    const size_t epoch = progress_.epochs.size();
-    const BatchSpec spec = SpecOf(Split::kTrain, keys_.Batches(epoch));
-    const std::string stage = fmt::format("epoch {}/{}", epoch + 1, options_.epochs);
-    PartialEpoch& partial = progress_.partial;
-    monitor_.Report({stage, "batches", partial.batches, spec.batches()});
-    Stopwatch watch;
-    loader_.Run(spec, partial.batches, profile_, [&](const Batch& batch) {
-      const Dropout dropout{options_.model.dropout, keys_.Dropout(epoch, batch.sample.index)};
-      const BatchLoss loss =
-          ComputeGradient(compute_, state_.learner.weights, batch, dropout, gradient_);
-      if (!std::isfinite(loss.mean)) FailDiverged();
-      if (loss.labelled > 0)
-        AdamStep(state_.learner, gradient_, options_.lr, options_.weight_decay);
-      ++partial.batches;
-      partial.labelled += loss.labelled;
-      partial.loss_sum += loss.mean * static_cast<double>(loss.labelled);
-      partial.seconds += watch.Lap();
-      if (since_save_.Seconds() >= options_.checkpoint_seconds) Save();
-      monitor_.Report({stage, "batches", partial.batches, spec.batches()});
-    });
-    if (partial.labelled == 0) {
-      Fail(ErrorKind::kInput, "{}: none of its training nodes has a label; check --labels",
-           dataset_.folder().string());
-    }
+  bool Beats(const std::optional<double>& score, const std::optional<double>& best) const {
+    if (!score || !best) return true;
+    return metric_ == Metric::kRmse ? *score < *best : *score > *best;
   }
 
   void EndEpoch() {
     const PartialEpoch& partial = progress_.partial;
     const EpochReport epoch{.seconds = partial.seconds,
-                            .loss = partial.loss_sum / static_cast<double>(partial.labelled),
-                            .valid = Evaluate(Split::kValid, state_.learner.weights)};
-    const bool best = progress_.best_epoch == 0 || !epoch.valid ||
-                      epoch.valid > progress_.epochs[progress_.best_epoch - 1].valid;
+                            .loss = partial.loss_sum / partial.weight,
+                            .valid = ScoreOf(Evaluate(Split::kValid, state_.weights), metric_)};
+    const bool best = progress_.best_epoch == 0 ||
+                      Beats(epoch.valid, progress_.epochs[progress_.best_epoch - 1].valid);
     progress_.epochs.push_back(epoch);
     progress_.partial = {};
     if (best) {
       progress_.best_epoch = progress_.epochs.size();
-      state_.best.CopyFrom(state_.learner.weights);
+      state_.best.CopyFrom(state_.weights);
     }
     Save();
     monitor_.Notice(fmt::format(
@@ -174,58 +154,51 @@ class Trainer {
         epoch.loss, epoch.valid ? fmt::format(", valid {:.4f}", *epoch.valid) : "", epoch.seconds));
   }
 
-  // The accuracy over the split's labelled nodes, if it has any.
-  std::optional<double> Evaluate(Split split, const Parameters& weights) {
-    if (SplitSize(dataset_.info(), split) == 0) return std::nullopt;
+  Scores Evaluate(Split split, const Parameters& weights) {
+    const uint64_t nodes = SplitSize(job_.dataset.info(), split);
+    if (nodes == 0) return {};
     const Stopwatch watch;
-    const BatchSpec spec = SpecOf(split, keys_.Evaluation());
     const std::string_view stage = split == Split::kValid ? "validating" : "testing";
-    monitor_.Report({stage, "batches", 0, spec.batches()});
-    uint64_t labelled = 0;
-    uint64_t right = 0;
-    Profile unused;
-    loader_.Run(spec, 0, unused, [&](const Batch& batch) {
-      const BatchOutput logits = Logits(compute_, weights, batch);
-      const Array<int32_t>& labels = batch.sample.labels;
-      for (size_t row = 0; row < labels.size(); ++row) {
-        const std::span<const float> scores(logits.Row(row), weights.shape().classes);
-        labelled += static_cast<uint64_t>(labels[row] != kUnlabelled);
-        right +=
-            static_cast<uint64_t>(std::ranges::max_element(scores) - scores.begin() == labels[row]);
-      }
-      monitor_.Report({stage, "batches", batch.sample.index + 1, spec.batches()});
+    monitor_.Report({stage, "nodes", 0, nodes});
+    Scorer scorer(job_.resources, job_.config.label_kind, job_.config.classes, metric_, nodes);
+    uint64_t done = 0;
+    strategy_.Infer(split, weights, [&](const SampledBatch& batch, std::span<const float> outputs) {
+      CheckFinite(outputs);
+      scorer.Add(job_.objective.Read(batch.labels.span()), outputs);
+      monitor_.Report({stage, "nodes", done += batch.seeds.size(), nodes});
     });
+    Scores scores = scorer.Finish();
+    if (!scores.empty() && !ScoreOf(scores, metric_)) {
+      monitor_.NoticeOnce(
+          fmt::format("the {} nodes have no ROC AUC: no label is true of some and false of others",
+                      Name(split)));
+    }
     profile_.evaluation_seconds += watch.Seconds();
-    if (labelled == 0) return std::nullopt;
-    return static_cast<double>(right) / static_cast<double>(labelled);
+    return scores;
+  }
+
+  void CheckFinite(std::span<const float> values) const {
+    if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); }))
+      job_.FailDiverged();
   }
 
   void Save() {
     const Stopwatch watch;
-    const auto finite = [](float weight) { return std::isfinite(weight); };
-    if (!std::ranges::all_of(state_.learner.weights.values(), finite)) FailDiverged();
+    CheckFinite(state_.weights.values());
+    if (state_.averager && !state_.averager->finite()) job_.FailDiverged();
     if (writer_) writer_->Save(state_);
     profile_.checkpoint_seconds += watch.Seconds();
     since_save_ = {};
   }
 
-  [[noreturn]] void FailDiverged() const {
-    Fail(ErrorKind::kDiverged,
-         "training diverged near step {}: the loss or a weight is not finite. The last good "
-         "checkpoint is kept; lower --lr (now {}) or scale the features",
-         state_.learner.steps + 1, options_.lr);
-  }
-
+  const TrainingJob& job_;
+  TrainingStrategy& strategy_;
   Monitor& monitor_;
-  const StoredDataset& dataset_;
   const TrainOptions& options_;
-  RunKeys keys_;
-  Compute compute_;
+  Metric metric_;
   Reservation history_;
   Checkpoint state_;
   RunProgress& progress_;
-  Parameters gradient_;
-  Loader loader_;
   std::optional<RunWriter> writer_;
   Stopwatch since_save_;
   Profile profile_;
@@ -234,9 +207,10 @@ class Trainer {
 }  // namespace
 
 TrainReport Train(const Resources& resources, const Path& dataset_folder,
-                  const TrainOptions& options) {
+                  const TrainOptions& options, const DeviceOpener& open_devices) {
   CheckOptions(options);
   const StoredDataset dataset(resources, dataset_folder);
+  const DatasetInfo& info = dataset.info();
   CheckTrainable(dataset);
   const bool exists = !options.out.empty() && IsRunFolder(resources.fs, options.out);
   if (exists && !options.resume && !options.force) {
@@ -249,20 +223,36 @@ TrainReport Train(const Resources& resources, const Path& dataset_folder,
   }
   const RunConfig config{.options = options,
                          .dataset = std::filesystem::absolute(dataset_folder).lexically_normal(),
-                         .dataset_digest = dataset.info().digest,
-                         .feature_dim = dataset.info().feature_dim,
-                         .classes = dataset.info().classes};
-  const LoaderPlan plan = PlanTraining(resources, dataset, config);
-  TrainReport report = ReportOf({}, "");
+                         .dataset_digest = info.digest,
+                         .feature_dim = info.feature_dim,
+                         .classes = info.classes,
+                         .label_kind = info.label_kind,
+                         .weighted = info.weighted};
+  TrainReport report = ReportOf(config, {}, "");
+  const Devices devices = open_devices(resources);
+  TrainingJob job{resources,
+                  dataset,
+                  config,
+                  devices,
+                  config.MakeModel(),
+                  {info.label_kind, info.classes,
+                   NamedClassWeights(resources, dataset, options.class_weights)}};
+  job.loop_bytes = LoopFootprint(config, job.model);
+  const auto strategy =
+      options.strategy == Strategy::kExact ? PlanExact(job) : PlanPartitioned(job);
+  Plan plan = strategy->plan();
+  plan.scratch_bytes +=
+      Scorer::ScratchBytes(std::max(info.valid, info.test), info.classes, config.metric());
+  if (plan.scratch_bytes > 0) resources.scratch.Require(plan.scratch_bytes);
   if (!options.dry_run) {
-    if (options.resume && !exists)
-      resources.monitor.Notice("there is no run to resume: starting it");
-    if (options.patience > 0 && dataset.info().valid == 0) {
-      resources.monitor.Notice("--patience has no effect: the data set has no validation nodes");
-    }
-    report = Trainer(resources, dataset, config, plan, options.resume && exists).Run();
+    const bool resumes = options.resume && exists;
+    NoteWhatHasNoEffect(job, resumes);
+    job.norms = SaveNorms(resources, dataset, job.model.gathering(0));
+    if (options.class_weights.balanced)
+      job.objective.class_weights = BalancedClassWeights(resources, dataset);
+    report = Trainer(job, *strategy, resumes).Run();
   }
-  report.plan = plan.summary;
+  report.plan = plan;
   return report;
 }
 

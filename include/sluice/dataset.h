@@ -8,11 +8,11 @@
 #include <string_view>
 #include <vector>
 
+#include "sluice/feature_type.h"
 #include "sluice/formats.h"
 
 namespace sluice {
 
-enum class FeatureType { kF32, kF16, kBf16 };
 enum class LabelKind { kNone, kClass, kMultiLabel, kReal };
 enum class Split { kTrain, kValid, kTest };
 

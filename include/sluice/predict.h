@@ -22,6 +22,8 @@ struct PredictOptions {
   // scaling.
   std::filesystem::path dataset;
   bool embeddings = false;  // Write the last hidden layer instead of predictions.
+  // Write the probability of every class. Several labels and real values always get a column each.
+  bool scores = false;
 
   // For chosen nodes. Each is the run's unless given.
   std::vector<int> fanout;

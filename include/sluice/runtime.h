@@ -7,6 +7,7 @@
 #include <stop_token>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace sluice {
 
@@ -34,6 +35,18 @@ enum class MemoryScope {
   kProcess,  // `memory` bounds the peak RSS of the whole process, code and libraries included.
 };
 
+enum class DeviceKind { kCpu, kCuda };
+
+struct DeviceId {
+  bool operator==(const DeviceId&) const = default;
+
+  DeviceKind kind = DeviceKind::kCpu;
+  int index = 0;  // Of a GPU, as CUDA counts them.
+};
+
+// "cpu", "cuda:0".
+std::string Name(DeviceId device);
+
 struct EngineOptions {
   uint64_t memory = 0;  // Bytes. 0: half of what the machine or container has free.
   MemoryScope memory_scope = MemoryScope::kEngine;
@@ -41,6 +54,13 @@ struct EngineOptions {
   IoBackend io = IoBackend::kAuto;
   std::filesystem::path scratch;  // Empty: the folder that holds the output.
   uint64_t scratch_limit = 0;     // Bytes. 0: no limit.
+
+  // Where models compute: GPUs, or CPUs that share the threads. Empty: the first GPU if there is
+  // one, else the CPU. Prediction uses the first.
+  std::vector<DeviceId> devices;
+  // Bytes, for each device. 0: on a GPU, nine tenths of what is free. A CPU's come out of `memory`,
+  // and with 0 it has no limit but that.
+  uint64_t device_memory = 0;
 };
 
 struct Progress {

@@ -3,11 +3,14 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
+#include "sluice/dataset.h"
 #include "sluice/runtime.h"
 
 namespace sluice {
@@ -15,7 +18,35 @@ namespace sluice {
 // A fan-out that takes every neighbour.
 inline constexpr int kAllNeighbours = -1;
 
-enum class ModelKind { kSage };  // GraphSAGE with mean aggregation, as PyG's SAGEConv.
+// Each is as PyG defines it.
+enum class ModelKind {
+  kSage,  // SAGEConv, with mean aggregation.
+  kGcn,   // GCNConv.
+  kGat,   // GATConv.
+  kGin,   // GINConv, with a two-layer MLP.
+  kSgc,   // SGConv, with a hop for each entry of the fan-out.
+  kNone,  // An MLP on each node's own features, with a layer for each entry of the fan-out.
+};
+
+enum class Metric {
+  kAuto,  // Accuracy for classes, micro F1 for several labels, RMSE for real values.
+  kAccuracy,
+  kMicroF1,
+  kMacroF1,
+  kRocAuc,
+  kRmse,
+};
+
+enum class Strategy {
+  kExact,      // Samples the whole graph. Several devices share each batch.
+  kPartition,  // Trains on one part and its halo at a time. It needs a partitioned data set.
+};
+
+// What the parts of Strategy::kPartition do with the model.
+enum class Sync {
+  kAverage,     // Each trains a copy, with an optimiser of its own, and the copies are averaged.
+  kSequential,  // Each passes it to the next. For one device.
+};
 
 enum class Precision {
   kFp32,
@@ -23,25 +54,45 @@ enum class Precision {
 };
 
 std::string_view Name(ModelKind kind);
+std::string_view Name(Metric metric);
+std::string_view Name(Strategy strategy);
+std::string_view Name(Sync sync);
 std::string_view Name(Precision precision);
 
 struct ModelOptions {
   ModelKind kind = ModelKind::kSage;
   std::vector<int> fanout = {10, 10, 10};  // From the seeds outwards. One layer for each hop.
   uint32_t hidden = 256;
-  double dropout = 0.5;  // Between layers.
+  double dropout = 0.5;      // Between layers.
+  uint32_t heads = 4;        // GAT's. They share `hidden`; the last layer has one.
+  bool layer_norm = false;   // Before each ReLU between layers.
+  bool residual = false;     // Each hidden layer adds its input, the first through a linear map.
+  bool edge_weights = true;  // GCN and SGC use the data set's, if it has any.
+};
+
+// How much each class counts in the loss; with several labels, each label's positives.
+struct ClassWeights {
+  bool balanced = false;  // Inversely to how often it occurs among the training nodes.
+  std::vector<std::pair<std::string, double>> by_label;  // Otherwise these, and 1 for the rest.
 };
 
 struct TrainOptions {
   ModelOptions model;
   uint32_t epochs = 10;
-  uint32_t batch_size = 1024;
-  double lr = 0.003;        // Adam's.
-  double weight_decay = 0;  // Added to the gradient, as in torch.optim.Adam.
+  uint32_t batch_size = 1024;  // The nodes in one step, over all the devices that take it.
+  double lr = 0.003;           // Adam's.
+  double weight_decay = 0;     // Added to the gradient, as in torch.optim.Adam.
   Precision precision = Precision::kFp32;
-  uint32_t patience =
-      0;  // Stop after this many epochs without a better validation score; 0: never.
+  uint32_t patience = 0;  // Stop after this many epochs with no better score; 0: never.
   uint64_t seed = 0;
+  Metric metric = Metric::kAuto;  // It chooses the best epoch.
+  ClassWeights class_weights;
+
+  Strategy strategy = Strategy::kExact;
+  // These three are for Strategy::kPartition.
+  Sync sync = Sync::kAverage;
+  uint32_t sync_every = 0;             // Parts between averages. 0: all, once an epoch.
+  std::optional<uint64_t> halo_limit;  // Keep only this many of a halo's nodes, the best connected.
 
   std::filesystem::path out;        // The run folder. If empty, nothing is saved.
   double checkpoint_seconds = 300;  // Between checkpoints within an epoch.
@@ -68,6 +119,11 @@ struct Plan {
   bool features_fit = false;    // They are read once and kept, so there are no passes.
   bool dataset_fits = false;    // So is everything else.
   uint64_t scratch_bytes = 0;
+
+  uint64_t minimum_device_memory = 0;  // 0 for a CPU that has no budget of its own.
+  uint64_t device_rows = 0;  // Feature rows that stay on each device; or those of the largest part.
+  uint32_t parts = 0;        // That have training nodes, with Strategy::kPartition.
+  bool parts_overlap = false;  // The next part is paged in while one trains.
 };
 
 // What a job did. Loading runs beside compute, so the times can add up to more than the wall time.
@@ -93,14 +149,23 @@ struct Profile {
   uint64_t cached_windows = 0;      // Nothing was.
   uint64_t rows_per_batch = 0;     // Distinct input rows: the median over an epoch's first batches.
   uint64_t peak_engine_bytes = 0;  // Of what the engine allocated.
+
+  std::vector<std::string> devices;
+  uint64_t peak_device_bytes = 0;  // Of any that has a budget of its own.
+  uint64_t context_bytes = 0;      // Host memory that CUDA took at its start, outside the budget.
+  uint64_t uploaded_bytes = 0;     // Through the staging buffers.
+  uint64_t parts_paged = 0;        // The visits to a part that was not on the device.
+  double paging_wait_seconds = 0;  // Compute waited for one.
 };
 
 struct TrainReport {
   std::vector<EpochReport> epochs;  // Those before a resume too.
-  std::string metric;               // What `valid` and `test` measure: "accuracy".
+  std::string metric;               // The Name of what `valid` and `test` measure.
   uint32_t best_epoch = 0;          // From 1. The last, without validation nodes.
   std::optional<double> test;       // With the best epoch's weights.
-  std::string weights_digest;       // After the last step.
+  // Every metric that suits the labels, likewise; but ROC AUC only if it is `metric`.
+  std::map<std::string, double> test_scores;
+  std::string weights_digest;  // After the last step.
   uint64_t resumed_at_step = 0;
   Plan plan;
   Profile profile;  // Of this call. The window counters and the first five times omit evaluation.
@@ -111,6 +176,7 @@ struct RunInfo {
   std::filesystem::path dataset;
   uint32_t feature_dim = 0;
   uint32_t classes = 0;
+  LabelKind label_kind = LabelKind::kClass;
   uint64_t parameters = 0;
   uint64_t steps = 0;
   bool finished = false;

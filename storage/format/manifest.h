@@ -38,8 +38,6 @@ inline constexpr std::string_view kHaloFeaturesFile = "halo-features";  // A row
 inline constexpr std::string_view kRanksFile = "ranks";  // Ids, by node. See storage/ids/ranks.h.
 inline constexpr std::string_view kRankedNodesFile = "ranked-nodes";  // Ids, by rank.
 
-constexpr uint32_t ElementBytes(FeatureType type) { return type == FeatureType::kF32 ? 4 : 2; }
-
 // The narrowest stored id, 4 or 8 bytes, for a graph of `nodes`.
 constexpr uint32_t IdBytesFor(uint64_t nodes) { return nodes <= uint64_t{1} << 32 ? 4 : 8; }
 

@@ -84,8 +84,11 @@ Buffer::~Buffer() {
   if (manager_ != nullptr) manager_->Free(*this);
 }
 
-BufferManager::BufferManager(uint64_t budget, uint64_t overhead)
-    : budget_(budget), overhead_(overhead), limit_(budget - std::min(budget, overhead)) {}
+BufferManager::BufferManager(uint64_t budget, uint64_t overhead, std::string_view flag)
+    : budget_(budget),
+      overhead_(overhead),
+      limit_(budget - std::min(budget, overhead)),
+      flag_(flag) {}
 
 BufferManager::~BufferManager() {
   chunks_.clear();
@@ -118,8 +121,8 @@ void BufferManager::Require(uint64_t bytes, std::string_view what,
                             std::string_view alternative) const {
   if (bytes <= available()) return;
   const uint64_t least = BudgetFor(bytes);
-  Fail(ErrorKind::kBudget, "{} needs {} but --memory is {}; raise it to {}MiB{}", what,
-       FormatBytes(least), FormatBytes(budget_), least / MiB(1), alternative);
+  Fail(ErrorKind::kBudget, "{} needs {} but {} is {}; raise it to {}MiB{}", what,
+       FormatBytes(least), flag_, FormatBytes(budget_), least / MiB(1), alternative);
 }
 
 Reservation BufferManager::Reserve(uint64_t bytes, std::string_view what) {
@@ -153,9 +156,9 @@ void BufferManager::AdmitWork(uint64_t bytes, std::string_view what) {
     }
   }
   if (bytes > available() - stats_.cached) {
-    Fail(ErrorKind::kBudget, "cannot hold {} more for {}: {} of {} is in use; raise --memory",
+    Fail(ErrorKind::kBudget, "cannot hold {} more for {}: {} of {} is in use; raise {}",
          FormatBytes(bytes), what, FormatBytes(overhead_ + stats_.working + stats_.cached),
-         FormatBytes(budget_));
+         FormatBytes(budget_), flag_);
   }
   stats_.working += bytes;
 }

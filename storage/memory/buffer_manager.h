@@ -115,8 +115,9 @@ struct MemoryStats {
 class BufferManager {
  public:
   // `budget` is what the user allowed, and `overhead` the part of it that the process has spent
-  // on code, stacks and small allocations.
-  explicit BufferManager(uint64_t budget, uint64_t overhead = 0);
+  // on code, stacks and small allocations. Errors name `flag`, which outlives the manager.
+  explicit BufferManager(uint64_t budget, uint64_t overhead = 0,
+                         std::string_view flag = "--memory");
   BufferManager(const BufferManager&) = delete;
   BufferManager& operator=(const BufferManager&) = delete;
   ~BufferManager();
@@ -178,6 +179,7 @@ class BufferManager {
   uint64_t budget_;
   uint64_t overhead_;
   uint64_t limit_;
+  std::string_view flag_;
 
   mutable std::recursive_mutex mutex_;
   MemoryStats stats_;

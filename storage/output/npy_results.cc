@@ -62,7 +62,7 @@ class NpyResults final : public ResultFile {
         label_(!IntegerLabels(spec).empty(), LongestLabel(spec)),
         buffer_(resources.memory.Allocate(kNpyResultsBytes, "the output")),
         file_(fs_, spec.path) {
-    if (!spec.embeddings()) {
+    if (!spec.vectors()) {
       const std::string fields =
           fmt::format("[('node', {}), ('{}', {}){}]", id_.descr(), spec.class_column(),
                       label_.descr(), spec.assignment ? "" : ", ('score', '<f4')");
@@ -76,7 +76,7 @@ class NpyResults final : public ResultFile {
   }
 
   void Write(const ResultRows& rows) override {
-    if (spec_.embeddings()) {
+    if (spec_.vectors()) {
       file_.Append(std::as_bytes(std::span(rows.values, rows.ids.size() * spec_.dim)));
       if (!ids_file_) return;
     }
@@ -86,7 +86,7 @@ class NpyResults final : public ResultFile {
       std::byte* end = buffer_.data();
       for (size_t row = first; row < std::min(first + group, rows.ids.size()); ++row) {
         end = id_.Write(rows.ids[row], end);
-        if (spec_.embeddings()) continue;
+        if (spec_.vectors()) continue;
         end = label_.Write(spec_.labels[rows.classes[row]], end);
         if (spec_.assignment) continue;
         std::memcpy(end, &rows.values[row], sizeof(float));
@@ -101,7 +101,7 @@ class NpyResults final : public ResultFile {
     if (ids_file_) {
       fs_.Remove(spec_.path);
       ids_file_->Commit();
-    } else if (spec_.embeddings()) {
+    } else if (spec_.vectors()) {
       fs_.Remove(IdsPathOf(spec_.path));
     }
     file_.Commit();

@@ -16,7 +16,8 @@ ResultFormat FormatOf(const ResultSpec& spec) {
   if (extension == ".csv") return ResultFormat::kCsv;
   if (extension == ".parquet") return ResultFormat::kParquet;
   if (extension == ".npy") return ResultFormat::kNpy;
-  if (extension == ".txt" && spec.embeddings()) return ResultFormat::kWord2Vec;
+  if (extension == ".txt" && spec.vectors() && spec.column_names.empty())
+    return ResultFormat::kWord2Vec;
   if (spec.assignment && IsMetisPartName(spec.path)) return ResultFormat::kMetisParts;
   Fail(ErrorKind::kUsage, "{} is \"{}\", but must end in .csv, .parquet or .npy, or for {}",
        spec.assignment ? "--assignment" : "--out", spec.path.string(),
@@ -46,8 +47,7 @@ void ResultFile::Check(FileSystem& fs, const ResultSpec& spec, bool force) {
   const ResultFormat format = FormatOf(spec);
   if (format == ResultFormat::kParquet) RequireParquet(spec.path);
   CheckIsFree(fs, spec.path, force);
-  if (format == ResultFormat::kNpy && spec.embeddings())
-    CheckIsFree(fs, IdsPathOf(spec.path), force);
+  if (format == ResultFormat::kNpy && spec.vectors()) CheckIsFree(fs, IdsPathOf(spec.path), force);
 }
 
 size_t ResultFile::BatchRows(const ResultSpec& spec) {

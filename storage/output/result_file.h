@@ -19,25 +19,26 @@ enum class ResultFormat { kCsv, kParquet, kNpy, kWord2Vec, kMetisParts };
 bool IsMetisPartName(const Path& path);
 
 struct ResultSpec {
-  bool embeddings() const { return dim > 0; }
-  size_t values_per_row() const { return embeddings() ? dim : size_t{!assignment}; }
+  bool vectors() const { return dim > 0; }
+  size_t values_per_row() const { return vectors() ? dim : size_t{!assignment}; }
   std::string class_column() const { return assignment ? "part" : "prediction"; }
 
   Path path;
   uint64_t rows = 0;
-  uint32_t dim = 0;         // Of embeddings. 0 for predictions, which are a class and its score.
-  bool assignment = false;  // The class is a part, and has no score.
-  std::vector<std::string> labels;  // The name of each class.
-  bool integer_ids = false;         // Whether every id fits int64.
-  uint32_t longest_id = 0;          // Otherwise, in bytes.
-  bool ids_are_rows = false;        // Whether row i is about the node with id i.
-  bool raw_text = false;            // In CSV, leave text that a spreadsheet would run as it is.
+  uint32_t dim = 0;                       // Of each node's vector. 0 for a class and its score.
+  std::vector<std::string> column_names;  // Of the vector's values. None for embeddings.
+  bool assignment = false;                // The class is a part, and has no score.
+  std::vector<std::string> labels;        // The name of each class.
+  bool integer_ids = false;               // Whether every id fits int64.
+  uint32_t longest_id = 0;                // Otherwise, in bytes.
+  bool ids_are_rows = false;              // Whether row i is about the node with id i.
+  bool raw_text = false;  // In CSV, leave text that a spreadsheet would run as it is.
 };
 
 struct ResultRows {
   std::span<const std::string_view> ids;
   const uint32_t* classes = nullptr;  // For predictions.
-  const float* values = nullptr;      // Scores, or embeddings.
+  const float* values = nullptr;      // Scores, or vectors.
 };
 
 class ResultFile {

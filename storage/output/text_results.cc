@@ -73,9 +73,14 @@ class TextResults final : public ResultFile {
   std::string Header() const {
     if (format_ == ResultFormat::kMetisParts) return "";
     if (format_ == ResultFormat::kWord2Vec) return fmt::format("{} {}\n", spec_.rows, spec_.dim);
-    if (!spec_.embeddings()) return spec_.assignment ? "node,part\n" : "node,prediction,score\n";
+    if (!spec_.vectors()) return spec_.assignment ? "node,part\n" : "node,prediction,score\n";
     std::string header = "node";
-    for (uint32_t column = 0; column < spec_.dim; ++column) header += fmt::format(",e{}", column);
+    for (uint32_t column = 0; column < spec_.dim; ++column) {
+      const std::string name =
+          spec_.column_names.empty() ? fmt::format("e{}", column) : spec_.column_names[column];
+      std::string cell(CellBytes(name.size()), '\0');
+      header.append(",").append(cell.data(), WriteCsvCell(name, spec_.raw_text, cell.data()));
+    }
     return header + "\n";
   }
 
@@ -94,7 +99,7 @@ class TextResults final : public ResultFile {
            "{}: word2vec text has no quoting, so it cannot hold the id {}; write .parquet instead",
            spec_.path.string(), Quote(id));
     }
-    if (!spec_.embeddings()) {
+    if (!spec_.vectors()) {
       *out++ = ',';
       out = WriteCsvCell(spec_.labels[rows.classes[row]], spec_.raw_text, out);
     }

@@ -22,6 +22,9 @@ constexpr uint64_t kPageBytes = KiB(256);
 constexpr uint64_t kArrowBytes = (4 * kGroupBytes) + MiB(8);
 // Every group's metadata stays until the footer is written.
 constexpr uint64_t kMetadataBytesPerGroup = KiB(8);
+// A named column adds this much to that, and has buffers of its own.
+constexpr uint64_t kMetadataBytesPerColumn = KiB(2);
+constexpr uint64_t kArrowBytesPerColumn = KiB(16);
 constexpr size_t kRowsPerStep = 256;
 
 uint64_t RowsPerGroup(const ResultSpec& spec) {
@@ -31,7 +34,8 @@ uint64_t RowsPerGroup(const ResultSpec& spec) {
 }
 
 uint64_t MetadataBytes(const ResultSpec& spec) {
-  return CeilDiv(spec.rows, RowsPerGroup(spec)) * kMetadataBytesPerGroup;
+  return CeilDiv(spec.rows, RowsPerGroup(spec)) *
+         (kMetadataBytesPerGroup + (spec.column_names.size() * kMetadataBytesPerColumn));
 }
 
 NodePtr Floats(const std::string& name) {
@@ -55,7 +59,9 @@ class ParquetResults final : public ResultFile {
         definitions_(spec.dim, 1),
         repetitions_(spec.dim, 1) {
     parquet::schema::NodeVector fields = {Words("node", spec.integer_ids)};
-    if (spec.embeddings()) {
+    if (!spec.column_names.empty()) {
+      for (const std::string& name : spec.column_names) fields.push_back(Floats(name));
+    } else if (spec.vectors()) {
       repetitions_[0] = 0;
       const NodePtr list = GroupNode::Make("list", Repetition::REPEATED, {Floats("element")});
       fields.push_back(
@@ -106,14 +112,20 @@ class ParquetResults final : public ResultFile {
     const auto floats = [&](int column) {
       return static_cast<parquet::FloatWriter*>(group_->column(column));
     };
-    if (!spec_.embeddings()) {
+    if (!spec_.vectors()) {
       WriteWords(1, integer_labels_, count, [&](size_t i) -> std::string_view {
         return spec_.labels[rows.classes[first + i]];
       });
       if (!spec_.assignment) floats(2)->WriteBatch(count, nullptr, nullptr, rows.values + first);
       return;
     }
-    for (size_t row = first; row < first + count; ++row) {
+    for (size_t column = 0; column < spec_.column_names.size(); ++column) {
+      std::array<float, kRowsPerStep> values;
+      for (size_t i = 0; i < count; ++i)
+        values[i] = rows.values[((first + i) * spec_.dim) + column];
+      floats(1 + column)->WriteBatch(count, nullptr, nullptr, values.data());
+    }
+    for (size_t row = first; spec_.column_names.empty() && row < first + count; ++row) {
       floats(1)->WriteBatch(spec_.dim, definitions_.data(), repetitions_.data(),
                             rows.values + (row * spec_.dim));
     }
@@ -149,7 +161,7 @@ class ParquetResults final : public ResultFile {
 }  // namespace
 
 uint64_t ParquetResultsFootprint(const ResultSpec& spec) {
-  return kArrowBytes + MetadataBytes(spec);
+  return kArrowBytes + (spec.column_names.size() * kArrowBytesPerColumn) + MetadataBytes(spec);
 }
 
 std::unique_ptr<ResultFile> CreateParquetResults(const Resources& resources,

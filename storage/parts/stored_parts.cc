@@ -1,57 +1,76 @@
 #include "storage/parts/stored_parts.h"
 
 #include <algorithm>
+#include <array>
+#include <numeric>
 
 #include "storage/format/block_stream.h"
-#include "storage/scan/gather.h"
 
 namespace sluice {
 
-StoredParts::StoredParts(Scanner& scanner, const StoredDataset& dataset)
-    : scanner_(scanner),
-      dataset_(dataset),
-      starts_(ReadStarts(kPartOffsetsFile, dataset.info().nodes)),
-      halo_starts_(ReadStarts(kHaloOffsetsFile, dataset.info().halo_nodes)) {}
+StoredParts::StoredParts(BufferManager& memory, const StoredDataset& dataset)
+    : dataset_(dataset),
+      starts_(ReadStarts(memory, kPartOffsetsFile, dataset.info().nodes)),
+      halo_starts_(ReadStarts(memory, kHaloOffsetsFile, dataset.info().halo_nodes)),
+      training_starts_(CountTraining(memory)) {}
 
-Array<uint64_t> StoredParts::ReadStarts(std::string_view name, uint64_t end) const {
-  const uint32_t parts = dataset_.info().parts;
-  auto starts = scanner_.resources().memory.AllocateArray<uint64_t>(parts + 1, "the parts");
-  scanner_.Read(dataset_.file(name), 0, std::as_writable_bytes(starts.span()));
-  if (starts[0] != 0 || starts[parts] != end || !std::ranges::is_sorted(starts)) {
+Array<uint64_t> StoredParts::ReadStarts(BufferManager& memory, std::string_view name,
+                                        uint64_t end) const {
+  auto starts = memory.AllocateArray<uint64_t>(size() + 1, "the parts");
+  ReadIds(*StreamOf(memory, dataset_.file(name), kLeastStreamBuffer), sizeof(uint64_t),
+          starts.span());
+  if (starts[0] != 0 || starts[size()] != end || !std::ranges::is_sorted(starts)) {
     FailOutOfRange(dataset_.file(name));
   }
   return starts;
 }
 
-Array<NodeId> StoredParts::ReadHalo(uint32_t part) const {
-  BufferManager& memory = scanner_.resources().memory;
-  auto halo = memory.AllocateArray<NodeId>(halo_size(part), "a halo");
+Array<uint64_t> StoredParts::CountTraining(BufferManager& memory) const {
+  auto starts = memory.AllocateArray<uint64_t>(size() + 1, "the parts");
+  std::ranges::fill(starts, 0);
+  if (dataset_.info().train == 0) return starts;
+  const BlockFile& file = dataset_.file(Name(Split::kTrain));
+  const auto stream = StreamOf(memory, file, kLeastStreamBuffer);
+  std::array<NodeId, 1024> buffer;
+  uint32_t part = 0;
+  for (std::span<NodeId> nodes;
+       !(nodes = ReadIds(*stream, dataset_.manifest().id_bytes, buffer)).empty();) {
+    for (const NodeId node : nodes) {
+      if (node < starts_[part] || node >= dataset_.info().nodes) FailOutOfRange(file);
+      while (node >= starts_[part + 1]) ++part;
+      ++starts[part + 1];
+    }
+  }
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  return starts;
+}
+
+Array<NodeId> StoredParts::ReadHalo(Scanner& scanner, uint32_t part) const {
+  auto halo = scanner.resources().memory.AllocateArray<NodeId>(halo_size(part), "a halo");
   if (halo.size() == 0) return halo;
   const BlockFile& file = dataset_.file(kHaloFile);
-  const uint32_t width = dataset_.manifest().id_bytes;
-  const Range bytes{halo_starts_[part] * width, halo_starts_[part + 1] * width};
-  ReadIds(*StreamOf(memory, file, bytes, StreamBufferBytes(memory)), width, halo.span());
-  if (!std::ranges::is_sorted(halo) || halo[halo.size() - 1] >= dataset_.info().nodes) {
+  NodeId* next = halo.data();
+  ScanIds(scanner, file, dataset_.manifest().id_bytes, {halo_starts_[part], halo_starts_[part + 1]},
+          [&](NodeId node) { *next++ = node; });
+  if (std::ranges::adjacent_find(halo, std::greater_equal()) != halo.end() ||
+      next[-1] >= dataset_.info().nodes) {
     FailOutOfRange(file);
   }
   return halo;
 }
 
-void StoredParts::ReadRows(uint32_t part, std::span<const NodeId> halo,
-                           std::span<std::byte> out) const {
-  const uint64_t row_bytes = FeatureRowBytes(dataset_.info());
-  const BlockFile& features = dataset_.file(kFeaturesFile);
-  const std::span<std::byte> own = out.first(nodes(part).size() * row_bytes);
-  const std::span<std::byte> others = out.subspan(own.size());
-  if (!own.empty()) scanner_.Read(features, nodes(part).begin * row_bytes, own);
+void StoredParts::ScanRows(Scanner& scanner, const BlockFile& table, uint32_t part,
+                           std::span<const NodeId> halo, const ByteSink& sink) const {
+  const uint64_t row_bytes = table.bytes() / dataset_.info().nodes;
+  ScanBytes(scanner, table, {nodes(part).begin * row_bytes, nodes(part).end * row_bytes}, sink);
   if (halo.empty()) return;
-  if (dataset_.info().halo_rows) {
-    scanner_.Read(dataset_.file(kHaloFeaturesFile), halo_starts_[part] * row_bytes, others);
-    return;
+  if (dataset_.info().halo_rows && &table == &dataset_.file(kFeaturesFile) &&
+      halo.size() == halo_size(part)) {
+    ScanBytes(scanner, dataset_.file(kHaloFeaturesFile),
+              {halo_starts_[part] * row_bytes, halo_starts_[part + 1] * row_bytes}, sink);
+  } else {
+    sluice::ScanRows(scanner, table, row_bytes, halo, sink);
   }
-  GatherExtents(scanner_, features, halo.size(), [&](size_t i) {
-    return Extent{halo[i] * row_bytes, others.subspan(i * row_bytes, row_bytes)};
-  });
 }
 
 }  // namespace sluice

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "storage/format/stored_dataset.h"
-#include "storage/scan/scanner.h"
+#include "storage/scan/gather.h"
 
 namespace sluice {
 
@@ -13,27 +13,35 @@ namespace sluice {
 // nodes that have an edge into it.
 class StoredParts {
  public:
-  // `dataset` has parts. Both outlive it.
-  StoredParts(Scanner& scanner, const StoredDataset& dataset);
+  // `dataset` has parts, and outlives this.
+  StoredParts(BufferManager& memory, const StoredDataset& dataset);
 
+  uint32_t size() const { return dataset_.info().parts; }
   Range nodes(uint32_t part) const { return {starts_[part], starts_[part + 1]}; }
   uint64_t halo_size(uint32_t part) const { return halo_starts_[part + 1] - halo_starts_[part]; }
+  // Where its nodes are in the list of training nodes.
+  Range training(uint32_t part) const {
+    return {training_starts_[part], training_starts_[part + 1]};
+  }
 
   // In ascending order.
-  Array<NodeId> ReadHalo(uint32_t part) const;
+  Array<NodeId> ReadHalo(Scanner& scanner, uint32_t part) const;
 
-  // Fills `out` with the stored features of the part's nodes and then of its `halo`. Its own are
-  // one sequential read. So are the halo's if the data set has copies of them; otherwise only the
-  // blocks that hold them are read.
-  void ReadRows(uint32_t part, std::span<const NodeId> halo, std::span<std::byte> out) const;
+  // Hands over the rows, in a `table` that has one for each node, of the part's nodes and then of
+  // `halo`, which is some or all of its halo. Its own are one sequential read. So are the features
+  // of a whole halo if the data set has copies of them; otherwise only the blocks that hold the
+  // rows are read.
+  void ScanRows(Scanner& scanner, const BlockFile& table, uint32_t part,
+                std::span<const NodeId> halo, const ByteSink& sink) const;
 
  private:
-  Array<uint64_t> ReadStarts(std::string_view name, uint64_t end) const;
+  Array<uint64_t> ReadStarts(BufferManager& memory, std::string_view name, uint64_t end) const;
+  Array<uint64_t> CountTraining(BufferManager& memory) const;
 
-  Scanner& scanner_;
   const StoredDataset& dataset_;
   Array<uint64_t> starts_;
   Array<uint64_t> halo_starts_;
+  Array<uint64_t> training_starts_;
 };
 
 }  // namespace sluice

@@ -34,6 +34,39 @@ std::span<uint64_t> Replace(std::span<uint64_t> list, std::span<const Piece> pie
   return list.subspan(next);
 }
 
+// Calls take(i, skipped, part) for the part of each row that is in `pieces`, from row `next` on.
+// Returns the first that has yet to end.
+template <typename Take>
+size_t VisitRows(std::span<const Piece> pieces, const RowList& list, size_t next,
+                 uint64_t row_bytes, uint64_t bytes, const Take& take) {
+  for (const Piece& piece : pieces) {
+    const auto offset_of = [&](size_t i) { return (list.keys[i] >> list.shift) * row_bytes; };
+    for (size_t i = next; i < list.keys.size() && offset_of(i) < piece.end(); ++i) {
+      const uint64_t ahead = offset_of(std::min(i + kPrefetchDistance, list.keys.size() - 1));
+      __builtin_prefetch(piece.bytes.data() +
+                         (std::clamp(ahead, piece.offset, piece.end()) - piece.offset));
+      const Range row{offset_of(i), offset_of(i) + bytes};
+      const Range both{std::max(row.begin, piece.offset), std::min(row.end, piece.end())};
+      take(i, both.begin - row.begin, piece.bytes.subspan(both.begin - piece.offset, both.size()));
+      if (row.end <= piece.end()) next = i + 1;
+    }
+  }
+  return next;
+}
+
+BlockSet BlocksOf(Scanner& scanner, const BlockFile& file, uint64_t row_bytes, uint64_t bytes,
+                  std::span<const RowList> lists) {
+  BlockSet wanted(scanner.resources().memory, file.bytes());
+  scanner.resources().pool.ParallelFor(lists.size(), [&](size_t task, int) {
+    const RowList& list = lists[task];
+    if (!list.keys.empty() && (list.keys.back() >> list.shift) >= file.bytes() / row_bytes) {
+      FailOutOfRange(file);
+    }
+    for (const uint64_t key : list.keys) wanted.Add((key >> list.shift) * row_bytes, bytes);
+  });
+  return wanted;
+}
+
 }  // namespace
 
 void FailOutOfRange(const BlockFile& file) {
@@ -69,6 +102,47 @@ void GatherShuffled(Scanner& scanner, const BlockFile& file, uint32_t width, uin
   for (size_t i = 0; i < list.size(); ++i) sorted[i] = order[i] / kMostShuffledIndices;
   GatherInPlace(scanner, file, width, element_limit, std::array{sorted.first(list.size())});
   for (size_t i = 0; i < list.size(); ++i) list[order[i] % kMostShuffledIndices] = sorted[i];
+}
+
+void GatherRows(Scanner& scanner, const BlockFile& file, uint64_t row_bytes, uint64_t bytes,
+                std::span<const RowList> lists) {
+  std::vector<size_t> next(lists.size());
+  const auto copy = [&](std::span<const Piece> pieces) {
+    scanner.resources().pool.ParallelFor(lists.size(), [&](size_t task, int) {
+      const auto take = [out = static_cast<std::byte*>(lists[task].out), bytes](
+                            size_t i, uint64_t skipped, std::span<const std::byte> part) {
+        std::byte* const to = out + (i * bytes) + skipped;
+        // A copy of a known size is one instruction.
+        part.size() == sizeof(float) ? std::memcpy(to, part.data(), sizeof(float))
+                                     : std::memcpy(to, part.data(), part.size());
+      };
+      next[task] = VisitRows(pieces, lists[task], next[task], row_bytes, bytes, take);
+    });
+  };
+  scanner.Scan(file, BlocksOf(scanner, file, row_bytes, bytes, lists), copy);
+}
+
+void ScanBytes(Scanner& scanner, const BlockFile& file, Range bytes, const ByteSink& sink) {
+  if (bytes.size() == 0) return;
+  const auto pass_on = [&](std::span<const Piece> pieces) {
+    for (const Piece& piece : pieces) {
+      const Range both{std::max(bytes.begin, piece.offset), std::min(bytes.end, piece.end())};
+      if (both.begin < both.end) sink(piece.bytes.subspan(both.begin - piece.offset, both.size()));
+    }
+  };
+  scanner.Scan(file, BlockSet(bytes), pass_on, Caching::kNever);
+}
+
+void ScanRows(Scanner& scanner, const BlockFile& file, uint64_t row_bytes,
+              std::span<const uint64_t> rows, const ByteSink& sink) {
+  const RowList list{.keys = rows};
+  size_t next = 0;
+  const auto pass_on = [&](std::span<const Piece> pieces) {
+    next = VisitRows(pieces, list, next, row_bytes, row_bytes,
+                     [&](size_t, uint64_t, std::span<const std::byte> part) { sink(part); });
+  };
+  scanner.Scan(file, BlocksOf(scanner, file, row_bytes, row_bytes, {&list, 1}), pass_on,
+               Caching::kNever);
 }
 
 void GatherExtents(Scanner& scanner, const BlockFile& file, size_t count,

@@ -25,6 +25,41 @@ void GatherShuffled(Scanner& scanner, const BlockFile& file, uint32_t width, uin
                     std::span<uint64_t> list, std::span<uint64_t> order,
                     std::span<uint64_t> sorted);
 
+// Row numbers that ascend, repeats allowed, each above `shift` bits of something else.
+struct RowList {
+  std::span<const uint64_t> keys;
+  void* out = nullptr;  // Gets the rows, packed.
+  int shift = 0;
+};
+
+// Copies the first `bytes` of each listed row of a file that has one every `row_bytes`. All lists
+// share one scan.
+void GatherRows(Scanner& scanner, const BlockFile& file, uint64_t row_bytes, uint64_t bytes,
+                std::span<const RowList> lists);
+
+// Receives a stream of bytes, in pieces of any size.
+using ByteSink = std::function<void(std::span<const std::byte>)>;
+
+// These hand over some bytes of `file`, or some rows in strictly ascending order, as one stream.
+void ScanBytes(Scanner& scanner, const BlockFile& file, Range bytes, const ByteSink& sink);
+void ScanRows(Scanner& scanner, const BlockFile& file, uint64_t row_bytes,
+              std::span<const uint64_t> rows, const ByteSink& sink);
+
+// Calls visit(id) for some of the ids in a file of unsigned integers of `width` bytes, 4 or 8.
+template <typename Visit>
+void ScanIds(Scanner& scanner, const BlockFile& file, uint32_t width, Range ids,
+             const Visit& visit) {
+  const auto visit_as = [&]<typename Id>(Id /*type*/) {
+    ScanBytes(
+        scanner, file, {ids.begin * width, ids.end * width}, [&](std::span<const std::byte> bytes) {
+          for (const Id id :
+               std::span(reinterpret_cast<const Id*>(bytes.data()), bytes.size() / sizeof(Id)))
+            visit(id);
+        });
+  };
+  width == sizeof(uint32_t) ? visit_as(uint32_t{}) : visit_as(uint64_t{});
+}
+
 // Some bytes of a file, and where to put them.
 struct Extent {
   uint64_t end() const { return offset + out.size(); }

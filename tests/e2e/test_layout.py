@@ -14,7 +14,8 @@ MAY_INCLUDE = {
 }
 
 VENDOR_HOMES = {
-    r"ATen/|c10/|torch/|omp\.h": ["engine/nn/"],
+    r"ATen/|c10/|torch/|omp\.h": ["engine/nn/", "engine/device/"],
+    r"cuda_|nccl\.h": ["engine/device/cuda/"],
     r"liburing": ["storage/io/"],
     r"boost/": ["storage/io/"],
     r"zlib\.h|zstd\.h|iconv\.h": ["storage/input/decoders.cc"],
@@ -33,7 +34,7 @@ def includes(bracket):
         (path.relative_to(ROOT).as_posix(), header)
         for folder in MAY_INCLUDE
         for path in (ROOT / folder).rglob("*")
-        if path.suffix in {".cc", ".h"}
+        if path.suffix in {".cc", ".cu", ".h"}
         for header in re.findall(rf'^#include {bracket}(.+?)[">]', path.read_text(), re.MULTILINE)
     ]
     assert found

@@ -1,5 +1,6 @@
 """One memory limit for the whole process, and the same answer whatever happens to it."""
 
+import shutil
 import signal
 import subprocess
 import time
@@ -88,6 +89,48 @@ def test_kills_in_mid_epoch_and_resumes_at_other_budgets_change_nothing(
     assert losses(report) == losses(unbroken)
     assert report["test"] == unbroken["test"]
     assert sluice("verify", run)["files"] == len(list(run.iterdir()))
+
+
+def test_a_graph_eight_times_the_device_is_paged_within_both_budgets_and_survives_kills(
+    sluice, tmp_path
+):
+    device = 24 << 20
+    sluice("generate", tmp_path / "whole", "--scale", 0.004)
+    data, run = tmp_path / "parts", tmp_path / "run"
+    flags = ["--out", run, "--strategy", "partition", "--device-memory", device, "--model", "gcn"]
+    flags += [
+        "--fanout",
+        "5,5",
+        "--hidden",
+        32,
+        "--batch-size",
+        50,
+        "--epochs",
+        2,
+        "--halo-limit",
+        10_000,
+    ]
+    sluice("partition", tmp_path / "whole", "--parts", 8, "--out", data)
+    advice = sluice.fails("train", data, *flags).split("partition into about ")[1].split()[0]
+    sluice("partition", tmp_path / "whole", "--parts", advice, "--out", data, "--force")
+    assert sluice("info", data)["bytes"] >= 8 * device
+
+    train = ["train", data, *flags, "--device", "cpu,cpu", "--checkpoint-seconds", 0]
+    memory = sluice(*train, "--dry-run")["plan"]["minimum_memory"]
+    train += ["--memory", memory]
+    unbroken = sluice(*train)
+    assert unbroken["peak_rss_bytes"] <= memory
+    assert 0 < unbroken["profile"]["peak_device_bytes"] <= device
+    assert unbroken["profile"]["parts_paged"] > int(advice)
+    shutil.rmtree(run)
+    for steps in (10, unbroken["plan"]["batches"] + 10):
+        assert (
+            stop_after(sluice, [*train, "--resume"], run, steps, signal.SIGKILL)[0]
+            == -signal.SIGKILL
+        )
+    report = sluice("train", data, "--out", run, "--resume")
+    assert 0 < report["resumed_at_step"] < 2 * unbroken["plan"]["batches"]
+    assert report["weights_digest"] == unbroken["weights_digest"]
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

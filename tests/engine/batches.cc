@@ -33,18 +33,18 @@ PlainBatch Unpack(const SampledBatch& batch, EdgeKeys keys) {
   PlainBatch plain{.seeds = {batch.seeds.begin(), batch.seeds.end()},
                    .hops = std::vector<Hop>(batch.blocks.size() + 1)};
   std::vector<Edge> edges;
-  for (const uint64_t key : batch.keys) edges.push_back({keys.SourceOf(key), keys.TargetOf(key)});
+  for (const uint64_t key : batch.keys()) edges.push_back({keys.SourceOf(key), keys.TargetOf(key)});
   std::vector<NodeId> sources = AddHop(edges, batch.scales.size(), plain.hops.back());
   for (size_t hop = batch.blocks.size(); hop-- > 0;) {
     const Block& block = batch.blocks[hop];
-    EXPECT_EQ(block.sources(), sources.size());
+    EXPECT_EQ(block.offsets.size(), sources.size() + 1);
     edges.clear();
     for (size_t source = 0; source < sources.size(); ++source) {
       for (size_t edge = block.offsets[source]; edge < block.offsets[source + 1]; ++edge) {
         edges.push_back({sources[source], block.targets[edge]});
       }
     }
-    sources = AddHop(edges, block.destinations(), plain.hops[hop]);
+    sources = AddHop(edges, block.scales.size(), plain.hops[hop]);
   }
   for (size_t i = 0; i < plain.seeds.size(); ++i) {
     EXPECT_EQ(sources.at(batch.seed_rows[i]), plain.seeds[i]);
@@ -59,13 +59,15 @@ OpenGraph::OpenGraph(const Resources& resources, const Path& folder)
       scanner(resources, ScanShape::Smallest(dataset.largest_file_bytes(), resources.io),
               Caching::kNever) {}
 
-BatchSpec OpenGraph::Spec(uint32_t batch_size, std::vector<int> fanout, uint64_t seed) const {
+BatchSpec OpenGraph::Spec(uint32_t batch_size, const std::vector<int>& fanout,
+                          uint64_t seed) const {
   return {.seeds = &dataset.file("train"),
           .seed_bytes = dataset.manifest().id_bytes,
+          .chosen = {0, dataset.info().train},
           .batch_size = batch_size,
           .shuffle = true,
           .labels = true,
-          .fanout = std::move(fanout),
+          .hops = HopsFor({}, fanout),
           .key = RandomKey(seed)};
 }
 
@@ -81,24 +83,26 @@ std::vector<PlainBatch> OpenGraph::Sample(const BatchSpec& spec, Range indices) 
   return plain;
 }
 
-Profile OpenGraph::Load(const BatchSpec& spec, Precision precision, bool resident,
-                        const Loader::Consumer& consume) const {
+Profile OpenGraph::Load(const BatchSpec& spec, const Accumulators& input, const Devices& devices,
+                        double kept, const std::function<void(const DeviceBatch&)>& consume) const {
   const Resources& resources = scanner.resources();
-  const SampledJob job{.hops = BoundHops(dataset.manifest(), spec.batch_size, spec.fanout),
-                       .precision = precision,
+  const SampledJob job{.hops = BoundHops(dataset.manifest(), spec.batch_size, spec.hops),
+                       .input = input,
                        .batches = spec.batches(),
-                       .epochs = 1000};
-  LoaderPlan plan = PlanLoader(resources, dataset, job);
-  EXPECT_TRUE(plan.resident || !resident);
-  if (plan.resident && !resident) {
-    plan.resident = false;
-    plan.window_bytes = 2 * plan.summary.batch_bytes;
-  }
-  if (!resident) plan.caching = Caching::kNever;
-  Loader loader(resources, dataset, plan);
+                       .features = SampledJob::Features::kPassed};
+  LoaderPlan plan = PlanLoader(resources, dataset, devices.list, job);
+  plan.first_kept_row =
+      static_cast<uint64_t>(static_cast<double>(dataset.info().nodes) * (1 - kept));
+  plan.passes = kept < 1;
+  plan.pulls = kept > 0;
+  plan.most_claimed *= 2;  // Doing both takes a copy of the keys.
+  plan.window_bytes = plan.most_claimed;
+  plan.caching = Caching::kNever;
+  Loader loader(resources, dataset, devices.list, plan);
   Profile profile;
-  loader.Run(spec, 0, profile, consume);
-  RecordStorage(loader.scanner(), profile);
+  loader.Run(spec, 0, profile,
+             [&](std::span<const DeviceBatch> batches) { consume(batches.front()); });
+  loader.Record(profile);
   return profile;
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/pipeline/loader.h"
+#include "tests/engine/test_devices.h"
 #include "tests/support/graph.h"
 
 namespace sluice::test {
@@ -23,13 +24,13 @@ struct PlainBatch {
 struct OpenGraph {
   OpenGraph(const Resources& resources, const Path& folder);
 
-  // Of the training split, with labels.
-  BatchSpec Spec(uint32_t batch_size, std::vector<int> fanout, uint64_t seed = 0) const;
+  // Of the training split, with labels, for GraphSAGE.
+  BatchSpec Spec(uint32_t batch_size, const std::vector<int>& fanout, uint64_t seed = 0) const;
   // Samples the batches together.
   std::vector<PlainBatch> Sample(const BatchSpec& spec, Range indices);
-  // Runs a loader that keeps the features in memory, or one that passes over them.
-  Profile Load(const BatchSpec& spec, Precision precision, bool resident,
-               const Loader::Consumer& consume) const;
+  // Runs a loader whose device keeps that share of the rows, and which passes over the rest.
+  Profile Load(const BatchSpec& spec, const Accumulators& input, const Devices& devices,
+               double kept, const std::function<void(const DeviceBatch&)>& consume) const;
 
   StoredDataset dataset;
   Scanner scanner;

@@ -1,17 +1,17 @@
-// The fused kernels against the same model in plain LibTorch operations, in double precision, on
-// every vector unit that this processor has.
+// Each model against its definition, on each kind of device and each vector unit.
 #include "engine/nn/learner.h"
 
-#include <ATen/ATen.h>
 #include <torch/csrc/autograd/autograd.h>
 #include <torch/optim/adam.h>
 
-#include <array>
+#include <barrier>
 #include <set>
+#include <thread>
 
+#include "engine/kernels/dense.h"
 #include "engine/kernels/targets.h"
-#include "engine/nn/forward.h"
-#include "tests/engine/batches.h"
+#include "engine/sample/norms.h"
+#include "tests/engine/reference_model.h"
 #include "tests/support/sandbox.h"
 
 // After targets.h, which it depends on.
@@ -20,146 +20,266 @@
 namespace sluice::test {
 namespace {
 
-at::Tensor AsDoubles(const float* values, at::IntArrayRef shape) {
-  return at::from_blob(const_cast<float*>(values), shape, at::kFloat).to(at::kDouble);
-}
-
-std::vector<at::Tensor> TensorsOf(const Parameters& parameters) {
-  std::vector<at::Tensor> tensors;
-  for (const TensorSpec& spec : parameters.tensors()) {
-    tensors.push_back(AsDoubles(&parameters.values()[spec.floats.begin], spec.shape));
-  }
-  return tensors;
-}
-
-double RelativeError(const at::Tensor& actual, const at::Tensor& expected) {
-  return ((actual - expected).norm() / expected.norm()).item<double>();
-}
-
-// What dropout multiplies each value by, found by passing ones through the kernel.
-at::Tensor DropoutFactors(const Compute& compute, const Dropout& dropout, int64_t rows,
-                          int64_t columns) {
-  const std::vector<float> ones(std::max(rows, columns), 1);
-  const auto column_of = [&](size_t height) {
-    return Matrix{height, {Columns::Of(ones.data(), 1)}};
-  };
-  const auto weights =
-      PackedWeights::ForForward(compute.memory, column_of(columns), compute.precision);
-  std::vector<float> factors(rows * columns);
-  ParallelDense(compute,
-                {.input = column_of(rows), .weights = &weights, .relu = true, .dropout = dropout},
-                {0, static_cast<uint64_t>(rows)}, factors.data());
-  return AsDoubles(factors.data(), {rows, columns});
-}
-
-// Holds a row for every node of the graph, and fills those of each hop's destinations.
-at::Tensor ReferenceLogits(const Compute& compute, const Graph& graph, const PlainBatch& batch,
-                           const std::vector<at::Tensor>& weights, const Dropout& dropout) {
-  const auto nodes = static_cast<int64_t>(graph.nodes());
-  at::Tensor x = AsDoubles(graph.features.data(), {nodes, graph.dim});
-  for (size_t layer = 0;; ++layer) {
-    const Hop& hop = batch.hops[batch.hops.size() - 1 - layer];
-    const at::Tensor mean = at::zeros({std::ssize(hop), nodes}, at::kDouble);
-    std::vector<int64_t> roots;
-    for (const auto& [node, sample] : hop) {
-      double* row = mean.data_ptr<double>() + (roots.size() * nodes);
-      for (const NodeId neighbour : sample) row[neighbour] = 1 / static_cast<double>(sample.size());
-      roots.push_back(static_cast<int64_t>(node));
-    }
-    const at::Tensor index = at::tensor(roots);
-    at::Tensor out = at::linear(mean.mm(x), weights[3 * layer], weights[(3 * layer) + 2]) +
-                     at::linear(x.index_select(0, index), weights[(3 * layer) + 1]);
-    if (layer + 1 == batch.hops.size()) return out;
-    out = out.relu() * DropoutFactors(compute, {dropout.rate, dropout.key.With(layer)}, out.size(0),
-                                      out.size(1));
-    x = at::zeros({nodes, out.size(1)}, at::kDouble).index_copy(0, index, out);
-  }
+// The floor is for gradients that are zero but for rounding.
+double RelativeError(const at::Tensor& actual, const at::Tensor& expected, double floor = 0) {
+  return ((actual - expected).norm() / (expected.norm() + floor)).item<double>();
 }
 
 struct ModelCase {
-  uint32_t dim;
-  uint32_t hidden;
-  uint32_t classes;
-  std::vector<int> fanout;
-  double dropout;
-  Precision precision;
+  ModelOptions options;
+  uint32_t dim = 19;
+  uint32_t classes = 5;
+  Precision precision = Precision::kFp32;
+  bool weighted = false;
 };
 
-class LearnerMatches : public testing::TestWithParam<ModelCase> {
+// One batch, and a model whose biases and norms are not as they start.
+struct Problem {
+  explicit Problem(const ModelCase& c)
+      : graph(RandomGraph({.nodes = 700,
+                           .dim = c.dim,
+                           .classes = c.classes,
+                           .split = 101,
+                           .weighted = c.weighted})),
+        model(c.options, c.dim, c.classes, c.weighted),
+        weights(sandbox.memory, model.tensors()) {
+    Store(graph, sandbox.folder.path());
+    open.emplace(sandbox.resources, sandbox.folder.path());
+    spec = open->Spec(101, c.options.fanout);
+    plain = open->Sample(spec, {0, 1}).front();
+    spec.hops = model.Hops(c.options.fanout);
+    norms = SaveNorms(sandbox.resources, open->dataset, model.gathering(0));
+    spec.norms = norms.get();
+    weights.Initialise(RandomKey(7));
+    RandomStream random(RandomKey(1));
+    for (float& weight : weights.values()) weight += static_cast<float>((random.Unit() - 0.5) / 16);
+  }
+
+  Sandbox sandbox{{.threads = 3}};
+  Graph graph;
+  Model model;
+  Parameters weights;
+  std::optional<OpenGraph> open;
+  BatchSpec spec;
+  PlainBatch plain;
+  std::unique_ptr<BlockFile> norms;
+};
+
+class LearnerMatches : public OnHardware {
  protected:
   ~LearnerMatches() override { hwy::SetSupportedTargetsForTest(0); }
+
+  static void Check(const ModelCase& c) {
+    SCOPED_TRACE(testing::Message() << Name(c.options.kind) << ", hidden " << c.options.hidden
+                                    << ", " << Name(c.precision));
+    Problem p(c);
+    const size_t layers = p.model.layers();
+    const Dropout dropout{c.options.dropout, RandomKey(8)};
+    const NamedTensors leaves = TensorsOf(p.weights);
+    std::vector<at::Tensor> list;
+    for (const auto& [name, leaf] : leaves) list.push_back(leaf.set_requires_grad(true));
+    std::vector<int64_t> labels(p.graph.train.size());
+    std::ranges::transform(p.graph.train, labels.begin(),
+                           [&](NodeId node) { return p.graph.labels[node]; });
+    const at::Tensor logits = ReferenceOutput(p.graph, p.plain, c.options, leaves, layers);
+    const at::Tensor loss = at::cross_entropy_loss(
+        ReferenceOutput(p.graph, p.plain, c.options, leaves, layers, dropout), at::tensor(labels),
+        {}, at::Reduction::Mean, kUnlabelled);
+    const std::vector<at::Tensor> expected =
+        torch::autograd::grad({loss}, list, {}, {}, false, /*allow_unused=*/true);
+
+    // In bf16 a few values near zero land on the other side of a ReLU, which gradients feel most.
+    const bool narrow = c.precision == Precision::kBf16;
+    // GIN's sums are not normalised, so the hub's few values outweigh all the rest.
+    const double narrow_error = c.options.kind == ModelKind::kGin ? 0.25 : 0.12;
+    const Objective objective{.classes = c.classes};
+    for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
+      hwy::SetSupportedTargetsForTest(target);
+      SCOPED_TRACE(VectorUnit());
+      ASSERT_EQ(VectorUnit(), hwy::TargetName(target));
+      const Devices devices = Opener({GetParam(), 1, MiB(96)})(p.sandbox.resources);
+      Learner learner(devices.first(), p.model, c.precision);
+      learner.SetWeights(p.weights);
+      const Parameters gradient(p.sandbox.memory, p.model.tensors());
+      std::set<std::string> digests;
+      const auto check = [&](const DeviceBatch& batch) {
+        const Array<float> outputs =
+            learner.Compute(p.sandbox.memory, batch.input, Output::kLogits);
+        const double error = RelativeError(AsDoubles(outputs.data(), logits.sizes()), logits);
+        EXPECT_LT(error, narrow ? 1e-2 : 1e-5);
+        EXPECT_TRUE(!narrow || error > 1e-5) << "bf16 did not round";
+        const Labels known = objective.Read(batch.sample->labels.span());
+        const double weight = objective.Weight(known);
+        const double sum = learner.ComputeGradient(p.sandbox.memory, batch.input, dropout,
+                                                   objective, known, weight);
+        EXPECT_NEAR(sum / weight / loss.item<double>(), 1, narrow ? 5e-3 : 1e-5);
+        devices.first().Read(gradient.bytes(), learner.gradient());
+        digests.insert(gradient.Digest());
+      };
+      for (const double kept : {1.0, 0.5, 0.0})
+        p.open->Load(p.spec, p.model.InputLayout(c.precision), devices, kept, check);
+      EXPECT_EQ(digests.size(), 1);
+      auto next = expected.begin();
+      for (const auto& [name, actual] : TensorsOf(gradient)) {
+        const at::Tensor wanted = next->defined() ? *next : at::zeros_like(actual);
+        EXPECT_LT(RelativeError(actual, wanted, 1e-3), narrow ? narrow_error : 1e-4) << name;
+        ++next;
+      }
+      if (GetParam() != Hardware::kCpu) break;
+    }
+  }
+
+  // With and without the options, on shapes that fit the vectors and on shapes that do not.
+  static void CheckAllForms(ModelKind kind) {
+    const bool plain = kind == ModelKind::kSgc;
+    Check({{.kind = kind, .fanout = {3}, .hidden = 12}, 1, 2});
+    Check({.options = {.kind = kind, .fanout = {4, 4, 4}, .hidden = 21, .dropout = 0.3, .heads = 3},
+           .weighted = true});
+    Check({{.kind = kind, .fanout = {5, 5}, .hidden = 256}, 128, 64});
+    Check({{.kind = kind,
+            .fanout = {kAllNeighbours, kAllNeighbours},
+            .hidden = 100,
+            .dropout = 0,
+            .residual = !plain},
+           301,
+           35});
+    Check({{.kind = kind,
+            .fanout = {3, 4, 5},
+            .hidden = 72,
+            .layer_norm = !plain,
+            .residual = !plain}});
+    Check({{.kind = kind, .fanout = {4, 4, 4}, .hidden = 24, .residual = !plain},
+           19,
+           5,
+           Precision::kBf16});
+    Check({{.kind = kind, .fanout = {5, 5}, .hidden = 272, .layer_norm = !plain},
+           301,
+           35,
+           Precision::kBf16});
+  }
 };
 
-TEST_P(LearnerMatches, PlainLibTorchInLogitsLossAndEveryGradient) {
-  const ModelCase& c = GetParam();
-  const Graph graph =
-      RandomGraph({.nodes = 1500, .dim = c.dim, .classes = c.classes, .split = 201});
-  Sandbox sandbox({.threads = 3});
-  Store(graph, sandbox.folder.path());
-  OpenGraph open(sandbox.resources, sandbox.folder.path());
-  const BatchSpec spec = open.Spec(201, c.fanout);
-  const PlainBatch plain = open.Sample(spec, {0, 1}).front();
-  const Compute compute{sandbox.pool, sandbox.memory, c.precision};
-  const ModelShape shape{c.dim, c.hidden, c.classes, static_cast<uint32_t>(c.fanout.size())};
-  const Parameters weights(sandbox.memory, shape);
-  weights.Initialise(RandomKey(7));
-  const Dropout dropout{c.dropout, RandomKey(8)};
+TEST_P(LearnerMatches, Sage) { CheckAllForms(ModelKind::kSage); }
+TEST_P(LearnerMatches, Gcn) { CheckAllForms(ModelKind::kGcn); }
+TEST_P(LearnerMatches, Gat) { CheckAllForms(ModelKind::kGat); }
+TEST_P(LearnerMatches, Gin) { CheckAllForms(ModelKind::kGin); }
+TEST_P(LearnerMatches, Sgc) { CheckAllForms(ModelKind::kSgc); }
+TEST_P(LearnerMatches, Mlp) { CheckAllForms(ModelKind::kNone); }
 
-  const std::vector<at::Tensor> leaves = TensorsOf(weights);
-  for (const at::Tensor& leaf : leaves) leaf.set_requires_grad(true);
-  std::vector<int64_t> labels;
-  labels.reserve(graph.train.size());
-  for (const NodeId node : graph.train) labels.push_back(graph.labels[node]);
-  const at::Tensor logits = ReferenceLogits(compute, graph, plain, leaves, {});
-  const at::Tensor loss =
-      at::cross_entropy_loss(ReferenceLogits(compute, graph, plain, leaves, dropout),
-                             at::tensor(labels), {}, at::Reduction::Mean, kUnlabelled);
-  const std::vector<at::Tensor> expected = torch::autograd::grad({loss}, leaves);
+TEST_P(LearnerMatches, LibTorchsAdamWithWeightDecay) {
+  Sandbox sandbox;
+  const Model model({.fanout = {1, 1}, .hidden = 5}, 7, 3, false);
+  const auto flat = [](const Parameters& parameters) {
+    return AsDoubles(parameters.values().data(), {std::ssize(parameters.values())});
+  };
+  const Devices devices = Opener({GetParam()})(sandbox.resources);
+  const Parameters values(sandbox.memory, model.tensors());
+  values.Initialise(RandomKey(0));
+  Learner learner(devices.first(), model, Precision::kFp32);
+  learner.SetWeights(values);
+  learner.SetOptimiser({sandbox.memory, model.tensors()});
+  const at::Tensor expected = flat(values).set_requires_grad(true);
+  torch::optim::Adam adam({expected}, torch::optim::AdamOptions(0.01).weight_decay(0.1));
+  for (uint64_t step = 1; step <= 20; ++step) {
+    values.Initialise(RandomKey(step));
+    expected.mutable_grad() = flat(values);
+    adam.step();
+    devices.first().Write(learner.gradient(), values.bytes());
+    learner.Step(0.01, 0.1);
+  }
+  learner.GetWeights(values);
+  EXPECT_LT(RelativeError(flat(values), expected), 1e-6);
+}
 
-  // In bf16 a few values near zero land on the other side of a ReLU, which gradients feel most.
-  const bool narrow = c.precision == Precision::kBf16;
-  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
-    hwy::SetSupportedTargetsForTest(target);
-    SCOPED_TRACE(VectorUnit());
-    ASSERT_EQ(VectorUnit(), hwy::TargetName(target));
-    const Parameters gradient(sandbox.memory, shape);
-    std::set<std::string> digests;
-    const auto check = [&](const Batch& batch) {
-      const double error =
-          RelativeError(AsDoubles(Logits(compute, weights, batch).first, logits.sizes()), logits);
-      EXPECT_LT(error, narrow ? 1e-2 : 1e-5);
-      EXPECT_TRUE(!narrow || error > 1e-5) << "bf16 did not round";
-      EXPECT_NEAR(ComputeGradient(compute, weights, batch, dropout, gradient).mean,
-                  loss.item<double>(), narrow ? 1e-3 : 1e-5);
-      digests.insert(gradient.Digest());
+SLUICE_ON_ALL_HARDWARE(LearnerMatches);
+
+// Two devices each have some of the feature columns, and meet only to add up what `sum` is given.
+std::vector<float> OutputsFromColumnShares(Problem& p, const ModelInput& whole) {
+  std::barrier meet(2);
+  std::array<Value, 2> partial;
+  std::vector<float> outputs;
+  const auto work = [&](size_t rank) {
+    const Devices own = OpenCpu(p.sandbox.resources);
+    Tape tape(own.first(), Precision::kFp32);
+    const auto sum = [&](const Value& mine) {
+      partial[rank] = mine;
+      meet.arrive_and_wait();
+      Value total = tape.Evaluate({.input = partial[0], .addend = partial[1]});
+      meet.arrive_and_wait();
+      partial[rank] = {};
+      return total;
     };
-    for (const bool resident : {true, false}) open.Load(spec, c.precision, resident, check);
-    EXPECT_EQ(digests.size(), 1);
-    const std::vector<at::Tensor> actual = TensorsOf(gradient);
-    for (size_t i = 0; i < actual.size(); ++i) {
-      EXPECT_LT(RelativeError(actual[i], expected[i]), narrow ? 0.08 : 1e-5)
-          << weights.tensors()[i].name;
+    const ColumnShare share{PartOf(whole.gathered.dim, 2, rank), sum};
+    std::vector<float> columns;
+    const auto* all = reinterpret_cast<const float*>(whole.gathered.data);
+    for (size_t half = 0; half < whole.gathered.rows * (whole.gathered.roots ? 2 : 1); ++half) {
+      const float* row = all + (half * whole.gathered.dim);
+      columns.insert(columns.end(), row + share.columns.begin, row + share.columns.end);
+    }
+    ModelInput input = whole;
+    input.gathered.data = reinterpret_cast<std::byte*>(columns.data());
+    input.gathered.dim = share.columns.size();
+    const Value out = p.model.Run({tape, p.model.tensors(), p.weights.values().data()}, input,
+                                  Output::kLogits, {}, &share);
+    if (rank == 0) outputs.assign(out.floats().data, out.floats()[out.rows]);
+  };
+  const std::jthread other(work, 1);
+  work(0);
+  return outputs;
+}
+
+TEST(Conv, GivesTheSameOutputsWhenTheFirstLayerIsSplitByColumn) {
+  for (const ModelKind kind :
+       {ModelKind::kSage, ModelKind::kGcn, ModelKind::kGat, ModelKind::kGin, ModelKind::kNone}) {
+    for (const uint32_t hidden : {8, 128}) {
+      const ModelOptions options{
+          .kind = kind, .fanout = {4, 4}, .hidden = hidden, .residual = true};
+      Problem p({options});
+      const at::Tensor expected =
+          ReferenceOutput(p.graph, p.plain, options, TensorsOf(p.weights), 2);
+      p.open->Load(
+          p.spec, p.model.InputLayout(Precision::kFp32), OpenCpu(p.sandbox.resources), 1,
+          [&](const DeviceBatch& batch) {
+            const std::vector<float> outputs = OutputsFromColumnShares(p, batch.input);
+            EXPECT_LT(RelativeError(AsDoubles(outputs.data(), expected.sizes()), expected), 1e-5)
+                << Name(kind);
+          });
     }
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(
-    Shapes, LearnerMatches,
-    testing::Values(ModelCase{1, 9, 2, {3}, 0.5, Precision::kFp32},
-                    ModelCase{19, 21, 5, {4, 4, 4}, 0.3, Precision::kFp32},
-                    ModelCase{128, 256, 64, {5, 5}, 0.5, Precision::kFp32},
-                    ModelCase{301, 100, 35, {kAllNeighbours, kAllNeighbours}, 0, Precision::kFp32},
-                    ModelCase{19, 21, 5, {4, 4, 4}, 0.3, Precision::kBf16},
-                    ModelCase{301, 272, 35, {5, 5}, 0.5, Precision::kBf16}),
-    [](const auto& named) { return std::to_string(named.index); });
+TEST(Objective, IsLibTorchsMeanLossForEachKindOfLabel) {
+  Sandbox sandbox;
+  const std::vector<float> outputs = {0.5, -1, 2, 3, 0, -4, 1, 1, -2};
+  const at::Tensor leaf = AsDoubles(outputs.data(), {3, 3}).set_requires_grad(true);
+  const std::vector<float> weights = {1, 4, 0.5};
+  const at::Tensor by_class = AsDoubles(weights.data(), {3});
+  const auto expect = [&](const Objective& objective, const auto& stored, const at::Tensor& loss) {
+    const Labels labels = objective.Read(std::as_bytes(std::span(stored)));
+    std::vector<float> gradient = outputs;
+    const double weight = objective.Weight(labels);
+    EXPECT_NEAR(objective.Differentiate(sandbox.memory, labels, weight, gradient) / weight,
+                loss.item<double>(), 1e-6);
+    EXPECT_LT(
+        RelativeError(AsDoubles(gradient.data(), {3, 3}), torch::autograd::grad({loss}, {leaf})[0]),
+        1e-6);
+  };
+  expect({LabelKind::kClass, 3, weights}, std::vector<int32_t>{1, kUnlabelled, 2},
+         at::cross_entropy_loss(leaf, at::tensor(std::vector<int64_t>{1, -100, 2}), by_class));
+  expect({LabelKind::kMultiLabel, 3, weights}, std::vector<uint8_t>{0b011, 0, 0b100},
+         at::binary_cross_entropy_with_logits(
+             leaf, at::tensor({1.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0}).view({3, 3}), {},
+             by_class));
+  const std::vector<float> reals = {1, 2, 3, NAN, NAN, NAN, 7, NAN, 9};
+  const at::Tensor targets = AsDoubles(reals.data(), {3, 3});
+  const at::Tensor known = ~targets.isnan();
+  expect({LabelKind::kReal, 3}, reals,
+         at::mse_loss(leaf.masked_select(known), targets.masked_select(known)));
+}
 
 TEST(Dropout, DropsAtItsRateIndependentlyAcrossRowsColumnsAndKeys) {
-  Sandbox sandbox;
-  const Compute compute{sandbox.pool, sandbox.memory};
-  const auto kept = [&](uint64_t key) {
-    const at::Tensor factors = DropoutFactors(compute, {0.25, RandomKey(key)}, 4000, 100);
-    EXPECT_TRUE((factors.eq(0) | (factors - (1 / 0.75)).abs().lt(1e-6)).all().item<bool>());
-    return factors.gt(0).to(at::kDouble);
+  const auto kept = [](uint64_t key) {
+    return DropoutFactors({0.25, RandomKey(key)}, 4000, 100).gt(0).to(at::kDouble);
   };
   const at::Tensor first = kept(1);
   EXPECT_NEAR(first.mean().item<double>(), 0.75, 0.003);
@@ -168,26 +288,6 @@ TEST(Dropout, DropsAtItsRateIndependentlyAcrossRowsColumnsAndKeys) {
   // No two columns correlate by more than five standard deviations.
   EXPECT_LT((at::corrcoef(first.t()) - at::eye(100)).abs().max().item<double>(),
             5 / std::sqrt(4000));
-}
-
-TEST(Adam, FollowsLibTorchsOptimiserWithWeightDecay) {
-  Sandbox sandbox;
-  const ModelShape shape{.feature_dim = 7, .hidden = 5, .classes = 3, .layers = 2};
-  const auto flat = [](const Parameters& parameters) {
-    return AsDoubles(parameters.values().data(), {std::ssize(parameters.values())});
-  };
-  LearnerState state(sandbox.memory, shape);
-  state.weights.Initialise(RandomKey(0));
-  const at::Tensor expected = flat(state.weights).set_requires_grad(true);
-  torch::optim::Adam adam({expected}, torch::optim::AdamOptions(0.01).weight_decay(0.1));
-  const Parameters gradient(sandbox.memory, shape);
-  for (uint64_t step = 1; step <= 20; ++step) {
-    gradient.Initialise(RandomKey(step));
-    expected.mutable_grad() = flat(gradient);
-    adam.step();
-    AdamStep(state, gradient, 0.01, 0.1);
-  }
-  EXPECT_LT(RelativeError(flat(state.weights), expected), 1e-6);
 }
 
 }  // namespace

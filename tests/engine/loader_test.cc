@@ -10,20 +10,30 @@
 namespace sluice::test {
 namespace {
 
-void ExpectRows(const Graph& graph, const Hop& hop, const Batch& batch) {
-  ASSERT_EQ(batch.input.rows, hop.size());
+template <typename T>
+std::vector<T> Fetch(Device& device, const T* values, size_t count) {
+  std::vector<T> copy(count);
+  device.Read(std::as_writable_bytes(std::span(copy)), values);
+  return copy;
+}
+
+void ExpectRows(const Graph& graph, const Hop& hop, Device& device, const ModelInput& input) {
+  const Accumulators& gathered = input.gathered;
+  ASSERT_EQ(gathered.rows, hop.size());
+  const std::vector<std::byte> all =
+      Fetch(device, gathered.data, gathered.rows * gathered.row_bytes());
+  const std::vector<float> scales = Fetch(device, input.scales, gathered.rows);
   size_t row = 0;
   for (const auto& [node, sample] : hop) {
-    const std::byte* bytes = batch.input.data + (row * batch.input.row_bytes());
-    const auto* sums = reinterpret_cast<const float*>(bytes);
+    const auto* sums = reinterpret_cast<const float*>(&all[row * gathered.row_bytes()]);
     const auto* narrow = reinterpret_cast<const hwy::bfloat16_t*>(sums + graph.dim);
-    ASSERT_EQ(batch.sample.scales[row++], MeanScale(sample.size()));
+    ASSERT_EQ(scales[row++], sample.empty() ? 0 : 1 / static_cast<float>(sample.size()));
     for (size_t column = 0; column < graph.dim; ++column) {
       float sum = 0;
       for (const NodeId neighbour : sample) sum += graph.features[(neighbour * graph.dim) + column];
       ASSERT_TRUE(sample.empty() || sums[column] == sum) << "node " << node << " column " << column;
       const float root = graph.features[(node * graph.dim) + column];
-      if (batch.input.roots == Accumulators::Roots::kF32) {
+      if (!gathered.narrow) {
         ASSERT_EQ(sums[graph.dim + column], root);
       } else {
         ASSERT_EQ(hwy::F32FromBF16(narrow[column]), hwy::F32FromBF16(hwy::BF16FromF32(root)));
@@ -40,11 +50,8 @@ struct LoaderCase {
   int threads;
 };
 
-class LoaderRows : public testing::TestWithParam<LoaderCase> {};
-
-// The files span several chunks, and no row size divides a block, so rows cross every kind of edge.
-TEST_P(LoaderRows, AreTheSumsAndRootsOfTheSampledNodes) {
-  const LoaderCase c = GetParam();
+void ExpectSumsAndRoots(const LoaderCase& c, Hardware hardware) {
+  SCOPED_TRACE(c.dim);
   Graph graph = RandomGraph({.nodes = c.nodes, .dim = c.dim, .split = 40});
   const Sandbox sandbox({.threads = c.threads});
   Store(graph, sandbox.folder.path(), {.type = c.type});
@@ -53,14 +60,16 @@ TEST_P(LoaderRows, AreTheSumsAndRootsOfTheSampledNodes) {
   OpenGraph open(sandbox.resources, sandbox.folder.path());
   const BatchSpec spec = open.Spec(16, {3, 6});
   const std::vector<PlainBatch> expected = open.Sample(spec, {0, spec.batches()});
+  const Devices devices = Opener({hardware})(sandbox.resources);
   size_t next = 0;
   std::vector<size_t> distinct;
-  const auto check = [&](const Batch& batch) {
-    ASSERT_EQ(batch.sample.index, next);
+  const auto check = [&](const DeviceBatch& batch) {
+    ASSERT_EQ(batch.sample->index, next);
     const PlainBatch& plain = expected.at(next++);
-    ExpectRows(graph, plain.hops.back(), batch);
+    ExpectRows(graph, plain.hops.back(), devices.first(), batch.input);
+    const auto* labels = reinterpret_cast<const int32_t*>(batch.sample->labels.data());
     for (size_t i = 0; i < plain.seeds.size(); ++i) {
-      EXPECT_EQ(batch.sample.labels[batch.sample.seed_rows[i]], graph.labels[plain.seeds[i]]);
+      EXPECT_EQ(labels[batch.sample->seed_rows[i]], graph.labels[plain.seeds[i]]);
     }
     std::set<NodeId> rows;
     for (const auto& [node, sample] : plain.hops.back()) {
@@ -69,49 +78,65 @@ TEST_P(LoaderRows, AreTheSumsAndRootsOfTheSampledNodes) {
     }
     distinct.push_back(rows.size());
   };
-  for (const bool resident : {true, false}) {
+  for (const double kept : {1.0, 0.4, 0.0}) {
     next = 0;
     distinct.clear();
-    const Profile profile = open.Load(spec, c.precision, resident, check);
+    const Profile profile =
+        open.Load(spec, {.dim = c.dim, .roots = true, .narrow = c.precision == Precision::kBf16},
+                  devices, kept, check);
     ASSERT_EQ(next, 3);
-    EXPECT_EQ(profile.cached_windows, resident ? profile.windows : 0);
+    EXPECT_EQ(profile.cached_windows, kept == 1 ? profile.windows : 0);
+    EXPECT_EQ(profile.uploaded_bytes > 0, hardware != Hardware::kCpu);
     std::ranges::sort(distinct);
     EXPECT_EQ(profile.rows_per_batch, distinct[1]);
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(
-    Shapes, LoaderRows,
-    testing::Values(LoaderCase{1, 300, FeatureType::kF32, Precision::kBf16, 1},
-                    LoaderCase{37, 40'000, FeatureType::kF32, Precision::kFp32, 2},
-                    LoaderCase{333, 9000, FeatureType::kF16, Precision::kBf16, 3},
-                    LoaderCase{333, 9000, FeatureType::kBf16, Precision::kFp32, 7},
-                    LoaderCase{5001, 400, FeatureType::kF32, Precision::kBf16, 2}),
-    [](const auto& named) { return std::to_string(named.index); });
+using LoaderRows = OnHardware;
 
-class LoaderTest : public testing::Test {
+// The files span several chunks, and no row size divides a block, so rows cross every kind of edge.
+TEST_P(LoaderRows, AreTheSumsAndRootsOfTheSampledNodesWhereverTheRowsAre) {
+  ExpectSumsAndRoots({1, 300, FeatureType::kF32, Precision::kBf16, 1}, GetParam());
+  ExpectSumsAndRoots({37, 40'000, FeatureType::kF32, Precision::kFp32, 2}, GetParam());
+  ExpectSumsAndRoots({333, 9000, FeatureType::kF16, Precision::kBf16, 3}, GetParam());
+  ExpectSumsAndRoots({333, 9000, FeatureType::kBf16, Precision::kFp32, 7}, GetParam());
+  ExpectSumsAndRoots({5001, 700, FeatureType::kF32, Precision::kBf16, 2}, GetParam());
+}
+
+SLUICE_ON_ALL_HARDWARE(LoaderRows);
+
+class LoaderFaults : public OnHardware {
  protected:
-  LoaderTest() { Store(RandomGraph({.nodes = 4000, .dim = 500, .split = 400}), folder.path()); }
+  LoaderFaults() { Store(RandomGraph({.nodes = 4000, .dim = 500, .split = 400}), folder.path()); }
 
   TempFolder folder;
-  Sandbox sandbox{{.memory = MiB(16)}};
+  Sandbox sandbox{{.memory = MiB(32)}};
+  Accumulators input{.dim = 500, .roots = true};
 };
 
-TEST_F(LoaderTest, AnErrorInComputeStopsTheLoadingThreadAndFreesEverything) {
+TEST_P(LoaderFaults, AnErrorInComputeStopsTheOtherThreadsAndFreesEverything) {
   const OpenGraph open(sandbox.resources, folder.path());
+  const Devices devices = Opener({GetParam()})(sandbox.resources);
   const uint64_t before = sandbox.memory.stats().working;
-  const auto fail = [](const Batch&) { throw std::runtime_error("compute failed"); };
-  EXPECT_THROW(open.Load(open.Spec(8, {5, 5}), Precision::kFp32, false, fail), std::runtime_error);
+  const uint64_t on_device = devices.first().memory().stats().working;
+  const auto fail = [](const DeviceBatch&) { throw std::runtime_error("compute failed"); };
+  EXPECT_THROW(open.Load(open.Spec(8, {5, 5}), input, devices, 0.5, fail), std::runtime_error);
   EXPECT_EQ(sandbox.memory.stats().working, before);
+  EXPECT_EQ(devices.first().memory().stats().working, on_device);
 }
 
-TEST_F(LoaderTest, ADamagedRowNeverReachesCompute) {
+TEST_P(LoaderFaults, ADamagedRowNeverReachesCompute) {
   FlipBit(folder / "features.bin", 2001);  // In the hub's row.
   const OpenGraph open(sandbox.resources, folder.path());
-  const auto consume = [](const Batch&) { ADD_FAILURE(); };
-  EXPECT_THAT([&] { open.Load(open.Spec(400, {1}), Precision::kFp32, false, consume); },
-              FailsWith(ErrorKind::kDamaged, "features.bin"));
+  const Devices devices = Opener({GetParam()})(sandbox.resources);
+  const auto consume = [](const DeviceBatch&) { ADD_FAILURE(); };
+  for (const double kept : {0, 1}) {
+    EXPECT_THAT([&] { open.Load(open.Spec(400, {1}), input, devices, kept, consume); },
+                FailsWith(ErrorKind::kDamaged, "features.bin"));
+  }
 }
+
+SLUICE_ON_ALL_HARDWARE(LoaderFaults);
 
 }  // namespace
 }  // namespace sluice::test

@@ -283,8 +283,8 @@ ScanStats PageIn(const Case& test, bool halo_rows) {
 
   const StoredDataset dataset(box.resources, box.folder / "out");
   Scanner scanner(box.resources, ScanShape::Smallest(GiB(1), IoBackend::kAuto), Caching::kNever);
-  const StoredParts parts(scanner, dataset);
-  const Array<NodeId> halo = parts.ReadHalo(1);
+  const StoredParts parts(box.resources.memory, dataset);
+  const Array<NodeId> halo = parts.ReadHalo(scanner, 1);
   std::vector<NodeId> nodes(parts.nodes(1).size());
   std::iota(nodes.begin(), nodes.end(), parts.nodes(1).begin);
   nodes.insert(nodes.end(), halo.begin(), halo.end());
@@ -295,7 +295,10 @@ ScanStats PageIn(const Case& test, bool halo_rows) {
   }
   std::vector<float> rows(expected.size());
   const ScanStats before = scanner.stats();
-  parts.ReadRows(1, halo.span(), std::as_writable_bytes(std::span(rows)));
+  auto* next = reinterpret_cast<std::byte*>(rows.data());
+  parts.ScanRows(
+      scanner, dataset.file(kFeaturesFile), 1, halo.span(),
+      [&](std::span<const std::byte> bytes) { next = std::ranges::copy(bytes, next).out; });
   EXPECT_GT(halo.size(), 0);
   EXPECT_EQ(rows, expected);
   return {scanner.stats().bytes_read - before.bytes_read, scanner.stats().reads - before.reads};

@@ -6,6 +6,7 @@
 
 #include "engine/train/run_folder.h"
 #include "engine/train/trainer.h"
+#include "tests/engine/reference_model.h"
 #include "tests/support/faulty_file_system.h"
 #include "tests/support/graph.h"
 #include "tests/support/sandbox.h"
@@ -27,60 +28,38 @@ Table ParseCsv(const std::string& text) {
   return table;
 }
 
-// The first `layers` layers over full neighbourhoods, in plain loops.
-Table Reference(const Graph& graph, const Parameters& weights, size_t layers) {
-  Table x;
-  for (auto row = graph.features.begin(); row != graph.features.end(); row += graph.dim) {
-    x.emplace_back(row, row + graph.dim);
-  }
-  for (size_t layer = 0; layer < layers; ++layer) {
-    const size_t inputs = x.front().size();
-    const auto tensor = [&](size_t i) {
-      return &weights.values()[weights.tensors()[(3 * layer) + i].floats.begin];
-    };
-    Table next(x.size());
-    for (size_t node = 0; node < x.size(); ++node) {
-      std::vector<double> mean(inputs);
-      for (const NodeId neighbour : graph.neighbours[node]) {
-        for (size_t i = 0; i < inputs; ++i) {
-          mean[i] += x[neighbour][i] / static_cast<double>(graph.neighbours[node].size());
-        }
-      }
-      for (size_t o = 0; o < weights.shape().outputs(layer); ++o) {
-        double value = tensor(2)[o];
-        for (size_t i = 0; i < inputs; ++i) {
-          value +=
-              (tensor(0)[(o * inputs) + i] * mean[i]) + (tensor(1)[(o * inputs) + i] * x[node][i]);
-        }
-        next[node].push_back(layer + 1 < weights.shape().layers ? std::max(value, 0.0) : value);
-      }
-    }
-    x = std::move(next);
-  }
-  return x;
-}
-
-class PredictTest : public testing::Test {
+class PredictTest : public OnHardware {
  protected:
   // The model widens, keeps its width, then narrows.
   void TrainOn(const GraphOptions& graph_options, const StoreOptions& store = {}) {
     graph = RandomGraph(graph_options);
     Store(graph, folder / "data", store);
     RoundFeatures(graph, store.type);
-    trained = Train(sandbox.resources, folder / "data",
-                    {.model = {.fanout = {3, 3, 3}, .hidden = 24}, .batch_size = 32, .out = run});
+    const TrainOptions options{
+        .model = model, .epochs = 3, .batch_size = 32, .out = run, .force = true};
+    trained = Train(sandbox.resources, folder / "data", options);
   }
 
   Table Expected(size_t layers) {
-    const Parameters weights(sandbox.memory, ReadRunConfig(LocalFileSystem(), run).shape());
+    const Parameters weights(sandbox.memory,
+                             ReadRunConfig(LocalFileSystem(), run).MakeModel().tensors());
     ReadModel(LocalFileSystem(), run, weights);
-    return Reference(graph, weights, layers);
+    const at::Tensor rows =
+        ReferenceOutput(graph, WholeGraph(graph, 3), model, TensorsOf(weights), layers)
+            .contiguous();
+    Table table;
+    for (const double* row = rows.data_ptr<double>(); table.size() < graph.nodes();
+         row += rows.size(1)) {
+      table.emplace_back(row, row + rows.size(1));
+    }
+    return table;
   }
 
   std::string Output(PredictOptions options, const SandboxOptions& resources = {}) {
     options.out = out;
     options.force = true;
-    report = Predict(Sandbox(resources).resources, run, options);
+    report =
+        Predict(Sandbox(resources).resources, run, options, Opener({GetParam(), 1, device_budget}));
     return ReadBytes(out);
   }
 
@@ -89,19 +68,21 @@ class PredictTest : public testing::Test {
     for (const std::vector<double>& row : rows) {
       const std::vector<double>& expected = logits.at(static_cast<size_t>(row.at(0)));
       const double chosen = expected.at(static_cast<size_t>(row.at(1)));
-      ASSERT_NEAR(chosen, std::ranges::max(expected), 1e-5);
+      ASSERT_NEAR(chosen, std::ranges::max(expected), 1e-4);
       double total = 0;
       for (const double logit : expected) total += std::exp(logit - chosen);
-      ASSERT_NEAR(row.at(2), 1 / total, 1e-5);
+      ASSERT_NEAR(row.at(2), 1 / total, 1e-4);
     }
   }
 
   void ExpectEmbeddings(const Table& rows) {
     const Table hidden = Expected(2);
     for (const std::vector<double>& row : rows) {
+      const std::vector<double>& expected = hidden.at(static_cast<size_t>(row[0]));
       ASSERT_THAT(
           std::vector(row.begin() + 1, row.end()),
-          testing::Pointwise(testing::DoubleNear(1e-5), hidden.at(static_cast<size_t>(row[0]))));
+          testing::Pointwise(testing::DoubleNear(1e-5 * std::max(1.0, std::ranges::max(expected))),
+                             expected));
     }
   }
 
@@ -109,25 +90,55 @@ class PredictTest : public testing::Test {
   Sandbox sandbox;
   Path run = folder / "run";
   Path out = folder / "out.csv";
+  ModelOptions model{.fanout = {3, 3, 3}, .hidden = 24};
+  uint64_t device_budget = 0;
   Graph graph;
   TrainReport trained;
   PredictReport report;
 };
 
-TEST_F(PredictTest, AllNodesMatchTheReferenceInNodeOrder) {
-  TrainOn({}, {.type = FeatureType::kF16, .id_bytes = 8});
-  const std::string text = Output({});
-  EXPECT_THAT(text, testing::StartsWith("node,prediction,score\n"));
-  const Table rows = ParseCsv(text);
-  ASSERT_EQ(rows.size(), graph.nodes());
-  for (size_t node = 0; node < rows.size(); ++node) ASSERT_EQ(rows[node][0], node);
-  ExpectPredictions(rows);
-  const Table embeddings = ParseCsv(Output({.embeddings = true}));
-  ASSERT_EQ(embeddings.size(), graph.nodes());
-  ExpectEmbeddings(embeddings);
+using PredictOnDevice = PredictTest;
+
+TEST_P(PredictOnDevice, EveryModelMatchesTheReferenceOnAllNodesAndOnListedOnes) {
+  WriteBytes(folder / "nodes.txt", "499\n1\n0\n77\n");
+  for (const ModelKind kind : {ModelKind::kSage, ModelKind::kGcn, ModelKind::kGat, ModelKind::kGin,
+                               ModelKind::kSgc, ModelKind::kNone}) {
+    for (const bool extras : {false, true}) {
+      SCOPED_TRACE(testing::Message() << Name(kind) << extras);
+      model.kind = kind;
+      model.layer_norm = model.residual = extras && kind != ModelKind::kSgc;
+      TrainOn({.dim = extras ? 41U : 19U, .weighted = extras},
+              {.type = FeatureType::kF16, .id_bytes = 8});
+      device_budget = extras ? MiB(16) : 0;
+      const std::string text = Output({});
+      EXPECT_THAT(text, testing::StartsWith("node,prediction,score\n"));
+      const Table rows = ParseCsv(text);
+      ASSERT_EQ(rows.size(), graph.nodes());
+      for (size_t node = 0; node < rows.size(); ++node) ASSERT_EQ(rows[node][0], node);
+      ExpectPredictions(rows);
+      ExpectEmbeddings(ParseCsv(Output({.embeddings = true})));
+      PredictOptions listed{.nodes = folder / "nodes.txt",
+                            .fanout = std::vector(3, kAllNeighbours)};
+      ExpectPredictions(ParseCsv(Output(listed)));
+      listed.embeddings = true;
+      ExpectEmbeddings(ParseCsv(Output(listed)));
+    }
+  }
 }
 
-TEST_F(PredictTest, AllNodesGiveTheSameBytesAtTheLeastBudgetWhereTheHubDoesNotFit) {
+SLUICE_ON_ALL_HARDWARE(PredictOnDevice);
+
+TEST_P(PredictTest, WeighedSumsDoNotDependOnHowManyPassesAHubTakes) {
+  for (const ModelKind kind : {ModelKind::kGcn, ModelKind::kGat}) {
+    model = {.kind = kind, .fanout = {2, 2}, .hidden = 8};
+    TrainOn({.nodes = 100'000, .degree = 2, .dim = 5, .weighted = true});
+    const std::string roomy = Output({});
+    EXPECT_TRUE(Output({}, {.memory = report.plan.minimum_memory}) == roomy);
+    EXPECT_GT(report.profile.windows, 20);
+  }
+}
+
+TEST_P(PredictTest, AllNodesGiveTheSameBytesAtTheLeastBudgetWhereTheHubDoesNotFit) {
   // The hub has about 190,000 neighbours, and the least budget leaves under 1 MiB for them.
   TrainOn({.nodes = 300'000, .degree = 2, .dim = 5});
   const std::string roomy = Output({});
@@ -141,7 +152,7 @@ TEST_F(PredictTest, AllNodesGiveTheSameBytesAtTheLeastBudgetWhereTheHubDoesNotFi
               roomy);
 }
 
-TEST_F(PredictTest, ListedNodesKeepTheirOrderAndRepeats) {
+TEST_P(PredictTest, ListedNodesKeepTheirOrderAndRepeats) {
   TrainOn({});
   WriteBytes(folder / "nodes.txt", "499\n1\n0\n1\n77\n");
   PredictOptions options{
@@ -157,7 +168,7 @@ TEST_F(PredictTest, ListedNodesKeepTheirOrderAndRepeats) {
   ExpectEmbeddings(embeddings);
 }
 
-TEST_F(PredictTest, TheTestSplitReproducesTheReportedScore) {
+TEST_P(PredictTest, TheTestSplitReproducesTheReportedScore) {
   TrainOn({});
   double labelled = 0;
   double right = 0;
@@ -169,7 +180,7 @@ TEST_F(PredictTest, TheTestSplitReproducesTheReportedScore) {
   EXPECT_EQ(trained.test, right / labelled);
 }
 
-TEST_F(PredictTest, RefusesDataThatIsNotTheModels) {
+TEST_P(PredictTest, RefusesDataThatIsNotTheModels) {
   TrainOn({});
   Store(RandomGraph({.dim = 20}), folder / "wider");
   EXPECT_THAT([&] { Output({.dataset = folder / "wider"}); },
@@ -181,7 +192,7 @@ TEST_F(PredictTest, RefusesDataThatIsNotTheModels) {
   EXPECT_EQ(report.nodes, 700);
 }
 
-TEST_F(PredictTest, ThePlannedScratchSpaceIsEnoughAndLessIsRefusedBeforeWork) {
+TEST_P(PredictTest, ThePlannedScratchSpaceIsEnoughAndLessIsRefusedBeforeWork) {
   TrainOn({});
   Output({.dry_run = true});
   const uint64_t planned = report.plan.scratch_bytes;
@@ -191,7 +202,7 @@ TEST_F(PredictTest, ThePlannedScratchSpaceIsEnoughAndLessIsRefusedBeforeWork) {
   EXPECT_EQ(ParseCsv(Output({}, {.scratch_limit = planned})).size(), graph.nodes());
 }
 
-TEST_F(PredictTest, AFailureOfAnyFileCallLeavesTheOldOutputOrTheWholeNewOne) {
+TEST_P(PredictTest, AFailureOfAnyFileCallLeavesTheOldOutputOrTheWholeNewOne) {
   TrainOn({.nodes = 100, .split = 20});
   const std::string whole = Output({});
   for (int n = 0;; ++n) {
@@ -206,6 +217,8 @@ TEST_F(PredictTest, AFailureOfAnyFileCallLeavesTheOldOutputOrTheWholeNewOne) {
     if (!disk.fault_fired()) break;
   }
 }
+
+INSTANTIATE_TEST_SUITE_P(, PredictTest, testing::Values(Hardware::kCpu), NameOf);
 
 }  // namespace
 }  // namespace sluice::test

@@ -64,7 +64,7 @@ class SamplerTest : public testing::Test {
 TEST_F(SamplerTest, TakesTheRightNumberOfTrueNeighboursForEveryDestination) {
   OpenGraph open(sandbox.resources, folder.path());
   const BatchSpec spec = open.Spec(64, {5, kAllNeighbours, 3});
-  const auto bounds = BoundHops(open.dataset.manifest(), 64, spec.fanout);
+  const auto bounds = BoundHops(open.dataset.manifest(), 64, spec.hops);
   for (const PlainBatch& batch : open.Sample(spec, {0, spec.batches()})) {
     std::set<NodeId> frontier(batch.seeds.begin(), batch.seeds.end());
     for (size_t hop = 0; hop < 3; ++hop) {
@@ -74,12 +74,12 @@ TEST_F(SamplerTest, TakesTheRightNumberOfTrueNeighboursForEveryDestination) {
         const std::vector<NodeId>& list = graph.neighbours[node];
         ASSERT_TRUE(std::ranges::includes(list, sample));
         ASSERT_EQ(sample.size(),
-                  hop == 1 ? list.size() : std::min<size_t>(list.size(), spec.fanout[hop]));
+                  hop == 1 ? list.size() : std::min<size_t>(list.size(), spec.hops[hop].fanout));
         frontier.insert(sample.begin(), sample.end());
         edges += sample.size();
       }
       EXPECT_LE(batch.hops[hop].size(), bounds[hop].destinations);
-      EXPECT_LE(edges, bounds[hop].edges);
+      EXPECT_LE(edges, bounds[hop].drawn);
     }
   }
 }
@@ -137,9 +137,9 @@ TEST(Bounds, FollowTheDegreesSoThatOneHubDoesNotInflateEveryNode) {
   // A hub of 5000, 10 nodes with 4 to 7 neighbours, and the rest with one.
   Manifest manifest{.info = {.nodes = 10'000, .edges = 15'039, .max_degree = 5000}};
   manifest.degree_histogram = {0, 9989, 0, 10, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1};
-  EXPECT_EQ(MostEdges(manifest, 100, kAllNeighbours), 5000 + (10 * 7) + 89);
-  EXPECT_EQ(MostEdges(manifest, 100, 5), (11 * 5) + 89);
-  EXPECT_EQ(MostEdges(manifest, 10'000, kAllNeighbours), 15'039);
+  EXPECT_EQ(HopBound(manifest, 100, {kAllNeighbours}).drawn, 5000 + (10 * 7) + 89);
+  EXPECT_EQ(HopBound(manifest, 100, {5}).drawn, (11 * 5) + 89);
+  EXPECT_EQ(HopBound(manifest, 10'000, {kAllNeighbours}).drawn, 15'039);
 }
 
 }  // namespace

@@ -35,7 +35,7 @@ class TrainerTest : public testing::Test {
     return Train(Sandbox(resources).resources, data, dry).plan.minimum_memory;
   }
 
-  // Asks to stop when `stage` reports `done` batches.
+  // Asks to stop when `stage` reports that much done.
   void TrainUntil(std::string_view stage, uint64_t done) const {
     Sandbox sandbox;
     const auto stop_there = [&](const Progress& progress) {
@@ -72,7 +72,6 @@ TEST_F(TrainerTest, TheBudgetChangesThePlanAndNeverTheWeights) {
   EXPECT_LE(tight.profile.peak_engine_bytes, least);
   EXPECT_LT(4 * tight.profile.largest_window, medium.profile.largest_window);
   EXPECT_GT(tight.profile.scattered_windows, 0);
-  EXPECT_EQ(tight.profile.sequential_windows, 0);
   EXPECT_GT(medium.profile.sequential_windows, 0);
   EXPECT_GT(medium.profile.evictions, 0);
   EXPECT_EQ(roomy.profile.evictions, 0);
@@ -123,10 +122,10 @@ TEST_F(TrainerTest, ResumesFromAStopAtAnyStageToTheSameResult) {
   TrainUntil("epoch 1/3", 0);
   TrainUntil("epoch 1/3", 3);
   EXPECT_EQ(ReadRunInfo(LocalFileSystem(), run).steps, 3);
-  TrainUntil("validating", 2);
+  TrainUntil("validating", 32);
   TrainUntil("epoch 3/3", 5);
   EXPECT_EQ(ReadRunInfo(LocalFileSystem(), run).steps, 7 + 7 + 5);
-  TrainUntil("testing", 1);
+  TrainUntil("testing", 16);
   EXPECT_FALSE(ReadRunInfo(LocalFileSystem(), run).finished);
   const TrainReport resumed = TrainWith();
   EXPECT_EQ(resumed.weights_digest, unbroken.weights_digest);

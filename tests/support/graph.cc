@@ -40,6 +40,10 @@ Graph RandomGraph(const GraphOptions& options) {
     }
     graph.labels.push_back(random.Below(10) == 0 ? kUnlabelled : static_cast<int32_t>(label));
   }
+  for (size_t node = 0; options.weighted && node < options.nodes; ++node) {
+    std::ranges::generate(graph.weights.emplace_back(graph.neighbours[node].size()),
+                          [&] { return static_cast<float>(3 * random.Unit()); });
+  }
   // The isolated node and the hub train.
   const RandomPermutation order(options.nodes - 2, RandomKey(options.seed));
   size_t next = 0;
@@ -93,6 +97,11 @@ void Store(const Graph& graph, const Path& folder, const StoreOptions& options) 
   manifest.info.edges = sources.size();
   write(kOffsetsFile, offsets);
   write_ids(kNeighboursFile, sources);
+  std::vector<float> weights;
+  for (const std::vector<float>& list : graph.weights)
+    weights.insert(weights.end(), list.begin(), list.end());
+  manifest.info.weighted = !weights.empty();
+  if (!weights.empty()) write(kWeightsFile, weights);
   write(kLabelsFile, graph.labels);
   if (options.type == FeatureType::kF32) {
     write(kFeaturesFile, graph.features);

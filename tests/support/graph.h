@@ -14,6 +14,7 @@ struct Graph {
   size_t nodes() const { return neighbours.size(); }
 
   std::vector<std::vector<NodeId>> neighbours;  // Incoming; each list ascends.
+  std::vector<std::vector<float>> weights;      // Of those edges, or none.
   uint32_t dim = 0;
   std::vector<float> features;  // Sums of them depend on the order, and on rounding to bf16.
   uint32_t classes = 0;
@@ -29,6 +30,7 @@ struct GraphOptions {
   uint32_t dim = 19;
   uint32_t classes = 5;
   size_t split = 100;  // Nodes in each.
+  bool weighted = false;
   uint64_t seed = 0;
 };
 

@@ -18,7 +18,7 @@ from numpy.typing import DTypeLike, NDArray
 CLASSES = 64
 TOPIC = 5_000  # Nodes that share a label.
 COMMUNITY_SIZES = (200, TOPIC, 200_000, 2**62)
-COMMUNITY_ODDS = (0.35, 0.20, 0.30, 0.15)
+COMMUNITY_ODDS = {"weak": (0.35, 0.20, 0.30, 0.15), "strong": (0.60, 0.38, 0.015, 0.005)}
 SCATTER = 2_147_483_647  # A prime, so multiplying by it permutes a range.
 BLOCK = 2_000_000
 
@@ -35,12 +35,14 @@ def write_npy(
             block.astype(dtype, copy=False).tofile(out)
 
 
-def edge_blocks(rng: np.random.Generator, edges: int, public_id: Array) -> Iterator[Array]:
+def edge_blocks(
+    rng: np.random.Generator, edges: int, public_id: Array, odds: tuple[float, ...]
+) -> Iterator[Array]:
     nodes = len(public_id)
     for done in range(0, edges, BLOCK):
         count = min(BLOCK, edges - done)
         src = (nodes * rng.random(count) ** 1.3).astype(np.int64) * SCATTER % nodes
-        size = np.minimum(rng.choice(COMMUNITY_SIZES, count, p=COMMUNITY_ODDS), nodes)
+        size = np.minimum(rng.choice(COMMUNITY_SIZES, count, p=odds), nodes)
         start = src // size * size
         size = np.minimum(size, nodes - start)
         rank = (size * rng.random(count) ** 2.5).astype(np.int64)
@@ -60,6 +62,8 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     parser.add_argument("--scale", type=float, default=0.01)
     parser.add_argument("--dim", type=int, default=128, help="0 writes no features")
+    parser.add_argument("--communities", choices=COMMUNITY_ODDS, default="weak")
+    parser.add_argument("--train-share", type=float, default=0.011)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
 
@@ -70,9 +74,10 @@ def main() -> None:
     labels = np.empty(nodes, np.int64)
     labels[public_id] = rng.integers(CLASSES, size=nodes // TOPIC + 1)[np.arange(nodes) // TOPIC]
 
-    write_npy(args.out / "edges.npy", np.int64, (edges, 2), edge_blocks(rng, edges, public_id))
+    blocks = edge_blocks(rng, edges, public_id, COMMUNITY_ODDS[args.communities])
+    write_npy(args.out / "edges.npy", np.int64, (edges, 2), blocks)
     np.save(args.out / "labels.npy", labels)
-    train, held = int(nodes * 0.011), max(int(nodes * 0.001), 1)
+    train, held = int(nodes * args.train_share), max(int(nodes * 0.001), 1)
     chosen = np.split(rng.permutation(nodes)[: train + 2 * held], [train, train + held])
     for name, ids in zip(("train", "valid", "test"), chosen, strict=True):
         np.save(args.out / f"{name}.npy", np.sort(ids))

@@ -1,140 +1,144 @@
 #!/usr/bin/env python3
-"""The benchmark job: Sluice from disk at several budgets, beside DGL with everything in RAM.
+"""The benchmark job: Sluice from disk, beside DGL with everything in RAM. Prints Markdown tables.
 
-Makes the graph in FOLDER/raw unless it is there, imports it, trains with both systems, predicts,
-and prints Markdown tables. Each Sluice command runs with only 1 GiB of RAM beyond its budget, page
-cache included. Needs `make build peers`, about 45 GB in FOLDER, 12 GB of RAM for DGL, no swap, and
-an otherwise idle machine. Exits with 1 if a target is missed.
+sage    Imports, trains at several budgets, and predicts.
+models  GCN and GAT at 4 GiB. DGL's epoch is reckoned from some of its batches.
+
+It makes the graph in FOLDER/raw unless it is there. Run it with the Python of `make peers`. It needs
+about 45 GB in FOLDER, 16 GB of RAM for DGL, no swap, and an otherwise idle machine. Exits with 1 if
+a target is missed.
 """
 
 import argparse
-import json
-import os
-import statistics
-import subprocess
 import sys
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-HERE = Path(__file__).resolve().parent
-ROOT = HERE.parent.parent
+from job import HERE, RECIPE, ROOT, Benchmark, Report, import_flags, mean_epoch, report_of, table
+
 EPOCHS = 3
-RECIPE = "--model sage --fanout 10,10,10 --hidden 256 --batch-size 1024 --lr 0.003 --dropout 0.5"
-
-Report = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Setting:
-    gib: int
-    precision: str
-    speedup: float  # The target.
+# GiB and precision, with the speed-up to reach.
+SETTINGS = {(1, "fp32"): 1, (2, "fp32"): 2, (4, "fp32"): 3, (4, "bf16"): 5}
+# With Sluice's epochs and DGL's batches.
+MODELS = {"gcn": (2, 30), "gat": (1, 10)}
 
 
-SETTINGS = [
-    Setting(1, "fp32", 1),
-    Setting(2, "fp32", 2),
-    Setting(4, "fp32", 3),
-    Setting(4, "bf16", 5),
-]
+class Training(Benchmark):
+    def __init__(self, args: argparse.Namespace) -> None:
+        super().__init__(args.sluice)
+        self.folder: Path = args.folder
+        self.peer = [sys.executable, args.peer_script, self.folder / "raw"]
+        flags = import_flags(self.folder / "raw", "--scale", args.scale)
+        self.imported = self.capped(1024, "import", self.folder / "bench", *flags)
 
+    def train(self, gib: int, name: str, *flags: object) -> Report:
+        return self.capped(
+            gib << 10,
+            "train",
+            self.folder / "bench",
+            "--out",
+            self.folder / f"run-{name}",
+            *RECIPE,
+            *flags,
+        )
 
-def run(*command: object) -> str:
-    """Neither system gets a BLAS that the environment has pinned to older kernels."""
-    words = [str(word) for word in command]
-    print("$", *words, file=sys.stderr, flush=True)
-    env = {key: value for key, value in os.environ.items() if not key.startswith("OPENBLAS_")}
-    out = subprocess.run(words, check=True, stdout=subprocess.PIPE, text=True, env=env).stdout
-    print(out, end="", file=sys.stderr, flush=True)
-    return out
+    def sage(self) -> None:
+        dgl = report_of(*self.peer, "--epochs", EPOCHS)
+        rows: list[list[object]] = [
+            [
+                "DGL in RAM, fp32",
+                dgl["epoch_seconds"],
+                1,
+                f"{dgl.get('wall_seconds', 0):.0f}",
+                f"{dgl['valid'][-1]:.3f}",
+                f"{dgl['rows_per_batch']:,}",
+                f"{dgl['peak_rss_mib']:,}",
+            ]
+        ]
+        digests = set()
+        for (gib, precision), target in SETTINGS.items():
+            report = self.train(gib, precision, "--epochs", EPOCHS, "--precision", precision)
+            name = f"Sluice from disk, {gib} GiB, {precision}"
+            speedup = dgl["epoch_seconds"] / mean_epoch(report)
+            read, valid = report["profile"]["rows_per_batch"], report["epochs"][-1]["valid"]
+            self.expect(speedup >= target, f"{name}: {target} times DGL")
+            self.expect(
+                abs(read / dgl["rows_per_batch"] - 1) <= 0.02, f"{name}: DGL's rows within 2%"
+            )
+            self.expect(valid >= 0.95, f"{name}: validation accuracy 0.95")
+            if precision == "fp32":
+                digests.add(report["weights_digest"])
+            times = [f"{mean_epoch(report):.1f}", f"{speedup:.2f}", f"{report['seconds']:.0f}"]
+            rows.append(
+                [name, *times, f"{valid:.3f}", f"{read:,}", f"{report['peak_rss_bytes'] >> 20:,}"]
+            )
+        self.expect(len(digests) == 1, "the same fp32 weights at every budget")
+        table(
+            [
+                "",
+                "Epoch, s",
+                "Speed-up",
+                f"{EPOCHS} epochs, s",
+                "Valid",
+                "Rows a batch",
+                "Peak RSS, MiB",
+            ],
+            rows,
+        )
 
+        predict = ["predict", self.folder / "run-fp32", "--out", self.folder / "predictions.csv"]
+        others = {
+            "import": self.imported,
+            "predict --split test": self.capped(1024, *predict, "--split", "test"),
+            "predict, every node": self.capped(1024, *predict),
+        }
+        table(
+            ["At 1 GiB", "Seconds", "Peak RSS, MiB"],
+            (
+                [name, f"{r['seconds']:.1f}", f"{r['peak_rss_bytes'] >> 20:,}"]
+                for name, r in others.items()
+            ),
+        )
 
-def report_of(*command: object) -> Report:
-    report: Report = json.loads(run(*command).splitlines()[-1])
-    return report
-
-
-class Benchmark:
-    def __init__(self, sluice: Path, folder: Path) -> None:
-        self.sluice = sluice
-        self.folder = folder
-        self.missed: list[str] = []
-
-    def expect(self, met: bool, target: str) -> None:
-        if not met:
-            self.missed.append(target)
-
-    def capped(self, gib: int, *arguments: object) -> Report:
-        limit = [sys.executable, HERE / "with_ram.py", gib + 1]
-        flags = ["--memory", f"{gib}GiB", "--force", "--json"]
-        report = report_of(*limit, self.sluice, *arguments, *flags)
-        self.expect(report["peak_rss_bytes"] <= gib << 30, f"{arguments[0]} within {gib} GiB")
-        return report
-
-    def import_graph(self) -> Report:
-        names = ("edges", "features", "labels", "train", "valid", "test")
-        files = [word for name in names for word in (f"--{name}", self.folder / f"raw/{name}.npy")]
-        return self.capped(1, "import", self.folder / "bench", "--undirected", *files)
-
-    def train(self, setting: Setting) -> Report:
-        flags = [*RECIPE.split(), "--epochs", EPOCHS, "--precision", setting.precision]
-        out = self.folder / f"run-{setting.precision}"
-        return self.capped(setting.gib, "train", self.folder / "bench", "--out", out, *flags)
-
-    def predict(self, *flags: str) -> Report:
-        out = self.folder / "predictions.csv"
-        return self.capped(1, "predict", self.folder / "run-fp32", "--out", out, *flags)
-
-    def row(self, setting: Setting, report: Report, dgl: Report) -> str:
-        name = f"Sluice from disk, {setting.gib} GiB, {setting.precision}"
-        epoch = statistics.mean(epoch["seconds"] for epoch in report["epochs"])
-        speedup = dgl["epoch_seconds"] / epoch
-        rows, valid = report["profile"]["rows_per_batch"], report["epochs"][-1]["valid"]
-        self.expect(speedup >= setting.speedup, f"{name}: {setting.speedup} times DGL")
-        self.expect(abs(rows / dgl["rows_per_batch"] - 1) <= 0.02, f"{name}: DGL's rows within 2%")
-        self.expect(valid >= 0.95, f"{name}: validation accuracy 0.95")
-        return (
-            f"| {name} | {epoch:.1f} | {speedup:.2f} | {report['seconds']:.0f} | {valid:.3f} "
-            f"| {rows:,} | {report['peak_rss_bytes'] >> 20:,} |"
+    def models(self) -> None:
+        rows: list[list[object]] = []
+        for model, (epochs, batches) in MODELS.items():
+            dgl = report_of(*self.peer, "--model", model, "--batches", batches)
+            report = self.train(4, model, "--model", model, "--epochs", epochs)
+            speedup = dgl["epoch_seconds"] / mean_epoch(report)
+            self.expect(speedup >= 2, f"{model}: 2 times DGL")
+            theirs = [dgl["epoch_seconds"], f"{dgl['peak_rss_mib']:,}"]
+            ours = [f"{mean_epoch(report):.1f}", f"{report['peak_rss_bytes'] >> 20:,}"]
+            rows.append(
+                [model, *theirs, *ours, f"{speedup:.2f}", f"{report['epochs'][-1]['valid']:.3f}"]
+            )
+        table(
+            [
+                "",
+                "DGL, s an epoch",
+                "Peak RSS, MiB",
+                "Sluice, s",
+                "Peak RSS, MiB",
+                "Speed-up",
+                "Valid",
+            ],
+            rows,
         )
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("folder", type=Path)
     parser.add_argument("--scale", type=float, default=0.1)
+    parser.add_argument("--jobs", default="sage,models")
     parser.add_argument("--sluice", type=Path, default=ROOT / "build/bin/sluice")
-    parser.add_argument("--peer-python", type=Path, default=ROOT / ".deps/peers/bin/python")
     parser.add_argument("--peer-script", type=Path, default=HERE / "peers/dgl_train.py")
     args = parser.parse_args()
-
-    raw = args.folder / "raw"
-    if not raw.exists():
-        run(args.peer_python, HERE / "make_graph.py", f"{raw}.partial", "--scale", args.scale)
-        Path(f"{raw}.partial").rename(raw)
-    benchmark = Benchmark(args.sluice, args.folder)
-    others = {"import": benchmark.import_graph()}
-    dgl = report_of(args.peer_python, args.peer_script, raw, "--epochs", EPOCHS)
-    reports = {setting: benchmark.train(setting) for setting in SETTINGS}
-    others["predict --split test"] = benchmark.predict("--split", "test")
-    others["predict, every node"] = benchmark.predict()
-    digests = {reports[s]["weights_digest"] for s in SETTINGS if s.precision == "fp32"}
-    benchmark.expect(len(digests) == 1, "the same fp32 weights at every budget")
-
-    print(f"| | Epoch, s | Speed-up | {EPOCHS} epochs, s | Valid | Rows a batch | Peak RSS, MiB |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
-    print(
-        f"| DGL in RAM, fp32 | {dgl['epoch_seconds']} | 1 | {dgl.get('wall_seconds', 0):.0f} "
-        f"| {dgl['valid'][-1]:.3f} | {dgl['rows_per_batch']:,} | {dgl['peak_rss_mib']:,} |"
-    )
-    for setting, report in reports.items():
-        print(benchmark.row(setting, report, dgl))
-    print("\n| At 1 GiB | Seconds | Peak RSS, MiB |\n|---|--:|--:|")
-    for name, report in others.items():
-        print(f"| {name} | {report['seconds']:.1f} | {report['peak_rss_bytes'] >> 20:,} |")
-    if benchmark.missed:
-        sys.exit("missed: " + "; ".join(benchmark.missed))
+    training = Training(args)
+    for job in args.jobs.split(","):
+        {"sage": training.sage, "models": training.models}[job]()
+    training.finish()
 
 
 if __name__ == "__main__":

@@ -8,8 +8,6 @@
 #include <cmath>
 #include <ranges>
 
-#include "sluice/train.h"
-
 namespace sluice::cli {
 namespace {
 
@@ -68,6 +66,55 @@ std::string FormatFanout(const std::vector<int>& fanout) {
                       return hop == kAllNeighbours ? "all" : std::to_string(hop);
                     });
   return fmt::format("{}", fmt::join(hops, ","));
+}
+
+std::vector<DeviceId> ParseDevices(std::string_view text) {
+  if (text == "auto") return {};
+  const auto refuse = [] {
+    return Error(ErrorKind::kUsage, "is not auto, cpu, cuda, or a list such as cuda:0,cuda:1");
+  };
+  std::vector<DeviceId> devices;
+  for (const auto part : std::views::split(text, ',')) {
+    std::string name(part.begin(), part.end());
+    std::erase(name, ' ');
+    if (name == "cpu" || name == "cuda") {
+      devices.push_back({name == "cpu" ? DeviceKind::kCpu : DeviceKind::kCuda});
+      continue;
+    }
+    if (!name.starts_with("cuda:")) throw refuse();
+    try {
+      devices.push_back(
+          {DeviceKind::kCuda, ParseNumber<uint16_t>(name.substr(name.find(':') + 1))});
+    } catch (const Error&) {
+      throw refuse();
+    }
+  }
+  if (devices.empty()) throw refuse();
+  return devices;
+}
+
+// A weight with no label is for the label that is its place in the list.
+ClassWeights ParseClassWeights(std::string_view text) {
+  if (text == "balanced") return {.balanced = true};
+  const auto refuse = [] {
+    return Error(ErrorKind::kUsage, "is not balanced, or a list such as fraud=20,ok=1");
+  };
+  ClassWeights weights;
+  for (const auto part : std::views::split(text, ',')) {
+    const std::string entry(part.begin(), part.end());
+    const size_t equals = entry.rfind('=');
+    const std::string label = equals == std::string::npos ? std::to_string(weights.by_label.size())
+                                                          : entry.substr(0, equals);
+    std::string number = entry.substr(equals + 1);
+    std::erase(number, ' ');
+    try {
+      weights.by_label.emplace_back(label, ParseNumber<double>(number));
+    } catch (const Error&) {
+      throw refuse();
+    }
+  }
+  if (weights.by_label.empty()) throw refuse();
+  return weights;
 }
 
 struct Flags::Parser {

@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "sluice/error.h"
+#include "sluice/train.h"
 
 namespace sluice::cli {
 
@@ -28,6 +29,8 @@ struct HelpShown : std::exception {};
 uint64_t ParseBytes(std::string_view text);
 std::vector<int> ParseFanout(std::string_view text);
 std::string FormatFanout(const std::vector<int>& fanout);
+std::vector<DeviceId> ParseDevices(std::string_view text);
+ClassWeights ParseClassWeights(std::string_view text);
 
 template <typename T>
 T ParseNumber(std::string_view text) {

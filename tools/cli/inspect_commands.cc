@@ -25,6 +25,11 @@ Result DescribeRun(const RunInfo& run) {
                          {"fanout", FormatFanout(model.fanout)},
                          {"hidden", model.hidden},
                          {"dropout", model.dropout},
+                         {"heads", model.heads},
+                         {"layer_norm", model.layer_norm},
+                         {"residual", model.residual},
+                         {"label_kind", Name(run.label_kind)},
+                         {"strategy", Name(options.strategy)},
                          {"batch_size", options.batch_size},
                          {"lr", options.lr},
                          {"weight_decay", options.weight_decay},
@@ -33,9 +38,15 @@ Result DescribeRun(const RunInfo& run) {
   result.Line("run", fmt::format("{}, after {} steps", run.finished ? "finished" : "not finished",
                                  FormatCount(run.steps)));
   result.Line("data set", run.dataset.string());
-  result.Line("model", fmt::format("{}, fan-out {}, hidden {}, dropout {}; {} parameters",
-                                   Name(model.kind), FormatFanout(model.fanout), model.hidden,
-                                   model.dropout, FormatCount(run.parameters)));
+  result.Line(
+      "model",
+      fmt::format("{}, fan-out {}, hidden {}, dropout {}{}{}{}; {} parameters", Name(model.kind),
+                  FormatFanout(model.fanout), model.hidden, model.dropout,
+                  model.kind == ModelKind::kGat ? fmt::format(", {} heads", model.heads) : "",
+                  model.layer_norm ? ", layer norm" : "", model.residual ? ", residual" : "",
+                  FormatCount(run.parameters)));
+  if (options.strategy == Strategy::kPartition)
+    result.Line("strategy", fmt::format("partition, {}", Name(options.sync)));
   result.Line("training",
               fmt::format("{} epochs, batch size {}, lr {}, weight decay {}, {}, seed {}",
                           options.epochs, options.batch_size, options.lr, options.weight_decay,

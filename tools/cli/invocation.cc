@@ -9,14 +9,13 @@ Invocation::Invocation(const std::string& command, const std::string& descriptio
                        std::vector<std::string> arguments)
     : arguments_(std::move(arguments)), flags_(command, description) {}
 
-void Invocation::AddDeviceFlag() {
-  const auto check = [](const std::string& device) {
-    if (device == "auto" || device == "cpu") return;
-    throw Error(ErrorKind::kUsage, device.starts_with("cuda")
-                                       ? "needs a GPU back end, and this build has none; use cpu"
-                                       : "is not among the choices: auto, cpu");
-  };
-  flags_.Value("--device", "auto|cpu", "Where to compute", check, "auto");
+void Invocation::AddDeviceFlags() {
+  flags_.Section("Devices");
+  flags_.Value(
+      "--device", "LIST", "Where to compute: auto, cpu, cuda, or a list such as cuda:0,cuda:1",
+      [this](const std::string& text) { options_.devices = ParseDevices(text); }, "auto");
+  flags_.Bytes("--device-memory", options_.device_memory,
+               "The most that each device holds [nine tenths of what is free on a GPU]");
 }
 
 Engine& Invocation::Start() {

@@ -21,7 +21,7 @@ class Invocation {
 
   Flags& flags() { return flags_; }
   // Declares --device, for the commands that compute.
-  void AddDeviceFlag();
+  void AddDeviceFlags();
 
   // Adds the flags that all commands share, parses, and makes the engine.
   Engine& Start();

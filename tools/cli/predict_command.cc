@@ -21,8 +21,7 @@ void AddOutputFlags(Flags& flags, Path& run, PredictOptions& options) {
 
 // `run` and `options` are what the flags will set.
 Result Run(Invocation& invocation, const Path& run, const PredictOptions& options) {
-  invocation.flags().Section("Device");
-  invocation.AddDeviceFlag();
+  invocation.AddDeviceFlags();
 
   Engine& engine = invocation.Start();
   const PredictReport report = engine.Predict(run, options, invocation.hooks());
@@ -46,6 +45,7 @@ Result Predict(Invocation& invocation) {
   AddOutputFlags(flags, run, options);
   flags.Switch("--embeddings", options.embeddings,
                "Write the last hidden layer instead of node,prediction,score");
+  flags.Switch("--scores", options.scores, "Write the probability of every class instead");
 
   flags.Section("Nodes (all, over full neighbourhoods, unless chosen here)");
   flags.Choice("--split", options.split, {Split::kTrain, Split::kValid, Split::kTest},

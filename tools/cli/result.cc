@@ -1,6 +1,6 @@
 #include "tools/cli/result.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "tools/cli/terminal.h"
 
@@ -80,6 +80,7 @@ void Describe(const TrainReport& report, Result& result) {
                       {"metric", report.metric},
                       {"best_epoch", report.best_epoch},
                       {"test", OrNull(report.test)},
+                      {"test_scores", report.test_scores},
                       {"weights_digest", report.weights_digest}});
   if (report.best_epoch > 0) {
     const std::optional<double> valid = report.epochs.at(report.best_epoch - 1).valid;
@@ -87,7 +88,12 @@ void Describe(const TrainReport& report, Result& result) {
                 fmt::format("{} of {}{}", report.best_epoch, report.epochs.size(),
                             valid ? fmt::format(", valid {} {:.4f}", report.metric, *valid) : ""));
   }
-  if (report.test) result.Line("test", fmt::format("{} {:.4f}", report.metric, *report.test));
+  std::string scores = report.test ? fmt::format("{} {:.4f}", report.metric, *report.test) : "";
+  for (const auto& [name, score] : report.test_scores) {
+    if (name != report.metric)
+      scores += fmt::format("{}{} {:.4f}", scores.empty() ? "" : ", ", name, score);
+  }
+  if (!scores.empty()) result.Line("test", scores);
   result.Line("weights digest", report.weights_digest);
 }
 
@@ -110,7 +116,26 @@ void Describe(const Profile& profile, Result& result) {
                             {"scattered_windows", profile.scattered_windows},
                             {"cached_windows", profile.cached_windows},
                             {"rows_per_batch", profile.rows_per_batch},
-                            {"peak_engine_bytes", profile.peak_engine_bytes}};
+                            {"peak_engine_bytes", profile.peak_engine_bytes},
+                            {"devices", profile.devices},
+                            {"peak_device_bytes", profile.peak_device_bytes},
+                            {"context_bytes", profile.context_bytes},
+                            {"uploaded_bytes", profile.uploaded_bytes},
+                            {"parts_paged", profile.parts_paged},
+                            {"paging_wait_seconds", profile.paging_wait_seconds}};
+  std::string devices = fmt::format("{}", fmt::join(profile.devices, ", "));
+  if (profile.peak_device_bytes > 0)
+    devices += fmt::format("; at most {} in use", FormatBytes(profile.peak_device_bytes));
+  if (profile.context_bytes > 0) {
+    devices += fmt::format("; CUDA took {} of host memory beyond --memory",
+                           FormatBytes(profile.context_bytes));
+  }
+  result.Line("device", devices);
+  if (profile.parts_paged > 0) {
+    result.Line("paging",
+                fmt::format("{} parts, and {} waiting for them", FormatCount(profile.parts_paged),
+                            FormatDuration(profile.paging_wait_seconds)));
+  }
   result.Line("loading", fmt::format("sampling {}, disk wait {}, gather {}",
                                      FormatDuration(profile.sampling_seconds),
                                      FormatDuration(profile.disk_wait_seconds),
@@ -141,9 +166,26 @@ void Describe(const Plan& plan, bool show, Result& result) {
                          {"passes", plan.passes},
                          {"features_fit", plan.features_fit},
                          {"dataset_fits", plan.dataset_fits},
-                         {"scratch_bytes", plan.scratch_bytes}};
+                         {"scratch_bytes", plan.scratch_bytes},
+                         {"minimum_device_memory", plan.minimum_device_memory},
+                         {"device_rows", plan.device_rows},
+                         {"parts", plan.parts},
+                         {"parts_overlap", plan.parts_overlap}};
   if (!show) return;
   result.Line("least memory", fmt::format("{}MiB", plan.minimum_memory / MiB(1)));
+  if (plan.minimum_device_memory > 0) {
+    result.Line("on each device",
+                fmt::format("at least {}MiB; it holds {} feature rows{}",
+                            plan.minimum_device_memory / MiB(1), FormatCount(plan.device_rows),
+                            plan.parts > 0 ? " for the largest part" : ""));
+  }
+  if (plan.parts > 0) {
+    result.Line("parts",
+                fmt::format("{} with training nodes; {}", FormatCount(plan.parts),
+                            plan.parts_overlap
+                                ? "the next is paged in while one trains"
+                                : "there is no room to page the next in while the largest trains"));
+  }
   if (plan.batches > 0) {
     result.Line("batches",
                 fmt::format("{}, of up to {} each; {} in a window", FormatCount(plan.batches),

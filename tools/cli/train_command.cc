@@ -19,12 +19,24 @@ Result Train(Invocation& invocation) {
                "Between checkpoints within an epoch");
 
   flags.Section("Model");
-  flags.Word("--task", {"node"}, "Node classification", [](size_t) {}, "node");
-  flags.Choice("--model", options.model.kind, {ModelKind::kSage}, "GraphSAGE, mean aggregation");
+  flags.Word(
+      "--task", {"node"}, "Predict the nodes' labels: classes, several labels, or real values",
+      [](size_t) {}, "node");
+  flags.Choice("--model", options.model.kind,
+               {ModelKind::kSage, ModelKind::kGcn, ModelKind::kGat, ModelKind::kGin,
+                ModelKind::kSgc, ModelKind::kNone},
+               "As PyG defines each; none is an MLP that ignores the graph");
   flags.Fanout(options.model.fanout,
                "Neighbours for each hop from the seeds outwards, or all; one layer for each");
   flags.Number("--hidden", options.model.hidden, "The width of the hidden layers");
+  flags.Number("--heads", options.model.heads,
+               "GAT's, which share --hidden; its last layer has one");
   flags.Number("--dropout", options.model.dropout, "Between layers");
+  flags.Switch("--layer-norm", options.model.layer_norm,
+               "Normalise each hidden layer before its ReLU");
+  flags.Switch("--residual", options.model.residual, "Add each hidden layer's input to its output");
+  bool ignore_weights = false;
+  flags.Switch("--ignore-edge-weights", ignore_weights, "Which gcn and sgc otherwise use");
 
   flags.Section("Training");
   flags.Number("--epochs", options.epochs, "Passes over the training nodes");
@@ -36,14 +48,29 @@ Result Train(Invocation& invocation) {
   flags.Choice("--precision", options.precision, {Precision::kFp32, Precision::kBf16},
                "Of matrix products; weights and sums stay fp32");
   flags.Number("--seed", options.seed, "Decides the weights, the batches and dropout");
-  flags.Word("--strategy", {"exact"}, "Sample from the whole graph", [](size_t) {}, "exact");
-  invocation.AddDeviceFlag();
+  flags.Choice("--metric", options.metric,
+               {Metric::kAuto, Metric::kAccuracy, Metric::kMicroF1, Metric::kMacroF1,
+                Metric::kRocAuc, Metric::kRmse},
+               "What chooses the best epoch");
+  flags.Value("--class-weights", "LIST", "In the loss: balanced, or such as fraud=20,ok=1",
+              [&](const std::string& text) { options.class_weights = ParseClassWeights(text); });
+
+  flags.Section("Strategy");
+  flags.Choice("--strategy", options.strategy, {Strategy::kExact, Strategy::kPartition},
+               "Sample the whole graph, or one part of a partitioned one at a time");
+  flags.Choice("--sync", options.sync, {Sync::kAverage, Sync::kSequential},
+               "Average the parts' models, or pass one from part to part");
+  flags.Number("--sync-every", options.sync_every, "Parts between averages; 0 is once an epoch");
+  flags.Number("--halo-limit", options.halo_limit,
+               "Keep only this many nodes of each halo, the best connected");
+  invocation.AddDeviceFlags();
 
   Engine& engine = invocation.Start();
   if (options.resume && engine.IsRun(options.out)) {
     options = engine.OpenRun(options.out).options;
     invocation.ParseAgain();
   }
+  if (ignore_weights) options.model.edge_weights = false;
   const TrainReport report = engine.Train(engine.Open(dataset), options, invocation.hooks());
   Result result;
   if (!options.dry_run) {

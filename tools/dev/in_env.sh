@@ -1,10 +1,11 @@
 #!/bin/sh
 # Usage: in_env.sh COMMAND [ARG ...]
-# Runs a command with the tools of .deps/env first on PATH.
+# Runs a command with the tools of .deps/env, or of .deps/$SLUICE_ENV, first on PATH.
 set -eu
 root=$(cd "$(dirname "$0")/../.." && pwd)
-export PATH="$root/.deps/env/bin:$PATH"
+prefix=$root/.deps/${SLUICE_ENV:-env}
+export PATH="$prefix/bin:$PATH"
 export CCACHE_DIR="${CCACHE_DIR:-$root/.deps/ccache}"
 export CCACHE_BASEDIR="$root"
-export PKG_CONFIG_PATH="$root/.deps/env/lib/pkgconfig:$root/.deps/env/share/pkgconfig"
+export PKG_CONFIG_PATH="$prefix/lib/pkgconfig:$prefix/share/pkgconfig"
 exec "$@"

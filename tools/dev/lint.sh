@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
-# Usage: lint.sh [--fix]
-# Checks the format and lint of all C++ and Python, after a build. --fix only reformats.
+# Usage: lint.sh [--fix | PATTERN ...]
+# Checks the format and lint of all C++ and Python, after a build. --fix only reformats. Patterns
+# choose the sources for clang-tidy, which sees the CUDA ones only after `make cuda`.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-mapfile -t cpp < <(git ls-files --cached --others --exclude-standard '*.cc' '*.h')
+mapfile -t cpp < <(git ls-files --cached --others --exclude-standard '*.cc' '*.cu' '*.h')
 if [[ ${1:-} == --fix ]]; then
   clang-format -i "${cpp[@]}"
   ruff format --quiet
@@ -19,8 +20,12 @@ mypy
 # clang-tidy reads the standard library of the compiler that builds the project. One vector unit
 # is enough for it, since the kernels' source is the same for all.
 compiler=x86_64-conda-linux-gnu-g++
-run-clang-tidy -p build -quiet -j "$(nproc)" \
-  -extra-arg="--sysroot=$($compiler -print-sysroot)" \
-  -extra-arg="--gcc-install-dir=$(dirname "$($compiler -print-libgcc-file-name)")" \
-  -extra-arg=-DHWY_COMPILE_ONLY_STATIC -extra-arg=-Wno-unknown-warning-option \
-  -extra-arg=-Wno-error 2>&1 | grep -v 'warnings\? generated'
+tidy() {
+  run-clang-tidy -p "$1" -quiet -j "$(nproc)" \
+    -extra-arg="--sysroot=$($compiler -print-sysroot)" \
+    -extra-arg="--gcc-install-dir=$(dirname "$($compiler -print-libgcc-file-name)")" \
+    -extra-arg=-DHWY_COMPILE_ONLY_STATIC -extra-arg=-Wno-unknown-warning-option \
+    -extra-arg=-Wno-error "${@:2}" 2>&1 | grep -v 'warnings\? generated'
+}
+tidy build "$@"
+if [[ $# == 0 && -f build-cuda/compile_commands.json ]]; then tidy build-cuda 'device/cuda/.*\.cc$'; fi

@@ -20,11 +20,18 @@ import dgl.graphbolt as gb
 import numpy as np
 import scipy.sparse
 import torch
-from dgl.nn import SAGEConv
+from dgl.nn import GATConv, GraphConv, SAGEConv
 
 BATCH_SIZE = 1024
 FANOUT = [10, 10, 10]
 HIDDEN = 256
+HEADS = 4
+# For timing, DGL's GCN and GAT are spared the self-loops.
+LAYERS = {
+    "sage": lambda a, b: SAGEConv(a, b, "mean"),
+    "gcn": lambda a, b: GraphConv(a, b, allow_zero_in_degree=True),
+    "gat": lambda a, b: GATConv(a, b // HEADS, HEADS, allow_zero_in_degree=True),
+}
 
 
 def build_csc(folder: Path) -> None:
@@ -48,22 +55,22 @@ def keep_freed_memory() -> None:
 
 
 class Model(torch.nn.Module):
-    def __init__(self, sizes: list[int]) -> None:
+    def __init__(self, kind: str, sizes: list[int]) -> None:
         super().__init__()
         self.layers = torch.nn.ModuleList(
-            SAGEConv(inputs, outputs, "mean") for inputs, outputs in itertools.pairwise(sizes)
+            itertools.starmap(LAYERS[kind], itertools.pairwise(sizes))
         )
 
     def forward(self, batch: Any) -> torch.Tensor:
         x: torch.Tensor = batch.node_features["x"]
         for layer, block in zip(self.layers, batch.blocks, strict=True):
-            x = layer(block, x)
+            x = layer(block, x).flatten(1)
             if layer is not self.layers[-1]:
                 x = torch.nn.functional.dropout(x.relu(), 0.5, self.training)
         return x
 
 
-def train(folder: Path, epochs: int) -> dict[str, Any]:
+def train(folder: Path, kind: str, epochs: int, most_batches: int | None) -> dict[str, Any]:
     def load(name: str) -> torch.Tensor:
         return torch.from_numpy(np.load(folder / name))
 
@@ -79,13 +86,13 @@ def train(folder: Path, epochs: int) -> dict[str, Any]:
         pipe = pipe.sample_neighbor(graph, FANOUT).fetch_feature(store, node_feature_keys=["x"])
         return gb.DataLoader(pipe)
 
-    model = Model([features.size()[0], HIDDEN, HIDDEN, int(labels.max()) + 1])
+    model = Model(kind, [features.size()[0], HIDDEN, HIDDEN, int(labels.max()) + 1])
     optimizer = torch.optim.Adam(model.parameters(), lr=0.003)
     batch_seconds, rows, valid = [], [], []
     start = time.monotonic()
     for _ in range(epochs):
         last = time.monotonic()
-        for batch in loader("train"):
+        for batch in itertools.islice(loader("train"), most_batches):
             optimizer.zero_grad()
             loss = torch.nn.functional.cross_entropy(model.train()(batch), batch.labels)
             torch.autograd.backward(loss)
@@ -93,6 +100,8 @@ def train(folder: Path, epochs: int) -> dict[str, Any]:
             rows.append(len(batch.node_features["x"]))
             batch_seconds.append(time.monotonic() - last)
             last += batch_seconds[-1]
+        if most_batches:
+            break
         with torch.no_grad():
             hits = [model.eval()(batch).argmax(1) == batch.labels for batch in loader("valid")]
         valid.append(round(torch.cat(hits).float().mean().item(), 4))
@@ -109,6 +118,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--epochs", type=int, default=1)
+    parser.add_argument("--model", choices=LAYERS, default="sage")
+    parser.add_argument("--batches", type=int, help="time only this many, and do not validate")
     args = parser.parse_args()
     torch.manual_seed(0)
     result: dict[str, Any] = {}
@@ -118,7 +129,7 @@ def main() -> None:
         build_csc(args.folder)
         result["csc_seconds"] = round(time.monotonic() - start, 1)
     keep_freed_memory()
-    result |= train(args.folder, args.epochs)
+    result |= train(args.folder, args.model, args.epochs, args.batches)
     result["peak_rss_mib"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
     print(json.dumps(result))
 

@@ -1,0 +1,24 @@
+// The GPU back end. CMake picks cuda/ or no_cuda.cc.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "engine/device/collectives.h"
+
+namespace sluice {
+
+struct GpuCensus {
+  int count = 0;
+  std::string why_none;
+};
+
+bool HasCudaBackEnd();
+GpuCensus CountGpus();
+
+// A `budget` of 0 is most of what is free on it.
+std::unique_ptr<Device> OpenCudaDevice(int index, uint64_t budget);
+std::unique_ptr<Collectives> OpenNccl(DeviceSpan devices);
+
+}  // namespace sluice

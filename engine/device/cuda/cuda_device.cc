@@ -1,0 +1,185 @@
+#include <memory>
+#include <optional>
+#include <type_traits>
+
+#include "engine/device/cuda.h"
+#include "engine/device/cuda/launch.h"
+#include "engine/device/cuda/runtime.h"
+#include "engine/device/torch_device.h"
+
+namespace sluice {
+namespace {
+
+using cuda::Check;
+using cuda::Using;
+
+constexpr int kLeastCapability = 8;
+// Of the free memory, for what LibTorch and NCCL allocate later and for gaps in the pool.
+constexpr uint64_t kHeadroomShare = 10;
+
+class CudaEvent final : public CopyStream::Event {
+ public:
+  // On this thread's GPU.
+  explicit CudaEvent(cudaStream_t stream) {
+    cudaEvent_t event = nullptr;
+    Check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming | cudaEventBlockingSync),
+          "create an event");
+    event_.reset(event);
+    Check(cudaEventRecord(event, stream), "record an event");
+  }
+
+  cudaEvent_t get() const { return event_.get(); }
+  void Wait() override { Check(cudaEventSynchronize(get()), "finish a copy"); }
+
+ private:
+  std::unique_ptr<CUevent_st, decltype(&cudaEventDestroy)> event_{nullptr, cudaEventDestroy};
+};
+
+class CudaCopyStream final : public CopyStream {
+ public:
+  explicit CudaCopyStream(int index) : index_(index) {
+    const Using gpu(index_);
+    Check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "create a stream");
+  }
+  CudaCopyStream(const CudaCopyStream&) = delete;
+  CudaCopyStream& operator=(const CudaCopyStream&) = delete;
+  ~CudaCopyStream() override {
+    const Using gpu(index_);
+    cudaStreamDestroy(stream_);
+  }
+
+  std::shared_ptr<void> Pin(std::span<std::byte> bytes) override {
+    const Using gpu(index_);
+    Check(cudaHostRegister(bytes.data(), bytes.size(), cudaHostRegisterDefault), "pin host memory");
+    return {bytes.data(), [index = index_](void* data) {
+              const Using owner(index);
+              cudaHostUnregister(data);
+            }};
+  }
+
+  void FollowCompute() override {
+    const Using gpu(index_);
+    Check(cudaStreamWaitEvent(stream_, CudaEvent(cudaStreamLegacy).get()), "order its streams");
+  }
+
+  std::unique_ptr<Event> Start(std::byte* to, std::span<const std::byte> from) override {
+    const Using gpu(index_);
+    Check(cudaMemcpyAsync(to, from.data(), from.size(), cudaMemcpyHostToDevice, stream_),
+          "start a copy");
+    return std::make_unique<CudaEvent>(stream_);
+  }
+
+ private:
+  int index_;
+  cudaStream_t stream_ = nullptr;
+};
+
+uint64_t BudgetOn(int index, uint64_t wanted) {
+  const Using gpu(index);
+  int capability = 0;
+  Check(cudaDeviceGetAttribute(&capability, cudaDevAttrComputeCapabilityMajor, index),
+        "describe itself");
+  if (capability < kLeastCapability) {
+    Fail(ErrorKind::kUsage,
+         "cuda:{} has compute capability {}, and Sluice needs {}; pass --device cpu", index,
+         capability, kLeastCapability);
+  }
+  WarmUpTorch(index);
+  size_t free = 0;
+  size_t total = 0;
+  Check(cudaMemGetInfo(&free, &total), "report its memory");
+  if (wanted > free) {
+    Fail(ErrorKind::kBudget, "--device-memory is {}, but cuda:{} has {} free; lower it",
+         FormatBytes(wanted), index, FormatBytes(free));
+  }
+  return wanted > 0 ? wanted : RoundDown(free - (free / kHeadroomShare), MiB(1));
+}
+
+// Memory comes from a pool of its own, in stream order, so a step allocates without waiting.
+class CudaDevice final : public TorchDevice {
+ public:
+  CudaDevice(int index, uint64_t budget)
+      : index_(index), memory_(BudgetOn(index, budget), 0, "--device-memory") {
+    const Using gpu(index_);
+    cudaMemPoolProps properties{};
+    properties.allocType = cudaMemAllocationTypePinned;
+    properties.location.type = cudaMemLocationTypeDevice;
+    properties.location.id = index_;
+    Check(cudaMemPoolCreate(&pool_, &properties), "create a memory pool");
+    uint64_t kept = memory_.limit();
+    Check(cudaMemPoolSetAttribute(pool_, cudaMemPoolAttrReleaseThreshold, &kept),
+          "size its memory pool");
+  }
+  CudaDevice(const CudaDevice&) = delete;
+  CudaDevice& operator=(const CudaDevice&) = delete;
+  ~CudaDevice() override {
+    const Using gpu(index_);
+    cudaStreamSynchronize(cudaStreamLegacy);
+    cudaMemPoolDestroy(pool_);
+  }
+
+  std::string name() const override { return Name(DeviceId{DeviceKind::kCuda, index_}); }
+  BufferManager& memory() const override { return memory_; }
+  int cuda_index() const override { return index_; }
+
+  DeviceBuffer Allocate(uint64_t bytes, std::string_view what) override {
+    if (bytes == 0) return {};
+    auto claim = std::make_shared<Reservation>(memory_.Reserve(BufferManager::Charge(bytes), what));
+    const Using gpu(index_);
+    void* data = nullptr;
+    Check(cudaMallocFromPoolAsync(&data, bytes, pool_, cudaStreamLegacy), "allocate memory");
+    const auto release = [index = index_, claim](void* freed) {
+      const Using owner(index);
+      cudaFreeAsync(freed, cudaStreamLegacy);
+    };
+    return {static_cast<std::byte*>(data), std::shared_ptr<void>(data, release)};
+  }
+
+  void Write(void* to, std::span<const std::byte> from) override {
+    Copy(to, from.data(), from.size(), cudaMemcpyHostToDevice);
+  }
+  void Read(std::span<std::byte> to, const void* from) override {
+    Copy(to.data(), from, to.size(), cudaMemcpyDeviceToHost);
+  }
+  std::unique_ptr<CopyStream> OpenCopyStream() override {
+    return std::make_unique<CudaCopyStream>(index_);
+  }
+
+  void Run(const portable::Kernel& kernel) override {
+    const Using gpu(index_);
+    Check(cuda::Launch(kernel, cudaStreamLegacy), "start a kernel");
+  }
+
+ private:
+  void Copy(void* to, const void* from, size_t bytes, cudaMemcpyKind way) const {
+    const Using gpu(index_);
+    Check(cudaMemcpyAsync(to, from, bytes, way, cudaStreamLegacy), "copy");
+    Check(cudaStreamSynchronize(cudaStreamLegacy), "finish its work");
+  }
+
+  int index_;
+  mutable BufferManager memory_;  // It only keeps the count.
+  cudaMemPool_t pool_ = nullptr;
+};
+
+}  // namespace
+
+bool HasCudaBackEnd() { return true; }
+
+GpuCensus CountGpus() {
+  int count = 0;
+  const cudaError_t status = cudaGetDeviceCount(&count);
+  if (status == cudaSuccess && count > 0) return {.count = count};
+  cudaGetLastError();
+  int driver = 0;
+  cudaDriverGetVersion(&driver);
+  if (driver == 0) return {.why_none = "no NVIDIA driver is installed"};
+  return {.why_none =
+              fmt::format("CUDA finds no GPU that it can use ({})", cudaGetErrorString(status))};
+}
+
+std::unique_ptr<Device> OpenCudaDevice(int index, uint64_t budget) {
+  return std::make_unique<CudaDevice>(index, budget);
+}
+
+}  // namespace sluice

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "engine/kernels/portable/kernel.h"
+
+namespace sluice::cuda {
+
+// On this thread's GPU.
+cudaError_t Launch(const portable::Kernel& kernel, cudaStream_t stream);
+
+}  // namespace sluice::cuda

@@ -1,0 +1,82 @@
+#include "engine/device/uploader.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "sluice/error.h"
+#include "sluice/runtime.h"
+
+namespace sluice {
+namespace {
+
+constexpr uint64_t kSlotBytes = MiB(2);
+
+}  // namespace
+
+uint64_t Uploader::Footprint(const Device& device) {
+  return device.on_host() ? 0 : kSlots * BufferManager::Charge(kSlotBytes);
+}
+
+Uploader::Uploader(BufferManager& host, Device& device)
+    : device_(device), stream_(device.OpenCopyStream()) {
+  if (!stream_) return;
+  for (Slot& slot : slots_) {
+    slot.buffer = host.Allocate(kSlotBytes, "staging");
+    slot.pin = stream_->Pin(slot.buffer.span());
+  }
+}
+
+Uploader::~Uploader() {
+  filled_ = 0;
+  try {
+    Drain();
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a device that fails copies no more.
+  }
+}
+
+DeviceBuffer Uploader::Allocate(uint64_t bytes, std::string_view what) {
+  DeviceBuffer buffer = device_.Allocate(bytes, what);
+  if (!stream_) return buffer;
+  stream_->FollowCompute();
+  return targets_.emplace_back(std::move(buffer));
+}
+
+std::span<std::byte> Uploader::Space(std::byte* to, size_t most) {
+  if (!stream_) return {to, most};
+  if (filled_ == kSlotBytes || to != bound_for_ + filled_) Flush();
+  Slot& slot = slots_[current_];
+  if (filled_ == 0) {
+    if (slot.copy) std::exchange(slot.copy, nullptr)->Wait();
+    bound_for_ = to;
+  }
+  const auto space = slot.buffer.span().subspan(filled_, std::min(most, kSlotBytes - filled_));
+  filled_ += space.size();
+  return space;
+}
+
+void Uploader::Copy(std::byte* to, std::span<const std::byte> from) {
+  for (size_t done = 0; done < from.size();) {
+    const std::span<std::byte> space = Space(to + done, from.size() - done);
+    std::memcpy(space.data(), &from[done], space.size());
+    done += space.size();
+  }
+}
+
+void Uploader::Flush() {
+  if (filled_ == 0) return;
+  Slot& slot = slots_[current_];
+  slot.copy = stream_->Start(bound_for_, slot.buffer.span().first(filled_));
+  copied_bytes_ += std::exchange(filled_, 0);
+  current_ = (current_ + 1) % kSlots;
+}
+
+void Uploader::Drain() {
+  Flush();
+  for (Slot& slot : slots_) {
+    if (slot.copy) std::exchange(slot.copy, nullptr)->Wait();
+  }
+  targets_.clear();
+}
+
+}  // namespace sluice

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "engine/device/device.h"
+
+namespace sluice {
+
+// Streams bytes from the host to a device through a ring of pinned staging buffers. Each is held
+// by the event of its copy, and is filled again only after that. A device on the host is written
+// in place. One thread at a time uses an uploader.
+class Uploader {
+ public:
+  // Of the host's budget.
+  static uint64_t Footprint(const Device& device);
+
+  Uploader(BufferManager& host, Device& device);
+  Uploader(const Uploader&) = delete;
+  Uploader& operator=(const Uploader&) = delete;
+  ~Uploader();
+
+  // The only memory that may be uploaded to. It stays at least until Drain.
+  DeviceBuffer Allocate(uint64_t bytes, std::string_view what);
+
+  // Room, not empty, for the next of `most` bytes that are bound for `to`. Fill all of it.
+  std::span<std::byte> Space(std::byte* to, size_t most);
+  void Copy(std::byte* to, std::span<const std::byte> from);
+  // Returns once everything is on the device.
+  void Drain();
+
+  uint64_t copied_bytes() const { return copied_bytes_; }
+
+ private:
+  static constexpr size_t kSlots = 4;
+
+  struct Slot {
+    Buffer buffer;
+    std::shared_ptr<void> pin;
+    std::unique_ptr<CopyStream::Event> copy;
+  };
+
+  void Flush();
+
+  Device& device_;
+  std::unique_ptr<CopyStream> stream_;
+  std::vector<DeviceBuffer> targets_;
+  std::array<Slot, kSlots> slots_;
+  size_t current_ = 0;
+  size_t filled_ = 0;
+  std::byte* bound_for_ = nullptr;
+  uint64_t copied_bytes_ = 0;
+};
+
+}  // namespace sluice

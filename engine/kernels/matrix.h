@@ -1,0 +1,79 @@
+// Views of rows of numbers. They may point into any device's memory.
+#pragma once
+
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+
+#include "sluice/feature_type.h"
+#include "storage/base/keyed_random.h"
+
+namespace sluice {
+
+// Rows of floats. One with no data stands for an operand that is left out.
+template <typename Float>
+struct RowsOf {
+  constexpr Float* operator[](size_t row) const { return data + (row * step); }
+  constexpr explicit operator bool() const { return data != nullptr; }
+  constexpr RowsOf From(size_t column) const { return {data + column, step}; }
+  template <std::same_as<const float> Const>
+  // NOLINTNEXTLINE(google-explicit-constructor): as a pointer converts.
+  constexpr operator RowsOf<Const>() const {
+    return {data, step};
+  }
+
+  Float* data = nullptr;
+  size_t step = 0;
+};
+
+using Rows = RowsOf<float>;
+using ConstRows = RowsOf<const float>;
+
+// Columns of a row-major matrix.
+struct Columns {
+  static Columns Of(ConstRows rows, uint32_t count) {
+    return {reinterpret_cast<const std::byte*>(rows.data), rows.step * sizeof(float), count};
+  }
+  static Columns Of(const float* values, uint32_t count) { return Of({values, count}, count); }
+
+  bool plain() const { return type == FeatureType::kF32 && scales == nullptr; }
+  // Requires plain().
+  ConstRows floats() const {
+    return {reinterpret_cast<const float*>(data), row_bytes / sizeof(float)};
+  }
+
+  const std::byte* data = nullptr;
+  size_t row_bytes = 0;
+  uint32_t count = 0;
+  FeatureType type = FeatureType::kF32;
+  const float* scales = nullptr;  // One for each row. A row whose scale is 0 is not read.
+};
+
+// Up to two sets of columns, side by side.
+struct Matrix {
+  size_t columns() const { return parts[0].count + parts[1].count; }
+
+  size_t rows = 0;
+  std::array<Columns, 2> parts;
+};
+
+// Whether a value is dropped is a function of the key, its row and its column.
+struct Dropout {
+  constexpr float scale() const { return static_cast<float>(1 / (1 - rate)); }
+  constexpr uint32_t threshold() const { return static_cast<uint32_t>(rate * 0x1p32); }
+  constexpr uint64_t RowKey(uint64_t row) const { return key.With(row).bits(); }
+
+  // Two rounds of multiply and xor-shift. A value is dropped if they are below the threshold.
+  static constexpr uint32_t Bits(uint64_t row_key, uint32_t column) {
+    uint32_t x = static_cast<uint32_t>(row_key) + column;
+    x = (x ^ (x >> 16)) * 0x9E3779B1;
+    x = (x ^ (x >> 15) ^ static_cast<uint32_t>(row_key >> 32)) * 0x85EBCA77;
+    return (x ^ (x >> 13)) * 0xC2B2AE3D;
+  }
+
+  double rate = 0;
+  RandomKey key{0};
+};
+
+}  // namespace sluice

@@ -1,0 +1,17 @@
+// Every portable kernel. One that is listed here runs on every device.
+#pragma once
+
+#include <variant>
+
+#include "engine/kernels/portable/activate.h"
+#include "engine/kernels/portable/attend.h"
+#include "engine/kernels/portable/gather.h"
+#include "engine/kernels/portable/rows.h"
+
+namespace sluice::portable {
+
+using Kernel =
+    std::variant<Convert, SumRows, Activate, ActivateBackward, Gather, GatherBackward, Pull, Attend,
+                 AttendBackwardEdges, AttendBackwardSources, FoldAttention, FoldAttentionBackward>;
+
+}  // namespace sluice::portable

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "engine/kernels/portable/kernel.h"
+#include "storage/base/thread_pool.h"
+
+namespace sluice {
+
+// On all threads, with the processor's vector unit as the team.
+void RunKernel(ThreadPool& pool, const portable::Kernel& kernel);
+
+}  // namespace sluice

@@ -1,0 +1,62 @@
+#include "engine/nn/conv.h"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+namespace sluice {
+
+Scope Scope::SplitBy(const ColumnShare* share) const {
+  Scope split = *this;
+  split.share_ = share;
+  return split;
+}
+
+Value Scope::operator[](TensorId id) const {
+  if (id == TensorList::kNone) return {};
+  const TensorSpec& spec = tensors_.specs()[id];
+  const size_t rows = spec.shape.size() == 2 ? spec.shape[0] : 1;
+  const size_t columns = spec.floats.size() / rows;
+  Value value = Value::Of(rows, Columns::Of(weights_ + spec.floats.begin, columns));
+  if (gradient_ != nullptr) {
+    value.gradient = std::make_shared<Gradient>(
+        Gradient{rows,
+                 columns,
+                 {reinterpret_cast<std::byte*>(gradient_ + spec.floats.begin)},
+                 std::vector(columns, true)});
+  }
+  return value;
+}
+
+Value Scope::Partition(TensorId id) const {
+  const Value whole = (*this)[id];
+  return share_ == nullptr || whole.empty() ? whole : whole.SliceColumns(share_->columns);
+}
+
+Affine Scope::Sync(const Affine& partial) const {
+  return share_ == nullptr ? partial : Affine{.input = share_->sum(tape_.Evaluate(partial))};
+}
+
+TensorId ConvSpec::Add(std::string_view name, std::vector<int64_t> shape, Initial initial) const {
+  return tensors.Add(fmt::format("convs.{}.{}", index, name), std::move(shape), initial);
+}
+
+std::unique_ptr<Conv> MakeConv(const ConvSpec& spec) {
+  switch (spec.options.kind) {
+    case ModelKind::kSage:
+      return MakeSage(spec);
+    case ModelKind::kGcn:
+      return MakeGcn(spec);
+    case ModelKind::kGat:
+      return MakeGat(spec);
+    case ModelKind::kGin:
+      return MakeGin(spec);
+    case ModelKind::kSgc:
+      return MakeSgc(spec);
+    case ModelKind::kNone:
+      break;
+  }
+  return MakeMlp(spec);
+}
+
+}  // namespace sluice

@@ -1,0 +1,103 @@
+// One graph layer, in the six steps of P3 (Gandhi and Iyer 2021):
+//
+//   partition  Scope::Partition   the share of a weight that meets this device's input columns
+//   scatter    Conv::Scatter      what each row offers its edges, besides itself
+//   gather     Conv::Gather       how a node weighs its edges
+//   transform  Conv::Transform    a linear map of what was gathered
+//   sync       Scope::Sync        adds up the devices' results, if each has only some columns
+//   apply      Conv::Apply        the rest
+//
+// All before sync is linear in the input's columns. That lets the model reorder and fuse those
+// steps, run them as rows stream from the disk, or split them by column, with no help from a layer.
+//
+// To add a layer, write its file in convs/ and give it a case in MakeConv.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "engine/nn/parameters.h"
+#include "engine/nn/tape.h"
+#include "engine/sample/gathering.h"
+#include "sluice/train.h"
+
+namespace sluice {
+
+using TensorId = TensorList::Id;
+
+// A device's share of the first layer's input, when that is split by column.
+struct ColumnShare {
+  Range columns;
+  std::function<Value(const Value&)> sum;  // Over all the devices.
+};
+
+// One pass through a model.
+class Scope {
+ public:
+  // `weights` and `gradient` are on the tape's device, laid out as `tensors`. Without a gradient,
+  // nothing is kept for a backward pass.
+  Scope(Tape& tape, const TensorList& tensors, float* weights, float* gradient = nullptr)
+      : tape_(tape), tensors_(tensors), weights_(weights), gradient_(gradient) {}
+
+  // For the first layer alone. `share` outlives the result.
+  Scope SplitBy(const ColumnShare* share) const;
+
+  Tape& tape() const { return tape_; }
+  // A matrix as it is, and any other tensor as one row. Empty for kNone.
+  Value operator[](TensorId id) const;
+  Value Partition(TensorId id) const;
+  Affine Sync(const Affine& partial) const;
+
+ private:
+  Tape& tape_;
+  const TensorList& tensors_;
+  float* weights_;
+  float* gradient_;
+  const ColumnShare* share_ = nullptr;
+};
+
+// Each is [outputs, inputs]. With no weights, the layer passes its sums on as they are.
+struct Projection {
+  TensorId weights = TensorList::kNone;
+  TensorId root_weights = TensorList::kNone;
+};
+
+class Conv {
+ public:
+  virtual ~Conv() = default;
+
+  // For attention: the logits of `rows`, as portable::Attend takes them. Linear in `rows`.
+  virtual Affine Scatter(const Scope& /*scope*/, const Value& /*rows*/) const { return {}; }
+  // The model clears `weights` if the graph has none, and sets `roots` if it needs them itself.
+  virtual Gathering Gather() const = 0;
+  virtual Projection Transform() const = 0;
+  virtual Affine Apply(const Scope& scope, Affine sum) const = 0;
+};
+
+// What a layer is made from. It adds its tensors, under PyG's names, to `tensors`.
+struct ConvSpec {
+  // As convs.INDEX.NAME.
+  TensorId Add(std::string_view name, std::vector<int64_t> shape, Initial initial) const;
+
+  const ModelOptions& options;
+  TensorList& tensors;
+  size_t index;
+  bool last;
+  uint32_t inputs;
+  uint32_t outputs;
+};
+
+std::unique_ptr<Conv> MakeConv(const ConvSpec& spec);
+
+std::unique_ptr<Conv> MakeSage(const ConvSpec& spec);
+std::unique_ptr<Conv> MakeGcn(const ConvSpec& spec);
+std::unique_ptr<Conv> MakeGat(const ConvSpec& spec);
+std::unique_ptr<Conv> MakeGin(const ConvSpec& spec);
+std::unique_ptr<Conv> MakeSgc(const ConvSpec& spec);
+std::unique_ptr<Conv> MakeMlp(const ConvSpec& spec);
+
+}  // namespace sluice

@@ -1,0 +1,33 @@
+// The graph convolution of Kipf and Welling (2017), as PyG's GCNConv:
+//
+//   out = D^-1/2 (A + I) D^-1/2 x W^T + bias
+#include "engine/nn/conv.h"
+
+namespace sluice {
+namespace {
+
+class Gcn final : public Conv {
+ public:
+  explicit Gcn(const ConvSpec& s)
+      : weights_(s.Add("lin.weight", {s.outputs, s.inputs}, Initial::Glorot(s.outputs, s.inputs))),
+        bias_(s.Add("bias", {s.outputs}, {})) {}
+
+  Gathering Gather() const override {
+    return {.rule = Gathering::Rule::kSymmetric, .roots = false, .weights = true};
+  }
+  Projection Transform() const override { return {weights_}; }
+  Affine Apply(const Scope& scope, Affine sum) const override {
+    sum.bias = scope[bias_];
+    return sum;
+  }
+
+ private:
+  TensorId weights_;
+  TensorId bias_;
+};
+
+}  // namespace
+
+std::unique_ptr<Conv> MakeGcn(const ConvSpec& spec) { return std::make_unique<Gcn>(spec); }
+
+}  // namespace sluice

@@ -1,0 +1,43 @@
+// The graph isomorphism network (Xu et al. 2019), as PyG's GINConv with epsilon fixed at 0:
+//
+//   out = MLP(the node's own row + the sum of the neighbours)
+//
+// The MLP has two layers. Its inner width is --hidden even in the last layer, where a few classes
+// would leave ReLU too little to work with.
+#include "engine/nn/conv.h"
+
+namespace sluice {
+namespace {
+
+class Gin final : public Conv {
+ public:
+  explicit Gin(const ConvSpec& s) {
+    const uint32_t inner = s.options.hidden;
+    s.Add("eps", {1}, {});  // PyG wants it in the file. With no gradient, it stays 0.
+    first_weights_ = s.Add("nn.lins.0.weight", {inner, s.inputs}, Initial::Linear(s.inputs));
+    first_bias_ = s.Add("nn.lins.0.bias", {inner}, Initial::Linear(s.inputs));
+    weights_ = s.Add("nn.lins.1.weight", {s.outputs, inner}, Initial::Linear(inner));
+    bias_ = s.Add("nn.lins.1.bias", {s.outputs}, Initial::Linear(inner));
+  }
+
+  Gathering Gather() const override { return {.rule = Gathering::Rule::kSum, .roots = false}; }
+  Projection Transform() const override { return {first_weights_}; }
+  Affine Apply(const Scope& scope, Affine sum) const override {
+    sum.bias = scope[first_bias_];
+    return {.input = scope.tape().Evaluate(sum, {.relu = true}),
+            .weights = scope[weights_],
+            .bias = scope[bias_]};
+  }
+
+ private:
+  TensorId first_weights_;
+  TensorId first_bias_;
+  TensorId weights_;
+  TensorId bias_;
+};
+
+}  // namespace
+
+std::unique_ptr<Conv> MakeGin(const ConvSpec& spec) { return std::make_unique<Gin>(spec); }
+
+}  // namespace sluice

@@ -1,0 +1,33 @@
+// The baseline that ignores the graph: one layer of PyG's MLP, on the node's own row.
+#include <fmt/format.h>
+
+#include "engine/nn/conv.h"
+
+namespace sluice {
+namespace {
+
+class Mlp final : public Conv {
+ public:
+  explicit Mlp(const ConvSpec& s)
+      : weights_(s.tensors.Add(fmt::format("lins.{}.weight", s.index), {s.outputs, s.inputs},
+                               Initial::Linear(s.inputs))),
+        bias_(s.tensors.Add(fmt::format("lins.{}.bias", s.index), {s.outputs},
+                            Initial::Linear(s.inputs))) {}
+
+  Gathering Gather() const override { return {.rule = Gathering::Rule::kSelf, .roots = false}; }
+  Projection Transform() const override { return {weights_}; }
+  Affine Apply(const Scope& scope, Affine sum) const override {
+    sum.bias = scope[bias_];
+    return sum;
+  }
+
+ private:
+  TensorId weights_;
+  TensorId bias_;
+};
+
+}  // namespace
+
+std::unique_ptr<Conv> MakeMlp(const ConvSpec& spec) { return std::make_unique<Mlp>(spec); }
+
+}  // namespace sluice

@@ -1,0 +1,32 @@
+// GraphSAGE (Hamilton, Ying and Leskovec 2017), as PyG's SAGEConv:
+//
+//   out = lin_l(the mean of the neighbours) + lin_r(the node's own row)
+#include "engine/nn/conv.h"
+
+namespace sluice {
+namespace {
+
+class Sage final : public Conv {
+ public:
+  explicit Sage(const ConvSpec& s)
+      : weights_{s.Add("lin_l.weight", {s.outputs, s.inputs}, Initial::Linear(s.inputs)),
+                 s.Add("lin_r.weight", {s.outputs, s.inputs}, Initial::Linear(s.inputs))},
+        bias_(s.Add("lin_l.bias", {s.outputs}, Initial::Linear(s.inputs))) {}
+
+  Gathering Gather() const override { return {.rule = Gathering::Rule::kMean, .roots = true}; }
+  Projection Transform() const override { return weights_; }
+  Affine Apply(const Scope& scope, Affine sum) const override {
+    sum.bias = scope[bias_];
+    return sum;
+  }
+
+ private:
+  Projection weights_;
+  TensorId bias_;
+};
+
+}  // namespace
+
+std::unique_ptr<Conv> MakeSage(const ConvSpec& spec) { return std::make_unique<Sage>(spec); }
+
+}  // namespace sluice

@@ -1,0 +1,79 @@
+// A stack of graph layers. After each but the last comes
+//
+//   dropout(relu(layer_norm(layer(x) + residual(x))))
+//
+// where the norm and the residual are optional.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "engine/nn/conv.h"
+
+namespace sluice {
+
+// A sampled batch, on a device.
+struct ModelInput {
+  Accumulators gathered;  // The last hop's sums and roots.
+  const float* scales = nullptr;
+  std::vector<Edges> hops;  // The others, from the features inwards.
+};
+
+enum class Output { kLogits, kEmbeddings };
+
+class Model {
+ public:
+  // `weighted` is whether the graph has edge weights. Throws kUsage for options that disagree.
+  Model(const ModelOptions& options, uint32_t feature_dim, uint32_t classes, bool weighted);
+
+  const TensorList& tensors() const { return tensors_; }
+  size_t layers() const { return layers_.size(); }
+  uint32_t inputs(size_t layer) const { return layers_[layer].inputs; }
+  uint32_t outputs(size_t layer) const { return layers_[layer].outputs; }
+  uint32_t width(Output output) const {
+    return output == Output::kLogits ? outputs(layers() - 1) : inputs(layers() - 1);
+  }
+  const Gathering& gathering(size_t layer) const { return layers_[layer].gathering; }
+
+  // What to sample for it, and the layout of ModelInput::gathered.
+  std::vector<HopSpec> Hops(std::span<const int> fanout) const;
+  Accumulators InputLayout(Precision precision) const;
+
+  // A row for each seed. Embeddings are the last layer's input, and need two layers.
+  Value Run(const Scope& scope, const ModelInput& input, Output output, const Dropout& dropout = {},
+            const ColumnShare* share = nullptr) const;
+
+  // The steps of one layer, for a caller that gathers by itself. Gathering commutes with the
+  // transform, so it may gather rows that are `projected` already; with attention it must.
+  uint32_t ProjectedWidth(size_t layer) const;
+  Value Project(const Scope& scope, size_t layer, const Value& rows) const;
+  Value Logits(const Scope& scope, size_t layer, const Value& rows) const;
+  Value Finish(const Scope& scope, size_t layer, const Gathered& gathered, bool projected) const;
+
+ private:
+  struct Stage {
+    std::unique_ptr<Conv> conv;
+    uint32_t inputs = 0;
+    uint32_t outputs = 0;
+    Gathering gathering;
+    bool activates = false;
+    bool residual = false;
+    TensorId residual_weights = TensorList::kNone;  // None if the row is added as it is.
+    TensorId norm_weight = TensorList::kNone;
+    TensorId norm_bias = TensorList::kNone;
+  };
+
+  void AddStage(const ModelOptions& options, uint32_t inputs, uint32_t classes, bool weighted);
+  bool AttendsToProjectedRows(size_t layer) const;
+  Gathered Attend(const Scope& scope, size_t layer, const Value& rows, const Edges& edges) const;
+  Affine Combine(const Scope& scope, size_t layer, const Gathered& gathered, bool projected) const;
+  Activation ActivationOf(const Scope& scope, size_t layer, const Dropout& dropout) const;
+
+  std::vector<int> fanout_;
+  TensorList tensors_;
+  std::vector<Stage> layers_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,72 @@
+// A matrix on a device, and the gradient that builds up for it.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include "engine/device/device.h"
+
+namespace sluice {
+
+// That of a whole matrix, which several Values may view. It is allocated when first written, and
+// columns are cleared only if something would otherwise read them unwritten.
+struct Gradient {
+  size_t rows = 0;
+  size_t columns = 0;
+  DeviceBuffer buffer;
+  std::vector<bool> written = std::vector<bool>(columns);
+};
+
+struct Value {
+  // One that has no gradient, and whose memory someone else keeps.
+  static Value Of(size_t rows, const Columns& columns) {
+    return {.rows = rows, .columns = columns};
+  }
+
+  bool empty() const { return columns.count == 0; }
+  size_t width() const { return columns.count; }
+  // Requires columns.plain().
+  Rows floats() const { return {const_cast<float*>(columns.floats().data), columns.floats().step}; }
+
+  Value SliceColumns(Range range) const;
+  // Only for parameters, whose gradients are always written.
+  Value SliceRows(Range range) const;
+  // It keeps the gradient, and lets the values go.
+  Value WithoutValues() const;
+
+  size_t rows = 0;
+  Columns columns;
+  DeviceBuffer storage;
+  // Of the stored numbers, before any scales. Null if none is wanted.
+  std::shared_ptr<Gradient> gradient;
+  size_t first_row = 0;  // Within the gradient.
+  size_t first_column = 0;
+};
+
+// A copy, in `host` memory, of a value whose rows are plain and packed.
+Array<float> Download(Device& device, BufferManager& host, const Value& value);
+
+// The gradient of `value`, once everything has been added to it.
+ConstRows GradientOf(Device& device, const Value& value);
+
+// Does nothing if `value` has no gradient.
+void AddGradient(Device& device, const Value& value, ConstRows more);
+
+// Where a kernel writes what it has for the gradient of `value`: the gradient itself if that is the
+// first, and else a buffer that Commit adds to it. It has no rows if `value` has no gradient.
+class GradientSink {
+ public:
+  GradientSink(Device& device, const Value& value);
+
+  Rows rows() const { return rows_; }
+  void Commit() const;
+
+ private:
+  Device& device_;
+  const Value& value_;
+  DeviceBuffer buffer_;
+  Rows rows_;
+};
+
+}  // namespace sluice

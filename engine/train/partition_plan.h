@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "engine/pipeline/part_pager.h"
+#include "engine/train/training_job.h"
+
+namespace sluice {
+
+// How `--strategy partition` divides the budgets. Each device has a pager and a loader while the
+// parts train; evaluation has their memory in turn, but not that of the parts.
+struct PartitionPlan {
+  // Throws kBudget if a part does not fit, saying what would.
+  PartitionPlan(const TrainingJob& job, const PartSource& source);
+
+  std::vector<uint32_t> parts;  // Those that have training nodes.
+  uint64_t cache_bytes = 0;     // For parts, on each device.
+  ScanShape paging;
+  LoaderPlan training;
+  LoaderPlan evaluation;
+  Plan summary;
+};
+
+}  // namespace sluice

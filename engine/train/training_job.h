@@ -1,0 +1,78 @@
+// What the training loop and its strategies share.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <span>
+
+#include "engine/device/collectives.h"
+#include "engine/nn/learner.h"
+#include "engine/pipeline/loader.h"
+#include "engine/train/run_state.h"
+
+namespace sluice {
+
+struct TrainingJob {
+  // Gets each batch's labels, and a packed row of outputs for each.
+  using OutputVisitor = std::function<void(const SampledBatch&, std::span<const float>)>;
+
+  struct Loss {
+    double sum = 0;
+    double weight = 0;
+  };
+
+  const TrainOptions& options() const { return config.options; }
+
+  BatchSpec SpecOf(Split split, uint32_t batch_size, RandomKey key) const;
+  // For batches of that size from any split, with `learners` that step at once.
+  SampledJob Describe(uint32_t batch_size, size_t learners) const;
+
+  // One step, with a batch for each of the first learners. It does nothing if they have no labels.
+  Loss Step(std::span<Learner* const> learners, Collectives* collectives,
+            std::span<const DeviceBatch> batches, const RunKeys& keys, uint64_t epoch) const;
+  // Replaces the learners' weights.
+  void Infer(Loader& loader, std::span<Learner* const> learners, const BatchSpec& spec,
+             const Parameters& weights, const OutputVisitor& visit) const;
+
+  [[noreturn]] void FailDiverged() const;
+
+  const Resources& resources;
+  const StoredDataset& dataset;
+  const RunConfig& config;
+  const Devices& devices;
+  Model model;
+  Objective objective;
+  uint64_t loop_bytes = 0;           // What the loop itself has yet to allocate.
+  std::unique_ptr<BlockFile> norms;  // Once training starts.
+};
+
+// The loop's side of an epoch.
+struct EpochHooks {
+  std::function<void(uint64_t done, uint64_t total)> report;  // In batches.
+  std::function<bool()> checkpoint_due;
+  std::function<void()> checkpoint;
+};
+
+// One way to get from one epoch's weights to the next's. Making one plans it, and throws if a
+// budget is too small; it allocates only once it is used.
+class TrainingStrategy {
+ public:
+  virtual ~TrainingStrategy() = default;
+
+  virtual Plan plan() const = 0;
+  // Goes on from state.progress.partial. At each checkpoint, and if it returns or is interrupted,
+  // `state` is one to resume from.
+  virtual void TrainEpoch(Checkpoint& state, Profile& profile, const EpochHooks& hooks) = 0;
+  // Over the whole graph.
+  virtual void Infer(Split split, const Parameters& weights,
+                     const TrainingJob::OutputVisitor& visit) = 0;
+  // Adds what it has read and uploaded to `profile`.
+  virtual void Record(Profile& profile) const = 0;
+};
+
+std::unique_ptr<TrainingStrategy> PlanExact(const TrainingJob& job);
+std::unique_ptr<TrainingStrategy> PlanPartitioned(const TrainingJob& job);
+
+}  // namespace sluice

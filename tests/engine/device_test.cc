@@ -1,0 +1,98 @@
+#include <algorithm>
+#include <numeric>
+
+#include "engine/device/collectives.h"
+#include "engine/device/uploader.h"
+#include "engine/pipeline/part_pager.h"
+#include "tests/engine/test_devices.h"
+#include "tests/support/sandbox.h"
+
+namespace sluice::test {
+namespace {
+
+using DeviceTest = OnHardware;
+
+TEST_P(DeviceTest, UploadsOfAnySizeArriveWholeThoughTheCopiesAreSlowerThanTheStaging) {
+  Sandbox sandbox;
+  const Devices devices = Opener(
+      {.hardware = GetParam(), .copy_delay = std::chrono::milliseconds(5)})(sandbox.resources);
+  std::vector<uint32_t> sent(MiB(6));
+  std::iota(sent.begin(), sent.end(), 0);
+  const auto bytes = std::as_bytes(std::span(sent));
+  Uploader uploader(sandbox.memory, devices.first());
+  const DeviceBuffer buffer = uploader.Allocate(bytes.size(), "a test");
+  // Out of order, with pieces from one byte to several staging buffers.
+  for (size_t end = bytes.size(), size = 1; end > 0; size *= 5) {
+    const size_t begin = end - std::min(end, size);
+    uploader.Copy(buffer.data + begin, bytes.subspan(begin, end - begin));
+    end = begin;
+  }
+  uploader.Drain();
+  std::vector<uint32_t> arrived(sent.size());
+  devices.first().Read(std::as_writable_bytes(std::span(arrived)), buffer.data);
+  EXPECT_TRUE(arrived == sent);
+  EXPECT_EQ(uploader.copied_bytes(), GetParam() == Hardware::kCpu ? 0 : bytes.size());
+}
+
+TEST_P(DeviceTest, KeepsToItsOwnBudget) {
+  Sandbox sandbox;
+  const Devices devices = Opener({GetParam(), 1, MiB(8)})(sandbox.resources);
+  EXPECT_EQ(sandbox.memory.stats().working, GetParam() == Hardware::kCpu ? MiB(8) : 0);
+  DeviceBuffer most = devices.first().Allocate(MiB(6), "a test");
+  EXPECT_THAT([&] { devices.first().Allocate(MiB(4), "more"); },
+              FailsWith(ErrorKind::kBudget, "raise --device-memory"));
+  most = {};
+  EXPECT_NE(devices.first().Allocate(MiB(8), "all").data, nullptr);
+}
+
+TEST_P(DeviceTest, AllReduceLeavesTheSumOnEveryDevice) {
+  Sandbox sandbox;
+  const Devices devices = Opener({GetParam(), Several(3)})(sandbox.resources);
+  const size_t ranks = devices.list.size();
+  const auto collectives = Collectives::Open(sandbox.memory, devices.list);
+  for (const size_t count : {1, 1000, 200'001}) {
+    std::vector<DeviceBuffer> buffers;
+    std::vector<float*> values;
+    std::vector<float> floats(count);
+    std::vector<float> sums(count);
+    for (size_t rank = 0; rank < ranks; ++rank) {
+      for (size_t i = 0; i < count; ++i)
+        sums[i] += floats[i] = static_cast<float>((i * (rank + 1)) + 1);
+      buffers.push_back(devices.list[rank]->Allocate(count * sizeof(float), "a test"));
+      values.push_back(buffers.back().floats());
+      devices.list[rank]->Write(values.back(), std::as_bytes(std::span(floats)));
+    }
+    collectives->AllReduce(values, count);
+    for (size_t rank = 0; rank < ranks; ++rank) {
+      devices.list[rank]->Read(std::as_writable_bytes(std::span(floats)), values[rank]);
+      EXPECT_TRUE(floats == sums) << count << " floats on rank " << rank;
+    }
+  }
+}
+
+SLUICE_ON_ALL_HARDWARE(DeviceTest);
+
+TEST(Devices, AGpuThatIsNotThereIsRefusedByName) {
+  const Sandbox sandbox;
+  EXPECT_THAT(
+      [&] { OpenDevices(sandbox.resources, std::array{DeviceId{DeviceKind::kCuda, 999}}, 0); },
+      FailsWith(ErrorKind::kUsage, "cuda:999"));
+}
+
+TEST(PartCache, EvictsWhatWasUsedLastAndNeverWhatIsPinned) {
+  PartCache cache(30);
+  EXPECT_NE(cache.Add(0, 10), nullptr);
+  EXPECT_NE(cache.Add(1, 10), nullptr);
+  const auto pinned = cache.Add(2, 10);
+  EXPECT_EQ(cache.Add(3, 21), nullptr);
+  EXPECT_NE(cache.Add(3, 10), nullptr);
+  EXPECT_EQ(cache.Find(1), nullptr);
+  EXPECT_NE(cache.Find(0), nullptr);
+  EXPECT_EQ(cache.Find(2), pinned);
+  EXPECT_NE(cache.Add(4, 20), nullptr);
+  EXPECT_EQ(cache.Find(0), nullptr);
+  EXPECT_EQ(cache.Find(3), nullptr);
+}
+
+}  // namespace
+}  // namespace sluice::test

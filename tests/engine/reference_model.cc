@@ -1,0 +1,135 @@
+#include "tests/engine/reference_model.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace sluice::test {
+namespace {
+
+// [destinations, nodes]: how much of each node's row goes into each sum. For GAT, 1 where any may.
+at::Tensor Adjacency(const Graph& graph, const Hop& hop, ModelKind kind) {
+  const bool symmetric = kind == ModelKind::kGcn || kind == ModelKind::kSgc;
+  const bool weighted = symmetric && !graph.weights.empty();
+  const auto norm = [&](NodeId node) {
+    const double degree =
+        weighted ? std::reduce(graph.weights[node].begin(), graph.weights[node].end(), 0.0)
+                 : static_cast<double>(graph.neighbours[node].size());
+    return symmetric ? 1 / std::sqrt(1 + degree) : 1;
+  };
+  at::Tensor matrix =
+      at::zeros({std::ssize(hop), static_cast<int64_t>(graph.nodes())}, at::kDouble);
+  double* row = matrix.data_ptr<double>();
+  for (const auto& [node, sample] : hop) {
+    const std::vector<NodeId>& all = graph.neighbours[node];
+    const double whole = kind == ModelKind::kSage ? 1 : static_cast<double>(all.size());
+    for (const NodeId other : sample) {
+      const double weight =
+          weighted ? graph.weights[node][std::ranges::lower_bound(all, other) - all.begin()] : 1;
+      row[other] = weight * norm(node) * norm(other) * whole / static_cast<double>(sample.size());
+    }
+    if (kind != ModelKind::kSage) row[node] = norm(node) * norm(node);
+    row += graph.nodes();
+  }
+  return matrix;
+}
+
+at::Tensor Gat(const at::Tensor& projected, const at::Tensor& adjacency, const at::Tensor& own,
+               const at::Tensor& att_src, const at::Tensor& att_dst) {
+  const at::Tensor h = projected.view({-1, att_src.size(1), att_src.size(2)});
+  const at::Tensor logits = (h * att_dst).sum(2).index_select(0, own).t().unsqueeze(2) +
+                            (h * att_src).sum(2).t().unsqueeze(1);
+  const at::Tensor alpha =
+      at::leaky_relu(logits, 0.2).masked_fill(adjacency.eq(0), -INFINITY).softmax(2);
+  return alpha.bmm(h.transpose(0, 1)).transpose(0, 1).flatten(1);
+}
+
+}  // namespace
+
+at::Tensor AsDoubles(const float* values, at::IntArrayRef shape) {
+  return at::from_blob(const_cast<float*>(values), shape, at::kFloat).to(at::kDouble);
+}
+
+NamedTensors TensorsOf(const Parameters& parameters) {
+  NamedTensors tensors;
+  for (const TensorSpec& spec : parameters.tensors()) {
+    tensors[spec.name] = AsDoubles(&parameters.values()[spec.floats.begin], spec.shape);
+  }
+  return tensors;
+}
+
+at::Tensor DropoutFactors(const Dropout& dropout, int64_t rows, int64_t columns) {
+  at::Tensor factors = at::empty({rows, columns}, at::kDouble);
+  for (int64_t i = 0; i < rows * columns; ++i) {
+    const bool dropped =
+        Dropout::Bits(dropout.RowKey(i / columns), i % columns) < dropout.threshold();
+    factors.data_ptr<double>()[i] = dropped ? 0 : 1 / (1 - dropout.rate);
+  }
+  return factors;
+}
+
+PlainBatch WholeGraph(const Graph& graph, size_t layers) {
+  Hop hop;
+  for (NodeId node = 0; node < graph.nodes(); ++node) hop[node] = graph.neighbours[node];
+  return {.hops = std::vector(layers, hop)};
+}
+
+// It holds a row for every node of the graph, and fills those of each hop's destinations.
+at::Tensor ReferenceOutput(const Graph& graph, const PlainBatch& batch, const ModelOptions& options,
+                           const NamedTensors& weights, size_t layers, const Dropout& dropout) {
+  const auto nodes = static_cast<int64_t>(graph.nodes());
+  at::Tensor x = AsDoubles(graph.features.data(), {nodes, graph.dim});
+  for (size_t layer = 0;; ++layer) {
+    const bool last = layer + 1 == batch.hops.size();
+    const Hop& hop =
+        batch.hops[options.kind == ModelKind::kNone ? 0 : batch.hops.size() - 1 - layer];
+    std::vector<int64_t> destinations;
+    for (const auto& entry : hop) destinations.push_back(static_cast<int64_t>(entry.first));
+    const at::Tensor own = at::tensor(destinations);
+    const at::Tensor roots = x.index_select(0, own);
+    const at::Tensor a = Adjacency(graph, hop, options.kind);
+    const std::string index = std::to_string(layer);
+    const auto w = [&](const std::string& name) {
+      return weights.at(("convs." + index).append(".") + name);
+    };
+    const auto linear = [&](const at::Tensor& in, const std::string& name) {
+      return at::linear(in, weights.at(name + ".weight"), weights.at(name + ".bias"));
+    };
+    at::Tensor out;
+    switch (options.kind) {
+      case ModelKind::kSage:
+        out = linear(a.mm(x), "convs." + index + ".lin_l") + at::linear(roots, w("lin_r.weight"));
+        break;
+      case ModelKind::kGcn:
+        out = at::linear(a.mm(x), w("lin.weight"), w("bias"));
+        break;
+      case ModelKind::kGat:
+        out = Gat(at::linear(x, w("lin.weight")), a, own, w("att_src"), w("att_dst")) + w("bias");
+        break;
+      case ModelKind::kGin:
+        out = linear(linear(a.mm(x), "convs." + index + ".nn.lins.0").relu(),
+                     "convs." + index + ".nn.lins.1");
+        break;
+      case ModelKind::kSgc:
+        out = last ? linear(a.mm(x), "convs.0.lin") : a.mm(x);
+        break;
+      case ModelKind::kNone:
+        out = linear(roots, "lins." + index);
+        break;
+    }
+    if (!last && options.kind != ModelKind::kSgc) {
+      if (options.residual)
+        out = out + (layer == 0 ? at::linear(roots, weights.at("residual.weight")) : roots);
+      if (options.layer_norm) {
+        out = at::layer_norm(out, {out.size(1)}, weights.at("norms." + index + ".weight"),
+                             weights.at("norms." + index + ".bias"));
+      }
+      out = out.relu() *
+            DropoutFactors({dropout.rate, dropout.key.With(layer)}, out.size(0), out.size(1));
+    }
+    if (layer + 1 == layers) return out;
+    x = at::zeros({nodes, out.size(1)}, at::kDouble).index_copy(0, own, out);
+  }
+}
+
+}  // namespace sluice::test
