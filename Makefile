@@ -34,6 +34,7 @@ cuda: .deps/cuda-installed
 cuda-check: cuda env
 	@SLUICE_BIN=$(CURDIR)/build-cuda/bin/sluice $(RUN) pytest -q tests/e2e/test_devices.py
 
+gpu-test: export DEVICE := cuda
 gpu-test: gpu-suites pip-torch
 	@$(CUDA_RUN) python tools/benchmarks/train_on_gpu.py $(or $(FOLDER),build-cuda/benchmark)
 

@@ -1,6 +1,8 @@
 # The sources that include LibTorch, apart, so that its headers and flags reach no others.
 add_library(sluice_torch OBJECT device/torch_device.cc nn/blas.cc nn/objective.cc)
 target_link_libraries(sluice_torch PRIVATE sluice_storage torch OpenMP::OpenMP_CXX)
+# The prefix of the other libraries may have a LibTorch too.
+target_include_directories(sluice_torch SYSTEM BEFORE PRIVATE ${TORCH_INCLUDE_DIRS})
 
 file(GLOB convs CONFIGURE_DEPENDS nn/convs/*.cc)
 add_library(sluice STATIC
@@ -97,7 +99,7 @@ if(SLUICE_CUDA)
     CUDA_STANDARD 20 CUDA_ARCHITECTURES "${SLUICE_CUDA_ARCHITECTURES}" CUDA_RUNTIME_LIBRARY Shared)
   target_sources(sluice PRIVATE
     device/cuda/cuda_device.cc device/cuda/nccl.cc $<TARGET_OBJECTS:sluice_cuda_kernels>)
-  target_include_directories(sluice SYSTEM PRIVATE ${SLUICE_NCCL_INCLUDE})
+  set_source_files_properties(device/cuda/nccl.cc PROPERTIES INCLUDE_DIRECTORIES ${SLUICE_NCCL_INCLUDE})
   target_link_libraries(sluice PRIVATE CUDA::cudart ${SLUICE_NCCL})
 else()
   target_sources(sluice PRIVATE device/no_cuda.cc)

@@ -5,6 +5,7 @@
 
 #include "engine/device/torch_device.h"
 #include "engine/kernels/run_kernel.h"
+#include "storage/base/fail.h"
 
 namespace sluice {
 namespace {
@@ -14,8 +15,12 @@ class CpuDevice final : public Device {
   CpuDevice(const Resources& resources, uint64_t budget)
       : pool_(resources.pool), memory_(&resources.memory) {
     if (budget == 0) return;
-    resources.memory.Require(budget, "--device-memory on a CPU is part of --memory, and alone it",
-                             " and more, or lower --device-memory");
+    if (budget > resources.memory.available()) {
+      Fail(ErrorKind::kBudget,
+           "a CPU's --device-memory comes out of --memory, which has {} left for its {}; lower the "
+           "one or raise the other. With both large enough, --dry-run prints the least of each",
+           FormatBytes(resources.memory.available()), FormatBytes(budget));
+    }
     share_ = resources.memory.Reserve(budget, "the device");
     memory_ = &own_.emplace(budget, 0, "--device-memory");
   }

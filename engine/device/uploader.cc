@@ -44,7 +44,9 @@ DeviceBuffer Uploader::Allocate(uint64_t bytes, std::string_view what) {
 
 std::span<std::byte> Uploader::Space(std::byte* to, size_t most) {
   if (!stream_) return {to, most};
-  if (filled_ == kSlotBytes || to != bound_for_ + filled_) Flush();
+  // A copy may not span two allocations, even if one follows the other.
+  const bool begins = std::ranges::find(targets_, to, &DeviceBuffer::data) != targets_.end();
+  if (begins || filled_ == kSlotBytes || to != bound_for_ + filled_) Flush();
   Slot& slot = slots_[current_];
   if (filled_ == 0) {
     if (slot.copy) std::exchange(slot.copy, nullptr)->Wait();

@@ -60,10 +60,11 @@ class Scope {
   const ColumnShare* share_ = nullptr;
 };
 
-// Each is [outputs, inputs]. With no weights, the layer passes its sums on as they are.
+// Weights are [outputs, inputs]. With none, the layer passes its sums on as they are.
 struct Projection {
   TensorId weights = TensorList::kNone;
   TensorId root_weights = TensorList::kNone;
+  TensorId bias = TensorList::kNone;  // Added once, after the sync.
 };
 
 class Conv {
@@ -75,7 +76,7 @@ class Conv {
   // The model clears `weights` if the graph has none, and sets `roots` if it needs them itself.
   virtual Gathering Gather() const = 0;
   virtual Projection Transform() const = 0;
-  virtual Affine Apply(const Scope& scope, Affine sum) const = 0;
+  virtual Affine Apply(const Scope& /*scope*/, const Affine& sum) const { return sum; }
 };
 
 // What a layer is made from. It adds its tensors, under PyG's names, to `tensors`.

@@ -118,7 +118,9 @@ Affine Model::Combine(const Scope& scope, size_t layer, const Gathered& gathered
   } else if (!root_weights.empty()) {
     sum = {.input = gathered.roots, .weights = root_weights, .addend = gathered.sums};
   }
-  Affine out = stage.conv->Apply(scope, scope.Sync(sum));
+  sum = scope.Sync(sum);
+  sum.bias = scope[projection.bias];
+  Affine out = stage.conv->Apply(scope, sum);
   if (stage.residual) {
     Affine residual = scope.Sync({gathered.roots, scope.Partition(stage.residual_weights)});
     residual.addend = out.addend;

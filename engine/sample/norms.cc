@@ -45,8 +45,9 @@ std::unique_ptr<BlockFile> SaveNorms(const Resources& resources, const StoredDat
     }
     if (!(degree > -1)) {
       Fail(ErrorKind::kInput,
-           "{}: the weights of one node's edges add up to {}, and the model takes the square root "
-           "of 1 more; pass --ignore-edge-weights, or import weights that are not negative",
+           "{}: the weights into one node add up to {:.4g}, and the model needs degrees above -1; "
+           "pass "
+           "--ignore-edge-weights, or import weights that are not negative",
            dataset.folder().string(), degree);
     }
     writer.AppendValue(static_cast<float>(1 / std::sqrt(1 + degree)));

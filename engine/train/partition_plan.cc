@@ -12,32 +12,42 @@
 namespace sluice {
 namespace {
 
+constexpr double kImbalance = 1.03;  // The partitioner's default.
+
 // What to do about parts that have more rows than `room`.
 std::string Alternatives(const PartSource& source, std::span<const uint32_t> parts, uint64_t room) {
   uint64_t own = 0;
   for (const uint32_t part : parts) own = std::max(own, source.parts.nodes(part).size());
-  // As parts are cut finer their halos shrink too, but only about as the square root.
+  std::string text;
+  if (own < room) {
+    text += fmt::format(", or keep the best-connected halo nodes with --halo-limit {}",
+                        (room - own) * 9 / 10);
+  }
+  // As parts are cut finer their halos shrink too, but only about as the square root, and never
+  // below the neighbours of a hub and of the few nodes that come with it.
+  const uint64_t degree = source.dataset.info().max_degree;
   const auto fits_when_cut = [&](uint64_t count) {
     const double finer = static_cast<double>(count) / source.parts.size();
     return std::ranges::all_of(parts, [&](uint32_t part) {
       const auto nodes = static_cast<double>(source.parts.nodes(part).size());
       const auto halo = static_cast<double>(source.parts.halo_size(part));
-      return (nodes / finer) +
-                 std::min(halo / std::sqrt(finer), static_cast<double>(source.halo_limit)) <=
+      const double floor = std::min(nodes + halo, 1.5 * static_cast<double>(degree));
+      const double whole =
+          floor +
+          std::max((nodes / finer) + (halo / std::sqrt(finer)) - (floor / std::sqrt(finer)), 0.0);
+      return std::min(whole, (nodes / finer) + static_cast<double>(source.halo_limit)) *
+                 kImbalance <=
              static_cast<double>(room);
     });
   };
+  const uint64_t most = std::min<uint64_t>(kMaxParts, source.dataset.info().nodes);
   uint64_t count = 2 * uint64_t{source.parts.size()};
-  while (count <= kMaxParts && !fits_when_cut(count)) count += std::bit_floor(count) / 2;
-  std::string text;
-  if (count <= std::min<uint64_t>(kMaxParts, source.dataset.info().nodes)) {
-    text += fmt::format(", or partition into about {} parts", count);
-  }
-  if (own < room)
-    text += fmt::format(
-        ", or keep the best-connected halo nodes with --halo-limit {}",
-        RoundDown((room - own) * 9 / 10, std::max<uint64_t>(std::bit_floor(room - own) / 64, 1)));
-  return text;
+  while (count <= most && !fits_when_cut(count)) count += std::bit_floor(count) / 2;
+  if (count <= most) return text + fmt::format(", or partition into about {} parts", count);
+  return text + fmt::format(
+                    ". More parts are unlikely to help: there is room for {} rows, and one node "
+                    "has {} neighbours",
+                    room, degree);
 }
 
 }  // namespace
@@ -63,6 +73,7 @@ PartitionPlan::PartitionPlan(const TrainingJob& job, const PartSource& source) {
   const uint64_t part_bytes = source.keeper.Footprint(source.rows(largest));
 
   SampledJob train = job.Describe(batch_size, devices.size());
+  train.host_bytes += PartsFootprint(source.parts.size());
   SampledJob evaluate = train;
   evaluate.features = SampledJob::Features::kPassed;
   const uint64_t parameters = job.model.tensors().Footprint();

@@ -11,6 +11,11 @@ namespace sluice {
 // How `--strategy partition` divides the budgets. Each device has a pager and a loader while the
 // parts train; evaluation has their memory in turn, but not that of the parts.
 struct PartitionPlan {
+  // For the StoredParts that a plan is made from, which must exist before any budget is checked.
+  static uint64_t PartsFootprint(uint32_t parts) {
+    return (3 * BufferManager::Charge((parts + 1) * sizeof(uint64_t))) + KiB(256);
+  }
+
   // Throws kBudget if a part does not fit, saying what would.
   PartitionPlan(const TrainingJob& job, const PartSource& source);
 

@@ -89,7 +89,8 @@ class PartitionStrategy final : public TrainingStrategy {
       : job_(job),
         devices_(job.devices.list),
         keys_(job.options().seed),
-        parts_(job.resources.memory, Partitioned(job)),
+        parts_memory_(PartitionPlan::PartsFootprint(job.dataset.info().parts)),
+        parts_(parts_memory_, Partitioned(job)),
         source_{job.dataset,
                 parts_,
                 {RowTable::FeaturesOf(job.dataset), job.model.InputLayout(job.options().precision),
@@ -156,6 +157,7 @@ class PartitionStrategy final : public TrainingStrategy {
 
   void Start() {
     if (!learners_.empty()) return;
+    parts_claim_ = job_.resources.memory.Reserve(parts_memory_.limit(), "the parts");
     for (const auto& device : devices_) {
       learners_.emplace_back(*device, job_.model, job_.options().precision);
       caches_.emplace_back(plan_.cache_bytes);
@@ -257,6 +259,8 @@ class PartitionStrategy final : public TrainingStrategy {
   const TrainingJob& job_;
   DeviceSpan devices_;
   RunKeys keys_;
+  BufferManager parts_memory_;
+  Reservation parts_claim_;  // For that, on the host's budget.
   StoredParts parts_;
   PartSource source_;
   PartitionPlan plan_;

@@ -33,7 +33,8 @@ Scorer::Scorer(const Resources& resources, LabelKind kind, uint32_t classes, Met
                uint64_t rows)
     : kind_(kind), tallies_(resources.memory.AllocateArray<Tally>(classes, "scores")) {
   std::ranges::fill(tallies_, Tally{});
-  if (metric == Metric::kRocAuc) ranked_.emplace(resources, kSortBytes, rows * classes);
+  if (metric == Metric::kRocAuc)
+    ranked_ = std::make_unique<ExternalSorter<uint64_t>>(resources, kSortBytes, rows * classes);
 }
 
 void Scorer::Rank(uint64_t column, float score, bool positive) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 
@@ -42,7 +43,7 @@ class Scorer {
   Array<Tally> tallies_;
   uint64_t known_ = 0;  // Rows, or real values.
   double squared_error_ = 0;
-  std::optional<ExternalSorter<uint64_t>> ranked_;
+  std::unique_ptr<ExternalSorter<uint64_t>> ranked_;
 };
 
 }  // namespace sluice

@@ -51,6 +51,9 @@ void NoteWhatHasNoEffect(const TrainingJob& job, bool resumes) {
     monitor.Notice(fmt::format("--model {} does not use the edge weights; gcn and sgc do",
                                Name(options.model.kind)));
   }
+  if (options.model.heads != ModelOptions().heads && options.model.kind != ModelKind::kGat) {
+    monitor.Notice("--heads has no effect: it is for --model gat");
+  }
   if (options.model.fanout.size() == 1 && (options.model.layer_norm || options.model.residual)) {
     monitor.Notice("--layer-norm and --residual have no effect: one layer is not hidden");
   }
@@ -124,9 +127,11 @@ class Trainer {
          .checkpoint_due = [&] { return since_save_.Seconds() >= options_.checkpoint_seconds; },
          .checkpoint = [&] { Save(); }});
     if (progress_.partial.weight == 0) {
-      Fail(ErrorKind::kInput, "{}: none of its training nodes has a label{}; check --labels",
+      Fail(ErrorKind::kInput, "{}: none of its training nodes has a label{}",
            job_.dataset.folder().string(),
-           job_.objective.class_weights.empty() ? "" : " whose weight is above 0");
+           job_.objective.class_weights.empty()
+               ? "; check --labels"
+               : " whose weight is above 0; check --class-weights");
     }
   }
 

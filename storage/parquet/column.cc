@@ -45,7 +45,7 @@ int ItemLevel(const parquet::ColumnDescriptor& column) {
 template <typename Type>
 class Decoder final : public ParquetColumn {
  public:
-  using Value = typename Type::c_type;
+  using Value = Type::c_type;
 
   Decoder(const std::shared_ptr<parquet::ColumnReader>& reader, std::string name)
       : reader_(std::static_pointer_cast<parquet::TypedColumnReader<Type>>(reader)),

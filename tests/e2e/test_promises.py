@@ -117,6 +117,7 @@ def test_a_graph_eight_times_the_device_is_paged_within_both_budgets_and_survive
 
     train = ["train", data, *flags, "--device", "cpu,cpu", "--checkpoint-seconds", 0]
     memory = sluice(*train, "--dry-run")["plan"]["minimum_memory"]
+    assert sluice.least_memory("train", data, "--out", run, "--strategy", "partition") > 1 << 20
     train += ["--memory", memory]
     unbroken = sluice(*train)
     assert unbroken["peak_rss_bytes"] <= memory

@@ -15,7 +15,7 @@ NOISE = np.random.default_rng(1).standard_normal((NODES, 6), np.float32)
 
 @pytest.fixture
 def trained(sluice, tmp_path):
-    """`trained(labels, *flags)` gives the report, and the rows that it predicts for the test nodes."""
+    """`trained(labels, *flags)` gives the report, and the predictions for the test nodes."""
     np.save(tmp_path / "x.npy", X)
     np.save(tmp_path / "edges.npy", np.random.default_rng(2).integers(NODES, size=(9000, 2)))
     files = ["--edges", tmp_path / "edges.npy", "--features", tmp_path / "x.npy"]

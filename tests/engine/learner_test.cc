@@ -44,7 +44,7 @@ struct Problem {
         model(c.options, c.dim, c.classes, c.weighted),
         weights(sandbox.memory, model.tensors()) {
     Store(graph, sandbox.folder.path());
-    open.emplace(sandbox.resources, sandbox.folder.path());
+    open = std::make_unique<OpenGraph>(sandbox.resources, sandbox.folder.path());
     spec = open->Spec(101, c.options.fanout);
     plain = open->Sample(spec, {0, 1}).front();
     spec.hops = model.Hops(c.options.fanout);
@@ -59,7 +59,7 @@ struct Problem {
   Graph graph;
   Model model;
   Parameters weights;
-  std::optional<OpenGraph> open;
+  std::unique_ptr<OpenGraph> open;
   BatchSpec spec;
   PlainBatch plain;
   std::unique_ptr<BlockFile> norms;

@@ -90,7 +90,7 @@ at::Tensor ReferenceOutput(const Graph& graph, const PlainBatch& batch, const Mo
     const at::Tensor a = Adjacency(graph, hop, options.kind);
     const std::string index = std::to_string(layer);
     const auto w = [&](const std::string& name) {
-      return weights.at(("convs." + index).append(".") + name);
+      return weights.at(("convs." + index).append(".").append(name));
     };
     const auto linear = [&](const at::Tensor& in, const std::string& name) {
       return at::linear(in, weights.at(name + ".weight"), weights.at(name + ".bias"));

@@ -91,7 +91,7 @@ TEST_P(StrategyTest, PartsArePagedWithinAnyDeviceBudgetToTheSameWeights) {
   Use(graph, 8);
   const uint64_t least = PlanFor(1, MiB(128)).minimum_device_memory;
   EXPECT_THAT([&] { TrainOn(1, least - MiB(1)); },
-              FailsWith(ErrorKind::kBudget, "or partition into about"));
+              FailsWith(ErrorKind::kBudget, "More parts are unlikely to help"));
   EXPECT_THAT([&] { TrainOn(1, least - MiB(1)); }, FailsWith(ErrorKind::kBudget, "--halo-limit"));
   const TrainReport roomy = TrainOn(1, MiB(128));
   EXPECT_EQ(roomy.profile.parts_paged, 8);

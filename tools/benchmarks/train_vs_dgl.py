@@ -4,9 +4,9 @@
 sage    Imports, trains at several budgets, and predicts.
 models  GCN and GAT at 4 GiB. DGL's epoch is reckoned from some of its batches.
 
-It makes the graph in FOLDER/raw unless it is there. Run it with the Python of `make peers`. It needs
-about 45 GB in FOLDER, 16 GB of RAM for DGL, no swap, and an otherwise idle machine. Exits with 1 if
-a target is missed.
+It makes the graph in FOLDER/raw unless it is there. Run it with the Python of `make peers`. It
+needs about 45 GB in FOLDER, 16 GB of RAM for DGL, no swap, and an otherwise idle machine. Exits
+with 1 if a target is missed.
 """
 
 import argparse

@@ -46,7 +46,12 @@ Result DescribeRun(const RunInfo& run) {
                   model.layer_norm ? ", layer norm" : "", model.residual ? ", residual" : "",
                   FormatCount(run.parameters)));
   if (options.strategy == Strategy::kPartition)
-    result.Line("strategy", fmt::format("partition, {}", Name(options.sync)));
+    result.Line(
+        "strategy",
+        fmt::format(
+            "partition, {}{}{}", Name(options.sync),
+            options.sync_every > 0 ? fmt::format(" every {} parts", options.sync_every) : "",
+            options.halo_limit ? fmt::format(", halo limit {}", *options.halo_limit) : ""));
   result.Line("training",
               fmt::format("{} epochs, batch size {}, lr {}, weight decay {}, {}, seed {}",
                           options.epochs, options.batch_size, options.lr, options.weight_decay,

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Usage: build_with_pip_torch.sh BUILD_FOLDER [PYTHON]
 # Builds the GPU back end against the PyTorch of PYTHON, with the optional components off, and
-# trains on a small graph. Without PYTHON, it installs PyTorch from PyPI in .deps/pip-torch.
+# trains on a small graph, on $DEVICE. Without PYTHON, it installs PyTorch from PyPI in .deps/pip-torch.
 # `make pip-torch` runs it in the environment that has the compilers and the other libraries.
 set -eu
 root=$(cd "$(dirname "$0")/../.." && pwd)
@@ -9,7 +9,7 @@ build=$1
 python=${2:-$root/.deps/pip-torch/bin/python}
 if [ $# -lt 2 ] && [ ! -f "$root/.deps/pip-torch/installed" ]; then
   python -m venv --clear "$root/.deps/pip-torch"
-  "$python" -m pip install --quiet --no-cache-dir 'torch==2.11.*'
+  "$python" -m pip install --quiet --no-compile --no-cache-dir 'torch==2.11.*'
   touch "$root/.deps/pip-torch/installed"
 fi
 
@@ -19,7 +19,6 @@ cmake -S "$root" --preset cuda -B "$build" -DSLUICE_PARQUET=OFF -DSLUICE_BUILD_T
   -DTorch_DIR="$torch/share/cmake/Torch" -DCaffe2_DIR="$torch/share/cmake/Caffe2" \
   -DCMAKE_LIBRARY_PATH="$torch/lib" -DTORCH_LIBRARY="$torch/lib/libtorch.so" \
   -DC10_LIBRARY="$torch/lib/libc10.so" -DC10_CUDA_LIBRARY="$torch/lib/libc10_cuda.so" \
-  -DCMAKE_CXX_FLAGS="-isystem $torch/include" \
   -DSLUICE_NCCL_INCLUDE="$nccl/include" -DSLUICE_NCCL="$nccl/lib/libnccl.so.2" \
   -DCMAKE_EXE_LINKER_FLAGS="-Wl,-rpath,$torch/lib -Wl,-rpath,$nccl/lib"
 cmake --build "$build" --target sluice_cli
@@ -27,4 +26,4 @@ cmake --build "$build" --target sluice_cli
 sluice=$build/bin/sluice
 ldd "$sluice" | grep "libtorch_cpu.so => $torch/lib"
 "$sluice" generate "$build/data" --scale 0.001 --force --quiet
-"$sluice" train "$build/data" --out "$build/run" --model gat --epochs 2 --force
+"$sluice" train "$build/data" --out "$build/run" --model gat --epochs 2 --force --device "${DEVICE:-auto}"

@@ -14,7 +14,9 @@ using cuda::Check;
 using cuda::Using;
 
 constexpr int kLeastCapability = 8;
-// Of the free memory, for what LibTorch and NCCL allocate later and for gaps in the pool.
+// For what LibTorch and NCCL allocate later, and for gaps in the pool: the least that is left of
+// the free memory, and the share that is left by default.
+constexpr uint64_t kLeastHeadroom = MiB(512);
 constexpr uint64_t kHeadroomShare = 10;
 
 class CudaEvent final : public CopyStream::Event {
@@ -88,11 +90,12 @@ uint64_t BudgetOn(int index, uint64_t wanted) {
   size_t free = 0;
   size_t total = 0;
   Check(cudaMemGetInfo(&free, &total), "report its memory");
-  if (wanted > free) {
-    Fail(ErrorKind::kBudget, "--device-memory is {}, but cuda:{} has {} free; lower it",
-         FormatBytes(wanted), index, FormatBytes(free));
+  const uint64_t most = free - std::min<uint64_t>(free, kLeastHeadroom);
+  if (wanted > most) {
+    Fail(ErrorKind::kBudget, "--device-memory is {}, but cuda:{} can spare {}; lower it",
+         FormatBytes(wanted), index, FormatBytes(most));
   }
-  return wanted > 0 ? wanted : RoundDown(free - (free / kHeadroomShare), MiB(1));
+  return wanted > 0 ? wanted : RoundDown(std::min(most, free - (free / kHeadroomShare)), MiB(1));
 }
 
 // Memory comes from a pool of its own, in stream order, so a step allocates without waiting.

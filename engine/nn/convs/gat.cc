@@ -28,11 +28,7 @@ class Gat final : public Conv {
   Gathering Gather() const override {
     return {.rule = Gathering::Rule::kAttention, .roots = false, .heads = heads_};
   }
-  Projection Transform() const override { return {weights_}; }
-  Affine Apply(const Scope& scope, Affine sum) const override {
-    sum.bias = scope[bias_];
-    return sum;
-  }
+  Projection Transform() const override { return {.weights = weights_, .bias = bias_}; }
 
  private:
   uint32_t heads_;

@@ -21,9 +21,8 @@ class Gin final : public Conv {
   }
 
   Gathering Gather() const override { return {.rule = Gathering::Rule::kSum, .roots = false}; }
-  Projection Transform() const override { return {first_weights_}; }
-  Affine Apply(const Scope& scope, Affine sum) const override {
-    sum.bias = scope[first_bias_];
+  Projection Transform() const override { return {.weights = first_weights_, .bias = first_bias_}; }
+  Affine Apply(const Scope& scope, const Affine& sum) const override {
     return {.input = scope.tape().Evaluate(sum, {.relu = true}),
             .weights = scope[weights_],
             .bias = scope[bias_]};

@@ -15,11 +15,7 @@ class Mlp final : public Conv {
                             Initial::Linear(s.inputs))) {}
 
   Gathering Gather() const override { return {.rule = Gathering::Rule::kSelf, .roots = false}; }
-  Projection Transform() const override { return {weights_}; }
-  Affine Apply(const Scope& scope, Affine sum) const override {
-    sum.bias = scope[bias_];
-    return sum;
-  }
+  Projection Transform() const override { return {.weights = weights_, .bias = bias_}; }
 
  private:
   TensorId weights_;

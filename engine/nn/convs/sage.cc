@@ -9,20 +9,15 @@ namespace {
 class Sage final : public Conv {
  public:
   explicit Sage(const ConvSpec& s)
-      : weights_{s.Add("lin_l.weight", {s.outputs, s.inputs}, Initial::Linear(s.inputs)),
-                 s.Add("lin_r.weight", {s.outputs, s.inputs}, Initial::Linear(s.inputs))},
-        bias_(s.Add("lin_l.bias", {s.outputs}, Initial::Linear(s.inputs))) {}
+      : projection_{s.Add("lin_l.weight", {s.outputs, s.inputs}, Initial::Linear(s.inputs)),
+                    s.Add("lin_r.weight", {s.outputs, s.inputs}, Initial::Linear(s.inputs)),
+                    s.Add("lin_l.bias", {s.outputs}, Initial::Linear(s.inputs))} {}
 
   Gathering Gather() const override { return {.rule = Gathering::Rule::kMean, .roots = true}; }
-  Projection Transform() const override { return weights_; }
-  Affine Apply(const Scope& scope, Affine sum) const override {
-    sum.bias = scope[bias_];
-    return sum;
-  }
+  Projection Transform() const override { return projection_; }
 
  private:
-  Projection weights_;
-  TensorId bias_;
+  Projection projection_;
 };
 
 }  // namespace

@@ -23,11 +23,7 @@ class Sgc final : public Conv {
   Gathering Gather() const override {
     return {.rule = Gathering::Rule::kSymmetric, .roots = false, .weights = true};
   }
-  Projection Transform() const override { return {weights_}; }
-  Affine Apply(const Scope& scope, Affine sum) const override {
-    sum.bias = scope[bias_];
-    return sum;
-  }
+  Projection Transform() const override { return {.weights = weights_, .bias = bias_}; }
 
  private:
   TensorId weights_ = TensorList::kNone;
