@@ -59,6 +59,6 @@ def test_averaging_eight_parts_comes_within_two_points_of_exact(sluice, real_gra
 
 def test_tolokers_reaches_a_roc_auc_of_080(sluice, real_graph, tmp_path):
     train = ["train", real_graph("tolokers"), "--out", tmp_path / "run", "--metric", "roc-auc"]
-    train += ["--model", "gcn", "--fanout", "all,all,all", "--hidden", 64, "--dropout", 0.2]
-    train += ["--layer-norm", "--residual", "--lr", 0.01, "--batch-size", 100_000, "--epochs", 100]
+    train += ["--hidden", 64, "--dropout", 0.1, "--layer-norm", "--residual", "--lr", 0.005]
+    train += ["--batch-size", 256, "--epochs", 30]
     assert sluice(*train)["test"] >= 0.80
