@@ -29,7 +29,7 @@ class Job:
 
 
 JOBS = {
-    "bench": Job("raw", ["--scale", 0.1], RECIPE, 2048, [32, 128], 2),
+    "bench": Job("raw", ["--scale", 0.1], RECIPE, 2048, [32, 64], 2),
     "communities": Job(
         "raw-communities",
         ["--scale", 0.01, "--communities", "strong", "--train-share", 0.5],
