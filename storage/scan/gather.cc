@@ -77,12 +77,10 @@ void FailOutOfRange(const BlockFile& file) {
 void GatherInPlace(Scanner& scanner, const BlockFile& file, uint32_t width, uint64_t element_limit,
                    std::span<const std::span<uint64_t>> lists) {
   ThreadPool& pool = scanner.resources().pool;
-  BlockSet wanted(scanner.resources().memory, file.bytes());
-  pool.ParallelFor(lists.size(), [&](size_t task, int) {
-    const std::span<uint64_t> list = lists[task];
-    if (!list.empty() && list.back() >= file.bytes() / width) FailOutOfRange(file);
-    for (const uint64_t index : list) wanted.Add(index * width, 1);
-  });
+  std::vector<RowList> rows;
+  rows.reserve(lists.size());
+  for (const std::span<uint64_t> list : lists) rows.push_back({.keys = list});
+  const BlockSet wanted = BlocksOf(scanner, file, width, width, rows);
   std::vector<std::span<uint64_t>> rest(lists.begin(), lists.end());
   scanner.Scan(file, wanted, [&](std::span<const Piece> pieces) {
     pool.ParallelFor(rest.size(), [&](size_t task, int) {
