@@ -38,6 +38,7 @@ target_compile_options(sluice_settings INTERFACE
   -Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
 
 add_subdirectory(storage)
+add_subdirectory(net)
 add_subdirectory(engine)
 add_subdirectory(tools)
 if(SLUICE_BUILD_TESTS)

@@ -24,6 +24,10 @@ dependencies:
   - libparquet
   - yaml-cpp
   - metis=5
+  - libthrift
+  - thrift-compiler
+  - openssl=3
+  - openmpi=5
   - gtest
   - numpy
   - cuda-version=13.0

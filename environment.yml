@@ -24,6 +24,10 @@ dependencies:
   - libparquet=24
   - yaml-cpp
   - metis=5
+  - libthrift
+  - thrift-compiler
+  - openssl=3
+  - openmpi=5
   # Tests
   - gtest
   - python=3.12

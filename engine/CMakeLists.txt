@@ -48,28 +48,56 @@ add_library(sluice STATIC
   partition/stream_clusters.cc
   pipeline/batch_queue.cc
   pipeline/kept_rows.cc
+  pipeline/last_hop.cc
   pipeline/loader.cc
   pipeline/part_pager.cc
   pipeline/placed_batch.cc
   pipeline/plan.cc
   pipeline/producer.cc
+  pipeline/push_producer.cc
   pipeline/row_pass.cc
+  pipeline/shared_cache.cc
+  remote/batch_feed.cc
+  remote/batch_order.cc
+  remote/feature_servers.cc
+  remote/fetch_rows.cc
+  remote/fetch_sums.cc
+  remote/row_cache.cc
+  remote/row_fetcher.cc
+  remote/server_list.cc
+  remote/servers.cc
+  remote/shard_streams.cc
+  remote/wanted_rows.cc
   sample/bounds.cc
+  sample/codec.cc
   sample/draw.cc
+  sample/lists.cc
   sample/norms.cc
   sample/part_index.cc
+  sample/rank_lists.cc
   sample/sampler.cc
+  serve/held_parts.cc
+  serve/row_service.cc
+  serve/row_store.cc
+  serve/sample_service.cc
+  serve/serve.cc
+  serve/server_plan.cc
+  train/agreement.cc
   train/averager.cc
   train/class_weights.cc
   train/exact_strategy.cc
   train/options.cc
+  train/part_batches.cc
   train/part_optimisers.cc
   train/partition_plan.cc
   train/partition_strategy.cc
+  train/push_pull_step.cc
+  train/push_pull_strategy.cc
   train/run_folder.cc
   train/run_json.cc
   train/scorer.cc
   train/tensor_file.cc
+  train/traffic.cc
   train/trainer.cc
   train/training_job.cc
   ${convs}
@@ -80,7 +108,7 @@ target_compile_features(sluice PUBLIC cxx_std_20)
 target_include_directories(sluice PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(sluice SYSTEM PRIVATE ${SLUICE_METIS_INCLUDE})
 target_link_libraries(sluice PRIVATE
-  sluice_storage hwy::hwy ${SLUICE_METIS} ${CMAKE_DL_LIBS}
+  sluice_net hwy::hwy ${SLUICE_METIS} ${CMAKE_DL_LIBS}
   $<LINK_ONLY:torch> $<LINK_ONLY:OpenMP::OpenMP_CXX>)
 set_source_files_properties(engine.cc PROPERTIES
   COMPILE_DEFINITIONS SLUICE_VERSION="${PROJECT_VERSION}")

@@ -1,18 +1,23 @@
 #include "sluice/engine.h"
 
+#include <algorithm>
 #include <mutex>
+#include <thread>
 
 #include "engine/doctor.h"
 #include "engine/infer/predict.h"
 #include "engine/partition/partition.h"
+#include "engine/serve/serve.h"
 #include "engine/train/run_folder.h"
 #include "engine/train/trainer.h"
+#include "net/rpc/client.h"
 #include "storage/base/fail.h"
 #include "storage/base/limits.h"
 #include "storage/base/machine.h"
 #include "storage/format/verify.h"
 #include "storage/import/generate.h"
 #include "storage/import/import.h"
+#include "storage/shards/cut.h"
 
 namespace sluice {
 namespace {
@@ -25,13 +30,24 @@ constexpr uint64_t kThreadBytes = KiB(512);
 
 enum class Uses { kNoTorch, kTorch };
 
-EngineOptions WithDefaults(EngineOptions options) {
+std::unique_ptr<Ranks> RanksFor(const EngineOptions& options) {
+  CheckNetworkOptions(options.network);
+  return options.mpi ? Ranks::Join(options.network.timeout_seconds) : Ranks::Alone();
+}
+
+EngineOptions WithDefaults(EngineOptions options, Ranks& ranks) {
   if (options.threads < 0 || options.threads > kMaxThreads) {
     Fail(ErrorKind::kUsage, "--threads is {}, but must be from 1 to {}", options.threads,
          kMaxThreads);
   }
-  if (options.threads == 0) options.threads = std::min(UsableCores(), kMaxThreads);
-  if (options.memory == 0) options.memory = RoundDown(FreeMemory() / 2, MiB(1));
+  // A launcher may have bound each rank to cores of its own, or left them all to share.
+  const int sharing = ranks.host().size();
+  const int share = std::max(static_cast<int>(std::thread::hardware_concurrency()) / sharing, 1);
+  if (options.threads == 0) {
+    options.threads = std::min({UsableCores(), kMaxThreads, sharing > 1 ? share : kMaxThreads});
+  }
+  if (options.memory == 0) options.memory = RoundDown(FreeMemory() / 2 / sharing, MiB(1));
+  if (ranks.size() > 1) options.devices = DeviceOfRank(options.devices, ranks.host().rank());
   return options;
 }
 
@@ -41,7 +57,7 @@ std::string_view Version() { return SLUICE_VERSION; }
 
 struct Engine::State {
   explicit State(const EngineOptions& given)
-      : options(WithDefaults(given)), pool(options.threads) {}
+      : ranks(RanksFor(given)), options(WithDefaults(given, *ranks)), pool(options.threads) {}
 
   uint64_t Overhead(Uses uses) const {
     if (options.memory_scope == MemoryScope::kEngine) return 0;
@@ -71,6 +87,8 @@ struct Engine::State {
     return options.scratch.empty() ? otherwise : options.scratch;
   }
 
+  std::unique_ptr<Ranks> ranks;
+  bool rank_zero_knows = false;
   EngineOptions options;
   FileSystem& fs = LocalFileSystem();
   ThreadPool pool;
@@ -83,6 +101,10 @@ Engine& Engine::operator=(Engine&&) noexcept = default;
 Engine::~Engine() = default;
 
 const EngineOptions& Engine::options() const { return state_->options; }
+
+int Engine::rank() const { return state_->ranks->rank(); }
+int Engine::ranks() const { return state_->ranks->size(); }
+bool Engine::RankZeroKnows() const { return state_->rank_zero_knows; }
 
 ImportReport Engine::Import(const Path& dataset, const ImportOptions& options, const Hooks& hooks) {
   return state_->Run(hooks, FolderOf(dataset), Uses::kNoTorch, [&](const Resources& resources) {
@@ -120,15 +142,50 @@ PartitionReport Engine::Partition(const Dataset& dataset, const PartitionOptions
 }
 
 TrainReport Engine::Train(const Dataset& dataset, const TrainOptions& options, const Hooks& hooks) {
-  return state_->Run(hooks, FolderOf(options.out), Uses::kTorch, [&](const Resources& resources) {
-    return sluice::Train(resources, dataset.folder, options, state_->Opener(SIZE_MAX));
-  });
+  Ranks& ranks = *state_->ranks;
+  std::stop_source stop;
+  const auto pass_on = [&] { stop.request_stop(); };
+  const std::stop_callback callers(hooks.stop, pass_on);
+  const std::stop_callback others(ranks.failed(), pass_on);
+  const Hooks linked{hooks.progress, hooks.notice, stop.get_token()};
+  try {
+    return state_->Run(
+        linked, FolderOf(options.out), Uses::kTorch, [&](const Resources& resources) {
+          return sluice::Train(resources, dataset.folder, options, state_->Opener(SIZE_MAX),
+                               {&ranks, state_->options.network});
+        });
+  } catch (const Error&) {
+    state_->rank_zero_knows = ranks.Part();
+    throw;
+  }
 }
 
 PredictReport Engine::Predict(const Path& run, const PredictOptions& options, const Hooks& hooks) {
   return state_->Run(hooks, FolderOf(options.out), Uses::kNoTorch, [&](const Resources& resources) {
     return sluice::Predict(resources, run, options, state_->Opener(1));
   });
+}
+
+ShardReport Engine::Shard(const Dataset& dataset, const ShardOptions& options, const Hooks& hooks) {
+  return state_->Run(hooks, FolderOf(options.out), Uses::kNoTorch, [&](const Resources& resources) {
+    return CutShards(resources, dataset.folder, options);
+  });
+}
+
+ServeReport Engine::Serve(const Dataset& dataset, const ServeOptions& options, const Hooks& hooks) {
+  std::error_code unset;
+  const Path scratch = std::filesystem::temp_directory_path(unset);
+  return state_->Run(hooks, scratch, Uses::kNoTorch, [&](const Resources& resources) {
+    return sluice::Serve(resources, dataset.folder, options, state_->options.network);
+  });
+}
+
+ServerStatus Engine::Status(const std::string& address, const Hooks& hooks) const {
+  const NetworkOptions& network = state_->options.network;
+  Traffic unused;
+  return Client::Connect(Address::Parse(address, "the server"), {network, "", unused},
+                         network.timeout_seconds, hooks.stop)
+      ->Status();
 }
 
 DoctorReport Engine::Doctor(const Path& folder, const Hooks& hooks) {

@@ -96,6 +96,9 @@ add_library(sluice_storage STATIC
   scan/checksum_pages.cc
   scan/gather.cc
   scan/scanner.cc
+  shards/cut.cc
+  shards/hashed_lists.cc
+  shards/shard_map.cc
   sort/external_sorter.cc
   sort/key_sort.cc
   sort/run_set.cc

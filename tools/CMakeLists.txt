@@ -2,6 +2,7 @@ find_package(CLI11 CONFIG REQUIRED)
 find_package(mimalloc CONFIG REQUIRED)
 
 add_executable(sluice_cli
+  cli/cluster_commands.cc
   cli/flags.cc
   cli/import_command.cc
   cli/import_flags.cc

@@ -9,8 +9,10 @@ namespace {
 
 class HostCollectives final : public Collectives {
  public:
-  HostCollectives(BufferManager& host, DeviceSpan devices)
-      : devices_(devices), floats_(host.AllocateArray<float>(2 * kStep, "an all-reduce")) {}
+  HostCollectives(BufferManager& host, DeviceSpan devices, Channel& ranks)
+      : devices_(devices),
+        ranks_(ranks),
+        floats_(host.AllocateArray<float>(2 * kStep, "an all-reduce")) {}
 
   void AllReduce(std::span<float* const> values, size_t count) override {
     for (size_t first = 0; first < count; first += kStep) {
@@ -21,6 +23,7 @@ class HostCollectives final : public Collectives {
         devices_[i]->Read(std::as_writable_bytes(more), values[i] + first);
         std::ranges::transform(sum, more, sum.begin(), std::plus());
       }
+      ranks_.Sum(sum);
       for (size_t i = 0; i < devices_.size(); ++i) {
         devices_[i]->Write(values[i] + first, std::as_bytes(sum));
       }
@@ -31,15 +34,18 @@ class HostCollectives final : public Collectives {
   static constexpr size_t kStep = kFootprint / 2 / sizeof(float);
 
   DeviceSpan devices_;
+  Channel& ranks_;
   Array<float> floats_;
 };
 
 }  // namespace
 
-std::unique_ptr<Collectives> Collectives::Open(BufferManager& host, DeviceSpan devices) {
+std::unique_ptr<Collectives> Collectives::Open(BufferManager& host, DeviceSpan devices,
+                                               Ranks& ranks) {
   const auto is_gpu = [](const auto& device) { return device->cuda_index() >= 0; };
-  if (std::ranges::all_of(devices, is_gpu)) return OpenNccl(devices);
-  return std::make_unique<HostCollectives>(host, devices);
+  if (ranks.all().Least(std::ranges::all_of(devices, is_gpu) ? 1 : 0) == 1)
+    return OpenNccl(devices, ranks);
+  return std::make_unique<HostCollectives>(host, devices, ranks.all());
 }
 
 }  // namespace sluice

@@ -6,17 +6,19 @@
 #include <span>
 
 #include "engine/device/devices.h"
+#include "net/ranks/ranks.h"
 
 namespace sluice {
 
-// What the devices of one process do together.
+// What all the devices of a job do together: those of one process, or one on each rank.
 class Collectives {
  public:
   // Of the host's budget.
-  static constexpr uint64_t kFootprint = KiB(512);
+  static constexpr uint64_t kFootprint = MiB(2);
 
-  // NCCL if all are GPUs. Otherwise values go through the host, and are added in device order.
-  static std::unique_ptr<Collectives> Open(BufferManager& host, DeviceSpan devices);
+  // NCCL if all are GPUs. Otherwise values go through the host, where a process adds its devices'
+  // in order and MPI adds the ranks'.
+  static std::unique_ptr<Collectives> Open(BufferManager& host, DeviceSpan devices, Ranks& ranks);
 
   virtual ~Collectives() = default;
 

@@ -19,6 +19,6 @@ GpuCensus CountGpus();
 
 // A `budget` of 0 is most of what is free on it.
 std::unique_ptr<Device> OpenCudaDevice(int index, uint64_t budget);
-std::unique_ptr<Collectives> OpenNccl(DeviceSpan devices);
+std::unique_ptr<Collectives> OpenNccl(DeviceSpan devices, Ranks& ranks);
 
 }  // namespace sluice

@@ -76,6 +76,15 @@ Devices OpenDevices(const Resources& resources, std::span<const DeviceId> wanted
   return devices;
 }
 
+std::vector<DeviceId> DeviceOfRank(std::span<const DeviceId> wanted, int host_rank) {
+  const bool any =
+      wanted.empty() || (wanted.size() == 1 && wanted[0] == DeviceId{DeviceKind::kCuda});
+  if (!any) return {wanted[host_rank % wanted.size()]};
+  const int gpus = CountGpus().count;
+  if (gpus == 0) return {wanted.begin(), wanted.end()};
+  return {{DeviceKind::kCuda, host_rank % gpus}};
+}
+
 Devices OpenCpu(const Resources& resources) {
   return OpenDevices(resources, std::array{DeviceId{}}, /*budget=*/0);
 }

@@ -28,6 +28,10 @@ struct Devices {
 // EngineOptions::device_memory. Throws kUsage for a GPU that is not there.
 Devices OpenDevices(const Resources& resources, std::span<const DeviceId> wanted, uint64_t budget);
 
+// The one of `wanted` for a rank that is that far down those of its host. With none wanted, or only
+// `cuda:0`, the ranks take the GPUs in turn.
+std::vector<DeviceId> DeviceOfRank(std::span<const DeviceId> wanted, int host_rank);
+
 using DeviceOpener = std::function<Devices(const Resources&)>;
 
 // One CPU that shares the host's budget.

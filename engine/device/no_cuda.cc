@@ -13,7 +13,7 @@ std::unique_ptr<Device> OpenCudaDevice(int /*index*/, uint64_t /*budget*/) {
   Fail(ErrorKind::kUsage, "{}", CountGpus().why_none);
 }
 
-std::unique_ptr<Collectives> OpenNccl(DeviceSpan /*devices*/) {
+std::unique_ptr<Collectives> OpenNccl(DeviceSpan /*devices*/, Ranks& /*ranks*/) {
   Fail(ErrorKind::kUsage, "{}", CountGpus().why_none);
 }
 

@@ -16,6 +16,7 @@ class Rehearsal final : public Device {
 
   // For operands that are never read.
   std::byte* nowhere() { return &nowhere_; }
+  uint64_t used() const { return used_; }
   uint64_t peak() const { return peak_; }
 
   std::string name() const override { return real_.name(); }

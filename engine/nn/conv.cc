@@ -6,9 +6,9 @@
 
 namespace sluice {
 
-Scope Scope::SplitBy(const ColumnShare* share) const {
+Scope Scope::SplitBy(Range columns) const {
   Scope split = *this;
-  split.share_ = share;
+  split.columns_ = columns;
   return split;
 }
 
@@ -30,11 +30,7 @@ Value Scope::operator[](TensorId id) const {
 
 Value Scope::Partition(TensorId id) const {
   const Value whole = (*this)[id];
-  return share_ == nullptr || whole.empty() ? whole : whole.SliceColumns(share_->columns);
-}
-
-Affine Scope::Sync(const Affine& partial) const {
-  return share_ == nullptr ? partial : Affine{.input = share_->sum(tape_.Evaluate(partial))};
+  return !columns_ || whole.empty() ? whole : whole.SliceColumns(*columns_);
 }
 
 TensorId ConvSpec::Add(std::string_view name, std::vector<int64_t> shape, Initial initial) const {

@@ -4,7 +4,7 @@
 //   scatter    Conv::Scatter      what each row offers its edges, besides itself
 //   gather     Conv::Gather       how a node weighs its edges
 //   transform  Conv::Transform    a linear map of what was gathered
-//   sync       Scope::Sync        adds up the devices' results, if each has only some columns
+//   sync       Model::Partials    adds up the ranks' results, if each has only some columns
 //   apply      Conv::Apply        the rest
 //
 // All before sync is linear in the input's columns. That lets the model reorder and fuse those
@@ -14,7 +14,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -29,12 +28,6 @@ namespace sluice {
 
 using TensorId = TensorList::Id;
 
-// A device's share of the first layer's input, when that is split by column.
-struct ColumnShare {
-  Range columns;
-  std::function<Value(const Value&)> sum;  // Over all the devices.
-};
-
 // One pass through a model.
 class Scope {
  public:
@@ -43,21 +36,20 @@ class Scope {
   Scope(Tape& tape, const TensorList& tensors, float* weights, float* gradient = nullptr)
       : tape_(tape), tensors_(tensors), weights_(weights), gradient_(gradient) {}
 
-  // For the first layer alone. `share` outlives the result.
-  Scope SplitBy(const ColumnShare* share) const;
+  // For a first layer whose input has only those columns.
+  Scope SplitBy(Range columns) const;
 
   Tape& tape() const { return tape_; }
   // A matrix as it is, and any other tensor as one row. Empty for kNone.
   Value operator[](TensorId id) const;
   Value Partition(TensorId id) const;
-  Affine Sync(const Affine& partial) const;
 
  private:
   Tape& tape_;
   const TensorList& tensors_;
   float* weights_;
   float* gradient_;
-  const ColumnShare* share_ = nullptr;
+  std::optional<Range> columns_;
 };
 
 // Weights are [outputs, inputs]. With none, the layer passes its sums on as they are.

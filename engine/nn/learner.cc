@@ -14,15 +14,7 @@ uint64_t Rehearse(const Device& device, const Model& model, Precision precision,
                   std::span<const HopBound> hops, Output output, bool backward) {
   Rehearsal rehearsal(device);
   auto* const nowhere = reinterpret_cast<float*>(rehearsal.nowhere());
-  ModelInput input{.gathered = model.InputLayout(precision), .scales = nowhere};
-  input.gathered.data = rehearsal.nowhere();
-  input.gathered.rows = hops.back().destinations;
-  for (size_t hop = hops.size() - 1; hop-- > 0;) {
-    input.hops.push_back({.sources = hops[hop + 1].destinations,
-                          .destinations = hops[hop].destinations,
-                          .count = hops[hop].edges(),
-                          .scales = nowhere});
-  }
+  const ModelInput input = LargestInput(model.InputLayout(precision), hops, rehearsal.nowhere());
   Tape tape(rehearsal, precision);
   const Value out =
       model.Run({tape, model.tensors(), nowhere, backward ? nowhere : nullptr}, input, output);
@@ -31,6 +23,30 @@ uint64_t Rehearse(const Device& device, const Model& model, Precision precision,
 }
 
 }  // namespace
+
+ModelInput LargestInput(const Accumulators& layout, std::span<const HopBound> hops,
+                        std::byte* nowhere) {
+  ModelInput input{.gathered = layout, .scales = reinterpret_cast<float*>(nowhere)};
+  input.gathered.data = nowhere;
+  input.gathered.rows = hops.back().destinations;
+  for (size_t hop = hops.size() - 1; hop-- > 0;) {
+    input.hops.push_back({.sources = hops[hop + 1].destinations,
+                          .destinations = hops[hop].destinations,
+                          .count = hops[hop].edges(),
+                          .scales = input.scales});
+  }
+  return input;
+}
+
+double Backpropagate(Device& device, BufferManager& host, Tape& tape, const Value& out,
+                     const Objective& objective, const Labels& labels, double divisor) {
+  const Array<float> values = Download(device, host, out);
+  const double loss = objective.Differentiate(host, labels, divisor, values.span());
+  // No backward step reads the last layer's outputs, so their gradient takes their place.
+  device.Write(out.floats().data, std::as_bytes(values.span()));
+  tape.Backward(out, out.floats());
+  return loss;
+}
 
 uint64_t DeviceModel::Footprint(const Device& device, const Model& model, Precision precision,
                                 std::span<const HopBound> hops, Output output) {
@@ -84,21 +100,11 @@ double Learner::ComputeGradient(BufferManager& host, const ModelInput& input,
   Tape tape(device_, precision_);
   const Value out =
       model_.Run({tape, model_.tensors(), weights(), gradient()}, input, Output::kLogits, dropout);
-  const Array<float> values = Download(device_, host, out);
-  const double loss = objective.Differentiate(host, labels, divisor, values.span());
-  // No backward step reads the last layer's outputs, so their gradient takes their place.
-  device_.Write(out.floats().data, std::as_bytes(values.span()));
-  tape.Backward(out, out.floats());
-  return loss;
+  return Backpropagate(device_, host, tape, out, objective, labels, divisor);
 }
 
 void Learner::ClearGradient() {
-  constexpr uint32_t kRow = 1024;
-  const uint64_t floats = model_.tensors().floats();
-  device_.Run(portable::Convert{floats / kRow, {.count = kRow}, {gradient(), kRow}});
-  device_.Run(portable::Convert{1,
-                                {.count = static_cast<uint32_t>(floats % kRow)},
-                                {gradient() + RoundDown(floats, kRow), kRow}});
+  CopyFloats(device_, nullptr, gradient(), model_.tensors().floats());
 }
 
 void Learner::Step(double lr, double weight_decay) {

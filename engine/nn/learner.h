@@ -10,6 +10,15 @@
 
 namespace sluice {
 
+// For a Rehearsal: the shapes of a batch that reaches `hops`, with every array at `nowhere`.
+ModelInput LargestInput(const Accumulators& layout, std::span<const HopBound> hops,
+                        std::byte* nowhere);
+
+// Returns the sum of the loss of `out`, and takes the gradient of the sum over `divisor` back
+// through `tape`.
+double Backpropagate(Device& device, BufferManager& host, Tape& tape, const Value& out,
+                     const Objective& objective, const Labels& labels, double divisor);
+
 // The device and the model outlive it.
 class DeviceModel {
  public:

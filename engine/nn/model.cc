@@ -18,6 +18,13 @@ Gathered GatheredOf(const ModelInput& input) {
   return gathered;
 }
 
+// With attention, the sums of the last hop are just the sources' rows.
+Value SourceRows(const ModelInput& input) {
+  Value rows = GatheredOf(input).sums;
+  rows.columns.scales = nullptr;
+  return rows;
+}
+
 }  // namespace
 
 Model::Model(const ModelOptions& options, uint32_t feature_dim, uint32_t classes, bool weighted)
@@ -75,7 +82,7 @@ Value Model::Project(const Scope& scope, size_t layer, const Value& rows) const 
 }
 
 Value Model::Logits(const Scope& scope, size_t layer, const Value& rows) const {
-  return scope.tape().Evaluate(scope.Sync(layers_[layer].conv->Scatter(scope, rows)));
+  return scope.tape().Evaluate(layers_[layer].conv->Scatter(scope, rows));
 }
 
 // Projecting first multiplies every source; gathering first multiplies only the destinations, but
@@ -91,11 +98,10 @@ bool Model::AttendsToProjectedRows(size_t layer) const {
   return 2 * sources * width < (3 * width) + (12 * edges * gathering(layer).heads);
 }
 
-Gathered Model::Attend(const Scope& scope, size_t layer, const Value& rows,
+Gathered Model::Attend(const Scope& scope, size_t layer, const Value& rows, const Value& logits,
                        const Edges& edges) const {
   Tape& tape = scope.tape();
   const bool projects = AttendsToProjectedRows(layer);
-  const Value logits = Logits(scope, layer, rows);
   Gathered gathered{
       tape.Attend(projects ? Project(scope, layer, rows) : rows, logits, edges, projects)};
   if (layers_[layer].residual) {
@@ -104,8 +110,8 @@ Gathered Model::Attend(const Scope& scope, size_t layer, const Value& rows,
   return gathered;
 }
 
-Affine Model::Combine(const Scope& scope, size_t layer, const Gathered& gathered,
-                      bool projected) const {
+Model::Linear Model::Transform(const Scope& scope, size_t layer, const Gathered& gathered,
+                               bool projected) const {
   const Stage& stage = layers_[layer];
   const Projection projection = stage.conv->Transform();
   const Value root_weights = scope.Partition(projection.root_weights);
@@ -118,13 +124,17 @@ Affine Model::Combine(const Scope& scope, size_t layer, const Gathered& gathered
   } else if (!root_weights.empty()) {
     sum = {.input = gathered.roots, .weights = root_weights, .addend = gathered.sums};
   }
-  sum = scope.Sync(sum);
-  sum.bias = scope[projection.bias];
-  Affine out = stage.conv->Apply(scope, sum);
+  if (!stage.residual) return {sum};
+  return {sum, {gathered.roots, scope.Partition(stage.residual_weights)}};
+}
+
+Affine Model::Apply(const Scope& scope, size_t layer, Linear linear) const {
+  const Stage& stage = layers_[layer];
+  linear.sum.bias = scope[stage.conv->Transform().bias];
+  Affine out = stage.conv->Apply(scope, linear.sum);
   if (stage.residual) {
-    Affine residual = scope.Sync({gathered.roots, scope.Partition(stage.residual_weights)});
-    residual.addend = out.addend;
-    out.addend = scope.tape().Evaluate(residual);
+    linear.residual.addend = out.addend;
+    out.addend = scope.tape().Evaluate(linear.residual);
   }
   return out;
 }
@@ -140,33 +150,88 @@ Activation Model::ActivationOf(const Scope& scope, size_t layer, const Dropout& 
 
 Value Model::Finish(const Scope& scope, size_t layer, const Gathered& gathered,
                     bool projected) const {
-  return scope.tape().Evaluate(Combine(scope, layer, gathered, projected),
+  return scope.tape().Evaluate(Apply(scope, layer, Transform(scope, layer, gathered, projected)),
                                ActivationOf(scope, layer, {}));
 }
 
-Value Model::Run(const Scope& scope, const ModelInput& input, Output output, const Dropout& dropout,
-                 const ColumnShare* share) const {
-  Tape& tape = scope.tape();
-  const bool attends = gathering(0).rule == Gathering::Rule::kAttention;
-  // With attention, the sums of the last hop are just the sources' rows.
+Value Model::Run(const Scope& scope, const ModelInput& input, Output output,
+                 const Dropout& dropout) const {
   Gathered gathered = GatheredOf(input);
-  if (attends) gathered.sums.columns.scales = nullptr;
-  const Edges* next = input.hops.data();
-  for (size_t layer = 0;; ++layer) {
-    const Scope here = scope.SplitBy(layer == 0 ? share : nullptr);
-    if (attends) gathered = Attend(here, layer, std::exchange(gathered.sums, {}), *next++);
-    const Affine out =
-        Combine(here, layer, std::exchange(gathered, {}), attends && AttendsToProjectedRows(layer));
-    const Activation activation = ActivationOf(scope, layer, dropout);
-    if (layer + 1 == layers()) return tape.Evaluate(out);
-    if (output == Output::kEmbeddings && layer + 2 == layers()) {
+  if (attends()) {
+    gathered = Attend(scope, 0, SourceRows(input), PartialLogits(scope, input), input.hops.front());
+  }
+  Affine out = Apply(
+      scope, 0,
+      Transform(scope, 0, std::exchange(gathered, {}), attends() && AttendsToProjectedRows(0)));
+  return RunOn(scope, std::move(out), input, output, dropout, 0);
+}
+
+Value Model::RunOn(const Scope& scope, Affine out, const ModelInput& input, Output output,
+                   const Dropout& dropout, size_t projected_until) const {
+  Tape& tape = scope.tape();
+  const Edges* next = input.hops.data() + (attends() ? 1 : 0);
+  for (size_t layer = 1; layer < layers(); ++layer, ++next) {
+    const Activation activation = ActivationOf(scope, layer - 1, dropout);
+    if (output == Output::kEmbeddings && layer + 1 == layers()) {
       return tape.Gather(tape.Evaluate(out, activation), *next, /*sums=*/false, /*roots=*/true)
           .roots;
     }
-    gathered = attends
-                   ? Gathered{tape.Evaluate(out, activation)}
-                   : tape.EvaluateAndGather(out, activation, *next++, gathering(layer + 1).roots);
+    Gathered gathered;
+    if (attends()) {
+      const Value rows = tape.Evaluate(std::exchange(out, {}), activation);
+      gathered = Attend(scope, layer, rows, Logits(scope, layer, rows), *next);
+    } else {
+      gathered =
+          tape.EvaluateAndGather(std::exchange(out, {}), activation, *next, gathering(layer).roots);
+    }
+    const bool projected = attends() ? AttendsToProjectedRows(layer) : layer < projected_until;
+    out = Apply(scope, layer, Transform(scope, layer, std::exchange(gathered, {}), projected));
   }
+  return tape.Evaluate(out);
+}
+
+// Layers with no weights only gather, which commutes with the weights that follow them. So a split
+// model applies those first, and what it adds up is narrow.
+size_t Model::FirstWithWeights() const {
+  size_t layer = 0;
+  while (layers_[layer].conv->Transform().weights == TensorList::kNone) ++layer;
+  return layer;
+}
+
+Value Model::PartialLogits(const Scope& split, const ModelInput& input) const {
+  return Logits(split, 0, SourceRows(input));
+}
+
+std::vector<Value> Model::Partials(const Scope& split, const ModelInput& input,
+                                   const Value& logits) const {
+  const Gathered gathered = attends()
+                                ? Attend(split, 0, SourceRows(input), logits, input.hops.front())
+                                : GatheredOf(input);
+  const Linear linear =
+      Transform(split, FirstWithWeights(), gathered, attends() && AttendsToProjectedRows(0));
+  std::vector<Value> partials = {split.tape().Evaluate(linear.sum)};
+  if (layers_[0].residual) partials.push_back(split.tape().Evaluate(linear.residual));
+  return partials;
+}
+
+Value Model::RunFrom(const Scope& scope, std::span<const Value> sums, const ModelInput& input,
+                     const Dropout& dropout) const {
+  return RunOn(scope, Apply(scope, 0, {{.input = sums.front()}, {.input = sums.back()}}), input,
+               Output::kLogits, dropout, FirstWithWeights() + 1);
+}
+
+std::vector<uint32_t> Model::PartialWidths() const {
+  std::vector<uint32_t> widths = {ProjectedWidth(FirstWithWeights())};
+  if (layers_[0].residual) widths.push_back(outputs(0));
+  return widths;
+}
+
+std::vector<TensorId> Model::SplitTensors() const {
+  const Projection projection = layers_[FirstWithWeights()].conv->Transform();
+  std::vector<TensorId> ids = {projection.weights, projection.root_weights,
+                               layers_[0].residual_weights};
+  std::erase(ids, TensorList::kNone);
+  return ids;
 }
 
 }  // namespace sluice

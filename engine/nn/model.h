@@ -42,8 +42,21 @@ class Model {
   Accumulators InputLayout(Precision precision) const;
 
   // A row for each seed. Embeddings are the last layer's input, and need two layers.
-  Value Run(const Scope& scope, const ModelInput& input, Output output, const Dropout& dropout = {},
-            const ColumnShare* share = nullptr) const;
+  Value Run(const Scope& scope, const ModelInput& input, Output output,
+            const Dropout& dropout = {}) const;
+
+  // Run in pieces, for an input that is split by column. The first two take a scope that is split,
+  // and only the first layer's hops; their results are to be added up over all the columns. The
+  // first is for attention, and its sum is the `logits` of the second.
+  bool attends() const { return gathering(0).rule == Gathering::Rule::kAttention; }
+  Value PartialLogits(const Scope& split, const ModelInput& input) const;
+  std::vector<Value> Partials(const Scope& split, const ModelInput& input,
+                              const Value& logits) const;
+  Value RunFrom(const Scope& scope, std::span<const Value> sums, const ModelInput& input,
+                const Dropout& dropout) const;
+  // The widths of Partials; and the matrices whose columns meet the input's.
+  std::vector<uint32_t> PartialWidths() const;
+  std::vector<TensorId> SplitTensors() const;
 
   // The steps of one layer, for a caller that gathers by itself. Gathering commutes with the
   // transform, so it may gather rows that are `projected` already; with attention it must.
@@ -65,10 +78,23 @@ class Model {
     TensorId norm_bias = TensorList::kNone;
   };
 
+  // All of a layer that is linear in its input.
+  struct Linear {
+    Affine sum;
+    Affine residual;
+  };
+
   void AddStage(const ModelOptions& options, uint32_t inputs, uint32_t classes, bool weighted);
   bool AttendsToProjectedRows(size_t layer) const;
-  Gathered Attend(const Scope& scope, size_t layer, const Value& rows, const Edges& edges) const;
-  Affine Combine(const Scope& scope, size_t layer, const Gathered& gathered, bool projected) const;
+  size_t FirstWithWeights() const;
+  Gathered Attend(const Scope& scope, size_t layer, const Value& rows, const Value& logits,
+                  const Edges& edges) const;
+  Linear Transform(const Scope& scope, size_t layer, const Gathered& gathered,
+                   bool projected) const;
+  Affine Apply(const Scope& scope, size_t layer, Linear linear) const;
+  // From the first layer's result on. The layers before `projected_until` take projected rows.
+  Value RunOn(const Scope& scope, Affine out, const ModelInput& input, Output output,
+              const Dropout& dropout, size_t projected_until) const;
   Activation ActivationOf(const Scope& scope, size_t layer, const Dropout& dropout) const;
 
   std::vector<int> fanout_;

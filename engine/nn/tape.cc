@@ -32,11 +32,8 @@ Gathered Halves(const Value& both, const Edges& edges, bool sums, bool roots) {
 }  // namespace
 
 Value Tape::NewValue(size_t rows, size_t columns, bool has_gradient) {
-  DeviceBuffer storage = device_.Allocate(rows * columns * sizeof(float), "activations");
-  return {.rows = rows,
-          .columns = Columns::Of(storage.floats(), columns),
-          .storage = std::move(storage),
-          .gradient = has_gradient ? std::make_shared<Gradient>(Gradient{rows, columns}) : nullptr};
+  return Value::Leaf(rows, columns, device_.Allocate(rows * columns * sizeof(float), "activations"),
+                     has_gradient);
 }
 
 Value Tape::Plain(const Value& value) {
@@ -244,6 +241,10 @@ Value Tape::FoldAttention(const Value& weights, const Value& as_source, const Va
 
 void Tape::Backward(const Value& output, ConstRows gradient) {
   AddGradient(device_, output, gradient);
+  Backward();
+}
+
+void Tape::Backward() {
   for (; !steps_back_.empty(); steps_back_.pop_back()) steps_back_.back()();
 }
 

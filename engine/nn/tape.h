@@ -59,6 +59,8 @@ class Tape {
 
   // Given the gradient of `output`, adds to those of the parameters. It frees values as it goes.
   void Backward(const Value& output, ConstRows gradient);
+  // Likewise, for outputs that have been given their gradients.
+  void Backward();
 
  private:
   Value NewValue(size_t rows, size_t columns, bool has_gradient);

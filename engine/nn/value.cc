@@ -40,6 +40,13 @@ Rows Filled(Device& device, const Value& value) {
 
 }  // namespace
 
+Value Value::Leaf(size_t rows, uint32_t columns, DeviceBuffer storage, bool has_gradient) {
+  return {.rows = rows,
+          .columns = Columns::Of(storage.floats(), columns),
+          .storage = std::move(storage),
+          .gradient = has_gradient ? std::make_shared<Gradient>(Gradient{rows, columns}) : nullptr};
+}
+
 Value Value::SliceColumns(Range range) const {
   Value slice = *this;
   slice.columns.data += range.begin * ElementBytes(columns.type);
@@ -69,6 +76,23 @@ Array<float> Download(Device& device, BufferManager& host, const Value& value) {
 }
 
 ConstRows GradientOf(Device& device, const Value& value) { return Filled(device, value); }
+
+void SetGradient(const Value& value, DeviceBuffer gradient) {
+  value.gradient->buffer = std::move(gradient);
+  value.gradient->written.assign(value.width(), true);
+}
+
+void CopyFloats(Device& device, const float* from, float* to, size_t count) {
+  constexpr uint32_t kRow = 1024;
+  const auto copy = [&](size_t first, size_t rows, uint32_t columns) {
+    device.Run(portable::Convert{
+        rows,
+        from == nullptr ? Columns{.count = columns} : Columns::Of({from + first, kRow}, columns),
+        {to + first, kRow}});
+  };
+  copy(0, count / kRow, kRow);
+  copy(RoundDown(count, kRow), 1, count % kRow);
+}
 
 void AddGradient(Device& device, const Value& value, ConstRows more) {
   if (!value.gradient) return;

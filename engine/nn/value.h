@@ -24,6 +24,9 @@ struct Value {
     return {.rows = rows, .columns = columns};
   }
 
+  // Packed rows that no tape made, with a gradient to be read afterwards if one is wanted.
+  static Value Leaf(size_t rows, uint32_t columns, DeviceBuffer storage, bool has_gradient);
+
   bool empty() const { return columns.count == 0; }
   size_t width() const { return columns.count; }
   // Requires columns.plain().
@@ -49,6 +52,12 @@ Array<float> Download(Device& device, BufferManager& host, const Value& value);
 
 // The gradient of `value`, once everything has been added to it.
 ConstRows GradientOf(Device& device, const Value& value);
+
+// For a value that is a whole matrix, and has no gradient yet.
+void SetGradient(const Value& value, DeviceBuffer gradient);
+
+// Zeros if `from` is null.
+void CopyFloats(Device& device, const float* from, float* to, size_t count);
 
 // Does nothing if `value` has no gradient.
 void AddGradient(Device& device, const Value& value, ConstRows more);

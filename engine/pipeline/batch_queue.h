@@ -21,11 +21,16 @@ class BatchQueue {
     uint64_t claimed = 0;
   };
 
-  explicit BatchQueue(uint64_t bytes) : free_(bytes) {}
+  explicit BatchQueue(uint64_t bytes) : bytes_(bytes), free_(bytes) {}
 
   // Waits until `bytes` are free. Throws kInterrupted if `stop` comes first.
   void Claim(uint64_t bytes, const std::stop_token& stop);
   void Release(uint64_t bytes);
+  // Likewise, until nothing is claimed.
+  void AwaitIdle(const std::stop_token& stop) {
+    Claim(bytes_, stop);
+    Release(bytes_);
+  }
 
   void Push(Entry entry);
   // There will be no more. The consumer gets `error`, if any, after the batches before it.
@@ -37,6 +42,7 @@ class BatchQueue {
  private:
   std::mutex mutex_;
   std::condition_variable_any changed_;
+  uint64_t bytes_;
   uint64_t free_;
   std::deque<Entry> entries_;
   bool closed_ = false;

@@ -35,6 +35,13 @@ ByteSink SinkTo(ThreadPool& pool, Uploader& uploader, std::byte* to, bool rounds
 
 }  // namespace
 
+RowKeeper::Scan RowKeeper::RowsOf(Scanner& scanner, Range rows, uint64_t nodes) {
+  return [&scanner, rows, nodes](const BlockFile& table, const ByteSink& sink) {
+    const uint64_t row_bytes = table.bytes() / nodes;
+    ScanBytes(scanner, table, {rows.begin * row_bytes, rows.end * row_bytes}, sink);
+  };
+}
+
 uint64_t RowKeeper::Footprint(uint64_t rows) const {
   return BufferManager::Charge(rows * row_bytes()) +
          (norms_ ? BufferManager::Charge(rows * sizeof(float)) : 0);

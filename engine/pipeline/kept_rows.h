@@ -24,6 +24,8 @@ class RowKeeper {
   // Hands `sink` the wanted rows of `table`, which has one for each node.
   using Scan = std::function<void(const BlockFile& table, const ByteSink& sink)>;
 
+  static Scan RowsOf(Scanner& scanner, Range rows, uint64_t nodes);
+
   // The rows are for accumulators laid out as `input`.
   RowKeeper(const RowTable& features, const Accumulators& input, bool norms)
       : features_(features), type_(input.KeptType(features.type)), norms_(norms) {}

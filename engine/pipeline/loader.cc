@@ -1,8 +1,6 @@
 #include "engine/pipeline/loader.h"
 
 #include <algorithm>
-#include <future>
-#include <thread>
 
 #include "engine/pipeline/producer.h"
 #include "storage/base/stopwatch.h"
@@ -24,14 +22,18 @@ Loader::Loader(const Resources& resources, const StoredDataset& dataset, DeviceS
   for (const auto& device : devices) uploaders_.emplace_back(resources.memory, *device);
 }
 
-void Loader::KeepRows(const BatchSpec& spec, Profile& profile) {
+void Loader::ShareCache(Channel& host, const BlockFile* norms) {
+  const SharedCache& shared =
+      shared_.emplace(host, scanner_, dataset_, plan_, *devices_.front(), norms);
+  if (shared.rows) kept_ = {*shared.rows};
+}
+
+void Loader::KeepRows(const BlockFile* norms, Profile& profile) {
+  if (!plan_.pulls || !kept_.empty()) return;
   const Resources& resources = scanner_.resources();
   const ScanTimer timer(scanner_);
   const Range rows{plan_.first_kept_row, dataset_.info().nodes};
-  const RowKeeper keeper(RowTable::FeaturesOf(dataset_), plan_.input, spec.norms != nullptr);
-  const auto scan = [&](const BlockFile& table, const ByteSink& sink) {
-    ScanBytes(scanner_, table, {table.bytes() / rows.end * rows.begin, table.bytes()}, sink);
-  };
+  const RowKeeper keeper(RowTable::FeaturesOf(dataset_), plan_.input, norms != nullptr);
   std::vector<KeptRows> all;
   for (Uploader& uploader : uploaders_) {
     if (!all.empty() && SharesBudget(*devices_.front(), resources)) {
@@ -40,86 +42,117 @@ void Loader::KeepRows(const BatchSpec& spec, Profile& profile) {
     }
     all.push_back(keeper.Allocate(uploader, rows.size()));
     all.back().first_row = rows.begin;
-    keeper.Fill(resources.pool, uploader, all.back(), spec.norms, scan);
+    keeper.Fill(resources.pool, uploader, all.back(), norms,
+                RowKeeper::RowsOf(scanner_, rows, rows.end));
   }
   kept_ = std::move(all);
   timer.AddTo(profile, &Profile::gather_seconds);
 }
 
-Loader::Group Loader::Place(BatchQueue& queue) {
-  Group group;
-  group.entries.reserve(devices_.size());
-  for (size_t i = 0; i < devices_.size(); ++i) {
+Loader::Group::~Group() {
+  placed_.clear();
+  for (BatchQueue::Entry& entry : entries_) {
+    entry.batch = {};
+    queue_.Release(entry.claimed);
+  }
+}
+
+std::unique_ptr<Loader::Group> Loader::Place(BatchQueue& queue) {
+  auto group = std::make_unique<Group>(queue);
+  group->entries_.reserve(plan_.group);
+  for (size_t i = 0; i < plan_.group; ++i) {
     std::optional<BatchQueue::Entry> entry = queue.Pop();
     if (!entry) break;
-    const Batch& batch = group.entries.emplace_back(std::move(*entry)).batch;
-    group.placed.emplace_back(*devices_[i], uploaders_[i], batch, plan_.input);
+    const Batch& batch = group->entries_.emplace_back(std::move(*entry)).batch;
+    const size_t device = i % devices_.size();
+    group->placed_.emplace_back(*devices_[device], uploaders_[device], batch, plan_.input);
   }
   return group;
 }
 
-void Loader::Run(const BatchSpec& spec, uint64_t first, Profile& profile, const Consumer& consume,
-                 const KeptRows* paged) {
-  scanner_.StopOn({});
-  if (plan_.pulls && paged == nullptr && kept_.empty()) KeepRows(spec, profile);
-  const EdgeKeys edge_keys(dataset_.info().nodes);
-  BatchQueue queue(plan_.window_bytes);
-  Producer producer(dataset_, plan_, scanner_, spec, first, queue);
-  // The next group is uploaded while one is in use. It waits on the loading thread, which is
-  // therefore declared after it, and stops first.
-  const std::launch when = devices_.front()->on_host() ? std::launch::deferred : std::launch::async;
-  std::future<Group> next;
-  std::jthread loading([&](const std::stop_token& stop) {
-    scanner_.StopOn(stop);
-    try {
-      producer.Run(stop, profile);
-      queue.Close(nullptr);
-    } catch (...) {
-      queue.Close(std::current_exception());
-    }
-  });
-  const auto place = [&] { return Place(queue); };
-  next = std::async(when, place);
+Loader::Stream::Stream(Loader& loader, BatchSource& source, Profile& profile, const KeptRows* paged)
+    : loader_(loader),
+      source_(source),
+      profile_(profile),
+      paged_(paged),
+      queue_(loader.plan_.window_bytes),
+      loading_([this](const std::stop_token& stop) {
+        // The caller's stop must also end a wait for a server or another rank.
+        std::stop_source either;
+        const auto pass_on = [&] { either.request_stop(); };
+        const std::stop_callback ours(stop, pass_on);
+        const std::stop_callback callers(loader_.scanner_.resources().monitor.stop(), pass_on);
+        loader_.scanner_.StopOn(stop);
+        try {
+          source_.Run(queue_, either.get_token(), profile_);
+          queue_.Close(nullptr);
+        } catch (...) {
+          queue_.Close(std::current_exception());
+        }
+      }) {
+  PlaceNext();
+}
 
-  std::vector<uint64_t> row_counts;
-  double pull_seconds = 0;
-  double fastest = 0;  // The group that the loading thread disturbed least.
-  for (Stopwatch watch;;) {
-    Group group = next.get();
-    if (group.entries.empty()) break;
-    next = std::async(when, place);
-    profile.starved_seconds += watch.Lap();
-    scanner_.resources().monitor.CheckStop();
-    std::vector<DeviceBatch> batches;
-    for (size_t i = 0; i < group.placed.size(); ++i) {
-      Batch& batch = group.entries[i].batch;
-      if (plan_.pulls) group.placed[i].Pull(paged == nullptr ? kept_[i] : *paged, edge_keys);
-      batches.push_back(group.placed[i].ready());
-      if (row_counts.size() == kCountedBatches || (spec.part != nullptr && !row_counts.empty()))
-        continue;
-      SortKeys(batch.sample.keys());
-      row_counts.push_back(plan_.pulls ? edge_keys.CountSources(batch.sample.keys())
-                                       : batch.input_rows);
+Loader::Stream::~Stream() {
+  loading_ = {};
+  loader_.scanner_.StopOn({});
+  profile_.gather_seconds += pull_seconds_;
+  std::ranges::sort(row_counts_);
+  if (!row_counts_.empty()) profile_.rows_per_batch = row_counts_[row_counts_.size() / 2];
+}
+
+void Loader::Stream::PlaceNext() {
+  next_ =
+      std::async(loader_.devices_.front()->on_host() ? std::launch::deferred : std::launch::async,
+                 [this] { return loader_.Place(queue_); });
+}
+
+std::unique_ptr<Loader::Group> Loader::Stream::Next() {
+  Stopwatch watch;
+  std::unique_ptr<Group> group = next_.get();
+  if (group->entries_.empty()) return nullptr;
+  PlaceNext();
+  profile_.starved_seconds += watch.Lap();
+  loader_.scanner_.resources().monitor.CheckStop();
+  const bool pulls = loader_.plan_.pulls;
+  const EdgeKeys edge_keys(loader_.dataset_.info().nodes);
+  for (size_t i = 0; i < group->placed_.size(); ++i) {
+    const Batch& batch = group->entries_[i].batch;
+    if (pulls) {
+      const auto& kept = loader_.kept_;
+      group->placed_[i].Pull(paged_ == nullptr ? kept[i % kept.size()] : *paged_, edge_keys);
     }
-    pull_seconds += watch.Lap();
-    consume(batches);
-    const double seconds = watch.Lap();
-    profile.compute_seconds += seconds;
-    fastest = fastest == 0 ? seconds : std::min(fastest, seconds);
-    producer.SetComputeSeconds(fastest / static_cast<double>(plan_.group));
-    group.placed.clear();
-    for (BatchQueue::Entry& entry : group.entries) {
-      entry.batch = {};
-      queue.Release(entry.claimed);
-    }
+    group->batches_.push_back(group->placed_[i].ready());
+    if (row_counts_.size() == (paged_ == nullptr ? kCountedBatches : 1)) continue;
+    SortKeys(batch.sample.keys());
+    row_counts_.push_back(pulls ? edge_keys.CountSources(batch.sample.keys()) : batch.input_rows);
   }
-  loading.join();
-  profile.gather_seconds += pull_seconds;
-  std::ranges::sort(row_counts);
-  if (!row_counts.empty()) profile.rows_per_batch = row_counts[row_counts.size() / 2];
+  pull_seconds_ += watch.Lap();
+  return group;
+}
+
+void Loader::Stream::Feed(const Consumer& consume, uint64_t groups) {
+  for (; groups > 0; --groups) {
+    const std::unique_ptr<Group> group = Next();
+    if (!group) return;
+    const Stopwatch watch;
+    consume(group->batches());
+    const double seconds = watch.Seconds();
+    profile_.compute_seconds += seconds;
+    fastest_ = fastest_ == 0 ? seconds : std::min(fastest_, seconds);
+    source_.SetComputeSeconds(fastest_ / static_cast<double>(loader_.plan_.group));
+  }
+}
+
+void Loader::Run(const BatchSpec& spec, uint64_t first, Profile& profile, const Consumer& consume,
+                 const KeptRows* paged, RowFetcher* fetcher) {
+  if (paged == nullptr) KeepRows(spec.norms, profile);
+  Producer producer(dataset_, plan_, scanner_, spec, first, fetcher);
+  Stream(*this, producer, profile, paged).Feed(consume);
 }
 
 void Loader::Record(Profile& profile) const {
+  if (shared_) profile.shared_bytes = shared_->memory.bytes.size();
   RecordStorage(scanner_, profile);
   for (const Uploader& uploader : uploaders_) profile.uploaded_bytes += uploader.copied_bytes();
 }

@@ -21,7 +21,7 @@ PlacedBatch::PlacedBatch(Device& device, Uploader& uploader, const Batch& batch,
                          const Accumulators& layout)
     : device_(&device), ready_{.sample = &batch.sample, .input = {.gathered = layout}} {
   Accumulators& input = ready_.input.gathered;
-  input.rows = batch.sample.frontier.size();
+  input.rows = batch.sample.scales.size();
   input.data = batch.storage.data();
   if (device.on_host()) {
     PlaceArrays([](auto values) { return values.data(); });

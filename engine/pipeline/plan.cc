@@ -31,8 +31,9 @@ uint64_t CacheCharge(uint64_t file_bytes) {
 }
 
 // What caching every file that sampling may read takes.
-uint64_t TopologyCharge(const StoredDataset& dataset, const Gathering& gathering) {
-  uint64_t bytes = CacheCharge(NormsBytes(dataset.info(), gathering));
+uint64_t TopologyCharge(const StoredDataset& dataset, const SampledJob& job) {
+  if (job.topology_bytes) return CacheCharge(*job.topology_bytes);
+  uint64_t bytes = CacheCharge(NormsBytes(dataset.info(), job.hops.back().gathering));
   for (const auto& [name, record] : dataset.manifest().files) {
     if (name != kFeaturesFile && name != kHaloFeaturesFile) bytes += CacheCharge(record.bytes);
   }
@@ -40,12 +41,12 @@ uint64_t TopologyCharge(const StoredDataset& dataset, const Gathering& gathering
 }
 
 // Whether fetching each wanted row's block would, over the whole job, read the file once anyway.
-bool WantsMostRows(const SampledJob& job, const RowTable& features) {
+bool WantsMostRows(const SampledJob& job, const RowTable& features, uint64_t nodes) {
   const HopBound& hop = job.hops.back();
   const double rows = static_cast<double>(job.epochs) * static_cast<double>(job.batches) *
                       static_cast<double>(hop.destinations + hop.drawn);
   return rows * static_cast<double>(std::max(kBlockBytes, features.row_bytes())) >=
-         static_cast<double>(features.file->bytes());
+         static_cast<double>(nodes * features.row_bytes());
 }
 
 // Two groups share `bytes`, and each reads its weight divided by its share. The total is least when
@@ -77,7 +78,7 @@ uint64_t LookaheadBytes(const StoredDataset& dataset, const SampledJob& job) {
 
 BatchCost::BatchCost(uint64_t inner_bytes, const HopBound& hop, const LoaderPlan& plan)
     : inner(inner_bytes + kBookkeepingBytes),
-      last_hop(HopFootprint(hop)),
+      last_hop(HopFootprint(hop) + plan.extra_bytes),
       rows(plan.passes ? InputBytes(hop, plan.input) : 0) {
   // The scales come with the last hop but stay with the rows.
   const uint64_t scales = BufferManager::Charge(hop.destinations * sizeof(float));
@@ -87,6 +88,10 @@ BatchCost::BatchCost(uint64_t inner_bytes, const HopBound& hop, const LoaderPlan
   if (plan.pulls) last_hop += BufferManager::Charge(hop.keys() * sizeof(uint64_t));
   if (hop.gathering.has_factors())
     last_hop += BufferManager::Charge(hop.keys() * sizeof(float)) + scales;
+}
+
+std::string SmallerBatches(uint32_t batch_size) {
+  return fmt::format(" or lower --batch-size (now {}) or --fanout", batch_size);
 }
 
 bool SharesBudget(const Device& device, const Resources& resources) {
@@ -99,13 +104,17 @@ LeastMemory::LeastMemory(const Resources& resources, const StoredDataset& datase
   const bool paged = job.features == SampledJob::Features::kPaged;
   const BatchCost sampled = MostCost(dataset, job, {.input = job.input, .passes = false});
   const uint64_t input = InputBytes(job.hops.back(), job.input);
-  uint64_t batch = MostCost(dataset, job, {.input = job.input, .passes = !paged}).total();
+  const uint64_t in_use = uint64_t{job.together} * job.held;  // Batches, on each device.
+  uint64_t batch =
+      in_use *
+      MostCost(dataset, job, {.input = job.input, .passes = !paged, .extra_bytes = job.extra_bytes})
+          .total();
   device = job.device_bytes;
   if (!first.on_host()) {
     // The next batch is uploaded while one is in use. Each is one buffer, beside its input.
-    device += 2 * (BufferManager::Charge(sampled.total() + KiB(32)) + input);
+    device += (in_use + job.together) * (BufferManager::Charge(sampled.total() + KiB(32)) + input);
   } else if (paged || !SharesBudget(first, resources)) {
-    device += input;
+    device += in_use * input;
   }
   if (SharesBudget(first, resources)) batch += device;
   host = job.host_bytes + (job.loaders * (SmallestScan(resources, dataset, job).Footprint() +
@@ -121,8 +130,8 @@ LoaderPlan PlanLoader(const Resources& resources, const StoredDataset& dataset, 
   const Gathering& gathering = job.hops.back().gathering;
   const bool shared = SharesBudget(*devices.front(), resources);
   const LeastMemory least(resources, dataset, devices, job);
-  const std::string remedy =
-      fmt::format(" or lower --batch-size (now {}) or --fanout", job.batch_size);
+  const bool remote = job.features == SampledJob::Features::kRemote;
+  const std::string remedy = SmallerBatches(job.batch_size);
   uint64_t device_room = UINT64_MAX;
   for (size_t i = 0; !shared && i < devices.size(); ++i) {
     devices[i]->memory().Require(least.device, "one batch", remedy);
@@ -130,17 +139,22 @@ LoaderPlan PlanLoader(const Resources& resources, const StoredDataset& dataset, 
   }
   memory.Require(least.host, "one batch", remedy);
 
-  LoaderPlan plan{.input = job.input, .first_kept_row = nodes, .group = devices.size()};
+  LoaderPlan plan{.input = job.input,
+                  .first_kept_row = nodes,
+                  .reads_features = !remote,
+                  .group = devices.size() * job.together,
+                  .extra_bytes = job.extra_bytes};
+  const uint64_t in_use = plan.group * job.held;
   const auto keep_from = [&](uint64_t row) {
     plan.first_kept_row = row;
     plan.passes = row > 0;
     plan.pulls = row < nodes;
   };
   const BatchCost passed = MostCost(dataset, job, plan);
-  const uint64_t topology = TopologyCharge(dataset, gathering);
+  const uint64_t topology = TopologyCharge(dataset, job);
   const RowKeeper keeper(features, job.input, gathering.has_norms());
   const bool worth_keeping =
-      job.features == SampledJob::Features::kCheapest && WantsMostRows(job, features);
+      job.features == SampledJob::Features::kCheapest && WantsMostRows(job, features, nodes);
   uint64_t fixed = least.host;
   if (job.features == SampledJob::Features::kPaged) {
     keep_from(0);
@@ -157,7 +171,7 @@ LoaderPlan PlanLoader(const Resources& resources, const StoredDataset& dataset, 
     const uint64_t kept = std::min(nodes, keeper.MostRowsWithin(device_room));
     keep_from(nodes - kept);
     const uint64_t more =
-        kept == nodes ? 0 : plan.group * (MostCost(dataset, job, plan).total() - passed.total());
+        kept == nodes ? 0 : in_use * (MostCost(dataset, job, plan).total() - passed.total());
     if (kept * kLeastKeptShare < nodes || fixed + more > memory.available()) {
       keep_from(nodes);
     } else {
@@ -166,8 +180,9 @@ LoaderPlan PlanLoader(const Resources& resources, const StoredDataset& dataset, 
   }
 
   const uint64_t passed_bytes = plan.first_kept_row * features.row_bytes();
-  const uint64_t beside_cache = memory.AvailableBesideCache(topology + CacheCharge(passed_bytes));
-  const bool fits = beside_cache >= fixed && WantsMostRows(job, features) &&
+  const uint64_t cacheable = topology + (remote ? 0 : CacheCharge(passed_bytes));
+  const uint64_t beside_cache = memory.AvailableBesideCache(cacheable);
+  const bool fits = beside_cache >= fixed && WantsMostRows(job, features, nodes) &&
                     job.features != SampledJob::Features::kPassed;
   uint64_t spare = ((fits ? beside_cache : memory.available()) - fixed) / job.loaders;
   const ScanShape smallest = SmallestScan(resources, dataset, job);
@@ -181,12 +196,22 @@ LoaderPlan PlanLoader(const Resources& resources, const StoredDataset& dataset, 
   plan.lookahead =
       std::min({1 + (for_lookahead / lookahead_bytes), job.batches, kMaxWindowBatches});
   spare -= (plan.lookahead - 1) * lookahead_bytes;
-  plan.window_bytes = (plan.group * plan.most_claimed) + spare;
-  if (fits) {
+  plan.window_bytes = (in_use * plan.most_claimed) + spare;
+  plan.most_window = std::max(plan.group, RoundDown(kMaxWindowBatches, plan.group));
+  if (fits && !remote) {
     // Nothing is read twice, so the window only has to keep the threads busy.
     const uint64_t enough =
-        4 * std::max<uint64_t>({4, plan.group, static_cast<uint64_t>(resources.pool.threads())});
+        4 * std::max<uint64_t>({4, in_use, static_cast<uint64_t>(resources.pool.threads())});
     plan.window_bytes = std::min(plan.window_bytes, enough * plan.most_claimed);
+  }
+  if (job.shares_cache && fits) {
+    plan.shared_bytes = cacheable;
+  } else if (job.shares_cache) {
+    const uint64_t useful = plan.passes ? kMaxWindowBatches : 2 * kLeastResidentWindow;
+    const uint64_t needed = std::max(in_use, std::min(job.batches, useful)) * plan.most_claimed;
+    plan.shared_bytes =
+        std::min(cacheable, plan.window_bytes - std::min(plan.window_bytes, needed));
+    plan.window_bytes -= plan.shared_bytes;
   }
 
   const uint64_t window =
@@ -198,9 +223,9 @@ LoaderPlan PlanLoader(const Resources& resources, const StoredDataset& dataset, 
       .batches = job.batches,
       .batch_bytes = passed.total(),
       .window_batches = window,
-      .passes = plan.passes && !fits ? CeilDiv(job.batches, window) : 0,
-      .features_fit = !plan.passes || fits,
-      .dataset_fits = fits,
+      .passes = plan.passes && (remote || !fits) ? CeilDiv(job.batches, window) : 0,
+      .features_fit = !remote && (!plan.passes || fits),
+      .dataset_fits = !remote && fits,
       .minimum_device_memory = shared ? 0 : devices.front()->memory().BudgetFor(least.device),
       .device_rows = nodes - plan.first_kept_row};
   if (const uint64_t norms = NormsBytes(dataset.info(), gathering); norms > 0) {

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "engine/device/devices.h"
@@ -19,6 +21,7 @@ struct SampledJob {
     kCheapest,  // The devices keep what fits, if that pays.
     kPassed,    // They keep none.
     kPaged,     // The caller pages them in.
+    kRemote,    // Servers have them.
   };
 
   std::vector<HopBound> hops;
@@ -31,7 +34,12 @@ struct SampledJob {
   uint64_t seed_file_bytes = 0;
   uint32_t batch_size = 0;  // For the error message.
   Features features = Features::kCheapest;
-  uint32_t loaders = 1;  // That run at once, each with this plan and devices of its own.
+  uint32_t loaders = 1;      // That run at once, each with this plan and devices of its own.
+  uint32_t together = 1;     // The batches of a group that one device takes.
+  uint32_t held = 1;         // The groups that the consumer has at once.
+  uint64_t extra_bytes = 0;  // That a batch takes while it is being made.
+  std::optional<uint64_t> topology_bytes;  // That sampling reads, if not the data set's.
+  bool shares_cache = false;               // With other ranks on this host.
 };
 
 struct LoaderPlan {
@@ -40,12 +48,18 @@ struct LoaderPlan {
   uint64_t first_kept_row = 0;
   bool passes = true;
   bool pulls = false;
-  size_t group = 1;  // Batches that are consumed together, one on each device.
+  bool reads_features = true;  // Otherwise a pass is a request to servers.
+  size_t group = 1;            // Batches that are consumed together, dealt to the devices.
+  uint64_t extra_bytes = 0;
   ScanShape scan;
   Caching caching = Caching::kNever;
   uint64_t lookahead = 1;     // Batches whose inner hops are sampled together.
   uint64_t window_bytes = 0;  // For all batches past their inner hops, until they are consumed.
   uint64_t most_claimed = 0;  // By one of them.
+  uint64_t most_window = 0;   // In batches, and whole groups.
+  bool overlaps = true;       // A window may be made while the last is in use.
+  uint64_t shared_bytes =
+      0;  // For files in the host's shared cache, beside any rows that are kept.
   Plan summary;
 };
 
@@ -68,6 +82,9 @@ struct LeastMemory {
   uint64_t host;
   uint64_t device;  // On each.
 };
+
+// Ends the error for a budget that is too small.
+std::string SmallerBatches(uint32_t batch_size);
 
 bool SharesBudget(const Device& device, const Resources& resources);
 

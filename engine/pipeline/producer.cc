@@ -3,15 +3,14 @@
 #include <algorithm>
 #include <utility>
 
-#include "engine/pipeline/row_pass.h"
+#include "engine/pipeline/last_hop.h"
+#include "engine/remote/row_fetcher.h"
 #include "storage/base/fail.h"
-#include "storage/scan/gather.h"
-#include "storage/sort/key_sort.h"
 
 namespace sluice {
 
 Producer::Producer(const StoredDataset& dataset, const LoaderPlan& plan, Scanner& scanner,
-                   const BatchSpec& spec, uint64_t first, BatchQueue& queue)
+                   const BatchSpec& spec, uint64_t first, RowFetcher* fetcher)
     : dataset_(dataset),
       plan_(plan),
       scanner_(scanner),
@@ -19,11 +18,12 @@ Producer::Producer(const StoredDataset& dataset, const LoaderPlan& plan, Scanner
       spec_(spec),
       edge_keys_(dataset.info().nodes),
       unsampled_{first, spec.batches()},
-      queue_(queue) {}
+      fetcher_(fetcher) {}
 
-void Producer::Run(const std::stop_token& stop, Profile& profile) {
+void Producer::Run(BatchQueue& queue, const std::stop_token& stop, Profile& profile) {
   while (unsampled_.size() > 0 || !ahead_.empty()) {
-    Window window = Assemble(stop, profile);
+    if (!plan_.overlaps) queue.AwaitIdle(stop);
+    Window window = Assemble(queue, stop, profile);
     const ScanTimer timer(scanner_);
     sampler_.SampleLastHop(window.samples);
     timer.AddTo(profile, &Profile::sampling_seconds);
@@ -36,13 +36,13 @@ void Producer::Run(const std::stop_token& stop, Profile& profile) {
       ++profile.windows;
       ++profile.cached_windows;
     } else {
-      Gather(batches, window.costs, stop, profile);
+      Gather(queue, batches, window.costs, stop, profile);
     }
     for (size_t i = 0; i < batches.size(); ++i) {
       const BatchCost& cost = window.costs[i];
       const uint64_t given_back = plan_.pulls ? 0 : cost.last_hop;
-      queue_.Release(given_back);
-      queue_.Push({.batch = std::move(batches[i]), .claimed = cost.total() - given_back});
+      queue.Release(given_back);
+      queue.Push({.batch = std::move(batches[i]), .claimed = cost.total() - given_back});
     }
   }
 }
@@ -59,7 +59,7 @@ void Producer::Run(const std::stop_token& stop, Profile& profile) {
 //
 // For each batch, the first falls as s falls only if C > P, and the two meet at the share below.
 double Producer::WindowShare() const {
-  if (!plan_.passes) return 0.5;
+  if (!plan_.passes || fetcher_ != nullptr) return 0.5;
   const double slack =
       (compute_seconds_ * static_cast<double>(first_pass_.batches)) - first_pass_.seconds;
   return slack <= 0 ? 1 : std::max(0.5, slack / (slack + first_pass_.wait_seconds));
@@ -77,9 +77,10 @@ BatchCost Producer::CostOf(const SampledBatch& sample) const {
 
 // Takes as many of the next batches as fit, by their real sizes. It takes whole groups, since the
 // consumer gives nothing back while it waits for the rest of one.
-Producer::Window Producer::Assemble(const std::stop_token& stop, Profile& profile) {
+Producer::Window Producer::Assemble(BatchQueue& queue, const std::stop_token& stop,
+                                    Profile& profile) {
   Window window;
-  for (double bytes = 0; window.samples.size() < RoundDown(kMaxWindowBatches, plan_.group);) {
+  for (double bytes = 0; window.samples.size() < plan_.most_window;) {
     if (ahead_.empty()) {
       if (unsampled_.size() == 0) break;
       const uint64_t end = std::min(unsampled_.begin + plan_.lookahead, unsampled_.end);
@@ -94,7 +95,7 @@ Producer::Window Producer::Assemble(const std::stop_token& stop, Profile& profil
     const auto rest_of_group = static_cast<double>((plan_.group - 1) * plan_.most_claimed);
     const bool between_groups = !window.samples.empty() && window.samples.size() % plan_.group == 0;
     if (between_groups && bytes + rest_of_group > room) break;
-    queue_.Claim(cost.inner + cost.last_hop, stop);
+    queue.Claim(cost.inner + cost.last_hop, stop);
     window.samples.push_back(std::move(ahead_.back()));
     window.costs.push_back(cost);
     ahead_.pop_back();
@@ -102,78 +103,37 @@ Producer::Window Producer::Assemble(const std::stop_token& stop, Profile& profil
   return window;
 }
 
-// If the device is to pull the other rows, the batch's keys must stay as they are.
-Producer::Wanted Producer::Sort(Batch& batch) const {
-  Wanted wanted{.keys = batch.sample.keys()};
-  if (plan_.pulls) {
-    wanted.storage =
-        scanner_.resources().memory.AllocateArray<uint64_t>(wanted.keys.size(), "sampled edges");
-    const auto passed = [&](uint64_t key) {
-      return edge_keys_.SourceOf(key) < plan_.first_kept_row;
-    };
-    wanted.keys = {wanted.storage.begin(),
-                   std::ranges::copy_if(wanted.keys, wanted.storage.begin(), passed).out};
-  }
-  SortKeys(wanted.keys);
-  if (!plan_.pulls) batch.input_rows = edge_keys_.CountSources(wanted.keys);
-  return wanted;
-}
-
-// Each destination meets its edges in the order that it has them, which finds their factors.
-void Producer::Weigh(std::span<const Batch> batches, std::span<Wanted> wanted) {
-  const Resources& resources = scanner_.resources();
-  std::vector<RowList> norms;
-  for (Wanted& some : wanted) {
-    some.factors = resources.memory.AllocateArray<float>(some.keys.size(), "sampled edges");
-    norms.push_back({some.keys, some.factors.data(), edge_keys_.shift()});
-  }
-  if (spec_.norms != nullptr)
-    GatherRows(scanner_, *spec_.norms, sizeof(float), sizeof(float), norms);
-  resources.pool.ParallelFor(batches.size(), [&](size_t i, int) {
-    const SampledBatch& sample = batches[i].sample;
-    const auto next =
-        resources.memory.AllocateArray<uint32_t>(sample.scales.size(), "sampled edges");
-    std::copy_n(sample.starts.begin(), next.size(), next.begin());
-    float* factor = wanted[i].factors.data();
-    for (const uint64_t key : wanted[i].keys) {
-      const Target target = edge_keys_.TargetOf(key);
-      const float own = target.root() ? 1 : sample.factors[next[target.destination()]++];
-      *factor = spec_.norms == nullptr ? own : own * *factor;
-      ++factor;
-    }
-  });
-}
-
-void Producer::Gather(std::span<Batch> batches, std::span<const BatchCost> costs,
+void Producer::Gather(BatchQueue& queue, std::span<Batch> batches, std::span<const BatchCost> costs,
                       const std::stop_token& stop, Profile& profile) {
-  const Resources& resources = scanner_.resources();
-  const bool has_factors = spec_.hops.back().gathering.has_factors();
   const ScanTimer sorting(scanner_);
-  std::vector<Wanted> wanted(batches.size());
-  resources.pool.ParallelFor(batches.size(), [&](size_t i, int) { wanted[i] = Sort(batches[i]); });
-  if (has_factors) Weigh(batches, wanted);
+  std::vector<SortedEdges> sorted;
+  if (fetcher_ != nullptr && fetcher_->sums()) {
+    CompleteFactors(scanner_, batches, spec_, edge_keys_);
+  } else {
+    // If the device is to pull the other rows, the batches' keys must stay as they are.
+    sorted = SortLastHop(scanner_, batches, spec_, edge_keys_,
+                         plan_.pulls ? std::optional(plan_.first_kept_row) : std::nullopt);
+  }
   sorting.AddTo(profile, &Profile::sampling_seconds);
 
   std::vector<RowRequest> requests;
   for (size_t i = 0; i < batches.size(); ++i) {
-    queue_.Claim(costs[i].rows, stop);
-    Accumulators& input = batches[i].input = plan_.input;
-    input.rows = batches[i].sample.frontier.size();
-    batches[i].storage =
-        resources.memory.Allocate(input.rows * input.row_bytes(), "a batch's input");
-    input.data = batches[i].storage.data();
-    requests.push_back({wanted[i].keys, input, wanted[i].factors.data(), has_factors ? 1U : 0U});
+    queue.Claim(costs[i].rows, stop);
+    AllocateInput(scanner_.resources().memory, plan_.input, batches[i]);
+    if (!sorted.empty())
+      requests.push_back(RequestFor(batches[i], sorted[i].keys, sorted[i].factors));
   }
   const ScanTimer pass(scanner_);
-  AggregateRows(scanner_, RowTable::FeaturesOf(dataset_), edge_keys_, requests, profile);
+  if (fetcher_ == nullptr) {
+    AggregateRows(scanner_, RowTable::FeaturesOf(dataset_), edge_keys_, requests, profile);
+  } else {
+    fetcher_->Fill(batches, requests, {}, stop);
+    pass.AddTo(profile, &Profile::gather_seconds);
+    ++profile.windows;
+  }
   if (first_pass_.batches == 0) first_pass_ = {pass.Seconds(), pass.WaitSeconds(), batches.size()};
   if (plan_.pulls) return;
-  for (Batch& batch : batches) {
-    batch.sample.key_storage = {};
-    batch.sample.key_count = 0;
-    batch.sample.starts = {};
-    batch.sample.factors = {};
-  }
+  for (Batch& batch : batches) DropLastHop(batch.sample);
 }
 
 }  // namespace sluice

@@ -5,23 +5,23 @@
 #include <stop_token>
 #include <vector>
 
-#include "engine/pipeline/batch_queue.h"
+#include "engine/pipeline/batch_source.h"
 #include "engine/pipeline/plan.h"
 #include "engine/sample/sampler.h"
 
 namespace sluice {
 
-// The loading thread's side of one Loader::Run. Window by window it samples batches and, unless
-// the devices have all the features, fills their inputs in one pass.
-class Producer {
+class RowFetcher;
+
+// Window by window it samples batches and, unless the devices have all the features, fills their
+// inputs: in one pass, or from `fetcher` if there is one.
+class Producer final : public BatchSource {
  public:
   Producer(const StoredDataset& dataset, const LoaderPlan& plan, Scanner& scanner,
-           const BatchSpec& spec, uint64_t first, BatchQueue& queue);
+           const BatchSpec& spec, uint64_t first, RowFetcher* fetcher);
 
-  void Run(const std::stop_token& stop, Profile& profile);
-
-  // Called from the consuming thread.
-  void SetComputeSeconds(double for_one_batch) { compute_seconds_ = for_one_batch; }
+  void Run(BatchQueue& queue, const std::stop_token& stop, Profile& profile) override;
+  void SetComputeSeconds(double for_one_batch) override { compute_seconds_ = for_one_batch; }
 
  private:
   struct Window {
@@ -36,19 +36,10 @@ class Producer {
     size_t batches = 0;
   };
 
-  // One batch's edges from the rows that are passed over, in the order of the file.
-  struct Wanted {
-    Array<uint64_t> storage;
-    std::span<uint64_t> keys;
-    Array<float> factors;
-  };
-
   double WindowShare() const;
-  Wanted Sort(Batch& batch) const;
-  void Weigh(std::span<const Batch> batches, std::span<Wanted> wanted);
   BatchCost CostOf(const SampledBatch& sample) const;
-  Window Assemble(const std::stop_token& stop, Profile& profile);
-  void Gather(std::span<Batch> batches, std::span<const BatchCost> costs,
+  Window Assemble(BatchQueue& queue, const std::stop_token& stop, Profile& profile);
+  void Gather(BatchQueue& queue, std::span<Batch> batches, std::span<const BatchCost> costs,
               const std::stop_token& stop, Profile& profile);
 
   const StoredDataset& dataset_;
@@ -58,7 +49,7 @@ class Producer {
   const BatchSpec& spec_;
   EdgeKeys edge_keys_;
   Range unsampled_;
-  BatchQueue& queue_;
+  RowFetcher* fetcher_;
 
   std::vector<SampledBatch> ahead_;  // Through their inner hops. The next is at the back.
   FirstPass first_pass_;

@@ -8,13 +8,7 @@
 namespace sluice {
 namespace {
 
-// A thread's share of one request.
-struct Lane {
-  RowRequest rest;  // The keys whose rows have not yet passed in full.
-  Range destinations;
-};
-
-void AddPiece(const Piece& piece, const RowTable& table, EdgeKeys edge_keys, Lane& lane,
+void AddPiece(const Piece& piece, const RowTable& table, EdgeKeys edge_keys, RowLane& lane,
               RowAdder& adder) {
   const uint64_t row_bytes = table.row_bytes();
   const Range whole{CeilDiv(piece.offset, row_bytes), piece.end() / row_bytes};
@@ -45,9 +39,21 @@ void AddPiece(const Piece& piece, const RowTable& table, EdgeKeys edge_keys, Lan
 }  // namespace
 
 RowTable RowTable::FeaturesOf(const StoredDataset& dataset) {
-  return {.file = &dataset.file(kFeaturesFile),
+  const bool here = dataset.manifest().files.contains(kFeaturesFile);
+  return {.file = here ? &dataset.file(kFeaturesFile) : nullptr,
           .dim = dataset.info().feature_dim,
           .type = dataset.info().feature_type};
+}
+
+std::vector<RowLane> LanesFor(std::span<const RowRequest> requests, size_t threads) {
+  const size_t splits = std::min(threads, CeilDiv(2 * threads, requests.size()));
+  std::vector<RowLane> lanes;
+  for (const RowRequest& request : requests) {
+    for (size_t split = 0; split < splits; ++split) {
+      lanes.push_back({request, PartOf(request.into.rows, splits, split)});
+    }
+  }
+  return lanes;
 }
 
 void AggregateRows(Scanner& scanner, const RowTable& table, EdgeKeys edge_keys,
@@ -63,15 +69,7 @@ void AggregateRows(Scanner& scanner, const RowTable& table, EdgeKeys edge_keys,
     }
   });
 
-  // With too few requests to keep every thread busy, threads split each by destination.
-  const size_t threads = pool.threads();
-  const size_t splits = std::min(threads, CeilDiv(2 * threads, requests.size()));
-  std::vector<Lane> lanes;
-  for (const RowRequest& request : requests) {
-    for (size_t split = 0; split < splits; ++split) {
-      lanes.push_back({request, PartOf(request.into.rows, splits, split)});
-    }
-  }
+  std::vector<RowLane> lanes = LanesFor(requests, pool.threads());
   scanner.Scan(*table.file, wanted, [&](std::span<const Piece> pieces) {
     pool.ParallelFor(lanes.size(), [&](size_t i, int) {
       RowAdder adder(table.type, lanes[i].rest.into, lanes[i].destinations, lanes[i].rest.groups);

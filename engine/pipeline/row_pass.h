@@ -15,6 +15,7 @@ namespace sluice {
 
 // A row-major matrix on disk, with a row for each node.
 struct RowTable {
+  // It has no file if the folder lacks them.
   static RowTable FeaturesOf(const StoredDataset& dataset);
 
   uint64_t row_bytes() const { return uint64_t{dim} * ElementBytes(type); }
@@ -30,6 +31,15 @@ struct RowRequest {
   const float* factors = nullptr;  // Optional: `groups` for each key. See RowAdder.
   uint32_t groups = 0;
 };
+
+// A thread's share of one request.
+struct RowLane {
+  RowRequest rest;  // The keys whose rows have not yet come in full.
+  Range destinations;
+};
+
+// With too few requests to keep every thread busy, threads split each by destination.
+std::vector<RowLane> LanesFor(std::span<const RowRequest> requests, size_t threads);
 
 // Every accumulator receives its rows in ascending node order, whatever the read plan or the
 // threads. Adds the pass to the gather and window figures of `profile`.

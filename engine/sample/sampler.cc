@@ -1,13 +1,8 @@
-// A hop is two gathers. The first fetches where each destination's list begins and ends. Positions
-// are then drawn within the lists, and the second fetches the ids at those positions. Destinations
-// ascend, so both walk their files in order; and no list is read whole, so a hub costs no more than
-// any other node.
 #include "engine/sample/sampler.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "engine/sample/draw.h"
 #include "sluice/train.h"
 #include "storage/base/fail.h"
 #include "storage/scan/gather.h"
@@ -18,33 +13,27 @@ namespace {
 
 enum Purpose : uint64_t { kShuffle, kNeighbours };
 
-using Lists = std::vector<std::span<uint64_t>>;
-
 template <typename T>
 uint64_t ChargeOf(const Array<T>& array) {
   return BufferManager::Charge(array.span().size_bytes());
 }
 
-uint64_t SampleSize(Range list, int fanout) {
-  return fanout == kAllNeighbours ? list.size() : std::min<uint64_t>(list.size(), fanout);
-}
-
 }  // namespace
 
-// One batch's hop, on its way to being keys.
-struct Sampler::Draws {
-  Range ListOf(size_t destination) const {
-    if (bounds.size() == 0) return {};
-    return {bounds[2 * destination], bounds[(2 * destination) + 1]};
-  }
+Range BatchSpec::SeedsOf(uint64_t index) const {
+  const uint64_t first = index / shares * batch_size;
+  const Range share = PartOf(batch_size, shares, index % shares);
+  return {std::min(first + share.begin, chosen.size()), std::min(first + share.end, chosen.size())};
+}
 
-  Array<uint64_t> bounds;
-  Array<float> norms;  // Of the destinations.
-  // Positions and then nodes. They are in the batch's keys, and their weights in its factors, after
-  // room for the destinations' own edges.
-  std::span<uint64_t> sources;
-  float* weights = nullptr;
-};
+uint64_t BatchSpec::BatchesOf(Range some_shares) const {
+  const uint64_t whole_steps = chosen.size() / batch_size;
+  uint64_t count = whole_steps * some_shares.size();
+  for (uint64_t share = some_shares.begin; share < some_shares.end; ++share) {
+    count += SeedsOf((whole_steps * shares) + share).size() > 0 ? 1 : 0;
+  }
+  return count;
+}
 
 uint64_t SampledBatch::Charge() const {
   uint64_t bytes = ChargeOf(seeds) + ChargeOf(seed_rows) + BufferManager::Charge(labels.size()) +
@@ -59,17 +48,26 @@ uint64_t SampledBatch::Charge() const {
   return bytes;
 }
 
-Sampler::Sampler(const StoredDataset& dataset, Scanner& scanner, BatchSpec spec)
+Sampler::Sampler(const StoredDataset& dataset, Scanner& scanner, BatchSpec spec, Lists* lists)
     : dataset_(dataset),
       scanner_(scanner),
       memory_(scanner.resources().memory),
       pool_(scanner.resources().pool),
       spec_(std::move(spec)),
-      edge_keys_(dataset.info().nodes) {}
+      edge_keys_(dataset.info().nodes),
+      stored_(scanner, dataset,
+              spec_.part == nullptr ? Range{0, dataset.info().nodes} : spec_.part->own()),
+      lists_(lists == nullptr ? stored_ : *lists) {}
 
-std::vector<SampledBatch> Sampler::SampleInnerHops(Range indices) {
+std::vector<SampledBatch> Sampler::SampleInnerHops(Range positions) {
+  std::vector<uint64_t> indices(positions.size());
+  for (size_t i = 0; i < indices.size(); ++i) indices[i] = spec_.IndexAt(positions.begin + i);
+  return SampleInnerHopsOf(indices);
+}
+
+std::vector<SampledBatch> Sampler::SampleInnerHopsOf(std::span<const uint64_t> indices) {
   std::vector<SampledBatch> batches(indices.size());
-  for (size_t i = 0; i < batches.size(); ++i) batches[i].index = indices.begin + i;
+  for (size_t i = 0; i < batches.size(); ++i) batches[i].index = indices[i];
   ChooseSeeds(batches);
   if (spec_.labels) ReadLabels(batches);
   for (size_t hop = 0; hop + 1 < spec_.hops.size(); ++hop) {
@@ -85,10 +83,10 @@ void Sampler::SampleLastHop(std::span<SampledBatch> batches) {
 
 void Sampler::ChooseSeeds(std::span<SampledBatch> batches) {
   const RandomPermutation order(spec_.chosen.size(), spec_.key.With(kShuffle));
-  Lists lists(batches.size());
+  std::vector<std::span<uint64_t>> lists(batches.size());
   pool_.ParallelFor(batches.size(), [&](size_t i, int) {
-    const uint64_t first = batches[i].index * spec_.batch_size;
-    const uint64_t count = std::min<uint64_t>(spec_.batch_size, spec_.chosen.size() - first);
+    const uint64_t first = spec_.SeedsOf(batches[i].index).begin;
+    const uint64_t count = spec_.SeedsOf(batches[i].index).size();
     batches[i].seeds = memory_.AllocateArray<NodeId>(count, "seeds");
     lists[i] = batches[i].seeds.span();
     for (uint64_t j = 0; j < count; ++j) {
@@ -131,92 +129,67 @@ void Sampler::ReadLabels(std::span<SampledBatch> batches) {
 }
 
 void Sampler::SampleHop(std::span<SampledBatch> batches, size_t hop) {
-  const DatasetInfo& info = dataset_.info();
   const HopSpec& spec = spec_.hops[hop];
-  const bool has_lists = spec.fanout != 0 && info.edges > 0;
-  std::vector<Draws> draws(batches.size());
-  if (spec.gathering.has_norms()) ReadNorms(batches, draws);
-  if (has_lists) ReadLists(batches, draws);
-  pool_.ParallelFor(batches.size(), [&](size_t i, int) { Draw(batches[i], draws[i], hop); });
-  if (has_lists) {
-    Lists sources;
-    std::vector<RowList> weights;
-    for (const Draws& some : draws) {
-      sources.push_back(some.sources);
-      weights.push_back({some.sources, some.weights});
-    }
-    if (spec.gathering.weights) {
-      GatherRows(scanner_, dataset_.file(kWeightsFile), sizeof(float), sizeof(float), weights);
-    }
-    GatherInPlace(scanner_, dataset_.file(kNeighboursFile), dataset_.manifest().id_bytes,
-                  info.nodes, sources);
+  const bool has_lists = spec.fanout != 0 && dataset_.info().edges > 0;
+  std::vector<Array<float>> norms(batches.size());
+  if (spec.gathering.has_norms()) ReadNorms(batches, norms);
+  std::vector<Array<uint64_t>> bounds(batches.size());
+  std::vector<Wish> wishes;
+  for (size_t i = 0; i < batches.size(); ++i) {
+    const std::span<const NodeId> nodes = batches[i].frontier.span();
+    if (has_lists) bounds[i] = memory_.AllocateArray<uint64_t>(2 * nodes.size(), "sampling");
+    wishes.push_back(
+        {spec_.key.With(kNeighbours).With(batches[i].index).With(hop), nodes, bounds[i].span()});
   }
-  pool_.ParallelFor(batches.size(), [&](size_t i, int) { MakeKeys(batches[i], draws[i], hop); });
+  const auto make_room = [&](size_t i) { MakeRoom(batches[i], wishes[i], spec); };
+  if (has_lists) lists_.Draw(wishes, spec, make_room);
+  pool_.ParallelFor(batches.size(), [&](size_t i, int) {
+    if (!has_lists) make_room(i);
+    MakeKeys(batches[i], wishes[i], norms[i].data(), hop);
+  });
 }
 
 // This hop's destinations are the sources of the hop before, whose factors are completed here.
-void Sampler::ReadNorms(std::span<SampledBatch> batches, std::span<Draws> draws) {
+void Sampler::ReadNorms(std::span<SampledBatch> batches, std::span<Array<float>> norms) {
   std::vector<RowList> lists;
   for (size_t i = 0; i < batches.size(); ++i) {
-    draws[i].norms = memory_.AllocateArray<float>(batches[i].frontier.size(), "sampling");
-    lists.push_back({batches[i].frontier.span(), draws[i].norms.data()});
+    norms[i] = memory_.AllocateArray<float>(batches[i].frontier.size(), "sampling");
+    lists.push_back({batches[i].frontier.span(), norms[i].data()});
   }
   GatherRows(scanner_, *spec_.norms, sizeof(float), sizeof(float), lists);
   pool_.ParallelFor(batches.size(), [&](size_t i, int) {
     if (batches[i].blocks.empty()) return;
     const Block& block = batches[i].blocks.back();
     for (size_t place = 0; place < block.source_at.size(); ++place) {
-      block.factors[place] *= draws[i].norms[block.source_at[place]];
+      block.factors[place] *= norms[i][block.source_at[place]];
     }
   });
 }
 
-void Sampler::ReadLists(std::span<SampledBatch> batches, std::span<Draws> draws) {
-  const DatasetInfo& info = dataset_.info();
-  // Both ends of any other node's list are then the same.
-  const Range listed = spec_.part == nullptr ? Range{0, info.nodes} : spec_.part->own();
-  Lists lists(batches.size());
-  pool_.ParallelFor(batches.size(), [&](size_t i, int) {
-    const Array<NodeId>& nodes = batches[i].frontier;
-    draws[i].bounds = memory_.AllocateArray<uint64_t>(2 * nodes.size(), "sampling");
-    lists[i] = draws[i].bounds.span();
-    for (size_t j = 0; j < lists[i].size(); ++j) {
-      lists[i][j] = std::clamp(nodes[j / 2] + (j % 2), listed.begin, listed.end);
-    }
-  });
-  GatherInPlace(scanner_, dataset_.file(kOffsetsFile), sizeof(uint64_t), info.edges + 1, lists);
-}
-
-void Sampler::Draw(SampledBatch& batch, Draws& draws, size_t hop) const {
-  if (!std::ranges::is_sorted(draws.bounds)) FailOutOfRange(dataset_.file(kOffsetsFile));
-  const auto [fanout, gathering] = spec_.hops[hop];
+// The sample goes in the batch's keys, and its weights in its factors, after room for the
+// destinations' own edges.
+void Sampler::MakeRoom(SampledBatch& batch, Wish& wish, const HopSpec& hop) const {
+  const Gathering& gathering = hop.gathering;
   const size_t destinations = batch.frontier.size();
   const size_t own = gathering.own_edge() ? destinations : 0;
-  uint64_t drawn = 0;
-  for (size_t d = 0; d < destinations; ++d) drawn += SampleSize(draws.ListOf(d), fanout);
+  const uint64_t drawn = wish.SampleSizes(hop.fanout);
   batch.key_storage = memory_.AllocateArray<uint64_t>(
       own + drawn + (gathering.roots ? destinations : 0), "sampled edges");
-  draws.sources = batch.key_storage.span().subspan(own, drawn);
+  wish.sources = batch.key_storage.span().subspan(own, drawn);
   if (gathering.has_factors()) {
     batch.factors = memory_.AllocateArray<float>(own + drawn, "sampled edges");
-    if (gathering.weights) draws.weights = batch.factors.data() + own;
-  }
-  const RandomKey key = spec_.key.With(kNeighbours).With(batch.index).With(hop);
-  uint64_t* next = draws.sources.data();
-  for (size_t d = 0; drawn > 0 && d < destinations; ++d) {
-    const uint64_t size = SampleSize(draws.ListOf(d), fanout);
-    DrawDistinct(key.With(batch.frontier[d]), draws.ListOf(d), {next, size});
-    next += size;
+    if (gathering.weights) wish.weights = batch.factors.data() + own;
   }
 }
 
 // Works in place: it never writes ahead of what it has read. Each list ascends, with a
 // destination's own edge in its place, so its first edge is also the first after sorting.
-void Sampler::MakeKeys(SampledBatch& batch, const Draws& draws, size_t hop) const {
+void Sampler::MakeKeys(SampledBatch& batch, const Wish& wish, const float* norms,
+                       size_t hop) const {
   const auto [fanout, gathering] = spec_.hops[hop];
   const EdgeKeys edge_keys = edge_keys_;
   const PartIndex* const part = spec_.part;
-  const bool as_rows = part != nullptr && hop + 1 == spec_.hops.size();
+  const bool as_rows = part != nullptr && spec_.part_rows && hop + 1 == spec_.hops.size();
   const bool trimmed = part != nullptr && part->trimmed();
   const auto name_of = [&](NodeId node) {
     if (!as_rows) return node;
@@ -232,19 +205,19 @@ void Sampler::MakeKeys(SampledBatch& batch, const Draws& draws, size_t hop) cons
   size_t count = 0;
   Range drawn;
   for (uint32_t d = 0; d < destinations; ++d) {
-    const uint64_t degree = draws.ListOf(d).size();
+    const uint64_t degree = wish.Degree(d);
     const size_t start = batch.starts[d] = count;
     const auto add = [&](NodeId node, float factor) {
       if (factors != nullptr) factors[count] = factor;
       keys[count] = edge_keys.Pack(name_of(node), Target::Neighbour(d, count == start));
       return count++;
     };
-    drawn = {drawn.end, drawn.end + SampleSize(draws.ListOf(d), fanout)};
+    drawn = {drawn.end, drawn.end + wish.SampleSize(d, fanout)};
     const auto add_while = [&](const auto& wanted) {
-      for (; drawn.size() > 0 && wanted(draws.sources[drawn.begin]); ++drawn.begin) {
-        const NodeId node = draws.sources[drawn.begin];
+      for (; drawn.size() > 0 && wanted(wish.sources[drawn.begin]); ++drawn.begin) {
+        const NodeId node = wish.sources[drawn.begin];
         if (trimmed && part->RowOf(node) == PartIndex::kAbsent) continue;
-        add(node, draws.weights == nullptr ? 1 : draws.weights[drawn.begin]);
+        add(node, wish.weights == nullptr ? 1 : wish.weights[drawn.begin]);
       }
     };
     size_t own = 0;
@@ -254,7 +227,7 @@ void Sampler::MakeKeys(SampledBatch& batch, const Draws& draws, size_t hop) cons
     }
     add_while([](NodeId) { return true; });
     const uint64_t taken = count - start - (gathering.own_edge() ? 1 : 0);
-    batch.scales[d] = gathering.Scale(degree, taken, gathering.has_norms() ? draws.norms[d] : 1);
+    batch.scales[d] = gathering.Scale(degree, taken, gathering.has_norms() ? norms[d] : 1);
     if (factors != nullptr) factors[own] = Gathering::OwnFactor(degree, taken);
   }
   batch.starts[destinations] = count;

@@ -9,6 +9,7 @@
 #include "engine/kernels/edge_key.h"
 #include "engine/sample/block.h"
 #include "engine/sample/gathering.h"
+#include "engine/sample/lists.h"
 #include "engine/sample/part_index.h"
 #include "storage/base/keyed_random.h"
 #include "storage/format/stored_dataset.h"
@@ -17,19 +18,34 @@
 namespace sluice {
 
 // Which batches to make. They are a function of this and of the graph, and of nothing else.
+//
+// The seeds of a step are cut into `shares` batches, so a step has the same seeds for any number.
+// The last step may lack its last shares. A batch's *index* counts all shares, and its *position*
+// only those that are `own`.
 struct BatchSpec {
-  uint64_t batches() const { return CeilDiv(chosen.size(), batch_size); }
+  uint64_t steps() const { return CeilDiv(chosen.size(), batch_size); }
+  uint64_t batches() const { return BatchesOf(own); }
+  uint64_t BatchesOf(Range some_shares) const;
+  uint64_t IndexAt(uint64_t position) const {
+    return (position / own.size() * shares) + own.begin + (position % own.size());
+  }
+  // The first position of that step or a later one.
+  uint64_t PositionOf(uint64_t step) const { return std::min(step * own.size(), batches()); }
+  // Among those that are chosen, before any shuffle.
+  Range SeedsOf(uint64_t index) const;
 
   const BlockFile* seeds = nullptr;  // Node ids, in any order, repeats allowed.
   uint32_t seed_bytes = 0;
   Range chosen;  // Which of them.
   uint32_t batch_size = 0;
+  uint32_t shares = 1;  // At most batch_size.
+  Range own{0, 1};
   bool shuffle = false;  // Batches take the seeds in an order drawn from `key`.
   bool labels = false;
   std::vector<HopSpec> hops;
   const BlockFile* norms = nullptr;  // From SaveNorms, if the hops have norms.
-  // Only this part's nodes have lists, and the last hop's sources are given as its rows.
-  const PartIndex* part = nullptr;
+  const PartIndex* part = nullptr;   // Only this part's nodes have lists.
+  bool part_rows = true;             // The last hop's sources are then given as its rows.
   RandomKey key{0};
 };
 
@@ -58,23 +74,24 @@ struct SampledBatch {
 // Each call scans each file that it needs once, whatever the number of batches.
 class Sampler {
  public:
-  Sampler(const StoredDataset& dataset, Scanner& scanner, BatchSpec spec);
+  // With no `lists`, it draws from the data set's.
+  Sampler(const StoredDataset& dataset, Scanner& scanner, BatchSpec spec, Lists* lists = nullptr);
+  Sampler(const Sampler&) = delete;
+  Sampler& operator=(const Sampler&) = delete;
 
-  // The batches with these indices, through every hop but the last. These hops are small, so many
-  // batches can share their scans.
-  std::vector<SampledBatch> SampleInnerHops(Range indices);
+  // The batches at these positions, or with these indices, through every hop but the last. These
+  // hops are small, so many batches can share their scans.
+  std::vector<SampledBatch> SampleInnerHops(Range positions);
+  std::vector<SampledBatch> SampleInnerHopsOf(std::span<const uint64_t> indices);
   void SampleLastHop(std::span<SampledBatch> batches);
 
  private:
-  struct Draws;
-
   void ChooseSeeds(std::span<SampledBatch> batches);
   void ReadLabels(std::span<SampledBatch> batches);
   void SampleHop(std::span<SampledBatch> batches, size_t hop);
-  void ReadNorms(std::span<SampledBatch> batches, std::span<Draws> draws);
-  void ReadLists(std::span<SampledBatch> batches, std::span<Draws> draws);
-  void Draw(SampledBatch& batch, Draws& draws, size_t hop) const;
-  void MakeKeys(SampledBatch& batch, const Draws& draws, size_t hop) const;
+  void ReadNorms(std::span<SampledBatch> batches, std::span<Array<float>> norms);
+  void MakeRoom(SampledBatch& batch, Wish& wish, const HopSpec& hop) const;
+  void MakeKeys(SampledBatch& batch, const Wish& wish, const float* norms, size_t hop) const;
   void MakeBlock(SampledBatch& batch) const;
 
   const StoredDataset& dataset_;
@@ -83,6 +100,8 @@ class Sampler {
   ThreadPool& pool_;
   BatchSpec spec_;
   EdgeKeys edge_keys_;
+  StoredLists stored_;
+  Lists& lists_;
 };
 
 }  // namespace sluice

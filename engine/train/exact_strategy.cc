@@ -1,31 +1,18 @@
-// `--strategy exact`: batches are sampled from the whole graph. Several devices each take an equal
-// share of a batch, and all-reduce their gradients.
-#include <optional>
-
+// `--strategy exact`: batches are sampled from the whole graph. Several devices, in one process or
+// on as many ranks, each take a share of a batch, and all-reduce their gradients.
 #include "engine/train/training_job.h"
-#include "storage/base/fail.h"
 #include "storage/base/stopwatch.h"
 
 namespace sluice {
 namespace {
 
-uint32_t ShareOfBatch(const TrainingJob& job) {
-  const size_t devices = job.devices.list.size();
-  if (job.options().batch_size % devices != 0) {
-    Fail(ErrorKind::kUsage,
-         "--batch-size is {}, but must be a multiple of the {} devices that share it",
-         job.options().batch_size, devices);
-  }
-  return job.options().batch_size / devices;
-}
-
 class Exact final : public TrainingStrategy {
  public:
-  explicit Exact(const TrainingJob& job)
-      : job_(job), devices_(job.devices.list), share_(ShareOfBatch(job)) {
-    SampledJob sampled = job.Describe(share_, devices_.size());
-    if (devices_.size() > 1) sampled.host_bytes += Collectives::kFootprint;
-    plan_ = PlanLoader(job.resources, job.dataset, devices_, sampled);
+  explicit Exact(const TrainingJob& job) : job_(job), devices_(job.devices.list) {
+    SampledJob sampled = job.DescribeShared();
+    if (several()) sampled.host_bytes += Collectives::kFootprint;
+    sampled.shares_cache = job.ranks.host().size() > 1;
+    plan_ = job.PlanFor(devices_, sampled);
   }
 
   Plan plan() const override { return plan_.summary; }
@@ -42,28 +29,25 @@ class Exact final : public TrainingStrategy {
     };
     const RunKeys keys(job_.options().seed);
     const size_t epoch = state.progress.epochs.size();
-    const BatchSpec spec = job_.SpecOf(Split::kTrain, share_, keys.Batches(epoch));
-    const uint64_t steps = CeilDiv(spec.batches(), devices_.size());
+    const BatchSpec spec = job_.SharedSpec(Split::kTrain, keys.Batches(epoch));
     PartialEpoch& partial = state.progress.partial;
-    hooks.report(partial.batches, steps);
+    hooks.report(partial.batches, spec.steps());
     Stopwatch watch;
     const auto step = [&](std::span<const DeviceBatch> batches) {
       const TrainingJob::Loss loss = job_.Step(learners_, collectives_.get(), batches, keys, epoch);
-      ++partial.batches;
-      partial.weight += loss.weight;
-      partial.loss_sum += loss.sum;
-      partial.seconds += watch.Lap();
+      partial.Add(loss.weight, loss.sum, watch.Lap());
       if (hooks.checkpoint_due()) {
         collect();
         hooks.checkpoint();
       }
-      hooks.report(partial.batches, steps);
+      hooks.report(partial.batches, spec.steps());
     };
     try {
-      loader_->Run(spec, std::min(partial.batches * devices_.size(), spec.batches()), profile,
-                   step);
+      job_.Load(*loader_, spec, Split::kTrain, spec.PositionOf(partial.batches), profile, step);
+      // The last step may have no seeds for this rank, and the others wait for it all the same.
+      while (partial.batches < spec.steps()) step({});
     } catch (const Error& error) {
-      if (error.kind() == ErrorKind::kInterrupted) collect();
+      if (job_.Resumable(error)) collect();
       throw;
     }
     collect();
@@ -72,9 +56,7 @@ class Exact final : public TrainingStrategy {
   void Infer(Split split, const Parameters& weights,
              const TrainingJob::OutputVisitor& visit) override {
     Start();
-    job_.Infer(*loader_, learners_,
-               job_.SpecOf(split, share_, RunKeys(job_.options().seed).Evaluation()), weights,
-               visit);
+    job_.Infer(*loader_, learners_, split, weights, visit);
   }
 
   void Record(Profile& profile) const override {
@@ -82,18 +64,20 @@ class Exact final : public TrainingStrategy {
   }
 
  private:
+  bool several() const { return devices_.size() > 1 || job_.ranks.size() > 1; }
+
   void Start() {
     if (loader_) return;
     for (const auto& device : devices_) {
       learners_.push_back(&storage_.emplace_back(*device, job_.model, job_.options().precision));
     }
-    if (devices_.size() > 1) collectives_ = Collectives::Open(job_.resources.memory, devices_);
+    if (several()) collectives_ = Collectives::Open(job_.resources.memory, devices_, job_.ranks);
     loader_ = std::make_unique<Loader>(job_.resources, job_.dataset, devices_, plan_);
+    if (job_.ranks.host().size() > 1) loader_->ShareCache(job_.ranks.host(), job_.norms.get());
   }
 
   const TrainingJob& job_;
   DeviceSpan devices_;
-  uint32_t share_;
   LoaderPlan plan_;
   std::deque<Learner> storage_;
   std::vector<Learner*> learners_;

@@ -15,6 +15,7 @@ namespace sluice {
 namespace {
 
 constexpr uint32_t kMaxEpochs = 100'000;
+constexpr uint32_t kMaxStaleness = 3;
 
 void Check(bool ok, std::string_view flag, double value, std::string_view rule) {
   if (!ok || !std::isfinite(value)) {
@@ -23,13 +24,50 @@ void Check(bool ok, std::string_view flag, double value, std::string_view rule) 
 }
 
 void CheckStrategy(const TrainOptions& options) {
-  if (options.strategy == Strategy::kExact &&
+  if (options.strategy != Strategy::kPartition &&
       (options.sync != Sync::kAverage || options.sync_every > 0 || options.halo_limit)) {
     Fail(ErrorKind::kUsage, "--sync, --sync-every and --halo-limit go with --strategy partition");
   }
   if (options.sync == Sync::kSequential && options.sync_every > 0) {
     Fail(ErrorKind::kUsage, "--sync-every goes with --sync average; sequential never averages");
   }
+  Check(options.staleness <= kMaxStaleness, "--staleness", options.staleness, "from 0 to 3");
+  if (options.staleness > 0 && options.strategy != Strategy::kPushPull) {
+    Fail(ErrorKind::kUsage, "--staleness goes with --strategy push-pull");
+  }
+}
+
+void CheckCluster(const TrainOptions& options) {
+  const auto refuse_if = [](bool wrong, std::string_view why) {
+    if (wrong) Fail(ErrorKind::kUsage, "{}", why);
+  };
+  const ClusterOptions& cluster = options.cluster;
+  const bool features = !cluster.feature_servers.empty();
+  const bool servers = features || !cluster.batch_servers.empty();
+  const bool pushes = options.strategy == Strategy::kPushPull;
+  const bool sums = cluster.fetch == Fetch::kSums;
+  refuse_if(
+      features && !cluster.batch_servers.empty(),
+      "--feature-servers and --batch-servers do not combine: a batch server has the features");
+  refuse_if(
+      pushes && servers,
+      "--strategy push-pull keeps the features on the ranks, so it takes no --feature-servers "
+      "or --batch-servers");
+  refuse_if(features && options.strategy == Strategy::kPartition,
+            "--strategy partition does not combine with --feature-servers; use --batch-servers");
+  refuse_if(!servers && (sums || !cluster.consolidate),
+            "--fetch and --no-consolidation go with --feature-servers or --batch-servers");
+  refuse_if(!servers && !pushes && (cluster.group > 0 || cluster.cache || !cluster.overlap),
+            "--group, --cache and --no-overlap go with servers or --strategy push-pull");
+  refuse_if(sums && options.model.kind == ModelKind::kGat,
+            "--fetch sums does not combine with --model gat, whose attention needs the rows");
+  refuse_if(sums && (cluster.cache.value_or(0) > 0 || !cluster.consolidate),
+            "--cache and --no-consolidation are about rows, so they go with --fetch rows");
+  refuse_if(!cluster.overlap && options.staleness > 0, "--no-overlap goes with --staleness 0");
+  refuse_if(cluster.estimate_ranks > 0 && !options.dry_run,
+            "--ranks goes with --dry-run; start the ranks with mpirun or srun");
+  Check(cluster.estimate_ranks <= std::min(kMaxShards, options.batch_size), "--ranks",
+        cluster.estimate_ranks, fmt::format("at most {} and --batch-size", kMaxShards));
 }
 
 }  // namespace
@@ -42,8 +80,9 @@ std::string_view Name(Metric metric) {
       static_cast<size_t>(metric));
 }
 std::string_view Name(Strategy strategy) {
-  return strategy == Strategy::kExact ? "exact" : "partition";
+  return std::array{"exact", "partition", "push-pull"}.at(static_cast<size_t>(strategy));
 }
+std::string_view Name(Fetch fetch) { return fetch == Fetch::kRows ? "rows" : "sums"; }
 std::string_view Name(Sync sync) { return sync == Sync::kAverage ? "average" : "sequential"; }
 std::string_view Name(Precision precision) {
   return precision == Precision::kFp32 ? "fp32" : "bf16";
@@ -80,6 +119,7 @@ void CheckOptions(const TrainOptions& options) {
     Fail(ErrorKind::kUsage, "--class-weights is either balanced or a list, not both");
   }
   CheckStrategy(options);
+  CheckCluster(options);
   Check(model.dropout >= 0 && model.dropout < 1, "--dropout", model.dropout,
         "at least 0 and below 1");
   Check(options.epochs > 0 && options.epochs <= kMaxEpochs, "--epochs", options.epochs,

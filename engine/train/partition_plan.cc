@@ -77,6 +77,15 @@ PartitionPlan::PartitionPlan(const TrainingJob& job, const PartSource& source) {
   SampledJob evaluate = train;
   evaluate.features = SampledJob::Features::kPassed;
   const uint64_t parameters = job.model.tensors().Footprint();
+  if (job.servers != nullptr) {
+    train.host_bytes += 3 * parameters;
+    train.batches = batches;
+    training = evaluation = job.PlanFor(devices, train);
+    summary = training.summary;
+    summary.parts = parts.size();
+    summary.parts_overlap = training.overlaps;
+    return;
+  }
   if (shared) evaluate.host_bytes += (devices.size() - 1) * Learner::kParameterSets * parameters;
   paging = ScanShape::Smallest(job.dataset.largest_file_bytes(), resources.io);
   train.features = SampledJob::Features::kPaged;
@@ -106,10 +115,9 @@ PartitionPlan::PartitionPlan(const TrainingJob& job, const PartSource& source) {
                     source.parts.nodes(largest).size(),
                     source.rows(largest) - source.parts.nodes(largest).size()),
         room > 0 ? Alternatives(source, parts, source.keeper.MostRowsWithin(room))
-                 : fmt::format(" or lower --batch-size (now {}) or --fanout", batch_size));
+                 : SmallerBatches(batch_size));
   }
-  resources.memory.Require(host, "one batch",
-                           fmt::format(" or lower --batch-size (now {}) or --fanout", batch_size));
+  resources.memory.Require(host, "one batch", SmallerBatches(batch_size));
 
   // Where parts and batches share a budget, room for two parts comes first, then faster reads. A
   // third part saves a read of itself each epoch, so batches get a share before that.

@@ -2,53 +2,22 @@
 // sampling within itself and its halo, on whichever device its turn falls to.
 //
 // All parts of a round start from the same weights, and their results are added in the order of the
-// parts. So neither the number of devices nor their timing changes the answer. Passing one model
-// along is the same, with rounds of one part and one optimiser.
+// parts. So neither the number of devices or ranks nor their timing changes the answer. Passing one
+// model along is the same, with rounds of one part and one optimiser.
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <condition_variable>
-#include <future>
-#include <mutex>
+#include <thread>
 
+#include "engine/train/part_batches.h"
 #include "engine/train/part_optimisers.h"
-#include "engine/train/partition_plan.h"
 #include "engine/train/run_folder.h"
+#include "engine/train/turns.h"
 #include "storage/base/fail.h"
 #include "storage/base/stopwatch.h"
 
 namespace sluice {
 namespace {
-
-// Counts the turns that are done, for threads that wait on that. The first error ends all waits.
-class Turns {
- public:
-  explicit Turns(size_t done) : done_(done) {}
-
-  void Await(size_t count) {
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] { return done_ >= count || error_; });
-    if (error_) std::rethrow_exception(error_);
-  }
-  void CheckError() { Await(0); }
-
-  void Finish() {
-    const std::scoped_lock lock(mutex_);
-    ++done_;
-    changed_.notify_all();
-  }
-  void Fail(const std::exception_ptr& error) {
-    const std::scoped_lock lock(mutex_);
-    if (!error_) error_ = error;
-    changed_.notify_all();
-  }
-
- private:
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  size_t done_;
-  std::exception_ptr error_;
-};
 
 void AddUp(const Profile& more, Profile& total) {
   for (const auto seconds :
@@ -75,10 +44,15 @@ const StoredDataset& Partitioned(const TrainingJob& job) {
          "`sluice partition --parts N --out`",
          job.dataset.folder().string());
   }
-  if (job.options().sync == Sync::kSequential && job.devices.list.size() > 1) {
-    Fail(
-        ErrorKind::kUsage,
-        "--sync sequential trains one part at a time; give it one --device, or use --sync average");
+  const bool devices = job.devices.list.size() > 1;
+  if (job.options().sync == Sync::kSequential && (devices || job.ranks.size() > 1)) {
+    Fail(ErrorKind::kUsage,
+         "--sync sequential trains one part at a time; give it one {}, or use --sync average",
+         devices ? "--device" : "rank");
+  }
+  if (devices && job.servers != nullptr) {
+    Fail(ErrorKind::kUsage,
+         "--strategy partition with --batch-servers takes one --device; run a rank for each");
   }
   return job.dataset;
 }
@@ -118,7 +92,8 @@ class PartitionStrategy final : public TrainingStrategy {
     std::vector<Profile> profiles(devices_.size());
     const auto work = [&](size_t device) {
       try {
-        Work(epoch, device, profiles[device]);
+        job_.ranks.size() > 1 ? WorkAmongRanks(epoch, profiles[device])
+                              : Work(epoch, device, profiles[device]);
       } catch (...) {
         epoch.turns.Fail(std::current_exception());
       }
@@ -136,8 +111,7 @@ class PartitionStrategy final : public TrainingStrategy {
              const TrainingJob::OutputVisitor& visit) override {
     Start();
     Loader loader(job_.resources, job_.dataset, devices_.first(1), plan_.evaluation);
-    job_.Infer(loader, std::array{&learners_.front()},
-               job_.SpecOf(split, job_.options().batch_size, keys_.Evaluation()), weights, visit);
+    job_.Infer(loader, std::array{&learners_.front()}, split, weights, visit);
     loader.Record(evaluation_);
   }
 
@@ -162,7 +136,7 @@ class PartitionStrategy final : public TrainingStrategy {
       learners_.emplace_back(*device, job_.model, job_.options().precision);
       caches_.emplace_back(plan_.cache_bytes);
     }
-    if (!job_.config.averages()) return;
+    if (!job_.config.averages() || job_.ranks.rank() != 0) return;
     const Path& run = job_.options().out;
     optimisers_ =
         std::make_unique<PartOptimisers>(job_.resources, run.empty() ? run : run / kOptimisersName);
@@ -175,69 +149,119 @@ class PartitionStrategy final : public TrainingStrategy {
     return {begin, every == 0 ? count : std::min(begin + every, count)};
   }
 
+  // What a part did in its turn.
+  struct Outcome {
+    PartialEpoch done;
+    uint64_t steps = 0;
+  };
+
+  // The turns of one of `workers`.
+  PartBatches BatchesOf(const Epoch& epoch, size_t worker, size_t workers, size_t device,
+                        Profile& profile) {
+    std::vector<uint32_t> parts;
+    for (size_t turn = epoch.first_turn; turn < epoch.order.size(); ++turn) {
+      if (turn % workers == worker) parts.push_back(epoch.order[turn]);
+    }
+    return {job_, source_, plan_, device, caches_[device], std::move(parts), epoch.index, profile};
+  }
+
+  Outcome TrainPart(Epoch& epoch, size_t turn, PartBatches& batches, Learner& learner,
+                    const std::function<void()>& ready) const {
+    const RunKeys keys = keys_.ForPart(epoch.order[turn]);
+    Outcome outcome;
+    batches.RunNext(ready, [&](std::span<const DeviceBatch> batch) {
+      epoch.turns.CheckError();
+      const TrainingJob::Loss loss =
+          job_.Step(std::array{&learner}, nullptr, batch, keys, epoch.index);
+      outcome.done.Add(loss.weight, loss.sum, 0);
+      outcome.steps += loss.weight > 0 ? 1 : 0;
+      epoch.hooks.report(++epoch.batches, plan_.summary.batches);
+    });
+    return outcome;
+  }
+
+  static void Prepare(const Checkpoint& state, const OptimiserState& optimiser, Learner& learner) {
+    learner.SetWeights(state.weights);
+    if (state.averager) state.averager->Prepare(optimiser);
+    learner.SetOptimiser(state.averager ? optimiser : state.optimiser);
+  }
+
   // One device's turns.
   void Work(Epoch& epoch, size_t device, Profile& profile) {
-    const Resources& resources = job_.resources;
-    std::vector<size_t> turns;
-    std::vector<uint32_t> parts;
-    for (size_t turn = device; turn < epoch.order.size(); turn += devices_.size()) {
-      if (turn < epoch.first_turn) continue;
-      turns.push_back(turn);
-      parts.push_back(epoch.order[turn]);
-    }
-    PartPager pager(resources, source_, job_.norms.get(), *devices_[device], plan_.paging,
-                    caches_[device], parts);
-    Loader loader(resources, job_.dataset, devices_.subspan(device, 1), plan_.training);
+    PartBatches batches = BatchesOf(epoch, device, devices_.size(), device, profile);
     Learner& learner = learners_[device];
-    const Parameters weights(resources.memory, job_.model.tensors());
-    OptimiserState optimiser(resources.memory, job_.model.tensors());
-    for (const size_t turn : turns) {
-      const uint32_t number = epoch.order[turn];
-      const PartPager::Part part = pager.Next();
-      if (optimisers_) optimisers_->Load(number, epoch.index, optimiser);
-      epoch.turns.Await(RoundOf(turn).begin);
-      learner.SetWeights(epoch.state.weights);
-      if (epoch.state.averager) epoch.state.averager->Prepare(optimiser);
-      learner.SetOptimiser(optimisers_ ? optimiser : epoch.state.optimiser);
-
-      const RunKeys keys = keys_.ForPart(number);
-      BatchSpec spec =
-          job_.SpecOf(Split::kTrain, job_.options().batch_size, keys.Batches(epoch.index));
-      spec.chosen = parts_.training(number);
-      spec.part = &part.index;
-      PartialEpoch done;
-      uint64_t steps = 0;
-      const auto step = [&](std::span<const DeviceBatch> batch) {
-        epoch.turns.CheckError();
-        const TrainingJob::Loss loss =
-            job_.Step(std::array{&learner}, nullptr, batch, keys, epoch.index);
-        ++done.batches;
-        steps += loss.weight > 0 ? 1 : 0;
-        done.weight += loss.weight;
-        done.loss_sum += loss.sum;
-        epoch.hooks.report(++epoch.batches, plan_.summary.batches);
-      };
-      loader.Run(spec, 0, profile, step, part.rows.get());
-
+    const Parameters weights(job_.resources.memory, job_.model.tensors());
+    OptimiserState optimiser(job_.resources.memory, job_.model.tensors());
+    for (size_t turn = epoch.first_turn; turn < epoch.order.size(); ++turn) {
+      if (turn % devices_.size() != device) continue;
+      const uint32_t part = epoch.order[turn];
+      const Outcome outcome = TrainPart(epoch, turn, batches, learner, [&] {
+        if (optimisers_) optimisers_->Load(part, epoch.index, optimiser);
+        epoch.turns.Await(RoundOf(turn).begin);
+        Prepare(epoch.state, optimiser, learner);
+      });
       learner.GetWeights(weights);
       learner.GetOptimiser(optimisers_ ? optimiser : epoch.state.optimiser);
-      if (optimisers_) optimisers_->Save(number, epoch.index + 1, optimiser);
+      if (optimisers_) optimisers_->Save(part, epoch.index + 1, optimiser);
       epoch.turns.Await(turn);
-      if (optimisers_) epoch.state.optimiser.steps += steps;
-      TakeIn(epoch, turn, weights, optimiser, done);
+      TakeIn(epoch, turn, weights, optimiser, outcome);
       epoch.turns.Finish();
     }
-    pager.Record(profile);
-    loader.Record(profile);
+    batches.Finish();
+  }
+
+  // The ranks take a turn each at once. Rank 0 keeps the parts' optimisers, so no folder need be
+  // shared, and every rank takes in every result, so all have the same average.
+  void WorkAmongRanks(Epoch& epoch, Profile& profile) {
+    Channel& ranks = job_.ranks.all();
+    PartBatches batches = BatchesOf(epoch, ranks.rank(), ranks.size(), 0, profile);
+    Learner& learner = learners_.front();
+    const Parameters weights(job_.resources.memory, job_.model.tensors());
+    OptimiserState optimiser(job_.resources.memory, job_.model.tensors());
+    const auto owner = [&](size_t turn) { return static_cast<int>(turn % ranks.size()); };
+    const auto share_momentum = [&](int from) {
+      ranks.Broadcast(optimiser.first_moment.bytes(), from);
+      ranks.Broadcast(std::as_writable_bytes(std::span(&optimiser.steps, 1)), from);
+    };
+    for (Range wave{0, epoch.first_turn}; wave.end < epoch.order.size();) {
+      wave = {wave.end, std::min<size_t>(wave.end + ranks.size(), RoundOf(wave.end).end)};
+      std::optional<size_t> own;
+      for (size_t turn = wave.begin; turn < wave.end; ++turn) {
+        if (optimisers_) optimisers_->Load(epoch.order[turn], epoch.index, optimiser);
+        if (owner(turn) != 0) share_momentum(0);
+        if (owner(turn) != ranks.rank()) continue;
+        Prepare(epoch.state, optimiser, learner);
+        own = turn;
+      }
+      const Outcome mine = own ? TrainPart(epoch, *own, batches, learner, [] {}) : Outcome{};
+      for (size_t turn = wave.begin; turn < wave.end; ++turn) {
+        if (turn == own) {
+          learner.GetWeights(weights);
+          learner.GetOptimiser(optimiser);
+        }
+        Outcome outcome = mine;
+        for (const auto bytes :
+             {weights.bytes(), optimiser.second_moment.bytes(),
+              std::span<std::byte>(std::as_writable_bytes(std::span(&outcome, 1)))})
+          ranks.Broadcast(bytes, owner(turn));
+        share_momentum(owner(turn));
+        if (optimisers_) optimisers_->Save(epoch.order[turn], epoch.index + 1, optimiser);
+        if (turn != own) epoch.batches += outcome.done.batches;
+        TakeIn(epoch, turn, weights, optimiser, outcome);
+      }
+    }
+    batches.Finish();
   }
 
   void TakeIn(Epoch& epoch, size_t turn, const Parameters& weights, const OptimiserState& optimiser,
-              const PartialEpoch& done) const {
+              const Outcome& outcome) const {
     Checkpoint& state = epoch.state;
+    const PartialEpoch& done = outcome.done;
     const auto nodes_of = [&](size_t at) {
       return static_cast<double>(parts_.training(epoch.order[at]).size());
     };
     if (state.averager) {
+      state.optimiser.steps += outcome.steps;
       state.averager->Add(nodes_of(turn), weights, optimiser);
       const Range round = RoundOf(turn);
       double nodes = 0;

@@ -20,19 +20,6 @@ constexpr SealedFormat kRunFormat{.name = "sluice-run", .version = 1};
 constexpr SealedFormat kCheckpointFormat{.name = "sluice-checkpoint", .version = 1};
 constexpr SealedFormat kModelFormat{.name = "sluice-model", .version = 1};
 
-// Doubles come first, which keeps them aligned.
-std::vector<TensorGroup> GroupsOf(const Checkpoint& checkpoint) {
-  if (checkpoint.averager) {
-    std::vector<TensorGroup> groups = checkpoint.averager->Groups(checkpoint.weights);
-    groups.insert(groups.end(), {{"", checkpoint.weights}, {"best.", checkpoint.best}});
-    return groups;
-  }
-  return {{"", checkpoint.weights},
-          {kFirstMomentPrefix, checkpoint.optimiser.first_moment},
-          {kSecondMomentPrefix, checkpoint.optimiser.second_moment},
-          {"best.", checkpoint.best}};
-}
-
 void WriteConfig(FileSystem& fs, const Path& folder, const RunConfig& config) {
   Json json = ToJson(config);
   if (fs.KindOf(folder / kSchemaName) != PathKind::kMissing) json["schema"] = kSchemaName;
@@ -68,6 +55,19 @@ std::string MetricsLines(const RunProgress& progress, size_t first_epoch) {
 }
 
 }  // namespace
+
+// Doubles come first, which keeps them aligned.
+std::vector<TensorGroup> GroupsOf(const Checkpoint& checkpoint) {
+  if (checkpoint.averager) {
+    std::vector<TensorGroup> groups = checkpoint.averager->Groups(checkpoint.weights);
+    groups.insert(groups.end(), {{"", checkpoint.weights}, {"best.", checkpoint.best}});
+    return groups;
+  }
+  return {{"", checkpoint.weights},
+          {kFirstMomentPrefix, checkpoint.optimiser.first_moment},
+          {kSecondMomentPrefix, checkpoint.optimiser.second_moment},
+          {"best.", checkpoint.best}};
+}
 
 bool IsRunFolder(FileSystem& fs, const Path& folder) {
   return fs.KindOf(folder / kRunConfigName) != PathKind::kMissing;

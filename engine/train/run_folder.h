@@ -24,6 +24,9 @@ struct RunSchema {
 // Holds the files of PartOptimisers.
 inline constexpr std::string_view kOptimisersName = "optimisers";
 
+// All the tensors of a checkpoint.
+std::vector<TensorGroup> GroupsOf(const Checkpoint& checkpoint);
+
 bool IsRunFolder(FileSystem& fs, const Path& folder);
 
 RunConfig ReadRunConfig(FileSystem& fs, const Path& folder);

@@ -32,6 +32,7 @@ Json RecipeOf(const TrainOptions& options) {
           {"sync", Name(options.sync)},
           {"sync_every", options.sync_every},
           {"halo_limit", options.halo_limit ? Json(*options.halo_limit) : Json()},
+          {"staleness", options.staleness},
           {"batch_size", options.batch_size},
           {"lr", options.lr},
           {"weight_decay", options.weight_decay},
@@ -80,7 +81,8 @@ RunConfig ParseRunConfig(const Path& path, const Json& json) {
       const auto listed = recipe.at("class_weights").get<ByLabel>();
       options.class_weights.by_label.assign(listed.begin(), listed.end());
     }
-    options.strategy = ParseName(path, recipe.at("strategy"), Strategy::kPartition);
+    options.strategy = ParseName(path, recipe.at("strategy"), Strategy::kPushPull);
+    options.staleness = recipe.value("staleness", 0U);
     options.sync = ParseName(path, recipe.at("sync"), Sync::kSequential);
     recipe.at("sync_every").get_to(options.sync_every);
     if (const Json& limit = recipe.at("halo_limit"); !limit.is_null())

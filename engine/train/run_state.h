@@ -33,6 +33,13 @@ struct RunConfig {
 
 // The epoch under way.
 struct PartialEpoch {
+  void Add(double step_weight, double step_loss, double step_seconds) {
+    ++batches;
+    weight += step_weight;
+    loss_sum += step_loss;
+    seconds += step_seconds;
+  }
+
   uint64_t batches = 0;
   uint32_t parts = 0;  // That are done, with Strategy::kPartition.
   double weight = 0;   // What loss_sum is divided by.

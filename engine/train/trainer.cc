@@ -5,10 +5,13 @@
 #include <cmath>
 #include <optional>
 
+#include "engine/remote/servers.h"
 #include "engine/sample/norms.h"
+#include "engine/train/agreement.h"
 #include "engine/train/class_weights.h"
 #include "engine/train/run_folder.h"
 #include "engine/train/scorer.h"
+#include "engine/train/traffic.h"
 #include "engine/train/training_job.h"
 #include "storage/base/fail.h"
 #include "storage/base/stopwatch.h"
@@ -19,6 +22,8 @@ namespace {
 
 // The history of epochs, and its copies as JSON while a checkpoint is written.
 constexpr uint64_t kHistoryBytesPerEpoch = KiB(2);
+// The buffers that MPI comes to touch, beyond those that it has at its start.
+constexpr uint64_t kMpiBytes = Channel::kFootprint + MiB(16);
 
 void CheckTrainable(const StoredDataset& dataset) {
   const DatasetInfo& info = dataset.info();
@@ -73,32 +78,34 @@ class Trainer {
         progress_(state_.progress) {
     state_.weights.Initialise(RunKeys(options_.seed).Weights());
     if (resumes) {
-      writer_ = RunWriter::Resume(job.resources.fs, job.config, state_);
-      monitor_.Notice(fmt::format("resuming after {} epochs and {} batches",
-                                  progress_.epochs.size(), progress_.partial.batches));
-    } else if (!options_.out.empty()) {
+      if (leads()) writer_ = RunWriter::Resume(job.resources.fs, job.config, state_);
+      AgreeOnCheckpoint(job.ranks.all(), state_);
+      Say(fmt::format("resuming after {} epochs and {} batches", progress_.epochs.size(),
+                      progress_.partial.batches));
+    } else if (!options_.out.empty() && leads()) {
       writer_ = RunWriter::Create(job.resources.fs, job.config, state_);
     }
   }
 
-  TrainReport Run() {
+  // After an error that leaves a state worth saving, `saved` is the step that it saved.
+  TrainReport Run(std::optional<uint64_t>& saved) {
     const uint64_t first_step = state_.optimiser.steps;
     try {
       while (progress_.epochs.size() < options_.epochs && !OutOfPatience()) {
-        TrainEpoch();
+        CountTraffic([&] { TrainEpoch(); });
         EndEpoch();
       }
       if (progress_.epochs.size() < options_.epochs) {
-        monitor_.Notice(fmt::format("stopping early: no better validation score since epoch {}",
-                                    progress_.best_epoch));
+        Say(fmt::format("stopping early: no better validation score since epoch {}",
+                        progress_.best_epoch));
       }
       progress_.test = Evaluate(Split::kTest, state_.best);
     } catch (const Error& error) {
-      if (error.kind() != ErrorKind::kInterrupted || !writer_) throw;
+      if (!job_.Resumable(error) || !writer_) throw;
+      job_.ranks.Announce(error);
       Save();
-      Fail(ErrorKind::kInterrupted,
-           "interrupted after step {}, which is saved; go on with --resume",
-           state_.optimiser.steps);
+      saved = state_.optimiser.steps;
+      throw;
     }
     progress_.finished = true;
     Save();
@@ -108,10 +115,34 @@ class Trainer {
     report.profile = profile_;
     strategy_.Record(report.profile);
     job_.devices.Record(job_.resources.memory, report.profile);
+    SumTraffic(job_.ranks.all(), report.profile);
     return report;
   }
 
  private:
+  bool leads() const { return job_.ranks.rank() == 0; }
+  void Say(std::string_view text) const {
+    if (leads()) monitor_.Notice(text);
+  }
+
+  // Adds to the profile what moves while `work` runs.
+  template <typename Work>
+  void CountTraffic(const Work& work) {
+    const auto so_far = [&] {
+      Profile now{.rank_bytes =
+                      job_.ranks.all().bytes() + job_.ranks.channel(Ranks::Lane::kLoading).bytes(),
+                  .rank_wait_seconds = job_.ranks.all().wait_seconds()};
+      if (job_.servers != nullptr) job_.servers->Record(now);
+      return now;
+    };
+    const Profile before = so_far();
+    work();
+    const Profile after = so_far();
+    for (const auto counter : kTrafficCounters)
+      profile_.*counter += after.*counter - before.*counter;
+    profile_.rank_wait_seconds += after.rank_wait_seconds - before.rank_wait_seconds;
+  }
+
   bool OutOfPatience() const {
     return options_.patience > 0 && progress_.partial.batches == 0 &&
            progress_.epochs.size() >= uint64_t{progress_.best_epoch} + options_.patience;
@@ -124,7 +155,8 @@ class Trainer {
         state_, profile_,
         {.report = [&](uint64_t done,
                        uint64_t total) { monitor_.Report({stage, "batches", done, total}); },
-         .checkpoint_due = [&] { return since_save_.Seconds() >= options_.checkpoint_seconds; },
+         .checkpoint_due =
+             [&] { return leads() && since_save_.Seconds() >= options_.checkpoint_seconds; },
          .checkpoint = [&] { Save(); }});
     if (progress_.partial.weight == 0) {
       Fail(ErrorKind::kInput, "{}: none of its training nodes has a label{}",
@@ -154,9 +186,9 @@ class Trainer {
       state_.best.CopyFrom(state_.weights);
     }
     Save();
-    monitor_.Notice(fmt::format(
-        "epoch {}/{}: loss {:.4f}{}, {:.2f} s", progress_.epochs.size(), options_.epochs,
-        epoch.loss, epoch.valid ? fmt::format(", valid {:.4f}", *epoch.valid) : "", epoch.seconds));
+    Say(fmt::format("epoch {}/{}: loss {:.4f}{}, {:.2f} s", progress_.epochs.size(),
+                    options_.epochs, epoch.loss,
+                    epoch.valid ? fmt::format(", valid {:.4f}", *epoch.valid) : "", epoch.seconds));
   }
 
   Scores Evaluate(Split split, const Parameters& weights) {
@@ -167,10 +199,10 @@ class Trainer {
     monitor_.Report({stage, "nodes", 0, nodes});
     Scorer scorer(job_.resources, job_.config.label_kind, job_.config.classes, metric_, nodes);
     uint64_t done = 0;
-    strategy_.Infer(split, weights, [&](const SampledBatch& batch, std::span<const float> outputs) {
+    strategy_.Infer(split, weights, [&](const Labels& labels, std::span<const float> outputs) {
       CheckFinite(outputs);
-      scorer.Add(job_.objective.Read(batch.labels.span()), outputs);
-      monitor_.Report({stage, "nodes", done += batch.seeds.size(), nodes});
+      scorer.Add(labels, outputs);
+      monitor_.Report({stage, "nodes", done += labels.rows(), nodes});
     });
     Scores scores = scorer.Finish();
     if (!scores.empty() && !ScoreOf(scores, metric_)) {
@@ -178,6 +210,7 @@ class Trainer {
           fmt::format("the {} nodes have no ROC AUC: no label is true of some and false of others",
                       Name(split)));
     }
+    AgreeOnScores(job_.ranks.all(), scores);
     profile_.evaluation_seconds += watch.Seconds();
     return scores;
   }
@@ -209,56 +242,118 @@ class Trainer {
   Profile profile_;
 };
 
-}  // namespace
-
-TrainReport Train(const Resources& resources, const Path& dataset_folder,
-                  const TrainOptions& options, const DeviceOpener& open_devices) {
-  CheckOptions(options);
-  const StoredDataset dataset(resources, dataset_folder);
-  const DatasetInfo& info = dataset.info();
-  CheckTrainable(dataset);
-  const bool exists = !options.out.empty() && IsRunFolder(resources.fs, options.out);
+// Returns whether there is a run to resume.
+bool CheckOut(FileSystem& fs, const TrainOptions& options) {
+  if (options.out.empty()) return false;
+  const bool exists = IsRunFolder(fs, options.out);
   if (exists && !options.resume && !options.force) {
     Fail(ErrorKind::kUsage,
          "{}: holds a run; pass --resume to continue it or --force to replace it",
          options.out.string());
   }
-  if (!exists && !options.out.empty()) {
-    CheckFolderIsFree(resources.fs, options.out, kRunConfigName, options.force);
+  if (!exists) CheckFolderIsFree(fs, options.out, kRunConfigName, options.force);
+  return exists && options.resume;
+}
+
+std::unique_ptr<TrainingStrategy> PlanStrategy(const TrainingJob& job) {
+  switch (job.options().strategy) {
+    case Strategy::kExact:
+      return PlanExact(job);
+    case Strategy::kPartition:
+      return PlanPartitioned(job);
+    case Strategy::kPushPull:
+      break;
   }
-  const RunConfig config{.options = options,
-                         .dataset = std::filesystem::absolute(dataset_folder).lexically_normal(),
-                         .dataset_digest = info.digest,
-                         .feature_dim = info.feature_dim,
-                         .classes = info.classes,
-                         .label_kind = info.label_kind,
-                         .weighted = info.weighted};
+  if (job.devices.list.size() > 1) {
+    Fail(ErrorKind::kUsage, "--strategy push-pull takes one --device; run a rank for each");
+  }
+  return PlanPushPull(job);
+}
+
+TrainReport PlanAndRun(const Resources& resources, const Path& dataset_folder,
+                       const TrainOptions& given, const DeviceOpener& open_devices, Ranks& ranks,
+                       const NetworkOptions& network, std::optional<uint64_t>& saved) {
+  // The others may lack the flags that a resumed run has saved.
+  if (ranks.rank() == 0) CheckOptions(given);
+  const ClusterOptions& cluster = given.cluster;
+  const bool served = !cluster.feature_servers.empty() || !cluster.batch_servers.empty();
+  const StoredDataset dataset(resources, dataset_folder,
+                              served ? Portion::kGraph : Portion::kWhole);
+  const DatasetInfo& info = dataset.info();
+  CheckTrainable(dataset);
+  const bool resumes = ranks.all().Least(ranks.rank() != 0 || CheckOut(resources.fs, given)) == 1;
+  RunConfig config{.options = given,
+                   .dataset = std::filesystem::absolute(dataset_folder).lexically_normal(),
+                   .dataset_digest = info.digest,
+                   .feature_dim = info.feature_dim,
+                   .classes = info.classes,
+                   .label_kind = info.label_kind,
+                   .weighted = info.weighted};
+  AgreeOnConfig(ranks.all(), config);
+  const TrainOptions& options = config.options;
   TrainReport report = ReportOf(config, {}, "");
   const Devices devices = open_devices(resources);
+  const auto servers =
+      served ? std::make_unique<Servers>(resources, dataset, options, network) : nullptr;
   TrainingJob job{resources,
                   dataset,
                   config,
                   devices,
+                  ranks,
+                  servers.get(),
                   config.MakeModel(),
                   {info.label_kind, info.classes,
                    NamedClassWeights(resources, dataset, options.class_weights)}};
-  job.loop_bytes = LoopFootprint(config, job.model);
-  const auto strategy =
-      options.strategy == Strategy::kExact ? PlanExact(job) : PlanPartitioned(job);
+  const uint64_t for_mpi = ranks.size() > 1 ? kMpiBytes : 0;
+  job.loop_bytes = LoopFootprint(config, job.model) + for_mpi;
+  const auto strategy = PlanStrategy(job);
   Plan plan = strategy->plan();
   plan.scratch_bytes +=
       Scorer::ScratchBytes(std::max(info.valid, info.test), info.classes, config.metric());
   if (plan.scratch_bytes > 0) resources.scratch.Require(plan.scratch_bytes);
-  if (!options.dry_run) {
-    const bool resumes = options.resume && exists;
-    NoteWhatHasNoEffect(job, resumes);
-    job.norms = SaveNorms(resources, dataset, job.model.gathering(0));
+  if (options.dry_run) {
+    const uint32_t machines = std::min<uint32_t>(std::max(ranks.size(), 2), options.batch_size);
+    report.traffic =
+        EstimateTraffic(job, cluster.estimate_ranks > 0 ? cluster.estimate_ranks : machines);
+    ranks.all().Least(0);  // Every rank's budget will do.
+  } else {
+    const Reservation mpi = resources.memory.Reserve(for_mpi, "MPI");
+    if (ranks.rank() == 0) NoteWhatHasNoEffect(job, resumes);
     if (options.class_weights.balanced)
       job.objective.class_weights = BalancedClassWeights(resources, dataset);
-    report = Trainer(job, *strategy, resumes).Run();
+    if (!servers || !servers->make_batches())
+      job.norms = SaveNorms(resources, dataset, job.model.gathering(0));
+    if (servers) servers->Connect();
+    ranks.all().Least(0);  // No run is made until every rank is ready.
+    report = Trainer(job, *strategy, resumes).Run(saved);
   }
   report.plan = plan;
   return report;
+}
+
+}  // namespace
+
+TrainReport Train(const Resources& resources, const Path& dataset, const TrainOptions& options,
+                  const DeviceOpener& open_devices, const Company& company) {
+  const std::unique_ptr<Ranks> alone = company.ranks == nullptr ? Ranks::Alone() : nullptr;
+  Ranks& ranks = alone ? *alone : *company.ranks;
+  std::optional<uint64_t> saved;
+  try {
+    try {
+      return PlanAndRun(resources, dataset, options, open_devices, ranks, company.network, saved);
+    } catch (const Error& error) {
+      ranks.Announce(error);
+      ranks.CheckPeers();  // What this rank met may only be the effect of another's failure.
+      throw;
+    }
+  } catch (const Error& error) {
+    if (!saved) throw;
+    if (error.kind() == ErrorKind::kInterrupted) {
+      Fail(error.kind(), "{} after step {}, which is saved; go on with --resume", error.what(),
+           *saved);
+    }
+    Fail(error.kind(), "{}. Step {} is saved; go on with --resume", error.what(), *saved);
+  }
 }
 
 }  // namespace sluice

@@ -14,9 +14,11 @@
 
 namespace sluice {
 
+class Servers;
+
 struct TrainingJob {
   // Gets each batch's labels, and a packed row of outputs for each.
-  using OutputVisitor = std::function<void(const SampledBatch&, std::span<const float>)>;
+  using OutputVisitor = std::function<void(const Labels&, std::span<const float>)>;
 
   struct Loss {
     double sum = 0;
@@ -25,23 +27,40 @@ struct TrainingJob {
 
   const TrainOptions& options() const { return config.options; }
 
-  BatchSpec SpecOf(Split split, uint32_t batch_size, RandomKey key) const;
+  // For whole batches, or for this rank's shares of batches that all the devices share.
+  BatchSpec SpecOf(Split split, RandomKey key) const;
+  BatchSpec SharedSpec(Split split, RandomKey key) const;
   // For batches of that size from any split, with `learners` that step at once.
   SampledJob Describe(uint32_t batch_size, size_t learners) const;
+  SampledJob DescribeShared() const;
 
-  // One step, with a batch for each of the first learners. It does nothing if they have no labels.
+  // As PlanLoader and Loader::Run, but through the servers if there are any.
+  LoaderPlan PlanFor(DeviceSpan some_devices, const SampledJob& sampled) const;
+  void Load(Loader& loader, const BatchSpec& spec, Split split, uint64_t first, Profile& profile,
+            const Loader::Consumer& consume) const;
+
+  // One step, with a batch for each of the first learners, and with `collectives` on every rank at
+  // once. It does nothing if there are no labels.
   Loss Step(std::span<Learner* const> learners, Collectives* collectives,
             std::span<const DeviceBatch> batches, const RunKeys& keys, uint64_t epoch) const;
-  // Replaces the learners' weights.
-  void Infer(Loader& loader, std::span<Learner* const> learners, const BatchSpec& spec,
+  // Shared among the learners of all ranks, whose weights it replaces.
+  void Infer(Loader& loader, std::span<Learner* const> learners, Split split,
              const Parameters& weights, const OutputVisitor& visit) const;
+  uint64_t PresentFootprint(uint64_t rows) const;
+  // Every rank calls it, perhaps with no batch, and rank 0 visits what they all have.
+  void Present(const DeviceBatch* batch, std::span<const float> outputs,
+               const OutputVisitor& visit) const;
 
+  // Whether it leaves a state that is worth saving: this rank has done nothing wrong.
+  bool Resumable(const Error& error) const;
   [[noreturn]] void FailDiverged() const;
 
   const Resources& resources;
   const StoredDataset& dataset;
   const RunConfig& config;
   const Devices& devices;
+  Ranks& ranks;
+  Servers* servers;  // Or null.
   Model model;
   Objective objective;
   uint64_t loop_bytes = 0;           // What the loop itself has yet to allocate.
@@ -62,10 +81,10 @@ class TrainingStrategy {
   virtual ~TrainingStrategy() = default;
 
   virtual Plan plan() const = 0;
-  // Goes on from state.progress.partial. At each checkpoint, and if it returns or is interrupted,
-  // `state` is one to resume from.
+  // Goes on from state.progress.partial. At each checkpoint, and if it returns or throws what is
+  // Resumable, `state` is one to resume from.
   virtual void TrainEpoch(Checkpoint& state, Profile& profile, const EpochHooks& hooks) = 0;
-  // Over the whole graph.
+  // Over the whole graph. Only rank 0 visits.
   virtual void Infer(Split split, const Parameters& weights,
                      const TrainingJob::OutputVisitor& visit) = 0;
   // Adds what it has read and uploaded to `profile`.
@@ -74,5 +93,6 @@ class TrainingStrategy {
 
 std::unique_ptr<TrainingStrategy> PlanExact(const TrainingJob& job);
 std::unique_ptr<TrainingStrategy> PlanPartitioned(const TrainingJob& job);
+std::unique_ptr<TrainingStrategy> PlanPushPull(const TrainingJob& job);
 
 }  // namespace sluice

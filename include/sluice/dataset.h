@@ -29,6 +29,10 @@ enum class FeatureScaling {
   kL2,        // Each row to a length of 1.
 };
 
+// How much of a data set a folder has. Engine::Shard writes the last two.
+enum class Portion { kWhole, kGraph, kRows };
+
+std::string_view Name(Portion portion);
 std::string_view Name(FeatureType type);
 std::string_view Name(LabelKind kind);
 std::string_view Name(Split split);
@@ -57,7 +61,10 @@ struct DatasetInfo {
   bool halo_rows = false;   // Whether each part has a copy of its halo's features.
   uint64_t bytes = 0;       // On disk.
   int format_version = 0;
-  std::string digest;  // Equal for data sets with equal contents.
+  std::string digest;  // Equal for data sets with equal contents, and for their portions.
+  Portion portion = Portion::kWhole;
+  uint32_t shard = 0;  // For Portion::kRows.
+  uint32_t shards = 0;
 };
 
 // Each is a header, or a position from 1 (from -1 for the last). Empty: detect it. Those that a

@@ -9,8 +9,10 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <string>
 #include <string_view>
 
+#include "sluice/cluster.h"
 #include "sluice/dataset.h"
 #include "sluice/doctor.h"
 #include "sluice/error.h"
@@ -42,6 +44,11 @@ class Engine {
 
   // With the defaults of `memory` and `threads` filled in.
   const EngineOptions& options() const;
+  // With EngineOptions::mpi. Only rank 0 reads and writes the run, and its settings rule.
+  int rank() const;
+  int ranks() const;
+  // After an error in Train: whether rank 0 has it too, so that only one of them need print it.
+  bool RankZeroKnows() const;
 
   ImportReport Import(const Path& dataset, const ImportOptions& options, const Hooks& hooks = {});
   ImportReport Generate(const Path& dataset, const GenerateOptions& options,
@@ -62,6 +69,12 @@ class Engine {
   TrainReport Train(const Dataset& dataset, const TrainOptions& options, const Hooks& hooks = {});
   // Uses the run's best weights.
   PredictReport Predict(const Path& run, const PredictOptions& options, const Hooks& hooks = {});
+
+  ShardReport Shard(const Dataset& dataset, const ShardOptions& options, const Hooks& hooks = {});
+  // Returns once hooks.stop is requested.
+  ServeReport Serve(const Dataset& dataset, const ServeOptions& options, const Hooks& hooks = {});
+  // Asks the server at HOST:PORT.
+  ServerStatus Status(const std::string& address, const Hooks& hooks = {}) const;
 
   // Measures the disk that holds `folder`, with a temporary file.
   DoctorReport Doctor(const Path& folder, const Hooks& hooks = {});

@@ -13,6 +13,7 @@ enum class ErrorKind {
   kSystem,       // The operating system refused: a full disk, a failed read.
   kDiverged,     // The training loss stopped being finite.
   kInterrupted,  // The caller asked to stop.
+  kNetwork,      // A server or another rank failed, or did not answer in time.
 };
 
 // The one exception that Sluice throws. what() names the file, line or option, and the remedy.

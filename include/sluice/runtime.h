@@ -47,6 +47,28 @@ struct DeviceId {
 // "cpu", "cuda:0".
 std::string Name(DeviceId device);
 
+// How servers and their clients reach each other.
+struct NetworkOptions {
+  // A server or a rank that is silent for this long is dead. One that says it is still working gets
+  // sixty times as long.
+  double timeout_seconds = 30;
+  std::string token;  // A server that has one refuses clients that lack it.
+  // A server then needs its certificate and key. A client checks the server's name against the
+  // authorities in `tls_ca`, or else the system's. All three files are PEM.
+  bool tls = false;
+  std::filesystem::path tls_certificate;
+  std::filesystem::path tls_key;
+  std::filesystem::path tls_ca;
+};
+
+// What `mpirun` or `srun` has told this process through its environment.
+struct Launch {
+  int rank = 0;
+  int ranks = 1;
+};
+
+Launch LaunchOfThisProcess();
+
 struct EngineOptions {
   uint64_t memory = 0;  // Bytes. 0: half of what the machine or container has free.
   MemoryScope memory_scope = MemoryScope::kEngine;
@@ -61,6 +83,14 @@ struct EngineOptions {
   // Bytes, for each device. 0: on a GPU, nine tenths of what is free. A CPU's come out of `memory`,
   // and with 0 it has no limit but that.
   uint64_t device_memory = 0;
+
+  // Train together with every process of MPI_COMM_WORLD. All of them make an engine, and call Train
+  // in step. Each takes one of `devices`, in turn on its host, and the defaults of `memory` and
+  // `threads` are divided among the ranks there. If the program has not initialised MPI, the engine
+  // initialises and finalises it; otherwise it needs MPI_THREAD_MULTIPLE. After an error in Train
+  // the ranks cannot go on, and the program should exit.
+  bool mpi = false;
+  NetworkOptions network;
 };
 
 struct Progress {

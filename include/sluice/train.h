@@ -40,6 +40,13 @@ enum class Metric {
 enum class Strategy {
   kExact,      // Samples the whole graph. Several devices share each batch.
   kPartition,  // Trains on one part and its halo at a time. It needs a partitioned data set.
+  kPushPull,   // As kExact, but each rank holds some of the feature columns and some of the lists.
+};
+
+// What a trainer asks servers for.
+enum class Fetch {
+  kRows,  // Each distinct row. The weights are those of a local run, to the bit.
+  kSums,  // What each server's rows add to each node. Several shards change the rounding.
 };
 
 // What the parts of Strategy::kPartition do with the model.
@@ -56,6 +63,7 @@ enum class Precision {
 std::string_view Name(ModelKind kind);
 std::string_view Name(Metric metric);
 std::string_view Name(Strategy strategy);
+std::string_view Name(Fetch fetch);
 std::string_view Name(Sync sync);
 std::string_view Name(Precision precision);
 
@@ -76,6 +84,22 @@ struct ClassWeights {
   std::vector<std::pair<std::string, double>> by_label;  // Otherwise these, and 1 for the rest.
 };
 
+// Training over a network. None of it belongs to a run, so a resume may change it all.
+struct ClusterOptions {
+  // Each is HOST:PORT, or @FILE for a file of those, which is read again while the job runs.
+  std::vector<std::string> feature_servers;
+  std::vector<std::string> batch_servers;
+  Fetch fetch = Fetch::kRows;
+  uint32_t group = 0;  // The most batches that share a request. 0: chosen from the budget.
+  // Bytes for hot rows from servers, or with Strategy::kPushPull for other ranks' lists. Unset:
+  // spare memory, but none with feature servers.
+  std::optional<uint64_t> cache;
+  // These are turned off only to measure what they gain.
+  bool consolidate = true;      // A row is asked for once, however many edges want it.
+  bool overlap = true;          // Batches are fetched while others train.
+  uint32_t estimate_ranks = 0;  // For TrainReport::traffic. 0: the job's ranks, but at least 2.
+};
+
 struct TrainOptions {
   ModelOptions model;
   uint32_t epochs = 10;
@@ -93,6 +117,8 @@ struct TrainOptions {
   Sync sync = Sync::kAverage;
   uint32_t sync_every = 0;             // Parts between averages. 0: all, once an epoch.
   std::optional<uint64_t> halo_limit;  // Keep only this many of a halo's nodes, the best connected.
+  // For Strategy::kPushPull: the steps, up to 3, that are under way beside the newest.
+  uint32_t staleness = 0;
 
   std::filesystem::path out;        // The run folder. If empty, nothing is saved.
   double checkpoint_seconds = 300;  // Between checkpoints within an epoch.
@@ -100,7 +126,8 @@ struct TrainOptions {
   // the other options above `out`, and the data set's contents, must be as they were.
   bool resume = false;
   bool force = false;    // Replace the run in `out`.
-  bool dry_run = false;  // Fill only the report's `plan`.
+  bool dry_run = false;  // Fill only the report's `plan` and `traffic`.
+  ClusterOptions cluster;
 };
 
 struct EpochReport {
@@ -156,6 +183,34 @@ struct Profile {
   uint64_t uploaded_bytes = 0;     // Through the staging buffers.
   uint64_t parts_paged = 0;        // The visits to a part that was not on the device.
   double paging_wait_seconds = 0;  // Compute waited for one.
+
+  uint32_t ranks = 1;
+  uint64_t shared_bytes = 0;  // In the cache that the ranks of this host share.
+  // These are over all ranks, and omit evaluation. Headers below Sluice's own are not counted.
+  uint64_t rank_bytes = 0;    // Sent by one rank to another.
+  uint64_t server_bytes = 0;  // To and from servers.
+  uint64_t requests = 0;
+  uint64_t retries = 0;
+  uint64_t rows_fetched = 0;  // Or partial sums.
+  uint64_t rows_from_cache = 0;
+  double rank_wait_seconds = 0;  // Compute waited for other ranks.
+};
+
+// The bytes that would cross the network, over all machines, for one batch of `batch_size`.
+struct TrafficEstimate {
+  struct Way {
+    std::string name;  // "exact", "feature-rows", "feature-sums", "push-pull" and so on.
+    uint64_t bytes = 0;
+  };
+
+  uint32_t ranks = 0;  // And as many feature servers.
+  // Of one rank's share of a batch, as sampled: the first layer's inputs, outputs and edges.
+  uint64_t input_rows = 0;
+  uint64_t first_layer_rows = 0;
+  uint64_t first_layer_edges = 0;
+  std::vector<Way> ways;
+  std::string recommended;  // One of their names.
+  std::string reason;
 };
 
 struct TrainReport {
@@ -169,6 +224,7 @@ struct TrainReport {
   uint64_t resumed_at_step = 0;
   Plan plan;
   Profile profile;  // Of this call. The window counters and the first five times omit evaluation.
+  TrafficEstimate traffic;  // Of a dry run.
 };
 
 struct RunInfo {

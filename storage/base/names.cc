@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "sluice/cluster.h"
 #include "sluice/dataset.h"
 #include "sluice/formats.h"
 #include "sluice/runtime.h"
@@ -21,6 +22,13 @@ std::string FormatBytes(uint64_t bytes) {
 std::string_view Name(IoBackend backend) {
   return std::array{"auto", "uring", "pread", "mmap"}.at(static_cast<size_t>(backend));
 }
+
+std::string_view Name(Portion portion) {
+  return std::array{"whole", "graph", "rows"}.at(static_cast<size_t>(portion));
+}
+
+std::string_view Name(Role role) { return role == Role::kFeatures ? "features" : "batches"; }
+std::string_view Name(Hold hold) { return hold == Hold::kGraph ? "graph" : "parts"; }
 
 std::string_view Name(FeatureType type) {
   return std::array{"f32", "f16", "bf16"}.at(static_cast<size_t>(type));

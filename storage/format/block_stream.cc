@@ -58,6 +58,16 @@ std::unique_ptr<ByteStream> StreamOf(BufferManager& memory, const BlockFile& fil
   return StreamOf(memory, file, {0, file.bytes()}, buffer_bytes);
 }
 
+void CopyBytes(ByteStream& from, uint64_t bytes, BlockFileWriter& to) {
+  while (bytes > 0) {
+    const std::span<const std::byte> ready = from.Peek();
+    const size_t some = std::min<uint64_t>(bytes, ready.size());
+    to.Append(ready.first(some));
+    from.Consume(some);
+    bytes -= some;
+  }
+}
+
 void AppendIds(BlockFileWriter& writer, uint32_t width, std::span<const uint64_t> values) {
   if (width == sizeof(uint64_t)) {
     writer.AppendValues(values);

@@ -12,6 +12,9 @@ namespace {
 
 constexpr SealedFormat kFormat{.name = "sluice-dataset", .version = 1};
 
+constexpr SealedFormat kPortionFormat{.name = "sluice-portion", .version = 1};
+constexpr uint64_t kMaxManifestBytes = MiB(4);
+
 Json ToJson(const Manifest& manifest) {
   const DatasetInfo& info = manifest.info;
   Json json = {
@@ -112,6 +115,33 @@ bool IsConsistent(const Manifest& manifest) {
          std::ranges::equal(ExpectedFiles(manifest), manifest.files, same);
 }
 
+void WriteSynced(FileSystem& fs, const Path& path, std::string_view text) {
+  const auto file = fs.Create(path, Access::kBuffered);
+  file->WriteAt(0, BytesOf(text));
+  file->Sync();
+}
+
+void KeepPortion(const Path& path, const Json& json, Manifest& manifest) {
+  DatasetInfo& info = manifest.info;
+  info.portion = ParseName(path, json.at("portion"), Portion::kRows);
+  json.at("shard").get_to(info.shard);
+  json.at("shards").get_to(info.shards);
+  if (json.at("dataset") != info.digest || info.portion == Portion::kWhole ||
+      info.shard >= info.shards || info.shards > kMaxShards) {
+    Fail(ErrorKind::kDamaged, "{}: does not match {}; copy the folder again", path.string(),
+         kManifestName);
+  }
+  std::erase_if(manifest.files, [&](const auto& file) {
+    return info.portion == Portion::kRows
+               ? file.first != kPartOffsetsFile
+               : file.first == kFeaturesFile || file.first == kHaloFeaturesFile;
+  });
+  if (info.portion != Portion::kRows) return;
+  manifest.files[std::string(kFeaturesFile)] = {
+      .bytes = json.at("features").at("bytes").get<uint64_t>(),
+      .digest = json.at("features").at("digest").get<std::string>()};
+}
+
 }  // namespace
 
 std::map<std::string, uint64_t, std::less<>> ExpectedFiles(const Manifest& manifest) {
@@ -156,9 +186,21 @@ Manifest ParseManifest(std::string_view text, const Path& path) {
 }
 
 void WriteManifest(FileSystem& fs, const Path& folder, const Manifest& manifest) {
-  const auto file = fs.Create(folder / kManifestName, Access::kBuffered);
-  file->WriteAt(0, BytesOf(FormatManifest(manifest)));
-  file->Sync();
+  WriteSynced(fs, folder / kManifestName, FormatManifest(manifest));
+}
+
+void WritePortion(FileSystem& fs, const Path& folder, const Path& whole, const Manifest& portion) {
+  const DatasetInfo& info = portion.info;
+  Json json = {{"dataset", info.digest},
+               {"portion", Name(info.portion)},
+               {"shard", info.shard},
+               {"shards", info.shards}};
+  if (info.portion == Portion::kRows) {
+    const FileRecord& rows = portion.files.at(std::string(kFeaturesFile));
+    json["features"] = {{"bytes", rows.bytes}, {"digest", rows.digest}};
+  }
+  WriteSynced(fs, folder / kPortionName, Seal(kPortionFormat, json));
+  WriteSynced(fs, folder / kManifestName, ReadFile(fs, whole / kManifestName, kMaxManifestBytes));
 }
 
 Manifest ReadManifest(FileSystem& fs, const Path& folder) {
@@ -168,10 +210,14 @@ Manifest ReadManifest(FileSystem& fs, const Path& folder) {
          fs.KindOf(folder) == PathKind::kMissing ? "there is no such data set"
                                                  : "has no manifest.json, so it is not a data set");
   }
-  Manifest manifest = ParseManifest(ReadFile(fs, path, MiB(4)), path);
+  Manifest manifest = ParseManifest(ReadFile(fs, path, kMaxManifestBytes), path);
   if (!IsConsistent(manifest)) {
     Fail(ErrorKind::kDamaged, "{}: is damaged: its counts disagree; import the data set again",
          path.string());
+  }
+  if (const Path portion = folder / kPortionName; fs.KindOf(portion) != PathKind::kMissing) {
+    const Json json = ReadSealed(fs, portion, kPortionFormat);
+    ParseMembers(portion, [&] { KeepPortion(portion, json, manifest); });
   }
   for (const auto& [name, record] : manifest.files) {
     BlockFile::CheckSizes(fs, folder / name, record);

@@ -16,6 +16,7 @@ namespace sluice {
 using NodeId = uint64_t;
 
 inline constexpr std::string_view kManifestName = "manifest.json";
+inline constexpr std::string_view kPortionName = "portion.json";
 inline constexpr int32_t kUnlabelled = -1;
 
 // The block files of a data set. Each split's file has the split's Name().
@@ -77,7 +78,12 @@ Manifest ParseManifest(std::string_view text, const Path& path);
 // Writes and syncs the manifest of a folder that is not yet published.
 void WriteManifest(FileSystem& fs, const Path& folder, const Manifest& manifest);
 
-// Also checks that the manifest agrees with itself, and that its files are there at full size.
+// Makes a folder that is not yet published a portion of the data set in `whole`. `portion` has the
+// files that are there, and says which portion they are.
+void WritePortion(FileSystem& fs, const Path& folder, const Path& whole, const Manifest& portion);
+
+// Also checks that the manifest agrees with itself, and that its files are there at full size. That
+// of a portion lists only the portion's files.
 Manifest ReadManifest(FileSystem& fs, const Path& folder);
 
 }  // namespace sluice

@@ -2,18 +2,27 @@
 
 #include <algorithm>
 
+#include "storage/base/fail.h"
+
 namespace sluice {
 
-StoredDataset::StoredDataset(const Resources& resources, const Path& folder)
+StoredDataset::StoredDataset(const Resources& resources, const Path& folder, Portion enough)
     : folder_(folder), manifest_(ReadManifest(resources.fs, folder)) {
+  if (info().portion != Portion::kWhole && info().portion != enough) {
+    Fail(ErrorKind::kInput, "{}: holds {}; give this command the whole data set", folder.string(),
+         info().portion == Portion::kGraph
+             ? "no features, so it is for `train` with --feature-servers or --batch-servers"
+             : "only a shard of the features, so it is for `serve --role features`");
+  }
   for (const auto& [name, record] : manifest_.files) {
     files_[name] = BlockFile::Open(resources, folder / name, record);
   }
 }
 
-void StoredDataset::SubstituteFeatures(std::unique_ptr<BlockFile> features, uint32_t dim) {
+void StoredDataset::SubstituteFeatures(std::unique_ptr<BlockFile> features, uint32_t dim,
+                                       FeatureType type) {
   manifest_.info.feature_dim = dim;
-  manifest_.info.feature_type = FeatureType::kF32;
+  manifest_.info.feature_type = type;
   manifest_.files[std::string(kFeaturesFile)] = {.bytes = features->bytes()};
   files_[std::string(kFeaturesFile)] = std::move(features);
 }

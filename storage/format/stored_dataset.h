@@ -14,7 +14,8 @@ namespace sluice {
 // A published data set with its files open. It is only read, so any number may share a folder.
 class StoredDataset {
  public:
-  StoredDataset(const Resources& resources, const Path& folder);
+  // Throws kInput unless the folder is whole or the portion that is `enough`.
+  StoredDataset(const Resources& resources, const Path& folder, Portion enough = Portion::kWhole);
 
   const Path& folder() const { return folder_; }
   const Manifest& manifest() const { return manifest_; }
@@ -24,8 +25,9 @@ class StoredDataset {
   const BlockFile& file(std::string_view name) const { return *files_.at(std::string(name)); }
   uint64_t largest_file_bytes() const;
 
-  // From now on this object, though not its folder, has the `dim` float32 columns in `features`.
-  void SubstituteFeatures(std::unique_ptr<BlockFile> features, uint32_t dim);
+  // From now on this object, though not its folder, has the `dim` columns in `features`.
+  void SubstituteFeatures(std::unique_ptr<BlockFile> features, uint32_t dim,
+                          FeatureType type = FeatureType::kF32);
 
  private:
   Path folder_;

@@ -21,11 +21,22 @@ class Verifier {
  public:
   Verifier(const Resources& resources, const Path& folder)
       : resources_(resources),
-        dataset_(resources, folder),
+        dataset_(resources, folder, ReadManifest(resources.fs, folder).info.portion),
         info_(dataset_.info()),
         buffer_bytes_(StreamBufferBytes(resources.memory)) {}
 
   VerifyReport Run() {
+    if (info_.portion != Portion::kRows) CheckGraph();
+    for (const auto& [name, record] : dataset_.manifest().files) {
+      if (opened_.contains(name)) continue;
+      const auto stream = Open(name);
+      while (const uint64_t bytes = stream->Skip(buffer_bytes_)) Advance(bytes);
+    }
+    return {.files = dataset_.manifest().files.size(), .bytes = info_.bytes};
+  }
+
+ private:
+  void CheckGraph() {
     CheckLists();
     if (info_.label_kind == LabelKind::kClass) CheckLabels();
     for (const Split split : {Split::kTrain, Split::kValid, Split::kTest}) {
@@ -36,15 +47,8 @@ class Verifier {
     if (info_.parts > 0) CheckRanks();
     if (info_.valid_triples > 0) CheckTriples(kValidTriplesFile, info_.valid_triples);
     if (info_.test_triples > 0) CheckTriples(kTestTriplesFile, info_.test_triples);
-    for (const auto& [name, record] : dataset_.manifest().files) {
-      if (opened_.contains(name)) continue;
-      const auto stream = Open(name);
-      while (const uint64_t bytes = stream->Skip(buffer_bytes_)) Advance(bytes);
-    }
-    return {.files = dataset_.manifest().files.size(), .bytes = info_.bytes};
   }
 
- private:
   void CheckLists() {
     const auto offsets = Open(kOffsetsFile);
     const auto neighbours = Open(kNeighboursFile);

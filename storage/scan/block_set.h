@@ -17,14 +17,16 @@ class BlockSet {
   // Every block that holds some of `bytes`. It takes no memory, and cannot be added to.
   explicit BlockSet(Range bytes);
   // No block yet, of a file of `file_bytes`.
-  BlockSet(BufferManager& memory, uint64_t file_bytes);
+  BlockSet(BufferManager& memory, uint64_t file_bytes) : BlockSet(memory, Range{0, file_bytes}) {}
+  // No block yet, and none will be outside these bytes of the file.
+  BlockSet(BufferManager& memory, Range within);
 
   // Adds the blocks that hold [offset, offset + size), which is within the file and not empty.
   // Thread-safe.
   void Add(uint64_t offset, uint64_t size) {
     const uint64_t last = (offset + size - 1) / kBlockBytes;
     for (uint64_t block = offset / kBlockBytes; block <= last; ++block) {
-      const std::atomic_ref word(words_[block / 64]);
+      const std::atomic_ref word(words_[(block - blocks_.begin) / 64]);
       const uint64_t bit = uint64_t{1} << (block % 64);
       if ((word.load(std::memory_order_relaxed) & bit) == 0) {
         word.fetch_or(bit, std::memory_order_relaxed);

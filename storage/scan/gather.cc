@@ -56,12 +56,17 @@ size_t VisitRows(std::span<const Piece> pieces, const RowList& list, size_t next
 
 BlockSet BlocksOf(Scanner& scanner, const BlockFile& file, uint64_t row_bytes, uint64_t bytes,
                   std::span<const RowList> lists) {
-  BlockSet wanted(scanner.resources().memory, file.bytes());
+  Range rows{UINT64_MAX, 0};
+  for (const RowList& list : lists) {
+    if (list.keys.empty()) continue;
+    const uint64_t last = list.keys.back() >> list.shift;
+    if (last >= file.bytes() / row_bytes) FailOutOfRange(file);
+    rows = {std::min(rows.begin, list.keys.front() >> list.shift), std::max(rows.end, last + 1)};
+  }
+  BlockSet wanted(scanner.resources().memory,
+                  Range{std::min(rows.begin, rows.end) * row_bytes, rows.end * row_bytes});
   scanner.resources().pool.ParallelFor(lists.size(), [&](size_t task, int) {
     const RowList& list = lists[task];
-    if (!list.keys.empty() && (list.keys.back() >> list.shift) >= file.bytes() / row_bytes) {
-      FailOutOfRange(file);
-    }
     for (const uint64_t key : list.keys) wanted.Add((key >> list.shift) * row_bytes, bytes);
   });
   return wanted;

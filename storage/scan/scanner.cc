@@ -152,9 +152,13 @@ bool Scanner::PlanChunk(const BlockFile& file, const BlockSet& wanted, uint64_t 
   const Range chunk{key.index * kChunkBlocks,
                     std::min((key.index + 1) * kChunkBlocks, file.blocks())};
   if (segment.pins.size() == kMaxSegmentPins) return false;
-  if (Pin pin = resources_.memory.Find(key)) {
-    segment.pieces.push_back({.offset = chunk.begin * kBlockBytes, .bytes = pin.span()});
-    stats_.cached_bytes += pin.span().size();
+  const auto lent = borrowed_.find(file.id());
+  const bool borrowed = lent != borrowed_.end() && chunk.end * kBlockBytes <= lent->second.size();
+  if (Pin pin = borrowed ? Pin() : resources_.memory.Find(key); pin || borrowed) {
+    const uint64_t offset = chunk.begin * kBlockBytes;
+    segment.pieces.push_back(
+        {offset, borrowed ? lent->second.subspan(offset, chunk.size() * kBlockBytes) : pin.span()});
+    stats_.cached_bytes += segment.pieces.back().bytes.size();
     segment.pins.push_back(std::move(pin));
     return true;
   }

@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <span>
 #include <stop_token>
@@ -85,6 +86,12 @@ class Scanner {
   // Copies the bytes at `offset`, which are within the file, to `out`.
   void Read(const BlockFile& file, uint64_t offset, std::span<std::byte> out);
 
+  // From now on, takes the start of `file` from `bytes`, which are verified and outlive the
+  // scanner. They are whole chunks, or all of its blocks.
+  void Borrow(const BlockFile& file, std::span<const std::byte> bytes) {
+    borrowed_[file.id()] = bytes;
+  }
+
   // Scans throw kInterrupted once `stop` is requested, as they do for the monitor's.
   void StopOn(std::stop_token stop) { stop_ = std::move(stop); }
 
@@ -104,6 +111,7 @@ class Scanner {
   Caching caching_;
   Caching scan_caching_ = Caching::kNever;  // Of the scan under way.
   std::stop_token stop_;
+  std::map<uint64_t, std::span<const std::byte>> borrowed_;
   Reservation reader_memory_;
   ChecksumPages checksums_;
   std::vector<Segment> segments_;

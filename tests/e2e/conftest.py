@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from cluster import Servers, make_graph
 from stored import Importer
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -45,6 +46,25 @@ class Sluice:
 @pytest.fixture(scope="session")
 def sluice():
     return Sluice()
+
+
+@pytest.fixture
+def servers(sluice):
+    """`servers.start(folder, role, *flags)` starts one on loopback, until the test ends."""
+    with Servers(sluice) as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def weighted_graph(sluice, tmp_path_factory):
+    """6,000 nodes with 37 features, weighted edges, a hub, and 4,097 to train. Do not change it."""
+    return make_graph(sluice, tmp_path_factory.mktemp("weighted"))
+
+
+@pytest.fixture(scope="session")
+def weighted_parts(sluice, weighted_graph):
+    sluice("partition", weighted_graph, "--parts", 5, "--out", weighted_graph.parent / "parts")
+    return weighted_graph.parent / "parts"
 
 
 @pytest.fixture

@@ -81,7 +81,7 @@ def test_a_dry_run_writes_nothing(sluice, small_graph, small_run, tmp_path):
         (["--model", "lstm"], "choices: sage"),
         (["--device", "gpu"], "is not auto, cpu, cuda"),
         (["--device", "cpu,cuda:0"], "only one kind"),
-        (["--device", "cpu,cpu", "--batch-size", 7], "multiple of the 2 devices"),
+        (["--device", "cpu,cpu", "--batch-size", 1], "at least the 2 devices"),
         (["--model", "gat", "--hidden", 10], "multiple of --heads"),
         (["--model", "sgc", "--residual"], "no hidden layers"),
         (["--metric", "rmse"], "does not suit class labels"),

@@ -9,7 +9,8 @@ ROOT = Path(__file__).resolve().parents[2]
 MAY_INCLUDE = {
     "include": {"sluice"},
     "storage": {"sluice", "storage"},
-    "engine": {"sluice", "storage", "engine"},
+    "net": {"sluice", "storage", "net"},
+    "engine": {"sluice", "storage", "net", "engine"},
     "tools": {"sluice", "tools"},
 }
 
@@ -17,7 +18,10 @@ VENDOR_HOMES = {
     r"ATen/|c10/|torch/|omp\.h": ["engine/nn/", "engine/device/"],
     r"cuda_|nccl\.h": ["engine/device/cuda/"],
     r"liburing": ["storage/io/"],
-    r"boost/": ["storage/io/"],
+    r"boost/": ["storage/io/", "net/ranks/shared_memory.cc"],
+    r"mpi\.h": ["net/mpi/"],
+    r"thrift/|Sluice\.h": ["net/thrift/"],
+    r"openssl/": ["net/thrift/tls.cc"],
     r"zlib\.h|zstd\.h|iconv\.h": ["storage/input/decoders.cc"],
     r"arrow/|parquet/": ["storage/parquet/"],
     r"yaml-cpp/": ["storage/import/graphbolt_layout.cc"],
@@ -44,7 +48,9 @@ def includes(bracket):
 def test_each_layer_includes_only_those_below_it():
     for file, header in includes('"'):
         assert header.split("/")[0] in MAY_INCLUDE[file.split("/")[0]], (file, header)
-        if file.startswith("storage/"):
+        if not file.startswith("net/"):
+            assert not header.startswith(("net/mpi/", "net/thrift/")), (file, header)
+        if file.startswith(("storage/", "net/")):
             assert header != "sluice/engine.h", file
 
 

@@ -49,7 +49,8 @@ TEST_P(DeviceTest, AllReduceLeavesTheSumOnEveryDevice) {
   Sandbox sandbox;
   const Devices devices = Opener({GetParam(), Several(3)})(sandbox.resources);
   const size_t ranks = devices.list.size();
-  const auto collectives = Collectives::Open(sandbox.memory, devices.list);
+  const auto alone = Ranks::Alone();
+  const auto collectives = Collectives::Open(sandbox.memory, devices.list, *alone);
   for (const size_t count : {1, 1000, 200'001}) {
     std::vector<DeviceBuffer> buffers;
     std::vector<float*> values;

@@ -4,7 +4,6 @@
 #include <torch/csrc/autograd/autograd.h>
 #include <torch/optim/adam.h>
 
-#include <barrier>
 #include <set>
 #include <thread>
 
@@ -193,47 +192,45 @@ TEST_P(LearnerMatches, LibTorchsAdamWithWeightDecay) {
 
 SLUICE_ON_ALL_HARDWARE(LearnerMatches);
 
-// Two devices each have some of the feature columns, and meet only to add up what `sum` is given.
+// Two shares of the feature columns meet only to add up their logits and their partial results.
 std::vector<float> OutputsFromColumnShares(Problem& p, const ModelInput& whole) {
-  std::barrier meet(2);
-  std::array<Value, 2> partial;
-  std::vector<float> outputs;
-  const auto work = [&](size_t rank) {
-    const Devices own = OpenCpu(p.sandbox.resources);
-    Tape tape(own.first(), Precision::kFp32);
-    const auto sum = [&](const Value& mine) {
-      partial[rank] = mine;
-      meet.arrive_and_wait();
-      Value total = tape.Evaluate({.input = partial[0], .addend = partial[1]});
-      meet.arrive_and_wait();
-      partial[rank] = {};
-      return total;
-    };
-    const ColumnShare share{PartOf(whole.gathered.dim, 2, rank), sum};
-    std::vector<float> columns;
+  const Devices devices = OpenCpu(p.sandbox.resources);
+  Tape tape(devices.first(), Precision::kFp32);
+  const Scope scope(tape, p.model.tensors(), p.weights.values().data());
+  std::array<std::vector<float>, 2> values;
+  std::array<ModelInput, 2> inputs = {whole, whole};
+  const auto split = [&](size_t rank) {
+    return scope.SplitBy(PartOf(whole.gathered.dim, 2, rank));
+  };
+  for (size_t rank = 0; rank < 2; ++rank) {
+    const Range columns = PartOf(whole.gathered.dim, 2, rank);
     const auto* all = reinterpret_cast<const float*>(whole.gathered.data);
     for (size_t half = 0; half < whole.gathered.rows * (whole.gathered.roots ? 2 : 1); ++half) {
       const float* row = all + (half * whole.gathered.dim);
-      columns.insert(columns.end(), row + share.columns.begin, row + share.columns.end);
+      values[rank].insert(values[rank].end(), row + columns.begin, row + columns.end);
     }
-    ModelInput input = whole;
-    input.gathered.data = reinterpret_cast<std::byte*>(columns.data());
-    input.gathered.dim = share.columns.size();
-    const Value out = p.model.Run({tape, p.model.tensors(), p.weights.values().data()}, input,
-                                  Output::kLogits, {}, &share);
-    if (rank == 0) outputs.assign(out.floats().data, out.floats()[out.rows]);
-  };
-  const std::jthread other(work, 1);
-  work(0);
-  return outputs;
+    inputs[rank].gathered.data = reinterpret_cast<std::byte*>(values[rank].data());
+    inputs[rank].gathered.dim = columns.size();
+  }
+  Value logits;
+  if (p.model.attends()) {
+    logits = tape.Evaluate({.input = p.model.PartialLogits(split(0), inputs[0]),
+                            .addend = p.model.PartialLogits(split(1), inputs[1])});
+  }
+  std::vector<Value> sums = p.model.Partials(split(0), inputs[0], logits);
+  const std::vector<Value> more = p.model.Partials(split(1), inputs[1], logits);
+  for (size_t i = 0; i < sums.size(); ++i)
+    sums[i] = tape.Evaluate({.input = sums[i], .addend = more[i]});
+  const Value out = p.model.RunFrom(scope, sums, whole, {});
+  return {out.floats().data, out.floats()[out.rows]};
 }
 
 TEST(Conv, GivesTheSameOutputsWhenTheFirstLayerIsSplitByColumn) {
-  for (const ModelKind kind :
-       {ModelKind::kSage, ModelKind::kGcn, ModelKind::kGat, ModelKind::kGin, ModelKind::kNone}) {
+  for (const ModelKind kind : {ModelKind::kSage, ModelKind::kGcn, ModelKind::kGat, ModelKind::kGin,
+                               ModelKind::kSgc, ModelKind::kNone}) {
     for (const uint32_t hidden : {8, 128}) {
       const ModelOptions options{
-          .kind = kind, .fanout = {4, 4}, .hidden = hidden, .residual = true};
+          .kind = kind, .fanout = {4, 4}, .hidden = hidden, .residual = kind != ModelKind::kSgc};
       Problem p({options});
       const at::Tensor expected =
           ReferenceOutput(p.graph, p.plain, options, TensorsOf(p.weights), 2);

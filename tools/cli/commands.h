@@ -14,5 +14,8 @@ Result Partition(Invocation& invocation);
 Result Train(Invocation& invocation);
 Result Predict(Invocation& invocation);
 Result Export(Invocation& invocation);
+Result Shard(Invocation& invocation);
+Result Serve(Invocation& invocation);
+Result Status(Invocation& invocation);
 
 }  // namespace sluice::cli

@@ -52,6 +52,8 @@ Result DescribeRun(const RunInfo& run) {
             "partition, {}{}{}", Name(options.sync),
             options.sync_every > 0 ? fmt::format(" every {} parts", options.sync_every) : "",
             options.halo_limit ? fmt::format(", halo limit {}", *options.halo_limit) : ""));
+  if (options.strategy == Strategy::kPushPull)
+    result.Line("strategy", fmt::format("push-pull, staleness {}", options.staleness));
   result.Line("training",
               fmt::format("{} epochs, batch size {}, lr {}, weight decay {}, {}, seed {}",
                           options.epochs, options.batch_size, options.lr, options.weight_decay,

@@ -1,13 +1,39 @@
 #include "tools/cli/invocation.h"
 
 #include <cstdio>
+#include <cstdlib>
+#include <fstream>
 #include <utility>
 
 namespace sluice::cli {
+namespace {
+
+// Never on the command line, where other users could read it.
+std::string ReadToken(const Path& file) {
+  const char* const variable = secure_getenv("SLUICE_TOKEN");
+  std::string token = variable == nullptr ? "" : variable;
+  if (!file.empty()) {
+    std::ifstream in(file, std::ios::binary);
+    token.resize(KiB(4));
+    token.resize(in.read(token.data(), static_cast<std::streamsize>(token.size())).gcount());
+  }
+  if (token.starts_with("\xEF\xBB\xBF")) token.erase(0, 3);
+  constexpr std::string_view kSpace = " \t\r\n";
+  token.erase(token.find_last_not_of(kSpace) + 1);
+  token.erase(0, token.find_first_not_of(kSpace));
+  if (token.empty() && !file.empty()) {
+    throw Error(
+        ErrorKind::kInput,
+        fmt::format("{}: cannot be read, or holds no token; check --token-file", file.string()));
+  }
+  return token;
+}
+
+}  // namespace
 
 Invocation::Invocation(const std::string& command, const std::string& description,
-                       std::vector<std::string> arguments)
-    : arguments_(std::move(arguments)), flags_(command, description) {}
+                       Launched launched, std::vector<std::string> arguments)
+    : launched_(launched), arguments_(std::move(arguments)), flags_(command, description) {}
 
 void Invocation::AddDeviceFlags() {
   flags_.Section("Devices");
@@ -16,6 +42,24 @@ void Invocation::AddDeviceFlags() {
       [this](const std::string& text) { options_.devices = ParseDevices(text); }, "auto");
   flags_.Bytes("--device-memory", options_.device_memory,
                "The most that each device holds [nine tenths of what is free on a GPU]");
+}
+
+void Invocation::AddNetworkFlags(bool listens) {
+  networked_ = true;
+  NetworkOptions& network = options_.network;
+  flags_.Section("Network");
+  flags_.Number("--timeout", network.timeout_seconds,
+                listens ? "Seconds after which a stalled client is dropped"
+                        : "Seconds after which a silent server or rank is dead");
+  flags_.File("--token-file", token_file_, "The secret that clients must have [$SLUICE_TOKEN]");
+  flags_.Switch("--tls", network.tls, "Encrypt the connections to servers");
+  if (listens) {
+    flags_.File("--tls-certificate", network.tls_certificate,
+                "The server's, with its chain, as PEM");
+    flags_.File("--tls-key", network.tls_key, "Its private key, as PEM");
+  } else {
+    flags_.File("--tls-ca", network.tls_ca, "Whom to trust, as PEM [the system's authorities]");
+  }
 }
 
 Engine& Invocation::Start() {
@@ -29,15 +73,34 @@ Engine& Invocation::Start() {
                 "How to read the disk");
   flags_.File("--scratch", options_.scratch, "The folder for temporary files [beside the output]");
   flags_.Bytes("--scratch-limit", options_.scratch_limit, "The most that they may take");
+  if (launched_ != Launched::kEach)
+    flags_.Switch("--alone", alone_, "Under mpirun or srun, act as if there were no other ranks");
   flags_.Section("Reporting");
   flags_.Switch("--json", json_, "Print one JSON object on stdout");
   flags_.Switch("--quiet", quiet_, "Print no progress or notices");
   flags_.Parse(arguments_);
-  return engine_.emplace(options_);
+  if (networked_) options_.network.token = ReadToken(token_file_);
+  const Launch launch = alone_ ? Launch{} : LaunchOfThisProcess();
+  if (launched_ == Launched::kOnce && launch.rank > 0) throw LeftToRankZero();
+  options_.mpi = launched_ == Launched::kTogether && launch.ranks > 1;
+  Engine& engine = engine_.emplace(options_);
+  if (options_.mpi && engine.ranks() != launch.ranks) {
+    throw Error(ErrorKind::kUsage,
+                fmt::format("{} ranks were started, but MPI joined {}; use `srun --mpi=pmix`, or "
+                            "the mpirun of the MPI that Sluice was built with",
+                            launch.ranks, engine.ranks()));
+  }
+  return engine;
 }
 
 Hooks Invocation::hooks() {
   if (quiet_) return {.stop = signals_.token()};
+  if (Rank() > 0) {
+    const auto say = [this](std::string_view text) {
+      terminal_.Say(fmt::format("rank {}: {}", Rank(), text));
+    };
+    return {.notice = say, .stop = signals_.token()};
+  }
   return {.progress = [this](const Progress& progress) { terminal_.Show(progress); },
           .notice = [this](std::string_view text) { terminal_.Say(text); },
           .stop = signals_.token()};
@@ -56,6 +119,7 @@ void Invocation::AddCost(Result& result) const {
 
 void Invocation::Print(Result result) {
   terminal_.Clear();
+  if (Rank() > 0 || std::exchange(printed_, true)) return;
   if (json_) {
     result.json["seconds"] = Seconds();
     result.json["peak_rss_bytes"] = PeakResidentBytes();

@@ -13,15 +13,31 @@
 
 namespace sluice::cli {
 
+// What a command does when `mpirun` or `srun` starts several of it.
+enum class Launched {
+  kOnce,  // Rank 0 runs it.
+  kEach,  // Each runs it by itself.
+  kTogether,
+};
+
+// Ends a rank that has nothing to say, since rank 0 does the work or reports the error.
+struct LeftToRankZero : std::exception {
+  explicit LeftToRankZero(std::optional<Error> failure = {}) : error(std::move(failure)) {}
+
+  std::optional<Error> error;
+};
+
 // One run of one command. The command declares its flags, calls Start, and returns its Result.
 class Invocation {
  public:
-  Invocation(const std::string& command, const std::string& description,
+  Invocation(const std::string& command, const std::string& description, Launched launched,
              std::vector<std::string> arguments);
 
   Flags& flags() { return flags_; }
   // Declares --device, for the commands that compute.
   void AddDeviceFlags();
+  // Declares --timeout and the flags for access.
+  void AddNetworkFlags(bool listens);
 
   // Adds the flags that all commands share, parses, and makes the engine.
   Engine& Start();
@@ -31,11 +47,18 @@ class Invocation {
   Hooks hooks();
   // Adds the time and peak memory to the text, after a job that was worth measuring.
   void AddCost(Result& result) const;
+  // Only the first call prints.
   void Print(Result result);
 
  private:
   double Seconds() const;
+  int Rank() const { return engine_ ? engine_->rank() : 0; }
 
+  Launched launched_;
+  bool alone_ = false;
+  bool networked_ = false;
+  bool printed_ = false;
+  Path token_file_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   std::vector<std::string> arguments_;
   Flags flags_;

@@ -16,18 +16,22 @@ struct Command {
   const char* name;
   const char* description;
   Result (*run)(Invocation&);
+  Launched launched = Launched::kOnce;
 };
 
 constexpr std::array kCommands = {
     Command{"import", "Turn edge, feature and label files into a data set", Import},
     Command{"generate", "Make a synthetic data set of any size", Generate},
     Command{"partition", "Cut a data set into balanced parts", Partition},
-    Command{"train", "Train a model on a data set", Train},
+    Command{"train", "Train a model on a data set", Train, Launched::kTogether},
     Command{"predict", "Write a run's predictions or embeddings", Predict},
     Command{"export", "Write the embedding of every node", Export},
-    Command{"info", "Describe a data set or a run", Info},
-    Command{"verify", "Check every byte of a data set or a run", Verify},
-    Command{"doctor", "Report on this machine's disk, processor and GPU", Doctor},
+    Command{"shard", "Cut a data set's features into shards for servers", Shard},
+    Command{"serve", "Serve features or batches to trainers", Serve, Launched::kEach},
+    Command{"status", "Report a server's health and counters", Status, Launched::kEach},
+    Command{"info", "Describe a data set or a run", Info, Launched::kEach},
+    Command{"verify", "Check every byte of a data set or a run", Verify, Launched::kEach},
+    Command{"doctor", "Report on this machine's disk, processor and GPU", Doctor, Launched::kEach},
 };
 
 std::string Usage() {
@@ -38,6 +42,13 @@ std::string Usage() {
     usage += fmt::format("  {:<11}{}\n", command.name, command.description);
   }
   return usage + "\n`sluice COMMAND --help` lists a command's flags.\n";
+}
+
+int ExitCode(const Error& error) {
+  const ErrorKind kind = error.kind();
+  const bool users = kind == ErrorKind::kUsage || kind == ErrorKind::kInput ||
+                     kind == ErrorKind::kDamaged || kind == ErrorKind::kBudget;
+  return users ? kBadUsageOrInput : kFailed;
 }
 
 int Dispatch(const std::vector<std::string>& arguments) {
@@ -59,7 +70,8 @@ int Dispatch(const std::vector<std::string>& arguments) {
     throw Error(ErrorKind::kUsage,
                 fmt::format("there is no command \"{}\"; see `sluice --help`", word));
   }
-  Invocation invocation(word, command->description, {arguments.begin() + 1, arguments.end()});
+  Invocation invocation(word, command->description, command->launched,
+                        {arguments.begin() + 1, arguments.end()});
   invocation.Print(command->run(invocation));
   return 0;
 }
@@ -74,11 +86,10 @@ int Main(int argc, char** argv) {
     return Dispatch({argv + 1, argv + argc});
   } catch (const HelpShown&) {
     return 0;
+  } catch (const LeftToRankZero& left) {
+    return left.error ? ExitCode(*left.error) : 0;
   } catch (const Error& error) {
-    const ErrorKind kind = error.kind();
-    const bool users = kind == ErrorKind::kUsage || kind == ErrorKind::kInput ||
-                       kind == ErrorKind::kDamaged || kind == ErrorKind::kBudget;
-    return Report(error, users ? kBadUsageOrInput : kFailed);
+    return Report(error, ExitCode(error));
   } catch (const std::exception& error) {
     return Report(error, kFailed);
   }

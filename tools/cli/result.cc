@@ -37,7 +37,13 @@ void Describe(const DatasetInfo& info, Result& result) {
                       {"halo_rows", info.halo_rows},
                       {"bytes", info.bytes},
                       {"format_version", info.format_version},
-                      {"digest", info.digest}});
+                      {"digest", info.digest},
+                      {"portion", Name(info.portion)}});
+  if (info.portion == Portion::kGraph) result.Line("holds", "all but the features");
+  if (info.portion == Portion::kRows) {
+    result.json.update({{"shard", info.shard}, {"shards", info.shards}});
+    result.Line("holds", fmt::format("shard {}/{} of the features", info.shard, info.shards));
+  }
   result.Line("nodes",
               fmt::format("{}, with {} ids", FormatCount(info.nodes),
                           info.id_kind == IdKind::kRow ? "consecutive" : Name(info.id_kind)));
@@ -122,7 +128,29 @@ void Describe(const Profile& profile, Result& result) {
                             {"context_bytes", profile.context_bytes},
                             {"uploaded_bytes", profile.uploaded_bytes},
                             {"parts_paged", profile.parts_paged},
-                            {"paging_wait_seconds", profile.paging_wait_seconds}};
+                            {"paging_wait_seconds", profile.paging_wait_seconds},
+                            {"ranks", profile.ranks},
+                            {"shared_bytes", profile.shared_bytes},
+                            {"rank_bytes", profile.rank_bytes},
+                            {"server_bytes", profile.server_bytes},
+                            {"requests", profile.requests},
+                            {"retries", profile.retries},
+                            {"rows_fetched", profile.rows_fetched},
+                            {"rows_from_cache", profile.rows_from_cache},
+                            {"rank_wait_seconds", profile.rank_wait_seconds}};
+  if (profile.ranks > 1) {
+    result.Line("ranks", fmt::format("{}, which sent {}; rank 0 waited {}, and shares {} of cache",
+                                     profile.ranks, FormatBytes(profile.rank_bytes),
+                                     FormatDuration(profile.rank_wait_seconds),
+                                     FormatBytes(profile.shared_bytes)));
+  }
+  if (profile.requests > 0) {
+    result.Line("servers",
+                fmt::format("{} in {} requests, {} retried; {} rows fetched and {} cached",
+                            FormatBytes(profile.server_bytes), FormatCount(profile.requests),
+                            FormatCount(profile.retries), FormatCount(profile.rows_fetched),
+                            FormatCount(profile.rows_from_cache)));
+  }
   std::string devices = fmt::format("{}", fmt::join(profile.devices, ", "));
   if (profile.peak_device_bytes > 0)
     devices += fmt::format("; at most {} in use", FormatBytes(profile.peak_device_bytes));
@@ -156,6 +184,21 @@ void Describe(const Profile& profile, Result& result) {
   result.Line("windows", fmt::format("{} sequential, {} scattered, {} from the cache",
                                      profile.sequential_windows, profile.scattered_windows,
                                      profile.cached_windows));
+}
+
+void Describe(const TrafficEstimate& traffic, Result& result) {
+  Json& json = result.json["traffic"] = {{"ranks", traffic.ranks},
+                                         {"input_rows", traffic.input_rows},
+                                         {"first_layer_rows", traffic.first_layer_rows},
+                                         {"first_layer_edges", traffic.first_layer_edges},
+                                         {"recommended", traffic.recommended}};
+  result.Line("network", fmt::format("for one batch on {} machines, with nothing cached or grouped",
+                                     traffic.ranks));
+  for (const auto& [name, bytes] : traffic.ways) {
+    json["bytes_per_batch"][name] = bytes;
+    result.Line("  " + name, FormatBytes(bytes));
+  }
+  result.Line("recommended", fmt::format("{}: {}", traffic.recommended, traffic.reason));
 }
 
 void Describe(const Plan& plan, bool show, Result& result) {

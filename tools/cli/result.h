@@ -25,6 +25,7 @@ struct Result {
 void Describe(const DatasetInfo& info, Result& result);
 void Describe(const TrainReport& report, Result& result);  // Without its plan and profile.
 void Describe(const Profile& profile, Result& result);
+void Describe(const TrafficEstimate& traffic, Result& result);
 // The text is added only if `show` is set.
 void Describe(const Plan& plan, bool show, Result& result);
 

@@ -1,6 +1,58 @@
+#include <ranges>
+
 #include "tools/cli/commands.h"
 
 namespace sluice::cli {
+namespace {
+
+struct Ablations {
+  bool no_consolidation = false;
+  bool no_overlap = false;
+};
+
+void AddClusterFlags(Flags& flags, ClusterOptions& cluster, Ablations& ablations) {
+  const auto into = [](std::vector<std::string>& list) {
+    return [&list](const std::string& text) {
+      for (const auto part : std::views::split(text, ','))
+        list.emplace_back(part.begin(), part.end());
+      if (text.empty()) throw Error(ErrorKind::kUsage, "lists no server");
+    };
+  };
+  flags.Section("Servers");
+  flags.Repeated("--feature-servers", "LIST",
+                 "HOST:PORT,... or @FILE, with a server for each shard",
+                 into(cluster.feature_servers));
+  flags.Repeated("--batch-servers", "LIST",
+                 "HOST:PORT,... or @FILE, which may change during the run",
+                 into(cluster.batch_servers));
+  flags.Choice("--fetch", cluster.fetch, {Fetch::kRows, Fetch::kSums},
+               "Ask for the rows, or for what they add up to");
+  flags.Number("--group", cluster.group, "The most batches in one request; 0 chooses");
+  flags.Value("--cache", "SIZE",
+              "For hot rows, or with push-pull other ranks' lists [spare memory; with "
+              "--feature-servers, 0]",
+              [&](const std::string& text) { cluster.cache = text == "0" ? 0 : ParseBytes(text); });
+  flags.Value(
+      "--ranks", "N", "With --dry-run: estimate the traffic of this many machines [2]",
+      [&](const std::string& text) { cluster.estimate_ranks = ParseNumber<uint32_t>(text); });
+  flags.Switch("--no-consolidation", ablations.no_consolidation,
+               "For measuring: ask for a row once for each edge");
+  flags.Switch("--no-overlap", ablations.no_overlap,
+               "For measuring: fetch nothing while batches train");
+}
+
+TrainReport TrainOrLeave(Engine& engine, const Path& dataset, const TrainOptions& options,
+                         const Hooks& hooks) {
+  try {
+    // Train opens it, so that if one rank cannot, the others hear why.
+    return engine.Train({.folder = dataset}, options, hooks);
+  } catch (const Error& error) {
+    if (engine.rank() > 0 && engine.RankZeroKnows()) throw LeftToRankZero(error);
+    throw;
+  }
+}
+
+}  // namespace
 
 Result Train(Invocation& invocation) {
   Path dataset;
@@ -56,22 +108,30 @@ Result Train(Invocation& invocation) {
               [&](const std::string& text) { options.class_weights = ParseClassWeights(text); });
 
   flags.Section("Strategy");
-  flags.Choice("--strategy", options.strategy, {Strategy::kExact, Strategy::kPartition},
-               "Sample the whole graph, or one part of a partitioned one at a time");
+  flags.Choice("--strategy", options.strategy,
+               {Strategy::kExact, Strategy::kPartition, Strategy::kPushPull},
+               "Sample the whole graph; or one part at a time; or split the features among ranks");
   flags.Choice("--sync", options.sync, {Sync::kAverage, Sync::kSequential},
                "Average the parts' models, or pass one from part to part");
   flags.Number("--sync-every", options.sync_every, "Parts between averages; 0 is once an epoch");
   flags.Number("--halo-limit", options.halo_limit,
                "Keep only this many nodes of each halo, the best connected");
+  flags.Number("--staleness", options.staleness,
+               "With push-pull: steps under way beside the newest, up to 3");
+  Ablations ablations;
+  AddClusterFlags(flags, options.cluster, ablations);
+  invocation.AddNetworkFlags(/*listens=*/false);
   invocation.AddDeviceFlags();
 
   Engine& engine = invocation.Start();
-  if (options.resume && engine.IsRun(options.out)) {
+  if (options.resume && engine.rank() == 0 && engine.IsRun(options.out)) {
     options = engine.OpenRun(options.out).options;
     invocation.ParseAgain();
   }
   if (ignore_weights) options.model.edge_weights = false;
-  const TrainReport report = engine.Train(engine.Open(dataset), options, invocation.hooks());
+  options.cluster.consolidate = !ablations.no_consolidation;
+  options.cluster.overlap = !ablations.no_overlap;
+  const TrainReport report = TrainOrLeave(engine, dataset, options, invocation.hooks());
   Result result;
   if (!options.dry_run) {
     Describe(report, result);
@@ -80,6 +140,7 @@ Result Train(Invocation& invocation) {
     invocation.AddCost(result);
   }
   Describe(report.plan, options.dry_run, result);
+  if (options.dry_run) Describe(report.traffic, result);
   return result;
 }
 

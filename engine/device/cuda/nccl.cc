@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <memory>
+#include <thread>
+#include <utility>
 #include <vector>
 
 #include "engine/device/cuda.h"
@@ -22,20 +24,33 @@ void Check(ncclResult_t status, std::string_view action) {
 
 class Nccl final : public Collectives {
  public:
-  explicit Nccl(DeviceSpan devices) : ranks_(devices.size()) {
+  Nccl(DeviceSpan devices, Ranks& processes) : processes_(processes), ranks_(devices.size()) {
     for (const auto& device : devices) {
       const cuda::Using gpu(gpus_.emplace_back(device->cuda_index()));
       void* buffer = nullptr;
       cuda::Check(cudaMalloc(&buffer, kStep * sizeof(float)), "allocate a buffer for NCCL");
       buffers_.emplace_back(buffer, cudaFree);
     }
-    Check(ncclCommInitAll(ranks_.data(), static_cast<int>(gpus_.size()), gpus_.data()),
-          "connect the GPUs");
+    if (processes.size() == 1) {
+      Check(ncclCommInitAll(ranks_.data(), static_cast<int>(gpus_.size()), gpus_.data()),
+            "connect the GPUs");
+      return;
+    }
+    ncclUniqueId id{};
+    if (processes.rank() == 0) Check(ncclGetUniqueId(&id), "start");
+    processes.all().Broadcast(std::as_writable_bytes(std::span(&id, 1)), 0);
+    const cuda::Using gpu(gpus_.front());
+    Check(ncclCommInitRank(ranks_.data(), processes.size(), id, processes.rank()),
+          "connect the ranks, each of which needs a GPU of its own");
   }
   Nccl(const Nccl&) = delete;
   Nccl& operator=(const Nccl&) = delete;
   ~Nccl() override {
-    for (ncclComm_t rank : ranks_) ncclCommDestroy(rank);
+    // Destroying may wait for the other ranks.
+    const bool failed = std::uncaught_exceptions() > 0 && processes_.size() > 1;
+    for (ncclComm_t rank : ranks_) {
+      if (rank != nullptr) failed ? ncclCommAbort(rank) : ncclCommDestroy(rank);
+    }
   }
 
   void AllReduce(std::span<float* const> values, size_t count) override {
@@ -43,6 +58,7 @@ class Nccl final : public Collectives {
       const size_t size = std::min(kStep, count - first);
       for (size_t i = 0; i < gpus_.size(); ++i) Copy(i, buffers_[i].get(), values[i] + first, size);
       ReduceBuffers(size);
+      if (processes_.size() > 1) AwaitOthers();
       for (size_t i = 0; i < gpus_.size(); ++i) Copy(i, values[i] + first, buffers_[i].get(), size);
     }
   }
@@ -68,6 +84,26 @@ class Nccl final : public Collectives {
     Check(status == ncclSuccess ? ended : status, "all-reduce");
   }
 
+  // NCCL would wait for ever for a rank that is dead, and every later call to the GPU with it.
+  void AwaitOthers() {
+    const cuda::Using gpu(gpus_.front());
+    try {
+      for (cudaError_t status = cudaErrorNotReady; status == cudaErrorNotReady;
+           std::this_thread::yield()) {
+        ncclResult_t trouble = ncclSuccess;
+        Check(ncclCommGetAsyncError(ranks_.front(), &trouble), "all-reduce");
+        processes_.CheckPeers();
+        Check(trouble, "all-reduce");
+        status = cudaStreamQuery(cudaStreamLegacy);
+        if (status != cudaErrorNotReady) cuda::Check(status, "all-reduce");
+      }
+    } catch (const Error&) {
+      ncclCommAbort(std::exchange(ranks_.front(), nullptr));
+      throw;
+    }
+  }
+
+  Ranks& processes_;
   std::vector<int> gpus_;
   std::vector<std::shared_ptr<void>> buffers_;
   std::vector<ncclComm_t> ranks_;
@@ -75,8 +111,8 @@ class Nccl final : public Collectives {
 
 }  // namespace
 
-std::unique_ptr<Collectives> OpenNccl(DeviceSpan devices) {
-  return std::make_unique<Nccl>(devices);
+std::unique_ptr<Collectives> OpenNccl(DeviceSpan devices, Ranks& ranks) {
+  return std::make_unique<Nccl>(devices, ranks);
 }
 
 }  // namespace sluice

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "engine/pipeline/plan.h"
+#include "engine/remote/row_fetcher.h"
+
+namespace sluice {
+
+// Some of the batches of a spec, as a batch server is asked for them.
+struct BatchOrder {
+  // From position `first` to the end. The spec's seeds are the split's, or the part's share of
+  // them.
+  BatchOrder(const BatchSpec& wanted, Split split, uint64_t first,
+             const std::optional<PartChoice>& part = {});
+
+  BatchSpec spec;
+  SampleCall call;
+  Range positions;
+};
+
+// Thread-safe.
+struct OrderDesk {
+  // The first of those batches, at least one, with whole inputs. It is two calls. The first brings
+  // the samples. The second asks for each of their rows that the trainer's cache lacks, once; so
+  // the server need know nothing of that cache.
+  std::vector<Batch> Fetch(Client& client, const BatchOrder& order, Range positions,
+                           const std::stop_token& stop) const;
+
+  const Manifest& manifest;
+  RowFetcher::Context context;
+  LoaderPlan plan;
+};
+
+}  // namespace sluice

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/remote/server_list.h"
+#include "engine/remote/shard_links.h"
+#include "storage/base/stopwatch.h"
+
+namespace sluice {
+
+// Each server says which shard it has, so they may be listed in any order. When one is lost, any
+// listed server that has its shard takes over: itself restarted, or a spare. For one thread.
+class FeatureServers final : public ShardLinks {
+ public:
+  // Waits, up to the timeout, until every shard has a server. A refusal ends the wait.
+  FeatureServers(const Resources& resources, const ServerList& list,
+                 const Client::Settings& settings);
+
+  uint32_t shards() const { return links_.size(); }
+
+  Client& Get(uint32_t shard, const std::stop_token& stop) override;
+  void Lose(uint32_t shard, const Error& error) override;
+  void Trust(uint32_t shard) override { links_[shard].losses = 0; }
+
+ private:
+  struct Link {
+    std::unique_ptr<Client> client;
+    std::optional<Address> last;
+    std::string trouble;
+    double silence = 0;  // Before it was lost.
+    int losses = 0;      // Since it last delivered.
+  };
+
+  // Until `found`, which it tries each address for that is not in use.
+  template <typename Found>
+  void Search(uint32_t shard, const Found& found, const std::stop_token& stop);
+  void Adopt(std::unique_ptr<Client> client);
+
+  Monitor& monitor_;
+  const ServerList& list_;
+  Client::Settings settings_;
+  std::vector<Link> links_;
+  bool started_ = false;
+};
+
+}  // namespace sluice

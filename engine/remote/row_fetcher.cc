@@ -1,0 +1,45 @@
+#include "engine/remote/row_fetcher.h"
+
+#include "engine/remote/fetch_call.h"
+
+namespace sluice {
+namespace {
+
+// Ids that are close together take a byte or two each.
+uint64_t RequestBytes(const FetchPlan& plan) {
+  return plan.fetch == Fetch::kRows ? plan.most_nodes * 4
+                                    : std::max(KiB(512), plan.most_nodes * 16);
+}
+
+}  // namespace
+
+uint64_t FetchPlan::Footprint() const {
+  return BufferManager::Charge(RequestBytes(*this)) + BufferManager::Charge(kAnswerBlockBytes) +
+         (fetch == Fetch::kRows ? FetchRowsFootprint(most_nodes) : 0);
+}
+
+// The copy of the keys that finds their norms, and later each key's shard.
+uint64_t FetchPlan::ExtraBytes(const HopBound& last_hop) const {
+  if (fetch == Fetch::kRows) return 0;
+  return BufferManager::Charge(
+      last_hop.keys() * (last_hop.gathering.has_norms() ? sizeof(uint64_t) : sizeof(uint16_t)));
+}
+
+void RowFetcher::Fill(std::span<const Batch> batches, std::span<const RowRequest> requests,
+                      const std::optional<PartChoice>& part, const std::stop_token& stop) {
+  BufferManager& memory = context_.resources.memory;
+  const Buffer request = memory.Allocate(RequestBytes(context_.plan), "a request");
+  const Buffer block = memory.Allocate(kAnswerBlockBytes, "a server's answer");
+  const FetchCall fetch{context_,
+                        links_,
+                        {.sums = sums(),
+                         .narrow = batches.front().input.narrow,
+                         .factors = sums() && batches.front().sample.factors.size() > 0,
+                         .part = part},
+                        request.span(),
+                        block.span(),
+                        stop};
+  sums() ? FetchSums(fetch, batches) : FetchRows(fetch, requests);
+}
+
+}  // namespace sluice

@@ -1,0 +1,62 @@
+// A trainer's servers, of either kind, and the memory that using them takes.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "engine/pipeline/loader.h"
+#include "engine/remote/batch_feed.h"
+#include "engine/remote/feature_servers.h"
+
+namespace sluice {
+
+class Servers {
+ public:
+  // `options` lists some, and outlives this as the rest do.
+  Servers(const Resources& resources, const StoredDataset& dataset, const TrainOptions& options,
+          const NetworkOptions& network);
+
+  bool make_batches() const { return !cluster_.batch_servers.empty(); }
+
+  // In place of PlanLoader, and before the calls below.
+  LoaderPlan Plan(DeviceSpan devices, SampledJob job);
+  // Throws unless enough of them answer, and agree to serve.
+  void Connect();
+
+  // As Loader::Run, with a loader that has the plan.
+  void Run(Loader& loader, const BatchSpec& spec, Split split, uint64_t first, Profile& profile,
+           const Loader::Consumer& consume);
+  // For batch servers.
+  std::unique_ptr<BatchSource> Feed(std::vector<BatchOrder> orders);
+
+  // Sets the counters of `profile` that are about servers.
+  void Record(Profile& profile) const;
+
+ private:
+  uint64_t LargestWindow(const SampledJob& job) const;
+
+  const Resources& resources_;
+  const StoredDataset& dataset_;
+  const ClusterOptions& cluster_;
+  bool by_parts_;
+  ServerList list_;
+  Traffic traffic_;
+  FetchCounts counts_;
+  Client::Settings settings_;
+
+  LoaderPlan plan_;
+  FetchPlan fetch_;
+  uint32_t at_once_ = 1;
+  uint64_t row_bytes_ = 0;
+  uint64_t cache_rows_ = 0;
+
+  Reservation connections_;
+  std::optional<RowCache> cache_;
+  std::optional<FeatureServers> feature_servers_;
+  std::optional<BatchServers> batch_servers_;
+  std::optional<ShardMap> map_;
+  std::unique_ptr<OrderDesk> desk_;
+};
+
+}  // namespace sluice

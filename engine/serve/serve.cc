@@ -1,0 +1,94 @@
+#include "engine/serve/serve.h"
+
+#include <optional>
+
+#include "engine/serve/sample_service.h"
+#include "engine/serve/server_plan.h"
+#include "engine/train/partition_plan.h"
+#include "storage/base/limits.h"
+
+namespace sluice {
+namespace {
+
+// Fills in the shard, from the folder if need be.
+ServeOptions Settle(ServeOptions options, const StoredDataset& dataset) {
+  const DatasetInfo& info = dataset.info();
+  const std::string folder = dataset.folder().string();
+  if (info.feature_dim == 0) {
+    Fail(ErrorKind::kInput, "{}: has no features to serve; import it with --features", folder);
+  }
+  if (options.role == Role::kBatches && options.shards > 0) {
+    Fail(ErrorKind::kUsage, "--shard goes with --role features; a batch server has every row");
+  }
+  if (options.hold == Hold::kParts && (options.role != Role::kBatches || info.parts == 0)) {
+    Fail(ErrorKind::kUsage,
+         "--hold parts goes with --role batches, and a data set from `sluice partition --out`");
+  }
+  const bool cut = info.portion == Portion::kRows;
+  if (options.shards == 0) {
+    options.shard = cut ? info.shard : 0;
+    options.shards = cut ? info.shards : 1;
+  }
+  if (options.shard >= options.shards || options.shards > kMaxShards) {
+    Fail(ErrorKind::kUsage, "--shard is {}/{}, but shards count from 0, and are at most {}",
+         options.shard, options.shards, kMaxShards);
+  }
+  if (cut && (options.shard != info.shard || options.shards != info.shards)) {
+    Fail(ErrorKind::kUsage, "{}: holds shard {}/{}, but --shard is {}/{}; drop the flag", folder,
+         info.shard, info.shards, options.shard, options.shards);
+  }
+  return options;
+}
+
+}  // namespace
+
+ServeReport Serve(const Resources& resources, const Path& dataset_folder, const ServeOptions& given,
+                  const NetworkOptions& network) {
+  CheckListening(given, network);
+  const StoredDataset dataset(resources, dataset_folder,
+                              given.role == Role::kFeatures ? Portion::kRows : Portion::kWhole);
+  const ServeOptions options = Settle(given, dataset);
+  // Planning needs these, and must give its figure however small the budget is.
+  BufferManager layout(ShardMap::Footprint(dataset.info()) +
+                       PartitionPlan::PartsFootprint(dataset.info().parts));
+  const ShardMap map(layout, dataset, options.shards);
+  std::optional<StoredParts> stored;
+  if (options.hold == Hold::kParts) stored.emplace(layout, dataset);
+  const uint64_t rows = map.RowsOf(options.shard);
+  const ServerPlan plan(resources, dataset, options, rows,
+                        stored ? HeldParts::Footprint(dataset, *stored) : 0);
+  const ServeReport report{plan.minimum_memory, rows, plan.kept_rows};
+  if (options.dry_run) return report;
+
+  const Reservation connections = resources.memory.Reserve(plan.connection_bytes, "connections");
+  ScannerPool scanners(resources, plan.scanners, plan.scan, plan.caching);
+  const RowStore store(dataset, map, options.shard, plan.kept_rows, scanners);
+  const auto parts =
+      stored ? std::make_unique<HeldParts>(dataset, *stored, scanners, plan.parts) : nullptr;
+  RowService row_service(resources.memory, store, parts.get(), scanners, plan.calls);
+  SampleService sample_service(resources, dataset, parts.get(), scanners, plan.sampling_bytes);
+  Service service{.welcome = {.role = options.role,
+                              .shard = options.shard,
+                              .shards = options.shards,
+                              .most_request_bytes = plan.calls.request_bytes,
+                              .in_memory = plan.kept_rows == rows || parts != nullptr,
+                              .hold = options.hold},
+                  .dataset_digest = dataset.info().digest,
+                  .rows = std::bind_front(&RowService::Answer, &row_service)};
+  if (options.role == Role::kBatches)
+    service.sample = std::bind_front(&SampleService::Answer, &sample_service);
+  service.add_counters = [&](ServerStatus& status) {
+    status.counters.insert(status.counters.end(), {{"rows_sent", row_service.rows_sent()},
+                                                   {"sums_sent", row_service.sums_sent()},
+                                                   {"batches_sent", sample_service.batches_sent()},
+                                                   {"parts_paged", parts ? parts->paged() : 0},
+                                                   {"rows", rows},
+                                                   {"rows_in_memory", plan.kept_rows},
+                                                   {"bytes_read", scanners.bytes_read()},
+                                                   {"peak_rss_bytes", PeakResidentBytes()}});
+  };
+  Listen(options, network, service, resources.monitor);
+  return report;
+}
+
+}  // namespace sluice

@@ -1,0 +1,57 @@
+#include "engine/train/part_batches.h"
+
+#include "engine/remote/servers.h"
+
+namespace sluice {
+
+PartBatches::PartBatches(const TrainingJob& job, const PartSource& source,
+                         const PartitionPlan& plan, size_t device, PartCache& cache,
+                         std::vector<uint32_t> parts, uint64_t epoch, Profile& profile)
+    : job_(job),
+      stored_(source.parts),
+      parts_(std::move(parts)),
+      epoch_(epoch),
+      profile_(profile),
+      loader_(job.resources, job.dataset, DeviceSpan(job.devices.list).subspan(device, 1),
+              plan.training) {
+  if (job.servers == nullptr) {
+    pager_.emplace(job.resources, source, job.norms.get(), *job.devices.list[device], plan.paging,
+                   cache, parts_);
+    return;
+  }
+  std::vector<BatchOrder> orders;
+  orders.reserve(parts_.size());
+  for (const uint32_t part : parts_)
+    orders.emplace_back(SpecOf(part), Split::kTrain, 0, PartChoice{part, source.halo_limit});
+  feed_ = job.servers->Feed(std::move(orders));
+  stream_.emplace(loader_, *feed_, profile);
+}
+
+BatchSpec PartBatches::SpecOf(uint32_t part) const {
+  BatchSpec spec =
+      job_.SpecOf(Split::kTrain, RunKeys(job_.options().seed).ForPart(part).Batches(epoch_));
+  spec.chosen = stored_.training(part);
+  return spec;
+}
+
+void PartBatches::RunNext(const std::function<void()>& ready, const Loader::Consumer& consume) {
+  BatchSpec spec = SpecOf(parts_[next_++]);
+  if (stream_) {
+    ready();
+    stream_->Feed(consume, spec.batches());
+  } else if (pager_) {
+    const PartPager::Part part = pager_->Next();
+    spec.part = &part.index;
+    ready();
+    loader_.Run(spec, 0, profile_, consume, part.rows.get());
+  }
+}
+
+void PartBatches::Finish() {
+  if (stream_) stream_->Next();  // Lets the feed end by itself, with its connections sound.
+  stream_.reset();
+  if (pager_) pager_->Record(profile_);
+  loader_.Record(profile_);
+}
+
+}  // namespace sluice

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "engine/train/partition_plan.h"
+
+namespace sluice {
+
+// The batches of some parts in turn, for one device: from parts that are paged to it, or from batch
+// servers. Either way the next part's are on their way while one trains.
+class PartBatches {
+ public:
+  // It adds what it does to `profile`.
+  PartBatches(const TrainingJob& job, const PartSource& source, const PartitionPlan& plan,
+              size_t device, PartCache& cache, std::vector<uint32_t> parts, uint64_t epoch,
+              Profile& profile);
+
+  // Those of the next part. `ready` is called first, once it is on the device.
+  void RunNext(const std::function<void()>& ready, const Loader::Consumer& consume);
+  // After the last.
+  void Finish();
+
+ private:
+  BatchSpec SpecOf(uint32_t part) const;
+
+  const TrainingJob& job_;
+  const StoredParts& stored_;
+  std::vector<uint32_t> parts_;
+  uint64_t epoch_;
+  Profile& profile_;
+  size_t next_ = 0;
+  std::optional<PartPager> pager_;
+  Loader loader_;
+  std::unique_ptr<BatchSource> feed_;
+  std::optional<Loader::Stream> stream_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,238 @@
+// `--strategy push-pull`. Each rank cuts its own columns of the features and its own hash buckets
+// of the lists from the data set, once, into scratch space, and then reads only those.
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include "engine/pipeline/push_producer.h"
+#include "engine/sample/norms.h"
+#include "engine/sample/rank_lists.h"
+#include "engine/train/push_pull_step.h"
+#include "storage/base/fail.h"
+#include "storage/shards/cut.h"
+
+namespace sluice {
+namespace {
+
+// With the columns in memory, a window only shares the round trips of sampling.
+constexpr uint64_t kResidentWindowSteps = 4;
+
+class PushPull final : public TrainingStrategy {
+ public:
+  explicit PushPull(const TrainingJob& job)
+      : job_(job),
+        channel_(job.ranks.all()),
+        split_(job.model, channel_.rank(), channel_.size()),
+        columns_(job.resources, job.dataset.folder()) {
+    const DatasetInfo& info = job.dataset.info();
+    if (std::cmp_less(info.feature_dim, channel_.size())) {
+      Fail(ErrorKind::kUsage, "--strategy push-pull has {} feature columns for {} ranks; use fewer",
+           info.feature_dim, channel_.size());
+    }
+    if (channel_.size() > 1) {
+      // Planning needs only its size.
+      UseColumns(
+          std::make_unique<BlockFile>(job.resources.memory, nullptr, nullptr, ColumnBytes()));
+    }
+    MakePlan();
+  }
+
+  Plan plan() const override { return plan_.summary; }
+
+  void TrainEpoch(Checkpoint& state, Profile& profile, const EpochHooks& hooks) override {
+    Learner& learner = Start();
+    learner.SetWeights(state.weights);
+    learner.SetOptimiser(state.optimiser);
+    const RunKeys keys(job_.options().seed);
+    const size_t epoch = state.progress.epochs.size();
+    const BatchSpec spec = job_.SharedSpec(Split::kTrain, keys.Batches(epoch));
+    PartialEpoch partial = state.progress.partial;
+    hooks.report(partial.batches, spec.steps());
+    Stopwatch watch;
+    const auto count = [&](const TrainingJob::Loss& loss) {
+      partial.Add(loss.weight, loss.sum, watch.Lap());
+      hooks.report(partial.batches, spec.steps());
+    };
+    WithStream(spec, partial.batches, profile, [&](Loader::Stream& stream) {
+      while (partial.batches < spec.steps()) {
+        RunRound(stream, learner, std::min(kPushPullRoundSteps, spec.steps() - partial.batches),
+                 keys, epoch, profile, count);
+        Collect(learner, state);
+        state.progress.partial = partial;
+        if (hooks.checkpoint_due()) hooks.checkpoint();
+      }
+    });
+  }
+
+  void Infer(Split split, const Parameters& weights,
+             const TrainingJob::OutputVisitor& visit) override {
+    Learner& learner = Start();
+    learner.SetWeights(weights);
+    Profile unused;
+    const BatchSpec spec = job_.SharedSpec(split, RunKeys(job_.options().seed).Evaluation());
+    WithStream(spec, 0, unused, [&](Loader::Stream& stream) {
+      while (std::unique_ptr<Loader::Group> group = stream.Next()) {
+        PushPullStep step(job_, split_, learner, std::move(group), /*trains=*/false);
+        const Array<float> outputs = step.Outputs();
+        job_.Present(step.own(), outputs.span(), visit);
+      }
+    });
+  }
+
+  void Record(Profile& profile) const override {
+    if (loader_) loader_->Record(profile);
+  }
+
+ private:
+  uint64_t ColumnBytes() const {
+    const DatasetInfo& info = job_.dataset.info();
+    return info.nodes * split_.columns.size() * ElementBytes(info.feature_type);
+  }
+
+  void UseColumns(std::unique_ptr<BlockFile> file) {
+    columns_.SubstituteFeatures(std::move(file), split_.columns.size(),
+                                job_.dataset.info().feature_type);
+  }
+
+  uint64_t ListBytes(uint32_t buckets) const {
+    return HashedLists::Bytes(job_.dataset.manifest(), job_.model.gathering(0).weights,
+                              channel_.size(), buckets);
+  }
+
+  // Spare memory keeps this rank's columns first, and then the lists of the ranks after it.
+  void MakePlan() {
+    const Resources& resources = job_.resources;
+    const DatasetInfo& info = job_.dataset.info();
+    const ClusterOptions& cluster = job_.options().cluster;
+    SampledJob sampled = job_.DescribeShared();
+    sampled.input.dim = split_.columns.size();
+    sampled.batches *= channel_.size();
+    sampled.together = channel_.size();
+    sampled.held = job_.options().staleness + 1;
+    sampled.extra_bytes = PushProducer::ExtraBytes(sampled.hops, LabelBytes(info));
+    const PushPullStep::Footprint steps(job_, split_, sampled.hops, sampled.held);
+    const uint64_t parameters = job_.model.tensors().Footprint();
+    in_mpi_ = steps.in_mpi;
+    sampled.host_bytes += steps.host + (3 * parameters);
+    sampled.device_bytes = steps.device + (Learner::kParameterSets * parameters);
+
+    const uint64_t least = LeastMemory(resources, columns_, job_.devices.list, sampled).host;
+    resources.memory.Require(least, "one step",
+                             SmallerBatches(sampled.batch_size) + " or --staleness");
+    const uint64_t spare = resources.memory.available() - least;
+    const uint64_t for_lists = (spare - (spare >= ColumnBytes() ? ColumnBytes() : spare)) / 2;
+    const uint64_t more = std::min(cluster.cache.value_or(UINT64_MAX) / ListBytes(1),
+                                   std::max<uint64_t>(for_lists / ListBytes(1), 1) - 1);
+    buckets_ = channel_.Least(std::min<uint64_t>(1 + more, channel_.size()));
+    sampled.topology_bytes = ListBytes(buckets_) + NormsBytes(info, job_.model.gathering(0)) +
+                             (info.nodes * LabelBytes(info));
+    plan_ = PlanLoader(resources, columns_, job_.devices.list, sampled);
+    plan_.overlaps = cluster.overlap || sampled.held > 1;
+
+    // A window is made while the steps before it are still held.
+    const uint64_t room =
+        (plan_.window_bytes / plan_.most_claimed / plan_.group) - (sampled.held - 1);
+    const uint64_t wanted = cluster.group > 0 ? cluster.group
+                            : plan_.passes    ? plan_.most_window / plan_.group
+                                              : kResidentWindowSteps;
+    window_ = channel_.Least(std::clamp<uint64_t>(room / 2, 1, wanted));
+    plan_.window_bytes = std::min(room, 2 * window_) * plan_.group * plan_.most_claimed +
+                         ((sampled.held - 1) * plan_.group * plan_.most_claimed);
+    Plan& summary = plan_.summary;
+    summary.batches = CeilDiv(info.train, job_.options().batch_size);
+    summary.window_batches = std::min(window_, summary.batches);
+    if (summary.passes > 0) summary.passes = CeilDiv(summary.batches, window_);
+    if (channel_.size() > 1) summary.scratch_bytes += BlockFile::BytesOnDisk(ColumnBytes());
+    if (HashesLists()) summary.scratch_bytes += BlockFile::BytesOnDisk(ListBytes(buckets_));
+  }
+
+  bool HashesLists() const {
+    return std::cmp_less(buckets_, channel_.size()) && job_.dataset.info().edges > 0;
+  }
+
+  Learner& Start() {
+    if (learner_) return *learner_;
+    const Resources& resources = job_.resources;
+    if (channel_.size() > 1) UseColumns(CutColumns(resources, job_.dataset, split_.columns));
+    if (HashesLists()) {
+      hashed_.emplace(resources, job_.dataset, job_.model.gathering(0).weights, channel_.size(),
+                      channel_.rank(), buckets_);
+    }
+    mpi_claim_ = resources.memory.Reserve(in_mpi_, "MPI");
+    loader_ = std::make_unique<Loader>(resources, columns_, job_.devices.list, plan_);
+    return learner_.emplace(job_.devices.first(), job_.model, job_.options().precision);
+  }
+
+  template <typename Use>
+  void WithStream(const BatchSpec& spec, uint64_t first_step, Profile& profile, const Use& use) {
+    loader_->KeepRows(spec.norms, profile);
+    Channel& loading = job_.ranks.channel(Ranks::Lane::kLoading);
+    std::unique_ptr<Lists> lists;
+    if (hashed_)
+      lists = std::make_unique<RankLists>(loader_->scanner(), columns_, *hashed_, loading);
+    PushProducer producer(columns_, *loader_, lists.get(), loading, spec,
+                          {first_step, spec.steps()}, window_);
+    Loader::Stream stream(*loader_, producer, profile);
+    use(stream);
+  }
+
+  // A step has three transfers. Each degree of staleness puts one more of them behind the compute
+  // of other steps.
+  template <typename Count>
+  void RunRound(Loader::Stream& stream, Learner& learner, uint64_t steps, const RunKeys& keys,
+                uint64_t epoch, Profile& profile, const Count& count) const {
+    const uint64_t staleness = job_.options().staleness;
+    std::vector<std::unique_ptr<PushPullStep>> all(steps);
+    for (uint64_t tick = 0; tick < steps + staleness; ++tick) {
+      const auto behind = [&](uint64_t lag) {
+        const uint64_t step = tick - std::min(lag, staleness);
+        return step < steps ? all[step].get() : nullptr;
+      };
+      std::unique_ptr<Loader::Group> group = tick < steps ? stream.Next() : nullptr;
+      const Stopwatch watch;
+      if (group)
+        all[tick] = std::make_unique<PushPullStep>(job_, split_, learner, std::move(group), true);
+      if (PushPullStep* const step = behind(1)) step->Finish(keys, epoch);
+      if (PushPullStep* const step = behind(2)) step->Pull();
+      if (tick >= staleness) count(std::exchange(all[tick - staleness], nullptr)->Update());
+      profile.compute_seconds += watch.Seconds();
+    }
+  }
+
+  // `state` changes only once all of it has come.
+  void Collect(const Learner& learner, Checkpoint& state) const {
+    BufferManager& memory = job_.resources.memory;
+    const Parameters weights(memory, job_.model.tensors());
+    OptimiserState optimiser(memory, job_.model.tensors());
+    learner.GetWeights(weights);
+    learner.GetOptimiser(optimiser);
+    for (const Parameters* some : std::array<const Parameters*, 3>{
+             &weights, &optimiser.first_moment, &optimiser.second_moment}) {
+      split_.KeepOwn(*some);
+      channel_.Sum(some->values());
+    }
+    state.weights.CopyFrom(weights);
+    state.optimiser = std::move(optimiser);
+  }
+
+  const TrainingJob& job_;
+  Channel& channel_;
+  ColumnSplit split_;
+  StoredDataset columns_;
+  LoaderPlan plan_;
+  uint32_t buckets_ = 1;  // Of lists, that each rank holds.
+  uint64_t window_ = 1;   // In steps.
+  uint64_t in_mpi_ = 0;
+  Reservation mpi_claim_;
+  std::optional<HashedLists> hashed_;
+  std::unique_ptr<Loader> loader_;
+  std::optional<Learner> learner_;
+};
+
+}  // namespace
+
+std::unique_ptr<TrainingStrategy> PlanPushPull(const TrainingJob& job) {
+  return std::make_unique<PushPull>(job);
+}
+
+}  // namespace sluice

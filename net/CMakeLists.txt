@@ -1,0 +1,48 @@
+option(SLUICE_MPI "Train on several ranks, with MPI" ON)
+option(SLUICE_THRIFT "Build the servers and their clients, with Thrift and OpenSSL" ON)
+
+add_library(sluice_net STATIC
+  ranks/channel.cc
+  ranks/launch.cc
+  ranks/shared_memory.cc
+  rpc/address.cc
+)
+target_include_directories(sluice_net SYSTEM PRIVATE ${SLUICE_BOOST_INCLUDE})
+target_link_libraries(sluice_net PUBLIC sluice_storage)
+
+if(SLUICE_MPI)
+  # CMake's own module runs the compiler wrapper, which in a conda prefix needs that activated.
+  pkg_search_module(mpi REQUIRED IMPORTED_TARGET ompi-c mpich mpi-c)
+  target_sources(sluice_net PRIVATE mpi/mpi_ranks.cc mpi/watch.cc)
+  target_compile_definitions(sluice_net PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
+  target_link_libraries(sluice_net PRIVATE PkgConfig::mpi)
+else()
+  target_sources(sluice_net PRIVATE mpi/no_mpi.cc)
+endif()
+
+if(SLUICE_THRIFT)
+  pkg_check_modules(thrift REQUIRED IMPORTED_TARGET thrift)
+  find_program(SLUICE_THRIFT_COMPILER thrift REQUIRED)
+  find_package(OpenSSL 3 REQUIRED)
+  set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+  set(generated_sources ${generated}/Sluice.cpp ${generated}/sluice_types.cpp)
+  add_custom_command(
+    OUTPUT ${generated_sources} ${generated}/Sluice.h ${generated}/sluice_types.h
+    COMMAND ${CMAKE_COMMAND} -E make_directory ${generated}
+    COMMAND ${SLUICE_THRIFT_COMPILER} --gen cpp:no_skeleton,no_default_operators -out ${generated}
+            ${CMAKE_CURRENT_SOURCE_DIR}/thrift/sluice.thrift
+    DEPENDS thrift/sluice.thrift)
+  set_source_files_properties(${generated_sources} PROPERTIES COMPILE_OPTIONS "-w;-O1")
+  target_sources(sluice_net PRIVATE
+    thrift/client.cc
+    thrift/link.cc
+    thrift/messages.cc
+    thrift/server.cc
+    thrift/socket.cc
+    thrift/tls.cc
+    ${generated_sources})
+  target_include_directories(sluice_net SYSTEM PRIVATE ${generated})
+  target_link_libraries(sluice_net PRIVATE PkgConfig::thrift OpenSSL::SSL)
+else()
+  target_sources(sluice_net PRIVATE thrift/no_thrift.cc)
+endif()

@@ -1,0 +1,34 @@
+#include <array>
+#include <charconv>
+#include <cstdlib>
+#include <string_view>
+#include <utility>
+
+#include "sluice/runtime.h"
+
+namespace sluice {
+namespace {
+
+int Variable(const char* name) {
+  const char* const found = secure_getenv(name);
+  const std::string_view text = found == nullptr ? "" : found;
+  int value = 0;
+  std::from_chars(text.data(), text.data() + text.size(), value);
+  return value;
+}
+
+}  // namespace
+
+// Open MPI, MPICH's family, and a step of Slurm's. The first that is set counts, since mpirun may
+// itself run within a step.
+Launch LaunchOfThisProcess() {
+  constexpr std::array kVariables = {std::pair{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+                                     std::pair{"PMI_RANK", "PMI_SIZE"},
+                                     std::pair{"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}};
+  for (const auto& [rank, ranks] : kVariables) {
+    if (Variable(ranks) > 0) return {Variable(rank), Variable(ranks)};
+  }
+  return {};
+}
+
+}  // namespace sluice

@@ -1,0 +1,70 @@
+// The calls of net/thrift/sluice.thrift, as plain values. That file says what each means.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "sluice/cluster.h"
+#include "storage/base/arithmetic.h"
+
+namespace sluice {
+
+inline constexpr size_t kMostBatchesInCall = 1024;
+
+struct Welcome {
+  Role role = Role::kFeatures;
+  uint32_t shard = 0;
+  uint32_t shards = 1;
+  uint64_t most_request_bytes = 0;
+  bool in_memory = false;
+  Hold hold = Hold::kGraph;
+};
+
+struct PartChoice {
+  bool operator==(const PartChoice&) const = default;
+
+  uint32_t part = 0;
+  uint64_t halo_limit = UINT64_MAX;
+};
+
+struct RowsCall {
+  bool sums = false;
+  uint64_t request_bytes = 0;
+  bool narrow = false;
+  bool factors = false;
+  std::optional<PartChoice> part;
+};
+
+struct HopChoice {
+  int fanout = 0;
+  int rule = 0;
+  bool roots = false;
+  bool weights = false;
+};
+
+struct SampleCall {
+  int split = 0;
+  uint32_t batch_size = 0;
+  uint32_t shares = 1;
+  std::vector<HopChoice> hops;
+  uint64_t key = 0;
+  std::optional<PartChoice> part;
+  std::vector<uint64_t> batches;
+  bool by_source = false;
+};
+
+// The bytes that go with a call, one way and then the other.
+class Attachment {
+ public:
+  virtual ~Attachment() = default;
+
+  virtual void Write(std::span<const std::byte> bytes) = 0;
+  // Fills `bytes`.
+  virtual void Read(std::span<std::byte> bytes) = 0;
+};
+
+}  // namespace sluice

@@ -1,0 +1,142 @@
+#include "net/thrift/messages.h"
+
+#include <thrift/protocol/TBinaryProtocol.h>
+
+#include <algorithm>
+#include <array>
+
+namespace sluice {
+namespace {
+
+using apache::thrift::protocol::TBinaryProtocol;
+using apache::thrift::transport::TMemoryBuffer;
+
+constexpr int32_t kMostStringBytes = 4096;
+// In the order of wire::Reason.
+constexpr std::array kReasons = {ErrorKind::kUsage,  ErrorKind::kInput,  ErrorKind::kDamaged,
+                                 ErrorKind::kBudget, ErrorKind::kSystem, ErrorKind::kNetwork};
+
+template <typename Message>
+void SetPart(const std::optional<PartChoice>& choice, Message& message) {
+  if (!choice) return;
+  wire::Part part;
+  part.index = static_cast<int32_t>(choice->part);
+  part.halo_limit = static_cast<int64_t>(choice->halo_limit);
+  message.__set_part(part);
+}
+
+template <typename Message>
+std::optional<PartChoice> PartIn(const Message& message) {
+  if (!message.__isset.part) return std::nullopt;
+  return PartChoice{static_cast<uint32_t>(message.part.index),
+                    static_cast<uint64_t>(message.part.halo_limit)};
+}
+
+Mailbox::Protocol Over(const std::shared_ptr<TMemoryBuffer>& buffer) {
+  return std::make_shared<TBinaryProtocol>(buffer, kMostStringBytes, kMostBatchesInCall,
+                                           /*strict_read=*/true, /*strict_write=*/true);
+}
+
+}  // namespace
+
+wire::Welcome ToWire(const Welcome& welcome) {
+  wire::Welcome out;
+  out.protocol = wire::Protocol::VERSION;
+  out.role = welcome.role == Role::kFeatures ? wire::Role::FEATURES : wire::Role::BATCHES;
+  out.shard = static_cast<int32_t>(welcome.shard);
+  out.shards = static_cast<int32_t>(welcome.shards);
+  out.most_request_bytes = static_cast<int64_t>(welcome.most_request_bytes);
+  out.in_memory = welcome.in_memory;
+  out.holds_parts = welcome.hold == Hold::kParts;
+  return out;
+}
+
+Welcome FromWire(const wire::Welcome& welcome) {
+  return {.role = welcome.role == wire::Role::FEATURES ? Role::kFeatures : Role::kBatches,
+          .shard = static_cast<uint32_t>(welcome.shard),
+          .shards = static_cast<uint32_t>(welcome.shards),
+          .most_request_bytes = static_cast<uint64_t>(welcome.most_request_bytes),
+          .in_memory = welcome.in_memory,
+          .hold = welcome.holds_parts ? Hold::kParts : Hold::kGraph};
+}
+
+wire::Rows ToWire(const RowsCall& call) {
+  wire::Rows out;
+  out.sums = call.sums;
+  out.request_bytes = static_cast<int64_t>(call.request_bytes);
+  out.narrow = call.narrow;
+  out.factors = call.factors;
+  SetPart(call.part, out);
+  return out;
+}
+
+RowsCall FromWire(const wire::Rows& call) {
+  return {call.sums, static_cast<uint64_t>(call.request_bytes), call.narrow, call.factors,
+          PartIn(call)};
+}
+
+wire::Sample ToWire(const SampleCall& call) {
+  wire::Sample out;
+  out.split = call.split;
+  out.batch_size = static_cast<int32_t>(call.batch_size);
+  out.shares = static_cast<int32_t>(call.shares);
+  for (const HopChoice& choice : call.hops) {
+    wire::Hop& hop = out.hops.emplace_back();
+    hop.fanout = choice.fanout;
+    hop.rule = choice.rule;
+    hop.roots = choice.roots;
+    hop.weights = choice.weights;
+  }
+  out.key = static_cast<int64_t>(call.key);
+  SetPart(call.part, out);
+  out.batches.assign(call.batches.begin(), call.batches.end());
+  out.by_source = call.by_source;
+  return out;
+}
+
+SampleCall FromWire(const wire::Sample& call) {
+  SampleCall out{.split = call.split,
+                 .batch_size = static_cast<uint32_t>(call.batch_size),
+                 .shares = static_cast<uint32_t>(call.shares),
+                 .key = static_cast<uint64_t>(call.key),
+                 .part = PartIn(call),
+                 .batches = {call.batches.begin(), call.batches.end()},
+                 .by_source = call.by_source};
+  for (const wire::Hop& hop : call.hops)
+    out.hops.push_back({hop.fanout, hop.rule, hop.roots, hop.weights});
+  return out;
+}
+
+wire::Refusal ToWire(const Error& error) {
+  wire::Refusal out;
+  const auto* const found = std::ranges::find(kReasons, error.kind());
+  out.reason = found == kReasons.end() ? wire::Reason::BUSY
+                                       : static_cast<wire::Reason::type>(found - kReasons.begin());
+  out.message = std::string_view(error.what()).substr(0, kMostStringBytes);
+  return out;
+}
+
+Error FromWire(const wire::Refusal& refusal) {
+  return {kReasons.at(std::min<size_t>(refusal.reason, kReasons.size() - 1)), refusal.message};
+}
+
+Mailbox::Mailbox()
+    : in_buffer_(std::make_shared<TMemoryBuffer>()),
+      out_buffer_(std::make_shared<TMemoryBuffer>()),
+      in_(Over(in_buffer_)),
+      out_(Over(out_buffer_)) {}
+
+void Mailbox::Receive(Link& link) {
+  received_ = link.ReadMessage();
+  in_buffer_->resetBuffer(reinterpret_cast<uint8_t*>(received_.data()), received_.size());
+}
+
+void Mailbox::Post(Link& link) {
+  uint8_t* data = nullptr;
+  uint32_t size = 0;
+  out_buffer_->getBuffer(&data, &size);
+  link.WriteMessage({reinterpret_cast<const std::byte*>(data), size});
+  out_buffer_->resetBuffer();
+}
+
+}  // namespace sluice

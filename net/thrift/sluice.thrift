@@ -1,0 +1,104 @@
+// Sluice's servers speak Thrift's binary protocol in frames: a 32-bit big-endian length, and then a
+// message of at most 64 KiB. A stock client with a framed transport can call `hello` and `status`.
+//
+// The other calls move gigabytes, which as `binary` fields would be copied three times and held
+// whole at both ends. So their bytes follow the call, and precede its reply, as an *attachment*:
+// frames whose length has its top bit set, of at most 256 MiB each. An empty one means that the
+// server is still working. Numbers in attachments are little-endian, and a varint has seven bits in
+// each byte, lowest first. No call changes a server, so any may be repeated.
+
+namespace cpp sluice.wire
+
+enum Protocol { VERSION = 1 }
+
+enum Role { FEATURES = 0, BATCHES = 1 }
+
+enum Reason {
+  USAGE = 0,    // The call is malformed, or not for this server.
+  INPUT = 1,    // The data sets differ.
+  DAMAGED = 2,  // The server's copy is.
+  BUDGET = 3,
+  SYSTEM = 4,
+  BUSY = 5,     // Try again.
+}
+
+// The server closes the connection after one.
+exception Refusal {
+  1: Reason reason
+  2: string message
+}
+
+struct Hello {
+  1: i32 protocol
+  2: string token
+  3: string dataset            // Its digest, or empty for any.
+  4: i32 silence_milliseconds  // After which the client gives the server up.
+}
+
+struct Welcome {
+  1: i32 protocol
+  2: Role role
+  3: i32 shard
+  4: i32 shards
+  5: i64 most_request_bytes
+  6: bool in_memory  // It has no rows to read from the disk.
+  7: bool holds_parts
+}
+
+struct Counter {
+  1: string name
+  2: i64 value
+}
+
+struct Status {
+  1: string dataset
+  2: string health
+  3: double uptime_seconds
+  4: list<Counter> counters
+}
+
+struct Part {
+  1: i32 index
+  2: i64 halo_limit  // -1 for none.
+}
+
+// For rows, the request is a varint for each node: how far it is past the one before. The answer is
+// their rows, as they are stored.
+//
+// For sums, it is lists of nodes: a varint count, then the nodes likewise from 0, each followed by
+// a float32 if there are `factors`. The answer is a float32 row for each list.
+struct Rows {
+  1: bool sums
+  2: i64 request_bytes
+  3: bool narrow  // float32 rows are rounded to bfloat16 first.
+  4: bool factors
+  5: optional Part part  // It has all the nodes.
+}
+
+struct Hop {
+  1: i32 fanout
+  2: i32 rule  // As in engine/sample/gathering.h.
+  3: bool roots
+  4: bool weights
+}
+
+// The answer is a uint64, and then that many of the first of `batches`, as engine/sample/codec.h
+// writes them.
+struct Sample {
+  1: i32 split  // Train, valid or test.
+  2: i32 batch_size
+  3: i32 shares  // Of each step.
+  4: list<Hop> hops
+  5: i64 key
+  6: optional Part part
+  7: list<i64> batches
+  8: bool by_source
+}
+
+service Sluice {
+  // The first call on a connection.
+  Welcome hello(1: Hello hello) throws (1: Refusal refusal)
+  Status status() throws (1: Refusal refusal)
+  void rows(1: Rows call) throws (1: Refusal refusal)
+  void sample(1: Sample call) throws (1: Refusal refusal)
+}

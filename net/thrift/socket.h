@@ -1,0 +1,66 @@
+// TCP, and TLS over it, where every wait can be ended. Thrift's own sockets time out each system
+// call and not a whole one of ours, print their errors, and can raise SIGPIPE in a host program.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "net/rpc/address.h"
+#include "sluice/runtime.h"
+
+namespace sluice {
+
+// Called whenever a socket is about to wait, and ten times a second while it does. It throws to end
+// the wait.
+using Patience = std::function<void()>;
+
+// Failures throw kNetwork.
+class Socket {
+ public:
+  static std::unique_ptr<Socket> Connect(const Address& address, const Patience& patience);
+
+  explicit Socket(int descriptor) : descriptor_(descriptor) {}
+  Socket(const Socket&) = delete;
+  Socket& operator=(const Socket&) = delete;
+  virtual ~Socket();
+
+  // Returns 0 only if the other end has closed.
+  virtual size_t ReadSome(std::span<std::byte> out, const Patience& patience);
+  // Both, one after the other.
+  virtual void Write(std::span<const std::byte> head, std::span<const std::byte> body,
+                     const Patience& patience);
+
+  Address Peer() const;
+  int descriptor() const { return descriptor_; }
+
+ protected:
+  // Takes over the other's descriptor.
+  explicit Socket(std::unique_ptr<Socket> plain);
+
+  void Await(bool to_read, const Patience& patience) const;
+
+ private:
+  int descriptor_;
+};
+
+class Listener {
+ public:
+  // These throw kUsage for an address that cannot be listened on.
+  static bool IsLoopback(const Address& address);
+  explicit Listener(const Address& address);
+
+  // With its real port. For a wildcard, the host is this machine's name.
+  const Address& address() const { return address_; }
+  // Null if nobody comes in a tenth of a second.
+  std::unique_ptr<Socket> Accept() const;
+
+ private:
+  std::unique_ptr<Socket> socket_;
+  Address address_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "net/thrift/socket.h"
+
+struct ssl_ctx_st;
+
+namespace sluice {
+
+// TLS 1.3. Thread-safe.
+class Tls {
+ public:
+  // These throw kInput, naming a file that will not do.
+  static Tls ForServer(const NetworkOptions& options);
+  static Tls ForClient(const NetworkOptions& options);
+
+  std::unique_ptr<Socket> Accept(std::unique_ptr<Socket> plain, const Patience& patience) const;
+  // Throws kInput unless the server proves that it is `host`.
+  std::unique_ptr<Socket> Connect(std::unique_ptr<Socket> plain, const std::string& host,
+                                  const Patience& patience) const;
+
+ private:
+  explicit Tls(bool server);
+
+  std::shared_ptr<ssl_ctx_st> context_;
+};
+
+// In a time that depends on neither's contents, nor on whether their lengths agree.
+bool SameSecret(std::string_view a, std::string_view b);
+
+}  // namespace sluice

@@ -1,0 +1,192 @@
+"""Training under mpirun."""
+
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from cluster import (
+    MODELS,
+    MPIRUN,
+    SMALL,
+    assert_close,
+    gradients,
+    make_graph,
+    on_ranks,
+    report_on_ranks,
+    until,
+)
+
+ONE_STEP = ["--batch-size", 5000, "--epochs", 1, "--threads", 1]
+PUSH_PULL = ["--strategy", "push-pull"]
+LONG = ["--fanout", "4,3", "--hidden", 16, "--batch-size", 16, "--epochs", 3, "--threads", 1]
+
+
+@pytest.fixture
+def train(sluice, tmp_path):
+    def on(ranks, data, *flags):
+        command = ["train", data, "--out", tmp_path / "run", "--force", *flags]
+        return sluice(*command) if ranks == 1 else report_on_ranks(sluice, ranks, *command)
+
+    return on
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        *([name, "--hidden", 16, "--fanout", "4,3,3"] for name in MODELS),
+        ["gat", "--hidden", 128, "--fanout", "10,10", "--residual"],
+        ["sage", "--hidden", 16, "--fanout", "all,2", "--residual", "--layer-norm"],
+        ["gcn", "--fanout", "5"],
+    ],
+    ids=str,
+)
+def test_two_ranks_have_the_gradients_of_one_process(train, weighted_graph, tmp_path, model):
+    flags = [weighted_graph, *ONE_STEP, "--model", *model]
+    alone = train(1, *flags, "--device", "cpu,cpu")
+    expected = gradients(tmp_path / "run")
+    assert train(2, *flags)["weights_digest"] == alone["weights_digest"]
+    # With no cache, half of every hop is sampled by the other rank.
+    pushed = train(2, *flags, *PUSH_PULL, "--cache", 0)
+    assert_close(gradients(tmp_path / "run"), expected)
+    assert pushed["epochs"][0]["loss"] == pytest.approx(alone["epochs"][0]["loss"], rel=1e-5)
+    assert pushed["test"] == pytest.approx(alone["test"], abs=0.002)
+
+
+@pytest.mark.parametrize("flags", [[], [*PUSH_PULL, "--cache", 0], [*PUSH_PULL, "--staleness", 3]])
+def test_4097_seeds_and_three_validation_nodes_finish_on_four_ranks(train, weighted_graph, flags):
+    recipe = [weighted_graph, "--fanout", "4,3", "--hidden", 16, "--epochs", 2, "--threads", 1]
+    report = train(4, *recipe, *flags)
+    assert report["profile"]["ranks"] == 4
+    stale = [*PUSH_PULL, "--staleness", 3] if "--staleness" in flags else None
+    alone = train(1, *recipe, *(stale or ["--device", "cpu,cpu,cpu,cpu"]))
+    for epoch, expected in zip(report["epochs"], alone["epochs"], strict=True):
+        assert epoch["loss"] == pytest.approx(expected["loss"], rel=0.02 if stale else 1e-4)
+        assert stale or epoch["valid"] == expected["valid"]
+
+
+@pytest.mark.parametrize("every", [0, 2])
+def test_averaging_gives_the_same_run_on_any_number_of_ranks(train, weighted_parts, every):
+    flags = [weighted_parts, *SMALL, "--strategy", "partition", "--sync-every", every]
+    reports = [train(ranks, *flags) for ranks in (1, 3 if every else 6)]
+    assert len({(report["weights_digest"], report["test"]) for report in reports}) == 1
+
+
+def test_ranks_on_one_host_read_the_data_once_between_them(sluice, train, small_graph):
+    alone = train(1, small_graph, *SMALL, "--device", "cpu,cpu")
+    shared = train(2, small_graph, *SMALL)
+    assert shared["weights_digest"] == alone["weights_digest"]
+    assert shared["profile"]["shared_bytes"] > 0.9 * sluice("info", small_graph)["bytes"]
+    assert shared["profile"]["bytes_read"] < 0.6 * alone["profile"]["bytes_read"]
+
+
+@pytest.mark.parametrize("strategy", [[], [*PUSH_PULL, "--staleness", 2]])
+def test_the_budget_changes_no_weight(sluice, train, tmp_path, strategy):
+    data = make_graph(sluice, tmp_path, nodes=30_000, dim=600, train=1000)
+    flags = [data, *SMALL, "--model", "gcn", *strategy]
+    roomy = train(2, *flags)
+    least = roomy["plan"]["minimum_memory"] + (2 << 20)
+    tight = train(2, *flags, "--memory", least)
+    assert tight["weights_digest"] == roomy["weights_digest"]
+    assert tight["peak_rss_bytes"] <= least
+    assert tight["plan"]["passes"] > 0 == roomy["plan"]["passes"]
+    assert not strategy or tight["profile"]["rank_bytes"] > roomy["profile"]["rank_bytes"]
+
+
+def test_push_pull_at_staleness_3_is_within_a_point_and_a_half(train, real_graph):
+    recipe = [real_graph("pubmed"), "--hidden", 64, "--lr", 0.01, "--weight-decay", 5e-4]
+    # Ten steps in an epoch, so that the pipeline fills.
+    recipe += ["--fanout", "10,10", "--batch-size", 6, "--epochs", 20, "--threads", 1]
+    stale = [*PUSH_PULL, "--staleness", 3]
+    exact = sum(train(1, *recipe, "--seed", seed)["test"] for seed in range(3)) / 3
+    assert (
+        sum(train(2, *recipe, "--seed", seed, *stale)["test"] for seed in range(3)) / 3
+        >= exact - 0.015
+    )
+
+
+def ranks_of(launcher):
+    """Process ids, by rank."""
+    found = {}
+    for task in Path(f"/proc/{launcher.pid}/task").iterdir():
+        for pid in (task / "children").read_text().split():
+            for variable in Path(f"/proc/{pid}/environ").read_bytes().split(b"\0"):
+                if variable.startswith(b"OMPI_COMM_WORLD_RANK="):
+                    found[int(variable.split(b"=")[1])] = int(pid)
+    return found
+
+
+def disturb(sluice, servers, run, flags, rank, number):
+    """Signals one of two ranks once the run has a step, and returns what the job printed."""
+    train = ["train", *flags, "--out", run, "--checkpoint-seconds", 0, "--timeout", 3]
+    launcher = servers.spawn(on_ranks(sluice, 2, *train))
+    until(lambda: (run / "run.json").exists() or launcher.poll() is not None)
+    victim = ranks_of(launcher)[rank]
+    while sluice("info", run)["steps"] == 0:
+        pass
+    os.kill(victim, number)
+    errors = launcher.communicate(timeout=28)[1]  # The default would take 30 s.
+    assert launcher.returncode != 0
+    return errors
+
+
+@pytest.mark.parametrize(
+    ("rank", "number", "words"),
+    [
+        (1, signal.SIGSTOP, "rank 1 on"),
+        (0, signal.SIGSTOP, "rank 0 on"),
+        (1, signal.SIGKILL, "rank 1"),
+        (1, signal.SIGTERM, "interrupted after step"),
+    ],
+)
+def test_a_dead_rank_ends_the_job_which_resumes_on_another_number(
+    sluice, servers, weighted_graph, tmp_path, rank, number, words
+):
+    run = tmp_path / "run"
+    flags = [weighted_graph, *LONG[:-4], "--epochs", 10_000, "--threads", 1]
+    before = set(os.listdir("/dev/shm"))
+    assert words in disturb(sluice, servers, run, flags, rank, number)
+    assert not [name for name in set(os.listdir("/dev/shm")) - before if "sluice" in name]
+    info = sluice("info", run)
+    epochs = len(info["epochs"]) + 1
+    report = report_on_ranks(
+        sluice, 3, "train", flags[0], "--out", run, "--resume", "--epochs", epochs
+    )
+    assert report["resumed_at_step"] == info["steps"] > 0
+    assert sluice("info", run)["steps"] == epochs * 257
+
+
+@pytest.mark.parametrize("flags", [[], [*PUSH_PULL, "--staleness", 3, "--cache", 0]])
+def test_a_resume_on_the_same_ranks_changes_nothing(
+    sluice, servers, train, weighted_graph, tmp_path, flags
+):
+    run = tmp_path / "broken"
+    recipe = [weighted_graph, *LONG[:-4], *flags, "--threads", 1]
+    disturb(sluice, servers, run, [*recipe, "--epochs", 10_000], 1, signal.SIGTERM)
+    epochs = ["--epochs", len(sluice("info", run)["epochs"]) + 1]
+    resumed = report_on_ranks(sluice, 2, "train", recipe[0], "--out", run, "--resume", *epochs)
+    assert resumed["weights_digest"] == train(2, *recipe, *epochs)["weights_digest"]
+
+
+def test_one_ranks_error_is_printed_once_and_names_it(
+    sluice, weighted_graph, weighted_parts, tmp_path
+):
+    def errors(*second):
+        first = sluice.command("train", weighted_graph, "--out", tmp_path / "run", *SMALL)
+        other = sluice.command("train", *second, "--out", tmp_path / "run", *SMALL)
+        command = [*MPIRUN, "-np", "1", *first, ":", "-np", "1", *other]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=100)
+        assert done.returncode == 2
+        assert done.stderr.count("error: rank 1 on ") == done.stderr.count("error: ") == 1
+        return done.stderr
+
+    assert "not the data set that rank 0 has" in errors(weighted_parts)
+    assert "raise it to" in errors(weighted_graph, "--memory", "1MiB")
+    assert not (tmp_path / "run").exists()
+
+
+def test_commands_that_write_one_result_run_once(sluice, small_run, tmp_path):
+    out = ["--out", tmp_path / "out.csv", "--split", "test"]
+    report = report_on_ranks(sluice, 3, "predict", small_run, *out)
+    assert len((tmp_path / "out.csv").read_text().splitlines()) == report["nodes"] + 1
