@@ -12,10 +12,16 @@ target_link_libraries(sluice_net PUBLIC sluice_storage)
 
 if(SLUICE_MPI)
   # CMake's own module runs the compiler wrapper, which in a conda prefix needs that activated.
-  pkg_search_module(mpi REQUIRED IMPORTED_TARGET ompi-c mpich mpi-c)
-  target_sources(sluice_net PRIVATE mpi/mpi_ranks.cc mpi/watch.cc)
-  target_compile_definitions(sluice_net PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
-  target_link_libraries(sluice_net PRIVATE PkgConfig::mpi)
+  pkg_search_module(mpi REQUIRED ompi-c mpich mpi-c)
+  list(GET mpi_LINK_LIBRARIES 0 mpi_library)
+  # The link names the release's own file, and the part up to its first number any that will do.
+  file(REAL_PATH ${mpi_library} mpi_library)
+  string(REGEX REPLACE "(\\.so\\.[0-9]+)[.0-9]*$" "\\1" mpi_library ${mpi_library})
+  target_sources(sluice_net PRIVATE mpi/library.cc mpi/mpi_ranks.cc mpi/watch.cc)
+  target_include_directories(sluice_net SYSTEM PRIVATE ${mpi_INCLUDE_DIRS})
+  target_compile_definitions(sluice_net PRIVATE
+    OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX SLUICE_MPI_LIBRARY="${mpi_library}")
+  target_link_libraries(sluice_net PRIVATE ${CMAKE_DL_LIBS})
 else()
   target_sources(sluice_net PRIVATE mpi/no_mpi.cc)
 endif()

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <future>
 
 #include "engine/kernels/aggregate.h"
 #include "engine/kernels/pull.h"
@@ -11,9 +12,7 @@
 namespace sluice {
 namespace {
 
-// What is gathered from memory is still in the processor's cache when the kernel copies it.
-constexpr uint64_t kHotSliceBytes = KiB(256);
-constexpr size_t kRowsFoundAtOnce = 512;
+constexpr size_t kRowsFoundAtOnce = 2048;
 constexpr uint64_t kPrefetchBytes = KiB(4);
 constexpr uint64_t kCacheLine = 64;
 // A key and its factor, as they came and then sorted; and at worst a list for each.
@@ -51,50 +50,63 @@ void RowService::Answer(const RowsCall& call, Caller& caller) {
   }
   Job job{call, caller, Unpacker(request.span()), {store_, part.get()}};
   if (!call.sums) {
-    SendRows(job);
+    SendKeptRows(job);
+    if (job.on_disk) SendRowsFromDisk(job);
   } else {
     job.finder.all_in_memory() ? SendSums(job) : SendSumsFromDisk(job);
   }
 }
 
 // Nodes ascend, so those that are in memory come first.
-void RowService::SendRows(Job& job) {
+std::span<const std::byte> RowService::GatherKept(Job& job, std::span<std::byte> slice) {
   const uint64_t stored = store_.table().row_bytes();
   const bool rounds = Rounds(job);
   const uint64_t sent = rounds ? stored / 2 : stored;
   const size_t ahead = std::max<uint64_t>(kPrefetchBytes / stored, 1);
-  NodeId node = 0;
-  bool in_memory = true;
-  for (const Buffer slice = memory_.Allocate(kHotSliceBytes, "an answer");
-       in_memory && !job.request.empty();) {
-    std::array<const std::byte*, kRowsFoundAtOnce> rows;
-    const size_t most = std::min(rows.size(), slice.size() / sent);
+  std::array<const std::byte*, kRowsFoundAtOnce> rows;
+  size_t filled = 0;
+  while (job.more_kept() && slice.size() - filled >= sent) {
+    const size_t most = std::min(rows.size(), (slice.size() - filled) / sent);
     size_t count = 0;
-    while (in_memory && count < most && !job.request.empty()) {
-      rows[count] = job.finder.InMemory(node = job.request.After(node, store_.nodes()));
-      in_memory = rows[count] != nullptr;
-      count += in_memory ? 1 : 0;
+    for (; count < most && job.more_kept(); count += job.on_disk ? 0 : 1) {
+      rows[count] = job.finder.InMemory(job.node = job.request.After(job.node, store_.nodes()));
+      job.on_disk = rows[count] == nullptr;
     }
-    for (size_t i = 0; i < count; ++i) {
+    for (size_t i = 0; i < count; ++i, filled += sent) {
       const std::byte* const later = rows[std::min(i + ahead, count - 1)];
       for (uint64_t at = 0; at < std::min(stored, kPrefetchBytes); at += kCacheLine)
         __builtin_prefetch(later + at);
-      CopyRow(rows[i], stored, rounds, slice.data() + (i * sent));
+      CopyRow(rows[i], stored, rounds, &slice[filled]);
     }
-    job.caller.Write(slice.span().first(count * sent));
     rows_sent_ += count;
   }
-  if (!in_memory) SendRowsFromDisk(job, node);
+  return slice.first(filled);
 }
 
-void RowService::SendRowsFromDisk(Job& job, NodeId first) {
+// Gathering a slice takes as long as sending it, so with threads to spare they overlap.
+void RowService::SendKeptRows(Job& job) {
+  const uint64_t bytes = std::min(shape_.slice_bytes, Shape::kHotSliceBytes);
+  const std::array slices = {memory_.Allocate(bytes, "an answer"),
+                             memory_.Allocate(bytes, "an answer")};
+  std::span<const std::byte> ready = GatherKept(job, slices[0].span());
+  for (size_t turn = 1; job.more_kept(); ++turn) {
+    auto next = std::async(overlaps_ ? std::launch::async : std::launch::deferred, [&] {
+      return GatherKept(job, slices[overlaps_ ? turn % 2 : 0].span());
+    });
+    job.caller.Write(ready);
+    ready = next.get();
+  }
+  job.caller.Write(ready);
+}
+
+void RowService::SendRowsFromDisk(Job& job) {
   const uint64_t stored = store_.table().row_bytes();
   const size_t most = shape_.slice_bytes / std::max<uint64_t>(stored, sizeof(uint64_t));
   const auto places = memory_.AllocateArray<uint64_t>(most, "an answer");
-  places[0] = job.finder.RowInFile(first);
+  places[0] = job.finder.RowInFile(job.node);
   for (size_t count = 1; count > 0 || !job.request.empty(); count = 0) {
     for (; count < most && !job.request.empty(); ++count)
-      places[count] = job.finder.RowInFile(first = job.request.After(first, store_.nodes()));
+      places[count] = job.finder.RowInFile(job.node = job.request.After(job.node, store_.nodes()));
     const Buffer slice = memory_.Allocate(count * stored, "an answer");
     job.caller.KeepWaiting([&](const std::stop_token& stop) {
       scanners_.With(stop, [&](Scanner& scanner) {
@@ -111,7 +123,7 @@ void RowService::SendRowsFromDisk(Job& job, NodeId first) {
 
 void RowService::SendSums(Job& job) {
   const RowTable& table = store_.table();
-  const Buffer slice = memory_.Allocate(kHotSliceBytes, "an answer");
+  const Buffer slice = memory_.Allocate(Shape::kHotSliceBytes, "an answer");
   Accumulators sums{.data = slice.data(), .dim = table.dim, .narrow = job.call.narrow};
   sums.rows = slice.size() / sums.row_bytes();
   RowAdder adder(table.type, sums, {0, sums.rows}, job.call.factors ? 1 : 0);

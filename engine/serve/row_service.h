@@ -13,6 +13,9 @@ namespace sluice {
 class RowService {
  public:
   struct Shape {
+    // What is gathered from memory is still in the processor's cache when the kernel copies it.
+    static constexpr uint64_t kHotSliceBytes = MiB(1);
+
     // Of one call.
     uint64_t Footprint() const {
       return BufferManager::Charge(request_bytes) + (2 * BufferManager::Charge(slice_bytes));
@@ -23,9 +26,14 @@ class RowService {
   };
 
   // `parts` may be null.
-  RowService(BufferManager& memory, const RowStore& store, HeldParts* parts, ScannerPool& scanners,
-             const Shape& shape)
-      : memory_(memory), store_(store), parts_(parts), scanners_(scanners), shape_(shape) {}
+  RowService(const Resources& resources, const RowStore& store, HeldParts* parts,
+             ScannerPool& scanners, const Shape& shape)
+      : memory_(resources.memory),
+        overlaps_(resources.pool.threads() > 1),
+        store_(store),
+        parts_(parts),
+        scanners_(scanners),
+        shape_(shape) {}
 
   // Thread-safe.
   void Answer(const RowsCall& call, Caller& caller);
@@ -35,19 +43,25 @@ class RowService {
 
  private:
   struct Job {
+    bool more_kept() const { return !on_disk && !request.empty(); }
+
     const RowsCall& call;
     Caller& caller;
     Unpacker request;
     RowStore::Finder finder;
+    NodeId node = 0;       // The last that was taken from a request for rows.
+    bool on_disk = false;  // Its row is, and has yet to be sent.
   };
 
-  void SendRows(Job& job);
-  void SendRowsFromDisk(Job& job, NodeId first);
+  std::span<const std::byte> GatherKept(Job& job, std::span<std::byte> slice);
+  void SendKeptRows(Job& job);
+  void SendRowsFromDisk(Job& job);
   void SendSums(Job& job);
   void SendSumsFromDisk(Job& job);
   bool Rounds(const Job& job) const;
 
   BufferManager& memory_;
+  bool overlaps_;
   const RowStore& store_;
   HeldParts* parts_;
   ScannerPool& scanners_;

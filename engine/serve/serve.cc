@@ -65,7 +65,7 @@ ServeReport Serve(const Resources& resources, const Path& dataset_folder, const 
   const RowStore store(dataset, map, options.shard, plan.kept_rows, scanners);
   const auto parts =
       stored ? std::make_unique<HeldParts>(dataset, *stored, scanners, plan.parts) : nullptr;
-  RowService row_service(resources.memory, store, parts.get(), scanners, plan.calls);
+  RowService row_service(resources, store, parts.get(), scanners, plan.calls);
   SampleService sample_service(resources, dataset, parts.get(), scanners, plan.sampling_bytes);
   Service service{.welcome = {.role = options.role,
                               .shard = options.shard,

@@ -67,6 +67,7 @@ ServerPlan::ServerPlan(const Resources& resources, const StoredDataset& dataset,
       calls = larger;
     }
   };
+  grow(&RowService::Shape::slice_bytes, RowService::Shape::kHotSliceBytes, for_call);
   const bool reads_rows = kept_rows < rows;
   grow(&RowService::Shape::request_bytes, kMostRequestBytes, reads_rows ? for_call / 4 : for_call);
   if (reads_rows) grow(&RowService::Shape::slice_bytes, kMostSliceBytes, for_call);

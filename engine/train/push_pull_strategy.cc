@@ -176,8 +176,9 @@ class PushPull final : public TrainingStrategy {
     use(stream);
   }
 
-  // A step has three transfers. Each degree of staleness puts one more of them behind the compute
-  // of other steps.
+  // With staleness, a step's Push falls between the Finish and the Pull of earlier ones, which
+  // hides the two large transfers. More of it gives those longer, and then hides the all-reduce
+  // too.
   template <typename Count>
   void RunRound(Loader::Stream& stream, Learner& learner, uint64_t steps, const RunKeys& keys,
                 uint64_t epoch, Profile& profile, const Count& count) const {
@@ -190,9 +191,11 @@ class PushPull final : public TrainingStrategy {
       };
       std::unique_ptr<Loader::Group> group = tick < steps ? stream.Next() : nullptr;
       const Stopwatch watch;
-      if (group)
+      if (staleness > 0 && behind(1) != nullptr) behind(1)->Finish(keys, epoch);
+      if (group) {
         all[tick] = std::make_unique<PushPullStep>(job_, split_, learner, std::move(group), true);
-      if (PushPullStep* const step = behind(1)) step->Finish(keys, epoch);
+      }
+      if (staleness == 0) all[tick]->Finish(keys, epoch);
       if (PushPullStep* const step = behind(2)) step->Pull();
       if (tick >= staleness) count(std::exchange(all[tick - staleness], nullptr)->Update());
       profile.compute_seconds += watch.Seconds();

@@ -35,8 +35,8 @@ struct Requests {
          !handles.empty() && tests < kMostTests && fruitless < kFruitlessTests; ++tests) {
       const Stopwatch watch;
       int done = 0;
-      CheckMpi(MPI_Testall(static_cast<int>(handles.size()), handles.data(), &done,
-                           MPI_STATUSES_IGNORE));
+      CheckMpi(SLUICE_MPI(Testall)(static_cast<int>(handles.size()), handles.data(), &done,
+                                   MPI_STATUSES_IGNORE));
       if (done != 0) handles.clear();
       fruitless = watch.Seconds() < kFruitfulTestSeconds ? fruitless + 1 : 0;
     }
@@ -54,22 +54,25 @@ int PostPiece(const Operation& operation, std::span<std::byte> piece, MPI_Comm c
   const int peer = operation.peer;
   switch (operation.kind) {
     case Operation::Kind::kSumFloats:
-      return MPI_Iallreduce(MPI_IN_PLACE, data, bytes / 4, MPI_FLOAT, MPI_SUM, comm, request);
+      return SLUICE_MPI(Iallreduce)(MPI_IN_PLACE, data, bytes / 4, MPI_FLOAT, MPI_SUM, comm,
+                                    request);
     case Operation::Kind::kSumDoubles:
-      return MPI_Iallreduce(MPI_IN_PLACE, data, bytes / 8, MPI_DOUBLE, MPI_SUM, comm, request);
+      return SLUICE_MPI(Iallreduce)(MPI_IN_PLACE, data, bytes / 8, MPI_DOUBLE, MPI_SUM, comm,
+                                    request);
     case Operation::Kind::kLeast:
-      return MPI_Iallreduce(MPI_IN_PLACE, data, bytes / 8, MPI_UINT64_T, MPI_MIN, comm, request);
+      return SLUICE_MPI(Iallreduce)(MPI_IN_PLACE, data, bytes / 8, MPI_UINT64_T, MPI_MIN, comm,
+                                    request);
     case Operation::Kind::kSumFloatsAt:
-      return MPI_Ireduce(peer == rank ? MPI_IN_PLACE : data, peer == rank ? data : nullptr,
-                         bytes / 4, MPI_FLOAT, MPI_SUM, peer, comm, request);
+      return SLUICE_MPI(Ireduce)(peer == rank ? MPI_IN_PLACE : data, peer == rank ? data : nullptr,
+                                 bytes / 4, MPI_FLOAT, MPI_SUM, peer, comm, request);
     case Operation::Kind::kBroadcast:
-      return MPI_Ibcast(data, bytes, MPI_BYTE, peer, comm, request);
+      return SLUICE_MPI(Ibcast)(data, bytes, MPI_BYTE, peer, comm, request);
     case Operation::Kind::kSend:
-      return MPI_Isend(data, bytes, MPI_BYTE, peer, 0, comm, request);
+      return SLUICE_MPI(Isend)(data, bytes, MPI_BYTE, peer, 0, comm, request);
     case Operation::Kind::kReceive:
       break;
   }
-  return MPI_Irecv(data, bytes, MPI_BYTE, peer, 0, comm, request);
+  return SLUICE_MPI(Irecv)(data, bytes, MPI_BYTE, peer, 0, comm, request);
 }
 
 // Returns whether it was this call that did.
@@ -77,15 +80,15 @@ bool Initialise() {
   int finalised = 0;
   int initialised = 0;
   int level = MPI_THREAD_SINGLE;
-  MPI_Finalized(&finalised);
+  SLUICE_MPI(Finalized)(&finalised);
   if (finalised != 0) {
     Fail(ErrorKind::kUsage,
          "MPI has been finalised; to make several engines in turn, initialise it in the program");
   }
-  MPI_Initialized(&initialised);
+  SLUICE_MPI(Initialized)(&initialised);
   const int needed = initialised != 0 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SERIALIZED;
-  CheckMpi(initialised != 0 ? MPI_Query_thread(&level)
-                            : MPI_Init_thread(nullptr, nullptr, needed, &level));
+  CheckMpi(initialised != 0 ? SLUICE_MPI(Query_thread)(&level)
+                            : SLUICE_MPI(Init_thread)(nullptr, nullptr, needed, &level));
   if (level < needed) {
     Fail(ErrorKind::kUsage,
          "MPI lacks support for threads; initialise it with MPI_THREAD_MULTIPLE");
@@ -95,10 +98,10 @@ bool Initialise() {
 
 MPI_Comm NewComm(bool host_only) {
   MPI_Comm comm = MPI_COMM_NULL;
-  CheckMpi(host_only
-               ? MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &comm)
-               : MPI_Comm_dup(MPI_COMM_WORLD, &comm));
-  MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+  CheckMpi(host_only ? SLUICE_MPI(Comm_split_type)(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0,
+                                                   MPI_INFO_NULL, &comm)
+                     : SLUICE_MPI(Comm_dup)(MPI_COMM_WORLD, &comm));
+  SLUICE_MPI(Comm_set_errhandler)(comm, MPI_ERRORS_RETURN);
   return comm;
 }
 
@@ -130,8 +133,8 @@ class MpiRanks final : public Ranks {
       return;
     }
     watch_->Close();
-    for (MPI_Comm& comm : comms_) MPI_Comm_free(&comm);
-    if (owns_mpi_) MPI_Finalize();
+    for (MPI_Comm& comm : comms_) SLUICE_MPI(Comm_free)(&comm);
+    if (owns_mpi_) SLUICE_MPI(Finalize)();
   }
 
   Channel& channel(Lane lane) override { return channels_.at(static_cast<size_t>(lane)); }
@@ -170,7 +173,9 @@ class MpiRanks final : public Ranks {
   class MpiChannel final : public Channel {
    public:
     MpiChannel(MpiRanks& ranks, MPI_Comm comm)
-        : Channel(Ask(MPI_Comm_rank, comm), Ask(MPI_Comm_size, comm)), ranks_(ranks), comm_(comm) {}
+        : Channel(Ask(SLUICE_MPI(Comm_rank), comm), Ask(SLUICE_MPI(Comm_size), comm)),
+          ranks_(ranks),
+          comm_(comm) {}
 
    private:
     std::unique_ptr<Transfer> Post(std::vector<Operation> operations) override {

@@ -13,24 +13,17 @@ constexpr int kBeatsInTimeout = 8;
 
 }  // namespace
 
-void CheckMpi(int status) {
-  if (status == MPI_SUCCESS) return;
-  std::array<char, MPI_MAX_ERROR_STRING> text{};
-  int length = 0;
-  MPI_Error_string(status, text.data(), &length);
-  Fail(ErrorKind::kNetwork, "MPI failed: {}", std::string_view(text.data(), length));
-}
-
 Watch::Watch(MPI_Comm comm, double timeout_seconds) : comm_(comm), timeout_(timeout_seconds) {
   int size = 0;
-  MPI_Comm_rank(comm, &rank_);
-  MPI_Comm_size(comm, &size);
+  SLUICE_MPI(Comm_rank)(comm, &rank_);
+  SLUICE_MPI(Comm_size)(comm, &size);
   using Name = std::array<char, MPI_MAX_PROCESSOR_NAME>;
   Name own{};
   int length = 0;
-  MPI_Get_processor_name(own.data(), &length);
+  SLUICE_MPI(Get_processor_name)(own.data(), &length);
   std::vector<Name> names(size);
-  CheckMpi(MPI_Allgather(&own, sizeof(Name), MPI_CHAR, names.data(), sizeof(Name), MPI_CHAR, comm));
+  CheckMpi(SLUICE_MPI(Allgather)(&own, sizeof(Name), MPI_CHAR, names.data(), sizeof(Name), MPI_CHAR,
+                                 comm));
   for (int rank = 0; rank < size; ++rank) {
     hosts_.emplace_back(names[rank].data());
     if ((rank == 0) != (rank_ == 0)) peers_.push_back({.rank = rank});
@@ -44,7 +37,8 @@ std::string Watch::NameOf(int rank) const {
 
 void Watch::Listen() {
   inbox_ = {};
-  CheckMpi(MPI_Irecv(&inbox_, sizeof(inbox_), MPI_BYTE, MPI_ANY_SOURCE, 0, comm_, &receive_));
+  CheckMpi(
+      SLUICE_MPI(Irecv)(&inbox_, sizeof(inbox_), MPI_BYTE, MPI_ANY_SOURCE, 0, comm_, &receive_));
 }
 
 void Watch::Send(const Message& message) {
@@ -53,8 +47,8 @@ void Watch::Send(const Message& message) {
     if (said_goodbye_ || peer.silent) continue;
     Sending& sending = outbox_.emplace_back(Sending{message});
     // A peer that cannot be reached is noticed by its silence.
-    MPI_Isend(&sending.message, static_cast<int>(bytes), MPI_BYTE, peer.rank, 0, comm_,
-              &sending.request);
+    SLUICE_MPI(Isend)(&sending.message, static_cast<int>(bytes), MPI_BYTE, peer.rank, 0, comm_,
+                      &sending.request);
   }
 }
 
@@ -94,14 +88,14 @@ void Watch::Hear(int rank) {
 void Watch::Poll(uint64_t posted) {
   for (int arrived = 1; arrived != 0;) {
     MPI_Status status;
-    CheckMpi(MPI_Test(&receive_, &arrived, &status));
+    CheckMpi(SLUICE_MPI(Test)(&receive_, &arrived, &status));
     if (arrived == 0) break;
     Hear(status.MPI_SOURCE);
     Listen();
   }
   std::erase_if(outbox_, [](Sending& sending) {
     int sent = 0;
-    return MPI_Test(&sending.request, &sent, MPI_STATUS_IGNORE) == MPI_SUCCESS && sent != 0;
+    return SLUICE_MPI(Test)(&sending.request, &sent, MPI_STATUS_IGNORE) == MPI_SUCCESS && sent != 0;
   });
 
   const Clock::time_point now = Clock::now();
@@ -130,9 +124,9 @@ bool Watch::AllGone() const { return std::ranges::all_of(peers_, &Peer::gone); }
 bool Watch::AnySilent() const { return std::ranges::any_of(peers_, &Peer::silent); }
 
 void Watch::Close() {
-  MPI_Cancel(&receive_);
-  MPI_Wait(&receive_, MPI_STATUS_IGNORE);
-  for (Sending& sending : outbox_) MPI_Wait(&sending.request, MPI_STATUS_IGNORE);
+  SLUICE_MPI(Cancel)(&receive_);
+  SLUICE_MPI(Wait)(&receive_, MPI_STATUS_IGNORE);
+  for (Sending& sending : outbox_) SLUICE_MPI(Wait)(&sending.request, MPI_STATUS_IGNORE);
 }
 
 }  // namespace sluice

@@ -2,8 +2,6 @@
 // the others exchange heartbeats, and news of a failure goes through rank 0 to all.
 #pragma once
 
-#include <mpi.h>
-
 #include <array>
 #include <chrono>
 #include <cstdint>
@@ -12,12 +10,10 @@
 #include <string>
 #include <vector>
 
+#include "net/mpi/library.h"
 #include "sluice/error.h"
 
 namespace sluice {
-
-// Throws kNetwork.
-void CheckMpi(int status);
 
 // The caller makes one call at a time, to this or to MPI.
 class Watch {

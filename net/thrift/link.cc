@@ -15,7 +15,7 @@ constexpr uint32_t kAttachmentBit = 1U << 31;
 // More than this goes between the caller's memory and the socket with no copy of ours.
 constexpr size_t kBufferBytes = KiB(32);
 // A deadline is for one frame, so this sets the slowest link that works.
-constexpr size_t kFrameBytes = KiB(256);
+constexpr size_t kFrameBytes = MiB(1);
 
 void StoreHeader(uint32_t header, std::byte* to) {
   header = htonl(header);

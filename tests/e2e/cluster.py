@@ -102,8 +102,8 @@ class Servers(contextlib.ExitStack):
         return process
 
     def start(self, folder, role, *flags, listen="127.0.0.1:0", **options):
-        memory = [] if "--memory" in flags else ["--memory", "1GiB"]
-        serve = ["serve", folder, "--role", role, "--listen", listen, "--threads", 1, "--json"]
+        memory = ["--threads", 1] if "--memory" in flags else ["--memory", "1GiB", "--threads", 2]
+        serve = ["serve", folder, "--role", role, "--listen", listen, "--json"]
         return Server(
             self.sluice, self.spawn(self.sluice.command(*serve, *memory, *flags), **options)
         )

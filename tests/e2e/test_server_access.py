@@ -30,6 +30,8 @@ def test_rows_and_sums_are_as_the_protocol_describes(servers, weighted_graph):
     connection = greeted(servers.start(weighted_graph, "features"))
     answer = connection.call(wire.rows(wire.varints([3, 0, 200, 5796])))
     assert answer == features[[3, 3, 203, 5999]].tobytes()
+    answer = connection.call(wire.rows(bytes([0, 0, 0, 0, 0, 1] * 5999)))  # Several slices.
+    assert answer == features[np.cumsum([0, 0, 0, 0, 0, 1] * 5999)].tobytes()
     answer = connection.call(wire.rows(wire.varints([2, 7, 1, 1, 4000]), sums=True))
     assert answer == np.stack([features[7] + features[8], features[4000]]).tobytes()
 
