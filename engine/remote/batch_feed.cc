@@ -9,6 +9,7 @@ namespace sluice {
 namespace {
 
 constexpr double kPauseSeconds = 0.2;
+constexpr size_t kMostListed = 4 * BatchServers::kMost;
 constexpr int kMostFailures = 8;  // Of one group, beyond one for each server.
 // Larger groups share more rows, but the trainer waits for the whole of the first. A server that
 // reads its disk makes a pass for each, so it gets the largest that fit.
@@ -23,10 +24,10 @@ BatchServers::BatchServers(const Resources& resources, const ServerList& listed,
   const double timeout = settings.network.timeout_seconds;
   const std::stop_token& stop = resources.monitor.stop();
   for (const Stopwatch watch;; Pause(kPauseSeconds, stop)) {
-    std::vector<Address> addresses = list.Current();
-    addresses.resize(std::min(addresses.size(), kMost));
+    const std::vector<Address> addresses = list.Current();
     std::string trouble = addresses.empty() ? list.Emptiness() : "";
     for (const Address& address : addresses) {
+      if (servers.size() == kMost) break;
       try {
         const double seconds = (timeout - watch.Seconds()) / static_cast<double>(addresses.size());
         servers.push_back({address, Connect(address, std::max(seconds, 0.2), stop)});
@@ -135,18 +136,16 @@ uint64_t BatchFeed::GroupSize() {
 void BatchFeed::Supervise(const std::stop_token& stop) {
   std::map<const Server*, std::jthread> workers;
   try {
-    for (Stopwatch since_listed;; Pause(kPauseSeconds, stop)) {
+    for (Stopwatch since_one_left;; Pause(kPauseSeconds, stop)) {
       const std::vector<Address> listed = servers_.list.Current();
       std::unique_lock lock(mutex_);
       std::list<Server>& servers = servers_.servers;
-      for (const Address& address : listed) {
-        if (std::ranges::count(servers, address, &Server::address) > 0) continue;
-        if (servers.size() < BatchServers::kMost) servers.push_back({.address = address});
-      }
+      Enlist(listed);
       std::vector<Server*> left;
       for (Server& server : servers) {
         if (std::ranges::count(listed, server.address) == 0) {
           left.push_back(&server);
+          if (!server.trouble) since_one_left = {};
         } else if (!workers.contains(&server)) {
           workers[&server] = std::jthread([&](const std::stop_token& own) { Work(server, own); });
         }
@@ -156,8 +155,7 @@ void BatchFeed::Supervise(const std::stop_token& stop) {
       lock.lock();
       servers.remove_if(
           [&](const Server& server) { return std::ranges::count(left, &server) > 0; });
-      if (!servers.empty()) since_listed = {};
-      Judge(since_listed);
+      Judge(since_one_left);
     }
   } catch (...) {
     if (!stop.stop_requested()) Abort();
@@ -165,14 +163,27 @@ void BatchFeed::Supervise(const std::stop_token& stop) {
   for (auto& [server, worker] : workers) worker.request_stop();
 }
 
-void BatchFeed::Judge(const Stopwatch& since_listed) {
+// A file that servers append to fills up with dead addresses, so those take no one's place.
+void BatchFeed::Enlist(const std::vector<Address>& listed) {
+  std::list<Server>& servers = servers_.servers;
+  size_t hopeful = std::ranges::count_if(servers, [](const Server& one) { return !one.trouble; });
+  for (const Address& address : listed) {
+    if (hopeful >= BatchServers::kMost || servers.size() == kMostListed) return;
+    if (std::ranges::count(servers, address, &Server::address) > 0) continue;
+    servers.push_back({.address = address});
+    ++hopeful;
+  }
+}
+
+// A server that is taken out of the file has the timeout to be replaced.
+void BatchFeed::Judge(const Stopwatch& since_one_left) {
   const double timeout = servers_.settings.network.timeout_seconds;
   const std::list<Server>& servers = servers_.servers;
   std::string troubles = servers.empty() ? servers_.list.Emptiness() : "";
-  bool late = !servers.empty() || since_listed.Seconds() >= timeout;
+  bool late = since_one_left.Seconds() >= timeout;
   for (const Server& server : servers) {
     if (!server.trouble) return;
-    late &= server.silence + server.since.Seconds() >= timeout;
+    late &= server.LostFor(timeout);
     troubles += fmt::format("{}{}", troubles.empty() ? "" : "; ", server.trouble->what());
   }
   if (late) {
@@ -275,11 +286,11 @@ void BatchFeed::Lose(Server& server, Task* task, const Error& error, double sile
   ++servers_.settings.traffic.retries;
   // A server that refuses a call will again, and the job goes on only if there is another to try.
   const bool refused = error.kind() != ErrorKind::kNetwork;
-  if (refused && std::ranges::all_of(servers_.servers, [](const Server& other) {
-        return other.trouble.has_value();
-      })) {
-    throw error;
-  }
+  const auto hopeless = [&](const Server& other) {
+    return other.LostFor(servers_.settings.network.timeout_seconds) ||
+           (other.trouble && other.trouble->kind() != ErrorKind::kNetwork);
+  };
+  if (refused && std::ranges::all_of(servers_.servers, hopeless)) throw error;
   if (refused) monitor_.NoticeOnce(fmt::format("going on without {}", error.what()));
   if (std::cmp_greater(++task->failures, kMostFailures + servers_.servers.size())) {
     Fail(ErrorKind::kNetwork, "the same batches have failed {} times: {}", task->failures,

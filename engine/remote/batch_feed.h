@@ -26,6 +26,9 @@ struct BatchServers {
   static constexpr size_t kMost = 64;  // That one trainer uses at once.
 
   struct Server {
+    // Whether it has been out of reach for this long.
+    bool LostFor(double seconds) const { return trouble && silence + since.Seconds() >= seconds; }
+
     Address address;
     std::unique_ptr<Client> client;
     std::optional<Error> trouble;  // Why there is no client.
@@ -75,7 +78,8 @@ class BatchFeed final : public BatchSource {
   void Cut(const std::stop_token& stop);
   uint64_t GroupSize();
   void Supervise(const std::stop_token& stop);
-  void Judge(const Stopwatch& since_listed);
+  void Enlist(const std::vector<Address>& listed);
+  void Judge(const Stopwatch& since_one_left);
   void Work(Server& server, const std::stop_token& stop);
   bool Reconnect(Server& server, const std::stop_token& stop);
   Task* Take(const Server& server);

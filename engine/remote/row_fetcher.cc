@@ -1,9 +1,12 @@
 #include "engine/remote/row_fetcher.h"
 
 #include "engine/remote/fetch_call.h"
+#include "storage/base/fail.h"
 
 namespace sluice {
 namespace {
+
+constexpr uint64_t kMostInSum = 25'000;
 
 // Ids that are close together take a byte or two each.
 uint64_t RequestBytes(const FetchPlan& plan) {
@@ -16,6 +19,14 @@ uint64_t RequestBytes(const FetchPlan& plan) {
 uint64_t FetchPlan::Footprint() const {
   return BufferManager::Charge(RequestBytes(*this)) + BufferManager::Charge(kAnswerBlockBytes) +
          (fetch == Fetch::kRows ? FetchRowsFootprint(most_nodes) : 0);
+}
+
+void FetchPlan::CheckDegree(uint64_t most_neighbours) const {
+  if (fetch == Fetch::kRows || most_neighbours <= kMostInSum) return;
+  Fail(ErrorKind::kUsage,
+       "--fetch sums adds at most {} neighbours of a node, and one may have {}; lower the last "
+       "--fanout, or use --fetch rows",
+       kMostInSum, most_neighbours);
 }
 
 // The copy of the keys that finds their norms, and later each key's shard.

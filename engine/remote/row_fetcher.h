@@ -24,6 +24,8 @@ struct FetchPlan {
 
   // Of one call to Fill.
   uint64_t Footprint() const;
+  // Throws kUsage if a node's sample might not fit the smallest request.
+  void CheckDegree(uint64_t most_neighbours) const;
   // What a batch takes meanwhile.
   uint64_t ExtraBytes(const HopBound& last_hop) const;
 

@@ -38,6 +38,7 @@ LoaderPlan Servers::Plan(DeviceSpan devices, SampledJob job) {
   const DatasetInfo& info = dataset_.info();
   const BufferManager& memory = resources_.memory;
   job.features = SampledJob::Features::kRemote;
+  fetch_.CheckDegree(job.hops.back().most_drawn);
   job.extra_bytes = fetch_.ExtraBytes(job.hops.back());
   if (make_batches()) {
     job.topology_bytes = 0;

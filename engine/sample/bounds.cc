@@ -12,11 +12,14 @@ namespace {
 uint64_t Charge32(uint64_t count) { return BufferManager::Charge(count * sizeof(uint32_t)); }
 uint64_t Charge64(uint64_t count) { return BufferManager::Charge(count * sizeof(uint64_t)); }
 
+uint64_t MostOfOne(const DatasetInfo& info, int fanout) {
+  return fanout == kAllNeighbours ? info.max_degree : std::min<uint64_t>(info.max_degree, fanout);
+}
+
 // The most edges that `destinations` distinct nodes can draw.
 uint64_t MostEdges(const Manifest& manifest, uint64_t destinations, int fanout) {
   const DatasetInfo& info = manifest.info;
-  const uint64_t cap =
-      fanout == kAllNeighbours ? info.max_degree : std::min<uint64_t>(info.max_degree, fanout);
+  const uint64_t cap = MostOfOne(info, fanout);
   __uint128_t edges = 0;
   for (size_t bits = manifest.degree_histogram.size(); bits-- > 0;) {
     const uint64_t nodes = std::min(destinations, manifest.degree_histogram[bits]);
@@ -37,6 +40,7 @@ uint64_t ListsFootprint(const HopBound& hop) {
 HopBound::HopBound(const Manifest& manifest, uint64_t nodes, const HopSpec& spec)
     : destinations(nodes),
       drawn(MostEdges(manifest, nodes, spec.fanout)),
+      most_drawn(MostOfOne(manifest.info, spec.fanout)),
       gathering(spec.gathering) {}
 
 std::vector<HopBound> BoundHops(const Manifest& manifest, uint64_t seeds,

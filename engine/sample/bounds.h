@@ -19,7 +19,8 @@ struct HopBound {
   uint64_t keys() const { return edges() + (gathering.roots ? destinations : 0); }
 
   uint64_t destinations;
-  uint64_t drawn;  // Neighbours.
+  uint64_t drawn;       // Neighbours.
+  uint64_t most_drawn;  // For one destination.
   Gathering gathering;
 };
 

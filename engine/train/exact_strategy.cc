@@ -23,14 +23,16 @@ class Exact final : public TrainingStrategy {
       learner.SetWeights(state.weights);
       learner.SetOptimiser(state.optimiser);
     }
+    // `state` moves on only as a whole, whatever is thrown and whenever another rank fails.
+    PartialEpoch partial = state.progress.partial;
     const auto collect = [&] {
       storage_.front().GetWeights(state.weights);
       storage_.front().GetOptimiser(state.optimiser);
+      state.progress.partial = partial;
     };
     const RunKeys keys(job_.options().seed);
     const size_t epoch = state.progress.epochs.size();
     const BatchSpec spec = job_.SharedSpec(Split::kTrain, keys.Batches(epoch));
-    PartialEpoch& partial = state.progress.partial;
     hooks.report(partial.batches, spec.steps());
     Stopwatch watch;
     const auto step = [&](std::span<const DeviceBatch> batches) {

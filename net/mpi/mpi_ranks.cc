@@ -140,6 +140,8 @@ class MpiRanks final : public Ranks {
   Channel& channel(Lane lane) override { return channels_.at(static_cast<size_t>(lane)); }
   std::stop_token failed() const override { return failed_.get_token(); }
 
+  double patience_seconds() const override { return kPatienceInTimeouts * timeout_seconds_; }
+
   void CheckPeers() const override {
     const std::scoped_lock lock(mutex_);
     if (const auto& failure = watch_->failure(); failure && !watch_->own_failure())
@@ -219,8 +221,7 @@ class MpiRanks final : public Ranks {
           std::erase(open_, requests);
           break;
         }
-        if (watch.Seconds() > kPatienceInTimeouts * timeout_seconds_)
-          watch_->BlameSlowest(posted_, watch.Seconds());
+        if (watch.Seconds() > patience_seconds()) watch_->BlameSlowest(posted_, watch.Seconds());
         ThrowIfFailed();
       }
       if (stop.stop_requested()) Fail(ErrorKind::kInterrupted, "interrupted");
@@ -257,8 +258,7 @@ class MpiRanks final : public Ranks {
       if (!wait || watch_->AllGone() || (!parted_ && channels_.front().rank() != 0))
         watch_->SayGoodbye();
       if (!wait || watch_->AllGone()) return true;
-      if (watch_->AnySilent() || watch.Seconds() > kPatienceInTimeouts * timeout_seconds_)
-        return false;
+      if (watch_->AnySilent() || watch.Seconds() > patience_seconds()) return false;
     }
   }
 

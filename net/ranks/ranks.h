@@ -35,6 +35,8 @@ class Ranks {
   // Requested once another rank has failed or fallen silent. CheckPeers then throws, naming it.
   virtual std::stop_token failed() const = 0;
   virtual void CheckPeers() const = 0;
+  // How long to wait for a rank that is alive.
+  virtual double patience_seconds() const { return 0; }
 
   // Tells the others that this rank cannot go on, unless one of them said so first.
   virtual void Announce(const Error& error) = 0;

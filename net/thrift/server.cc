@@ -17,6 +17,7 @@ namespace {
 
 constexpr double kMostHelloSeconds = 10;
 constexpr double kHurriedFrameSeconds = 2;
+constexpr double kHurriedCallTimeouts = 10;  // Well within the patience of the call that waits.
 constexpr uint64_t kMostLoggedDrops = 100;
 constexpr uint32_t kMaxConnections = 4096;
 
@@ -178,6 +179,7 @@ class Connection final : public wire::SluiceIf, public Caller {
       if (!greeted_ && refusal_.empty()) return "it did not say hello";
       phase_ = Phase::kWriting;
       hurry_ = nullptr;
+      hurried_.reset();
       mailbox.Post(*link_);
       link_->Flush();
       if (!refusal_.empty() || !Become(Seat::State::kIdle)) break;
@@ -217,7 +219,7 @@ class Connection final : public wire::SluiceIf, public Caller {
          hall_.options.max_connections);
   }
 
-  void CheckWait() const {
+  void CheckWait() {
     if (seat_.stop.stop_requested()) Fail(ErrorKind::kInterrupted, "it is stopping");
     const double timeout = hall_.network.timeout_seconds;
     bool late = false;
@@ -227,7 +229,12 @@ class Connection final : public wire::SluiceIf, public Caller {
       late = reading_.Seconds() > timeout;
     } else if (phase_ == Phase::kWriting) {
       const double seconds = link_->WritingSeconds();
-      late = seconds > timeout || (seconds > kHurriedFrameSeconds && hurry_ && hurry_());
+      late = seconds > timeout;
+      if (hurry_ && hurry_()) {
+        if (!hurried_) hurried_.emplace();
+        late |=
+            seconds > kHurriedFrameSeconds || hurried_->Seconds() > kHurriedCallTimeouts * timeout;
+      }
     }
     if (late) Fail(ErrorKind::kNetwork, "it is too slow");
   }
@@ -275,6 +282,7 @@ class Connection final : public wire::SluiceIf, public Caller {
   bool greeted_ = false;
   std::chrono::milliseconds beat_{0};
   std::function<bool()> hurry_;
+  std::optional<Stopwatch> hurried_;  // Since this call was first found to keep another waiting.
   std::string refusal_;
   std::exception_ptr broken_;
 };

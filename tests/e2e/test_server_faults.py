@@ -1,6 +1,8 @@
 """Servers that die, stall, come back and join."""
 
+import contextlib
 import signal
+import socket
 
 import pytest
 from cluster import SMALL, finished, make_graph, until
@@ -77,6 +79,20 @@ def test_a_lost_batch_servers_batches_are_made_by_one_that_joins(
     report, notices = finished(trainer)
     assert report["weights_digest"] == local
     assert f"batch server {joiner.address} has joined" in notices
+
+
+def test_dead_addresses_in_the_file_take_no_servers_place(servers, weighted_graph, local, tmp_path):
+    with contextlib.ExitStack() as stack:
+        # They are bound and do not listen, so connections to them are refused.
+        dead = [stack.enter_context(socket.socket()) for _ in range(70)]
+        for one in dead:
+            one.bind(("127.0.0.1", 0))
+        addresses = [f"127.0.0.1:{one.getsockname()[1]}" for one in dead]
+        listed = tmp_path / "servers.txt"
+        listed.write_text("\n".join([*addresses, servers.start(weighted_graph, "batches").address]))
+        flags = ["--batch-servers", f"@{listed}"]
+        trainer = servers.train(weighted_graph, "--out", tmp_path / "run", *SMALL, *flags)
+        assert finished(trainer)[0]["weights_digest"] == local
 
 
 @pytest.mark.parametrize("role", FLAG)

@@ -98,10 +98,8 @@ class Network(Benchmark):
             job = ["--fanout", "10,10", *CHEAP, "--memory", "4GiB", "--cache", 0]
             with self.cluster(parts) as cluster:
                 sums = cluster.train(*job, *cluster.feature_servers(4), "--fetch", "sums")
-                dealt = cluster.batches(2, "--hold", "parts")
-                grouped = cluster.train(*job, *dealt, "--strategy", "partition", "--group", 8)
-            rows.append([method, f"{cut['cut']:.3f}", megabytes(sums), megabytes(grouped)])
-        table(["4 parts", "Cut", "MB a batch: sums from 4 shards", "Rows from dealt parts"], rows)
+            rows.append([method, f"{cut['cut']:.3f}", megabytes(sums)])
+        table(["4 shards", "Cut", "MB a batch, as partial sums"], rows)
 
     def push_pull(self) -> None:
         rows, errors = [], []

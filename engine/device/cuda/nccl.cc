@@ -8,6 +8,7 @@
 
 #include "engine/device/cuda.h"
 #include "engine/device/cuda/runtime.h"
+#include "storage/base/stopwatch.h"
 
 namespace sluice {
 namespace {
@@ -87,13 +88,17 @@ class Nccl final : public Collectives {
   // NCCL would wait for ever for a rank that is dead, and every later call to the GPU with it.
   void AwaitOthers() {
     const cuda::Using gpu(gpus_.front());
+    const Stopwatch watch;
     try {
       for (cudaError_t status = cudaErrorNotReady; status == cudaErrorNotReady;
            std::this_thread::yield()) {
         ncclResult_t trouble = ncclSuccess;
         Check(ncclCommGetAsyncError(ranks_.front(), &trouble), "all-reduce");
         processes_.CheckPeers();
-        Check(trouble, "all-reduce");
+        if (trouble != ncclSuccess || watch.Seconds() > processes_.patience_seconds()) {
+          Fail(ErrorKind::kNetwork, "NCCL's all-reduce failed after {:.0f} s: {}", watch.Seconds(),
+               trouble == ncclSuccess ? "it never ended" : ncclGetErrorString(trouble));
+        }
         status = cudaStreamQuery(cudaStreamLegacy);
         if (status != cudaErrorNotReady) cuda::Check(status, "all-reduce");
       }
