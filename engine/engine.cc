@@ -183,7 +183,7 @@ ServeReport Engine::Serve(const Dataset& dataset, const ServeOptions& options, c
 ServerStatus Engine::Status(const std::string& address, const Hooks& hooks) const {
   const NetworkOptions& network = state_->options.network;
   Traffic unused;
-  return Client::Connect(Address::Parse(address, "the server"), {network, "", unused},
+  return Client::Connect(Address::Parse(address, "ADDRESS"), {network, "", unused},
                          network.timeout_seconds, hooks.stop)
       ->Status();
 }

@@ -32,6 +32,10 @@ ServerList::ServerList(const Resources& resources, std::span<const std::string> 
   for (const std::string& entry : entries) {
     if (entry.size() > 1 && entry.starts_with('@')) {
       files_.emplace_back(entry.substr(1));
+    } else if (entry.find(':') == std::string::npos &&
+               resources.fs.KindOf(entry) == PathKind::kFile) {
+      Fail(ErrorKind::kUsage, "{0}: {1} is a file; to read the servers from it, write @{1}", flag,
+           entry);
     } else {
       AddOnce(ServerAt(entry, flag), fixed_);
     }

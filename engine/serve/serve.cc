@@ -20,9 +20,12 @@ ServeOptions Settle(ServeOptions options, const StoredDataset& dataset) {
   if (options.role == Role::kBatches && options.shards > 0) {
     Fail(ErrorKind::kUsage, "--shard goes with --role features; a batch server has every row");
   }
-  if (options.hold == Hold::kParts && (options.role != Role::kBatches || info.parts == 0)) {
-    Fail(ErrorKind::kUsage,
-         "--hold parts goes with --role batches, and a data set from `sluice partition --out`");
+  if (options.hold == Hold::kParts && options.role != Role::kBatches) {
+    Fail(ErrorKind::kUsage, "--hold parts goes with --role batches");
+  }
+  if (options.hold == Hold::kParts && info.parts == 0) {
+    Fail(ErrorKind::kUsage, "{}: has no parts for --hold parts; make them with `sluice partition --out`",
+         folder);
   }
   const bool cut = info.portion == Portion::kRows;
   if (options.shards == 0) {
@@ -30,7 +33,7 @@ ServeOptions Settle(ServeOptions options, const StoredDataset& dataset) {
     options.shards = cut ? info.shards : 1;
   }
   if (options.shard >= options.shards || options.shards > kMaxShards) {
-    Fail(ErrorKind::kUsage, "--shard is {}/{}, but shards count from 0, and are at most {}",
+    Fail(ErrorKind::kUsage, "--shard is {}/{}, but must be I/N with I from 0 to N - 1, and N at most {}",
          options.shard, options.shards, kMaxShards);
   }
   if (cut && (options.shard != info.shard || options.shards != info.shards)) {

@@ -130,7 +130,7 @@ class ThriftClient final : public Client {
     } catch (const Error& error) {
       const bool hung_up = error.kind() == ErrorKind::kNetwork && waiting_.Seconds() < most_wait_;
       if (!hung_up || settings.network.tls) throw;
-      Fail(error.kind(), "it broke off the handshake, as a server with --tls would: {}",
+      Fail(error.kind(), "it broke off the handshake, so it has stopped or it needs --tls: {}",
            error.what());
     }
     wire::Welcome answer;

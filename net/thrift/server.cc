@@ -32,6 +32,11 @@ struct Seat {
 };
 
 struct Hall {
+  // Every thread looks at the others' seats, so all end before any seat goes.
+  ~Hall() {
+    for (Seat& seat : seats) seat.thread = {};
+  }
+
   // Ends the connection that has been in `state` longest. Requires the mutex.
   bool Evict(Seat::State state) {
     Seat* oldest = nullptr;
@@ -62,7 +67,7 @@ struct Hall {
 
   std::mutex mutex;
   std::string health = "ok";
-  std::list<Seat> seats;  // Last, so that their threads end first.
+  std::list<Seat> seats;
 };
 
 class Connection final : public wire::SluiceIf, public Caller {
@@ -94,7 +99,8 @@ class Connection final : public wire::SluiceIf, public Caller {
              static_cast<int>(wire::Protocol::VERSION), hello.protocol);
       }
       if (!hall_.network.token.empty() && !SameSecret(hello.token, hall_.network.token)) {
-        Fail(ErrorKind::kUsage, "the token is wrong or missing; set SLUICE_TOKEN or --token-file");
+        Fail(ErrorKind::kUsage, "the token is {}; give the server's in SLUICE_TOKEN or --token-file",
+             hello.token.empty() ? "missing" : "wrong");
       }
       if (!hello.dataset.empty() && hello.dataset != hall_.service.dataset_digest) {
         Fail(ErrorKind::kInput, "it holds another data set, whose digest is {}; serve the same one",

@@ -206,6 +206,10 @@ void WritePortion(FileSystem& fs, const Path& folder, const Path& whole, const M
 Manifest ReadManifest(FileSystem& fs, const Path& folder) {
   const Path path = folder / kManifestName;
   if (fs.KindOf(path) == PathKind::kMissing) {
+    if (fs.KindOf(folder / "graph" / kPortionName) == PathKind::kFile) {
+      Fail(ErrorKind::kInput, "{0}: holds shards; name one of its folders, such as {0}/graph",
+           folder.string());
+    }
     Fail(ErrorKind::kInput, "{}: {}; make one with `sluice import`", folder.string(),
          fs.KindOf(folder) == PathKind::kMissing ? "there is no such data set"
                                                  : "has no manifest.json, so it is not a data set");

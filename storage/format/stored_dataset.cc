@@ -9,10 +9,12 @@ namespace sluice {
 StoredDataset::StoredDataset(const Resources& resources, const Path& folder, Portion enough)
     : folder_(folder), manifest_(ReadManifest(resources.fs, folder)) {
   if (info().portion != Portion::kWhole && info().portion != enough) {
-    Fail(ErrorKind::kInput, "{}: holds {}; give this command the whole data set", folder.string(),
+    Fail(ErrorKind::kInput, "{}: holds {}", folder.string(),
          info().portion == Portion::kGraph
-             ? "no features, so it is for `train` with --feature-servers or --batch-servers"
-             : "only a shard of the features, so it is for `serve --role features`");
+             ? "no features; give `train` its --feature-servers or --batch-servers, also on a "
+               "resume, or name the whole data set (for `predict`, with --dataset)"
+             : "only a shard of the features, so it is for `serve --role features`; give this "
+               "command the whole data set");
   }
   for (const auto& [name, record] : manifest_.files) {
     files_[name] = BlockFile::Open(resources, folder / name, record);

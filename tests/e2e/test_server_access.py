@@ -42,6 +42,28 @@ def test_another_protocol_version_is_refused(servers, weighted_graph):
         connection.call(wire.hello(protocol=2))
 
 
+@pytest.mark.parametrize("attempt", range(3))
+def test_a_server_stops_cleanly_while_clients_come_and_go(servers, weighted_graph, attempt):
+    server = servers.start(weighted_graph, "batches")
+    greetings = []
+
+    def greet():
+        with contextlib.suppress(Exception):
+            while True:
+                connection = wire.Connection(server.address)
+                greetings.append(connection.call(wire.hello()))
+                connection.socket.close()
+
+    clients = [threading.Thread(target=greet) for _ in range(4)]
+    for client in clients:
+        client.start()
+    until(lambda: len(greetings) > 50)
+    server.process.terminate()
+    assert server.process.wait(60) == 0
+    for client in clients:
+        client.join()
+
+
 def test_other_addresses_than_loopback_need_a_token(sluice, weighted_graph):
     serve = ["serve", weighted_graph, "--role", "features", "--dry-run", "--listen"]
     for address in ("0.0.0.0:0", "[::]:0"):
@@ -60,7 +82,7 @@ def test_a_token_is_required_and_never_shown(sluice, servers, weighted_graph, tm
     for wrong in ("", secret[:-1], secret + "x"):
         shown += sluice.fails(*train, **with_token(wrong))
         shown += sluice.fails("status", server.address, **with_token(wrong))
-    assert shown.count("the token is wrong") == 6
+    assert (shown.count("the token is missing"), shown.count("the token is wrong")) == (2, 4)
     with pytest.raises(wire.Refusal, match="must be hello"):
         wire.Connection(server.address).call(wire.rows(b"\0"))
     done = sluice.run(*train, **with_token(secret))

@@ -14,6 +14,10 @@ std::string ReadToken(const Path& file) {
   std::string token = variable == nullptr ? "" : variable;
   if (!file.empty()) {
     std::ifstream in(file, std::ios::binary);
+    if (!in || std::filesystem::is_directory(file)) {
+      throw Error(ErrorKind::kInput,
+                  fmt::format("{}: is not a file that can be read; check --token-file", file.string()));
+    }
     token.resize(KiB(4));
     token.resize(in.read(token.data(), static_cast<std::streamsize>(token.size())).gcount());
   }
@@ -24,7 +28,7 @@ std::string ReadToken(const Path& file) {
   if (token.empty() && !file.empty()) {
     throw Error(
         ErrorKind::kInput,
-        fmt::format("{}: cannot be read, or holds no token; check --token-file", file.string()));
+        fmt::format("{}: holds no token; check --token-file", file.string()));
   }
   return token;
 }

@@ -7,6 +7,8 @@ dependencies:
   - torchdata=0.7.1
   - numpy<2
   - scipy
+  - gensim>=4.4
+  - scikit-learn
   - pandas
   - pyyaml
   - pydantic
