@@ -11,18 +11,36 @@ add_library(sluice STATIC
   device/devices.cc
   device/uploader.cc
   doctor.cc
+  embed/alias.cc
+  embed/embed.cc
+  embed/embed_run.cc
+  embed/in_order.cc
+  embed/pair_buckets.cc
+  embed/plan.cc
+  embed/recipe.cc
+  embed/sweep.cc
+  embed/walk_graph.cc
+  embed/walker.cc
+  embed/walks.cc
   engine.cc
+  infer/from_vectors.cc
   infer/layerwise.cc
   infer/neighbour_sums.cc
   infer/output.cc
+  infer/pair_output.cc
   infer/predict.cc
   kernels/aggregate.cc
   kernels/dense.cc
   kernels/layer.cc
   kernels/pull.cc
   kernels/run_kernel.cc
+  kernels/skip_gram.cc
+  link/link_scorer.cc
+  link/link_splits.cc
+  link/ranking.cc
   nn/conv.cc
   nn/learner.cc
+  nn/link_loss.cc
   nn/model.cc
   nn/parameters.cc
   nn/tape.cc
@@ -59,13 +77,13 @@ add_library(sluice STATIC
   pipeline/shared_cache.cc
   remote/batch_feed.cc
   remote/batch_order.cc
-  remote/feature_servers.cc
   remote/fetch_rows.cc
   remote/fetch_sums.cc
   remote/row_cache.cc
   remote/row_fetcher.cc
   remote/server_list.cc
   remote/servers.cc
+  remote/shard_servers.cc
   remote/shard_streams.cc
   remote/wanted_rows.cc
   sample/bounds.cc
@@ -82,10 +100,17 @@ add_library(sluice STATIC
   serve/sample_service.cc
   serve/serve.cc
   serve/server_plan.cc
+  serve/table_service.cc
+  table/run_table.cc
+  table/sharded_table.cc
+  table/vectors.cc
+  table/warm_start.cc
   train/agreement.cc
   train/averager.cc
   train/class_weights.cc
   train/exact_strategy.cc
+  train/learned_rows.cc
+  train/link_part.cc
   train/options.cc
   train/part_batches.cc
   train/part_optimisers.cc
@@ -95,11 +120,15 @@ add_library(sluice STATIC
   train/push_pull_strategy.cc
   train/run_folder.cc
   train/run_json.cc
+  train/run_state.cc
   train/scorer.cc
+  train/table_part.cc
   train/tensor_file.cc
   train/traffic.cc
   train/trainer.cc
   train/training_job.cc
+  train/training_loop.cc
+  train/warm_weights.cc
   ${convs}
   $<TARGET_OBJECTS:sluice_torch>
 )
@@ -112,8 +141,9 @@ target_link_libraries(sluice PRIVATE
   $<LINK_ONLY:torch> $<LINK_ONLY:OpenMP::OpenMP_CXX>)
 set_source_files_properties(engine.cc PROPERTIES
   COMPILE_DEFINITIONS SLUICE_VERSION="${PROJECT_VERSION}")
-# Loops that choose between two floats are vectorised only if no comparison may trap.
-set_source_files_properties(kernels/run_kernel.cc PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
+# Loops that choose between two floats are vectorised only if no comparison may trap; and those
+# that take roots, only if they need not set errno.
+set_source_files_properties(kernels/run_kernel.cc PROPERTIES COMPILE_OPTIONS "-fno-trapping-math;-fno-math-errno")
 
 if(SLUICE_CUDA)
   find_package(CUDAToolkit 12 REQUIRED)

@@ -5,6 +5,8 @@
 #include <thread>
 
 #include "engine/doctor.h"
+#include "engine/embed/embed.h"
+#include "engine/embed/embed_run.h"
 #include "engine/infer/predict.h"
 #include "engine/partition/partition.h"
 #include "engine/serve/serve.h"
@@ -75,6 +77,24 @@ struct Engine::State {
     return job(Resources{fs, memory, pool, scratch, monitor, options.io});
   }
 
+  // As Run, for a job that all the ranks do together.
+  template <typename Job>
+  auto RunTogether(const Hooks& hooks, const Path& folder, Uses uses, const Job& job) {
+    std::stop_source stop;
+    const auto pass_on = [&] { stop.request_stop(); };
+    const std::stop_callback callers(hooks.stop, pass_on);
+    const std::stop_callback others(ranks->failed(), pass_on);
+    try {
+      return Run({hooks.progress, hooks.notice, stop.get_token()}, folder, uses,
+                 [&](const Resources& resources) {
+                   return job(resources, Company{ranks.get(), options.network});
+                 });
+    } catch (const Error&) {
+      rank_zero_knows = ranks->Part();
+      throw;
+    }
+  }
+
   DeviceOpener Opener(size_t most_devices) const {
     const std::span<const DeviceId> wanted(options.devices.data(),
                                            std::min(options.devices.size(), most_devices));
@@ -125,10 +145,13 @@ Dataset Engine::Open(const Path& dataset) const {
 
 bool Engine::IsRun(const Path& folder) const { return IsRunFolder(state_->fs, folder); }
 
-RunInfo Engine::OpenRun(const Path& run) const { return ReadRunInfo(state_->fs, run); }
+RunInfo Engine::OpenRun(const Path& run) const {
+  return (IsEmbedRun(state_->fs, run) ? ReadEmbedInfo : ReadRunInfo)(state_->fs, run);
+}
 
 VerifyReport Engine::Verify(const Path& folder, const Hooks& hooks) {
   return state_->Run(hooks, folder, Uses::kNoTorch, [&](const Resources& resources) {
+    if (IsEmbedRun(resources.fs, folder)) return VerifyEmbedRun(resources, folder);
     return (IsRun(folder) ? VerifyRun : VerifyDataset)(resources, folder);
   });
 }
@@ -142,22 +165,17 @@ PartitionReport Engine::Partition(const Dataset& dataset, const PartitionOptions
 }
 
 TrainReport Engine::Train(const Dataset& dataset, const TrainOptions& options, const Hooks& hooks) {
-  Ranks& ranks = *state_->ranks;
-  std::stop_source stop;
-  const auto pass_on = [&] { stop.request_stop(); };
-  const std::stop_callback callers(hooks.stop, pass_on);
-  const std::stop_callback others(ranks.failed(), pass_on);
-  const Hooks linked{hooks.progress, hooks.notice, stop.get_token()};
-  try {
-    return state_->Run(
-        linked, FolderOf(options.out), Uses::kTorch, [&](const Resources& resources) {
-          return sluice::Train(resources, dataset.folder, options, state_->Opener(SIZE_MAX),
-                               {&ranks, state_->options.network});
-        });
-  } catch (const Error&) {
-    state_->rank_zero_knows = ranks.Part();
-    throw;
-  }
+  const auto train = [&](const Resources& resources, const Company& company) {
+    return sluice::Train(resources, dataset.folder, options, state_->Opener(SIZE_MAX), company);
+  };
+  return state_->RunTogether(hooks, FolderOf(options.out), Uses::kTorch, train);
+}
+
+EmbedReport Engine::Embed(const Dataset& dataset, const EmbedOptions& options, const Hooks& hooks) {
+  const auto embed = [&](const Resources& resources, const Company& company) {
+    return sluice::Embed(resources, dataset.folder, options, company);
+  };
+  return state_->RunTogether(hooks, FolderOf(options.out), Uses::kNoTorch, embed);
 }
 
 PredictReport Engine::Predict(const Path& run, const PredictOptions& options, const Hooks& hooks) {

@@ -103,6 +103,10 @@ add_library(sluice_storage STATIC
   sort/key_sort.cc
   sort/run_set.cc
   sort/scatter.cc
+  table/lease.cc
+  table/local_table.cc
+  table/table_file.cc
+  table/table_shape.cc
 )
 target_include_directories(sluice_storage SYSTEM PRIVATE ${SLUICE_BOOST_INCLUDE})
 target_link_libraries(sluice_storage

@@ -3,6 +3,7 @@ find_package(mimalloc CONFIG REQUIRED)
 
 add_executable(sluice_cli
   cli/cluster_commands.cc
+  cli/embed_command.cc
   cli/flags.cc
   cli/import_command.cc
   cli/import_flags.cc
@@ -12,6 +13,7 @@ add_executable(sluice_cli
   cli/partition_command.cc
   cli/predict_command.cc
   cli/result.cc
+  cli/run_flags.cc
   cli/signals.cc
   cli/terminal.cc
   cli/train_command.cc

@@ -1,6 +1,6 @@
 #include "engine/device/cpu_device.h"
 
-#include <cstring>
+#include <algorithm>
 #include <optional>
 
 #include "engine/device/torch_device.h"
@@ -34,10 +34,10 @@ class CpuDevice final : public Device {
     return {buffer->data(), buffer};
   }
   void Write(void* to, std::span<const std::byte> from) override {
-    std::memcpy(to, from.data(), from.size());
+    std::ranges::copy(from, static_cast<std::byte*>(to));
   }
   void Read(std::span<std::byte> to, const void* from) override {
-    std::memcpy(to.data(), from, to.size());
+    std::copy_n(static_cast<const std::byte*>(from), to.size(), to.begin());
   }
   std::unique_ptr<CopyStream> OpenCopyStream() override { return nullptr; }
 

@@ -3,28 +3,35 @@
 #include <algorithm>
 #include <memory>
 
+#include "engine/embed/embed_run.h"
+#include "engine/infer/from_vectors.h"
 #include "engine/infer/layerwise.h"
 #include "engine/infer/output.h"
 #include "engine/nn/learner.h"
 #include "engine/pipeline/loader.h"
 #include "engine/sample/norms.h"
+#include "engine/train/link_part.h"
 #include "engine/train/run_folder.h"
 #include "storage/base/fail.h"
+#include "storage/format/block_stream.h"
 #include "storage/import/adapt_features.h"
 #include "storage/import/node_list.h"
 
 namespace sluice {
 namespace {
 
+Parameters ReadWeights(const Resources& resources, const RunConfig& config, const Model& model) {
+  resources.memory.Require(model.tensors().Footprint(), "the model");
+  Parameters weights(resources.memory, model.tensors());
+  if (!ReadModel(resources.fs, config.options.out, weights)) {
+    resources.monitor.Notice("training has not finished: using its best weights so far");
+  }
+  return weights;
+}
+
 // What both ways of predicting start from.
 struct Prediction {
-  Parameters ReadWeights() const {
-    Parameters weights(resources.memory, model.tensors());
-    if (!ReadModel(resources.fs, config.options.out, weights)) {
-      resources.monitor.Notice("training has not finished: using its best weights so far");
-    }
-    return weights;
-  }
+  Parameters ReadWeights() const { return sluice::ReadWeights(resources, config, model); }
 
   uint64_t FixedBytes() const {
     return model.tensors().Footprint() + OutputWriter::Footprint(output, resources.io);
@@ -42,11 +49,10 @@ struct Prediction {
 bool ChoosesNodes(const PredictOptions& options) { return options.split || !options.nodes.empty(); }
 
 void CheckOptions(const PredictOptions& options, size_t layers) {
+  RefuseIf(!options.pairs.empty() || options.top > 0 || options.keep_known,
+           "--pairs and --top go with a run of `sluice embed` or of `sluice train --task link`");
   if (options.scores && options.embeddings) {
     Fail(ErrorKind::kUsage, "--scores and --embeddings are different outputs; give one of them");
-  }
-  if (options.split && !options.nodes.empty()) {
-    Fail(ErrorKind::kUsage, "--split and --nodes both choose the nodes; give one of them");
   }
   if (!ChoosesNodes(options) && (!options.fanout.empty() || options.batch_size)) {
     Fail(ErrorKind::kUsage,
@@ -61,21 +67,112 @@ void CheckOptions(const PredictOptions& options, size_t layers) {
   }
 }
 
-Path DatasetOf(FileSystem& fs, const RunConfig& config, const PredictOptions& options) {
-  if (!options.dataset.empty()) return options.dataset;
-  if (fs.KindOf(config.dataset) == PathKind::kMissing) {
-    Fail(ErrorKind::kInput, "{}: the run's data set is no longer there; name it with --dataset",
-         config.dataset.string());
-  }
-  return config.dataset;
-}
+// The data set that a run was trained on.
+struct Origin {
+  const Path& folder;
+  const std::string& digest;
+  bool tied;  // The run has vectors for its nodes, and so suits no other.
+};
 
-void CheckDataset(const StoredDataset& dataset, const RunConfig& config, bool named) {
+StoredDataset OpenDataset(const Resources& resources, const Origin& origin,
+                          const PredictOptions& options, Portion enough) {
+  const bool named = !options.dataset.empty();
+  if (!named && resources.fs.KindOf(origin.folder) == PathKind::kMissing) {
+    Fail(ErrorKind::kInput, "{}: the run's data set is no longer there; name it with --dataset",
+         origin.folder.string());
+  }
+  StoredDataset dataset(resources, named ? options.dataset : origin.folder, enough);
   const std::string folder = dataset.folder().string();
-  if (!named && dataset.info().digest != config.dataset_digest) {
+  if (dataset.info().digest == origin.digest) return dataset;
+  if (origin.tied) {
+    Fail(
+        ErrorKind::kInput,
+        "{}: is not the data set whose nodes the run has vectors for; name that with --dataset, or "
+        "train on this one with --init-from",
+        folder);
+  }
+  if (!named) {
     Fail(ErrorKind::kInput, "{}: has changed since training; to use it, name it with --dataset",
          folder);
   }
+  return dataset;
+}
+
+std::unique_ptr<BlockFile> OpenVectors(const Resources& resources, const Path& run,
+                                       std::string_view kind) {
+  const RunVectors vectors = ReadRunVectors(resources.fs, run);
+  const auto found = vectors.find(kind);
+  if (found == vectors.end()) {
+    Fail(ErrorKind::kInput, "{}: has no vectors yet; go on with its --resume", run.string());
+  }
+  return found->second.Open(resources, run);
+}
+
+// Makes the learned inputs features like any others, after those that the data set has.
+void FixInputs(const Resources& resources, RunConfig& config, StoredDataset& dataset) {
+  auto learned = OpenVectors(resources, config.options.out, kInputVectors);
+  const uint32_t dim = config.learned_dim();
+  const DatasetInfo& info = dataset.info();
+  if (config.options.inputs == Inputs::kBoth) {
+    resources.memory.Require(kVectorsBytes, "predicting");
+    learned = ScratchVectors(resources, [&](BlockFileWriter& writer) {
+      const auto features = StreamOf(resources.memory, dataset.file(kFeaturesFile), MiB(1));
+      const auto vectors = StreamOf(resources.memory, *learned, MiB(1));
+      std::vector<std::byte> row(FeatureRowBytes(info));
+      for (NodeId node = 0; node < info.nodes; ++node) {
+        features->Read(row);
+        for (size_t c = 0; c < info.feature_dim; ++c)
+          writer.AppendValue(portable::ElementOf(row.data(), info.feature_type, c));
+        CopyBytes(*vectors, dim * sizeof(float), writer);
+      }
+    });
+  }
+  config.feature_dim += dim;
+  config.options.inputs = Inputs::kFeatures;
+  dataset.SubstituteFeatures(std::move(learned), config.feature_dim);
+}
+
+// A LinkModel, but for its vectors.
+struct Decoding {
+  LinkShape shape;
+  std::span<const float> relations;
+  bool cosine = false;
+};
+
+PredictReport PredictFromRun(const Resources& resources, const Path& run,
+                             const PredictOptions& options, const Origin& origin,
+                             const Decoding& decoding, const DeviceOpener& open_devices) {
+  CheckVectorOptions(options);
+  const StoredDataset dataset = OpenDataset(resources, origin, options, Portion::kGraph);
+  const auto vectors = OpenVectors(resources, run, kOutputVectors);
+  const RunSchema trained = ReadRunSchema(resources, run);
+  const Devices devices = open_devices(resources);
+  PredictReport report =
+      PredictFromVectors({resources,
+                          options,
+                          dataset,
+                          trained.schema,
+                          {*vectors, decoding.shape, decoding.relations, decoding.cosine},
+                          devices.first()});
+  devices.Record(resources.memory, report.profile);
+  return report;
+}
+
+PredictReport PredictEmbedded(const Resources& resources, const Path& run,
+                              const PredictOptions& options, const DeviceOpener& open_devices) {
+  const EmbedConfig config = ReadEmbedConfig(resources.fs, run);
+  const LinkShape shape{.dim = config.options.dim, .undirected = true};
+  return PredictFromRun(resources, run, options, {config.dataset, config.dataset_digest, true},
+                        {.shape = shape, .cosine = true}, open_devices);
+}
+
+PredictReport PredictLinks(const Resources& resources, const RunConfig& config,
+                           const PredictOptions& options, const DeviceOpener& open_devices) {
+  const Model model = config.MakeModel();
+  const Parameters weights = ReadWeights(resources, config, model);
+  return PredictFromRun(resources, config.options.out, options,
+                        {config.dataset, config.dataset_digest, true},
+                        {model.link(), RelationsOf(model, weights)}, open_devices);
 }
 
 PredictReport PredictAll(Prediction& job) {
@@ -173,10 +270,16 @@ OutputKind KindOf(const PredictOptions& options, LabelKind labels) {
 
 PredictReport Predict(const Resources& resources, const Path& run, const PredictOptions& options,
                       const DeviceOpener& open_devices) {
+  RefuseIf(options.split && !options.nodes.empty(),
+           "--split and --nodes both choose the nodes; give one of them");
+  if (IsEmbedRun(resources.fs, run)) return PredictEmbedded(resources, run, options, open_devices);
   RunConfig config = ReadRunConfig(resources.fs, run);
+  if (config.links()) return PredictLinks(resources, config, options, open_devices);
   CheckOptions(options, config.options.model.fanout.size());
-  StoredDataset dataset(resources, DatasetOf(resources.fs, config, options));
-  CheckDataset(dataset, config, /*named=*/!options.dataset.empty());
+  StoredDataset dataset =
+      OpenDataset(resources, {config.dataset, config.dataset_digest, config.learns()}, options,
+                  config.options.inputs == Inputs::kLearned ? Portion::kGraph : Portion::kWhole);
+  if (config.learns()) FixInputs(resources, config, dataset);
   if (config.MakeModel().gathering(0).weights && !dataset.info().weighted) {
     resources.monitor.Notice(
         "the model was trained with edge weights, and this data set has none: each counts as 1");

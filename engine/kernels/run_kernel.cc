@@ -47,7 +47,16 @@ struct VectorTeam {
   template <typename Value>
   float Max(size_t count, const Value& value) const {
     float most = -INFINITY;
-    for (size_t i = 0; i < count; ++i) most = std::max(most, value(i));
+    size_t i = 0;
+    if (count >= 4 * kLanes) {
+      Vector largest = hn::Set(kFloats, most);
+      for (float values[kLanes]; i + kLanes <= count; i += kLanes) {
+        for (size_t lane = 0; lane < kLanes; ++lane) values[lane] = value(i + lane);
+        largest = hn::Max(largest, hn::LoadU(kFloats, values));
+      }
+      most = hn::ReduceMax(kFloats, largest);
+    }
+    for (; i < count; ++i) most = std::max(most, value(i));
     return most;
   }
 

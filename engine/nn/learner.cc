@@ -14,7 +14,13 @@ uint64_t Rehearse(const Device& device, const Model& model, Precision precision,
                   std::span<const HopBound> hops, Output output, bool backward) {
   Rehearsal rehearsal(device);
   auto* const nowhere = reinterpret_cast<float*>(rehearsal.nowhere());
-  const ModelInput input = LargestInput(model.InputLayout(precision), hops, rehearsal.nowhere());
+  ModelInput input = LargestInput(model.InputLayout(precision), hops, rehearsal.nowhere());
+  if (model.learned_dim() > 0) {
+    const uint64_t rows = input.gathered.rows;
+    input.rows =
+        Value::Leaf(rows, model.inputs(0),
+                    rehearsal.Allocate(rows * model.inputs(0) * sizeof(float), ""), backward);
+  }
   Tape tape(rehearsal, precision);
   const Value out =
       model.Run({tape, model.tensors(), nowhere, backward ? nowhere : nullptr}, input, output);
@@ -96,11 +102,16 @@ void Learner::GetOptimiser(OptimiserState& state) const {
 double Learner::ComputeGradient(BufferManager& host, const ModelInput& input,
                                 const Dropout& dropout, const Objective& objective,
                                 const Labels& labels, double divisor) {
+  return ComputeGradient(input, dropout, [&](const Scope& scope, const Value& out) {
+    return Backpropagate(device_, host, scope.tape(), out, objective, labels, divisor);
+  });
+}
+
+double Learner::ComputeGradient(const ModelInput& input, const Dropout& dropout, const Loss& loss) {
   ClearGradient();
   Tape tape(device_, precision_);
-  const Value out =
-      model_.Run({tape, model_.tensors(), weights(), gradient()}, input, Output::kLogits, dropout);
-  return Backpropagate(device_, host, tape, out, objective, labels, divisor);
+  const Scope scope(tape, model_.tensors(), weights(), gradient());
+  return loss(scope, model_.Run(scope, input, Output::kLogits, dropout));
 }
 
 void Learner::ClearGradient() {
@@ -108,8 +119,10 @@ void Learner::ClearGradient() {
 }
 
 void Learner::Step(double lr, double weight_decay) {
+  ++steps_;
+  if (model_.tensors().floats() == 0) return;
   device_.Adam({model_.tensors().floats(), weights(), gradient(), first_moment_.floats(),
-                second_moment_.floats(), ++steps_, lr, weight_decay});
+                second_moment_.floats(), steps_, lr, weight_decay});
 }
 
 }  // namespace sluice

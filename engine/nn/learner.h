@@ -64,6 +64,9 @@ class Learner : public DeviceModel {
   // Returns the sum of the batch's loss, and leaves in gradient() that of the sum over `divisor`.
   double ComputeGradient(BufferManager& host, const ModelInput& input, const Dropout& dropout,
                          const Objective& objective, const Labels& labels, double divisor);
+  // Likewise, for any loss. It is given the model's output, and goes back through the scope's tape.
+  using Loss = std::function<double(const Scope&, const Value& out)>;
+  double ComputeGradient(const ModelInput& input, const Dropout& dropout, const Loss& loss);
   void ClearGradient();
   float* gradient() const { return gradient_.floats(); }
 

@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include "storage/base/fail.h"
+
 namespace sluice {
 namespace {
 
@@ -20,18 +22,39 @@ Gathered GatheredOf(const ModelInput& input) {
 
 // With attention, the sums of the last hop are just the sources' rows.
 Value SourceRows(const ModelInput& input) {
+  if (!input.rows.empty()) return input.rows;
   Value rows = GatheredOf(input).sums;
   rows.columns.scales = nullptr;
   return rows;
 }
 
+class PassOn final : public Conv {
+ public:
+  Gathering Gather() const override { return {.rule = Gathering::Rule::kSelf, .roots = false}; }
+  Projection Transform() const override { return {}; }
+};
+
+Initial RelationsInitial(const LinkShape& link) {
+  if (link.decoder == Decoder::kTransE) return Initial::Linear(link.dim);
+  return {.bound = 0.5};
+}
+
 }  // namespace
 
-Model::Model(const ModelOptions& options, uint32_t feature_dim, uint32_t classes, bool weighted)
-    : fanout_(options.fanout) {
+Model::Model(const ModelOptions& options, uint32_t feature_dim, uint32_t classes, bool weighted,
+             const ModelEnds& ends)
+    : ends_(ends), fanout_(ends.bare ? std::vector{1} : options.fanout) {
   while (layers() < fanout_.size()) {
-    AddStage(options, layers_.empty() ? feature_dim : layers_.back().outputs, classes, weighted);
+    AddStage(options, layers_.empty() ? feature_dim + learned_dim() : layers_.back().outputs,
+             classes, weighted);
   }
+  if (!links() || !link().has_relation_vectors()) return;
+  if (link().decoder == Decoder::kComplEx && link().dim % 2 != 0) {
+    Fail(ErrorKind::kUsage, "--{} is {}, but must be even for --decoder complex",
+         ends.bare ? "dim" : "hidden", link().dim);
+  }
+  relations_ = tensors_.Add("decoder.relations", {link().relation_rows(), link().dim},
+                            RelationsInitial(link()));
 }
 
 void Model::AddStage(const ModelOptions& options, uint32_t inputs, uint32_t classes,
@@ -39,7 +62,8 @@ void Model::AddStage(const ModelOptions& options, uint32_t inputs, uint32_t clas
   const size_t index = layers();
   const bool last = index + 1 == fanout_.size();
   Stage stage{.inputs = inputs, .outputs = last ? classes : options.hidden};
-  stage.conv = MakeConv({options, tensors_, index, last, inputs, stage.outputs});
+  stage.conv = ends_.bare ? std::make_unique<PassOn>()
+                          : MakeConv({options, tensors_, index, last, inputs, stage.outputs});
   const bool has_weights = stage.conv->Transform().weights != TensorList::kNone;
   if (!has_weights) stage.outputs = inputs;
   stage.activates = has_weights && !last;
@@ -63,11 +87,11 @@ void Model::AddStage(const ModelOptions& options, uint32_t inputs, uint32_t clas
 std::vector<HopSpec> Model::Hops(std::span<const int> fanout) const {
   Gathering sampled = gathering(0);
   sampled.roots |= sampled.rule == Gathering::Rule::kAttention;  // For the destinations' logits.
-  return HopsFor(sampled, fanout);
+  return HopsFor(sampled, fanout.first(layers()), takes_rows());
 }
 
 Accumulators Model::InputLayout(Precision precision) const {
-  return {.dim = inputs(0),
+  return {.dim = inputs(0) - learned_dim(),
           .roots = Hops(fanout_).back().gathering.roots,
           .narrow = precision == Precision::kBf16};
 }
@@ -159,6 +183,9 @@ Value Model::Run(const Scope& scope, const ModelInput& input, Output output,
   Gathered gathered = GatheredOf(input);
   if (attends()) {
     gathered = Attend(scope, 0, SourceRows(input), PartialLogits(scope, input), input.hops.front());
+  } else if (takes_rows()) {
+    gathered =
+        scope.tape().Gather(input.rows, input.hops.front(), /*sums=*/true, gathering(0).roots);
   }
   Affine out = Apply(
       scope, 0,
@@ -169,7 +196,7 @@ Value Model::Run(const Scope& scope, const ModelInput& input, Output output,
 Value Model::RunOn(const Scope& scope, Affine out, const ModelInput& input, Output output,
                    const Dropout& dropout, size_t projected_until) const {
   Tape& tape = scope.tape();
-  const Edges* next = input.hops.data() + (attends() ? 1 : 0);
+  const Edges* next = input.hops.data() + (takes_rows() ? 1 : 0);
   for (size_t layer = 1; layer < layers(); ++layer, ++next) {
     const Activation activation = ActivationOf(scope, layer - 1, dropout);
     if (output == Output::kEmbeddings && layer + 1 == layers()) {

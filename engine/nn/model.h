@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "engine/nn/conv.h"
+#include "engine/nn/link_shape.h"
 
 namespace sluice {
 
@@ -19,6 +20,14 @@ struct ModelInput {
   Accumulators gathered;  // The last hop's sums and roots.
   const float* scales = nullptr;
   std::vector<Edges> hops;  // The others, from the features inwards.
+  Value rows;               // With learned inputs: each input node's features, and then those.
+};
+
+// What a model may have at either end of its layers.
+struct ModelEnds {
+  uint32_t learned_dim = 0;
+  bool bare = false;  // It has no layers, but one that passes its input on.
+  std::optional<LinkShape> link;
 };
 
 enum class Output { kLogits, kEmbeddings };
@@ -26,7 +35,13 @@ enum class Output { kLogits, kEmbeddings };
 class Model {
  public:
   // `weighted` is whether the graph has edge weights. Throws kUsage for options that disagree.
-  Model(const ModelOptions& options, uint32_t feature_dim, uint32_t classes, bool weighted);
+  Model(const ModelOptions& options, uint32_t feature_dim, uint32_t classes, bool weighted,
+        const ModelEnds& ends = {});
+
+  uint32_t learned_dim() const { return ends_.learned_dim; }
+  bool links() const { return ends_.link.has_value(); }
+  LinkShape link() const { return ends_.link.value_or(LinkShape()); }
+  TensorId relations() const { return relations_; }
 
   const TensorList& tensors() const { return tensors_; }
   size_t layers() const { return layers_.size(); }
@@ -85,6 +100,8 @@ class Model {
   };
 
   void AddStage(const ModelOptions& options, uint32_t inputs, uint32_t classes, bool weighted);
+  // Whether its first hop's rows come as they are, and not added up.
+  bool takes_rows() const { return attends() || learned_dim() > 0; }
   bool AttendsToProjectedRows(size_t layer) const;
   size_t FirstWithWeights() const;
   Gathered Attend(const Scope& scope, size_t layer, const Value& rows, const Value& logits,
@@ -97,8 +114,10 @@ class Model {
               const Dropout& dropout, size_t projected_until) const;
   Activation ActivationOf(const Scope& scope, size_t layer, const Dropout& dropout) const;
 
+  ModelEnds ends_;
   std::vector<int> fanout_;
   TensorList tensors_;
+  TensorId relations_ = TensorList::kNone;
   std::vector<Stage> layers_;
 };
 

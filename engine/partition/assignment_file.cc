@@ -24,7 +24,7 @@ class Reader {
     options.header = options.header.value_or(false);
     const std::vector<Source> sources = ListSources(resources_.fs, {&file_, 1});
     DataCheck check;
-    Shards shards(resources_, sources, {.role = Role::kNodeList, .options = options}, check,
+    Shards shards(resources_, sources, {.role = InputRole::kNodeList, .options = options}, check,
                   "parts");
     RankedNodes nodes(resources_.memory, dataset_);
     uint64_t lines = 0;

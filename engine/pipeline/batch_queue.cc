@@ -33,6 +33,13 @@ void BatchQueue::Close(std::exception_ptr error) {
   changed_.notify_all();
 }
 
+void BatchQueue::Preview(const std::function<bool(const Batch&)>& visit) {
+  const std::scoped_lock lock(mutex_);
+  for (const Entry& entry : entries_) {
+    if (!visit(entry.batch)) return;
+  }
+}
+
 std::optional<BatchQueue::Entry> BatchQueue::Pop() {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [&] { return closed_ || !entries_.empty(); });

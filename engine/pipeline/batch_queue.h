@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <exception>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <stop_token>
@@ -38,6 +39,9 @@ class BatchQueue {
 
   // Waits for the next batch. Returns nothing once the queue is closed and empty.
   std::optional<Entry> Pop();
+
+  // Calls visit(batch) for those that wait, in order, for as long as it returns true.
+  void Preview(const std::function<bool(const Batch&)>& visit);
 
  private:
   std::mutex mutex_;

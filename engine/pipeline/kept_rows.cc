@@ -48,12 +48,7 @@ uint64_t RowKeeper::Footprint(uint64_t rows) const {
 }
 
 uint64_t RowKeeper::MostRowsWithin(uint64_t bytes) const {
-  Range rows{0, (bytes / row_bytes()) + 1};
-  while (rows.size() > 1) {
-    const uint64_t middle = rows.begin + (rows.size() / 2);
-    (Footprint(middle) <= bytes ? rows.begin : rows.end) = middle;
-  }
-  return rows.begin;
+  return MostWithin(bytes / row_bytes(), bytes, [&](uint64_t rows) { return Footprint(rows); });
 }
 
 KeptRows RowKeeper::Allocate(Uploader& uploader, uint64_t rows) const {

@@ -64,7 +64,7 @@ std::vector<SortedEdges> SortLastHop(Scanner& scanner, std::span<Batch> batches,
 
 void CompleteFactors(Scanner& scanner, std::span<Batch> batches, const BatchSpec& spec,
                      EdgeKeys edge_keys) {
-  if (spec.norms == nullptr) return;
+  if (!spec.hops.back().gathering.has_norms()) return;
   const Resources& resources = scanner.resources();
   const auto sorted = SortLastHop(scanner, batches, spec, edge_keys, UINT64_MAX);
   resources.pool.ParallelFor(batches.size(), [&](size_t b, int) {

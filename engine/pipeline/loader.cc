@@ -90,6 +90,7 @@ Loader::Stream::Stream(Loader& loader, BatchSource& source, Profile& profile, co
           queue_.Close(std::current_exception());
         }
       }) {
+  loader.stream_ = this;
   PlaceNext();
 }
 
@@ -109,7 +110,7 @@ void Loader::Stream::PlaceNext() {
 
 std::unique_ptr<Loader::Group> Loader::Stream::Next() {
   Stopwatch watch;
-  std::unique_ptr<Group> group = next_.get();
+  std::unique_ptr<Group> group = ready_ ? std::move(ready_) : next_.get();
   if (group->entries_.empty()) return nullptr;
   PlaceNext();
   profile_.starved_seconds += watch.Lap();
@@ -144,9 +145,20 @@ void Loader::Stream::Feed(const Consumer& consume, uint64_t groups) {
   }
 }
 
+void Loader::Preview(const std::function<bool(const Batch&)>& visit) {
+  Stream& stream = *stream_;
+  if (!stream.ready_ && stream.next_.wait_for(std::chrono::seconds(0)) == std::future_status::ready)
+    stream.ready_ = stream.next_.get();
+  for (size_t i = 0; stream.ready_ && i < stream.ready_->entries_.size(); ++i) {
+    if (!visit(stream.ready_->entries_[i].batch)) return;
+  }
+  stream.queue_.Preview(visit);
+}
+
 void Loader::Run(const BatchSpec& spec, uint64_t first, Profile& profile, const Consumer& consume,
                  const KeptRows* paged, RowFetcher* fetcher) {
-  if (paged == nullptr) KeepRows(spec.norms, profile);
+  if (paged == nullptr)
+    KeepRows(spec.hops.back().gathering.has_norms() ? spec.norms : nullptr, profile);
   Producer producer(dataset_, plan_, scanner_, spec, first, fetcher);
   Stream(*this, producer, profile, paged).Feed(consume);
 }

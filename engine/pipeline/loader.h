@@ -62,6 +62,8 @@ class Loader {
     void Feed(const Consumer& consume, uint64_t groups = UINT64_MAX);
 
    private:
+    friend class Loader;
+
     void PlaceNext();
 
     Loader& loader_;
@@ -74,6 +76,7 @@ class Loader {
     double fastest_ = 0;  // The group that the loading thread disturbed least.
     // The next group is uploaded while one is in use. That waits on the loading thread, which is
     // therefore declared after it, and stops first.
+    std::unique_ptr<Group> ready_;  // Taken from next_ early.
     std::future<std::unique_ptr<Group>> next_;
     std::jthread loading_;
   };
@@ -92,6 +95,9 @@ class Loader {
   void Run(const BatchSpec& spec, uint64_t first, Profile& profile, const Consumer& consume,
            const KeptRows* paged = nullptr, RowFetcher* fetcher = nullptr);
 
+  // For a consumer: as BatchQueue::Preview, for such batches after its own as are ready by now.
+  void Preview(const std::function<bool(const Batch&)>& visit);
+
   // For a source, on the loading thread.
   Scanner& scanner() { return scanner_; }
   const LoaderPlan& plan() const { return plan_; }
@@ -109,6 +115,7 @@ class Loader {
   Scanner scanner_;
   std::vector<KeptRows> kept_;
   std::deque<Uploader> uploaders_;
+  Stream* stream_ = nullptr;
 };
 
 }  // namespace sluice

@@ -33,7 +33,8 @@ uint64_t CacheCharge(uint64_t file_bytes) {
 // What caching every file that sampling may read takes.
 uint64_t TopologyCharge(const StoredDataset& dataset, const SampledJob& job) {
   if (job.topology_bytes) return CacheCharge(*job.topology_bytes);
-  uint64_t bytes = CacheCharge(NormsBytes(dataset.info(), job.hops.back().gathering));
+  uint64_t bytes = CacheCharge(NormsBytes(dataset.info(), job.hops.front().gathering)) +
+                   CacheCharge(job.seed_file_bytes);
   for (const auto& [name, record] : dataset.manifest().files) {
     if (name != kFeaturesFile && name != kHaloFeaturesFile) bytes += CacheCharge(record.bytes);
   }
@@ -42,6 +43,7 @@ uint64_t TopologyCharge(const StoredDataset& dataset, const SampledJob& job) {
 
 // Whether fetching each wanted row's block would, over the whole job, read the file once anyway.
 bool WantsMostRows(const SampledJob& job, const RowTable& features, uint64_t nodes) {
+  if (features.dim == 0) return true;
   const HopBound& hop = job.hops.back();
   const double rows = static_cast<double>(job.epochs) * static_cast<double>(job.batches) *
                       static_cast<double>(hop.destinations + hop.drawn);
@@ -158,6 +160,8 @@ LoaderPlan PlanLoader(const Resources& resources, const StoredDataset& dataset, 
   uint64_t fixed = least.host;
   if (job.features == SampledJob::Features::kPaged) {
     keep_from(0);
+  } else if (features.dim == 0) {
+    plan.passes = false;
   } else if (worth_keeping && shared) {
     const uint64_t with_features = fixed + keeper.Footprint(nodes);
     const uint64_t least_window =
@@ -198,7 +202,7 @@ LoaderPlan PlanLoader(const Resources& resources, const StoredDataset& dataset, 
   spare -= (plan.lookahead - 1) * lookahead_bytes;
   plan.window_bytes = (in_use * plan.most_claimed) + spare;
   plan.most_window = std::max(plan.group, RoundDown(kMaxWindowBatches, plan.group));
-  if (fits && !remote) {
+  if (fits && !remote && !job.looks_ahead) {
     // Nothing is read twice, so the window only has to keep the threads busy.
     const uint64_t enough =
         4 * std::max<uint64_t>({4, in_use, static_cast<uint64_t>(resources.pool.threads())});
@@ -228,7 +232,7 @@ LoaderPlan PlanLoader(const Resources& resources, const StoredDataset& dataset, 
       .dataset_fits = !remote && fits,
       .minimum_device_memory = shared ? 0 : devices.front()->memory().BudgetFor(least.device),
       .device_rows = nodes - plan.first_kept_row};
-  if (const uint64_t norms = NormsBytes(dataset.info(), gathering); norms > 0) {
+  if (const uint64_t norms = NormsBytes(dataset.info(), job.hops.front().gathering); norms > 0) {
     plan.summary.scratch_bytes = BlockFile::BytesOnDisk(norms);
   }
   return plan;

@@ -39,6 +39,7 @@ struct SampledJob {
   uint32_t held = 1;         // The groups that the consumer has at once.
   uint64_t extra_bytes = 0;  // That a batch takes while it is being made.
   std::optional<uint64_t> topology_bytes;  // That sampling reads, if not the data set's.
+  bool looks_ahead = false;                // The consumer gains from seeing many batches early.
   bool shares_cache = false;               // With other ranks on this host.
 };
 

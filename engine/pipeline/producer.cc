@@ -40,6 +40,7 @@ void Producer::Run(BatchQueue& queue, const std::stop_token& stop, Profile& prof
     }
     for (size_t i = 0; i < batches.size(); ++i) {
       const BatchCost& cost = window.costs[i];
+      if (!plan_.pulls) DropLastHop(batches[i].sample);
       const uint64_t given_back = plan_.pulls ? 0 : cost.last_hop;
       queue.Release(given_back);
       queue.Push({.batch = std::move(batches[i]), .claimed = cost.total() - given_back});
@@ -132,8 +133,6 @@ void Producer::Gather(BatchQueue& queue, std::span<Batch> batches, std::span<con
     ++profile.windows;
   }
   if (first_pass_.batches == 0) first_pass_ = {pass.Seconds(), pass.WaitSeconds(), batches.size()};
-  if (plan_.pulls) return;
-  for (Batch& batch : batches) DropLastHop(batch.sample);
 }
 
 }  // namespace sluice

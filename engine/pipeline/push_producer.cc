@@ -47,7 +47,7 @@ PushProducer::PushProducer(const StoredDataset& columns, Loader& loader, Lists* 
       channel_(channel),
       spec_(spec),
       sampler_(columns, scanner_, spec, lists),
-      codec_(columns.manifest(), spec.hops, BatchCodec::Form::kFirstLayer),
+      codec_(columns.manifest(), spec, BatchCodec::Form::kFirstLayer),
       steps_(steps),
       window_(window) {}
 

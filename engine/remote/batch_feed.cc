@@ -49,8 +49,9 @@ std::unique_ptr<Client> BatchServers::Connect(const Address& address, double sec
                                               const std::stop_token& stop) const {
   std::unique_ptr<Client> client = Client::Connect(address, settings, seconds, stop);
   if (client->welcome().role != Role::kBatches) {
-    Fail(ErrorKind::kUsage, "server {}: it has --role features; list it in --feature-servers",
-         address.Text());
+    Fail(ErrorKind::kUsage, "server {}: it has --role {}; list it in --{}-servers", address.Text(),
+         Name(client->welcome().role),
+         client->welcome().role == Role::kTable ? "table" : "feature");
   }
   if (parts && client->welcome().hold != Hold::kParts) {
     Fail(ErrorKind::kUsage, "server {}: --strategy partition needs it started with --hold parts",

@@ -19,6 +19,15 @@ class OneServer final : public ShardLinks {
   Client& client_;
 };
 
+// A hop that only fetches has one key for each of them. Returns whether it does.
+bool FindInputNodes(BufferManager& memory, EdgeKeys edge_keys, SampledBatch& sample) {
+  if (sample.key_count != sample.scales.size()) return false;
+  sample.frontier = memory.AllocateArray<NodeId>(sample.key_count, "sampled nodes");
+  std::ranges::transform(sample.keys(), sample.frontier.begin(),
+                         [&](uint64_t key) { return edge_keys.SourceOf(key); });
+  return edge_keys.CountSources(sample.keys()) == sample.key_count;
+}
+
 }  // namespace
 
 BatchOrder::BatchOrder(const BatchSpec& wanted, Split split, uint64_t first,
@@ -28,12 +37,19 @@ BatchOrder::BatchOrder(const BatchSpec& wanted, Split split, uint64_t first,
            .batch_size = wanted.batch_size,
            .shares = wanted.shares,
            .key = wanted.key.bits(),
-           .part = part},
+           .part = part,
+           .negatives = wanted.negatives,
+           .all_nodes = wanted.seeds == nullptr},
       positions{first, wanted.batches()} {
   for (const auto& [fanout, gathering] : wanted.hops) {
     call.hops.push_back(
         {fanout, static_cast<int>(gathering.rule), gathering.roots, gathering.weights});
   }
+}
+
+void BatchOrder::Apply(const Setting& setting) {
+  call.links = setting.links;
+  call.takes_rows = setting.learned;
 }
 
 std::vector<Batch> OrderDesk::Fetch(Client& client, const BatchOrder& order, Range positions,
@@ -56,22 +72,24 @@ std::vector<Batch> OrderDesk::Fetch(Client& client, const BatchOrder& order, Ran
 
   BufferManager& memory = context.resources.memory;
   const BatchCodec codec(
-      manifest, order.spec.hops,
+      manifest, order.spec,
       call.by_source ? BatchCodec::Form::kBySource : BatchCodec::Form::kByDestination);
   std::vector<Batch> batches(count);
   std::vector<RowRequest> requests;
   for (size_t i = 0; i < count; ++i) {
     const SampledBatch& sample = batches[i].sample = codec.Read(client, memory, plan.most_claimed);
     check(sample.index == call.batches[i] &&
-          sample.seeds.size() == order.spec.SeedsOf(sample.index).size() &&
+          sample.seeds.size() == order.spec.SeedCount(sample.index) &&
           sample.Charge() + (sample.scales.size() * plan.input.row_bytes()) <= plan.most_claimed);
+    if (call.takes_rows)
+      check(FindInputNodes(memory, EdgeKeys(manifest.info.nodes), batches[i].sample));
     AllocateInput(memory, plan.input, batches[i]);
     if (!call.by_source) continue;
     requests.push_back(RequestFor(batches[i], sample.keys(), sample.factors));
     batches[i].input_rows = EdgeKeys(manifest.info.nodes).CountSources(sample.keys());
   }
   client.End();
-  fetcher.Fill(batches, requests, call.part, stop);
+  if (plan.input.dim > 0) fetcher.Fill(batches, requests, call.part, stop);
   for (Batch& batch : batches) DropLastHop(batch.sample);
   return batches;
 }

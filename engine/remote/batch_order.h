@@ -16,6 +16,13 @@ struct BatchOrder {
   BatchOrder(const BatchSpec& wanted, Split split, uint64_t first,
              const std::optional<PartChoice>& part = {});
 
+  // For a job on links, or one with learned inputs.
+  struct Setting {
+    std::optional<LinkChoice> links;
+    bool learned = false;
+  };
+  void Apply(const Setting& setting);
+
   BatchSpec spec;
   SampleCall call;
   Range positions;

@@ -17,12 +17,8 @@ uint64_t RowCache::Footprint(uint64_t rows, uint64_t row_bytes) {
 }
 
 uint64_t RowCache::MostRowsWithin(uint64_t bytes, uint64_t row_bytes, uint64_t nodes) {
-  Range rows{0, std::min(nodes, kMostRows) + 1};
-  while (rows.size() > 1) {
-    const uint64_t middle = rows.begin + (rows.size() / 2);
-    (Footprint(middle, row_bytes) <= bytes ? rows.begin : rows.end) = middle;
-  }
-  return rows.begin;
+  return MostWithin(std::min(nodes, kMostRows), bytes,
+                    [&](uint64_t rows) { return Footprint(rows, row_bytes); });
 }
 
 RowCache::RowCache(BufferManager& memory, uint64_t rows, uint64_t row_bytes, uint64_t nodes)

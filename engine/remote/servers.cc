@@ -1,6 +1,7 @@
 #include "engine/remote/servers.h"
 
 #include <algorithm>
+#include "engine/link/link_splits.h"
 
 #include "storage/base/fail.h"
 
@@ -22,6 +23,7 @@ Servers::Servers(const Resources& resources, const StoredDataset& dataset,
       dataset_(dataset),
       cluster_(options.cluster),
       by_parts_(options.strategy == Strategy::kPartition),
+      setting_{LinkChoiceOf(options), options.inputs != Inputs::kFeatures},
       list_(resources, make_batches() ? cluster_.batch_servers : cluster_.feature_servers,
             make_batches() ? "--batch-servers" : "--feature-servers"),
       settings_{network, dataset.info().digest, traffic_},
@@ -68,7 +70,8 @@ LoaderPlan Servers::Plan(DeviceSpan devices, SampledJob job) {
     if (at_once_ * larger.Footprint() > for_requests) break;
     fetch_ = larger;
   }
-  if (!cluster_.cache && make_batches() && distinct) cache = cache_within(spare / 2);
+  if (!cluster_.cache && make_batches() && distinct && row_bytes_ > 0)
+    cache = cache_within(spare / 2);
   job.host_bytes += cache + (at_once_ * fetch_.Footprint());
 
   plan_ = PlanLoader(resources_, dataset_, devices, job);
@@ -90,7 +93,7 @@ void Servers::Connect() {
   if (make_batches()) {
     batch_servers_.emplace(resources_, list_, settings_, by_parts_);
   } else {
-    shards = feature_servers_.emplace(resources_, list_, settings_).shards();
+    shards = feature_servers_.emplace(resources_, list_, settings_, Role::kFeatures).shards();
   }
   RowCache* const cache =
       cache_rows_ == 0 ? nullptr : &cache_.emplace(memory, cache_rows_, row_bytes_, info.nodes);
@@ -113,6 +116,7 @@ void Servers::Run(Loader& loader, const BatchSpec& spec, Split split, uint64_t f
 
 std::unique_ptr<BatchSource> Servers::Feed(std::vector<BatchOrder> orders) {
   if (!batch_servers_) Fail(ErrorKind::kUsage, "there are no batch servers");
+  for (BatchOrder& order : orders) order.Apply(setting_);
   return std::make_unique<BatchFeed>(*batch_servers_, *desk_, std::move(orders),
                                      BatchFeed::Limits{cluster_.group, at_once_});
 }

@@ -7,7 +7,7 @@
 
 #include "engine/pipeline/loader.h"
 #include "engine/remote/batch_feed.h"
-#include "engine/remote/feature_servers.h"
+#include "engine/remote/shard_servers.h"
 
 namespace sluice {
 
@@ -40,6 +40,7 @@ class Servers {
   const StoredDataset& dataset_;
   const ClusterOptions& cluster_;
   bool by_parts_;
+  BatchOrder::Setting setting_;
   ServerList list_;
   Traffic traffic_;
   FetchCounts counts_;
@@ -53,7 +54,7 @@ class Servers {
 
   Reservation connections_;
   std::optional<RowCache> cache_;
-  std::optional<FeatureServers> feature_servers_;
+  std::optional<ShardServers> feature_servers_;
   std::optional<BatchServers> batch_servers_;
   std::optional<ShardMap> map_;
   std::unique_ptr<OrderDesk> desk_;

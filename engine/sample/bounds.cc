@@ -63,8 +63,11 @@ std::vector<HopBound> BoundHops(const Manifest& manifest, uint64_t seeds,
 }
 
 uint64_t HopFootprint(const HopBound& hop) {
-  const uint64_t scratch = (hop.drawn > 0 ? Charge64(2 * hop.destinations) : 0) +
-                           (hop.gathering.has_norms() ? Charge32(hop.destinations) : 0);
+  const uint64_t scratch =
+      (hop.drawn > 0 ? Charge64(2 * hop.destinations) : 0) +
+      (hop.gathering.has_norms() || hop.gathering.rule == Gathering::Rule::kSelf
+           ? Charge32(hop.destinations)
+           : 0);
   return scratch + Charge64(hop.keys()) + ListsFootprint(hop);
 }
 

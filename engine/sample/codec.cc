@@ -64,7 +64,17 @@ bool IsSoundBlock(const Block& block, size_t sources, const Gathering& gathering
                              [&](Target target) { return Fits(target, destinations, gathering); });
 }
 
-bool AreSoundLabels(const Buffer& labels, size_t rows, const DatasetInfo& info) {
+bool AreSoundLabels(const SampledBatch& batch, size_t rows, const BatchSpec& spec,
+                    const DatasetInfo& info) {
+  const Buffer& labels = batch.labels;
+  if (spec.negatives > 0) {
+    const std::span relations(reinterpret_cast<const uint32_t*>(labels.data()), labels.size() / 4);
+    return (2 * relations.size()) + spec.negatives == batch.seeds.size() &&
+           rows <= batch.seeds.size() && std::ranges::all_of(relations, [&](uint32_t relation) {
+             return relation < std::max(info.relations, 1U);
+           });
+  }
+  if (!spec.labels) return rows <= batch.seeds.size();
   if (labels.size() != rows * LabelBytes(info)) return false;
   return info.label_kind != LabelKind::kClass ||
          std::ranges::all_of(
@@ -180,7 +190,7 @@ bool BatchCodec::IsSound(const SampledBatch& batch) const {
   }
   return sound && (form_ == Form::kFirstLayer ||
                    (batch.seed_rows.size() == batch.seeds.size() &&
-                    AllBelow(batch.seed_rows, rows) && AreSoundLabels(batch.labels, rows, info)));
+                    AllBelow(batch.seed_rows, rows) && AreSoundLabels(batch, rows, spec_, info)));
 }
 
 }  // namespace sluice

@@ -18,8 +18,8 @@ class BatchCodec {
   };
 
   // Both outlive it.
-  BatchCodec(const Manifest& manifest, std::span<const HopSpec> hops, Form form)
-      : manifest_(manifest), hops_(hops), form_(form) {}
+  BatchCodec(const Manifest& manifest, const BatchSpec& spec, Form form)
+      : manifest_(manifest), spec_(spec), hops_(spec.hops), form_(form) {}
 
   uint64_t Bytes(const SampledBatch& batch) const;
   void Write(const SampledBatch& batch, Attachment& out) const;
@@ -34,6 +34,7 @@ class BatchCodec {
   bool IsSound(const SampledBatch& batch) const;
 
   const Manifest& manifest_;
+  const BatchSpec& spec_;
   std::span<const HopSpec> hops_;
   Form form_;
 };

@@ -46,13 +46,14 @@ struct HopSpec {
 };
 
 // The hops to sample, from the seeds outwards. The last is aggregated as the rows are read.
-// Attention cannot be, so it gets one more hop, which just fetches the rows.
-inline std::vector<HopSpec> HopsFor(const Gathering& gathering, std::span<const int> fanout) {
+// Attention cannot be, nor can learned inputs; they `take_rows`, in one more hop that just fetches.
+inline std::vector<HopSpec> HopsFor(const Gathering& gathering, std::span<const int> fanout,
+                                    bool take_rows = false) {
   std::vector<HopSpec> hops;
   for (const int size : fanout) {
     hops.push_back({gathering.rule == Gathering::Rule::kSelf ? 0 : size, gathering});
   }
-  if (gathering.rule == Gathering::Rule::kAttention) {
+  if (take_rows || gathering.rule == Gathering::Rule::kAttention) {
     hops.push_back({0, {.rule = Gathering::Rule::kSelf, .roots = false}});
   }
   return hops;

@@ -11,7 +11,45 @@
 namespace sluice {
 namespace {
 
-enum Purpose : uint64_t { kShuffle, kNeighbours };
+enum Purpose : uint64_t { kShuffle, kNeighbours, kNegatives };
+
+// The edges that a batch of links may not see. Destinations are asked about in ascending order.
+class HiddenEdges {
+ public:
+  HiddenEdges(BufferManager& memory, const SampledBatch& batch, uint32_t negatives) {
+    const size_t links = negatives == 0 ? 0 : (batch.seeds.size() - negatives) / 2;
+    keys_ = memory.AllocateArray<WideKey>(2 * links, "sampling");
+    for (size_t i = 0; i < links; ++i) {
+      keys_[i] = Key(batch.seeds[i], batch.seeds[links + i]);
+      keys_[links + i] = Key(batch.seeds[links + i], batch.seeds[i]);
+    }
+    SortKeys(keys_.span());
+    into_ = keys_.span().first(0);
+  }
+
+  void MoveTo(NodeId destination) {
+    destination_ = destination;
+    const WideKey* first = into_.data() + into_.size();
+    while (first < keys_.end() && *first < Key(destination, 0)) ++first;
+    const WideKey* end = first;
+    while (end < keys_.end() && *end < Key(destination + 1, 0)) ++end;
+    into_ = {first, end};
+  }
+
+  bool Hides(NodeId source) const {
+    return !into_.empty() &&
+           std::binary_search(into_.begin(), into_.end(), Key(destination_, source));
+  }
+
+ private:
+  static WideKey Key(NodeId destination, NodeId source) {
+    return (WideKey{destination} << 64) | source;
+  }
+
+  Array<WideKey> keys_;
+  std::span<const WideKey> into_;
+  NodeId destination_ = 0;
+};
 
 template <typename T>
 uint64_t ChargeOf(const Array<T>& array) {
@@ -33,6 +71,10 @@ uint64_t BatchSpec::BatchesOf(Range some_shares) const {
     count += SeedsOf((whole_steps * shares) + share).size() > 0 ? 1 : 0;
   }
   return count;
+}
+
+uint64_t LinkSamplingBytes(uint64_t links) {
+  return BufferManager::Charge(2 * links * sizeof(WideKey));
 }
 
 uint64_t SampledBatch::Charge() const {
@@ -87,14 +129,18 @@ void Sampler::ChooseSeeds(std::span<SampledBatch> batches) {
   pool_.ParallelFor(batches.size(), [&](size_t i, int) {
     const uint64_t first = spec_.SeedsOf(batches[i].index).begin;
     const uint64_t count = spec_.SeedsOf(batches[i].index).size();
-    batches[i].seeds = memory_.AllocateArray<NodeId>(count, "seeds");
-    lists[i] = batches[i].seeds.span();
+    batches[i].seeds = memory_.AllocateArray<NodeId>(spec_.SeedCount(batches[i].index), "seeds");
+    lists[i] = batches[i].seeds.span().first(count);
     for (uint64_t j = 0; j < count; ++j) {
       lists[i][j] = spec_.chosen.begin + (spec_.shuffle ? order(first + j) : first + j);
     }
     SortKeys(lists[i]);
   });
-  GatherInPlace(scanner_, *spec_.seeds, spec_.seed_bytes, dataset_.info().nodes, lists);
+  if (spec_.negatives > 0) {
+    ReadLinks(batches, lists);
+  } else if (spec_.seeds != nullptr) {
+    GatherInPlace(scanner_, *spec_.seeds, spec_.seed_bytes, dataset_.info().nodes, lists);
+  }
   pool_.ParallelFor(batches.size(), [&](size_t i, int) {
     SampledBatch& batch = batches[i];
     const auto sorted = memory_.AllocateArray<NodeId>(batch.seeds.size(), "seeds");
@@ -107,6 +153,35 @@ void Sampler::ChooseSeeds(std::span<SampledBatch> batches) {
     std::ranges::transform(batch.seeds, batch.seed_rows.begin(), [&](NodeId seed) {
       return std::ranges::lower_bound(batch.frontier, seed) - batch.frontier.begin();
     });
+  });
+}
+
+// The links take less room than the sorted seeds and the frontier, which come after them.
+void Sampler::ReadLinks(std::span<SampledBatch> batches,
+                        std::span<const std::span<uint64_t>> chosen) {
+  const DatasetInfo& info = dataset_.info();
+  const uint64_t link_bytes = uint64_t{3} * spec_.seed_bytes;
+  std::vector<Buffer> links;
+  std::vector<RowList> lists;
+  for (const std::span<uint64_t> some : chosen)
+    lists.push_back(
+        {some, links.emplace_back(memory_.Allocate(some.size() * link_bytes, "seeds")).data()});
+  GatherRows(scanner_, *spec_.seeds, link_bytes, link_bytes, lists);
+  pool_.ParallelFor(batches.size(), [&](size_t b, int) {
+    SampledBatch& batch = batches[b];
+    const size_t count = chosen[b].size();
+    batch.labels = memory_.Allocate(count * sizeof(uint32_t), "labels");
+    const auto value = [&](size_t i) {
+      return spec_.seed_bytes == sizeof(uint32_t) ? static_cast<const uint32_t*>(lists[b].out)[i]
+                                                  : static_cast<const uint64_t*>(lists[b].out)[i];
+    };
+    for (size_t i = 0; i < count; ++i) {
+      batch.seeds[i] = value(3 * i);
+      reinterpret_cast<uint32_t*>(batch.labels.data())[i] = value((3 * i) + 1);
+      batch.seeds[count + i] = value((3 * i) + 2);
+    }
+    RandomStream random(spec_.key.With(kNegatives).With(batch.index));
+    for (NodeId& node : batch.seeds.span().subspan(2 * count)) node = random.Below(info.nodes);
   });
 }
 
@@ -132,7 +207,7 @@ void Sampler::SampleHop(std::span<SampledBatch> batches, size_t hop) {
   const HopSpec& spec = spec_.hops[hop];
   const bool has_lists = spec.fanout != 0 && dataset_.info().edges > 0;
   std::vector<Array<float>> norms(batches.size());
-  if (spec.gathering.has_norms()) ReadNorms(batches, norms);
+  if (spec_.hops.front().gathering.has_norms()) ReadNorms(batches, norms);
   std::vector<Array<uint64_t>> bounds(batches.size());
   std::vector<Wish> wishes;
   for (size_t i = 0; i < batches.size(); ++i) {
@@ -204,7 +279,9 @@ void Sampler::MakeKeys(SampledBatch& batch, const Wish& wish, const float* norms
   float* const factors = batch.factors.data();
   size_t count = 0;
   Range drawn;
+  HiddenEdges hidden(memory_, batch, fanout == 0 ? 0 : spec_.negatives);
   for (uint32_t d = 0; d < destinations; ++d) {
+    hidden.MoveTo(batch.frontier[d]);
     const uint64_t degree = wish.Degree(d);
     const size_t start = batch.starts[d] = count;
     const auto add = [&](NodeId node, float factor) {
@@ -216,7 +293,7 @@ void Sampler::MakeKeys(SampledBatch& batch, const Wish& wish, const float* norms
     const auto add_while = [&](const auto& wanted) {
       for (; drawn.size() > 0 && wanted(wish.sources[drawn.begin]); ++drawn.begin) {
         const NodeId node = wish.sources[drawn.begin];
-        if (trimmed && part->RowOf(node) == PartIndex::kAbsent) continue;
+        if (hidden.Hides(node) || (trimmed && part->RowOf(node) == PartIndex::kAbsent)) continue;
         add(node, wish.weights == nullptr ? 1 : wish.weights[drawn.begin]);
       }
     };

@@ -34,7 +34,13 @@ struct BatchSpec {
   // Among those that are chosen, before any shuffle.
   Range SeedsOf(uint64_t index) const;
 
-  const BlockFile* seeds = nullptr;  // Node ids, in any order, repeats allowed.
+  // The nodes in a batch's `seeds`.
+  uint64_t SeedCount(uint64_t index) const {
+    return negatives == 0 ? SeedsOf(index).size() : (2 * SeedsOf(index).size()) + negatives;
+  }
+
+  const BlockFile* seeds =
+      nullptr;  // Node ids, in any order, repeats allowed. Null: all, in order.
   uint32_t seed_bytes = 0;
   Range chosen;  // Which of them.
   uint32_t batch_size = 0;
@@ -47,6 +53,10 @@ struct BatchSpec {
   const PartIndex* part = nullptr;   // Only this part's nodes have lists.
   bool part_rows = true;             // The last hop's sources are then given as its rows.
   RandomKey key{0};
+  // With some, `seeds` holds links, as src, relation and dst. A batch's seeds are then its links'
+  // sources, their destinations, and that many nodes drawn uniformly; its labels are the relations,
+  // as uint32. No edge between the ends of one of its links is sampled, in either direction.
+  uint32_t negatives = 0;
 };
 
 // A batch grows hop by hop. Its rows, in every layer, are distinct nodes in ascending order.
@@ -71,6 +81,9 @@ struct SampledBatch {
   Array<float> scales;
 };
 
+// What a thread holds for a while to sample a batch of that many links, beyond its hops.
+uint64_t LinkSamplingBytes(uint64_t links);
+
 // Each call scans each file that it needs once, whatever the number of batches.
 class Sampler {
  public:
@@ -87,6 +100,7 @@ class Sampler {
 
  private:
   void ChooseSeeds(std::span<SampledBatch> batches);
+  void ReadLinks(std::span<SampledBatch> batches, std::span<const std::span<uint64_t>> chosen);
   void ReadLabels(std::span<SampledBatch> batches);
   void SampleHop(std::span<SampledBatch> batches, size_t hop);
   void ReadNorms(std::span<SampledBatch> batches, std::span<Array<float>> norms);

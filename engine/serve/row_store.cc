@@ -14,7 +14,7 @@ RowStore::RowStore(const StoredDataset& dataset, const ShardMap& map, uint32_t s
       shard_(shard),
       rows_(map.RowsOf(shard)),
       kept_rows_(kept_rows) {
-  if (table_.file->bytes() != (whole_ ? nodes_ : rows_) * table_.row_bytes())
+  if (table_.dim > 0 && table_.file->bytes() != (whole_ ? nodes_ : rows_) * table_.row_bytes())
     FailOutOfRange(*table_.file);
   if (kept_rows > 0) scanners.With({}, [&](Scanner& scanner) { Keep(scanner); });
 }

@@ -30,68 +30,23 @@ std::vector<HopSpec> HopsOf(const SampleCall& call, const DatasetInfo& info) {
   std::vector<int> fanout;
   for (const HopChoice& hop : call.hops) {
     Expect(hop.fanout >= kAllNeighbours);
-    if (hop.rule == first.rule) fanout.push_back(hop.fanout);
+    fanout.push_back(hop.fanout);
   }
-  std::vector<HopSpec> hops = HopsFor(gathering, fanout);
-  Expect(fanout.size() <= kMaxLayers && hops.size() == call.hops.size());
+  if (call.takes_rows || gathering.rule == Rule::kAttention) fanout.pop_back();
+  std::vector<HopSpec> hops = HopsFor(gathering, fanout, call.takes_rows);
+  Expect(!fanout.empty() && fanout.size() <= kMaxLayers && hops.size() == call.hops.size());
   return hops;
 }
 
-}  // namespace
-
-BatchSpec SampleService::SpecOf(const SampleCall& call) const {
-  const DatasetInfo& info = dataset_.info();
-  Expect(call.split >= 0 && call.split <= static_cast<int>(Split::kTest));
-  const auto split = static_cast<Split>(call.split);
-  Expect(SplitSize(info, split) > 0 && info.label_kind != LabelKind::kNone && call.shares > 0 &&
-         call.shares <= call.batch_size && !call.batches.empty());
-  BatchSpec spec{.seeds = &dataset_.file(Name(split)),
-                 .seed_bytes = dataset_.manifest().id_bytes,
-                 .chosen = {0, SplitSize(info, split)},
-                 .batch_size = call.batch_size,
-                 .shares = call.shares,
-                 .shuffle = split == Split::kTrain,
-                 .labels = true,
-                 .hops = HopsOf(call, info),
-                 .part_rows = false,
-                 .key = std::bit_cast<RandomKey>(call.key)};
-  if (call.part) {
-    if (parts_ == nullptr) Fail(ErrorKind::kUsage, "that call needs --hold parts");
-    Expect(split == Split::kTrain && call.part->part < info.parts);
-    spec.chosen = parts_->stored().training(call.part->part);
-  }
-  for (const uint64_t index : call.batches)
-    Expect(index / spec.shares < spec.steps() && spec.SeedsOf(index).size() > 0);
-  return spec;
-}
-
-uint64_t SampleService::BatchBytes(const BatchSpec& spec) const {
-  const uint64_t seeds = std::min(CeilDiv(spec.batch_size, spec.shares), spec.chosen.size());
-  const std::vector<HopBound> hops = BoundHops(dataset_.manifest(), seeds, spec.hops);
-  const HopBound& last = hops.back();
-  const uint64_t sorting = BufferManager::Charge(last.keys() * sizeof(uint64_t)) +
-                           (2 * BufferManager::Charge(last.keys() * sizeof(float)));
-  return InnerHopsFootprint(hops, LabelBytes(dataset_.info())).peak + HopFootprint(last) +
-         (last.gathering.has_factors() ? sorting : 0) + KiB(2);
-}
-
-const BlockFile* SampleService::Norms(const Gathering& gathering) {
-  if (!gathering.has_norms()) return nullptr;
-  const std::scoped_lock lock(norms_mutex_);
-  std::unique_ptr<BlockFile>& norms = norms_.at(gathering.weights ? 1 : 0);
-  if (!norms) norms = SaveNorms(resources_, dataset_, gathering);
-  return norms.get();
-}
-
-std::vector<Batch> SampleService::Sample(Scanner& scanner, const BatchSpec& spec,
-                                         std::span<const uint64_t> indices, bool by_source) const {
-  Sampler sampler(dataset_, scanner, spec);
+std::vector<Batch> Sample(const StoredDataset& dataset, Scanner& scanner, const BatchSpec& spec,
+                          std::span<const uint64_t> indices, bool by_source) {
+  Sampler sampler(dataset, scanner, spec);
   std::vector<SampledBatch> samples = sampler.SampleInnerHopsOf(indices);
   sampler.SampleLastHop(samples);
   std::vector<Batch> batches;
   batches.reserve(samples.size());
   for (SampledBatch& sample : samples) batches.push_back({.sample = std::move(sample)});
-  const EdgeKeys edge_keys(dataset_.info().nodes);
+  const EdgeKeys edge_keys(dataset.info().nodes);
   if (by_source) {
     std::vector<SortedEdges> sorted = SortLastHop(scanner, batches, spec, edge_keys);
     for (size_t i = 0; i < batches.size(); ++i)
@@ -102,9 +57,90 @@ std::vector<Batch> SampleService::Sample(Scanner& scanner, const BatchSpec& spec
   return batches;
 }
 
+}  // namespace
+
+std::shared_ptr<SampleService::View> SampleService::ViewOf(const SampleCall& call,
+                                                           const std::stop_token& stop) {
+  constexpr size_t kMostLinkViews = 4;
+  if (!call.links) return whole_;
+  const auto [valid, test, seed] = *call.links;
+  const DatasetInfo& info = dataset_.info();
+  Expect(valid >= 0 && test >= 0 && valid + test < 1 && !call.part &&
+         (valid + test == 0 || info.valid_triples + info.test_triples == 0));
+  const auto room = gate_.Enter(LinkSplits::kFootprint, stop);
+  const std::scoped_lock lock(views_mutex_);
+  const auto found = std::ranges::find(link_views_, call.links, &View::choice);
+  if (found != link_views_.end()) return *found;
+  auto view = std::make_shared<View>();
+  view->choice = call.links;
+  StoredDataset& dataset = view->own.emplace(resources_, dataset_.folder());
+  dataset.DropLabels();
+  view->links.emplace(resources_, dataset, *call.links);
+  if (link_views_.size() == kMostLinkViews) link_views_.pop_front();
+  return link_views_.emplace_back(std::move(view));
+}
+
+BatchSpec SampleService::SpecOf(const SampleCall& call, const View& view) const {
+  const DatasetInfo& info = dataset_.info();
+  Expect(call.split >= 0 && call.split <= static_cast<int>(Split::kTest));
+  const auto split = static_cast<Split>(call.split);
+  Expect(call.shares > 0 && call.shares <= call.batch_size && !call.batches.empty());
+  BatchSpec spec{.seed_bytes = dataset_.manifest().id_bytes,
+                 .chosen = {0, info.nodes},
+                 .batch_size = call.batch_size,
+                 .shares = call.shares,
+                 .shuffle = split == Split::kTrain,
+                 .hops = HopsOf(call, info),
+                 .part_rows = false,
+                 .key = std::bit_cast<RandomKey>(call.key)};
+  if (view.links && !call.all_nodes) {
+    Expect(split == Split::kTrain && call.negatives > 0 && call.negatives <= kMaxLinkNegatives);
+    spec.seeds = view.links->file(split);
+    spec.chosen = {0, view.links->size(split)};
+    spec.negatives = call.negatives;
+  } else if (!call.all_nodes) {
+    Expect(SplitSize(info, split) > 0 && info.label_kind != LabelKind::kNone);
+    spec.seeds = &dataset_.file(Name(split));
+    spec.chosen = {0, SplitSize(info, split)};
+    spec.labels = true;
+  }
+  if (call.part) {
+    if (parts_ == nullptr) Fail(ErrorKind::kUsage, "that call needs --hold parts");
+    Expect(spec.labels && split == Split::kTrain && call.part->part < info.parts);
+    spec.chosen = parts_->stored().training(call.part->part);
+  }
+  for (const uint64_t index : call.batches)
+    Expect(index / spec.shares < spec.steps() && spec.SeedsOf(index).size() > 0);
+  return spec;
+}
+
+uint64_t SampleService::BatchBytes(const BatchSpec& spec, const StoredDataset& dataset) const {
+  const uint64_t size = std::min(CeilDiv(spec.batch_size, spec.shares), spec.chosen.size());
+  const std::vector<HopBound> hops = BoundHops(
+      dataset.manifest(), spec.negatives == 0 ? size : (2 * size) + spec.negatives, spec.hops);
+  const HopBound& last = hops.back();
+  const uint64_t sorting = BufferManager::Charge(last.keys() * sizeof(uint64_t)) +
+                           (2 * BufferManager::Charge(last.keys() * sizeof(float)));
+  return InnerHopsFootprint(hops, LabelBytes(dataset.info())).peak + HopFootprint(last) +
+         (spec.negatives == 0 ? 0 : LinkSamplingBytes(size)) +
+         (last.gathering.has_factors() ? sorting : 0) + KiB(2);
+}
+
+const BlockFile* SampleService::Norms(const Gathering& gathering, View& view) {
+  if (!gathering.has_norms()) return nullptr;
+  const std::scoped_lock lock(views_mutex_);
+  std::unique_ptr<BlockFile>& norms = view.norms.at(gathering.weights ? 1 : 0);
+  if (!norms) norms = SaveNorms(resources_, DatasetOf(view), gathering);
+  return norms.get();
+}
+
 void SampleService::Answer(const SampleCall& call, Caller& caller) {
-  BatchSpec spec = SpecOf(call);
-  const uint64_t each = BatchBytes(spec);
+  std::shared_ptr<View> view = whole_;
+  if (call.links)
+    caller.KeepWaiting([&](const std::stop_token& stop) { view = ViewOf(call, stop); });
+  const StoredDataset& dataset = DatasetOf(*view);
+  BatchSpec spec = SpecOf(call, *view);
+  const uint64_t each = BatchBytes(spec, dataset);
   if (each > gate_.bytes()) {
     Fail(ErrorKind::kBudget,
          "it has {} to sample in, and one batch needs {}; raise its --memory, or lower "
@@ -116,17 +152,18 @@ void SampleService::Answer(const SampleCall& call, Caller& caller) {
   std::shared_ptr<void> room;
   std::vector<Batch> batches;
   caller.KeepWaiting([&](const std::stop_token& stop) {
-    spec.norms = Norms(spec.hops.front().gathering);
+    spec.norms = Norms(spec.hops.front().gathering, *view);
     const auto part = call.part ? parts_->Get(*call.part, stop) : nullptr;
     spec.part = part ? &part->index : nullptr;
     room = gate_.Enter(count * each, stop);
     scanners_.With(stop, [&](Scanner& scanner) {
-      batches = Sample(scanner, spec, std::span(call.batches).first(count), call.by_source);
+      batches =
+          Sample(dataset, scanner, spec, std::span(call.batches).first(count), call.by_source);
     });
   });
   caller.HurryIf([this] { return gate_.crowded(); });
   const BatchCodec codec(
-      dataset_.manifest(), spec.hops,
+      dataset.manifest(), spec,
       call.by_source ? BatchCodec::Form::kBySource : BatchCodec::Form::kByDestination);
   caller.Write(std::as_bytes(std::span(&count, 1)));
   for (const Batch& batch : batches) codec.Write(batch.sample, caller);

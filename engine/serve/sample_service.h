@@ -3,9 +3,11 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <mutex>
 
+#include "engine/link/link_splits.h"
 #include "engine/pipeline/batch.h"
 #include "engine/serve/held_parts.h"
 #include "net/rpc/server.h"
@@ -34,19 +36,28 @@ class SampleService {
   uint64_t batches_sent() const { return batches_sent_; }
 
  private:
-  BatchSpec SpecOf(const SampleCall& call) const;
-  uint64_t BatchBytes(const BatchSpec& spec) const;
-  const BlockFile* Norms(const Gathering& gathering);
-  std::vector<Batch> Sample(Scanner& scanner, const BatchSpec& spec,
-                            std::span<const uint64_t> indices, bool by_source) const;
+  // The data set as some calls see it, and what has been derived from that.
+  struct View {
+    std::optional<LinkChoice> choice;
+    std::optional<StoredDataset> own;  // Without the links that are held out.
+    std::optional<LinkSplits> links;
+    std::array<std::unique_ptr<BlockFile>, 2> norms;  // Without the edges' weights, and with.
+  };
+
+  std::shared_ptr<View> ViewOf(const SampleCall& call, const std::stop_token& stop);
+  const StoredDataset& DatasetOf(const View& view) const { return view.own ? *view.own : dataset_; }
+  BatchSpec SpecOf(const SampleCall& call, const View& view) const;
+  uint64_t BatchBytes(const BatchSpec& spec, const StoredDataset& dataset) const;
+  const BlockFile* Norms(const Gathering& gathering, View& view);
 
   const Resources& resources_;
   const StoredDataset& dataset_;
   HeldParts* parts_;
   ScannerPool& scanners_;
   Gate gate_;
-  std::mutex norms_mutex_;
-  std::array<std::unique_ptr<BlockFile>, 2> norms_;  // Without the edges' weights, and with.
+  std::mutex views_mutex_;
+  std::shared_ptr<View> whole_ = std::make_shared<View>();
+  std::deque<std::shared_ptr<View>> link_views_;  // The few that were made last.
   std::atomic<uint64_t> batches_sent_ = 0;
 };
 

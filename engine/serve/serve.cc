@@ -4,6 +4,7 @@
 
 #include "engine/serve/sample_service.h"
 #include "engine/serve/server_plan.h"
+#include "engine/serve/table_service.h"
 #include "engine/train/partition_plan.h"
 #include "storage/base/limits.h"
 
@@ -14,18 +15,25 @@ namespace {
 ServeOptions Settle(ServeOptions options, const StoredDataset& dataset) {
   const DatasetInfo& info = dataset.info();
   const std::string folder = dataset.folder().string();
-  if (info.feature_dim == 0) {
+  if (options.role != Role::kTable && !options.out.empty()) {
+    Fail(ErrorKind::kUsage, "--out goes with --role table; other servers write nothing");
+  }
+  if (options.role == Role::kFeatures && info.feature_dim == 0) {
     Fail(ErrorKind::kInput, "{}: has no features to serve; import it with --features", folder);
   }
   if (options.role == Role::kBatches && options.shards > 0) {
-    Fail(ErrorKind::kUsage, "--shard goes with --role features; a batch server has every row");
+    Fail(ErrorKind::kUsage,
+         "--shard goes with --role features or table; a batch server has every row");
   }
   if (options.hold == Hold::kParts && options.role != Role::kBatches) {
     Fail(ErrorKind::kUsage, "--hold parts goes with --role batches");
   }
+  if (options.hold == Hold::kParts && info.feature_dim == 0) {
+    Fail(ErrorKind::kUsage, "{}: has no features, which --hold parts needs", folder);
+  }
   if (options.hold == Hold::kParts && info.parts == 0) {
-    Fail(ErrorKind::kUsage, "{}: has no parts for --hold parts; make them with `sluice partition --out`",
-         folder);
+    Fail(ErrorKind::kUsage,
+         "{}: has no parts for --hold parts; make them with `sluice partition --out`", folder);
   }
   const bool cut = info.portion == Portion::kRows;
   if (options.shards == 0) {
@@ -33,7 +41,8 @@ ServeOptions Settle(ServeOptions options, const StoredDataset& dataset) {
     options.shards = cut ? info.shards : 1;
   }
   if (options.shard >= options.shards || options.shards > kMaxShards) {
-    Fail(ErrorKind::kUsage, "--shard is {}/{}, but must be I/N with I from 0 to N - 1, and N at most {}",
+    Fail(ErrorKind::kUsage,
+         "--shard is {}/{}, but must be I/N with I from 0 to N - 1, and N at most {}",
          options.shard, options.shards, kMaxShards);
   }
   if (cut && (options.shard != info.shard || options.shards != info.shards)) {
@@ -43,21 +52,40 @@ ServeOptions Settle(ServeOptions options, const StoredDataset& dataset) {
   return options;
 }
 
+ServeReport ServeTable(const Resources& resources, const StoredDataset& dataset,
+                       const ServeOptions& options, const NetworkOptions& network) {
+  TableService table(resources, options);
+  if (!options.dry_run) {
+    table.Start();
+    Listen(options, network,
+           {.welcome = {options.role, options.shard, options.shards, table.request_bytes()},
+            .dataset_digest = dataset.info().digest,
+            .table = std::bind_front(&TableService::Answer, &table),
+            .add_counters = std::bind_front(&TableService::AddCounters, &table)},
+           resources.monitor);
+  }
+  return {table.minimum_memory()};
+}
+
 }  // namespace
 
 ServeReport Serve(const Resources& resources, const Path& dataset_folder, const ServeOptions& given,
                   const NetworkOptions& network) {
   CheckListening(given, network);
-  const StoredDataset dataset(resources, dataset_folder,
-                              given.role == Role::kFeatures ? Portion::kRows : Portion::kWhole);
+  // A table needs only the data set's digest, which any portion has.
+  Portion enough = given.role == Role::kFeatures ? Portion::kRows : Portion::kWhole;
+  if (given.role == Role::kTable) enough = ReadManifest(resources.fs, dataset_folder).info.portion;
+  const StoredDataset dataset(resources, dataset_folder, enough);
   const ServeOptions options = Settle(given, dataset);
+  if (options.role == Role::kTable) return ServeTable(resources, dataset, options, network);
   // Planning needs these, and must give its figure however small the budget is.
   BufferManager layout(ShardMap::Footprint(dataset.info()) +
                        PartitionPlan::PartsFootprint(dataset.info().parts));
   const ShardMap map(layout, dataset, options.shards);
   std::optional<StoredParts> stored;
   if (options.hold == Hold::kParts) stored.emplace(layout, dataset);
-  const uint64_t rows = map.RowsOf(options.shard);
+  const bool has_rows = dataset.info().feature_dim > 0;
+  const uint64_t rows = has_rows ? map.RowsOf(options.shard) : 0;
   const ServerPlan plan(resources, dataset, options, rows,
                         stored ? HeldParts::Footprint(dataset, *stored) : 0);
   const ServeReport report{plan.minimum_memory, rows, plan.kept_rows};
@@ -76,8 +104,8 @@ ServeReport Serve(const Resources& resources, const Path& dataset_folder, const 
                               .most_request_bytes = plan.calls.request_bytes,
                               .in_memory = plan.kept_rows == rows || parts != nullptr,
                               .hold = options.hold},
-                  .dataset_digest = dataset.info().digest,
-                  .rows = std::bind_front(&RowService::Answer, &row_service)};
+                  .dataset_digest = dataset.info().digest};
+  if (has_rows) service.rows = std::bind_front(&RowService::Answer, &row_service);
   if (options.role == Role::kBatches)
     service.sample = std::bind_front(&SampleService::Answer, &sample_service);
   service.add_counters = [&](ServerStatus& status) {

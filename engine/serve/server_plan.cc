@@ -48,8 +48,8 @@ ServerPlan::ServerPlan(const Resources& resources, const StoredDataset& dataset,
   if (part_bytes > 0) {
     parts = 1 + (for_rows / part_bytes);
   } else {
-    kept_rows = std::min(rows, LargestBufferWithin(for_rows) / row_bytes);
-    if (fits) kept_rows = rows;
+    kept_rows =
+        fits || rows == 0 ? rows : std::min(rows, LargestBufferWithin(for_rows) / row_bytes);
   }
   if (samples) caching = fits && part_bytes == 0 ? Caching::kAll : Caching::kDense;
 

@@ -8,13 +8,20 @@ namespace {
 
 constexpr std::string_view kSource = "rank 0";
 
+}  // namespace
+
 Json FromRankZero(Channel& ranks, const Json& json) {
+  if (ranks.size() == 1) return json;
   const std::vector<uint8_t> packed =
       ranks.rank() == 0 ? Json::to_cbor(json) : std::vector<uint8_t>();
   return Json::from_cbor(ranks.Broadcast(std::string(packed.begin(), packed.end()), 0));
 }
 
-}  // namespace
+void CheckSameDataset(const Path& dataset, const std::string& digest, const std::string& theirs) {
+  if (digest == theirs) return;
+  Fail(ErrorKind::kInput, "{}: is not the data set that rank 0 has; copy it again",
+       dataset.string());
+}
 
 void AgreeOnConfig(Channel& ranks, RunConfig& config) {
   if (ranks.size() == 1) return;
@@ -24,16 +31,15 @@ void AgreeOnConfig(Channel& ranks, RunConfig& config) {
   const Json first = FromRankZero(ranks, {{"config", ToJson(config)}, {"kind", kind}});
   if (ranks.rank() == 0) return;
   const RunConfig theirs = ParseRunConfig(kSource, first.at("config"));
-  if (theirs.dataset_digest != config.dataset_digest) {
-    Fail(ErrorKind::kInput, "{}: is not the data set that rank 0 has; copy it again",
-         config.dataset.string());
-  }
+  CheckSameDataset(config.dataset, config.dataset_digest, theirs.dataset_digest);
   if (first.at("kind") != kind) {
     Fail(ErrorKind::kUsage, "it differs from rank 0 in --dry-run or in its kind of server");
   }
   config.options = theirs.options;
   config.options.dry_run = own.dry_run;
   config.options.cluster = own.cluster;
+  config.options.table = own.table;
+  config.options.link.read = own.link.read;
   CheckOptions(config.options);
 }
 

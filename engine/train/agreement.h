@@ -9,6 +9,11 @@
 
 namespace sluice {
 
+Json FromRankZero(Channel& ranks, const Json& json);
+
+// Throws unless this rank's `dataset` has the digest that rank 0's has. No other rank takes part.
+void CheckSameDataset(const Path& dataset, const std::string& digest, const std::string& theirs);
+
 // Takes rank 0's recipe and epochs. Throws if this rank has another data set or kind of server.
 void AgreeOnConfig(Channel& ranks, RunConfig& config);
 void AgreeOnCheckpoint(Channel& ranks, Checkpoint& checkpoint);

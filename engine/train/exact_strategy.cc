@@ -11,7 +11,7 @@ class Exact final : public TrainingStrategy {
   explicit Exact(const TrainingJob& job) : job_(job), devices_(job.devices.list) {
     SampledJob sampled = job.DescribeShared();
     if (several()) sampled.host_bytes += Collectives::kFootprint;
-    sampled.shares_cache = job.ranks.host().size() > 1;
+    sampled.shares_cache = shares_cache();
     plan_ = job.PlanFor(devices_, sampled);
   }
 
@@ -61,12 +61,21 @@ class Exact final : public TrainingStrategy {
     job_.Infer(*loader_, learners_, split, weights, visit);
   }
 
+  void Encode(const Parameters& weights, const TrainingJob::VectorSink& sink) override {
+    Start();
+    job_.Encode(*loader_, learners_, weights, sink);
+  }
+
   void Record(Profile& profile) const override {
     if (loader_) loader_->Record(profile);
   }
 
  private:
   bool several() const { return devices_.size() > 1 || job_.ranks.size() > 1; }
+
+  bool shares_cache() const {
+    return job_.ranks.host().size() > 1 && !job_.config.links() && !job_.config.learns();
+  }
 
   void Start() {
     if (loader_) return;
@@ -75,7 +84,7 @@ class Exact final : public TrainingStrategy {
     }
     if (several()) collectives_ = Collectives::Open(job_.resources.memory, devices_, job_.ranks);
     loader_ = std::make_unique<Loader>(job_.resources, job_.dataset, devices_, plan_);
-    if (job_.ranks.host().size() > 1) loader_->ShareCache(job_.ranks.host(), job_.norms.get());
+    if (shares_cache()) loader_->ShareCache(job_.ranks.host(), job_.norms.get());
   }
 
   const TrainingJob& job_;

@@ -13,6 +13,18 @@ namespace sluice {
 void CheckOptions(const TrainOptions& options);
 void CheckFanout(std::span<const int> fanout);
 void CheckBatchSize(uint32_t batch_size);
+void CheckRunFlags(uint32_t epochs, double checkpoint_seconds, const std::filesystem::path& out,
+                   bool resume, bool force);
+
+// "<flag> is <value>, but must be <rule>".
+void CheckFlag(bool ok, std::string_view flag, double value, std::string_view rule);
+void CheckRange(std::string_view flag, double value, double least, double most);
+void RefuseIf(bool wrong, std::string_view why);
+
+// Replaces each kAuto but the metric's by what it stands for on this data set, makes the paths
+// absolute, and throws if the data set does not suit the options.
+TrainOptions Settle(TrainOptions options, const std::filesystem::path& folder,
+                    const DatasetInfo& info);
 
 // The metrics that suit `labels`. The first is the one that Metric::kAuto stands for.
 std::span<const Metric> MetricsFor(LabelKind labels);
@@ -31,6 +43,9 @@ struct RunKeys {
   // The same in every epoch, so that scores differ only by the weights; and the same in `predict`.
   RandomKey Evaluation() const { return root.With(3); }
   RandomKey PartOrder(uint64_t epoch) const { return root.With(4).With(epoch); }
+  RandomKey Table() const { return root.With(6); }
+  RandomKey EdgeSplit() const { return root.With(7); }
+
   // The first part's are those of the whole graph, so one part trains as `exact` does.
   RunKeys ForPart(uint32_t part) const {
     return part == 0 ? *this : RunKeys(root.With(5).With(part).bits());

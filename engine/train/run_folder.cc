@@ -14,9 +14,7 @@ namespace {
 constexpr std::string_view kCheckpointName = "checkpoint.safetensors";
 constexpr std::string_view kModelName = "model.safetensors";
 constexpr std::string_view kSchemaName = "schema.json";
-constexpr std::string_view kMetricsName = "metrics.jsonl";
 
-constexpr SealedFormat kRunFormat{.name = "sluice-run", .version = 1};
 constexpr SealedFormat kCheckpointFormat{.name = "sluice-checkpoint", .version = 1};
 constexpr SealedFormat kModelFormat{.name = "sluice-model", .version = 1};
 
@@ -73,7 +71,25 @@ bool IsRunFolder(FileSystem& fs, const Path& folder) {
   return fs.KindOf(folder / kRunConfigName) != PathKind::kMissing;
 }
 
+bool IsEmbedRun(FileSystem& fs, const Path& folder) {
+  return IsRunFolder(fs, folder) &&
+         ReadSealed(fs, folder / kRunConfigName, kRunFormat).value("task", "") == "embed";
+}
+
+bool CheckOut(FileSystem& fs, const Path& out, bool resume, bool force) {
+  if (out.empty()) return false;
+  const bool exists = IsRunFolder(fs, out);
+  if (exists && !resume && !force) {
+    Fail(ErrorKind::kUsage,
+         "{}: holds a run; pass --resume to continue it or --force to replace it", out.string());
+  }
+  if (!exists) CheckFolderIsFree(fs, out, kRunConfigName, force);
+  return exists && resume;
+}
+
 RunConfig ReadRunConfig(FileSystem& fs, const Path& folder) {
+  if (IsEmbedRun(fs, folder))
+    Fail(ErrorKind::kUsage, "{}: is a run of `sluice embed`, not `sluice train`", folder.string());
   if (!IsRunFolder(fs, folder)) {
     Fail(ErrorKind::kInput, "{}: {}; make one with `sluice train`", folder.string(),
          fs.KindOf(folder) == PathKind::kMissing ? "there is no such run"
@@ -105,7 +121,7 @@ RunInfo ReadRunInfo(FileSystem& fs, const Path& folder) {
         .feature_dim = config.feature_dim,
         .classes = config.classes,
         .label_kind = config.label_kind,
-        .parameters = config.MakeModel().tensors().floats(),
+        .parameters = config.MakeModel().tensors().floats() + (config.nodes * config.learned_dim()),
         .steps = note.at("steps").get<uint64_t>(),
         .finished = progress.finished,
         .report = ReportOf(config, progress, note.at("weights_digest").get<std::string>())};
@@ -120,6 +136,13 @@ bool ReadModel(FileSystem& fs, const Path& folder, const Parameters& weights) {
   }
   const Json note = ReadTensorFile(fs, path, kModelFormat, std::array{TensorGroup("", weights)});
   return ParseMembers(path, [&] { return note.at("finished").get<bool>(); });
+}
+
+RunVectors ReadModelVectors(FileSystem& fs, const Path& folder) {
+  const Path path = folder / kModelName;
+  if (fs.KindOf(path) == PathKind::kMissing) return {};
+  const Json note = ReadTensorFile(fs, path, kModelFormat, {});
+  return ParseMembers(path, [&] { return ParseRunVectors(note.value("vectors", Json::object())); });
 }
 
 VerifyReport VerifyRun(const Resources& resources, const Path& folder) {
@@ -148,6 +171,11 @@ VerifyReport VerifyRun(const Resources& resources, const Path& folder) {
   VerifyReport report{.bytes = ReadRunSchema(resources, folder).bytes};
   if (report.bytes > 0) ++report.files;
   if (config.averages()) VerifyPartOptimisers(resources, folder / kOptimisersName, tensors, report);
+  if (config.learns()) {
+    VerifyIds(resources, folder, report);
+    VerifyTable(resources, folder, config.table_shape(), checkpoint.progress.table, report);
+  }
+  VerifyVectors(resources, folder, checkpoint.progress.vectors, report);
   for (const std::string_view name : {kRunConfigName, kCheckpointName, kModelName, kMetricsName}) {
     if (!expected(name)) continue;
     ++report.files;
@@ -162,8 +190,10 @@ RunWriter::RunWriter(FileSystem& fs, Path folder, std::unique_ptr<FolderLock> lo
       lock_(std::move(lock)),
       metrics_(fs.Create(folder_ / kMetricsName, Access::kBuffered)) {}
 
-RunWriter RunWriter::Create(FileSystem& fs, const RunConfig& config, const Checkpoint& checkpoint) {
+RunWriter RunWriter::Create(FileSystem& fs, const RunConfig& config, const Checkpoint& checkpoint,
+                            const std::function<void(const Path&)>& add_files) {
   StagedFolder folder(fs, config.options.out, kRunConfigName, config.options.force);
+  if (add_files) add_files(folder.staged());
   CopySchema(fs, config.dataset, folder.staged());
   if (config.averages()) fs.CreateFolders(folder.staged() / kOptimisersName);
   WriteConfig(fs, folder.staged(), config);
@@ -174,16 +204,14 @@ RunWriter RunWriter::Create(FileSystem& fs, const RunConfig& config, const Check
 RunWriter RunWriter::Resume(FileSystem& fs, const RunConfig& config, Checkpoint& checkpoint) {
   const Path& folder = config.options.out;
   auto lock = LockFolder(fs, folder);
-  CheckSameRun(ReadRunConfig(fs, folder), config);
+  CheckSameRun(folder, ToJson(ReadRunConfig(fs, folder)), ToJson(config));
   ReadCheckpoint(fs, folder, checkpoint);
   RunProgress& progress = checkpoint.progress;
-  const size_t begun = progress.epochs.size() + (progress.partial.batches > 0 ? 1 : 0);
-  if (config.options.epochs < begun) {
-    Fail(ErrorKind::kUsage, "{}: has reached epoch {}, so --epochs cannot be {}", folder.string(),
-         begun, config.options.epochs);
-  }
+  CheckEpochsLeft(folder, progress.epochs.size() + (progress.partial.batches > 0 ? 1 : 0),
+                  config.options.epochs);
   progress.finished = false;
   progress.test.clear();
+  progress.table_digest.clear();
   WriteCheckpoint(fs, folder, checkpoint);
   WriteConfig(fs, folder, config);
   RunWriter writer(fs, folder, std::move(lock));
@@ -211,9 +239,12 @@ void RunWriter::SaveDerived(const Checkpoint& checkpoint) {
   logged_epochs_ = progress.epochs.size();
   if (progress.best_epoch != saved_best_epoch_ || progress.finished) {
     WriteTensorFile(*fs_, folder_ / kModelName, kModelFormat,
-                    {{"epoch", progress.best_epoch}, {"finished", progress.finished}},
+                    {{"epoch", progress.best_epoch},
+                     {"finished", progress.finished},
+                     {"vectors", ToJson(progress.vectors)}},
                     std::array{TensorGroup("", checkpoint.best)});
     saved_best_epoch_ = progress.best_epoch;
+    if (!progress.vectors.empty()) RemoveOtherVectors(*fs_, folder_, progress.vectors);
   }
 }
 

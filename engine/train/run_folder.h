@@ -13,6 +13,11 @@
 namespace sluice {
 
 inline constexpr std::string_view kRunConfigName = "run.json";
+inline constexpr std::string_view kMetricsName = "metrics.jsonl";
+inline constexpr SealedFormat kRunFormat{.name = "sluice-run", .version = 1};
+
+// The history of epochs, and its copies as JSON while a checkpoint is written.
+inline constexpr uint64_t kHistoryBytesPerEpoch = KiB(2);
 
 // The feature columns, scaling and label names of the data set that a run was trained on.
 struct RunSchema {
@@ -29,11 +34,19 @@ std::vector<TensorGroup> GroupsOf(const Checkpoint& checkpoint);
 
 bool IsRunFolder(FileSystem& fs, const Path& folder);
 
+bool IsEmbedRun(FileSystem& fs, const Path& folder);
+
+// Throws unless a job may write to `out`. Returns whether there is a run to resume.
+bool CheckOut(FileSystem& fs, const Path& out, bool resume, bool force);
+
 RunConfig ReadRunConfig(FileSystem& fs, const Path& folder);
 RunSchema ReadRunSchema(const Resources& resources, const Path& folder);
 RunInfo ReadRunInfo(FileSystem& fs, const Path& folder);
 // Fills `weights` with the best so far, and returns whether training has finished.
 bool ReadModel(FileSystem& fs, const Path& folder, const Parameters& weights);
+// Those that go with these weights. None before an epoch has ended.
+RunVectors ReadModelVectors(FileSystem& fs, const Path& folder);
+
 VerifyReport VerifyRun(const Resources& resources, const Path& folder);
 
 // The one writer of a run folder, which stays locked while this lives. After a failure or a kill
@@ -41,7 +54,9 @@ VerifyReport VerifyRun(const Resources& resources, const Path& folder);
 class RunWriter {
  public:
   // Publishes a new run whose first checkpoint is `checkpoint`.
-  static RunWriter Create(FileSystem& fs, const RunConfig& config, const Checkpoint& checkpoint);
+  // `add_files` may write more in the folder before that.
+  static RunWriter Create(FileSystem& fs, const RunConfig& config, const Checkpoint& checkpoint,
+                          const std::function<void(const Path&)>& add_files = {});
   // Reads the run's checkpoint into `checkpoint`. Throws kUsage if `config` would change the
   // result.
   static RunWriter Resume(FileSystem& fs, const RunConfig& config, Checkpoint& checkpoint);

@@ -16,6 +16,7 @@ std::optional<double> OptionalNumber(const Json& json) {
 // The options that decide the weights after any given step. Each key is its flag's name.
 Json RecipeOf(const TrainOptions& options) {
   const auto& listed = options.class_weights.by_label;
+  const LinkOptions& link = options.link;
   return {{"model", Name(options.model.kind)},
           {"fanout", options.model.fanout},
           {"hidden", options.model.hidden},
@@ -37,14 +38,72 @@ Json RecipeOf(const TrainOptions& options) {
           {"lr", options.lr},
           {"weight_decay", options.weight_decay},
           {"precision", Name(options.precision)},
-          {"seed", options.seed}};
+          {"seed", options.seed},
+          {"task", Name(options.task)},
+          {"inputs", Name(options.inputs)},
+          {"dim", options.learned.dim},
+          {"optimiser", Name(options.learned.optimiser)},
+          {"table_lr", options.learned.lr},
+          {"decoder", Name(link.decoder)},
+          {"negatives", link.negatives},
+          {"regularise", link.regularise},
+          {"edge_split", link.split_ratio},
+          {"shared_negatives", link.shared_negatives},
+          {"eval_links", link.eval_links},
+          {"hits", link.hits},
+          {"init_from", options.init_from.string()}};
+}
+
+// They may move, so long as they hold the same links.
+Json FilesOf(const LinkOptions& link) {
+  return {{"valid", link.valid.string()},
+          {"test", link.test.string()},
+          {"valid_negatives", link.valid_negatives.string()},
+          {"test_negatives", link.test_negatives.string()}};
+}
+
+void ParseRows(const Path& path, const Json& json, RunConfig& config) {
+  const Json& recipe = json.at("recipe");
+  TrainOptions& options = config.options;
+  LinkOptions& link = options.link;
+  options.inputs = Inputs::kFeatures;
+  if (!recipe.contains("inputs")) return;
+  json.at("nodes").get_to(config.nodes);
+  json.at("relations").get_to(config.relations);
+  json.at("undirected").get_to(config.undirected);
+  json.at("dataset").at("links_digest").get_to(config.links_digest);
+  options.task = ParseName(path, json.at("task"), Task::kLink);
+  options.inputs = ParseName(path, recipe.at("inputs"), Inputs::kBoth);
+  recipe.at("dim").get_to(options.learned.dim);
+  options.learned.optimiser = ParseName(path, recipe.at("optimiser"), Optimiser::kAdagrad);
+  recipe.at("table_lr").get_to(options.learned.lr);
+  link.decoder = ParseName(path, recipe.at("decoder"), Decoder::kTransE);
+  recipe.at("negatives").get_to(link.negatives);
+  recipe.at("regularise").get_to(link.regularise);
+  recipe.at("edge_split").get_to(link.split_ratio);
+  recipe.at("shared_negatives").get_to(link.shared_negatives);
+  recipe.at("eval_links").get_to(link.eval_links);
+  recipe.at("hits").get_to(link.hits);
+  options.init_from = recipe.at("init_from").get<std::string>();
+  const Json& files = json.at("link_files");
+  link.valid = files.at("valid").get<std::string>();
+  link.test = files.at("test").get<std::string>();
+  link.valid_negatives = files.at("valid_negatives").get<std::string>();
+  link.test_negatives = files.at("test_negatives").get<std::string>();
 }
 
 }  // namespace
 
 Json ToJson(const RunConfig& config) {
-  return {{"dataset", {{"path", config.dataset.string()}, {"digest", config.dataset_digest}}},
-          {"task", "node"},
+  return {{"dataset",
+           {{"path", config.dataset.string()},
+            {"digest", config.dataset_digest},
+            {"links_digest", config.links_digest}}},
+          {"task", Name(config.options.task)},
+          {"nodes", config.nodes},
+          {"relations", config.relations},
+          {"undirected", config.undirected},
+          {"link_files", FilesOf(config.options.link)},
           {"feature_dim", config.feature_dim},
           {"classes", config.classes},
           {"label_kind", Name(config.label_kind)},
@@ -75,7 +134,7 @@ RunConfig ParseRunConfig(const Path& path, const Json& json) {
     recipe.at("layer_norm").get_to(options.model.layer_norm);
     recipe.at("residual").get_to(options.model.residual);
     options.model.edge_weights = !recipe.at("ignore_edge_weights").get<bool>();
-    options.metric = ParseName(path, recipe.at("metric"), Metric::kRmse);
+    options.metric = ParseName(path, recipe.at("metric"), Metric::kHits);
     options.class_weights.balanced = recipe.at("class_weights").is_string();
     if (!options.class_weights.balanced) {
       const auto listed = recipe.at("class_weights").get<ByLabel>();
@@ -92,6 +151,7 @@ RunConfig ParseRunConfig(const Path& path, const Json& json) {
     recipe.at("weight_decay").get_to(options.weight_decay);
     options.precision = ParseName(path, recipe.at("precision"), Precision::kBf16);
     recipe.at("seed").get_to(options.seed);
+    ParseRows(path, json, config);
     CheckOptions(options);
     return config;
   });
@@ -117,7 +177,11 @@ Json ToJson(const RunProgress& progress) {
             {"seconds", partial.seconds}}},
           {"best_epoch", progress.best_epoch},
           {"finished", progress.finished},
-          {"test", progress.test}};
+          {"test", progress.test},
+          {"table", progress.table.ToJson()},
+          {"table_digest", progress.table_digest},
+          {"warm_nodes", progress.warm_nodes},
+          {"vectors", ToJson(progress.vectors)}};
 }
 
 RunProgress ParseRunProgress(const Path& path, const Json& json) {
@@ -137,26 +201,42 @@ RunProgress ParseRunProgress(const Path& path, const Json& json) {
     json.at("best_epoch").get_to(progress.best_epoch);
     json.at("finished").get_to(progress.finished);
     json.at("test").get_to(progress.test);
+    if (!json.contains("table")) return progress;
+    progress.table = TableMark::Parse(json.at("table"));
+    json.at("table_digest").get_to(progress.table_digest);
+    json.at("warm_nodes").get_to(progress.warm_nodes);
+    progress.vectors = ParseRunVectors(json.at("vectors"));
     return progress;
   });
 }
 
-void CheckSameRun(const RunConfig& saved, const RunConfig& wanted) {
-  const std::string run = wanted.options.out.string();
-  if (saved.dataset_digest != wanted.dataset_digest) {
-    Fail(ErrorKind::kUsage, "{}: was trained on other data than {} holds; start a new run", run,
-         wanted.dataset.string());
+void CheckSameRun(const Path& run, const Json& saved, const Json& wanted) {
+  const Json& dataset = wanted.at("dataset");
+  if (saved.at("dataset").at("digest") != dataset.at("digest")) {
+    Fail(ErrorKind::kUsage, "{}: was trained on other data than {} holds; start a new run",
+         run.string(), dataset.at("path").get<std::string>());
   }
-  const Json before = RecipeOf(saved.options);
-  const Json now = RecipeOf(wanted.options);
-  for (const auto& [key, value] : before.items()) {
+  const Json& now = wanted.at("recipe");
+  for (const auto& [key, value] : saved.at("recipe").items()) {
     if (value == now.at(key)) continue;
     std::string flag = key;
     std::ranges::replace(flag, '_', '-');
     Fail(ErrorKind::kUsage,
-         "{}: was started with --{} {}, not {}; drop the flag, or start a new run", run, flag,
-         value.dump(), now.at(key).dump());
+         "{}: was started with --{} {}, not {}; drop the flag, or start a new run", run.string(),
+         flag, value.dump(), now.at(key).dump());
   }
+  if (saved.at("dataset").value("links_digest", "") != dataset.value("links_digest", "")) {
+    Fail(
+        ErrorKind::kUsage,
+        "{}: was started with other held-out links or negatives; give the same, or start a new run",
+        run.string());
+  }
+}
+
+void CheckEpochsLeft(const Path& run, size_t begun, uint32_t epochs) {
+  if (epochs >= begun) return;
+  Fail(ErrorKind::kUsage, "{}: has reached epoch {}, so --epochs cannot be {}", run.string(), begun,
+       epochs);
 }
 
 }  // namespace sluice

@@ -16,6 +16,7 @@ Json ToJson(const RunProgress& progress);
 RunProgress ParseRunProgress(const Path& path, const Json& json);
 
 // Throws kUsage, naming the flag, if `wanted` differs from `saved` in anything but when to stop.
-void CheckSameRun(const RunConfig& saved, const RunConfig& wanted);
+void CheckSameRun(const Path& run, const Json& saved, const Json& wanted);
+void CheckEpochsLeft(const Path& run, size_t begun, uint32_t epochs);
 
 }  // namespace sluice

@@ -8,16 +8,30 @@
 #include <vector>
 
 #include "engine/nn/model.h"
+#include "engine/table/run_table.h"
+#include "engine/table/vectors.h"
 #include "engine/train/averager.h"
 #include "engine/train/options.h"
 #include "sluice/train.h"
+#include "storage/format/checksum.h"
 #include "storage/io/file_system.h"
 
 namespace sluice {
 
 struct RunConfig {
-  Model MakeModel() const { return {options.model, feature_dim, classes, weighted}; }
-  Metric metric() const { return ChooseMetric(options.metric, label_kind); }
+  bool links() const { return options.task == Task::kLink; }
+  bool learns() const { return options.inputs != Inputs::kFeatures; }
+  // Whether the table's rows are themselves what links are scored on.
+  bool bare() const {
+    return links() && options.inputs == Inputs::kLearned && options.model.kind == ModelKind::kNone;
+  }
+  uint32_t learned_dim() const { return learns() ? options.learned.dim : 0; }
+
+  Model MakeModel() const;
+  TableShape table_shape() const;
+
+  Metric metric() const;
+  std::string metric_name() const;
   bool averages() const {
     return options.strategy == Strategy::kPartition && options.sync == Sync::kAverage;
   }
@@ -29,6 +43,10 @@ struct RunConfig {
   uint32_t classes = 0;
   LabelKind label_kind = LabelKind::kClass;
   bool weighted = false;
+  uint64_t nodes = 0;
+  uint32_t relations = 0;
+  bool undirected = false;
+  std::string links_digest;  // Of those that are held out.
 };
 
 // The epoch under way.
@@ -50,8 +68,8 @@ struct PartialEpoch {
 // By the metric's name.
 using Scores = std::map<std::string, double>;
 
-inline std::optional<double> ScoreOf(const Scores& scores, Metric metric) {
-  const auto found = scores.find(std::string(Name(metric)));
+inline std::optional<double> ScoreOf(const Scores& scores, const std::string& metric) {
+  const auto found = scores.find(metric);
   return found == scores.end() ? std::nullopt : std::optional(found->second);
 }
 
@@ -61,6 +79,11 @@ struct RunProgress {
   uint32_t best_epoch = 0;  // From 1; 0 until an epoch has ended.
   bool finished = false;
   Scores test;  // Once finished.
+
+  TableMark table;
+  std::string table_digest;  // Once finished.
+  uint64_t warm_nodes = 0;
+  RunVectors vectors;  // Of the best epoch.
 };
 
 // All that training needs to go on as if it had never stopped, but for the optimisers of parts that
@@ -90,11 +113,13 @@ struct Checkpoint {
 inline TrainReport ReportOf(const RunConfig& config, const RunProgress& progress,
                             std::string weights_digest) {
   return {.epochs = progress.epochs,
-          .metric = std::string(Name(config.metric())),
+          .metric = config.metric_name(),
           .best_epoch = progress.best_epoch,
-          .test = ScoreOf(progress.test, config.metric()),
+          .test = ScoreOf(progress.test, config.metric_name()),
           .test_scores = progress.test,
-          .weights_digest = std::move(weights_digest)};
+          .weights_digest = progress.table_digest.empty()
+                                ? std::move(weights_digest)
+                                : HexDigest(Hash(BytesOf(weights_digest + progress.table_digest)))};
 }
 
 }  // namespace sluice

@@ -73,7 +73,7 @@ Shape Measure(const TrainingJob& job, uint32_t ranks) {
   for (size_t hop = 0; hop < spec.hops.size(); ++hop)
     add_hop(hop < batch.blocks.size() ? batch.blocks[hop].starts : batch.starts, spec.hops[hop]);
   const auto bytes_as = [&](BatchCodec::Form form) {
-    return BatchCodec(dataset.manifest(), spec.hops, form).Bytes(batch);
+    return BatchCodec(dataset.manifest(), spec, form).Bytes(batch);
   };
   shape.bytes_by_destination = bytes_as(BatchCodec::Form::kByDestination);
   shape.bytes_by_source = bytes_as(BatchCodec::Form::kBySource);

@@ -4,21 +4,39 @@
 #include <cmath>
 #include <future>
 
+#include "engine/link/link_scorer.h"
+#include "engine/link/link_splits.h"
+#include "engine/nn/link_loss.h"
 #include "engine/remote/servers.h"
+#include "engine/train/learned_rows.h"
 #include "storage/base/fail.h"
 
 namespace sluice {
 
 BatchSpec TrainingJob::SpecOf(Split split, RandomKey key) const {
-  return {.seeds = &dataset.file(Name(split)),
+  return {.seeds = links == nullptr ? &dataset.file(Name(split)) : links->file(split),
           .seed_bytes = dataset.manifest().id_bytes,
-          .chosen = {0, SplitSize(dataset.info(), split)},
+          .chosen = {0, links == nullptr ? SplitSize(dataset.info(), split) : links->size(split)},
           .batch_size = options().batch_size,
           .shuffle = split == Split::kTrain,
-          .labels = true,
+          .labels = links == nullptr,
           .hops = model.Hops(options().model.fanout),
           .norms = norms.get(),
-          .key = key};
+          .key = key,
+          .negatives = links == nullptr ? 0 : options().link.negatives};
+}
+
+BatchSpec TrainingJob::AllNodesSpec() const {
+  const uint32_t own = devices.list.size();
+  const uint64_t share =
+      std::min(CeilDiv(options().batch_size, ranks.size() * own), links->size(Split::kTrain));
+  return {.chosen = {0, dataset.info().nodes},
+          .batch_size = static_cast<uint32_t>(((2 * share) + options().link.negatives) * own),
+          .shares = own,
+          .own = {0, own},
+          .hops = model.Hops(options().model.fanout),
+          .norms = norms.get(),
+          .key = RunKeys(options().seed).Evaluation()};
 }
 
 BatchSpec TrainingJob::SharedSpec(Split split, RandomKey key) const {
@@ -47,38 +65,74 @@ LoaderPlan TrainingJob::PlanFor(DeviceSpan some_devices, const SampledJob& sampl
 
 void TrainingJob::Load(Loader& loader, const BatchSpec& spec, Split split, uint64_t first,
                        Profile& profile, const Loader::Consumer& consume) const {
-  servers == nullptr ? loader.Run(spec, first, profile, consume)
-                     : servers->Run(loader, spec, split, first, profile, consume);
+  const auto covered = [&](std::span<const DeviceBatch> batches) {
+    if (learned != nullptr) learned->Cover(batches, loader);
+    consume(batches);
+  };
+  servers == nullptr ? loader.Run(spec, first, profile, covered)
+                     : servers->Run(loader, spec, split, first, profile, covered);
 }
 
 SampledJob TrainingJob::Describe(uint32_t batch_size, size_t learners) const {
   const DatasetInfo& info = dataset.info();
-  const auto bound = [&](uint64_t nodes) {
-    return BoundHops(dataset.manifest(), std::min<uint64_t>(batch_size, nodes),
+  const Device& device = devices.first();
+  const uint64_t training = config.links() ? LinkSplits::MostTraining(info) : info.train;
+  const uint64_t negatives = options().link.negatives;
+  const auto bound = [&](uint64_t size) {
+    const uint64_t seeds = std::min<uint64_t>(batch_size, size);
+    return BoundHops(dataset.manifest(), config.links() ? (2 * seeds) + negatives : seeds,
                      model.Hops(options().model.fanout));
   };
-  const std::vector<HopBound> largest = bound(std::max({info.train, info.valid, info.test}));
+  const std::vector<HopBound> largest =
+      bound(config.links() ? training : std::max({info.train, info.valid, info.test}));
+  const uint64_t seeds = largest.front().destinations;
   const Precision precision = options().precision;
-  const uint64_t step =
-      std::max(Learner::StepFootprint(devices.first(), model, precision, bound(info.train)),
-               DeviceModel::Footprint(devices.first(), model, precision, largest, Output::kLogits));
-  return {
-      .hops = largest,
-      .input = model.InputLayout(precision),
-      .batches = CeilDiv(info.train, batch_size),
-      .epochs = options().epochs,
-      .host_bytes = loop_bytes + PresentFootprint(largest.front().destinations) +
-                    (learners * Learner::HostFootprint(objective, largest.front().destinations)),
-      .device_bytes = step + (Learner::kParameterSets * model.tensors().Footprint()),
-      .batch_size = options().batch_size};
+  uint64_t step = Learner::StepFootprint(device, model, precision, bound(training));
+  uint64_t others = DeviceModel::Footprint(device, model, precision, largest, Output::kLogits);
+  uint64_t on_host = Learner::HostFootprint(objective, seeds);
+  SampledJob sampled{.hops = largest,
+                     .input = model.InputLayout(precision),
+                     .batches = CeilDiv(training, batch_size),
+                     .epochs = options().epochs,
+                     .host_bytes = loop_bytes + PresentFootprint(seeds),
+                     .batch_size = options().batch_size,
+                     .looks_ahead = looks_ahead};
+  if (config.links()) {
+    const uint64_t count = (seeds - negatives) / 2;
+    step += LinkLossFootprint(device, model.link(), count, negatives);
+    others = std::max(others, LinkScorer::DeviceFootprint(device, model.link()));
+    on_host = LinkLossHostFootprint(model.link(), count, negatives) +
+              BufferManager::Charge(seeds * model.link().dim * sizeof(float));
+    sampled.host_bytes += resources.pool.threads() * LinkSamplingBytes(count);
+    sampled.seed_file_bytes = training * 3 * dataset.manifest().id_bytes;
+  }
+  sampled.device_bytes =
+      std::max(step, others) + (Learner::kParameterSets * model.tensors().Footprint());
+  if (config.learns()) {
+    const uint64_t rows = largest.back().destinations;
+    on_host += LearnedRows::HostFootprint(config.table_shape(), rows);
+    sampled.device_bytes += LearnedRows::DeviceFootprint(device, config.table_shape(), rows);
+  }
+  sampled.host_bytes += learners * on_host;
+  return sampled;
 }
 
 TrainingJob::Loss TrainingJob::Step(std::span<Learner* const> learners, Collectives* collectives,
                                     std::span<const DeviceBatch> batches, const RunKeys& keys,
                                     uint64_t epoch) const {
   const auto labels_of = [&](size_t i) { return objective.Read(batches[i].sample->labels.span()); };
+  const auto links_of = [&](size_t i) {
+    const SampledBatch& sample = *batches[i].sample;
+    return BatchLinks{sample.seed_rows.span(),
+                      {reinterpret_cast<const uint32_t*>(sample.labels.data()),
+                       sample.labels.size() / sizeof(uint32_t)}};
+  };
   Loss loss;
-  for (size_t i = 0; i < batches.size(); ++i) loss.weight += objective.Weight(labels_of(i));
+  for (size_t i = 0; i < batches.size(); ++i) {
+    loss.weight += links == nullptr ? objective.Weight(labels_of(i))
+                                    : 2 * static_cast<double>(links_of(i).relations.size());
+  }
+  std::vector<ModelInput> inputs(batches.size());
   if (collectives != nullptr) ranks.all().Sum({&loss.weight, 1});
   if (loss.weight == 0) return loss;
 
@@ -88,8 +142,18 @@ TrainingJob::Loss TrainingJob::Step(std::span<Learner* const> learners, Collecti
       return 0.0;
     }
     const Dropout dropout{options().model.dropout, keys.Dropout(epoch, batches[i].sample->index)};
-    return learners[i]->ComputeGradient(resources.memory, batches[i].input, dropout, objective,
-                                        labels_of(i), loss.weight);
+    Device& device = learners[i]->device();
+    inputs[i] = learned == nullptr ? batches[i].input
+                                   : learned->InputOf(device, batches[i], /*has_gradient=*/true);
+    if (links == nullptr) {
+      return learners[i]->ComputeGradient(resources.memory, inputs[i], dropout, objective,
+                                          labels_of(i), loss.weight);
+    }
+    return learners[i]->ComputeGradient(
+        inputs[i], dropout, [&](const Scope& scope, const Value& out) {
+          return BackpropagateLinks(device, resources.memory, model, scope, out, links_of(i),
+                                    options().link.regularise, loss.weight);
+        });
   };
   std::vector<std::future<double>> others;
   for (size_t i = 1; i < learners.size(); ++i)
@@ -98,13 +162,34 @@ TrainingJob::Loss TrainingJob::Step(std::span<Learner* const> learners, Collecti
   for (std::future<double>& other : others) loss.sum += other.get();
   if (collectives != nullptr) ranks.all().Sum({&loss.sum, 1});
   if (!std::isfinite(loss.sum)) FailDiverged();
-  if (collectives != nullptr) {
+  if (collectives != nullptr && model.tensors().floats() > 0) {
     std::vector<float*> gradients(learners.size());
     std::ranges::transform(learners, gradients.begin(), &Learner::gradient);
     collectives->AllReduce(gradients, model.tensors().floats());
   }
   for (Learner* learner : learners) learner->Step(options().lr, options().weight_decay);
+  if (learned == nullptr) return loss;
+  for (size_t i = 0; i < batches.size(); ++i)
+    learned->Update(learners[i]->device(), batches[i], inputs[i], loss.weight);
+  learned->EndStep();
   return loss;
+}
+
+Array<float> TrainingJob::Compute(Learner& learner, const DeviceBatch& batch) const {
+  return learner.Compute(resources.memory,
+                         learned == nullptr
+                             ? batch.input
+                             : learned->InputOf(learner.device(), batch, /*has_gradient=*/false),
+                         Output::kLogits);
+}
+
+void TrainingJob::Encode(Loader& loader, std::span<Learner* const> learners,
+                         const Parameters& weights, const VectorSink& sink) const {
+  for (const Learner* learner : learners) learner->SetWeights(weights);
+  Profile unused;
+  Load(loader, AllNodesSpec(), Split::kValid, 0, unused, [&](std::span<const DeviceBatch> batches) {
+    for (size_t i = 0; i < batches.size(); ++i) sink(Compute(*learners[i], batches[i]).span());
+  });
 }
 
 void TrainingJob::Infer(Loader& loader, std::span<Learner* const> learners, Split split,
@@ -123,9 +208,7 @@ void TrainingJob::Infer(Loader& loader, std::span<Learner* const> learners, Spli
   uint64_t steps = 0;
   Load(loader, spec, split, 0, unused, [&](std::span<const DeviceBatch> batches) {
     for (size_t i = 0; i < batches.size(); ++i) {
-      Present(&batches[i],
-              learners[i]->Compute(resources.memory, batches[i].input, Output::kLogits).span(),
-              visit);
+      Present(&batches[i], Compute(*learners[i], batches[i]).span(), visit);
     }
     ++steps;
   });
@@ -158,6 +241,9 @@ void TrainingJob::Present(const DeviceBatch* batch, std::span<const float> outpu
 
 bool TrainingJob::Resumable(const Error& error) const {
   if (error.kind() == ErrorKind::kDiverged) return false;
+  // A table on servers is whole only if every trainer and every shard is between two steps.
+  if (!options().table.servers.empty())
+    return error.kind() == ErrorKind::kInterrupted && ranks.size() == 1;
   return error.kind() == ErrorKind::kInterrupted || error.kind() == ErrorKind::kNetwork ||
          ranks.failed().stop_requested();
 }

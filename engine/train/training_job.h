@@ -14,6 +14,8 @@
 
 namespace sluice {
 
+class LearnedRows;
+class LinkSplits;
 class Servers;
 
 struct TrainingJob {
@@ -30,6 +32,9 @@ struct TrainingJob {
   // For whole batches, or for this rank's shares of batches that all the devices share.
   BatchSpec SpecOf(Split split, RandomKey key) const;
   BatchSpec SharedSpec(Split split, RandomKey key) const;
+  // For every node in order, in batches no larger than a step's. Each rank has them all.
+  BatchSpec AllNodesSpec() const;
+
   // For batches of that size from any split, with `learners` that step at once.
   SampledJob Describe(uint32_t batch_size, size_t learners) const;
   SampledJob DescribeShared() const;
@@ -46,6 +51,13 @@ struct TrainingJob {
   // Shared among the learners of all ranks, whose weights it replaces.
   void Infer(Loader& loader, std::span<Learner* const> learners, Split split,
              const Parameters& weights, const OutputVisitor& visit) const;
+  // Hands `sink` the output for every node, in order.
+  using VectorSink = std::function<void(std::span<const float>)>;
+  void Encode(Loader& loader, std::span<Learner* const> learners, const Parameters& weights,
+              const VectorSink& sink) const;
+
+  Array<float> Compute(Learner& learner, const DeviceBatch& batch) const;
+
   uint64_t PresentFootprint(uint64_t rows) const;
   // Every rank calls it, perhaps with no batch, and rank 0 visits what they all have.
   void Present(const DeviceBatch* batch, std::span<const float> outputs,
@@ -63,8 +75,12 @@ struct TrainingJob {
   Servers* servers;  // Or null.
   Model model;
   Objective objective;
-  uint64_t loop_bytes = 0;           // What the loop itself has yet to allocate.
-  std::unique_ptr<BlockFile> norms;  // Once training starts.
+  uint64_t loop_bytes = 0;   // What the loop itself has yet to allocate.
+  bool looks_ahead = false;  // For a table on disk.
+  // Once training starts, and if the job has them.
+  std::unique_ptr<BlockFile> norms;
+  const LinkSplits* links = nullptr;
+  LearnedRows* learned = nullptr;
 };
 
 // The loop's side of an epoch.
@@ -87,6 +103,9 @@ class TrainingStrategy {
   // Over the whole graph. Only rank 0 visits.
   virtual void Infer(Split split, const Parameters& weights,
                      const TrainingJob::OutputVisitor& visit) = 0;
+  // See TrainingJob::Encode. Only for a strategy that takes links.
+  virtual void Encode(const Parameters& /*weights*/, const TrainingJob::VectorSink& /*sink*/) {}
+
   // Adds what it has read and uploaded to `profile`.
   virtual void Record(Profile& profile) const = 0;
 };

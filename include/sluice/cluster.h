@@ -30,6 +30,7 @@ struct ShardReport {
 enum class Role {
   kFeatures,  // Holds one shard of the feature rows.
   kBatches,   // Samples and gathers.
+  kTable,     // Holds one shard of a learned table, and its optimiser's state.
 };
 
 // What a batch server spends its memory on.
@@ -43,7 +44,7 @@ std::string_view Name(Hold hold);
 
 struct ServeOptions {
   Role role = Role::kFeatures;
-  // Of the features. With 0 `shards`: what the folder holds.
+  // Of the features or the table. With 0 `shards`: what the folder holds.
   uint32_t shard = 0;
   uint32_t shards = 0;
   Hold hold = Hold::kGraph;
@@ -53,6 +54,8 @@ struct ServeOptions {
   // Called once, with the address, when clients may connect.
   std::function<void(const std::string&)> listening;
   bool dry_run = false;
+  // For Role::kTable: it gets a folder for each run. Empty: `table-I-of-N`.
+  std::filesystem::path out;
 };
 
 struct ServeReport {

@@ -15,6 +15,7 @@
 #include "sluice/cluster.h"
 #include "sluice/dataset.h"
 #include "sluice/doctor.h"
+#include "sluice/embed.h"
 #include "sluice/error.h"
 #include "sluice/partition.h"
 #include "sluice/predict.h"
@@ -47,7 +48,8 @@ class Engine {
   // With EngineOptions::mpi. Only rank 0 reads and writes the run, and its settings rule.
   int rank() const;
   int ranks() const;
-  // After an error in Train: whether rank 0 has it too, so that only one of them need print it.
+  // After an error in Train or Embed: whether rank 0 has it too, so that only one of them need
+  // print it.
   bool RankZeroKnows() const;
 
   ImportReport Import(const Path& dataset, const ImportOptions& options, const Hooks& hooks = {});
@@ -67,6 +69,8 @@ class Engine {
                             const Hooks& hooks = {});
 
   TrainReport Train(const Dataset& dataset, const TrainOptions& options, const Hooks& hooks = {});
+  EmbedReport Embed(const Dataset& dataset, const EmbedOptions& options, const Hooks& hooks = {});
+
   // Uses the run's best weights.
   PredictReport Predict(const Path& run, const PredictOptions& options, const Hooks& hooks = {});
 

@@ -36,10 +36,18 @@ struct PredictOptions {
   bool raw_text = false;
   bool force = false;    // Replace `out`.
   bool dry_run = false;  // Fill only the report's `nodes` and `plan`.
+
+  // For runs of Task::kLink, and of Engine::Embed, whose score is the cosine. Both write the
+  // columns src, relation (if edges have those), dst and score.
+  std::filesystem::path pairs;  // Links to score. The output keeps their order.
+  // This many targets for each chosen node, best first. With relations, `nodes` is a table of src
+  // and relation.
+  uint32_t top = 0;
+  bool keep_known = false;  // Those that the data set already links it to may be among them.
 };
 
 struct PredictReport {
-  uint64_t nodes = 0;
+  uint64_t nodes = 0;  // Or the pairs that were scored.
   Plan plan;
   Profile profile;
 };

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "sluice/dataset.h"
+#include "sluice/embed.h"
 #include "sluice/runtime.h"
 
 namespace sluice {
@@ -35,6 +36,30 @@ enum class Metric {
   kMacroF1,
   kRocAuc,
   kRmse,
+  kMrr,   // For links, and what kAuto is there.
+  kHits,  // At LinkOptions::hits.
+};
+
+enum class Task {
+  kNode,  // Predict the nodes' labels.
+  kLink,  // Predict edges.
+};
+
+// What a model is given for each node.
+enum class Inputs {
+  kAuto,  // The features if there are any, and else kLearned.
+  kFeatures,
+  kLearned,  // A row of a table that trains with the model.
+  kBoth,     // Side by side.
+};
+
+// The score of a link from s to d, with the relation's vector r.
+enum class Decoder {
+  kAuto,      // kDistMult if edges have relations, and else kDot.
+  kDot,       // s . d
+  kDistMult,  // (s * r) . d
+  kComplEx,   // The real part of (s * r) . conj(d). A vector's second half is its imaginary parts.
+  kTransE,    // -|s + r - d|^2
 };
 
 enum class Strategy {
@@ -62,6 +87,9 @@ enum class Precision {
 
 std::string_view Name(ModelKind kind);
 std::string_view Name(Metric metric);
+std::string_view Name(Task task);
+std::string_view Name(Inputs inputs);
+std::string_view Name(Decoder decoder);
 std::string_view Name(Strategy strategy);
 std::string_view Name(Fetch fetch);
 std::string_view Name(Sync sync);
@@ -82,6 +110,35 @@ struct ModelOptions {
 struct ClassWeights {
   bool balanced = false;  // Inversely to how often it occurs among the training nodes.
   std::vector<std::pair<std::string, double>> by_label;  // Otherwise these, and 1 for the rest.
+};
+
+// For Inputs::kLearned and kBoth.
+struct LearnedOptions {
+  uint32_t dim = 128;
+  Optimiser optimiser = Optimiser::kAdagrad;
+  double lr = 0.1;  // On the sum of a batch's losses, not on their mean.
+};
+
+// For Task::kLink. Files of links have the columns src and dst, and a relation if edges have those.
+struct LinkOptions {
+  Decoder decoder = Decoder::kAuto;
+  uint32_t negatives = 1000;  // Nodes that each rank's share of a batch is told apart from.
+  double regularise = 0;      // The weight of the N3 penalty, on the vectors of a batch's links.
+
+  // What is held out: these files; or these shares for train, valid and test, drawn by the seed; or
+  // the data set's own valid and test triples; or else 0.9, 0.05 and 0.05.
+  std::filesystem::path valid;
+  std::filesystem::path test;
+  std::vector<double> split_ratio;
+
+  // A link is ranked against those of these with its src and relation, or with `shared_negatives`
+  // against them all. Without a file, each of its ends is ranked against all nodes.
+  std::filesystem::path valid_negatives;
+  std::filesystem::path test_negatives;
+  bool shared_negatives = false;
+  uint64_t eval_links = 100'000;  // The most of a split to rank against all nodes. 0: all.
+  uint32_t hits = 10;             // Reported beside 1, 3 and 10.
+  ReadOptions read;
 };
 
 // Training over a network. None of it belongs to a run, so a resume may change it all.
@@ -128,6 +185,17 @@ struct TrainOptions {
   bool force = false;    // Replace the run in `out`.
   bool dry_run = false;  // Fill only the report's `plan` and `traffic`.
   ClusterOptions cluster;
+
+  // These belong to the run too. For links, `batch_size` counts links and `model.hidden` is also
+  // the width of the output; ModelKind::kNone over learned inputs alone has no layers.
+  Task task = Task::kNode;
+  Inputs inputs = Inputs::kAuto;
+  LearnedOptions learned;
+  LinkOptions link;
+  // A run that gives its weights, and its vectors to the nodes with the same ids.
+  std::filesystem::path init_from;
+
+  TableOptions table;
 };
 
 struct EpochReport {
@@ -213,6 +281,15 @@ struct TrafficEstimate {
   std::string reason;
 };
 
+// An undirected edge is one link.
+struct LinkCounts {
+  uint64_t train = 0;
+  uint64_t valid = 0;
+  uint64_t test = 0;
+  uint64_t hidden_edges =
+      0;  // Stored edges that join a held-out link's ends, and carry no messages.
+};
+
 struct TrainReport {
   std::vector<EpochReport> epochs;  // Those before a resume too.
   std::string metric;               // The Name of what `valid` and `test` measure.
@@ -225,6 +302,13 @@ struct TrainReport {
   Plan plan;
   Profile profile;  // Of this call. The window counters and the first five times omit evaluation.
   TrafficEstimate traffic;  // Of a dry run.
+  TableReport table;
+  LinkCounts links;
+};
+
+struct EmbedInfo {
+  EmbedOptions options;
+  EmbedReport report;  // So far: its epochs and digest.
 };
 
 struct RunInfo {
@@ -237,6 +321,8 @@ struct RunInfo {
   uint64_t steps = 0;
   bool finished = false;
   TrainReport report;  // So far, without `plan` and `profile`.
+  // For a run of Engine::Embed, which leaves `options` and `report` empty. Its steps are pairs.
+  std::optional<EmbedInfo> embed;
 };
 
 }  // namespace sluice

@@ -10,6 +10,7 @@
 
 #include "sluice/cluster.h"
 #include "storage/base/arithmetic.h"
+#include "storage/table/table_shape.h"
 
 namespace sluice {
 
@@ -46,6 +47,14 @@ struct HopChoice {
   bool weights = false;
 };
 
+struct LinkChoice {
+  bool operator==(const LinkChoice&) const = default;
+
+  double valid_share = 0;
+  double test_share = 0;
+  uint64_t seed = 0;
+};
+
 struct SampleCall {
   int split = 0;
   uint32_t batch_size = 0;
@@ -55,6 +64,23 @@ struct SampleCall {
   std::optional<PartChoice> part;
   std::vector<uint64_t> batches;
   bool by_source = false;
+  std::optional<LinkChoice> links;
+  uint32_t negatives = 0;
+  bool all_nodes = false;
+  bool takes_rows = false;
+};
+
+struct TableCall {
+  enum class Action { kOpen, kRead, kAdd, kSave };
+
+  Action action = Action::kOpen;
+  uint64_t session = 0;
+  std::string id;
+  TableShape shape;
+  uint64_t checkpoint = 0;
+  uint64_t rows = 0;
+  uint32_t writer = 0;
+  uint64_t sequence = 0;
 };
 
 // The bytes that go with a call, one way and then the other.

@@ -20,8 +20,7 @@ struct Traffic {
 
 // One connection, for one thread at a time. Errors name the server. kNetwork means that it could
 // not be reached, broke off, or was silent for half the timeout; any other kind is its refusal.
-// After an error the connection is of no more use. No call changes a server, so any may be
-// repeated.
+// After an error the connection is of no more use. Any call may be repeated.
 class Client : public Attachment {
  public:
   static constexpr uint64_t kFootprint = KiB(256);
@@ -47,6 +46,7 @@ class Client : public Attachment {
   // Begin, write the request's attachment, Send, read all the answer's, and End.
   virtual void Begin(const RowsCall& call) = 0;
   virtual void Begin(const SampleCall& call) = 0;
+  virtual void Begin(const TableCall& call) = 0;
   virtual void Send() = 0;
   virtual void End() = 0;
 };

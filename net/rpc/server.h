@@ -28,6 +28,7 @@ struct Service {
   std::string dataset_digest;
   std::function<void(const RowsCall&, Caller&)> rows;
   std::function<void(const SampleCall&, Caller&)> sample;
+  std::function<void(const TableCall&, Caller&)> table;
   std::function<void(ServerStatus&)> add_counters;
 };
 

@@ -67,6 +67,11 @@ class ThriftClient final : public Client {
     stub_.send_sample(ToWire(call));
     Begun(&wire::SluiceClient::recv_sample);
   }
+  void Begin(const TableCall& call) override {
+    stub_.send_table(ToWire(call));
+    Begun(&wire::SluiceClient::recv_table);
+  }
+
   void Write(std::span<const std::byte> bytes) override {
     Guard([&] { link_->WriteAttachment(bytes); });
   }

@@ -42,7 +42,7 @@ Mailbox::Protocol Over(const std::shared_ptr<TMemoryBuffer>& buffer) {
 wire::Welcome ToWire(const Welcome& welcome) {
   wire::Welcome out;
   out.protocol = wire::Protocol::VERSION;
-  out.role = welcome.role == Role::kFeatures ? wire::Role::FEATURES : wire::Role::BATCHES;
+  out.role = static_cast<wire::Role::type>(welcome.role);
   out.shard = static_cast<int32_t>(welcome.shard);
   out.shards = static_cast<int32_t>(welcome.shards);
   out.most_request_bytes = static_cast<int64_t>(welcome.most_request_bytes);
@@ -52,7 +52,7 @@ wire::Welcome ToWire(const Welcome& welcome) {
 }
 
 Welcome FromWire(const wire::Welcome& welcome) {
-  return {.role = welcome.role == wire::Role::FEATURES ? Role::kFeatures : Role::kBatches,
+  return {.role = static_cast<Role>(std::min<uint32_t>(welcome.role, wire::Role::TABLE)),
           .shard = static_cast<uint32_t>(welcome.shard),
           .shards = static_cast<uint32_t>(welcome.shards),
           .most_request_bytes = static_cast<uint64_t>(welcome.most_request_bytes),
@@ -91,6 +91,16 @@ wire::Sample ToWire(const SampleCall& call) {
   SetPart(call.part, out);
   out.batches.assign(call.batches.begin(), call.batches.end());
   out.by_source = call.by_source;
+  out.all_nodes = call.all_nodes;
+  out.takes_rows = call.takes_rows;
+  if (call.links) {
+    wire::Links links;
+    links.valid_share = call.links->valid_share;
+    links.test_share = call.links->test_share;
+    links.seed = static_cast<int64_t>(call.links->seed);
+    links.negatives = static_cast<int32_t>(call.negatives);
+    out.__set_links(links);
+  }
   return out;
 }
 
@@ -101,10 +111,51 @@ SampleCall FromWire(const wire::Sample& call) {
                  .key = static_cast<uint64_t>(call.key),
                  .part = PartIn(call),
                  .batches = {call.batches.begin(), call.batches.end()},
-                 .by_source = call.by_source};
+                 .by_source = call.by_source,
+                 .all_nodes = call.all_nodes,
+                 .takes_rows = call.takes_rows};
+  if (call.__isset.links) {
+    const wire::Links& links = call.links;
+    out.links = {links.valid_share, links.test_share, static_cast<uint64_t>(links.seed)};
+    out.negatives = static_cast<uint32_t>(links.negatives);
+  }
   for (const wire::Hop& hop : call.hops)
     out.hops.push_back({hop.fanout, hop.rule, hop.roots, hop.weights});
   return out;
+}
+
+wire::Table ToWire(const TableCall& call) {
+  wire::Table out;
+  out.action = static_cast<wire::Action::type>(call.action);
+  out.session = static_cast<int64_t>(call.session);
+  out.id = call.id;
+  out.shape.rows = static_cast<int64_t>(call.shape.rows);
+  out.shape.dim = static_cast<int32_t>(call.shape.dim);
+  out.shape.optimiser = static_cast<int32_t>(call.shape.optimiser);
+  out.shape.random_rows = static_cast<int64_t>(call.shape.random_rows);
+  out.shape.bound = call.shape.bound;
+  out.shape.key = static_cast<int64_t>(call.shape.key);
+  out.checkpoint = static_cast<int64_t>(call.checkpoint);
+  out.rows = static_cast<int64_t>(call.rows);
+  out.writer = static_cast<int32_t>(call.writer);
+  out.sequence = static_cast<int64_t>(call.sequence);
+  return out;
+}
+
+TableCall FromWire(const wire::Table& call) {
+  return {.action = static_cast<TableCall::Action>(call.action),
+          .session = static_cast<uint64_t>(call.session),
+          .id = call.id,
+          .shape = {.rows = static_cast<uint64_t>(call.shape.rows),
+                    .dim = static_cast<uint32_t>(call.shape.dim),
+                    .optimiser = static_cast<Optimiser>(call.shape.optimiser),
+                    .random_rows = static_cast<uint64_t>(call.shape.random_rows),
+                    .bound = static_cast<float>(call.shape.bound),
+                    .key = static_cast<uint64_t>(call.shape.key)},
+          .checkpoint = static_cast<uint64_t>(call.checkpoint),
+          .rows = static_cast<uint64_t>(call.rows),
+          .writer = static_cast<uint32_t>(call.writer),
+          .sequence = static_cast<uint64_t>(call.sequence)};
 }
 
 wire::Refusal ToWire(const Error& error) {

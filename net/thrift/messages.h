@@ -16,11 +16,13 @@ namespace sluice {
 wire::Welcome ToWire(const Welcome& welcome);
 wire::Rows ToWire(const RowsCall& call);
 wire::Sample ToWire(const SampleCall& call);
+wire::Table ToWire(const TableCall& call);
 wire::Refusal ToWire(const Error& error);
 
 Welcome FromWire(const wire::Welcome& welcome);
 RowsCall FromWire(const wire::Rows& call);
 SampleCall FromWire(const wire::Sample& call);
+TableCall FromWire(const wire::Table& call);
 Error FromWire(const wire::Refusal& refusal);
 
 // Holds one message on its way in and one on its way out, for generated code to work on.

@@ -99,7 +99,8 @@ class Connection final : public wire::SluiceIf, public Caller {
              static_cast<int>(wire::Protocol::VERSION), hello.protocol);
       }
       if (!hall_.network.token.empty() && !SameSecret(hello.token, hall_.network.token)) {
-        Fail(ErrorKind::kUsage, "the token is {}; give the server's in SLUICE_TOKEN or --token-file",
+        Fail(ErrorKind::kUsage,
+             "the token is {}; give the server's in SLUICE_TOKEN or --token-file",
              hello.token.empty() ? "missing" : "wrong");
       }
       if (!hello.dataset.empty() && hello.dataset != hall_.service.dataset_digest) {
@@ -135,6 +136,8 @@ class Connection final : public wire::SluiceIf, public Caller {
 
   void rows(const wire::Rows& call) override { Handle(hall_.service.rows, FromWire(call)); }
   void sample(const wire::Sample& call) override { Handle(hall_.service.sample, FromWire(call)); }
+
+  void table(const wire::Table& call) override { Handle(hall_.service.table, FromWire(call)); }
 
   void Read(std::span<std::byte> bytes) override {
     // The clock starts again for each piece, so a long request may come over a slow link.
@@ -264,7 +267,10 @@ class Connection final : public wire::SluiceIf, public Caller {
   void Handle(const Handler& handler, const Call& call) {
     Answer([&] {
       RequireHello();
-      if (!handler) Fail(ErrorKind::kUsage, "that call is for --role batches");
+      if (!handler) {
+        Fail(ErrorKind::kUsage, "that call is not for its --role {}; list it under the right flag",
+             Name(hall_.service.welcome.role));
+      }
       ++hall_.calls;
       try {
         handler(call, *this);

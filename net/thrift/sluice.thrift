@@ -5,13 +5,13 @@
 // whole at both ends. So their bytes follow the call, and precede its reply, as an *attachment*:
 // frames whose length has its top bit set, of at most 256 MiB each. An empty one means that the
 // server is still working. Numbers in attachments are little-endian, and a varint has seven bits in
-// each byte, lowest first. No call changes a server, so any may be repeated.
+// each byte, lowest first. Any call may be repeated, and has its effect once.
 
 namespace cpp sluice.wire
 
 enum Protocol { VERSION = 1 }
 
-enum Role { FEATURES = 0, BATCHES = 1 }
+enum Role { FEATURES = 0, BATCHES = 1, TABLE = 2 }
 
 enum Reason {
   USAGE = 0,    // The call is malformed, or not for this server.
@@ -82,6 +82,14 @@ struct Hop {
   4: bool weights
 }
 
+// The seeds are training links, and the graph lacks those that are held out.
+struct Links {
+  1: double valid_share  // With both shares 0, the data set's own triples are held out.
+  2: double test_share
+  3: i64 seed
+  4: i32 negatives
+}
+
 // The answer is a uint64, and then that many of the first of `batches`, as engine/sample/codec.h
 // writes them.
 struct Sample {
@@ -93,6 +101,41 @@ struct Sample {
   6: optional Part part
   7: list<i64> batches
   8: bool by_source
+  9: optional Links links
+  10: bool all_nodes  // The seeds are these, in order, and not the split's.
+  11: bool takes_rows  // The last hop only fetches the rows of the hop before.
+}
+
+// A table server has the rows whose number leaves its shard as the remainder, and numbers them from
+// 0. READ and ADD bring `rows` ascending uint64 numbers, within most_request_bytes together with
+// their rows. READ answers with the rows, and ADD goes on with the float32 to add to them.
+enum Action {
+  OPEN = 0,  // Starts a session from `checkpoint`, and ends the one before. 0 is a new table.
+  READ = 1,
+  ADD = 2,   // Does nothing unless `sequence` is above the last from this `writer`.
+  SAVE = 3,  // As `checkpoint`. The one before it stays whole until the next ADD.
+}
+
+// As in storage/table/table_shape.h, for the whole table.
+struct Shape {
+  1: i64 rows
+  2: i32 dim
+  3: i32 optimiser
+  4: i64 random_rows
+  5: double bound
+  6: i64 key
+}
+
+// A call of any session but the open one is refused as INPUT.
+struct Table {
+  1: Action action
+  2: i64 session
+  3: string id  // Sixteen hex digits that name the table.
+  4: Shape shape
+  5: i64 checkpoint
+  6: i64 rows
+  7: i32 writer
+  8: i64 sequence
 }
 
 service Sluice {
@@ -101,4 +144,5 @@ service Sluice {
   Status status() throws (1: Refusal refusal)
   void rows(1: Rows call) throws (1: Refusal refusal)
   void sample(1: Sample call) throws (1: Refusal refusal)
+  void table(1: Table call) throws (1: Refusal refusal)
 }

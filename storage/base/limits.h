@@ -11,6 +11,7 @@ inline constexpr uint32_t kMaxFeatureColumns = 65'536;
 inline constexpr uint32_t kMaxClasses = 65'536;
 inline constexpr uint32_t kMaxParts = 65'536;
 inline constexpr uint32_t kMaxLayers = 8;
+inline constexpr uint32_t kMaxLinkNegatives = 65'536;
 inline constexpr uint64_t kMaxIdBytes = 4096;
 inline constexpr uint64_t kMaxLineBytes = uint64_t{64} << 20;
 inline constexpr int kMaxThreads = 1024;

@@ -27,7 +27,9 @@ std::string_view Name(Portion portion) {
   return std::array{"whole", "graph", "rows"}.at(static_cast<size_t>(portion));
 }
 
-std::string_view Name(Role role) { return role == Role::kFeatures ? "features" : "batches"; }
+std::string_view Name(Role role) {
+  return std::array{"features", "batches", "table"}.at(static_cast<size_t>(role));
+}
 std::string_view Name(Hold hold) { return hold == Hold::kGraph ? "graph" : "parts"; }
 
 std::string_view Name(FeatureType type) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <cstring>
 #include <future>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -56,6 +57,9 @@ class BlockFile {
   std::unique_ptr<File> sums_;
   uint64_t bytes_;
 };
+
+// By name.
+using BlockFiles = std::map<std::string, std::unique_ptr<BlockFile>>;
 
 // Writes a block file from start to end. One buffer is summed and written, past the page cache,
 // while the caller fills the other; so an error may surface in a later call.

@@ -29,6 +29,28 @@ void StoredDataset::SubstituteFeatures(std::unique_ptr<BlockFile> features, uint
   files_[std::string(kFeaturesFile)] = std::move(features);
 }
 
+void StoredDataset::DropFeatures() {
+  manifest_.info.feature_dim = 0;
+  Forget(kFeaturesFile);
+}
+
+void StoredDataset::Forget(std::string_view name) {
+  manifest_.files.erase(std::string(name));
+  files_.erase(std::string(name));
+}
+
+void StoredDataset::SubstituteEdges(const Manifest& manifest, BlockFiles files) {
+  manifest_.info.edges = manifest.info.edges;
+  manifest_.info.max_degree = manifest.info.max_degree;
+  manifest_.degree_histogram = manifest.degree_histogram;
+  Forget(kWeightsFile);
+  Forget(kRelationsFile);
+  for (auto& [name, file] : files) {
+    manifest_.files[name] = {.bytes = file->bytes()};
+    files_[name] = std::move(file);
+  }
+}
+
 uint64_t StoredDataset::largest_file_bytes() const {
   uint64_t largest = 0;
   for (const auto& [name, file] : files_) largest = std::max(largest, file->bytes());

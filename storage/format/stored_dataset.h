@@ -29,10 +29,17 @@ class StoredDataset {
   void SubstituteFeatures(std::unique_ptr<BlockFile> features, uint32_t dim,
                           FeatureType type = FeatureType::kF32);
 
+  // Likewise it has no features, or no labels; or the edges in `files`, as `manifest` counts them.
+  void DropFeatures();
+  void DropLabels() { manifest_.info.label_kind = LabelKind::kNone; }
+  void SubstituteEdges(const Manifest& manifest, BlockFiles files);
+
  private:
+  void Forget(std::string_view name);
+
   Path folder_;
   Manifest manifest_;
-  std::map<std::string, std::unique_ptr<BlockFile>> files_;
+  BlockFiles files_;
 };
 
 }  // namespace sluice

@@ -51,7 +51,7 @@ std::string EdgeColumns::Describe(const TableInfo& table) const {
 
 TableRequest EdgeRequest(const ImportPlan& plan) {
   const ColumnChoices& columns = plan.options.columns;
-  return {.role = plan.triples ? Role::kTriples : Role::kEdges,
+  return {.role = plan.triples ? InputRole::kTriples : InputRole::kEdges,
           .options = plan.options.read_edges,
           .named_columns =
               NamedColumns({{columns.src, columns.dst, columns.weight, columns.relation}})};

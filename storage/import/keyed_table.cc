@@ -73,7 +73,7 @@ void RowIds::StartShard(const TableInfo& table, const CellBatch& first,
   column_ = column;
   cells_.reset();
   if (list) {
-    list_ = OpenTable(job.resources, *list, {.role = Role::kNodeList}, job.check);
+    list_ = OpenTable(job.resources, *list, {.role = InputRole::kNodeList}, job.check);
     listed_ = list_->Next();
     next_listed_ = 0;
     cells_.emplace(list_->info(), listed_, std::array<size_t, 1>{}, false, job.check);

@@ -305,7 +305,7 @@ std::string NodeColumns::Describe(const TableInfo& table) const {
 TableRequest FeatureRequest(const ImportPlan& plan) {
   const ColumnChoices& columns = plan.options.columns;
   return {
-      .role = Role::kFeatures,
+      .role = InputRole::kFeatures,
       .options = plan.options.read_features,
       .named_columns = NamedColumns(
           {{columns.id, columns.split}, columns.features, columns.categorical, columns.labels})};

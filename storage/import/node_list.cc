@@ -1,53 +1,64 @@
 #include "storage/import/node_list.h"
 
+#include <algorithm>
 #include <array>
 
 #include "storage/base/fail.h"
+#include "storage/format/schema.h"
 #include "storage/ids/id_mapper.h"
 #include "storage/ids/ranks.h"
 #include "storage/import/id_cells.h"
 #include "storage/import/origins.h"
 #include "storage/import/shards.h"
+#include "storage/import/vocabulary.h"
 #include "storage/input/column_names.h"
 #include "storage/output/text_results.h"
 
 namespace sluice {
 namespace {
 
+struct ListRequest {
+  InputRole role;
+  const ReadOptions& options;
+  std::function<std::vector<size_t>(const TableInfo&)> id_columns;
+  size_t ids_in_row = 1;
+  OtherColumns others;
+};
+
 std::unique_ptr<BlockFile> ReadRanks(const Resources& resources, const StoredDataset& dataset,
-                                     const Path& file, const ReadOptions& options,
-                                     const OtherColumns& others) {
+                                     const Path& file, const ListRequest& request) {
+  const OtherColumns& others = request.others;
   IdMapper ids(resources, resources.memory.available() / 2);
   BlockFileWriter origin_file(resources, kLeastStreamBuffer);
   OriginWriter origins(origin_file);
   // A header that is taken for an id is then reported as unknown, so doubt need not stop the job.
   const std::vector<Source> sources = ListSources(resources.fs, {&file, 1});
   DataCheck check({.ragged_rows = Remedy::kKeep});
-  Shards shards(
-      resources, sources,
-      {.role = others ? Role::kLabels : Role::kNodeList, .options = options, .doubt_is_row = true},
-      check, "nodes");
+  Shards shards(resources, sources,
+                {.role = request.role, .options = request.options, .doubt_is_row = true}, check,
+                "nodes");
   while (Table* table = shards.NextTable()) {
     const TableInfo& info = table->info();
-    const std::array column = {others && info.format == FileFormat::kNpy ? 0 : ListColumn(info)};
-    if (!others) table->Select(column);
+    const std::vector<size_t> columns = request.id_columns(info);
+    if (!others) table->Select(columns);
     CellBatch batch = shards.NextBatch();
-    const IdCells cells(info, batch, column, /*any_text=*/true, check);
+    const IdCells cells(info, batch, columns, /*any_text=*/true, check);
     std::vector<Cell> listed;
     for (; batch.rows() > 0; batch = shards.NextBatch()) {
-      listed.resize(batch.rows());
-      for (size_t row = 0; row < batch.rows(); ++row) {
-        if (!cells.Read(batch.row(row)[column[0]], batch.lines[row], listed[row])) {
+      listed.resize(batch.rows() * columns.size());
+      for (size_t i = 0; i < listed.size(); ++i) {
+        const size_t row = i / columns.size();
+        if (!cells.Read(batch.row(row)[columns[i % columns.size()]], batch.lines[row], listed[i])) {
           Fail(ErrorKind::kInput, "{}: has no node id; correct or remove it",
                info.Where(batch.lines[row]));
         }
         // Our own CSV, which guards formulas, is a usual source of such tables.
-        if (others && info.has_lines() && listed[row].kind == Cell::Kind::kText) {
-          listed[row] = Cell::Text(WithoutFormulaGuard(listed[row].text()));
+        if (others && info.has_lines() && listed[i].kind == Cell::Kind::kText) {
+          listed[i] = Cell::Text(WithoutFormulaGuard(listed[i].text()));
         }
       }
       ids.Add(listed, /*declares=*/false);
-      if (others) others(info, batch, column[0]);
+      if (others) others(info, batch, columns[0]);
       origins.Add(info, batch.lines);
     }
   }
@@ -55,13 +66,14 @@ std::unique_ptr<BlockFile> ReadRanks(const Resources& resources, const StoredDat
   const auto lines = origin_file.FinishAndOpen();
 
   BlockFileWriter writer(resources, kLeastStreamBuffer);
-  const NodeSink sink{
-      .nodes = [&](std::span<const NodeId> nodes) { writer.AppendValues(nodes); },
-      .unknown =
-          [&](uint64_t row, const std::function<std::string()>& id) {
-            Fail(ErrorKind::kInput, "{}: node {} is not in {}; correct or remove it",
-                 OriginOf(resources.memory, *lines, row), Quote(id()), dataset.folder().string());
-          }};
+  const NodeSink sink{.nodes = [&](std::span<const NodeId> nodes) { writer.AppendValues(nodes); },
+                      .unknown =
+                          [&](uint64_t row, const std::function<std::string()>& id) {
+                            Fail(ErrorKind::kInput,
+                                 "{}: node {} is not in {}; correct or remove it",
+                                 OriginOf(resources.memory, *lines, row / request.ids_in_row),
+                                 Quote(id()), dataset.folder().string());
+                          }};
   const Manifest& manifest = dataset.manifest();
   if (manifest.info.id_kind == IdKind::kRow) {
     ids.MapToRows(manifest.first_id, manifest.info.nodes, sink);
@@ -72,7 +84,102 @@ std::unique_ptr<BlockFile> ReadRanks(const Resources& resources, const StoredDat
   return writer.FinishAndOpen();
 }
 
+std::unique_ptr<BlockFile> ReadNodes(const Resources& resources, const StoredDataset& dataset,
+                                     const Path& file, const ListRequest& request) {
+  resources.memory.Require(LeastNodeListMemory(dataset, resources.io), "reading a list of nodes");
+  auto ranks = ReadRanks(resources, dataset, file, request);
+  return dataset.info().parts == 0 ? std::move(ranks) : NodesOfRanks(resources, dataset, *ranks);
+}
+
+// By header, or else in the order src, relation, dst. The relation comes last in the result.
+std::vector<size_t> FindLinkColumns(const TableInfo& table, LinkColumns wanted) {
+  const auto [typed, destinations] = wanted;
+  std::vector<std::optional<size_t>> found = {FindColumn(table, Meaning::kSource)};
+  if (!destinations && !found[0]) found[0] = FindColumn(table, Meaning::kNode);
+  if (typed) found.push_back(FindColumn(table, Meaning::kRelation));
+  if (destinations) found.push_back(FindColumn(table, Meaning::kDestination));
+  const bool named = std::ranges::all_of(found, &std::optional<size_t>::has_value);
+  const size_t skipped = !table.headers.empty() && IsIndexHeader(table.headers[0]) ? 1 : 0;
+  if (!named && table.columns != skipped + found.size()) {
+    Fail(ErrorKind::kInput,
+         "{}: has {} column{}, and needs src{}{}, in that order or under those names", table.name,
+         table.columns, table.columns == 1 ? "" : "s", typed ? ", relation" : "",
+         destinations ? ", dst" : "");
+  }
+  std::vector<size_t> columns;
+  for (const auto& column : found)
+    columns.push_back(named ? column.value_or(0) : skipped + columns.size());
+  if (typed) std::swap(columns[1], columns.back());
+  return columns;
+}
+
+// Finds the data set's relations by the words that it was imported with.
+class RelationCodes {
+ public:
+  RelationCodes(const Resources& resources, const StoredDataset& dataset)
+      : dataset_(dataset), words_(resources.memory, "relations", "check the file") {
+    const std::string text = ReadSchemaText(resources.fs, dataset.folder(), dataset.manifest());
+    const Reservation reserved = ReserveForSchema(resources.memory, text);
+    const Schema schema = ParseSchema(text, dataset.folder() / kSchemaFile);
+    for (uint32_t i = 0; i < dataset.info().relations; ++i) {
+      const std::string word = schema.relations.empty() ? std::to_string(i) : schema.relations[i];
+      words_.CodeOf(Cell::Text(word), {}, 0);
+    }
+  }
+
+  uint32_t Find(Cell cell, const TableInfo& table, uint64_t line) {
+    if (cell.kind == Cell::Kind::kText) cell = Cell::Text(WithoutFormulaGuard(cell.text()));
+    const bool word = !cell.null() && cell.kind != Cell::Kind::kList;
+    const uint32_t code = word ? words_.CodeOf(cell, table, line) : UINT32_MAX;
+    if (code < dataset_.info().relations) return code;
+    Fail(ErrorKind::kInput, "{}: relation {} is not in {}; correct or remove it", table.Where(line),
+         Quote(cell), dataset_.folder().string());
+  }
+
+ private:
+  const StoredDataset& dataset_;
+  Vocabulary words_;
+};
+
 }  // namespace
+
+std::unique_ptr<BlockFile> ReadLinkList(const Resources& resources, const StoredDataset& dataset,
+                                        const Path& file, const ReadOptions& options,
+                                        LinkColumns wanted) {
+  const auto [typed, destinations] = wanted;
+  const size_t ends = destinations ? 2 : 1;
+  RelationCodes codes(resources, dataset);
+  BlockFileWriter relation_file(resources, kLeastStreamBuffer);
+  size_t relation_column = 0;
+  const auto choose = [&](const TableInfo& table) {
+    std::vector<size_t> columns = FindLinkColumns(table, wanted);
+    relation_column = columns.back();
+    columns.resize(ends);
+    return columns;
+  };
+  const auto note_relations = [&](const TableInfo& table, const CellBatch& batch, size_t) {
+    for (size_t row = 0; typed && row < batch.rows(); ++row)
+      relation_file.AppendValue(
+          codes.Find(batch.row(row)[relation_column], table, batch.lines[row]));
+  };
+  const InputRole role = typed && destinations ? InputRole::kTriples : InputRole::kEdges;
+  const auto node_file =
+      ReadNodes(resources, dataset, file, {role, options, choose, ends, note_relations});
+  if (node_file->bytes() == 0) Fail(ErrorKind::kInput, "{}: lists no links", file.string());
+
+  const auto listed = relation_file.FinishAndOpen();
+  const auto relations = StreamOf(resources.memory, *listed, kLeastStreamBuffer);
+  const auto nodes = StreamOf(resources.memory, *node_file, kLeastStreamBuffer);
+  BlockFileWriter writer(resources, kLeastStreamBuffer);
+  for (std::array<uint64_t, 3> link{}; nodes->ReadValue(link[0]);) {
+    uint32_t relation = 0;
+    relations->ReadValue(relation);
+    link = {link[0], relation, link[0]};
+    if (destinations) nodes->ReadValue(link[2]);
+    AppendIds(writer, dataset.manifest().id_bytes, link);
+  }
+  return writer.FinishAndOpen();
+}
 
 size_t ListColumn(const TableInfo& table) {
   if (table.format == FileFormat::kNpy && table.columns > 1) {
@@ -87,9 +194,12 @@ size_t ListColumn(const TableInfo& table) {
 std::unique_ptr<BlockFile> ReadNodeList(const Resources& resources, const StoredDataset& dataset,
                                         const Path& file, const ReadOptions& options,
                                         const OtherColumns& others) {
-  resources.memory.Require(LeastNodeListMemory(dataset, resources.io), "reading a list of nodes");
-  auto ranks = ReadRanks(resources, dataset, file, options, others);
-  return dataset.info().parts == 0 ? std::move(ranks) : NodesOfRanks(resources, dataset, *ranks);
+  const auto choose = [&](const TableInfo& table) {
+    return std::vector{others && table.format == FileFormat::kNpy ? 0 : ListColumn(table)};
+  };
+  return ReadNodes(
+      resources, dataset, file,
+      {others ? InputRole::kLabels : InputRole::kNodeList, options, choose, 1, others});
 }
 
 uint64_t LeastNodeListMemory(const StoredDataset& dataset, IoBackend io) {

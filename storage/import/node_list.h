@@ -22,6 +22,17 @@ std::unique_ptr<BlockFile> ReadNodeList(const Resources& resources, const Stored
                                         const Path& file, const ReadOptions& options = {},
                                         const OtherColumns& others = {});
 
+// The columns of a table of links, besides src.
+struct LinkColumns {
+  bool relation = false;  // Otherwise each is 0.
+  bool dst = true;        // Otherwise each is its src.
+};
+
+// Likewise for such a table. Returns a scratch file that is laid out as the data set's triples are.
+std::unique_ptr<BlockFile> ReadLinkList(const Resources& resources, const StoredDataset& dataset,
+                                        const Path& file, const ReadOptions& options,
+                                        LinkColumns wanted);
+
 // The column of a list that holds its ids: the one with a usual name, or else the first.
 size_t ListColumn(const TableInfo& table);
 

@@ -30,7 +30,7 @@ Path FindMember(FileSystem& fs, const Path& archive, const std::string& member) 
 uint64_t ReadNodeCount(const Resources& resources, const Path& path) {
   DataCheck check;
   const auto table = OpenTable(resources, SourcesAt(resources.fs, path).at(0),
-                               {.role = Role::kNodeList, .options = {.header = false}}, check);
+                               {.role = InputRole::kNodeList, .options = {.header = false}}, check);
   const CellBatch batch = table->Next();
   if (batch.rows() > 1) {
     Fail(ErrorKind::kInput, "{}: lists several graphs, and a data set is one graph", path.string());

@@ -54,7 +54,7 @@ class LabelReader {
     // A node table's ragged rows have been counted once already.
     DataCheck again(options.remedies);
     Shards shards(job_.resources, sources,
-                  {borrowed ? Role::kFeatures : Role::kLabels,
+                  {borrowed ? InputRole::kFeatures : InputRole::kLabels,
                    borrowed ? options.read_features : options.read_labels,
                    NamedColumns({{choices.id, options.columns.id}, choices.values})},
                   borrowed ? again : job_.check, "labels");

@@ -56,7 +56,7 @@ void ReadTable(Reading& reading) {
       "--split-id-column", "--split-column"};
   DataCheck again(options.remedies);  // A node table's ragged rows have been counted once already.
   Shards shards(job.resources, borrowed ? reading.splits.sources : job.plan.split,
-                {borrowed ? Role::kFeatures : Role::kSplit,
+                {borrowed ? InputRole::kFeatures : InputRole::kSplit,
                  borrowed ? options.read_features : options.read_splits,
                  NamedColumns({{choices.id, options.columns.id}, choices.values})},
                 borrowed ? again : job.check, "splits");
@@ -105,7 +105,7 @@ void ReadList(Reading& reading, uint8_t split) {
   const ImportJob& job = reading.job;
   const std::string& chosen = job.options().columns.split_id;
   Shards shards(job.resources, job.plan.lists[split],
-                {Role::kNodeList, job.options().read_splits,
+                {InputRole::kNodeList, job.options().read_splits,
                  NamedColumns({{chosen, job.options().columns.id}})},
                 job.check, "splits");
   RowIds ids(reading);

@@ -7,6 +7,7 @@
 #include "storage/base/fail.h"
 #include "storage/base/limits.h"
 #include "storage/format/block_stream.h"
+#include "storage/scan/gather.h"
 #include "storage/sort/external_sorter.h"
 #include "storage/sort/float_order.h"
 
@@ -36,17 +37,42 @@ Edge Unpack(WideKey key) {
           .value = static_cast<uint32_t>(key)};
 }
 
+// Where the files go: to a folder, or with `scratch` to that.
+struct Destination {
+  BlockFileWriter Create(const Resources& resources, std::string_view name, uint64_t bytes) const {
+    if (scratch != nullptr) return {resources, bytes};
+    return {resources, folder / name, bytes};
+  }
+
+  void Finish(std::string_view name, BlockFileWriter& writer, Manifest& manifest) const {
+    if (scratch != nullptr) {
+      (*scratch)[std::string(name)] = writer.FinishAndOpen();
+    } else {
+      manifest.files[std::string(name)] = writer.Finish();
+    }
+  }
+
+  Path folder;
+  BlockFiles* scratch = nullptr;
+};
+
+uint32_t SortableValue(const TopologyJob& job, const Edge& edge) {
+  return job.value == EdgeValue::kWeight ? OrderedBits(std::bit_cast<float>(edge.value))
+                                         : edge.value;
+}
+
 // Takes edges in ascending order.
 class ListWriter {
  public:
-  ListWriter(const Resources& resources, const Path& folder, const TopologyJob& job,
+  ListWriter(const Resources& resources, const Destination& to, const TopologyJob& job,
              Manifest& manifest, uint64_t buffer_bytes)
       : job_(job),
+        to_(to),
         manifest_(manifest),
-        offsets_(resources, folder / kOffsetsFile, buffer_bytes),
-        neighbours_(resources, folder / kNeighboursFile, buffer_bytes) {
+        offsets_(to.Create(resources, kOffsetsFile, buffer_bytes)),
+        neighbours_(to.Create(resources, kNeighboursFile, buffer_bytes)) {
     if (job.value != EdgeValue::kNone)
-      values_.emplace(resources, folder / ValuesFile(), buffer_bytes);
+      values_.emplace(to.Create(resources, ValuesFile(), buffer_bytes));
     manifest.degree_histogram.clear();
     manifest.info.max_degree = 0;
     offsets_.AppendValue(uint64_t{0});
@@ -78,9 +104,9 @@ class ListWriter {
     WriteLastValue();
     while (node_ < manifest_.info.nodes) EndList();
     manifest_.info.edges = edges_;
-    manifest_.files[std::string(kOffsetsFile)] = offsets_.Finish();
-    manifest_.files[std::string(kNeighboursFile)] = neighbours_.Finish();
-    if (values_) manifest_.files[std::string(ValuesFile())] = values_->Finish();
+    to_.Finish(kOffsetsFile, offsets_, manifest_);
+    to_.Finish(kNeighboursFile, neighbours_, manifest_);
+    if (values_) to_.Finish(ValuesFile(), *values_, manifest_);
     return duplicates_;
   }
 
@@ -108,6 +134,7 @@ class ListWriter {
   }
 
   const TopologyJob& job_;
+  const Destination& to_;
   Manifest& manifest_;
   BlockFileWriter offsets_;
   BlockFileWriter neighbours_;
@@ -121,7 +148,7 @@ class ListWriter {
 };
 
 template <typename Key>
-DroppedEdges Build(const Resources& resources, const Path& folder, const TopologyJob& job,
+DroppedEdges Build(const Resources& resources, const Destination& to, const TopologyJob& job,
                    Manifest& manifest) {
   const uint64_t buffer_bytes = StreamBufferBytes(resources.memory);
   ExternalSorter<Key> sorter(resources, SorterShare(resources.memory.available()),
@@ -135,9 +162,7 @@ DroppedEdges Build(const Resources& resources, const Path& folder, const Topolog
         ++dropped.self_loops;
         continue;
       }
-      const uint32_t value = job.value == EdgeValue::kWeight
-                                 ? OrderedBits(std::bit_cast<float>(edge.value))
-                                 : edge.value;
+      const uint32_t value = SortableValue(job, edge);
       sorter.Add(Pack<Key>(edge.src, edge.dst, value));
       if (job.add_reverse) sorter.Add(Pack<Key>(edge.dst, edge.src, value));
     }
@@ -149,7 +174,7 @@ DroppedEdges Build(const Resources& resources, const Path& folder, const Topolog
     resources.monitor.Report({"sorting edges", "edges", rows, job.rows});
   });
 
-  ListWriter lists(resources, folder, job, manifest, buffer_bytes);
+  ListWriter lists(resources, to, job, manifest, buffer_bytes);
   uint64_t done = 0;
   sorter.Finish([&](std::span<const Key> batch) {
     for (const Key key : batch) lists.Add(Unpack(key));
@@ -157,6 +182,12 @@ DroppedEdges Build(const Resources& resources, const Path& folder, const Topolog
   });
   dropped.duplicates = lists.Finish();
   return dropped;
+}
+
+DroppedEdges SortAndBuild(const Resources& resources, const Destination& to, const TopologyJob& job,
+                          Manifest& manifest) {
+  return FitsNarrowKey(job, manifest.id_bytes) ? Build<uint64_t>(resources, to, job, manifest)
+                                               : Build<WideKey>(resources, to, job, manifest);
 }
 
 }  // namespace
@@ -168,8 +199,58 @@ uint64_t SortBytes(const TopologyJob& job, uint32_t id_bytes, uint64_t memory) {
 
 DroppedEdges BuildTopology(const Resources& resources, const Path& folder, const TopologyJob& job,
                            Manifest& manifest) {
-  return FitsNarrowKey(job, manifest.id_bytes) ? Build<uint64_t>(resources, folder, job, manifest)
-                                               : Build<WideKey>(resources, folder, job, manifest);
+  return SortAndBuild(resources, {folder}, job, manifest);
+}
+
+void ReplaceEdges(const Resources& resources, const TopologyJob& job, bool in_order,
+                  StoredDataset& dataset) {
+  Manifest manifest = dataset.manifest();
+  BlockFiles files;
+  const Destination to{.scratch = &files};
+  if (in_order) {
+    ListWriter lists(resources, to, job, manifest, KiB(256));
+    job.produce([&](std::span<const Edge> edges) {
+      for (const Edge& edge : edges) lists.Add({edge.src, edge.dst, SortableValue(job, edge)});
+    });
+    lists.Finish();
+  } else {
+    SortAndBuild(resources, to, job, manifest);
+  }
+  dataset.SubstituteEdges(manifest, std::move(files));
+}
+
+void ScanEdges(const Resources& resources, const StoredDataset& dataset, EdgeValue value,
+               const TopologyJob::Sink& sink) {
+  const DatasetInfo& info = dataset.info();
+  if (info.edges == 0) return;
+  const auto open = [&](std::string_view name) {
+    return StreamOf(resources.memory, dataset.file(name), KiB(256));
+  };
+  const auto offsets = open(kOffsetsFile);
+  const auto neighbours = open(kNeighboursFile);
+  const auto values = value == EdgeValue::kNone
+                          ? nullptr
+                          : open(value == EdgeValue::kWeight ? kWeightsFile : kRelationsFile);
+  std::array<uint64_t, 1024> sources;
+  std::array<Edge, 1024> edges;
+  uint64_t lists = 0;  // That have begun.
+  uint64_t end = 0;
+  offsets->ReadValue(end);
+  for (uint64_t done = 0; done < info.edges;) {
+    resources.monitor.CheckStop();
+    const size_t count = ReadIds(*neighbours, dataset.manifest().id_bytes, sources).size();
+    for (size_t i = 0; i < count; ++i, ++done) {
+      for (; done >= end; ++lists) {
+        if (!offsets->ReadValue(end)) FailOutOfRange(dataset.file(kOffsetsFile));
+      }
+      if (sources[i] >= info.nodes || lists == 0) FailOutOfRange(dataset.file(kNeighboursFile));
+      edges[i] = {sources[i], lists - 1};
+      if (values) values->ReadValue(edges[i].value);
+      if (value == EdgeValue::kRelation && edges[i].value >= info.relations)
+        FailOutOfRange(dataset.file(kRelationsFile));
+    }
+    sink(std::span(edges).first(count));
+  }
 }
 
 }  // namespace sluice

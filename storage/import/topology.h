@@ -7,6 +7,7 @@
 #include <span>
 
 #include "storage/format/manifest.h"
+#include "storage/format/stored_dataset.h"
 #include "storage/resources.h"
 
 namespace sluice {
@@ -49,5 +50,15 @@ uint64_t SortBytes(const TopologyJob& job, uint32_t id_bytes, uint64_t memory);
 // id width, and receives the files, the edge count and the degrees.
 DroppedEdges BuildTopology(const Resources& resources, const Path& folder, const TopologyJob& job,
                            Manifest& manifest);
+
+// Gives `dataset`, though not its folder, the edges of `job`, in scratch files. If they are
+// `in_order`, by destination and then source, they are not sorted again.
+void ReplaceEdges(const Resources& resources, const TopologyJob& job, bool in_order,
+                  StoredDataset& dataset);
+
+// Gives `sink` the data set's edges in that order, with `value` if it has those.
+void ScanEdges(const Resources& resources, const StoredDataset& dataset, EdgeValue value,
+               const TopologyJob::Sink& sink);
+inline constexpr uint64_t kScanEdgesBytes = MiB(2);
 
 }  // namespace sluice

@@ -25,7 +25,7 @@ uint64_t CopyMatrices(const ImportJob& job, FeatureWriter& writer) {
   const auto batch = job.resources.memory.AllocateArray<float>(FeatureBatchRows(dim) * dim, "rows");
   uint64_t done = 0;
   for (const Source& source : job.plan.features) {
-    const auto table = OpenTable(job.resources, source, {.role = Role::kFeatures}, job.check);
+    const auto table = OpenTable(job.resources, source, {.role = InputRole::kFeatures}, job.check);
     if (table->info().columns == 0) continue;
     NpyArray* array = table->array();
     if (array == nullptr || array->columns() != dim || array->rows() > job.state.matrix_rows - done)

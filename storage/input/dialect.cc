@@ -64,7 +64,7 @@ char DetectSeparator(const TextSample& sample, const TableRequest& request,
   const Candidate spaces = Try(sample, {' '});
   if (spaces.columns < 2) return best.separator;
   if (best.separator == kNoSeparator) {
-    const bool one_column_will_do = request.role == Role::kNodeList;
+    const bool one_column_will_do = request.role == InputRole::kNodeList;
     return spaces.numeric || !one_column_will_do ? ' ' : kNoSeparator;
   }
   if (spaces.numeric && (!best.numeric || spaces.agreement > best.agreement + 0.25)) return ' ';
@@ -212,8 +212,8 @@ Dialect DetectDialect(TextWindow& window, const TableRequest& request) {
     dialect.syntax.separator = DetectSeparator(sample, request, window.name());
   }
   // The names of entities hold quotes as they hold any other character.
-  dialect.syntax.quotes =
-      request.role != Role::kTriples || dialect.syntax.separator != '\t' || QuotesEveryCell(sample);
+  dialect.syntax.quotes = request.role != InputRole::kTriples || dialect.syntax.separator != '\t' ||
+                          QuotesEveryCell(sample);
   const std::vector<SampleRow> all = sample.Split(dialect.syntax);
   if (all.empty()) {
     sample.FailIfQuoteIsOpen(dialect.syntax);
@@ -222,7 +222,7 @@ Dialect DetectDialect(TextWindow& window, const TableRequest& request) {
   const bool one_cell =
       std::ranges::all_of(all, [](const SampleRow& r) { return r.record.filled <= 1; });
   const size_t cells =
-      request.role == Role::kNodeList && one_cell ? 1 : Try(sample, dialect.syntax).columns;
+      request.role == InputRole::kNodeList && one_cell ? 1 : Try(sample, dialect.syntax).columns;
   CheckColumnCount(window.name(), cells);
   const HeaderRow start = FindHeaderRow(all, cells, request, window.name());
   const std::span<const SampleRow> rows = std::span(all).subspan(start.index);

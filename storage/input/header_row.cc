@@ -39,7 +39,7 @@ bool HasGivenName(const SampleRow& row, const TableRequest& request) {
 // Whether rows[index] holds the usual names for this kind of table. Ids such as "node1" and labels
 // such as "Y" are usual names too, but they turn up in other rows. More is asked of a row that
 // would make a title of full rows above it.
-bool HasUsualNames(Rows rows, size_t index, bool under_full_rows, Role role) {
+bool HasUsualNames(Rows rows, size_t index, bool under_full_rows, InputRole role) {
   const SampleRow& row = rows[index];
   const auto recurs = [&](const Cell& cell) {
     return std::ranges::any_of(rows, [&](const SampleRow& other) {
@@ -53,7 +53,7 @@ bool HasUsualNames(Rows rows, size_t index, bool under_full_rows, Role role) {
       return !(under_full_rows || HasDigit(cell) || cell.size == 1) || !recurs(cell);
     });
   };
-  if (role == Role::kEdges || role == Role::kTriples) {
+  if (role == InputRole::kEdges || role == InputRole::kTriples) {
     return has(Meaning::kSource) && has(Meaning::kDestination);
   }
   return has(Meaning::kNode) || (!under_full_rows && std::ranges::all_of(row.cells, IsWord) &&
@@ -76,7 +76,7 @@ bool CountsColumns(const SampleRow& row, Rows below) {
 }
 
 // Whether `row` is a header, by how it differs from the rows below. Nothing if it does not show.
-std::optional<bool> JudgeByContrast(const SampleRow& row, Rows below, Role role) {
+std::optional<bool> JudgeByContrast(const SampleRow& row, Rows below, InputRole role) {
   if (CountsColumns(row, below)) return true;
   const size_t columns = std::min(row.cells.size(), kColumnsCompared);
   bool word_over_numbers = false;
@@ -105,7 +105,7 @@ std::optional<bool> JudgeByContrast(const SampleRow& row, Rows below, Role role)
     }
   }
   if (word_over_numbers && !recurs) return has_number ? std::nullopt : std::optional(true);
-  if (has_number || recurs || role == Role::kTriples) return false;
+  if (has_number || recurs || role == InputRole::kTriples) return false;
   if (std::ranges::none_of(row.cells, IsWord) || below.empty()) return false;
   if (unlike_column != like_column) return unlike_column;
   return std::nullopt;
@@ -134,7 +134,7 @@ HeaderRow FindHeaderRow(Rows rows, size_t cells, const TableRequest& request,
       const SampleRow& row = rows[i];
       const bool fits = row.record.filled <= cells && row.record.cells + 1 >= cells &&
                         (row.record.filled > 1 || cells == 1 || i >= start);
-      if (fits && (i <= start || request.role != Role::kNodeList) &&
+      if (fits && (i <= start || request.role != InputRole::kNodeList) &&
           (HasGivenName(row, request) || HasUsualNames(rows, i, i > start, request.role))) {
         return {i, true};
       }
@@ -159,7 +159,7 @@ HeaderRow FindHeaderRow(Rows rows, size_t cells, const TableRequest& request,
 
   // With no header, only words above numbers, or a count above triples, are surely not a row.
   const auto is_title = [&](const SampleRow& row) {
-    if (request.role == Role::kTriples && row.record.filled == 1 && !IsWord(row.cells[0]))
+    if (request.role == InputRole::kTriples && row.record.filled == 1 && !IsWord(row.cells[0]))
       return true;
     return IsWord(row.cells[0]) && ColumnIs(rows.subspan(start), 0, LooksNumeric);
   };

@@ -121,11 +121,11 @@ class NpyTable final : public Table {
 }  // namespace
 
 std::unique_ptr<Table> OpenNpyTable(const Resources& resources, std::unique_ptr<Input> input,
-                                    Role role) {
+                                    InputRole role) {
   uint64_t usual_columns = 0;
-  if (role == Role::kEdges) usual_columns = 2;
-  if (role == Role::kTriples) usual_columns = 3;
-  if (role == Role::kNodeList) usual_columns = 1;
+  if (role == InputRole::kEdges) usual_columns = 2;
+  if (role == InputRole::kTriples) usual_columns = 3;
+  if (role == InputRole::kNodeList) usual_columns = 1;
   return std::make_unique<NpyTable>(resources, std::move(input), usual_columns);
 }
 

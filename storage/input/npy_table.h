@@ -8,6 +8,6 @@ namespace sluice {
 
 // Edges may have the shape (2, E) and triples (3, E). A square array is read as rows.
 std::unique_ptr<Table> OpenNpyTable(const Resources& resources, std::unique_ptr<Input> input,
-                                    Role role);
+                                    InputRole role);
 
 }  // namespace sluice

@@ -49,12 +49,12 @@ uint64_t CountAfter(std::string_view text, std::string_view mark) {
   return ParseCanonical(TakeWord(text)).value_or(0);
 }
 
-FileFormat DetectText(const Source& source, std::string_view comments, Role role) {
+FileFormat DetectText(const Source& source, std::string_view comments, InputRole role) {
   const std::string extension = source.extension();
   if (comments.starts_with('%') && comments.find("%matrixmarket") <= 1)
     return FileFormat::kMatrixMarket;
   if (extension == ".cites" || extension == ".content") return FileFormat::kLinqs;
-  if (role != Role::kEdges) return FileFormat::kText;
+  if (role != InputRole::kEdges) return FileFormat::kText;
   if (extension == ".mtx") return FileFormat::kMatrixMarket;
   if (extension == ".graph" || extension == ".metis") return FileFormat::kMetis;
   if (extension == ".konect" ||
@@ -76,7 +76,7 @@ std::unique_ptr<Table> OpenText(const Resources& resources, std::unique_ptr<Inpu
                                 ? DetectText(source, comments, request.role)
                                 : options.format;
   if (format == FileFormat::kMatrixMarket || format == FileFormat::kMetis) {
-    if (request.role != Role::kEdges) {
+    if (request.role != InputRole::kEdges) {
       Fail(ErrorKind::kInput, "{}: is read as {}, which only --edges takes; save it as .npy or CSV",
            source.name(), Name(format));
     }

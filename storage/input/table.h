@@ -16,10 +16,10 @@
 namespace sluice {
 
 // What a table is read for. It settles what the file alone leaves open.
-enum class Role { kEdges, kTriples, kFeatures, kLabels, kSplit, kNodeList };
+enum class InputRole { kEdges, kTriples, kFeatures, kLabels, kSplit, kNodeList };
 
 struct TableRequest {
-  Role role = Role::kEdges;
+  InputRole role = InputRole::kEdges;
   ReadOptions options;
   std::vector<std::string> named_columns;  // A row that holds one of these is the header.
   bool doubt_is_row = false;               // A first row that may be a header is a row.

@@ -33,6 +33,16 @@ Path FolderOf(const Path& path) {
   return parent.empty() ? "." : parent;
 }
 
+uint64_t FreeSpaceFor(FileSystem& fs, const Path& path) {
+  Path folder = path.empty() ? "." : Absolute(path);
+  while (fs.KindOf(folder) != PathKind::kFolder) folder = folder.parent_path();
+  return fs.FreeSpace(folder);
+}
+
+Path Absolute(const Path& path) {
+  return path.empty() ? path : std::filesystem::absolute(path).lexically_normal();
+}
+
 std::string ReadFile(FileSystem& fs, const Path& path, uint64_t max_bytes) {
   const auto file = fs.Open(path, Access::kBuffered);
   const uint64_t size = file->Size();

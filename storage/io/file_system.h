@@ -68,6 +68,9 @@ class FileSystem {
   virtual std::unique_ptr<File> OpenPipe(const Path& path) = 0;
   // Creates or empties a file, for writing and reading.
   virtual std::unique_ptr<File> Create(const Path& path, Access access) = 0;
+  // Opens a file that exists, for writing and reading.
+  virtual std::unique_ptr<File> Reopen(const Path& path, Access access) = 0;
+
   // Creates a file in `folder` that has no name, so that not even a kill leaves it behind.
   virtual std::unique_ptr<File> CreateUnnamed(const Path& folder, Access access) = 0;
 
@@ -96,6 +99,12 @@ FileSystem& LocalFileSystem();
 
 // The folder that holds `path`: "." for a bare name.
 Path FolderOf(const Path& path);
+
+// On the disk that holds `path`, or would if it were made.
+uint64_t FreeSpaceFor(FileSystem& fs, const Path& path);
+
+// Likewise it need not exist. An empty path stays empty.
+Path Absolute(const Path& path);
 
 // A whole small file. One above `max_bytes` is damaged.
 std::string ReadFile(FileSystem& fs, const Path& path, uint64_t max_bytes);

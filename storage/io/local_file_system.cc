@@ -137,6 +137,11 @@ class Local final : public FileSystem {
     return std::make_unique<LocalFile>(std::move(fd), path, access);
   }
 
+  std::unique_ptr<File> Reopen(const Path& path, Access access) override {
+    Descriptor fd(open(path.c_str(), O_RDWR | O_CLOEXEC), path, "open");
+    return std::make_unique<LocalFile>(std::move(fd), path, access);
+  }
+
   std::unique_ptr<File> CreateUnnamed(const Path& folder, Access access) override {
     std::string name = folder / "sluice-scratch-XXXXXX";
     Descriptor fd(mkostemp(name.data(), O_CLOEXEC), folder, "create a scratch file");

@@ -78,6 +78,11 @@ void ScratchSpace::Require(uint64_t bytes) {
   }
 }
 
+uint64_t ScratchSpace::Room() {
+  const uint64_t space = FreeSpaceFor(fs_, folder_);
+  return limit_ == 0 ? space : std::min(space, limit_ - std::min<uint64_t>(limit_, used_));
+}
+
 void ScratchSpace::CheckLimit(uint64_t total) const {
   if (limit_ != 0 && total > limit_) {
     Fail(ErrorKind::kBudget, "the job needs at least {} of scratch space but --scratch-limit is {}",

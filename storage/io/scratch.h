@@ -26,6 +26,9 @@ class ScratchSpace {
   // Throws if `bytes` more would pass the limit or fill the disk. For refusing before work starts.
   void Require(uint64_t bytes);
 
+  // The most that Require would allow.
+  uint64_t Room();
+
   uint64_t peak_bytes() const { return peak_; }
 
  private:

@@ -63,9 +63,11 @@ class NpyResults final : public ResultFile {
         buffer_(resources.memory.Allocate(kNpyResultsBytes, "the output")),
         file_(fs_, spec.path) {
     if (!spec.vectors()) {
-      const std::string fields =
-          fmt::format("[('node', {}), ('{}', {}){}]", id_.descr(), spec.class_column(),
-                      label_.descr(), spec.assignment ? "" : ", ('score', '<f4')");
+      std::string fields = fmt::format("[('{}', {})", spec.id_column(), id_.descr());
+      if (spec.has_class())
+        fields += fmt::format(", ('{}', {})", spec.class_column(), label_.descr());
+      if (spec.pairs) fields += fmt::format(", ('dst', {})", id_.descr());
+      fields += spec.assignment ? "]" : ", ('score', '<f4')]";
       file_.Append(BytesOf(FormatNpyHeader(fields, {spec.rows})));
       return;
     }
@@ -81,13 +83,14 @@ class NpyResults final : public ResultFile {
       if (!ids_file_) return;
     }
     StagedFile& file = ids_file_ ? *ids_file_ : file_;
-    const size_t group = buffer_.size() / (id_.bytes() + label_.bytes() + sizeof(float));
+    const size_t group = buffer_.size() / ((2 * id_.bytes()) + label_.bytes() + sizeof(float));
     for (size_t first = 0; first < rows.ids.size(); first += group) {
       std::byte* end = buffer_.data();
       for (size_t row = first; row < std::min(first + group, rows.ids.size()); ++row) {
         end = id_.Write(rows.ids[row], end);
         if (spec_.vectors()) continue;
-        end = label_.Write(spec_.labels[rows.classes[row]], end);
+        if (spec_.has_class()) end = label_.Write(spec_.labels[rows.classes[row]], end);
+        if (spec_.pairs) end = id_.Write(rows.second_ids[row], end);
         if (spec_.assignment) continue;
         std::memcpy(end, &rows.values[row], sizeof(float));
         end += sizeof(float);

@@ -21,7 +21,12 @@ bool IsMetisPartName(const Path& path);
 struct ResultSpec {
   bool vectors() const { return dim > 0; }
   size_t values_per_row() const { return vectors() ? dim : size_t{!assignment}; }
-  std::string class_column() const { return assignment ? "part" : "prediction"; }
+  bool has_class() const { return !vectors() && (!pairs || !labels.empty()); }
+  std::string id_column() const { return pairs ? "src" : "node"; }
+  std::string class_column() const {
+    if (pairs) return "relation";
+    return assignment ? "part" : "prediction";
+  }
 
   Path path;
   uint64_t rows = 0;
@@ -33,12 +38,14 @@ struct ResultSpec {
   uint32_t longest_id = 0;                // Otherwise, in bytes.
   bool ids_are_rows = false;              // Whether row i is about the node with id i.
   bool raw_text = false;  // In CSV, leave text that a spreadsheet would run as it is.
+  bool pairs = false;     // A second id comes before the score. Any classes are relations.
 };
 
 struct ResultRows {
   std::span<const std::string_view> ids;
   const uint32_t* classes = nullptr;  // For predictions.
   const float* values = nullptr;      // Scores, or vectors.
+  const std::string_view* second_ids = nullptr;
 };
 
 class ResultFile {

@@ -20,7 +20,7 @@ size_t CellBytes(size_t text_bytes) { return (2 * text_bytes) + kNumberBytes; }
 size_t MostRowBytes(const ResultSpec& spec) {
   size_t label_bytes = 0;
   for (const std::string& label : spec.labels) label_bytes = std::max(label_bytes, label.size());
-  return CellBytes(spec.longest_id) + CellBytes(label_bytes) +
+  return ((spec.pairs ? 2 : 1) * CellBytes(spec.longest_id)) + CellBytes(label_bytes) +
          (spec.values_per_row() * kNumberBytes);
 }
 
@@ -73,6 +73,7 @@ class TextResults final : public ResultFile {
   std::string Header() const {
     if (format_ == ResultFormat::kMetisParts) return "";
     if (format_ == ResultFormat::kWord2Vec) return fmt::format("{} {}\n", spec_.rows, spec_.dim);
+    if (spec_.pairs) return spec_.has_class() ? "src,relation,dst,score\n" : "src,dst,score\n";
     if (!spec_.vectors()) return spec_.assignment ? "node,part\n" : "node,prediction,score\n";
     std::string header = "node";
     for (uint32_t column = 0; column < spec_.dim; ++column) {
@@ -99,9 +100,13 @@ class TextResults final : public ResultFile {
            "{}: word2vec text has no quoting, so it cannot hold the id {}; write .parquet instead",
            spec_.path.string(), Quote(id));
     }
-    if (!spec_.vectors()) {
+    if (spec_.has_class()) {
       *out++ = ',';
       out = WriteCsvCell(spec_.labels[rows.classes[row]], spec_.raw_text, out);
+    }
+    if (spec_.pairs) {
+      *out++ = ',';
+      out = WriteCsvCell(rows.second_ids[row], spec_.raw_text, out);
     }
     for (const float value :
          std::span(rows.values + (row * spec_.values_per_row()), spec_.values_per_row())) {

@@ -28,8 +28,8 @@ constexpr uint64_t kArrowBytesPerColumn = KiB(16);
 constexpr size_t kRowsPerStep = 256;
 
 uint64_t RowsPerGroup(const ResultSpec& spec) {
-  const uint64_t row_bytes =
-      std::max<uint64_t>(spec.longest_id, 8) + 8 + (spec.values_per_row() * sizeof(float));
+  const uint64_t row_bytes = ((spec.pairs ? 2 : 1) * std::max<uint64_t>(spec.longest_id, 8)) + 8 +
+                             (spec.values_per_row() * sizeof(float));
   return CeilDiv(kGroupBytes, row_bytes);
 }
 
@@ -58,7 +58,7 @@ class ParquetResults final : public ResultFile {
         bridge_(resources.memory, spec.path),
         definitions_(spec.dim, 1),
         repetitions_(spec.dim, 1) {
-    parquet::schema::NodeVector fields = {Words("node", spec.integer_ids)};
+    parquet::schema::NodeVector fields = {Words(spec.id_column(), spec.integer_ids)};
     if (!spec.column_names.empty()) {
       for (const std::string& name : spec.column_names) fields.push_back(Floats(name));
     } else if (spec.vectors()) {
@@ -67,7 +67,8 @@ class ParquetResults final : public ResultFile {
       fields.push_back(
           GroupNode::Make("embedding", Repetition::REQUIRED, {list}, LogicalType::List()));
     } else {
-      fields.push_back(Words(spec.class_column(), integer_labels_));
+      if (spec.has_class()) fields.push_back(Words(spec.class_column(), integer_labels_));
+      if (spec.pairs) fields.push_back(Words("dst", spec.integer_ids));
       if (!spec.assignment) fields.push_back(Floats("score"));
     }
     parquet::WriterProperties::Builder properties;
@@ -113,10 +114,17 @@ class ParquetResults final : public ResultFile {
       return static_cast<parquet::FloatWriter*>(group_->column(column));
     };
     if (!spec_.vectors()) {
-      WriteWords(1, integer_labels_, count, [&](size_t i) -> std::string_view {
-        return spec_.labels[rows.classes[first + i]];
-      });
-      if (!spec_.assignment) floats(2)->WriteBatch(count, nullptr, nullptr, rows.values + first);
+      int column = 1;
+      if (spec_.has_class()) {
+        WriteWords(column++, integer_labels_, count, [&](size_t i) -> std::string_view {
+          return spec_.labels[rows.classes[first + i]];
+        });
+      }
+      if (spec_.pairs)
+        WriteWords(column++, spec_.integer_ids, count,
+                   [&](size_t i) { return rows.second_ids[first + i]; });
+      if (!spec_.assignment)
+        floats(column)->WriteBatch(count, nullptr, nullptr, rows.values + first);
       return;
     }
     for (size_t column = 0; column < spec_.column_names.size(); ++column) {

@@ -114,6 +114,9 @@ class Servers(contextlib.ExitStack):
     def relay(self, server, limit):
         return self.enter_context(contextlib.closing(Relay(server.address, limit)))
 
+    def cutter(self, server, every):
+        return self.enter_context(contextlib.closing(Cutter(server.address, every)))
+
 
 def finished(process):
     out, errors = process.communicate(timeout=120)
@@ -152,6 +155,35 @@ class Relay:
             with contextlib.suppress(OSError):
                 one.shutdown(socket.SHUT_RDWR)
             one.close()
+
+
+class Cutter(Relay):
+    """Passes connections on to a server, and breaks each in place of one of its replies."""
+
+    def run(self, address, limit):
+        host, port = address.split(":")
+        with contextlib.suppress(OSError):
+            while True:
+                client, server = (
+                    self.listener.accept()[0],
+                    socket.create_connection((host, int(port))),
+                )
+                self.sockets += [client, server]
+                for one in (client, server):
+                    one.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                threading.Thread(
+                    target=self.copy, args=(client, server, 1 << 60), daemon=True
+                ).start()
+                replies = 0
+                with server.makefile("rb") as answers:
+                    while header := answers.read(4):
+                        size = int.from_bytes(header)
+                        replies += size < 1 << 31
+                        if replies == limit:
+                            break
+                        client.sendall(header + answers.read(size % (1 << 31)))
+                client.shutdown(socket.SHUT_RDWR)
+                limit += 1
 
 
 def with_token(token):

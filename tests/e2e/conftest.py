@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from cluster import Servers, make_graph
+from links import make_social, make_triples
 from stored import Importer
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -65,6 +66,18 @@ def weighted_graph(sluice, tmp_path_factory):
 def weighted_parts(sluice, weighted_graph):
     sluice("partition", weighted_graph, "--parts", 5, "--out", weighted_graph.parent / "parts")
     return weighted_graph.parent / "parts"
+
+
+@pytest.fixture(scope="session")
+def social(sluice, tmp_path_factory):
+    """640 nodes in 8 groups, with text ids, labels and no features. Do not change it."""
+    return make_social(sluice, tmp_path_factory.mktemp("social"))
+
+
+@pytest.fixture(scope="session")
+def triples(sluice, tmp_path_factory):
+    """A data set of 320 nodes and 3 relations, and its lists of triples. Do not change it."""
+    return make_triples(sluice, tmp_path_factory.mktemp("triples"))
 
 
 @pytest.fixture

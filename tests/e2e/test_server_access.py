@@ -1,9 +1,11 @@
 """Who may call a server, and that no client harms another."""
 
+import contextlib
 import random
 import socket
 import struct
 import subprocess
+import threading
 
 import numpy as np
 import pytest
@@ -48,11 +50,10 @@ def test_a_server_stops_cleanly_while_clients_come_and_go(servers, weighted_grap
     greetings = []
 
     def greet():
-        with contextlib.suppress(Exception):
+        with contextlib.suppress(OSError, wire.Refusal):
             while True:
-                connection = wire.Connection(server.address)
-                greetings.append(connection.call(wire.hello()))
-                connection.socket.close()
+                greeted(server).socket.close()
+                greetings.append(True)
 
     clients = [threading.Thread(target=greet) for _ in range(4)]
     for client in clients:

@@ -145,6 +145,14 @@ std::unique_ptr<File> FaultyFileSystem::Create(const Path& path, Access access) 
   return std::make_unique<FaultyFile>(*this, std::move(file), *slot);
 }
 
+std::unique_ptr<File> FaultyFileSystem::Reopen(const Path& path, Access access) {
+  Count(path, "open");
+  auto file = LocalFileSystem().Reopen(path, access);
+  const std::scoped_lock lock(mutex_);
+  const std::shared_ptr<Node>* slot = Slot(path);
+  return std::make_unique<FaultyFile>(*this, std::move(file), slot == nullptr ? nullptr : *slot);
+}
+
 std::unique_ptr<File> FaultyFileSystem::CreateUnnamed(const Path& folder, Access access) {
   Count(folder, "create a scratch file");
   return std::make_unique<FaultyFile>(*this, LocalFileSystem().CreateUnnamed(folder, access));

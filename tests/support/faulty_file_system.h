@@ -33,6 +33,7 @@ class FaultyFileSystem final : public FileSystem {
   std::unique_ptr<File> Open(const Path& path, Access access) override;
   std::unique_ptr<File> OpenPipe(const Path& path) override;
   std::unique_ptr<File> Create(const Path& path, Access access) override;
+  std::unique_ptr<File> Reopen(const Path& path, Access access) override;
   std::unique_ptr<File> CreateUnnamed(const Path& folder, Access access) override;
   PathKind KindOf(const Path& path) override;
   FileStamp StampOf(const Path& path) override;

@@ -63,11 +63,12 @@ Result Serve(Invocation& invocation) {
   flags.Section("Server");
   flags.File("DATASET", dataset, "A data set, or for features a shard from `sluice shard`");
   flags.Require("DATASET");
-  flags.Choice("--role", role, {Role::kFeatures, Role::kBatches},
-               "Send feature rows, or sample and gather whole batches");
+  flags.Choice("--role", role, {Role::kFeatures, Role::kBatches, Role::kTable},
+               "Send feature rows; or sample and gather whole batches; or hold a learned table");
   flags.Require("--role");
-  flags.Value("--shard", "I/N", "Of the features, from 0 [what DATASET holds]",
+  flags.Value("--shard", "I/N", "Of the features or the table, from 0 [what DATASET holds]",
               [&](const std::string& text) { ParseShard(text, options); });
+  flags.File("--out", options.out, "Where a table server keeps its shard [table-I-of-N]");
   flags.Choice("--hold", options.hold, {Hold::kGraph, Hold::kParts},
                "What a batch server keeps; parts are for --strategy partition");
   flags.Value(
@@ -87,6 +88,7 @@ Result Serve(Invocation& invocation) {
                          {"rows", report.rows},
                          {"rows_in_memory", report.rows_in_memory}}};
   result.Line("least memory", fmt::format("{}MiB", report.minimum_memory / MiB(1)));
+  if (report.rows == 0) return result;
   result.Line("rows", fmt::format("{}, of which {} stay in memory", FormatCount(report.rows),
                                   FormatCount(report.rows_in_memory)));
   return result;
@@ -108,9 +110,10 @@ Result Status(Invocation& invocation) {
                          {"dataset_digest", status.dataset_digest},
                          {"uptime_seconds", status.uptime_seconds}}};
   result.Line("health", status.health);
-  result.Line("role", status.role == Role::kBatches
-                          ? "batches"
-                          : fmt::format("features, shard {}/{}", status.shard, status.shards));
+  result.Line("role",
+              status.role == Role::kBatches
+                  ? "batches"
+                  : fmt::format("{}, shard {}/{}", Name(status.role), status.shard, status.shards));
   result.Line("data set", status.dataset_digest);
   result.Line("up for", FormatDuration(status.uptime_seconds));
   for (auto [name, value] : status.counters) {

@@ -12,6 +12,7 @@ Result Verify(Invocation& invocation);
 Result Doctor(Invocation& invocation);
 Result Partition(Invocation& invocation);
 Result Train(Invocation& invocation);
+Result Embed(Invocation& invocation);
 Result Predict(Invocation& invocation);
 Result Export(Invocation& invocation);
 Result Shard(Invocation& invocation);

@@ -11,7 +11,36 @@ void AddFolder(Flags& flags, Path& folder) {
   flags.Require("FOLDER");
 }
 
+Result DescribeEmbedding(const RunInfo& run, const EmbedInfo& embed) {
+  const EmbedOptions& options = embed.options;
+  Result result{.json = {{"kind", "run"},
+                         {"task", "embed"},
+                         {"finished", run.finished},
+                         {"pairs", run.steps},
+                         {"dataset", run.dataset.string()},
+                         {"method", Name(options.method)},
+                         {"dim", options.dim},
+                         {"negatives", options.negatives},
+                         {"optimiser", Name(options.optimiser)},
+                         {"seed", options.seed}}};
+  result.Line("run", fmt::format("{}, after {} pairs", run.finished ? "finished" : "not finished",
+                                 FormatCount(run.steps)));
+  result.Line("data set", run.dataset.string());
+  result.Line(
+      "method",
+      options.method == EmbedMethod::kLine
+          ? fmt::format("line, order {}, {} samples", Name(options.order), options.samples)
+          : fmt::format("{}, {} walks of {}, window {}, p {}, q {}", Name(options.method),
+                        options.walks, options.walk_length, options.window, options.p, options.q));
+  result.Line("training",
+              fmt::format("{} epochs, dim {}, {} negatives, {}, seed {}", options.epochs,
+                          options.dim, options.negatives, Name(options.optimiser), options.seed));
+  Describe(embed.report, result);
+  return result;
+}
+
 Result DescribeRun(const RunInfo& run) {
+  if (run.embed) return DescribeEmbedding(run, *run.embed);
   const TrainOptions& options = run.options;
   const ModelOptions& model = options.model;
   Result result{.json = {{"kind", "run"},
@@ -34,7 +63,9 @@ Result DescribeRun(const RunInfo& run) {
                          {"lr", options.lr},
                          {"weight_decay", options.weight_decay},
                          {"precision", Name(options.precision)},
-                         {"seed", options.seed}}};
+                         {"seed", options.seed},
+                         {"task", Name(options.task)},
+                         {"inputs", Name(options.inputs)}}};
   result.Line("run", fmt::format("{}, after {} steps", run.finished ? "finished" : "not finished",
                                  FormatCount(run.steps)));
   result.Line("data set", run.dataset.string());
@@ -45,6 +76,17 @@ Result DescribeRun(const RunInfo& run) {
                   model.kind == ModelKind::kGat ? fmt::format(", {} heads", model.heads) : "",
                   model.layer_norm ? ", layer norm" : "", model.residual ? ", residual" : "",
                   FormatCount(run.parameters)));
+  if (options.inputs != Inputs::kFeatures) {
+    result.json["dim"] = options.learned.dim;
+    result.Line("inputs",
+                fmt::format("{}; dim {}, {}, lr {}", Name(options.inputs), options.learned.dim,
+                            Name(options.learned.optimiser), options.learned.lr));
+  }
+  if (options.task == Task::kLink) {
+    result.json["decoder"] = Name(options.link.decoder);
+    result.Line("links", fmt::format("{}, {} negatives, penalty {}", Name(options.link.decoder),
+                                     options.link.negatives, options.link.regularise));
+  }
   if (options.strategy == Strategy::kPartition)
     result.Line(
         "strategy",

@@ -15,8 +15,9 @@ std::string ReadToken(const Path& file) {
   if (!file.empty()) {
     std::ifstream in(file, std::ios::binary);
     if (!in || std::filesystem::is_directory(file)) {
-      throw Error(ErrorKind::kInput,
-                  fmt::format("{}: is not a file that can be read; check --token-file", file.string()));
+      throw Error(
+          ErrorKind::kInput,
+          fmt::format("{}: is not a file that can be read; check --token-file", file.string()));
     }
     token.resize(KiB(4));
     token.resize(in.read(token.data(), static_cast<std::streamsize>(token.size())).gcount());
@@ -26,9 +27,8 @@ std::string ReadToken(const Path& file) {
   token.erase(token.find_last_not_of(kSpace) + 1);
   token.erase(0, token.find_first_not_of(kSpace));
   if (token.empty() && !file.empty()) {
-    throw Error(
-        ErrorKind::kInput,
-        fmt::format("{}: holds no token; check --token-file", file.string()));
+    throw Error(ErrorKind::kInput,
+                fmt::format("{}: holds no token; check --token-file", file.string()));
   }
   return token;
 }

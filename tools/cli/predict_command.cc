@@ -7,7 +7,7 @@ namespace {
 
 void AddOutputFlags(Flags& flags, Path& run, PredictOptions& options) {
   flags.Section("Output");
-  flags.File("RUN", run, "From `sluice train`");
+  flags.File("RUN", run, "From `sluice train` or `sluice embed`");
   flags.Require("RUN");
   flags.File("--out", options.out,
              "A .csv, .parquet or .npy file; for embeddings, also word2vec .txt");
@@ -26,10 +26,13 @@ Result Run(Invocation& invocation, const Path& run, const PredictOptions& option
   Engine& engine = invocation.Start();
   const PredictReport report = engine.Predict(run, options, invocation.hooks());
   Result result{.json = {{"nodes", report.nodes}}};
-  result.Line("nodes", FormatCount(report.nodes));
+  result.Line(options.pairs.empty() ? "nodes" : "pairs", FormatCount(report.nodes));
   if (!options.dry_run) {
     result.Line("written to", options.out.string());
-    Describe(report.profile, result);
+    Result profile;
+    Describe(report.profile, profile);
+    result.json.update(profile.json);
+    if (report.profile.compute_seconds > 0) result.text += profile.text;
     invocation.AddCost(result);
   }
   Describe(report.plan, options.dry_run, result);
@@ -54,7 +57,17 @@ Result Predict(Invocation& invocation) {
   flags.Fanout(options.fanout, "For chosen nodes [the run's]");
   flags.Number("--batch-size", options.batch_size, "For chosen nodes [the run's]");
   flags.Number("--seed", options.seed, "For chosen nodes [the run's]");
-  flags.Section("How --nodes is read (all detected)");
+  flags.Section("Links (for runs of `embed` and of --task link)");
+  flags.File("--pairs", options.pairs, "Score these: src, relation if any, dst");
+  flags.Value("--top", "K",
+              "List the best targets of the nodes; with relations, --nodes has src and relation",
+              [&](const std::string& text) {
+                options.top = ParseNumber<uint32_t>(text);
+                if (options.top == 0) throw Error(ErrorKind::kUsage, "is not 1 or more");
+              });
+  flags.Switch("--keep-known", options.keep_known, "Leave the data set's own edges among them");
+
+  flags.Section("How --nodes or --pairs is read (all detected)");
   AddReadFlags(flags, {{"nodes", &options.read_nodes}});
   return Run(invocation, run, options);
 }

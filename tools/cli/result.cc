@@ -103,6 +103,42 @@ void Describe(const TrainReport& report, Result& result) {
   result.Line("weights digest", report.weights_digest);
 }
 
+void Describe(const EmbedReport& report, Result& result) {
+  Json epochs = Json::array();
+  uint64_t pairs = 0;
+  double seconds = 0;
+  for (const EmbedEpoch& epoch : report.epochs) {
+    epochs.push_back({{"seconds", epoch.seconds}, {"loss", epoch.loss}, {"pairs", epoch.pairs}});
+    pairs += epoch.pairs;
+    seconds += epoch.seconds;
+  }
+  result.json.update({{"epochs", std::move(epochs)}, {"weights_digest", report.weights_digest}});
+  if (report.epochs.empty()) return;
+  result.Line("pairs",
+              fmt::format("{}, at {:.1f} million a second; the last epoch's loss is {:.4f}",
+                          FormatCount(pairs), static_cast<double>(pairs) / seconds / 1e6,
+                          report.epochs.back().loss));
+  result.Line("weights digest", report.weights_digest);
+}
+
+void Describe(const TableReport& table, Result& result) {
+  if (table.bytes == 0) return;
+  result.json["table"] = {{"home", Name(table.home)},
+                          {"bytes", table.bytes},
+                          {"buffer_bytes", table.buffer_bytes},
+                          {"bytes_read", table.bytes_read},
+                          {"bytes_written", table.bytes_written},
+                          {"warm_nodes", table.warm_nodes}};
+  std::string text = fmt::format("{} {} {}", FormatBytes(table.bytes),
+                                 table.home == TableHome::kMemory ? "in" : "on", Name(table.home));
+  if (table.home == TableHome::kDisk)
+    text += ", through a buffer of " + FormatBytes(table.buffer_bytes);
+  if (table.bytes_read > 0)
+    text += fmt::format("; {} read and {} written", FormatBytes(table.bytes_read),
+                        FormatBytes(table.bytes_written));
+  result.Line("table", text);
+}
+
 void Describe(const Profile& profile, Result& result) {
   result.json["profile"] = {{"sampling_seconds", profile.sampling_seconds},
                             {"disk_wait_seconds", profile.disk_wait_seconds},

@@ -24,6 +24,8 @@ struct Result {
 // Each adds to both forms.
 void Describe(const DatasetInfo& info, Result& result);
 void Describe(const TrainReport& report, Result& result);  // Without its plan and profile.
+void Describe(const EmbedReport& report, Result& result);  // Its epochs and digest.
+void Describe(const TableReport& table, Result& result);   // Nothing, if there is none.
 void Describe(const Profile& profile, Result& result);
 void Describe(const TrafficEstimate& traffic, Result& result);
 // The text is added only if `show` is set.

@@ -1,6 +1,8 @@
 #include <ranges>
 
 #include "tools/cli/commands.h"
+#include "tools/cli/import_flags.h"
+#include "tools/cli/run_flags.h"
 
 namespace sluice::cli {
 namespace {
@@ -11,20 +13,13 @@ struct Ablations {
 };
 
 void AddClusterFlags(Flags& flags, ClusterOptions& cluster, Ablations& ablations) {
-  const auto into = [](std::vector<std::string>& list) {
-    return [&list](const std::string& text) {
-      for (const auto part : std::views::split(text, ','))
-        list.emplace_back(part.begin(), part.end());
-      if (text.empty()) throw Error(ErrorKind::kUsage, "lists no server");
-    };
-  };
   flags.Section("Servers");
   flags.Repeated("--feature-servers", "LIST",
                  "HOST:PORT,... or @FILE, with a server for each shard",
-                 into(cluster.feature_servers));
+                 ServersInto(cluster.feature_servers));
   flags.Repeated("--batch-servers", "LIST",
                  "HOST:PORT,... or @FILE, which may change during the run",
-                 into(cluster.batch_servers));
+                 ServersInto(cluster.batch_servers));
   flags.Choice("--fetch", cluster.fetch, {Fetch::kRows, Fetch::kSums},
                "Ask for the rows, or for what they add up to");
   flags.Number("--group", cluster.group, "The most batches in one request; 0 chooses");
@@ -41,15 +36,39 @@ void AddClusterFlags(Flags& flags, ClusterOptions& cluster, Ablations& ablations
                "For measuring: fetch nothing while batches train");
 }
 
-TrainReport TrainOrLeave(Engine& engine, const Path& dataset, const TrainOptions& options,
-                         const Hooks& hooks) {
-  try {
-    // Train opens it, so that if one rank cannot, the others hear why.
-    return engine.Train({.folder = dataset}, options, hooks);
-  } catch (const Error& error) {
-    if (engine.rank() > 0 && engine.RankZeroKnows()) throw LeftToRankZero(error);
-    throw;
-  }
+void AddLinkFlags(Flags& flags, LinkOptions& link) {
+  flags.Section("With --task link");
+  flags.Choice(
+      "--decoder", link.decoder,
+      {Decoder::kAuto, Decoder::kDot, Decoder::kDistMult, Decoder::kComplEx, Decoder::kTransE},
+      "How two vectors make a score; auto is distmult with relations, else dot");
+  flags.Number("--negatives", link.negatives, "Nodes that a batch's links are told apart from");
+  flags.Number("--regularise", link.regularise, "The weight of the N3 penalty");
+  flags.Value("--edge-split", "LIST",
+              "Shares for train, valid and test [the data set's own, or 0.9,0.05,0.05]",
+              [&](const std::string& text) {
+                link.split_ratio.clear();
+                for (const auto part : std::views::split(text, ','))
+                  link.split_ratio.push_back(ParseNumber<double>({part.begin(), part.end()}));
+              });
+  flags.File("--valid-edges", link.valid, "Links to hold out instead: src, relation if any, dst");
+  flags.File("--test-edges", link.test, "Likewise");
+  flags.File("--valid-negatives", link.valid_negatives,
+             "Rank each link among those of these with its src");
+  flags.File("--test-negatives", link.test_negatives, "Likewise [among all nodes]");
+  flags.Switch("--shared-negatives", link.shared_negatives, "Rank each link among all of them");
+  flags.Number("--eval-links", link.eval_links,
+               "The most of a split to rank among all nodes; 0 is all");
+  flags.Number("--hits", link.hits, "The K of --metric hits");
+  flags.Section("How files of links are read (all detected)");
+  AddReadFlags(flags, {{"links", &link.read}});
+}
+
+void Describe(const LinkCounts& links, Result& result) {
+  result.json["links"] = {{"train", links.train},
+                          {"valid", links.valid},
+                          {"test", links.test},
+                          {"hidden_edges", links.hidden_edges}};
 }
 
 }  // namespace
@@ -58,22 +77,11 @@ Result Train(Invocation& invocation) {
   Path dataset;
   TrainOptions options;
   Flags& flags = invocation.flags();
-  flags.Section("Run");
-  flags.File("DATASET", dataset, "From `sluice import` or `sluice generate`");
-  flags.Require("DATASET");
-  flags.File("--out", options.out, "The folder for weights, checkpoints and metrics");
-  flags.Require("--out");
-  flags.Switch("--resume", options.resume,
-               "Continue the run in --out, with its settings; start it if there is none");
-  flags.Switch("--force", options.force, "Replace the run in --out");
-  flags.Switch("--dry-run", options.dry_run, "Print the plan, and write nothing");
-  flags.Number("--checkpoint-seconds", options.checkpoint_seconds,
-               "Between checkpoints within an epoch");
+  AddRunFlags(flags, dataset, options);
 
   flags.Section("Model");
-  flags.Word(
-      "--task", {"node"}, "Predict the nodes' labels: classes, several labels, or real values",
-      [](size_t) {}, "node");
+  flags.Choice("--task", options.task, {Task::kNode, Task::kLink},
+               "Predict the nodes' labels (classes, several labels, or real values), or edges");
   flags.Choice("--model", options.model.kind,
                {ModelKind::kSage, ModelKind::kGcn, ModelKind::kGat, ModelKind::kGin,
                 ModelKind::kSgc, ModelKind::kNone},
@@ -90,11 +98,19 @@ Result Train(Invocation& invocation) {
   bool ignore_weights = false;
   flags.Switch("--ignore-edge-weights", ignore_weights, "Which gcn and sgc otherwise use");
 
+  flags.Section("Learned inputs");
+  flags.Choice("--inputs", options.inputs,
+               {Inputs::kAuto, Inputs::kFeatures, Inputs::kLearned, Inputs::kBoth},
+               "What the model gets for a node; auto is the features if there are any");
+  flags.Number("--dim", options.learned.dim, "The values in a node's learned vector");
+  flags.Number("--table-lr", options.learned.lr, "Their learning rate");
+  AddTableFlags(flags, options.learned.optimiser, options.table);
+
   flags.Section("Training");
   flags.Number("--epochs", options.epochs, "Passes over the training nodes");
   flags.Number("--patience", options.patience,
                "Stop after this many epochs with no better validation score; 0 never stops");
-  flags.Number("--batch-size", options.batch_size, "Training nodes in a step");
+  flags.Number("--batch-size", options.batch_size, "Training nodes, or links, in a step");
   flags.Number("--lr", options.lr, "Adam's learning rate");
   flags.Number("--weight-decay", options.weight_decay, "L2 penalty, as in torch.optim.Adam");
   flags.Choice("--precision", options.precision, {Precision::kFp32, Precision::kBf16},
@@ -102,10 +118,12 @@ Result Train(Invocation& invocation) {
   flags.Number("--seed", options.seed, "Decides the weights, the batches and dropout");
   flags.Choice("--metric", options.metric,
                {Metric::kAuto, Metric::kAccuracy, Metric::kMicroF1, Metric::kMacroF1,
-                Metric::kRocAuc, Metric::kRmse},
+                Metric::kRocAuc, Metric::kRmse, Metric::kMrr, Metric::kHits},
                "What chooses the best epoch");
   flags.Value("--class-weights", "LIST", "In the loss: balanced, or such as fraud=20,ok=1",
               [&](const std::string& text) { options.class_weights = ParseClassWeights(text); });
+
+  AddLinkFlags(flags, options.link);
 
   flags.Section("Strategy");
   flags.Choice("--strategy", options.strategy,
@@ -131,16 +149,19 @@ Result Train(Invocation& invocation) {
   if (ignore_weights) options.model.edge_weights = false;
   options.cluster.consolidate = !ablations.no_consolidation;
   options.cluster.overlap = !ablations.no_overlap;
-  const TrainReport report = TrainOrLeave(engine, dataset, options, invocation.hooks());
+  const TrainReport report = RunOrLeave(
+      engine, [&] { return engine.Train({.folder = dataset}, options, invocation.hooks()); });
   Result result;
   if (!options.dry_run) {
     Describe(report, result);
     result.json["resumed_at_step"] = report.resumed_at_step;
+    if (report.links.train > 0) Describe(report.links, result);
     Describe(report.profile, result);
-    invocation.AddCost(result);
   }
+  Describe(report.table, result);
+  if (!options.dry_run) invocation.AddCost(result);
   Describe(report.plan, options.dry_run, result);
-  if (options.dry_run) Describe(report.traffic, result);
+  if (report.traffic.ranks > 0) Describe(report.traffic, result);
   return result;
 }
 

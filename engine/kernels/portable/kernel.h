@@ -6,12 +6,13 @@
 #include "engine/kernels/portable/activate.h"
 #include "engine/kernels/portable/attend.h"
 #include "engine/kernels/portable/gather.h"
+#include "engine/kernels/portable/link.h"
 #include "engine/kernels/portable/rows.h"
 
 namespace sluice::portable {
 
-using Kernel =
-    std::variant<Convert, SumRows, Activate, ActivateBackward, Gather, GatherBackward, Pull, Attend,
-                 AttendBackwardEdges, AttendBackwardSources, FoldAttention, FoldAttentionBackward>;
+using Kernel = std::variant<Convert, SumRows, Activate, ActivateBackward, Gather, GatherBackward,
+                            Pull, Attend, AttendBackwardEdges, AttendBackwardSources, FoldAttention,
+                            FoldAttentionBackward, LinkQueries, LinkKeys, LinkLoss, LinkBackward>;
 
 }  // namespace sluice::portable

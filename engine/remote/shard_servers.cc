@@ -1,4 +1,4 @@
-#include "engine/remote/feature_servers.h"
+#include "engine/remote/shard_servers.h"
 
 #include <algorithm>
 
@@ -12,23 +12,23 @@ constexpr double kLongestPause = 0.5;
 
 }  // namespace
 
-FeatureServers::FeatureServers(const Resources& resources, const ServerList& list,
-                               const Client::Settings& settings)
-    : monitor_(resources.monitor), list_(list), settings_(settings) {
+ShardServers::ShardServers(const Resources& resources, const ServerList& list,
+                           const Client::Settings& settings, Role role)
+    : monitor_(resources.monitor), list_(list), settings_(settings), table_(role == Role::kTable) {
   for (uint32_t shard = 0; shard == 0 || shard < shards(); ++shard) {
     Search(shard, [&] { return shard < shards() && links_[shard].client; }, monitor_.stop());
   }
   started_ = true;
 }
 
-Client& FeatureServers::Get(uint32_t shard, const std::stop_token& stop) {
+Client& ShardServers::Get(uint32_t shard, const std::stop_token& stop) {
   Link& link = links_[shard];
   Search(shard, [&] { return link.client != nullptr; }, stop);
   link.client->StopOn(stop);
   return *link.client;
 }
 
-void FeatureServers::Lose(uint32_t shard, const Error& error) {
+void ShardServers::Lose(uint32_t shard, const Error& error) {
   Link& link = links_[shard];
   if (!link.client) throw error;
   if (++link.losses > kMostLosses) {
@@ -43,7 +43,7 @@ void FeatureServers::Lose(uint32_t shard, const Error& error) {
 }
 
 template <typename Found>
-void FeatureServers::Search(uint32_t shard, const Found& found, const std::stop_token& stop) {
+void ShardServers::Search(uint32_t shard, const Found& found, const std::stop_token& stop) {
   const Stopwatch watch;
   const double timeout = settings_.network.timeout_seconds;
   const double allowed = timeout - (started_ ? links_[shard].silence : 0);
@@ -74,7 +74,7 @@ void FeatureServers::Search(uint32_t shard, const Found& found, const std::stop_
     }
     if (found()) break;
     const std::string who = links_.empty()
-                                ? "no feature server"
+                                ? fmt::format("no {} server", table_ ? "table" : "feature")
                                 : fmt::format("no server of shard {}/{}", shard, shards());
     if (trouble.empty()) trouble = "none that is listed has it";
     if (watch.Seconds() >= allowed) {
@@ -90,8 +90,13 @@ void FeatureServers::Search(uint32_t shard, const Found& found, const std::stop_
   }
 }
 
-void FeatureServers::Adopt(std::unique_ptr<Client> client) {
+void ShardServers::Adopt(std::unique_ptr<Client> client) {
   const Welcome& welcome = client->welcome();
+  if ((welcome.role == Role::kTable) != table_) {
+    Fail(ErrorKind::kUsage, "server {}: it has --role {}, so it is not for {}",
+         client->address().Text(), Name(welcome.role),
+         table_ ? "--table-servers" : "--feature-servers");
+  }
   if (links_.empty()) links_.resize(welcome.shards);
   if (welcome.shards != shards()) {
     Fail(ErrorKind::kUsage,

@@ -14,11 +14,11 @@ namespace sluice {
 
 // Each server says which shard it has, so they may be listed in any order. When one is lost, any
 // listed server that has its shard takes over: itself restarted, or a spare. For one thread.
-class FeatureServers final : public ShardLinks {
+class ShardServers final : public ShardLinks {
  public:
   // Waits, up to the timeout, until every shard has a server. A refusal ends the wait.
-  FeatureServers(const Resources& resources, const ServerList& list,
-                 const Client::Settings& settings);
+  ShardServers(const Resources& resources, const ServerList& list, const Client::Settings& settings,
+               Role role);
 
   uint32_t shards() const { return links_.size(); }
 
@@ -43,6 +43,7 @@ class FeatureServers final : public ShardLinks {
   Monitor& monitor_;
   const ServerList& list_;
   Client::Settings settings_;
+  bool table_;
   std::vector<Link> links_;
   bool started_ = false;
 };

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "engine/train/company.h"
+#include "sluice/embed.h"
+#include "storage/resources.h"
+
+namespace sluice {
+
+// With ranks, the monitor's stop must follow Ranks::failed too.
+EmbedReport Embed(const Resources& resources, const Path& dataset, const EmbedOptions& options,
+                  const Company& company = {});
+
+}  // namespace sluice

@@ -1,0 +1,52 @@
+// Divides the budget of `embed`. Walking and training take turns, so each may have all of it.
+#pragma once
+
+#include "engine/embed/recipe.h"
+#include "storage/scan/scanner.h"
+
+namespace sluice {
+
+// How a table on disk is cut. Stripes of nodes are dealt to the pages in turn.
+struct Paging {
+  struct Place {
+    uint32_t page;
+    uint32_t row;
+  };
+
+  Place PlaceOf(NodeId node) const {
+    const auto stripe = static_cast<uint32_t>(node >> stripe_bits);
+    return {stripe % pages, ((stripe / pages) << stripe_bits) | InStripe(node)};
+  }
+  NodeId NodeAt(uint32_t page, uint64_t row) const {
+    return ((((row >> stripe_bits) * pages) + page) << stripe_bits) | InStripe(row);
+  }
+  uint32_t InStripe(uint64_t index) const { return index & ((1U << stripe_bits) - 1); }
+
+  uint64_t block_rows = 0;
+  uint64_t page_rows = 0;
+  uint32_t pages = 0;
+  int stripe_bits = 0;
+  uint64_t chunk_pairs = 0;   // Pairs go to scratch space in chunks.
+  uint64_t slice_chunks = 0;  // They come back this many at a time.
+  uint64_t most_chunks = 0;   // Of one block.
+};
+
+struct EmbedShapes {
+  // `fixed_bytes` are the caller's own. Throws kBudget, with the smallest budget that would do.
+  EmbedShapes(const Resources& resources, const Recipe& recipe, const StoredDataset& dataset,
+              uint32_t ranks, uint64_t fixed_bytes);
+
+  TableHome home = TableHome::kMemory;
+  uint64_t tile = 0;     // In walks. See Stretch.
+  uint64_t wave = 0;     // That advance together.
+  uint64_t stretch = 0;  // That each rank makes before it trains on them.
+  ScanShape graph_scan;
+  Caching caching = Caching::kNever;
+  ScanShape scratch_scan;
+  Paging paging;
+
+  EmbedPlan summary;
+  TableReport table;
+};
+
+}  // namespace sluice

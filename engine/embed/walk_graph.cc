@@ -1,0 +1,147 @@
+#include "engine/embed/walk_graph.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "engine/embed/alias.h"
+#include "storage/base/fail.h"
+#include "storage/format/block_stream.h"
+#include "storage/import/topology.h"
+#include "storage/scan/gather.h"
+
+namespace sluice {
+namespace {
+
+constexpr uint64_t kBufferBytes = KiB(256);
+constexpr uint64_t kStreamsBytes = MiB(12);
+
+uint64_t ListBytes(uint64_t degree) {
+  return BufferManager::Charge(degree * sizeof(Alias)) +
+         BufferManager::Charge(degree * sizeof(NodeId));
+}
+
+// Calls visit(degree, weights) for each node. `weights` is null, or has the list's next.
+template <typename Visit>
+void ForLists(const Resources& resources, const StoredDataset& dataset, bool weighted,
+              const Visit& visit) {
+  const DatasetInfo& info = dataset.info();
+  const auto offsets = StreamOf(resources.memory, dataset.file(kOffsetsFile), kBufferBytes);
+  const auto weights =
+      weighted ? StreamOf(resources.memory, dataset.file(kWeightsFile), kBufferBytes) : nullptr;
+  Range list;
+  offsets->ReadValue(list.end);
+  for (NodeId node = 0; node < info.nodes; ++node) {
+    if (node % (1 << 20) == 0) {
+      resources.monitor.CheckStop();
+      resources.monitor.Report({"weighing nodes", "nodes", node, info.nodes});
+    }
+    list.begin = list.end;
+    offsets->ReadValue(list.end);
+    if (list.end < list.begin || list.end > info.edges || list.size() > info.max_degree)
+      FailOutOfRange(dataset.file(kOffsetsFile));
+    visit(list.size(), weights.get());
+  }
+}
+
+// A double for each node: its list's length or weight.
+std::unique_ptr<BlockFile> SaveStrengths(const Resources& resources, const StoredDataset& dataset,
+                                         bool weighted) {
+  BlockFileWriter writer(resources, kBufferBytes);
+  ForLists(resources, dataset, weighted, [&](uint64_t degree, ByteStream* weights) {
+    double strength = weighted ? 0 : static_cast<double>(degree);
+    for (float weight = 0; weighted && degree > 0; --degree) {
+      weights->ReadValue(weight);
+      strength += weight;
+      if (weight >= 0) continue;
+      Fail(ErrorKind::kInput,
+           "{}: an edge has the weight {}, and weights are chances here; pass "
+           "--ignore-edge-weights, or import weights that are not negative",
+           dataset.folder().string(), weight);
+    }
+    writer.AppendValue(strength);
+  });
+  return writer.FinishAndOpen();
+}
+
+void TurnRound(const Resources& resources, bool weighted, StoredDataset& dataset) {
+  const EdgeValue value = weighted ? EdgeValue::kWeight : EdgeValue::kNone;
+  const auto produce = [&](const TopologyJob::Sink& sink) {
+    std::vector<Edge> turned;
+    ScanEdges(resources, dataset, value, [&](std::span<const Edge> edges) {
+      turned.clear();
+      for (const Edge& edge : edges) turned.push_back({edge.dst, edge.src, edge.value});
+      sink(turned);
+    });
+  };
+  ReplaceEdges(resources, {.rows = dataset.info().edges, .value = value, .produce = produce},
+               /*in_order=*/false, dataset);
+}
+
+std::unique_ptr<BlockFile> SaveAliases(const Resources& resources, const StoredDataset& dataset) {
+  BufferManager& memory = resources.memory;
+  const uint64_t most = dataset.info().max_degree;
+  memory.Require(ListBytes(most) + (kStreamsBytes / 2), "the weights of the longest list");
+  const auto aliases = memory.AllocateArray<Alias>(most, "a list");
+  const auto nodes = memory.AllocateArray<NodeId>(most, "a list");
+  const auto neighbours = StreamOf(memory, dataset.file(kNeighboursFile), kBufferBytes);
+  BlockFileWriter writer(resources, kBufferBytes);
+  ForLists(resources, dataset, /*weighted=*/true, [&](uint64_t degree, ByteStream* weights) {
+    const std::span<Alias> list = aliases.span().first(degree);
+    for (Alias& alias : list) weights->ReadValue(alias.keep);
+    ReadIds(*neighbours, dataset.manifest().id_bytes, nodes.span().first(degree));
+    const bool leads_on = BuildAliases(list);
+    for (const Alias& alias : list) {
+      const auto chance = static_cast<uint64_t>(std::min(alias.keep * 0x1p24, 0x1p24 - 1));
+      writer.AppendValue(leads_on ? (chance << WalkGraph::kChanceShift) | nodes[alias.other]
+                                  : WalkGraph::kNowhere);
+    }
+  });
+  return writer.FinishAndOpen();
+}
+
+}  // namespace
+
+uint64_t WalkGraph::LeastMemory(const Recipe& recipe, const DatasetInfo& info) {
+  return kStreamsBytes + (recipe.weighted ? ListBytes(info.max_degree) : 0);
+}
+
+uint64_t WalkGraph::ScratchBytes(const Recipe& recipe, const Manifest& manifest) {
+  const DatasetInfo& info = manifest.info;
+  const uint64_t sort_key = recipe.weighted || manifest.id_bytes > 4 ? 16 : 8;
+  const uint64_t turning = sort_key + manifest.id_bytes + (recipe.weighted ? sizeof(float) : 0);
+  return (info.nodes * 36) + (info.edges * ((info.undirected ? 0 : turning) +
+                                            (recipe.weighted ? sizeof(uint64_t) : 0)));
+}
+
+WalkGraph::WalkGraph(const Resources& resources, const Recipe& recipe, StoredDataset& stored)
+    : dataset(stored) {
+  const auto into = SaveStrengths(resources, dataset, recipe.weighted);
+  std::unique_ptr<BlockFile> out_of;
+  if (!dataset.info().undirected) {
+    TurnRound(resources, recipe.weighted, stored);
+    out_of = SaveStrengths(resources, dataset, recipe.weighted);
+  }
+  if (recipe.weighted) aliases = SaveAliases(resources, dataset);
+
+  const auto ins = StreamOf(resources.memory, *into, kBufferBytes);
+  const auto outs = StreamOf(resources.memory, out_of ? *out_of : *into, kBufferBytes);
+  BlockFileWriter popular(resources, kBufferBytes);
+  BlockFileWriter sums(resources, kBufferBytes);
+  for (double in = 0, out = 0; ins->ReadValue(in) && outs->ReadValue(out);) {
+    const double root = std::sqrt(in + out);
+    const auto weight = static_cast<float>(root * std::sqrt(root));
+    popular.AppendValue(weight);
+    total_popularity += weight;
+    total_weight += out;
+    if (recipe.line()) sums.AppendValue(total_weight);
+  }
+  popularity = popular.FinishAndOpen();
+  reached = sums.FinishAndOpen();
+  if (total_weight == 0) {
+    Fail(ErrorKind::kInput, "{}: has no edge {}to learn from", dataset.folder().string(),
+         recipe.weighted ? "with a weight above 0 " : "");
+  }
+}
+
+}  // namespace sluice

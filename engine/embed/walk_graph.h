@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+
+#include "engine/embed/recipe.h"
+
+namespace sluice {
+
+// What walks and negatives are drawn from. All of it is on disk.
+struct WalkGraph {
+  // An edge's alias: the chance of taking its own node, out of 2^24, above the other node.
+  static constexpr int kChanceShift = 40;
+  static constexpr NodeId kNowhere = (NodeId{1} << kChanceShift) - 1;
+
+  static uint64_t LeastMemory(const Recipe& recipe, const DatasetInfo& info);
+  static uint64_t ScratchBytes(const Recipe& recipe, const Manifest& manifest);
+
+  // Walks go from `src` to `dst`, so it turns the lists of a directed `stored` round.
+  WalkGraph(const Resources& resources, const Recipe& recipe, StoredDataset& stored);
+
+  const StoredDataset& dataset;
+  std::unique_ptr<BlockFile> aliases;     // For each edge, if they have weights.
+  std::unique_ptr<BlockFile> popularity;  // A float for each node: its degree to the power 0.75.
+  double total_popularity = 0;
+  std::unique_ptr<BlockFile> reached;  // For LINE, a double: the weight out of it and those before.
+  double total_weight = 0;
+};
+
+}  // namespace sluice

@@ -1,0 +1,273 @@
+#include "engine/infer/from_vectors.h"
+
+#include <algorithm>
+
+#include "engine/infer/output.h"
+#include "engine/infer/pair_output.h"
+#include "engine/link/ranking.h"
+#include "engine/pipeline/plan.h"
+#include "engine/train/options.h"
+#include "storage/base/fail.h"
+#include "storage/format/block_stream.h"
+#include "storage/import/node_list.h"
+#include "storage/scan/gather.h"
+#include "storage/sort/key_sort.h"
+
+namespace sluice {
+namespace {
+
+constexpr uint32_t kMaxTop = 100'000;
+constexpr uint64_t kRowsBytes = MiB(4);
+constexpr uint64_t kHeapsBytes = MiB(8);
+constexpr uint64_t kStreamBytes = KiB(256);
+constexpr int kPlaceBits = 20;
+
+// The nodes of --split or --nodes, or else all.
+class ChosenNodes {
+ public:
+  explicit ChosenNodes(const VectorJob& job) : size_(job.dataset.info().nodes) {
+    const PredictOptions& options = job.options;
+    const BlockFile* file = nullptr;
+    if (options.split) {
+      if (SplitSize(job.dataset.info(), *options.split) == 0) {
+        Fail(ErrorKind::kInput, "{}: has no {} nodes; list the nodes with --nodes",
+             job.dataset.folder().string(), Name(*options.split));
+      }
+      file = &job.dataset.file(Name(*options.split));
+      id_bytes_ = job.dataset.manifest().id_bytes;
+    } else if (!options.nodes.empty()) {
+      listed_ = ReadNodeList(job.resources, job.dataset, options.nodes, options.read_nodes);
+      if (listed_->bytes() == 0)
+        Fail(ErrorKind::kInput, "{}: lists no nodes", options.nodes.string());
+      file = listed_.get();
+    }
+    if (file == nullptr) return;
+    size_ = file->bytes() / id_bytes_;
+    stream_ = StreamOf(job.resources.memory, *file, kStreamBytes);
+  }
+
+  uint64_t size() const { return size_; }
+  bool all() const { return !stream_; }
+
+  // Fills `out` unless they end first, and returns the part that it filled.
+  std::span<NodeId> Next(std::span<NodeId> out) {
+    if (stream_) return ReadIds(*stream_, id_bytes_, out);
+    out = out.first(std::min<uint64_t>(out.size(), size_ - next_));
+    for (NodeId& node : out) node = next_++;
+    return out;
+  }
+
+ private:
+  uint64_t size_;
+  uint32_t id_bytes_ = sizeof(NodeId);
+  std::unique_ptr<BlockFile> listed_;
+  std::unique_ptr<ByteStream> stream_;
+  NodeId next_ = 0;
+};
+
+// Throws unless the budgets have room for these, and for reading a list.
+Plan Require(const VectorJob& job, uint64_t host_bytes, uint64_t device_bytes) {
+  const BufferManager& memory = job.resources.memory;
+  Plan plan{.passes = 1};
+  if (SharesBudget(job.device, job.resources)) {
+    host_bytes += device_bytes;
+  } else {
+    job.device.memory().Require(device_bytes, "scoring");
+    plan.minimum_device_memory = job.device.memory().BudgetFor(device_bytes);
+  }
+  host_bytes =
+      std::max(host_bytes + MiB(4), LeastNodeListMemory(job.dataset, job.resources.io) + MiB(2));
+  memory.Require(host_bytes, "predicting");
+  plan.minimum_memory = memory.BudgetFor(host_bytes);
+  return plan;
+}
+
+PredictReport WriteVectors(const VectorJob& job) {
+  const Resources& resources = job.resources;
+  const DatasetInfo& info = job.dataset.info();
+  const size_t dim = job.model.shape.dim;
+  OutputSpec spec({.path = job.options.out, .rows = info.nodes, .raw_text = job.options.raw_text},
+                  job.dataset, job.schema, OutputKind::kEmbeddings, dim);
+  ResultFile::Check(resources.fs, spec.file, job.options.force);
+  const ScanShape scan = ScanShape::Smallest(job.model.vectors.bytes(), resources.io);
+  const Plan plan = Require(
+      job, OutputWriter::Footprint(spec, resources.io) + scan.Footprint() + (2 * kRowsBytes), 0);
+  ChosenNodes chosen(job);
+  spec.file.rows = chosen.size();
+  spec.file.ids_are_rows = chosen.all() && info.id_kind == IdKind::kRow &&
+                           job.dataset.manifest().first_id == 0 && info.parts == 0;
+  if (job.options.dry_run) return {chosen.size(), plan};
+
+  OutputWriter output(resources, spec);
+  Scanner scanner(resources, scan, Caching::kNever);
+  const size_t most =
+      kRowsBytes / ((dim * sizeof(float)) + (2 * sizeof(NodeId)) + sizeof(uint32_t));
+  const auto room = resources.memory.AllocateArray<NodeId>(2 * most, "nodes");
+  const auto place_of = resources.memory.AllocateArray<uint32_t>(most, "nodes");
+  const auto rows = resources.memory.AllocateArray<float>(most * dim, "vectors");
+  for (uint64_t done = 0; done < chosen.size();) {
+    const std::span<const NodeId> nodes = chosen.Next(room.span().first(most));
+    const std::span<uint64_t> keys = room.span().subspan(most, nodes.size());
+    for (size_t i = 0; i < nodes.size(); ++i) keys[i] = (nodes[i] << kPlaceBits) | i;
+    SortKeys(keys);
+    GatherRows(scanner, job.model.vectors, dim * sizeof(float), dim * sizeof(float),
+               std::array{RowList{keys, rows.data(), kPlaceBits}});
+    for (size_t i = 0; i < keys.size(); ++i) place_of[keys[i] % (1 << kPlaceBits)] = i;
+    output.Write(nodes.size(),
+                 [&](size_t i) { return OutputWriter::Row{nodes[i], &rows[place_of[i] * dim]}; });
+    resources.monitor.Report({"writing", "nodes", done += nodes.size(), chosen.size()});
+  }
+  output.Commit();
+  return {chosen.size(), plan};
+}
+
+struct Target {
+  // The better comes first, and of two alike the lower node.
+  bool operator<(const Target& other) const {
+    return score != other.score ? score > other.score : link.dst < other.link.dst;
+  }
+
+  Edge link;
+  float score;
+};
+
+// Appends the best targets of each of `asked`.
+void FindBest(const VectorJob& job, LinkScorer& scorer, std::span<const Edge> asked,
+              BlockFileWriter& found) {
+  const Resources& resources = job.resources;
+  const size_t top = job.options.top;
+  const auto known = [&](const TopologyJob::Sink& sink) {
+    if (job.options.keep_known) return;
+    const bool typed = job.model.shape.relations > 0;
+    ScanEdges(resources, job.dataset, typed ? EdgeValue::kRelation : EdgeValue::kNone, sink);
+  };
+  std::vector<Query> queries;
+  for (const Edge& link : asked)
+    queries.push_back({link.src, job.model.shape.RelationRow(link.value, false)});
+  const auto heaps = resources.memory.AllocateArray<Target>(asked.size() * top, "targets");
+  std::vector<size_t> sizes(asked.size());
+  scorer.Ask(queries);
+  scorer.ScoreAll(known, [&](Range nodes, ConstRows scores) {
+    resources.pool.ParallelFor(resources.pool.threads(), [&](size_t task, int) {
+      const Range mine = PartOf(asked.size(), resources.pool.threads(), task);
+      for (size_t i = mine.begin; i < mine.end; ++i) {
+        Target* const heap = &heaps[i * top];  // Its first is the worst.
+        float floor = sizes[i] < top ? -INFINITY : heap->score;
+        for (size_t j = 0; j < nodes.size(); ++j) {
+          if (!(scores[i][j] > floor)) continue;
+          if (sizes[i] == top) std::pop_heap(heap, heap + sizes[i]--);
+          heap[sizes[i]] = {{asked[i].src, nodes.begin + j, asked[i].value}, scores[i][j]};
+          std::push_heap(heap, heap + ++sizes[i]);
+          if (sizes[i] == top) floor = heap->score;
+        }
+      }
+    });
+  });
+  for (size_t i = 0; i < asked.size(); ++i) {
+    const std::span<Target> best = heaps.span().subspan(i * top, sizes[i]);
+    std::sort_heap(best.begin(), best.end());
+    found.AppendValues(best);
+  }
+}
+
+// A file of links whose dst means nothing.
+std::unique_ptr<BlockFile> ReadQueries(const VectorJob& job) {
+  const PredictOptions& options = job.options;
+  if (job.model.shape.relations > 0) {
+    RefuseIf(options.nodes.empty(),
+             "edges have relations, so --top needs --nodes, a table of src and relation");
+    return ReadLinkList(job.resources, job.dataset, options.nodes, options.read_nodes,
+                        {.relation = true, .dst = false});
+  }
+  ChosenNodes chosen(job);
+  BlockFileWriter writer(job.resources, kStreamBytes);
+  for (NodeId node = 0; !chosen.Next({&node, 1}).empty();)
+    AppendLink(writer, job.dataset.manifest().id_bytes, {node, node});
+  return writer.FinishAndOpen();
+}
+
+// Some may have fewer targets than are wanted, and the output must know its size, so they wait
+// here.
+std::unique_ptr<BlockFile> FindAllBest(const VectorJob& job, const BlockFile& asked,
+                                       uint64_t count) {
+  LinkScorer scorer(job.resources, job.device, job.model);
+  const size_t most = std::min(LinkScorer::MostQueries(job.model.shape),
+                               kHeapsBytes / sizeof(Target) / job.options.top);
+  BlockFileWriter found(job.resources, kStreamBytes);
+  std::vector<Edge> waiting;
+  uint64_t done = 0;
+  ScanLinks(job.resources.memory, job.dataset, asked, [&](std::span<const Edge> links) {
+    for (const Edge& link : links) {
+      waiting.push_back(link);
+      if (++done < count && waiting.size() < most) continue;
+      FindBest(job, scorer, waiting, found);
+      waiting.clear();
+      job.resources.monitor.Report({"ranking", "nodes", done, count});
+    }
+  });
+  return found.FinishAndOpen();
+}
+
+PredictReport WritePairs(const VectorJob& job) {
+  const Resources& resources = job.resources;
+  const PredictOptions& options = job.options;
+  const LinkShape& shape = job.model.shape;
+  ResultSpec spec =
+      PairWriter::SpecOf({.path = options.out, .rows = UINT16_MAX, .raw_text = options.raw_text},
+                         job.dataset, job.schema);
+  if (shape.relations == 0) spec.labels.clear();
+  ResultFile::Check(resources.fs, spec, options.force);
+  const Plan plan =
+      Require(job,
+              LinkScorer::HostFootprint(shape, job.dataset.info().nodes, resources.io) +
+                  PairWriter::Footprint(spec, job.dataset, resources.io) + kHeapsBytes,
+              LinkScorer::DeviceFootprint(job.device, shape));
+  const auto asked = options.top > 0
+                         ? ReadQueries(job)
+                         : ReadLinkList(resources, job.dataset, options.pairs, options.read_nodes,
+                                        {.relation = shape.relations > 0});
+  const uint64_t count = spec.rows = asked->bytes() / 3 / job.dataset.manifest().id_bytes;
+  if (options.dry_run) return {count, plan};
+
+  if (options.top > 0) {
+    const auto found = FindAllBest(job, *asked, count);
+    spec.rows = found->bytes() / sizeof(Target);
+    PairWriter output(resources, spec, job.dataset);
+    const auto stream = StreamOf(resources.memory, *found, kStreamBytes);
+    for (Target target{}; stream->ReadValue(target);) output.Write(target.link, target.score);
+    output.Commit();
+    return {count, plan};
+  }
+  PairWriter output(resources, spec, job.dataset);
+  LinkScorer scorer(resources, job.device, job.model);
+  uint64_t done = 0;
+  ScoreLinks(resources.memory, job.dataset, *asked, shape, scorer,
+             [&](std::span<const Edge> links, std::span<const float> scores) {
+               for (size_t i = 0; i < links.size(); ++i) output.Write(links[i], scores[i]);
+               resources.monitor.Report({"scoring", "pairs", done += links.size(), count});
+             });
+  output.Commit();
+  return {count, plan};
+}
+
+}  // namespace
+
+void CheckVectorOptions(const PredictOptions& options) {
+  const bool pairs = !options.pairs.empty();
+  const std::array wanted = {pairs, options.top > 0, options.embeddings};
+  RefuseIf(std::ranges::count(wanted, true) != 1 || options.scores,
+           "this run has a vector for each node and no labels; give one of --pairs, --top and "
+           "--embeddings");
+  RefuseIf(!options.fanout.empty() || options.batch_size || options.seed,
+           "this run has kept its nodes' vectors, so it takes no --fanout, --batch-size or --seed");
+  RefuseIf(pairs && (options.split || !options.nodes.empty()),
+           "--pairs does not combine with --split or --nodes");
+  RefuseIf(options.keep_known && options.top == 0, "--keep-known goes with --top");
+  CheckRange("--top", std::max(options.top, 1U), 1, kMaxTop);
+}
+
+PredictReport PredictFromVectors(const VectorJob& job) {
+  return job.options.embeddings ? WriteVectors(job) : WritePairs(job);
+}
+
+}  // namespace sluice

@@ -1,0 +1,24 @@
+// Predictions from a run that has kept a vector for each node: of `embed`, or of a link model.
+#pragma once
+
+#include "engine/link/link_scorer.h"
+#include "sluice/predict.h"
+#include "storage/format/schema.h"
+
+namespace sluice {
+
+struct VectorJob {
+  const Resources& resources;
+  const PredictOptions& options;
+  const StoredDataset& dataset;  // The run's own.
+  const Schema& schema;
+  const LinkModel& model;
+  Device& device;
+};
+
+// Throws kUsage for options that are not for such a run, or that ask for nothing.
+void CheckVectorOptions(const PredictOptions& options);
+
+PredictReport PredictFromVectors(const VectorJob& job);
+
+}  // namespace sluice

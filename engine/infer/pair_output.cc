@@ -1,0 +1,55 @@
+#include "engine/infer/pair_output.h"
+
+namespace sluice {
+
+ResultSpec PairWriter::SpecOf(ResultSpec file, const StoredDataset& dataset, const Schema& schema) {
+  file.pairs = true;
+  file.integer_ids = dataset.info().id_kind != IdKind::kText;
+  file.longest_id = dataset.manifest().longest_id;
+  file.labels = schema.relations;
+  while (file.labels.size() < dataset.info().relations)
+    file.labels.push_back(std::to_string(file.labels.size()));
+  return file;
+}
+
+uint64_t PairWriter::Footprint(const ResultSpec& spec, const StoredDataset& dataset, IoBackend io) {
+  const size_t batch = ResultFile::BatchRows(spec);
+  return (4 * BufferManager::Charge(batch * sizeof(NodeId))) +
+         (2 * IdLookup::Footprint(dataset, io, batch)) + ResultFile::Footprint(spec);
+}
+
+PairWriter::PairWriter(const Resources& resources, const ResultSpec& spec,
+                       const StoredDataset& dataset)
+    : sources_(resources.memory.AllocateArray<NodeId>(ResultFile::BatchRows(spec), "the output")),
+      destinations_(resources.memory.AllocateArray<NodeId>(sources_.size(), "the output")),
+      relations_(resources.memory.AllocateArray<uint32_t>(sources_.size(), "the output")),
+      scores_(resources.memory.AllocateArray<float>(sources_.size(), "the output")),
+      source_ids_(resources, dataset, sources_.size()),
+      destination_ids_(resources, dataset, sources_.size()),
+      file_(ResultFile::Create(resources, spec)) {}
+
+void PairWriter::Write(const Edge& link, float score) {
+  sources_[waiting_] = link.src;
+  destinations_[waiting_] = link.dst;
+  relations_[waiting_] = link.value;
+  scores_[waiting_] = score;
+  if (++waiting_ == sources_.size()) Flush();
+}
+
+void PairWriter::Flush() {
+  const auto with_sources = [&](size_t first, std::span<const std::string_view> sources) {
+    const auto write = [&](size_t more, std::span<const std::string_view> destinations) {
+      file_->Write({sources.subspan(more, destinations.size()), &relations_[first + more],
+                    &scores_[first + more], destinations.data()});
+    };
+    destination_ids_.Lookup(destinations_.span().subspan(first, sources.size()), write);
+  };
+  source_ids_.Lookup(sources_.span().first(std::exchange(waiting_, 0)), with_sources);
+}
+
+void PairWriter::Commit() {
+  if (waiting_ > 0) Flush();
+  file_->Commit();
+}
+
+}  // namespace sluice

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+
+#include "storage/format/schema.h"
+#include "storage/ids/id_lookup.h"
+#include "storage/import/topology.h"
+#include "storage/output/result_file.h"
+
+namespace sluice {
+
+// Streams scored links to the user's file, under the user's ids and relation names. The file
+// appears only at Commit.
+class PairWriter {
+ public:
+  // Fills in what `file` must know of the ids and relations of `dataset`.
+  static ResultSpec SpecOf(ResultSpec file, const StoredDataset& dataset, const Schema& schema);
+  static uint64_t Footprint(const ResultSpec& spec, const StoredDataset& dataset, IoBackend io);
+
+  // `spec` outlives it.
+  PairWriter(const Resources& resources, const ResultSpec& spec, const StoredDataset& dataset);
+
+  void Write(const Edge& link, float score);
+  void Commit();
+
+ private:
+  void Flush();
+
+  Array<NodeId> sources_;
+  Array<NodeId> destinations_;
+  Array<uint32_t> relations_;
+  Array<float> scores_;
+  size_t waiting_ = 0;
+  IdLookup source_ids_;
+  IdLookup destination_ids_;
+  std::unique_ptr<ResultFile> file_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,201 @@
+// Link prediction. Every decoder is a dot product of a *query*, made from one end of a link and its
+// relation, with a *key*, made from the other end. So scoring many links against many nodes is one
+// matrix product. A key is the node's vector, but for TransE, where
+//
+//   -|u - t|^2 = (2u, -1, -|u|^2) . (t, |t|^2, 1).
+#pragma once
+
+#include <bit>
+#include <cmath>
+
+#include "engine/kernels/matrix.h"
+#include "engine/kernels/portable/team.h"
+
+namespace sluice::portable {
+
+enum class Scoring { kDot, kDistMult, kComplEx, kTransE };
+
+// For x <= 0, to about one part in 10^7; or 0 where the result would soon be subnormal. Unlike a
+// call to the library, a loop over it is vectorised.
+SLUICE_PORTABLE inline float ExpOfNegative(float x) {
+  constexpr float kRounder = 0x1.8p23F;
+  const float rounded = (x * 1.44269504F) + kRounder;
+  const float power = rounded - kRounder;
+  const float r = (x - (power * 0.693359375F)) + (power * 2.12194440e-4F);
+  float series = (r / 720) + (1.0F / 120);
+  series = (series * r) + (1.0F / 24);
+  series = (series * r) + (1.0F / 6);
+  series = (series * r) + 0.5F;
+  series = (((series * r) + 1) * r) + 1;
+  const auto scale = std::bit_cast<float>((std::bit_cast<uint32_t>(rounded) + 127) << 23);
+  return x < -40 ? 0 : series * scale;
+}
+
+struct LinkQueries {
+  constexpr size_t tasks() const { return rows; }
+
+  template <typename Team>
+  SLUICE_PORTABLE void operator()(size_t row, const Team& team) const {
+    const float* const a = anchors[row];
+    float* const q = out[row];
+    if (scoring == Scoring::kDot) {
+      team.For(dim, [=](size_t c) { q[c] = a[c]; });
+      return;
+    }
+    const float* const r = relations[relation_of[row]];
+    if (scoring == Scoring::kDistMult) {
+      team.For(dim, [=](size_t c) { q[c] = a[c] * r[c]; });
+    } else if (scoring == Scoring::kComplEx) {
+      const size_t h = dim / 2;
+      team.For(h, [=](size_t c) { q[c] = (a[c] * r[c]) - (a[h + c] * r[h + c]); });
+      team.For(h, [=](size_t c) { q[h + c] = (a[c] * r[h + c]) + (a[h + c] * r[c]); });
+    } else {
+      team.For(dim, [=](size_t c) { q[c] = 2 * (a[c] + r[c]); });
+      const float square = team.Dot(q, q, dim) / 4;
+      team.For(2, [=, tail = q + dim](size_t c) { tail[c] = c == 0 ? -1 : -square; });
+    }
+  }
+
+  Scoring scoring = Scoring::kDot;
+  size_t rows = 0;
+  size_t dim = 0;
+  ConstRows anchors;
+  ConstRows relations;
+  const uint32_t* relation_of = nullptr;
+  Rows out;
+};
+
+// Turns vectors into TransE's keys, in place. Their rows have room for two more values.
+struct LinkKeys {
+  constexpr size_t tasks() const { return rows; }
+
+  template <typename Team>
+  SLUICE_PORTABLE void operator()(size_t row, const Team& team) const {
+    const float square = team.Dot(keys[row], keys[row], dim);
+    team.For(2, [=, tail = keys[row] + dim](size_t c) { tail[c] = c == 0 ? square : 1; });
+  }
+
+  size_t rows = 0;
+  size_t dim = 0;
+  Rows keys;
+};
+
+// The keys of a batch are its links' sources, then their destinations, then its negatives. Each of
+// the first two has a query, whose answer is the link's other end.
+struct LinkBatch {
+  constexpr size_t queries() const { return 2 * links; }
+  constexpr size_t AnswerOf(size_t query) const {
+    return query < links ? query + links : query - links;
+  }
+
+  size_t links = 0;
+  size_t negatives = 0;
+  size_t width = 0;
+  const uint32_t* node_of = nullptr;  // Equal for the keys of one node.
+  ConstRows keys;
+};
+
+// The softmax cross-entropy of a query's answer among the negatives, but for any that is the
+// answer. It replaces the scores by the gradient of `scale` times that.
+struct LinkLoss {
+  constexpr size_t tasks() const { return batch.queries(); }
+
+  template <typename Team>
+  SLUICE_PORTABLE void operator()(size_t query, const Team& team) const {
+    const size_t answer = batch.AnswerOf(query);
+    const float own = team.Dot(queries[query], batch.keys[answer], batch.width);
+    float* const s = scores[query];
+    team.For(batch.negatives,
+             [=, nodes = batch.node_of + batch.queries(), node = batch.node_of[answer]](size_t j) {
+               s[j] = nodes[j] == node ? -1e30F : s[j];
+             });
+    const float most = fmaxf(own, team.Max(batch.negatives, [=](size_t j) { return s[j]; }));
+    team.For(batch.negatives, [=](size_t j) { s[j] = ExpOfNegative(s[j] - most); });
+    const float others = team.Sum(batch.negatives, [=](size_t j) { return s[j]; });
+    const float total = others + ExpOfNegative(own - most);
+    team.For(batch.negatives, [=, share = scale / total](size_t j) { s[j] *= share; });
+    team.Once([&] {
+      losses[query] = logf(total) + most - own;
+      pulls[query] = -scale * others / total;
+    });
+  }
+
+  LinkBatch batch;
+  ConstRows queries;
+  float scale = 1;
+  Rows scores;
+  float* losses = nullptr;
+  float* pulls = nullptr;  // The gradient of the answer's score.
+};
+
+// From the gradients of the queries and the negatives' keys to those of the vectors and relations.
+struct LinkBackward {
+  constexpr size_t tasks() const { return batch.queries() + batch.negatives; }
+
+  template <typename Team>
+  SLUICE_PORTABLE void operator()(size_t row, const Team& team) const {
+    const size_t dim = forward.dim;
+    const float* const a = batch.keys[row];
+    float* const da = of_keys[row];
+    const bool asks = row < batch.queries();
+    const size_t other = batch.AnswerOf(row);
+    if (asks) {
+      team.For(batch.width,
+               [=, pull = pulls[other], q = forward.out[other]](size_t c) { da[c] = pull * q[c]; });
+    }
+    if (forward.scoring == Scoring::kTransE)
+      team.For(dim, [=, twice = 2 * da[dim]](size_t c) { da[c] += twice * a[c]; });
+    if (!asks) return;
+
+    float* const dq = of_queries[row];
+    team.For(dim,
+             [=, pull = pulls[row], key = batch.keys[other]](size_t c) { dq[c] += pull * key[c]; });
+    // Each vector is in two queries' penalties, and each relation in one.
+    Penalise(team, a, 2 * penalty, da);
+    if (forward.scoring == Scoring::kDot) {
+      team.For(dim, [=](size_t c) { da[c] += dq[c]; });
+      return;
+    }
+    const float* const r = forward.relations[forward.relation_of[row]];
+    float* const dr = of_relations[row];
+    if (forward.scoring == Scoring::kDistMult) {
+      team.For(dim, [=](size_t c) { da[c] += dq[c] * r[c]; });
+      team.For(dim, [=](size_t c) { dr[c] = dq[c] * a[c]; });
+    } else if (forward.scoring == Scoring::kComplEx) {
+      const size_t h = dim / 2;
+      team.For(h, [=](size_t c) { da[c] += (dq[c] * r[c]) + (dq[h + c] * r[h + c]); });
+      team.For(h, [=](size_t c) { da[h + c] += (dq[h + c] * r[c]) - (dq[c] * r[h + c]); });
+      team.For(h, [=](size_t c) { dr[c] = (dq[c] * a[c]) + (dq[h + c] * a[h + c]); });
+      team.For(h, [=](size_t c) { dr[h + c] = (dq[h + c] * a[c]) - (dq[c] * a[h + c]); });
+    } else {
+      // A query's last value adds the same to all its scores, which a softmax ignores.
+      team.For(dim, [=](size_t c) { da[c] += dr[c] = 2 * dq[c]; });
+    }
+    Penalise(team, r, penalty, dr);
+  }
+
+  // N3 (Lacroix, Usunier and Obozinski 2018): the sum of the cubes of the values' sizes.
+  template <typename Team>
+  SLUICE_PORTABLE void Penalise(const Team& team, const float* x, float weight, float* dx) const {
+    if (weight == 0) return;
+    if (forward.scoring != Scoring::kComplEx) {
+      team.For(forward.dim, [=](size_t c) { dx[c] += 3 * weight * fabsf(x[c]) * x[c]; });
+      return;
+    }
+    team.For(forward.dim / 2, [=, h = forward.dim / 2](size_t c) {
+      const float slope = 3 * weight * sqrtf((x[c] * x[c]) + (x[h + c] * x[h + c]));
+      dx[c] += slope * x[c];
+      dx[h + c] += slope * x[h + c];
+    });
+  }
+
+  LinkQueries forward;
+  LinkBatch batch;
+  const float* pulls = nullptr;
+  float penalty = 0;
+  Rows of_queries;
+  Rows of_keys;       // Given for the negatives. Each becomes that of the key's vector.
+  Rows of_relations;  // For each query.
+};
+
+}  // namespace sluice::portable

@@ -1,0 +1,181 @@
+#include "engine/link/link_scorer.h"
+
+#include <algorithm>
+#include <bitset>
+#include <cmath>
+
+#include "engine/nn/link_loss.h"
+#include "engine/table/vectors.h"
+#include "storage/format/block_stream.h"
+#include "storage/scan/gather.h"
+#include "storage/sort/external_sorter.h"
+
+namespace sluice {
+namespace {
+
+constexpr size_t kTileNodes = 256;
+constexpr size_t kPairsAtOnce = 96;
+constexpr int kQueryBits = 16;
+constexpr uint64_t kQueryMask = (1 << kQueryBits) - 1;
+constexpr uint64_t kSortBytes = MiB(12);
+constexpr uint64_t kStreamBytes = MiB(1);
+
+uint64_t Floats(uint64_t count) { return BufferManager::Charge(count * sizeof(float)); }
+
+}  // namespace
+
+// So many make reading the vectors cheap beside multiplying them.
+size_t LinkScorer::MostQueries(const LinkShape& shape) {
+  return std::clamp<size_t>(MiB(4) / sizeof(float) / shape.width(), kTileNodes, 4096);
+}
+
+uint64_t LinkScorer::HostFootprint(const LinkShape& shape, uint64_t nodes, IoBackend io) {
+  const uint64_t most = MostQueries(shape);
+  return ScanShape::Smallest(nodes * shape.dim * sizeof(float), io).Footprint() +
+         (2 * Floats(most * shape.width())) + Floats(most * kTileNodes) + (16 * Floats(most)) +
+         kSortBytes + kScanEdgesBytes + (2 * ByteStream::Footprint(kStreamBytes));
+}
+
+uint64_t LinkScorer::DeviceFootprint(const Device& device, const LinkShape& shape) {
+  const uint64_t most = MostQueries(shape);
+  return Floats(uint64_t{shape.relation_rows()} * shape.dim) + Floats(most) +
+         (2 * Floats(most * shape.width())) + (device.on_host() ? 0 : Floats(most * kTileNodes)) +
+         device.Footprint(ScoreLayer({}, most, {}, kTileNodes, shape.width()),
+                          Device::Pass::kForward);
+}
+
+LinkScorer::LinkScorer(const Resources& resources, Device& device, const LinkModel& model)
+    : resources_(resources),
+      device_(device),
+      model_(model),
+      most_(MostQueries(model.shape)),
+      scanner_(resources, ScanShape::Smallest(model.vectors.bytes(), resources.io),
+               Caching::kNever),
+      order_(resources.memory.AllocateArray<uint64_t>(most_, "queries")),
+      fetched_(resources.memory.AllocateArray<float>(most_ * model.shape.dim, "queries")),
+      staged_(resources.memory.AllocateArray<float>(most_ * model.shape.width(), "queries")),
+      scores_(resources.memory.AllocateArray<float>(most_ * kTileNodes, "scores")),
+      answers_(resources.memory.AllocateArray<float>(most_, "scores")),
+      relations_(device.Allocate(model.relations.size_bytes(), "queries")),
+      relation_of_(device.Allocate(most_ * sizeof(uint32_t), "queries")),
+      asked_(device.Allocate(staged_.span().size_bytes(), "queries")),
+      keys_(device.Allocate(staged_.span().size_bytes(), "queries")),
+      product_(device.Allocate(device.on_host() ? 0 : scores_.span().size_bytes(), "scores")) {
+  device.Write(relations_.data, std::as_bytes(model.relations));
+}
+
+void LinkScorer::Fetch(size_t count, const std::function<NodeId(size_t)>& node) {
+  const size_t dim = model_.shape.dim;
+  const std::span<uint64_t> order = order_.span().first(count);
+  for (size_t i = 0; i < count; ++i) order[i] = (node(i) << kQueryBits) | i;
+  SortKeys(order);
+  GatherRows(scanner_, model_.vectors, dim * sizeof(float), dim * sizeof(float),
+             std::array{RowList{order, fetched_.data(), kQueryBits}});
+  for (size_t i = 0; i < count; ++i)
+    std::copy_n(&fetched_[i * dim], dim, &staged_[(order[i] & kQueryMask) * model_.shape.width()]);
+  PlaceKeys(count);
+}
+
+void LinkScorer::PlaceKeys(size_t count) {
+  const size_t dim = model_.shape.dim;
+  const size_t width = model_.shape.width();
+  for (size_t i = 0; model_.cosine && i < count; ++i)
+    ScaleToUnitLength(staged_.span().subspan(i * width, dim));
+  device_.Write(keys_.data, std::as_bytes(staged_.span().first(count * width)));
+  if (width > dim) device_.Run(portable::LinkKeys{count, dim, {keys_.floats(), width}});
+}
+
+void LinkScorer::Ask(std::span<const Query> queries) {
+  queries_ = queries;
+  const LinkShape& shape = model_.shape;
+  Fetch(queries.size(), [&](size_t i) { return queries[i].anchor; });
+  std::vector<uint32_t> rows(queries.size());
+  std::ranges::transform(queries, rows.begin(), &Query::relation_row);
+  device_.Write(relation_of_.data, std::as_bytes(std::span(rows)));
+  device_.Run(portable::LinkQueries{shape.scoring(),
+                                    queries.size(),
+                                    shape.dim,
+                                    {keys_.floats(), shape.width()},
+                                    {relations_.floats(), shape.dim},
+                                    reinterpret_cast<const uint32_t*>(relation_of_.data),
+                                    {asked_.floats(), shape.width()}});
+}
+
+Rows LinkScorer::Multiply(Range queries, Range keys) {
+  const uint32_t width = model_.shape.width();
+  const Layer layer =
+      ScoreLayer({asked_.floats() + (queries.begin * width), width}, queries.size(),
+                 {keys_.floats() + (keys.begin * width), width}, keys.size(), width);
+  device_.Forward(layer, {device_.on_host() ? scores_.data() : product_.floats(), keys.size()});
+  if (!device_.on_host()) {
+    device_.Read(std::as_writable_bytes(scores_.span().first(queries.size() * keys.size())),
+                 product_.data);
+  }
+  return {scores_.data(), keys.size()};
+}
+
+// A product's diagonal wastes most of it, but adds in the order that ScoreAll does. So ties are
+// exact.
+std::span<const float> LinkScorer::Score(std::span<const NodeId> answers) {
+  Fetch(answers.size(), [&](size_t i) { return answers[i]; });
+  for (size_t first = 0; first < answers.size(); first += kPairsAtOnce) {
+    const Range some{first, std::min(first + kPairsAtOnce, answers.size())};
+    const Rows scores = Multiply(some, some);
+    for (size_t i = 0; i < some.size(); ++i) answers_[first + i] = scores[i][i];
+  }
+  return answers_.span().first(answers.size());
+}
+
+// Each is a node above a query, in ascending order. A hub may have more than memory holds.
+std::unique_ptr<BlockFile> LinkScorer::ListHidden(const KnownLinks& known) const {
+  const LinkShape& shape = model_.shape;
+  ExternalSorter<uint64_t> sorter(resources_, kSortBytes, UINT32_MAX);
+  using Entry = std::tuple<NodeId, uint32_t, uint32_t>;
+  std::vector<Entry> entries;
+  std::bitset<1 << 16> anchors;  // Most links meet no query, and one bit says so.
+  for (uint32_t i = 0; i < queries_.size(); ++i) {
+    entries.emplace_back(queries_[i].anchor, queries_[i].relation_row, i);
+    anchors.set(queries_[i].anchor % anchors.size());
+    if (shape.relations == 0) sorter.Add((queries_[i].anchor << kQueryBits) | i);
+  }
+  std::ranges::sort(entries);
+  const auto hide = [&](NodeId anchor, uint32_t row, NodeId node) {
+    if (!anchors[anchor % anchors.size()]) return;
+    for (auto next = std::ranges::lower_bound(entries, Entry(anchor, row, 0));
+         next != entries.end() && *next < Entry(anchor, row + 1, 0); ++next) {
+      sorter.Add((node << kQueryBits) | std::get<2>(*next));
+    }
+  };
+  known([&](std::span<const Edge> links) {
+    for (const Edge& link : links) {
+      hide(link.src, shape.RelationRow(link.value, /*backwards=*/false), link.dst);
+      hide(link.dst, shape.RelationRow(link.value, /*backwards=*/true), link.src);
+    }
+  });
+  BlockFileWriter writer(resources_, kStreamBytes);
+  sorter.Finish([&](std::span<const uint64_t> keys) { writer.AppendValues(keys); });
+  return writer.FinishAndOpen();
+}
+
+void LinkScorer::ScoreAll(const KnownLinks& known, const Visitor& visit) {
+  const size_t dim = model_.shape.dim;
+  const uint64_t nodes = model_.vectors.bytes() / sizeof(float) / dim;
+  const auto listed = ListHidden(known);
+  const auto hidden = StreamOf(resources_.memory, *listed, kStreamBytes);
+  const auto vectors = StreamOf(resources_.memory, model_.vectors, kStreamBytes);
+  uint64_t next = 0;
+  bool more = hidden->ReadValue(next);
+  for (NodeId first = 0; first < nodes; first += kTileNodes) {
+    resources_.monitor.CheckStop();
+    const Range tile{first, std::min(first + kTileNodes, nodes)};
+    for (size_t i = 0; i < tile.size(); ++i)
+      vectors->Read(std::as_writable_bytes(staged_.span().subspan(i * model_.shape.width(), dim)));
+    PlaceKeys(tile.size());
+    const Rows scores = Multiply({0, queries_.size()}, {0, tile.size()});
+    for (; more && next >> kQueryBits < tile.end; more = hidden->ReadValue(next))
+      scores[next & kQueryMask][(next >> kQueryBits) - first] = NAN;
+    visit(tile, scores);
+  }
+}
+
+}  // namespace sluice

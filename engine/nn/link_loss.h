@@ -1,0 +1,32 @@
+// What link prediction minimises. Each end of each link is to be told apart, by a softmax, from the
+// batch's negatives, given the other end.
+#pragma once
+
+#include <span>
+
+#include "engine/nn/model.h"
+
+namespace sluice {
+
+struct BatchLinks {
+  // The model's output rows: of the sources, then of the destinations, then of the negatives.
+  std::span<const uint32_t> rows;
+  std::span<const uint32_t> relations;  // One for each link.
+};
+
+// What it takes on the device, beside the model's own step, and on the host.
+uint64_t LinkLossFootprint(const Device& device, const LinkShape& shape, uint64_t links,
+                           uint64_t negatives);
+uint64_t LinkLossHostFootprint(const LinkShape& shape, uint64_t links, uint64_t negatives);
+
+// Returns the sum of the loss over both ends of each link. It takes the gradient of that and the
+// penalty, over `divisor`, back through the scope's tape.
+double BackpropagateLinks(Device& device, BufferManager& host, const Model& model,
+                          const Scope& scope, const Value& out, const BatchLinks& links,
+                          double regularise, double divisor);
+
+// queries * keys^T, in fp32 at any precision: TransE's scores are differences of large sums.
+Layer ScoreLayer(ConstRows queries, size_t query_count, ConstRows keys, size_t key_count,
+                 uint32_t width);
+
+}  // namespace sluice

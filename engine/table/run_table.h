@@ -1,0 +1,75 @@
+// The table of a run: opening it in its home, and its place in the run's checkpoints.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "engine/table/sharded_table.h"
+#include "net/ranks/ranks.h"
+#include "sluice/dataset.h"
+#include "storage/format/sealed_json.h"
+
+namespace sluice {
+
+// What a run's checkpoint records of its table.
+struct TableMark {
+  static TableMark New();
+  static TableMark Parse(const Json& json);
+  Json ToJson() const;
+
+  std::string id;           // Names it on servers.
+  uint32_t shards = 0;      // 0 if it is in the run's folder.
+  uint64_t checkpoint = 0;  // 0 until it is first saved.
+};
+
+// Throws kUsage for options that disagree with each other or with the number of ranks.
+void CheckTableOptions(const TableOptions& options, int ranks);
+
+// `room` is what the job can spare for it.
+TableHome ChooseHome(const TableShape& shape, const TableOptions& options, uint64_t room);
+
+// Without any leases.
+uint64_t TableFootprint(const TableShape& shape, TableHome home);
+
+// Throws kBudget if the disk of `run`, which is new, has no room for a table and `more_bytes`.
+void RequireTableSpace(FileSystem& fs, const Path& run, const TableShape& shape, TableHome home,
+                       uint64_t more_bytes);
+
+void VerifyTable(const Resources& resources, const Path& run, const TableShape& shape,
+                 const TableMark& mark, VerifyReport& report);
+
+// Every rank makes each call.
+class RunTable {
+ public:
+  struct Place {
+    const TableOptions& options;
+    const NetworkOptions& network;
+    Ranks& ranks;
+    std::string dataset_digest;
+  };
+
+  // Reaches the servers, if that is its home, so that no run is made for those that are not there.
+  RunTable(const Resources& resources, const TableShape& shape, TableHome home, const Place& place);
+
+  // Rank 0 holds `run`, which may be empty if nothing is to be saved.
+  void Open(const Path& run, TableMark& mark);
+
+  LearnedTable& table() const { return *table_; }
+
+  // Once every rank has written back all its rows, saves them under the next checkpoint of `mark`.
+  // Rank 0 then calls `record`, which makes `mark` durable, before any rank goes on.
+  void Save(TableMark& mark, const std::function<void()>& record);
+
+  // Null unless it is on servers.
+  const Traffic* traffic() const { return sharded_ == nullptr ? nullptr : &sharded_->traffic(); }
+
+ private:
+  const Resources& resources_;
+  TableShape shape_;
+  TableHome home_;
+  Channel& ranks_;
+  std::unique_ptr<LearnedTable> table_;
+  ShardedTable* sharded_ = nullptr;
+};
+
+}  // namespace sluice

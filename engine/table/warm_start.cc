@@ -1,0 +1,116 @@
+// Both lists of ids are in one order, so matching them is a merge. The rows move in bounded
+// batches, which are sequential at both ends unless a data set is partitioned.
+#include "engine/table/warm_start.h"
+
+#include <algorithm>
+
+#include "storage/base/fail.h"
+#include "storage/format/block_stream.h"
+#include "storage/ids/id_order.h"
+#include "storage/ids/ranks.h"
+#include "storage/ids/stored_ids.h"
+#include "storage/scan/gather.h"
+
+namespace sluice {
+namespace {
+
+struct Match {
+  NodeId now;
+  uint64_t before;  // The node, and once its row is fetched, where that is.
+};
+
+// From users' ids, in order, to the nodes of an earlier run.
+class EarlierNodes {
+ public:
+  EarlierNodes(const Resources& resources, const Path& run)
+      : manifest_(ReadIdsManifest(resources.fs, run)),
+        ids_(resources, run / kIdsFolder, manifest_) {
+    const auto found = manifest_.files.find(kRankedNodesFile);
+    if (found == manifest_.files.end()) return;
+    file_ = BlockFile::Open(resources, run / kIdsFolder / found->first, found->second);
+    nodes_ = StreamOf(resources.memory, *file_, kLeastStreamBuffer);
+  }
+
+  NodeId Find(std::string_view id) {
+    NodeId node = ids_.Find(id);
+    if (node == kNoNode || !nodes_) return node;
+    nodes_->Skip((node * manifest_.id_bytes) - nodes_->position());
+    ReadIds(*nodes_, manifest_.id_bytes, {&node, 1});
+    return node;
+  }
+
+ private:
+  Manifest manifest_;
+  IdCursor ids_;
+  std::unique_ptr<BlockFile> file_;
+  std::unique_ptr<ByteStream> nodes_;
+};
+
+}  // namespace
+
+WarmStart::WarmStart(const Resources& resources, Path run, const RunVectors& vectors, uint32_t dim,
+                     const Path& out)
+    : resources_(resources), run_(std::move(run)) {
+  if (std::error_code unknown; std::filesystem::equivalent(run_, out, unknown)) {
+    Fail(ErrorKind::kUsage, "--init-from and --out are the same run; choose a new --out");
+  }
+  const auto found = vectors.find(vectors.contains(kInputVectors) ? kInputVectors : kOutputVectors);
+  if (found == vectors.end() || resources.fs.KindOf(run_ / kIdsFolder) == PathKind::kMissing) {
+    Fail(ErrorKind::kInput,
+         "{}: has no learned vectors for --init-from; finish it with --resume, or name another run",
+         run_.string());
+  }
+  file_ = found->second;
+  if (file_.dim != dim) {
+    Fail(ErrorKind::kUsage, "{}: its vectors have {} values, not {}; pass --dim {}", run_.string(),
+         file_.dim, dim, file_.dim);
+  }
+}
+
+uint64_t WarmStart::Fill(const StoredDataset& dataset, LearnedTable& table,
+                         const VectorLayout& layout) const {
+  BufferManager& memory = resources_.memory;
+  const auto file = file_.Open(resources_, run_);
+  Scanner scanner(resources_, ScanShape::Smallest(0, resources_.io), Caching::kNever);
+  const size_t dim = table.shape().dim;
+  const uint64_t most = MiB(2) / table.shape().row_bytes() / layout.parts;
+  const auto matches = memory.AllocateArray<Match>(most, "a warm start");
+  const auto vectors = memory.AllocateArray<float>(most * file_.dim, "a warm start");
+  Lease lease(memory, table, most);
+
+  const auto copy = [&](std::span<Match> some) {
+    std::ranges::sort(some, {}, &Match::before);
+    for (size_t i = 0; i < some.size(); ++i) lease.id_space()[i] = std::exchange(some[i].before, i);
+    const uint64_t row_bytes = file_.dim * sizeof(float);
+    GatherRows(scanner, *file, row_bytes, row_bytes,
+               std::array{RowList{lease.id_space().first(some.size()), vectors.data()}});
+    std::ranges::sort(some, {}, &Match::now);
+    for (uint32_t part = 0; part < layout.parts; ++part) {
+      for (size_t i = 0; i < some.size(); ++i)
+        lease.id_space()[i] = layout.RowOf(part, some[i].now);
+      lease.Borrow(some.size());
+      for (size_t i = 0; i < some.size(); ++i)
+        std::copy_n(&vectors[(some[i].before * file_.dim) + (part * dim)], dim, lease[i]);
+      lease.Return();
+    }
+  };
+
+  EarlierNodes earlier(resources_, run_);
+  IdCursor ids(resources_, dataset.folder(), dataset.manifest());
+  RankedNodes nodes(memory, dataset);
+  uint64_t found = 0;
+  for (uint64_t rank = 0; rank < layout.nodes; ++rank) {
+    const Match match{nodes.Next(), earlier.Find(ids.IdOf(rank))};
+    if (match.before == kNoNode) continue;
+    matches[found++ % most] = match;
+    if (found % most != 0) continue;
+    copy(matches.span());
+    resources_.monitor.Report({"warm start", "nodes", rank, layout.nodes});
+  }
+  if (found % most != 0) copy(matches.span().first(found % most));
+  resources_.monitor.Notice(
+      fmt::format("{} of {} nodes start from {}", found, layout.nodes, run_.string()));
+  return found;
+}
+
+}  // namespace sluice

@@ -1,0 +1,158 @@
+#include "engine/train/learned_rows.h"
+
+#include <algorithm>
+
+#include "engine/kernels/skip_gram.h"
+#include "storage/scan/gather.h"
+#include "storage/sort/key_sort.h"
+
+namespace sluice {
+namespace {
+
+constexpr size_t kTaskRows = 256;
+
+uint64_t PackedBytes(const TableShape& shape, uint64_t rows) {
+  return BufferManager::Charge(rows * shape.dim * sizeof(float));
+}
+
+}  // namespace
+
+uint64_t LearnedRows::HostFootprint(const TableShape& shape, uint64_t rows) {
+  return PackedBytes(shape, rows);
+}
+
+uint64_t LearnedRows::DeviceFootprint(const Device& device, const TableShape& shape,
+                                      uint64_t rows) {
+  return device.on_host() ? 0 : PackedBytes(shape, rows);
+}
+
+LearnedRows::LearnedRows(const Resources& resources, LearnedTable& table, uint64_t buffer_rows,
+                         double lr)
+    : resources_(resources),
+      table_(table),
+      shape_(table.shape()),
+      resident_(table.resident()),
+      lr_(static_cast<float>(lr)) {
+  if (resident_ == nullptr) lease_.emplace(resources.memory, table, buffer_rows);
+}
+
+void LearnedRows::Cover(std::span<const DeviceBatch> batches, Loader& loader) {
+  if (!lease_ || instead_ != nullptr) return;
+  const bool paged = table_.home() == TableHome::kDisk;
+  const auto has = [&](const DeviceBatch& batch) {
+    return std::ranges::includes(lease_->ids(), batch.sample->frontier);
+  };
+  if (paged && std::ranges::all_of(batches, has)) return;
+  Flush();
+  const std::span<uint64_t> ids = lease_->id_space();
+  size_t count = 0;
+  size_t distinct = 0;
+  const auto drop_repeats = [&] {
+    SortKeys(ids.first(count));
+    count = distinct = std::unique(ids.data(), ids.data() + count) - ids.data();
+  };
+  const auto add = [&](const SampledBatch& sample) {
+    const std::span<const NodeId> nodes = sample.frontier.span();
+    // Sorting again pays only if a good share is new.
+    if (count + nodes.size() > ids.size() && count - distinct > count / 16) drop_repeats();
+    if (count + nodes.size() > ids.size()) return false;
+    std::ranges::copy(nodes, &ids[count]);
+    count += nodes.size();
+    return true;
+  };
+  for (const DeviceBatch& batch : batches) add(*batch.sample);
+  if (paged) loader.Preview([&](const Batch& batch) { return add(batch.sample); });
+  drop_repeats();
+  lease_->Borrow(count);
+}
+
+float* LearnedRows::RowOf(NodeId node) const {
+  return lease_ ? (*lease_)[lease_->SlotOf(node)] : resident_ + (node * shape_.stride());
+}
+
+// Calls visit(places) on all threads, for the batch's input nodes.
+template <typename Visit>
+void LearnedRows::ForRows(const DeviceBatch& batch, const Visit& visit) const {
+  const size_t rows = batch.sample->frontier.size();
+  resources_.pool.ParallelFor(CeilDiv(rows, kTaskRows), [&](size_t task, int) {
+    visit(Range{task * kTaskRows, std::min((task + 1) * kTaskRows, rows)});
+  });
+}
+
+ModelInput LearnedRows::InputOf(Device& device, const DeviceBatch& batch, bool has_gradient) const {
+  ModelInput input = batch.input;
+  const std::span<const NodeId> nodes = batch.sample->frontier.span();
+  const Accumulators& features = input.gathered;
+  const uint32_t dim = shape_.dim;
+  const uint32_t width = features.dim + dim;
+  input.rows = Value::Leaf(nodes.size(), width,
+                           device.Allocate(nodes.size() * width * sizeof(float), "a batch's input"),
+                           has_gradient);
+  if (features.dim > 0) {
+    device.Run(portable::Convert{
+        nodes.size(), {features.data, features.row_bytes(), features.dim}, input.rows.floats()});
+  }
+  const Rows learned = input.rows.floats().From(features.dim);
+  const bool in_place = device.on_host() && instead_ == nullptr;
+  const auto packed =
+      resources_.memory.AllocateArray<float>(in_place ? 0 : nodes.size() * dim, "a batch's input");
+  if (instead_ != nullptr) {
+    Scanner scanner(resources_, ScanShape::Smallest(instead_->bytes(), resources_.io),
+                    Caching::kNever);
+    GatherRows(scanner, *instead_, dim * sizeof(float), dim * sizeof(float),
+               std::array{RowList{nodes, packed.data()}});
+  } else {
+    const Rows to = in_place ? learned : Rows{packed.data(), dim};
+    ForRows(batch, [&](Range some) {
+      for (size_t i = some.begin; i < some.end; ++i) std::copy_n(RowOf(nodes[i]), dim, to[i]);
+    });
+  }
+  if (in_place) return input;
+  DeviceBuffer there{reinterpret_cast<std::byte*>(packed.data())};
+  if (!device.on_host()) {
+    there = device.Allocate(packed.span().size_bytes(), "a batch's input");
+    device.Write(there.data, std::as_bytes(packed.span()));
+  }
+  device.Run(portable::Convert{nodes.size(), Columns::Of(there.floats(), dim), learned});
+  return input;
+}
+
+void LearnedRows::Update(Device& device, const DeviceBatch& batch, const ModelInput& input,
+                         double scale) {
+  const std::span<const NodeId> nodes = batch.sample->frontier.span();
+  const uint32_t dim = shape_.dim;
+  ConstRows gradient = GradientOf(device, input.rows).From(input.gathered.dim);
+  Array<float> downloaded;
+  if (!device.on_host()) {
+    const Value packed = Value::Leaf(
+        nodes.size(), dim, device.Allocate(nodes.size() * dim * sizeof(float), "gradients"), false);
+    device.Run(portable::Convert{nodes.size(), Columns::Of(gradient, dim), packed.floats()});
+    downloaded = Download(device, resources_.memory, packed);
+    gradient = {downloaded.data(), dim};
+  }
+  changed_ = true;
+  ForRows(batch, [&, factor = static_cast<float>(-scale)](Range some) {
+    std::vector<float> descent(shape_.width());
+    for (size_t i = some.begin; i < some.end; ++i) {
+      std::transform(gradient[i], gradient[i] + dim, descent.begin(),
+                     [=](float value) { return value * factor; });
+      StepRow(shape_, lr_, descent.data(), RowOf(nodes[i]));
+    }
+  });
+}
+
+void LearnedRows::EndStep() {
+  if (table_.home() == TableHome::kServers) Flush();
+}
+
+void LearnedRows::Flush() {
+  if (lease_ && changed_) lease_->Return();
+  changed_ = false;
+}
+
+void LearnedRows::ReadInstead(const BlockFile& vectors) {
+  Flush();
+  instead_ = &vectors;
+}
+
+}  // namespace sluice

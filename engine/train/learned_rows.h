@@ -1,0 +1,54 @@
+// The learned inputs of batches: out of the table and onto a device, and their gradients back.
+#pragma once
+
+#include <optional>
+
+#include "engine/pipeline/loader.h"
+#include "storage/table/learned_table.h"
+
+namespace sluice {
+
+// A table on disk is borrowed for as many coming batches as the buffer has room for, in one visit
+// that goes in file order. The arithmetic is that of a table in memory, so the weights are too. A
+// table on servers is borrowed for one step, so that the other ranks soon see its changes.
+class LearnedRows {
+ public:
+  // For batches of up to `rows` input nodes: on the host, and on a device beside the model's step.
+  static uint64_t HostFootprint(const TableShape& shape, uint64_t rows);
+  static uint64_t DeviceFootprint(const Device& device, const TableShape& shape, uint64_t rows);
+
+  LearnedRows(const Resources& resources, LearnedTable& table, uint64_t buffer_rows, double lr);
+
+  // Comes before the two calls below, for the batches of one step of `loader`.
+  void Cover(std::span<const DeviceBatch> batches, Loader& loader);
+
+  // The batch's input, with ModelInput::rows. Thread-safe.
+  ModelInput InputOf(Device& device, const DeviceBatch& batch, bool has_gradient) const;
+
+  // Steps the batch's rows along `scale` times the gradient of `input`.
+  void Update(Device& device, const DeviceBatch& batch, const ModelInput& input, double scale);
+
+  void EndStep();
+
+  // The table then has every change.
+  void Flush();
+
+  // From now on, reads these vectors in place of the table. They outlive this, and nothing trains.
+  void ReadInstead(const BlockFile& vectors);
+
+ private:
+  float* RowOf(NodeId node) const;
+  template <typename Visit>
+  void ForRows(const DeviceBatch& batch, const Visit& visit) const;
+
+  const Resources& resources_;
+  LearnedTable& table_;
+  const TableShape& shape_;
+  float* resident_;
+  float lr_;
+  std::optional<Lease> lease_;
+  bool changed_ = false;
+  const BlockFile* instead_ = nullptr;
+};
+
+}  // namespace sluice

@@ -1,0 +1,47 @@
+// A table of learned vectors, one for each node, with the state of its optimiser.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace sluice {
+
+// Each changes a row, and its state, only when the row has a gradient.
+enum class Optimiser {
+  kSgd,
+  kMomentum,  // A velocity for each value, which keeps 0.9 of itself and takes 0.1 of the gradient.
+  kAdagrad,   // One sum of squares for each row.
+};
+
+enum class TableHome {
+  kMemory,
+  kDisk,     // Paged through a buffer.
+  kServers,  // Sharded over `sluice serve --role table`.
+};
+
+std::string_view Name(Optimiser optimiser);
+std::string_view Name(TableHome home);
+
+// Where a table lives. A resumed run may change all of this, but for the number of shards.
+struct TableOptions {
+  // The most bytes of its rows that are in memory at once. Unset: all, if the budget has room.
+  std::optional<uint64_t> memory;
+  // Each is HOST:PORT, or @FILE for a file of those. Together they have every shard.
+  std::vector<std::string> servers;
+};
+
+struct TableReport {
+  TableHome home = TableHome::kMemory;
+  uint64_t bytes = 0;         // With the optimiser's state. 0 if there is no table.
+  uint64_t buffer_bytes = 0;  // Of those, in memory at once.
+  // Between the buffer and the home, by this rank.
+  uint64_t bytes_read = 0;
+  uint64_t bytes_written = 0;
+  uint64_t warm_nodes = 0;  // That started from another run's vectors.
+};
+
+}  // namespace sluice
