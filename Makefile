@@ -31,8 +31,10 @@ cuda: .deps/cuda-installed
 	@$(CUDA_RUN) cmake --build build-cuda --target $(or $(TARGET),sluice_cli)
 
 # What can be checked of that build with no GPU.
-cuda-check: cuda env
-	@SLUICE_BIN=$(CURDIR)/build-cuda/bin/sluice $(RUN) pytest -q tests/e2e/test_devices.py
+cuda-check: .deps/cuda-installed env
+	@test -f build-cuda-check/build.ninja || $(RUN) cmake --preset cuda-check
+	@$(RUN) cmake --build build-cuda-check --target sluice_cli
+	@SLUICE_BIN=$(CURDIR)/build-cuda-check/bin/sluice $(RUN) pytest -q tests/e2e/test_devices.py
 
 gpu-test: export DEVICE := cuda
 gpu-test: gpu-suites pip-torch
@@ -62,7 +64,7 @@ peers: .deps/peers-installed
 	@touch $@
 
 clean:
-	rm -rf build build-cuda build-pip
+	rm -rf build build-cuda build-cuda-check build-pip build-wheel
 
 distclean: clean
 	rm -rf .deps

@@ -51,6 +51,7 @@ class Embedder {
     if (resumes) Say(fmt::format("resuming after {} pairs", progress_.pairs()));
     const bool fresh = progress_.table.checkpoint == 0;
     table_.Open(options_.out, progress_.table);
+    if (writer_ && resumes) writer_->Reopen(job.config, progress_);
     if (warm) progress_.warm_nodes = warm->Fill(dataset, table_.table(), job.recipe.layout);
     if (fresh && !options_.init_from.empty()) Save();
   }
@@ -234,8 +235,8 @@ EmbedReport PlanAndRun(const Resources& resources, const Path& folder, const Emb
   resources.scratch.Require(plan.summary.scratch_bytes);
   EmbedReport report{.table = plan.table};
   if (leads && !resumes && !options.out.empty()) {
-    RequireTableSpace(resources.fs, options.out, recipe.shape, plan.home,
-                      info.nodes * options.dim * sizeof(float));
+    RequireTableSpace(resources.fs, options.out,
+                      TableDiskBytes(plan.table) + (info.nodes * options.dim * sizeof(float)));
   }
   if (const uint64_t sweeps = plan.summary.sweeps * options.epochs;
       sweeps > 0 && sweeps < kFewSweeps) {

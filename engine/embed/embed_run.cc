@@ -192,9 +192,12 @@ EmbedWriter EmbedWriter::Resume(FileSystem& fs, const EmbedConfig& config,
   const bool begun = progress.cursor.walks > 0 || progress.cursor.FirstCentre() > 0;
   CheckEpochsLeft(folder, progress.epochs.size() + (begun ? 1 : 0), config.options.epochs);
   progress.finished &= progress.epochs.size() == config.options.epochs;
-  WriteProgress(fs, folder, progress);
-  WriteConfig(fs, folder, config);
   return {fs, folder, std::move(lock)};
+}
+
+void EmbedWriter::Reopen(const EmbedConfig& config, const EmbedProgress& progress) const {
+  WriteProgress(*fs_, folder_, progress);
+  WriteConfig(*fs_, folder_, config);
 }
 
 void EmbedWriter::Save(const EmbedProgress& progress) const {

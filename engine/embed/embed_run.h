@@ -57,6 +57,9 @@ class EmbedWriter {
   // Reads `progress`. Throws kUsage if `config` would change the result.
   static EmbedWriter Resume(FileSystem& fs, const EmbedConfig& config, EmbedProgress& progress);
 
+  // After Resume, once nothing can refuse it: records that the run goes on, to these epochs.
+  void Reopen(const EmbedConfig& config, const EmbedProgress& progress) const;
+
   void Save(const EmbedProgress& progress) const;
 
  private:

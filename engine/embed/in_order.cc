@@ -15,10 +15,11 @@ namespace sluice {
 namespace {
 
 constexpr uint64_t kPoolNodes = 1 << 19;
+constexpr uint64_t kPoolTasks = 8192;  // That one pool serves.
 constexpr uint64_t kStreamBytes = KiB(256);
 
 // Nodes in proportion to their popularity. A trainer that has the table has room for an alias for
-// each. One that has not keeps an even sample instead, which is drawn anew for each stretch.
+// each. One that has not keeps an even sample instead, which is drawn anew now and then.
 class Negatives {
  public:
   static uint64_t Footprint(const Recipe& recipe, TableHome home) {
@@ -29,14 +30,19 @@ class Negatives {
 
   Negatives(const PairJob& job, RandomKey key) {
     BufferManager& memory = job.resources.memory;
-    const auto weights = StreamOf(memory, *job.graph.popularity, kStreamBytes);
     if (job.table.home() == TableHome::kMemory) {
+      const auto weights = StreamOf(memory, *job.graph.popularity, kStreamBytes);
       aliases_ = memory.AllocateArray<Alias>(job.recipe.nodes, "negatives");
       for (Alias& alias : aliases_) weights->ReadValue(alias.keep);
       BuildAliases(aliases_.span());
       return;
     }
     pool_ = memory.AllocateArray<NodeId>(kPoolNodes, "negatives");
+    Refill(job, key);
+  }
+
+  void Refill(const PairJob& job, RandomKey key) {
+    const auto weights = StreamOf(job.resources.memory, *job.graph.popularity, kStreamBytes);
     const double step = job.graph.total_popularity / kPoolNodes;
     const double offset = RandomStream(key).Unit();
     NodeId passed = 0;
@@ -199,14 +205,22 @@ void TrainInOrder(const PairJob& job, const Walks& walks, const Cursor& from) {
   const Resources& resources = job.resources;
   const Stretch& stretch = walks.stretch;
   Stopwatch watch;
-  const Negatives negatives(
-      job, job.recipe.NegativeKey(stretch.epoch).With(stretch.walks.begin).With(~stretch.rank));
+  // By the walks and not by the stretch, which starts elsewhere after a resume.
+  const auto pool_at = [&](uint64_t turn) {
+    const bool pooled = job.table.home() == TableHome::kServers;
+    return pooled ? stretch.TileOf(turn).begin / job.recipe.task_walks / kPoolTasks : 0;
+  };
+  const auto key_at = [&](uint64_t turn) {
+    return job.recipe.NegativeKey(stretch.epoch).With(~uint64_t{stretch.rank}).With(pool_at(turn));
+  };
+  Negatives negatives(job, key_at(0));
   std::deque<Worker> workers;
   while (std::ssize(workers) < resources.pool.threads())
     workers.emplace_back(job, negatives, stretch.epoch, from.FirstCentre());
   Scanner scanner(resources, job.plan.scratch_scan, Caching::kNever);
   WalkTile tile(resources.memory, job.recipe, stretch.tile);
   for (uint64_t turn = 0; turn < stretch.turns(); ++turn) {
+    if (turn > 0 && pool_at(turn) != pool_at(turn - 1)) negatives.Refill(job, key_at(turn));
     tile.Read(scanner, walks, turn);
     std::vector<PairTally> tallies(tile.tasks());
     resources.pool.ParallelFor(tallies.size(), [&](size_t task, int lane) {

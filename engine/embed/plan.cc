@@ -14,8 +14,10 @@ namespace sluice {
 namespace {
 
 constexpr uint64_t kTileTasks = 128;
-constexpr uint64_t kMostTiles = 8;            // That are read as one, when there is room.
-constexpr uint64_t kCachedWave = 1 << 18;     // More gain nothing once the lists are in memory.
+constexpr uint64_t kMostTiles = 8;         // That are read as one, when there is room.
+constexpr uint64_t kCachedWave = 1 << 18;  // More gain nothing once the lists are in memory.
+constexpr double kLeastWavePairs =
+    16;  // For each node, since each wave also goes over all the nodes.
 constexpr uint64_t kMostStretchNodes = 1024;  // For each node of the graph.
 
 constexpr uint64_t kLeastBufferRows = 16;
@@ -159,16 +161,17 @@ class Planner {
 
     const uint64_t cache =
         memory_.available() - memory_.AvailableBesideCache(lists + (2 * kChunkBytes));
+    const uint64_t enough = std::max(
+        kCachedWave, static_cast<uint64_t>(kLeastWavePairs * static_cast<double>(recipe_.nodes) /
+                                           recipe_.MeanPairs()));
     const bool cached = plan_.home != TableHome::kDisk &&
-                        cache + Whole(plan_.home) + Walking(kCachedWave) <= memory_.available();
+                        cache + Whole(plan_.home) + Walking(enough) <= memory_.available();
     plan_.caching = cached ? Caching::kAll : Caching::kNever;
-    const uint64_t most =
-        std::min(CeilDiv(most_stretch_, ranks_), cached ? kCachedWave : UINT64_MAX);
+    const uint64_t most = std::min(CeilDiv(most_stretch_, ranks_), cached ? enough : UINT64_MAX);
     const uint64_t tiles = MostWithin(CeilDiv(most, plan_.tile), room_,
                                       [&](uint64_t count) { return Walking(count * plan_.tile); });
     plan_.wave = plan_.tile * std::max<uint64_t>(tiles, 1);
-    plan_.stretch =
-        ranks_ > 1 ? plan_.wave : std::min(plan_.wave, RoundUp(most_stretch_, recipe_.task_walks));
+    plan_.stretch = plan_.wave;
   }
 
   uint64_t Sweeps() const {

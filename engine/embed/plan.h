@@ -6,22 +6,8 @@
 
 namespace sluice {
 
-// How a table on disk is cut. Stripes of nodes are dealt to the pages in turn.
+// How a table on disk is cut. A page is made of stripes of nodes.
 struct Paging {
-  struct Place {
-    uint32_t page;
-    uint32_t row;
-  };
-
-  Place PlaceOf(NodeId node) const {
-    const auto stripe = static_cast<uint32_t>(node >> stripe_bits);
-    return {stripe % pages, ((stripe / pages) << stripe_bits) | InStripe(node)};
-  }
-  NodeId NodeAt(uint32_t page, uint64_t row) const {
-    return ((((row >> stripe_bits) * pages) + page) << stripe_bits) | InStripe(row);
-  }
-  uint32_t InStripe(uint64_t index) const { return index & ((1U << stripe_bits) - 1); }
-
   uint64_t block_rows = 0;
   uint64_t page_rows = 0;
   uint32_t pages = 0;

@@ -6,8 +6,8 @@
 // moving while another trains. So a sweep moves the centres once, and the contexts once for each
 // block. The pairs of only one block are in scratch space at a time, and a page fits in cache.
 //
-// Negatives come from the page. Its stripes are spread over all the nodes, so that they are not
-// just those whose ids are close to the context's.
+// Negatives come from the page. Its stripes are spread over all the nodes, and dealt anew for each
+// block, so that no pattern in the ids decides which nodes are each other's negatives.
 #include <algorithm>
 #include <future>
 
@@ -27,6 +27,41 @@ uint64_t ChunkNegatives(const Recipe& recipe, const Paging& paging) {
 uint64_t LaneFloats(const Recipe& recipe) {
   return SkipGramJob::ScratchFloats(recipe.shape, recipe.options.negatives);
 }
+
+// The nodes are cut into bands that have a stripe for each page, and each band is rotated at
+// random.
+class PageMap {
+ public:
+  struct Place {
+    uint32_t page;
+    uint32_t row;
+  };
+
+  PageMap(const Paging& paging, RandomKey key)
+      : pages_(paging.pages), bits_(paging.stripe_bits), turns_(paging.page_rows >> bits_) {
+    RandomStream random(key);
+    for (uint32_t& turn : turns_) turn = random.Below(pages_);
+  }
+
+  Place PlaceOf(NodeId node) const {
+    const auto stripe = static_cast<uint32_t>(node >> bits_);
+    const uint32_t band = stripe / pages_;
+    const uint32_t page = (stripe % pages_) + turns_[band];
+    return {page < pages_ ? page : page - pages_, (band << bits_) | InStripe(node)};
+  }
+
+  NodeId NodeAt(uint32_t page, uint64_t row) const {
+    const uint64_t band = row >> bits_;
+    return (((band * pages_) + ((page + pages_ - turns_[band]) % pages_)) << bits_) | InStripe(row);
+  }
+
+ private:
+  uint32_t InStripe(uint64_t index) const { return index & ((1U << bits_) - 1); }
+
+  uint32_t pages_;
+  int bits_;
+  std::vector<uint32_t> turns_;
+};
 
 struct Page {
   static uint64_t Footprint(const Recipe& recipe, const Paging& paging) {
@@ -58,6 +93,7 @@ class BlockPass {
         key_(recipe_.NegativeKey(walks.stretch.epoch)
                  .With(walks.stretch.walks.begin)
                  .With((lesson * recipe_.nodes) + centres.begin)),
+        map_(paging_, key_.With(UINT64_MAX)),
         scanner_(job.resources, job.plan.scratch_scan, Caching::kNever),
         buckets_(job.resources, paging_) {}
 
@@ -122,7 +158,7 @@ class BlockPass {
     std::vector<NodeId> room(recipe_.length);
     std::vector<uint32_t> reaches(recipe_.length);
     std::vector<uint32_t> centres(recipe_.length);
-    std::vector<Paging::Place> contexts(recipe_.length);
+    std::vector<PageMap::Place> contexts(recipe_.length);
     const RandomKey window_key = recipe_.WindowKey(walks_.stretch.epoch);
     for (uint64_t walk = walks.begin; walk < walks.end; ++walk) {
       const std::span<const NodeId> nodes = tile.Get(walk, room);
@@ -134,7 +170,7 @@ class BlockPass {
       if (count == 0) continue;
       recipe_.DrawReaches(window_key, walk, reaches);
       for (size_t j = 0; j < nodes.size(); ++j) {
-        contexts[j] = paging_.PlaceOf(nodes[j]);
+        contexts[j] = map_.PlaceOf(nodes[j]);
         contexts[j].row = ContextSlot(nodes[j], contexts[j].row);
       }
       for (const size_t i : std::span(centres).first(count)) {
@@ -142,7 +178,7 @@ class BlockPass {
         const size_t first = i - std::min<size_t>(i, reaches[i]);
         const size_t last = std::min(i + reaches[i], nodes.size() - 1);
         for (size_t other = first; other < last; ++other) {
-          const Paging::Place context = contexts[other + (other >= i ? 1 : 0)];
+          const PageMap::Place context = contexts[other + (other >= i ? 1 : 0)];
           buckets_.Add(lane, context.page, {centre, context.row});
         }
       }
@@ -154,8 +190,7 @@ class BlockPass {
     page.lease.Return();
     const std::span<uint64_t> ids = page.lease.id_space();
     size_t count = 0;
-    for (NodeId node = 0;
-         count < ids.size() && (node = paging_.NodeAt(index, count)) < recipe_.nodes;)
+    for (NodeId node = 0; count < ids.size() && (node = map_.NodeAt(index, count)) < recipe_.nodes;)
       ids[count++] = node;
     const std::span weights(reinterpret_cast<float*>(page.slots.data()), count);
     GatherRows(scanner_, *job_.graph.popularity, sizeof(float), sizeof(float),
@@ -199,6 +234,7 @@ class BlockPass {
   Lesson lesson_;
   Range centres_;
   RandomKey key_;
+  PageMap map_;
   Scanner scanner_;
   PairBuckets buckets_;
   std::vector<PairBuckets::Slice> slices_;

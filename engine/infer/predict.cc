@@ -140,10 +140,11 @@ struct Decoding {
 };
 
 PredictReport PredictFromRun(const Resources& resources, const Path& run,
-                             const PredictOptions& options, const Origin& origin,
-                             const Decoding& decoding, const DeviceOpener& open_devices) {
+                             const PredictOptions& options, const Origin& origin, Decoding decoding,
+                             const DeviceOpener& open_devices) {
   CheckVectorOptions(options);
   const StoredDataset dataset = OpenDataset(resources, origin, options, Portion::kGraph);
+  decoding.shape.undirected = dataset.info().undirected;
   const auto vectors = OpenVectors(resources, run, kOutputVectors);
   const RunSchema trained = ReadRunSchema(resources, run);
   const Devices devices = open_devices(resources);
@@ -161,7 +162,7 @@ PredictReport PredictFromRun(const Resources& resources, const Path& run,
 PredictReport PredictEmbedded(const Resources& resources, const Path& run,
                               const PredictOptions& options, const DeviceOpener& open_devices) {
   const EmbedConfig config = ReadEmbedConfig(resources.fs, run);
-  const LinkShape shape{.dim = config.options.dim, .undirected = true};
+  const LinkShape shape{.dim = config.options.dim};
   return PredictFromRun(resources, run, options, {config.dataset, config.dataset_digest, true},
                         {.shape = shape, .cosine = true}, open_devices);
 }

@@ -63,10 +63,13 @@ void AppendLink(BlockFileWriter& writer, uint32_t id_bytes, const Edge& link) {
   id_bytes == sizeof(uint32_t) ? append(uint32_t{}) : append(uint64_t{});
 }
 
-uint64_t LinkSplits::ScratchBytes(const Manifest& manifest) {
+uint64_t LinkSplits::ScratchBytes(const Manifest& manifest, const LinkChoice& choice) {
   const DatasetInfo& info = manifest.info;
-  return (MostTraining(info) * 3 * manifest.id_bytes) + (info.nodes * sizeof(uint64_t)) +
-         (info.edges * (manifest.id_bytes + sizeof(float)));
+  const uint64_t held_out = info.valid_triples + info.test_triples +
+                            static_cast<uint64_t>(static_cast<double>(MostTraining(info)) *
+                                                  (choice.valid_share + choice.test_share));
+  return (held_out * 4 * sizeof(WideKey)) + (MostTraining(info) * 3 * manifest.id_bytes) +
+         (info.nodes * sizeof(uint64_t)) + (info.edges * (manifest.id_bytes + sizeof(float)));
 }
 
 LinkSplits::LinkSplits(const Resources& resources, StoredDataset& dataset, const LinkChoice& choice,

@@ -29,7 +29,7 @@ class LinkSplits {
   static uint64_t MostTraining(const DatasetInfo& info) {
     return CeilDiv(info.edges, info.undirected ? 2 : 1);
   }
-  static uint64_t ScratchBytes(const Manifest& manifest);
+  static uint64_t ScratchBytes(const Manifest& manifest, const LinkChoice& choice);
 
   // `listed` are the valid and test links, if they come from files. From now on `dataset` lacks
   // every edge that joins the two ends of a held-out link, in either direction and with any

@@ -35,6 +35,8 @@ class RankSums {
   std::array<double, 6> sums_{};
 };
 
+WideKey GroupOf(const Edge& link) { return (WideKey{link.src} << 32) | link.value; }
+
 void RankQueries(const RankingJob& job, std::span<const Query> queries,
                  std::span<const NodeId> answers, RankSums& sums) {
   const auto known = [&](const TopologyJob::Sink& sink) {
@@ -130,47 +132,56 @@ std::map<std::string, double> RankAmongGiven(const RankingJob& job, const BlockF
   constexpr int kGroupShift = 33;
   ExternalSorter<WideKey> sorter(job.resources, MiB(8), UINT32_MAX);
   for (const BlockFile* file : {&negatives, job.splits.file(job.split)}) {
-    ScoreLinks(
-        job.resources.memory, job.dataset, *file, job.shape, job.scorer,
-        [&](std::span<const Edge> links, std::span<const float> scores) {
-          for (size_t i = 0; i < links.size(); ++i) {
-            const WideKey group =
-                job.options.shared_negatives ? 0 : (WideKey{links[i].src} << 32) | links[i].value;
-            sorter.Add((group << kGroupShift) | (WideKey{~OrderedBits(scores[i] + 0.0F)} << 1) |
-                       (file == &negatives ? 0 : 1));
-          }
-        });
+    ScoreLinks(job.resources.memory, job.dataset, *file, job.shape, job.scorer,
+               [&](std::span<const Edge> links, std::span<const float> scores) {
+                 for (size_t i = 0; i < links.size(); ++i) {
+                   const WideKey group = job.options.shared_negatives ? 0 : GroupOf(links[i]);
+                   sorter.Add((group << kGroupShift) |
+                              (WideKey{~OrderedBits(scores[i] + 0.0F)} << 1) |
+                              (file == &negatives ? 0 : 1));
+                 }
+               });
   }
   RankSums sums(job.options.hits);
   WideKey last = 0;
   uint64_t above = 0;
   uint64_t level = 0;
-  uint64_t unopposed = 0;  // Links whose group has had no negative so far.
-  const auto end_group = [&] {
-    if (unopposed == 0) return;
-    Fail(ErrorKind::kInput,
-         "a {} link has no negative with its src{}; give each some, or pass --shared-negatives",
-         Name(job.split), job.shape.relations > 0 ? " and relation" : "");
-  };
   sorter.Finish([&](std::span<const WideKey> keys) {
     for (const WideKey key : keys) {
       if (key >> 1 != last >> 1) above += std::exchange(level, 0);
-      if (key >> kGroupShift != last >> kGroupShift) {
-        end_group();
-        above = 0;
-      }
+      if (key >> kGroupShift != last >> kGroupShift) above = 0;
       last = key;
       if (key % 2 == 0) {
         ++level;
-        unopposed = 0;
-        continue;
+      } else {
+        sums.Add(above, level);
       }
-      sums.Add(above, level);
-      unopposed += above + level == 0 ? 1 : 0;
     }
   });
-  end_group();
   return sums.Means();
+}
+
+void RequireRivals(const Resources& resources, const StoredDataset& dataset, const BlockFile& links,
+                   const BlockFile& negatives, const Path& file) {
+  ExternalSorter<WideKey> sorter(resources, MiB(8), UINT32_MAX);
+  for (const BlockFile* listed : {&negatives, &links}) {
+    ScanLinks(resources.memory, dataset, *listed, [&](std::span<const Edge> some) {
+      for (const Edge& link : some) sorter.Add((GroupOf(link) << 1) | (listed == &links ? 1 : 0));
+    });
+  }
+  WideKey opposed = 0;
+  uint64_t alone = 0;
+  sorter.Finish([&](std::span<const WideKey> keys) {
+    for (const WideKey key : keys) {
+      if (key % 2 == 0) opposed = key + 1;
+      alone += key % 2 == 1 && key != opposed ? 1 : 0;
+    }
+  });
+  if (alone == 0) return;
+  Fail(ErrorKind::kInput,
+       "{}: has no negative with the src{} of {} held-out links; give each some, or pass "
+       "--shared-negatives",
+       file.string(), dataset.info().relations > 0 ? " and relation" : "", alone);
 }
 
 }  // namespace sluice

@@ -31,6 +31,10 @@ std::map<std::string, double> RankAmongAll(const RankingJob& job, Channel& ranks
 // Ranks each link among `negatives`, which are taken as they are.
 std::map<std::string, double> RankAmongGiven(const RankingJob& job, const BlockFile& negatives);
 
+// Throws unless each of `links` has some of `negatives`, from `file`, with its src and relation.
+void RequireRivals(const Resources& resources, const StoredDataset& dataset, const BlockFile& links,
+                   const BlockFile& negatives, const Path& file);
+
 // Calls visit(links, scores) for a file of links, in order.
 void ScoreLinks(BufferManager& memory, const StoredDataset& dataset, const BlockFile& links,
                 const LinkShape& shape, LinkScorer& scorer,

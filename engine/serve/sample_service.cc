@@ -61,19 +61,30 @@ std::vector<Batch> Sample(const StoredDataset& dataset, Scanner& scanner, const 
 
 std::shared_ptr<SampleService::View> SampleService::ViewOf(const SampleCall& call,
                                                            const std::stop_token& stop) {
-  constexpr size_t kMostLinkViews = 4;
+  constexpr size_t kMostLinkViews = 32;
   if (!call.links) return whole_;
   const auto [valid, test, seed] = *call.links;
   const DatasetInfo& info = dataset_.info();
   Expect(valid >= 0 && test >= 0 && valid + test < 1 && !call.part &&
          (valid + test == 0 || info.valid_triples + info.test_triples == 0));
+  const auto find = [&] {
+    const auto found = std::ranges::find(link_views_, call.links, &View::choice);
+    return found == link_views_.end() ? nullptr : *found;
+  };
+  {
+    const std::scoped_lock lock(views_mutex_);
+    if (auto view = find()) return view;
+  }
   const auto room = gate_.Enter(LinkSplits::kFootprint, stop);
   const std::scoped_lock lock(views_mutex_);
-  const auto found = std::ranges::find(link_views_, call.links, &View::choice);
-  if (found != link_views_.end()) return *found;
+  if (auto view = find()) return view;
   auto view = std::make_shared<View>();
   view->choice = call.links;
   StoredDataset& dataset = view->own.emplace(resources_, dataset_.folder());
+  if (dataset.info().digest != info.digest) {
+    Fail(ErrorKind::kInput, "{}: has changed since the server started; start it again",
+         dataset_.folder().string());
+  }
   dataset.DropLabels();
   view->links.emplace(resources_, dataset, *call.links);
   if (link_views_.size() == kMostLinkViews) link_views_.pop_front();

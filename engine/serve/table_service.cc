@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/table/run_table.h"
 #include "net/rpc/packing.h"
 #include "storage/base/fail.h"
 #include "storage/base/limits.h"
@@ -98,6 +99,7 @@ void TableService::Open(const TableCall& call) {
          "it has no {}; start it with the --out and the --shard that it had for this run",
          folder.string());
   }
+  if (call.checkpoint == 0) RequireTableSpace(resources_.fs, folder, 2 * shape.bytes());
   table_.reset();
   applied_.clear();
   table_ = OpenLocalTable(resources_, shape, home, folder, call.checkpoint);
@@ -146,8 +148,10 @@ void TableService::Add(const TableCall& call, LearnedTable::RowIds ids, std::spa
     return;
   }
   const size_t stride = table_->shape().stride();
-  const auto add = [&](size_t i, float* to) {
-    for (size_t c = 0; c < stride; ++c) to[c] += changes[(i * stride) + c];
+  const auto add = [&, summed = table_->shape().summed()](size_t i, float* to) {
+    const float* const change = &changes[i * stride];
+    for (size_t c = 0; c < summed; ++c) to[c] += change[c];
+    std::copy(change + summed, change + stride, to + summed);
   };
   if (float* const all = table_->resident()) {
     for (size_t i = 0; i < ids.size(); ++i) add(i, all + (ids[i] * stride));

@@ -58,14 +58,12 @@ uint64_t TableFootprint(const TableShape& shape, TableHome home) {
   return home == TableHome::kServers ? ShardedTable::kFootprint : LocalTableFootprint(shape, home);
 }
 
-void RequireTableSpace(FileSystem& fs, const Path& run, const TableShape& shape, TableHome home,
-                       uint64_t more_bytes) {
-  const uint64_t need = (home == TableHome::kServers ? 0 : 2 * shape.bytes()) + more_bytes;
-  if (const uint64_t free = FreeSpaceFor(fs, run); free < need) {
+void RequireTableSpace(FileSystem& fs, const Path& folder, uint64_t bytes) {
+  if (const uint64_t free = FreeSpaceFor(fs, folder); free < bytes) {
     Fail(ErrorKind::kBudget,
-         "{}: the table, its checkpoint and its vectors need {}, but the disk has {} free; free "
-         "some, or lower --dim",
-         run.string(), FormatBytes(need), FormatBytes(free));
+         "{}: the nodes' vectors and their checkpoints need {}, but the disk has {} free; free "
+         "some, or make the vectors shorter",
+         folder.string(), FormatBytes(bytes), FormatBytes(free));
   }
 }
 

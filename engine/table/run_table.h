@@ -31,9 +31,13 @@ TableHome ChooseHome(const TableShape& shape, const TableOptions& options, uint6
 // Without any leases.
 uint64_t TableFootprint(const TableShape& shape, TableHome home);
 
-// Throws kBudget if the disk of `run`, which is new, has no room for a table and `more_bytes`.
-void RequireTableSpace(FileSystem& fs, const Path& run, const TableShape& shape, TableHome home,
-                       uint64_t more_bytes);
+// What a table takes in the run's folder, with its checkpoint.
+inline uint64_t TableDiskBytes(const TableReport& table) {
+  return table.home == TableHome::kServers ? 0 : 2 * table.bytes;
+}
+
+// Throws kBudget unless the disk of `folder`, which is new, has that much room.
+void RequireTableSpace(FileSystem& fs, const Path& folder, uint64_t bytes);
 
 void VerifyTable(const Resources& resources, const Path& run, const TableShape& shape,
                  const TableMark& mark, VerifyReport& report);

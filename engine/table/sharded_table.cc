@@ -148,12 +148,13 @@ void ShardedTable::Read(RowIds ids, float* rows) {
 void ShardedTable::WriteBack(RowIds ids, const float* rows, const float* as_read) {
   const size_t stride = shape().stride();
   std::vector<float> piece(kPieceFloats);
+  const size_t summed = shape().summed();
   const auto send = [&](Client& client, uint32_t shard, Range span) {
     ForRows(ids, shard, span, [&](std::span<const size_t> places) {
       for (size_t i = 0; i < places.size(); ++i) {
         const size_t start = places[i] * stride;
-        std::transform(rows + start, rows + start + stride, as_read + start, &piece[i * stride],
-                       std::minus());
+        std::copy_n(rows + start, stride, &piece[i * stride]);
+        for (size_t c = 0; c < summed; ++c) piece[(i * stride) + c] -= as_read[start + c];
       }
       client.Write(std::as_bytes(std::span(piece).first(places.size() * stride)));
     });

@@ -57,7 +57,18 @@ void LinkPart::Check() const {
          job_.dataset.folder().string());
   }
   if (job_.ranks.rank() != 0) return;
+  for (const Split split : {Split::kValid, Split::kTest}) {
+    const bool valid = split == Split::kValid;
+    const std::unique_ptr<BlockFile>& negatives = negatives_.at(valid ? 0 : 1);
+    if (!negatives || options_.shared_negatives || splits_.size(split) == 0) continue;
+    RequireRivals(job_.resources, job_.dataset, *splits_.file(split), *negatives,
+                  valid ? options_.valid_negatives : options_.test_negatives);
+  }
   Monitor& monitor = job_.resources.monitor;
+  if (!job_.options().init_from.empty() && counts.valid + counts.test > 0) {
+    monitor.Notice(
+        "scores will be too good if the run of --init-from trained on links that are now held out");
+  }
   monitor.Notice(
       fmt::format("{} links to train on, {} to validate and {} to test; {} edges between "
                   "the ends of those two carry no messages",

@@ -201,7 +201,8 @@ RunWriter RunWriter::Create(FileSystem& fs, const RunConfig& config, const Check
   return {fs, config.options.out, folder.Commit()};
 }
 
-RunWriter RunWriter::Resume(FileSystem& fs, const RunConfig& config, Checkpoint& checkpoint) {
+RunWriter RunWriter::Resume(FileSystem& fs, const RunConfig& config, Checkpoint& checkpoint,
+                            const std::function<void()>& before_writing) {
   const Path& folder = config.options.out;
   auto lock = LockFolder(fs, folder);
   CheckSameRun(folder, ToJson(ReadRunConfig(fs, folder)), ToJson(config));
@@ -212,6 +213,7 @@ RunWriter RunWriter::Resume(FileSystem& fs, const RunConfig& config, Checkpoint&
   progress.finished = false;
   progress.test.clear();
   progress.table_digest.clear();
+  if (before_writing) before_writing();
   WriteCheckpoint(fs, folder, checkpoint);
   WriteConfig(fs, folder, config);
   RunWriter writer(fs, folder, std::move(lock));

@@ -59,7 +59,8 @@ class RunWriter {
                           const std::function<void(const Path&)>& add_files = {});
   // Reads the run's checkpoint into `checkpoint`. Throws kUsage if `config` would change the
   // result.
-  static RunWriter Resume(FileSystem& fs, const RunConfig& config, Checkpoint& checkpoint);
+  static RunWriter Resume(FileSystem& fs, const RunConfig& config, Checkpoint& checkpoint,
+                          const std::function<void()>& before_writing = {});
 
   // Replaces the checkpoint, then brings the model and the metrics log up to date with it.
   void Save(const Checkpoint& checkpoint);

@@ -78,7 +78,8 @@ uint64_t ScratchBytes(const TrainingJob& job) {
   const DatasetInfo& info = job.dataset.info();
   if (!job.config.links())
     return Scorer::ScratchBytes(std::max(info.valid, info.test), info.classes, job.config.metric());
-  return LinkSplits::ScratchBytes(job.dataset.manifest()) +
+  return LinkSplits::ScratchBytes(job.dataset.manifest(),
+                                  LinkChoiceOf(job.options()).value_or(LinkChoice())) +
          (info.nodes * job.model.link().dim * sizeof(float));
 }
 
@@ -121,9 +122,12 @@ TrainReport PlanAndRun(const Resources& resources, const Path& dataset_folder,
   plan.minimum_memory -= RoundDown(table_plan.bytes - table_plan.least_bytes, MiB(1));
   plan.scratch_bytes += ScratchBytes(job);
   if (plan.scratch_bytes > 0) resources.scratch.Require(plan.scratch_bytes);
-  if (config.learns() && leads && !resumes && !options.out.empty()) {
-    RequireTableSpace(resources.fs, options.out, config.table_shape(), table_plan.report.home,
-                      2 * config.nodes * options.learned.dim * sizeof(float));
+  if (leads && !resumes && !options.out.empty() && (config.learns() || config.links())) {
+    // The best epoch's vectors are there twice while they are replaced.
+    const uint64_t kept = job.model.link().dim + (config.bare() ? 0 : config.learned_dim());
+    RequireTableSpace(
+        resources.fs, options.out,
+        TableDiskBytes(table_plan.report) + (2 * config.nodes * kept * sizeof(float)));
   }
 
   std::optional<LinkPart> links;

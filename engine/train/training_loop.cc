@@ -34,23 +34,13 @@ class Trainer {
         state_(job.resources.memory, job.config, job.model.tensors()),
         progress_(state_.progress) {
     state_.weights.Initialise(RunKeys(options_.seed).Weights());
-    if (resumes) {
-      if (leads()) writer_ = RunWriter::Resume(job.resources.fs, job.config, state_);
-      AgreeOnCheckpoint(job.ranks.all(), state_);
-      Say(fmt::format("resuming after {} epochs and {} batches", progress_.epochs.size(),
-                      progress_.partial.batches));
+    // A resume that the table refuses must leave the run as it was.
+    if (resumes && leads()) {
+      writer_ = RunWriter::Resume(job.resources.fs, job.config, state_, [&] { Open(resumes); });
+    } else {
+      Open(resumes);
     }
-    const Resources& resources = job.resources;
-    const bool starts_warm = !options_.init_from.empty() && progress_.table.checkpoint == 0;
-    std::optional<WarmStart> warm;
-    if (leads() && starts_warm && table_ != nullptr) {
-      warm.emplace(resources, options_.init_from, ReadRunVectors(resources.fs, options_.init_from),
-                   options_.learned.dim, options_.out);
-    }
-    if (!resumes) Create();
-    if (table_ == nullptr) return;
-    table_->Open(progress_, warm ? &*warm : nullptr);
-    if (starts_warm) Save();
+    if (table_ != nullptr && StartsWarm()) Save();
   }
 
   // After an error that leaves a state worth saving, `saved` is the step that it saved.
@@ -91,6 +81,24 @@ class Trainer {
   bool leads() const { return job_.ranks.rank() == 0; }
   void Say(std::string_view text) const {
     if (leads()) monitor_.Notice(text);
+  }
+
+  bool StartsWarm() const { return !options_.init_from.empty() && progress_.table.checkpoint == 0; }
+
+  void Open(bool resumes) {
+    if (resumes) {
+      AgreeOnCheckpoint(job_.ranks.all(), state_);
+      Say(fmt::format("resuming after {} epochs and {} batches", progress_.epochs.size(),
+                      progress_.partial.batches));
+    }
+    std::optional<WarmStart> warm;
+    if (leads() && table_ != nullptr && StartsWarm()) {
+      warm.emplace(job_.resources, options_.init_from,
+                   ReadRunVectors(job_.resources.fs, options_.init_from), options_.learned.dim,
+                   options_.out);
+    }
+    if (!resumes) Create();
+    if (table_ != nullptr) table_->Open(progress_, warm ? &*warm : nullptr);
   }
 
   void Create() {

@@ -108,7 +108,8 @@ struct Sample {
 
 // A table server has the rows whose number leaves its shard as the remainder, and numbers them from
 // 0. READ and ADD bring `rows` ascending uint64 numbers, within most_request_bytes together with
-// their rows. READ answers with the rows, and ADD goes on with the float32 to add to them.
+// their rows. READ answers with the rows, and ADD goes on with the float32 to add to them;
+// but momentum's velocities replace those that are there.
 enum Action {
   OPEN = 0,  // Starts a session from `checkpoint`, and ends the one before. 0 is a new table.
   READ = 1,

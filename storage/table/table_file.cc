@@ -131,6 +131,8 @@ void TableFile::Write(uint64_t first, std::span<const std::byte> data) {
                                                                 run.size() * kBlockBytes));
   };
   try {
+    // Its blocks are about to go, so nothing may open it now.
+    if (keeps_previous_.exchange(false)) RemoveMapsBut(checkpoint_, checkpoint_);
     ForRuns(
         first, data.size() / kBlockBytes, [&](uint64_t b) { return SideToWrite(map_[b]); }, write);
   } catch (...) {
@@ -154,6 +156,7 @@ void TableFile::Save(uint64_t checkpoint) {
   file.Append(std::as_bytes(std::span(&hash, 1)));
   file.Commit();
   RemoveMapsBut(checkpoint, std::exchange(checkpoint_, checkpoint));
+  keeps_previous_ = true;
   torn_ = false;
 }
 

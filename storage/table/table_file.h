@@ -51,6 +51,7 @@ class TableFile {
   Array<uint32_t> map_;
   std::array<std::unique_ptr<File>, 2> sides_;
   uint64_t checkpoint_ = 0;
+  std::atomic<bool> keeps_previous_ = false;
   std::atomic<bool> torn_ = false;  // A write has failed, so the blocks are no state to save.
 };
 

@@ -21,6 +21,9 @@ struct TableShape {
     if (optimiser == Optimiser::kSgd) return width();
     return width() + (optimiser == Optimiser::kMomentum ? width() : kLineFloats);
   }
+  // The floats at the start of a row whose changes add up over several trainers. Velocities do not:
+  // each trainer would take the old one away again.
+  size_t summed() const { return optimiser == Optimiser::kMomentum ? width() : stride(); }
   uint64_t row_bytes() const { return stride() * sizeof(float); }
   uint64_t bytes() const { return rows * row_bytes(); }
 

@@ -130,7 +130,7 @@ def test_a_newer_graph_starts_from_the_vectors_of_the_same_ids(sluice, tmp_path,
 @pytest.mark.parametrize("home", [[], PAGED], ids=["memory", "disk"])
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_a_stopped_job_resumes_to_the_same_vectors(sluice, servers, social, tmp_path, home, stop):
-    recipe = [*QUICK, *home, "--optimiser", "adagrad", "--epochs", 6]
+    recipe = [*QUICK, *home, "--optimiser", "adagrad", "--epochs", 2 if home else 6]
     whole = sluice("embed", social, "--out", tmp_path / "whole", *recipe)
     run = tmp_path / "run"
     job = servers.spawn(

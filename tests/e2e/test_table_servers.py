@@ -1,6 +1,7 @@
 """A learned table on servers."""
 
 import contextlib
+import shutil
 import subprocess
 
 import numpy as np
@@ -10,7 +11,7 @@ from cluster import finished, on_ranks, report_on_ranks, until
 from links import exported, purity
 from wire import DOUBLE, I32, I64, STRING, STRUCT
 
-EMBED = ["--dim", 32, "--threads", 1, "--optimiser", "adagrad", "--walks", 4]
+EMBED = ["--dim", 32, "--threads", 1, "--optimiser", "adagrad", "--window", 3]
 LINK = ["--task", "link", "--model", "none", "--dim", 16, "--batch-size", 256, "--negatives", 64]
 LINK += ["--threads", 1, "--lr", 0.03]
 OPEN, READ, ADD, SAVE = range(4)
@@ -114,7 +115,7 @@ def test_a_shard_that_outgrows_its_server_goes_to_disk(sluice, servers, small_gr
 @pytest.mark.parametrize("victim", ["trainer", "shard"])
 @pytest.mark.parametrize(
     "job",
-    [["embed", *EMBED, "--epochs", 8], ["train", *LINK, "--epochs", 8]],
+    [["embed", *EMBED, "--walks", 60], ["train", *LINK, "--epochs", 8]],
     ids=["embed", "link"],
 )
 def test_a_kill_is_resumed_with_the_optimisers_state(
@@ -122,11 +123,10 @@ def test_a_kill_is_resumed_with_the_optimisers_state(
 ):
     shards, flags = start_shards(servers, social, tmp_path)
     whole = sluice(job[0], social, "--out", tmp_path / "whole", *job[1:], *flags)
-    kept = len([*(tmp_path / "shard-1").glob("*/map-*")])
+    shutil.rmtree(next((tmp_path / "shard-1").iterdir()))
     command = [job[0], social, "--out", tmp_path / "run", *job[1:], *flags, "--resume"]
     trainer = servers.spawn(sluice.command(*command, "--checkpoint-seconds", 0))
-    # A second map is saved only once the run has recorded the first.
-    until(lambda: len([*(tmp_path / "shard-1").glob("*/map-*[0-9]")]) >= kept + 2)
+    until(lambda: any((tmp_path / "shard-1").glob("*/map-[2-9]")))
     if victim == "trainer":
         trainer.kill()
     else:
@@ -140,6 +140,19 @@ def test_a_kill_is_resumed_with_the_optimisers_state(
     assert resumed["weights_digest"] == whole["weights_digest"]
 
 
+def test_momentum_stays_bounded_with_many_borrowers(sluice, servers, social, tmp_path):
+    flags = ["--dim", 32, "--optimiser", "momentum", "--threads", 6, "--lr", 0.01]
+    sluice(
+        "embed",
+        social,
+        "--out",
+        tmp_path / "run",
+        *flags,
+        *start_shards(servers, social, tmp_path)[1],
+    )
+    assert purity(exported(sluice, tmp_path / "run")) > 0.95
+
+
 def test_ranks_split_the_walks(sluice, servers, social, tmp_path):
     embed = [
         "embed",
@@ -150,8 +163,6 @@ def test_ranks_split_the_walks(sluice, servers, social, tmp_path):
         *EMBED,
         "--walks",
         24,
-        "--window",
-        3,
     ]
     refused = subprocess.run(
         on_ranks(sluice, 2, *embed), capture_output=True, text=True, timeout=60
@@ -187,6 +198,7 @@ def test_links_train_as_well_on_servers_and_on_ranks(sluice, servers, triples, t
     assert together["test"] > 0.8 * local["test"]
     resume = ["train", data, "--out", tmp_path / "run", "--resume", "--epochs", 21]
     assert "on 2 table servers" in sluice.fails(*resume)
+    assert sluice("info", tmp_path / "run")["test"] == together["test"]
     assert len(sluice(*resume, *flags)["epochs"]) == 21
     assert len(exported(sluice, tmp_path / "run")) == 320
 

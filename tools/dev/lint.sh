@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: lint.sh [--fix | PATTERN ...]
 # Checks the format and lint of all C++ and Python, after a build. --fix only reformats. Patterns
-# choose the sources for clang-tidy, which sees the CUDA ones only after `make cuda`.
+# choose the sources for clang-tidy, which sees the CUDA ones only after `make cuda-check`.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
@@ -28,4 +28,4 @@ tidy() {
     -extra-arg=-Wno-error "${@:2}" 2>&1 | grep -v 'warnings\? generated'
 }
 tidy build "$@"
-if [[ $# == 0 && -f build-cuda/compile_commands.json ]]; then tidy build-cuda 'device/cuda/.*\.cc$'; fi
+if [[ $# == 0 && -f build-cuda-check/compile_commands.json ]]; then tidy build-cuda-check 'device/cuda/.*\.cc$'; fi
