@@ -5,7 +5,7 @@ PRESET ?= release
 
 CUDA_RUN := SLUICE_ENV=cuda $(RUN)
 
-.PHONY: cuda cuda-check gpu-test gpu-suites pip-torch build test demo lint format env peers clean distclean
+.PHONY: sanitize fuzz install wheel cuda cuda-check gpu-test gpu-suites pip-torch build test demo lint format env peers clean distclean
 
 build: env
 	@test -f build/build.ninja -a "$$(cat build/.preset 2>/dev/null)" = $(PRESET) || \
@@ -19,6 +19,21 @@ test: build
 demo:
 	@$(MAKE) --no-print-directory build TARGET=sluice_cli
 	@tools/examples/demo.sh build/bin/sluice build/demo
+
+install: env
+	@$(MAKE) --no-print-directory build TARGET=sluice_cli
+	@$(RUN) cmake --install build --prefix $(or $(PREFIX),$(HOME)/.local)
+
+wheel: env
+	@tools/dev/build_wheel.sh build/dist
+
+sanitize: env
+	@$(RUN) tools/dev/sanitize.sh
+
+fuzz: env
+	@test -f build-asan/build.ninja || $(RUN) cmake --preset asan
+	@$(RUN) cmake --build build-asan --target sluice_fuzzer
+	@printf '%s\n' text arrays stored calls | xargs -P $$(nproc) -I {} tools/dev/fuzz.sh {} $(or $(SECONDS),600)
 
 lint: build
 	@$(RUN) tools/dev/lint.sh
@@ -64,7 +79,7 @@ peers: .deps/peers-installed
 	@touch $@
 
 clean:
-	rm -rf build build-cuda build-cuda-check build-pip build-wheel
+	rm -rf build build-cuda build-cuda-check build-pip build-wheel build-asan build-tsan
 
 distclean: clean
 	rm -rf .deps

@@ -28,9 +28,13 @@ dependencies:
   - thrift-compiler
   - openssl=3
   - openmpi=5
+  - python=3.12
+  - nanobind=2
+  - scikit-build-core
+  - pip
   # Tests
   - gtest
-  - python=3.12
+  - pandas
   - pytorch=2.10.0=cpu_generic*
   - pytorch_geometric=2.7
   - safetensors
@@ -40,6 +44,7 @@ dependencies:
   - pytest-xdist
   # Lint
   - clang-tools=22
-  - clang-22 # For the compiler headers that clang-tidy reads.
+  - clang-22 # For the compiler headers that clang-tidy reads, and the sanitizers.
+  - compiler-rt22
   - ruff
   - mypy

@@ -5,7 +5,8 @@ target_link_libraries(sluice_torch PRIVATE sluice_storage torch OpenMP::OpenMP_C
 target_include_directories(sluice_torch SYSTEM BEFORE PRIVATE ${TORCH_INCLUDE_DIRS})
 
 file(GLOB convs CONFIGURE_DEPENDS nn/convs/*.cc)
-add_library(sluice STATIC
+add_library(sluice_engine STATIC
+  budget.cc
   device/collectives.cc
   device/cpu_device.cc
   device/devices.cc
@@ -23,9 +24,13 @@ add_library(sluice STATIC
   embed/walker.cc
   embed/walks.cc
   engine.cc
+  host/neighbour_loader.cc
+  host/predictor.cc
+  host/row_pool.cc
   infer/from_vectors.cc
   infer/layerwise.cc
   infer/neighbour_sums.cc
+  infer/open_run.cc
   infer/output.cc
   infer/pair_output.cc
   infer/predict.cc
@@ -68,13 +73,18 @@ add_library(sluice STATIC
   pipeline/kept_rows.cc
   pipeline/last_hop.cc
   pipeline/loader.cc
+  pipeline/packed_window.cc
+  pipeline/packer.cc
   pipeline/part_pager.cc
   pipeline/placed_batch.cc
   pipeline/plan.cc
   pipeline/producer.cc
   pipeline/push_producer.cc
+  pipeline/rounds.cc
   pipeline/row_pass.cc
+  pipeline/scratch_plan.cc
   pipeline/shared_cache.cc
+  pipeline/slicer.cc
   remote/batch_feed.cc
   remote/batch_order.cc
   remote/fetch_rows.cc
@@ -94,6 +104,7 @@ add_library(sluice STATIC
   sample/part_index.cc
   sample/rank_lists.cc
   sample/sampler.cc
+  sample/subgraphs.cc
   serve/held_parts.cc
   serve/row_service.cc
   serve/row_store.cc
@@ -129,18 +140,15 @@ add_library(sluice STATIC
   train/training_job.cc
   train/training_loop.cc
   train/warm_weights.cc
+  usage.cc
   ${convs}
   $<TARGET_OBJECTS:sluice_torch>
 )
-add_library(Sluice::sluice ALIAS sluice)
-target_compile_features(sluice PUBLIC cxx_std_20)
-target_include_directories(sluice PUBLIC ${PROJECT_SOURCE_DIR}/include)
-target_include_directories(sluice SYSTEM PRIVATE ${SLUICE_METIS_INCLUDE})
-target_link_libraries(sluice PRIVATE
+target_include_directories(sluice_engine PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(sluice_engine SYSTEM PRIVATE ${SLUICE_METIS_INCLUDE})
+target_link_libraries(sluice_engine PRIVATE
   sluice_net hwy::hwy ${SLUICE_METIS} ${CMAKE_DL_LIBS}
   $<LINK_ONLY:torch> $<LINK_ONLY:OpenMP::OpenMP_CXX>)
-set_source_files_properties(engine.cc PROPERTIES
-  COMPILE_DEFINITIONS SLUICE_VERSION="${PROJECT_VERSION}")
 # Loops that choose between two floats are vectorised only if no comparison may trap; and those
 # that take roots, only if they need not set errno.
 set_source_files_properties(kernels/run_kernel.cc PROPERTIES COMPILE_OPTIONS "-fno-trapping-math;-fno-math-errno")
@@ -155,10 +163,28 @@ if(SLUICE_CUDA)
   target_compile_options(sluice_cuda_kernels PRIVATE --expt-relaxed-constexpr --fmad=false)
   set_target_properties(sluice_cuda_kernels PROPERTIES
     CUDA_STANDARD 20 CUDA_ARCHITECTURES "${SLUICE_CUDA_ARCHITECTURES}" CUDA_RUNTIME_LIBRARY Shared)
-  target_sources(sluice PRIVATE
+  target_sources(sluice_engine PRIVATE
     device/cuda/cuda_device.cc device/cuda/nccl.cc $<TARGET_OBJECTS:sluice_cuda_kernels>)
   set_source_files_properties(device/cuda/nccl.cc PROPERTIES INCLUDE_DIRECTORIES ${SLUICE_NCCL_INCLUDE})
-  target_link_libraries(sluice PRIVATE CUDA::cudart ${SLUICE_NCCL})
+  target_link_libraries(sluice_engine PRIVATE CUDA::cudart ${SLUICE_NCCL})
 else()
-  target_sources(sluice PRIVATE device/no_cuda.cc)
+  target_sources(sluice_engine PRIVATE device/no_cuda.cc)
 endif()
+
+# Highway includes each kernel again for each vector unit. METIS and CUDA define many names.
+sluice_unity(sluice_engine ^kernels/ bisect cuda)
+sluice_unity(sluice_torch)
+
+# What hosts link. It is shared, so that they need to find none of the libraries that it uses.
+add_library(sluice SHARED version.cc)
+add_library(Sluice::sluice ALIAS sluice)
+set_target_properties(sluice PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+  LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+target_compile_features(sluice PUBLIC cxx_std_20)
+target_compile_definitions(sluice PRIVATE SLUICE_VERSION="${PROJECT_VERSION}")
+target_include_directories(sluice PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(sluice PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,sluice_engine>)
+# The loader finds what it needs by its own path; a host's linker need not.
+target_link_options(sluice INTERFACE LINKER:--allow-shlib-undefined)
+target_link_options(sluice PRIVATE
+  LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map,-Bsymbolic-functions,--no-undefined)

@@ -8,13 +8,14 @@
 #include "storage/base/keyed_random.h"
 #include "storage/base/machine.h"
 #include "storage/base/stopwatch.h"
+#include "storage/scan/disk_probe.h"
 #include "storage/scan/scanner.h"
 
 namespace sluice {
 namespace {
 
 constexpr uint64_t kProbeFileBytes = MiB(512);
-constexpr uint64_t kWriteBufferBytes = MiB(2);
+
 constexpr uint64_t kScatteredGap = KiB(64);  // Wide enough that no two reads merge.
 constexpr size_t kProductRows = 40 * kTileRows;
 constexpr uint32_t kProductWidth = 256;
@@ -32,23 +33,11 @@ double BestSeconds(int tries, const Work& work) {
   return best;
 }
 
-// Random, so that a disk which compresses or deduplicates gains nothing.
-std::unique_ptr<BlockFile> WriteProbeFile(const Resources& resources, uint64_t bytes) {
-  BlockFileWriter writer(resources, kWriteBufferBytes);
-  for (RandomStream random(RandomKey(0)); writer.bytes() < bytes;) {
-    const std::span<std::byte> space = writer.Space();
-    std::generate_n(reinterpret_cast<uint64_t*>(space.data()), space.size() / sizeof(uint64_t),
-                    [&] { return random.Next(); });
-    writer.Advance(space.size());
-  }
-  return writer.FinishAndOpen();
-}
-
 void ExamineDisk(const Resources& resources, const Path& folder, DoctorReport& report) {
   report.free_disk = resources.fs.FreeSpace(folder);
   report.io_fallback = OpenReader(resources.io).fallback;
-  const uint64_t bytes = std::clamp(RoundDown(report.free_disk / 4, kWriteBufferBytes),
-                                    kWriteBufferBytes, kProbeFileBytes);
+  const uint64_t bytes = std::clamp(RoundDown(report.free_disk / 4, kProbeBufferBytes),
+                                    kProbeBufferBytes, kProbeFileBytes);
   const auto file = WriteProbeFile(resources, bytes);
   report.direct_io = file->data().direct() && resources.io != IoBackend::kMmap;
   Scanner scanner(resources, ScanShape::Smallest(bytes, resources.io).Grown(MiB(512), bytes),

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <thread>
 
+#include "engine/budget.h"
 #include "engine/doctor.h"
 #include "engine/embed/embed.h"
 #include "engine/embed/embed_run.h"
@@ -12,6 +13,7 @@
 #include "engine/serve/serve.h"
 #include "engine/train/run_folder.h"
 #include "engine/train/trainer.h"
+#include "engine/usage.h"
 #include "net/rpc/client.h"
 #include "storage/base/fail.h"
 #include "storage/base/limits.h"
@@ -19,16 +21,11 @@
 #include "storage/format/verify.h"
 #include "storage/import/generate.h"
 #include "storage/import/import.h"
+#include "storage/import/import_arrays.h"
 #include "storage/shards/cut.h"
 
 namespace sluice {
 namespace {
-
-// What the process comes to hold outside the buffer manager once a job runs: library code that is
-// paged in at first use, the allocator's pools, and stacks.
-constexpr uint64_t kProcessGrowthBytes = MiB(24);
-constexpr uint64_t kTorchGrowthBytes = MiB(24);
-constexpr uint64_t kThreadBytes = KiB(512);
 
 enum class Uses { kNoTorch, kTorch };
 
@@ -38,40 +35,22 @@ std::unique_ptr<Ranks> RanksFor(const EngineOptions& options) {
 }
 
 EngineOptions WithDefaults(EngineOptions options, Ranks& ranks) {
-  if (options.threads < 0 || options.threads > kMaxThreads) {
-    Fail(ErrorKind::kUsage, "--threads is {}, but must be from 1 to {}", options.threads,
-         kMaxThreads);
-  }
-  // A launcher may have bound each rank to cores of its own, or left them all to share.
-  const int sharing = ranks.host().size();
-  const int share = std::max(static_cast<int>(std::thread::hardware_concurrency()) / sharing, 1);
-  if (options.threads == 0) {
-    options.threads = std::min({UsableCores(), kMaxThreads, sharing > 1 ? share : kMaxThreads});
-  }
-  if (options.memory == 0) options.memory = RoundDown(FreeMemory() / 2 / sharing, MiB(1));
+  options = WithResources(options, ranks.host().size());
   if (ranks.size() > 1) options.devices = DeviceOfRank(options.devices, ranks.host().rank());
   return options;
 }
 
 }  // namespace
 
-std::string_view Version() { return SLUICE_VERSION; }
-
 struct Engine::State {
   explicit State(const EngineOptions& given)
       : ranks(RanksFor(given)), options(WithDefaults(given, *ranks)), pool(options.threads) {}
-
-  uint64_t Overhead(Uses uses) const {
-    if (options.memory_scope == MemoryScope::kEngine) return 0;
-    return ResidentBytes() + kProcessGrowthBytes + (options.threads * kThreadBytes) +
-           (uses == Uses::kTorch ? kTorchGrowthBytes : 0);
-  }
 
   // Runs job(resources). Scratch files go in `folder` unless the options name another.
   template <typename Job>
   auto Run(const Hooks& hooks, const Path& folder, Uses uses, const Job& job) {
     const std::scoped_lock lock(mutex);
-    BufferManager memory(options.memory, Overhead(uses));
+    BufferManager memory(options.memory, OverheadOf(options, uses == Uses::kTorch));
     ScratchSpace scratch(fs, ScratchFolder(folder), options.scratch_limit);
     Monitor monitor(hooks);
     return job(Resources{fs, memory, pool, scratch, monitor, options.io});
@@ -132,6 +111,13 @@ ImportReport Engine::Import(const Path& dataset, const ImportOptions& options, c
   });
 }
 
+ImportReport Engine::ImportArrays(const Path& dataset, const GraphArrays& arrays,
+                                  const ImportOptions& options, const Hooks& hooks) {
+  return state_->Run(hooks, FolderOf(dataset), Uses::kNoTorch, [&](const Resources& resources) {
+    return sluice::ImportArrays(resources, dataset, arrays, options);
+  });
+}
+
 ImportReport Engine::Generate(const Path& dataset, const GenerateOptions& options,
                               const Hooks& hooks) {
   return state_->Run(hooks, FolderOf(dataset), Uses::kNoTorch, [&](const Resources& resources) {
@@ -146,13 +132,18 @@ Dataset Engine::Open(const Path& dataset) const {
 bool Engine::IsRun(const Path& folder) const { return IsRunFolder(state_->fs, folder); }
 
 RunInfo Engine::OpenRun(const Path& run) const {
-  return (IsEmbedRun(state_->fs, run) ? ReadEmbedInfo : ReadRunInfo)(state_->fs, run);
+  RunInfo info = (IsEmbedRun(state_->fs, run) ? ReadEmbedInfo : ReadRunInfo)(state_->fs, run);
+  info.usage = ReadUsage(state_->fs, run);
+  return info;
 }
 
 VerifyReport Engine::Verify(const Path& folder, const Hooks& hooks) {
   return state_->Run(hooks, folder, Uses::kNoTorch, [&](const Resources& resources) {
-    if (IsEmbedRun(resources.fs, folder)) return VerifyEmbedRun(resources, folder);
-    return (IsRun(folder) ? VerifyRun : VerifyDataset)(resources, folder);
+    if (!IsRun(folder)) return VerifyDataset(resources, folder);
+    VerifyReport report =
+        (IsEmbedRun(resources.fs, folder) ? VerifyEmbedRun : VerifyRun)(resources, folder);
+    if (ReadUsage(resources.fs, folder)) ++report.files;
+    return report;
   });
 }
 
@@ -166,14 +157,22 @@ PartitionReport Engine::Partition(const Dataset& dataset, const PartitionOptions
 
 TrainReport Engine::Train(const Dataset& dataset, const TrainOptions& options, const Hooks& hooks) {
   const auto train = [&](const Resources& resources, const Company& company) {
-    return sluice::Train(resources, dataset.folder, options, state_->Opener(SIZE_MAX), company);
+    UsageLog log(state_->options.memory);
+    TrainReport report =
+        sluice::Train(resources, dataset.folder, options, state_->Opener(SIZE_MAX), company);
+    if (rank() == 0 && !options.out.empty() && report.profile.compute_seconds > 0)
+      log.Save(resources.fs, options, report);
+    return report;
   };
   return state_->RunTogether(hooks, FolderOf(options.out), Uses::kTorch, train);
 }
 
 EmbedReport Engine::Embed(const Dataset& dataset, const EmbedOptions& options, const Hooks& hooks) {
   const auto embed = [&](const Resources& resources, const Company& company) {
-    return sluice::Embed(resources, dataset.folder, options, company);
+    UsageLog log(state_->options.memory);
+    EmbedReport report = sluice::Embed(resources, dataset.folder, options, company);
+    if (rank() == 0 && report.profile.training_seconds > 0) log.Save(resources.fs, options, report);
+    return report;
   };
   return state_->RunTogether(hooks, FolderOf(options.out), Uses::kNoTorch, embed);
 }
@@ -191,9 +190,7 @@ ShardReport Engine::Shard(const Dataset& dataset, const ShardOptions& options, c
 }
 
 ServeReport Engine::Serve(const Dataset& dataset, const ServeOptions& options, const Hooks& hooks) {
-  std::error_code unset;
-  const Path scratch = std::filesystem::temp_directory_path(unset);
-  return state_->Run(hooks, scratch, Uses::kNoTorch, [&](const Resources& resources) {
+  return state_->Run(hooks, TemporaryFolder(), Uses::kNoTorch, [&](const Resources& resources) {
     return sluice::Serve(resources, dataset.folder, options, state_->options.network);
   });
 }

@@ -52,3 +52,5 @@ if(SLUICE_THRIFT)
 else()
   target_sources(sluice_net PRIVATE thrift/no_thrift.cc)
 endif()
+
+sluice_unity(sluice_net "/generated/")

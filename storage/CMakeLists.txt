@@ -36,6 +36,7 @@ add_library(sluice_storage STATIC
   import/graphbolt_layout.cc
   import/id_cells.cc
   import/import.cc
+  import/import_arrays.cc
   import/journal.cc
   import/keyed_table.cc
   import/node_columns.cc
@@ -94,6 +95,7 @@ add_library(sluice_storage STATIC
   parts/stored_parts.cc
   scan/block_set.cc
   scan/checksum_pages.cc
+  scan/disk_probe.cc
   scan/gather.cc
   scan/scanner.cc
   shards/cut.cc
@@ -141,3 +143,5 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   sluice_add_xxh3(Xxh3Avx2 -mavx2)
   sluice_add_xxh3(Xxh3Avx512 -mavx512f)
 endif()
+
+sluice_unity(sluice_storage decoders)

@@ -1,29 +1,42 @@
 find_package(CLI11 CONFIG REQUIRED)
 find_package(mimalloc CONFIG REQUIRED)
 
-add_executable(sluice_cli
+# The commands, which the Python package runs too.
+add_library(sluice_commands STATIC
+  cli/chart.cc
   cli/cluster_commands.cc
+  cli/commands.cc
+  cli/completion_command.cc
   cli/embed_command.cc
   cli/flags.cc
   cli/import_command.cc
   cli/import_flags.cc
   cli/inspect_commands.cc
   cli/invocation.cc
-  cli/main.cc
   cli/partition_command.cc
   cli/predict_command.cc
+  cli/report_command.cc
   cli/result.cc
   cli/run_flags.cc
   cli/signals.cc
   cli/terminal.cc
   cli/train_command.cc
 )
-set_target_properties(sluice_cli PROPERTIES OUTPUT_NAME sluice)
 # Nothing here is hot, and CLI11 and JSON compile in half the time.
-target_compile_options(sluice_cli PRIVATE -O1)
-# mimalloc comes first, so that it replaces malloc for every library in this process.
-target_link_libraries(sluice_cli PRIVATE
-  mimalloc sluice sluice_settings CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+target_compile_options(sluice_commands PRIVATE -O1)
+target_link_libraries(sluice_commands
+  PUBLIC sluice sluice_settings fmt::fmt nlohmann_json::nlohmann_json PRIVATE CLI11::CLI11)
 
-add_executable(sluice_embed_example examples/embed.cc)
-target_link_libraries(sluice_embed_example PRIVATE Sluice::sluice sluice_settings)
+sluice_unity(sluice_commands)
+
+add_executable(sluice_cli cli/main.cc)
+set_target_properties(sluice_cli PROPERTIES OUTPUT_NAME sluice)
+# mimalloc comes first, so that it replaces malloc for every library in this process.
+target_link_libraries(sluice_cli PRIVATE mimalloc sluice_commands)
+
+if(SLUICE_PYTHON)
+  add_subdirectory(python)
+endif()
+if(SLUICE_BUILD_TESTS)
+  add_subdirectory(examples)
+endif()

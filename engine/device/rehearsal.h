@@ -22,6 +22,7 @@ class Rehearsal final : public Device {
   std::string name() const override { return real_.name(); }
   BufferManager& memory() const override { return real_.memory(); }
   bool on_host() const override { return real_.on_host(); }
+  bool computes() const override { return false; }
 
   DeviceBuffer Allocate(uint64_t bytes, std::string_view /*what*/) override {
     const uint64_t charge = BufferManager::Charge(bytes);

@@ -43,6 +43,13 @@ void WriteConfig(FileSystem& fs, const Path& folder, const EmbedConfig& config) 
   PublishFile(fs, folder / kRunConfigName, BytesOf(Seal(kRunFormat, ToJson(config))));
 }
 
+std::string MetricsLines(const EmbedProgress& progress) {
+  std::string lines;
+  for (size_t i = 0; i < progress.epochs.size(); ++i)
+    lines += ToJson(progress.epochs[i], i).dump() + "\n";
+  return lines;
+}
+
 }  // namespace
 
 uint64_t EmbedProgress::pairs() const {
@@ -160,6 +167,15 @@ VerifyReport VerifyEmbedRun(const Resources& resources, const Path& folder) {
   const EmbedConfig config = ReadEmbedConfig(resources.fs, folder);
   const EmbedProgress progress = ReadEmbedProgress(resources.fs, folder);
   VerifyReport report{.files = 2};
+  // It is written just before the checkpoint, so a run that was killed may have a line more.
+  if (progress.finished) {
+    const std::string whole = MetricsLines(progress);
+    if (ReadFile(resources.fs, folder / kMetricsName, whole.size()) != whole) {
+      Fail(ErrorKind::kDamaged, "{}: does not match the checkpoint; restore it from a copy",
+           (folder / kMetricsName).string());
+    }
+    ++report.files;
+  }
   VerifyIds(resources, folder, report);
   VerifyVectors(resources, folder, progress.vectors, report);
   VerifyTable(resources, folder, Recipe(config.options, {.nodes = config.nodes}).shape,
@@ -201,10 +217,7 @@ void EmbedWriter::Reopen(const EmbedConfig& config, const EmbedProgress& progres
 }
 
 void EmbedWriter::Save(const EmbedProgress& progress) const {
-  std::string lines;
-  for (size_t i = 0; i < progress.epochs.size(); ++i)
-    lines += ToJson(progress.epochs[i], i).dump() + "\n";
-  PublishFile(*fs_, folder_ / kMetricsName, BytesOf(lines));
+  PublishFile(*fs_, folder_ / kMetricsName, BytesOf(MetricsLines(progress)));
   WriteProgress(*fs_, folder_, progress);
   RemoveOtherVectors(*fs_, folder_, progress.vectors);
 }

@@ -16,7 +16,7 @@ constexpr int kIndexBits = 16;
 constexpr uint64_t kLaneWalkers = uint64_t{1} << kIndexBits;
 constexpr uint64_t kLastPlace = UINT64_MAX >> kIndexBits;
 constexpr NodeId kEnded = UINT64_MAX;
-constexpr uint64_t kWriteBytes = MiB(1);
+constexpr uint64_t kWalkWriteBytes = MiB(1);
 
 enum Purpose : uint64_t { kEdge, kAlias, kAcceptance, kPurposes };
 
@@ -323,7 +323,8 @@ class Wave {
 }  // namespace
 
 uint64_t WalkerFootprint(const Recipe& recipe, uint64_t wave) {
-  return BlockFileWriter::Footprint(kWriteBytes) + BufferManager::Charge(wave * sizeof(Walker)) +
+  return BlockFileWriter::Footprint(kWalkWriteBytes) +
+         BufferManager::Charge(wave * sizeof(Walker)) +
          BufferManager::Charge(recipe.second_order() ? wave * sizeof(History) : 0) +
          BufferManager::Charge(wave * sizeof(uint64_t)) +
          BufferManager::Charge(2 * wave * sizeof(uint64_t));
@@ -332,7 +333,7 @@ uint64_t WalkerFootprint(const Recipe& recipe, uint64_t wave) {
 Walks Walk(Scanner& scanner, const Recipe& recipe, const WalkGraph& graph, const Stretch& stretch,
            uint64_t wave) {
   Monitor& monitor = scanner.resources().monitor;
-  BlockFileWriter writer(scanner.resources(), kWriteBytes);
+  BlockFileWriter writer(scanner.resources(), kWalkWriteBytes);
   const uint64_t own = stretch.own();
   for (uint64_t first = 0; first < own; first += wave) {
     Wave walkers(scanner, recipe, graph, stretch, {first, std::min(first + wave, own)});

@@ -121,9 +121,9 @@ PredictReport WriteVectors(const VectorJob& job) {
   return {chosen.size(), plan};
 }
 
-struct Target {
+struct Candidate {
   // The better comes first, and of two alike the lower node.
-  bool operator<(const Target& other) const {
+  bool operator<(const Candidate& other) const {
     return score != other.score ? score > other.score : link.dst < other.link.dst;
   }
 
@@ -144,14 +144,14 @@ void FindBest(const VectorJob& job, LinkScorer& scorer, std::span<const Edge> as
   std::vector<Query> queries;
   for (const Edge& link : asked)
     queries.push_back({link.src, job.model.shape.RelationRow(link.value, false)});
-  const auto heaps = resources.memory.AllocateArray<Target>(asked.size() * top, "targets");
+  const auto heaps = resources.memory.AllocateArray<Candidate>(asked.size() * top, "targets");
   std::vector<size_t> sizes(asked.size());
   scorer.Ask(queries);
   scorer.ScoreAll(known, [&](Range nodes, ConstRows scores) {
     resources.pool.ParallelFor(resources.pool.threads(), [&](size_t task, int) {
       const Range mine = PartOf(asked.size(), resources.pool.threads(), task);
       for (size_t i = mine.begin; i < mine.end; ++i) {
-        Target* const heap = &heaps[i * top];  // Its first is the worst.
+        Candidate* const heap = &heaps[i * top];  // Its first is the worst.
         float floor = sizes[i] < top ? -INFINITY : heap->score;
         for (size_t j = 0; j < nodes.size(); ++j) {
           if (!(scores[i][j] > floor)) continue;
@@ -164,7 +164,7 @@ void FindBest(const VectorJob& job, LinkScorer& scorer, std::span<const Edge> as
     });
   });
   for (size_t i = 0; i < asked.size(); ++i) {
-    const std::span<Target> best = heaps.span().subspan(i * top, sizes[i]);
+    const std::span<Candidate> best = heaps.span().subspan(i * top, sizes[i]);
     std::sort_heap(best.begin(), best.end());
     found.AppendValues(best);
   }
@@ -192,7 +192,7 @@ std::unique_ptr<BlockFile> FindAllBest(const VectorJob& job, const BlockFile& as
                                        uint64_t count) {
   LinkScorer scorer(job.resources, job.device, job.model);
   const size_t most = std::min(LinkScorer::MostQueries(job.model.shape),
-                               kHeapsBytes / sizeof(Target) / job.options.top);
+                               kHeapsBytes / sizeof(Candidate) / job.options.top);
   BlockFileWriter found(job.resources, kStreamBytes);
   std::vector<Edge> waiting;
   uint64_t done = 0;
@@ -231,10 +231,10 @@ PredictReport WritePairs(const VectorJob& job) {
 
   if (options.top > 0) {
     const auto found = FindAllBest(job, *asked, count);
-    spec.rows = found->bytes() / sizeof(Target);
+    spec.rows = found->bytes() / sizeof(Candidate);
     PairWriter output(resources, spec, job.dataset);
     const auto stream = StreamOf(resources.memory, *found, kStreamBytes);
-    for (Target target{}; stream->ReadValue(target);) output.Write(target.link, target.score);
+    for (Candidate target{}; stream->ReadValue(target);) output.Write(target.link, target.score);
     output.Commit();
     return {count, plan};
   }

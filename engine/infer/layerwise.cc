@@ -14,15 +14,12 @@
 #include "storage/base/stopwatch.h"
 
 namespace sluice {
-namespace {
-
-constexpr uint64_t kFewestStripRows = 96;
 
 // How one layer goes.
-struct Route {
+struct LayerRoute {
   // Gathering commutes with the transform. So a layer that narrows its rows transforms first, and
   // gathers the narrow rows: fewer bytes in each pass, and more nodes.
-  Route(const Model& model, size_t layer)
+  LayerRoute(const Model& model, size_t layer)
       : gathering(model.gathering(layer)),
         gathers(gathering.rule != Gathering::Rule::kSelf),
         logits(gathering.rule == Gathering::Rule::kAttention ? 2 * gathering.heads : 0),
@@ -35,6 +32,10 @@ struct Route {
   bool projects;
   uint32_t sum_dim;
 };
+
+namespace {
+
+constexpr uint64_t kFewestStripRows = 96;
 
 // Packed rows of the host's, on the device.
 Value Place(Device& device, size_t rows, Columns columns) {
@@ -141,7 +142,7 @@ class LayerwiseInference::LayerRun {
   Tape tape_;
   Scope scope_;
   size_t layer_;
-  Route route_;
+  LayerRoute route_;
   RowTable input_;
   Profile& profile_;
   Buffer strip_;
@@ -155,7 +156,7 @@ uint64_t LayerwiseInference::DeviceBytes() const {
   Tape tape(rehearsal, precision_);
   const Scope scope(tape, model_.tensors(), nowhere);
   for (size_t layer = 0; layer < layers_; ++layer) {
-    const Route route(model_, layer);
+    const LayerRoute route(model_, layer);
     Columns input = Columns::Of(nowhere, model_.inputs(layer));
     if (layer == 0) input.type = dataset_.info().feature_type;
     const Value rows = Place(rehearsal, strip_rows_, input);
@@ -184,7 +185,7 @@ LayerwiseInference::LayerwiseInference(const Resources& resources, const StoredD
   uint64_t widest = 0;
   uint64_t least_sums = 0;
   for (size_t layer = 0; layer < layers; ++layer) {
-    const Route route(model, layer);
+    const LayerRoute route(model, layer);
     widest = std::max<uint64_t>({widest, model.inputs(layer), model.outputs(layer), route.logits});
     least_sums =
         std::max(least_sums, NeighbourSums::Capacity::LeastBytes(route.sum_dim, route.gathering));
@@ -197,7 +198,7 @@ LayerwiseInference::LayerwiseInference(const Resources& resources, const StoredD
   }
   const uint64_t row_bytes = widest * sizeof(float);
   const bool shared = SharesBudget(device, resources);
-  const uint64_t writers = Route(model, 0).logits > 0 ? 3 : 2;
+  const uint64_t writers = LayerRoute(model, 0).logits > 0 ? 3 : 2;
   const auto fixed_bytes = [&] {
     return other_bytes + (shared ? DeviceBytes() : 0) + scan_.Footprint() +
            (writers * BlockFileWriter::Footprint(write_buffer_bytes_)) +
@@ -230,7 +231,7 @@ LayerwiseInference::LayerwiseInference(const Resources& resources, const StoredD
   }
   sums_bytes_ = resources.memory.available() - fixed_bytes();
   for (size_t layer = 0; layer < layers; ++layer) {
-    const Route route(model, layer);
+    const LayerRoute route(model, layer);
     plan_.passes +=
         route.gathers
             ? CeilDiv(

@@ -6,31 +6,21 @@
 #include "engine/embed/embed_run.h"
 #include "engine/infer/from_vectors.h"
 #include "engine/infer/layerwise.h"
+#include "engine/infer/open_run.h"
 #include "engine/infer/output.h"
 #include "engine/nn/learner.h"
 #include "engine/pipeline/loader.h"
 #include "engine/sample/norms.h"
 #include "engine/train/link_part.h"
-#include "engine/train/run_folder.h"
 #include "storage/base/fail.h"
-#include "storage/format/block_stream.h"
 #include "storage/import/adapt_features.h"
 #include "storage/import/node_list.h"
 
 namespace sluice {
 namespace {
 
-Parameters ReadWeights(const Resources& resources, const RunConfig& config, const Model& model) {
-  resources.memory.Require(model.tensors().Footprint(), "the model");
-  Parameters weights(resources.memory, model.tensors());
-  if (!ReadModel(resources.fs, config.options.out, weights)) {
-    resources.monitor.Notice("training has not finished: using its best weights so far");
-  }
-  return weights;
-}
-
 // What both ways of predicting start from.
-struct Prediction {
+struct Job {
   Parameters ReadWeights() const { return sluice::ReadWeights(resources, config, model); }
 
   uint64_t FixedBytes() const {
@@ -48,7 +38,7 @@ struct Prediction {
 
 bool ChoosesNodes(const PredictOptions& options) { return options.split || !options.nodes.empty(); }
 
-void CheckOptions(const PredictOptions& options, size_t layers) {
+void CheckOptions(const PredictOptions& options) {
   RefuseIf(!options.pairs.empty() || options.top > 0 || options.keep_known,
            "--pairs and --top go with a run of `sluice embed` or of `sluice train --task link`");
   if (options.scores && options.embeddings) {
@@ -58,78 +48,6 @@ void CheckOptions(const PredictOptions& options, size_t layers) {
     Fail(ErrorKind::kUsage,
          "--fanout and --batch-size go with --split or --nodes; all nodes use full neighbourhoods");
   }
-  if (!options.fanout.empty() && options.fanout.size() != layers) {
-    Fail(ErrorKind::kUsage, "--fanout lists {} hops, but the model has {} layers",
-         options.fanout.size(), layers);
-  }
-  if (options.embeddings && layers == 1) {
-    Fail(ErrorKind::kUsage, "embeddings are the last hidden layer, and this model has none");
-  }
-}
-
-// The data set that a run was trained on.
-struct Origin {
-  const Path& folder;
-  const std::string& digest;
-  bool tied;  // The run has vectors for its nodes, and so suits no other.
-};
-
-StoredDataset OpenDataset(const Resources& resources, const Origin& origin,
-                          const PredictOptions& options, Portion enough) {
-  const bool named = !options.dataset.empty();
-  if (!named && resources.fs.KindOf(origin.folder) == PathKind::kMissing) {
-    Fail(ErrorKind::kInput, "{}: the run's data set is no longer there; name it with --dataset",
-         origin.folder.string());
-  }
-  StoredDataset dataset(resources, named ? options.dataset : origin.folder, enough);
-  const std::string folder = dataset.folder().string();
-  if (dataset.info().digest == origin.digest) return dataset;
-  if (origin.tied) {
-    Fail(
-        ErrorKind::kInput,
-        "{}: is not the data set whose nodes the run has vectors for; name that with --dataset, or "
-        "train on this one with --init-from",
-        folder);
-  }
-  if (!named) {
-    Fail(ErrorKind::kInput, "{}: has changed since training; to use it, name it with --dataset",
-         folder);
-  }
-  return dataset;
-}
-
-std::unique_ptr<BlockFile> OpenVectors(const Resources& resources, const Path& run,
-                                       std::string_view kind) {
-  const RunVectors vectors = ReadRunVectors(resources.fs, run);
-  const auto found = vectors.find(kind);
-  if (found == vectors.end()) {
-    Fail(ErrorKind::kInput, "{}: has no vectors yet; go on with its --resume", run.string());
-  }
-  return found->second.Open(resources, run);
-}
-
-// Makes the learned inputs features like any others, after those that the data set has.
-void FixInputs(const Resources& resources, RunConfig& config, StoredDataset& dataset) {
-  auto learned = OpenVectors(resources, config.options.out, kInputVectors);
-  const uint32_t dim = config.learned_dim();
-  const DatasetInfo& info = dataset.info();
-  if (config.options.inputs == Inputs::kBoth) {
-    resources.memory.Require(kVectorsBytes, "predicting");
-    learned = ScratchVectors(resources, [&](BlockFileWriter& writer) {
-      const auto features = StreamOf(resources.memory, dataset.file(kFeaturesFile), MiB(1));
-      const auto vectors = StreamOf(resources.memory, *learned, MiB(1));
-      std::vector<std::byte> row(FeatureRowBytes(info));
-      for (NodeId node = 0; node < info.nodes; ++node) {
-        features->Read(row);
-        for (size_t c = 0; c < info.feature_dim; ++c)
-          writer.AppendValue(portable::ElementOf(row.data(), info.feature_type, c));
-        CopyBytes(*vectors, dim * sizeof(float), writer);
-      }
-    });
-  }
-  config.feature_dim += dim;
-  config.options.inputs = Inputs::kFeatures;
-  dataset.SubstituteFeatures(std::move(learned), config.feature_dim);
 }
 
 // A LinkModel, but for its vectors.
@@ -143,7 +61,7 @@ PredictReport PredictFromRun(const Resources& resources, const Path& run,
                              const PredictOptions& options, const Origin& origin, Decoding decoding,
                              const DeviceOpener& open_devices) {
   CheckVectorOptions(options);
-  const StoredDataset dataset = OpenDataset(resources, origin, options, Portion::kGraph);
+  const StoredDataset dataset = OpenDataset(resources, origin, options.dataset, Portion::kGraph);
   decoding.shape.undirected = dataset.info().undirected;
   const auto vectors = OpenVectors(resources, run, kOutputVectors);
   const RunSchema trained = ReadRunSchema(resources, run);
@@ -176,7 +94,7 @@ PredictReport PredictLinks(const Resources& resources, const RunConfig& config,
                         {model.link(), RelationsOf(model, weights)}, open_devices);
 }
 
-PredictReport PredictAll(Prediction& job) {
+PredictReport PredictAll(Job& job) {
   job.output.file.rows = job.dataset.info().nodes;
   job.output.file.ids_are_rows = job.dataset.info().id_kind == IdKind::kRow &&
                                  job.dataset.manifest().first_id == 0 &&
@@ -193,12 +111,11 @@ PredictReport PredictAll(Prediction& job) {
   return report;
 }
 
-PredictReport PredictChosen(Prediction& job) {
+PredictReport PredictChosen(Job& job) {
   const Resources& resources = job.resources;
   const PredictOptions& options = job.options;
   const TrainOptions& trained = job.config.options;
   const std::vector<int>& fanout = options.fanout.empty() ? trained.model.fanout : options.fanout;
-  CheckFanout(fanout);
   BatchSpec spec{.batch_size = options.batch_size.value_or(trained.batch_size),
                  .hops = job.model.Hops(fanout),
                  .key = RunKeys(options.seed.value_or(trained.seed)).Evaluation()};
@@ -234,7 +151,8 @@ PredictReport PredictChosen(Prediction& job) {
        .device_bytes = job.model.tensors().Footprint() +
                        DeviceModel::Footprint(device, job.model, trained.precision, hops, wanted),
        .seed_file_bytes = spec.seeds->bytes(),
-       .batch_size = spec.batch_size});
+       .batch_size = spec.batch_size,
+       .scratch_bytes = RoomToPack(resources, 0)});
   PredictReport report{.nodes = nodes, .plan = plan.summary};
   if (plan.summary.scratch_bytes > 0) resources.scratch.Require(plan.summary.scratch_bytes);
   if (options.dry_run) return report;
@@ -275,12 +193,11 @@ PredictReport Predict(const Resources& resources, const Path& run, const Predict
            "--split and --nodes both choose the nodes; give one of them");
   if (IsEmbedRun(resources.fs, run)) return PredictEmbedded(resources, run, options, open_devices);
   RunConfig config = ReadRunConfig(resources.fs, run);
+  GiveLayer(options.experimental_layer, config);
   if (config.links()) return PredictLinks(resources, config, options, open_devices);
-  CheckOptions(options, config.options.model.fanout.size());
-  StoredDataset dataset =
-      OpenDataset(resources, {config.dataset, config.dataset_digest, config.learns()}, options,
-                  config.options.inputs == Inputs::kLearned ? Portion::kGraph : Portion::kWhole);
-  if (config.learns()) FixInputs(resources, config, dataset);
+  CheckOptions(options);
+  CheckInference(config, options.fanout, options.embeddings);
+  StoredDataset dataset = OpenTrainedOn(resources, config, options.dataset);
   if (config.MakeModel().gathering(0).weights && !dataset.info().weighted) {
     resources.monitor.Notice(
         "the model was trained with edge weights, and this data set has none: each counts as 1");
@@ -296,9 +213,8 @@ PredictReport Predict(const Resources& resources, const Path& run, const Predict
     AdaptFeatures(resources, trained.schema, config.feature_dim, dataset, options.dry_run);
   }
   const Devices devices = open_devices(resources);
-  Prediction job{resources,        options, config,
-                 dataset,          model,   DeviceSpan(devices.list).first(1),
-                 std::move(output)};
+  Job job{resources,        options, config, dataset, model, DeviceSpan(devices.list).first(1),
+          std::move(output)};
   PredictReport report = ChoosesNodes(options) ? PredictChosen(job) : PredictAll(job);
   devices.Record(resources.memory, report.profile);
   return report;

@@ -27,7 +27,8 @@ inline constexpr size_t kPanelVectors = HWY_ARCH_X86 && kLanes < 16 ? 2 : 4;  //
 inline constexpr size_t kPanelColumns = kPanelVectors * kLanes;
 inline constexpr size_t kDepthBlock = 256;
 
-#if HWY_NATIVE_DOT_BF16 && HWY_ARCH_X86
+// Intel's bf16 dot product has about half the throughput of its multiply-add on floats.
+#if HWY_NATIVE_DOT_BF16 && HWY_TARGET == HWY_AVX3_ZEN4
 inline constexpr bool kHasPairs = true;
 #else
 inline constexpr bool kHasPairs = false;

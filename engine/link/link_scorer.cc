@@ -17,7 +17,7 @@ constexpr size_t kTileNodes = 256;
 constexpr size_t kPairsAtOnce = 96;
 constexpr int kQueryBits = 16;
 constexpr uint64_t kQueryMask = (1 << kQueryBits) - 1;
-constexpr uint64_t kSortBytes = MiB(12);
+constexpr uint64_t kQuerySortBytes = MiB(12);
 constexpr uint64_t kStreamBytes = MiB(1);
 
 uint64_t Floats(uint64_t count) { return BufferManager::Charge(count * sizeof(float)); }
@@ -33,7 +33,7 @@ uint64_t LinkScorer::HostFootprint(const LinkShape& shape, uint64_t nodes, IoBac
   const uint64_t most = MostQueries(shape);
   return ScanShape::Smallest(nodes * shape.dim * sizeof(float), io).Footprint() +
          (2 * Floats(most * shape.width())) + Floats(most * kTileNodes) + (16 * Floats(most)) +
-         kSortBytes + kScanEdgesBytes + (2 * ByteStream::Footprint(kStreamBytes));
+         kQuerySortBytes + kScanEdgesBytes + (2 * ByteStream::Footprint(kStreamBytes));
 }
 
 uint64_t LinkScorer::DeviceFootprint(const Device& device, const LinkShape& shape) {
@@ -129,7 +129,7 @@ std::span<const float> LinkScorer::Score(std::span<const NodeId> answers) {
 // Each is a node above a query, in ascending order. A hub may have more than memory holds.
 std::unique_ptr<BlockFile> LinkScorer::ListHidden(const KnownLinks& known) const {
   const LinkShape& shape = model_.shape;
-  ExternalSorter<uint64_t> sorter(resources_, kSortBytes, UINT32_MAX);
+  ExternalSorter<uint64_t> sorter(resources_, kQuerySortBytes, UINT32_MAX);
   using Entry = std::tuple<NodeId, uint32_t, uint32_t>;
   std::vector<Entry> entries;
   std::bitset<1 << 16> anchors;  // Most links meet no query, and one bit says so.

@@ -38,6 +38,7 @@ TensorId ConvSpec::Add(std::string_view name, std::vector<int64_t> shape, Initia
 }
 
 std::unique_ptr<Conv> MakeConv(const ConvSpec& spec) {
+  if (const auto& layer = spec.options.experimental_layer) return MakeExperimental(spec, *layer);
   switch (spec.options.kind) {
     case ModelKind::kSage:
       return MakeSage(spec);

@@ -92,5 +92,6 @@ std::unique_ptr<Conv> MakeGat(const ConvSpec& spec);
 std::unique_ptr<Conv> MakeGin(const ConvSpec& spec);
 std::unique_ptr<Conv> MakeSgc(const ConvSpec& spec);
 std::unique_ptr<Conv> MakeMlp(const ConvSpec& spec);
+std::unique_ptr<Conv> MakeExperimental(const ConvSpec& spec, const ExperimentalLayer& layer);
 
 }  // namespace sluice

@@ -29,6 +29,25 @@ Gathered Halves(const Value& both, const Edges& edges, bool sums, bool roots) {
   return gathered;
 }
 
+// Copies of packed values, on the host.
+class HostOperands {
+ public:
+  HostOperands(Device& device, const std::vector<Value>& operands) {
+    for (const Value& value : operands) {
+      std::vector<float>& copy = copies_.emplace_back(value.rows * value.width());
+      device.Read(std::as_writable_bytes(std::span(copy)), value.columns.data);
+      pointers_.push_back(copy.data());
+    }
+    call = {operands[0].rows, operands[0].width(), pointers_[0], std::span(pointers_).subspan(1)};
+  }
+
+  ExperimentalLayer::Call call;
+
+ private:
+  std::vector<std::vector<float>> copies_;
+  std::vector<const float*> pointers_;
+};
+
 }  // namespace
 
 Value Tape::NewValue(size_t rows, size_t columns, bool has_gradient) {
@@ -235,6 +254,38 @@ Value Tape::FoldAttention(const Value& weights, const Value& as_source, const Va
     device_.Run(portable::FoldAttentionBackward{forward, GradientOf(device_, out), sinks[0].rows(),
                                                 sinks[1].rows().data, sinks[2].rows().data});
     for (const GradientSink& sink : sinks) sink.Commit();
+  });
+  return out;
+}
+
+Value Tape::CallHost(const ExperimentalLayer& layer, const std::vector<Value>& operands) {
+  const Value& in = operands.front();
+  Value out = NewValue(in.rows, in.width(), AnyGradient(in));
+  if (device_.computes()) {
+    std::vector<float> values(in.rows * in.width());
+    layer.forward(HostOperands(device_, operands).call, values.data());
+    device_.Write(out.storage.data, std::as_bytes(std::span(values)));
+  }
+  if (!out.gradient) return out;
+  steps_back_.emplace_back([this, &layer, operands, result = out.WithoutValues()] {
+    const ConstRows upstream = GradientOf(device_, result);
+    std::vector<std::vector<float>> gradients(operands.size());
+    if (device_.computes()) {
+      std::vector<float*> pointers;
+      for (size_t i = 0; i < operands.size(); ++i) {
+        gradients[i].resize(operands[i].rows * operands[i].width());
+        pointers.push_back(gradients[i].data());
+      }
+      std::vector<float> of_output(gradients[0].size());
+      device_.Read(std::as_writable_bytes(std::span(of_output)), upstream.data);
+      layer.backward(HostOperands(device_, operands).call, of_output.data(), pointers[0],
+                     std::span(pointers).subspan(1));
+    }
+    for (size_t i = 0; i < operands.size(); ++i) {
+      const GradientSink sink(device_, operands[i]);
+      device_.Write(sink.rows().data, std::as_bytes(std::span(gradients[i])));
+      sink.Commit();
+    }
   });
   return out;
 }

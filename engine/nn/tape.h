@@ -57,6 +57,10 @@ class Tape {
   Value FoldAttention(const Value& weights, const Value& as_source, const Value& as_destination,
                       size_t heads);
 
+  // The layer's function of the first operand, with the others as its parameters. All are packed.
+  // `layer` must outlive Backward.
+  Value CallHost(const ExperimentalLayer& layer, const std::vector<Value>& operands);
+
   // Given the gradient of `output`, adds to those of the parameters. It frees values as it goes.
   void Backward(const Value& output, ConstRows gradient);
   // Likewise, for outputs that have been given their gradients.

@@ -75,9 +75,9 @@ Lists HeaviestLinks(const Job& job, Graph& graph, uint64_t most_links) {
   return lists;
 }
 
-class Splitter {
+class InitialSplitter {
  public:
-  Splitter(const Job& job, Graph& graph, uint64_t most_links, std::span<Part> parts)
+  InitialSplitter(const Job& job, Graph& graph, uint64_t most_links, std::span<Part> parts)
       : job_(job),
         weights_(graph.weights()),
         parts_(parts),
@@ -158,7 +158,7 @@ uint64_t InitialFootprint(const Sizes& sizes) {
 
 void PartitionInMemory(const Job& job, Graph& graph, uint64_t most_links, RandomKey key,
                        std::span<Part> parts) {
-  Splitter(job, graph, most_links, parts).Run(key);
+  InitialSplitter(job, graph, most_links, parts).Run(key);
 }
 
 double ImbalanceOfBisection(uint64_t total, uint64_t most, uint32_t parts) {

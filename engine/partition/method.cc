@@ -27,7 +27,7 @@ Method GremMethod() {
 }
 
 // A keyed shuffle rather than a plain hash, so that the parts are exactly even.
-void Hash(const Job& job, const Level& graph, std::span<Part> parts) {
+void HashNodes(const Job& job, const Level& graph, std::span<Part> parts) {
   const RandomPermutation shuffle(graph.nodes, job.key);
   ThreadPool& pool = job.resources.pool;
   pool.ParallelFor(pool.threads(), [&](size_t task, int) {
@@ -59,7 +59,8 @@ Method MethodOf(PartitionMethod method) {
     case PartitionMethod::kTwoPsL:
       return {TwoPsLNeeds, TwoPsL};
     case PartitionMethod::kHash:
-      return {.needs = [](const Sizes&) { return Needs{}; }, .run = Hash, .reads_edges = false};
+      return {
+          .needs = [](const Sizes&) { return Needs{}; }, .run = HashNodes, .reads_edges = false};
   }
   return {MultilevelNeeds, Multilevel, /*keeps_balance=*/true};
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/pipeline/packer.h"
 #include "engine/pipeline/producer.h"
 #include "storage/base/stopwatch.h"
 #include "storage/sort/key_sort.h"
@@ -9,6 +10,7 @@
 namespace sluice {
 namespace {
 
+constexpr uint64_t kLeastPackedPasses = 2;
 constexpr size_t kCountedBatches = 9;  // For Profile::rows_per_batch.
 
 }  // namespace
@@ -159,6 +161,18 @@ void Loader::Run(const BatchSpec& spec, uint64_t first, Profile& profile, const 
                  const KeptRows* paged, RowFetcher* fetcher) {
   if (paged == nullptr)
     KeepRows(spec.hops.back().gathering.has_norms() ? spec.norms : nullptr, profile);
+  // A short run, such as a validation, is over in as few passes without scratch files.
+  const uint64_t window = plan_.window_bytes / plan_.most_claimed;
+  if (plan_.slicing && spec.batches() > first + ((slices_ ? 1 : kLeastPackedPasses) * window)) {
+    Slicer slicer(dataset_, plan_, *plan_.slicing, slices_, scanner_, spec, first);
+    Stream(*this, slicer, profile).Feed(consume);
+    return;
+  }
+  if (plan_.packing && spec.batches() > first + (kLeastPackedPasses * window)) {
+    Packer packer(dataset_, plan_, *plan_.packing, scanner_, spec, first);
+    Stream(*this, packer, profile).Feed(consume);
+    return;
+  }
   Producer producer(dataset_, plan_, scanner_, spec, first, fetcher);
   Stream(*this, producer, profile, paged).Feed(consume);
 }

@@ -16,6 +16,7 @@
 #include "engine/pipeline/batch_source.h"
 #include "engine/pipeline/placed_batch.h"
 #include "engine/pipeline/shared_cache.h"
+#include "engine/pipeline/slicer.h"
 
 namespace sluice {
 
@@ -114,6 +115,7 @@ class Loader {
   std::optional<SharedCache> shared_;
   Scanner scanner_;
   std::vector<KeptRows> kept_;
+  std::optional<ColumnSlices> slices_;
   std::deque<Uploader> uploaders_;
   Stream* stream_ = nullptr;
 };

@@ -12,7 +12,10 @@
 #include <cmath>
 
 #include "engine/pipeline/kept_rows.h"
+#include "engine/pipeline/scratch_plan.h"
 #include "engine/sample/norms.h"
+#include "engine/sample/sampler.h"
+#include "storage/base/fail.h"
 
 namespace sluice {
 namespace {
@@ -90,6 +93,24 @@ BatchCost::BatchCost(uint64_t inner_bytes, const HopBound& hop, const LoaderPlan
   if (plan.pulls) last_hop += BufferManager::Charge(hop.keys() * sizeof(uint64_t));
   if (hop.gathering.has_factors())
     last_hop += BufferManager::Charge(hop.keys() * sizeof(float)) + scales;
+}
+
+BatchCost CostOf(const StoredDataset& dataset, const BatchSpec& spec, const LoaderPlan& plan,
+                 const SampledBatch& sample) {
+  const BatchCost cost(sample.Charge(),
+                       {dataset.manifest(), sample.frontier.size(), spec.hops.back()}, plan);
+  if (cost.total() > plan.most_claimed) {
+    Fail(ErrorKind::kDamaged, "{}: has larger degrees than its manifest says; import it again",
+         dataset.folder().string());
+  }
+  return cost;
+}
+
+uint64_t RoomToPack(const Resources& resources, uint64_t others, int sharing) {
+  const uint64_t room =
+      std::min(resources.scratch.Room(),
+               FreeSpaceFor(resources.fs, resources.scratch.folder()) / 2 / sharing);
+  return room - std::min(room, others);
 }
 
 std::string SmallerBatches(uint32_t batch_size) {
@@ -234,6 +255,9 @@ LoaderPlan PlanLoader(const Resources& resources, const StoredDataset& dataset, 
       .device_rows = nodes - plan.first_kept_row};
   if (const uint64_t norms = NormsBytes(dataset.info(), job.hops.front().gathering); norms > 0) {
     plan.summary.scratch_bytes = BlockFile::BytesOnDisk(norms);
+  }
+  if (plan.summary.passes > 0 && !plan.pulls && !remote) {
+    ConsiderScratch(resources, dataset, job, {MostCost(dataset, job, plan), lookahead_bytes}, plan);
   }
   return plan;
 }

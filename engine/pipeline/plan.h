@@ -14,6 +14,9 @@
 
 namespace sluice {
 
+struct BatchSpec;
+struct SampledBatch;
+
 inline constexpr uint64_t kMaxWindowBatches = 1024;
 
 struct SampledJob {
@@ -41,6 +44,30 @@ struct SampledJob {
   std::optional<uint64_t> topology_bytes;  // That sampling reads, if not the data set's.
   bool looks_ahead = false;                // The consumer gains from seeing many batches early.
   bool shares_cache = false;               // With other ranks on this host.
+  uint64_t scratch_bytes = 0;              // That packing or slicing may take.
+  ReadPlan read_plan = ReadPlan::kAuto;
+};
+
+// For a Packer. It shares LoaderPlan::window_bytes with the one window that is in memory.
+struct PackingPlan {
+  uint64_t window = 0;        // In batches, as are the next two. Each is whole groups.
+  uint64_t sampled = 0;       // Together through their last hop: whole windows.
+  uint64_t lookahead = 0;     // Together through their inner hops.
+  uint64_t most_windows = 0;  // In one pass.
+  uint64_t buffer_bytes = 0;  // For each file that is being written or read.
+  uint64_t scratch_bytes = 0;
+  uint64_t sample_bytes = 0;  // The most of that which `sampled` batches take, without their rows.
+};
+
+// For a Slicer. It shares LoaderPlan::window_bytes with the batches that it has delivered.
+struct SlicingPlan {
+  uint32_t columns = 0;       // In each slice but the last.
+  uint64_t round_bytes = 0;   // For a round's samples, and a slice of their inputs.
+  uint64_t most_batches = 0;  // In a round.
+  uint64_t lookahead = 0;
+  uint64_t delivered = 0;     // The batches that are whole at once,
+  uint64_t batch_bytes = 0;   // and the most that each takes.
+  uint64_t buffer_bytes = 0;  // For each slice.
 };
 
 struct LoaderPlan {
@@ -59,8 +86,10 @@ struct LoaderPlan {
   uint64_t most_claimed = 0;  // By one of them.
   uint64_t most_window = 0;   // In batches, and whole groups.
   bool overlaps = true;       // A window may be made while the last is in use.
-  uint64_t shared_bytes =
-      0;  // For files in the host's shared cache, beside any rows that are kept.
+  // For files in the host's shared cache, beside any rows that are kept.
+  uint64_t shared_bytes = 0;
+  std::optional<PackingPlan> packing;  // At most one of these two.
+  std::optional<SlicingPlan> slicing;
   Plan summary;
 };
 
@@ -75,6 +104,11 @@ struct BatchCost {
   uint64_t rows;      // Its accumulators, if there is a pass.
 };
 
+// By the real size of a batch that is through its inner hops. Throws kDamaged if that is more than
+// the manifest allows.
+BatchCost CostOf(const StoredDataset& dataset, const BatchSpec& spec, const LoaderPlan& plan,
+                 const SampledBatch& sample);
+
 // The least that a job takes. `host` includes `device` for devices that share the host's budget.
 struct LeastMemory {
   LeastMemory(const Resources& resources, const StoredDataset& dataset, DeviceSpan devices,
@@ -83,6 +117,10 @@ struct LeastMemory {
   uint64_t host;
   uint64_t device;  // On each.
 };
+
+// What packing or slicing may take of the scratch space, for one of `sharing` processes, if the
+// rest of the job takes `others`. It leaves half of the disk's free space.
+uint64_t RoomToPack(const Resources& resources, uint64_t others, int sharing = 1);
 
 // Ends the error for a budget that is too small.
 std::string SmallerBatches(uint32_t batch_size);

@@ -66,16 +66,6 @@ double Producer::WindowShare() const {
   return slack <= 0 ? 1 : std::max(0.5, slack / (slack + first_pass_.wait_seconds));
 }
 
-BatchCost Producer::CostOf(const SampledBatch& sample) const {
-  const BatchCost cost(sample.Charge(),
-                       {dataset_.manifest(), sample.frontier.size(), spec_.hops.back()}, plan_);
-  if (cost.total() > plan_.most_claimed) {
-    Fail(ErrorKind::kDamaged, "{}: has larger degrees than its manifest says; import it again",
-         dataset_.folder().string());
-  }
-  return cost;
-}
-
 // Takes as many of the next batches as fit, by their real sizes. It takes whole groups, since the
 // consumer gives nothing back while it waits for the rest of one.
 Producer::Window Producer::Assemble(BatchQueue& queue, const std::stop_token& stop,
@@ -90,7 +80,7 @@ Producer::Window Producer::Assemble(BatchQueue& queue, const std::stop_token& st
       timer.AddTo(profile, &Profile::sampling_seconds);
       std::ranges::reverse(ahead_);
     }
-    const BatchCost cost = CostOf(ahead_.back());
+    const BatchCost cost = CostOf(dataset_, spec_, plan_, ahead_.back());
     bytes += static_cast<double>(cost.total());
     const double room = WindowShare() * static_cast<double>(plan_.window_bytes);
     const auto rest_of_group = static_cast<double>((plan_.group - 1) * plan_.most_claimed);

@@ -37,7 +37,7 @@ class Producer final : public BatchSource {
   };
 
   double WindowShare() const;
-  BatchCost CostOf(const SampledBatch& sample) const;
+
   Window Assemble(BatchQueue& queue, const std::stop_token& stop, Profile& profile);
   void Gather(BatchQueue& queue, std::span<Batch> batches, std::span<const BatchCost> costs,
               const std::stop_token& stop, Profile& profile);

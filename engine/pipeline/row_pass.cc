@@ -61,8 +61,9 @@ void AggregateRows(Scanner& scanner, const RowTable& table, EdgeKeys edge_keys,
   const ScanTimer timer(scanner);
   const uint64_t read_before = scanner.stats().bytes_read;
   ThreadPool& pool = scanner.resources().pool;
-  BlockSet wanted(scanner.resources().memory, table.file->bytes());
-  pool.ParallelFor(requests.size(), [&](size_t i, int) {
+  BlockSet wanted = table.once ? BlockSet({0, table.file->bytes()})
+                               : BlockSet(scanner.resources().memory, table.file->bytes());
+  pool.ParallelFor(table.once ? 0 : requests.size(), [&](size_t i, int) {
     const uint64_t row_bytes = table.row_bytes();
     for (const uint64_t key : requests[i].keys) {
       wanted.Add(edge_keys.SourceOf(key) * row_bytes, row_bytes);
@@ -70,17 +71,20 @@ void AggregateRows(Scanner& scanner, const RowTable& table, EdgeKeys edge_keys,
   });
 
   std::vector<RowLane> lanes = LanesFor(requests, pool.threads());
-  scanner.Scan(*table.file, wanted, [&](std::span<const Piece> pieces) {
+  const auto add = [&](std::span<const Piece> pieces) {
     pool.ParallelFor(lanes.size(), [&](size_t i, int) {
       RowAdder adder(table.type, lanes[i].rest.into, lanes[i].destinations, lanes[i].rest.groups);
       for (const Piece& piece : pieces) AddPiece(piece, table, edge_keys, lanes[i], adder);
       adder.Flush();
     });
-  });
+  };
+  table.once ? scanner.Scan(*table.file, wanted, add, Caching::kNever)
+             : scanner.Scan(*table.file, wanted, add);
 
   timer.AddTo(profile, &Profile::gather_seconds);
   const uint64_t bytes_read = scanner.stats().bytes_read - read_before;
   ++profile.windows;
+  if (table.once) return;
   if (bytes_read == 0) {
     ++profile.cached_windows;
   } else {

@@ -23,6 +23,7 @@ struct RowTable {
   const BlockFile* file = nullptr;
   uint32_t dim = 0;
   FeatureType type = FeatureType::kF32;
+  bool once = false;  // All of it is wanted, and none is worth caching.
 };
 
 struct RowRequest {

@@ -135,6 +135,8 @@ void Sampler::ChooseSeeds(std::span<SampledBatch> batches) {
       lists[i][j] = spec_.chosen.begin + (spec_.shuffle ? order(first + j) : first + j);
     }
     SortKeys(lists[i]);
+    for (size_t j = 0; !spec_.listed.empty() && j < count; ++j)
+      lists[i][j] = spec_.listed[lists[i][j]];
   });
   if (spec_.negatives > 0) {
     ReadLinks(batches, lists);
@@ -229,7 +231,10 @@ void Sampler::ReadNorms(std::span<SampledBatch> batches, std::span<Array<float>>
   std::vector<RowList> lists;
   for (size_t i = 0; i < batches.size(); ++i) {
     norms[i] = memory_.AllocateArray<float>(batches[i].frontier.size(), "sampling");
-    lists.push_back({batches[i].frontier.span(), norms[i].data()});
+    const std::span<const NodeId> nodes = batches[i].frontier.span();
+    const bool has_new = nodes.back() == dataset_.info().nodes;
+    if (has_new) norms[i][nodes.size() - 1] = spec_.new_norm;
+    lists.push_back({nodes.first(nodes.size() - (has_new ? 1 : 0)), norms[i].data()});
   }
   GatherRows(scanner_, *spec_.norms, sizeof(float), sizeof(float), lists);
   pool_.ParallelFor(batches.size(), [&](size_t i, int) {

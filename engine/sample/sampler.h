@@ -57,6 +57,8 @@ struct BatchSpec {
   // sources, their destinations, and that many nodes drawn uniformly; its labels are the relations,
   // as uint32. No edge between the ends of one of its links is sampled, in either direction.
   uint32_t negatives = 0;
+  std::span<const NodeId> listed;  // If not empty, in place of `seeds`.
+  float new_norm = 1;              // Of a seed that is one past the data set's last node.
 };
 
 // A batch grows hop by hop. Its rows, in every layer, are distinct nodes in ascending order.

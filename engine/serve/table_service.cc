@@ -13,11 +13,11 @@ namespace sluice {
 namespace {
 
 constexpr uint64_t kLeastRequestBytes = KiB(256);
-constexpr uint64_t kMostRequestBytes = MiB(8);
+constexpr uint64_t kMostTableRequestBytes = MiB(8);
 constexpr uint64_t kLeastTableBytes = MiB(8);
 constexpr uint32_t kMostWriters = 1 << 16;
 
-void Expect(bool sound) {
+void ExpectOfTable(bool sound) {
   if (!sound) Unpacker::FailMalformed();
 }
 
@@ -50,7 +50,7 @@ TableService::TableService(const Resources& resources, const ServeOptions& optio
   memory.Require(least, "serving",
                  fmt::format(" or lower --max-connections (now {})", options.max_connections));
   minimum_memory_ = memory.BudgetFor(least);
-  while (request_bytes_ < kMostRequestBytes && 16 * CallBytes() <= memory.available() - least)
+  while (request_bytes_ < kMostTableRequestBytes && 16 * CallBytes() <= memory.available() - least)
     request_bytes_ *= 2;
   table_room_ = memory.available() - fixed - CallBytes();
 }
@@ -74,7 +74,8 @@ void TableService::Answer(const TableCall& call, Caller& caller) {
     Move(call, caller);
     return;
   }
-  Expect(call.action == Action::kOpen || (call.action == Action::kSave && call.checkpoint > 0));
+  ExpectOfTable(call.action == Action::kOpen ||
+                (call.action == Action::kSave && call.checkpoint > 0));
   caller.KeepWaiting([&](const std::stop_token&) {
     const std::scoped_lock lock(mutex_);
     call.action == Action::kOpen ? Open(call) : TableOf(call).Save(call.checkpoint);
@@ -83,7 +84,7 @@ void TableService::Answer(const TableCall& call, Caller& caller) {
 }
 
 void TableService::Open(const TableCall& call) {
-  Expect(IsSound(call));
+  ExpectOfTable(IsSound(call));
   if (table_ && call.session == session_) return;
   const TableShape shape = call.shape.Shard(options_.shard, options_.shards);
   const TableHome home = LocalTableFootprint(shape, TableHome::kMemory) <= table_room_
@@ -120,20 +121,20 @@ LearnedTable& TableService::TableOf(const TableCall& call) const {
 // The whole request is read before any of it counts, so one that breaks off changes nothing.
 void TableService::Move(const TableCall& call, Caller& caller) {
   const bool adds = call.action == TableCall::Action::kAdd;
-  Expect(call.shape.dim > 0 && call.shape.dim <= kMaxTableDim && call.writer < kMostWriters);
+  ExpectOfTable(call.shape.dim > 0 && call.shape.dim <= kMaxTableDim && call.writer < kMostWriters);
   const uint64_t row_bytes = call.shape.row_bytes();
-  Expect(call.rows <= request_bytes_ / (sizeof(uint64_t) + row_bytes));
+  ExpectOfTable(call.rows <= request_bytes_ / (sizeof(uint64_t) + row_bytes));
   const Buffer request = resources_.memory.Allocate(request_bytes_, "a request");
   const std::span rows(reinterpret_cast<float*>(request.data()), call.rows * call.shape.stride());
   const std::span ids(reinterpret_cast<uint64_t*>(rows.data() + rows.size()), call.rows);
   caller.Read(std::as_writable_bytes(ids));
   if (adds) caller.Read(std::as_writable_bytes(rows));
-  Expect(std::ranges::adjacent_find(ids, std::greater_equal()) == ids.end());
+  ExpectOfTable(std::ranges::adjacent_find(ids, std::greater_equal()) == ids.end());
 
   caller.KeepWaiting([&](const std::stop_token&) {
     const std::scoped_lock lock(mutex_);
     LearnedTable& table = TableOf(call);
-    Expect(row_bytes == row_bytes_ && (ids.empty() || ids.back() < table.shape().rows));
+    ExpectOfTable(row_bytes == row_bytes_ && (ids.empty() || ids.back() < table.shape().rows));
     adds ? Add(call, ids, rows) : table.Read(ids, rows.data());
   });
   if (adds) return;

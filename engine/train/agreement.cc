@@ -39,6 +39,7 @@ void AgreeOnConfig(Channel& ranks, RunConfig& config) {
   config.options.dry_run = own.dry_run;
   config.options.cluster = own.cluster;
   config.options.table = own.table;
+  config.options.read_plan = own.read_plan;
   config.options.link.read = own.link.read;
   CheckOptions(config.options);
 }

@@ -12,6 +12,9 @@ class Exact final : public TrainingStrategy {
     SampledJob sampled = job.DescribeShared();
     if (several()) sampled.host_bytes += Collectives::kFootprint;
     sampled.shares_cache = shares_cache();
+    sampled.read_plan = job.options().read_plan;
+    if (!job.looks_ahead)
+      sampled.scratch_bytes = RoomToPack(job.resources, job.scratch_bytes, job.ranks.host().size());
     plan_ = job.PlanFor(devices_, sampled);
   }
 

@@ -155,6 +155,9 @@ std::string_view Name(Strategy strategy) {
   return std::array{"exact", "partition", "push-pull"}.at(static_cast<size_t>(strategy));
 }
 std::string_view Name(Fetch fetch) { return fetch == Fetch::kRows ? "rows" : "sums"; }
+std::string_view Name(ReadPlan plan) {
+  return std::array{"auto", "passes", "packed", "sliced"}.at(static_cast<size_t>(plan));
+}
 std::string_view Name(Sync sync) { return sync == Sync::kAverage ? "average" : "sequential"; }
 std::string_view Name(Precision precision) {
   return precision == Precision::kFp32 ? "fp32" : "bf16";

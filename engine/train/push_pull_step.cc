@@ -13,7 +13,7 @@ using Kind = Operation::Kind;
 // MPI's own copies of what it is adding up.
 constexpr uint64_t kCopiesInMpi = 2;
 
-uint64_t BytesOf(const Value& value) { return value.rows * value.width() * sizeof(float); }
+uint64_t FloatBytes(const Value& value) { return value.rows * value.width() * sizeof(float); }
 
 }  // namespace
 
@@ -58,10 +58,10 @@ PushPullStep::Footprint::Footprint(const TrainingJob& job, const ColumnSplit& sp
   const Scope scope = Scope(first, model.tensors(), nowhere, nowhere).SplitBy(split.columns);
   const Value logits = model.attends() ? model.PartialLogits(scope, input) : Value{};
   const std::vector<Value> partials = model.Partials(scope, input, logits);
-  uint64_t travelling = BufferManager::Charge(BytesOf(logits));
+  uint64_t travelling = BufferManager::Charge(FloatBytes(logits));
   std::vector<Value> sums;
   for (const Value& partial : partials) {
-    travelling += BufferManager::Charge(BytesOf(partial));
+    travelling += BufferManager::Charge(FloatBytes(partial));
     sums.push_back(Value::Leaf(partial.rows, partial.width(), {rehearsal.nowhere()}, true));
   }
   // A rank's gradients wait until the pass back reaches it.
@@ -115,8 +115,8 @@ Scope PushPullStep::ScopeOn(Tape& tape) const {
 }
 
 PushPullStep::Partial PushPullStep::Download(const Value& value, int rank) const {
-  Partial partial{value.WithoutValues(), Payload::Allocate(job_.resources.memory, BytesOf(value)),
-                  rank};
+  Partial partial{value.WithoutValues(),
+                  Payload::Allocate(job_.resources.memory, FloatBytes(value)), rank};
   device_.Read(partial.payload.bytes, value.columns.data);
   return partial;
 }

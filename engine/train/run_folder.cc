@@ -104,6 +104,9 @@ RunConfig ReadRunConfig(FileSystem& fs, const Path& folder) {
 RunSchema ReadRunSchema(const Resources& resources, const Path& folder) {
   if (!ReadSealed(resources.fs, folder / kRunConfigName, kRunFormat).contains("schema")) return {};
   const std::string text = ReadFile(resources.fs, folder / kSchemaName, kMaxSchemaBytes);
+  if (text.empty())
+    Fail(ErrorKind::kDamaged, "{}: is empty; restore it from a copy",
+         (folder / kSchemaName).string());
   return {.memory = ReserveForSchema(resources.memory, text),
           .schema = ParseSchema(text, folder / kSchemaName),
           .bytes = text.size()};

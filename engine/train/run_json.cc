@@ -13,6 +13,25 @@ std::optional<double> OptionalNumber(const Json& json) {
   return json.is_null() ? std::nullopt : std::optional(json.get<double>());
 }
 
+Json LayerJson(const std::optional<ExperimentalLayer>& layer) {
+  if (!layer) return {};
+  Json parameters = Json::array();
+  for (const auto& [name, matrix, initial] : layer->parameters)
+    parameters.push_back({{"name", name}, {"matrix", matrix}, {"initial", initial}});
+  return {{"name", layer->name},
+          {"aggregation", static_cast<int>(layer->aggregation)},
+          {"parameters", parameters}};
+}
+
+std::optional<ExperimentalLayer> ParseLayer(const Json& json) {
+  if (json.is_null()) return std::nullopt;
+  ExperimentalLayer layer{json.at("name"), static_cast<ExperimentalLayer::Aggregation>(
+                                               json.at("aggregation").get<int>())};
+  for (const Json& one : json.at("parameters"))
+    layer.parameters.push_back({one.at("name"), one.at("matrix"), one.at("initial")});
+  return layer;
+}
+
 // The options that decide the weights after any given step. Each key is its flag's name.
 Json RecipeOf(const TrainOptions& options) {
   const auto& listed = options.class_weights.by_label;
@@ -39,6 +58,7 @@ Json RecipeOf(const TrainOptions& options) {
           {"weight_decay", options.weight_decay},
           {"precision", Name(options.precision)},
           {"seed", options.seed},
+          {"experimental_layer", LayerJson(options.model.experimental_layer)},
           {"task", Name(options.task)},
           {"inputs", Name(options.inputs)},
           {"dim", options.learned.dim},
@@ -151,6 +171,7 @@ RunConfig ParseRunConfig(const Path& path, const Json& json) {
     recipe.at("weight_decay").get_to(options.weight_decay);
     options.precision = ParseName(path, recipe.at("precision"), Precision::kBf16);
     recipe.at("seed").get_to(options.seed);
+    options.model.experimental_layer = ParseLayer(recipe.value("experimental_layer", Json()));
     ParseRows(path, json, config);
     CheckOptions(options);
     return config;
@@ -231,6 +252,17 @@ void CheckSameRun(const Path& run, const Json& saved, const Json& wanted) {
         "{}: was started with other held-out links or negatives; give the same, or start a new run",
         run.string());
   }
+}
+
+void GiveLayer(const std::optional<ExperimentalLayer>& layer, RunConfig& config) {
+  std::optional<ExperimentalLayer>& own = config.options.model.experimental_layer;
+  if (LayerJson(layer) != LayerJson(own) || (layer && (!layer->forward || !layer->backward))) {
+    Fail(ErrorKind::kUsage,
+         "the model's experimental layer is {}; only a program that gives the same, with both its "
+         "functions, can run it",
+         LayerJson(own).dump());
+  }
+  own = layer;
 }
 
 void CheckEpochsLeft(const Path& run, size_t begun, uint32_t epochs) {

@@ -17,6 +17,9 @@ RunProgress ParseRunProgress(const Path& path, const Json& json);
 
 // Throws kUsage, naming the flag, if `wanted` differs from `saved` in anything but when to stop.
 void CheckSameRun(const Path& run, const Json& saved, const Json& wanted);
+// Gives the run's experimental layer the functions of `layer`. Throws kUsage unless they are alike.
+void GiveLayer(const std::optional<ExperimentalLayer>& layer, RunConfig& config);
+
 void CheckEpochsLeft(const Path& run, size_t begun, uint32_t epochs);
 
 }  // namespace sluice

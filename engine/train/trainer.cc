@@ -9,6 +9,7 @@
 #include "engine/train/agreement.h"
 #include "engine/train/class_weights.h"
 #include "engine/train/run_folder.h"
+#include "engine/train/run_json.h"
 #include "engine/train/scorer.h"
 #include "engine/train/traffic.h"
 #include "engine/train/training_loop.h"
@@ -65,6 +66,7 @@ RunConfig Configure(StoredDataset& dataset, const TrainOptions& given, Channel& 
                    .relations = info.relations,
                    .undirected = info.undirected};
   AgreeOnConfig(ranks, config);
+  GiveLayer(given.model.experimental_layer, config);
   if (config.options.inputs == Inputs::kLearned) dataset.DropFeatures();
   if (config.links()) dataset.DropLabels();
   if (config.learns()) CheckTableOptions(config.options.table, ranks.size());
@@ -117,10 +119,11 @@ TrainReport PlanAndRun(const Resources& resources, const Path& dataset_folder,
   const TablePlan table_plan = config.learns() ? TablePlan(job) : TablePlan();
   job.loop_bytes += table_plan.bytes;
   job.looks_ahead = table_plan.report.home == TableHome::kDisk;
+  job.scratch_bytes = ScratchBytes(job);
   const auto strategy = PlanStrategy(job);
   Plan plan = strategy->plan();
   plan.minimum_memory -= RoundDown(table_plan.bytes - table_plan.least_bytes, MiB(1));
-  plan.scratch_bytes += ScratchBytes(job);
+  plan.scratch_bytes += job.scratch_bytes;
   if (plan.scratch_bytes > 0) resources.scratch.Require(plan.scratch_bytes);
   if (leads && !resumes && !options.out.empty() && (config.learns() || config.links())) {
     // The best epoch's vectors are there twice while they are replaced.

@@ -75,8 +75,9 @@ struct TrainingJob {
   Servers* servers;  // Or null.
   Model model;
   Objective objective;
-  uint64_t loop_bytes = 0;   // What the loop itself has yet to allocate.
-  bool looks_ahead = false;  // For a table on disk.
+  uint64_t loop_bytes = 0;     // What the loop itself has yet to allocate.
+  uint64_t scratch_bytes = 0;  // That it takes, beside the loader's.
+  bool looks_ahead = false;    // For a table on disk.
   // Once training starts, and if the job has them.
   std::unique_ptr<BlockFile> norms;
   const LinkSplits* links = nullptr;

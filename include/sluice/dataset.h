@@ -3,7 +3,9 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -124,6 +126,28 @@ struct ImportOptions {
 
   bool force = false;    // Replace the data set that is there.
   bool dry_run = false;  // Check the options and headers, estimate, and write nothing.
+};
+
+// A graph in the caller's memory, whose nodes are numbered from 0. Any array may be empty.
+struct GraphArrays {
+  struct Edge {
+    int64_t src = 0;
+    int64_t dst = 0;
+    float weight = 1;  // If `weighted`.
+  };
+
+  std::span<const Edge> edges;
+  // For more edges, which need never be in memory together. It fills the start of its argument and
+  // returns how many, until that is 0. Calls come one at a time, on any thread.
+  std::function<size_t(std::span<Edge>)> more_edges;
+  bool weighted = false;
+
+  std::span<const float> features;  // A row for each node.
+  uint32_t feature_dim = 0;
+  std::span<const int64_t> classes;  // One for each node, or -1.
+  std::span<const int64_t> train;
+  std::span<const int64_t> valid;
+  std::span<const int64_t> test;
 };
 
 struct GenerateOptions {

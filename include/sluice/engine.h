@@ -17,8 +17,10 @@
 #include "sluice/doctor.h"
 #include "sluice/embed.h"
 #include "sluice/error.h"
+#include "sluice/loader.h"
 #include "sluice/partition.h"
 #include "sluice/predict.h"
+#include "sluice/predictor.h"
 #include "sluice/runtime.h"
 #include "sluice/train.h"
 
@@ -53,6 +55,9 @@ class Engine {
   bool RankZeroKnows() const;
 
   ImportReport Import(const Path& dataset, const ImportOptions& options, const Hooks& hooks = {});
+  // `options` may name files for whatever the arrays lack.
+  ImportReport ImportArrays(const Path& dataset, const GraphArrays& arrays,
+                            const ImportOptions& options = {}, const Hooks& hooks = {});
   ImportReport Generate(const Path& dataset, const GenerateOptions& options,
                         const Hooks& hooks = {});
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "sluice/dataset.h"
+#include "sluice/experimental_layer.h"
 #include "sluice/train.h"
 
 namespace sluice {
@@ -44,6 +45,8 @@ struct PredictOptions {
   // and relation.
   uint32_t top = 0;
   bool keep_known = false;  // Those that the data set already links it to may be among them.
+
+  std::optional<ExperimentalLayer> experimental_layer;  // The run's, if it has one.
 };
 
 struct PredictReport {

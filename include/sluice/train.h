@@ -12,12 +12,21 @@
 
 #include "sluice/dataset.h"
 #include "sluice/embed.h"
+#include "sluice/experimental_layer.h"
 #include "sluice/runtime.h"
 
 namespace sluice {
 
 // A fan-out that takes every neighbour.
 inline constexpr int kAllNeighbours = -1;
+
+// How feature rows that do not fit come from the disk. It changes the speed and never the result.
+enum class ReadPlan {
+  kAuto,    // The cheapest, by the measured speed of the disks.
+  kPasses,  // A pass for each window of batches, over the blocks that it wants.
+  kPacked,  // One pass packs the rows of many windows into scratch files, if there is room.
+  kSliced,  // Likewise, but passes over a copy of a few columns at a time write the batches' sums.
+};
 
 // Each is as PyG defines it.
 enum class ModelKind {
@@ -92,6 +101,7 @@ std::string_view Name(Inputs inputs);
 std::string_view Name(Decoder decoder);
 std::string_view Name(Strategy strategy);
 std::string_view Name(Fetch fetch);
+std::string_view Name(ReadPlan plan);
 std::string_view Name(Sync sync);
 std::string_view Name(Precision precision);
 
@@ -104,6 +114,7 @@ struct ModelOptions {
   bool layer_norm = false;   // Before each ReLU between layers.
   bool residual = false;     // Each hidden layer adds its input, the first through a linear map.
   bool edge_weights = true;  // GCN and SGC use the data set's, if it has any.
+  std::optional<ExperimentalLayer> experimental_layer;  // In place of `kind`.
 };
 
 // How much each class counts in the loss; with several labels, each label's positives.
@@ -196,6 +207,7 @@ struct TrainOptions {
   std::filesystem::path init_from;
 
   TableOptions table;
+  ReadPlan read_plan = ReadPlan::kAuto;  // For Strategy::kExact, without servers.
 };
 
 struct EpochReport {
@@ -219,6 +231,12 @@ struct Plan {
   uint64_t device_rows = 0;  // Feature rows that stay on each device; or those of the largest part.
   uint32_t parts = 0;        // That have training nodes, with Strategy::kPartition.
   bool parts_overlap = false;  // The next part is paged in while one trains.
+
+  uint64_t packed_batches = 0;  // About how many one pass writes to scratch files, or 0.
+  uint32_t slices = 0;          // Of the features' columns, with ReadPlan::kSliced.
+  // Of the data set's disk, and to the scratch folder's. 0 if the choice did not need them.
+  double read_bytes_per_second = 0;
+  double write_bytes_per_second = 0;
 };
 
 // What a job did. Loading runs beside compute, so the times can add up to more than the wall time.
@@ -262,6 +280,10 @@ struct Profile {
   uint64_t rows_fetched = 0;  // Or partial sums.
   uint64_t rows_from_cache = 0;
   double rank_wait_seconds = 0;  // Compute waited for other ranks.
+
+  uint64_t packed_windows = 0;  // Those whose rows or sums came through scratch files,
+  uint64_t packing_passes = 0;  // the passes that wrote them,
+  uint64_t packed_bytes = 0;    // and their size.
 };
 
 // The bytes that would cross the network, over all machines, for one batch of `batch_size`.
@@ -306,6 +328,21 @@ struct TrainReport {
   LinkCounts links;
 };
 
+// What the last call that finished a run used. Bytes are the whole process's, on rank 0.
+struct Usage {
+  struct Sample {
+    double seconds = 0;
+    uint64_t resident_bytes = 0;
+    uint64_t bytes_read = 0;  // From and to disks, so far.
+    uint64_t bytes_written = 0;
+  };
+
+  uint64_t memory = 0;
+  std::vector<std::pair<std::string, double>> seconds;  // By kind of work. They may overlap.
+  std::vector<Sample> samples;
+  std::string advice;  // The setting most worth changing.
+};
+
 struct EmbedInfo {
   EmbedOptions options;
   EmbedReport report;  // So far: its epochs and digest.
@@ -323,6 +360,7 @@ struct RunInfo {
   TrainReport report;  // So far, without `plan` and `profile`.
   // For a run of Engine::Embed, which leaves `options` and `report` empty. Its steps are pairs.
   std::optional<EmbedInfo> embed;
+  std::optional<Usage> usage;
 };
 
 }  // namespace sluice

@@ -5,7 +5,7 @@
 namespace sluice {
 namespace {
 
-constexpr SealedFormat kFormat{.name = "sluice-schema", .version = 1};
+constexpr SealedFormat kSchemaFormat{.name = "sluice-schema", .version = 1};
 
 }  // namespace
 
@@ -24,16 +24,16 @@ std::string FormatSchema(const Schema& schema) {
     if (column.mean != 0) json["mean"] = column.mean;
     if (column.deviation != 1) json["deviation"] = column.deviation;
   }
-  return Seal(kFormat, {{"scaling", Name(schema.scaling)},
-                        {"filled", schema.filled},
-                        {"columns", std::move(columns)},
-                        {"labels", schema.labels},
-                        {"relations", schema.relations}});
+  return Seal(kSchemaFormat, {{"scaling", Name(schema.scaling)},
+                              {"filled", schema.filled},
+                              {"columns", std::move(columns)},
+                              {"labels", schema.labels},
+                              {"relations", schema.relations}});
 }
 
 Schema ParseSchema(std::string_view text, const Path& path) {
   if (text.empty()) return {};
-  const Json json = Unseal(text, path, kFormat);
+  const Json json = Unseal(text, path, kSchemaFormat);
   return ParseMembers(path, [&] {
     Schema schema{.scaling = ParseName(path, json.at("scaling"), FeatureScaling::kL2),
                   .filled = json.at("filled").get<bool>()};

@@ -18,7 +18,7 @@ constexpr size_t kKeyBytes = 12;
 
 uint32_t PlaceOf(WideKey key) { return static_cast<uint32_t>(key); }
 
-WideKey KeyOf(std::string_view rest, uint32_t place) {
+WideKey SortKeyOf(std::string_view rest, uint32_t place) {
   std::array<uint64_t, 2> halves{};
   std::memcpy(halves.data(), rest.data(), std::min(rest.size(), kKeyBytes));
   return (WideKey{__builtin_bswap64(halves[0])} << 64) | __builtin_bswap64(halves[1]) | place;
@@ -114,7 +114,7 @@ void IdTable::Sort() {
   uint32_t place = 1;
   for (WideKey& key : keys()) {
     const std::string_view id = EntryAt(place).id();
-    key = (WideKey{id.size()} << 112) | (KeyOf(id.substr(0, kFirstBytes), 0) >> 16) | place;
+    key = (WideKey{id.size()} << 112) | (SortKeyOf(id.substr(0, kFirstBytes), 0) >> 16) | place;
     place += Entry::WordsFor(id.size());
   }
   SortKeys(keys());
@@ -129,7 +129,7 @@ void IdTable::SortTies(std::span<WideKey> keys, size_t depth) {
     const std::span<WideKey> ties = keys.subspan(begin, end - begin);
     for (size_t i = 0; i < ties.size(); ++i) {
       __builtin_prefetch(&words_[PlaceOf(ties[std::min(i + kAhead, ties.size() - 1)])]);
-      ties[i] = KeyOf(EntryAt(PlaceOf(ties[i])).id().substr(depth), PlaceOf(ties[i]));
+      ties[i] = SortKeyOf(EntryAt(PlaceOf(ties[i])).id().substr(depth), PlaceOf(ties[i]));
     }
     SortKeys(ties);
     SortTies(ties, depth + kKeyBytes);

@@ -38,7 +38,7 @@ struct Community {
 constexpr std::array<Community, 4> kCommunities = {
     {{200, 0.35}, {kTopicNodes, 0.55}, {200'000, 0.85}, {kMaxNodes, 1}}};
 
-enum Stream : uint8_t { kShuffle, kTopics, kEdges, kCentres, kNoise, kSplits };
+enum Stream : uint8_t { kShuffle, kTopics, kEdgeStream, kCentres, kNoise, kSplits };
 
 // A prime stride, so that the popular members of a range are spread over it.
 uint64_t Spread(double fraction, uint64_t size) {
@@ -154,7 +154,7 @@ class Generator {
 
  private:
   Edge EdgeAt(uint64_t index) const {
-    RandomStream random(key_.With(kEdges).With(index));
+    RandomStream random(key_.With(kEdgeStream).With(index));
     const uint64_t src = Spread(std::pow(random.Unit(), 1.3), nodes_);
     const auto* community =
         std::ranges::upper_bound(kCommunities, random.Unit(), {}, &Community::odds_so_far);

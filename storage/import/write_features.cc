@@ -13,7 +13,7 @@
 namespace sluice {
 namespace {
 
-constexpr float kMissing = std::numeric_limits<float>::quiet_NaN();
+constexpr float kMissingFeature = std::numeric_limits<float>::quiet_NaN();
 constexpr int kTableShift = 48;  // A scatter's tag is a table above a row of the spool.
 
 // Returns how many rows it has written.
@@ -69,7 +69,7 @@ class RowAssembler {
   // Call it for each table in turn. `raw` is null if the table lacks the node.
   void Add(const NodeTable& table, const float* raw) {
     for (const RawColumn& column : table.columns) {
-      const float value = raw == nullptr ? kMissing : *raw++;
+      const float value = raw == nullptr ? kMissingFeature : *raw++;
       if (!column.categorical) {
         *next_++ = value;
         continue;
@@ -82,7 +82,7 @@ class RowAssembler {
   }
 
   void AddMissingRow() {
-    next_ = std::fill_n(next_, dim_, kMissing);
+    next_ = std::fill_n(next_, dim_, kMissingFeature);
     if (next_ == batch_.end()) Flush();
   }
 

@@ -25,7 +25,7 @@ constexpr uint64_t kMetadataBytesPerGroup = KiB(8);
 // A named column adds this much to that, and has buffers of its own.
 constexpr uint64_t kMetadataBytesPerColumn = KiB(2);
 constexpr uint64_t kArrowBytesPerColumn = KiB(16);
-constexpr size_t kRowsPerStep = 256;
+constexpr size_t kRowsPerWrite = 256;
 
 uint64_t RowsPerGroup(const ResultSpec& spec) {
   const uint64_t row_bytes = ((spec.pairs ? 2 : 1) * std::max<uint64_t>(spec.longest_id, 8)) + 8 +
@@ -94,7 +94,7 @@ class ParquetResults final : public ResultFile {
           left_in_group_ = RowsPerGroup(spec_);
         }
         const size_t count =
-            std::min<uint64_t>({kRowsPerStep, left_in_group_, rows.ids.size() - first});
+            std::min<uint64_t>({kRowsPerWrite, left_in_group_, rows.ids.size() - first});
         WriteStep(rows, first, count);
         first += count;
         left_in_group_ -= count;
@@ -128,7 +128,7 @@ class ParquetResults final : public ResultFile {
       return;
     }
     for (size_t column = 0; column < spec_.column_names.size(); ++column) {
-      std::array<float, kRowsPerStep> values;
+      std::array<float, kRowsPerWrite> values;
       for (size_t i = 0; i < count; ++i)
         values[i] = rows.values[((first + i) * spec_.dim) + column];
       floats(1 + column)->WriteBatch(count, nullptr, nullptr, values.data());
@@ -142,12 +142,12 @@ class ParquetResults final : public ResultFile {
   template <typename Word>
   void WriteWords(int column, bool integers, size_t count, const Word& word) {
     if (integers) {
-      std::array<int64_t, kRowsPerStep> values;
+      std::array<int64_t, kRowsPerWrite> values;
       for (size_t i = 0; i < count; ++i) values[i] = IntegerOf(word(i)).value_or(0);
       static_cast<parquet::Int64Writer*>(group_->column(column))
           ->WriteBatch(count, nullptr, nullptr, values.data());
     } else {
-      std::array<parquet::ByteArray, kRowsPerStep> values;
+      std::array<parquet::ByteArray, kRowsPerWrite> values;
       for (size_t i = 0; i < count; ++i) values[i] = parquet::ByteArray(word(i));
       static_cast<parquet::ByteArrayWriter*>(group_->column(column))
           ->WriteBatch(count, nullptr, nullptr, values.data());

@@ -15,7 +15,8 @@ MAY_INCLUDE = {
 }
 
 VENDOR_HOMES = {
-    r"ATen/|c10/|torch/|omp\.h": ["engine/nn/", "engine/device/"],
+    r"ATen/|c10/|torch/|omp\.h": ["engine/nn/", "engine/device/", "include/sluice/torch.h"],
+    r"nanobind/": ["tools/python/"],
     r"cuda_|nccl\.h": ["engine/device/cuda/"],
     r"liburing": ["storage/io/"],
     r"boost/": ["storage/io/", "net/ranks/shared_memory.cc"],
@@ -62,4 +63,7 @@ def test_vendors_stay_at_home():
 
 def test_public_headers_need_only_the_standard_library():
     for file, header in includes("<"):
-        assert not file.startswith("include/") or re.fullmatch(r"\w+", header), (file, header)
+        if file.startswith("include/") and file != "include/sluice/torch.h":
+            assert re.fullmatch(r"\w+", header), (file, header)
+    for file, header in includes('"'):
+        assert header != "sluice/torch.h" or file.startswith("tools/examples/"), file

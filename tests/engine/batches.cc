@@ -7,20 +7,20 @@
 namespace sluice::test {
 namespace {
 
-struct Edge {
+struct PlainEdge {
   NodeId source;
   Target target;
 };
 
 // The roots name the destinations. Returns them.
-std::vector<NodeId> AddHop(const std::vector<Edge>& edges, size_t destinations, Hop& hop) {
+std::vector<NodeId> AddHop(const std::vector<PlainEdge>& edges, size_t destinations, Hop& hop) {
   std::vector<NodeId> nodes(destinations);
-  for (const Edge& edge : edges) {
+  for (const PlainEdge& edge : edges) {
     if (edge.target.root()) nodes.at(edge.target.destination()) = edge.source;
   }
   for (const NodeId node : nodes) hop[node];
   EXPECT_EQ(hop.size(), destinations);
-  for (const Edge& edge : edges) {
+  for (const PlainEdge& edge : edges) {
     if (edge.target.root()) continue;
     std::vector<NodeId>& list = hop[nodes.at(edge.target.destination())];
     EXPECT_EQ(edge.target.first(), list.empty());
@@ -32,7 +32,7 @@ std::vector<NodeId> AddHop(const std::vector<Edge>& edges, size_t destinations, 
 PlainBatch Unpack(const SampledBatch& batch, EdgeKeys keys) {
   PlainBatch plain{.seeds = {batch.seeds.begin(), batch.seeds.end()},
                    .hops = std::vector<Hop>(batch.blocks.size() + 1)};
-  std::vector<Edge> edges;
+  std::vector<PlainEdge> edges;
   for (const uint64_t key : batch.keys()) edges.push_back({keys.SourceOf(key), keys.TargetOf(key)});
   std::vector<NodeId> sources = AddHop(edges, batch.scales.size(), plain.hops.back());
   for (size_t hop = batch.blocks.size(); hop-- > 0;) {

@@ -286,9 +286,11 @@ TEST_F(Embedding, ASweepReadsTheCentresOnceAndTheContextsOnceForEachBlock) {
                                   .sweeps = 1});
   const uint64_t matrix = graph_.nodes() * KiB(4);
   EXPECT_EQ(report.plan.blocks, 5);
-  EXPECT_LE(report.table.bytes_written, (1 + report.plan.blocks) * matrix);
-  // Beside the embeddings, which are read at the end, and the gaps between a page's stripes.
-  EXPECT_LE(report.table.bytes_read, (2 + report.plan.blocks) * matrix);
+  // Stripes that fall close together move with what lies between them.
+  const uint64_t gaps = matrix / 4;
+  EXPECT_LE(report.table.bytes_written, ((1 + report.plan.blocks) * matrix) + gaps);
+  // The embeddings are read again at the end.
+  EXPECT_LE(report.table.bytes_read, ((2 + report.plan.blocks) * matrix) + gaps);
 }
 
 TEST_F(Embedding, OneThreadGivesTheSameVectorsAtAnyBudgetThatHoldsTheTable) {
@@ -316,7 +318,7 @@ TEST_F(Embedding, ResumesFromAnyStopWithItsOptimiserAndEvenInAnotherHome) {
                          .table = table,
                          .sweeps = 2};
     const EmbedReport whole = Run(options);
-    for (const int stop_at : {0, 1, 2, 30, 90}) {
+    for (const int stop_at : {0, 1, 2, 30, 70}) {
       if (!table.memory && stop_at > 2) continue;
       options.out = runs_ / "stopped";
       EXPECT_THAT([&] { Run(options, {.threads = 1}, stop_at); },

@@ -317,14 +317,14 @@ TEST(Partition, APartPagesInWithFewReadsAndFewerStillWithCopiesOfItsHalo) {
   EXPECT_LT(copied.reads, gathered.reads);
 }
 
-TEST(Partition, AFullDiskAtAnyCallLeavesEachOutputWholeOrAbsent) {
+TEST(Partition, AFailureOfAnyCallLeavesEachOutputWholeOrAbsent) {
   const Case test(Grid(4));
   const std::vector<uint32_t> expected = test.Run({.parts = 2}).parts;
   for (int n = 0;; ++n) {
     SCOPED_TRACE(n);
     const TempFolder home;
     FaultyFileSystem disk(home.path());
-    disk.FailCall(n, ENOSPC);
+    disk.FailCall(n / 2, n % 2 == 0 ? ENOSPC : EIO);
     const Sandbox box({.threads = 1, .io = IoBackend::kPread, .fs = &disk});
     bool succeeded = true;
     try {

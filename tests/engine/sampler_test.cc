@@ -24,10 +24,10 @@ double Deviation(const std::map<Outcome, int>& counts, size_t outcomes) {
 }
 
 TEST(Draw, EverySubsetIsEquallyLikelyForShortAndLongLists) {
-  struct Case {
+  struct ListCase {
     uint64_t n, k, subsets;
   };
-  for (const Case c : {Case{7, 3, 35}, {64, 2, 2016}, {65, 2, 2080}, {70, 68, 2415}}) {
+  for (const ListCase c : {ListCase{7, 3, 35}, {64, 2, 2016}, {65, 2, 2080}, {70, 68, 2415}}) {
     std::map<std::vector<uint64_t>, int> counts;
     std::vector<uint64_t> drawn(c.k);
     for (uint64_t trial = 0; trial < 40 * c.subsets; ++trial) {

@@ -152,6 +152,60 @@ TEST_F(TrainerTest, AFinishedRunTakesMoreEpochsButNoOtherChange) {
   EXPECT_THAT([&] { TrainWith(); }, FailsWith(ErrorKind::kUsage, "other data"));
 }
 
+TEST_F(TrainerTest, PackingAndSlicingKeepTheWeightsInAnyBudgetAndScratchLimit) {
+  Use(RandomGraph(
+      {.nodes = 30'000, .degree = 10, .dim = 333, .split = 4800, .weighted = true}));  // 40 MB.
+  options.epochs = 1;
+  options.batch_size = 32;
+  for (const auto& [kind, precision] : {std::pair(ModelKind::kSage, Precision::kBf16),
+                                        {ModelKind::kGcn, Precision::kFp32},
+                                        {ModelKind::kGat, Precision::kFp32}}) {
+    options.model.kind = kind;
+    options.precision = precision;
+    options.read_plan = ReadPlan::kPasses;
+    const std::string digest = TrainWith().weights_digest;
+    options.read_plan = ReadPlan::kPacked;
+    const uint64_t least = LeastMemory();
+    const TrainReport roomy =
+        TrainWith({.memory = LeastMemory({.threads = 3}) + MiB(14), .threads = 3});
+    const TrainReport tight =
+        TrainWith({.memory = least + MiB(10), .io = IoBackend::kPread, .scratch_limit = MiB(12)});
+    const TrainReport none = TrainWith({.memory = least + MiB(14), .scratch_limit = KiB(256)});
+    for (const TrainReport& report : {roomy, tight, none}) EXPECT_EQ(report.weights_digest, digest);
+    EXPECT_GT(roomy.profile.packed_windows, roomy.profile.packing_passes);
+    EXPECT_GT(tight.profile.packing_passes, roomy.profile.packing_passes);
+    EXPECT_LE(tight.plan.scratch_bytes, MiB(12));
+    EXPECT_EQ(none.profile.packed_windows, 0);
+
+    options.read_plan = ReadPlan::kSliced;
+    const TrainReport sliced = TrainWith({.memory = least + MiB(6), .scratch_limit = MiB(50)});
+    EXPECT_EQ(sliced.weights_digest, digest);
+    EXPECT_GT(sliced.plan.slices, 1);
+    EXPECT_GT(sliced.profile.packing_passes, 1);
+  }
+}
+
+TEST_F(TrainerTest, AFailureWhilePackingOrSlicingEndsTheRunAndItResumes) {
+  Use(RandomGraph({.nodes = 10'000, .dim = 500, .split = 1600}));
+  options.epochs = 1;
+  const std::string digest = TrainWith().weights_digest;
+  options.out = run;
+  options.resume = true;
+  options.checkpoint_seconds = 0.02;
+  SandboxOptions tight{.memory = LeastMemory() + MiB(10), .io = IoBackend::kPread};
+  for (const int call : {100, 200, 400, 600, 101, 801, 1201, 1601}) {
+    options.read_plan = call % 2 == 0 ? ReadPlan::kPacked : ReadPlan::kSliced;
+    tight.scratch_limit = MiB(call % 2 == 0 ? 12 : 40);
+    FaultyFileSystem disk(folder.path());
+    disk.FailCall(call, EIO);
+    SandboxOptions faulty = tight;
+    faulty.fs = &disk;
+    EXPECT_THAT([&] { TrainWith(faulty); }, FailsWith(ErrorKind::kSystem, "Input/output"));
+    EXPECT_EQ(TrainWith(tight).weights_digest, digest);
+    LocalFileSystem().Remove(run);
+  }
+}
+
 TEST_F(TrainerTest, AFailureOfAnyFileCallAndThenAPowerCutLeavesARunThatResumes) {
   Use(RandomGraph({.nodes = 100, .split = 20}));
   options.epochs = 2;
@@ -164,13 +218,13 @@ TEST_F(TrainerTest, AFailureOfAnyFileCallAndThenAPowerCutLeavesARunThatResumes) 
     SCOPED_TRACE(n);
     LocalFileSystem().Remove(run);
     FaultyFileSystem disk(folder.path());
-    disk.FailCall(n, ENOSPC);
+    disk.FailCall(n / 2, n % 2 == 0 ? ENOSPC : EIO);
     bool finished = false;
     try {
       TrainWith({.io = IoBackend::kPread, .fs = &disk});
       finished = true;
     } catch (const Error& error) {
-      EXPECT_THAT(error.what(), testing::HasSubstr("No space left"));
+      EXPECT_THAT(error.what(), testing::HasSubstr(n % 2 == 0 ? "No space left" : "Input/output"));
     }
     disk.LosePower();
     if (finished || IsRunFolder(LocalFileSystem(), run)) {

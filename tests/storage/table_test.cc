@@ -100,7 +100,7 @@ TEST(Table, NoFailedCallOrPowerCutDamagesTheCheckpointThatWasRecorded) {
       std::vector<float> recorded = model;
       uint64_t checkpoint = 1;
       OpenLocalTable(sandbox.resources, shape, home, root / "t", 0)->Save(1);
-      disk.DieAtCall(call);
+      call % 2 == 0 ? disk.DieAtCall(call / 2) : disk.FailCall(call / 2, ENOSPC);
       try {
         const auto table = OpenLocalTable(sandbox.resources, shape, home, root / "t", 1);
         while (checkpoint < 3) {

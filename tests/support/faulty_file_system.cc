@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "storage/base/arithmetic.h"
 #include "tests/support/sandbox.h"
 
 namespace sluice::test {
@@ -22,12 +23,20 @@ class FaultyFileSystem::FaultyFile final : public File {
       : disk_(disk), file_(std::move(file)), node_(std::move(node)) {}
 
   size_t ReadAt(uint64_t offset, std::span<std::byte> out) const override {
+    std::ranges::fill(out.first(std::min<size_t>(out.size(), 64)), std::byte{0xEE});
     disk_.Count(path(), "read");
     return file_->ReadAt(offset, out);
   }
 
   void WriteAt(uint64_t offset, std::span<const std::byte> data) override {
-    disk_.Count(path(), "write");
+    const bool alive = !disk_.fault_fired();
+    try {
+      disk_.Count(path(), "write");
+    } catch (const Error&) {
+      if (alive)
+        file_->WriteAt(offset, data.first(RoundDown(data.size() / 2, direct() ? kBlockBytes : 1)));
+      throw;
+    }
     file_->WriteAt(offset, data);
   }
 

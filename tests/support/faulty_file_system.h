@@ -19,7 +19,8 @@ class FaultyFileSystem final : public FileSystem {
  public:
   explicit FaultyFileSystem(Path root);
 
-  // Call `n` from now, counted from 0 over this object and its files, fails without effect.
+  // Call `n` from now, counted from 0 over this object and its files, fails. A write is then left
+  // half done, and a read leaves rubbish; any other call has no effect.
   void FailCall(int64_t n, int error_number = ENOSPC);
   // That call and every later one fail, as if the process had been killed before it.
   void DieAtCall(int64_t n);

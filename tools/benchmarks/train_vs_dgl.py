@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """The benchmark job: Sluice from disk, beside DGL with everything in RAM. Prints Markdown tables.
 
-sage    Imports, trains at several budgets, and predicts.
+sage    Imports, trains at several budgets and with pread, and measures the machine's limits.
+predict After `sage`, the test nodes and then every node.
 models  GCN and GAT at 4 GiB. DGL's epoch is reckoned from some of its batches.
 
 It makes the graph in FOLDER/raw unless it is there. Run it with the Python of `make peers`. It
@@ -11,21 +12,64 @@ with 1 if a target is missed.
 
 import argparse
 import sys
+import time
 from pathlib import Path
 
 from job import HERE, RECIPE, ROOT, Benchmark, Report, import_flags, mean_epoch, report_of, table
 
 EPOCHS = 3
-# GiB and precision, with the speed-up to reach.
-SETTINGS = {(1, "fp32"): 1, (2, "fp32"): 2, (4, "fp32"): 3, (4, "bf16"): 5}
+# GiB, precision and reader, with the speed-up to reach.
+SETTINGS = {
+    (1, "fp32", "uring"): 1.5,
+    (2, "fp32", "uring"): 2,
+    (2, "fp32", "pread"): 0,
+    (4, "fp32", "uring"): 3,
+    (4, "bf16", "uring"): 5,
+}
+WIDTHS = [128, 256, 256, 64]
 # With Sluice's epochs and DGL's batches.
 MODELS = {"gcn": (2, 30), "gat": (1, 10)}
+
+
+def product_seconds(layer_rows: list[int]) -> float:
+    """The best time of PyTorch's BLAS for the products of one GraphSAGE step."""
+    import torch
+
+    operands = []
+    for layer, rows in enumerate(layer_rows):
+        shape = (2 * WIDTHS[layer], WIDTHS[layer + 1])
+        x, weights, y = torch.rand(rows, shape[0]), torch.rand(shape), torch.rand(rows, shape[1])
+        operands += [(x, weights), (x.T, y)] + [(y, weights.T)] * (layer > 0)
+    outputs = [a @ b for a, b in operands]
+    times = []
+    for _ in range(10):
+        start = time.perf_counter()
+        for (a, b), out in zip(operands, outputs, strict=True):
+            torch.mm(a, b, out=out)
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def plot(path: Path, dgl: Report, runs: dict[tuple[int, str, str], Report]) -> None:
+    from matplotlib import pyplot
+
+    pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "sluice"})
+    figure, axes = pyplot.subplots(figsize=(6, 3.4), layout="constrained")
+    for precision in ("fp32", "bf16"):
+        some = [one for key, one in runs.items() if key[1:] == (precision, "uring")]
+        gib = [one["peak_rss_bytes"] / 2**30 for one in some]
+        axes.plot(gib, list(map(mean_epoch, some)), "o-", label=f"Sluice from disk, {precision}")
+    axes.plot(dgl["peak_rss_mib"] / 1024, dgl["epoch_seconds"], "ks", label="DGL in RAM, fp32")
+    axes.set(xlabel="Peak RSS, GiB", ylabel="Seconds an epoch", xlim=0, ylim=0)
+    axes.legend(loc="lower right")
+    figure.savefig(path, metadata={"Date": None, "Creator": None})
 
 
 class Training(Benchmark):
     def __init__(self, args: argparse.Namespace) -> None:
         super().__init__(args.sluice)
         self.folder: Path = args.folder
+        self.plot: Path | None = args.plot
         self.peer = [sys.executable, args.peer_script, self.folder / "raw"]
         flags = import_flags(self.folder / "raw", "--scale", args.scale)
         self.imported = self.capped(1024, "import", self.folder / "bench", *flags)
@@ -54,10 +98,11 @@ class Training(Benchmark):
                 f"{dgl['peak_rss_mib']:,}",
             ]
         ]
-        digests = set()
-        for (gib, precision), target in SETTINGS.items():
-            report = self.train(gib, precision, "--epochs", EPOCHS, "--precision", precision)
-            name = f"Sluice from disk, {gib} GiB, {precision}"
+        digests, runs = set(), {}
+        for (gib, precision, io), target in SETTINGS.items():
+            flags = ["--epochs", EPOCHS, "--precision", precision, "--io", io]
+            report = runs[gib, precision, io] = self.train(gib, precision, *flags)
+            name = f"Sluice from disk, {gib} GiB, {precision}, {io}"
             speedup = dgl["epoch_seconds"] / mean_epoch(report)
             read, valid = report["profile"]["rows_per_batch"], report["epochs"][-1]["valid"]
             self.expect(speedup >= target, f"{name}: {target} times DGL")
@@ -85,6 +130,27 @@ class Training(Benchmark):
             rows,
         )
 
+        uring, pread = (mean_epoch(runs[2, "fp32", io]) for io in ("uring", "pread"))
+        self.expect(pread <= 1.25 * uring, "pread within 1.25 times io_uring")
+        self.limits(dgl, runs[4, "fp32", "uring"])
+        if self.plot:
+            plot(self.plot, dgl, runs)
+
+    def limits(self, dgl: Report, run: Report) -> None:
+        limits = {
+            "Its matrix products": product_seconds(dgl["layer_rows"]) * run["plan"]["batches"],
+            "One sequential read": self.imported["bytes"]
+            / report_of(self.sluice, "doctor", self.folder, "--json")[
+                "sequential_bytes_per_second"
+            ],
+        }
+        self.expect(mean_epoch(run) <= 2 * max(limits.values()), "within 2 times the limit")
+        table(
+            ["", "Seconds", "The 4 GiB epoch over that"],
+            ([name, f"{s:.1f}", f"{mean_epoch(run) / s:.2f}"] for name, s in limits.items()),
+        )
+
+    def predict(self) -> None:
         predict = ["predict", self.folder / "run-fp32", "--out", self.folder / "predictions.csv"]
         others = {
             "import": self.imported,
@@ -131,13 +197,14 @@ def main() -> None:
     )
     parser.add_argument("folder", type=Path)
     parser.add_argument("--scale", type=float, default=0.1)
-    parser.add_argument("--jobs", default="sage,models")
+    parser.add_argument("--jobs", default="sage,predict,models")
+    parser.add_argument("--plot", type=Path, help="where to draw the epoch against memory")
     parser.add_argument("--sluice", type=Path, default=ROOT / "build/bin/sluice")
     parser.add_argument("--peer-script", type=Path, default=HERE / "peers/dgl_train.py")
     args = parser.parse_args()
     training = Training(args)
     for job in args.jobs.split(","):
-        {"sage": training.sage, "models": training.models}[job]()
+        getattr(training, job)()
     training.finish()
 
 

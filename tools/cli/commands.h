@@ -18,5 +18,19 @@ Result Export(Invocation& invocation);
 Result Shard(Invocation& invocation);
 Result Serve(Invocation& invocation);
 Result Status(Invocation& invocation);
+Result Report(Invocation& invocation);
+Result Completion(Invocation& invocation);
+
+struct Command {
+  const char* name;
+  const char* description;
+  Result (*run)(Invocation&);
+  Launched launched = Launched::kOnce;
+};
+
+std::span<const Command> Commands();
+
+// The first of `arguments` names it.
+void RunCommand(const std::vector<std::string>& arguments, const Host* host = nullptr);
 
 }  // namespace sluice::cli

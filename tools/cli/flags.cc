@@ -206,8 +206,7 @@ void Flags::Parse(const std::vector<std::string>& arguments) {
   try {
     app.parse(std::vector(arguments.rbegin(), arguments.rend()));
   } catch (const CLI::CallForHelp&) {
-    fmt::print("{}", app.help());
-    throw HelpShown();
+    throw HelpWanted(app.help());
   } catch (const CLI::Error& error) {
     throw Error(ErrorKind::kUsage,
                 fmt::format("{}; see `{} --help`", error.what(), app.get_name()));

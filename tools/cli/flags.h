@@ -22,8 +22,10 @@ namespace sluice::cli {
 
 using Path = std::filesystem::path;
 
-// Thrown by Flags::Parse after it has printed the help.
-struct HelpShown : std::exception {};
+// Thrown by Flags::Parse, with the text.
+struct HelpWanted : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
 
 // The parsers throw kUsage with the end of a sentence that starts with the flag and its value.
 uint64_t ParseBytes(std::string_view text);

@@ -39,6 +39,8 @@ Result DescribeEmbedding(const RunInfo& run, const EmbedInfo& embed) {
   return result;
 }
 
+}  // namespace
+
 Result DescribeRun(const RunInfo& run) {
   if (run.embed) return DescribeEmbedding(run, *run.embed);
   const TrainOptions& options = run.options;
@@ -103,8 +105,6 @@ Result DescribeRun(const RunInfo& run) {
   Describe(run.report, result);
   return result;
 }
-
-}  // namespace
 
 Result Info(Invocation& invocation) {
   Path folder;

@@ -36,8 +36,14 @@ std::string ReadToken(const Path& file) {
 }  // namespace
 
 Invocation::Invocation(const std::string& command, const std::string& description,
-                       Launched launched, std::vector<std::string> arguments)
-    : launched_(launched), arguments_(std::move(arguments)), flags_(command, description) {}
+                       Launched launched, std::vector<std::string> arguments, const Host* host)
+    : host_(host),
+      launched_(launched),
+      arguments_(std::move(arguments)),
+      flags_(command, description),
+      signals_(host == nullptr ? std::make_unique<SignalWatcher>() : nullptr) {
+  if (host != nullptr) options_.memory_scope = MemoryScope::kEngine;
+}
 
 void Invocation::AddDeviceFlags() {
   flags_.Section("Devices");
@@ -84,7 +90,7 @@ Engine& Invocation::Start() {
   flags_.Switch("--quiet", quiet_, "Print no progress or notices");
   flags_.Parse(arguments_);
   if (networked_) options_.network.token = ReadToken(token_file_);
-  const Launch launch = alone_ ? Launch{} : LaunchOfThisProcess();
+  const Launch launch = alone_ || host_ != nullptr ? Launch{} : LaunchOfThisProcess();
   if (launched_ == Launched::kOnce && launch.rank > 0) throw LeftToRankZero();
   options_.mpi = launched_ == Launched::kTogether && launch.ranks > 1;
   Engine& engine = engine_.emplace(options_);
@@ -98,16 +104,17 @@ Engine& Invocation::Start() {
 }
 
 Hooks Invocation::hooks() {
-  if (quiet_) return {.stop = signals_.token()};
+  if (host_ != nullptr) return host_->hooks;
+  if (quiet_) return {.stop = signals_->token()};
   if (Rank() > 0) {
     const auto say = [this](std::string_view text) {
       terminal_.Say(fmt::format("rank {}: {}", Rank(), text));
     };
-    return {.notice = say, .stop = signals_.token()};
+    return {.notice = say, .stop = signals_->token()};
   }
   return {.progress = [this](const Progress& progress) { terminal_.Show(progress); },
           .notice = [this](std::string_view text) { terminal_.Say(text); },
-          .stop = signals_.token()};
+          .stop = signals_->token()};
 }
 
 double Invocation::Seconds() const {
@@ -124,10 +131,14 @@ void Invocation::AddCost(Result& result) const {
 void Invocation::Print(Result result) {
   terminal_.Clear();
   if (Rank() > 0 || std::exchange(printed_, true)) return;
-  if (json_) {
+  if (json_ || host_ != nullptr) {
     result.json["seconds"] = Seconds();
     result.json["peak_rss_bytes"] = PeakResidentBytes();
     result.text = result.json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
+  }
+  if (host_ != nullptr) {
+    host_->report(result.text);
+    return;
   }
   if (std::fputs(result.text.c_str(), stdout) < 0 || std::fflush(stdout) != 0) {
     throw Error(ErrorKind::kSystem, "cannot write to standard output");

@@ -27,11 +27,18 @@ struct LeftToRankZero : std::exception {
   std::optional<Error> error;
 };
 
+// For a command inside another program. It then prints nothing, handles no signals, ignores any
+// launcher, and keeps only what it allocates within --memory.
+struct Host {
+  Hooks hooks;
+  std::function<void(const std::string& json)> report;
+};
+
 // One run of one command. The command declares its flags, calls Start, and returns its Result.
 class Invocation {
  public:
   Invocation(const std::string& command, const std::string& description, Launched launched,
-             std::vector<std::string> arguments);
+             std::vector<std::string> arguments, const Host* host);
 
   Flags& flags() { return flags_; }
   // Declares --device, for the commands that compute.
@@ -54,6 +61,7 @@ class Invocation {
   double Seconds() const;
   int Rank() const { return engine_ ? engine_->rank() : 0; }
 
+  const Host* host_;
   Launched launched_;
   bool alone_ = false;
   bool networked_ = false;
@@ -66,7 +74,7 @@ class Invocation {
   bool json_ = false;
   bool quiet_ = false;
   Terminal terminal_;
-  SignalWatcher signals_;
+  std::unique_ptr<SignalWatcher> signals_;
   std::optional<Engine> engine_;
 };
 

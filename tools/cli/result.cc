@@ -157,6 +157,9 @@ void Describe(const Profile& profile, Result& result) {
                             {"sequential_windows", profile.sequential_windows},
                             {"scattered_windows", profile.scattered_windows},
                             {"cached_windows", profile.cached_windows},
+                            {"packed_windows", profile.packed_windows},
+                            {"packing_passes", profile.packing_passes},
+                            {"packed_bytes", profile.packed_bytes},
                             {"rows_per_batch", profile.rows_per_batch},
                             {"peak_engine_bytes", profile.peak_engine_bytes},
                             {"devices", profile.devices},
@@ -220,6 +223,10 @@ void Describe(const Profile& profile, Result& result) {
   result.Line("windows", fmt::format("{} sequential, {} scattered, {} from the cache",
                                      profile.sequential_windows, profile.scattered_windows,
                                      profile.cached_windows));
+  if (profile.packed_windows > 0) {
+    result.Line("packed", fmt::format("{} windows, {} in all, in {} passes", profile.packed_windows,
+                                      FormatBytes(profile.packed_bytes), profile.packing_passes));
+  }
 }
 
 void Describe(const TrafficEstimate& traffic, Result& result) {
@@ -249,7 +256,11 @@ void Describe(const Plan& plan, bool show, Result& result) {
                          {"minimum_device_memory", plan.minimum_device_memory},
                          {"device_rows", plan.device_rows},
                          {"parts", plan.parts},
-                         {"parts_overlap", plan.parts_overlap}};
+                         {"parts_overlap", plan.parts_overlap},
+                         {"packed_batches", plan.packed_batches},
+                         {"slices", plan.slices},
+                         {"read_bytes_per_second", plan.read_bytes_per_second},
+                         {"write_bytes_per_second", plan.write_bytes_per_second}};
   if (!show) return;
   result.Line("least memory", fmt::format("{}MiB", plan.minimum_memory / MiB(1)));
   if (plan.minimum_device_memory > 0) {
@@ -274,7 +285,13 @@ void Describe(const Plan& plan, bool show, Result& result) {
     result.Line("passes", plan.dataset_fits ? "one: the data set stays in memory"
                                             : "one: the features stay in memory");
   } else {
-    result.Line("passes", fmt::format("about {}", FormatCount(plan.passes)));
+    result.Line("passes", fmt::format("about {}{}", FormatCount(plan.passes),
+                                      plan.packed_batches > 0 ? ", through scratch files" : ""));
+  }
+  if (plan.read_bytes_per_second > 0) {
+    result.Line("disk",
+                fmt::format("reads {:.1f} GB/s, and writes scratch files at {:.1f}",
+                            plan.read_bytes_per_second / 1e9, plan.write_bytes_per_second / 1e9));
   }
   result.Line("scratch space", FormatBytes(plan.scratch_bytes));
 }

@@ -21,6 +21,9 @@ struct Result {
   std::string text;
 };
 
+// As `sluice info` does.
+Result DescribeRun(const RunInfo& run);
+
 // Each adds to both forms.
 void Describe(const DatasetInfo& info, Result& result);
 void Describe(const TrainReport& report, Result& result);  // Without its plan and profile.

@@ -20,7 +20,7 @@ cmake -S "$root" --preset cuda -B "$build" -DSLUICE_PARQUET=OFF -DSLUICE_BUILD_T
   -DCMAKE_LIBRARY_PATH="$torch/lib" -DTORCH_LIBRARY="$torch/lib/libtorch.so" \
   -DC10_LIBRARY="$torch/lib/libc10.so" -DC10_CUDA_LIBRARY="$torch/lib/libc10_cuda.so" \
   -DSLUICE_NCCL_INCLUDE="$nccl/include" -DSLUICE_NCCL="$nccl/lib/libnccl.so.2" \
-  -DCMAKE_EXE_LINKER_FLAGS="-Wl,-rpath,$torch/lib -Wl,-rpath,$nccl/lib"
+  -DCMAKE_SHARED_LINKER_FLAGS="-Wl,-rpath,$torch/lib -Wl,-rpath,$nccl/lib"
 cmake --build "$build" --target sluice_cli
 
 sluice=$build/bin/sluice

@@ -71,6 +71,8 @@ class Model(torch.nn.Module):
 
 
 def train(folder: Path, kind: str, epochs: int, most_batches: int | None) -> dict[str, Any]:
+    """With the kind "none", it only takes the loader's batches."""
+
     def load(name: str) -> torch.Tensor:
         return torch.from_numpy(np.load(folder / name))
 
@@ -85,6 +87,14 @@ def train(folder: Path, kind: str, epochs: int, most_batches: int | None) -> dic
         pipe = gb.ItemSampler(items, batch_size=BATCH_SIZE, shuffle=True)
         pipe = pipe.sample_neighbor(graph, FANOUT).fetch_feature(store, node_feature_keys=["x"])
         return gb.DataLoader(pipe)
+
+    if kind == "none":
+        ticks = [(time.monotonic(), len(b.node_features["x"])) for b in loader("train")]
+        moments, sizes = zip(*ticks, strict=True)
+        return {
+            "batches_per_second": 1 / float(np.median(np.diff(moments))),
+            "rows_per_batch": int(np.median(sizes)),
+        }
 
     model = Model(kind, [features.size()[0], HIDDEN, HIDDEN, int(labels.max()) + 1])
     optimizer = torch.optim.Adam(model.parameters(), lr=0.003)
@@ -111,6 +121,7 @@ def train(folder: Path, kind: str, epochs: int, most_batches: int | None) -> dic
         "epoch_seconds": round(float(np.median(batch_seconds)) * batches, 1),
         "wall_seconds": round(time.monotonic() - start, 1),
         "rows_per_batch": int(np.median(rows)),
+        "layer_rows": [block.num_dst_nodes() for block in next(iter(loader("train"))).blocks],
     }
 
 
@@ -118,7 +129,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--epochs", type=int, default=1)
-    parser.add_argument("--model", choices=LAYERS, default="sage")
+    parser.add_argument("--model", choices=[*LAYERS, "none"], default="sage")
     parser.add_argument("--batches", type=int, help="time only this many, and do not validate")
     args = parser.parse_args()
     torch.manual_seed(0)

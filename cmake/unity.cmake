@@ -1,0 +1,18 @@
+# Most of a source's time, in the compiler and in clang-tidy, goes to the headers that it shares with
+# its neighbours. So the sources of a folder are compiled as one, and their private names must differ.
+option(SLUICE_UNITY "Compile the sources of each folder together" ON)
+
+# The arguments after the target are patterns for sources that stay by themselves.
+function(sluice_unity target)
+  get_target_property(sources ${target} SOURCES)
+  foreach(pattern "^\\$<" ${ARGN})
+    list(FILTER sources EXCLUDE REGEX ${pattern})
+  endforeach()
+  foreach(source ${sources})
+    cmake_path(ABSOLUTE_PATH source)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${SLUICE_UNITY} UNITY_BUILD_MODE GROUP)
+endfunction()

@@ -1,0 +1,30 @@
+// From EngineOptions to what a job, a loader or a predictor works with.
+#pragma once
+
+#include "sluice/runtime.h"
+#include "storage/resources.h"
+
+namespace sluice {
+
+// With the memory and the threads filled in, for one of `sharing` processes on this machine.
+EngineOptions WithResources(EngineOptions options, int sharing = 1);
+
+// What the process holds, or will come to hold, that is not the buffer manager's to give.
+uint64_t OverheadOf(const EngineOptions& options, bool uses_torch);
+
+// The resources of an object that stays open. Scratch files go in the system's temporary folder,
+// unless the options name another.
+struct OwnResources {
+  explicit OwnResources(const EngineOptions& given);
+
+  EngineOptions options;
+  BufferManager memory;
+  ThreadPool pool;
+  ScratchSpace scratch;
+  Monitor monitor;
+  Resources resources;
+};
+
+Path TemporaryFolder();
+
+}  // namespace sluice

@@ -1,0 +1,328 @@
+// Batches are sampled many at a time. The rows that a window of them wants, each once, are read in
+// one pass into a pool that takes what the budget has left, and each batch is then copied out of
+// it.
+#include <algorithm>
+#include <future>
+
+#include "engine/budget.h"
+#include "engine/host/handouts.h"
+#include "engine/host/row_pool.h"
+#include "engine/nn/objective.h"
+#include "engine/train/options.h"
+#include "sluice/loader.h"
+#include "storage/base/fail.h"
+#include "storage/format/float_codec.h"
+#include "storage/ids/id_lookup.h"
+#include "storage/scan/gather.h"
+#include "storage/sort/key_sort.h"
+
+namespace sluice {
+namespace {
+
+constexpr uint64_t kMostSampled = 1024;
+constexpr uint64_t kSampledWhenCached = 16;
+constexpr size_t kTaskNodes = 4096;
+constexpr size_t kIdsAtOnce = 4096;
+
+// Returns the seeds' count.
+uint64_t CheckLoader(const LoaderOptions& options, const StoredDataset& dataset) {
+  const DatasetInfo& info = dataset.info();
+  CheckFanout(options.fanout);
+  CheckBatchSize(options.batch_size);
+  RefuseIf(options.split && !options.nodes.empty(), "give a loader a split or nodes, not both");
+  if (options.split && SplitSize(info, *options.split) == 0)
+    Fail(ErrorKind::kInput, "{}: has no {} nodes; list the nodes", dataset.folder().string(),
+         Name(*options.split));
+  if (options.split) return SplitSize(info, *options.split);
+  std::vector<uint64_t> sorted(options.nodes.begin(), options.nodes.end());
+  if (sorted.empty()) return info.nodes;
+  SortKeys(sorted);
+  if (sorted.back() >= info.nodes) {
+    Fail(ErrorKind::kInput, "{}: has no node {}; its nodes are numbered from 0 to {}",
+         dataset.folder().string(), static_cast<int64_t>(sorted.back()), info.nodes - 1);
+  }
+  if (const auto twice = std::ranges::adjacent_find(sorted); twice != sorted.end())
+    Fail(ErrorKind::kInput, "node {} is among a loader's nodes twice; list each once", *twice);
+  return sorted.size();
+}
+
+}  // namespace
+
+class NeighbourLoader::State {
+ public:
+  State(const Path& folder, const LoaderOptions& options, const EngineOptions& resources)
+      : own_(resources),
+        memory_(own_.memory),
+        options_(options),
+        dataset_(own_.resources, folder),
+        info_(dataset_.info()),
+        seeds_(CheckLoader(options, dataset_)),
+        sampler_(dataset_, options.fanout, std::min<uint64_t>(options.batch_size, seeds_)) {
+    const ScanShape smallest =
+        ScanShape::Smallest(dataset_.largest_file_bytes(), own_.resources.io);
+    const uint64_t seeds =
+        3 * BufferManager::Charge(std::min<uint64_t>(options.batch_size, seeds_) * sizeof(NodeId));
+    sampling_ = sampler_.Footprint() + seeds;
+    const uint64_t ids = IdLookup::Footprint(dataset_, own_.resources.io, kIdsAtOnce);
+    const uint64_t outputs = OutputBytes(sampler_.most_nodes(), sampler_.most_edges(), 1);
+    const uint64_t fixed = smallest.Footprint() + ids + (2 * outputs) + sampling_;
+    const uint64_t whole = RowPool::WholeFootprint(info_);
+    const uint64_t some = RowPool::Footprint(info_, sampler_.most_nodes());
+    memory_.Require(fixed + std::min(whole, some) + (options.nodes.size() * sizeof(int64_t)),
+                    "one batch", " or lower the batch size or the fan-out");
+    listed_ = memory_.Reserve(options.nodes.size() * sizeof(int64_t), "seeds");
+    ids_.emplace(own_.resources, dataset_, kIdsAtOnce);
+
+    const uint64_t room = memory_.available() + ids - fixed;
+    keeps_all_ = whole <= some || whole + (4 * sampling_) <= room;
+    uint64_t spare = room - (keeps_all_ ? whole : some);
+    turns_ = outputs <= spare / 8 ? 3 : 2;
+    spare -= (turns_ - 2) * outputs;
+    const uint64_t lists = info_.bytes - (info_.nodes * FeatureRowBytes(info_));
+    const bool caches = keeps_all_ && lists <= spare / 2;
+    const ScanShape shape = smallest.Grown(spare, info_.bytes);
+    spare -= shape.Footprint() - smallest.Footprint();
+    sampling_room_ = sampling_ + (keeps_all_ ? spare / 2 : spare / 3);
+    if (caches) sampling_room_ = std::min(sampling_ + (spare / 4), kSampledWhenCached * sampling_);
+    scanner_.emplace(own_.resources, shape, caches ? Caching::kAll : Caching::kNever);
+  }
+
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+  ~State() { Start(0); }
+
+  const DatasetInfo& info() const { return info_; }
+  uint64_t batches() const {
+    return options_.drop_last ? seeds_ / options_.batch_size : CeilDiv(seeds_, options_.batch_size);
+  }
+
+  void Start(uint64_t epoch) {
+    stop_.request_stop();
+    ahead_ = {};
+    stop_ = {};
+    key_ = RandomKey(options_.seed).With(epoch);
+    next_ = 0;
+    waiting_.clear();
+    in_pool_ = 0;
+  }
+
+  std::optional<Subgraph> Next(const std::stop_token& stop) {
+    try {
+      const std::stop_callback pass_on(stop, [source = stop_]() mutable { source.request_stop(); });
+      std::optional<Subgraph> batch = ahead_.valid() ? ahead_.get() : Make();
+      if (stop_.stop_requested()) Fail(ErrorKind::kInterrupted, "interrupted");
+      if (batch && turns_ > 2) ahead_ = std::async(std::launch::async, [this] { return Make(); });
+      return batch;
+    } catch (...) {
+      Start(0);
+      next_ = batches();
+      throw;
+    }
+  }
+
+  std::vector<std::string> IdsOf(std::span<const int64_t> nodes) {
+    std::vector<std::string> ids;
+    for (size_t first = 0; ids_ && first < nodes.size(); first += kIdsAtOnce) {
+      const auto part = nodes.subspan(first, std::min(kIdsAtOnce, nodes.size() - first));
+      const std::vector<NodeId> some(part.begin(), part.end());
+      if (std::ranges::max(some) >= info_.nodes)
+        Fail(ErrorKind::kInput, "{}: has no node {}", dataset_.folder().string(),
+             static_cast<int64_t>(std::ranges::max(some)));
+      ids_->Lookup(some, [&](size_t, std::span<const std::string_view> found) {
+        ids.insert(ids.end(), found.begin(), found.end());
+      });
+    }
+    return ids;
+  }
+
+ private:
+  uint64_t ClassCount(uint64_t nodes) const {
+    return info_.label_kind == LabelKind::kClass ? nodes : 0;
+  }
+  uint64_t TargetCount(uint64_t nodes) const {
+    return info_.label_kind == LabelKind::kClass ? 0 : nodes * info_.classes;
+  }
+
+  uint64_t OutputBytes(uint64_t nodes, uint64_t edges, size_t turns) const {
+    return Handouts<int64_t>::Footprint(nodes, turns) +
+           Handouts<int64_t>::Footprint(2 * edges, turns) +
+           Handouts<int64_t>::Footprint(ClassCount(nodes), turns) +
+           Handouts<float>::Footprint(nodes * info_.feature_dim, turns) +
+           Handouts<float>::Footprint(TargetCount(nodes), turns);
+  }
+
+  std::optional<Subgraph> Make() {
+    Scanner& scanner = scanner_.value();  // NOLINT(bugprone-unchecked-optional-access)
+    scanner.StopOn(stop_.get_token());
+    if (in_pool_ == 0) {
+      if (waiting_.empty() && next_ == batches()) return std::nullopt;
+      if (!keeps_all_) pool_.reset();
+      SampleMore(scanner);
+      ReserveOutputs();
+      if (keeps_all_ && !pool_) pool_ = std::make_unique<RowPool>(scanner, dataset_);
+      if (!keeps_all_) {
+        const uint64_t room =
+            memory_.available() - BlockSet::Footprint(dataset_.largest_file_bytes());
+        const uint64_t rows = MostWithin(
+            info_.nodes, room, [&](uint64_t count) { return RowPool::Footprint(info_, count); });
+        pool_ = std::make_unique<RowPool>(scanner, dataset_, waiting_, sampler_.shift(),
+                                          std::max(rows, sampler_.most_nodes()));
+      }
+      in_pool_ = last_window_ = keeps_all_ ? waiting_.size() : pool_->graphs();
+    }
+    Subgraph batch = Fill(waiting_.front());
+    waiting_.pop_front();
+    --in_pool_;
+    return batch;
+  }
+
+  // Unless more are waiting than the pool is likely to take. Without the pool there is room to
+  // sample in, and what counts is what the batches keep, which the last ones show.
+  void SampleMore(Scanner& scanner) {
+    if (waiting_.size() > last_window_) return;
+    uint64_t kept = 0;
+    for (const SampledSubgraph& graph : waiting_) kept += graph.Charge();
+    const uint64_t count =
+        std::min({(sampling_room_ - kept) / sampling_, batches() - next_, kMostSampled});
+    std::vector<Array<NodeId>> seeds(count);
+    std::vector<std::span<uint64_t>> lists;
+    std::vector<SubgraphSampler::Request> requests;
+    const RandomPermutation order(seeds_, key_.With(0));
+    for (Array<NodeId>& some : seeds) {
+      const uint64_t first = next_ * options_.batch_size;
+      some = memory_.AllocateArray<NodeId>(std::min<uint64_t>(options_.batch_size, seeds_ - first),
+                                           "seeds");
+      for (size_t i = 0; i < some.size(); ++i)
+        some[i] = options_.shuffle ? order(first + i) : first + i;
+      SortKeys(lists.emplace_back(some.span()));
+      for (size_t i = 0; !options_.nodes.empty() && i < some.size(); ++i)
+        some[i] = options_.nodes[some[i]];
+      requests.push_back({key_.With(1).With(next_++), some.span()});
+    }
+    if (options_.split)
+      GatherInPlace(scanner, dataset_.file(Name(*options_.split)), dataset_.manifest().id_bytes,
+                    info_.nodes, lists);
+    for (SampledSubgraph& graph : sampler_.Sample(scanner, requests))
+      waiting_.push_back(std::move(graph));
+  }
+
+  // By the real sizes, with a margin so that they seldom grow. The rest goes to the pool.
+  void ReserveOutputs() {
+    uint64_t nodes = 0;
+    uint64_t edges = 0;
+    for (const SampledSubgraph& graph : waiting_) {
+      nodes = std::max(nodes, graph.keys.size());
+      edges = std::max(edges, graph.edges());
+    }
+    if (nodes <= nodes_.count() && 2 * edges <= edges_.count()) return;
+    nodes = std::min(nodes + (nodes / 16), sampler_.most_nodes());
+    edges = std::min(edges + (edges / 16), sampler_.most_edges());
+    nodes_.Reserve(memory_, nodes, turns_);
+    edges_.Reserve(memory_, 2 * edges, turns_);
+    features_.Reserve(memory_, nodes * info_.feature_dim, turns_);
+    classes_.Reserve(memory_, ClassCount(nodes), turns_);
+    targets_.Reserve(memory_, TargetCount(nodes), turns_);
+  }
+
+  Subgraph Fill(const SampledSubgraph& graph) {
+    const size_t nodes = graph.keys.size();
+    Subgraph batch{nodes_.Take(nodes),
+                   edges_.Take(2 * graph.edges()),
+                   features_.Take(nodes * info_.feature_dim),
+                   classes_.Take(ClassCount(nodes)),
+                   targets_.Take(TargetCount(nodes)),
+                   graph.nodes_per_hop};
+    const int shift = sampler_.shift();
+    const size_t dim = info_.feature_dim;
+    own_.pool.ParallelFor(1 + CeilDiv(nodes, kTaskNodes), [&](size_t task, int) {
+      if (task == 0) {
+        FillEdges(graph, batch);
+        return;
+      }
+      size_t row = 0;
+      for (size_t i = (task - 1) * kTaskNodes; i < std::min(task * kTaskNodes, nodes); ++i) {
+        const NodeId node = graph.keys[i] >> shift;
+        const size_t place = graph.keys[i] - (node << shift);
+        row = pool_->Find(node, row);
+        batch.nodes.values[place] = static_cast<int64_t>(node);
+        DecodeFloats(pool_->features(row), info_.feature_type,
+                     batch.features.values.subspan(place * dim, dim));
+        if (info_.label_kind != LabelKind::kNone) FillLabel(pool_->labels(row), place, batch);
+      }
+    });
+    return batch;
+  }
+
+  static void FillEdges(const SampledSubgraph& graph, Subgraph& batch) {
+    int64_t* next = batch.edges.values.data();
+    for (const Array<uint32_t>& hop : graph.hops) {
+      const size_t count = hop.size() / 2;
+      std::copy_n(hop.data(), count, next);
+      std::copy_n(hop.data() + count, count, next + (batch.edges.values.size() / 2));
+      next += count;
+      batch.edges_per_hop.push_back(static_cast<int64_t>(count));
+    }
+  }
+
+  void FillLabel(std::span<const std::byte> stored, size_t place, const Subgraph& batch) const {
+    if (info_.label_kind == LabelKind::kClass) {
+      batch.classes.values[place] = *reinterpret_cast<const int32_t*>(stored.data());
+      return;
+    }
+    const Labels labels(info_.label_kind, info_.classes, stored);
+    for (size_t c = 0; c < info_.classes; ++c) {
+      batch.targets.values[(place * info_.classes) + c] =
+          info_.label_kind == LabelKind::kReal ? labels.RealsOf(0)[c]
+                                               : static_cast<float>(labels.Has(0, c));
+    }
+  }
+
+  OwnResources own_;
+  BufferManager& memory_;
+  LoaderOptions options_;
+  StoredDataset dataset_;
+  const DatasetInfo& info_;
+  uint64_t seeds_;
+  SubgraphSampler sampler_;
+  Reservation listed_;
+  std::optional<IdLookup> ids_;
+  std::optional<Scanner> scanner_;
+  uint64_t sampling_ = 0;  // For one batch.
+  uint64_t sampling_room_ = 0;
+  bool keeps_all_ = false;
+  size_t turns_ = 2;  // With 3, the next batch is made while the host works.
+
+  Handouts<int64_t> nodes_;
+  Handouts<int64_t> edges_;
+  Handouts<float> features_;
+  Handouts<int64_t> classes_;
+  Handouts<float> targets_;
+
+  RandomKey key_ = RandomKey(options_.seed).With(0);
+  uint64_t next_ = 0;  // The first batch that is not yet sampled.
+  std::deque<SampledSubgraph> waiting_;
+  std::unique_ptr<RowPool> pool_;
+  size_t in_pool_ = 0;  // Of those that wait.
+  size_t last_window_ = 0;
+  std::stop_source stop_;
+  std::future<std::optional<Subgraph>> ahead_;
+};
+
+NeighbourLoader::NeighbourLoader(const Path& dataset, const LoaderOptions& options,
+                                 const EngineOptions& resources)
+    : state_(std::make_unique<State>(dataset, options, resources)) {}
+NeighbourLoader::NeighbourLoader(NeighbourLoader&&) noexcept = default;
+NeighbourLoader& NeighbourLoader::operator=(NeighbourLoader&&) noexcept = default;
+NeighbourLoader::~NeighbourLoader() = default;
+
+const DatasetInfo& NeighbourLoader::info() const { return state_->info(); }
+uint64_t NeighbourLoader::batches() const { return state_->batches(); }
+void NeighbourLoader::Start(uint64_t epoch) { state_->Start(epoch); }
+std::optional<Subgraph> NeighbourLoader::Next(const std::stop_token& stop) {
+  return state_->Next(stop);
+}
+std::vector<std::string> NeighbourLoader::IdsOf(std::span<const int64_t> nodes) const {
+  return state_->IdsOf(nodes);
+}
+
+}  // namespace sluice

@@ -1,0 +1,368 @@
+// A call samples one batch, fetches the rows of its input nodes, and runs the model on them. Calls
+// share the weights and a cache of rows, and each borrows a *session*, which has all else.
+#include "sluice/predictor.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "engine/budget.h"
+#include "engine/device/cpu_device.h"
+#include "engine/infer/open_run.h"
+#include "engine/nn/learner.h"
+#include "engine/remote/row_cache.h"
+#include "engine/sample/draw.h"
+#include "engine/sample/norms.h"
+#include "engine/sample/sampler.h"
+#include "engine/serve/gate.h"
+#include "storage/base/fail.h"
+#include "storage/format/float_codec.h"
+#include "storage/ids/id_lookup.h"
+#include "storage/ids/id_order.h"
+#include "storage/ids/stored_ids.h"
+#include "storage/import/adapt_features.h"
+#include "storage/import/feature_writer.h"
+#include "storage/input/cell.h"
+#include "storage/scan/gather.h"
+
+namespace sluice {
+namespace {
+
+constexpr uint64_t kProbes = 128;  // Ids that are compared at once, in a search.
+constexpr uint64_t kMostSeeds = 32;
+constexpr uint64_t kMostNewNeighbours = 4096;  // If the fan-out is all.
+
+// The data set's lists, and that of one node more, whose number is the next.
+class ListsWithNew final : public Lists {
+ public:
+  ListsWithNew(Scanner& scanner, const StoredDataset& dataset, std::span<const NodeId> neighbours)
+      : stored_(scanner, dataset, {0, dataset.info().nodes}),
+        node_(dataset.info().nodes),
+        neighbours_(neighbours) {}
+
+  // The stored lists take it for a node with no neighbours, and it comes last.
+  void Draw(std::span<Wish> wishes, const HopSpec& hop, const MakeRoom& make_room) override {
+    Wish& wish = wishes.front();
+    if (wish.nodes.back() != node_) {
+      stored_.Draw(wishes, hop, make_room);
+      return;
+    }
+    Wish stored = wish;
+    stored.nodes = wish.nodes.first(wish.nodes.size() - 1);
+    stored.bounds = wish.bounds.first(wish.bounds.size() - 2);
+    wish.bounds[stored.bounds.size()] = 0;
+    wish.bounds.back() = neighbours_.size();
+    const uint64_t size = wish.SampleSize(stored.nodes.size(), hop.fanout);
+    stored_.Draw({&stored, 1}, hop, [&](size_t) {
+      make_room(0);
+      stored.sources = wish.sources.first(wish.sources.size() - size);
+      stored.weights = wish.weights;
+    });
+    const std::span<uint64_t> sample = wish.sources.last(size);
+    DrawDistinct(wish.key.With(node_), {0, neighbours_.size()}, sample);
+    for (uint64_t& source : sample) source = neighbours_[source];
+    if (wish.weights != nullptr) std::fill_n(wish.weights + stored.sources.size(), size, 1.0F);
+  }
+
+ private:
+  StoredLists stored_;
+  NodeId node_;
+  std::span<const NodeId> neighbours_;
+};
+
+RunConfig ConfigOf(const Resources& resources, const Path& run, const PredictorOptions& options) {
+  RunConfig config = ReadRunConfig(resources.fs, run);
+  RefuseIf(config.links(),
+           "a Predictor is for a run on the labels of nodes; score links with `sluice predict`");
+  GiveLayer(options.experimental_layer, config);
+  CheckInference(config, options.fanout, options.embeddings);
+  return config;
+}
+
+// It takes its inputs as rows, as it would learned ones.
+Model ModelOnRows(const RunConfig& config, const StoredDataset& dataset) {
+  return {config.options.model,
+          0,
+          config.classes,
+          config.weighted && dataset.info().weighted,
+          {config.feature_dim + config.learned_dim()}};
+}
+
+}  // namespace
+
+class Predictor::State {
+ public:
+  State(const Path& run, const PredictorOptions& options, const EngineOptions& resources)
+      : own_(resources),
+        config_(ConfigOf(own_.resources, run, options)),
+        learned_(config_.learns()),
+        output_(options.embeddings ? Output::kEmbeddings : Output::kLogits),
+        dataset_(OpenTrainedOn(own_.resources, config_, options.dataset)),
+        model_(ModelOnRows(config_, dataset_)),
+        trained_(ReadRunSchema(own_.resources, run)),
+        weights_(ReadWeights(own_.resources, config_, model_)),
+        labels_(trained_.schema.labels) {
+    const DatasetInfo& info = dataset_.info();
+    if (info.digest != config_.dataset_digest)
+      AdaptFeatures(own_.resources, trained_.schema, config_.feature_dim, dataset_,
+                    /*only_check=*/false);
+    while (labels_.size() < config_.classes) labels_.push_back(std::to_string(labels_.size()));
+    norms_ = SaveNorms(own_.resources, dataset_, model_.gathering(0));
+    spec_ = {
+        .hops = model_.Hops(options.fanout.empty() ? config_.options.model.fanout : options.fanout),
+        .norms = norms_.get(),
+        .key = RunKeys(config_.options.seed).Evaluation()};
+    Plan();
+  }
+
+  const std::vector<std::string>& labels() const { return labels_; }
+
+  std::vector<Prediction> Predict(std::span<const std::string> ids) {
+    std::vector<Prediction> predictions;
+    for (size_t first = 0; first < ids.size(); first += most_seeds_) {
+      WithSession([&](Session& session) {
+        std::vector<NodeId> seeds;
+        for (const std::string& id : ids.subspan(first, std::min(most_seeds_, ids.size() - first)))
+          seeds.push_back(Find(session, id));
+        Answer(session, seeds, {}, {}, predictions);
+      });
+    }
+    return predictions;
+  }
+
+  Prediction PredictNew(const NewNode& node) {
+    RefuseIf(learned_,
+             "the model has learned inputs, and a new node has none; train with --init-from");
+    const uint32_t dim = config_.feature_dim;
+    if (node.features.size() != dim ||
+        std::ranges::any_of(node.features, [](float x) { return !std::isfinite(x); }))
+      Fail(ErrorKind::kInput, "a new node needs {} features, all finite, and has {}", dim,
+           node.features.size());
+    if (std::ranges::count(spec_.hops, kAllNeighbours, &HopSpec::fanout) > 0 &&
+        node.neighbours.size() > kMostNewNeighbours)
+      Fail(ErrorKind::kInput, "a new node may have {} neighbours if the fan-out is all",
+           kMostNewNeighbours);
+    std::vector<float> features = node.features;
+    ScaleRows(trained_.schema, dim, features);
+    std::vector<Prediction> predictions;
+    WithSession([&](Session& session) {
+      std::vector<NodeId> neighbours;
+      for (const std::string& id : node.neighbours) neighbours.push_back(Find(session, id));
+      std::ranges::sort(neighbours);
+      neighbours.erase(std::ranges::unique(neighbours).begin(), neighbours.end());
+      Answer(session, std::array{dataset_.info().nodes}, features, neighbours, predictions);
+    });
+    return predictions.front();
+  }
+
+ private:
+  struct Session {
+    Session(const Resources& shared, const StoredDataset& dataset, const ScanShape& shape,
+            Caching caching)
+        : resources{shared.fs, shared.memory, pool, shared.scratch, shared.monitor, shared.io},
+          scanner(resources, shape, caching),
+          ids(resources, dataset, kProbes),
+          device(OpenCpuDevice(resources, 0)) {}
+
+    ThreadPool pool{1};
+    Resources resources;
+    Scanner scanner;
+    IdLookup ids;
+    std::unique_ptr<Device> device;
+  };
+
+  // A new node may have more neighbours than any other.
+  uint64_t CallBytes(const Device& device, uint64_t seeds) const {
+    Manifest manifest = dataset_.manifest();
+    manifest.info.nodes += 1;
+    manifest.info.edges += kMostNewNeighbours;
+    manifest.info.max_degree = std::max(manifest.info.max_degree, kMostNewNeighbours);
+    manifest.degree_histogram.resize(std::max<size_t>(manifest.degree_histogram.size(), 14));
+    ++manifest.degree_histogram[13];
+    const std::vector<HopBound> hops = BoundHops(manifest, seeds, spec_.hops);
+    const uint64_t rows = hops.back().destinations;
+    return InnerHopsFootprint(hops, 0).peak + HopFootprint(hops.back()) +
+           BufferManager::Charge(rows * FeatureRowBytes(dataset_.info())) +
+           BufferManager::Charge(rows * sizeof(NodeId)) +
+           BufferManager::Charge(seeds * model_.width(output_) * sizeof(float)) +
+           DeviceModel::Footprint(device, model_, config_.options.precision, hops, output_);
+  }
+
+  // Sessions take up to half of what is spare, and the caches the rest.
+  void Plan() {
+    BufferManager& memory = own_.memory;
+    const DatasetInfo& info = dataset_.info();
+    const auto device = OpenCpuDevice(own_.resources, 0);
+    const ScanShape smallest =
+        ScanShape::Smallest(dataset_.largest_file_bytes(), own_.resources.io);
+    const auto session = [&](const ScanShape& shape, uint64_t seeds) {
+      return shape.Footprint() + IdLookup::Footprint(dataset_, own_.resources.io, kProbes) +
+             CallBytes(*device, seeds);
+    };
+    const uint64_t least = session(smallest, 1);
+    memory.Require(least, "one prediction", " or lower the fan-out");
+    const uint64_t room = least + ((memory.available() - least) / 2);
+    const uint64_t count = std::min<uint64_t>(own_.options.threads, room / least);
+    ScanShape shape = smallest;
+    shape.checksum_pages = smallest.Grown(16 * ((room / count) - least), info.bytes).checksum_pages;
+    most_seeds_ =
+        std::max<uint64_t>(1, MostWithin(kMostSeeds, std::max(room / count / 4, session(shape, 1)),
+                                         [&](uint64_t seeds) { return session(shape, seeds); }));
+    const uint64_t work = count * session(shape, most_seeds_);
+    const bool fits = memory.AvailableBesideCache(
+                          info.bytes + (info.nodes * FeatureRowBytes(info)) / 8 + MiB(32)) >= work;
+    if (!fits) {
+      const uint64_t row_bytes = FeatureRowBytes(info);
+      const uint64_t rows =
+          RowCache::MostRowsWithin(memory.available() - work, row_bytes, info.nodes);
+      if (rows > 0) cache_.emplace(memory, rows, row_bytes, info.nodes);
+    }
+    gate_ = std::make_unique<Gate>(count);
+    while (idle_.size() < count)
+      idle_.push_back(std::make_unique<Session>(own_.resources, dataset_, shape,
+                                                fits ? Caching::kAll : Caching::kNever));
+  }
+
+  template <typename Use>
+  void WithSession(const Use& use) {
+    const std::shared_ptr<void> turn = gate_->Enter(1, {});
+    const auto give_back = [this](Session* session) {
+      const std::scoped_lock lock(mutex_);
+      idle_.emplace_back(session);
+    };
+    std::unique_lock lock(mutex_);
+    const std::unique_ptr<Session, decltype(give_back)> session(idle_.back().release(), give_back);
+    idle_.pop_back();
+    lock.unlock();
+    use(*session);
+  }
+
+  // Ids are in order, so each round of probes leaves a hundredth of them.
+  NodeId Find(Session& session, const std::string& id) const {
+    const Manifest& manifest = dataset_.manifest();
+    const bool counted = manifest.info.id_kind == IdKind::kRow;
+    uint64_t rank = counted ? RowOf(id, manifest.first_id, manifest.info.nodes) : kNoNode;
+    for (Range left{0, counted ? 0 : manifest.info.nodes}; left.size() > 0 && rank == kNoNode;) {
+      std::vector<uint64_t> probes(std::min(kProbes, left.size()));
+      for (size_t i = 0; i < probes.size(); ++i)
+        probes[i] = left.begin + PartOf(left.size(), probes.size(), i).begin;
+      session.ids.LookupRanks(probes, [&](size_t first, std::span<const std::string_view> ids) {
+        for (size_t i = 0; i < ids.size(); ++i) {
+          if (ids[i] == id) rank = probes[first + i];
+          if (IdLess(ids[i], id)) left.begin = probes[first + i] + 1;
+          if (IdLess(id, ids[i])) left.end = std::min(left.end, probes[first + i]);
+        }
+      });
+    }
+    if (rank == kNoNode)
+      Fail(ErrorKind::kInput, "node {} is not in {}", Quote(id), dataset_.folder().string());
+    if (manifest.info.parts > 0) {
+      GatherInPlace(session.scanner, dataset_.file(kRankedNodesFile), manifest.id_bytes,
+                    manifest.info.nodes, std::array{std::span(&rank, 1)});
+    }
+    return rank;
+  }
+
+  void FetchRows(Session& session, std::span<const NodeId> nodes, Rows out) {
+    const DatasetInfo& info = dataset_.info();
+    const uint64_t row_bytes = FeatureRowBytes(info);
+    const auto absent = own_.memory.AllocateArray<NodeId>(nodes.size(), "a batch");
+    size_t count = 0;
+    for (size_t i = 0; i < nodes.size(); ++i) {
+      const uint32_t slot = cache_ ? cache_->Find(nodes[i]) : RowCache::kAbsent;
+      if (cache_ && slot != RowCache::kAbsent) {
+        DecodeFloats(cache_->row(slot), info.feature_type, {out[i], info.feature_dim});
+      } else {
+        absent[count++] = nodes[i];
+      }
+    }
+    if (count == 0) return;
+    const Buffer read = own_.memory.Allocate(count * row_bytes, "a batch");
+    GatherRows(session.scanner, dataset_.file(kFeaturesFile), row_bytes, row_bytes,
+               std::array{RowList{absent.span().first(count), read.data()}});
+    for (size_t i = 0, next = 0; next < count; ++i) {
+      if (nodes[i] != absent[next]) continue;
+      const std::byte* const row = read.data() + (next++ * row_bytes);
+      DecodeFloats(row, info.feature_type, {out[i], info.feature_dim});
+      if (cache_) cache_->Add(nodes[i], row);
+    }
+  }
+
+  // With `features`, the one seed is a new node.
+  void Answer(Session& session, std::span<const NodeId> seeds, std::span<const float> features,
+              std::span<const NodeId> neighbours, std::vector<Prediction>& predictions) {
+    BatchSpec spec = spec_;
+    spec.listed = seeds;
+    spec.chosen = {0, spec.batch_size = seeds.size()};
+    spec.new_norm = 1 / std::sqrt(static_cast<float>(1 + neighbours.size()));
+    ListsWithNew lists(session.scanner, dataset_, neighbours);
+    Sampler sampler(dataset_, session.scanner, spec, &lists);
+    std::vector<SampledBatch> batches = sampler.SampleInnerHops({0, 1});
+    // The last hop draws nothing, and only gives the hop before it its sources' norms.
+    if (norms_) sampler.SampleLastHop(batches);
+    const SampledBatch& sample = batches.front();
+
+    Device& device = *session.device;
+    const std::span<const NodeId> nodes = sample.frontier.span();
+    const uint32_t dim = model_.inputs(0);
+    ModelInput input{
+        .rows = Value::Leaf(nodes.size(), dim,
+                            device.Allocate(nodes.size() * dim * sizeof(float), "a batch"), false)};
+    FetchRows(session, nodes.first(nodes.size() - (features.empty() ? 0 : 1)), input.rows.floats());
+    std::ranges::copy(features, input.rows.floats()[nodes.size() - 1]);
+    for (size_t hop = sample.blocks.size(); hop-- > 0;)
+      input.hops.push_back(sample.blocks[hop].View([](auto values) { return values.data(); }));
+    Tape tape(device, config_.options.precision);
+    const Value out =
+        model_.Run({tape, model_.tensors(), weights_.values().data()}, input, output_);
+    for (const uint32_t row : sample.seed_rows)
+      predictions.push_back(Interpret({out.floats()[row], out.width()}));
+  }
+
+  Prediction Interpret(std::span<const float> outputs) const {
+    Prediction prediction{.values = {outputs.begin(), outputs.end()}};
+    if (output_ == Output::kEmbeddings || config_.label_kind == LabelKind::kReal) return prediction;
+    if (config_.label_kind == LabelKind::kMultiLabel) {
+      for (float& value : prediction.values) value = 1 / (1 + std::exp(-value));
+      return prediction;
+    }
+    const auto best = std::ranges::max_element(outputs);
+    float total = 0;
+    for (float& value : prediction.values) total += value = std::exp(value - *best);
+    for (float& value : prediction.values) value /= total;
+    prediction.label = labels_[best - outputs.begin()];
+    prediction.score = 1 / total;
+    return prediction;
+  }
+
+  OwnResources own_;
+  RunConfig config_;
+  bool learned_;
+  Output output_;
+  StoredDataset dataset_;
+  Model model_;
+  RunSchema trained_;
+  Parameters weights_;
+  std::vector<std::string> labels_;
+  std::unique_ptr<BlockFile> norms_;
+  BatchSpec spec_;
+  uint64_t most_seeds_ = 1;
+  std::optional<RowCache> cache_;
+  std::unique_ptr<Gate> gate_;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Session>> idle_;
+};
+
+Predictor::Predictor(const Path& run, const PredictorOptions& options,
+                     const EngineOptions& resources)
+    : state_(std::make_unique<State>(run, options, resources)) {}
+Predictor::Predictor(Predictor&&) noexcept = default;
+Predictor& Predictor::operator=(Predictor&&) noexcept = default;
+Predictor::~Predictor() = default;
+
+const std::vector<std::string>& Predictor::labels() const { return state_->labels(); }
+std::vector<Prediction> Predictor::Predict(std::span<const std::string> ids) const {
+  return state_->Predict(ids);
+}
+Prediction Predictor::PredictNew(const NewNode& node) const { return state_->PredictNew(node); }
+
+}  // namespace sluice

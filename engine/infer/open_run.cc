@@ -1,0 +1,101 @@
+#include "engine/infer/open_run.h"
+
+#include "engine/embed/embed_run.h"
+#include "engine/kernels/portable/gather.h"
+#include "engine/table/vectors.h"
+#include "engine/train/options.h"
+#include "storage/base/fail.h"
+#include "storage/format/block_stream.h"
+
+namespace sluice {
+namespace {
+
+// Makes the learned inputs features like any others, after those that the data set has.
+void FixInputs(const Resources& resources, RunConfig& config, StoredDataset& dataset) {
+  auto learned = OpenVectors(resources, config.options.out, kInputVectors);
+  const uint32_t dim = config.learned_dim();
+  const DatasetInfo& info = dataset.info();
+  if (config.options.inputs == Inputs::kBoth) {
+    resources.memory.Require(kVectorsBytes, "predicting");
+    learned = ScratchVectors(resources, [&](BlockFileWriter& writer) {
+      const auto features = StreamOf(resources.memory, dataset.file(kFeaturesFile), MiB(1));
+      const auto vectors = StreamOf(resources.memory, *learned, MiB(1));
+      std::vector<std::byte> row(FeatureRowBytes(info));
+      for (NodeId node = 0; node < info.nodes; ++node) {
+        features->Read(row);
+        for (size_t c = 0; c < info.feature_dim; ++c)
+          writer.AppendValue(portable::ElementOf(row.data(), info.feature_type, c));
+        CopyBytes(*vectors, dim * sizeof(float), writer);
+      }
+    });
+  }
+  config.feature_dim += dim;
+  config.options.inputs = Inputs::kFeatures;
+  dataset.SubstituteFeatures(std::move(learned), config.feature_dim);
+}
+
+}  // namespace
+
+void CheckInference(const RunConfig& config, const std::vector<int>& fanout, bool embeddings) {
+  const size_t layers = config.options.model.fanout.size();
+  if (!fanout.empty() && fanout.size() != layers) {
+    Fail(ErrorKind::kUsage, "--fanout lists {} hops, but the model has {} layers", fanout.size(),
+         layers);
+  }
+  if (!fanout.empty()) CheckFanout(fanout);
+  RefuseIf(embeddings && layers == 1,
+           "embeddings are the last hidden layer, and this model has none");
+}
+
+Parameters ReadWeights(const Resources& resources, const RunConfig& config, const Model& model) {
+  resources.memory.Require(model.tensors().Footprint(), "the model");
+  Parameters weights(resources.memory, model.tensors());
+  if (!ReadModel(resources.fs, config.options.out, weights)) {
+    resources.monitor.Notice("training has not finished: using its best weights so far");
+  }
+  return weights;
+}
+
+std::unique_ptr<BlockFile> OpenVectors(const Resources& resources, const Path& run,
+                                       std::string_view kind) {
+  const RunVectors vectors = ReadRunVectors(resources.fs, run);
+  const auto found = vectors.find(kind);
+  if (found == vectors.end()) {
+    Fail(ErrorKind::kInput, "{}: has no vectors yet; go on with its --resume", run.string());
+  }
+  return found->second.Open(resources, run);
+}
+
+StoredDataset OpenDataset(const Resources& resources, const Origin& origin, const Path& given,
+                          Portion enough) {
+  const bool named = !given.empty();
+  if (!named && resources.fs.KindOf(origin.folder) == PathKind::kMissing) {
+    Fail(ErrorKind::kInput, "{}: the run's data set is no longer there; name it with --dataset",
+         origin.folder.string());
+  }
+  StoredDataset dataset(resources, named ? given : origin.folder, enough);
+  const std::string folder = dataset.folder().string();
+  if (dataset.info().digest == origin.digest) return dataset;
+  if (origin.tied) {
+    Fail(
+        ErrorKind::kInput,
+        "{}: is not the data set whose nodes the run has vectors for; name that with --dataset, or "
+        "train on this one with --init-from",
+        folder);
+  }
+  if (!named) {
+    Fail(ErrorKind::kInput, "{}: has changed since training; to use it, name it with --dataset",
+         folder);
+  }
+  return dataset;
+}
+
+StoredDataset OpenTrainedOn(const Resources& resources, RunConfig& config, const Path& given) {
+  StoredDataset dataset =
+      OpenDataset(resources, {config.dataset, config.dataset_digest, config.learns()}, given,
+                  config.options.inputs == Inputs::kLearned ? Portion::kGraph : Portion::kWhole);
+  if (config.learns()) FixInputs(resources, config, dataset);
+  return dataset;
+}
+
+}  // namespace sluice

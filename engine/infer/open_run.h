@@ -1,0 +1,32 @@
+// What a prediction needs of a run: its weights, its vectors and its data set.
+#pragma once
+
+#include <memory>
+
+#include "engine/train/run_folder.h"
+#include "engine/train/run_json.h"
+
+namespace sluice {
+
+// The data set that a run was trained on.
+struct Origin {
+  const Path& folder;
+  const std::string& digest;
+  bool tied;  // The run has vectors for its nodes, and so suits no other.
+};
+
+// An empty `fanout` is the run's.
+void CheckInference(const RunConfig& config, const std::vector<int>& fanout, bool embeddings);
+
+Parameters ReadWeights(const Resources& resources, const RunConfig& config, const Model& model);
+std::unique_ptr<BlockFile> OpenVectors(const Resources& resources, const Path& run,
+                                       std::string_view kind);
+
+// The one at `given`, or if that is empty, the origin.
+StoredDataset OpenDataset(const Resources& resources, const Origin& origin, const Path& given,
+                          Portion enough);
+
+// Likewise. A run's learned inputs become features, in the data set and in `config`.
+StoredDataset OpenTrainedOn(const Resources& resources, RunConfig& config, const Path& given);
+
+}  // namespace sluice

@@ -1,0 +1,62 @@
+// What the sources that go through scratch files share. A thread of their own makes a *round* of
+// batches, while the loading thread reads back the round before.
+#pragma once
+
+#include <functional>
+#include <future>
+#include <vector>
+
+#include "engine/pipeline/batch.h"
+#include "engine/pipeline/plan.h"
+
+namespace sluice {
+
+class RoundSampler {
+ public:
+  RoundSampler(const StoredDataset& dataset, const LoaderPlan& plan, Scanner& scanner,
+               const BatchSpec& spec, uint64_t first, uint64_t lookahead);
+
+  bool done() const { return unsampled_.size() == 0 && ahead_.empty(); }
+
+  // The next batches, for as long as takes(sample, cost) says so. Their last hops are sorted by
+  // source, and have their whole factors.
+  std::vector<Batch> Take(const std::function<bool(const SampledBatch&, const BatchCost&)>& takes);
+
+ private:
+  const StoredDataset& dataset_;
+  const LoaderPlan& plan_;
+  Scanner& scanner_;
+  const BatchSpec& spec_;
+  uint64_t lookahead_;
+  Sampler sampler_;
+  Range unsampled_;
+  std::vector<SampledBatch> ahead_;  // Through their inner hops. The next is at the back.
+};
+
+// Calls make(stop, profile), which reads with `scanner`, until it gives an empty round; and
+// deliver(round) beside the next such call. At most two rounds exist at once.
+template <typename Make, typename Deliver>
+void RunRounds(Scanner& scanner, const std::stop_token& stop, Profile& profile, const Make& make,
+               const Deliver& deliver) {
+  std::stop_source ended;
+  const std::stop_callback pass_on(stop, [&] { ended.request_stop(); });
+  scanner.StopOn(ended.get_token());
+  Profile making;
+  const auto make_next = [&] { return make(ended.get_token(), making); };
+  std::future<decltype(make_next())> next;
+  try {
+    for (auto round = make_next(); !round.empty(); round = next.get()) {
+      next = std::async(std::launch::async, make_next);
+      deliver(std::move(round));
+    }
+  } catch (...) {
+    ended.request_stop();
+    throw;
+  }
+  for (const auto seconds :
+       {&Profile::sampling_seconds, &Profile::disk_wait_seconds, &Profile::gather_seconds})
+    profile.*seconds += making.*seconds;
+  profile.packing_passes += making.packing_passes;
+}
+
+}  // namespace sluice

@@ -1,0 +1,146 @@
+#include "engine/sample/subgraphs.h"
+
+#include <algorithm>
+
+#include "engine/sample/bounds.h"
+#include "storage/base/fail.h"
+#include "storage/sort/key_sort.h"
+
+namespace sluice {
+namespace {
+
+uint64_t Words(uint64_t count) { return BufferManager::Charge(count * sizeof(uint64_t)); }
+
+}  // namespace
+
+// The nodes that the next hop expands.
+struct SubgraphSampler::Frontier {
+  Array<NodeId> nodes;
+  Array<uint64_t> bounds;
+  Array<uint64_t> sources;
+};
+
+uint64_t SampledSubgraph::Charge() const {
+  uint64_t bytes = Words(keys.size());
+  for (const Array<uint32_t>& hop : hops) bytes += Words(hop.size() / 2);
+  return bytes;
+}
+
+uint64_t SampledSubgraph::edges() const {
+  uint64_t count = 0;
+  for (const Array<uint32_t>& hop : hops) count += hop.size() / 2;
+  return count;
+}
+
+SubgraphSampler::SubgraphSampler(const StoredDataset& dataset, std::vector<int> fanout,
+                                 uint64_t most_seeds)
+    : dataset_(dataset),
+      fanout_(std::move(fanout)),
+      shift_(EdgeKeys(dataset.info().nodes).shift()),
+      most_nodes_(most_seeds) {
+  const DatasetInfo& info = dataset.info();
+  uint64_t frontier = most_seeds;
+  uint64_t kept = 0;
+  for (const int size : fanout_) {
+    const uint64_t drawn = HopBound(dataset.manifest(), frontier, {size}).drawn;
+    const uint64_t before = std::exchange(most_nodes_, std::min(info.nodes, most_nodes_ + drawn));
+    if (std::max(drawn, most_nodes_) >> shift_ != 0) {
+      Fail(ErrorKind::kUsage,
+           "a hop could have {} edges, and the limit is 2^{}; lower the batch size or the fan-out",
+           drawn, shift_);
+    }
+    most_edges_ = std::min(info.edges, most_edges_ + drawn);
+    kept += Words(drawn);
+    const uint64_t next = std::min(info.nodes, drawn);
+    footprint_ = std::max(footprint_, kept + Words(before) + Words(most_nodes_) + Words(frontier) +
+                                          Words(2 * frontier) + Words(drawn) + Words(next));
+    frontier = next;
+  }
+}
+
+std::vector<SampledSubgraph> SubgraphSampler::Sample(Scanner& scanner,
+                                                     std::span<const Request> requests) const {
+  BufferManager& memory = scanner.resources().memory;
+  ThreadPool& pool = scanner.resources().pool;
+  std::vector<SampledSubgraph> graphs(requests.size());
+  std::vector<Frontier> frontiers(requests.size());
+  pool.ParallelFor(requests.size(), [&](size_t i, int) {
+    const std::span<const NodeId> seeds = requests[i].seeds;
+    const Array<uint64_t>& keys = graphs[i].keys =
+        memory.AllocateArray<uint64_t>(seeds.size(), "seeds");
+    for (size_t place = 0; place < seeds.size(); ++place)
+      keys[place] = (seeds[place] << shift_) | place;
+    SortKeys(keys.span());
+    frontiers[i].nodes = memory.AllocateArray<NodeId>(seeds.size(), "seeds");
+    std::ranges::transform(keys, frontiers[i].nodes.begin(),
+                           [&](uint64_t key) { return key >> shift_; });
+    graphs[i].nodes_per_hop = {std::ssize(seeds)};
+  });
+  StoredLists lists(scanner, dataset_, {0, dataset_.info().nodes});
+  const bool has_lists = dataset_.info().edges > 0;
+  for (size_t hop = 0; hop < fanout_.size(); ++hop) {
+    std::vector<Wish> wishes;
+    for (size_t i = 0; i < requests.size(); ++i) {
+      Frontier& frontier = frontiers[i];
+      frontier.bounds =
+          memory.AllocateArray<uint64_t>(has_lists ? 2 * frontier.nodes.size() : 0, "sampling");
+      wishes.push_back({requests[i].key.With(hop), frontier.nodes.span(), frontier.bounds.span()});
+    }
+    const auto make_room = [&](size_t i) {
+      frontiers[i].sources =
+          memory.AllocateArray<uint64_t>(wishes[i].SampleSizes(fanout_[hop]), "sampled edges");
+      wishes[i].sources = frontiers[i].sources.span();
+    };
+    if (has_lists) lists.Draw(wishes, {fanout_[hop]}, make_room);
+    pool.ParallelFor(requests.size(), [&](size_t i, int) {
+      Grow(memory, wishes[i], fanout_[hop], graphs[i], frontiers[i]);
+    });
+  }
+  return graphs;
+}
+
+// Sorting the hop's sources, and merging them with the nodes so far, finds the new ones.
+void SubgraphSampler::Grow(BufferManager& memory, const Wish& wish, int fanout,
+                           SampledSubgraph& graph, Frontier& frontier) const {
+  const uint64_t mask = (uint64_t{1} << shift_) - 1;
+  const std::span<uint64_t> drawn = wish.sources;
+  const std::span<const uint64_t> known = graph.keys.span();
+  const bool from_seeds = graph.hops.empty();
+  uint32_t* const ends =
+      graph.hops.emplace_back(memory.AllocateArray<uint32_t>(2 * drawn.size(), "sampled edges"))
+          .data();
+  for (size_t node = 0, edge = 0; node < wish.nodes.size(); ++node) {
+    const uint32_t place =
+        from_seeds ? known[node] & mask : known.size() - wish.nodes.size() + node;
+    for (const size_t end = edge + wish.SampleSize(node, fanout); edge < end; ++edge) {
+      ends[drawn.size() + edge] = place;
+      drawn[edge] = (drawn[edge] << shift_) | edge;
+    }
+  }
+  SortKeys(drawn);
+
+  // The new nodes gather at the front of `drawn`.
+  size_t added = 0;
+  size_t passed = 0;
+  for (const uint64_t key : drawn) {
+    const NodeId node = key >> shift_;
+    while (passed < known.size() && known[passed] >> shift_ < node) ++passed;
+    const bool old = passed < known.size() && known[passed] >> shift_ == node;
+    if (!old && (added == 0 || drawn[added - 1] >> shift_ != node)) {
+      drawn[added] = (node << shift_) | (known.size() + added);
+      ++added;
+    }
+    ends[key & mask] = (old ? known[passed] : drawn[added - 1]) & mask;
+  }
+  auto keys = memory.AllocateArray<uint64_t>(known.size() + added, "sampled nodes");
+  std::ranges::merge(known, drawn.first(added), keys.begin());
+  auto nodes =
+      memory.AllocateArray<NodeId>(graph.hops.size() < fanout_.size() ? added : 0, "sampled nodes");
+  std::ranges::transform(drawn.first(nodes.size()), nodes.begin(),
+                         [&](uint64_t key) { return key >> shift_; });
+  graph.keys = std::move(keys);
+  graph.nodes_per_hop.push_back(static_cast<int64_t>(added));
+  frontier = {std::move(nodes)};
+}
+
+}  // namespace sluice

@@ -1,0 +1,166 @@
+#include "engine/usage.h"
+
+#include <condition_variable>
+#include <fstream>
+
+#include "storage/base/machine.h"
+#include "storage/format/sealed_json.h"
+#include "storage/io/publish.h"
+
+namespace sluice {
+namespace {
+
+constexpr std::string_view kUsageName = "usage.json";
+constexpr SealedFormat kUsageFormat{.name = "sluice-usage", .version = 1};
+constexpr size_t kMostSamples = 512;
+constexpr double kWorthMentioning = 0.15;  // Of the time.
+
+std::string Share(double seconds, double total) {
+  return fmt::format("{:.0f}%", 100 * seconds / total);
+}
+
+// Speed first, by the largest loss; and then what the curves say.
+std::string AdviceFor(const TrainOptions& options, const TrainReport& report, double total) {
+  const Profile& profile = report.profile;
+  const double worst =
+      std::max({profile.starved_seconds, profile.evaluation_seconds / 2, profile.checkpoint_seconds,
+                profile.rank_wait_seconds, profile.paging_wait_seconds, kWorthMentioning * total});
+  if (report.table.home == TableHome::kDisk)
+    return fmt::format("Raise --memory. The table, of {}, was paged from disk.",
+                       FormatBytes(report.table.bytes));
+  if (worst == profile.starved_seconds) {
+    const bool served =
+        !options.cluster.batch_servers.empty() || !options.cluster.feature_servers.empty();
+    const char* const local =
+        report.plan.dataset_fits ? "Lower --fanout, or raise --threads" : "Raise --memory";
+    return fmt::format("{}. Compute waited for batches for {} of the time.",
+                       served ? "Add servers" : local, Share(worst, total));
+  }
+  if (worst == profile.paging_wait_seconds)
+    return fmt::format("Raise --device-memory. Waiting for parts took {} of the time.",
+                       Share(worst, total));
+  if (worst == profile.rank_wait_seconds)
+    return fmt::format("Raise --batch-size. Waiting for other ranks took {} of the time.",
+                       Share(worst, total));
+  if (worst == profile.checkpoint_seconds)
+    return fmt::format(
+        "Raise --checkpoint-seconds, or put --out on a faster disk. Checkpoints took {} of the "
+        "time.",
+        Share(worst, total));
+  if (worst == profile.evaluation_seconds / 2) {
+    return fmt::format(
+        "{}. Evaluation took {} of the time.",
+        options.task == Task::kLink ? "Lower --eval-links" : "Import a smaller validation split",
+        Share(profile.evaluation_seconds, total));
+  }
+  const size_t epochs = report.epochs.size();
+  if (report.epochs.back().valid && report.best_epoch == epochs)
+    return "Raise --epochs, with --resume. The last epoch was still the best.";
+  if (options.patience == 0 && 2 * report.best_epoch <= epochs)
+    return fmt::format("Set --patience. No epoch after {} of {} did better.", report.best_epoch,
+                       epochs);
+  return "Raise --threads, or use a GPU. The time went to compute.";
+}
+
+std::string AdviceFor(const EmbedReport& report, double total) {
+  const EmbedProfile& profile = report.profile;
+  if (report.table.home == TableHome::kDisk) {
+    return fmt::format(
+        "Raise --memory. The table, of {}, was on disk; dealing pairs and waiting for pages took "
+        "{} of the time.",
+        FormatBytes(report.table.bytes),
+        Share(profile.dealing_seconds + profile.paging_wait_seconds, total));
+  }
+  if (profile.walking_seconds > 2 * kWorthMentioning * total)
+    return fmt::format(
+        "Raise --memory, or bring --p and --q closer to 1. Walking took {} of the time.",
+        Share(profile.walking_seconds, total));
+  return "Raise --threads. The time went to training.";
+}
+
+}  // namespace
+
+UsageLog::UsageLog(uint64_t memory)
+    : usage_{.memory = memory}, sampler_([this](const std::stop_token& stop) {
+        std::mutex mutex;
+        std::unique_lock lock(mutex);
+        std::condition_variable_any unused;
+        for (std::chrono::milliseconds pause(50); !stop.stop_requested();) {
+          Sample();
+          if (usage_.samples.size() == kMostSamples) {
+            for (size_t i = 1; i < kMostSamples / 2; ++i) usage_.samples[i] = usage_.samples[2 * i];
+            usage_.samples.resize(kMostSamples / 2);
+            pause *= 2;
+          }
+          unused.wait_for(lock, stop, pause, [] { return false; });
+        }
+      }) {}
+
+void UsageLog::Sample() {
+  Usage::Sample& sample =
+      usage_.samples.emplace_back(Usage::Sample{watch_.Seconds(), ResidentBytes()});
+  std::ifstream counters("/proc/self/io");
+  std::string name;
+  for (uint64_t value = 0; counters >> name >> value;) {
+    if (name == "read_bytes:") sample.bytes_read = value;
+    if (name == "write_bytes:") sample.bytes_written = value;
+  }
+}
+
+void UsageLog::Save(FileSystem& fs, const TrainOptions& options, const TrainReport& report) {
+  const Profile& profile = report.profile;
+  usage_.seconds = {{"compute", profile.compute_seconds},
+                    {"waiting for batches", profile.starved_seconds},
+                    {"waiting for parts", profile.paging_wait_seconds},
+                    {"waiting for ranks", profile.rank_wait_seconds},
+                    {"evaluation", profile.evaluation_seconds},
+                    {"checkpoints", profile.checkpoint_seconds},
+                    {"loader: sampling", profile.sampling_seconds},
+                    {"loader: disk", profile.disk_wait_seconds},
+                    {"loader: gathering", profile.gather_seconds}};
+  usage_.advice = AdviceFor(options, report, watch_.Seconds());
+  Write(fs, options.out);
+}
+
+void UsageLog::Save(FileSystem& fs, const EmbedOptions& options, const EmbedReport& report) {
+  const EmbedProfile& profile = report.profile;
+  usage_.seconds = {{"training", profile.training_seconds},
+                    {"walking", profile.walking_seconds},
+                    {"dealing pairs", profile.dealing_seconds},
+                    {"waiting for pages", profile.paging_wait_seconds},
+                    {"checkpoints", profile.checkpoint_seconds}};
+  usage_.advice = AdviceFor(report, watch_.Seconds());
+  Write(fs, options.out);
+}
+
+void UsageLog::Write(FileSystem& fs, const Path& run) {
+  sampler_ = {};
+  Sample();
+  const Usage::Sample& first = usage_.samples.front();
+  Json samples = Json::array();
+  for (const auto& [seconds, resident, read, written] : usage_.samples)
+    samples.push_back({seconds, resident, read - first.bytes_read, written - first.bytes_written});
+  Json seconds = Json::object();
+  for (const auto& [name, value] : usage_.seconds) seconds[name] = value;
+  const Json json = {{"memory", usage_.memory},
+                     {"seconds", seconds},
+                     {"advice", usage_.advice},
+                     {"samples", samples}};
+  PublishFile(fs, run / kUsageName, BytesOf(Seal(kUsageFormat, json)));
+}
+
+std::optional<Usage> ReadUsage(FileSystem& fs, const Path& run) {
+  const Path path = run / kUsageName;
+  if (fs.KindOf(path) == PathKind::kMissing) return std::nullopt;
+  const Json json = ReadSealed(fs, path, kUsageFormat);
+  return ParseMembers(path, [&] {
+    Usage usage{.memory = json.at("memory"), .advice = json.at("advice")};
+    for (const auto& [name, value] : json.at("seconds").items())
+      usage.seconds.emplace_back(name, value);
+    for (const Json& row : json.at("samples"))
+      usage.samples.push_back({row.at(0), row.at(1), row.at(2), row.at(3)});
+    return usage;
+  });
+}
+
+}  // namespace sluice

@@ -1,0 +1,82 @@
+// Sampled batches for a model of your own, from disk and inside a budget.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "sluice/dataset.h"
+#include "sluice/error.h"
+#include "sluice/runtime.h"
+
+namespace sluice {
+
+// Values that live, and may be changed, for as long as a copy of this does: after their loader too.
+template <typename T>
+struct SharedArray {
+  std::span<T> values;
+  std::shared_ptr<void> owner;
+};
+
+// As a batch of PyG's NeighborLoader. Each node is there once, and has had its neighbours sampled
+// at most once.
+struct Subgraph {
+  SharedArray<int64_t> nodes;  // Their numbers in the data set: the seeds, and then each hop's.
+  // Places in `nodes`: every edge's source, and then every edge's destination, hop by hop.
+  SharedArray<int64_t> edges;
+  SharedArray<float> features;  // A row for each node.
+  // For each node, by the data set's kind of label: a class, or -1 for none; or a row of `targets`.
+  SharedArray<int64_t> classes;
+  SharedArray<float> targets;
+  std::vector<int64_t> nodes_per_hop;  // The first counts the seeds.
+  std::vector<int64_t> edges_per_hop;
+};
+
+struct LoaderOptions {
+  std::vector<int> fanout = {10, 10, 10};  // From the seeds outwards. -1 takes every neighbour.
+  uint32_t batch_size = 1024;
+  // The seeds: a split; or these numbers, each once; or with neither, all the nodes.
+  std::optional<Split> split;
+  std::vector<int64_t> nodes;
+  bool shuffle = false;
+  bool drop_last = false;
+  uint64_t seed = 0;
+};
+
+// A node's number is its id if the ids are 0, 1, 2 and so on, and the data set is not partitioned.
+//
+// It has a budget of its own, which covers the last two batches that it has handed out. The caller
+// may keep older ones, at its own cost. The batches are the same at any budget and on any number
+// of threads. One thread at a time uses a loader.
+class NeighbourLoader {
+ public:
+  // Of `resources` it takes the memory, threads and I/O. Throws kBudget if one batch may not fit.
+  NeighbourLoader(const std::filesystem::path& dataset, const LoaderOptions& options,
+                  const EngineOptions& resources = {});
+  NeighbourLoader(NeighbourLoader&&) noexcept;
+  NeighbourLoader& operator=(NeighbourLoader&&) noexcept;
+  ~NeighbourLoader();
+
+  const DatasetInfo& info() const;
+  uint64_t batches() const;  // In an epoch.
+
+  // Goes to the start of that epoch, which decides the order and the samples. A new loader is at 0.
+  void Start(uint64_t epoch);
+
+  // Nothing at the end of the epoch, or after it has thrown: kInterrupted, for one, at `stop`.
+  std::optional<Subgraph> Next(const std::stop_token& stop = {});
+
+  // The users' ids of some nodes.
+  std::vector<std::string> IdsOf(std::span<const int64_t> nodes) const;
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,81 @@
+// For programs that use LibTorch, which must then link it. No other header includes this one.
+#pragma once
+
+#include <ATen/ATen.h>
+#include <ATen/core/grad_mode.h>
+#include <torch/csrc/autograd/autograd.h>
+
+#include <utility>
+
+#include "sluice/experimental_layer.h"
+#include "sluice/loader.h"
+
+namespace sluice {
+
+// Under PyG's names. `y` is undefined if the data set has no labels.
+struct TorchBatch {
+  at::Tensor x;
+  at::Tensor edge_index;
+  at::Tensor y;
+  at::Tensor n_id;
+  int64_t batch_size = 0;
+};
+
+// Copies nothing. The tensors keep their values alive.
+inline TorchBatch ToTorch(const Subgraph& batch) {
+  const auto share = []<typename T>(const SharedArray<T>& array, int64_t rows) {
+    const int64_t columns = std::ssize(array.values) / rows;
+    return at::from_blob(
+        array.values.data(), {rows, columns}, [owner = array.owner](void*) {},
+        at::TensorOptions().dtype<T>());
+  };
+  const int64_t nodes = std::ssize(batch.nodes.values);
+  TorchBatch tensors{share(batch.features, nodes),
+                     share(batch.edges, 2),
+                     {},
+                     share(batch.nodes, 1)[0],
+                     batch.nodes_per_hop.front()};
+  if (!batch.classes.values.empty()) tensors.y = share(batch.classes, 1)[0];
+  if (!batch.targets.values.empty()) tensors.y = share(batch.targets, nodes);
+  return tensors;
+}
+
+// Gives `layer` its two functions from one, f(input, parameters), whose gradients autograd finds.
+inline ExperimentalLayer ExperimentalTorchLayer(
+    ExperimentalLayer layer,
+    const std::function<at::Tensor(const at::Tensor&, at::TensorList)>& f) {
+  using Call = ExperimentalLayer::Call;
+  // The input, and then the parameters.
+  const auto operands = [specs = layer.parameters](const Call& call) {
+    const auto width = static_cast<int64_t>(call.width);
+    std::vector tensors = {
+        at::from_blob(const_cast<float*>(call.input), {static_cast<int64_t>(call.rows), width})};
+    for (size_t i = 0; i < specs.size(); ++i) {
+      tensors.push_back(at::from_blob(const_cast<float*>(call.parameters[i]),
+                                      std::vector<int64_t>(specs[i].matrix ? 2 : 1, width)));
+    }
+    return tensors;
+  };
+  layer.forward = [f, operands](const Call& call, float* output) {
+    const std::vector<at::Tensor> in = operands(call);
+    const at::AutoGradMode mode(false);
+    at::from_blob(output, in[0].sizes()).copy_(f(in[0], at::TensorList(in).slice(1)));
+  };
+  layer.backward = [f, operands](const Call& call, const float* of_output, float* of_input,
+                                 std::span<float* const> of_parameters) {
+    const std::vector<at::Tensor> in = operands(call);
+    const at::AutoGradMode mode(true);
+    for (const at::Tensor& tensor : in) tensor.set_requires_grad(true);
+    const std::vector<at::Tensor> gradients =
+        torch::autograd::grad({f(in[0], at::TensorList(in).slice(1))}, in,
+                              {at::from_blob(const_cast<float*>(of_output), in[0].sizes())}, {},
+                              false, /*allow_unused=*/true);
+    for (size_t i = 0; i < in.size(); ++i) {
+      if (gradients[i].defined())
+        at::from_blob(i == 0 ? of_input : of_parameters[i - 1], in[i].sizes()).copy_(gradients[i]);
+    }
+  };
+  return layer;
+}
+
+}  // namespace sluice

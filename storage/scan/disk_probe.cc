@@ -1,0 +1,42 @@
+#include "storage/scan/disk_probe.h"
+
+#include <algorithm>
+
+#include "storage/base/keyed_random.h"
+#include "storage/base/stopwatch.h"
+#include "storage/scan/gather.h"
+
+namespace sluice {
+
+std::unique_ptr<BlockFile> WriteProbeFile(const Resources& resources, uint64_t bytes) {
+  BlockFileWriter writer(resources, kProbeBufferBytes);
+  for (RandomStream random(RandomKey(0)); writer.bytes() < bytes;) {
+    const std::span<std::byte> space = writer.Space();
+    std::generate_n(reinterpret_cast<uint64_t*>(space.data()), space.size() / sizeof(uint64_t),
+                    [&] { return random.Next(); });
+    writer.Advance(space.size());
+  }
+  return writer.FinishAndOpen();
+}
+
+// The faster of two tries counts, since the first pays for fresh pages.
+DiskSpeed MeasureDisks(const Resources& resources, const BlockFile& file, uint64_t bytes,
+                       uint64_t memory) {
+  const uint64_t half = std::min(bytes, file.bytes()) / 2;
+  const auto rate = [&](const auto& work) {
+    Stopwatch watch;
+    work(0);
+    const double first = watch.Lap();
+    work(half);
+    return static_cast<double>(half) / std::min(first, watch.Lap());
+  };
+  const double write = rate([&](uint64_t) { WriteProbeFile(resources, half); });
+  Scanner scanner(resources,
+                  ScanShape::Smallest(file.bytes(), resources.io).Grown(memory, file.bytes()),
+                  Caching::kNever);
+  return {
+      rate([&](uint64_t first) { ScanBytes(scanner, file, {first, first + half}, [](auto) {}); }),
+      write};
+}
+
+}  // namespace sluice

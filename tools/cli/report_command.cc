@@ -1,0 +1,126 @@
+// One HTML page about a run. It has no script, and loads nothing.
+#include <fstream>
+
+#include "tools/cli/chart.h"
+#include "tools/cli/commands.h"
+
+namespace sluice::cli {
+namespace {
+
+constexpr std::string_view kHead = R"(<!doctype html>
+<html lang="en"><head><meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<style>
+:root { color-scheme: light dark; }
+body { font: 15px/1.5 system-ui, sans-serif; max-width: 1040px; margin: 2em auto; padding: 0 1em; }
+h1 { font-size: 1.5em; overflow-wrap: anywhere; }
+pre { white-space: pre-wrap; overflow-wrap: anywhere; }
+main { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(420px, 100%), 1fr)); gap: 1.5em 2em; }
+figure { margin: 0; } figcaption { font-weight: 600; } figcaption span { margin-left: .8em; }
+.advice { border-left: 4px solid #d9730d; background: #d9730d18; padding: .6em 1em; }
+text { font-size: 12px; fill: currentColor; } .grid { stroke: #8885; }
+.s0 { color: #2a78d6; } .s1 { color: #d9730d; }
+polyline { fill: none; stroke: currentColor; stroke-width: 2; } circle, rect { fill: currentColor; }
+</style>
+)";
+
+std::string Number(double value) { return fmt::format("{:.4g}", value); }
+std::string Bytes(double value) { return FormatBytes(static_cast<uint64_t>(value)); }
+
+std::string Curves(const RunInfo& run) {
+  Series loss;
+  Series valid;
+  Series seconds;
+  const auto add = [&](const auto& epoch) {
+    const auto number = static_cast<double>(loss.points.size() + 1);
+    loss.points.emplace_back(number, epoch.loss);
+    seconds.points.emplace_back(number, epoch.seconds);
+    return number;
+  };
+  for (const EpochReport& epoch : run.report.epochs) {
+    const double number = add(epoch);
+    if (epoch.valid) valid.points.emplace_back(number, *epoch.valid);
+  }
+  if (run.embed) std::ranges::for_each(run.embed->report.epochs, add);
+  return LineChart("Training loss, by epoch", {loss}, Number, Number, false) +
+         LineChart("Validation " + run.report.metric + ", by epoch", {valid}, Number, Number,
+                   false) +
+         LineChart("Seconds, by epoch", {seconds}, Number, Number, true);
+}
+
+std::string Resources(const Usage& usage) {
+  Series resident{"resident"};
+  Series budget{"budget"};
+  Series read{"read"};
+  Series written{"written"};
+  double peak = 0;
+  for (const Usage::Sample& sample : usage.samples) {
+    resident.points.emplace_back(sample.seconds, sample.resident_bytes);
+    read.points.emplace_back(sample.seconds, sample.bytes_read);
+    written.points.emplace_back(sample.seconds, sample.bytes_written);
+    budget.points.emplace_back(sample.seconds, usage.memory);
+    peak = std::max(peak, resident.points.back().second);
+  }
+  const auto time = [](double seconds) { return Number(seconds) + " s"; };
+  const auto unit = [](double bytes) {
+    return static_cast<double>(bytes > 4.0 * GiB(1) ? GiB(1) : MiB(1));
+  };
+  std::vector memory = {resident};
+  // One that is far above would flatten the line.
+  if (static_cast<double>(usage.memory) < 4 * peak) memory.push_back(budget);
+  const double moved =
+      read.points.empty() ? 0 : read.points.back().second + written.points.back().second;
+  return BarChart("Where the time went (the loader runs beside compute)", usage.seconds,
+                  FormatDuration) +
+         LineChart("Memory, with a budget of " + FormatBytes(usage.memory), memory, time, Bytes,
+                   true, unit(peak)) +
+         LineChart("Disk, so far", {read, written}, time, Bytes, true, unit(moved));
+}
+
+std::string PageOf(const Path& folder, const RunInfo& run) {
+  const std::string title = EscapeHtml(Printable(folder.string()));
+  const std::string advice =
+      run.usage ? "<b>Most worth changing:</b> " + EscapeHtml(run.usage->advice)
+                : "Time, memory and disk are recorded when a run finishes. Go on with --resume.";
+  return fmt::format(
+      R"({0}<title>{1}</title></head><body><h1>{1}</h1><p class="advice">{2}</p><pre>{3}</pre><main>{4}{5}</main></body></html>)",
+      kHead, title, advice, EscapeHtml(DescribeRun(run).text), Curves(run),
+      run.usage ? Resources(*run.usage) : "");
+}
+
+}  // namespace
+
+Result Report(Invocation& invocation) {
+  Path run;
+  Path out;
+  bool force = false;
+  Flags& flags = invocation.flags();
+  flags.File("RUN", run, "From `sluice train` or `sluice embed`");
+  flags.Require("RUN");
+  flags.File("--out", out, "The page [RUN/report.html]");
+  flags.Switch("--force", force, "Replace the page that is there");
+  const Engine& engine = invocation.Start();
+  const std::string page = PageOf(run, engine.OpenRun(run));
+  if (out.empty()) out = run / "report.html";
+  std::error_code error;
+  if (std::filesystem::exists(out, error) &&
+      (!force || !std::filesystem::is_regular_file(out, error))) {
+    throw Error(ErrorKind::kUsage,
+                out.string() + ": already exists; pass --force to replace a file");
+  }
+  const Path staged = out.string() + ".sluice-partial";
+  std::ofstream file(staged, std::ios::binary);
+  file << page;
+  file.close();
+  if (file) std::filesystem::rename(staged, out, error);
+  if (!file || error) {
+    std::filesystem::remove(staged, error);
+    throw Error(ErrorKind::kSystem, out.string() + ": cannot be written; check --out");
+  }
+  Result result{.json = {{"page", out.string()}}};
+  result.Line("written to", out.string());
+  return result;
+}
+
+}  // namespace sluice::cli

@@ -1,0 +1,11 @@
+"""Graph neural networks and node embeddings on graphs far larger than memory."""
+
+from . import _torch_check  # noqa: F401  # First, since it loads the LibTorch that the rest need.
+from ._built import SLUICE
+from ._engine import Engine, Progress
+from ._error import Error
+from ._loader import Loader
+from ._predictor import Prediction, Predictor
+
+__version__ = SLUICE
+__all__ = ["Engine", "Error", "Loader", "Prediction", "Predictor", "Progress"]

@@ -1,0 +1,3 @@
+# CMake writes the module.
+SLUICE: str
+TORCH: str

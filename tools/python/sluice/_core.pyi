@@ -1,0 +1,71 @@
+import os
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Path = str | os.PathLike[str]
+_Integers = NDArray[np.int64]
+_Floats = NDArray[np.float32]
+# Nodes, edges, features, classes, targets, and the counts of nodes and of edges for each hop.
+_Batch = tuple[
+    _Integers,
+    _Integers | None,
+    _Floats | None,
+    _Integers | None,
+    _Floats | None,
+    list[int],
+    list[int],
+]
+
+def run(
+    words: Sequence[bytes],
+    progress: Callable[[str, str, int, int], object] | None,
+    notice: Callable[[str], object] | None,
+    /,
+) -> str: ...
+
+class Loader:
+    def __init__(
+        self,
+        dataset: _Path,
+        fanout: Sequence[int],
+        batch_size: int,
+        split: int | None,
+        nodes: _Integers | None,
+        shuffle: bool,
+        drop_last: bool,
+        seed: int,
+        memory: str | None,
+        threads: int,
+        /,
+    ) -> None: ...
+    def batches(self) -> int: ...
+    def start(self, epoch: int, /) -> None: ...
+    def next(self) -> _Batch | None: ...
+    def ids(self, nodes: _Integers, /) -> list[str]: ...
+
+class Prediction:
+    @property
+    def label(self) -> str: ...
+    @property
+    def score(self) -> float: ...
+    @property
+    def values(self) -> list[float]: ...
+
+class Predictor:
+    def __init__(
+        self,
+        run: _Path,
+        dataset: _Path | None,
+        fanout: Sequence[int],
+        embeddings: bool,
+        memory: str | None,
+        threads: int,
+        /,
+    ) -> None: ...
+    def labels(self) -> list[str]: ...
+    def predict(self, ids: Sequence[str], /) -> list[Prediction]: ...
+    def predict_new(
+        self, features: Sequence[float], neighbours: Sequence[str], /
+    ) -> Prediction: ...

@@ -1,0 +1,116 @@
+import importlib.util
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import torch
+
+from . import _core
+from ._engine import Engine, PathLike
+from ._error import Error
+from ._inputs import to_numpy
+
+SPLITS = ("train", "valid", "test")
+
+
+def numbers_of(nodes: Any, dataset: PathLike) -> Any:
+    array = to_numpy(nodes)
+    if array.ndim == 1 and array.dtype == bool:
+        if len(array) != Engine().info(dataset)["nodes"]:
+            raise Error(f"input_nodes is a mask of {len(array)}, not one for each node", "usage")
+        array = np.flatnonzero(array)
+    if array.ndim != 1 or array.dtype.kind not in "iu" or len(array) == 0:
+        raise Error("input_nodes must be a split's name, a mask, or some numbers of nodes", "usage")
+    return np.ascontiguousarray(array, np.int64)
+
+
+def batch_type() -> Callable[..., Any]:
+    if importlib.util.find_spec("torch_geometric") is None:
+        return SimpleNamespace
+    data: Callable[..., Any] = importlib.import_module("torch_geometric.data").Data
+    return data
+
+
+class Loader:
+    """In place of PyG's `NeighborLoader`, for a data set on disk.
+
+    A batch is a PyG `Data`, or without PyG a plain object, with `x`, `edge_index`, `y`, `n_id`,
+    `batch_size`, `num_sampled_nodes` and `num_sampled_edges`. Its tensors are not copied.
+
+    `input_nodes` is "train", "valid" or "test", a mask, or numbers of nodes; by default, all.
+    `memory` covers the loader and its last two batches. Each iteration is a new epoch, and ends the
+    one before. Without a `seed`, it draws one from PyTorch's generator.
+    """
+
+    def __init__(
+        self,
+        dataset: PathLike,
+        num_neighbors: Sequence[int],
+        *,
+        input_nodes: Any = None,
+        batch_size: int = 1,
+        shuffle: bool = False,
+        drop_last: bool = False,
+        seed: int | None = None,
+        memory: int | str | None = None,
+        threads: int | None = None,
+    ) -> None:
+        named = isinstance(input_nodes, str) and input_nodes in SPLITS
+        self._core = _core.Loader(
+            dataset,
+            list(num_neighbors),
+            max(batch_size, 0),
+            SPLITS.index(input_nodes) if named else None,
+            None if named or input_nodes is None else numbers_of(input_nodes, dataset),
+            shuffle,
+            drop_last,
+            int(torch.randint(1 << 62, ())) if seed is None else seed,
+            None if memory is None else str(memory),
+            threads or 0,
+        )
+        self._batch = batch_type()
+        self._turn = threading.Lock()
+        self._epochs = 0
+
+    def __len__(self) -> int:
+        return self._core.batches()
+
+    def __iter__(self) -> Iterator[Any]:
+        with self._turn:
+            self._core.start(self._epochs)
+            self._epochs += 1
+            epoch = self._epochs
+        # No batch is held here while the next is made.
+        return iter(lambda: self._next(epoch), None)
+
+    def _next(self, epoch: int) -> Any:
+        with self._turn:
+            if epoch != self._epochs:
+                raise Error("a newer iteration has ended this one; use two loaders", "usage")
+            arrays = self._core.next()
+        if arrays is None:
+            return None
+        nodes, edges, features, classes, targets, nodes_per_hop, edges_per_hop = arrays
+        rows = [
+            None if a is None else torch.from_numpy(a).view(len(nodes), -1)
+            for a in (features, targets)
+        ]
+        return self._batch(
+            x=rows[0],
+            edge_index=torch.empty(2, 0, dtype=torch.int64)
+            if edges is None
+            else torch.from_numpy(edges).view(2, -1),
+            y=rows[1] if classes is None else torch.from_numpy(classes),
+            n_id=torch.from_numpy(nodes),
+            num_nodes=len(nodes),
+            batch_size=nodes_per_hop[0],
+            num_sampled_nodes=nodes_per_hop,
+            num_sampled_edges=edges_per_hop,
+        )
+
+    def ids(self, n_id: Any) -> list[str]:
+        """The ids that these nodes were imported with."""
+        with self._turn:
+            return self._core.ids(np.ascontiguousarray(to_numpy(n_id), np.int64))

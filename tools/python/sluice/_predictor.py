@@ -1,0 +1,55 @@
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from . import _core
+from ._engine import PathLike
+from ._error import Error
+from ._inputs import to_numpy
+
+IDS_IN_CALL = 256  # Python sees Ctrl-C between calls.
+
+
+class Prediction(NamedTuple):
+    label: str  # The likeliest class, and its probability, if the labels are classes.
+    score: float
+    values: list[
+        float
+    ]  # The probability of each of `Predictor.labels`, real values, or embeddings.
+
+
+def texts_of(ids: Any) -> Iterable[str]:
+    if isinstance(ids, str):
+        raise Error(f"give a list of ids, such as [{ids!r}]", "usage")
+    return map(str, ids.tolist() if hasattr(ids, "tolist") else ids)
+
+
+class Predictor:
+    """A run on the labels of nodes that stays open. Any number of threads may call it."""
+
+    def __init__(
+        self,
+        run: PathLike,
+        *,
+        dataset: PathLike | None = None,
+        fanout: Sequence[int] = (),
+        embeddings: bool = False,
+        memory: int | str | None = None,
+        threads: int | None = None,
+    ) -> None:
+        budget = None if memory is None else str(memory)
+        self._core = _core.Predictor(run, dataset, list(fanout), embeddings, budget, threads or 0)
+        self.labels: list[str] = self._core.labels()
+
+    def predict(self, ids: Iterable[str | int]) -> list[Prediction]:
+        texts, found = iter(texts_of(ids)), []
+        while some := list(itertools.islice(texts, IDS_IN_CALL)):
+            found += self._core.predict(some)
+        return [Prediction(one.label, one.score, one.values) for one in found]
+
+    def predict_new(self, features: Any, neighbours: Iterable[str | int]) -> Prediction:
+        """For a node that the data set lacks. `features` are in the model's columns, unscaled."""
+        one = self._core.predict_new(
+            to_numpy(features).astype(float).ravel().tolist(), list(texts_of(neighbours))
+        )
+        return Prediction(one.label, one.score, one.values)
