@@ -58,7 +58,7 @@ void AddRowsOf(std::span<const RowAdder::Move> moves, Range columns, const Accum
     const auto add = [&](size_t first, size_t size, const auto& scaled) HWY_ATTR {
       ForVectors(size, [&](size_t more, auto extent) HWY_ATTR {
         const size_t c = first + more;
-        __builtin_prefetch(later_to + c);
+        __builtin_prefetch(later_to + c, 0, 2);  // More misses overlap on the way to L2.
         __builtin_prefetch(later_from + c);
         const Vector value = kRound ? Rounded(Load(from + c, extent)) : Load(from + c, extent);
         Store(hn::Add(hn::And(keep, Load(to + c, extent)), scaled(value)), to + c, extent);

@@ -107,9 +107,9 @@ BatchCost CostOf(const StoredDataset& dataset, const BatchSpec& spec, const Load
 }
 
 uint64_t RoomToPack(const Resources& resources, uint64_t others, int sharing) {
+  const uint64_t free = FreeSpaceFor(resources.fs, resources.scratch.folder()) / sharing;
   const uint64_t room =
-      std::min(resources.scratch.Room(),
-               FreeSpaceFor(resources.fs, resources.scratch.folder()) / 2 / sharing);
+      resources.scratch.Room() <= free / 10 * 9 ? resources.scratch.Room() : free / 2;
   return room - std::min(room, others);
 }
 

@@ -119,7 +119,8 @@ struct LeastMemory {
 };
 
 // What packing or slicing may take of the scratch space, for one of `sharing` processes, if the
-// rest of the job takes `others`. It leaves half of the disk's free space.
+// rest of the job takes `others`. That is the limit if the disk has it to spare, and else half of
+// what is free.
 uint64_t RoomToPack(const Resources& resources, uint64_t others, int sharing = 1);
 
 // Ends the error for a budget that is too small.

@@ -115,9 +115,10 @@ Result Train(Invocation& invocation) {
   flags.Number("--weight-decay", options.weight_decay, "L2 penalty, as in torch.optim.Adam");
   flags.Choice("--precision", options.precision, {Precision::kFp32, Precision::kBf16},
                "Of matrix products; weights and sums stay fp32");
-  flags.Choice("--read-plan", options.read_plan,
-               {ReadPlan::kAuto, ReadPlan::kPasses, ReadPlan::kPacked, ReadPlan::kSliced},
-               "For features that do not fit: a pass for each window, or packing through scratch");
+  flags.Choice(
+      "--read-plan", options.read_plan,
+      {ReadPlan::kAuto, ReadPlan::kPasses, ReadPlan::kPacked, ReadPlan::kSliced},
+      "For features that do not fit: a pass for each window, or rows or sums through scratch");
   flags.Number("--seed", options.seed, "Decides the weights, the batches and dropout");
   flags.Choice("--metric", options.metric,
                {Metric::kAuto, Metric::kAccuracy, Metric::kMicroF1, Metric::kMacroF1,
