@@ -6,6 +6,7 @@ target_include_directories(sluice_torch SYSTEM BEFORE PRIVATE ${TORCH_INCLUDE_DI
 
 file(GLOB convs CONFIGURE_DEPENDS nn/convs/*.cc)
 add_library(sluice_engine STATIC
+  advice.cc
   budget.cc
   device/collectives.cc
   device/cpu_device.cc

@@ -1,5 +1,7 @@
 #include "engine/budget.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "storage/base/arithmetic.h"
@@ -38,13 +40,23 @@ uint64_t OverheadOf(const EngineOptions& options, bool uses_torch) {
          (uses_torch ? kTorchGrowthBytes : 0);
 }
 
-OwnResources::OwnResources(const EngineOptions& given)
-    : options(WithResources(given)),
+OwnResources::OwnResources(const EngineOptions& given, const Hooks& hooks)
+    : process(getpid()),
+      options(WithResources(given)),
       memory(options.memory, OverheadOf(options, /*uses_torch=*/false)),
       pool(options.threads),
       scratch(LocalFileSystem(), options.scratch.empty() ? TemporaryFolder() : options.scratch,
               options.scratch_limit),
+      monitor(hooks),
       resources{LocalFileSystem(), memory, pool, scratch, monitor, options.io} {}
+
+bool OwnResources::Forked() const { return process != getpid(); }
+
+void OwnResources::RefuseIfForked() const {
+  if (Forked())
+    Fail(ErrorKind::kUsage,
+         "a loader or a predictor cannot be used after fork(); open one in each process");
+}
 
 Path TemporaryFolder() {
   std::error_code unset;

@@ -15,8 +15,14 @@ uint64_t OverheadOf(const EngineOptions& options, bool uses_torch);
 // The resources of an object that stays open. Scratch files go in the system's temporary folder,
 // unless the options name another.
 struct OwnResources {
-  explicit OwnResources(const EngineOptions& given);
+  OwnResources(const EngineOptions& given, const Hooks& hooks);
 
+  // A child of fork() lacks the threads, and shares its parent's io_uring rings. It must neither
+  // use these nor destroy them.
+  bool Forked() const;
+  void RefuseIfForked() const;
+
+  int process;
   EngineOptions options;
   BufferManager memory;
   ThreadPool pool;

@@ -29,6 +29,32 @@ namespace {
 
 enum class Uses { kNoTorch, kTorch };
 
+// The engine whose hook this thread is in.
+thread_local const void* calling_engine = nullptr;
+
+template <typename Argument>
+std::function<void(Argument)> Marked(const void* engine,
+                                     const std::function<void(Argument)>& hook) {
+  if (!hook) return {};
+  return [engine, &hook](Argument argument) {
+    const auto restore = [before = std::exchange(calling_engine, engine)](const void*) {
+      calling_engine = before;
+    };
+    const std::unique_ptr<const void, decltype(restore)> mark(engine, restore);
+    hook(argument);
+  };
+}
+
+// The run is whole without it.
+template <typename Options, typename Report>
+void SaveUsage(const Resources& resources, UsageLog& log, const Options& options,
+               const Report& report) try {
+  log.Save(resources.fs, options, report);
+} catch (const Error& error) {
+  resources.monitor.Notice(
+      fmt::format("{}; `sluice report` will lack this job's times", error.what()));
+}
+
 std::unique_ptr<Ranks> RanksFor(const EngineOptions& options) {
   CheckNetworkOptions(options.network);
   return options.mpi ? Ranks::Join(options.network.timeout_seconds) : Ranks::Alone();
@@ -49,10 +75,12 @@ struct Engine::State {
   // Runs job(resources). Scratch files go in `folder` unless the options name another.
   template <typename Job>
   auto Run(const Hooks& hooks, const Path& folder, Uses uses, const Job& job) {
+    if (calling_engine == this)
+      Fail(ErrorKind::kUsage, "a hook cannot start a job on its own engine; use another engine");
     const std::scoped_lock lock(mutex);
     BufferManager memory(options.memory, OverheadOf(options, uses == Uses::kTorch));
     ScratchSpace scratch(fs, ScratchFolder(folder), options.scratch_limit);
-    Monitor monitor(hooks);
+    Monitor monitor({Marked(this, hooks.progress), Marked(this, hooks.notice), hooks.stop});
     return job(Resources{fs, memory, pool, scratch, monitor, options.io});
   }
 
@@ -161,7 +189,7 @@ TrainReport Engine::Train(const Dataset& dataset, const TrainOptions& options, c
     TrainReport report =
         sluice::Train(resources, dataset.folder, options, state_->Opener(SIZE_MAX), company);
     if (rank() == 0 && !options.out.empty() && report.profile.compute_seconds > 0)
-      log.Save(resources.fs, options, report);
+      SaveUsage(resources, log, options, report);
     return report;
   };
   return state_->RunTogether(hooks, FolderOf(options.out), Uses::kTorch, train);
@@ -171,7 +199,8 @@ EmbedReport Engine::Embed(const Dataset& dataset, const EmbedOptions& options, c
   const auto embed = [&](const Resources& resources, const Company& company) {
     UsageLog log(state_->options.memory);
     EmbedReport report = sluice::Embed(resources, dataset.folder, options, company);
-    if (rank() == 0 && report.profile.training_seconds > 0) log.Save(resources.fs, options, report);
+    if (rank() == 0 && report.profile.training_seconds > 0)
+      SaveUsage(resources, log, options, report);
     return report;
   };
   return state_->RunTogether(hooks, FolderOf(options.out), Uses::kNoTorch, embed);

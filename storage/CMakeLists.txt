@@ -21,6 +21,7 @@ add_library(sluice_storage STATIC
   format/sealed_json.cc
   format/stored_dataset.cc
   format/verify.cc
+  ids/find_node.cc
   ids/id_dictionary.cc
   ids/id_lookup.cc
   ids/id_mapper.cc

@@ -119,6 +119,7 @@ class Embedder {
     progress_.cursor = {};
     Say(fmt::format("{}: loss {:.4f}, {} pairs, {:.2f} s", stage, done.loss, done.pairs,
                     done.seconds));
+    if (progress_.epochs.size() < options_.epochs) Save();
   }
 
   Walks WalkOrSave(const Stretch& stretch) {

@@ -11,7 +11,9 @@
 #include "engine/train/options.h"
 #include "sluice/loader.h"
 #include "storage/base/fail.h"
+#include "storage/base/machine.h"
 #include "storage/format/float_codec.h"
+#include "storage/format/schema.h"
 #include "storage/ids/id_lookup.h"
 #include "storage/scan/gather.h"
 #include "storage/sort/key_sort.h"
@@ -24,18 +26,33 @@ constexpr uint64_t kSampledWhenCached = 16;
 constexpr size_t kTaskNodes = 4096;
 constexpr size_t kIdsAtOnce = 4096;
 
+EngineOptions WithLoaderMemory(EngineOptions options) {
+  if (options.memory == 0) options.memory = RoundDown(FreeMemory() / 4, MiB(1));
+  return options;
+}
+
+std::vector<std::string> LabelsOf(FileSystem& fs, const StoredDataset& dataset) {
+  std::vector<std::string> labels =
+      ParseSchema(ReadSchemaText(fs, dataset.folder(), dataset.manifest()),
+                  (dataset.folder() / kSchemaFile) += ".bin")
+          .labels;
+  while (labels.size() < dataset.info().classes) labels.push_back(std::to_string(labels.size()));
+  return labels;
+}
+
 // Returns the seeds' count.
 uint64_t CheckLoader(const LoaderOptions& options, const StoredDataset& dataset) {
   const DatasetInfo& info = dataset.info();
   CheckFanout(options.fanout);
   CheckBatchSize(options.batch_size);
-  RefuseIf(options.split && !options.nodes.empty(), "give a loader a split or nodes, not both");
+  RefuseIf(options.split && options.nodes, "give a loader a split or nodes, not both");
   if (options.split && SplitSize(info, *options.split) == 0)
     Fail(ErrorKind::kInput, "{}: has no {} nodes; list the nodes", dataset.folder().string(),
          Name(*options.split));
   if (options.split) return SplitSize(info, *options.split);
-  std::vector<uint64_t> sorted(options.nodes.begin(), options.nodes.end());
-  if (sorted.empty()) return info.nodes;
+  if (!options.nodes) return info.nodes;
+  std::vector<uint64_t> sorted(options.nodes->begin(), options.nodes->end());
+  RefuseIf(sorted.empty(), "a loader's list of nodes is empty");
   SortKeys(sorted);
   if (sorted.back() >= info.nodes) {
     Fail(ErrorKind::kInput, "{}: has no node {}; its nodes are numbered from 0 to {}",
@@ -50,12 +67,14 @@ uint64_t CheckLoader(const LoaderOptions& options, const StoredDataset& dataset)
 
 class NeighbourLoader::State {
  public:
-  State(const Path& folder, const LoaderOptions& options, const EngineOptions& resources)
-      : own_(resources),
+  State(const Path& folder, const LoaderOptions& options, const EngineOptions& resources,
+        const Hooks& hooks)
+      : own_(WithLoaderMemory(resources), hooks),
         memory_(own_.memory),
         options_(options),
         dataset_(own_.resources, folder),
         info_(dataset_.info()),
+        labels_(LabelsOf(own_.resources.fs, dataset_)),
         seeds_(CheckLoader(options, dataset_)),
         sampler_(dataset_, options.fanout, std::min<uint64_t>(options.batch_size, seeds_)) {
     const ScanShape smallest =
@@ -68,12 +87,12 @@ class NeighbourLoader::State {
     const uint64_t fixed = smallest.Footprint() + ids + (2 * outputs) + sampling_;
     const uint64_t whole = RowPool::WholeFootprint(info_);
     const uint64_t some = RowPool::Footprint(info_, sampler_.most_nodes());
-    memory_.Require(fixed + std::min(whole, some) + (options.nodes.size() * sizeof(int64_t)),
-                    "one batch", " or lower the batch size or the fan-out");
-    listed_ = memory_.Reserve(options.nodes.size() * sizeof(int64_t), "seeds");
+    const uint64_t listed = options.nodes ? seeds_ * sizeof(int64_t) : 0;
+    memory_.Require(fixed + std::min(whole, some) + listed, "one batch",
+                    " or lower the batch size or the fan-out");
+    listed_ = memory_.Reserve(listed, "seeds");
+    const uint64_t room = memory_.available() - fixed;
     ids_.emplace(own_.resources, dataset_, kIdsAtOnce);
-
-    const uint64_t room = memory_.available() + ids - fixed;
     keeps_all_ = whole <= some || whole + (4 * sampling_) <= room;
     uint64_t spare = room - (keeps_all_ ? whole : some);
     turns_ = outputs <= spare / 8 ? 3 : 2;
@@ -85,13 +104,16 @@ class NeighbourLoader::State {
     sampling_room_ = sampling_ + (keeps_all_ ? spare / 2 : spare / 3);
     if (caches) sampling_room_ = std::min(sampling_ + (spare / 4), kSampledWhenCached * sampling_);
     scanner_.emplace(own_.resources, shape, caches ? Caching::kAll : Caching::kNever);
+    own_.monitor.Detach();
   }
 
   State(const State&) = delete;
   State& operator=(const State&) = delete;
   ~State() { Start(0); }
 
+  const OwnResources& own() const { return own_; }
   const DatasetInfo& info() const { return info_; }
+  const std::vector<std::string>& labels() const { return labels_; }
   uint64_t batches() const {
     return options_.drop_last ? seeds_ / options_.batch_size : CeilDiv(seeds_, options_.batch_size);
   }
@@ -161,8 +183,9 @@ class NeighbourLoader::State {
       ReserveOutputs();
       if (keeps_all_ && !pool_) pool_ = std::make_unique<RowPool>(scanner, dataset_);
       if (!keeps_all_) {
-        const uint64_t room =
-            memory_.available() - BlockSet::Footprint(dataset_.largest_file_bytes());
+        // IdsOf may scan while the next batch is made.
+        const uint64_t scans = 2 * BlockSet::Footprint(dataset_.largest_file_bytes());
+        const uint64_t room = memory_.available() - std::min(scans, memory_.available());
         const uint64_t rows = MostWithin(
             info_.nodes, room, [&](uint64_t count) { return RowPool::Footprint(info_, count); });
         pool_ = std::make_unique<RowPool>(scanner, dataset_, waiting_, sampler_.shift(),
@@ -195,8 +218,8 @@ class NeighbourLoader::State {
       for (size_t i = 0; i < some.size(); ++i)
         some[i] = options_.shuffle ? order(first + i) : first + i;
       SortKeys(lists.emplace_back(some.span()));
-      for (size_t i = 0; !options_.nodes.empty() && i < some.size(); ++i)
-        some[i] = options_.nodes[some[i]];
+      for (size_t i = 0; options_.nodes && i < some.size(); ++i)
+        some[i] = (*options_.nodes)[some[i]];
       requests.push_back({key_.With(1).With(next_++), some.span()});
     }
     if (options_.split)
@@ -282,6 +305,7 @@ class NeighbourLoader::State {
   LoaderOptions options_;
   StoredDataset dataset_;
   const DatasetInfo& info_;
+  std::vector<std::string> labels_;
   uint64_t seeds_;
   SubgraphSampler sampler_;
   Reservation listed_;
@@ -309,19 +333,27 @@ class NeighbourLoader::State {
 };
 
 NeighbourLoader::NeighbourLoader(const Path& dataset, const LoaderOptions& options,
-                                 const EngineOptions& resources)
-    : state_(std::make_unique<State>(dataset, options, resources)) {}
+                                 const EngineOptions& resources, const Hooks& hooks)
+    : state_(std::make_unique<State>(dataset, options, resources, hooks)) {}
 NeighbourLoader::NeighbourLoader(NeighbourLoader&&) noexcept = default;
 NeighbourLoader& NeighbourLoader::operator=(NeighbourLoader&&) noexcept = default;
-NeighbourLoader::~NeighbourLoader() = default;
+NeighbourLoader::~NeighbourLoader() {
+  if (state_ && state_->own().Forked()) std::ignore = state_.release();
+}
 
+const std::vector<std::string>& NeighbourLoader::labels() const { return state_->labels(); }
 const DatasetInfo& NeighbourLoader::info() const { return state_->info(); }
 uint64_t NeighbourLoader::batches() const { return state_->batches(); }
-void NeighbourLoader::Start(uint64_t epoch) { state_->Start(epoch); }
+void NeighbourLoader::Start(uint64_t epoch) {
+  state_->own().RefuseIfForked();
+  state_->Start(epoch);
+}
 std::optional<Subgraph> NeighbourLoader::Next(const std::stop_token& stop) {
+  state_->own().RefuseIfForked();
   return state_->Next(stop);
 }
 std::vector<std::string> NeighbourLoader::IdsOf(std::span<const int64_t> nodes) const {
+  state_->own().RefuseIfForked();
   return state_->IdsOf(nodes);
 }
 

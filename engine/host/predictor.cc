@@ -10,64 +10,22 @@
 #include "engine/infer/open_run.h"
 #include "engine/nn/learner.h"
 #include "engine/remote/row_cache.h"
-#include "engine/sample/draw.h"
+#include "engine/sample/lists_with_new.h"
 #include "engine/sample/norms.h"
 #include "engine/sample/sampler.h"
 #include "engine/serve/gate.h"
 #include "storage/base/fail.h"
 #include "storage/format/float_codec.h"
-#include "storage/ids/id_lookup.h"
-#include "storage/ids/id_order.h"
-#include "storage/ids/stored_ids.h"
+#include "storage/ids/find_node.h"
 #include "storage/import/adapt_features.h"
 #include "storage/import/feature_writer.h"
-#include "storage/input/cell.h"
 #include "storage/scan/gather.h"
 
 namespace sluice {
 namespace {
 
-constexpr uint64_t kProbes = 128;  // Ids that are compared at once, in a search.
 constexpr uint64_t kMostSeeds = 32;
 constexpr uint64_t kMostNewNeighbours = 4096;  // If the fan-out is all.
-
-// The data set's lists, and that of one node more, whose number is the next.
-class ListsWithNew final : public Lists {
- public:
-  ListsWithNew(Scanner& scanner, const StoredDataset& dataset, std::span<const NodeId> neighbours)
-      : stored_(scanner, dataset, {0, dataset.info().nodes}),
-        node_(dataset.info().nodes),
-        neighbours_(neighbours) {}
-
-  // The stored lists take it for a node with no neighbours, and it comes last.
-  void Draw(std::span<Wish> wishes, const HopSpec& hop, const MakeRoom& make_room) override {
-    Wish& wish = wishes.front();
-    if (wish.nodes.back() != node_) {
-      stored_.Draw(wishes, hop, make_room);
-      return;
-    }
-    Wish stored = wish;
-    stored.nodes = wish.nodes.first(wish.nodes.size() - 1);
-    stored.bounds = wish.bounds.first(wish.bounds.size() - 2);
-    wish.bounds[stored.bounds.size()] = 0;
-    wish.bounds.back() = neighbours_.size();
-    const uint64_t size = wish.SampleSize(stored.nodes.size(), hop.fanout);
-    stored_.Draw({&stored, 1}, hop, [&](size_t) {
-      make_room(0);
-      stored.sources = wish.sources.first(wish.sources.size() - size);
-      stored.weights = wish.weights;
-    });
-    const std::span<uint64_t> sample = wish.sources.last(size);
-    DrawDistinct(wish.key.With(node_), {0, neighbours_.size()}, sample);
-    for (uint64_t& source : sample) source = neighbours_[source];
-    if (wish.weights != nullptr) std::fill_n(wish.weights + stored.sources.size(), size, 1.0F);
-  }
-
- private:
-  StoredLists stored_;
-  NodeId node_;
-  std::span<const NodeId> neighbours_;
-};
 
 RunConfig ConfigOf(const Resources& resources, const Path& run, const PredictorOptions& options) {
   RunConfig config = ReadRunConfig(resources.fs, run);
@@ -91,8 +49,9 @@ Model ModelOnRows(const RunConfig& config, const StoredDataset& dataset) {
 
 class Predictor::State {
  public:
-  State(const Path& run, const PredictorOptions& options, const EngineOptions& resources)
-      : own_(resources),
+  State(const Path& run, const PredictorOptions& options, const EngineOptions& resources,
+        const Hooks& hooks)
+      : own_(resources, hooks),
         config_(ConfigOf(own_.resources, run, options)),
         learned_(config_.learns()),
         output_(options.embeddings ? Output::kEmbeddings : Output::kLogits),
@@ -106,14 +65,23 @@ class Predictor::State {
       AdaptFeatures(own_.resources, trained_.schema, config_.feature_dim, dataset_,
                     /*only_check=*/false);
     while (labels_.size() < config_.classes) labels_.push_back(std::to_string(labels_.size()));
+    for (size_t i = 0; i < config_.feature_dim; ++i) {
+      const auto& named = trained_.schema.columns;
+      const FeatureColumn column = i < named.size() ? named[i] : FeatureColumn();
+      columns_.push_back((column.name.empty() ? std::to_string(i) : column.name) +
+                         (column.category.empty() ? "" : "=" + column.category));
+    }
     norms_ = SaveNorms(own_.resources, dataset_, model_.gathering(0));
     spec_ = {
         .hops = model_.Hops(options.fanout.empty() ? config_.options.model.fanout : options.fanout),
         .norms = norms_.get(),
         .key = RunKeys(config_.options.seed).Evaluation()};
     Plan();
+    own_.monitor.Detach();
   }
 
+  const OwnResources& own() const { return own_; }
+  const std::vector<std::string>& columns() const { return columns_; }
   const std::vector<std::string>& labels() const { return labels_; }
 
   std::vector<Prediction> Predict(std::span<const std::string> ids) {
@@ -122,7 +90,7 @@ class Predictor::State {
       WithSession([&](Session& session) {
         std::vector<NodeId> seeds;
         for (const std::string& id : ids.subspan(first, std::min(most_seeds_, ids.size() - first)))
-          seeds.push_back(Find(session, id));
+          seeds.push_back(FindNode(dataset_, session.ids, session.scanner, id));
         Answer(session, seeds, {}, {}, predictions);
       });
     }
@@ -133,10 +101,15 @@ class Predictor::State {
     RefuseIf(learned_,
              "the model has learned inputs, and a new node has none; train with --init-from");
     const uint32_t dim = config_.feature_dim;
-    if (node.features.size() != dim ||
-        std::ranges::any_of(node.features, [](float x) { return !std::isfinite(x); }))
-      Fail(ErrorKind::kInput, "a new node needs {} features, all finite, and has {}", dim,
-           node.features.size());
+    if (node.features.size() != dim) {
+      Fail(ErrorKind::kInput,
+           "a new node has {} features, and needs one for each of the predictor's {} columns",
+           node.features.size(), dim);
+    }
+    for (size_t i = 0; i < dim; ++i) {
+      if (!std::isfinite(node.features[i]))
+        Fail(ErrorKind::kInput, "a new node's feature {} is not finite", columns_[i]);
+    }
     if (std::ranges::count(spec_.hops, kAllNeighbours, &HopSpec::fanout) > 0 &&
         node.neighbours.size() > kMostNewNeighbours)
       Fail(ErrorKind::kInput, "a new node may have {} neighbours if the fan-out is all",
@@ -146,7 +119,8 @@ class Predictor::State {
     std::vector<Prediction> predictions;
     WithSession([&](Session& session) {
       std::vector<NodeId> neighbours;
-      for (const std::string& id : node.neighbours) neighbours.push_back(Find(session, id));
+      for (const std::string& id : node.neighbours)
+        neighbours.push_back(FindNode(dataset_, session.ids, session.scanner, id));
       std::ranges::sort(neighbours);
       neighbours.erase(std::ranges::unique(neighbours).begin(), neighbours.end());
       Answer(session, std::array{dataset_.info().nodes}, features, neighbours, predictions);
@@ -160,7 +134,7 @@ class Predictor::State {
             Caching caching)
         : resources{shared.fs, shared.memory, pool, shared.scratch, shared.monitor, shared.io},
           scanner(resources, shape, caching),
-          ids(resources, dataset, kProbes),
+          ids(resources, dataset, kIdProbes),
           device(OpenCpuDevice(resources, 0)) {}
 
     ThreadPool pool{1};
@@ -195,7 +169,7 @@ class Predictor::State {
     const ScanShape smallest =
         ScanShape::Smallest(dataset_.largest_file_bytes(), own_.resources.io);
     const auto session = [&](const ScanShape& shape, uint64_t seeds) {
-      return shape.Footprint() + IdLookup::Footprint(dataset_, own_.resources.io, kProbes) +
+      return shape.Footprint() + IdLookup::Footprint(dataset_, own_.resources.io, kIdProbes) +
              CallBytes(*device, seeds);
     };
     const uint64_t least = session(smallest, 1);
@@ -208,8 +182,9 @@ class Predictor::State {
         std::max<uint64_t>(1, MostWithin(kMostSeeds, std::max(room / count / 4, session(shape, 1)),
                                          [&](uint64_t seeds) { return session(shape, seeds); }));
     const uint64_t work = count * session(shape, most_seeds_);
-    const bool fits = memory.AvailableBesideCache(
-                          info.bytes + (info.nodes * FeatureRowBytes(info)) / 8 + MiB(32)) >= work;
+    uint64_t files = norms_ ? norms_->bytes() : 0;
+    for (const auto& [name, record] : dataset_.manifest().files) files += record.bytes;
+    const bool fits = memory.AvailableBesideCache(files + MiB(32)) >= work;
     if (!fits) {
       const uint64_t row_bytes = FeatureRowBytes(info);
       const uint64_t rows =
@@ -224,6 +199,7 @@ class Predictor::State {
 
   template <typename Use>
   void WithSession(const Use& use) {
+    own_.RefuseIfForked();
     const std::shared_ptr<void> turn = gate_->Enter(1, {});
     const auto give_back = [this](Session* session) {
       const std::scoped_lock lock(mutex_);
@@ -234,32 +210,6 @@ class Predictor::State {
     idle_.pop_back();
     lock.unlock();
     use(*session);
-  }
-
-  // Ids are in order, so each round of probes leaves a hundredth of them.
-  NodeId Find(Session& session, const std::string& id) const {
-    const Manifest& manifest = dataset_.manifest();
-    const bool counted = manifest.info.id_kind == IdKind::kRow;
-    uint64_t rank = counted ? RowOf(id, manifest.first_id, manifest.info.nodes) : kNoNode;
-    for (Range left{0, counted ? 0 : manifest.info.nodes}; left.size() > 0 && rank == kNoNode;) {
-      std::vector<uint64_t> probes(std::min(kProbes, left.size()));
-      for (size_t i = 0; i < probes.size(); ++i)
-        probes[i] = left.begin + PartOf(left.size(), probes.size(), i).begin;
-      session.ids.LookupRanks(probes, [&](size_t first, std::span<const std::string_view> ids) {
-        for (size_t i = 0; i < ids.size(); ++i) {
-          if (ids[i] == id) rank = probes[first + i];
-          if (IdLess(ids[i], id)) left.begin = probes[first + i] + 1;
-          if (IdLess(id, ids[i])) left.end = std::min(left.end, probes[first + i]);
-        }
-      });
-    }
-    if (rank == kNoNode)
-      Fail(ErrorKind::kInput, "node {} is not in {}", Quote(id), dataset_.folder().string());
-    if (manifest.info.parts > 0) {
-      GatherInPlace(session.scanner, dataset_.file(kRankedNodesFile), manifest.id_bytes,
-                    manifest.info.nodes, std::array{std::span(&rank, 1)});
-    }
-    return rank;
   }
 
   void FetchRows(Session& session, std::span<const NodeId> nodes, Rows out) {
@@ -343,6 +293,7 @@ class Predictor::State {
   RunSchema trained_;
   Parameters weights_;
   std::vector<std::string> labels_;
+  std::vector<std::string> columns_;
   std::unique_ptr<BlockFile> norms_;
   BatchSpec spec_;
   uint64_t most_seeds_ = 1;
@@ -353,12 +304,15 @@ class Predictor::State {
 };
 
 Predictor::Predictor(const Path& run, const PredictorOptions& options,
-                     const EngineOptions& resources)
-    : state_(std::make_unique<State>(run, options, resources)) {}
+                     const EngineOptions& resources, const Hooks& hooks)
+    : state_(std::make_unique<State>(run, options, resources, hooks)) {}
 Predictor::Predictor(Predictor&&) noexcept = default;
 Predictor& Predictor::operator=(Predictor&&) noexcept = default;
-Predictor::~Predictor() = default;
+Predictor::~Predictor() {
+  if (state_ && state_->own().Forked()) std::ignore = state_.release();
+}
 
+const std::vector<std::string>& Predictor::columns() const { return state_->columns(); }
 const std::vector<std::string>& Predictor::labels() const { return state_->labels(); }
 std::vector<Prediction> Predictor::Predict(std::span<const std::string> ids) const {
   return state_->Predict(ids);

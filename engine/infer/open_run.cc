@@ -61,7 +61,7 @@ std::unique_ptr<BlockFile> OpenVectors(const Resources& resources, const Path& r
   const RunVectors vectors = ReadRunVectors(resources.fs, run);
   const auto found = vectors.find(kind);
   if (found == vectors.end()) {
-    Fail(ErrorKind::kInput, "{}: has no vectors yet; go on with its --resume", run.string());
+    Fail(ErrorKind::kInput, "{}: has no vectors yet; finish the run with --resume", run.string());
   }
   return found->second.Open(resources, run);
 }

@@ -1,7 +1,10 @@
 #include "engine/nn/tape.h"
 
 #include <algorithm>
+#include <deque>
 #include <utility>
+
+#include "storage/base/fail.h"
 
 namespace sluice {
 namespace {
@@ -29,22 +32,47 @@ Gathered Halves(const Value& both, const Edges& edges, bool sums, bool roots) {
   return gathered;
 }
 
-// Copies of packed values, on the host.
+// Packed values where a host's function can reach them: in place, or for a GPU in copies.
 class HostOperands {
  public:
-  HostOperands(Device& device, const std::vector<Value>& operands) {
-    for (const Value& value : operands) {
-      std::vector<float>& copy = copies_.emplace_back(value.rows * value.width());
-      device.Read(std::as_writable_bytes(std::span(copy)), value.columns.data);
-      pointers_.push_back(copy.data());
-    }
+  HostOperands(Device& device, const std::vector<Value>& operands) : device_(device) {
+    for (const Value& value : operands) pointers_.push_back(Input(value.floats().data, value));
     call = {operands[0].rows, operands[0].width(), pointers_[0], std::span(pointers_).subspan(1)};
+  }
+
+  const float* Input(const float* data, const Value& shape) {
+    if (device_.on_host()) return data;
+    std::vector<float>& copy = copies_.emplace_back(nullptr, shape.rows * shape.width()).second;
+    device_.Read(std::as_writable_bytes(std::span(copy)), reinterpret_cast<const std::byte*>(data));
+    return copy.data();
+  }
+
+  // Zeros, which reach `data` by the end of Run.
+  float* Output(float* data, const Value& shape) {
+    const size_t count = shape.rows * shape.width();
+    if (!device_.on_host()) return copies_.emplace_back(data, count).second.data();
+    std::fill_n(data, count, 0.0F);
+    return data;
+  }
+
+  template <typename Function>
+  void Run(const ExperimentalLayer& layer, const Function& function) {
+    try {
+      function();
+    } catch (const std::exception& error) {
+      Fail(ErrorKind::kUsage, "the layer {} failed: {}", layer.name, error.what());
+    }
+    for (const auto& [to, copy] : copies_) {
+      if (to != nullptr)
+        device_.Write(reinterpret_cast<std::byte*>(to), std::as_bytes(std::span(copy)));
+    }
   }
 
   ExperimentalLayer::Call call;
 
  private:
-  std::vector<std::vector<float>> copies_;
+  Device& device_;
+  std::vector<std::pair<float*, std::vector<float>>> copies_;
   std::vector<const float*> pointers_;
 };
 
@@ -262,30 +290,26 @@ Value Tape::CallHost(const ExperimentalLayer& layer, const std::vector<Value>& o
   const Value& in = operands.front();
   Value out = NewValue(in.rows, in.width(), AnyGradient(in));
   if (device_.computes()) {
-    std::vector<float> values(in.rows * in.width());
-    layer.forward(HostOperands(device_, operands).call, values.data());
-    device_.Write(out.storage.data, std::as_bytes(std::span(values)));
+    HostOperands host(device_, operands);
+    float* const values = host.Output(out.floats().data, in);
+    host.Run(layer, [&] { layer.forward(host.call, values); });
   }
   if (!out.gradient) return out;
   steps_back_.emplace_back([this, &layer, operands, result = out.WithoutValues()] {
     const ConstRows upstream = GradientOf(device_, result);
-    std::vector<std::vector<float>> gradients(operands.size());
+    std::deque<GradientSink> sinks;
+    for (const Value& operand : operands) sinks.emplace_back(device_, operand);
     if (device_.computes()) {
-      std::vector<float*> pointers;
-      for (size_t i = 0; i < operands.size(); ++i) {
-        gradients[i].resize(operands[i].rows * operands[i].width());
-        pointers.push_back(gradients[i].data());
-      }
-      std::vector<float> of_output(gradients[0].size());
-      device_.Read(std::as_writable_bytes(std::span(of_output)), upstream.data);
-      layer.backward(HostOperands(device_, operands).call, of_output.data(), pointers[0],
-                     std::span(pointers).subspan(1));
+      HostOperands host(device_, operands);
+      const float* const of_output = host.Input(upstream.data, operands[0]);
+      std::vector<float*> gradients(operands.size());
+      for (size_t i = 0; i < operands.size(); ++i)
+        gradients[i] = host.Output(sinks[i].rows().data, operands[i]);
+      host.Run(layer, [&] {
+        layer.backward(host.call, of_output, gradients[0], std::span(gradients).subspan(1));
+      });
     }
-    for (size_t i = 0; i < operands.size(); ++i) {
-      const GradientSink sink(device_, operands[i]);
-      device_.Write(sink.rows().data, std::as_bytes(std::span(gradients[i])));
-      sink.Commit();
-    }
+    for (const GradientSink& sink : sinks) sink.Commit();
   });
   return out;
 }

@@ -76,6 +76,7 @@ PackedWindow::PackedWindow(const Resources& resources, const Manifest& manifest,
   out.writer = std::make_unique<BlockFileWriter>(resources, buffer_bytes);
   for (Batch& batch : batches) {
     BatchCodec(manifest, spec, BatchCodec::Form::kBySource).Write(batch.sample, out);
+    out.Write(std::as_bytes(batch.sample.frontier.span()));  // Learned inputs go by it.
     input_rows.push_back(std::exchange(batch, {}).input_rows);
   }
   samples = out.writer->FinishAndOpen();
@@ -88,8 +89,12 @@ std::vector<Batch> PackedWindow::ReadBatches(BufferManager& memory, const Manife
   in.stream = StreamOf(memory, *samples, buffer_bytes);
   std::vector<Batch> batches;
   batches.reserve(input_rows.size());
-  for (const uint64_t count : input_rows)
-    batches.push_back({.sample = codec.Read(in, memory, memory.limit()), .input_rows = count});
+  for (const uint64_t count : input_rows) {
+    SampledBatch sample = codec.Read(in, memory, memory.limit());
+    sample.frontier = memory.AllocateArray<NodeId>(sample.scales.size(), "sampled nodes");
+    in.Read(std::as_writable_bytes(sample.frontier.span()));
+    batches.push_back({.sample = std::move(sample), .input_rows = count});
+  }
   return batches;
 }
 

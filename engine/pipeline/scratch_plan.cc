@@ -8,6 +8,7 @@
 
 #include "engine/pipeline/packer.h"
 #include "engine/pipeline/slicer.h"
+#include "storage/base/machine.h"
 #include "storage/scan/disk_probe.h"
 
 namespace sluice {
@@ -17,7 +18,8 @@ constexpr uint64_t kProbeBytes = MiB(128);
 // A job whose passes read less than this is over before measuring and packing would pay.
 constexpr double kLeastPassedBytes = GiB(4);
 constexpr double kScatteredReadBytes = 7 * kBlockBytes;  // What a disk moves in the time of one.
-constexpr uint64_t kMostWindows = 128;                   // Each has six files open.
+constexpr uint64_t kMostWindows = 128;
+constexpr uint64_t kFilesForWindow = 6 + 6 + 4;  // In each of two rounds, and sampled for a third.
 constexpr uint64_t kMostBufferBytes = MiB(2);
 // More scratch space is not taken once the pass is this small a share of what it packs.
 constexpr double kSmallPass = 0.25;
@@ -179,15 +181,19 @@ void AddPackings(const CostModel& model, const SampledJob& job, const BatchBound
   const uint64_t buffer = BufferBytesFor(memory);
   const uint64_t most_window = std::min(plan.window_bytes / plan.most_claimed, job.batches / 2);
   const uint64_t most_open = std::max<uint64_t>(
-      2, MostWithin(kMostWindows, memory / 2, [&](uint64_t count) {
-        return Packer::Footprint(plan.scan, {.most_windows = count, .buffer_bytes = buffer});
-      }));
+      2, MostWithin(std::min(kMostWindows, MostOpenFiles() / 2 / kFilesForWindow), memory / 2,
+                    [&](uint64_t count) {
+                      return Packer::Footprint(plan.scan,
+                                               {.most_windows = count, .buffer_bytes = buffer});
+                    }));
   for (uint64_t window = plan.group; window <= most_window; window += plan.group) {
     const uint64_t useful = std::min(CeilDiv(job.batches, window), most_open);
     const double wanted =
         std::min(Real(model.features()) / kSmallPass, Real(useful) * model.PackedWindow(window));
     PackingPlan one{.window = window, .buffer_bytes = buffer};
-    for (one.sampled = window; one.sampled < std::min(job.batches, kMaxWindowBatches) + window;
+    for (one.sampled = window;
+         one.sampled <
+         std::min({job.batches, kMaxWindowBatches, (most_open - 1) * window}) + window;
          one.sampled += window) {
       one.sample_bytes = one.sampled / window *
                          PackedWindow::MostSampleBytes(window * sample, model.MostRows(window));
@@ -213,28 +219,44 @@ void AddPackings(const CostModel& model, const SampledJob& job, const BatchBound
 void ConsiderScratch(const Resources& resources, const StoredDataset& dataset,
                      const SampledJob& job, const BatchBounds& batch, LoaderPlan& plan) {
   Plan& summary = plan.summary;
-  if (job.read_plan == ReadPlan::kPasses || job.scratch_bytes <= summary.scratch_bytes) return;
+  if (job.read_plan == ReadPlan::kPasses) return;
+  const bool automatic = job.read_plan == ReadPlan::kAuto;
+  if (automatic && IsInMemory(resources.scratch.folder())) return;
   const CostModel model(dataset, job);
   const uint64_t memory = plan.window_bytes + (plan.lookahead * batch.lookahead_bytes);
   std::vector<Candidate> plans;
-  if (job.read_plan != ReadPlan::kSliced) AddPackings(model, job, batch, plan, memory, plans);
-  if (job.read_plan != ReadPlan::kPacked)
+  const bool has_room = job.scratch_bytes > summary.scratch_bytes;
+  if (has_room && job.read_plan != ReadPlan::kSliced)
+    AddPackings(model, job, batch, plan, memory, plans);
+  if (has_room && job.read_plan != ReadPlan::kPacked)
     AddSlicings(model, dataset.info(), job, batch, plan, memory, plans);
+  if (plans.empty() && !automatic) {
+    resources.monitor.NoticeOnce(fmt::format(
+        "--read-plan {} has too little memory or scratch space, so each window makes a pass",
+        Name(job.read_plan)));
+  }
   if (plans.empty()) return;
   const auto best = [&](DiskSpeed speed) {
     return std::ranges::min(plans, {},
                             [&](const Candidate& one) { return one.Seconds(model, speed); });
   };
   DiskSpeed speed{1, 1};
-  if (job.read_plan == ReadPlan::kAuto) {
+  if (automatic) {
     // The disks are measured only if scratch files would win with writes as fast as reads.
     const double passed = model.Passed(summary.window_batches, plan.lookahead);
     const auto wins = [&] {
       return kLeastGain * best(speed).Seconds(model, speed) < passed / speed.read;
     };
     if (passed * Real(job.batches * job.epochs) < kLeastPassedBytes || !wins()) return;
-    speed = MeasureDisks(resources, dataset.file(kFeaturesFile),
-                         std::min(kProbeBytes, best(speed).scratch_bytes), memory);
+    try {
+      speed = MeasureDisks(resources, dataset.file(kFeaturesFile),
+                           std::min(kProbeBytes, best(speed).scratch_bytes), memory);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kSystem) throw;
+      resources.monitor.NoticeOnce(
+          fmt::format("{}; a --scratch that works may be faster", error.what()));
+      return;
+    }
     summary.read_bytes_per_second = speed.read;
     summary.write_bytes_per_second = speed.write;
     if (!wins()) return;

@@ -76,7 +76,7 @@ void ShardServers::Search(uint32_t shard, const Found& found, const std::stop_to
     const std::string who = links_.empty()
                                 ? fmt::format("no {} server", table_ ? "table" : "feature")
                                 : fmt::format("no server of shard {}/{}", shard, shards());
-    if (trouble.empty()) trouble = "none that is listed has it";
+    if (trouble.empty()) trouble = "none that is listed has it; list every shard";
     if (watch.Seconds() >= allowed) {
       Fail(ErrorKind::kNetwork, "{} has answered in {:g} s (--timeout): {}", who, timeout, trouble);
     }

@@ -35,6 +35,8 @@ std::vector<HopSpec> HopsOf(const SampleCall& call, const DatasetInfo& info) {
   if (call.takes_rows || gathering.rule == Rule::kAttention) fanout.pop_back();
   std::vector<HopSpec> hops = HopsFor(gathering, fanout, call.takes_rows);
   Expect(!fanout.empty() && fanout.size() <= kMaxLayers && hops.size() == call.hops.size());
+  for (size_t i = 0; i < hops.size(); ++i)
+    Expect(call.hops[i].rule == static_cast<decltype(call.hops[i].rule)>(hops[i].gathering.rule));
   return hops;
 }
 

@@ -57,7 +57,8 @@ WarmStart::WarmStart(const Resources& resources, Path run, const RunVectors& vec
   const auto found = vectors.find(vectors.contains(kInputVectors) ? kInputVectors : kOutputVectors);
   if (found == vectors.end() || resources.fs.KindOf(run_ / kIdsFolder) == PathKind::kMissing) {
     Fail(ErrorKind::kInput,
-         "{}: has no learned vectors for --init-from; finish it with --resume, or name another run",
+         "{}: has no learned vectors for --init-from; name a finished run of `embed`, or one with "
+         "learned inputs",
          run_.string());
   }
   file_ = found->second;

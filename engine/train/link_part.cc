@@ -70,8 +70,8 @@ void LinkPart::Check() const {
         "scores will be too good if the run of --init-from trained on links that are now held out");
   }
   monitor.Notice(
-      fmt::format("{} links to train on, {} to validate and {} to test; {} edges between "
-                  "the ends of those two carry no messages",
+      fmt::format("{} links to train on, {} to validate and {} to test; {} edges between the ends "
+                  "of held-out links carry no messages",
                   counts.train, counts.valid, counts.test, counts.hidden_edges));
   const uint64_t most = std::max(negatives_[0] ? 0 : counts.valid, negatives_[1] ? 0 : counts.test);
   if (options_.eval_links > 0 && most > options_.eval_links) {

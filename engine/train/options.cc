@@ -92,7 +92,8 @@ void CheckLink(const TrainOptions& options) {
   RefuseIf(
       !ratio.empty() && (ratio.size() != 3 || !(ratio[0] > 0 && ratio[1] >= 0 && ratio[2] >= 0) ||
                          std::abs(ratio[0] + ratio[1] + ratio[2] - 1) > 1e-6),
-      "--edge-split must be three shares that add up to 1, such as 0.9,0.05,0.05");
+      "--edge-split must be three shares that add up to 1, the first above 0, such as "
+      "0.9,0.05,0.05");
 }
 
 // What only Strategy::kExact does.

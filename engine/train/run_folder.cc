@@ -91,7 +91,7 @@ RunConfig ReadRunConfig(FileSystem& fs, const Path& folder) {
   if (IsEmbedRun(fs, folder))
     Fail(ErrorKind::kUsage, "{}: is a run of `sluice embed`, not `sluice train`", folder.string());
   if (!IsRunFolder(fs, folder)) {
-    Fail(ErrorKind::kInput, "{}: {}; make one with `sluice train`", folder.string(),
+    Fail(ErrorKind::kInput, "{}: {}; make one with `sluice train` or `embed`", folder.string(),
          fs.KindOf(folder) == PathKind::kMissing ? "there is no such run"
                                                  : "has no run.json, so it is not a run");
   }

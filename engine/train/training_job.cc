@@ -251,8 +251,9 @@ bool TrainingJob::Resumable(const Error& error) const {
 void TrainingJob::FailDiverged() const {
   Fail(ErrorKind::kDiverged,
        "training diverged: the loss or a weight is not finite. The last good checkpoint is kept; "
-       "lower --lr (now {}), or scale the features{}",
-       options().lr, config.label_kind == LabelKind::kReal ? " and labels" : "");
+       "lower --lr (now {}){}, or scale the features{}",
+       options().lr, config.learns() ? " or --table-lr" : "",
+       config.label_kind == LabelKind::kReal ? " and labels" : "");
 }
 
 }  // namespace sluice

@@ -128,7 +128,8 @@ struct ImportOptions {
   bool dry_run = false;  // Check the options and headers, estimate, and write nothing.
 };
 
-// A graph in the caller's memory, whose nodes are numbered from 0. Any array may be empty.
+// A graph in the caller's memory, whose nodes are numbered from 0. Any array may be empty. With no
+// features or classes, set ImportOptions::node_count, or the nodes are only those that are named.
 struct GraphArrays {
   struct Edge {
     int64_t src = 0;

@@ -34,8 +34,8 @@ struct Dataset {
 };
 
 // Runs jobs inside one memory budget. Every failure is an Error, and leaves no output that looks
-// complete. Any thread may call; the jobs of one engine run one at a time, and engines are
-// independent. An engine prints nothing and installs no signal handlers.
+// complete. Any thread may call; the jobs of one engine run one at a time, so a hook cannot start
+// one; and engines are independent. An engine prints nothing and installs no signal handlers.
 class Engine {
  public:
   using Path = std::filesystem::path;

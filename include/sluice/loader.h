@@ -30,7 +30,8 @@ struct Subgraph {
   // Places in `nodes`: every edge's source, and then every edge's destination, hop by hop.
   SharedArray<int64_t> edges;
   SharedArray<float> features;  // A row for each node.
-  // For each node, by the data set's kind of label: a class, or -1 for none; or a row of `targets`.
+  // For each node, by the data set's kind of label: a place in NeighbourLoader::labels(), or -1 for
+  // none; or a row of `targets`.
   SharedArray<int64_t> classes;
   SharedArray<float> targets;
   std::vector<int64_t> nodes_per_hop;  // The first counts the seeds.
@@ -42,7 +43,7 @@ struct LoaderOptions {
   uint32_t batch_size = 1024;
   // The seeds: a split; or these numbers, each once; or with neither, all the nodes.
   std::optional<Split> split;
-  std::vector<int64_t> nodes;
+  std::optional<std::vector<int64_t>> nodes;
   bool shuffle = false;
   bool drop_last = false;
   uint64_t seed = 0;
@@ -52,18 +53,21 @@ struct LoaderOptions {
 //
 // It has a budget of its own, which covers the last two batches that it has handed out. The caller
 // may keep older ones, at its own cost. The batches are the same at any budget and on any number
-// of threads. One thread at a time uses a loader.
+// of threads. One thread at a time uses a loader, and no child of fork() does.
 class NeighbourLoader {
  public:
-  // Of `resources` it takes the memory, threads and I/O. Throws kBudget if one batch may not fit.
+  // Of `resources` it takes the threads, the I/O, and the memory: by default a quarter of what is
+  // free, since a program often has three. Throws kBudget if one batch may not fit. `hooks` serve
+  // only this call.
   NeighbourLoader(const std::filesystem::path& dataset, const LoaderOptions& options,
-                  const EngineOptions& resources = {});
+                  const EngineOptions& resources = {}, const Hooks& hooks = {});
   NeighbourLoader(NeighbourLoader&&) noexcept;
   NeighbourLoader& operator=(NeighbourLoader&&) noexcept;
   ~NeighbourLoader();
 
   const DatasetInfo& info() const;
-  uint64_t batches() const;  // In an epoch.
+  const std::vector<std::string>& labels() const;  // The names of the classes, or of the targets.
+  uint64_t batches() const;                        // In an epoch.
 
   // Goes to the start of that epoch, which decides the order and the samples. A new loader is at 0.
   void Start(uint64_t epoch);

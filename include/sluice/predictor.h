@@ -24,7 +24,7 @@ struct PredictorOptions {
 
 // One that the data set lacks. Its neighbours send it messages, and get none from it.
 struct NewNode {
-  std::vector<float> features;          // In the model's columns, before any scaling.
+  std::vector<float> features;          // In Predictor::columns(), before any scaling.
   std::vector<std::string> neighbours;  // Their ids. Each edge weighs 1.
 };
 
@@ -40,16 +40,20 @@ struct Prediction {
 // what is spare keeps the rows that calls have read.
 //
 // Any number of threads may call it. As many calls as EngineOptions::threads, or as the budget has
-// room for, run at once, each on its caller's thread. A node's answer is always the same.
+// room for, run at once, each on its caller's thread. A node's answer is always the same. A child
+// of fork() cannot use it.
 class Predictor {
  public:
+  // `hooks` serve only this call.
   explicit Predictor(const std::filesystem::path& run, const PredictorOptions& options = {},
-                     const EngineOptions& resources = {});
+                     const EngineOptions& resources = {}, const Hooks& hooks = {});
   Predictor(Predictor&&) noexcept;
   Predictor& operator=(Predictor&&) noexcept;
   ~Predictor();
 
   const std::vector<std::string>& labels() const;
+  // The model's features: "age", "country=DE" for a category, or a number from 0 if it has no name.
+  const std::vector<std::string>& columns() const;
 
   // An id that is not a node's throws kInput, and leaves the predictor as it was.
   std::vector<Prediction> Predict(std::span<const std::string> ids) const;

@@ -45,21 +45,23 @@ inline ExperimentalLayer ExperimentalTorchLayer(
     ExperimentalLayer layer,
     const std::function<at::Tensor(const at::Tensor&, at::TensorList)>& f) {
   using Call = ExperimentalLayer::Call;
+  static constexpr auto kView = [](const float* values, at::IntArrayRef shape) {
+    return at::from_blob(const_cast<float*>(values), shape, at::kFloat);
+  };
   // The input, and then the parameters.
   const auto operands = [specs = layer.parameters](const Call& call) {
     const auto width = static_cast<int64_t>(call.width);
-    std::vector tensors = {
-        at::from_blob(const_cast<float*>(call.input), {static_cast<int64_t>(call.rows), width})};
+    std::vector tensors = {kView(call.input, {static_cast<int64_t>(call.rows), width})};
     for (size_t i = 0; i < specs.size(); ++i) {
-      tensors.push_back(at::from_blob(const_cast<float*>(call.parameters[i]),
-                                      std::vector<int64_t>(specs[i].matrix ? 2 : 1, width)));
+      tensors.push_back(
+          kView(call.parameters[i], std::vector<int64_t>(specs[i].matrix ? 2 : 1, width)));
     }
     return tensors;
   };
   layer.forward = [f, operands](const Call& call, float* output) {
     const std::vector<at::Tensor> in = operands(call);
     const at::AutoGradMode mode(false);
-    at::from_blob(output, in[0].sizes()).copy_(f(in[0], at::TensorList(in).slice(1)));
+    kView(output, in[0].sizes()).copy_(f(in[0], at::TensorList(in).slice(1)));
   };
   layer.backward = [f, operands](const Call& call, const float* of_output, float* of_input,
                                  std::span<float* const> of_parameters) {
@@ -68,11 +70,10 @@ inline ExperimentalLayer ExperimentalTorchLayer(
     for (const at::Tensor& tensor : in) tensor.set_requires_grad(true);
     const std::vector<at::Tensor> gradients =
         torch::autograd::grad({f(in[0], at::TensorList(in).slice(1))}, in,
-                              {at::from_blob(const_cast<float*>(of_output), in[0].sizes())}, {},
-                              false, /*allow_unused=*/true);
+                              {kView(of_output, in[0].sizes())}, {}, false, /*allow_unused=*/true);
     for (size_t i = 0; i < in.size(); ++i) {
       if (gradients[i].defined())
-        at::from_blob(i == 0 ? of_input : of_parameters[i - 1], in[i].sizes()).copy_(gradients[i]);
+        kView(i == 0 ? of_input : of_parameters[i - 1], in[i].sizes()).copy_(gradients[i]);
     }
   };
   return layer;

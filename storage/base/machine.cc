@@ -1,6 +1,9 @@
 #include "storage/base/machine.h"
 
+#include <linux/magic.h>
 #include <sched.h>
+#include <sys/resource.h>
+#include <sys/vfs.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -76,6 +79,19 @@ uint64_t FreeMemory() {
   for (const Path& folder : CgroupFolders()) cap(folder / "memory.max", "anon ");
   cap("/sys/fs/cgroup/memory/memory.limit_in_bytes", "total_rss ");
   return available;
+}
+
+uint64_t MostOpenFiles() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return limit.rlim_cur;
+}
+
+bool IsInMemory(const std::filesystem::path& folder) {
+  struct statfs found{};
+  if (statfs(folder.empty() ? "." : folder.c_str(), &found) != 0)
+    return folder.has_relative_path() && IsInMemory(folder.parent_path());
+  return found.f_type == TMPFS_MAGIC || found.f_type == RAMFS_MAGIC;
 }
 
 uint64_t ResidentBytes() { return ReadNumber("/proc/self/status", "VmRSS:").value_or(0) << 10; }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,12 @@ int UsableCores();
 uint64_t FreeMemory();
 
 uint64_t ResidentBytes();
+
+// How many files this process may have open.
+uint64_t MostOpenFiles();
+
+// Whether files in `folder`, which need not exist yet, would take memory and not disk.
+bool IsInMemory(const std::filesystem::path& folder);
 
 // The models that the NVIDIA driver lists, if it is loaded.
 std::vector<std::string> NvidiaGpus();

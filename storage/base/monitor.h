@@ -20,6 +20,9 @@ class Monitor {
   // As Notice, but drops a text that it has passed on before.
   void NoticeOnce(const std::string& text);
 
+  // Forgets the hooks. No other thread may be using it.
+  void Detach() { hooks_ = {}; }
+
   const std::stop_token& stop() const { return hooks_.stop; }
   // Throws kInterrupted if the caller has asked to stop. Long loops call this.
   void CheckStop() const;

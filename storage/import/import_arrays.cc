@@ -145,8 +145,10 @@ ImportReport ImportArrays(const Resources& resources, const Path& dataset,
     options.features.insert(options.features.begin(), fs.Add("features", feed));
   }
   const auto add = [&](std::string_view name, std::span<const int64_t> values, Path& option) {
-    if (!values.empty())
-      option = fs.Add(name, NpyOf("'<i8'", {values.size()}, std::as_bytes(values)));
+    if (values.empty()) return;
+    if (!option.empty())
+      Fail(ErrorKind::kUsage, "give `{}` as an array or as a file, not both", name);
+    option = fs.Add(name, NpyOf("'<i8'", {values.size()}, std::as_bytes(values)));
   };
   add("classes", arrays.classes, options.labels);
   add("train", arrays.train, options.train);

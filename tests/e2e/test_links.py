@@ -102,8 +102,9 @@ def test_links_are_ranked_among_given_negatives(sluice, triples, tmp_path, share
     )
     assert report["test_scores"] == pytest.approx(scores_of(ranks), abs=0.007)
     assert (report["metric"], report["test"]) == ("hits@3", report["test_scores"]["hits@3"])
-    write(file, "src,rel,dst", given[:5])
+    write(file, "src,rel,dst", given[1:])
     assert "other held-out links or negatives" in sluice.fails(*train, "--resume")
+    write(file, "src,rel,dst", given[:5])
     assert shared or "has no negative with the src" in sluice.fails(*train, "--force")
 
 

@@ -87,6 +87,8 @@ def test_tables_with_text_ids_go_through_every_operation(sluice, arrays, tmp_pat
     [
         (None, {"lr": -1}, "usage", "--lr"),
         (None, {"no_such_thing": 1}, "usage", "--no-such-thing"),
+        (None, {"edge_weights": False}, "usage", "no flag --edge-weights"),
+        (None, {"hidden": True, "force": True}, "usage", '--hidden "true"'),
         (None, {"help": True}, "usage", "help"),
         ("1MiB", {}, "budget", "raise it to"),
         ("plenty", {}, "usage", "plenty"),
@@ -97,6 +99,49 @@ def test_errors_are_exceptions(small_graph, tmp_path, capfd, memory, flags, kind
         api.Engine(memory).train(small_graph, tmp_path / "run", **flags)
     assert raised.value.kind == kind
     assert capfd.readouterr() == ("", "")
+
+
+def test_a_pandas_index_is_never_ignored_in_silence(tmp_path):
+    edges, table = [[0, 1], [1, 2], [2, 0]], pd.DataFrame({"a": [0.5, 1.5, 2.5]}).iloc[::-1]
+    with pytest.raises(api.Error, match="rename_axis"):
+        api.Engine().import_graph(tmp_path / "data", edges=edges, features=table)
+    table = table.rename_axis("id")
+    labels = pd.Series([7, 7, 2], table.index, name="label")
+    api.Engine().import_graph(tmp_path / "data", edges=edges, features=table, labels=labels)
+    loader = api.Loader(tmp_path / "data", [1], batch_size=3)
+    (batch,) = loader
+    assert (batch.x.ravel().tolist(), batch.y.tolist()) == ([0.5, 1.5, 2.5], [2, 7, 7])
+    assert loader.labels[7] == "7"
+
+
+def test_a_callback_may_look_at_a_run_but_not_start_a_job(small_graph, tmp_path):
+    def notice(_):
+        assert engine.info(small_graph)["nodes"] > 0
+        engine.verify(small_graph)
+
+    engine = api.Engine(notice=notice)
+    with pytest.raises(api.Error, match="a callback cannot start a job"):
+        engine.train(small_graph, tmp_path / "run", epochs=2, **RECIPE)
+
+
+def test_a_forked_child_is_refused_and_harms_nothing(small_graph, tmp_path):
+    api.Engine().train(small_graph, tmp_path / "run", epochs=1, **RECIPE)
+    api.Engine().predict(tmp_path / "run", tmp_path / "out.csv", nodes=[3, 5])
+    assert pd.read_csv(tmp_path / "out.csv").node.tolist() == [3, 5]
+    code = """
+import os, sluice, sys
+predictor, loader = sluice.Predictor(sys.argv[1]), sluice.Loader(sys.argv[2], [2])
+if os.fork() == 0:
+    for use in (lambda: predictor.predict([3]), lambda: iter(loader)):
+        try:
+            use()
+        except sluice.Error as error:
+            print(error.kind, flush=True)
+    del predictor, loader
+    os._exit(0)
+print(os.wait()[1], len(predictor.predict([3])), next(iter(loader)).batch_size)
+"""
+    assert python(code, tmp_path / "run", small_graph).stdout == "usage\nusage\n0 1 1\n"
 
 
 def test_a_callback_that_raises_stops_the_job_and_it_resumes(small_graph, tmp_path):

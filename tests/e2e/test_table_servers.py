@@ -115,7 +115,7 @@ def test_a_shard_that_outgrows_its_server_goes_to_disk(sluice, servers, small_gr
 @pytest.mark.parametrize("victim", ["trainer", "shard"])
 @pytest.mark.parametrize(
     "job",
-    [["embed", *EMBED, "--walks", 60], ["train", *LINK, "--epochs", 8]],
+    [["embed", *EMBED, "--walks", 20, "--epochs", 4], ["train", *LINK, "--epochs", 8]],
     ids=["embed", "link"],
 )
 def test_a_kill_is_resumed_with_the_optimisers_state(

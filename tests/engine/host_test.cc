@@ -51,6 +51,19 @@ ExperimentalLayer Scaling(bool learns) {
               }};
 }
 
+TEST_F(Host, AHookCannotStartAJobOnItsOwnEngine) {
+  const Hooks hooks{.progress = [&](const Progress&) { engine.Verify(folder / "data"); }};
+  EXPECT_THAT([&] { engine.Verify(folder / "data", hooks); },
+              FailsWith(ErrorKind::kUsage, "a hook"));
+  EXPECT_GT(engine.Verify(folder / "data").files, 0);
+}
+
+TEST_F(Host, WhatALayerThrowsIsAnErrorThatNamesIt) {
+  ExperimentalLayer layer = Scaling(true);
+  layer.forward = [](const Call&, float*) { throw std::logic_error("oops"); };
+  EXPECT_THAT([&] { Train(layer); }, FailsWith(ErrorKind::kUsage, "scaling failed: oops"));
+}
+
 TEST_F(Host, ArraysAndACallbackImportAsTheGraphIs) {
   std::vector<GraphArrays::Edge> edges;
   for (size_t node = 0; node < graph.nodes(); ++node) {

@@ -162,6 +162,8 @@ TEST_F(TrainerTest, PackingAndSlicingKeepTheWeightsInAnyBudgetAndScratchLimit) {
                                         {ModelKind::kGat, Precision::kFp32}}) {
     options.model.kind = kind;
     options.precision = precision;
+    options.inputs = kind == ModelKind::kGat ? Inputs::kBoth : Inputs::kFeatures;
+    options.learned.dim = 4;
     options.read_plan = ReadPlan::kPasses;
     const std::string digest = TrainWith().weights_digest;
     options.read_plan = ReadPlan::kPacked;

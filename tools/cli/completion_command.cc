@@ -8,6 +8,8 @@ constexpr std::string_view kBash = R"sh(_sluice() {
   local word=${COMP_WORDS[COMP_CWORD]} last=${COMP_WORDS[COMP_CWORD - 1]} words=
   if ((COMP_CWORD == 1)); then
     words='@COMMANDS@'
+  elif [[ $last == completion ]]; then
+    words='bash zsh'
   elif [[ $word == -* ]]; then
     words=$("${COMP_WORDS[0]}" "${COMP_WORDS[1]}" --help 2>/dev/null | sed -nE 's/^ {1,12}(-h, +)?(--[a-z-]+).*/\2/p')
   elif [[ $last =~ ^--[a-z-]+$ ]]; then

@@ -71,18 +71,18 @@ std::string Resources(const Usage& usage) {
   if (static_cast<double>(usage.memory) < 4 * peak) memory.push_back(budget);
   const double moved =
       read.points.empty() ? 0 : read.points.back().second + written.points.back().second;
-  return BarChart("Where the time went (the loader runs beside compute)", usage.seconds,
+  return BarChart("Where the time went (kinds of work may overlap)", usage.seconds,
                   FormatDuration) +
-         LineChart("Memory, with a budget of " + FormatBytes(usage.memory), memory, time, Bytes,
-                   true, unit(peak)) +
+         LineChart("Memory of the whole process; Sluice's budget was " + FormatBytes(usage.memory),
+                   memory, time, Bytes, true, unit(peak)) +
          LineChart("Disk, so far", {read, written}, time, Bytes, true, unit(moved));
 }
 
 std::string PageOf(const Path& folder, const RunInfo& run) {
   const std::string title = EscapeHtml(Printable(folder.string()));
-  const std::string advice =
-      run.usage ? "<b>Most worth changing:</b> " + EscapeHtml(run.usage->advice)
-                : "Time, memory and disk are recorded when a run finishes. Go on with --resume.";
+  const std::string advice = run.usage
+                                 ? "<b>Most worth changing:</b> " + EscapeHtml(run.usage->advice)
+                                 : "Time, memory and disk are recorded when training finishes.";
   return fmt::format(
       R"({0}<title>{1}</title></head><body><h1>{1}</h1><p class="advice">{2}</p><pre>{3}</pre><main>{4}{5}</main></body></html>)",
       kHead, title, advice, EscapeHtml(DescribeRun(run).text), Curves(run),

@@ -31,7 +31,7 @@ def main() -> None:
         for split in ("train", "valid", "test")
     )
 
-    shape = (info["feature_dim"], 64, 2, info["classes"])
+    shape = (info["feature_dim"], 64, 2, len(train.labels))
     model = (
         GraphSAGE(*shape, dropout=0.5)
         if args.model == "sage"

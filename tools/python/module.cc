@@ -34,6 +34,11 @@ auto Interruptibly(std::stop_source stop, const Work& work) {
       const nb::gil_scoped_release release;
       result.wait();
     }
+    try {
+      result.get();
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kInterrupted) throw;  // Such as a checkpoint that failed.
+    }
     throw nb::python_error(signalled);
   }
   return result.get();
@@ -75,8 +80,8 @@ std::string Run(const std::vector<nb::bytes>& words, const nb::object& progress,
     Interruptibly(stop, [&] { cli::RunCommand(arguments, &host); });
   } catch (const cli::HelpWanted& help) {
     throw Error(ErrorKind::kUsage, help.what());
-  } catch (const Error&) {
-    if (!raised) throw;
+  } catch (const Error& error) {
+    if (!raised || error.kind() != ErrorKind::kInterrupted) throw;
   }
   if (raised) std::rethrow_exception(raised);
   return report;
@@ -88,6 +93,20 @@ EngineOptions ResourcesOf(const std::optional<std::string>& memory, int threads)
   } catch (const Error& error) {
     throw Error(error.kind(), "memory " + std::string(error.what()));
   }
+}
+
+// Calls open(hooks) without the GIL. Its notices become warnings.
+template <typename T, typename Open>
+void Construct(T* self, const Open& open) {
+  const std::stop_source stop;
+  std::vector<std::string> notices;
+  T made = Interruptibly(stop, [&] {
+    return open(Hooks{.notice = [&](std::string_view text) { notices.emplace_back(text); },
+                      .stop = stop.get_token()});
+  });
+  for (const std::string& text : notices)
+    nb::module_::import_("warnings").attr("warn")(Text(text), nb::arg("stacklevel") = 2);
+  new (self) T(std::move(made));
 }
 
 template <typename T>
@@ -107,9 +126,10 @@ void BindLoader(nb::module_& module) {
                        uint64_t seed, const std::optional<std::string>& memory, int threads) {
     LoaderOptions options{fanout, batch_size, {}, {}, shuffle, drop_last, seed};
     if (split) options.split = static_cast<Split>(*split);
-    if (nodes) options.nodes.assign(nodes->data(), nodes->data() + nodes->size());
-    const nb::gil_scoped_release release;
-    new (self) NeighbourLoader(dataset, options, ResourcesOf(memory, threads));
+    if (nodes) options.nodes.emplace(nodes->data(), nodes->data() + nodes->size());
+    Construct(self, [&](const Hooks& hooks) {
+      return NeighbourLoader(dataset, options, ResourcesOf(memory, threads), hooks);
+    });
   };
   const auto next = [](NeighbourLoader& self) -> nb::object {
     const std::stop_source stop;
@@ -124,6 +144,9 @@ void BindLoader(nb::module_& module) {
   nb::class_<NeighbourLoader>(module, "Loader")
       .def("__init__", make, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(),
            nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
+      .def("labels", &NeighbourLoader::labels)
+      .def("has_classes",
+           [](const NeighbourLoader& self) { return self.info().label_kind == LabelKind::kClass; })
       .def("batches", &NeighbourLoader::batches)
       .def("start", &NeighbourLoader::Start, released)
       .def("next", next)
@@ -139,9 +162,10 @@ void BindPredictor(nb::module_& module) {
   const auto make = [](Predictor* self, const Path& run, const std::optional<Path>& dataset,
                        const std::vector<int>& fanout, bool embeddings,
                        const std::optional<std::string>& memory, int threads) {
-    const nb::gil_scoped_release release;
-    new (self) Predictor(run, {dataset.value_or(Path()), fanout, embeddings},
-                         ResourcesOf(memory, threads));
+    Construct(self, [&](const Hooks& hooks) {
+      return Predictor(run, {dataset.value_or(Path()), fanout, embeddings},
+                       ResourcesOf(memory, threads), hooks);
+    });
   };
   const nb::call_guard<nb::gil_scoped_release> released;
   nb::class_<Prediction>(module, "Prediction")
@@ -152,6 +176,7 @@ void BindPredictor(nb::module_& module) {
       .def("__init__", make, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg().none(),
            nb::arg())
       .def("labels", &Predictor::labels)
+      .def("columns", &Predictor::columns)
       .def(
           "predict",
           [](const Predictor& self, const std::vector<std::string>& ids) {

@@ -1,7 +1,10 @@
 """The commands, as methods. Their keywords are the flags, so the manual describes both."""
 
+import contextlib
+import functools
 import json
 import os
+import re
 import tempfile
 import threading
 from collections.abc import Callable, Iterable
@@ -9,12 +12,18 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from . import _core
+from ._error import Error
 from ._inputs import inputs_of_data, is_path, to_files
 
 PathLike = str | os.PathLike[str]
 Report = dict[str, Any]
 FILE_LISTS = ("edges", "features", "triples")
-INPUTS = (*FILE_LISTS, "labels", "split", "train", "valid", "test")
+# The keywords that also take arrays and tables.
+INPUTS = {
+    "import": (*FILE_LISTS, "labels", "split", "train", "valid", "test"),
+    "predict": ("nodes", "pairs"),
+    "export": ("nodes",),
+}
 
 
 class Progress(NamedTuple):
@@ -24,12 +33,23 @@ class Progress(NamedTuple):
     total: int  # 0 if it is unknown.
 
 
-def words_of(name: str, value: Any) -> list[str]:
+@functools.cache
+def flags_of(command: str) -> set[str]:
+    try:
+        text = _core.run([command.encode(), b"--help"], None, None)
+    except Error as error:
+        text = str(error)
+    return set(re.findall(r"--[a-z][a-z0-9-]*", text))
+
+
+def words_of(command: str, name: str, value: Any) -> list[str]:
     flag = "--" + name.rstrip("_").replace("_", "-")
     if value is None or value is False:
+        if flag not in flags_of(command):
+            raise Error(f"{name}: `sluice {command}` has no flag {flag}", "usage")
         return []
     if value is True:
-        return [flag]
+        return [f"{flag}=true"]
     if is_path(value):
         return [f"{flag}={os.fspath(value)}"]
     if isinstance(value, dict):
@@ -64,23 +84,46 @@ class Engine:
         self._flags |= {"scratch": scratch and os.fspath(scratch), "scratch_limit": scratch_limit}
         self._progress, self._notice = progress, notice
         self._turn = threading.Lock()
+        self._thread = threading.local()
+
+    def _calling(self, callback: Callable[[], object]) -> None:
+        self._thread.in_callback = True
+        try:
+            callback()
+        finally:
+            self._thread.in_callback = False
 
     def _run(self, command: str, folder: PathLike, flags: dict[str, Any]) -> Report:
-        words = [
-            command,
-            os.path.join(os.curdir, folder)
-            if os.fspath(folder).startswith("-")
-            else os.fspath(folder),
-        ]
-        words += [
-            word for name, value in (self._flags | flags).items() for word in words_of(name, value)
-        ]
-        progress = self._progress
-        with self._turn:
+        """Inputs that are in memory go through a temporary folder."""
+        names = [name for name in INPUTS.get(command, ()) if flags.get(name) is not None]
+        if all(is_path(flags[name]) for name in names):
+            return self._run_on_files(command, folder, flags)
+        home = Path(str(self._flags["scratch"] or Path(flags.get("out", folder)).absolute().parent))
+        home.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix="sluice-inputs-", dir=home) as inputs:
+            for name in names:
+                files = to_files(flags[name], Path(inputs), name)
+                flags[name] = files if name in FILE_LISTS else files[0]
+            try:
+                return self._run_on_files(command, folder, flags)
+            except Error as error:
+                raise Error(str(error).replace(inputs + os.sep, ""), error.kind) from None
+
+    def _run_on_files(self, command: str, folder: PathLike, flags: dict[str, Any]) -> Report:
+        path = os.fspath(folder)
+        words = [command, os.path.join(os.curdir, path) if path.startswith("-") else path]
+        own = {name: value for name, value in self._flags.items() if value is not None}
+        for name, value in (own | flags).items():
+            words += words_of(command, name, value)
+        is_job = command not in ("info", "report")
+        if is_job and getattr(self._thread, "in_callback", False):
+            raise Error("a callback cannot start a job on its own engine; use another", "usage")
+        progress, notice = self._progress, self._notice
+        with self._turn if is_job else contextlib.nullcontext():
             text = _core.run(
                 [os.fsencode(word) for word in words],
-                None if progress is None else lambda *now: progress(Progress(*now)),
-                self._notice,
+                progress and (lambda *now: self._calling(lambda: progress(Progress(*now)))),
+                notice and (lambda line: self._calling(lambda: notice(line))),
             )
         report: Report = json.loads(text)
         return report
@@ -91,15 +134,7 @@ class Engine:
 
         Those in memory are first written to a temporary folder, beside `dataset` or in `scratch`.
         """
-        flags = ({} if data is None else inputs_of_data(data)) | flags
-        home = Path(str(self._flags["scratch"] or Path(dataset).absolute().parent))
-        home.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix="sluice-inputs-", dir=home) as folder:
-            for name in INPUTS:
-                if flags.get(name) is not None:
-                    files = to_files(flags[name], Path(folder), name)
-                    flags[name] = files if name in FILE_LISTS else files[0]
-            return self._run("import", dataset, flags)
+        return self._run("import", dataset, ({} if data is None else inputs_of_data(data)) | flags)
 
     def generate(self, dataset: PathLike, **flags: Any) -> Report:
         return self._run("generate", dataset, flags)

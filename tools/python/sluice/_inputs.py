@@ -18,14 +18,18 @@ def is_path(value: Any) -> bool:
 def to_numpy(value: Any) -> Any:
     if not hasattr(value, "detach"):
         return np.asarray(value)
-    value = value.detach().cpu()
+    value = value.detach().cpu().to_dense()
     return (value.float() if str(value.dtype) == "torch.bfloat16" else value).numpy()
 
 
 def inputs_of_data(data: Any) -> dict[str, Any]:
     """Of a PyG `Data`."""
     if hasattr(data, "node_types") or getattr(data, "edge_index", None) is None:
-        raise Error("only a Data that has an edge_index, and one type of node, imports", "usage")
+        raise Error(
+            "`data` must be a PyG Data with an edge_index and one type of node; "
+            "give files, arrays and tables by keyword, such as edges=",
+            "usage",
+        )
     inputs = {"edges": to_numpy(data.edge_index).T, "node_count": data.num_nodes}
     weights = getattr(data, "edge_weight", None)
     # Two edges alone could be read either way round, unless the columns have names.
@@ -40,30 +44,43 @@ def inputs_of_data(data: Any) -> dict[str, Any]:
 def to_files(value: Any, folder: Path, name: str) -> list[Any]:
     """Paths stay as they are. Anything else is written under `folder`."""
     several = isinstance(value, list) and all(
-        is_path(v) or hasattr(v, "shape") and v.shape for v in value
-    )  # noqa: RUF021
+        is_path(v) or getattr(v, "shape", None) for v in value
+    )
     values = value if several and name in ("edges", "features", "triples") else [value]
     return [
         to_file(one, folder / f"{name}-{i}" if i else folder / name) for i, one in enumerate(values)
     ]
 
 
+def without_index(table: Any, name: str) -> Any:
+    """A named index of pandas becomes a column. Any other must not look as if it held the ids."""
+    if any(table.index.names):
+        return table.reset_index()
+    by_position = name.startswith(("features", "labels", "split"))
+    if by_position and not np.array_equal(table.index, np.arange(len(table))):
+        raise Error(
+            f"{name}: its index has no name, and is not 0, 1, 2 and so on; use it as the ids with "
+            '.rename_axis("id"), or drop it with .reset_index(drop=True)',
+            "input",
+        )
+    return table.reset_index(drop=True)
+
+
 def to_file(value: Any, stem: Path) -> Any:
     if is_path(value):
         return value
+    if hasattr(value, "reset_index"):
+        value = without_index(value, stem.name)
     if isinstance(value, dict) or hasattr(value, "columns") or hasattr(value, "schema"):
         import pyarrow as pa
         import pyarrow.parquet as pq
 
-        # A named index of pandas becomes a column, and any other is left out.
-        if hasattr(value, "reset_index"):
-            named = any(value.index.names)
-            value = pa.Table.from_pandas(value.reset_index(drop=not named), preserve_index=False)
+        try:
+            table = pa.table(value)
+        except pa.ArrowException as error:
+            raise Error(f"{stem.name}: {error}", "input") from error
         pq.write_table(
-            pa.table(value),
-            stem.with_suffix(".parquet"),
-            compression="none",
-            row_group_size=1 << 16,
+            table, stem.with_suffix(".parquet"), compression="none", row_group_size=1 << 16
         )
         return stem.with_suffix(".parquet")
     array = to_numpy(value)

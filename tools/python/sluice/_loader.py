@@ -8,11 +8,13 @@ import numpy as np
 import torch
 
 from . import _core
+from ._checks import check_folder, fanout_of, whole
 from ._engine import Engine, PathLike
 from ._error import Error
 from ._inputs import to_numpy
 
 SPLITS = ("train", "valid", "test")
+MOST_CLASSES = 65_536
 
 
 def numbers_of(nodes: Any, dataset: PathLike) -> Any:
@@ -21,9 +23,18 @@ def numbers_of(nodes: Any, dataset: PathLike) -> Any:
         if len(array) != Engine().info(dataset)["nodes"]:
             raise Error(f"input_nodes is a mask of {len(array)}, not one for each node", "usage")
         array = np.flatnonzero(array)
-    if array.ndim != 1 or array.dtype.kind not in "iu" or len(array) == 0:
-        raise Error("input_nodes must be a split's name, a mask, or some numbers of nodes", "usage")
+    if array.size == 0:
+        raise Error("input_nodes selects no node", "usage")
+    if array.ndim != 1 or array.dtype.kind not in "iu":
+        raise Error(f"input_nodes must be one of {SPLITS}, a mask, or numbers of nodes", "usage")
     return np.ascontiguousarray(array, np.int64)
+
+
+def numbers_in(labels: list[str]) -> list[int] | None:
+    """If they all are such as PyTorch takes for classes."""
+    if all(name.isdecimal() and name == str(int(name) % MOST_CLASSES) for name in labels):
+        return list(map(int, labels))
+    return None
 
 
 def batch_type() -> Callable[..., Any]:
@@ -38,6 +49,8 @@ class Loader:
 
     A batch is a PyG `Data`, or without PyG a plain object, with `x`, `edge_index`, `y`, `n_id`,
     `batch_size`, `num_sampled_nodes` and `num_sampled_edges`. Its tensors are not copied.
+
+    `labels[y]` names a class. Classes that were imported as small integers keep them.
 
     `input_nodes` is "train", "valid" or "test", a mask, or numbers of nodes; by default, all.
     `memory` covers the loader and its last two batches. Each iteration is a new epoch, and ends the
@@ -57,19 +70,26 @@ class Loader:
         memory: int | str | None = None,
         threads: int | None = None,
     ) -> None:
+        check_folder("dataset", dataset, "import_graph")
         named = isinstance(input_nodes, str) and input_nodes in SPLITS
         self._core = _core.Loader(
             dataset,
-            list(num_neighbors),
-            max(batch_size, 0),
+            fanout_of("num_neighbors", num_neighbors),
+            whole("batch_size", batch_size, 1),
             SPLITS.index(input_nodes) if named else None,
             None if named or input_nodes is None else numbers_of(input_nodes, dataset),
-            shuffle,
-            drop_last,
-            int(torch.randint(1 << 62, ())) if seed is None else seed,
+            bool(shuffle),
+            bool(drop_last),
+            int(torch.randint(1 << 62, ())) if seed is None else whole("seed", seed, 0, 64),
             None if memory is None else str(memory),
-            threads or 0,
+            whole("threads", threads or 0, 0),
         )
+        self.labels: list[str] = self._core.labels()
+        self._numbers = None  # Of each class that is stored, and then of none.
+        numbers = self._core.has_classes() and numbers_in(self.labels)
+        if numbers and numbers != list(range(len(numbers))):
+            self._numbers = np.array([*numbers, -1])
+            self.labels = list(map(str, range(max(numbers) + 1)))
         self._batch = batch_type()
         self._turn = threading.Lock()
         self._epochs = 0
@@ -93,6 +113,8 @@ class Loader:
         if arrays is None:
             return None
         nodes, edges, features, classes, targets, nodes_per_hop, edges_per_hop = arrays
+        if classes is not None and self._numbers is not None:
+            classes[:] = self._numbers[classes]
         rows = [
             None if a is None else torch.from_numpy(a).view(len(nodes), -1)
             for a in (features, targets)

@@ -3,6 +3,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from . import _core
+from ._checks import check_folder, fanout_of, whole
 from ._engine import PathLike
 from ._error import Error
 from ._inputs import to_numpy
@@ -13,9 +14,8 @@ IDS_IN_CALL = 256  # Python sees Ctrl-C between calls.
 class Prediction(NamedTuple):
     label: str  # The likeliest class, and its probability, if the labels are classes.
     score: float
-    values: list[
-        float
-    ]  # The probability of each of `Predictor.labels`, real values, or embeddings.
+    # The probability of each of `Predictor.labels`, real values, or embeddings.
+    values: list[float]
 
 
 def texts_of(ids: Any) -> Iterable[str]:
@@ -37,8 +37,11 @@ class Predictor:
         memory: int | str | None = None,
         threads: int | None = None,
     ) -> None:
+        check_folder("run", run, "train")
+        hops, threads = fanout_of("fanout", fanout), whole("threads", threads or 0, 0)
         budget = None if memory is None else str(memory)
-        self._core = _core.Predictor(run, dataset, list(fanout), embeddings, budget, threads or 0)
+        self._core = _core.Predictor(run, dataset, hops, bool(embeddings), budget, threads)
+        self.columns: list[str] = self._core.columns()
         self.labels: list[str] = self._core.labels()
 
     def predict(self, ids: Iterable[str | int]) -> list[Prediction]:
@@ -48,7 +51,7 @@ class Predictor:
         return [Prediction(one.label, one.score, one.values) for one in found]
 
     def predict_new(self, features: Any, neighbours: Iterable[str | int]) -> Prediction:
-        """For a node that the data set lacks. `features` are in the model's columns, unscaled."""
+        """For a node that the data set lacks. `features` are in `columns`, unscaled."""
         one = self._core.predict_new(
             to_numpy(features).astype(float).ravel().tolist(), list(texts_of(neighbours))
         )

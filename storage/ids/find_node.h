@@ -1,0 +1,14 @@
+#pragma once
+
+#include "storage/ids/id_lookup.h"
+
+namespace sluice {
+
+inline constexpr uint64_t kIdProbes = 128;  // Ids that are compared at once.
+
+// The node of one id, in a few reads. `lookup` takes batches of kIdProbes. Throws kInput if there
+// is none.
+NodeId FindNode(const StoredDataset& dataset, IdLookup& lookup, Scanner& scanner,
+                const std::string& id);
+
+}  // namespace sluice
