@@ -37,6 +37,8 @@ if(SLUICE_CUDA)
   set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
   set(CMAKE_CUDA_ARCHITECTURES ${SLUICE_CUDA_ARCHITECTURES})
   enable_language(CUDA)
+  # The C library is the C++ compiler's, even if nvcc comes from another environment.
+  list(FILTER CMAKE_CUDA_IMPLICIT_LINK_DIRECTORIES EXCLUDE REGEX /sysroot/)
   # LibTorch's package would otherwise look for a GPU. It compiles nothing of ours.
   set(TORCH_CUDA_ARCH_LIST 8.0)
   set(cuda_flags "${CMAKE_CUDA_FLAGS}")

@@ -31,8 +31,8 @@ sanitize: env
 	@$(RUN) tools/dev/sanitize.sh
 
 fuzz: env
-	@test -f build-asan/build.ninja || $(RUN) cmake --preset asan
-	@$(RUN) cmake --build build-asan --target sluice_fuzzer
+	@test -f build-fuzz/build.ninja || $(RUN) cmake --preset fuzz
+	@$(RUN) cmake --build build-fuzz --target sluice_fuzzer
 	@printf '%s\n' text arrays stored calls | xargs -P $$(nproc) -I {} tools/dev/fuzz.sh {} $(or $(SECONDS),600)
 
 lint: build
@@ -79,7 +79,7 @@ peers: .deps/peers-installed
 	@touch $@
 
 clean:
-	rm -rf build build-cuda build-cuda-check build-pip build-wheel build-asan build-tsan
+	rm -rf build build-cuda build-cuda-check build-pip build-wheel build-asan build-tsan build-fuzz
 
 distclean: clean
 	rm -rf .deps

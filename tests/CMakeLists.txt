@@ -12,8 +12,8 @@ function(sluice_add_tests folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cc)
   list(FILTER sources EXCLUDE REGEX "/fuzz/(fuzzer|.*_target)\\.cc$")
   if(CMAKE_CXX_FLAGS MATCHES -fsanitize)
-    # These compare with models in LibTorch, which is not built with a sanitiser.
-    list(FILTER sources EXCLUDE REGEX "/(reference_model|(learner|link|predict)_test)\\.cc$")
+    # These test LibTorch's part of the work, and it is not built with a sanitiser.
+    list(FILTER sources EXCLUDE REGEX "/(reference_model|(host|learner|link|predict|strategy)_test)\\.cc$")
   endif()
   add_executable(${folder}_tests ${sources})
   target_link_libraries(${folder}_tests PRIVATE sluice_test_support GTest::gmock_main ${ARGN})

@@ -59,7 +59,8 @@ class Embedder {
   EmbedReport Run() {
     const uint64_t first_pair = progress_.pairs();
     if (graph_) {
-      while (progress_.epochs.size() < options_.epochs) TrainEpoch();
+      const WalkGraph& graph = *graph_;
+      while (progress_.epochs.size() < options_.epochs) TrainEpoch(graph);
       Finish();
     }
     EmbedReport report = ReportOf(progress_);
@@ -80,7 +81,7 @@ class Embedder {
     if (leads()) monitor_.Notice(text);
   }
 
-  void TrainEpoch() {
+  void TrainEpoch(const WalkGraph& graph) {
     const Recipe& recipe = job_.recipe;
     const EmbedShapes& plan = job_.plan;
     const uint64_t epoch = progress_.epochs.size();
@@ -92,7 +93,7 @@ class Embedder {
         unstoppable_,
         recipe,
         plan,
-        *graph_,
+        graph,
         table_.table(),
         profile_,
         [&](const PairTally& more, uint64_t walks, const std::optional<Cursor>& cursor) {
@@ -105,11 +106,11 @@ class Embedder {
     while (progress_.cursor.walks < recipe.walks) {
       const Cursor from = progress_.cursor;
       const uint64_t end = from.FirstCentre() > 0 ? from.sweep_end : recipe.walks;
-      const Walks walks = WalkOrSave({epoch,
-                                      {from.walks, std::min(from.walks + step, end)},
-                                      plan.tile,
-                                      static_cast<uint32_t>(ranks_.rank()),
-                                      static_cast<uint32_t>(ranks_.size())});
+      const Walks walks = WalkOrSave(graph, {epoch,
+                                             {from.walks, std::min(from.walks + step, end)},
+                                             plan.tile,
+                                             static_cast<uint32_t>(ranks_.rank()),
+                                             static_cast<uint32_t>(ranks_.size())});
       (plan.home == TableHome::kDisk ? Sweep : TrainInOrder)(pairs, walks, from);
     }
     const PairTally tally = std::exchange(progress_.tally, {});
@@ -122,11 +123,11 @@ class Embedder {
     if (progress_.epochs.size() < options_.epochs) Save();
   }
 
-  Walks WalkOrSave(const Stretch& stretch) {
+  Walks WalkOrSave(const WalkGraph& graph, const Stretch& stretch) {
     const Stopwatch watch;
     try {
       Scanner scanner(job_.resources, job_.plan.graph_scan, job_.plan.caching);
-      Walks walks = Walk(scanner, job_.recipe, *graph_, stretch, job_.plan.wave);
+      Walks walks = Walk(scanner, job_.recipe, graph, stretch, job_.plan.wave);
       profile_.walking_seconds += watch.Seconds();
       return walks;
     } catch (const Error& error) {

@@ -119,6 +119,7 @@ class Predictor::State {
     std::vector<Prediction> predictions;
     WithSession([&](Session& session) {
       std::vector<NodeId> neighbours;
+      neighbours.reserve(node.neighbours.size());
       for (const std::string& id : node.neighbours)
         neighbours.push_back(FindNode(dataset_, session.ids, session.scanner, id));
       std::ranges::sort(neighbours);

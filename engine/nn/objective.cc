@@ -38,7 +38,7 @@ at::Tensor SumOfLoss(const Objective& objective, const Labels& labels, const at:
                                   weights, at::Reduction::Sum, kUnlabelled);
   }
   auto* next = reinterpret_cast<float*>(space.data());
-  const float* output = outputs.const_data_ptr<float>();
+  const float* output = outputs.data_ptr<float>();
   const bool real = objective.kind == LabelKind::kReal;
   for (size_t row = 0; row < labels.rows(); ++row) {
     for (size_t i = 0; i < objective.classes; ++i, ++next, ++output) {
@@ -86,7 +86,7 @@ double Objective::Differentiate(BufferManager& memory, const Labels& labels, dou
   const at::Tensor loss = SumOfLoss(*this, labels, leaf, targets);
   const at::Tensor gradient =
       torch::autograd::grad({loss.div(divisor)}, {leaf}).front().contiguous();
-  std::copy_n(gradient.const_data_ptr<float>(), outputs.size(), outputs.begin());
+  std::copy_n(gradient.data_ptr<float>(), outputs.size(), outputs.begin());
   return loss.item<double>();
 }
 

@@ -54,7 +54,8 @@ void ShardStreams::Read(uint32_t shard, uint64_t from, std::span<std::byte> out)
       const size_t size = std::min(rest.size(), stream.owed);
       client.Read(rest.first(size));
       rest = rest.subspan(size);
-      if ((stream.owed -= size) > 0) continue;
+      stream.owed -= size;
+      if (stream.owed > 0) continue;
       client.End();
       Ask(shard);
     }

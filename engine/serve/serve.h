@@ -5,7 +5,7 @@
 
 namespace sluice {
 
-ServeReport Serve(const Resources& resources, const Path& dataset, const ServeOptions& options,
+ServeReport Serve(const Resources& resources, const Path& dataset_folder, const ServeOptions& given,
                   const NetworkOptions& network);
 
 }  // namespace sluice

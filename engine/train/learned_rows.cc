@@ -44,7 +44,8 @@ void LearnedRows::Cover(std::span<const DeviceBatch> batches, Loader& loader) {
   };
   if (paged && std::ranges::all_of(batches, has)) return;
   Flush();
-  const std::span<uint64_t> ids = lease_->id_space();
+  Lease& lease = lease_.value();  // NOLINT(bugprone-unchecked-optional-access)
+  const std::span<uint64_t> ids = lease.id_space();
   size_t count = 0;
   size_t distinct = 0;
   const auto drop_repeats = [&] {
@@ -63,7 +64,7 @@ void LearnedRows::Cover(std::span<const DeviceBatch> batches, Loader& loader) {
   for (const DeviceBatch& batch : batches) add(*batch.sample);
   if (paged) loader.Preview([&](const Batch& batch) { return add(batch.sample); });
   drop_repeats();
-  lease_->Borrow(count);
+  lease.Borrow(count);
 }
 
 float* LearnedRows::RowOf(NodeId node) const {

@@ -122,6 +122,7 @@ class MpiRanks final : public Ranks {
     mover_ = std::jthread([this](const std::stop_token& stop) { Move(stop); });
   }
 
+  // NOLINTNEXTLINE(bugprone-exception-escape): MPI's symbols were found when it was loaded.
   ~MpiRanks() override {
     const bool clean = std::uncaught_exceptions() == 0 && !parted_ && Leave(/*wait=*/true) &&
                        !watch_->failure() && open_.empty();
@@ -129,7 +130,7 @@ class MpiRanks final : public Ranks {
     if (!clean) {
       // MPI may yet write to these, and would wait for ever to finalise.
       (void)watch_.release();  // NOLINT(bugprone-unused-return-value)
-      (void)new auto(std::move(open_));
+      (void)new (std::nothrow) auto(std::move(open_));
       return;
     }
     watch_->Close();

@@ -90,7 +90,7 @@ void DecodeFloats(const std::byte* bytes, FeatureType type, std::span<float> val
   } else if (type == FeatureType::kBf16) {
     Decode<FromBrain>(bytes, values);
   } else {
-    std::memcpy(values.data(), bytes, values.size_bytes());
+    if (!values.empty()) std::memcpy(values.data(), bytes, values.size_bytes());
   }
 }
 

@@ -107,6 +107,7 @@ std::vector<size_t> FindLinkColumns(const TableInfo& table, LinkColumns wanted) 
          destinations ? ", dst" : "");
   }
   std::vector<size_t> columns;
+  columns.reserve(found.size());
   for (const auto& column : found)
     columns.push_back(named ? column.value_or(0) : skipped + columns.size());
   if (typed) std::swap(columns[1], columns.back());

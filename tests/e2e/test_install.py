@@ -104,11 +104,12 @@ def test_pip_from_git(tmp_path):
 
 @slow
 def test_fetch_content(tmp_path):
+    commit = run("git", "rev-parse", "HEAD", cwd=ROOT).strip()
     (tmp_path / "CMakeLists.txt").write_text(f"""
 cmake_minimum_required(VERSION 3.28)
 project(Host LANGUAGES CXX)
 include(FetchContent)
-FetchContent_Declare(Sluice GIT_REPOSITORY file://{ROOT} GIT_TAG {run("git", "rev-parse", "HEAD", cwd=ROOT).strip()})
+FetchContent_Declare(Sluice GIT_REPOSITORY file://{ROOT} GIT_TAG {commit})
 FetchContent_MakeAvailable(Sluice)
 add_executable(host ${{sluice_SOURCE_DIR}}/tools/examples/embed.cc)
 target_link_libraries(host PRIVATE Sluice::sluice)

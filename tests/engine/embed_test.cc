@@ -27,6 +27,7 @@ TEST(Alias, GivesEachEntryItsShareOfTheWeight) {
     for (double& weight : weights) weight = random.Below(4) == 0 ? 0 : std::pow(random.Unit(), 8);
     weights[size / 2] = 1;
     std::vector<Alias> table;
+    table.reserve(size);
     for (const double weight : weights) table.push_back({static_cast<float>(weight), 0});
     ASSERT_TRUE(BuildAliases(table));
     std::vector<double> chances(size);

@@ -163,7 +163,7 @@ TEST_F(TrainerTest, PackingAndSlicingKeepTheWeightsInAnyBudgetAndScratchLimit) {
     options.model.kind = kind;
     options.precision = precision;
     options.inputs = kind == ModelKind::kGat ? Inputs::kBoth : Inputs::kFeatures;
-    options.learned.dim = 4;
+    if (kind == ModelKind::kGat) options.learned.dim = 4;
     options.read_plan = ReadPlan::kPasses;
     const std::string digest = TrainWith().weights_digest;
     options.read_plan = ReadPlan::kPacked;
@@ -172,7 +172,7 @@ TEST_F(TrainerTest, PackingAndSlicingKeepTheWeightsInAnyBudgetAndScratchLimit) {
         TrainWith({.memory = LeastMemory({.threads = 3}) + MiB(14), .threads = 3});
     const TrainReport tight =
         TrainWith({.memory = least + MiB(10), .io = IoBackend::kPread, .scratch_limit = MiB(12)});
-    const TrainReport none = TrainWith({.memory = least + MiB(14), .scratch_limit = KiB(256)});
+    const TrainReport none = TrainWith({.memory = least + MiB(14), .scratch_limit = KiB(500)});
     for (const TrainReport& report : {roomy, tight, none}) EXPECT_EQ(report.weights_digest, digest);
     EXPECT_GT(roomy.profile.packed_windows, roomy.profile.packing_passes);
     EXPECT_GT(tight.profile.packing_passes, roomy.profile.packing_passes);

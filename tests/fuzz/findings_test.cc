@@ -8,7 +8,7 @@ using Fuzzing = testing::TestWithParam<const char*>;
 
 // A seed that is refused would leave the fuzzer outside its parser.
 TEST_P(Fuzzing, AcceptsItsSeedsAndSurvivesWhatItHasFound) {
-  const FuzzTarget target = kFuzzTargets.at(GetParam())();
+  const FuzzTarget target = TargetNamed(GetParam());
   for (const auto& finding :
        std::filesystem::directory_iterator(Path(SLUICE_TESTS) / "fuzz/findings")) {
     if (!finding.path().filename().string().starts_with(GetParam())) continue;

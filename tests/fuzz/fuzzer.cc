@@ -12,7 +12,7 @@ namespace {
 const sluice::test::FuzzTarget& Target() {
   const char* const name = secure_getenv("SLUICE_FUZZ");
   static const sluice::test::FuzzTarget target =
-      sluice::test::kFuzzTargets.at(name == nullptr ? "" : name)();
+      sluice::test::TargetNamed(name == nullptr ? "" : name);
   return target;
 }
 

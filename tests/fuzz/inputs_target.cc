@@ -16,7 +16,7 @@ namespace {
 
 using namespace std::string_literals;
 
-const SandboxOptions kSmallBox{.memory = MiB(12), .threads = 1, .io = IoBackend::kPread};
+SandboxOptions SmallBox() { return {.memory = MiB(12), .threads = 1, .io = IoBackend::kPread}; }
 
 // Those that an input may name. The first is for the file that has no name.
 constexpr std::array kFileNames = {"a",
@@ -52,7 +52,7 @@ std::string Then(std::string_view name, std::string_view bytes) {
 
 // The low bits of `choice` give the role, and the next whether to remedy ragged rows.
 void ReadCells(uint8_t choice, FileFormat format, std::string_view input, const char* member = "") {
-  const Sandbox box(kSmallBox);
+  const Sandbox box(SmallBox());
   WriteBytes(box.folder / "in.npz", input);
   if (*member == 0) std::filesystem::rename(box.folder / "in.npz", box.folder / "in");
   const Path path = box.folder / (*member == 0 ? "in"s : "in.npz:"s + member);
@@ -75,7 +75,7 @@ void ReadCells(uint8_t choice, FileFormat format, std::string_view input, const 
 }
 
 void ImportFiles(uint8_t choice, std::string_view input) {
-  const Sandbox box(kSmallBox);
+  const Sandbox box(SmallBox());
   const Path in = box.folder / "in";
   WriteFiles(in, input);
   const auto given = [&](const char* name) {

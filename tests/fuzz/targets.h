@@ -32,10 +32,13 @@ FuzzTarget ArraysTarget();  // .npy, .npz, gzip, and the OGB and GraphBolt layou
 FuzzTarget StoredTarget();  // The JSON and the safetensors of data sets and runs.
 FuzzTarget CallsTarget();   // Each kind of server, and the batches that a trainer receives.
 
-inline const std::map<std::string, FuzzTarget (*)()> kFuzzTargets = {{"text", TextTarget},
-                                                                     {"arrays", ArraysTarget},
-                                                                     {"stored", StoredTarget},
-                                                                     {"calls", CallsTarget}};
+inline FuzzTarget TargetNamed(const std::string& name) {
+  const std::map<std::string, FuzzTarget (*)()> targets = {{"text", TextTarget},
+                                                           {"arrays", ArraysTarget},
+                                                           {"stored", StoredTarget},
+                                                           {"calls", CallsTarget}};
+  return targets.at(name)();
+}
 
 inline std::string Seed(int choice, std::string_view input) {
   return static_cast<char>(choice) + std::string(input);

@@ -64,7 +64,7 @@ class Network(Benchmark):
     def techniques(self) -> None:
         rows = []
         job = [*DEEP, *CHEAP, "--memory", "6GiB"]
-        for role, ways in {
+        roles: dict[str, dict[str, list[object]]] = {
             "features": {
                 "a row for each edge": ["--no-consolidation"],
                 "one request a batch": ["--group", 1],
@@ -78,7 +78,8 @@ class Network(Benchmark):
                 "defaults": [],
                 "sums": ["--fetch", "sums"],
             },
-        }.items():
+        }
+        for role, ways in roles.items():
             with self.cluster(self.narrow()) as cluster:
                 listed = cluster.feature_servers(2) if role == "features" else cluster.batches(1)
                 for name, flags in ways.items():

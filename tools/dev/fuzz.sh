@@ -4,10 +4,11 @@
 # written to tests/fuzz/findings, where the tests replay it. Give it a name that says what it is.
 set -eu
 cd "$(dirname "$0")/../.."
-corpus=build-asan/corpus/$1
+corpus=build-fuzz/corpus/$1
 mkdir -p "$corpus"
 TMPDIR=$(mktemp -d -p /dev/shm)
 trap 'rm -rf "$TMPDIR"' EXIT
-export TMPDIR SLUICE_FUZZ="$1" ASAN_OPTIONS=detect_container_overflow=0:quarantine_size_mb=32
-tools/dev/in_env.sh build-asan/bin/sluice_fuzzer -max_total_time="${2:-600}" -max_len=8192 -timeout=20 \
+. tools/dev/sanitizer_options.sh
+export TMPDIR SLUICE_FUZZ="$1"
+tools/dev/in_env.sh build-fuzz/bin/sluice_fuzzer -max_total_time="${2:-600}" -max_len=8192 -timeout=20 \
   -verbosity=0 -print_funcs=0 -print_final_stats=1 -artifact_prefix="tests/fuzz/findings/$1-" "$corpus"

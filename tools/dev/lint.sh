@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: lint.sh [--fix | PATTERN ...]
 # Checks the format and lint of all C++ and Python, after a build. --fix only reformats. Patterns
-# choose the sources for clang-tidy, which sees the CUDA ones only after `make cuda-check`.
+# choose the sources for clang-tidy (a folder's are unity_FOLDER), which sees the CUDA ones only after `make cuda-check`.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
@@ -27,5 +27,5 @@ tidy() {
     -extra-arg=-DHWY_COMPILE_ONLY_STATIC -extra-arg=-Wno-unknown-warning-option \
     -extra-arg=-Wno-error "${@:2}" 2>&1 | grep -v 'warnings\? generated'
 }
-tidy build "$@"
+tidy build "${@:-^(?!.*/(\.deps|generated)/)}"
 if [[ $# == 0 && -f build-cuda-check/compile_commands.json ]]; then tidy build-cuda-check 'device/cuda/.*\.cc$'; fi

@@ -20,7 +20,7 @@ using Numbers = nb::ndarray<const int64_t, nb::ndim<1>, nb::c_contig, nb::device
 
 // Runs `work` on another thread, while this one, without the GIL, looks out for Ctrl-C.
 template <typename Work>
-auto Interruptibly(std::stop_source stop, const Work& work) {
+auto Interruptibly(std::stop_source& stop, const Work& work) {
   auto result = std::async(std::launch::async, work);
   for (;;) {
     {
@@ -46,7 +46,7 @@ auto Interruptibly(std::stop_source stop, const Work& work) {
 
 // Paths and ids need not be UTF-8.
 nb::str Text(std::string_view text) {
-  return nb::steal<nb::str>(
+  return nb::steal<nb::str>(  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage)
       PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
 }
 
@@ -98,7 +98,7 @@ EngineOptions ResourcesOf(const std::optional<std::string>& memory, int threads)
 // Calls open(hooks) without the GIL. Its notices become warnings.
 template <typename T, typename Open>
 void Construct(T* self, const Open& open) {
-  const std::stop_source stop;
+  std::stop_source stop;
   std::vector<std::string> notices;
   T made = Interruptibly(stop, [&] {
     return open(Hooks{.notice = [&](std::string_view text) { notices.emplace_back(text); },
@@ -132,7 +132,7 @@ void BindLoader(nb::module_& module) {
     });
   };
   const auto next = [](NeighbourLoader& self) -> nb::object {
-    const std::stop_source stop;
+    std::stop_source stop;
     const std::optional<Subgraph> batch =
         Interruptibly(stop, [&] { return self.Next(stop.get_token()); });
     if (!batch) return nb::none();

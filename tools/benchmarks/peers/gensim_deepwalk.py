@@ -47,9 +47,8 @@ def micro_f1(folder: Path, vectors: Any) -> float:
     truth = np.zeros((len(rows), labels.max() + 1), bool)
     truth[nodes, labels] = True
     absent = np.zeros(vectors.vector_size)
-    x = np.stack(
-        [vectors[node] if node in vectors else absent for node in map(str, range(len(truth)))]
-    )  # noqa: SIM401
+    nodes = map(str, range(len(truth)))
+    x = np.stack([vectors[node] if vectors.has_index_for(node) else absent for node in nodes])
     fit, test = (rows[rows[:, 1] == name, 0].astype(int) for name in ("train", "test"))
     classifier = OneVsRestClassifier(LogisticRegression(max_iter=500)).fit(x[fit], truth[fit])
     top = (-classifier.decision_function(x[test])).argsort(1).argsort(1) < truth[test].sum(

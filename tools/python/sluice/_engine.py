@@ -65,8 +65,8 @@ class Engine:
     """Runs jobs, one at a time, inside one budget for what it allocates.
 
     Each method takes its command's flags as keywords (`batch_size=512`, `fanout=[15, 10]`,
-    `force=True`, `from_="parts.csv"`), and returns what `--json` prints. It releases the GIL. Ctrl-C,
-    or an exception in a callback, stops the job as SIGINT stops the command, and is then raised.
+    `force=True`, `from_="parts.csv"`), and returns what `--json` prints. It releases the GIL.
+    Ctrl-C, or an exception in a callback, stops the job as SIGINT would, and is then raised.
     """
 
     def __init__(
@@ -80,7 +80,7 @@ class Engine:
         progress: Callable[[Progress], object] | None = None,
         notice: Callable[[str], object] | None = None,
     ) -> None:
-        self._flags = {"memory": memory, "threads": threads, "io": io}
+        self._flags: dict[str, Any] = {"memory": memory, "threads": threads, "io": io}
         self._flags |= {"scratch": scratch and os.fspath(scratch), "scratch_limit": scratch_limit}
         self._progress, self._notice = progress, notice
         self._turn = threading.Lock()

@@ -1,7 +1,8 @@
 class Error(Exception):
     """Every failure of Sluice's. The message names the file, line or flag, and the remedy.
 
-    `kind` is "usage", "input", "damaged", "budget", "system", "diverged", "interrupted" or "network".
+    `kind` is "usage", "input", "damaged", "budget", "system", "diverged", "interrupted" or
+    "network".
     """
 
     def __init__(self, message: str, kind: str) -> None:

@@ -79,7 +79,7 @@ def to_file(value: Any, stem: Path) -> Any:
             table = pa.table(value)
         except pa.ArrowException as error:
             raise Error(f"{stem.name}: {error}", "input") from error
-        pq.write_table(
+        pq.write_table(  # type: ignore[no-untyped-call]
             table, stem.with_suffix(".parquet"), compression="none", row_group_size=1 << 16
         )
         return stem.with_suffix(".parquet")
