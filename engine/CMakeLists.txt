@@ -153,6 +153,10 @@ target_link_libraries(sluice_engine PRIVATE
 # Loops that choose between two floats are vectorised only if no comparison may trap; and those
 # that take roots, only if they need not set errno.
 set_source_files_properties(kernels/run_kernel.cc PROPERTIES COMPILE_OPTIONS "-fno-trapping-math;-fno-math-errno")
+# Threads update a table's rows with no locks, on purpose, as in word2vec.
+if(CMAKE_CXX_FLAGS MATCHES sanitize=thread)
+  set_source_files_properties(kernels/skip_gram.cc PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
+endif()
 
 if(SLUICE_CUDA)
   find_package(CUDAToolkit 12 REQUIRED)

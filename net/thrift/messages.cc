@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 namespace sluice {
 namespace {
@@ -15,6 +16,12 @@ constexpr int32_t kMostStringBytes = 4096;
 // In the order of wire::Reason.
 constexpr std::array kReasons = {ErrorKind::kUsage,  ErrorKind::kInput,  ErrorKind::kDamaged,
                                  ErrorKind::kBudget, ErrorKind::kSystem, ErrorKind::kNetwork};
+
+// Thrift stores any number in an enum, and reading that as the enum is undefined.
+template <typename Enum>
+uint32_t NumberIn(const Enum& value) {
+  return std::bit_cast<uint32_t>(value);
+}
 
 template <typename Message>
 void SetPart(const std::optional<PartChoice>& choice, Message& message) {
@@ -52,7 +59,7 @@ wire::Welcome ToWire(const Welcome& welcome) {
 }
 
 Welcome FromWire(const wire::Welcome& welcome) {
-  return {.role = static_cast<Role>(std::min<uint32_t>(welcome.role, wire::Role::TABLE)),
+  return {.role = static_cast<Role>(std::min<uint32_t>(NumberIn(welcome.role), wire::Role::TABLE)),
           .shard = static_cast<uint32_t>(welcome.shard),
           .shards = static_cast<uint32_t>(welcome.shards),
           .most_request_bytes = static_cast<uint64_t>(welcome.most_request_bytes),
@@ -143,7 +150,7 @@ wire::Table ToWire(const TableCall& call) {
 }
 
 TableCall FromWire(const wire::Table& call) {
-  return {.action = static_cast<TableCall::Action>(call.action),
+  return {.action = static_cast<TableCall::Action>(NumberIn(call.action)),
           .session = static_cast<uint64_t>(call.session),
           .id = call.id,
           .shape = {.rows = static_cast<uint64_t>(call.shape.rows),
@@ -168,7 +175,8 @@ wire::Refusal ToWire(const Error& error) {
 }
 
 Error FromWire(const wire::Refusal& refusal) {
-  return {kReasons.at(std::min<size_t>(refusal.reason, kReasons.size() - 1)), refusal.message};
+  return {kReasons.at(std::min<size_t>(NumberIn(refusal.reason), kReasons.size() - 1)),
+          refusal.message};
 }
 
 Mailbox::Mailbox()

@@ -247,14 +247,7 @@ def main() -> None:
     parser.add_argument("--walks", type=int, default=1, help="for `large`; each is a sweep")
     parser.add_argument("--sluice", type=Path, default=ROOT / "build/bin/sluice")
     args = parser.parse_args()
-    args.folder.mkdir(parents=True)
-    benchmark = Embeddings(args)
-    try:
-        for job in args.jobs.split(","):
-            getattr(benchmark, job)()
-    finally:
-        shutil.rmtree(args.folder)
-    benchmark.finish()
+    Embeddings(args).run_in(args.folder, args.jobs)
 
 
 if __name__ == "__main__":

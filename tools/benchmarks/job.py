@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -84,6 +85,16 @@ class Benchmark:
         )
         self.expect(report["peak_rss_bytes"] <= mib << 20, f"{arguments[0]} within {mib} MiB")
         return report
+
+    def run_in(self, folder: Path, jobs: str) -> None:
+        """Calls the methods of those names, in a folder that it makes and removes."""
+        folder.mkdir(parents=True)
+        try:
+            for job in jobs.split(","):
+                getattr(self, job)()
+        finally:
+            shutil.rmtree(folder)
+        self.finish()
 
     def finish(self) -> None:
         if self.missed:

@@ -100,14 +100,7 @@ def main() -> None:
     parser.add_argument("--jobs", default="growth,large")
     parser.add_argument("--sluice", type=Path, default=ROOT / "build/bin/sluice")
     args = parser.parse_args()
-    args.folder.mkdir(parents=True)
-    benchmark = Scale(args)
-    try:
-        for job in args.jobs.split(","):
-            getattr(benchmark, job)()
-    finally:
-        shutil.rmtree(args.folder)
-    benchmark.finish()
+    Scale(args).run_in(args.folder, args.jobs)
 
 
 if __name__ == "__main__":

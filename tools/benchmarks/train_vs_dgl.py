@@ -17,7 +17,6 @@ from pathlib import Path
 
 from job import HERE, RECIPE, ROOT, Benchmark, Report, import_flags, mean_epoch, report_of, table
 
-EPOCHS = 3
 # GiB, precision and reader, with the speed-up to reach.
 SETTINGS = {
     (1, "fp32", "uring"): 1.5,
@@ -69,6 +68,7 @@ class Training(Benchmark):
     def __init__(self, args: argparse.Namespace) -> None:
         super().__init__(args.sluice)
         self.folder: Path = args.folder
+        self.epochs: int = args.epochs
         self.plot: Path | None = args.plot
         self.peer = [sys.executable, args.peer_script, self.folder / "raw"]
         flags = import_flags(self.folder / "raw", "--scale", args.scale)
@@ -86,7 +86,7 @@ class Training(Benchmark):
         )
 
     def sage(self) -> None:
-        dgl = report_of(*self.peer, "--epochs", EPOCHS)
+        dgl = report_of(*self.peer, "--epochs", self.epochs)
         rows: list[list[object]] = [
             [
                 "DGL in RAM, fp32",
@@ -100,7 +100,7 @@ class Training(Benchmark):
         ]
         digests, runs = set(), {}
         for (gib, precision, io), target in SETTINGS.items():
-            flags = ["--epochs", EPOCHS, "--precision", precision, "--io", io]
+            flags = ["--epochs", self.epochs, "--precision", precision, "--io", io]
             report = runs[gib, precision, io] = self.train(gib, precision, *flags)
             name = f"Sluice from disk, {gib} GiB, {precision}, {io}"
             speedup = dgl["epoch_seconds"] / mean_epoch(report)
@@ -122,7 +122,7 @@ class Training(Benchmark):
                 "",
                 "Epoch, s",
                 "Speed-up",
-                f"{EPOCHS} epochs, s",
+                f"{self.epochs} epochs, s",
                 "Valid",
                 "Rows a batch",
                 "Peak RSS, MiB",
@@ -196,6 +196,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--epochs", type=int, default=3)
     parser.add_argument("--scale", type=float, default=0.1)
     parser.add_argument("--jobs", default="sage,predict,models")
     parser.add_argument("--plot", type=Path, help="where to draw the epoch against memory")

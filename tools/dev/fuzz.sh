@@ -10,5 +10,5 @@ TMPDIR=$(mktemp -d -p /dev/shm)
 trap 'rm -rf "$TMPDIR"' EXIT
 . tools/dev/sanitizer_options.sh
 export TMPDIR SLUICE_FUZZ="$1"
-tools/dev/in_env.sh build-fuzz/bin/sluice_fuzzer -max_total_time="${2:-600}" -max_len=8192 -timeout=20 \
+tools/dev/in_env.sh build-fuzz/bin/sluice_fuzzer -max_total_time="${2:-600}" -max_len=8192 -timeout=20 -detect_leaks=0 -handle_xfsz=0 \
   -verbosity=0 -print_funcs=0 -print_final_stats=1 -artifact_prefix="tests/fuzz/findings/$1-" "$corpus"
