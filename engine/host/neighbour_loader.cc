@@ -101,7 +101,7 @@ class NeighbourLoader::State {
     const bool caches = keeps_all_ && lists <= spare / 2;
     const ScanShape shape = smallest.Grown(spare, info_.bytes);
     spare -= shape.Footprint() - smallest.Footprint();
-    sampling_room_ = sampling_ + (keeps_all_ ? spare / 2 : spare / 3);
+    sampling_room_ = sampling_ + (keeps_all_ ? spare / 2 : spare * 2 / 5);
     if (caches) sampling_room_ = std::min(sampling_ + (spare / 4), kSampledWhenCached * sampling_);
     scanner_.emplace(own_.resources, shape, caches ? Caching::kAll : Caching::kNever);
     own_.monitor.Detach();

@@ -1,6 +1,7 @@
 #include "engine/host/row_pool.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "storage/scan/gather.h"
 
@@ -11,8 +12,15 @@ uint64_t StoredLabelBytes(const DatasetInfo& info) {
   return info.label_kind == LabelKind::kNone ? 0 : LabelBytes(info);
 }
 
+// The rows in a slab are two to this power.
+int SlabBits(const DatasetInfo& info) {
+  return std::bit_width(MiB(128) / std::max<uint64_t>(FeatureRowBytes(info), 1)) - 1;
+}
+
 uint64_t RowsFootprint(const DatasetInfo& info, uint64_t rows) {
-  return BufferManager::Charge(rows * FeatureRowBytes(info)) +
+  const uint64_t slab = uint64_t{1} << SlabBits(info);
+  return (rows / slab * BufferManager::Charge(slab * FeatureRowBytes(info))) +
+         BufferManager::Charge(rows % slab * FeatureRowBytes(info)) +
          BufferManager::Charge(rows * StoredLabelBytes(info));
 }
 
@@ -44,19 +52,26 @@ uint64_t RowPool::Footprint(const DatasetInfo& info, uint64_t rows) {
 RowPool::RowPool(BufferManager& memory, const DatasetInfo& info, uint64_t rows)
     : feature_bytes_(FeatureRowBytes(info)),
       label_bytes_(StoredLabelBytes(info)),
-      features_(memory.Allocate(rows * feature_bytes_, "the features")),
-      labels_(memory.Allocate(rows * label_bytes_, "the labels")) {}
+      slab_bits_(SlabBits(info)) {
+  const uint64_t slab = uint64_t{1} << slab_bits_;
+  for (uint64_t first = 0; first < rows; first += slab)
+    slabs_.push_back(
+        memory.Allocate(std::min(slab, rows - first) * feature_bytes_, "the features"));
+  labels_ = memory.Allocate(rows * label_bytes_, "the labels");
+}
 
 RowPool::RowPool(Scanner& scanner, const StoredDataset& dataset)
     : RowPool(scanner.resources().memory, dataset.info(), dataset.info().nodes) {
-  for (const auto& [name, buffer] :
-       {std::pair(kFeaturesFile, &features_), {kLabelsFile, &labels_}}) {
-    if (buffer->size() == 0) continue;
-    ScanBytes(scanner, dataset.file(name), {0, buffer->size()},
-              [next = buffer->data()](std::span<const std::byte> bytes) mutable {
+  const auto read = [&](std::string_view name, uint64_t offset, const Buffer& out) {
+    if (out.size() == 0) return;
+    ScanBytes(scanner, dataset.file(name), {offset, offset + out.size()},
+              [next = out.data()](std::span<const std::byte> bytes) mutable {
                 next = std::ranges::copy(bytes, next).out;
               });
-  }
+  };
+  for (size_t i = 0; i < slabs_.size(); ++i)
+    read(kFeaturesFile, (i << slab_bits_) * feature_bytes_, slabs_[i]);
+  read(kLabelsFile, 0, labels_);
 }
 
 RowPool::RowPool(Scanner& scanner, const StoredDataset& dataset,
@@ -69,13 +84,17 @@ RowPool::RowPool(Scanner& scanner, const StoredDataset& dataset,
     if (size == 0) break;
     nodes_ = half.first(size);
   }
-  const auto gather = [&](std::string_view name, uint64_t bytes, const Buffer& out) {
-    if (bytes > 0)
-      GatherRows(scanner, dataset.file(name), bytes, bytes,
-                 std::array{RowList{nodes_, out.data()}});
+  std::vector<RowList> lists;
+  for (size_t first = 0; first < nodes_.size(); first += size_t{1} << slab_bits_) {
+    lists.push_back(
+        {nodes_.subspan(first, std::min(size_t{1} << slab_bits_, nodes_.size() - first)),
+         slabs_[lists.size()].data()});
+  }
+  const auto gather = [&](std::string_view name, uint64_t bytes, std::span<const RowList> out) {
+    if (bytes > 0) GatherRows(scanner, dataset.file(name), bytes, bytes, out);
   };
-  gather(kFeaturesFile, feature_bytes_, features_);
-  gather(kLabelsFile, label_bytes_, labels_);
+  gather(kFeaturesFile, feature_bytes_, lists);
+  gather(kLabelsFile, label_bytes_, std::array{RowList{nodes_, labels_.data()}});
 }
 
 size_t RowPool::Find(NodeId node, size_t from) const {

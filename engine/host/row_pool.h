@@ -6,7 +6,8 @@
 
 namespace sluice {
 
-// The features and labels of some nodes, as they are stored.
+// The features and labels of some nodes, as they are stored. The features are in slabs of one size,
+// which the next pool can take over whatever its own size, since fresh pages are slow.
 class RowPool {
  public:
   // For all the nodes, and for a choice of that many.
@@ -25,7 +26,10 @@ class RowPool {
   // The row of `node`, which it has, at or after the row `from`.
   size_t Find(NodeId node, size_t from) const;
 
-  const std::byte* features(size_t row) const { return features_.data() + (row * feature_bytes_); }
+  const std::byte* features(size_t row) const {
+    const size_t slab = row >> slab_bits_;
+    return slabs_[slab].data() + ((row - (slab << slab_bits_)) * feature_bytes_);
+  }
   std::span<const std::byte> labels(size_t row) const {
     return labels_.span().subspan(row * label_bytes_, label_bytes_);
   }
@@ -35,7 +39,8 @@ class RowPool {
 
   uint64_t feature_bytes_;
   uint64_t label_bytes_;
-  Buffer features_;
+  int slab_bits_;
+  std::vector<Buffer> slabs_;
   Buffer labels_;
   Array<NodeId> storage_;
   std::span<const NodeId> nodes_;  // Empty if it has them all.
