@@ -25,6 +25,8 @@ constexpr uint64_t kMostSampled = 1024;
 constexpr uint64_t kSampledWhenCached = 16;
 constexpr size_t kTaskNodes = 4096;
 constexpr size_t kIdsAtOnce = 4096;
+// The pool fills the budget, so stacks and small objects need room of their own.
+constexpr uint64_t kUncountedBytes = MiB(3);
 
 EngineOptions WithLoaderMemory(EngineOptions options) {
   if (options.memory == 0) options.memory = RoundDown(FreeMemory() / 4, MiB(1));
@@ -87,10 +89,10 @@ class NeighbourLoader::State {
     const uint64_t fixed = smallest.Footprint() + ids + (2 * outputs) + sampling_;
     const uint64_t whole = RowPool::WholeFootprint(info_);
     const uint64_t some = RowPool::Footprint(info_, sampler_.most_nodes());
-    const uint64_t listed = options.nodes ? seeds_ * sizeof(int64_t) : 0;
-    memory_.Require(fixed + std::min(whole, some) + listed, "one batch",
+    const uint64_t set_aside = kUncountedBytes + (options.nodes ? seeds_ * sizeof(int64_t) : 0);
+    memory_.Require(fixed + std::min(whole, some) + set_aside, "one batch",
                     " or lower the batch size or the fan-out");
-    listed_ = memory_.Reserve(listed, "seeds");
+    set_aside_ = memory_.Reserve(set_aside, "seeds");
     const uint64_t room = memory_.available() - fixed;
     ids_.emplace(own_.resources, dataset_, kIdsAtOnce);
     keeps_all_ = whole <= some || whole + (4 * sampling_) <= room;
@@ -308,7 +310,7 @@ class NeighbourLoader::State {
   std::vector<std::string> labels_;
   uint64_t seeds_;
   SubgraphSampler sampler_;
-  Reservation listed_;
+  Reservation set_aside_;
   std::optional<IdLookup> ids_;
   std::optional<Scanner> scanner_;
   uint64_t sampling_ = 0;  // For one batch.

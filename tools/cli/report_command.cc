@@ -73,8 +73,8 @@ std::string Resources(const Usage& usage) {
       read.points.empty() ? 0 : read.points.back().second + written.points.back().second;
   return BarChart("Where the time went (kinds of work may overlap)", usage.seconds,
                   FormatDuration) +
-         LineChart("Process memory; budget " + FormatBytes(usage.memory), memory, time, Bytes, true,
-                   unit(peak)) +
+         LineChart("Memory of the process; budget " + FormatBytes(usage.memory), memory, time,
+                   Bytes, true, unit(peak)) +
          LineChart("Disk, so far", {read, written}, time, Bytes, true, unit(moved));
 }
 
