@@ -17,11 +17,11 @@ Producer::Producer(const StoredDataset& dataset, const LoaderPlan& plan, Scanner
       sampler_(dataset, scanner, spec),
       spec_(spec),
       edge_keys_(dataset.info().nodes),
-      unsampled_{first, spec.batches()},
+      ahead_(sampler_, {first, spec.batches()}, plan.lookahead),
       fetcher_(fetcher) {}
 
 void Producer::Run(BatchQueue& queue, const std::stop_token& stop, Profile& profile) {
-  while (unsampled_.size() > 0 || !ahead_.empty()) {
+  while (!ahead_.done()) {
     if (!plan_.overlaps) queue.AwaitIdle(stop);
     Window window = Assemble(queue, stop, profile);
     const ScanTimer timer(scanner_);
@@ -71,25 +71,18 @@ double Producer::WindowShare() const {
 Producer::Window Producer::Assemble(BatchQueue& queue, const std::stop_token& stop,
                                     Profile& profile) {
   Window window;
-  for (double bytes = 0; window.samples.size() < plan_.most_window;) {
-    if (ahead_.empty()) {
-      if (unsampled_.size() == 0) break;
-      const uint64_t end = std::min(unsampled_.begin + plan_.lookahead, unsampled_.end);
-      const ScanTimer timer(scanner_);
-      ahead_ = sampler_.SampleInnerHops({std::exchange(unsampled_.begin, end), end});
-      timer.AddTo(profile, &Profile::sampling_seconds);
-      std::ranges::reverse(ahead_);
-    }
-    const BatchCost cost = CostOf(dataset_, spec_, plan_, ahead_.back());
+  for (double bytes = 0; !ahead_.done() && window.samples.size() < plan_.most_window;) {
+    const ScanTimer timer(scanner_);
+    const BatchCost cost = CostOf(dataset_, spec_, plan_, ahead_.Peek());
+    timer.AddTo(profile, &Profile::sampling_seconds);
     bytes += static_cast<double>(cost.total());
     const double room = WindowShare() * static_cast<double>(plan_.window_bytes);
     const auto rest_of_group = static_cast<double>((plan_.group - 1) * plan_.most_claimed);
     const bool between_groups = !window.samples.empty() && window.samples.size() % plan_.group == 0;
     if (between_groups && bytes + rest_of_group > room) break;
     queue.Claim(cost.inner + cost.last_hop, stop);
-    window.samples.push_back(std::move(ahead_.back()));
+    window.samples.push_back(ahead_.Take());
     window.costs.push_back(cost);
-    ahead_.pop_back();
   }
   return window;
 }

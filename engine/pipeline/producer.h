@@ -7,7 +7,7 @@
 
 #include "engine/pipeline/batch_source.h"
 #include "engine/pipeline/plan.h"
-#include "engine/sample/sampler.h"
+#include "engine/sample/lookahead.h"
 
 namespace sluice {
 
@@ -48,10 +48,9 @@ class Producer final : public BatchSource {
   Sampler sampler_;
   const BatchSpec& spec_;
   EdgeKeys edge_keys_;
-  Range unsampled_;
+  Lookahead ahead_;
   RowFetcher* fetcher_;
 
-  std::vector<SampledBatch> ahead_;  // Through their inner hops. The next is at the back.
   FirstPass first_pass_;
   std::atomic<double> compute_seconds_ = 0;
 };

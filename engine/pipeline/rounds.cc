@@ -1,7 +1,5 @@
 #include "engine/pipeline/rounds.h"
 
-#include <algorithm>
-
 #include "engine/pipeline/last_hop.h"
 
 namespace sluice {
@@ -12,22 +10,14 @@ RoundSampler::RoundSampler(const StoredDataset& dataset, const LoaderPlan& plan,
       plan_(plan),
       scanner_(scanner),
       spec_(spec),
-      lookahead_(lookahead),
       sampler_(dataset, scanner, spec),
-      unsampled_{first, spec.batches()} {}
+      ahead_(sampler_, {first, spec.batches()}, lookahead) {}
 
 std::vector<Batch> RoundSampler::Take(
     const std::function<bool(const SampledBatch&, const BatchCost&)>& takes) {
   std::vector<SampledBatch> samples;
-  for (; !done(); ahead_.pop_back()) {
-    if (ahead_.empty()) {
-      const uint64_t end = std::min(unsampled_.begin + lookahead_, unsampled_.end);
-      ahead_ = sampler_.SampleInnerHops({std::exchange(unsampled_.begin, end), end});
-      std::ranges::reverse(ahead_);
-    }
-    if (!takes(ahead_.back(), CostOf(dataset_, spec_, plan_, ahead_.back()))) break;
-    samples.push_back(std::move(ahead_.back()));
-  }
+  while (!done() && takes(ahead_.Peek(), CostOf(dataset_, spec_, plan_, ahead_.Peek())))
+    samples.push_back(ahead_.Take());
   sampler_.SampleLastHop(samples);
   std::vector<Batch> batches;
   batches.reserve(samples.size());

@@ -8,6 +8,7 @@
 
 #include "engine/pipeline/batch.h"
 #include "engine/pipeline/plan.h"
+#include "engine/sample/lookahead.h"
 
 namespace sluice {
 
@@ -16,7 +17,7 @@ class RoundSampler {
   RoundSampler(const StoredDataset& dataset, const LoaderPlan& plan, Scanner& scanner,
                const BatchSpec& spec, uint64_t first, uint64_t lookahead);
 
-  bool done() const { return unsampled_.size() == 0 && ahead_.empty(); }
+  bool done() const { return ahead_.done(); }
 
   // The next batches, for as long as takes(sample, cost) says so. Their last hops are sorted by
   // source, and have their whole factors.
@@ -27,10 +28,8 @@ class RoundSampler {
   const LoaderPlan& plan_;
   Scanner& scanner_;
   const BatchSpec& spec_;
-  uint64_t lookahead_;
   Sampler sampler_;
-  Range unsampled_;
-  std::vector<SampledBatch> ahead_;  // Through their inner hops. The next is at the back.
+  Lookahead ahead_;
 };
 
 // Calls make(stop, profile), which reads with `scanner`, until it gives an empty round; and
