@@ -59,12 +59,11 @@ class Predictor::State {
         model_(ModelOnRows(config_, dataset_)),
         trained_(ReadRunSchema(own_.resources, run)),
         weights_(ReadWeights(own_.resources, config_, model_)),
-        labels_(trained_.schema.labels) {
+        labels_(NamesOrNumbers(trained_.schema.labels, config_.classes)) {
     const DatasetInfo& info = dataset_.info();
     if (info.digest != config_.dataset_digest)
       AdaptFeatures(own_.resources, trained_.schema, config_.feature_dim, dataset_,
                     /*only_check=*/false);
-    while (labels_.size() < config_.classes) labels_.push_back(std::to_string(labels_.size()));
     for (size_t i = 0; i < config_.feature_dim; ++i) {
       const auto& named = trained_.schema.columns;
       const FeatureColumn column = i < named.size() ? named[i] : FeatureColumn();

@@ -13,8 +13,7 @@ OutputSpec::OutputSpec(ResultSpec result, const StoredDataset& data, const Schem
   file.longest_id = data.manifest().longest_id;
   file.dim = kind == OutputKind::kClass ? 0 : columns;
   if (kind == OutputKind::kEmbeddings) return;
-  std::vector<std::string> names = model.labels;
-  while (names.size() < columns) names.push_back(std::to_string(names.size()));
+  std::vector<std::string> names = NamesOrNumbers(model.labels, columns);
   if (kind == OutputKind::kClass) {
     file.labels = std::move(names);
   } else if (kind == OutputKind::kReals && columns == 1) {

@@ -6,9 +6,7 @@ ResultSpec PairWriter::SpecOf(ResultSpec file, const StoredDataset& dataset, con
   file.pairs = true;
   file.integer_ids = dataset.info().id_kind != IdKind::kText;
   file.longest_id = dataset.manifest().longest_id;
-  file.labels = schema.relations;
-  while (file.labels.size() < dataset.info().relations)
-    file.labels.push_back(std::to_string(file.labels.size()));
+  file.labels = NamesOrNumbers(schema.relations, dataset.info().relations);
   return file;
 }
 

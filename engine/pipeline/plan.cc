@@ -108,8 +108,8 @@ BatchCost CostOf(const StoredDataset& dataset, const BatchSpec& spec, const Load
 
 uint64_t RoomToPack(const Resources& resources, uint64_t others, int sharing) {
   const uint64_t free = FreeSpaceFor(resources.fs, resources.scratch.folder()) / sharing;
-  const uint64_t room =
-      resources.scratch.Room() <= free / 10 * 9 ? resources.scratch.Room() : free / 2;
+  const uint64_t allowed = resources.scratch.Room();
+  const uint64_t room = allowed <= free / 10 * 9 ? allowed : free / 2;
   return room - std::min(room, others);
 }
 

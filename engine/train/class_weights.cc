@@ -24,8 +24,8 @@ std::vector<float> NamedClassWeights(const Resources& resources, const StoredDat
   if (wanted.by_label.empty()) return {};
   const std::string text = ReadSchemaText(resources.fs, dataset.folder(), dataset.manifest());
   const Reservation memory = ReserveForSchema(resources.memory, text);
-  std::vector<std::string> names = ParseSchema(text, dataset.folder() / kSchemaFile).labels;
-  while (names.size() < info.classes) names.push_back(std::to_string(names.size()));
+  const std::vector<std::string> names =
+      NamesOrNumbers(ParseSchema(text, dataset.folder() / kSchemaFile).labels, info.classes);
   std::vector<float> weights(info.classes, 1);
   for (const auto& [label, weight] : wanted.by_label) {
     const auto found = std::ranges::find(names, label);

@@ -31,6 +31,11 @@ std::string FormatSchema(const Schema& schema) {
                               {"relations", schema.relations}});
 }
 
+std::vector<std::string> NamesOrNumbers(std::vector<std::string> names, size_t count) {
+  while (names.size() < count) names.push_back(std::to_string(names.size()));
+  return names;
+}
+
 Schema ParseSchema(std::string_view text, const Path& path) {
   if (text.empty()) return {};
   const Json json = Unseal(text, path, kSchemaFormat);

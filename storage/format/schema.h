@@ -30,6 +30,9 @@ struct Schema {
   bool operator==(const Schema&) const = default;
 };
 
+// A schema's labels or relations, with numbers for those of the first `count` that have no name.
+std::vector<std::string> NamesOrNumbers(std::vector<std::string> names, size_t count);
+
 // The most that the names in one schema may come to, and that its text may.
 inline constexpr uint64_t kMaxNameBytes = MiB(4);
 inline constexpr uint64_t kMaxSchemaBytes = MiB(64);
