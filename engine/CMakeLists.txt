@@ -25,6 +25,7 @@ add_library(sluice_engine STATIC
   embed/walker.cc
   embed/walks.cc
   engine.cc
+  host/carousel.cc
   host/neighbour_loader.cc
   host/predictor.cc
   host/row_pool.cc

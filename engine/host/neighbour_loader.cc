@@ -1,12 +1,11 @@
-// Batches are sampled many at a time. The rows that a window of them wants, each once, are read in
-// one pass into a pool that takes what the budget has left, and each batch is then copied out of
-// it.
+// Batches are sampled many at a time, and each is copied out of a pool of rows. The pool has every
+// row if the budget allows, and else a Carousel fills it.
 #include <algorithm>
 #include <future>
 
 #include "engine/budget.h"
+#include "engine/host/carousel.h"
 #include "engine/host/handouts.h"
-#include "engine/host/row_pool.h"
 #include "engine/nn/objective.h"
 #include "engine/train/options.h"
 #include "sluice/loader.h"
@@ -24,6 +23,7 @@ namespace {
 constexpr uint64_t kMostSampled = 1024;
 constexpr uint64_t kSampledWhenCached = 16;
 constexpr size_t kTaskNodes = 4096;
+constexpr size_t kNodesAhead = 8;
 constexpr size_t kIdsAtOnce = 4096;
 // The pool fills the budget, so stacks and small objects need room of their own.
 constexpr uint64_t kUncountedBytes = MiB(3);
@@ -34,12 +34,9 @@ EngineOptions WithLoaderMemory(EngineOptions options) {
 }
 
 std::vector<std::string> LabelsOf(FileSystem& fs, const StoredDataset& dataset) {
-  std::vector<std::string> labels =
-      ParseSchema(ReadSchemaText(fs, dataset.folder(), dataset.manifest()),
-                  (dataset.folder() / kSchemaFile) += ".bin")
-          .labels;
-  while (labels.size() < dataset.info().classes) labels.push_back(std::to_string(labels.size()));
-  return labels;
+  const std::string text = ReadSchemaText(fs, dataset.folder(), dataset.manifest());
+  return NamesOrNumbers(ParseSchema(text, (dataset.folder() / kSchemaFile) += ".bin").labels,
+                        dataset.info().classes);
 }
 
 // Returns the seeds' count.
@@ -78,24 +75,23 @@ class NeighbourLoader::State {
         info_(dataset_.info()),
         labels_(LabelsOf(own_.resources.fs, dataset_)),
         seeds_(CheckLoader(options, dataset_)),
-        sampler_(dataset_, options.fanout, std::min<uint64_t>(options.batch_size, seeds_)) {
+        sampler_(dataset_, options.fanout, std::min<uint64_t>(options.batch_size, seeds_),
+                 own_.pool.threads()) {
     const ScanShape smallest =
         ScanShape::Smallest(dataset_.largest_file_bytes(), own_.resources.io);
-    const uint64_t seeds =
-        3 * BufferManager::Charge(std::min<uint64_t>(options.batch_size, seeds_) * sizeof(NodeId));
-    sampling_ = sampler_.Footprint() + seeds;
+    const uint64_t sampling = sampler_.Footprint(1);
     const uint64_t ids = IdLookup::Footprint(dataset_, own_.resources.io, kIdsAtOnce);
     const uint64_t outputs = OutputBytes(sampler_.most_nodes(), sampler_.most_edges(), 1);
-    const uint64_t fixed = smallest.Footprint() + ids + (2 * outputs) + sampling_;
-    const uint64_t whole = RowPool::WholeFootprint(info_);
-    const uint64_t some = RowPool::Footprint(info_, sampler_.most_nodes());
+    const uint64_t fixed = smallest.Footprint() + ids + (2 * outputs) + sampling;
+    const uint64_t whole = RowPool::Footprint(info_, info_.nodes);
+    const uint64_t some = Carousel::Footprint(info_, sampler_, {.slots = sampler_.most_nodes()});
     const uint64_t set_aside = kUncountedBytes + (options.nodes ? seeds_ * sizeof(int64_t) : 0);
     memory_.Require(fixed + std::min(whole, some) + set_aside, "one batch",
                     " or lower the batch size or the fan-out");
     set_aside_ = memory_.Reserve(set_aside, "seeds");
     const uint64_t room = memory_.available() - fixed;
     ids_.emplace(own_.resources, dataset_, kIdsAtOnce);
-    keeps_all_ = whole <= some || whole + (4 * sampling_) <= room;
+    keeps_all_ = whole <= some || whole + (4 * sampling) <= room;
     uint64_t spare = room - (keeps_all_ ? whole : some);
     turns_ = outputs <= spare / 8 ? 3 : 2;
     spare -= (turns_ - 2) * outputs;
@@ -103,8 +99,10 @@ class NeighbourLoader::State {
     const bool caches = keeps_all_ && lists <= spare / 2;
     const ScanShape shape = smallest.Grown(spare, info_.bytes);
     spare -= shape.Footprint() - smallest.Footprint();
-    sampling_room_ = sampling_ + (keeps_all_ ? spare / 2 : spare * 2 / 5);
-    if (caches) sampling_room_ = std::min(sampling_ + (spare / 4), kSampledWhenCached * sampling_);
+    most_sampling_room_ = sampling + spare;
+    sampling_room_ = sampling + (keeps_all_ ? spare / 2 : spare / 5);
+    if (caches)
+      sampling_room_ = std::min(sampling + (spare / 4), sampler_.Footprint(kSampledWhenCached));
     scanner_.emplace(own_.resources, shape, caches ? Caching::kAll : Caching::kNever);
     own_.monitor.Detach();
   }
@@ -127,15 +125,18 @@ class NeighbourLoader::State {
     key_ = RandomKey(options_.seed).With(epoch);
     next_ = 0;
     waiting_.clear();
-    in_pool_ = 0;
+    // A later plan may have had only the last few batches to go by.
+    if (!planned_at_start_) carousel_.reset();
+    if (carousel_) carousel_->Clear();
   }
 
   std::optional<Subgraph> Next(const std::stop_token& stop) {
     try {
       const std::stop_callback pass_on(stop, [source = stop_]() mutable { source.request_stop(); });
-      std::optional<Subgraph> batch = ahead_.valid() ? ahead_.get() : Make();
+      std::optional<Subgraph> batch = ahead_.valid() ? ahead_.get() : std::nullopt;
+      if (!batch) batch = Make();
       if (stop_.stop_requested()) Fail(ErrorKind::kInterrupted, "interrupted");
-      if (batch && turns_ > 2) ahead_ = std::async(std::launch::async, [this] { return Make(); });
+      if (batch) ahead_ = std::async(std::launch::async, [this] { return WorkAhead(); });
       return batch;
     } catch (...) {
       Start(0);
@@ -175,40 +176,67 @@ class NeighbourLoader::State {
            Handouts<float>::Footprint(TargetCount(nodes), turns);
   }
 
+  // While the host works. The next batch is filled too, if there is a buffer for it.
+  std::optional<Subgraph> WorkAhead() {
+    if (turns_ > 2) return Make();
+    Prepare();
+    return std::nullopt;
+  }
+
   std::optional<Subgraph> Make() {
-    Scanner& scanner = scanner_.value();  // NOLINT(bugprone-unchecked-optional-access)
-    scanner.StopOn(stop_.get_token());
-    if (in_pool_ == 0) {
-      if (waiting_.empty() && next_ == batches()) return std::nullopt;
-      if (!keeps_all_) pool_.reset();
-      SampleMore(scanner);
-      ReserveOutputs();
-      if (keeps_all_ && !pool_) pool_ = std::make_unique<RowPool>(scanner, dataset_);
-      if (!keeps_all_) {
-        // IdsOf may scan while the next batch is made.
-        const uint64_t scans = 2 * BlockSet::Footprint(dataset_.largest_file_bytes());
-        const uint64_t room = memory_.available() - std::min(scans, memory_.available());
-        const uint64_t rows = MostWithin(
-            info_.nodes, room, [&](uint64_t count) { return RowPool::Footprint(info_, count); });
-        pool_ = std::make_unique<RowPool>(scanner, dataset_, waiting_, sampler_.shift(),
-                                          std::max(rows, sampler_.most_nodes()));
-      }
-      in_pool_ = last_window_ = keeps_all_ ? waiting_.size() : pool_->graphs();
-    }
+    Prepare();
+    if (waiting_.empty()) return std::nullopt;
     Subgraph batch = Fill(waiting_.front());
     waiting_.pop_front();
-    --in_pool_;
+    if (carousel_) carousel_->Advance();
     return batch;
   }
 
-  // Unless more are waiting than the pool is likely to take. Without the pool there is room to
-  // sample in, and what counts is what the batches keep, which the last ones show.
+  // Samples the next batch, if there is one, and gets its rows. Called again, it reads nothing.
+  void Prepare() {
+    Scanner& scanner = scanner_.value();  // NOLINT(bugprone-unchecked-optional-access)
+    scanner.StopOn(stop_.get_token());
+    if (keeps_all_) {
+      if (waiting_.empty()) SampleMore(scanner);
+      if (all_rows_) return;
+      auto rows = std::make_unique<RowPool>(memory_, dataset_, info_.nodes);
+      rows->ReadAll(scanner);
+      all_rows_ = std::move(rows);
+      return;
+    }
+    for (;; carousel_.reset()) {
+      if (!carousel_ || (carousel_->WillRead() && waiting_.size() < carousel_->plan().ahead))
+        SampleMore(scanner);
+      if (waiting_.empty()) return;
+      if (!carousel_) PlanCarousel(scanner);
+      if (carousel_->Load(waiting_)) return;
+    }
+  }
+
+  uint64_t WaitingBytes() const {
+    uint64_t bytes = 0;
+    for (const SampledSubgraph& graph : waiting_) bytes += graph.Charge();
+    return bytes;
+  }
+
+  // The batches in hand show how to divide the budget between rows and sampling.
+  void PlanCarousel(Scanner& scanner) {
+    const uint64_t scans = 2 * BlockSet::Footprint(dataset_.largest_file_bytes());  // With IdsOf's.
+    const uint64_t held = WaitingBytes();
+    const uint64_t room = std::max(memory_.available() + held, scans) - scans;
+    const CarouselPlan plan = Carousel::Plan(info_, sampler_, waiting_, batches(), room,
+                                             std::max(held, sampler_.Footprint(1)));
+    const uint64_t taken = std::min(room, Carousel::Footprint(info_, sampler_, plan));
+    room_beside_carousel_ = std::clamp(room - taken, sampler_.Footprint(1), most_sampling_room_);
+    planned_at_start_ = waiting_.size() == next_;
+    carousel_ = std::make_unique<Carousel>(scanner, dataset_, sampler_.shift(), plan);
+  }
+
   void SampleMore(Scanner& scanner) {
-    if (waiting_.size() > last_window_) return;
-    uint64_t kept = 0;
-    for (const SampledSubgraph& graph : waiting_) kept += graph.Charge();
-    const uint64_t count =
-        std::min({(sampling_room_ - kept) / sampling_, batches() - next_, kMostSampled});
+    const uint64_t room = carousel_ ? room_beside_carousel_ : sampling_room_;
+    const uint64_t count = sampler_.MostWithin(room - std::min(room, WaitingBytes()),
+                                               std::min(batches() - next_, kMostSampled));
+    if (count == 0) return;
     std::vector<Array<NodeId>> seeds(count);
     std::vector<std::span<uint64_t>> lists;
     std::vector<SubgraphSampler::Request> requests;
@@ -229,6 +257,7 @@ class NeighbourLoader::State {
                     info_.nodes, lists);
     for (SampledSubgraph& graph : sampler_.Sample(scanner, requests))
       waiting_.push_back(std::move(graph));
+    ReserveOutputs();
   }
 
   // By the real sizes, with a margin so that they seldom grow. The rest goes to the pool.
@@ -240,6 +269,7 @@ class NeighbourLoader::State {
       edges = std::max(edges, graph.edges());
     }
     if (nodes <= nodes_.count() && 2 * edges <= edges_.count()) return;
+    carousel_.reset();
     nodes = std::min(nodes + (nodes / 16), sampler_.most_nodes());
     edges = std::min(edges + (edges / 16), sampler_.most_edges());
     nodes_.Reserve(memory_, nodes, turns_);
@@ -259,33 +289,37 @@ class NeighbourLoader::State {
                    graph.nodes_per_hop};
     const int shift = sampler_.shift();
     const size_t dim = info_.feature_dim;
+    const RowPool& pool = carousel_ ? carousel_->pool() : *all_rows_;
+    const auto slot_of = [&](size_t i) {
+      return carousel_ ? carousel_->SlotOf(i) : graph.keys[i] >> shift;
+    };
     own_.pool.ParallelFor(1 + CeilDiv(nodes, kTaskNodes), [&](size_t task, int) {
       if (task == 0) {
         FillEdges(graph, batch);
         return;
       }
-      size_t row = 0;
       for (size_t i = (task - 1) * kTaskNodes; i < std::min(task * kTaskNodes, nodes); ++i) {
         const NodeId node = graph.keys[i] >> shift;
         const size_t place = graph.keys[i] - (node << shift);
-        row = pool_->Find(node, row);
+        const size_t slot = slot_of(i);
+        pool.Prefetch(slot_of(std::min(i + kNodesAhead, nodes - 1)));
         batch.nodes.values[place] = static_cast<int64_t>(node);
-        DecodeFloats(pool_->features(row), info_.feature_type,
+        DecodeFloats(pool.features(slot), info_.feature_type,
                      batch.features.values.subspan(place * dim, dim));
-        if (info_.label_kind != LabelKind::kNone) FillLabel(pool_->labels(row), place, batch);
+        if (info_.label_kind != LabelKind::kNone) FillLabel(pool.labels(slot), place, batch);
       }
     });
     return batch;
   }
 
   static void FillEdges(const SampledSubgraph& graph, Subgraph& batch) {
-    int64_t* next = batch.edges.values.data();
-    for (const Array<uint32_t>& hop : graph.hops) {
-      const size_t count = hop.size() / 2;
-      std::copy_n(hop.data(), count, next);
-      std::copy_n(hop.data() + count, count, next + (batch.edges.values.size() / 2));
-      next += count;
-      batch.edges_per_hop.push_back(static_cast<int64_t>(count));
+    int64_t* sources = batch.edges.values.data();
+    int64_t* destinations = sources + (batch.edges.values.size() / 2);
+    for (const SampledSubgraph::Hop& hop : graph.hops) {
+      sources = std::ranges::copy(hop.sources, sources).out;
+      for (const auto [destination, count] : hop.destinations)
+        destinations = std::fill_n(destinations, count, destination);
+      batch.edges_per_hop.push_back(std::ssize(hop.sources));
     }
   }
 
@@ -313,10 +347,10 @@ class NeighbourLoader::State {
   Reservation set_aside_;
   std::optional<IdLookup> ids_;
   std::optional<Scanner> scanner_;
-  uint64_t sampling_ = 0;  // For one batch.
   uint64_t sampling_room_ = 0;
+  uint64_t most_sampling_room_ = 0;  // It leaves room for the largest batch.
   bool keeps_all_ = false;
-  size_t turns_ = 2;  // With 3, the next batch is made while the host works.
+  size_t turns_ = 2;
 
   Handouts<int64_t> nodes_;
   Handouts<int64_t> edges_;
@@ -326,10 +360,11 @@ class NeighbourLoader::State {
 
   RandomKey key_ = RandomKey(options_.seed).With(0);
   uint64_t next_ = 0;  // The first batch that is not yet sampled.
-  std::deque<SampledSubgraph> waiting_;
-  std::unique_ptr<RowPool> pool_;
-  size_t in_pool_ = 0;  // Of those that wait.
-  size_t last_window_ = 0;
+  Subgraphs waiting_;
+  std::unique_ptr<RowPool> all_rows_;
+  std::unique_ptr<Carousel> carousel_;
+  uint64_t room_beside_carousel_ = 0;  // To sample in.
+  bool planned_at_start_ = false;
   std::stop_source stop_;
   std::future<std::optional<Subgraph>> ahead_;
 };

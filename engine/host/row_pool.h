@@ -1,50 +1,40 @@
 #pragma once
 
-#include <deque>
-
-#include "engine/sample/subgraphs.h"
+#include "storage/format/stored_dataset.h"
+#include "storage/scan/gather.h"
 
 namespace sluice {
 
-// The features and labels of some nodes, as they are stored. The features are in slabs of one size,
-// which the next pool can take over whatever its own size, since fresh pages are slow.
+// Slots that each hold a node's features and labels, as they are stored.
 class RowPool {
  public:
-  // For all the nodes, and for a choice of that many.
-  static uint64_t WholeFootprint(const DatasetInfo& info);
-  static uint64_t Footprint(const DatasetInfo& info, uint64_t rows);
+  static uint64_t Footprint(const DatasetInfo& info, uint64_t slots);
 
-  // Of all the nodes.
-  RowPool(Scanner& scanner, const StoredDataset& dataset);
+  RowPool(BufferManager& memory, const StoredDataset& dataset, uint64_t slots);
 
-  // Of as many of the first `graphs` as have at most `rows` nodes together, in one pass.
-  RowPool(Scanner& scanner, const StoredDataset& dataset, const std::deque<SampledSubgraph>& graphs,
-          int shift, uint64_t rows);
+  // Each node goes to the slot of its number.
+  void ReadAll(Scanner& scanner);
+  // `keys` ascend, and each has a node above `shift` bits of its slot.
+  void Read(Scanner& scanner, std::span<const uint64_t> keys, int shift);
 
-  size_t graphs() const { return graphs_; }
-
-  // The row of `node`, which it has, at or after the row `from`.
-  size_t Find(NodeId node, size_t from) const;
-
-  const std::byte* features(size_t row) const {
-    const size_t slab = row >> slab_bits_;
-    return slabs_[slab].data() + ((row - (slab << slab_bits_)) * feature_bytes_);
+  const std::byte* features(size_t slot) const {
+    return features_.data() + (slot * feature_bytes_);
   }
-  std::span<const std::byte> labels(size_t row) const {
-    return labels_.span().subspan(row * label_bytes_, label_bytes_);
+  std::span<const std::byte> labels(size_t slot) const {
+    return labels_.span().subspan(slot * label_bytes_, label_bytes_);
+  }
+
+  void Prefetch(size_t slot) const {
+    PrefetchRow(features(slot), feature_bytes_);
+    PrefetchRow(labels(slot).data(), label_bytes_);
   }
 
  private:
-  RowPool(BufferManager& memory, const DatasetInfo& info, uint64_t rows);
-
+  const StoredDataset& dataset_;
   uint64_t feature_bytes_;
   uint64_t label_bytes_;
-  int slab_bits_;
-  std::vector<Buffer> slabs_;
+  Buffer features_;
   Buffer labels_;
-  Array<NodeId> storage_;
-  std::span<const NodeId> nodes_;  // Empty if it has them all.
-  size_t graphs_ = 0;
 };
 
 }  // namespace sluice

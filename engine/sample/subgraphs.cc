@@ -11,6 +11,11 @@ namespace {
 
 uint64_t Words(uint64_t count) { return BufferManager::Charge(count * sizeof(uint64_t)); }
 
+uint64_t HopCharge(uint64_t edges, uint64_t destinations) {
+  return BufferManager::Charge(edges * sizeof(uint32_t)) +
+         BufferManager::Charge(destinations * sizeof(SampledSubgraph::Run));
+}
+
 }  // namespace
 
 // The nodes that the next hop expands.
@@ -22,38 +27,41 @@ struct SubgraphSampler::Frontier {
 
 uint64_t SampledSubgraph::Charge() const {
   uint64_t bytes = Words(keys.size());
-  for (const Array<uint32_t>& hop : hops) bytes += Words(hop.size() / 2);
+  for (const Hop& hop : hops) bytes += HopCharge(hop.sources.size(), hop.destinations.size());
   return bytes;
 }
 
 uint64_t SampledSubgraph::edges() const {
   uint64_t count = 0;
-  for (const Array<uint32_t>& hop : hops) count += hop.size() / 2;
+  for (const Hop& hop : hops) count += hop.sources.size();
   return count;
 }
 
 SubgraphSampler::SubgraphSampler(const StoredDataset& dataset, std::vector<int> fanout,
-                                 uint64_t most_seeds)
+                                 uint64_t most_seeds, uint64_t threads)
     : dataset_(dataset),
       fanout_(std::move(fanout)),
       shift_(EdgeKeys(dataset.info().nodes).shift()),
-      most_nodes_(most_seeds) {
+      most_nodes_(most_seeds),
+      threads_(threads) {
   const DatasetInfo& info = dataset.info();
   uint64_t frontier = most_seeds;
-  uint64_t kept = 0;
-  for (const int size : fanout_) {
+  uint64_t kept = Words(most_seeds);
+  for (const int& size : fanout_) {
     const uint64_t drawn = HopBound(dataset.manifest(), frontier, {size}).drawn;
     const uint64_t before = std::exchange(most_nodes_, std::min(info.nodes, most_nodes_ + drawn));
-    if (std::max(drawn, most_nodes_) >> shift_ != 0) {
+    if (std::max(drawn, most_nodes_) >= node_limit()) {
       Fail(ErrorKind::kUsage,
-           "a hop could have {} edges, and the limit is 2^{}; lower the batch size or the fan-out",
-           drawn, shift_);
+           "a hop could have {} edges, and the limit is {}; lower the batch size or the fan-out",
+           drawn, node_limit());
     }
     most_edges_ = std::min(info.edges, most_edges_ + drawn);
-    kept += Words(drawn);
-    const uint64_t next = std::min(info.nodes, drawn);
-    footprint_ = std::max(footprint_, kept + Words(before) + Words(most_nodes_) + Words(frontier) +
-                                          Words(2 * frontier) + Words(drawn) + Words(next));
+    const uint64_t next = &size == &fanout_.back() ? 0 : std::min(info.nodes, drawn);
+    const uint64_t drawing = Words(before) + Words(frontier) + Words(2 * frontier) + Words(drawn);
+    const uint64_t grown = HopCharge(drawn, frontier) + Words(most_nodes_) + Words(next);
+    each_ = std::max(each_, kept + std::max(drawing, grown));
+    growing_ = std::max(growing_, kept + drawing + grown);
+    kept += HopCharge(drawn, frontier);
     frontier = next;
   }
 }
@@ -106,17 +114,15 @@ void SubgraphSampler::Grow(BufferManager& memory, const Wish& wish, int fanout,
   const std::span<uint64_t> drawn = wish.sources;
   const std::span<const uint64_t> known = graph.keys.span();
   const bool from_seeds = graph.hops.empty();
-  uint32_t* const ends =
-      graph.hops.emplace_back(memory.AllocateArray<uint32_t>(2 * drawn.size(), "sampled edges"))
-          .data();
-  for (size_t node = 0, edge = 0; node < wish.nodes.size(); ++node) {
+  const SampledSubgraph::Hop& hop = graph.hops.emplace_back(SampledSubgraph::Hop{
+      memory.AllocateArray<uint32_t>(drawn.size(), "sampled edges"),
+      memory.AllocateArray<SampledSubgraph::Run>(wish.nodes.size(), "sampled edges")});
+  for (size_t node = 0; node < wish.nodes.size(); ++node) {
     const uint32_t place =
         from_seeds ? known[node] & mask : known.size() - wish.nodes.size() + node;
-    for (const size_t end = edge + wish.SampleSize(node, fanout); edge < end; ++edge) {
-      ends[drawn.size() + edge] = place;
-      drawn[edge] = (drawn[edge] << shift_) | edge;
-    }
+    hop.destinations[node] = {place, static_cast<uint32_t>(wish.SampleSize(node, fanout))};
   }
+  for (size_t edge = 0; edge < drawn.size(); ++edge) drawn[edge] = (drawn[edge] << shift_) | edge;
   SortKeys(drawn);
 
   // The new nodes gather at the front of `drawn`.
@@ -130,7 +136,7 @@ void SubgraphSampler::Grow(BufferManager& memory, const Wish& wish, int fanout,
       drawn[added] = (node << shift_) | (known.size() + added);
       ++added;
     }
-    ends[key & mask] = (old ? known[passed] : drawn[added - 1]) & mask;
+    hop.sources[key & mask] = (old ? known[passed] : drawn[added - 1]) & mask;
   }
   auto keys = memory.AllocateArray<uint64_t>(known.size() + added, "sampled nodes");
   std::ranges::merge(known, drawn.first(added), keys.begin());

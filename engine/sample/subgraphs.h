@@ -11,11 +11,22 @@ namespace sluice {
 // Its nodes have places: the seeds in their order, and then each hop's new nodes in ascending
 // order.
 struct SampledSubgraph {
+  // `count` edges in a row have this destination.
+  struct Run {
+    uint32_t destination;
+    uint32_t count;
+  };
+
+  struct Hop {
+    Array<uint32_t> sources;
+    Array<Run> destinations;
+  };
+
   uint64_t Charge() const;
   uint64_t edges() const;
 
   Array<uint64_t> keys;  // Each node above its place, as SubgraphSampler::shift says. They ascend.
-  std::vector<Array<uint32_t>> hops;  // Each edge's source, and then each edge's destination.
+  std::vector<Hop> hops;
   std::vector<int64_t> nodes_per_hop;
 };
 
@@ -27,13 +38,22 @@ class SubgraphSampler {
   };
 
   // Throws kUsage if a batch could outgrow its places.
-  SubgraphSampler(const StoredDataset& dataset, std::vector<int> fanout, uint64_t most_seeds);
+  SubgraphSampler(const StoredDataset& dataset, std::vector<int> fanout, uint64_t most_seeds,
+                  uint64_t threads);
 
+  size_t hops() const { return fanout_.size(); }
   int shift() const { return shift_; }
+  // Places are below this.
+  uint64_t node_limit() const { return uint64_t{1} << std::min(shift_, 31); }
   uint64_t most_nodes() const { return most_nodes_; }
   uint64_t most_edges() const { return most_edges_; }
-  // For each request, while it is sampled.
-  uint64_t Footprint() const { return footprint_; }
+  // For that many requests and their seeds, while they are sampled and afterwards.
+  uint64_t Footprint(uint64_t requests) const {
+    return (requests * each_) + (std::min(requests, threads_) * (growing_ - each_));
+  }
+  uint64_t MostWithin(uint64_t bytes, uint64_t most) const {
+    return sluice::MostWithin(most, bytes, [&](uint64_t count) { return Footprint(count); });
+  }
 
   // Scans each file once for each hop.
   std::vector<SampledSubgraph> Sample(Scanner& scanner, std::span<const Request> requests) const;
@@ -49,7 +69,9 @@ class SubgraphSampler {
   int shift_;
   uint64_t most_nodes_;
   uint64_t most_edges_ = 0;
-  uint64_t footprint_ = 0;
+  uint64_t threads_;
+  uint64_t each_ = 0;
+  uint64_t growing_ = 0;  // For one, while a thread adds a hop to it.
 };
 
 }  // namespace sluice

@@ -12,6 +12,8 @@ namespace sluice {
 namespace {
 
 constexpr size_t kPrefetchDistance = 32;
+constexpr size_t kRowsAhead = 8;
+constexpr size_t kRowsInTask = 512;
 
 // Replaces the leading indices that fall in `pieces`, and returns the rest.
 template <typename Element>
@@ -123,6 +125,32 @@ void GatherRows(Scanner& scanner, const BlockFile& file, uint64_t row_bytes, uin
     });
   };
   scanner.Scan(file, BlocksOf(scanner, file, row_bytes, bytes, lists), copy);
+}
+
+void ScatterRows(Scanner& scanner, const BlockFile& file, uint64_t row_bytes, const RowList& list) {
+  const auto offset_of = [&](uint64_t key) { return (key >> list.shift) * row_bytes; };
+  const auto place_of = [&](uint64_t key) {
+    return static_cast<std::byte*>(list.out) +
+           ((key & ((uint64_t{1} << list.shift) - 1)) * row_bytes);
+  };
+  std::span<const uint64_t> rest = list.keys;
+  const auto copy = [&](std::span<const Piece> pieces) {
+    const uint64_t end = pieces.back().end();
+    const size_t begun = std::ranges::lower_bound(rest, end, {}, offset_of) - rest.begin();
+    const size_t tasks = CeilDiv(begun, kRowsInTask);
+    scanner.resources().pool.ParallelFor(tasks, [&](size_t task, int) {
+      const Range part = PartOf(begun, tasks, task);
+      const std::span<const uint64_t> keys = rest.subspan(part.begin, part.size());
+      VisitRows(pieces, {.keys = keys, .shift = list.shift}, 0, row_bytes, row_bytes,
+                [&](size_t i, uint64_t skipped, std::span<const std::byte> bytes) {
+                  PrefetchRow(place_of(keys[std::min(i + kRowsAhead, keys.size() - 1)]), row_bytes);
+                  std::memcpy(place_of(keys[i]) + skipped, bytes.data(), bytes.size());
+                });
+    });
+    const bool runs_on = begun > 0 && offset_of(rest[begun - 1]) + row_bytes > end;
+    rest = rest.subspan(begun - (runs_on ? 1 : 0));
+  };
+  scanner.Scan(file, BlocksOf(scanner, file, row_bytes, row_bytes, {&list, 1}), copy);
 }
 
 void ScanBytes(Scanner& scanner, const BlockFile& file, Range bytes, const ByteSink& sink) {

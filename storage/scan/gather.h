@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <span>
@@ -36,6 +37,15 @@ struct RowList {
 // share one scan.
 void GatherRows(Scanner& scanner, const BlockFile& file, uint64_t row_bytes, uint64_t bytes,
                 std::span<const RowList> lists);
+
+// Copies each listed row to the row of `out` that its key's low bits name.
+void ScatterRows(Scanner& scanner, const BlockFile& file, uint64_t row_bytes, const RowList& list);
+
+// Asks for the start of a row that is at a random place in memory. The processor finds the rest.
+inline void PrefetchRow(const std::byte* row, uint64_t bytes) {
+  for (uint64_t at = 0; at < std::min<uint64_t>(bytes, 512); at += 64)
+    __builtin_prefetch(row + at, 0, 2);  // More misses overlap on the way to L2.
+}
 
 // Receives a stream of bytes, in pieces of any size.
 using ByteSink = std::function<void(std::span<const std::byte>)>;
