@@ -72,6 +72,7 @@ add_library(sluice_engine STATIC
   partition/stored_graph.cc
   partition/stream_clusters.cc
   pipeline/batch_queue.cc
+  pipeline/column_slices.cc
   pipeline/kept_rows.cc
   pipeline/last_hop.cc
   pipeline/loader.cc
@@ -87,6 +88,7 @@ add_library(sluice_engine STATIC
   pipeline/scratch_plan.cc
   pipeline/shared_cache.cc
   pipeline/slicer.cc
+  pipeline/stored_sample.cc
   remote/batch_feed.cc
   remote/batch_order.cc
   remote/fetch_rows.cc

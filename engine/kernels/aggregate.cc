@@ -108,7 +108,7 @@ void RowAdder::AddColumns(const std::byte* values, Range columns, Target target,
 }
 
 void RowAdder::Flush() {
-  HWY_DYNAMIC_DISPATCH(AddRows)(type_, {queue_.data(), queued_}, {0, into_.dim}, into_, groups_);
+  HWY_DYNAMIC_DISPATCH(AddRows)(type_, {queue_.data(), queued_}, columns_, into_, groups_);
   queued_ = 0;
 }
 

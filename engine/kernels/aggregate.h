@@ -23,6 +23,12 @@ class RowAdder {
   RowAdder(FeatureType type, const Accumulators& into, Range destinations, uint32_t groups)
       : type_(type), into_(into), destinations_(destinations), groups_(groups) {}
 
+  // From now on, a row that is given to Add has only these columns.
+  void KeepTo(Range columns) {
+    Flush();
+    columns_ = columns;
+  }
+
   // `row` and `factors` must stay valid until Flush. A root ignores its factors.
   void Add(const std::byte* row, Target target, const float* factors) {
     queue_[queued_] = {row, target, factors};
@@ -44,6 +50,7 @@ class RowAdder {
   Accumulators into_;
   Range destinations_;
   uint32_t groups_;
+  Range columns_{0, into_.dim};
   size_t queued_ = 0;
   std::array<Move, 1024> queue_;
 };

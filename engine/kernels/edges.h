@@ -69,10 +69,6 @@ struct Accumulators {
   constexpr size_t row_bytes() const {
     return (dim * sizeof(float)) + (roots ? RoundUp(dim * (narrow ? 2 : 4), 4) : 0);
   }
-  // The layout for that many of its columns.
-  constexpr Accumulators Slice(uint32_t columns) const {
-    return {.dim = columns, .roots = roots, .narrow = narrow};
-  }
   // The type in which rows that are stored as `type` can be kept with no change in the result.
   constexpr FeatureType KeptType(FeatureType type) const {
     return narrow && type == FeatureType::kF32 ? FeatureType::kBf16 : type;

@@ -3,21 +3,13 @@
 #include <algorithm>
 #include <bit>
 
-#include "engine/sample/codec.h"
+#include "engine/pipeline/stored_sample.h"
 #include "storage/format/block_stream.h"
 
 namespace sluice {
 namespace {
 
 constexpr uint64_t kTileWords = 2048;
-
-struct ScratchAttachment final : Attachment {
-  void Write(std::span<const std::byte> bytes) override { writer->Append(bytes); }
-  void Read(std::span<std::byte> bytes) override { stream->Read(bytes); }
-
-  std::unique_ptr<BlockFileWriter> writer;
-  std::unique_ptr<ByteStream> stream;
-};
 
 // Writes the distinct sources of sorted lists, and replaces each by its place among them. It marks
 // a tile of nodes at a time, in a bitmap that stays in the processor's cache.
@@ -72,29 +64,21 @@ PackedWindow::PackedWindow(const Resources& resources, const Manifest& manifest,
   NumberSources(std::move(lists), EdgeKeys(manifest.info.nodes), writer);
   nodes = writer.FinishAndOpen();
 
-  ScratchAttachment out;
-  out.writer = std::make_unique<BlockFileWriter>(resources, buffer_bytes);
+  BlockFileWriter out(resources, buffer_bytes);
   for (Batch& batch : batches) {
-    BatchCodec(manifest, spec, BatchCodec::Form::kBySource).Write(batch.sample, out);
-    out.Write(std::as_bytes(batch.sample.frontier.span()));  // Learned inputs go by it.
+    WriteSample(manifest, spec, batch.sample, out);
     input_rows.push_back(std::exchange(batch, {}).input_rows);
   }
-  samples = out.writer->FinishAndOpen();
+  samples = out.FinishAndOpen();
 }
 
 std::vector<Batch> PackedWindow::ReadBatches(BufferManager& memory, const Manifest& manifest,
                                              const BatchSpec& spec, uint64_t buffer_bytes) const {
-  const BatchCodec codec(manifest, spec, BatchCodec::Form::kBySource);
-  ScratchAttachment in;
-  in.stream = StreamOf(memory, *samples, buffer_bytes);
+  const auto in = StreamOf(memory, *samples, buffer_bytes);
   std::vector<Batch> batches;
   batches.reserve(input_rows.size());
-  for (const uint64_t count : input_rows) {
-    SampledBatch sample = codec.Read(in, memory, memory.limit());
-    sample.frontier = memory.AllocateArray<NodeId>(sample.scales.size(), "sampled nodes");
-    in.Read(std::as_writable_bytes(sample.frontier.span()));
-    batches.push_back({.sample = std::move(sample), .input_rows = count});
-  }
+  for (const uint64_t count : input_rows)
+    batches.push_back({.sample = ReadSample(manifest, spec, *in, memory), .input_rows = count});
   return batches;
 }
 

@@ -26,6 +26,7 @@ class RowCopier {
         rounds_(from.type != to.type),
         total_(window.row_count() * to.row_bytes()),
         claim_(std::move(claim)),
+        thread_(resources.memory.Reserve(kFileThreadBytes, "a writer")),
         nodes_(StreamOf(resources.memory, *window.nodes, ListBufferBytes(plan))),
         writer_(resources, plan.buffer_bytes) {
     Advance();
@@ -67,6 +68,7 @@ class RowCopier {
   uint64_t total_;
   uint64_t allowed_ = 0;
   std::function<void(uint64_t)> claim_;
+  Reservation thread_;
   std::unique_ptr<ByteStream> nodes_;
   BlockFileWriter writer_;
   Range row_;  // The next one's bytes.
@@ -75,8 +77,8 @@ class RowCopier {
 }  // namespace
 
 uint64_t Packer::Footprint(const ScanShape& scan, const PackingPlan& plan) {
-  const uint64_t copier =
-      BlockFileWriter::Footprint(plan.buffer_bytes) + ByteStream::Footprint(ListBufferBytes(plan));
+  const uint64_t copier = BlockFileWriter::Footprint(plan.buffer_bytes) +
+                          ByteStream::Footprint(ListBufferBytes(plan)) + kFileThreadBytes;
   return scan.Footprint() + (plan.most_windows * copier) +
          PackedWindow::Footprint(plan.buffer_bytes);
 }
@@ -93,7 +95,8 @@ Packer::Packer(const StoredDataset& dataset, const LoaderPlan& plan, const Packi
       reading_(scanner),
       scratch_(packing.scratch_bytes),
       scanner_(scanner.resources(), plan.scan, Caching::kNever),
-      sampler_(dataset, plan, scanner_, spec, first, packing.lookahead) {}
+      sampler_(dataset, scanner_, spec),
+      ahead_(sampler_, {first, spec.batches()}, packing.lookahead) {}
 
 void Packer::Run(BatchQueue& queue, const std::stop_token& stop, Profile& profile) {
   queue.Claim(plan_.window_bytes - (packing_.window * plan_.most_claimed), stop);
@@ -118,7 +121,7 @@ Packer::Round Packer::PackRound(const std::stop_token& stop, Profile& profile) {
       bytes += window.SampleBytes() + (with_rows ? rows_of(window) : 0);
     return bytes;
   };
-  while (!sampler_.done() && sampled_.size() < packing_.most_windows &&
+  while (!ahead_.done() && sampled_.size() < packing_.most_windows &&
          (sampled_.empty() || total(true) + packing_.sample_bytes <= packing_.scratch_bytes)) {
     SampleWindows(stop, profile);
   }
@@ -135,9 +138,13 @@ Packer::Round Packer::PackRound(const std::stop_token& stop, Profile& profile) {
 
 void Packer::SampleWindows(const std::stop_token& stop, Profile& profile) {
   const ScanTimer timer(scanner_);
-  uint64_t count = 0;
-  std::vector<Batch> batches = sampler_.Take(
-      [&](const SampledBatch&, const BatchCost&) { return ++count <= packing_.sampled; });
+  std::vector<SampledBatch> samples;
+  while (!ahead_.done() && samples.size() < packing_.sampled) {
+    std::ignore = CostOf(dataset_, spec_, plan_, ahead_.Peek());  // It checks the manifest.
+    samples.push_back(ahead_.Take());
+  }
+  std::vector<Batch> batches = WithSortedLastHops(
+      scanner_, sampler_, spec_, EdgeKeys(dataset_.info().nodes), std::move(samples));
   timer.AddTo(profile, &Profile::sampling_seconds);
   uint64_t unused = packing_.sample_bytes;
   scratch_.Claim(unused, stop);

@@ -5,6 +5,7 @@
 #include "engine/pipeline/batch_source.h"
 #include "engine/pipeline/packed_window.h"
 #include "engine/pipeline/rounds.h"
+#include "engine/sample/lookahead.h"
 
 namespace sluice {
 
@@ -43,7 +44,8 @@ class Packer final : public BatchSource {
   BatchQueue scratch_;  // Only its claims are used.
 
   Scanner scanner_;
-  RoundSampler sampler_;
+  Sampler sampler_;
+  Lookahead ahead_;
   Round sampled_;
 };
 

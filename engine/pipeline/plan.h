@@ -61,13 +61,15 @@ struct PackingPlan {
 
 // For a Slicer. It shares LoaderPlan::window_bytes with the batches that it has delivered.
 struct SlicingPlan {
-  uint32_t columns = 0;       // In each slice but the last.
-  uint64_t round_bytes = 0;   // For a round's samples, and a slice of their inputs.
-  uint64_t most_batches = 0;  // In a round.
-  uint64_t lookahead = 0;
-  uint64_t delivered = 0;     // The batches that are whole at once,
-  uint64_t batch_bytes = 0;   // and the most that each takes.
-  uint64_t buffer_bytes = 0;  // For each slice.
+  uint32_t columns = 0;             // In each slice but the last.
+  uint64_t round_bytes = 0;         // For a round's batches,
+  uint64_t each_bytes = 0;          // and the most that one takes of that.
+  uint64_t most_batches = 0;        // In a round.
+  uint64_t delivered = 0;           // The batches that are whole at once,
+  uint64_t batch_bytes = 0;         // and the most that each takes.
+  uint64_t buffer_bytes = 0;        // For each slice's file,
+  uint64_t batch_buffer_bytes = 0;  // and each batch's.
+  uint64_t scratch_bytes = 0;       // For the batches' files.
 };
 
 struct LoaderPlan {

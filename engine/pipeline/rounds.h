@@ -2,35 +2,23 @@
 // batches, while the loading thread reads back the round before.
 #pragma once
 
-#include <functional>
 #include <future>
 #include <vector>
 
 #include "engine/pipeline/batch.h"
 #include "engine/pipeline/plan.h"
-#include "engine/sample/lookahead.h"
 
 namespace sluice {
 
-class RoundSampler {
- public:
-  RoundSampler(const StoredDataset& dataset, const LoaderPlan& plan, Scanner& scanner,
-               const BatchSpec& spec, uint64_t first, uint64_t lookahead);
+// Each file that is being written or read has a thread, and a round has more of them than a
+// process's overhead allows for. Half is the thread-local data of our libraries, and half its share
+// of the heap.
+inline constexpr uint64_t kFileThreadBytes = KiB(512);
 
-  bool done() const { return ahead_.done(); }
-
-  // The next batches, for as long as takes(sample, cost) says so. Their last hops are sorted by
-  // source, and have their whole factors.
-  std::vector<Batch> Take(const std::function<bool(const SampledBatch&, const BatchCost&)>& takes);
-
- private:
-  const StoredDataset& dataset_;
-  const LoaderPlan& plan_;
-  Scanner& scanner_;
-  const BatchSpec& spec_;
-  Sampler sampler_;
-  Lookahead ahead_;
-};
+// Completes batches that are through their inner hops. Their last hops are then sorted by source,
+// and have their whole factors.
+std::vector<Batch> WithSortedLastHops(Scanner& scanner, Sampler& sampler, const BatchSpec& spec,
+                                      EdgeKeys edge_keys, std::vector<SampledBatch> samples);
 
 // Calls make(stop, profile), which reads with `scanner`, until it gives an empty round; and
 // deliver(round) beside the next such call. At most two rounds exist at once.

@@ -57,7 +57,8 @@ std::vector<RowLane> LanesFor(std::span<const RowRequest> requests, size_t threa
 }
 
 void AggregateRows(Scanner& scanner, const RowTable& table, EdgeKeys edge_keys,
-                   std::span<const RowRequest> requests, Profile& profile) {
+                   std::span<const RowRequest> requests, Profile& profile,
+                   const Scanner::Visitor& also) {
   const ScanTimer timer(scanner);
   const uint64_t read_before = scanner.stats().bytes_read;
   ThreadPool& pool = scanner.resources().pool;
@@ -77,6 +78,7 @@ void AggregateRows(Scanner& scanner, const RowTable& table, EdgeKeys edge_keys,
       for (const Piece& piece : pieces) AddPiece(piece, table, edge_keys, lanes[i], adder);
       adder.Flush();
     });
+    if (also) also(pieces);
   };
   table.once ? scanner.Scan(*table.file, wanted, add, Caching::kNever)
              : scanner.Scan(*table.file, wanted, add);

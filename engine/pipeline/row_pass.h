@@ -43,9 +43,10 @@ struct RowLane {
 std::vector<RowLane> LanesFor(std::span<const RowRequest> requests, size_t threads);
 
 // Every accumulator receives its rows in ascending node order, whatever the read plan or the
-// threads. Adds the pass to the gather and window figures of `profile`.
+// threads. Adds the pass to the gather and window figures of `profile`. `also` sees the pieces.
 void AggregateRows(Scanner& scanner, const RowTable& table, EdgeKeys edge_keys,
-                   std::span<const RowRequest> requests, Profile& profile);
+                   std::span<const RowRequest> requests, Profile& profile,
+                   const Scanner::Visitor& also = {});
 
 // Splits the time since it was made into waiting for the disk and the rest.
 class ScanTimer {

@@ -9,6 +9,7 @@
 #include "engine/pipeline/packer.h"
 #include "engine/pipeline/slicer.h"
 #include "storage/base/machine.h"
+#include "storage/format/block_stream.h"
 #include "storage/scan/disk_probe.h"
 
 namespace sluice {
@@ -29,6 +30,8 @@ constexpr double kLeastGain = 1.25;
 
 constexpr uint32_t kLeastSliceColumns = 16;  // Their sums fill a cache line.
 constexpr uint32_t kMostSlices = 32;
+constexpr uint64_t kFilesForBatch = 2 + 2;  // In each of two rounds.
+constexpr uint64_t kBatchBufferShare = 8;   // Of a slice of its sums.
 constexpr double kColumnsAKeyCosts = 2;
 // Compute waits for the first round, and the disk for the last.
 constexpr uint64_t kLeastRounds = 4;
@@ -93,20 +96,14 @@ class CostModel {
   }
 
   uint64_t SlicedBytes() const { return manifest_.info.nodes * packed_row_; }
-  uint64_t InputBytes() const { return job_.hops.back().destinations * job_.input.row_bytes(); }
 
-  uint64_t ScratchBytes(const SlicingPlan& plan) const {
-    const uint64_t slices = CeilDiv(job_.input.dim, plan.columns);
-    return BlockFile::BytesOnDisk(SlicedBytes() + (2 * plan.most_batches * InputBytes()) +
-                                  (3 * slices * 2 * kBlockBytes));
-  }
-
-  // The slices are cut once for the job.
-  double Seconds(const SlicingPlan& plan, uint64_t round, DiskSpeed speed) const {
+  // The slices are cut once for the job. Each batch has a file of `stored` bytes.
+  double Seconds(const SlicingPlan& plan, uint64_t round, uint64_t stored, DiskSpeed speed) const {
     const double all = Real(job_.batches * job_.epochs);
-    const double read = Real(InputBytes()) + (Real(SlicedBytes()) / Real(round)) +
-                        Sampled(round, plan.lookahead) + (Real(features_) / all);
-    const double written = Real(InputBytes()) + (Real(SlicedBytes()) / all);
+    const uint64_t even = CeilDiv(job_.batches, CeilDiv(job_.batches, round));
+    const double read = Real(stored) + (Real(SlicedBytes()) / Real(even)) + Sampled(even, even) +
+                        (Real(features_) / all);
+    const double written = Real(stored) + (Real(SlicedBytes()) / all);
     return ((read / speed.read) + (written / speed.write)) *
            (1 + (kColumnsAKeyCosts / plan.columns));
   }
@@ -127,12 +124,14 @@ class CostModel {
 
 struct Candidate {
   double Seconds(const CostModel& model, DiskSpeed speed) const {
-    return packing ? model.Seconds(*packing, speed) : model.Seconds(slicing, batches, speed);
+    return packing ? model.Seconds(*packing, speed)
+                   : model.Seconds(slicing, batches, stored, speed);
   }
 
   std::optional<PackingPlan> packing;
   SlicingPlan slicing;
   uint64_t batches = 0;  // In a pass.
+  uint64_t stored = 0;   // For each of them, if they are sliced.
   uint64_t scratch_bytes = 0;
 };
 
@@ -145,8 +144,16 @@ void AddSlicings(const CostModel& model, const DatasetInfo& info, const SampledJ
                  const BatchBounds& batch, const LoaderPlan& plan, uint64_t memory,
                  std::vector<Candidate>& plans) {
   const uint64_t in_use = plan.group * job.held;
-  const uint64_t longest =
-      std::min({std::max(job.batches / kLeastRounds, kShortRound), job.batches, kMaxWindowBatches});
+  const HopBound& hop = job.hops.back();
+  const uint64_t longest = std::min({std::max(job.batches / kLeastRounds, kShortRound), job.batches,
+                                     kMaxWindowBatches, MostOpenFiles() / 2 / kFilesForBatch});
+  const uint64_t stored = Slicer::ScratchBytes(info, plan.input, batch.cost, hop.destinations);
+  const uint64_t sliced =
+      BlockFile::BytesOnDisk(model.SlicedBytes() + (kMostSlices * 2 * kBlockBytes));
+  const uint64_t room = job.scratch_bytes - plan.summary.scratch_bytes;
+  if (sliced > room) return;
+  // The round before is being read while one is written, so they need not both fit whole.
+  const uint64_t most_stored = (room - sliced) / stored * 3 / 4;
   SlicingPlan one{.batch_bytes = batch.cost.inner + batch.cost.rows,
                   .buffer_bytes = BufferBytesFor(memory)};
   // The next group is put together while one is in use, if that costs little.
@@ -155,21 +162,21 @@ void AddSlicings(const CostModel& model, const DatasetInfo& info, const SampledJ
   for (uint32_t slices = 2; slices <= kMostSlices; slices *= 2) {
     one.columns = RoundUp(CeilDiv(info.feature_dim, slices), kLeastSliceColumns);
     if (one.columns >= info.feature_dim) continue;
-    const uint64_t each = batch.cost.inner + batch.cost.last_hop +
-                          BufferManager::Charge(job.hops.back().destinations *
-                                                plan.input.Slice(one.columns).row_bytes());
-    for (uint64_t round = 2; round <= longest; ++round) {
-      one.round_bytes = round * each;
-      one.most_batches = round + (round / 4);  // Batches are smaller than their bounds.
-      // The round before still has its inner hops.
-      const uint64_t taken = one.round_bytes + (one.most_batches * batch.cost.inner) +
-                             (one.delivered * one.batch_bytes) + ColumnSlices::Footprint(info, one);
-      if (taken + batch.lookahead_bytes > memory ||
-          model.ScratchBytes(one) > job.scratch_bytes - plan.summary.scratch_bytes)
-        break;
-      one.lookahead =
-          std::min({(memory - taken) / batch.lookahead_bytes, job.batches, kMaxWindowBatches});
-      plans.push_back({.slicing = one, .batches = round, .scratch_bytes = model.ScratchBytes(one)});
+    one.batch_buffer_bytes = std::clamp(
+        std::bit_floor(hop.destinations * one.columns * sizeof(float) / kBatchBufferShare),
+        kLeastStreamBuffer, kMostBufferBytes);
+    one.each_bytes = std::max(Slicer::RoundBytes(one, batch.cost, hop), batch.lookahead_bytes);
+    const uint64_t fixed = (one.delivered * one.batch_bytes) + Slicer::Footprint(info, one);
+    for (uint64_t round = 2; round <= std::min(longest, most_stored); ++round) {
+      one.round_bytes = round * one.each_bytes;
+      if (fixed + one.round_bytes > memory) break;
+      // Batches can be much smaller than their bounds.
+      one.most_batches = std::min({2 * round, longest, most_stored});
+      one.scratch_bytes = std::min(room - sliced, 2 * one.most_batches * stored);
+      plans.push_back({.slicing = one,
+                       .batches = round,
+                       .stored = stored,
+                       .scratch_bytes = sliced + one.scratch_bytes});
     }
   }
 }

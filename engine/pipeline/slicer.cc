@@ -1,75 +1,78 @@
 #include "engine/pipeline/slicer.h"
 
 #include <algorithm>
-#include <deque>
 
-#include "engine/kernels/pull.h"
+#include "engine/kernels/aggregate.h"
 #include "engine/pipeline/last_hop.h"
+#include "engine/pipeline/stored_sample.h"
 #include "storage/format/block_stream.h"
+#include "storage/scan/gather.h"
 
 namespace sluice {
 namespace {
 
-constexpr uint64_t kSliceTileBytes = KiB(64);  // Of the rows that are cut or joined at once.
-constexpr uint64_t kSliceWriteBuffers = 4;
+constexpr uint64_t kReadBackBuffers = 4;  // A batch is read through this many of a slice's buffer.
 
-// Holds a tile of the features or of a batch's input, and a slice of it.
-uint64_t SliceTileBytes(uint32_t dim) { return std::max(kSliceTileBytes, 2 * dim * sizeof(float)); }
+uint64_t SumsBytes(uint64_t destinations, uint32_t columns) {
+  return RoundUp(destinations * columns * sizeof(float), 64);
+}
 
-void CopyStrided(const std::byte* from, size_t from_step, std::byte* to, size_t to_step,
-                 size_t bytes, size_t rows) {
-  constexpr size_t kPiece = 32;  // A copy of a known size is not a call.
-  const size_t whole = RoundDown(bytes, kPiece);
-  for (; rows > 0; --rows, from += from_step, to += to_step) {
-    for (size_t at = 0; at < whole; at += kPiece) std::memcpy(to + at, from + at, kPiece);
-    if (whole < bytes) std::memcpy(to + whole, from + whole, bytes - whole);
-  }
+// In a batch's file, for each destination.
+uint64_t StoredColumnBytes(const DatasetInfo& info, const Accumulators& input) {
+  return sizeof(float) + (input.roots ? ElementBytes(input.KeptType(info.feature_type)) : 0);
 }
 
 }  // namespace
 
-uint64_t ColumnSlices::Footprint(const DatasetInfo& info, const SlicingPlan& plan) {
-  const uint64_t wide = kSliceWriteBuffers * plan.buffer_bytes;
-  return (CeilDiv(info.feature_dim, plan.columns) * BlockFileWriter::Footprint(plan.buffer_bytes)) +
-         BlockFileWriter::Footprint(wide) +
-         (3 * BufferManager::Charge(SliceTileBytes(info.feature_dim)));
+// A batch of the round that is being made.
+struct Slicer::Open {
+  // Writes all of `sample` but its last hop's edges, and keeps those that are not into roots.
+  Open(const Slicer& slicer, SampledBatch sample)
+      : thread(slicer.scanner_.resources().memory.Reserve(kFileThreadBytes, "a writer")),
+        writer(slicer.scanner_.resources(), slicer.slicing_.batch_buffer_bytes),
+        keys(std::move(sample.key_storage)),
+        factors(std::move(sample.factors)) {
+    for (size_t i = 0; i < sample.key_count; ++i) {
+      if (slicer.edge_keys_.TargetOf(keys[i]).root()) continue;
+      if (factors.size() > 0) factors[count] = factors[i];
+      keys[count++] = keys[i];
+    }
+    DropLastHop(sample);
+    WriteSample(slicer.dataset_.manifest(), slicer.spec_, sample, writer);
+    destinations = std::move(sample.frontier);
+  }
+
+  Reservation thread;
+  BlockFileWriter writer;
+  Array<uint64_t> keys;
+  Array<float> factors;
+  size_t count = 0;
+  Array<NodeId> destinations;
+  std::byte* sums = nullptr;
+};
+
+uint64_t Slicer::Footprint(const DatasetInfo& info, const SlicingPlan& plan) {
+  const uint64_t reading = ByteStream::Footprint(kReadBackBuffers * plan.buffer_bytes) +
+                           BufferManager::Charge(ColumnSlices::TileBytes(info.feature_dim));
+  // The round's sums are in one buffer, whose size is rounded up.
+  return std::max(ColumnSlices::Footprint(info, plan), reading + MiB(2));
 }
 
-ColumnSlices::ColumnSlices(const Resources& resources, const StoredDataset& dataset,
-                           const LoaderPlan& plan, const SlicingPlan& slicing)
-    : type(plan.input.KeptType(dataset.info().feature_type)) {
-  const RowTable features = RowTable::FeaturesOf(dataset);
-  std::deque<BlockFileWriter> writers;
-  for (uint64_t first = 0; first < features.dim; first += slicing.columns) {
-    columns.push_back({first, std::min<uint64_t>(first + slicing.columns, features.dim)});
-    writers.emplace_back(resources, slicing.buffer_bytes);
-  }
-  const auto allocate = [&] {
-    return resources.memory.Allocate(SliceTileBytes(features.dim), "slices");
-  };
-  const Buffer spare = allocate();
-  const Buffer rounded = allocate();
-  const Buffer cut = allocate();
-  const auto stream =
-      StreamOf(resources.memory, *features.file, kSliceWriteBuffers * slicing.buffer_bytes);
-  const uint64_t element = ElementBytes(type);
-  const auto room = spare.span().first(spare.size() / features.row_bytes() * features.row_bytes());
-  for (std::span<const std::byte> tile; !(tile = stream->Take(room)).empty();) {
-    resources.monitor.CheckStop();
-    const size_t rows = tile.size() / features.row_bytes();
-    if (type != features.type) {
-      RoundValues({reinterpret_cast<const float*>(tile.data()), rows * features.dim},
-                  rounded.data());
-      tile = rounded.span();
-    }
-    for (size_t i = 0; i < columns.size(); ++i) {
-      const size_t bytes = columns[i].size() * element;
-      CopyStrided(&tile[columns[i].begin * element], features.dim * element, cut.data(), bytes,
-                  bytes, rows);
-      writers[i].Append(cut.span().first(rows * bytes));
-    }
-  }
-  for (BlockFileWriter& writer : writers) files.push_back(writer.FinishAndOpen());
+// While it is sampled, or afterwards.
+uint64_t Slicer::RoundBytes(const SlicingPlan& plan, const BatchCost& cost, const HopBound& hop) {
+  const uint64_t open =
+      BufferManager::Charge(hop.keys() * sizeof(uint64_t)) +
+      BufferManager::Charge(hop.gathering.has_factors() ? hop.keys() * sizeof(float) : 0) +
+      BufferManager::Charge(hop.destinations * sizeof(NodeId)) +
+      SumsBytes(hop.destinations, plan.columns);
+  return std::max(cost.inner + cost.last_hop, open) +
+         BlockFileWriter::Footprint(plan.batch_buffer_bytes) + kFileThreadBytes;
+}
+
+uint64_t Slicer::ScratchBytes(const DatasetInfo& info, const Accumulators& input,
+                              const BatchCost& cost, uint64_t destinations) {
+  return BlockFile::BytesOnDisk(cost.inner +
+                                (destinations * input.dim * StoredColumnBytes(info, input)));
 }
 
 Slicer::Slicer(const StoredDataset& dataset, const LoaderPlan& plan, const SlicingPlan& slicing,
@@ -80,7 +83,11 @@ Slicer::Slicer(const StoredDataset& dataset, const LoaderPlan& plan, const Slici
       slicing_(slicing),
       slices_(slices),
       scanner_(scanner),
-      sampler_(dataset, plan, scanner, spec, first, slicing.lookahead) {}
+      spec_(spec),
+      edge_keys_(dataset.info().nodes),
+      sampler_(dataset, scanner, spec),
+      unsampled_{first, spec.batches()},
+      scratch_(slicing.scratch_bytes) {}
 
 void Slicer::Run(BatchQueue& queue, const std::stop_token& stop, Profile& profile) {
   queue.Claim(plan_.window_bytes - (slicing_.delivered * slicing_.batch_bytes), stop);
@@ -90,82 +97,149 @@ void Slicer::Run(BatchQueue& queue, const std::stop_token& stop, Profile& profil
   timer.AddTo(profile, &Profile::gather_seconds);
   RunRounds(
       scanner_, stop, profile,
-      [&](const std::stop_token&, Profile& making) { return MakeRound(slices, making); },
+      [&](const std::stop_token& ended, Profile& making) {
+        return MakeRound(slices, ended, making);
+      },
       [&](Round round) { Deliver(slices, std::move(round), queue, stop, profile); });
 }
 
-Slicer::Round Slicer::MakeRound(const ColumnSlices& slices, Profile& profile) {
-  if (sampler_.done()) return {};
-  const Resources& resources = scanner_.resources();
-  const uint64_t row_bytes = plan_.input.Slice(slicing_.columns).row_bytes();
-  const ScanTimer sampling(scanner_);
-  uint64_t count = 0;
-  uint64_t bytes = 0;
-  Round round{sampler_.Take([&](const SampledBatch& sample, const BatchCost& cost) {
-    bytes += cost.inner + cost.last_hop + BufferManager::Charge(sample.frontier.size() * row_bytes);
-    return ++count <= slicing_.most_batches && bytes <= slicing_.round_bytes;
-  })};
-  sampling.AddTo(profile, &Profile::sampling_seconds);
-
-  std::vector<RowRequest> requests;
-  for (Batch& batch : round.batches) {
-    AllocateInput(resources.memory, plan_.input.Slice(slicing_.columns), batch);
-    requests.push_back(RequestFor(batch, batch.sample.keys(), batch.sample.factors));
+// As many as are sure to fit; and again, while their real sizes leave room for many more.
+std::vector<Batch> Slicer::Sample(Round& round) {
+  std::vector<SampledBatch> samples;
+  for (uint64_t room = slicing_.round_bytes;;) {
+    const uint64_t count = std::min(
+        {room / slicing_.each_bytes, slicing_.most_batches - samples.size(), unsampled_.size()});
+    if (count == 0 || (count < unsampled_.size() && count < samples.size() / 4)) break;
+    const Range positions{unsampled_.begin, unsampled_.begin + count};
+    unsampled_.begin = positions.end;
+    for (SampledBatch& sample : sampler_.SampleInnerHops(positions)) {
+      const BatchCost cost = CostOf(dataset_, spec_, plan_, sample);
+      const uint64_t rows = sample.frontier.size();
+      room -= RoundBytes(slicing_, cost, {dataset_.manifest(), rows, spec_.hops.back()});
+      round.push_back({.claimed = ScratchBytes(dataset_.info(), plan_.input, cost, rows)});
+      samples.push_back(std::move(sample));
+    }
   }
+  return WithSortedLastHops(scanner_, sampler_, spec_, edge_keys_, std::move(samples));
+}
+
+// A round's files fit the scratch space. So whatever it waits for is held by the round before,
+// which needs nothing to finish.
+Slicer::Round Slicer::MakeRound(const ColumnSlices& slices, const std::stop_token& stop,
+                                Profile& profile) {
+  Round round;
+  if (unsampled_.size() == 0) return round;
+  const ScanTimer sampling(scanner_);
+  std::vector<Batch> sampled = Sample(round);
+  sampling.AddTo(profile, &Profile::sampling_seconds);
+  uint64_t claimed = 0;
+  uint64_t rows = 0;
+  uint64_t sums_bytes = 0;
+  for (size_t i = 0; i < round.size(); ++i) {
+    round[i].input_rows = sampled[i].input_rows;
+    claimed += round[i].claimed;
+    rows += sampled[i].sample.frontier.size();
+    sums_bytes += SumsBytes(sampled[i].sample.frontier.size(), slicing_.columns);
+  }
+  const uint64_t column_bytes = rows * StoredColumnBytes(dataset_.info(), plan_.input);
+  scratch_.Claim(claimed - (plan_.input.dim * column_bytes), stop);
+  std::deque<Open> batches;
+  for (Batch& batch : sampled) batches.emplace_back(*this, std::move(batch.sample));
+
+  const Buffer sums = scanner_.resources().memory.Allocate(sums_bytes, "a batch's input");
+  std::byte* next = sums.data();
+  for (Open& batch : batches)
+    batch.sums = std::exchange(next, next + SumsBytes(batch.destinations.size(), slicing_.columns));
   for (size_t i = 0; i < slices.files.size(); ++i) {
     const auto dim = static_cast<uint32_t>(slices.columns[i].size());
-    for (RowRequest& request : requests) request.into.dim = dim;
-    AggregateRows(scanner_, {slices.files[i].get(), dim, slices.type, /*once=*/true},
-                  EdgeKeys(dataset_.info().nodes), requests, profile);
-    const Stopwatch writing;
-    BlockFileWriter writer(resources, kSliceWriteBuffers * slicing_.buffer_bytes);
-    for (const RowRequest& request : requests)
-      writer.Append({request.into.data, request.into.rows * request.into.row_bytes()});
-    round.inputs.push_back(writer.FinishAndOpen());
-    profile.disk_wait_seconds += writing.Seconds();
+    scratch_.Claim(dim * column_bytes, stop);
+    AddSlice({slices.files[i].get(), dim, slices.type, /*once=*/true}, batches, profile);
   }
-  for (Batch& batch : round.batches) {
-    batch.storage = {};
-    DropLastHop(batch.sample);
-  }
+  for (size_t i = 0; i < round.size(); ++i) round[i].file = batches[i].writer.FinishAndOpen();
   ++profile.packing_passes;
   return round;
 }
 
-void Slicer::Deliver(const ColumnSlices& slices, Round round, BatchQueue& queue,
-                     const std::stop_token& stop, Profile& profile) const {
-  BufferManager& memory = scanner_.resources().memory;
-  std::vector<std::unique_ptr<ByteStream>> streams;
-  for (const auto& file : round.inputs) {
-    streams.push_back(StreamOf(memory, *file, slicing_.buffer_bytes));
-    profile.packed_bytes += file->bytes();
-    profile.bytes_read += file->bytes();
+void Slicer::AddSlice(const RowTable& slice, std::deque<Open>& batches, Profile& profile) {
+  std::vector<RowRequest> requests;
+  std::vector<std::span<const uint64_t>> roots;
+  std::vector<std::span<const std::byte>> sums;
+  for (const Open& batch : batches) {
+    const Accumulators into{
+        .data = batch.sums, .rows = batch.destinations.size(), .dim = slice.dim};
+    requests.push_back({batch.keys.span().first(batch.count), into, batch.factors.data(),
+                        batch.factors.size() > 0 ? 1U : 0U});
+    if (plan_.input.roots) roots.emplace_back(batch.destinations.span());
+    sums.emplace_back(into.data, into.rows * into.row_bytes());
   }
-  const Buffer spare = memory.Allocate(SliceTileBytes(plan_.input.dim), "slices");
-  const size_t step = plan_.input.row_bytes();
-  const size_t root_bytes = plan_.input.roots ? ElementBytes(plan_.input.root_type()) : 0;
-  for (Batch& batch : round.batches) {
-    queue.Claim(slicing_.batch_bytes, stop);
-    AllocateInput(memory, plan_.input, batch);
-    for (size_t first = 0, rows = 0; first < batch.input.rows; first += rows) {
-      rows = std::min(spare.size() / step, batch.input.rows - first);
-      std::byte* const sums = batch.input.data + (first * step);
-      std::byte* const roots = sums + (plan_.input.dim * sizeof(float));
-      for (size_t i = 0; i < streams.size(); ++i) {
-        const Range columns = slices.columns[i];
-        const size_t from_step = plan_.input.Slice(columns.size()).row_bytes();
-        const size_t sum_bytes = columns.size() * sizeof(float);
-        const std::byte* const from = streams[i]->Take(spare.span().first(rows * from_step)).data();
-        CopyStrided(from, from_step, sums + (columns.begin * sizeof(float)), step, sum_bytes, rows);
-        CopyStrided(from + sum_bytes, from_step, roots + (columns.begin * root_bytes), step,
-                    columns.size() * root_bytes, rows);
-      }
+  AggregateRows(scanner_, slice, edge_keys_, requests, profile, [&](std::span<const Piece> pieces) {
+    scanner_.resources().pool.ParallelFor(roots.size(), [&](size_t i, int) {
+      roots[i] = PassOnRows(pieces, slice.row_bytes(), roots[i],
+                            [&writer = batches[i].writer](auto row) { writer.Append(row); });
+    });
+  });
+  // A buffer for each in turn, so that they all write at once.
+  const Stopwatch writing;
+  for (bool more = true; std::exchange(more, false);) {
+    for (size_t i = 0; i < batches.size(); ++i) {
+      const size_t size = std::min(sums[i].size(), batches[i].writer.Space().size());
+      batches[i].writer.Append(sums[i].first(size));
+      sums[i] = sums[i].subspan(size);
+      more |= !sums[i].empty();
     }
-    queue.Push({.batch = std::move(batch), .claimed = slicing_.batch_bytes});
+  }
+  profile.disk_wait_seconds += writing.Seconds();
+}
+
+Batch Slicer::Read(const ColumnSlices& slices, const Stored& stored) const {
+  BufferManager& memory = scanner_.resources().memory;
+  const auto stream = StreamOf(memory, *stored.file, kReadBackBuffers * slicing_.buffer_bytes);
+  Batch batch{.sample = ReadSample(dataset_.manifest(), spec_, *stream, memory),
+              .input_rows = stored.input_rows};
+  AllocateInput(memory, plan_.input, batch);
+  const Accumulators& input = batch.input;
+  const Buffer spare = memory.Allocate(ColumnSlices::TileBytes(input.dim), "slices");
+  // Calls take(rows, their bytes) until it has had a row of that size for each destination.
+  const auto for_tiles = [&](size_t row_bytes, const auto& take) {
+    for (Range rows; rows.end < input.rows;) {
+      rows = {rows.end, std::min(rows.end + (spare.size() / row_bytes), input.rows)};
+      take(rows, stream->Take(spare.span().first(rows.size() * row_bytes)).data());
+    }
+  };
+  for (const Range columns : slices.columns) {
+    if (input.roots) {
+      RowAdder adder(slices.type, input, {0, input.rows}, 0);
+      adder.KeepTo(columns);
+      const size_t bytes = columns.size() * ElementBytes(slices.type);
+      for_tiles(bytes, [&](Range rows, const std::byte* from) {
+        for (size_t i = 0; i < rows.size(); ++i)
+          adder.Add(from + (i * bytes), Target::Root(rows.begin + i), nullptr);
+        adder.Flush();
+      });
+    }
+    const size_t bytes = columns.size() * sizeof(float);
+    std::byte* const sums = input.data + (columns.begin * sizeof(float));
+    for_tiles(bytes, [&](Range rows, const std::byte* from) {
+      CopyStrided(from, bytes, sums + (rows.begin * input.row_bytes()), input.row_bytes(), bytes,
+                  rows.size());
+    });
+  }
+  return batch;
+}
+
+void Slicer::Deliver(const ColumnSlices& slices, Round round, BatchQueue& queue,
+                     const std::stop_token& stop, Profile& profile) {
+  for (Stored& stored : round) {
+    queue.Claim(slicing_.batch_bytes, stop);
+    queue.Push({.batch = Read(slices, stored), .claimed = slicing_.batch_bytes});
+    profile.packed_bytes += stored.file->bytes();
+    profile.bytes_read += stored.file->bytes();
+    stored.file.reset();
+    scratch_.Release(stored.claimed);
   }
   ++profile.windows;
   ++profile.packed_windows;
-  profile.largest_window = std::max<uint64_t>(profile.largest_window, round.batches.size());
+  profile.largest_window = std::max<uint64_t>(profile.largest_window, round.size());
 }
 
 }  // namespace sluice

@@ -1,32 +1,27 @@
 #pragma once
 
 #include "engine/pipeline/batch_source.h"
+#include "engine/pipeline/column_slices.h"
 #include "engine/pipeline/rounds.h"
 #include "engine/pipeline/row_pass.h"
 
 namespace sluice {
 
-// A copy of the features in scratch files, each with a few columns of every row.
-struct ColumnSlices {
-  // The memory that making them takes. It also covers a Slicer's buffers.
-  static uint64_t Footprint(const DatasetInfo& info, const SlicingPlan& plan);
-
-  ColumnSlices(const Resources& resources, const StoredDataset& dataset, const LoaderPlan& plan,
-               const SlicingPlan& slicing);
-
-  FeatureType type;
-  std::vector<Range> columns;
-  std::vector<std::unique_ptr<BlockFile>> files;
-};
-
 // Makes the batches that a Producer would, with one pass over the features for many more of them.
 //
-// Columns are summed independently. So a round goes over one slice at a time, holds only that
-// slice's share of its batches' inputs, and writes those to scratch space. They are far smaller
-// than the rows that a Packer would write. A batch's input is put together from them just before
-// its turn.
+// Columns are summed independently. So a round goes over one slice at a time, and all that it holds
+// of a batch is the last hop's edges and that slice of their sums. The rest goes to the batch's own
+// file: first its inner hops, and then each slice's roots, as they go by, and sums. These are far
+// smaller than the rows that a Packer would write. The batch is put together just before its turn.
 class Slicer final : public BatchSource {
  public:
+  // The memory beyond its batches'.
+  static uint64_t Footprint(const DatasetInfo& info, const SlicingPlan& plan);
+  // What a batch takes of a round's memory, and of the scratch space.
+  static uint64_t RoundBytes(const SlicingPlan& plan, const BatchCost& cost, const HopBound& hop);
+  static uint64_t ScratchBytes(const DatasetInfo& info, const Accumulators& input,
+                               const BatchCost& cost, uint64_t destinations);
+
   // `slices` is made if it is empty, and serves later epochs.
   Slicer(const StoredDataset& dataset, const LoaderPlan& plan, const SlicingPlan& slicing,
          std::optional<ColumnSlices>& slices, Scanner& scanner, const BatchSpec& spec,
@@ -35,23 +30,32 @@ class Slicer final : public BatchSource {
   void Run(BatchQueue& queue, const std::stop_token& stop, Profile& profile) override;
 
  private:
-  struct Round {
-    bool empty() const { return batches.empty(); }
-
-    std::vector<Batch> batches;                      // Without their inputs and last hops.
-    std::vector<std::unique_ptr<BlockFile>> inputs;  // For each slice, those of each batch in turn.
+  struct Stored {
+    std::unique_ptr<BlockFile> file;
+    uint64_t input_rows = 0;
+    uint64_t claimed = 0;  // Of the scratch space.
   };
+  using Round = std::vector<Stored>;
 
-  Round MakeRound(const ColumnSlices& slices, Profile& profile);
+  struct Open;
+
+  std::vector<Batch> Sample(Round& round);
+  Round MakeRound(const ColumnSlices& slices, const std::stop_token& stop, Profile& profile);
+  void AddSlice(const RowTable& slice, std::deque<Open>& batches, Profile& profile);
+  Batch Read(const ColumnSlices& slices, const Stored& stored) const;
   void Deliver(const ColumnSlices& slices, Round round, BatchQueue& queue,
-               const std::stop_token& stop, Profile& profile) const;
+               const std::stop_token& stop, Profile& profile);
 
   const StoredDataset& dataset_;
   const LoaderPlan& plan_;
   const SlicingPlan& slicing_;
   std::optional<ColumnSlices>& slices_;
   Scanner& scanner_;
-  RoundSampler sampler_;
+  const BatchSpec& spec_;
+  EdgeKeys edge_keys_;
+  Sampler sampler_;
+  Range unsampled_;
+  BatchQueue scratch_;  // Only its claims are used.
 };
 
 }  // namespace sluice

@@ -30,7 +30,8 @@ DiskSpeed MeasureDisks(const Resources& resources, const BlockFile& file, uint64
     work(half);
     return static_cast<double>(half) / std::min(first, watch.Lap());
   };
-  const double write = rate([&](uint64_t) { WriteProbeFile(resources, half); });
+  std::vector<std::unique_ptr<BlockFile>> written;  // Removing a file is no part of the time.
+  const double write = rate([&](uint64_t) { written.push_back(WriteProbeFile(resources, half)); });
   Scanner scanner(resources,
                   ScanShape::Smallest(file.bytes(), resources.io).Grown(memory, file.bytes()),
                   Caching::kNever);

@@ -167,13 +167,18 @@ void ScanBytes(Scanner& scanner, const BlockFile& file, Range bytes, const ByteS
 void ScanRows(Scanner& scanner, const BlockFile& file, uint64_t row_bytes,
               std::span<const uint64_t> rows, const ByteSink& sink) {
   const RowList list{.keys = rows};
-  size_t next = 0;
   const auto pass_on = [&](std::span<const Piece> pieces) {
-    next = VisitRows(pieces, list, next, row_bytes, row_bytes,
-                     [&](size_t, uint64_t, std::span<const std::byte> part) { sink(part); });
+    rows = PassOnRows(pieces, row_bytes, rows, sink);
   };
   scanner.Scan(file, BlocksOf(scanner, file, row_bytes, row_bytes, {&list, 1}), pass_on,
                Caching::kNever);
+}
+
+std::span<const uint64_t> PassOnRows(std::span<const Piece> pieces, uint64_t row_bytes,
+                                     std::span<const uint64_t> rows, const ByteSink& sink) {
+  return rows.subspan(
+      VisitRows(pieces, {.keys = rows}, 0, row_bytes, row_bytes,
+                [&](size_t, uint64_t, std::span<const std::byte> part) { sink(part); }));
 }
 
 void GatherExtents(Scanner& scanner, const BlockFile& file, size_t count,

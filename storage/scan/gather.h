@@ -55,6 +55,10 @@ void ScanBytes(Scanner& scanner, const BlockFile& file, Range bytes, const ByteS
 void ScanRows(Scanner& scanner, const BlockFile& file, uint64_t row_bytes,
               std::span<const uint64_t> rows, const ByteSink& sink);
 
+// ScanRows' step, for a scan that has other work too. Returns the rows that have yet to end.
+std::span<const uint64_t> PassOnRows(std::span<const Piece> pieces, uint64_t row_bytes,
+                                     std::span<const uint64_t> rows, const ByteSink& sink);
+
 // Calls visit(id) for some of the ids in a file of unsigned integers of `width` bytes, 4 or 8.
 template <typename Visit>
 void ScanIds(Scanner& scanner, const BlockFile& file, uint32_t width, Range ids,
