@@ -3,7 +3,7 @@
 
 growth  One epoch at scales 0.03 and 0.3. It needs 60 GB in FOLDER, for 32 GiB of scratch space.
 large   Generates, partitions, trains and predicts at scale 0.7 with f16 features: 29 GB, and more
-        than 2^31 stored edges. It needs about 75 GB.
+        than 2^31 stored edges. It needs 60 GB.
 """
 
 import argparse
@@ -14,6 +14,7 @@ from pathlib import Path
 from job import RECIPE, ROOT, Benchmark, Report, mean_epoch, table
 
 MIB = 2048
+LIMIT = ["--scratch-limit", "20GiB"]
 
 
 def plan_of(report: Report) -> str:
@@ -28,7 +29,7 @@ class Scale(Benchmark):
         self.data = self.folder / "data"
         self.train = ["train", self.data, "--out", self.folder / "run", *RECIPE, "--epochs", 1]
 
-    def watched(self, *arguments: object) -> Report:
+    def watched(self, *arguments: object, mib: int = MIB) -> Report:
         """Adds the most that the disk held beyond what it held before."""
         used, done = [shutil.disk_usage(self.folder).used], threading.Event()
 
@@ -38,7 +39,7 @@ class Scale(Benchmark):
 
         threading.Thread(target=watch).start()
         try:
-            report = self.capped(MIB, *arguments)
+            report = self.capped(mib, *arguments)
         finally:
             done.set()
         return report | {"disk_bytes": max(used) - used[0]}
@@ -67,22 +68,33 @@ class Scale(Benchmark):
         )
 
     def large(self) -> None:
-        stages: dict[str, list[object]] = {
-            "generate": [self.data, "--scale", 0.7, "--feature-type", "f16"],
-            "partition": [self.data, "--parts", 8, "--assignment", self.folder / "parts.csv"],
-            "train": self.train[1:],
-            "predict": [self.folder / "run", "--split", "test", "--out", self.folder / "test.csv"],
-        }
+        flags = ["--scale", 0.7, "--feature-type", "f16", *LIMIT]
+        made = self.capped(MIB, "generate", self.data, *flags)
+        self.expect(made["edges"] > 2**31, "more than 2^31 stored edges")
+        self.stages()
+
+    def stages(self) -> None:
+        """The default partitioner needs more than 2 GiB for this many nodes."""
+        parts = ["partition", self.data, "--parts", 8, "--assignment", self.folder / "parts.csv"]
+        test = [
+            "predict",
+            self.folder / "run",
+            "--split",
+            "test",
+            "--out",
+            self.folder / "test.csv",
+        ]
         runs = {
-            name: self.watched(name, *flags, "--scratch-limit", "20GiB")
-            for name, flags in stages.items()
+            "`partition --method dbh`": self.watched(*parts, "--method", "dbh", *LIMIT),
+            "`train`": self.watched(*self.train, *LIMIT),
+            "`predict --split test`": self.watched(*test, *LIMIT),
+            "`partition` at 3 GiB": self.watched(*parts, mib=3072),
         }
-        self.expect(runs["generate"]["edges"] > 2**31, "more than 2^31 stored edges")
         table(
             ["", "Seconds", "Peak RSS, MiB", "Most disk, GB"],
             (
                 [
-                    f"`{name}`",
+                    name,
                     f"{one['seconds']:.0f}",
                     f"{one['peak_rss_bytes'] >> 20:,}",
                     f"{one['disk_bytes'] / 1e9:.1f}",
