@@ -22,10 +22,8 @@ std::vector<float> NamedClassWeights(const Resources& resources, const StoredDat
          dataset.folder().string());
   }
   if (wanted.by_label.empty()) return {};
-  const std::string text = ReadSchemaText(resources.fs, dataset.folder(), dataset.manifest());
-  const Reservation memory = ReserveForSchema(resources.memory, text);
-  const std::vector<std::string> names =
-      NamesOrNumbers(ParseSchema(text, dataset.folder() / kSchemaFile).labels, info.classes);
+  const HeldSchema held = ReadSchema(resources, dataset.folder(), dataset.manifest());
+  const std::vector<std::string> names = NamesOrNumbers(held.schema.labels, info.classes);
   std::vector<float> weights(info.classes, 1);
   for (const auto& [label, weight] : wanted.by_label) {
     const auto found = std::ranges::find(names, label);

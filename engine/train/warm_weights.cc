@@ -47,10 +47,9 @@ size_t CopyWeights(const Resources& resources, const RunConfig& config,
     } else {
       const LinkShape shape = model.link();
       if (old_model.link().decoder != shape.decoder || old_model.link().dim != shape.dim) continue;
-      const std::string text = ReadSchemaText(resources.fs, dataset.folder(), dataset.manifest());
-      const Reservation reserved = ReserveForSchema(resources.memory, text);
-      CopyRelations(ReadRunSchema(resources, run).schema, old_model.link(), from,
-                    ParseSchema(text, dataset.folder() / kSchemaFile), shape, to);
+      const HeldSchema held = ReadSchema(resources, dataset.folder(), dataset.manifest());
+      CopyRelations(ReadRunSchema(resources, run).schema, old_model.link(), from, held.schema,
+                    shape, to);
     }
     ++copied;
   }

@@ -52,6 +52,12 @@ Schema ParseSchema(std::string_view text, const Path& path) {
   });
 }
 
+HeldSchema ReadSchema(const Resources& resources, const Path& folder, const Manifest& manifest) {
+  const std::string text = ReadSchemaText(resources.fs, folder, manifest);
+  return {ReserveForSchema(resources.memory, text),
+          ParseSchema(text, (folder / kSchemaFile) += ".bin")};
+}
+
 std::string ReadSchemaText(FileSystem& fs, const Path& folder, const Manifest& manifest) {
   const auto record = manifest.files.find(kSchemaFile);
   if (record == manifest.files.end()) return "";

@@ -47,4 +47,11 @@ Schema ParseSchema(std::string_view text, const Path& path);
 // The text in the schema file of the data set in `folder`, if it has one. Parsing checks it.
 std::string ReadSchemaText(FileSystem& fs, const Path& folder, const Manifest& manifest);
 
+struct HeldSchema {
+  Reservation memory;
+  Schema schema;
+};
+
+HeldSchema ReadSchema(const Resources& resources, const Path& folder, const Manifest& manifest);
+
 }  // namespace sluice

@@ -109,9 +109,8 @@ std::unique_ptr<BlockFile> Rewrite(const Resources& resources, const Schema& tra
 
 void AdaptFeatures(const Resources& resources, const Schema& trained, uint32_t dim,
                    StoredDataset& dataset, bool only_check) {
-  const std::string text = ReadSchemaText(resources.fs, dataset.folder(), dataset.manifest());
-  const Reservation schema_memory = ReserveForSchema(resources.memory, text);
-  const Schema stored = ParseSchema(text, dataset.folder() / kSchemaFile);
+  const HeldSchema held = ReadSchema(resources, dataset.folder(), dataset.manifest());
+  const Schema& stored = held.schema;
   const std::vector<size_t> sources = MatchColumns(resources, trained, dim, stored, dataset);
   size_t next = 0;
   const bool same_columns =

@@ -119,9 +119,8 @@ class RelationCodes {
  public:
   RelationCodes(const Resources& resources, const StoredDataset& dataset)
       : dataset_(dataset), words_(resources.memory, "relations", "check the file") {
-    const std::string text = ReadSchemaText(resources.fs, dataset.folder(), dataset.manifest());
-    const Reservation reserved = ReserveForSchema(resources.memory, text);
-    const Schema schema = ParseSchema(text, dataset.folder() / kSchemaFile);
+    const HeldSchema held = ReadSchema(resources, dataset.folder(), dataset.manifest());
+    const Schema& schema = held.schema;
     for (uint32_t i = 0; i < dataset.info().relations; ++i) {
       const std::string word = schema.relations.empty() ? std::to_string(i) : schema.relations[i];
       words_.CodeOf(Cell::Text(word), {}, 0);
