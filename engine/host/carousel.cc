@@ -230,7 +230,7 @@ void Carousel::Clear() {
   slots_.clear();
   std::ranges::fill(served_, 0);
   free_count_ = unused_ = 0;
-  turn_ = 0;
+  turn_ = shortened_ = 0;
 }
 
 }  // namespace sluice

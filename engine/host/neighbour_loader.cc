@@ -33,9 +33,8 @@ EngineOptions WithLoaderMemory(EngineOptions options) {
   return options;
 }
 
-std::vector<std::string> LabelsOf(FileSystem& fs, const StoredDataset& dataset) {
-  const std::string text = ReadSchemaText(fs, dataset.folder(), dataset.manifest());
-  return NamesOrNumbers(ParseSchema(text, (dataset.folder() / kSchemaFile) += ".bin").labels,
+std::vector<std::string> LabelsOf(const Resources& resources, const StoredDataset& dataset) {
+  return NamesOrNumbers(ReadSchema(resources, dataset.folder(), dataset.manifest()).schema.labels,
                         dataset.info().classes);
 }
 
@@ -73,7 +72,7 @@ class NeighbourLoader::State {
         options_(options),
         dataset_(own_.resources, folder),
         info_(dataset_.info()),
-        labels_(LabelsOf(own_.resources.fs, dataset_)),
+        labels_(LabelsOf(own_.resources, dataset_)),
         seeds_(CheckLoader(options, dataset_)),
         sampler_(dataset_, options.fanout, std::min<uint64_t>(options.batch_size, seeds_),
                  own_.pool.threads()) {
@@ -198,7 +197,7 @@ class NeighbourLoader::State {
     scanner.StopOn(stop_.get_token());
     if (keeps_all_) {
       if (waiting_.empty()) SampleMore(scanner);
-      if (all_rows_) return;
+      if (all_rows_ || waiting_.empty()) return;
       auto rows = std::make_unique<RowPool>(memory_, dataset_, info_.nodes);
       rows->ReadAll(scanner);
       all_rows_ = std::move(rows);

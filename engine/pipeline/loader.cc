@@ -10,7 +10,6 @@
 namespace sluice {
 namespace {
 
-constexpr uint64_t kLeastPackedPasses = 2;
 constexpr size_t kCountedBatches = 9;  // For Profile::rows_per_batch.
 
 }  // namespace

@@ -26,7 +26,7 @@ class RowCopier {
         rounds_(from.type != to.type),
         total_(window.row_count() * to.row_bytes()),
         claim_(std::move(claim)),
-        thread_(resources.memory.Reserve(kFileThreadBytes, "a writer")),
+        threads_(resources.memory.Reserve(2 * kFileThreadBytes, "a writer")),
         nodes_(StreamOf(resources.memory, *window.nodes, ListBufferBytes(plan))),
         writer_(resources, plan.buffer_bytes) {
     Advance();
@@ -68,7 +68,7 @@ class RowCopier {
   uint64_t total_;
   uint64_t allowed_ = 0;
   std::function<void(uint64_t)> claim_;
-  Reservation thread_;
+  Reservation threads_;
   std::unique_ptr<ByteStream> nodes_;
   BlockFileWriter writer_;
   Range row_;  // The next one's bytes.
@@ -78,7 +78,7 @@ class RowCopier {
 
 uint64_t Packer::Footprint(const ScanShape& scan, const PackingPlan& plan) {
   const uint64_t copier = BlockFileWriter::Footprint(plan.buffer_bytes) +
-                          ByteStream::Footprint(ListBufferBytes(plan)) + kFileThreadBytes;
+                          ByteStream::Footprint(ListBufferBytes(plan)) + (2 * kFileThreadBytes);
   return scan.Footprint() + (plan.most_windows * copier) +
          PackedWindow::Footprint(plan.buffer_bytes);
 }

@@ -18,6 +18,8 @@ struct BatchSpec;
 struct SampledBatch;
 
 inline constexpr uint64_t kMaxWindowBatches = 1024;
+// Scratch files are only for more passes than this.
+inline constexpr uint64_t kLeastPackedPasses = 2;
 
 struct SampledJob {
   enum class Features {

@@ -145,8 +145,6 @@ void AddSlicings(const CostModel& model, const DatasetInfo& info, const SampledJ
                  std::vector<Candidate>& plans) {
   const uint64_t in_use = plan.group * job.held;
   const HopBound& hop = job.hops.back();
-  const uint64_t longest = std::min({std::max(job.batches / kLeastRounds, kShortRound), job.batches,
-                                     kMaxWindowBatches, MostOpenFiles() / 2 / kFilesForBatch});
   const uint64_t stored = Slicer::ScratchBytes(info, plan.input, batch.cost, hop.destinations);
   const uint64_t sliced =
       BlockFile::BytesOnDisk(model.SlicedBytes() + (kMostSlices * 2 * kBlockBytes));
@@ -162,6 +160,10 @@ void AddSlicings(const CostModel& model, const DatasetInfo& info, const SampledJ
   for (uint32_t slices = 2; slices <= kMostSlices; slices *= 2) {
     one.columns = RoundUp(CeilDiv(info.feature_dim, slices), kLeastSliceColumns);
     if (one.columns >= info.feature_dim) continue;
+    // The other half of the limit is for the rest of the process.
+    const uint64_t files = std::max<uint64_t>(MostOpenFiles() / 2, 2 * slices) - (2 * slices);
+    const uint64_t longest = std::min({std::max(job.batches / kLeastRounds, kShortRound),
+                                       job.batches, kMaxWindowBatches, files / kFilesForBatch});
     one.batch_buffer_bytes = std::clamp(
         std::bit_floor(hop.destinations * one.columns * sizeof(float) / kBatchBufferShare),
         kLeastStreamBuffer, kMostBufferBytes);
@@ -226,7 +228,7 @@ void AddPackings(const CostModel& model, const SampledJob& job, const BatchBound
 void ConsiderScratch(const Resources& resources, const StoredDataset& dataset,
                      const SampledJob& job, const BatchBounds& batch, LoaderPlan& plan) {
   Plan& summary = plan.summary;
-  if (job.read_plan == ReadPlan::kPasses) return;
+  if (job.read_plan == ReadPlan::kPasses || summary.passes <= kLeastPackedPasses) return;
   const bool automatic = job.read_plan == ReadPlan::kAuto;
   if (automatic && IsInMemory(resources.scratch.folder())) return;
   const CostModel model(dataset, job);

@@ -136,13 +136,15 @@ void BlockFileWriter::StartFlush() {
   const size_t blocks = CeilDiv(filled_, kBlockBytes);
   std::ranges::fill(Space().first((blocks * kBlockBytes) - filled_), std::byte{0});
   std::swap(filling_, flushing_);
-  flush_ = std::async(std::launch::async, [this, blocks, first = flushed_ / kBlockBytes] {
-    for (size_t i = 0; i < blocks; ++i) {
-      checksums_[i] = BlockChecksum(flushing_.data() + (i * kBlockBytes), first + i);
-    }
-    data_->WriteAt(first * kBlockBytes, flushing_.span().first(blocks * kBlockBytes));
-    sums_->WriteAt(first * sizeof(uint32_t), std::as_bytes(checksums_.span().first(blocks)));
-  });
+  // If no thread can start, it is done when it is awaited.
+  flush_ = std::async(
+      std::launch::async | std::launch::deferred, [this, blocks, first = flushed_ / kBlockBytes] {
+        for (size_t i = 0; i < blocks; ++i) {
+          checksums_[i] = BlockChecksum(flushing_.data() + (i * kBlockBytes), first + i);
+        }
+        data_->WriteAt(first * kBlockBytes, flushing_.span().first(blocks * kBlockBytes));
+        sums_->WriteAt(first * sizeof(uint32_t), std::as_bytes(checksums_.span().first(blocks)));
+      });
   flushed_ += std::exchange(filled_, 0);
 }
 

@@ -1,5 +1,6 @@
 """One memory limit for the whole process, and the same answer whatever happens to it."""
 
+import resource
 import shutil
 import signal
 import subprocess
@@ -143,3 +144,21 @@ def test_a_signal_checkpoints_and_stops(sluice, small_graph, unbroken, tmp_path,
     assert code == 1
     assert f"after step {sluice('info', run)['steps']}, which is saved" in stderr
     assert sluice(*train, "--resume")["weights_digest"] == unbroken["weights_digest"]
+
+
+@pytest.mark.parametrize("open_files", [128, 1024])
+def test_slicing_keeps_to_the_budget_and_the_limit_on_open_files(sluice, tmp_path, open_files):
+    sluice("generate", tmp_path / "data", "--scale", 0.003)
+    train = ["train", tmp_path / "data", "--out", tmp_path / "run", "--force", "--epochs", 1]
+    train += ["--fanout", "10,10,10", "--hidden", 16, "--batch-size", 16]
+    memory = sluice.least_memory(*train) + (64 << 20)
+    sliced = sluice(
+        *train,
+        *("--memory", memory, "--read-plan", "sliced"),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (open_files, open_files)),
+    )
+    assert sliced["plan"]["slices"] > 1
+    assert sliced["profile"]["packing_passes"] > 1
+    assert (sliced["profile"]["largest_window"] > 16) == (open_files > 128)
+    assert sliced["peak_rss_bytes"] <= memory
+    assert sliced["weights_digest"] == sluice(*train)["weights_digest"]

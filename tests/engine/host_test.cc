@@ -132,6 +132,13 @@ TEST_F(Host, ARunAsksForItsLayerAgain) {
   }
 }
 
+TEST_F(Host, ALoaderThatHasThrownGivesNothingMore) {
+  FlipBit(folder / "data" / "features.bin", 100);
+  NeighbourLoader loader(folder / "data", {.fanout = {3}, .batch_size = 10});
+  EXPECT_THAT([&] { loader.Next(); }, FailsWith(ErrorKind::kDamaged, "features.bin"));
+  EXPECT_FALSE(loader.Next());
+}
+
 TEST_F(Host, ALoaderThatIsStoppedStartsAgain) {
   NeighbourLoader loader(folder / "data", {.fanout = {3}, .batch_size = 10});
   const std::stop_source stop;
