@@ -10,6 +10,7 @@
 #include "engine/infer/neighbour_sums.h"
 #include "engine/nn/learner.h"
 #include "engine/pipeline/plan.h"
+#include "engine/pipeline/scan_profile.h"
 #include "engine/sample/norms.h"
 #include "storage/base/stopwatch.h"
 

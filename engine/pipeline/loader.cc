@@ -4,6 +4,7 @@
 
 #include "engine/pipeline/packer.h"
 #include "engine/pipeline/producer.h"
+#include "engine/pipeline/scan_profile.h"
 #include "storage/base/stopwatch.h"
 #include "storage/sort/key_sort.h"
 

@@ -4,6 +4,7 @@
 
 #include "engine/kernels/pull.h"
 #include "engine/pipeline/last_hop.h"
+#include "engine/pipeline/scan_profile.h"
 #include "storage/base/fail.h"
 #include "storage/format/block_stream.h"
 

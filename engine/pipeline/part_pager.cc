@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/pipeline/scan_profile.h"
 #include "storage/base/stopwatch.h"
 
 namespace sluice {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "engine/pipeline/last_hop.h"
+#include "engine/pipeline/scan_profile.h"
 #include "engine/remote/row_fetcher.h"
 #include "storage/base/fail.h"
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/pipeline/last_hop.h"
+#include "engine/pipeline/scan_profile.h"
 #include "engine/sample/rank_lists.h"
 #include "storage/base/fail.h"
 

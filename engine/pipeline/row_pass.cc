@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "engine/kernels/aggregate.h"
+#include "engine/pipeline/scan_profile.h"
 
 namespace sluice {
 namespace {
@@ -93,16 +94,6 @@ void AggregateRows(Scanner& scanner, const RowTable& table, EdgeKeys edge_keys,
     ++(2 * bytes_read >= table.file->bytes() ? profile.sequential_windows
                                              : profile.scattered_windows);
   }
-}
-
-void RecordStorage(const Scanner& scanner, Profile& profile) {
-  const MemoryStats memory = scanner.resources().memory.stats();
-  profile.io = scanner.backend();
-  profile.bytes_read += scanner.stats().bytes_read;
-  profile.reads += scanner.stats().reads;
-  profile.cached_bytes += scanner.stats().cached_bytes;
-  profile.evictions = memory.evictions;
-  profile.peak_engine_bytes = memory.peak;
 }
 
 }  // namespace sluice

@@ -4,6 +4,7 @@
 
 #include "engine/kernels/aggregate.h"
 #include "engine/pipeline/last_hop.h"
+#include "engine/pipeline/scan_profile.h"
 #include "engine/pipeline/stored_sample.h"
 #include "storage/format/block_stream.h"
 #include "storage/scan/gather.h"

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "storage/base/fail.h"
+#include "storage/base/stopwatch.h"
 
 namespace sluice {
 namespace {

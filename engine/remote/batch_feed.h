@@ -18,6 +18,7 @@
 #include "engine/pipeline/batch_source.h"
 #include "engine/remote/batch_order.h"
 #include "engine/remote/server_list.h"
+#include "storage/base/stopwatch.h"
 
 namespace sluice {
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "storage/base/fail.h"
+#include "storage/base/stopwatch.h"
 
 namespace sluice {
 namespace {

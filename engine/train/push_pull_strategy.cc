@@ -9,6 +9,7 @@
 #include "engine/sample/rank_lists.h"
 #include "engine/train/push_pull_step.h"
 #include "storage/base/fail.h"
+#include "storage/base/stopwatch.h"
 #include "storage/shards/cut.h"
 
 namespace sluice {

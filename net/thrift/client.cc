@@ -4,6 +4,7 @@
 #include "net/thrift/tls.h"
 #include "storage/base/fail.h"
 #include "storage/base/limits.h"
+#include "storage/base/stopwatch.h"
 
 namespace sluice {
 namespace {

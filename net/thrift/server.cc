@@ -11,6 +11,7 @@
 #include "net/thrift/messages.h"
 #include "net/thrift/tls.h"
 #include "storage/base/fail.h"
+#include "storage/base/stopwatch.h"
 
 namespace sluice {
 namespace {

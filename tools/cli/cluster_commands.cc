@@ -47,7 +47,7 @@ Result Shard(Invocation& invocation) {
                                     FormatBytes(std::ranges::max(report.rows) * report.row_bytes),
                                     report.by_parts ? "parts" : "stripes"));
   if (options.dry_run) {
-    result.Line("least memory", fmt::format("{}MiB", report.minimum_memory / MiB(1)));
+    result.LeastMemory(report.minimum_memory);
   } else {
     result.Line("written to", options.out.string());
     invocation.AddCost(result);
@@ -87,7 +87,7 @@ Result Serve(Invocation& invocation) {
   Result result{.json = {{"minimum_memory", report.minimum_memory},
                          {"rows", report.rows},
                          {"rows_in_memory", report.rows_in_memory}}};
-  result.Line("least memory", fmt::format("{}MiB", report.minimum_memory / MiB(1)));
+  result.LeastMemory(report.minimum_memory);
   if (report.rows == 0) return result;
   result.Line("rows", fmt::format("{}, of which {} stay in memory", FormatCount(report.rows),
                                   FormatCount(report.rows_in_memory)));

@@ -17,7 +17,7 @@ void Describe(const EmbedPlan& plan, bool show, Result& result) {
                             FormatCount(plan.blocks), FormatCount(plan.pages)));
   }
   if (!show) return;
-  result.Line("least memory", fmt::format("{}MiB", plan.minimum_memory / MiB(1)));
+  result.LeastMemory(plan.minimum_memory);
   result.Line("scratch space", FormatBytes(plan.scratch_bytes));
 }
 

@@ -37,7 +37,7 @@ Result ResultOf(const Invocation& invocation, const ImportReport& report, bool d
     for (const char* key : {"classes", "train", "valid", "test"}) {
       if (result.json[key] == 0) result.json[key] = nullptr;  // An estimate does not read them.
     }
-    result.Line("least memory", fmt::format("{}MiB", report.minimum_memory / MiB(1)));
+    result.LeastMemory(report.minimum_memory);
     result.text.insert(0, "Estimates; nothing was written.\n");
   } else {
     result.Line("dropped",

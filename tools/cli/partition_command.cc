@@ -70,7 +70,7 @@ Result Partition(Invocation& invocation) {
   if (options.dry_run) {
     result.Line("chunk", FormatCount(report.chunk_edges) + " edges");
     result.Line("scratch space", "about " + FormatBytes(report.scratch_bytes));
-    result.Line("least memory", fmt::format("{}MiB", report.minimum_memory / MiB(1)));
+    result.LeastMemory(report.minimum_memory);
     return result;
   }
   result.json.update({{"cut", report.cut},

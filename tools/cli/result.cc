@@ -15,6 +15,10 @@ void Result::Line(std::string_view label, std::string_view value) {
   text += fmt::format("{:<16}{}\n", label, Printable(value));
 }
 
+void Result::LeastMemory(uint64_t bytes) {
+  Line("least memory", fmt::format("{}MiB", bytes / MiB(1)));
+}
+
 void Describe(const DatasetInfo& info, Result& result) {
   result.json.update({{"nodes", info.nodes},
                       {"edges", info.edges},
@@ -262,7 +266,7 @@ void Describe(const Plan& plan, bool show, Result& result) {
                          {"read_bytes_per_second", plan.read_bytes_per_second},
                          {"write_bytes_per_second", plan.write_bytes_per_second}};
   if (!show) return;
-  result.Line("least memory", fmt::format("{}MiB", plan.minimum_memory / MiB(1)));
+  result.LeastMemory(plan.minimum_memory);
   if (plan.minimum_device_memory > 0) {
     result.Line("on each device",
                 fmt::format("at least {}MiB; it holds {} feature rows{}",

@@ -16,6 +16,7 @@ using Json = nlohmann::ordered_json;
 // What a command prints on stdout: `json` with --json, and otherwise `text`.
 struct Result {
   void Line(std::string_view label, std::string_view value);
+  void LeastMemory(uint64_t bytes);
 
   Json json = Json::object();
   std::string text;
