@@ -228,8 +228,9 @@ void Describe(const Profile& profile, Result& result) {
                                      profile.sequential_windows, profile.scattered_windows,
                                      profile.cached_windows));
   if (profile.packed_windows > 0) {
-    result.Line("packed", fmt::format("{} windows, {} in all, in {} passes", profile.packed_windows,
-                                      FormatBytes(profile.packed_bytes), profile.packing_passes));
+    result.Line("scratch files",
+                fmt::format("{} of batches, from {} passes", FormatBytes(profile.packed_bytes),
+                            profile.packing_passes));
   }
 }
 
@@ -289,8 +290,10 @@ void Describe(const Plan& plan, bool show, Result& result) {
     result.Line("passes", plan.dataset_fits ? "one: the data set stays in memory"
                                             : "one: the features stay in memory");
   } else {
-    result.Line("passes", fmt::format("about {}{}", FormatCount(plan.passes),
-                                      plan.packed_batches > 0 ? ", through scratch files" : ""));
+    std::string how;
+    if (plan.packed_batches > 0) how = ", packed into scratch files";
+    if (plan.slices > 0) how = fmt::format(", over {} slices in scratch files", plan.slices);
+    result.Line("passes", fmt::format("about {}{}", FormatCount(plan.passes), how));
   }
   if (plan.read_bytes_per_second > 0) {
     result.Line("disk",
