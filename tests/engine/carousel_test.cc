@@ -17,7 +17,7 @@ class Carousels : public testing::Test {
 
   Carousels() {
     Store(graph, box.folder / "data");
-    open.emplace(box.resources, box.folder / "data");
+    open = std::make_unique<OpenGraph>(box.resources, box.folder / "data");
   }
 
   // Each has up to `draws` nodes.
@@ -51,7 +51,7 @@ class Carousels : public testing::Test {
 
   Sandbox box;
   Graph graph = RandomGraph({.nodes = 4000, .dim = 2100});
-  std::optional<OpenGraph> open;
+  std::unique_ptr<OpenGraph> open;
   RandomStream random{RandomKey(3)};
   Subgraphs waiting;
 };
@@ -106,7 +106,7 @@ TEST(NeighbourLoader, BatchesThatGrowAreTheSameAtAnyBudget) {
       roomy.Start(epoch);
       tight.Start(epoch);
       while (const std::optional<Subgraph> wanted = roomy.Next()) {
-        const Subgraph got = tight.Next().value();
+        const Subgraph got = tight.Next().value_or(Subgraph());
         ASSERT_TRUE(std::ranges::equal(got.features.values, wanted->features.values)) << mib;
         ASSERT_TRUE(std::ranges::equal(got.classes.values, wanted->classes.values)) << mib;
         ASSERT_TRUE(std::ranges::equal(got.edges.values, wanted->edges.values)) << mib;

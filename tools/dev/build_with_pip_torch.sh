@@ -15,7 +15,8 @@ fi
 
 torch=$("$python" -c 'import importlib.util as u; print(u.find_spec("torch").submodule_search_locations[0])')
 nccl=$torch/../nvidia/nccl  # The one that this PyTorch loads.
-cmake -S "$root" --preset cuda -B "$build" -DSLUICE_PARQUET=OFF -DSLUICE_BUILD_TESTS=OFF \
+cmake -S "$root" --preset cuda -B "$build" -DSLUICE_BUILD_TESTS=OFF \
+  -DSLUICE_PARQUET=OFF -DSLUICE_MPI=OFF -DSLUICE_THRIFT=OFF \
   -DTorch_DIR="$torch/share/cmake/Torch" -DCaffe2_DIR="$torch/share/cmake/Caffe2" \
   -DCMAKE_LIBRARY_PATH="$torch/lib" -DTORCH_LIBRARY="$torch/lib/libtorch.so" \
   -DC10_LIBRARY="$torch/lib/libc10.so" -DC10_CUDA_LIBRARY="$torch/lib/libc10_cuda.so" \
