@@ -23,21 +23,25 @@ std::unique_ptr<BlockFile> WriteProbeFile(const Resources& resources, uint64_t b
 DiskSpeed MeasureDisks(const Resources& resources, const BlockFile& file, uint64_t bytes,
                        uint64_t memory) {
   const uint64_t half = std::min(bytes, file.bytes()) / 2;
-  const auto rate = [&](const auto& work) {
-    Stopwatch watch;
-    work(0);
-    const double first = watch.Lap();
-    work(half);
-    return static_cast<double>(half) / std::min(first, watch.Lap());
+  const auto rate = [&](const auto& seconds_from) {
+    const double first = seconds_from(0);
+    return static_cast<double>(half) / std::min(first, seconds_from(half));
   };
-  std::vector<std::unique_ptr<BlockFile>> written;  // Removing a file is no part of the time.
-  const double write = rate([&](uint64_t) { written.push_back(WriteProbeFile(resources, half)); });
+  // One file at a time, since two might pass the scratch limit. Removing it is no part of the time.
+  const double write = rate([&](uint64_t) {
+    const Stopwatch watch;
+    const auto written = WriteProbeFile(resources, half);
+    return watch.Seconds();
+  });
   Scanner scanner(resources,
                   ScanShape::Smallest(file.bytes(), resources.io).Grown(memory, file.bytes()),
                   Caching::kNever);
-  return {
-      rate([&](uint64_t first) { ScanBytes(scanner, file, {first, first + half}, [](auto) {}); }),
-      write};
+  const double read = rate([&](uint64_t first) {
+    const Stopwatch watch;
+    ScanBytes(scanner, file, {first, first + half}, [](auto) {});
+    return watch.Seconds();
+  });
+  return {read, write};
 }
 
 }  // namespace sluice
