@@ -40,7 +40,7 @@ struct GraphFacts {
 };
 
 // What a format that has types says of a column.
-enum class ColumnType { kOther, kText, kList, kNested };
+enum class ColumnType { kOther, kText, kList, kNested, kTime };
 
 struct TableInfo {
   std::string name;
@@ -50,7 +50,8 @@ struct TableInfo {
   std::vector<std::string> headers;  // Empty if the columns have no names.
   char decimal = '.';
   GraphFacts graph;
-  std::vector<ColumnType> types;  // Empty unless the format has them.
+  std::vector<ColumnType> types;       // Empty unless the format has them.
+  std::optional<size_t> index_column;  // The column that the file declares to be its index.
   // Of text.
   char separator = 0;
   bool lone_row = false;     // It has one row, which nothing shows to be a header.
