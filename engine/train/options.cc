@@ -149,8 +149,12 @@ std::string_view Name(ModelKind kind) {
   return std::array{"sage", "gcn", "gat", "gin", "sgc", "none"}.at(static_cast<size_t>(kind));
 }
 std::string_view Name(Metric metric) {
-  return std::array{"auto", "accuracy", "micro-f1", "macro-f1", "roc-auc", "rmse", "mrr", "hits"}
+  return std::array{"auto", "accuracy", "micro-f1", "macro-f1", "roc-auc",
+                    "rmse", "mrr",      "hits",     "pr-auc",   "mae"}
       .at(static_cast<size_t>(metric));
+}
+std::string_view Name(SplitBy split_by) {
+  return split_by == SplitBy::kIds ? "ids" : "node-numbers";
 }
 std::string_view Name(Strategy strategy) {
   return std::array{"exact", "partition", "push-pull"}.at(static_cast<size_t>(strategy));
@@ -201,7 +205,7 @@ void CheckOptions(const TrainOptions& options) {
             "at least 0 and below 1");
   CheckFlag(options.lr > 0, "--lr", options.lr, "positive");
   CheckFlag(options.weight_decay >= 0, "--weight-decay", options.weight_decay, "at least 0");
-  CheckRunFlags(options.epochs, options.checkpoint_seconds, options.out, options.resume,
+  CheckRunFlags(options.epochs.value_or(1), options.checkpoint_seconds, options.out, options.resume,
                 options.force);
 }
 

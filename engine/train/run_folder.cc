@@ -212,7 +212,7 @@ RunWriter RunWriter::Resume(FileSystem& fs, const RunConfig& config, Checkpoint&
   ReadCheckpoint(fs, folder, checkpoint);
   RunProgress& progress = checkpoint.progress;
   CheckEpochsLeft(folder, progress.epochs.size() + (progress.partial.batches > 0 ? 1 : 0),
-                  config.options.epochs);
+                  config.options.epochs.value_or(UINT32_MAX));
   progress.finished = false;
   progress.test.clear();
   progress.table_digest.clear();

@@ -129,7 +129,8 @@ Json ToJson(const RunConfig& config) {
           {"label_kind", Name(config.label_kind)},
           {"weighted", config.weighted},
           {"recipe", RecipeOf(config.options)},
-          {"epochs", config.options.epochs},
+          {"split_by", Name(config.options.link.split_by)},
+          {"epochs", config.options.epochs ? Json(*config.options.epochs) : Json()},
           {"patience", config.options.patience}};
 }
 
@@ -143,7 +144,9 @@ RunConfig ParseRunConfig(const Path& path, const Json& json) {
     config.label_kind = ParseName(path, json.at("label_kind"), LabelKind::kReal);
     json.at("weighted").get_to(config.weighted);
     TrainOptions& options = config.options;
-    json.at("epochs").get_to(options.epochs);
+    if (!json.at("epochs").is_null()) options.epochs = json.at("epochs").get<uint32_t>();
+    options.link.split_by =
+        ParseName(path, json.value("split_by", Json("node-numbers")), SplitBy::kNodeNumbers);
     json.at("patience").get_to(options.patience);
     const Json& recipe = json.at("recipe");
     options.model.kind = ParseName(path, recipe.at("model"), ModelKind::kNone);
@@ -154,7 +157,7 @@ RunConfig ParseRunConfig(const Path& path, const Json& json) {
     recipe.at("layer_norm").get_to(options.model.layer_norm);
     recipe.at("residual").get_to(options.model.residual);
     options.model.edge_weights = !recipe.at("ignore_edge_weights").get<bool>();
-    options.metric = ParseName(path, recipe.at("metric"), Metric::kHits);
+    options.metric = ParseName(path, recipe.at("metric"), Metric::kMae);
     options.class_weights.balanced = recipe.at("class_weights").is_string();
     if (!options.class_weights.balanced) {
       const auto listed = recipe.at("class_weights").get<ByLabel>();

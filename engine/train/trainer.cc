@@ -56,7 +56,8 @@ std::unique_ptr<TrainingStrategy> PlanStrategy(const TrainingJob& job) {
 }
 
 // Leaves `dataset` without what the job does not use.
-RunConfig Configure(StoredDataset& dataset, const TrainOptions& given, Channel& ranks) {
+RunConfig Configure(FileSystem& fs, StoredDataset& dataset, const TrainOptions& given,
+                    Channel& ranks) {
   const DatasetInfo& info = dataset.info();
   RunConfig config{.options = ranks.rank() == 0 ? Settle(given, dataset.folder(), info) : given,
                    .dataset = Absolute(dataset.folder()),
@@ -65,6 +66,8 @@ RunConfig Configure(StoredDataset& dataset, const TrainOptions& given, Channel& 
                    .nodes = info.nodes,
                    .relations = info.relations,
                    .undirected = info.undirected};
+  if (ranks.rank() == 0 && given.resume && IsRunFolder(fs, given.out))
+    config.options.link.split_by = ReadRunConfig(fs, given.out).options.link.split_by;
   AgreeOnConfig(ranks, config);
   GiveLayer(given.model.experimental_layer, config);
   if (config.options.inputs == Inputs::kLearned) dataset.DropFeatures();
@@ -96,7 +99,7 @@ TrainReport PlanAndRun(const Resources& resources, const Path& dataset_folder,
   StoredDataset dataset(
       resources, dataset_folder,
       served || given.inputs == Inputs::kLearned ? Portion::kGraph : Portion::kWhole);
-  RunConfig config = Configure(dataset, given, ranks.all());
+  RunConfig config = Configure(resources.fs, dataset, given, ranks.all());
   const bool resumes = ranks.all().Least(!leads || CheckOut(resources.fs, given.out, given.resume,
                                                             given.force)) == 1;
   const TrainOptions& options = config.options;

@@ -93,7 +93,7 @@ SampledJob TrainingJob::Describe(uint32_t batch_size, size_t learners) const {
   SampledJob sampled{.hops = largest,
                      .input = model.InputLayout(precision),
                      .batches = CeilDiv(training, batch_size),
-                     .epochs = options().epochs,
+                     .epochs = options().epochs.value_or(10),
                      .host_bytes = loop_bytes + PresentFootprint(seeds),
                      .batch_size = options().batch_size,
                      .looks_ahead = looks_ahead};

@@ -29,8 +29,8 @@ class Trainer {
         options_(job.options()),
         metric_(job.config.metric()),
         metric_name_(job.config.metric_name()),
-        history_(
-            job.resources.memory.Reserve(options_.epochs * kHistoryBytesPerEpoch, "the history")),
+        history_(job.resources.memory.Reserve(options_.epochs.value_or(10) * kHistoryBytesPerEpoch,
+                                              "the history")),
         state_(job.resources.memory, job.config, job.model.tensors()),
         progress_(state_.progress) {
     state_.weights.Initialise(RunKeys(options_.seed).Weights());
@@ -47,11 +47,11 @@ class Trainer {
   TrainReport Run(std::optional<uint64_t>& saved) {
     const uint64_t first_step = state_.optimiser.steps;
     try {
-      while (progress_.epochs.size() < options_.epochs && !OutOfPatience()) {
+      while (progress_.epochs.size() < options_.epochs.value_or(10) && !OutOfPatience()) {
         CountTraffic([&] { TrainEpoch(); });
         EndEpoch();
       }
-      if (progress_.epochs.size() < options_.epochs) {
+      if (progress_.epochs.size() < options_.epochs.value_or(10)) {
         Say(fmt::format("stopping early: no better validation score since epoch {}",
                         progress_.best_epoch));
       }
@@ -143,7 +143,7 @@ class Trainer {
 
   void TrainEpoch() {
     const std::string stage =
-        fmt::format("epoch {}/{}", progress_.epochs.size() + 1, options_.epochs);
+        fmt::format("epoch {}/{}", progress_.epochs.size() + 1, options_.epochs.value_or(10));
     strategy_.TrainEpoch(
         state_, profile_,
         {.report = [&](uint64_t done,
@@ -189,7 +189,7 @@ class Trainer {
     }
     Save();
     Say(fmt::format("epoch {}/{}: loss {:.4f}{}, {:.2f} s", progress_.epochs.size(),
-                    options_.epochs, epoch.loss,
+                    options_.epochs.value_or(10), epoch.loss,
                     epoch.valid ? fmt::format(", valid {:.4f}", *epoch.valid) : "", epoch.seconds));
   }
 
@@ -331,7 +331,7 @@ uint64_t LoopFootprint(const TrainingJob& job) {
                          : Scorer::Footprint(config.classes, config.metric())) +
          (config.links() || config.learns() ? kVectorsBytes : 0) +
          (config.options.init_from.empty() ? 0 : WarmStart::kFootprint + tensors.Footprint()) +
-         (config.options.epochs * kHistoryBytesPerEpoch) +
+         (config.options.epochs.value_or(10) * kHistoryBytesPerEpoch) +
          (config.options.class_weights.balanced ? kBalancingBytes : 0);
 }
 

@@ -39,14 +39,18 @@ enum class ModelKind {
 };
 
 enum class Metric {
-  kAuto,  // Accuracy for classes, micro F1 for several labels, RMSE for real values.
+  // Accuracy for classes, but kPrAuc for two of which one has under a third of the training nodes;
+  // micro F1 for several labels; RMSE for real values.
+  kAuto,
   kAccuracy,
   kMicroF1,
   kMacroF1,
   kRocAuc,
   kRmse,
-  kMrr,   // For links, and what kAuto is there.
-  kHits,  // At LinkOptions::hits.
+  kMrr,    // For links, and what kAuto is there.
+  kHits,   // At LinkOptions::hits.
+  kPrAuc,  // Average precision: of the rarer of two classes, and otherwise the mean over classes.
+  kMae,
 };
 
 enum class Task {
@@ -69,6 +73,12 @@ enum class Decoder {
   kDistMult,  // (s * r) . d
   kComplEx,   // The real part of (s * r) . conj(d). A vector's second half is its imaginary parts.
   kTransE,    // -|s + r - d|^2
+};
+
+// What decides the split that a link falls in, under LinkOptions::split_ratio.
+enum class SplitBy {
+  kIds,          // The users' ids of its ends, so it keeps its split when it is imported again.
+  kNodeNumbers,  // The numbers of its ends in one data set. Runs of format 1 were drawn so.
 };
 
 enum class Strategy {
@@ -99,6 +109,7 @@ std::string_view Name(Metric metric);
 std::string_view Name(Task task);
 std::string_view Name(Inputs inputs);
 std::string_view Name(Decoder decoder);
+std::string_view Name(SplitBy split_by);
 std::string_view Name(Strategy strategy);
 std::string_view Name(Fetch fetch);
 std::string_view Name(ReadPlan plan);
@@ -150,6 +161,7 @@ struct LinkOptions {
   uint64_t eval_links = 100'000;  // The most of a split to rank against all nodes. 0: all.
   uint32_t hits = 10;             // Reported beside 1, 3 and 10.
   ReadOptions read;
+  SplitBy split_by = SplitBy::kIds;  // A resumed run keeps its own, whatever this says.
 };
 
 // Training over a network. None of it belongs to a run, so a resume may change it all.
@@ -170,12 +182,15 @@ struct ClusterOptions {
 
 struct TrainOptions {
   ModelOptions model;
-  uint32_t epochs = 10;
+  // Unset: until validation stops improving, and at most 1,000. docs/commands.md has the rule.
+  std::optional<uint32_t> epochs;
   uint32_t batch_size = 1024;  // The nodes in one step, over all the devices that take it.
   double lr = 0.003;           // Adam's.
   double weight_decay = 0;     // Added to the gradient, as in torch.optim.Adam.
   Precision precision = Precision::kFp32;
-  uint32_t patience = 0;  // Stop after this many epochs with no better score; 0: never.
+  // Stop after this many epochs with no better score. 0: never if `epochs` is set, and otherwise a
+  // number that suits the steps in an epoch.
+  uint32_t patience = 0;
   uint64_t seed = 0;
   Metric metric = Metric::kAuto;  // It chooses the best epoch.
   ClassWeights class_weights;
@@ -203,7 +218,8 @@ struct TrainOptions {
   Inputs inputs = Inputs::kAuto;
   LearnedOptions learned;
   LinkOptions link;
-  // A run that gives its weights, and its vectors to the nodes with the same ids.
+  // A run that gives its weights to the feature columns and classes with the same names, and its
+  // vectors to the nodes with the same ids. What it was trained on is not scored.
   std::filesystem::path init_from;
 
   TableOptions table;
@@ -211,9 +227,50 @@ struct TrainOptions {
 };
 
 struct EpochReport {
-  double seconds = 0;           // Sampling, reading and compute; not evaluation.
-  double loss = 0;              // The mean over the labelled training nodes.
-  std::optional<double> valid;  // None without labelled validation nodes.
+  double seconds = 0;                // Sampling, reading and compute; not evaluation.
+  double loss = 0;                   // The mean over the labelled training nodes.
+  std::optional<double> valid;       // None without labelled validation nodes.
+  std::optional<double> valid_loss;  // The mean over those nodes. None for links.
+};
+
+// An answer that needs no model, scored on the same nodes or links as the model is.
+struct TrivialAnswer {
+  std::string name;             // "the commonest class", "the mean" or "the most popular node".
+  std::optional<double> valid;  // By TrainReport::metric.
+  std::map<std::string, double> test_scores;
+};
+
+// The model's scores for one class, label or column of real values.
+struct LabelScores {
+  std::string label;
+  uint64_t nodes = 0;      // Scored nodes that have the label, or a value in the column.
+  uint64_t predicted = 0;  // Scored nodes that the model gives the label. 0 for real values.
+  // "precision", "recall" and "f1"; or "rmse", "mae" and "trivial-rmse".
+  std::map<std::string, double> scores;
+};
+
+// Where the best epoch's model is right and wrong.
+struct Breakdown {
+  static constexpr size_t kMostLabels = 100;
+  static constexpr size_t kMostConfused = 12;
+
+  Split split = Split::kTest;  // The nodes that were scored: kValid if there are none to test.
+  // The labels that most training nodes have, commonest first; or the first real columns.
+  std::vector<LabelScores> labels;
+  uint32_t other_labels = 0;     // Labels beyond kMostLabels, which are not listed.
+  uint32_t never_predicted = 0;  // Labels, listed or not, that scored nodes have and none is given.
+  // For classes: confusion[i][j] nodes of labels[i] were taken for labels[j]. With more than
+  // kMostConfused classes, one last row and column stand for all the rest.
+  std::vector<std::vector<uint64_t>> confusion;
+};
+
+// How a model of two classes whose metric is kPrAuc decides between them.
+struct RareClass {
+  uint32_t index = 0;
+  std::string label;
+  // A node is given the rare class if that class's logit exceeds the other's by more than this. The
+  // margin is the one with the best F1 on the validation nodes, or 0 if they do not settle it.
+  float margin = 0;
 };
 
 // How a job divides its budget. It affects the speed and never the result.
@@ -317,7 +374,8 @@ struct TrainReport {
   std::string metric;               // The Name of what `valid` and `test` measure.
   uint32_t best_epoch = 0;          // From 1. The last, without validation nodes.
   std::optional<double> test;       // With the best epoch's weights.
-  // Every metric that suits the labels, likewise; but ROC AUC only if it is `metric`.
+  // Every metric that suits the labels, likewise. Beyond two classes, ROC AUC and PR AUC are there
+  // only if one of them is `metric`.
   std::map<std::string, double> test_scores;
   std::string weights_digest;  // After the last step.
   uint64_t resumed_at_step = 0;
@@ -326,6 +384,14 @@ struct TrainReport {
   TrafficEstimate traffic;  // Of a dry run.
   TableReport table;
   LinkCounts links;
+
+  TrivialAnswer trivial;  // Its name is empty until an epoch has been scored.
+  Breakdown breakdown;    // Empty for links, and until the run has finished.
+  std::optional<RareClass> rare_class;
+  // Held-out nodes, or links, that are not scored because a run behind `init_from` trained on them.
+  uint64_t valid_left_out = 0;
+  uint64_t test_left_out = 0;
+  std::vector<std::string> advice;  // About the model, gravest first. Empty if nothing is amiss.
 };
 
 // What the last call that finished a run used. Bytes are the whole process's, on rank 0.
@@ -340,7 +406,7 @@ struct Usage {
   uint64_t memory = 0;
   std::vector<std::pair<std::string, double>> seconds;  // By kind of work. They may overlap.
   std::vector<Sample> samples;
-  std::string advice;  // The setting most worth changing.
+  std::string advice;  // The setting most worth changing for speed.
 };
 
 struct EmbedInfo {

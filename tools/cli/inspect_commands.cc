@@ -98,10 +98,11 @@ Result DescribeRun(const RunInfo& run) {
             options.halo_limit ? fmt::format(", halo limit {}", *options.halo_limit) : ""));
   if (options.strategy == Strategy::kPushPull)
     result.Line("strategy", fmt::format("push-pull, staleness {}", options.staleness));
-  result.Line("training",
-              fmt::format("{} epochs, batch size {}, lr {}, weight decay {}, {}, seed {}",
-                          options.epochs, options.batch_size, options.lr, options.weight_decay,
-                          Name(options.precision), options.seed));
+  result.Line("training", fmt::format("{}, batch size {}, lr {}, weight decay {}, {}, seed {}",
+                                      options.epochs ? fmt::format("{} epochs", *options.epochs)
+                                                     : "until it stops improving",
+                                      options.batch_size, options.lr, options.weight_decay,
+                                      Name(options.precision), options.seed));
   Describe(run.report, result);
   return result;
 }
