@@ -144,6 +144,7 @@ add_library(sluice_engine STATIC
   train/training_job.cc
   train/training_loop.cc
   train/warm_weights.cc
+  job_files.cc
   usage.cc
   ${convs}
   $<TARGET_OBJECTS:sluice_torch>

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "net/ranks/channel.h"
 #include "storage/base/arithmetic.h"
+#include "storage/base/code_pages.h"
 #include "storage/base/fail.h"
 #include "storage/base/limits.h"
 #include "storage/base/machine.h"
@@ -12,8 +14,9 @@
 namespace sluice {
 namespace {
 
-// What the process comes to hold outside the buffer manager once a job runs: library code that is
-// paged in at first use, the allocator's pools, and stacks.
+// What the process comes to hold outside the buffer manager once a job runs: the code that it pages
+// in, the allocator's pools, and stacks.
+constexpr uint64_t kCodeBytes = MiB(72);
 constexpr uint64_t kProcessGrowthBytes = MiB(24);
 constexpr uint64_t kTorchGrowthBytes = MiB(24);
 constexpr uint64_t kThreadBytes = KiB(512);
@@ -25,25 +28,34 @@ EngineOptions WithResources(EngineOptions options, int sharing) {
     Fail(ErrorKind::kUsage, "--threads is {}, but must be from 1 to {}", options.threads,
          kMaxThreads);
   }
-  // A launcher may have bound each rank to cores of its own, or left them all to share.
-  const int share = std::max(static_cast<int>(std::thread::hardware_concurrency()) / sharing, 1);
-  if (options.threads == 0) {
-    options.threads = std::min({UsableCores(), kMaxThreads, sharing > 1 ? share : kMaxThreads});
-  }
+  if (options.threads == 0) options.threads = std::min(UsableCores(sharing), kMaxThreads);
   if (options.memory == 0) options.memory = RoundDown(FreeMemory() / 2 / sharing, MiB(1));
   return options;
 }
 
-uint64_t OverheadOf(const EngineOptions& options, bool uses_torch) {
-  if (options.memory_scope == MemoryScope::kEngine) return 0;
-  return ResidentBytes() + kProcessGrowthBytes + (options.threads * kThreadBytes) +
-         (uses_torch ? kTorchGrowthBytes : 0);
+int FairShareOfCores(Channel& host) {
+  const std::vector<int> mine = AllowedCpus();
+  const uint64_t cpus = UINT64_MAX - host.Least(UINT64_MAX - (mine.empty() ? 0 : mine.back() + 1));
+  std::vector<float> users(cpus);
+  for (const int cpu : mine) users[cpu] = 1;
+  host.Sum(users);
+  double share = 0;
+  for (const int cpu : mine) share += 1.0 / users[cpu];
+  return std::max(static_cast<int>(share + 1e-6), 1);  // Three thirds may add up to just under one.
+}
+
+BufferManager MemoryFor(const EngineOptions& options, bool uses_torch) {
+  if (options.memory_scope == MemoryScope::kEngine) return BufferManager(options.memory);
+  const uint64_t at_start = ResidentBytes();
+  const uint64_t overhead = ReleaseCodePages() + kCodeBytes + kProcessGrowthBytes +
+                            (options.threads * kThreadBytes) + (uses_torch ? kTorchGrowthBytes : 0);
+  return BufferManager(options.memory, overhead, "--memory", at_start);
 }
 
 OwnResources::OwnResources(const EngineOptions& given, const Hooks& hooks)
     : process(getpid()),
       options(WithResources(given)),
-      memory(options.memory, OverheadOf(options, /*uses_torch=*/false)),
+      memory(MemoryFor(options, /*uses_torch=*/false)),
       pool(options.threads),
       scratch(LocalFileSystem(), options.scratch.empty() ? TemporaryFolder() : options.scratch,
               options.scratch_limit),

@@ -6,11 +6,17 @@
 
 namespace sluice {
 
+class Channel;
+
 // With the memory and the threads filled in, for one of `sharing` processes on this machine.
 EngineOptions WithResources(EngineOptions options, int sharing = 1);
 
-// What the process holds, or will come to hold, that is not the buffer manager's to give.
-uint64_t OverheadOf(const EngineOptions& options, bool uses_torch);
+// The cores that this rank can count on, if each is divided among the ranks of `host` that may run
+// on it. Every one of them calls this.
+int FairShareOfCores(Channel& host);
+
+// The budget of one job, less what the process holds or will come to hold by itself.
+BufferManager MemoryFor(const EngineOptions& options, bool uses_torch);
 
 // The resources of an object that stays open. Scratch files go in the system's temporary folder,
 // unless the options name another.

@@ -9,11 +9,13 @@
 #include "engine/embed/embed.h"
 #include "engine/embed/embed_run.h"
 #include "engine/infer/predict.h"
+#include "engine/job_files.h"
 #include "engine/partition/partition.h"
 #include "engine/serve/serve.h"
 #include "engine/train/run_folder.h"
 #include "engine/train/trainer.h"
 #include "engine/usage.h"
+#include "net/ranks/launch.h"
 #include "net/rpc/client.h"
 #include "storage/base/fail.h"
 #include "storage/base/limits.h"
@@ -22,6 +24,8 @@
 #include "storage/import/generate.h"
 #include "storage/import/import.h"
 #include "storage/import/import_arrays.h"
+#include "storage/io/paths.h"
+#include "storage/io/publish.h"
 #include "storage/shards/cut.h"
 
 namespace sluice {
@@ -60,9 +64,24 @@ std::unique_ptr<Ranks> RanksFor(const EngineOptions& options) {
   return options.mpi ? Ranks::Join(options.network.timeout_seconds) : Ranks::Alone();
 }
 
+// A sweep gives each process an output of its own, and all but rank 0's would go unwritten.
+void RefuseOtherOutput(Ranks& ranks, const Path& out) {
+  const std::string written = ranks.all().Broadcast(out.string(), 0);
+  if (out.empty() || out == written) return;
+  Fail(ErrorKind::kUsage,
+       "--out is {}, but rank 0's is {}, and the ranks train one model; give them the same --out, "
+       "or pass --alone for a model each",
+       out.string(), written);
+}
+
 EngineOptions WithDefaults(EngineOptions options, Ranks& ranks) {
-  options = WithResources(options, ranks.host().size());
-  if (ranks.size() > 1) options.devices = DeviceOfRank(options.devices, ranks.host().rank());
+  const bool default_threads = options.threads == 0;
+  // Processes that a launcher has started share the machine, whether or not they work together.
+  options = WithResources(options, options.mpi ? ranks.host().size() : LaunchedOnThisHost());
+  if (ranks.size() == 1) return options;
+  const int cores = FairShareOfCores(ranks.host());
+  if (default_threads) options.threads = std::min(options.threads, cores);
+  options.devices = DeviceOfRank(options.devices, ranks.host().rank());
   return options;
 }
 
@@ -78,7 +97,7 @@ struct Engine::State {
     if (calling_engine == this)
       Fail(ErrorKind::kUsage, "a hook cannot start a job on its own engine; use another engine");
     const std::scoped_lock lock(mutex);
-    BufferManager memory(options.memory, OverheadOf(options, uses == Uses::kTorch));
+    BufferManager memory = MemoryFor(options, uses == Uses::kTorch);
     ScratchSpace scratch(fs, ScratchFolder(folder), options.scratch_limit);
     Monitor monitor({Marked(this, hooks.progress), Marked(this, hooks.notice), hooks.stop});
     return job(Resources{fs, memory, pool, scratch, monitor, options.io});
@@ -102,6 +121,20 @@ struct Engine::State {
     }
   }
 
+  void Check(const Resources& resources, JobFiles files) const {
+    files.inputs.insert(files.inputs.end(), inputs.begin(), inputs.end());
+    CheckJobFiles(resources, files);
+  }
+
+  // Only rank 0 writes the output. The others hear of its refusal.
+  void CheckTogether(const Resources& resources, const Company& company,
+                     const JobFiles& files) const {
+    InCompany(company, [&](Ranks& all) {
+      if (all.rank() == 0) Check(resources, files);
+      RefuseOtherOutput(all, files.folder ? files.folder->path : Path());
+    });
+  }
+
   DeviceOpener Opener(size_t most_devices) const {
     const std::span<const DeviceId> wanted(options.devices.data(),
                                            std::min(options.devices.size(), most_devices));
@@ -117,6 +150,7 @@ struct Engine::State {
   std::unique_ptr<Ranks> ranks;
   bool rank_zero_knows = false;
   EngineOptions options;
+  std::vector<Path> inputs;  // Of every job.
   FileSystem& fs = LocalFileSystem();
   ThreadPool pool;
   std::mutex mutex;
@@ -134,23 +168,29 @@ int Engine::ranks() const { return state_->ranks->size(); }
 bool Engine::RankZeroKnows() const { return state_->rank_zero_knows; }
 
 ImportReport Engine::Import(const Path& dataset, const ImportOptions& options, const Hooks& hooks) {
-  return state_->Run(hooks, FolderOf(dataset), Uses::kNoTorch, [&](const Resources& resources) {
-    return sluice::Import(resources, dataset, options);
-  });
+  return state_->Run(
+      hooks, StagingParent(dataset), Uses::kNoTorch, [&](const Resources& resources) {
+        state_->Check(resources, FilesOf(dataset, options, resources.scratch.folder()));
+        return sluice::Import(resources, dataset, options);
+      });
 }
 
 ImportReport Engine::ImportArrays(const Path& dataset, const GraphArrays& arrays,
                                   const ImportOptions& options, const Hooks& hooks) {
-  return state_->Run(hooks, FolderOf(dataset), Uses::kNoTorch, [&](const Resources& resources) {
-    return sluice::ImportArrays(resources, dataset, arrays, options);
-  });
+  return state_->Run(
+      hooks, StagingParent(dataset), Uses::kNoTorch, [&](const Resources& resources) {
+        state_->Check(resources, FilesOf(dataset, options, resources.scratch.folder()));
+        return sluice::ImportArrays(resources, dataset, arrays, options);
+      });
 }
 
 ImportReport Engine::Generate(const Path& dataset, const GenerateOptions& options,
                               const Hooks& hooks) {
-  return state_->Run(hooks, FolderOf(dataset), Uses::kNoTorch, [&](const Resources& resources) {
-    return sluice::Generate(resources, dataset, options);
-  });
+  return state_->Run(hooks, StagingParent(dataset), Uses::kNoTorch,
+                     [&](const Resources& resources) {
+                       state_->Check(resources, FilesOf(dataset, options));
+                       return sluice::Generate(resources, dataset, options);
+                     });
 }
 
 Dataset Engine::Open(const Path& dataset) const {
@@ -178,13 +218,15 @@ VerifyReport Engine::Verify(const Path& folder, const Hooks& hooks) {
 PartitionReport Engine::Partition(const Dataset& dataset, const PartitionOptions& options,
                                   const Hooks& hooks) {
   const Path& output = options.out.empty() ? options.assignment : options.out;
-  return state_->Run(hooks, FolderOf(output), Uses::kNoTorch, [&](const Resources& resources) {
+  return state_->Run(hooks, StagingParent(output), Uses::kNoTorch, [&](const Resources& resources) {
+    state_->Check(resources, FilesOf(dataset.folder, options));
     return sluice::Partition(resources, dataset.folder, options);
   });
 }
 
 TrainReport Engine::Train(const Dataset& dataset, const TrainOptions& options, const Hooks& hooks) {
   const auto train = [&](const Resources& resources, const Company& company) {
+    state_->CheckTogether(resources, company, FilesOf(dataset.folder, options));
     UsageLog log(state_->options.memory);
     TrainReport report =
         sluice::Train(resources, dataset.folder, options, state_->Opener(SIZE_MAX), company);
@@ -192,34 +234,40 @@ TrainReport Engine::Train(const Dataset& dataset, const TrainOptions& options, c
       SaveUsage(resources, log, options, report);
     return report;
   };
-  return state_->RunTogether(hooks, FolderOf(options.out), Uses::kTorch, train);
+  return state_->RunTogether(hooks, StagingParent(options.out), Uses::kTorch, train);
 }
 
 EmbedReport Engine::Embed(const Dataset& dataset, const EmbedOptions& options, const Hooks& hooks) {
   const auto embed = [&](const Resources& resources, const Company& company) {
+    state_->CheckTogether(resources, company, FilesOf(dataset.folder, options));
     UsageLog log(state_->options.memory);
     EmbedReport report = sluice::Embed(resources, dataset.folder, options, company);
     if (rank() == 0 && report.profile.training_seconds > 0)
       SaveUsage(resources, log, options, report);
     return report;
   };
-  return state_->RunTogether(hooks, FolderOf(options.out), Uses::kNoTorch, embed);
+  return state_->RunTogether(hooks, StagingParent(options.out), Uses::kNoTorch, embed);
 }
 
 PredictReport Engine::Predict(const Path& run, const PredictOptions& options, const Hooks& hooks) {
-  return state_->Run(hooks, FolderOf(options.out), Uses::kNoTorch, [&](const Resources& resources) {
-    return sluice::Predict(resources, run, options, state_->Opener(1));
-  });
+  return state_->Run(hooks, StagingParent(options.out), Uses::kNoTorch,
+                     [&](const Resources& resources) {
+                       state_->Check(resources, FilesOf(run, options));
+                       return sluice::Predict(resources, run, options, state_->Opener(1));
+                     });
 }
 
 ShardReport Engine::Shard(const Dataset& dataset, const ShardOptions& options, const Hooks& hooks) {
-  return state_->Run(hooks, FolderOf(options.out), Uses::kNoTorch, [&](const Resources& resources) {
-    return CutShards(resources, dataset.folder, options);
-  });
+  return state_->Run(hooks, StagingParent(options.out), Uses::kNoTorch,
+                     [&](const Resources& resources) {
+                       state_->Check(resources, FilesOf(dataset.folder, options));
+                       return CutShards(resources, dataset.folder, options);
+                     });
 }
 
 ServeReport Engine::Serve(const Dataset& dataset, const ServeOptions& options, const Hooks& hooks) {
   return state_->Run(hooks, TemporaryFolder(), Uses::kNoTorch, [&](const Resources& resources) {
+    state_->Check(resources, FilesOf(dataset.folder, options));
     return sluice::Serve(resources, dataset.folder, options, state_->options.network);
   });
 }
@@ -230,6 +278,21 @@ ServerStatus Engine::Status(const std::string& address, const Hooks& hooks) cons
   return Client::Connect(Address::Parse(address, "ADDRESS"), {network, "", unused},
                          network.timeout_seconds, hooks.stop)
       ->Status();
+}
+
+Path Engine::SaveReport(const Path& run, std::string_view page, const Path& out, bool force) {
+  Path path = out.empty() ? run / kReportName : out;
+  state_->Run({}, StagingParent(path), Uses::kNoTorch, [&](const Resources& resources) {
+    state_->Check(resources, {.stored = {run}, .outputs = {path}});
+    CheckFileIsFree(resources.fs, path, force);
+    PublishFile(resources.fs, FollowLinks(path), BytesOf(page));
+  });
+  return path;
+}
+
+void Engine::AddInput(const Path& file) {
+  const std::scoped_lock lock(state_->mutex);
+  state_->inputs.push_back(file);
 }
 
 DoctorReport Engine::Doctor(const Path& folder, const Hooks& hooks) {

@@ -8,8 +8,11 @@ find_package(Iconv REQUIRED)
 find_package(yaml-cpp CONFIG REQUIRED)
 
 add_library(sluice_storage STATIC
+  base/cgroups.cc
+  base/code_pages.cc
   base/machine.cc
   base/monitor.cc
+  base/mounts.cc
   base/names.cc
   base/thread_pool.cc
   format/block_file.cc
@@ -17,6 +20,7 @@ add_library(sluice_storage STATIC
   format/checksum.cc
   format/float_codec.cc
   format/manifest.cc
+  format/own_files.cc
   format/schema.cc
   format/sealed_json.cc
   format/stored_dataset.cc
@@ -83,12 +87,14 @@ add_library(sluice_storage STATIC
   io/file_system.cc
   io/local_file_system.cc
   io/mapped_read.cc
+  io/paths.cc
   io/publish.cc
   io/reader.cc
   io/scratch.cc
   io/threaded_reader.cc
   io/uring_reader.cc
   memory/buffer_manager.cc
+  output/job_files.cc
   output/npy_results.cc
   output/result_file.cc
   output/text_results.cc

@@ -15,12 +15,8 @@ class CpuDevice final : public Device {
   CpuDevice(const Resources& resources, uint64_t budget)
       : pool_(resources.pool), memory_(&resources.memory) {
     if (budget == 0) return;
-    if (budget > resources.memory.available()) {
-      Fail(ErrorKind::kBudget,
-           "a CPU's --device-memory comes out of --memory, which has {} left for its {}; lower the "
-           "one or raise the other. With both large enough, --dry-run prints the least of each",
-           FormatBytes(resources.memory.available()), FormatBytes(budget));
-    }
+    resources.memory.Require(budget, "a CPU's --device-memory, which comes out of --memory,",
+                             " or lower --device-memory");
     share_ = resources.memory.Reserve(budget, "the device");
     memory_ = &own_.emplace(budget, 0, "--device-memory");
   }

@@ -13,6 +13,7 @@
 #include "storage/base/limits.h"
 #include "storage/import/node_list.h"
 #include "storage/import/space.h"
+#include "storage/io/paths.h"
 #include "storage/io/publish.h"
 #include "storage/parts/rewrite.h"
 
@@ -62,10 +63,7 @@ void CheckOutputs(FileSystem& fs, const PartitionOptions& options, const StoredD
     ResultFile::Check(fs, AssignmentSpec(dataset, options.assignment, 1), options.force);
   }
   if (options.out.empty()) return;
-  const auto whole = [](const Path& path) {
-    return (std::filesystem::absolute(path) / "").lexically_normal().string();
-  };
-  if (!options.assignment.empty() && whole(options.assignment).starts_with(whole(options.out))) {
+  if (!options.assignment.empty() && IsWithin(options.assignment, options.out)) {
     Fail(ErrorKind::kUsage,
          "--assignment is inside --out, which is written whole; put it beside it");
   }
@@ -215,7 +213,7 @@ class Partitioner {
       for (int leading = 99; leading >= 10; --leading) {
         const double share = leading / std::pow(10, digits);
         const Needs needs = NeedsFor(share);
-        if (needs.memory + needs.metis > resources_.memory.available()) continue;
+        if (!resources_.memory.WillFit(needs.memory + needs.metis)) continue;
         return fmt::format(" or pass --chunk {:.{}f}", share, digits);
       }
     }

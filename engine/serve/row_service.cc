@@ -174,8 +174,9 @@ void RowService::SendSumsFromDisk(Job& job) {
       }
     }
     if (count == 0) {
-      Fail(ErrorKind::kBudget, "it sums at most {} rows for one node; raise its --memory",
-           most_edges);
+      Fail(ErrorKind::kBudget,
+           "it sums at most {} rows for one node in its --memory; raise it to {}MiB", most_edges,
+           advice_(ListLength(job.request) * kEdgeBytes) / MiB(1));
     }
     const Buffer slice = memory_.Allocate(sums.rows * sums.row_bytes(), "an answer");
     sums.data = slice.data();

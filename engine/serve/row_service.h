@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstdint>
 
+#include "engine/serve/budget_advice.h"
 #include "engine/serve/row_store.h"
 #include "net/rpc/server.h"
 
@@ -25,15 +26,16 @@ class RowService {
     uint64_t slice_bytes = KiB(512);  // Read from the disk at once.
   };
 
-  // `parts` may be null.
+  // `parts` may be null. `advice` is for the bytes of a slice.
   RowService(const Resources& resources, const RowStore& store, HeldParts* parts,
-             ScannerPool& scanners, const Shape& shape)
+             ScannerPool& scanners, const Shape& shape, BudgetAdvice advice)
       : memory_(resources.memory),
         overlaps_(resources.pool.threads() > 1),
         store_(store),
         parts_(parts),
         scanners_(scanners),
-        shape_(shape) {}
+        shape_(shape),
+        advice_(std::move(advice)) {}
 
   // Thread-safe.
   void Answer(const RowsCall& call, Caller& caller);
@@ -66,6 +68,7 @@ class RowService {
   HeldParts* parts_;
   ScannerPool& scanners_;
   Shape shape_;
+  BudgetAdvice advice_;
   std::atomic<uint64_t> rows_sent_ = 0;
   std::atomic<uint64_t> sums_sent_ = 0;
 };

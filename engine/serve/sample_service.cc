@@ -156,9 +156,9 @@ void SampleService::Answer(const SampleCall& call, Caller& caller) {
   const uint64_t each = BatchBytes(spec, dataset);
   if (each > gate_.bytes()) {
     Fail(ErrorKind::kBudget,
-         "it has {} to sample in, and one batch needs {}; raise its --memory, or lower "
+         "one batch needs {}, but its --memory leaves {} to sample in; raise it to {}MiB or lower "
          "--batch-size or --fanout",
-         FormatBytes(gate_.bytes()), FormatBytes(each));
+         FormatBytes(each), FormatBytes(gate_.bytes()), advice_(each) / MiB(1));
   }
   // Half, so that one call is sampled while another is sent.
   const uint64_t count = std::clamp<uint64_t>(gate_.bytes() / 2 / each, 1, call.batches.size());

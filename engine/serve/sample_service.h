@@ -9,6 +9,7 @@
 
 #include "engine/link/link_splits.h"
 #include "engine/pipeline/batch.h"
+#include "engine/serve/budget_advice.h"
 #include "engine/serve/held_parts.h"
 #include "net/rpc/server.h"
 
@@ -21,14 +22,15 @@ class SampleService {
   // Besides the bytes that it is given to sample in.
   static constexpr uint64_t kFootprint = MiB(4);
 
-  // `parts` may be null.
+  // `parts` may be null. `advice` is for the bytes to sample in.
   SampleService(const Resources& resources, const StoredDataset& dataset, HeldParts* parts,
-                ScannerPool& scanners, uint64_t bytes)
+                ScannerPool& scanners, uint64_t bytes, BudgetAdvice advice)
       : resources_(resources),
         dataset_(dataset),
         parts_(parts),
         scanners_(scanners),
-        gate_(bytes) {}
+        gate_(bytes),
+        advice_(std::move(advice)) {}
 
   // Thread-safe.
   void Answer(const SampleCall& call, Caller& caller);
@@ -55,6 +57,7 @@ class SampleService {
   HeldParts* parts_;
   ScannerPool& scanners_;
   Gate gate_;
+  BudgetAdvice advice_;
   std::mutex views_mutex_;
   std::shared_ptr<View> whole_ = std::make_shared<View>();
   std::deque<std::shared_ptr<View>> link_views_;  // The few that were made last.

@@ -52,6 +52,17 @@ ServeOptions Settle(ServeOptions options, const StoredDataset& dataset) {
   return options;
 }
 
+// A limit above `now`, in whole MiB, at which room(limit) is at least `bytes`. The room drops where
+// the data comes to fit, so it must also do for the few MiB that a suggested budget has to spare.
+uint64_t LimitThatGives(uint64_t bytes, uint64_t now,
+                        const std::function<uint64_t(uint64_t)>& room) {
+  constexpr uint64_t kMostLimit = GiB(1 << 16);
+  uint64_t limit = RoundUp(now, MiB(1));
+  while (limit < kMostLimit && std::min(room(limit), room(limit + MiB(4))) < bytes)
+    limit += RoundUp(limit / 16, MiB(1));
+  return limit;
+}
+
 ServeReport ServeTable(const Resources& resources, const StoredDataset& dataset,
                        const ServeOptions& options, const NetworkOptions& network) {
   TableService table(resources, options);
@@ -86,8 +97,23 @@ ServeReport Serve(const Resources& resources, const Path& dataset_folder, const 
   if (options.hold == Hold::kParts) stored.emplace(layout, dataset);
   const bool has_rows = dataset.info().feature_dim > 0;
   const uint64_t rows = has_rows ? map.RowsOf(options.shard) : 0;
-  const ServerPlan plan(resources, dataset, options, rows,
-                        stored ? HeldParts::Footprint(dataset, *stored) : 0);
+  const uint64_t part_bytes = stored ? HeldParts::Footprint(dataset, *stored) : 0;
+  const auto plan_within = [&](BufferManager& memory) {
+    return ServerPlan(
+        {resources.fs, memory, resources.pool, resources.scratch, resources.monitor, resources.io},
+        dataset, options, rows, part_bytes);
+  };
+  const ServerPlan plan = plan_within(resources.memory);
+  const uint64_t overhead = resources.memory.BudgetFor(0);
+  // `room` gives the bytes that a plan has for one of the services.
+  const auto advice_for = [&](uint64_t (*room)(const ServerPlan&)) -> BudgetAdvice {
+    return [&, room](uint64_t bytes) {
+      return overhead + LimitThatGives(bytes, resources.memory.limit(), [&](uint64_t limit) {
+               BufferManager memory(limit);
+               return room(plan_within(memory));
+             });
+    };
+  };
   const ServeReport report{plan.minimum_memory, rows, plan.kept_rows};
   if (options.dry_run) return report;
 
@@ -96,8 +122,12 @@ ServeReport Serve(const Resources& resources, const Path& dataset_folder, const 
   const RowStore store(dataset, map, options.shard, plan.kept_rows, scanners);
   const auto parts =
       stored ? std::make_unique<HeldParts>(dataset, *stored, scanners, plan.parts) : nullptr;
-  RowService row_service(resources, store, parts.get(), scanners, plan.calls);
-  SampleService sample_service(resources, dataset, parts.get(), scanners, plan.sampling_bytes);
+  RowService row_service(
+      resources, store, parts.get(), scanners, plan.calls,
+      advice_for([](const ServerPlan& other) { return other.calls.slice_bytes; }));
+  SampleService sample_service(
+      resources, dataset, parts.get(), scanners, plan.sampling_bytes,
+      advice_for([](const ServerPlan& other) { return other.sampling_bytes; }));
   Service service{.welcome = {.role = options.role,
                               .shard = options.shard,
                               .shards = options.shards,

@@ -7,6 +7,7 @@
 #include "net/rpc/packing.h"
 #include "storage/base/fail.h"
 #include "storage/base/limits.h"
+#include "storage/io/paths.h"
 #include "storage/io/publish.h"
 
 namespace sluice {
@@ -62,7 +63,7 @@ uint64_t TableService::CallBytes() const {
 
 void TableService::Start() {
   resources_.fs.CreateFolders(folder_);
-  resources_.fs.SyncFolder(FolderOf(folder_));
+  resources_.fs.SyncFolder(FolderOf(FollowLinks(folder_)));
   lock_ = LockFolder(resources_.fs, folder_);
   connections_ = resources_.memory.Reserve(
       (options_.max_connections + kMostStrangers) * kConnectionFootprint, "connections");
@@ -91,8 +92,10 @@ void TableService::Open(const TableCall& call) {
                              ? TableHome::kMemory
                              : TableHome::kDisk;
   if (const uint64_t need = LocalTableFootprint(shape, home); need > table_room_) {
-    Fail(ErrorKind::kBudget, "its shard of {} needs {} more than it has; raise its --memory",
-         FormatBytes(shape.bytes()), FormatBytes(need - table_room_));
+    // Calls take up to an eighth of what is above the least budget.
+    Fail(ErrorKind::kBudget, "its shard of {} needs {} more than its --memory; raise it to {}MiB",
+         FormatBytes(shape.bytes()), FormatBytes(need - table_room_),
+         CeilDiv(minimum_memory_ + need + CeilDiv(need, 7), MiB(1)));
   }
   const Path folder = folder_ / fmt::format("{}-{}-of-{}", call.id, shape.shard, shape.shards);
   if (call.checkpoint > 0 && resources_.fs.KindOf(folder) == PathKind::kMissing) {

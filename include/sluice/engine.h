@@ -36,6 +36,9 @@ struct Dataset {
 // Runs jobs inside one memory budget. Every failure is an Error, and leaves no output that looks
 // complete. Any thread may call; the jobs of one engine run one at a time, so a hook cannot start
 // one; and engines are independent. An engine prints nothing and installs no signal handlers.
+//
+// No job replaces one of its inputs, or writes on a file of a data set or a run. In a folder,
+// `force` removes only the files that Sluice wrote. An output that is a link is followed.
 class Engine {
  public:
   using Path = std::filesystem::path;
@@ -84,6 +87,14 @@ class Engine {
   ServeReport Serve(const Dataset& dataset, const ServeOptions& options, const Hooks& hooks = {});
   // Asks the server at HOST:PORT.
   ServerStatus Status(const std::string& address, const Hooks& hooks = {}) const;
+
+  // Publishes a page about `run` at `out`, or as RUN/report.html if that is empty, and returns its
+  // path. It is checked as any other output is.
+  Path SaveReport(const Path& run, std::string_view page, const Path& out, bool force);
+
+  // Makes `file` an input of every later job, so that none replaces it. For a file that the
+  // program has read its options from.
+  void AddInput(const Path& file);
 
   // Measures the disk that holds `folder`, with a temporary file.
   DoctorReport Doctor(const Path& folder, const Hooks& hooks = {});

@@ -1,3 +1,6 @@
+#include "net/ranks/launch.h"
+
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cstdlib>
@@ -9,9 +12,13 @@
 namespace sluice {
 namespace {
 
-int Variable(const char* name) {
+std::string_view TextOfVariable(const char* name) {
   const char* const found = secure_getenv(name);
-  const std::string_view text = found == nullptr ? "" : found;
+  return found == nullptr ? "" : found;
+}
+
+int Variable(const char* name) {
+  const std::string_view text = TextOfVariable(name);
   int value = 0;
   std::from_chars(text.data(), text.data() + text.size(), value);
   return value;
@@ -29,6 +36,15 @@ Launch LaunchOfThisProcess() {
     if (Variable(ranks) > 0) return {Variable(rank), Variable(ranks)};
   }
   return {};
+}
+
+int LaunchedOnThisHost() {
+  if (LaunchOfThisProcess().ranks == 1) return 1;
+  for (const char* name : {"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS"}) {
+    if (Variable(name) > 0) return Variable(name);
+  }
+  // Slurm lists the tasks of this node.
+  return static_cast<int>(std::ranges::count(TextOfVariable("SLURM_GTIDS"), ',')) + 1;
 }
 
 }  // namespace sluice

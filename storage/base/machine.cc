@@ -8,83 +8,49 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
-#include <optional>
-#include <sstream>
 #include <string>
-#include <string_view>
 #include <thread>
 #include <vector>
 
 #include "sluice/runtime.h"
-#include "storage/base/arithmetic.h"
+#include "storage/base/cgroups.h"
+#include "storage/base/kernel_numbers.h"
 
 namespace sluice {
-namespace {
 
-using Path = std::filesystem::path;
-
-// The number after `key` at the start of a line; with no key, the file's first number.
-std::optional<uint64_t> ReadNumber(const Path& path, std::string_view key = "") {
-  std::ifstream file(path);
-  for (std::string line; std::getline(file, line);) {
-    if (!line.starts_with(key)) continue;
-    int64_t value = 0;
-    if (std::istringstream(line.substr(key.size())) >> value && value >= 0) return value;
-    break;
-  }
-  return std::nullopt;
-}
-
-// The folders of this process's version 2 cgroup and of its ancestors. Each may hold a limit.
-std::vector<Path> CgroupFolders() {
-  std::vector<Path> folders = {"/sys/fs/cgroup"};
-  std::ifstream file("/proc/self/cgroup");
-  for (std::string line; std::getline(file, line);) {
-    if (!line.starts_with("0::/")) continue;
-    for (const Path& part : Path(line.substr(4))) folders.push_back(folders.back() / part);
-  }
-  return folders;
-}
-
-}  // namespace
-
-int UsableCores() {
+std::vector<int> AllowedCpus() {
   cpu_set_t mask;
-  uint64_t cores = sched_getaffinity(0, sizeof mask, &mask) == 0
-                       ? CPU_COUNT(&mask)
-                       : std::thread::hardware_concurrency();
-  const auto cap = [&](uint64_t quota, uint64_t period) {
-    if (period > 0) cores = std::min(cores, CeilDiv(quota, period));
-  };
-  for (const Path& folder : CgroupFolders()) {
-    uint64_t quota = 0;
-    uint64_t period = 0;
-    if (std::ifstream(folder / "cpu.max") >> quota >> period) cap(quota, period);
+  const bool known = sched_getaffinity(0, sizeof mask, &mask) == 0;
+  const int count = known ? CPU_SETSIZE : static_cast<int>(std::thread::hardware_concurrency());
+  std::vector<int> cpus;
+  for (int cpu = 0; cpu < count; ++cpu) {
+    if (!known || CPU_ISSET(cpu, &mask)) cpus.push_back(cpu);
   }
-  if (const auto quota = ReadNumber("/sys/fs/cgroup/cpu/cpu.cfs_quota_us")) {
-    cap(*quota, ReadNumber("/sys/fs/cgroup/cpu/cpu.cfs_period_us").value_or(0));
-  }
-  return static_cast<int>(std::max<uint64_t>(cores, 1));
+  return cpus;
+}
+
+int UsableCores(int sharing) {
+  const uint64_t online = std::thread::hardware_concurrency();
+  const uint64_t shared = std::min(online, ReadCgroupLimits().cores.value_or(online));
+  return static_cast<int>(std::max<uint64_t>(std::min(AllowedCpus().size(), shared / sharing), 1));
 }
 
 uint64_t FreeMemory() {
-  uint64_t available = ReadNumber("/proc/meminfo", "MemAvailable:").value_or(0) << 10;
-  // A cgroup's page cache can be reclaimed, so only its anonymous memory counts as taken.
-  const auto cap = [&](const Path& limit_file, std::string_view anonymous_key) {
-    if (const auto limit = ReadNumber(limit_file)) {
-      const auto taken = ReadNumber(limit_file.parent_path() / "memory.stat", anonymous_key);
-      available = std::min(available, *limit - std::min(*limit, taken.value_or(0)));
-    }
-  };
-  for (const Path& folder : CgroupFolders()) cap(folder / "memory.max", "anon ");
-  cap("/sys/fs/cgroup/memory/memory.limit_in_bytes", "total_rss ");
-  return available;
+  const uint64_t available = ReadKernelNumber("/proc/meminfo", "MemAvailable:").value_or(0) << 10;
+  return std::min(available, ReadCgroupLimits().free_memory.value_or(available));
 }
 
 uint64_t MostOpenFiles() {
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
   return limit.rlim_cur;
+}
+
+uint64_t SpareOpenFiles() {
+  std::error_code no_proc;
+  const uint64_t open = std::distance(std::filesystem::directory_iterator("/proc/self/fd", no_proc),
+                                      std::filesystem::directory_iterator());
+  return MostOpenFiles() - std::min(MostOpenFiles(), open);
 }
 
 bool IsInMemory(const std::filesystem::path& folder) {
@@ -94,9 +60,13 @@ bool IsInMemory(const std::filesystem::path& folder) {
   return found.f_type == TMPFS_MAGIC || found.f_type == RAMFS_MAGIC;
 }
 
-uint64_t ResidentBytes() { return ReadNumber("/proc/self/status", "VmRSS:").value_or(0) << 10; }
+uint64_t ResidentBytes() {
+  return ReadKernelNumber("/proc/self/status", "VmRSS:").value_or(0) << 10;
+}
 
-uint64_t PeakResidentBytes() { return ReadNumber("/proc/self/status", "VmHWM:").value_or(0) << 10; }
+uint64_t PeakResidentBytes() {
+  return ReadKernelNumber("/proc/self/status", "VmHWM:").value_or(0) << 10;
+}
 
 std::vector<std::string> NvidiaGpus() {
   std::vector<std::string> models;

@@ -8,16 +8,22 @@
 
 namespace sluice {
 
-// How many threads this process may run at once, given its affinity mask and its cgroup's quota.
-int UsableCores();
+// The numbers of the processors in this process's affinity mask.
+std::vector<int> AllowedCpus();
 
-// Memory that the machine, and the cgroup if it has a limit, could give without swapping.
+// How many threads this process may run at once, as one of `sharing` that divide the machine or
+// their cgroup's cores evenly.
+int UsableCores(int sharing = 1);
+
+// Memory that the machine, and each cgroup that has a limit, could give without swapping.
 uint64_t FreeMemory();
 
 uint64_t ResidentBytes();
 
 // How many files this process may have open.
 uint64_t MostOpenFiles();
+// How many more than now.
+uint64_t SpareOpenFiles();
 
 // Whether files in `folder`, which need not exist yet, would take memory and not disk.
 bool IsInMemory(const std::filesystem::path& folder);

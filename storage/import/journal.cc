@@ -80,18 +80,11 @@ std::string FingerprintOf(const ImportPlan& plan) {
   return print.hex();
 }
 
-// Data sets of one name may share a scratch folder.
-Path WorkFolder(const ScratchSpace& scratch, const Path& dataset) {
-  const Path whole = (std::filesystem::absolute(dataset) / "").lexically_normal().parent_path();
-  return scratch.folder() / fmt::format("{}.{:.8}.sluice-work", whole.filename().string(),
-                                        HexDigest(Hash(BytesOf(whole.string()))));
-}
-
 }  // namespace
 
 Journal::Journal(const Resources& resources, const Path& dataset, const ImportPlan& plan)
     : resources_(resources),
-      folder_(WorkFolder(resources.scratch, dataset)),
+      folder_(ImportWorkFolder(resources.scratch.folder(), dataset)),
       fingerprint_(FingerprintOf(plan)) {}
 
 std::optional<ImportState> Journal::Load(const Path& staged) const {

@@ -5,6 +5,7 @@
 
 #include "sluice/runtime.h"
 #include "storage/base/fail.h"
+#include "storage/io/paths.h"
 
 namespace sluice {
 
@@ -34,7 +35,7 @@ Path FolderOf(const Path& path) {
 }
 
 uint64_t FreeSpaceFor(FileSystem& fs, const Path& path) {
-  Path folder = path.empty() ? "." : Absolute(path);
+  Path folder = RealPath(path);
   while (fs.KindOf(folder) != PathKind::kFolder) folder = folder.parent_path();
   return fs.FreeSpace(folder);
 }

@@ -10,9 +10,13 @@
 
 #include "storage/base/fail.h"
 #include "storage/io/file_system.h"
+#include "storage/io/paths.h"
+#include "storage/io/working_names.h"
 
 namespace sluice {
 namespace {
+
+constexpr int kLockAttempts = 8;
 
 class Descriptor {
  public:
@@ -103,10 +107,30 @@ class LocalPipe final : public LocalFile {
   }
 };
 
-struct LocalLock final : FolderLock {
-  explicit LocalLock(Descriptor locked) : fd(std::move(locked)) {}
+// A lock on a folder itself would be local to each NFS client, so it is on a file in the folder.
+// The holder removes that file before it lets go, which leaves a finished folder without it.
+class LocalLock final : public FolderLock {
+ public:
+  LocalLock(Descriptor folder, Descriptor file)
+      : folder_(std::move(folder)), file_(std::move(file)) {}
+  LocalLock(const LocalLock&) = delete;
+  LocalLock& operator=(const LocalLock&) = delete;
+  ~LocalLock() override {
+    if (IsCurrent()) unlinkat(folder_.get(), kLockName, 0);
+  }
 
-  Descriptor fd;
+  // Whether the file still has its name.
+  bool IsCurrent() const {
+    struct stat held{};
+    struct stat named{};
+    return fstat(file_.get(), &held) == 0 &&
+           fstatat(folder_.get(), kLockName, &named, AT_SYMLINK_NOFOLLOW) == 0 &&
+           held.st_ino == named.st_ino;
+  }
+
+ private:
+  Descriptor folder_;
+  Descriptor file_;
 };
 
 void Check(const std::error_code& error, const Path& path, std::string_view action) {
@@ -187,7 +211,7 @@ class Local final : public FileSystem {
 
   void CreateFolders(const Path& folder) override {
     std::error_code error;
-    std::filesystem::create_directories(folder, error);
+    std::filesystem::create_directories(RealPath(folder), error);  // Also where a link dangles.
     Check(error, folder, "create");
   }
 
@@ -209,10 +233,18 @@ class Local final : public FileSystem {
   }
 
   std::unique_ptr<FolderLock> TryLock(const Path& folder) override {
-    Descriptor fd = OpenFolder(folder);
-    // Other errors come from network file systems that cannot lock folders.
-    if (flock(fd.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return nullptr;
-    return std::make_unique<LocalLock>(std::move(fd));
+    // The last holder may remove the file between our opening it and our locking it.
+    for (int attempt = 0; attempt < kLockAttempts; ++attempt) {
+      Descriptor parent = OpenFolder(folder);
+      Descriptor file(
+          openat(parent.get(), kLockName, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666), folder,
+          "write");
+      // Other errors come from network file systems that are mounted without locks.
+      if (flock(file.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) break;
+      auto lock = std::make_unique<LocalLock>(std::move(parent), std::move(file));
+      if (lock->IsCurrent()) return lock;
+    }
+    return nullptr;
   }
 };
 

@@ -4,14 +4,14 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "storage/io/file_system.h"
+#include "storage/io/working_names.h"
 
 namespace sluice {
-
-// Ends the name of anything that is still being written.
-inline constexpr std::string_view kPartialSuffix = ".sluice-partial";
 
 // A file that takes its name at Commit, and is removed if that never comes.
 class StagedFile {
@@ -22,7 +22,7 @@ class StagedFile {
   ~StagedFile();
 
   void Append(std::span<const std::byte> data);
-  // Replaces any file of that name.
+  // Replaces any file or link of that name. For a user's path, pass FollowLinks(path).
   void Commit();
 
  private:
@@ -36,12 +36,29 @@ class StagedFile {
 void PublishFile(FileSystem& fs, const Path& path, std::span<const std::byte> data);
 
 // Throws unless a new folder may take the name `path`: nothing is there, or an empty folder, or
-// `force` is set and it is a folder that holds `marker`. So --force never deletes a stranger's
-// files.
+// `force` is set and `marker` proves that Sluice wrote it (see storage/format/own_files.h).
 void CheckFolderIsFree(FileSystem& fs, const Path& path, std::string_view marker, bool force);
 
+// The folder that holds the output `path` while it is written: beside the end of any links, or
+// inside the output if that is a mount point. Scratch files go there too, by default.
+Path StagingParent(const Path& path);
+
+// The folders in which a killed writer of `path` may have left files, which the next one clears.
+std::vector<Path> LeftoverFolders(const Path& path);
+
+// Where an import of `dataset` keeps what it needs in order to resume.
+Path ImportWorkFolder(const Path& scratch, const Path& dataset);
+
+// Throws kUsage if one of those folders holds anything that Sluice does not write.
+void CheckLeftovers(FileSystem& fs, const Path& folder);
+
 // A folder that takes its name at Commit, and is removed if that never comes. It clears what a
-// killed writer left, and refuses to start beside a living one.
+// killed writer left, and refuses to start beside a living one. If the name is a link, it is
+// followed.
+//
+// Commit renames the whole folder, unless the old one is a mount point or holds files of the
+// user's. That one stays, with those files, and Sluice's own are exchanged one by one. A kill in
+// between leaves it incomplete, which no reader accepts and --force replaces.
 class StagedFolder {
  public:
   // A writer that can resume keeps them, and calls Clear if they turn out to be of no use.
@@ -64,7 +81,11 @@ class StagedFolder {
   std::unique_ptr<FolderLock> Commit();
 
  private:
+  std::unique_ptr<FolderLock> CommitWhole();
+  std::unique_ptr<FolderLock> CommitInPlace();
+
   FileSystem& fs_;
+  std::string marker_;
   Path path_;
   Path staged_;
   Path replaced_;

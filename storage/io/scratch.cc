@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "sluice/runtime.h"
+#include "storage/base/arithmetic.h"
 #include "storage/base/fail.h"
 
 namespace sluice {
@@ -85,8 +86,10 @@ uint64_t ScratchSpace::Room() {
 
 void ScratchSpace::CheckLimit(uint64_t total) const {
   if (limit_ != 0 && total > limit_) {
-    Fail(ErrorKind::kBudget, "the job needs at least {} of scratch space but --scratch-limit is {}",
-         FormatBytes(total), FormatBytes(limit_));
+    // `total` is what the job has needed so far, and it may need more.
+    Fail(ErrorKind::kBudget,
+         "the job needs at least {} of scratch space but --scratch-limit is {}; raise it to {}MiB",
+         FormatBytes(total), FormatBytes(limit_), CeilDiv(2 * total, MiB(1)));
   }
 }
 

@@ -23,8 +23,8 @@ constexpr uint64_t kMostSmallPages = MiB(1) + KiB(512);
 // The cache leaves this fraction more than the peak of working memory, so that idle mappings of
 // several sizes can stay and be reused.
 constexpr uint64_t kIdleMargin = 8;
-// A process's overhead is measured, and differs a little from one start to the next. A budget that
-// we suggest must do next time too.
+// A process's overhead is measured, and differs a little with its environment and its arguments. A
+// budget that we suggest must do next time too.
 constexpr uint64_t kOverheadVariation = MiB(2);
 
 // A mapping spans more addresses than it is charged for, so that it can be reused for any buffer
@@ -84,10 +84,12 @@ Buffer::~Buffer() {
   if (manager_ != nullptr) manager_->Free(*this);
 }
 
-BufferManager::BufferManager(uint64_t budget, uint64_t overhead, std::string_view flag)
+BufferManager::BufferManager(uint64_t budget, uint64_t overhead, std::string_view flag,
+                             uint64_t past_peak)
     : budget_(budget),
       overhead_(overhead),
-      limit_(budget - std::min(budget, overhead)),
+      past_peak_(past_peak),
+      limit_(budget < past_peak ? 0 : budget - std::min(budget, overhead)),
       flag_(flag) {}
 
 BufferManager::~BufferManager() {
@@ -114,7 +116,7 @@ uint64_t BufferManager::AvailableBesideCache(uint64_t cached) const {
 uint64_t BufferManager::BudgetFor(uint64_t bytes) const {
   const Lock lock(mutex_);
   const uint64_t margin = overhead_ == 0 ? 0 : kOverheadVariation;
-  return RoundUp(overhead_ + margin + stats_.working + bytes, MiB(1));
+  return RoundUp(std::max(overhead_ + stats_.working + bytes, past_peak_) + margin, MiB(1));
 }
 
 void BufferManager::Require(uint64_t bytes, std::string_view what,
@@ -156,9 +158,13 @@ void BufferManager::AdmitWork(uint64_t bytes, std::string_view what) {
     }
   }
   if (bytes > available() - stats_.cached) {
-    Fail(ErrorKind::kBudget, "cannot hold {} more for {}: {} of {} is in use; raise {}",
+    // No plan foresaw this, and a job gives up to half of any budget to tables and sorts that grow
+    // with it. So the figure has room for twice what is wanted now.
+    const uint64_t wanted = stats_.working + stats_.cached + bytes;
+    Fail(ErrorKind::kBudget,
+         "cannot hold {} more for {}: {} of {} is in use under {}; raise it to {}MiB",
          FormatBytes(bytes), what, FormatBytes(overhead_ + stats_.working + stats_.cached),
-         FormatBytes(budget_), flag_);
+         FormatBytes(budget_), flag_, BudgetFor((2 * wanted) - stats_.working) / MiB(1));
   }
   stats_.working += bytes;
 }

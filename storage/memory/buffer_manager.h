@@ -115,9 +115,10 @@ struct MemoryStats {
 class BufferManager {
  public:
   // `budget` is what the user allowed, and `overhead` the part of it that the process has spent
-  // on code, stacks and small allocations. Errors name `flag`, which outlives the manager.
-  explicit BufferManager(uint64_t budget, uint64_t overhead = 0,
-                         std::string_view flag = "--memory");
+  // on code, stacks and small allocations. Errors name `flag`, which outlives the manager. A
+  // budget below `past_peak`, which the process has held already, has room for nothing.
+  explicit BufferManager(uint64_t budget, uint64_t overhead = 0, std::string_view flag = "--memory",
+                         uint64_t past_peak = 0);
   BufferManager(const BufferManager&) = delete;
   BufferManager& operator=(const BufferManager&) = delete;
   ~BufferManager();
@@ -133,11 +134,13 @@ class BufferManager {
 
   // The smallest budget, in whole MiB, that has room for `bytes` more of working memory.
   uint64_t BudgetFor(uint64_t bytes) const;
+  // Whether `bytes` will be available on the next start too. For suggesting a smaller job.
+  bool WillFit(uint64_t bytes) const { return BudgetFor(bytes) <= budget_; }
   // Throws kBudget unless `bytes` are available: "<what> needs X but --memory is Y; raise it to
   // X<alternative>". Operations call this with their least need before they start.
   void Require(uint64_t bytes, std::string_view what, std::string_view alternative = "") const;
 
-  // These throw kBudget, naming `what`, if the limit would be passed.
+  // These throw kBudget, naming `what` and a larger budget, if the limit would be passed.
   Reservation Reserve(uint64_t bytes, std::string_view what);
   Buffer Allocate(size_t bytes, std::string_view what);
   template <typename T>
@@ -178,6 +181,7 @@ class BufferManager {
 
   uint64_t budget_;
   uint64_t overhead_;
+  uint64_t past_peak_;
   uint64_t limit_;
   std::string_view flag_;
 

@@ -9,6 +9,7 @@
 
 #include "storage/input/cell.h"
 #include "storage/input/npy_header.h"
+#include "storage/io/paths.h"
 #include "storage/io/publish.h"
 
 namespace sluice {
@@ -61,7 +62,7 @@ class NpyResults final : public ResultFile {
         id_(spec.integer_ids, spec.longest_id),
         label_(!IntegerLabels(spec).empty(), LongestLabel(spec)),
         buffer_(resources.memory.Allocate(kNpyResultsBytes, "the output")),
-        file_(fs_, spec.path) {
+        file_(fs_, FollowLinks(spec.path)) {
     if (!spec.vectors()) {
       std::string fields = fmt::format("[('{}', {})", spec.id_column(), id_.descr());
       if (spec.has_class())
@@ -73,7 +74,7 @@ class NpyResults final : public ResultFile {
     }
     file_.Append(BytesOf(FormatNpyHeader("'<f4'", {spec.rows, spec.dim})));
     if (spec.ids_are_rows) return;
-    ids_file_.emplace(fs_, IdsPathOf(spec.path));
+    ids_file_.emplace(fs_, FollowLinks(IdsPathOf(spec.path)));
     ids_file_->Append(BytesOf(FormatNpyHeader(id_.descr(), {spec.rows})));
   }
 
@@ -102,10 +103,10 @@ class NpyResults final : public ResultFile {
   // An older matrix goes first and the new one comes last, so that none is beside another's ids.
   void Commit() override {
     if (ids_file_) {
-      fs_.Remove(spec_.path);
+      fs_.Remove(FollowLinks(spec_.path));
       ids_file_->Commit();
     } else if (spec_.vectors()) {
-      fs_.Remove(IdsPathOf(spec_.path));
+      fs_.Remove(FollowLinks(IdsPathOf(spec_.path)));
     }
     file_.Commit();
   }

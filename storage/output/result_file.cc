@@ -4,6 +4,9 @@
 
 #include "storage/base/fail.h"
 #include "storage/input/cell.h"
+#include "storage/io/paths.h"
+#include "storage/io/working_names.h"
+#include "storage/output/job_files.h"
 #include "storage/output/npy_results.h"
 #include "storage/output/text_results.h"
 #include "storage/parquet/parquet.h"
@@ -24,15 +27,19 @@ ResultFormat FormatOf(const ResultSpec& spec) {
        spec.assignment ? "METIS's format in .part or .part.N" : "embeddings in .txt");
 }
 
-void CheckIsFree(FileSystem& fs, const Path& path, bool force) {
-  const PathKind kind = fs.KindOf(path);
-  if (kind != PathKind::kMissing && kind != PathKind::kFile) {
-    Fail(ErrorKind::kUsage, "{}: exists and is not a regular file; choose another name",
-         path.string());
+// The user has not named this file, so --force covers it only as the companion of an older matrix,
+// or of one that a kill left unfinished.
+void CheckIdsFileIsFree(FileSystem& fs, const Path& matrix, bool force) {
+  const Path ids = IdsPathOf(matrix);
+  Path unfinished = FollowLinks(matrix);
+  unfinished += kPartialSuffix;
+  if (fs.KindOf(ids) == PathKind::kFile && fs.KindOf(matrix) == PathKind::kMissing &&
+      fs.KindOf(unfinished) == PathKind::kMissing) {
+    Fail(ErrorKind::kUsage,
+         "{}: already exists, and would pass for the ids of {}; move it, or choose another name",
+         ids.string(), matrix.string());
   }
-  if (kind == PathKind::kFile && !force) {
-    Fail(ErrorKind::kUsage, "{}: already exists; pass --force to replace it", path.string());
-  }
+  CheckFileIsFree(fs, ids, force);
 }
 
 }  // namespace
@@ -46,8 +53,8 @@ bool IsMetisPartName(const Path& path) {
 void ResultFile::Check(FileSystem& fs, const ResultSpec& spec, bool force) {
   const ResultFormat format = FormatOf(spec);
   if (format == ResultFormat::kParquet) RequireParquet(spec.path);
-  CheckIsFree(fs, spec.path, force);
-  if (format == ResultFormat::kNpy && spec.vectors()) CheckIsFree(fs, IdsPathOf(spec.path), force);
+  CheckFileIsFree(fs, spec.path, force);
+  if (format == ResultFormat::kNpy && spec.vectors()) CheckIdsFileIsFree(fs, spec.path, force);
 }
 
 size_t ResultFile::BatchRows(const ResultSpec& spec) {
@@ -64,7 +71,7 @@ uint64_t ResultFile::Footprint(const ResultSpec& spec) {
 
 std::unique_ptr<ResultFile> ResultFile::Create(const Resources& resources, const ResultSpec& spec) {
   const ResultFormat format = FormatOf(spec);
-  resources.fs.CreateFolders(FolderOf(spec.path));
+  resources.fs.CreateFolders(FolderOf(FollowLinks(spec.path)));
   if (format == ResultFormat::kParquet) return CreateParquetResults(resources, spec);
   return format == ResultFormat::kNpy ? CreateNpyResults(resources, spec)
                                       : CreateTextResults(resources, spec, format);

@@ -8,6 +8,7 @@
 #include "storage/base/arithmetic.h"
 #include "storage/base/fail.h"
 #include "storage/input/cell.h"
+#include "storage/io/paths.h"
 #include "storage/io/publish.h"
 
 namespace sluice {
@@ -48,7 +49,7 @@ class TextResults final : public ResultFile {
         row_bytes_(MostRowBytes(spec)),
         pool_(resources.pool),
         text_(resources.memory.AllocateArray<char>(TextBytes(spec), "the output")),
-        file_(resources.fs, spec.path) {
+        file_(resources.fs, FollowLinks(spec.path)) {
     file_.Append(BytesOf(Header()));
   }
 

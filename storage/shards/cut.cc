@@ -5,6 +5,7 @@
 
 #include "storage/base/fail.h"
 #include "storage/base/limits.h"
+#include "storage/base/machine.h"
 #include "storage/format/block_stream.h"
 #include "storage/io/publish.h"
 #include "storage/shards/shard_map.h"
@@ -13,7 +14,8 @@ namespace sluice {
 namespace {
 
 constexpr std::string_view kGraphFolder = "graph";
-constexpr uint32_t kMostOpenShards = 128;  // Each has two files open.
+constexpr uint32_t kMostOpenShards = 128;
+constexpr uint64_t kFilesPerShard = 2;
 constexpr uint64_t kRowsBetweenReports = 1 << 16;
 
 uint64_t StreamsFootprint(uint64_t writers) {
@@ -120,7 +122,9 @@ ShardReport CutShards(const Resources& resources, const Path& dataset_folder,
   }
   const std::string marker = (Path(kGraphFolder) / kPortionName).string();
   CheckFolderIsFree(resources.fs, options.out, marker, options.force);
-  const uint32_t at_once = std::min(options.shards, kMostOpenShards);
+  // Half of the spare files are left to the rest of the process.
+  const uint32_t at_once = std::clamp<uint64_t>(SpareOpenFiles() / 2 / kFilesPerShard, 1,
+                                                std::min(options.shards, kMostOpenShards));
   const uint64_t least = ShardMap::Footprint(info) + (2 * StreamsFootprint(at_once));
   resources.memory.Require(least, "cutting");
   ShardReport report{.row_bytes = FeatureRowBytes(info),

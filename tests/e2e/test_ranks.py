@@ -186,7 +186,44 @@ def test_one_ranks_error_is_printed_once_and_names_it(
     assert not (tmp_path / "run").exists()
 
 
-def test_commands_that_write_one_result_run_once(sluice, small_run, tmp_path):
-    out = ["--out", tmp_path / "out.csv", "--split", "test"]
-    report = report_on_ranks(sluice, 3, "predict", small_run, *out)
-    assert len((tmp_path / "out.csv").read_text().splitlines()) == report["nodes"] + 1
+def test_ranks_with_outputs_of_their_own_are_told_to_work_alone(sluice, weighted_graph, tmp_path):
+    def launch(*flags):
+        first, second = (
+            sluice.command("train", weighted_graph, "--out", tmp_path / name, *SMALL, *flags)
+            for name in "ab"
+        )
+        command = [*MPIRUN, "-np", "1", *first, ":", "-np", "1", *second]
+        return subprocess.run(command, capture_output=True, text=True, timeout=300)
+
+    together = launch()
+    assert together.returncode == 2
+    assert "pass --alone" in together.stderr
+    assert not list(tmp_path.iterdir())
+    assert launch("--alone").returncode == 0
+    assert sluice("info", tmp_path / "a")["steps"] == sluice("info", tmp_path / "b")["steps"] > 0
+
+
+@pytest.mark.parametrize(
+    "launcher",
+    [
+        {"SLURM_PROCID": "1", "SLURM_STEP_NUM_TASKS": "4"},
+        {"OMPI_COMM_WORLD_RANK": "3", "OMPI_COMM_WORLD_SIZE": "4"},
+        {"PMI_RANK": "2", "PMI_SIZE": "4"},
+    ],
+)
+def test_no_rank_succeeds_without_writing_its_output(sluice, small_run, tmp_path, launcher):
+    env = os.environ | launcher
+    for command, out in (
+        (["predict", small_run, "--split", "test", "--out"], tmp_path / "out.csv"),
+        (["generate", "--scale", 0.00001], tmp_path / "data"),
+    ):
+        assert "--alone" in sluice.fails(*command, out, env=env)
+        assert not out.exists()
+        sluice(*command, out, "--alone", env=env)
+        assert out.exists()
+
+
+def test_rank_zero_writes_the_one_output(sluice, tmp_path):
+    env = os.environ | {"SLURM_PROCID": "0", "SLURM_STEP_NUM_TASKS": "4"}
+    made = sluice("generate", tmp_path / "data", "--scale", 0.00001, env=env)
+    assert sluice("info", tmp_path / "data")["digest"] == made["digest"]

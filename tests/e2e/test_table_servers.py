@@ -123,7 +123,7 @@ def test_a_kill_is_resumed_with_the_optimisers_state(
 ):
     shards, flags = start_shards(servers, social, tmp_path)
     whole = sluice(job[0], social, "--out", tmp_path / "whole", *job[1:], *flags)
-    shutil.rmtree(next((tmp_path / "shard-1").iterdir()))
+    shutil.rmtree(next((tmp_path / "shard-1").glob("*-1-of-2")))
     command = [job[0], social, "--out", tmp_path / "run", *job[1:], *flags, "--resume"]
     trainer = servers.spawn(sluice.command(*command, "--checkpoint-seconds", 0))
     until(lambda: any((tmp_path / "shard-1").glob("*/map-[2-9]")))

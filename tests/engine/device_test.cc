@@ -40,7 +40,7 @@ TEST_P(DeviceTest, KeepsToItsOwnBudget) {
   EXPECT_EQ(sandbox.memory.stats().working, GetParam() == Hardware::kCpu ? MiB(8) : 0);
   DeviceBuffer most = devices.first().Allocate(MiB(6), "a test");
   EXPECT_THAT([&] { devices.first().Allocate(MiB(4), "more"); },
-              FailsWith(ErrorKind::kBudget, "raise --device-memory"));
+              FailsWith(ErrorKind::kBudget, "under --device-memory; raise it to 20MiB"));
   most = {};
   EXPECT_NE(devices.first().Allocate(MiB(8), "all").data, nullptr);
 }

@@ -82,5 +82,30 @@ TEST(BufferManager, NamesTheRequestTheUseAndTheLimit) {
   EXPECT_NO_THROW(memory.Require(MiB(30), "one batch"));
 }
 
+TEST(BufferManager, AnUnplannedNeedIsRefusedWithABudgetThatHasRoomBesideATableOfHalf) {
+  const auto attempt = [](uint64_t budget) {
+    BufferManager memory(budget, MiB(60));
+    const Reservation table = memory.Reserve(memory.available() / 2, "a table");
+    const Reservation row = memory.Reserve(MiB(100), "a row");
+  };
+  EXPECT_THAT([&] { attempt(MiB(70)); }, FailsWith(ErrorKind::kBudget, "raise it to 272MiB"));
+  EXPECT_NO_THROW(attempt(MiB(272)));
+}
+
+TEST(BufferManager, WhatItSuggestsFitsAStartWhoseOverheadIsALittleLarger) {
+  const BufferManager memory(MiB(100), MiB(60));
+  EXPECT_TRUE(memory.WillFit(MiB(38)));
+  EXPECT_FALSE(memory.WillFit(MiB(39)));
+  EXPECT_NO_THROW(BufferManager(MiB(100), MiB(61)).Require(MiB(38), "a chunk"));
+}
+
+TEST(BufferManager, ABudgetThatTheProcessHasPassedAlreadyIsRefused) {
+  const auto start = [](uint64_t budget) {
+    BufferManager(budget, MiB(60), "--memory", MiB(90)).Require(MiB(1), "a job");
+  };
+  EXPECT_THAT([&] { start(MiB(80)); }, FailsWith(ErrorKind::kBudget, "raise it to 92MiB"));
+  EXPECT_NO_THROW(start(MiB(92)));
+}
+
 }  // namespace
 }  // namespace sluice::test

@@ -201,6 +201,8 @@ void Flags::Word(const std::string& name, const std::vector<std::string>& words,
 
 void Flags::Require(const std::string& name) { parser_->app.get_option(name)->required(); }
 
+Path Flags::config() const { return parser_->app.get_config_ptr()->as<std::string>(); }
+
 void Flags::Parse(const std::vector<std::string>& arguments) {
   CLI::App& app = parser_->app;
   try {

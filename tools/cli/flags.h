@@ -105,6 +105,8 @@ class Flags {
 
   // Sets the variables from `arguments` and from the file in --config. May be called again.
   void Parse(const std::vector<std::string>& arguments);
+  // The file in --config, if there was one.
+  Path config() const;
 
  private:
   struct Parser;

@@ -38,6 +38,7 @@ std::string ReadToken(const Path& file) {
 Invocation::Invocation(const std::string& command, const std::string& description,
                        Launched launched, std::vector<std::string> arguments, const Host* host)
     : host_(host),
+      command_(command),
       launched_(launched),
       arguments_(std::move(arguments)),
       flags_(command, description),
@@ -91,9 +92,18 @@ Engine& Invocation::Start() {
   flags_.Parse(arguments_);
   if (networked_) options_.network.token = ReadToken(token_file_);
   const Launch launch = alone_ || host_ != nullptr ? Launch{} : LaunchOfThisProcess();
-  if (launched_ == Launched::kOnce && launch.rank > 0) throw LeftToRankZero();
+  // This rank cannot tell whether rank 0 has the same arguments and disk, or when it has finished.
+  if (launched_ == Launched::kOnce && launch.rank > 0) {
+    throw Error(ErrorKind::kUsage,
+                fmt::format("this is rank {} of {}, but ranks do not share the work of `sluice "
+                            "{}`; start one, as with `srun --ntasks=1`, or pass --alone if each "
+                            "has an output of its own",
+                            launch.rank, launch.ranks, command_));
+  }
   options_.mpi = launched_ == Launched::kTogether && launch.ranks > 1;
   Engine& engine = engine_.emplace(options_);
+  engine.AddInput(flags_.config());
+  engine.AddInput(token_file_);
   if (options_.mpi && engine.ranks() != launch.ranks) {
     throw Error(ErrorKind::kUsage,
                 fmt::format("{} ranks were started, but MPI joined {}; use `srun --mpi=pmix`, or "

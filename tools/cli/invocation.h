@@ -15,16 +15,16 @@ namespace sluice::cli {
 
 // What a command does when `mpirun` or `srun` starts several of it.
 enum class Launched {
-  kOnce,  // Rank 0 runs it.
+  kOnce,  // Rank 0 runs it, and the others refuse.
   kEach,  // Each runs it by itself.
   kTogether,
 };
 
-// Ends a rank that has nothing to say, since rank 0 does the work or reports the error.
+// Ends a rank that has nothing to say, since rank 0 reports the error.
 struct LeftToRankZero : std::exception {
-  explicit LeftToRankZero(std::optional<Error> failure = {}) : error(std::move(failure)) {}
+  explicit LeftToRankZero(Error failure) : error(std::move(failure)) {}
 
-  std::optional<Error> error;
+  Error error;
 };
 
 // For a command inside another program. It then prints nothing, handles no signals, ignores any
@@ -62,6 +62,7 @@ class Invocation {
   int Rank() const { return engine_ ? engine_->rank() : 0; }
 
   const Host* host_;
+  std::string command_;
   Launched launched_;
   bool alone_ = false;
   bool networked_ = false;

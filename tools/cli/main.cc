@@ -57,7 +57,7 @@ int Main(int argc, char** argv) {
     (void)std::fputs(help.what(), stdout);
     return 0;
   } catch (const LeftToRankZero& left) {
-    return left.error ? ExitCode(*left.error) : 0;
+    return ExitCode(left.error);
   } catch (const Error& error) {
     return Complain(error, ExitCode(error));
   } catch (const std::exception& error) {

@@ -1,6 +1,4 @@
 // One HTML page about a run. It has no script, and loads nothing.
-#include <fstream>
-
 #include "tools/cli/chart.h"
 #include "tools/cli/commands.h"
 
@@ -100,24 +98,9 @@ Result Report(Invocation& invocation) {
   flags.Require("RUN");
   flags.File("--out", out, "The page [RUN/report.html]");
   flags.Switch("--force", force, "Replace the page that is there");
-  const Engine& engine = invocation.Start();
+  Engine& engine = invocation.Start();
   const std::string page = PageOf(run, engine.OpenRun(run));
-  if (out.empty()) out = run / "report.html";
-  std::error_code error;
-  if (std::filesystem::exists(out, error) &&
-      (!force || !std::filesystem::is_regular_file(out, error))) {
-    throw Error(ErrorKind::kUsage,
-                out.string() + ": already exists; pass --force to replace a file");
-  }
-  const Path staged = out.string() + ".sluice-partial";
-  std::ofstream file(staged, std::ios::binary);
-  file << page;
-  file.close();
-  if (file) std::filesystem::rename(staged, out, error);
-  if (!file || error) {
-    std::filesystem::remove(staged, error);
-    throw Error(ErrorKind::kSystem, out.string() + ": cannot be written; check --out");
-  }
+  out = engine.SaveReport(run, page, out, force);
   Result result{.json = {{"page", out.string()}}};
   result.Line("written to", out.string());
   return result;

@@ -1,0 +1,20 @@
+// The file systems that this process sees, as the kernel lists them.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace sluice {
+
+struct Mount {
+  std::filesystem::path root;   // The folder of the file system that is mounted.
+  std::filesystem::path point;  // Where it appears.
+  std::string type;             // "ext4", "cgroup2".
+  std::string options;          // The file system's own, such as "rw,cpu,cpuacct".
+};
+
+// In the order in which they were mounted. `table` has the format of proc_pid_mountinfo(5).
+std::vector<Mount> ReadMounts(const std::filesystem::path& table = "/proc/self/mountinfo");
+
+}  // namespace sluice
