@@ -129,6 +129,9 @@ if(SLUICE_PARQUET)
   target_sources(sluice_storage PRIVATE
     parquet/arrow_bridge.cc
     parquet/column.cc
+    parquet/derived_columns.cc
+    parquet/layout.cc
+    parquet/page_sizes.cc
     parquet/parquet_results.cc
     parquet/parquet_table.cc
     parquet/spilled_column.cc)

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <utility>
 
 #include "sluice/runtime.h"
 #include "storage/base/arithmetic.h"
@@ -40,6 +41,26 @@ int ItemLevel(const parquet::ColumnDescriptor& column) {
     level -= node->is_optional() ? 1 : 0;
   }
   return level;
+}
+
+std::string WithDecimalPoint(std::string_view digits, size_t scale) {
+  const bool negative = digits.starts_with('-');
+  std::string text =
+      fmt::format("{}{:0>{}}", negative ? "-" : "", digits.substr(negative ? 1 : 0), scale + 1);
+  return text.insert(text.size() - scale, ".");
+}
+
+// `digits` are the decimal's value times 10^scale. A whole one is an integer, as BigQuery means it:
+// 7.000000000 is the id 7. Others, and those above 64 bits, are text, so that no digit is lost.
+Cell DecimalCell(std::string_view digits, int scale, CellArena& arena) {
+  const size_t last = digits.find_last_not_of('0');
+  if (last == std::string_view::npos) return Cell::Unsigned(0);
+  if (std::cmp_less(digits.size() - last - 1, scale))
+    return arena.Keep(WithDecimalPoint(digits, scale));
+  digits.remove_suffix(scale);
+  if (const auto natural = ParseCanonical(digits)) return Cell::Unsigned(*natural);
+  const auto integer = IntegerOf(digits);
+  return integer ? Cell::Integer(*integer) : arena.Keep(digits);
 }
 
 template <typename Type>
@@ -95,8 +116,7 @@ class Decoder final : public ParquetColumn {
     return items_.empty() ? Cell{} : arena.Keep(items_);
   }
 
-  // Decimals become text, so that no digit of an id is lost. Times become text that is no number,
-  // so that they are not taken for features.
+  // Times become text that is no number, so that they are not taken for features.
   Cell Convert(const Value& value, CellArena& arena) const {
     if constexpr (std::is_floating_point_v<Value>) {
       return Cell::Real(value, sizeof value);
@@ -106,9 +126,8 @@ class Decoder final : public ParquetColumn {
       if (sense_ == Sense::kPlain) return Cell::Integer(value);
       if (sense_ == Sense::kUnsigned)
         return Cell::Unsigned(static_cast<std::make_unsigned_t<Value>>(value));
-      return arena.Keep(sense_ == Sense::kTime
-                            ? fmt::format("time {}", value)
-                            : arrow::Decimal128(value).ToString(column_.type_scale()));
+      if (sense_ == Sense::kTime) return arena.Keep(fmt::format("time {}", value));
+      return DecimalCell(fmt::to_string(value), column_.type_scale(), arena);
     } else if constexpr (std::is_same_v<Value, parquet::Int96>) {
       return arena.Keep(fmt::format("time {}", parquet::Int96GetNanoSeconds(value)));
     } else if constexpr (std::is_same_v<Value, parquet::ByteArray>) {
@@ -126,9 +145,9 @@ class Decoder final : public ParquetColumn {
       return Cell::Real(value, bytes.size());
     }
     if (sense_ == Sense::kDecimal) {
-      PARQUET_ASSIGN_OR_THROW(const arrow::Decimal128 value,
-                              arrow::Decimal128::FromBigEndian(bytes.data(), bytes.size()));
-      return arena.Keep(value.ToString(column_.type_scale()));
+      PARQUET_ASSIGN_OR_THROW(const arrow::Decimal256 value,
+                              arrow::Decimal256::FromBigEndian(bytes.data(), bytes.size()));
+      return DecimalCell(value.ToIntegerString(), column_.type_scale(), arena);
     }
     if (sense_ != Sense::kUuid)
       return arena.Keep({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
@@ -176,6 +195,12 @@ Cell CellArena::Keep(std::string_view text) {
 Cell CellArena::Keep(std::span<const Cell> list) {
   auto* copy = reinterpret_cast<Cell*>(Take(list.size_bytes()));
   return Cell::List({copy, std::ranges::copy(list, copy).out});
+}
+
+std::span<Cell> CellArena::NewList(size_t size, const Cell& fill) {
+  const std::span list(reinterpret_cast<Cell*>(Take(size * sizeof(Cell))), size);
+  std::ranges::fill(list, fill);
+  return list;
 }
 
 void CellArena::Clear() {

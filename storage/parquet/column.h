@@ -24,6 +24,7 @@ class CellArena {
 
   Cell Keep(std::string_view text);
   Cell Keep(std::span<const Cell> list);
+  std::span<Cell> NewList(size_t size, const Cell& fill);
   void Clear();
   size_t bytes() const { return bytes_; }
 
@@ -47,6 +48,14 @@ class ParquetColumn {
 // Decodes a page at a time. `name` is for messages.
 std::unique_ptr<ParquetColumn> DecodeColumn(const std::shared_ptr<parquet::ColumnReader>& reader,
                                             std::string name);
+
+// Spark ML's vectors as lists, whether a row is sparse or dense. `members` are the columns type,
+// size, indices and values. `name` and `first_row` are for messages.
+std::unique_ptr<ParquetColumn> JoinSparkVector(std::vector<std::unique_ptr<ParquetColumn>> members,
+                                               std::string name, uint64_t first_row);
+
+// The integers start + row * step, from `first_row`.
+std::unique_ptr<ParquetColumn> CountRange(int64_t start, int64_t step, uint64_t first_row);
 
 // Decodes all `rows` of `column` to the end of `file`, and returns a column that reads them back
 // through a buffer of `buffer_bytes`. An open page and its dictionary cost megabytes, so this is

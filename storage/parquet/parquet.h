@@ -12,8 +12,8 @@ namespace sluice {
 // Throws kUsage, naming `path`, in a build without Parquet. So do the others.
 void RequireParquet(const Path& path);
 
-// Each leaf of the schema is a column; a list of values is one too. It works a page at a time, so a
-// row group may be larger than the budget.
+// Its columns are those of layout.h. It works a page at a time, so a row group may be larger than
+// the budget.
 std::unique_ptr<Table> OpenParquetTable(const Resources& resources, const Path& path);
 
 // The columns are node, prediction and score, or node and a list, embedding.

@@ -2,8 +2,10 @@
 #include <parquet/file_writer.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "storage/base/arithmetic.h"
+#include "storage/io/paths.h"
 #include "storage/parquet/arrow_bridge.h"
 #include "storage/parquet/parquet.h"
 
@@ -19,24 +21,40 @@ using parquet::schema::PrimitiveNode;
 // A row group waits in memory, in a buffer that grows by doubling, until it is this large.
 constexpr uint64_t kGroupBytes = MiB(8);
 constexpr uint64_t kPageBytes = KiB(256);
-constexpr uint64_t kArrowBytes = (4 * kGroupBytes) + MiB(8);
+constexpr uint64_t kArrowBytes = MiB(8);
 // Every group's metadata stays until the footer is written.
 constexpr uint64_t kMetadataBytesPerGroup = KiB(8);
 // A named column adds this much to that, and has buffers of its own.
 constexpr uint64_t kMetadataBytesPerColumn = KiB(2);
 constexpr uint64_t kArrowBytesPerColumn = KiB(16);
 constexpr size_t kRowsPerWrite = 256;
+// Buffers hold about this many times the bytes of the row group.
+constexpr uint64_t kGroupCopies = 4;
 
+uint64_t RowBytes(const ResultSpec& spec) {
+  return ((spec.pairs ? 2 : 1) * std::max<uint64_t>(spec.longest_id, 8)) + 8 +
+         (spec.values_per_row() * sizeof(float));
+}
+
+// Each group costs time and metadata for every column. So with thousands of them, the rows of a
+// group must not fall as the columns grow. They are then as many as make a column's buffers as
+// large as its metadata, which is the least that the two can take together.
 uint64_t RowsPerGroup(const ResultSpec& spec) {
-  const uint64_t row_bytes = ((spec.pairs ? 2 : 1) * std::max<uint64_t>(spec.longest_id, 8)) + 8 +
-                             (spec.values_per_row() * sizeof(float));
-  return CeilDiv(kGroupBytes, row_bytes);
+  const uint64_t usual = CeilDiv(kGroupBytes, RowBytes(spec));
+  if (spec.column_names.empty()) return usual;
+  const auto balanced = static_cast<uint64_t>(std::sqrt(
+      static_cast<double>(spec.rows) * kMetadataBytesPerColumn / (kGroupCopies * sizeof(float))));
+  return std::max(usual, std::min(balanced, spec.rows));
 }
 
 uint64_t MetadataBytes(const ResultSpec& spec) {
   return CeilDiv(spec.rows, RowsPerGroup(spec)) *
          (kMetadataBytesPerGroup + (spec.column_names.size() * kMetadataBytesPerColumn));
 }
+
+// A batch has the fewer rows the more columns there are, so named columns gather several batches
+// for each call of Arrow's.
+size_t WaitingValues(const ResultSpec& spec) { return spec.column_names.size() * kRowsPerWrite; }
 
 NodePtr Floats(const std::string& name) {
   return PrimitiveNode::Make(name, Repetition::REQUIRED, parquet::Type::FLOAT);
@@ -54,8 +72,9 @@ class ParquetResults final : public ResultFile {
       : spec_(spec),
         integer_labels_(!IntegerLabels(spec).empty()),
         metadata_memory_(resources.memory.Reserve(MetadataBytes(spec), "Parquet metadata")),
-        file_(resources.fs, spec.path),
+        file_(resources.fs, FollowLinks(spec.path)),
         bridge_(resources.memory, spec.path),
+        waiting_(resources.memory.AllocateArray<float>(WaitingValues(spec), "the output")),
         definitions_(spec.dim, 1),
         repetitions_(spec.dim, 1) {
     parquet::schema::NodeVector fields = {Words(spec.id_column(), spec.integer_ids)};
@@ -93,26 +112,27 @@ class ParquetResults final : public ResultFile {
           group_ = writer_->AppendBufferedRowGroup();
           left_in_group_ = RowsPerGroup(spec_);
         }
-        const size_t count =
-            std::min<uint64_t>({kRowsPerWrite, left_in_group_, rows.ids.size() - first});
+        const size_t count = std::min<uint64_t>(
+            {kRowsPerWrite - waiting_rows_, left_in_group_, rows.ids.size() - first});
         WriteStep(rows, first, count);
         first += count;
         left_in_group_ -= count;
+        if (waiting_rows_ == kRowsPerWrite || left_in_group_ == 0) WriteWaitingRows();
       }
     });
   }
 
   void Commit() override {
-    bridge_.Guard([&] { writer_->Close(); });
+    bridge_.Guard([&] {
+      WriteWaitingRows();
+      writer_->Close();
+    });
     file_.Commit();
   }
 
  private:
   void WriteStep(const ResultRows& rows, size_t first, size_t count) {
     WriteWords(0, spec_.integer_ids, count, [&](size_t i) { return rows.ids[first + i]; });
-    const auto floats = [&](int column) {
-      return static_cast<parquet::FloatWriter*>(group_->column(column));
-    };
     if (!spec_.vectors()) {
       int column = 1;
       if (spec_.has_class()) {
@@ -124,19 +144,33 @@ class ParquetResults final : public ResultFile {
         WriteWords(column++, spec_.integer_ids, count,
                    [&](size_t i) { return rows.second_ids[first + i]; });
       if (!spec_.assignment)
-        floats(column)->WriteBatch(count, nullptr, nullptr, rows.values + first);
+        FloatsAt(column)->WriteBatch(count, nullptr, nullptr, rows.values + first);
       return;
     }
-    for (size_t column = 0; column < spec_.column_names.size(); ++column) {
-      std::array<float, kRowsPerWrite> values;
-      for (size_t i = 0; i < count; ++i)
-        values[i] = rows.values[((first + i) * spec_.dim) + column];
-      floats(1 + column)->WriteBatch(count, nullptr, nullptr, values.data());
+    if (spec_.column_names.empty()) {
+      for (size_t row = first; row < first + count; ++row) {
+        FloatsAt(1)->WriteBatch(spec_.dim, definitions_.data(), repetitions_.data(),
+                                rows.values + (row * spec_.dim));
+      }
+      return;
     }
-    for (size_t row = first; spec_.column_names.empty() && row < first + count; ++row) {
-      floats(1)->WriteBatch(spec_.dim, definitions_.data(), repetitions_.data(),
-                            rows.values + (row * spec_.dim));
+    for (size_t column = 0; column < spec_.dim; ++column) {
+      float* const to = &waiting_[(column * kRowsPerWrite) + waiting_rows_];
+      for (size_t i = 0; i < count; ++i) to[i] = rows.values[((first + i) * spec_.dim) + column];
     }
+    waiting_rows_ += count;
+  }
+
+  void WriteWaitingRows() {
+    for (size_t column = 0; waiting_rows_ > 0 && column < spec_.dim; ++column) {
+      FloatsAt(1 + column)
+          ->WriteBatch(waiting_rows_, nullptr, nullptr, &waiting_[column * kRowsPerWrite]);
+    }
+    waiting_rows_ = 0;
+  }
+
+  parquet::FloatWriter* FloatsAt(int column) const {
+    return static_cast<parquet::FloatWriter*>(group_->column(column));
   }
 
   template <typename Word>
@@ -159,6 +193,8 @@ class ParquetResults final : public ResultFile {
   Reservation metadata_memory_;
   StagedFile file_;
   ArrowBridge bridge_;
+  Array<float> waiting_;  // kRowsPerWrite values for each named column.
+  size_t waiting_rows_ = 0;
   std::vector<int16_t> definitions_;  // The levels of one embedding.
   std::vector<int16_t> repetitions_;
   std::unique_ptr<parquet::ParquetFileWriter> writer_;
@@ -169,7 +205,9 @@ class ParquetResults final : public ResultFile {
 }  // namespace
 
 uint64_t ParquetResultsFootprint(const ResultSpec& spec) {
-  return kArrowBytes + (spec.column_names.size() * kArrowBytesPerColumn) + MetadataBytes(spec);
+  return kArrowBytes + (kGroupCopies * RowsPerGroup(spec) * RowBytes(spec)) +
+         (spec.column_names.size() * kArrowBytesPerColumn) +
+         BufferManager::Charge(WaitingValues(spec) * sizeof(float)) + MetadataBytes(spec);
 }
 
 std::unique_ptr<ResultFile> CreateParquetResults(const Resources& resources,

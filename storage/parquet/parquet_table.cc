@@ -3,43 +3,25 @@
 #include <parquet/schema.h>
 
 #include <algorithm>
-#include <numeric>
 
+#include "storage/base/arithmetic.h"
 #include "storage/base/fail.h"
 #include "storage/parquet/arrow_bridge.h"
 #include "storage/parquet/column.h"
+#include "storage/parquet/layout.h"
+#include "storage/parquet/page_sizes.h"
 #include "storage/parquet/parquet.h"
 
 namespace sluice {
 namespace {
 
 constexpr uint64_t kReadBufferBytes = KiB(32);
-// A page as stored and unpacked, and a dictionary unpacked and decoded, of the usual 1 MiB each.
-constexpr uint64_t kOpenColumnBytes = MiB(5);
+// Pages up to this size fit beside whatever else a job holds, in all but its very least budget.
+constexpr uint64_t kUsualPageBytes = MiB(2);
 // Parsed metadata is about this many times its size in the file.
 constexpr uint64_t kFooterExpansion = 12;
 constexpr uint64_t kBatchBytes = KiB(512);
 constexpr size_t kRowsPerStep = 64;
-
-// Without the levels that only spell "list": "embedding" for "embedding.list.element".
-std::string NameOf(const parquet::ColumnDescriptor& column) {
-  std::string name = column.path()->ToDotString();
-  for (const std::string_view suffix :
-       {".list.element", ".list.item", ".bag.array_element", ".bag.array", ".array"}) {
-    if (column.max_repetition_level() > 0 && name.ends_with(suffix))
-      return name.substr(0, name.size() - suffix.size());
-  }
-  return name;
-}
-
-ColumnType TypeOf(const parquet::ColumnDescriptor& column) {
-  if (column.max_repetition_level() == 0) {
-    return column.logical_type()->is_string() ? ColumnType::kText : ColumnType::kOther;
-  }
-  const bool map = column.path()->ToDotString().find(".key_value.") != std::string::npos;
-  if (map || column.max_repetition_level() > 1) return ColumnType::kNested;
-  return column.logical_type()->is_string() ? ColumnType::kText : ColumnType::kList;
-}
 
 class ParquetTable final : public Table {
  public:
@@ -57,23 +39,25 @@ class ParquetTable final : public Table {
     reader_ = bridge_.Guard(
         [&] { return parquet::ParquetFileReader::Open(bridge_.Reading(*file_), properties); });
     metadata_ = reader_->metadata();
+    CheckColumnCount(path, metadata_->num_columns());
+    layout_ = bridge_.Guard([&] { return LayoutOf(*metadata_); });
     TableInfo& table = mutable_info();
     table = {.name = path,
              .format = FileFormat::kParquet,
-             .columns = static_cast<size_t>(metadata_->num_columns())};
-    CheckColumnCount(table.name, table.columns);
+             .columns = layout_.fields.size(),
+             .index_column = layout_.index};
     table.description = fmt::format("parquet, {} columns", table.columns);
-    for (int i = 0; i < metadata_->num_columns(); ++i) {
-      table.headers.push_back(NameOf(*metadata_->schema()->Column(i)));
-      table.types.push_back(TypeOf(*metadata_->schema()->Column(i)));
-      if (table.types.back() != ColumnType::kNested) selected_.push_back(i);
+    for (const ParquetField& field : layout_.fields) {
+      if (field.type != ColumnType::kNested) selected_.push_back(table.headers.size());
+      table.headers.push_back(field.name);
+      table.types.push_back(field.type);
     }
     batch_ = BatchBuffer(resources.memory, table.columns);
   }
 
   void Select(std::span<const size_t> columns) override {
     selected_.assign(columns.begin(), columns.end());
-    for (const int column : selected_) {
+    for (const size_t column : selected_) {
       if (info().types[column] == ColumnType::kNested) {
         Fail(ErrorKind::kInput, "{}: {} holds maps or lists of lists; flatten it", info().name,
              info().ColumnName(column));
@@ -114,9 +98,42 @@ class ParquetTable final : public Table {
   }
 
   bool HasRow() {
+    if (group_footprints_.empty()) MeasureGroups();
     while (left_in_group_ == 0 && next_group_ < metadata_->num_row_groups())
       OpenGroup(next_group_++);
     return left_in_group_ > 0;
+  }
+
+  void MeasureGroups() {
+    PageSizes most;
+    size_t its_column = 0;
+    for (int index = 0; index < metadata_->num_row_groups(); ++index) {
+      resources_.monitor.CheckStop();
+      const auto group = metadata_->RowGroup(index);
+      uint64_t& footprint = group_footprints_.emplace_back();
+      for (const size_t column : selected_) {
+        for (const int leaf : layout_.fields[column].leaves) {
+          const PageSizes sizes = MeasurePages(*file_, *group->ColumnChunk(leaf));
+          footprint += sizes.footprint + (2 * kReadBufferBytes);
+          if (sizes.largest_page <= kUsualPageBytes || sizes.footprint <= most.footprint) continue;
+          most = sizes;
+          its_column = column;
+        }
+      }
+    }
+    if (most.footprint > 0) RequireRoomFor(most, its_column);
+  }
+
+  // The ids may come to hold half of the budget, and buffers an eighth. Large pages must fit in the
+  // rest, and not in whatever is free now, so that a larger budget never fails where this one
+  // works.
+  void RequireRoomFor(const PageSizes& pages, size_t column) const {
+    const BufferManager& memory = resources_.memory;
+    const uint64_t least_limit = CeilDiv(8 * (pages.footprint + (2 * kReadBufferBytes)), 3);
+    if (least_limit <= memory.limit()) return;
+    memory.Require(least_limit - (memory.limit() - memory.available()),
+                   fmt::format("{}: {}, with a page of {},", info().name, info().ColumnName(column),
+                               FormatBytes(pages.largest_page)));
   }
 
   void OpenGroup(int index) {
@@ -125,27 +142,34 @@ class ParquetTable final : public Table {
     const auto group = reader_->RowGroup(index);
     left_in_group_ = std::max<int64_t>(group->metadata()->num_rows(), 0);
     if (left_in_group_ == 0) return;
-    uint64_t open_bytes = 0;
-    for (const int column : selected_) {
-      const uint64_t bytes = group->metadata()->ColumnChunk(column)->total_uncompressed_size();
-      open_bytes += std::min(4 * bytes, kOpenColumnBytes) + (2 * kReadBufferBytes);
-    }
+    size_t leaves = 0;
+    for (const size_t column : selected_) leaves += layout_.fields[column].leaves.size();
     // The ids may yet claim their half of the budget.
     const uint64_t share =
         std::min(resources_.memory.available() / 2, resources_.memory.limit() / 4);
-    if (open_bytes > share && selected_.size() > 1)
+    if (group_footprints_[index] > share && leaves > 1) {
       spill_ = resources_.scratch.Create(Access::kBuffered);
-    for (const int column : selected_) {
-      auto decoded = DecodeColumn(group->Column(column),
-                                  fmt::format("{}: {}", info().name, info().ColumnName(column)));
-      if (spill_) {
-        resources_.monitor.CheckStop();
-        const size_t buffer_bytes =
-            std::clamp<uint64_t>(share / 2 / selected_.size(), 64, KiB(256));
-        decoded = SpillColumn(resources_.memory, *decoded, left_in_group_, *spill_, buffer_bytes);
-      }
-      columns_.push_back(std::move(decoded));
+      spill_buffer_bytes_ = std::clamp<uint64_t>(share / 4 / leaves, 64, KiB(256));
     }
+    for (const size_t column : selected_) columns_.push_back(OpenColumn(*group, column));
+  }
+
+  std::unique_ptr<ParquetColumn> OpenColumn(parquet::RowGroupReader& group, size_t column) {
+    const ParquetField& field = layout_.fields[column];
+    if (field.kind == ParquetField::Kind::kRangeIndex)
+      return CountRange(field.start, field.step, next_row_);
+    const std::string name = fmt::format("{}: {}", info().name, info().ColumnName(column));
+    std::vector<std::unique_ptr<ParquetColumn>> leaves;
+    for (const int leaf : field.leaves) {
+      auto& decoded = leaves.emplace_back(DecodeColumn(group.Column(leaf), name));
+      if (!spill_) continue;
+      resources_.monitor.CheckStop();
+      decoded =
+          SpillColumn(resources_.memory, *decoded, left_in_group_, *spill_, spill_buffer_bytes_);
+    }
+    return field.kind == ParquetField::Kind::kLeaf
+               ? std::move(leaves.front())
+               : JoinSparkVector(std::move(leaves), name, next_row_);
   }
 
   const Resources& resources_;
@@ -154,8 +178,11 @@ class ParquetTable final : public Table {
   ArrowBridge bridge_;
   std::unique_ptr<parquet::ParquetFileReader> reader_;
   std::shared_ptr<parquet::FileMetaData> metadata_;
-  std::vector<int> selected_;
+  ParquetLayout layout_;
+  std::vector<size_t> selected_;
+  std::vector<uint64_t> group_footprints_;  // Of the selected columns of each row group, all open.
   std::unique_ptr<File> spill_;
+  size_t spill_buffer_bytes_ = 0;
   std::vector<std::unique_ptr<ParquetColumn>> columns_;  // Those selected, of the current group.
   CellArena arena_;
   BatchBuffer batch_;
