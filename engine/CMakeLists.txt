@@ -123,9 +123,15 @@ add_library(sluice_engine STATIC
   train/agreement.cc
   train/averager.cc
   train/class_weights.cc
+  train/curves.cc
   train/exact_strategy.cc
+  train/history.cc
+  train/label_scale.cc
+  train/label_summary.cc
   train/learned_rows.cc
   train/link_part.cc
+  train/model_advice.cc
+  train/node_part.cc
   train/options.cc
   train/part_batches.cc
   train/part_optimisers.cc
@@ -137,12 +143,15 @@ add_library(sluice_engine STATIC
   train/run_json.cc
   train/run_state.cc
   train/scorer.cc
+  train/stopping_rule.cc
   train/table_part.cc
   train/tensor_file.cc
   train/traffic.cc
+  train/trained_nodes.cc
   train/trainer.cc
   train/training_job.cc
   train/training_loop.cc
+  train/warm_columns.cc
   train/warm_weights.cc
   job_files.cc
   usage.cc

@@ -15,7 +15,7 @@ std::string Share(double seconds, double total) {
 
 }  // namespace
 
-// Speed first, by the largest loss; and then what the curves say.
+// By the largest loss of time.
 std::string AdviceFor(const TrainOptions& options, const TrainReport& report, double total) {
   const Profile& profile = report.profile;
   // Each epoch ends with one, whatever the setting.
@@ -52,9 +52,7 @@ std::string AdviceFor(const TrainOptions& options, const TrainReport& report, do
         Share(profile.evaluation_seconds, total));
   }
   const size_t epochs = report.epochs.size();
-  if (report.epochs.back().valid && report.best_epoch == epochs)
-    return "Raise --epochs, with --resume. The last epoch was still the best.";
-  if (options.patience == 0 && 2 * report.best_epoch <= epochs)
+  if (options.epochs && options.patience == 0 && 2 * report.best_epoch <= epochs)
     return fmt::format("Set --patience. No epoch after {} of {} did better.", report.best_epoch,
                        epochs);
   return "Use more cores (--threads), or a GPU. The time went to compute.";

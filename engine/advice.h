@@ -1,4 +1,4 @@
-// The setting most worth changing, for a job that took `total` seconds.
+// The setting most worth changing for speed, for a job that took `total` seconds.
 #pragma once
 
 #include <string>

@@ -13,11 +13,13 @@ add_library(sluice_commands STATIC
   cli/import_flags.cc
   cli/inspect_commands.cc
   cli/invocation.cc
+  cli/model_page.cc
   cli/partition_command.cc
   cli/predict_command.cc
   cli/report_command.cc
   cli/result.cc
   cli/run_flags.cc
+  cli/scores.cc
   cli/signals.cc
   cli/terminal.cc
   cli/train_command.cc

@@ -8,6 +8,7 @@
 #include "engine/budget.h"
 #include "engine/device/cpu_device.h"
 #include "engine/infer/open_run.h"
+#include "engine/nn/decision.h"
 #include "engine/nn/learner.h"
 #include "engine/remote/row_cache.h"
 #include "engine/sample/lists_with_new.h"
@@ -59,6 +60,7 @@ class Predictor::State {
         model_(ModelOnRows(config_, dataset_)),
         trained_(ReadRunSchema(own_.resources, run)),
         weights_(ReadWeights(own_.resources, config_, model_)),
+        rare_class_(ReadRareClass(own_.resources.fs, run)),
         labels_(NamesOrNumbers(trained_.schema.labels, config_.classes)) {
     const DatasetInfo& info = dataset_.info();
     if (info.digest != config_.dataset_digest)
@@ -279,8 +281,9 @@ class Predictor::State {
     float total = 0;
     for (float& value : prediction.values) total += value = std::exp(value - *best);
     for (float& value : prediction.values) value /= total;
-    prediction.label = labels_[best - outputs.begin()];
-    prediction.score = 1 / total;
+    const uint32_t chosen = ChooseClass(outputs, rare_class_);
+    prediction.label = labels_[chosen];
+    prediction.score = prediction.values[chosen];
     return prediction;
   }
 
@@ -292,6 +295,7 @@ class Predictor::State {
   Model model_;
   RunSchema trained_;
   Parameters weights_;
+  std::optional<RareClass> rare_class_;
   std::vector<std::string> labels_;
   std::vector<std::string> columns_;
   std::unique_ptr<BlockFile> norms_;

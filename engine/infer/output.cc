@@ -4,11 +4,17 @@
 #include <cmath>
 #include <utility>
 
+#include "engine/nn/decision.h"
+
 namespace sluice {
 
 OutputSpec::OutputSpec(ResultSpec result, const StoredDataset& data, const Schema& model,
-                       OutputKind wanted, uint32_t width)
-    : file(std::move(result)), dataset(data), kind(wanted), columns(width) {
+                       OutputKind wanted, uint32_t width, std::optional<RareClass> rare_class)
+    : file(std::move(result)),
+      dataset(data),
+      kind(wanted),
+      columns(width),
+      rare(std::move(rare_class)) {
   file.integer_ids = data.info().id_kind != IdKind::kText;
   file.longest_id = data.manifest().longest_id;
   file.dim = kind == OutputKind::kClass ? 0 : columns;
@@ -16,6 +22,7 @@ OutputSpec::OutputSpec(ResultSpec result, const StoredDataset& data, const Schem
   std::vector<std::string> names = NamesOrNumbers(model.labels, columns);
   if (kind == OutputKind::kClass) {
     file.labels = std::move(names);
+    if (rare) file.second_score = "score_" + rare->label;
   } else if (kind == OutputKind::kReals && columns == 1) {
     file.column_names = {"prediction"};
   } else {
@@ -72,13 +79,14 @@ void OutputWriter::Keep(const Row& row, size_t slot) {
   const auto best = std::ranges::max_element(values);
   float total = 0;
   for (const float value : values) total += std::exp(value - *best);
+  const auto probability = [&](float logit) { return std::exp(logit - *best) / total; };
   if (spec_.kind == OutputKind::kSoftmax) {
-    std::ranges::transform(values, out,
-                           [&](float logit) { return std::exp(logit - *best) / total; });
+    std::ranges::transform(values, out, probability);
     return;
   }
-  classes_[slot] = best - values.begin();
-  *out = 1 / total;
+  classes_[slot] = ChooseClass(values, spec_.rare);
+  out[0] = probability(values[classes_[slot]]);
+  if (spec_.rare) out[1] = probability(values[spec_.rare->index]);
 }
 
 void OutputWriter::Flush() {

@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 
+#include "sluice/train.h"
 #include "storage/format/schema.h"
 #include "storage/ids/id_lookup.h"
 #include "storage/output/result_file.h"
@@ -13,7 +14,7 @@ namespace sluice {
 
 // What is written of a model's outputs.
 enum class OutputKind {
-  kClass,  // The likeliest, and its probability.
+  kClass,  // The chosen one, its probability, and that of any rare class.
   kSoftmax,
   kSigmoids,
   kReals,
@@ -23,12 +24,13 @@ enum class OutputKind {
 struct OutputSpec {
   // Fills in what `file` must know of the ids of `dataset` and of the model's classes.
   OutputSpec(ResultSpec result, const StoredDataset& data, const Schema& model, OutputKind wanted,
-             uint32_t width);
+             uint32_t width, std::optional<RareClass> rare_class = {});
 
   ResultSpec file;
   const StoredDataset& dataset;
   OutputKind kind;
   uint32_t columns;  // Of the model's output: embeddings, or logits.
+  std::optional<RareClass> rare;
 };
 
 // Streams a model's outputs to the user's file, under the user's ids and label names. The file

@@ -207,7 +207,8 @@ PredictReport Predict(const Resources& resources, const Path& run, const Predict
   const RunSchema trained = ReadRunSchema(resources, run);
   OutputSpec output({.path = options.out, .raw_text = options.raw_text}, dataset, trained.schema,
                     KindOf(options, config.label_kind),
-                    model.width(options.embeddings ? Output::kEmbeddings : Output::kLogits));
+                    model.width(options.embeddings ? Output::kEmbeddings : Output::kLogits),
+                    ReadRareClass(resources.fs, run));
   ResultFile::Check(resources.fs, output.file, options.force);
   if (dataset.info().digest != config.dataset_digest) {
     AdaptFeatures(resources, trained.schema, config.feature_dim, dataset, options.dry_run);

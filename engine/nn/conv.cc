@@ -33,6 +33,13 @@ Value Scope::Partition(TensorId id) const {
   return !columns_ || whole.empty() ? whole : whole.SliceColumns(*columns_);
 }
 
+Head Conv::Outputs() const {
+  const Projection projection = Transform();
+  Head head{{projection.weights, projection.root_weights}, projection.bias};
+  std::erase(head.weights, TensorList::kNone);
+  return head;
+}
+
 TensorId ConvSpec::Add(std::string_view name, std::vector<int64_t> shape, Initial initial) const {
   return tensors.Add(fmt::format("convs.{}.{}", index, name), std::move(shape), initial);
 }

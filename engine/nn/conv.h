@@ -59,6 +59,13 @@ struct Projection {
   TensorId bias = TensorList::kNone;  // Added once, after the sync.
 };
 
+// A layer's tensors that have a row, or a value, for each of its outputs.
+struct Head {
+  std::vector<TensorId> weights;
+  TensorId bias = TensorList::kNone;
+  std::vector<TensorId> readers;  // They multiply what `weights` give, as attention's vectors do.
+};
+
 class Conv {
  public:
   virtual ~Conv() = default;
@@ -69,6 +76,8 @@ class Conv {
   virtual Gathering Gather() const = 0;
   virtual Projection Transform() const = 0;
   virtual Affine Apply(const Scope& /*scope*/, const Affine& sum) const { return sum; }
+  // Those of Transform, unless Apply or Scatter has its own.
+  virtual Head Outputs() const;
 };
 
 // What a layer is made from. It adds its tensors, under PyG's names, to `tensors`.

@@ -253,11 +253,20 @@ std::vector<uint32_t> Model::PartialWidths() const {
   return widths;
 }
 
-std::vector<TensorId> Model::SplitTensors() const {
+std::vector<InputTensor> Model::InputTensors() const {
+  if (ends_.bare) return {};
   const Projection projection = layers_[FirstWithWeights()].conv->Transform();
-  std::vector<TensorId> ids = {projection.weights, projection.root_weights,
-                               layers_[0].residual_weights};
-  std::erase(ids, TensorList::kNone);
+  std::vector<InputTensor> tensors = {
+      {projection.weights, projection.bias, true},
+      {projection.root_weights, projection.bias, false},
+      {layers_[0].residual_weights, layers_[0].conv->Outputs().bias, false}};
+  std::erase_if(tensors, [](const InputTensor& one) { return one.weights == TensorList::kNone; });
+  return tensors;
+}
+
+std::vector<TensorId> Model::SplitTensors() const {
+  std::vector<TensorId> ids;
+  for (const InputTensor& tensor : InputTensors()) ids.push_back(tensor.weights);
   return ids;
 }
 

@@ -30,6 +30,13 @@ struct ModelEnds {
   std::optional<LinkShape> link;
 };
 
+// A matrix whose columns meet the model's input.
+struct InputTensor {
+  TensorId weights;
+  TensorId bias;    // The one that is added to its product.
+  bool aggregated;  // It multiplies what is gathered over a node's edges, not the node's own row.
+};
+
 enum class Output { kLogits, kEmbeddings };
 
 class Model {
@@ -51,6 +58,10 @@ class Model {
     return output == Output::kLogits ? outputs(layers() - 1) : inputs(layers() - 1);
   }
   const Gathering& gathering(size_t layer) const { return layers_[layer].gathering; }
+
+  Head head() const { return layers_.back().conv->Outputs(); }
+  // None if the model has no layers.
+  std::vector<InputTensor> InputTensors() const;
 
   // What to sample for it, and the layout of ModelInput::gathered.
   std::vector<HopSpec> Hops(std::span<const int> fanout) const;
@@ -76,6 +87,7 @@ class Model {
   // The steps of one layer, for a caller that gathers by itself. Gathering commutes with the
   // transform, so it may gather rows that are `projected` already; with attention it must.
   uint32_t ProjectedWidth(size_t layer) const;
+  bool AttendsToProjectedRows(size_t layer) const;  // As Run does it.
   Value Project(const Scope& scope, size_t layer, const Value& rows) const;
   Value Logits(const Scope& scope, size_t layer, const Value& rows) const;
   Value Finish(const Scope& scope, size_t layer, const Gathered& gathered, bool projected) const;
@@ -102,7 +114,6 @@ class Model {
   void AddStage(const ModelOptions& options, uint32_t inputs, uint32_t classes, bool weighted);
   // Whether its first hop's rows come as they are, and not added up.
   bool takes_rows() const { return attends() || learned_dim() > 0; }
-  bool AttendsToProjectedRows(size_t layer) const;
   size_t FirstWithWeights() const;
   Gathered Attend(const Scope& scope, size_t layer, const Value& rows, const Value& logits,
                   const Edges& edges) const;

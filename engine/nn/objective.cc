@@ -43,6 +43,8 @@ at::Tensor SumOfLoss(const Objective& objective, const Labels& labels, const at:
   for (size_t row = 0; row < labels.rows(); ++row) {
     for (size_t i = 0; i < objective.classes; ++i, ++next, ++output) {
       *next = real ? labels.RealsOf(row)[i] : static_cast<float>(labels.Has(row, i));
+      if (!objective.scale.empty())
+        *next = (*next - objective.scale[i].mean) / objective.scale[i].unit;
       if (std::isnan(*next)) *next = *output;  // So an unknown value has no loss and no gradient.
     }
   }

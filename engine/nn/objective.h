@@ -33,6 +33,13 @@ class Labels {
   size_t rows_;
 };
 
+// The model learns (value - mean) / unit for a column of real labels.
+struct ColumnScale {
+  float mean = 0;
+  float unit = 1;
+};
+using LabelScale = std::vector<ColumnScale>;  // Empty if labels are learnt as they are.
+
 struct Objective {
   Labels Read(std::span<const std::byte> bytes) const { return {kind, classes, bytes}; }
 
@@ -47,6 +54,7 @@ struct Objective {
   LabelKind kind = LabelKind::kClass;
   uint32_t classes = 0;
   std::vector<float> class_weights;  // Empty if all are 1. With several labels, of the positives.
+  LabelScale scale;
 };
 
 }  // namespace sluice

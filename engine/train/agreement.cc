@@ -35,6 +35,8 @@ void AgreeOnConfig(Channel& ranks, RunConfig& config) {
   if (first.at("kind") != kind) {
     Fail(ErrorKind::kUsage, "it differs from rank 0 in --dry-run or in its kind of server");
   }
+  config.auto_metric = theirs.auto_metric;
+  config.scales_labels = theirs.scales_labels;
   config.options = theirs.options;
   config.options.dry_run = own.dry_run;
   config.options.cluster = own.cluster;
@@ -53,8 +55,8 @@ void AgreeOnCheckpoint(Channel& ranks, Checkpoint& checkpoint) {
   for (const TensorGroup& group : GroupsOf(checkpoint)) ranks.Broadcast(group.bytes, 0);
 }
 
-void AgreeOnScores(Channel& ranks, Scores& scores) {
-  if (ranks.size() > 1) scores = FromRankZero(ranks, scores).get<Scores>();
+void AgreeOnEvaluation(Channel& ranks, Evaluation& evaluation) {
+  if (ranks.size() > 1) evaluation = ParseEvaluation(FromRankZero(ranks, ToJson(evaluation)));
 }
 
 void SumTraffic(Channel& ranks, Profile& profile) {

@@ -17,7 +17,7 @@ void CheckSameDataset(const Path& dataset, const std::string& digest, const std:
 // Takes rank 0's recipe and epochs. Throws if this rank has another data set or kind of server.
 void AgreeOnConfig(Channel& ranks, RunConfig& config);
 void AgreeOnCheckpoint(Channel& ranks, Checkpoint& checkpoint);
-void AgreeOnScores(Channel& ranks, Scores& scores);
+void AgreeOnEvaluation(Channel& ranks, Evaluation& evaluation);
 
 inline constexpr std::array kTrafficCounters = {&Profile::rank_bytes,   &Profile::server_bytes,
                                                 &Profile::requests,     &Profile::retries,

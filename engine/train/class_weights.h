@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "engine/train/label_summary.h"
 #include "sluice/train.h"
 #include "storage/format/stored_dataset.h"
 
@@ -13,8 +14,7 @@ std::vector<float> NamedClassWeights(const Resources& resources, const StoredDat
                                      const ClassWeights& wanted);
 
 // For classes: labelled nodes / (classes that occur * this one's nodes). For several labels:
-// negatives / positives. It counts the training nodes, in a smallest scanner and kBalancingBytes.
-std::vector<float> BalancedClassWeights(const Resources& resources, const StoredDataset& dataset);
-inline constexpr uint64_t kBalancingBytes = MiB(2);
+// negatives / positives.
+std::vector<float> BalancedClassWeights(const LabelSummary& summary);
 
 }  // namespace sluice

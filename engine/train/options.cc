@@ -253,9 +253,10 @@ TrainOptions Settle(TrainOptions options, const Path& folder, const DatasetInfo&
 
 std::span<const Metric> MetricsFor(LabelKind labels) {
   static constexpr std::array kAll = {Metric::kAccuracy, Metric::kMicroF1, Metric::kMacroF1,
-                                      Metric::kRocAuc, Metric::kRmse};
-  if (labels == LabelKind::kReal) return std::span(kAll).last(1);
-  return std::span(kAll).first(4).subspan(labels == LabelKind::kClass ? 0 : 1);
+                                      Metric::kRocAuc,   Metric::kPrAuc,   Metric::kRmse,
+                                      Metric::kMae};
+  if (labels == LabelKind::kReal) return std::span(kAll).last(2);
+  return std::span(kAll).first(5).subspan(labels == LabelKind::kClass ? 0 : 1);
 }
 
 Metric ChooseMetric(Metric wanted, LabelKind labels) {

@@ -26,7 +26,7 @@ void RefuseIf(bool wrong, std::string_view why);
 TrainOptions Settle(TrainOptions options, const std::filesystem::path& folder,
                     const DatasetInfo& info);
 
-// The metrics that suit `labels`. The first is the one that Metric::kAuto stands for.
+// The metrics that suit `labels`. Metric::kAuto stands for the first, unless a class is rare.
 std::span<const Metric> MetricsFor(LabelKind labels);
 // Never kAuto. Throws kUsage if `wanted` does not suit `labels`.
 Metric ChooseMetric(Metric wanted, LabelKind labels);

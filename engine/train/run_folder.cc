@@ -6,6 +6,7 @@
 #include "engine/train/part_optimisers.h"
 #include "engine/train/run_json.h"
 #include "engine/train/tensor_file.h"
+#include "engine/train/trained_nodes.h"
 #include "storage/io/publish.h"
 
 namespace sluice {
@@ -29,27 +30,44 @@ void CopySchema(FileSystem& fs, const Path& dataset, const Path& folder) {
   if (!text.empty()) PublishFile(fs, folder / kSchemaName, BytesOf(text));
 }
 
-void WriteCheckpoint(FileSystem& fs, const Path& folder, const Checkpoint& checkpoint) {
-  Json note = ToJson(checkpoint.progress);
+void WriteCheckpoint(FileSystem& fs, const Path& folder, const Checkpoint& checkpoint,
+                     const HistoryMark& history) {
+  Json note = ToJson(checkpoint.progress, history.epochs);
+  history.AddTo(note);
   note["steps"] = checkpoint.optimiser.steps;
   note["weights_digest"] = checkpoint.weights.Digest();
   WriteTensorFile(fs, folder / kCheckpointName, kCheckpointFormat, std::move(note),
                   GroupsOf(checkpoint));
 }
 
-void ReadCheckpoint(FileSystem& fs, const Path& folder, Checkpoint& checkpoint) {
-  const Path path = folder / kCheckpointName;
-  const Json note = ReadTensorFile(fs, path, kCheckpointFormat, GroupsOf(checkpoint));
-  checkpoint.progress = ParseRunProgress(path, note);
-  ParseMembers(path, [&] { note.at("steps").get_to(checkpoint.optimiser.steps); });
+HistoryMark MarkIn(const Path& folder, const Json& note) {
+  return ParseMembers(folder / kCheckpointName, [&] { return HistoryMark::Of(note); });
 }
 
-std::string MetricsLines(const RunProgress& progress, size_t first_epoch) {
-  std::string lines;
-  for (size_t i = first_epoch; i < progress.epochs.size(); ++i) {
-    lines += ToJson(progress.epochs[i], i).dump() + "\n";
-  }
-  return lines;
+// From a checkpoint's note, with the epochs that it has left to the history.
+RunProgress ReadProgress(FileSystem& fs, const Path& folder, const Json& note) {
+  RunProgress progress = ParseRunProgress(folder / kCheckpointName, note);
+  const std::vector<EpochReport> earlier = ReadHistory(fs, folder, MarkIn(folder, note));
+  progress.epochs.insert(progress.epochs.begin(), earlier.begin(), earlier.end());
+  return progress;
+}
+
+HistoryMark ReadCheckpoint(FileSystem& fs, const Path& folder, Checkpoint& checkpoint) {
+  const Path path = folder / kCheckpointName;
+  const Json note = ReadTensorFile(fs, path, kCheckpointFormat, GroupsOf(checkpoint));
+  checkpoint.progress = ReadProgress(fs, folder, note);
+  ParseMembers(path, [&] { note.at("steps").get_to(checkpoint.optimiser.steps); });
+  return MarkIn(folder, note);
+}
+
+// Returns parse(note), for the model's note or, if there is no model yet, an empty one.
+template <typename Parse>
+auto FromModelNote(FileSystem& fs, const Path& folder, const Parse& parse) {
+  const Path path = folder / kModelName;
+  const Json note = fs.KindOf(path) == PathKind::kMissing
+                        ? Json::object()
+                        : ReadTensorFile(fs, path, kModelFormat, {});
+  return ParseMembers(path, [&] { return parse(note); });
 }
 
 }  // namespace
@@ -116,7 +134,7 @@ RunInfo ReadRunInfo(FileSystem& fs, const Path& folder) {
   const RunConfig config = ReadRunConfig(fs, folder);
   const Path path = folder / kCheckpointName;
   const Json note = ReadTensorFile(fs, path, kCheckpointFormat, {});
-  const RunProgress progress = ParseRunProgress(path, note);
+  const RunProgress progress = ReadProgress(fs, folder, note);
   return ParseMembers(path, [&] {
     return RunInfo{
         .options = config.options,
@@ -142,10 +160,27 @@ bool ReadModel(FileSystem& fs, const Path& folder, const Parameters& weights) {
 }
 
 RunVectors ReadModelVectors(FileSystem& fs, const Path& folder) {
-  const Path path = folder / kModelName;
-  if (fs.KindOf(path) == PathKind::kMissing) return {};
-  const Json note = ReadTensorFile(fs, path, kModelFormat, {});
-  return ParseMembers(path, [&] { return ParseRunVectors(note.value("vectors", Json::object())); });
+  return FromModelNote(fs, folder, [](const Json& note) {
+    return ParseRunVectors(note.value("vectors", Json::object()));
+  });
+}
+
+std::optional<RareClass> ReadRareClass(FileSystem& fs, const Path& folder) {
+  return FromModelNote(fs, folder, ParseRareClass);
+}
+
+std::optional<FileRecord> ReadTrainedNodesRecord(FileSystem& fs, const Path& folder) {
+  return FromModelNote(fs, folder, ParseTrainedNodes);
+}
+
+RunOrigin ReadRunOrigin(FileSystem& fs, const Path& folder) {
+  const Path path = folder / kRunConfigName;
+  const Json json = ReadSealed(fs, path, kRunFormat);
+  return ParseMembers(path, [&] {
+    return RunOrigin{json.value("task", "node") == "node",
+                     json.at("dataset").at("path").get<std::string>(),
+                     json.at("dataset").at("digest"), json.at("recipe").value("init_from", "")};
+  });
 }
 
 VerifyReport VerifyRun(const Resources& resources, const Path& folder) {
@@ -156,7 +191,7 @@ VerifyReport VerifyRun(const Resources& resources, const Path& folder) {
       Checkpoint::Footprint(config, tensors) + (config.averages() ? 2 * tensors.Footprint() : 0),
       "the checkpoint");
   Checkpoint checkpoint(resources.memory, config, tensors);
-  ReadCheckpoint(fs, folder, checkpoint);
+  const HistoryMark history = ReadCheckpoint(fs, folder, checkpoint);
   // The other files follow the checkpoint, so a run that was killed may lack them or their end.
   const bool finished = checkpoint.progress.finished;
   const auto expected = [&](std::string_view name) {
@@ -164,7 +199,7 @@ VerifyReport VerifyRun(const Resources& resources, const Path& folder) {
   };
   if (expected(kModelName)) ReadModel(fs, folder, checkpoint.best);
   if (expected(kMetricsName)) {
-    const std::string whole = MetricsLines(checkpoint.progress, 0);
+    const std::string whole = EpochLines(checkpoint.progress.epochs, 0);
     const std::string found = ReadFile(fs, folder / kMetricsName, whole.size());
     if (finished ? found != whole : !whole.starts_with(found)) {
       Fail(ErrorKind::kDamaged, "{}: does not match the checkpoint; `--resume` writes it again",
@@ -173,6 +208,10 @@ VerifyReport VerifyRun(const Resources& resources, const Path& folder) {
   }
   VerifyReport report{.bytes = ReadRunSchema(resources, folder).bytes};
   if (report.bytes > 0) ++report.files;
+  if (history.epochs > 0) ++report.files;
+  report.bytes += history.bytes;
+  if (const std::optional<FileRecord>& record = checkpoint.progress.trained_nodes)
+    VerifyTrainedNodes(resources, folder, *record, report);
   if (config.averages()) VerifyPartOptimisers(resources, folder / kOptimisersName, tensors, report);
   if (config.learns()) {
     VerifyIds(resources, folder, report);
@@ -200,7 +239,7 @@ RunWriter RunWriter::Create(FileSystem& fs, const RunConfig& config, const Check
   CopySchema(fs, config.dataset, folder.staged());
   if (config.averages()) fs.CreateFolders(folder.staged() / kOptimisersName);
   WriteConfig(fs, folder.staged(), config);
-  WriteCheckpoint(fs, folder.staged(), checkpoint);
+  WriteCheckpoint(fs, folder.staged(), checkpoint, {});
   return {fs, config.options.out, folder.Commit()};
 }
 
@@ -209,17 +248,20 @@ RunWriter RunWriter::Resume(FileSystem& fs, const RunConfig& config, Checkpoint&
   const Path& folder = config.options.out;
   auto lock = LockFolder(fs, folder);
   CheckSameRun(folder, ToJson(ReadRunConfig(fs, folder)), ToJson(config));
-  ReadCheckpoint(fs, folder, checkpoint);
+  const HistoryMark history = ReadCheckpoint(fs, folder, checkpoint);
   RunProgress& progress = checkpoint.progress;
   CheckEpochsLeft(folder, progress.epochs.size() + (progress.partial.batches > 0 ? 1 : 0),
                   config.options.epochs.value_or(UINT32_MAX));
   progress.finished = false;
   progress.test.clear();
+  progress.trivial.test_scores.clear();
+  progress.breakdown = {};
   progress.table_digest.clear();
   if (before_writing) before_writing();
-  WriteCheckpoint(fs, folder, checkpoint);
+  WriteCheckpoint(fs, folder, checkpoint, history);
   WriteConfig(fs, folder, config);
   RunWriter writer(fs, folder, std::move(lock));
+  writer.history_ = history;
   writer.SaveDerived(checkpoint);
   return writer;
 }
@@ -229,24 +271,28 @@ void RunWriter::Save(const Checkpoint& checkpoint) {
   if (checkpoint.progress.finished) {
     SaveDerived(checkpoint);
     metrics_->Sync();
-    WriteCheckpoint(*fs_, folder_, checkpoint);
+    SaveCheckpoint(checkpoint);
   } else {
-    WriteCheckpoint(*fs_, folder_, checkpoint);
+    SaveCheckpoint(checkpoint);
     SaveDerived(checkpoint);
   }
 }
 
+void RunWriter::SaveCheckpoint(const Checkpoint& checkpoint) {
+  history_ = ExtendHistory(*fs_, folder_, checkpoint.progress.epochs, history_);
+  WriteCheckpoint(*fs_, folder_, checkpoint, history_);
+}
+
 void RunWriter::SaveDerived(const Checkpoint& checkpoint) {
   const RunProgress& progress = checkpoint.progress;
-  const std::string lines = MetricsLines(progress, logged_epochs_);
+  const std::string lines = EpochLines(progress.epochs, logged_epochs_);
   metrics_->WriteAt(metrics_bytes_, BytesOf(lines));
   metrics_bytes_ += lines.size();
   logged_epochs_ = progress.epochs.size();
   if (progress.best_epoch != saved_best_epoch_ || progress.finished) {
-    WriteTensorFile(*fs_, folder_ / kModelName, kModelFormat,
-                    {{"epoch", progress.best_epoch},
-                     {"finished", progress.finished},
-                     {"vectors", ToJson(progress.vectors)}},
+    Json note = BestModelNote(progress);
+    note["epoch"] = progress.best_epoch;
+    WriteTensorFile(*fs_, folder_ / kModelName, kModelFormat, std::move(note),
                     std::array{TensorGroup("", checkpoint.best)});
     saved_best_epoch_ = progress.best_epoch;
     if (!progress.vectors.empty()) RemoveOtherVectors(*fs_, folder_, progress.vectors);

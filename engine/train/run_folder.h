@@ -4,6 +4,7 @@
 #include <memory>
 #include <string_view>
 
+#include "engine/train/history.h"
 #include "engine/train/run_state.h"
 #include "sluice/dataset.h"
 #include "storage/format/schema.h"
@@ -14,9 +15,9 @@ namespace sluice {
 
 inline constexpr std::string_view kRunConfigName = "run.json";
 inline constexpr std::string_view kMetricsName = "metrics.jsonl";
-inline constexpr SealedFormat kRunFormat{.name = "sluice-run", .version = 1};
+inline constexpr SealedFormat kRunFormat{.name = "sluice-run", .version = 2};
 
-// The history of epochs, and its copies as JSON while a checkpoint is written.
+// The history of epochs, and its copies as JSON while it is read or reported.
 inline constexpr uint64_t kHistoryBytesPerEpoch = KiB(2);
 
 // The feature columns, scaling and label names of the data set that a run was trained on.
@@ -46,6 +47,18 @@ RunInfo ReadRunInfo(FileSystem& fs, const Path& folder);
 bool ReadModel(FileSystem& fs, const Path& folder, const Parameters& weights);
 // Those that go with these weights. None before an epoch has ended.
 RunVectors ReadModelVectors(FileSystem& fs, const Path& folder);
+// These are from the saved model's note. A run with no model has neither.
+std::optional<RareClass> ReadRareClass(FileSystem& fs, const Path& folder);
+std::optional<FileRecord> ReadTrainedNodesRecord(FileSystem& fs, const Path& folder);
+
+// What a run of `train` or of `embed` was made from.
+struct RunOrigin {
+  bool labelled = false;  // It trained on the labels of nodes.
+  Path dataset;
+  std::string dataset_digest;
+  Path parent;  // Its --init-from, or empty.
+};
+RunOrigin ReadRunOrigin(FileSystem& fs, const Path& folder);
 
 VerifyReport VerifyRun(const Resources& resources, const Path& folder);
 
@@ -68,12 +81,14 @@ class RunWriter {
  private:
   RunWriter(FileSystem& fs, Path folder, std::unique_ptr<FolderLock> lock);
 
+  void SaveCheckpoint(const Checkpoint& checkpoint);
   void SaveDerived(const Checkpoint& checkpoint);
 
   FileSystem* fs_;
   Path folder_;
   std::unique_ptr<FolderLock> lock_;
   std::unique_ptr<File> metrics_;
+  HistoryMark history_;
   uint64_t metrics_bytes_ = 0;
   size_t logged_epochs_ = 0;
   uint32_t saved_best_epoch_ = 0;

@@ -112,6 +112,31 @@ void ParseRows(const Path& path, const Json& json, RunConfig& config) {
   link.test_negatives = files.at("test_negatives").get<std::string>();
 }
 
+Json BreakdownJson(const Breakdown& breakdown) {
+  Json labels = Json::array();
+  for (const auto& [label, nodes, predicted, scores] : breakdown.labels) {
+    labels.push_back(
+        {{"label", label}, {"nodes", nodes}, {"predicted", predicted}, {"scores", scores}});
+  }
+  return {{"validation", breakdown.split == Split::kValid},
+          {"labels", std::move(labels)},
+          {"other_labels", breakdown.other_labels},
+          {"never_predicted", breakdown.never_predicted},
+          {"confusion", breakdown.confusion}};
+}
+
+Breakdown ParseBreakdown(const Json& json) {
+  Breakdown breakdown{.split = json.at("validation").get<bool>() ? Split::kValid : Split::kTest,
+                      .other_labels = json.at("other_labels"),
+                      .never_predicted = json.at("never_predicted")};
+  json.at("confusion").get_to(breakdown.confusion);
+  for (const Json& one : json.at("labels")) {
+    breakdown.labels.push_back(
+        {one.at("label"), one.at("nodes"), one.at("predicted"), one.at("scores").get<Scores>()});
+  }
+  return breakdown;
+}
+
 }  // namespace
 
 Json ToJson(const RunConfig& config) {
@@ -129,6 +154,8 @@ Json ToJson(const RunConfig& config) {
           {"label_kind", Name(config.label_kind)},
           {"weighted", config.weighted},
           {"recipe", RecipeOf(config.options)},
+          {"auto_metric", Name(config.auto_metric)},
+          {"scales_labels", config.scales_labels},
           {"split_by", Name(config.options.link.split_by)},
           {"epochs", config.options.epochs ? Json(*config.options.epochs) : Json()},
           {"patience", config.options.patience}};
@@ -143,6 +170,10 @@ RunConfig ParseRunConfig(const Path& path, const Json& json) {
     json.at("classes").get_to(config.classes);
     config.label_kind = ParseName(path, json.at("label_kind"), LabelKind::kReal);
     json.at("weighted").get_to(config.weighted);
+    config.auto_metric = json.contains("auto_metric")
+                             ? ParseName(path, json.at("auto_metric"), Metric::kMae)
+                             : MetricsFor(config.label_kind).front();
+    config.scales_labels = json.value("scales_labels", false);
     TrainOptions& options = config.options;
     if (!json.at("epochs").is_null()) options.epochs = json.at("epochs").get<uint32_t>();
     options.link.split_by =
@@ -182,40 +213,87 @@ RunConfig ParseRunConfig(const Path& path, const Json& json) {
 }
 
 Json ToJson(const EpochReport& epoch, size_t index) {
-  return {{"epoch", index + 1},
-          {"seconds", epoch.seconds},
-          {"loss", epoch.loss},
-          {"valid", OrNull(epoch.valid)}};
+  Json json = {{"epoch", index + 1},
+               {"seconds", epoch.seconds},
+               {"loss", epoch.loss},
+               {"valid", OrNull(epoch.valid)}};
+  if (epoch.valid_loss) json["valid_loss"] = *epoch.valid_loss;
+  return json;
 }
 
-Json ToJson(const RunProgress& progress) {
+EpochReport ParseEpoch(const Json& json) {
+  return {.seconds = json.at("seconds").get<double>(),
+          .loss = json.at("loss").get<double>(),
+          .valid = OptionalNumber(json.at("valid")),
+          .valid_loss = OptionalNumber(json.value("valid_loss", Json()))};
+}
+
+Json ToJson(const Evaluation& evaluation) {
+  return {{"scores", evaluation.scores},
+          {"trivial", evaluation.trivial},
+          {"loss", OrNull(evaluation.loss)},
+          {"best_margin", evaluation.best_margin},
+          {"breakdown", BreakdownJson(evaluation.breakdown)}};
+}
+
+Evaluation ParseEvaluation(const Json& json) {
+  return {json.at("scores").get<Scores>(), json.at("trivial").get<Scores>(),
+          OptionalNumber(json.at("loss")), json.at("best_margin"),
+          ParseBreakdown(json.at("breakdown"))};
+}
+
+Json BestModelNote(const RunProgress& progress) {
+  Json note = {{"finished", progress.finished}, {"vectors", ToJson(progress.vectors)}};
+  if (const auto& rare = progress.rare_class)
+    note["rare_class"] = {{"index", rare->index}, {"label", rare->label}, {"margin", rare->margin}};
+  if (const auto& record = progress.trained_nodes)
+    note["trained_nodes"] = {{"bytes", record->bytes}, {"digest", record->digest}};
+  return note;
+}
+
+std::optional<RareClass> ParseRareClass(const Json& note) {
+  if (!note.contains("rare_class")) return std::nullopt;
+  const Json& json = note.at("rare_class");
+  return RareClass{json.at("index") == 0 ? 0U : 1U, json.at("label"), json.at("margin")};
+}
+
+std::optional<FileRecord> ParseTrainedNodes(const Json& note) {
+  if (!note.contains("trained_nodes")) return std::nullopt;
+  return FileRecord{note.at("trained_nodes").at("bytes"), note.at("trained_nodes").at("digest")};
+}
+
+Json ToJson(const RunProgress& progress, size_t first_epoch) {
   const PartialEpoch& partial = progress.partial;
   Json epochs = Json::array();
-  for (const EpochReport& epoch : progress.epochs) epochs.push_back(ToJson(epoch, epochs.size()));
-  return {{"epochs", std::move(epochs)},
-          {"partial",
-           {{"batches", partial.batches},
-            {"parts", partial.parts},
-            {"weight", partial.weight},
-            {"loss_sum", partial.loss_sum},
-            {"seconds", partial.seconds}}},
-          {"best_epoch", progress.best_epoch},
-          {"finished", progress.finished},
-          {"test", progress.test},
-          {"table", progress.table.ToJson()},
-          {"table_digest", progress.table_digest},
-          {"warm_nodes", progress.warm_nodes},
-          {"vectors", ToJson(progress.vectors)}};
+  for (size_t i = first_epoch; i < progress.epochs.size(); ++i)
+    epochs.push_back(ToJson(progress.epochs[i], i));
+  Json json = {{"epochs", std::move(epochs)},
+               {"partial",
+                {{"batches", partial.batches},
+                 {"parts", partial.parts},
+                 {"weight", partial.weight},
+                 {"loss_sum", partial.loss_sum},
+                 {"seconds", partial.seconds}}},
+               {"best_epoch", progress.best_epoch},
+               {"test", progress.test},
+               {"breakdown", BreakdownJson(progress.breakdown)},
+               {"stalled", progress.stalled},
+               {"trivial",
+                {{"name", progress.trivial.name},
+                 {"valid", OrNull(progress.trivial.valid)},
+                 {"test", progress.trivial.test_scores}}},
+               {"left_out", progress.left_out},
+               {"table", progress.table.ToJson()},
+               {"table_digest", progress.table_digest},
+               {"warm_nodes", progress.warm_nodes}};
+  json.update(BestModelNote(progress));
+  return json;
 }
 
 RunProgress ParseRunProgress(const Path& path, const Json& json) {
   return ParseMembers(path, [&] {
     RunProgress progress;
-    for (const Json& epoch : json.at("epochs")) {
-      progress.epochs.push_back({.seconds = epoch.at("seconds").get<double>(),
-                                 .loss = epoch.at("loss").get<double>(),
-                                 .valid = OptionalNumber(epoch.at("valid"))});
-    }
+    for (const Json& epoch : json.at("epochs")) progress.epochs.push_back(ParseEpoch(epoch));
     const Json& partial = json.at("partial");
     partial.at("batches").get_to(progress.partial.batches);
     partial.at("parts").get_to(progress.partial.parts);
@@ -230,6 +308,15 @@ RunProgress ParseRunProgress(const Path& path, const Json& json) {
     json.at("table_digest").get_to(progress.table_digest);
     json.at("warm_nodes").get_to(progress.warm_nodes);
     progress.vectors = ParseRunVectors(json.at("vectors"));
+    if (!json.contains("trivial")) return progress;
+    const Json& trivial = json.at("trivial");
+    progress.trivial = {trivial.at("name"), OptionalNumber(trivial.at("valid")),
+                        trivial.at("test").get<Scores>()};
+    progress.breakdown = ParseBreakdown(json.at("breakdown"));
+    json.at("stalled").get_to(progress.stalled);
+    json.at("left_out").get_to(progress.left_out);
+    progress.rare_class = ParseRareClass(json);
+    progress.trained_nodes = ParseTrainedNodes(json);
     return progress;
   });
 }

@@ -11,8 +11,18 @@ RunConfig ParseRunConfig(const Path& path, const Json& json);
 
 // `index` counts from 0.
 Json ToJson(const EpochReport& epoch, size_t index);
+EpochReport ParseEpoch(const Json& json);
 
-Json ToJson(const RunProgress& progress);
+Json ToJson(const Evaluation& evaluation);
+Evaluation ParseEvaluation(const Json& json);
+
+// What goes with the best epoch's weights, in the notes of both the model and the checkpoint.
+Json BestModelNote(const RunProgress& progress);
+std::optional<RareClass> ParseRareClass(const Json& note);
+std::optional<FileRecord> ParseTrainedNodes(const Json& note);
+
+// It leaves out the epochs before `first_epoch`.
+Json ToJson(const RunProgress& progress, size_t first_epoch = 0);
 RunProgress ParseRunProgress(const Path& path, const Json& json);
 
 // Throws kUsage, naming the flag, if `wanted` differs from `saved` in anything but when to stop.

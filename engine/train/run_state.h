@@ -1,6 +1,7 @@
 // What a run is, and how far it has come.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -21,6 +22,7 @@ namespace sluice {
 struct RunConfig {
   bool links() const { return options.task == Task::kLink; }
   bool learns() const { return options.inputs != Inputs::kFeatures; }
+  bool warm() const { return !options.init_from.empty(); }
   // Whether the table's rows are themselves what links are scored on.
   bool bare() const {
     return links() && options.inputs == Inputs::kLearned && options.model.kind == ModelKind::kNone;
@@ -47,6 +49,9 @@ struct RunConfig {
   uint32_t relations = 0;
   bool undirected = false;
   std::string links_digest;  // Of those that are held out.
+  // These two are settled when a run starts, and a resumed run keeps them.
+  Metric auto_metric = Metric::kAuto;  // What Metric::kAuto stands for, once the labels are read.
+  bool scales_labels = false;
 };
 
 // The epoch under way.
@@ -73,12 +78,29 @@ inline std::optional<double> ScoreOf(const Scores& scores, const std::string& me
   return found == scores.end() ? std::nullopt : std::optional(found->second);
 }
 
+// How a model does on one split.
+struct Evaluation {
+  Scores scores;
+  Scores trivial;  // Those of the trivial answer.
+  std::optional<double> loss;
+  float best_margin = 0;  // Of two classes: the RareClass::margin that suits this split best.
+  Breakdown breakdown;
+};
+
 struct RunProgress {
   std::vector<EpochReport> epochs;
   PartialEpoch partial;
   uint32_t best_epoch = 0;  // From 1; 0 until an epoch has ended.
   bool finished = false;
-  Scores test;  // Once finished.
+  // These three are set once the run has finished.
+  Scores test;
+  Breakdown breakdown;
+  bool stalled = false;  // It ended for want of improvement.
+
+  TrivialAnswer trivial;
+  std::optional<RareClass> rare_class;      // Of the best epoch.
+  std::optional<FileRecord> trained_nodes;  // See trained_nodes.h.
+  std::array<uint64_t, 2> left_out{};       // Of validation's scores, and of the test's.
 
   TableMark table;
   std::string table_digest;  // Once finished.
@@ -103,23 +125,14 @@ struct Checkpoint {
   }
 
   Parameters weights;
-  Parameters best;
+  Parameters best;           // As it is saved: with real labels, it gives the user's units.
   OptimiserState optimiser;  // When averaging it has no tensors, and counts all the parts' steps.
   std::optional<Averager> averager;
   RunProgress progress;
 };
 
 // The parts of a report that outlive the process.
-inline TrainReport ReportOf(const RunConfig& config, const RunProgress& progress,
-                            std::string weights_digest) {
-  return {.epochs = progress.epochs,
-          .metric = config.metric_name(),
-          .best_epoch = progress.best_epoch,
-          .test = ScoreOf(progress.test, config.metric_name()),
-          .test_scores = progress.test,
-          .weights_digest = progress.table_digest.empty()
-                                ? std::move(weights_digest)
-                                : HexDigest(Hash(BytesOf(weights_digest + progress.table_digest)))};
-}
+TrainReport ReportOf(const RunConfig& config, const RunProgress& progress,
+                     std::string weights_digest);
 
 }  // namespace sluice

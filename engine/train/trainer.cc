@@ -10,7 +10,6 @@
 #include "engine/train/class_weights.h"
 #include "engine/train/run_folder.h"
 #include "engine/train/run_json.h"
-#include "engine/train/scorer.h"
 #include "engine/train/traffic.h"
 #include "engine/train/training_loop.h"
 #include "storage/base/fail.h"
@@ -23,7 +22,7 @@ void NoteWhatHasNoEffect(const TrainingJob& job, bool resumes) {
   const DatasetInfo& info = job.dataset.info();
   Monitor& monitor = job.resources.monitor;
   if (options.resume && !resumes) monitor.Notice("there is no run to resume: starting it");
-  if (options.patience > 0 &&
+  if (options.patience > 0 && options.epochs &&
       (job.links == nullptr ? info.valid : job.links->size(Split::kValid)) == 0) {
     monitor.Notice(fmt::format("--patience has no effect: the data set has no validation {}s",
                                Name(options.task)));
@@ -55,6 +54,14 @@ std::unique_ptr<TrainingStrategy> PlanStrategy(const TrainingJob& job) {
   return PlanPushPull(job);
 }
 
+// A resumed run keeps what was settled for it, even where a new one would now get another default.
+void KeepSettled(const RunConfig& saved, RunConfig& config) {
+  config.auto_metric = saved.auto_metric;
+  config.scales_labels = saved.scales_labels;
+  config.options.link.split_by = saved.options.link.split_by;
+  if (!config.options.epochs) config.options.epochs = saved.options.epochs;
+}
+
 // Leaves `dataset` without what the job does not use.
 RunConfig Configure(FileSystem& fs, StoredDataset& dataset, const TrainOptions& given,
                     Channel& ranks) {
@@ -66,8 +73,11 @@ RunConfig Configure(FileSystem& fs, StoredDataset& dataset, const TrainOptions& 
                    .nodes = info.nodes,
                    .relations = info.relations,
                    .undirected = info.undirected};
+  // A host's layer may do anything to its outputs, so no scale can be folded into it.
+  config.scales_labels = info.label_kind == LabelKind::kReal && !config.links() &&
+                         !config.options.model.experimental_layer;
   if (ranks.rank() == 0 && given.resume && IsRunFolder(fs, given.out))
-    config.options.link.split_by = ReadRunConfig(fs, given.out).options.link.split_by;
+    KeepSettled(ReadRunConfig(fs, given.out), config);
   AgreeOnConfig(ranks, config);
   GiveLayer(given.model.experimental_layer, config);
   if (config.options.inputs == Inputs::kLearned) dataset.DropFeatures();
@@ -81,8 +91,7 @@ RunConfig Configure(FileSystem& fs, StoredDataset& dataset, const TrainOptions& 
 
 uint64_t ScratchBytes(const TrainingJob& job) {
   const DatasetInfo& info = job.dataset.info();
-  if (!job.config.links())
-    return Scorer::ScratchBytes(std::max(info.valid, info.test), info.classes, job.config.metric());
+  if (!job.config.links()) return NodePart::ScratchBytes(job);
   return LinkSplits::ScratchBytes(job.dataset.manifest(),
                                   LinkChoiceOf(job.options()).value_or(LinkChoice())) +
          (info.nodes * job.model.link().dim * sizeof(float));
@@ -136,6 +145,7 @@ TrainReport PlanAndRun(const Resources& resources, const Path& dataset_folder,
         TableDiskBytes(table_plan.report) + (2 * config.nodes * kept * sizeof(float)));
   }
 
+  std::optional<NodePart> nodes;
   std::optional<LinkPart> links;
   std::optional<TablePart> table;
   if (options.dry_run) {
@@ -148,15 +158,16 @@ TrainReport PlanAndRun(const Resources& resources, const Path& dataset_folder,
   } else {
     const Reservation mpi = resources.memory.Reserve(for_mpi, "MPI");
     if (config.links()) config.links_digest = links.emplace(job, dataset).digest();
+    if (!config.links()) nodes.emplace(job, config);
     if (leads) NoteWhatHasNoEffect(job, resumes);
-    if (options.class_weights.balanced)
-      job.objective.class_weights = BalancedClassWeights(resources, dataset);
     if (!servers || !servers->make_batches())
       job.norms = SaveNorms(resources, dataset, job.model.gathering(0));
     if (servers) servers->Connect();
     if (config.learns()) table.emplace(job, table_plan, network);
     ranks.all().Least(0);  // No run is made until every rank is ready.
-    report = RunLoop(job, {*strategy, table ? &*table : nullptr, links ? &*links : nullptr},
+    report = RunLoop(job,
+                     {*strategy, table ? &*table : nullptr, links ? &*links : nullptr,
+                      nodes ? &*nodes : nullptr},
                      resumes, saved);
   }
   report.plan = plan;

@@ -12,6 +12,11 @@
 #include "storage/base/fail.h"
 
 namespace sluice {
+namespace {
+
+constexpr uint32_t kUsualEpochs = 10;  // What a plan counts on, if no number is given.
+
+}  // namespace
 
 BatchSpec TrainingJob::SpecOf(Split split, RandomKey key) const {
   return {.seeds = links == nullptr ? &dataset.file(Name(split)) : links->file(split),
@@ -93,7 +98,7 @@ SampledJob TrainingJob::Describe(uint32_t batch_size, size_t learners) const {
   SampledJob sampled{.hops = largest,
                      .input = model.InputLayout(precision),
                      .batches = CeilDiv(training, batch_size),
-                     .epochs = options().epochs.value_or(10),
+                     .epochs = options().epochs.value_or(kUsualEpochs),
                      .host_bytes = loop_bytes + PresentFootprint(seeds),
                      .batch_size = options().batch_size,
                      .looks_ahead = looks_ahead};
@@ -251,9 +256,13 @@ bool TrainingJob::Resumable(const Error& error) const {
 void TrainingJob::FailDiverged() const {
   Fail(ErrorKind::kDiverged,
        "training diverged: the loss or a weight is not finite. The last good checkpoint is kept; "
-       "lower --lr (now {}){}, or scale the features{}",
-       options().lr, config.learns() ? " or --table-lr" : "",
-       config.label_kind == LabelKind::kReal ? " and labels" : "");
+       "lower --lr (now {}){}, or import the features with --feature-scaling standard",
+       options().lr, config.learns() ? " or --table-lr" : "");
+}
+
+void TrainingJob::CheckFinite(std::span<const float> values) const {
+  if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); }))
+    FailDiverged();
 }
 
 }  // namespace sluice

@@ -66,6 +66,8 @@ struct TrainingJob {
   // Whether it leaves a state that is worth saving: this rank has done nothing wrong.
   bool Resumable(const Error& error) const;
   [[noreturn]] void FailDiverged() const;
+  // Calls FailDiverged unless all are finite.
+  void CheckFinite(std::span<const float> values) const;
 
   const Resources& resources;
   const StoredDataset& dataset;

@@ -7,9 +7,9 @@
 #include "engine/embed/embed_run.h"
 #include "engine/remote/servers.h"
 #include "engine/train/agreement.h"
-#include "engine/train/class_weights.h"
+#include "engine/train/label_scale.h"
 #include "engine/train/run_folder.h"
-#include "engine/train/scorer.h"
+#include "engine/train/stopping_rule.h"
 #include "engine/train/warm_weights.h"
 #include "storage/base/fail.h"
 #include "storage/base/stopwatch.h"
@@ -18,6 +18,22 @@
 namespace sluice {
 namespace {
 
+uint64_t HistoryBytes(const TrainOptions& options) {
+  return options.epochs.value_or(StoppingRule::kMostOpenEpochs) * kHistoryBytesPerEpoch;
+}
+
+// How many steps of an epoch build on one another. Parts that are averaged train side by side.
+uint64_t SerialSteps(const TrainingJob& job, const TrainingStrategy& strategy) {
+  const TrainOptions& options = job.options();
+  const uint64_t examples =
+      job.links == nullptr ? job.dataset.info().train : job.links->size(Split::kTrain);
+  const uint64_t steps = CeilDiv(examples, options.batch_size);
+  if (options.strategy != Strategy::kPartition) return steps;
+  const uint32_t parts = strategy.plan().parts;
+  const uint32_t round = options.sync_every == 0 ? parts : std::min(options.sync_every, parts);
+  return CeilDiv(std::max<uint64_t>(steps, parts), job.config.averages() ? round : 1);
+}
+
 class Trainer {
  public:
   Trainer(const TrainingJob& job, const LoopParts& parts, bool resumes)
@@ -25,12 +41,12 @@ class Trainer {
         strategy_(parts.strategy),
         table_(parts.table),
         links_(parts.links),
+        nodes_(parts.nodes),
         monitor_(job.resources.monitor),
         options_(job.options()),
-        metric_(job.config.metric()),
         metric_name_(job.config.metric_name()),
-        history_(job.resources.memory.Reserve(options_.epochs.value_or(10) * kHistoryBytesPerEpoch,
-                                              "the history")),
+        rule_(options_, job.config.metric(), SerialSteps(job, strategy_)),
+        history_(job.resources.memory.Reserve(HistoryBytes(options_), "the history")),
         state_(job.resources.memory, job.config, job.model.tensors()),
         progress_(state_.progress) {
     state_.weights.Initialise(RunKeys(options_.seed).Weights());
@@ -41,19 +57,25 @@ class Trainer {
       Open(resumes);
     }
     if (table_ != nullptr && StartsWarm()) Save();
+    for (const EpochReport& epoch : progress_.epochs) rule_.Observe(epoch);
+    if (job.config.scales_labels) in_user_units_.emplace(job.resources.memory, job.model.tensors());
   }
 
   // After an error that leaves a state worth saving, `saved` is the step that it saved.
   TrainReport Run(std::optional<uint64_t>& saved) {
     const uint64_t first_step = state_.optimiser.steps;
     try {
-      while (progress_.epochs.size() < options_.epochs.value_or(10) && !OutOfPatience()) {
+      while (progress_.epochs.size() < rule_.most_epochs() && !Stalled()) {
         CountTraffic([&] { TrainEpoch(); });
         EndEpoch();
       }
-      if (progress_.epochs.size() < options_.epochs.value_or(10)) {
-        Say(fmt::format("stopping early: no better validation score since epoch {}",
-                        progress_.best_epoch));
+      progress_.stalled = Stalled();
+      if (progress_.epochs.size() < rule_.most_epochs()) {
+        const EpochReport& last = progress_.epochs.back();
+        Say(last.valid || last.valid_loss
+                ? fmt::format("stopping early: no better validation score since epoch {}",
+                              progress_.best_epoch)
+                : "stopping early: the training loss no longer falls");
       }
       Test();
     } catch (const Error& error) {
@@ -87,6 +109,11 @@ class Trainer {
 
   void Open(bool resumes) {
     if (resumes) {
+      if (leads() && nodes_ != nullptr && job_.config.warm() && progress_.trained_nodes) {
+        TrainedNodes trained(job_.resources, job_.dataset);
+        trained.AddRecord(options_.out, *progress_.trained_nodes);
+        nodes_->LeaveOut(trained, progress_);
+      }
       AgreeOnCheckpoint(job_.ranks.all(), state_);
       Say(fmt::format("resuming after {} epochs and {} batches", progress_.epochs.size(),
                       progress_.partial.batches));
@@ -103,13 +130,23 @@ class Trainer {
 
   void Create() {
     if (table_ != nullptr) progress_.table = TableMark::New();
-    if (!options_.init_from.empty()) {
-      if (leads()) WarmWeights(job_.resources, job_.config, job_.dataset, state_.weights);
+    TrainedNodes trained(job_.resources, job_.dataset);
+    bool records = nodes_ != nullptr;
+    if (job_.config.warm()) {
+      if (leads()) {
+        WarmWeights(job_, state_.weights);
+        const std::optional<std::string> gap = trained.AddLineage(options_.init_from);
+        if (gap && nodes_ != nullptr) Fail(ErrorKind::kInput, "{}", *gap);
+        if (nodes_ != nullptr) nodes_->LeaveOut(trained, progress_);
+        records = !gap && (records || !trained.empty());
+      }
       AgreeOnCheckpoint(job_.ranks.all(), state_);
     }
     if (options_.out.empty() || !leads()) return;
+    if (nodes_ != nullptr) trained.AddOwn();
     writer_ = RunWriter::Create(job_.resources.fs, job_.config, state_, [&](const Path& folder) {
       if (table_ != nullptr) SaveIds(job_.resources, job_.dataset, folder);
+      if (records) progress_.trained_nodes = trained.Save(folder);
     });
   }
 
@@ -136,14 +173,17 @@ class Trainer {
     profile_.rank_wait_seconds += after.rank_wait_seconds - before.rank_wait_seconds;
   }
 
-  bool OutOfPatience() const {
-    return options_.patience > 0 && progress_.partial.batches == 0 &&
-           progress_.epochs.size() >= uint64_t{progress_.best_epoch} + options_.patience;
+  bool Stalled() const {
+    return progress_.partial.batches == 0 && rule_.Stalled(progress_.best_epoch);
+  }
+
+  std::string NameOfEpoch(size_t number) const {
+    return options_.epochs ? fmt::format("epoch {}/{}", number, *options_.epochs)
+                           : fmt::format("epoch {}", number);
   }
 
   void TrainEpoch() {
-    const std::string stage =
-        fmt::format("epoch {}/{}", progress_.epochs.size() + 1, options_.epochs.value_or(10));
+    const std::string stage = NameOfEpoch(progress_.epochs.size() + 1);
     strategy_.TrainEpoch(
         state_, profile_,
         {.report = [&](uint64_t done,
@@ -165,39 +205,56 @@ class Trainer {
     return table_ == nullptr ? due : job_.ranks.all().Least(due ? 0 : 1) == 0;
   }
 
-  bool Beats(const std::optional<double>& score, const std::optional<double>& best) const {
-    if (!score || !best) return true;
-    return metric_ == Metric::kRmse ? *score < *best : *score > *best;
+  // The latest weights, as they would be saved.
+  const Parameters& Saveable() {
+    if (!in_user_units_) return state_.weights;
+    in_user_units_->CopyFrom(state_.weights);
+    ToUserUnits(job_.model, job_.objective.scale, *in_user_units_);
+    return *in_user_units_;
   }
 
   void EndEpoch() {
     const PartialEpoch& partial = progress_.partial;
     if (table_ != nullptr) table_->Settle();
     auto vectors = links_ == nullptr ? nullptr : Encode();
-    const Scores scores = Evaluate(Split::kValid, state_.weights, vectors.get());
+    const Parameters& weights = Saveable();
+    const Evaluation valid = Evaluate(Split::kValid, weights, vectors.get());
     const EpochReport epoch{.seconds = partial.seconds,
                             .loss = partial.loss_sum / partial.weight,
-                            .valid = ScoreOf(scores, metric_name_)};
-    const bool best = progress_.best_epoch == 0 ||
-                      Beats(epoch.valid, progress_.epochs[progress_.best_epoch - 1].valid);
+                            .valid = ScoreOf(valid.scores, metric_name_),
+                            .valid_loss = valid.loss};
+    const bool best =
+        progress_.best_epoch == 0 || rule_.Beats(epoch, progress_.epochs[progress_.best_epoch - 1]);
     if (best && leads()) KeepVectors(std::move(vectors));
     progress_.epochs.push_back(epoch);
+    rule_.Observe(epoch);
     progress_.partial = {};
+    if (const auto trivial = ScoreOf(valid.trivial, metric_name_))
+      progress_.trivial.valid = trivial;
     if (best) {
       progress_.best_epoch = progress_.epochs.size();
-      state_.best.CopyFrom(state_.weights);
+      state_.best.CopyFrom(weights);
+      if (nodes_ != nullptr) progress_.rare_class = nodes_->RareClassWith(valid.best_margin);
     }
     Save();
-    Say(fmt::format("epoch {}/{}: loss {:.4f}{}, {:.2f} s", progress_.epochs.size(),
-                    options_.epochs.value_or(10), epoch.loss,
-                    epoch.valid ? fmt::format(", valid {:.4f}", *epoch.valid) : "", epoch.seconds));
+    SayEpoch(epoch);
+  }
+
+  void SayEpoch(const EpochReport& epoch) const {
+    const TrivialAnswer& trivial = progress_.trivial;
+    std::string text =
+        fmt::format("{}: loss {:.4f}", NameOfEpoch(progress_.epochs.size()), epoch.loss);
+    if (epoch.valid) text += fmt::format(", valid {} {:.4g}", metric_name_, *epoch.valid);
+    if (epoch.valid && trivial.valid)
+      text += fmt::format(" ({}: {:.4g})", trivial.name, *trivial.valid);
+    Say(fmt::format("{}, {:.2f} s", text, epoch.seconds));
   }
 
   std::unique_ptr<BlockFile> Encode() {
     const Stopwatch watch;
     auto vectors = ScratchVectors(job_.resources, [&](BlockFileWriter& writer) {
       strategy_.Encode(state_.weights, [&](std::span<const float> values) {
-        CheckFinite(values);
+        job_.CheckFinite(values);
         writer.AppendValues(values);
         monitor_.Report({"encoding", "nodes",
                          writer.bytes() / sizeof(float) / job_.model.link().dim,
@@ -250,50 +307,34 @@ class Trainer {
       ShareVectors(job_.resources, job_.ranks.all(), best_vectors_);
       if (links_ == nullptr) job_.learned->ReadInstead(*best_vectors_);
     }
-    progress_.test = Evaluate(Split::kTest, state_.best, best_vectors_.get());
+    Evaluation test = Evaluate(Split::kTest, state_.best, best_vectors_.get());
+    if (test.scores.empty() && nodes_ != nullptr)
+      test.breakdown = Evaluate(Split::kValid, state_.best, nullptr).breakdown;
+    progress_.test = std::move(test.scores);
+    progress_.trivial.test_scores = std::move(test.trivial);
+    progress_.breakdown = std::move(test.breakdown);
     if (table_ != nullptr) progress_.table_digest = FromRankZero(job_.ranks.all(), HexDigest(hash));
   }
 
   // Links need the nodes' `vectors`.
-  Scores Evaluate(Split split, const Parameters& weights, const BlockFile* vectors) {
-    if (links_ != nullptr) {
-      const Stopwatch watch;
-      Scores scores = links_->Rank(split, *vectors, weights);
-      AgreeOnScores(job_.ranks.all(), scores);
-      profile_.evaluation_seconds += watch.Seconds();
-      return scores;
-    }
-    const uint64_t nodes = SplitSize(job_.dataset.info(), split);
-    if (nodes == 0) return {};
+  Evaluation Evaluate(Split split, const Parameters& weights, const BlockFile* vectors) {
     const Stopwatch watch;
-    const std::string_view stage = split == Split::kValid ? "validating" : "testing";
-    monitor_.Report({stage, "nodes", 0, nodes});
-    Scorer scorer(job_.resources, job_.config.label_kind, job_.config.classes, metric_, nodes);
-    uint64_t done = 0;
-    strategy_.Infer(split, weights, [&](const Labels& labels, std::span<const float> outputs) {
-      CheckFinite(outputs);
-      scorer.Add(labels, outputs);
-      monitor_.Report({stage, "nodes", done += labels.rows(), nodes});
-    });
-    Scores scores = scorer.Finish();
-    if (!scores.empty() && !ScoreOf(scores, metric_name_)) {
-      monitor_.NoticeOnce(
-          fmt::format("the {} nodes have no ROC AUC: no label is true of some and false of others",
-                      Name(split)));
+    Evaluation result;
+    if (nodes_ != nullptr) {
+      progress_.trivial.name = nodes_->trivial_name();
+      result = nodes_->Score(strategy_, split, weights,
+                             progress_.rare_class ? progress_.rare_class->margin : 0);
+    } else {
+      result.scores = links_->Rank(split, *vectors, weights);
     }
-    AgreeOnScores(job_.ranks.all(), scores);
+    AgreeOnEvaluation(job_.ranks.all(), result);
     profile_.evaluation_seconds += watch.Seconds();
-    return scores;
-  }
-
-  void CheckFinite(std::span<const float> values) const {
-    if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); }))
-      job_.FailDiverged();
+    return result;
   }
 
   void Save() {
     const Stopwatch watch;
-    CheckFinite(state_.weights.values());
+    job_.CheckFinite(state_.weights.values());
     if (state_.averager && !state_.averager->finite()) job_.FailDiverged();
     const auto record = [&] {
       if (writer_) writer_->Save(state_);
@@ -308,13 +349,15 @@ class Trainer {
   TrainingStrategy& strategy_;
   TablePart* table_;
   const LinkPart* links_;
+  NodePart* nodes_;
   Monitor& monitor_;
   const TrainOptions& options_;
-  Metric metric_;
   std::string metric_name_;
+  StoppingRule rule_;
   Reservation history_;
   Checkpoint state_;
   RunProgress& progress_;
+  std::optional<Parameters> in_user_units_;  // The latest weights, if real labels are scaled.
   std::optional<RunWriter> writer_;
   std::unique_ptr<BlockFile> best_vectors_;
   Stopwatch since_save_;
@@ -327,12 +370,10 @@ uint64_t LoopFootprint(const TrainingJob& job) {
   const RunConfig& config = job.config;
   const TensorList& tensors = job.model.tensors();
   return Checkpoint::Footprint(config, tensors) +
-         (config.links() ? LinkPart::Footprint(job)
-                         : Scorer::Footprint(config.classes, config.metric())) +
+         (config.links() ? LinkPart::Footprint(job) : NodePart::Footprint(job)) +
          (config.links() || config.learns() ? kVectorsBytes : 0) +
-         (config.options.init_from.empty() ? 0 : WarmStart::kFootprint + tensors.Footprint()) +
-         (config.options.epochs.value_or(10) * kHistoryBytesPerEpoch) +
-         (config.options.class_weights.balanced ? kBalancingBytes : 0);
+         (config.warm() ? WarmStart::kFootprint + WarmWeightsFootprint(job) : 0) +
+         (config.scales_labels ? tensors.Footprint() : 0) + HistoryBytes(config.options);
 }
 
 TrainReport RunLoop(const TrainingJob& job, const LoopParts& parts, bool resumes,

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "engine/train/link_part.h"
+#include "engine/train/node_part.h"
 #include "engine/train/table_part.h"
 
 namespace sluice {
@@ -11,6 +12,7 @@ struct LoopParts {
   TrainingStrategy& strategy;
   TablePart* table = nullptr;
   const LinkPart* links = nullptr;
+  NodePart* nodes = nullptr;  // A job has either links or nodes.
 };
 
 // What the loop allocates, but for what the parts count themselves.

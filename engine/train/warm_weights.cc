@@ -3,11 +3,15 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "engine/train/label_scale.h"
 #include "engine/train/run_folder.h"
+#include "engine/train/warm_columns.h"
 #include "storage/base/fail.h"
 
 namespace sluice {
 namespace {
+
+constexpr uint64_t kMatchBytesPerColumn = 512;
 
 std::string NameOf(const Schema& schema, uint32_t relation) {
   return schema.relations.empty() ? std::to_string(relation) : schema.relations[relation];
@@ -27,51 +31,195 @@ void CopyRelations(const Schema& old_schema, const LinkShape& old_shape, const f
   }
 }
 
-// Returns how many tensors it found.
-size_t CopyWeights(const Resources& resources, const RunConfig& config,
-                   const StoredDataset& dataset, const Parameters& weights) {
-  const Path& run = config.options.init_from;
-  const Model old_model = ReadRunConfig(resources.fs, run).MakeModel();
-  const Parameters old(resources.memory, old_model.tensors());
-  ReadModel(resources.fs, run, old);
-  const Model model = config.MakeModel();
-  size_t copied = 0;
-  for (const TensorSpec& spec : weights.tensors()) {
-    const auto found = std::ranges::find(old.tensors(), spec.name, &TensorSpec::name);
-    if (found == old.tensors().end()) continue;
-    const float* const from = &old.values()[found->floats.begin];
-    float* const to = &weights.values()[spec.floats.begin];
-    if (&spec - weights.tensors().data() != model.relations()) {
-      if (found->shape != spec.shape) continue;
-      std::copy_n(from, spec.floats.size(), to);
-    } else {
-      const LinkShape shape = model.link();
-      if (old_model.link().decoder != shape.decoder || old_model.link().dim != shape.dim) continue;
-      const HeldSchema held = ReadSchema(resources, dataset.folder(), dataset.manifest());
-      CopyRelations(ReadRunSchema(resources, run).schema, old_model.link(), from, held.schema,
-                    shape, to);
-    }
-    ++copied;
-  }
-  return copied;
+bool Among(const std::vector<TensorId>& ids, TensorId id) {
+  return std::ranges::find(ids, id) != ids.end();
 }
+
+// Whether the tensor has a row for each class.
+bool IsByClass(const Model& model, TensorId id) {
+  if (model.links()) return false;
+  const Head head = model.head();
+  return id == head.bias || Among(head.weights, id) || Among(head.readers, id);
+}
+
+// Any tensor but a matrix counts as one column.
+size_t ColumnsOf(const TensorSpec& spec) { return spec.shape.size() == 2 ? spec.shape[1] : 1; }
+
+class WeightCopier {
+ public:
+  WeightCopier(const TrainingJob& job, const Parameters& weights)
+      : job_(job),
+        weights_(weights),
+        run_(job.options().init_from),
+        old_config_(ReadRunConfig(job.resources.fs, run_)),
+        old_model_(old_config_.MakeModel()),
+        old_(job.resources.memory, old_model_.tensors()),
+        old_schema_(ReadRunSchema(job.resources, run_)),
+        schema_(ReadSchema(job.resources, job.dataset.folder(), job.dataset.manifest())),
+        inputs_(MatchInputs({old_config_, old_schema_.schema}, {job.config, schema_.schema})),
+        classes_(MatchOutputs({old_config_, old_schema_.schema}, {job.config, schema_.schema})),
+        first_(job.model.InputTensors()) {
+    ReadModel(job.resources.fs, run_, old_);
+  }
+
+  // Returns how many tensors it found.
+  size_t Copy() const {
+    size_t copied = 0;
+    ToUserUnits(job_.model, job_.objective.scale, weights_);  // As a saved model is.
+    for (TensorId id = 0; id < std::ssize(weights_.tensors()); ++id)
+      copied += CopyTensor(id) ? 1 : 0;
+    for (const InputTensor& tensor : first_) ShiftBias(tensor);
+    FromUserUnits(job_.model, job_.objective.scale, weights_);
+    return copied;
+  }
+
+  std::string Matches() const {
+    std::string text;
+    if (!first_.empty())
+      text += fmt::format("; {} of {} input columns", inputs_.found(), inputs_.sources.size());
+    if (!job_.config.links())
+      text += fmt::format("; {} of {} labels", classes_.found(), classes_.sources.size());
+    return text;
+  }
+
+ private:
+  // How a tensor is filled from the earlier run's.
+  struct Transfer {
+    const TensorSpec& from;
+    ColumnMatch rows;
+    ColumnMatch columns;
+  };
+
+  const TensorSpec* Earlier(TensorId id) const {
+    const auto found =
+        std::ranges::find(old_.tensors(), weights_.tensors()[id].name, &TensorSpec::name);
+    return found == old_.tensors().end() ? nullptr : &*found;
+  }
+
+  std::optional<Transfer> TransferTo(TensorId id) const {
+    const TensorSpec& to = weights_.tensors()[id];
+    const TensorSpec* const from = Earlier(id);
+    if (from == nullptr) return std::nullopt;
+    const bool by_class = IsByClass(job_.model, id);
+    if (by_class != IsByClass(old_model_, static_cast<TensorId>(from - old_.tensors().data())))
+      return std::nullopt;
+    const size_t rows = to.floats.size() / ColumnsOf(to);
+    if (!by_class && (from->floats.size() / ColumnsOf(*from) != rows ||
+                      (to.shape.size() != 2 && from->shape != to.shape))) {
+      return std::nullopt;
+    }
+    Transfer transfer{*from, by_class ? classes_ : ColumnMatch::Identity(rows)};
+    if (std::ranges::find(first_, id, &InputTensor::weights) != first_.end()) {
+      transfer.columns = inputs_;
+    } else if (by_class && to.shape.size() == 2 && Among(job_.model.head().readers, id)) {
+      transfer.columns = classes_;
+    } else if (ColumnsOf(*from) == ColumnsOf(to)) {
+      transfer.columns = ColumnMatch::Identity(ColumnsOf(to));
+    }
+    if (transfer.rows.found() == 0 || transfer.columns.found() == 0) return std::nullopt;
+    return transfer;
+  }
+
+  const float* OldRow(const Transfer& transfer, size_t row) const {
+    const size_t source = transfer.rows.sources[row].index;
+    if (source == ColumnMatch::kNone) return nullptr;
+    return &old_.values()[transfer.from.floats.begin + (source * ColumnsOf(transfer.from))];
+  }
+
+  // A new class keeps its random weights, but has no say in attention. A new column gets zeros. So
+  // neither moves the other classes' logits.
+  bool CopyTensor(TensorId id) const {
+    float* const to = &weights_.values()[weights_.tensors()[id].floats.begin];
+    if (id == job_.model.relations()) {
+      const LinkShape shape = job_.model.link();
+      const LinkShape old_shape = old_model_.link();
+      const TensorSpec* const from = Earlier(id);
+      if (from == nullptr || old_shape.decoder != shape.decoder || old_shape.dim != shape.dim)
+        return false;
+      CopyRelations(old_schema_.schema, old_shape, &old_.values()[from->floats.begin],
+                    schema_.schema, shape, to);
+      return true;
+    }
+    const std::optional<Transfer> transfer = TransferTo(id);
+    if (!transfer) return false;
+    const std::vector<ColumnMatch::Source>& columns = transfer->columns.sources;
+    const bool attends = job_.model.attends() && Among(job_.model.head().readers, id);
+    for (size_t row = 0; row < transfer->rows.sources.size(); ++row) {
+      const float* const from = OldRow(*transfer, row);
+      if (from == nullptr && attends) to[row] = 0;
+      if (from == nullptr) continue;
+      std::ranges::transform(columns, to + (row * columns.size()), [&](const auto& source) {
+        return source.index == ColumnMatch::kNone
+                   ? 0.0F
+                   : static_cast<float>(from[source.index] * source.factor);
+      });
+    }
+    return true;
+  }
+
+  // The bias makes up for the move of the columns' means. That is exact where a node's edges weigh
+  // 1 in all. A plain sum moves with the degree, for which the mean degree stands in.
+  void ShiftBias(const InputTensor& tensor) const {
+    const std::optional<Transfer> transfer = TransferTo(tensor.weights);
+    if (!transfer) return;
+    const DatasetInfo& info = job_.dataset.info();
+    const bool sums = tensor.aggregated && job_.model.gathering(0).rule == Gathering::Rule::kSum;
+    const double rows_added =
+        sums ? 1 + (static_cast<double>(info.edges) / static_cast<double>(info.nodes)) : 1;
+    float* const bias = &weights_.values()[weights_.tensors()[tensor.bias].floats.begin];
+    for (size_t row = 0; row < transfer->rows.sources.size(); ++row) {
+      const float* const from = OldRow(*transfer, row);
+      if (from == nullptr) continue;
+      double shift = 0;
+      for (const ColumnMatch::Source& source : inputs_.sources)
+        if (source.index != ColumnMatch::kNone) shift += from[source.index] * source.shift;
+      bias[row] = static_cast<float>(bias[row] + (rows_added * shift));
+    }
+  }
+
+  const TrainingJob& job_;
+  const Parameters& weights_;
+  const Path& run_;
+  RunConfig old_config_;
+  Model old_model_;
+  Parameters old_;
+  RunSchema old_schema_;
+  HeldSchema schema_;
+  ColumnMatch inputs_;
+  ColumnMatch classes_;
+  std::vector<InputTensor> first_;
+};
 
 }  // namespace
 
-void WarmWeights(const Resources& resources, const RunConfig& config, const StoredDataset& dataset,
-                 const Parameters& weights) {
-  const Path& run = config.options.init_from;
-  const size_t copied =
-      IsEmbedRun(resources.fs, run) ? 0 : CopyWeights(resources, config, dataset, weights);
-  if (copied == 0 && !config.learns()) {
+// The earlier run is taken to be about as large as this one.
+uint64_t WarmWeightsFootprint(const TrainingJob& job) {
+  const auto schema = job.dataset.manifest().files.find(kSchemaFile);
+  const uint64_t names = schema == job.dataset.manifest().files.end() ? 0 : schema->second.bytes;
+  return job.model.tensors().Footprint() + (2 * 10 * names) +
+         (kMatchBytesPerColumn * (job.config.feature_dim + job.config.classes));
+}
+
+void WarmWeights(const TrainingJob& job, const Parameters& weights) {
+  const Path& run = job.options().init_from;
+  size_t copied = 0;
+  std::string matches;
+  if (!IsEmbedRun(job.resources.fs, run)) {
+    const Reservation memory = job.resources.memory.Reserve(
+        kMatchBytesPerColumn * (job.config.feature_dim + job.config.classes), "a warm start");
+    const WeightCopier copier(job, weights);
+    copied = copier.Copy();
+    matches = copier.Matches();
+  }
+  if (copied == 0 && !job.config.learns()) {
     Fail(ErrorKind::kUsage,
          "{}: has no weights that fit this model; give the same model flags, or for its vectors "
          "--inputs learned or both",
          run.string());
   }
   if (weights.tensors().empty()) return;
-  resources.monitor.Notice(fmt::format("{} of the model's {} tensors start from {}", copied,
-                                       weights.tensors().size(), run.string()));
+  job.resources.monitor.Notice(fmt::format("{} of the model's {} tensors start from {}{}", copied,
+                                           weights.tensors().size(), run.string(), matches));
 }
 
 }  // namespace sluice

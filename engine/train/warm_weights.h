@@ -1,13 +1,15 @@
 #pragma once
 
-#include "engine/train/run_state.h"
+#include "engine/train/training_job.h"
 
 namespace sluice {
 
-// Copies to `weights` those of the run `config.options.init_from` that have the same name and
-// shape, and its relations' vectors by their names. Throws if that leaves a run with no table
-// nothing.
-void WarmWeights(const Resources& resources, const RunConfig& config, const StoredDataset& dataset,
-                 const Parameters& weights);
+// What WarmWeights takes for a while.
+uint64_t WarmWeightsFootprint(const TrainingJob& job);
+
+// Copies to `weights` those of the run `init_from` that have the same name and fit. Feature
+// columns, classes and relations go by their names, and the weights are adjusted to the job's
+// scales for features and real labels. Throws if that leaves a run with no table nothing.
+void WarmWeights(const TrainingJob& job, const Parameters& weights);
 
 }  // namespace sluice

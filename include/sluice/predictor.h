@@ -29,7 +29,7 @@ struct NewNode {
 };
 
 struct Prediction {
-  // The likeliest class and its probability, if the labels are classes.
+  // The class that `predict` would write, and its probability, if the labels are classes.
   std::string label;
   float score = 0;
   // The probability of each of Predictor::labels(), or the real values.

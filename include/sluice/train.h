@@ -78,7 +78,7 @@ enum class Decoder {
 // What decides the split that a link falls in, under LinkOptions::split_ratio.
 enum class SplitBy {
   kIds,          // The users' ids of its ends, so it keeps its split when it is imported again.
-  kNodeNumbers,  // The numbers of its ends in one data set. Runs of format 1 were drawn so.
+  kNodeNumbers,  // Its ends' numbers. Runs of format 1 keep this, and their other rules for links.
 };
 
 enum class Strategy {

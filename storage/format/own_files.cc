@@ -28,6 +28,8 @@ constexpr std::array kDatasetEntries = {
 constexpr std::array kEntriesOfAnyRun = {
     "@(run|usage).json",
     "metrics.jsonl",
+    "history.jsonl",
+    "trained-nodes.@(bin|sum)",
     "trained-links.@(json|bin|sum)",
     "@(embeddings|inputs)-+([0-9]).@(bin|sum)",
     "@(ids|table)/",

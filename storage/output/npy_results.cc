@@ -7,6 +7,7 @@
 #include <cstring>
 #include <optional>
 
+#include "storage/format/sealed_json.h"
 #include "storage/input/cell.h"
 #include "storage/input/npy_header.h"
 #include "storage/io/paths.h"
@@ -68,8 +69,12 @@ class NpyResults final : public ResultFile {
       if (spec.has_class())
         fields += fmt::format(", ('{}', {})", spec.class_column(), label_.descr());
       if (spec.pairs) fields += fmt::format(", ('dst', {})", id_.descr());
-      fields += spec.assignment ? "]" : ", ('score', '<f4')]";
-      file_.Append(BytesOf(FormatNpyHeader(fields, {spec.rows})));
+      if (!spec.assignment) fields += ", ('score', '<f4')";
+      // A JSON string in ASCII is also a Python literal, which is what the header holds.
+      if (!spec.second_score.empty())
+        fields += fmt::format(", ({}, '<f4')",
+                              Json(spec.second_score).dump(-1, ' ', /*ensure_ascii=*/true));
+      file_.Append(BytesOf(FormatNpyHeader(fields + "]", {spec.rows})));
       return;
     }
     file_.Append(BytesOf(FormatNpyHeader("'<f4'", {spec.rows, spec.dim})));
@@ -84,7 +89,9 @@ class NpyResults final : public ResultFile {
       if (!ids_file_) return;
     }
     StagedFile& file = ids_file_ ? *ids_file_ : file_;
-    const size_t group = buffer_.size() / ((2 * id_.bytes()) + label_.bytes() + sizeof(float));
+    const size_t scores = spec_.vectors() ? 0 : spec_.values_per_row();
+    const size_t group =
+        buffer_.size() / ((2 * id_.bytes()) + label_.bytes() + (scores * sizeof(float)));
     for (size_t first = 0; first < rows.ids.size(); first += group) {
       std::byte* end = buffer_.data();
       for (size_t row = first; row < std::min(first + group, rows.ids.size()); ++row) {
@@ -93,8 +100,8 @@ class NpyResults final : public ResultFile {
         if (spec_.has_class()) end = label_.Write(spec_.labels[rows.classes[row]], end);
         if (spec_.pairs) end = id_.Write(rows.second_ids[row], end);
         if (spec_.assignment) continue;
-        std::memcpy(end, &rows.values[row], sizeof(float));
-        end += sizeof(float);
+        std::memcpy(end, &rows.values[row * scores], scores * sizeof(float));
+        end += scores * sizeof(float);
       }
       file.Append({buffer_.data(), end});
     }

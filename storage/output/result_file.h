@@ -20,7 +20,9 @@ bool IsMetisPartName(const Path& path);
 
 struct ResultSpec {
   bool vectors() const { return dim > 0; }
-  size_t values_per_row() const { return vectors() ? dim : size_t{!assignment}; }
+  size_t values_per_row() const {
+    return vectors() ? dim : size_t{!assignment} + size_t{!second_score.empty()};
+  }
   bool has_class() const { return !vectors() && (!pairs || !labels.empty()); }
   std::string id_column() const { return pairs ? "src" : "node"; }
   std::string class_column() const {
@@ -37,8 +39,9 @@ struct ResultSpec {
   bool integer_ids = false;               // Whether every id fits int64.
   uint32_t longest_id = 0;                // Otherwise, in bytes.
   bool ids_are_rows = false;              // Whether row i is about the node with id i.
-  bool raw_text = false;  // In CSV, leave text that a spreadsheet would run as it is.
-  bool pairs = false;     // A second id comes before the score. Any classes are relations.
+  bool raw_text = false;     // In CSV, leave text that a spreadsheet would run as it is.
+  bool pairs = false;        // A second id comes before the score. Any classes are relations.
+  std::string second_score;  // If not empty, the name of a column that follows the score.
 };
 
 struct ResultRows {

@@ -75,14 +75,15 @@ class TextResults final : public ResultFile {
     if (format_ == ResultFormat::kMetisParts) return "";
     if (format_ == ResultFormat::kWord2Vec) return fmt::format("{} {}\n", spec_.rows, spec_.dim);
     if (spec_.pairs) return spec_.has_class() ? "src,relation,dst,score\n" : "src,dst,score\n";
-    if (!spec_.vectors()) return spec_.assignment ? "node,part\n" : "node,prediction,score\n";
-    std::string header = "node";
-    for (uint32_t column = 0; column < spec_.dim; ++column) {
-      const std::string name =
-          spec_.column_names.empty() ? fmt::format("e{}", column) : spec_.column_names[column];
+    if (spec_.assignment) return "node,part\n";
+    std::string header = spec_.vectors() ? "node" : "node,prediction,score";
+    const auto add = [&](const std::string& name) {
       std::string cell(CellBytes(name.size()), '\0');
       header.append(",").append(cell.data(), WriteCsvCell(name, spec_.raw_text, cell.data()));
-    }
+    };
+    for (uint32_t column = 0; column < spec_.dim; ++column)
+      add(spec_.column_names.empty() ? fmt::format("e{}", column) : spec_.column_names[column]);
+    if (!spec_.second_score.empty()) add(spec_.second_score);
     return header + "\n";
   }
 

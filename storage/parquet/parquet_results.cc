@@ -89,6 +89,7 @@ class ParquetResults final : public ResultFile {
       if (spec.has_class()) fields.push_back(Words(spec.class_column(), integer_labels_));
       if (spec.pairs) fields.push_back(Words("dst", spec.integer_ids));
       if (!spec.assignment) fields.push_back(Floats("score"));
+      if (!spec.second_score.empty()) fields.push_back(Floats(spec.second_score));
     }
     parquet::WriterProperties::Builder properties;
     properties.memory_pool(&bridge_)
@@ -143,8 +144,12 @@ class ParquetResults final : public ResultFile {
       if (spec_.pairs)
         WriteWords(column++, spec_.integer_ids, count,
                    [&](size_t i) { return rows.second_ids[first + i]; });
-      if (!spec_.assignment)
-        FloatsAt(column)->WriteBatch(count, nullptr, nullptr, rows.values + first);
+      const size_t scores = spec_.values_per_row();
+      for (size_t score = 0; score < scores; ++score) {
+        std::array<float, kRowsPerWrite> values;
+        for (size_t i = 0; i < count; ++i) values[i] = rows.values[((first + i) * scores) + score];
+        FloatsAt(column++)->WriteBatch(count, nullptr, nullptr, values.data());
+      }
       return;
     }
     if (spec_.column_names.empty()) {

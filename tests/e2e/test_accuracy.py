@@ -62,3 +62,9 @@ def test_tolokers_reaches_a_roc_auc_of_080(sluice, real_graph, tmp_path):
     train += ["--hidden", 64, "--dropout", 0.1, "--layer-norm", "--residual", "--lr", 0.005]
     train += ["--batch-size", 256, "--epochs", 30]
     assert sluice(*train)["test"] >= 0.80
+
+
+def test_with_no_flags_pubmed_comes_within_two_points_of_pyg(sluice, real_graph, tmp_path):
+    """tools/benchmarks/defaults.py has the other graphs, and more seeds."""
+    report = sluice("train", real_graph("pubmed"), "--out", tmp_path / "run")
+    assert report["test"] >= PYG["pubmed", "sage"][0] - 0.02

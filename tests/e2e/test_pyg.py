@@ -1,7 +1,10 @@
 """PyG loads what Sluice has learnt, and computes the same outputs from it."""
 
+import re
+
 import numpy as np
 import pytest
+from conftest import ROOT
 
 NODES, DIM, HIDDEN, CLASSES = 400, 37, 24, 5
 
@@ -62,7 +65,7 @@ def test_pyg_loads_the_weights_and_agrees_on_every_node(sluice, graph, tmp_path,
     data, *arrays = graph
     x, edges, weights = map(torch.from_numpy, arrays)
     run = tmp_path / "run"
-    flags = ["--layer-norm", "--residual"] if extras else []
+    flags = ["--epochs", 10, *(["--layer-norm", "--residual"] if extras else [])]
     sluice(
         "train", data, "--out", run, "--model", kind, "--hidden", HIDDEN, "--batch-size", 50, *flags
     )
@@ -92,3 +95,54 @@ def test_pyg_loads_the_weights_and_agrees_on_every_node(sluice, graph, tmp_path,
         if kind != "sgc":
             sluice("predict", run, "--out", tmp_path / "out.npy", "--embeddings", "--force", *nodes)
             np.testing.assert_allclose(np.load(tmp_path / "out.npy"), x, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize(("example", "flags"), [(0, []), (1, ["--layer-norm"])])
+def test_the_documented_examples_predict_what_sluice_does(
+    sluice, graph, tmp_path, monkeypatch, example, flags
+):
+    """The labels are real and far from 0, so PyG must also give the user's units."""
+    import torch
+
+    rng = np.random.default_rng(1)
+    x, edges = rng.standard_normal((NODES, 128), np.float32), graph[2]
+    monkeypatch.chdir(tmp_path)
+    files = []
+    for name, array in {"edges": edges.T, "features": x, "labels": 900 + 70 * x[:, :64]}.items():
+        np.save(f"{name}.npy", array)
+        files += [f"--{name}", f"{name}.npy"]
+    sluice("import", "data", *files, "--undirected", "--split-ratio", "0.6,0.2,0.2")
+    sluice("train", "data", "--out", "run", "--epochs", 3, *flags)
+    sluice("predict", "run", "--out", "out.npy")
+
+    names = {}
+    page = (ROOT / "docs/models.md").read_text()
+    exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[example], names)
+    both_ways = np.unique(np.concatenate([edges, edges[::-1]], 1), axis=1)
+    with torch.no_grad():
+        out = names["model"].eval()(torch.from_numpy(x), torch.from_numpy(both_ways))
+    np.testing.assert_allclose(np.load("out.npy"), out, atol=0.01)
+    assert abs(out.mean() - 900) < 20
+
+
+@pytest.mark.parametrize("kind", ["gcn", "none"])
+def test_pygs_other_stacks_take_the_same_layer_norm(sluice, graph, tmp_path, kind):
+    import torch
+    from safetensors.torch import load_file
+    from torch_geometric import nn
+
+    data, *arrays = graph
+    x, edges, weights = map(torch.from_numpy, arrays)
+    run = tmp_path / "run"
+    flags = ["--model", kind, "--hidden", HIDDEN, "--layer-norm", "--epochs", 3]
+    sluice("train", data, "--out", run, *flags)
+    sluice("predict", run, "--out", tmp_path / "out.npy", "--scores")
+    norm = {"norm": "layer_norm", "norm_kwargs": {"mode": "node"}}
+    if kind == "gcn":
+        model, inputs = nn.GCN(DIM, HIDDEN, 3, CLASSES, **norm), (x, edges, weights)
+    else:
+        model, inputs = nn.MLP([DIM, HIDDEN, HIDDEN, CLASSES], **norm), (x,)
+    model.load_state_dict(load_file(run / "model.safetensors"))
+    with torch.no_grad():
+        out = model.eval()(*inputs).softmax(1)
+    np.testing.assert_allclose(np.load(tmp_path / "out.npy"), out, atol=1e-4)

@@ -29,6 +29,7 @@ def trained(sluice, tmp_path):
         else:
             np.save(path := tmp_path / "y.npy", labels)
         sluice("import", tmp_path / "data", *files, "--labels", path, "--force")
+        flags = flags if "--epochs" in flags else [*flags, "--epochs", 10]
         report = sluice(
             "train", tmp_path / "data", "--out", tmp_path / "run", *MODEL, *flags, "--force"
         )

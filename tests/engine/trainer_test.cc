@@ -241,6 +241,53 @@ TEST_F(TrainerTest, AFailureOfAnyFileCallAndThenAPowerCutLeavesARunThatResumes) 
   EXPECT_THAT(resumed_at, testing::ElementsAre(0, 1, 2, 3, 4));
 }
 
+TEST_F(TrainerTest, ACheckpointDoesNotGrowWithTheEpochsBehindIt) {
+  Use(RandomGraph({.nodes = 100, .split = 10}));
+  options = {.model = {.fanout = {2}}, .epochs = 70, .out = run, .resume = true};
+  const std::vector<double> first = LossesOf(TrainWith());
+  const size_t bytes = ReadBytes(run / "checkpoint.safetensors").size();
+  options.epochs = 200;
+  const std::vector<double> all = LossesOf(TrainWith());
+  EXPECT_LT(ReadBytes(run / "checkpoint.safetensors").size(), bytes + 500);
+  EXPECT_EQ(std::vector(all.begin(), all.begin() + 70), first);
+  EXPECT_EQ(LossesOf(ReadRunInfo(LocalFileSystem(), run).report), all);
+  FlipBit(run / "history.jsonl", 9000);
+  EXPECT_THAT([&] { VerifyRun(Sandbox().resources, run); },
+              FailsWith(ErrorKind::kDamaged, "history.jsonl"));
+}
+
+TEST_F(TrainerTest, AFailureAndAPowerCutWhileTheHistoryGrowsLoseNoEpoch) {
+  Use(RandomGraph({.nodes = 100, .split = 10}));
+  const Path start = folder / "start";
+  for (const uint32_t epochs : {64, 129}) {  // The history is first made, and first extended.
+    options = {.model = {.fanout = {2}}, .epochs = epochs, .out = start, .resume = true};
+    TrainWith();
+    options.epochs = epochs + 2;
+    options.out.clear();
+    options.resume = false;
+    const TrainReport unbroken = TrainWith();
+    options.out = run;
+    options.resume = true;
+    for (int n = 0;; ++n) {
+      SCOPED_TRACE(n);
+      LocalFileSystem().Remove(run);
+      std::filesystem::copy(start, run);
+      FaultyFileSystem disk(folder.path());
+      disk.FailCall(n, EIO);
+      try {
+        TrainWith({.io = IoBackend::kPread, .fs = &disk});
+      } catch (const Error& error) {
+        EXPECT_THAT(error.what(), testing::HasSubstr("Input/output"));
+      }
+      disk.LosePower();
+      const TrainReport report = TrainWith();
+      ASSERT_EQ(LossesOf(report), LossesOf(unbroken));
+      ASSERT_GE(report.resumed_at_step, epochs);
+      if (!disk.fault_fired()) break;
+    }
+  }
+}
+
 TEST_F(TrainerTest, StopsEarlyAndTestsWithTheBestWeights) {
   Use(RandomGraph({}));
   options.epochs = 200;
@@ -274,7 +321,7 @@ TEST_F(TrainerTest, DivergenceStopsTheRunAndKeepsAGoodCheckpoint) {
   options.lr = 1e30;
   options.out = run;
   EXPECT_THAT([&] { TrainWith(); }, FailsWith(ErrorKind::kDiverged, "--lr"));
-  EXPECT_EQ(VerifyRun(Sandbox().resources, run).files, 3);
+  EXPECT_EQ(VerifyRun(Sandbox().resources, run).files, 5);
   EXPECT_FALSE(ReadRunInfo(LocalFileSystem(), run).finished);
 }
 
@@ -296,7 +343,7 @@ TEST_F(TrainerTest, VerifyNamesAnyFileOfARunThatIsCutOrFlipped) {
   TrainWith();
   const Sandbox sandbox;
   const std::vector<std::string> names = LocalFileSystem().List(run);
-  ASSERT_EQ(names.size(), 4);
+  ASSERT_EQ(names.size(), 6);
   for (const std::string& name : names) {
     const std::string whole = ReadBytes(run / name);
     const auto verify = [&] { VerifyRun(sandbox.resources, run); };

@@ -5,11 +5,6 @@
 #include "tools/cli/terminal.h"
 
 namespace sluice::cli {
-namespace {
-
-Json OrNull(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
-
-}  // namespace
 
 void Result::Line(std::string_view label, std::string_view value) {
   text += fmt::format("{:<16}{}\n", label, Printable(value));
@@ -78,33 +73,6 @@ void Describe(const DatasetInfo& info, Result& result) {
                                      info.halo_rows ? " and hold copies of their rows" : ""));
   }
   result.Line("on disk", FormatBytes(info.bytes));
-}
-
-void Describe(const TrainReport& report, Result& result) {
-  Json epochs = Json::array();
-  for (const EpochReport& epoch : report.epochs) {
-    epochs.push_back(
-        {{"seconds", epoch.seconds}, {"loss", epoch.loss}, {"valid", OrNull(epoch.valid)}});
-  }
-  result.json.update({{"epochs", std::move(epochs)},
-                      {"metric", report.metric},
-                      {"best_epoch", report.best_epoch},
-                      {"test", OrNull(report.test)},
-                      {"test_scores", report.test_scores},
-                      {"weights_digest", report.weights_digest}});
-  if (report.best_epoch > 0) {
-    const std::optional<double> valid = report.epochs.at(report.best_epoch - 1).valid;
-    result.Line("best epoch",
-                fmt::format("{} of {}{}", report.best_epoch, report.epochs.size(),
-                            valid ? fmt::format(", valid {} {:.4f}", report.metric, *valid) : ""));
-  }
-  std::string scores = report.test ? fmt::format("{} {:.4f}", report.metric, *report.test) : "";
-  for (const auto& [name, score] : report.test_scores) {
-    if (name != report.metric)
-      scores += fmt::format("{}{} {:.4f}", scores.empty() ? "" : ", ", name, score);
-  }
-  if (!scores.empty()) result.Line("test", scores);
-  result.Line("weights digest", report.weights_digest);
 }
 
 void Describe(const EmbedReport& report, Result& result) {

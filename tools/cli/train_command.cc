@@ -107,9 +107,11 @@ Result Train(Invocation& invocation) {
   AddTableFlags(flags, options.learned.optimiser, options.table);
 
   flags.Section("Training");
-  flags.Number("--epochs", options.epochs, "Passes over the training nodes");
+  flags.Number("--epochs", options.epochs,
+               "Passes over the training nodes [until validation stops improving; at most 1000]");
   flags.Number("--patience", options.patience,
-               "Stop after this many epochs with no better validation score; 0 never stops");
+               "Stop after this many epochs with no better validation score; 0 is never with "
+               "--epochs, and otherwise 3 to 50");
   flags.Number("--batch-size", options.batch_size, "Training nodes, or links, in a step");
   flags.Number("--lr", options.lr, "Adam's learning rate");
   flags.Number("--weight-decay", options.weight_decay, "L2 penalty, as in torch.optim.Adam");
@@ -120,10 +122,11 @@ Result Train(Invocation& invocation) {
       {ReadPlan::kAuto, ReadPlan::kPasses, ReadPlan::kPacked, ReadPlan::kSliced},
       "For features that do not fit: a pass for each window, or rows or sums through scratch");
   flags.Number("--seed", options.seed, "Decides the weights, the batches and dropout");
-  flags.Choice("--metric", options.metric,
-               {Metric::kAuto, Metric::kAccuracy, Metric::kMicroF1, Metric::kMacroF1,
-                Metric::kRocAuc, Metric::kRmse, Metric::kMrr, Metric::kHits},
-               "What chooses the best epoch");
+  flags.Choice(
+      "--metric", options.metric,
+      {Metric::kAuto, Metric::kAccuracy, Metric::kMicroF1, Metric::kMacroF1, Metric::kRocAuc,
+       Metric::kPrAuc, Metric::kRmse, Metric::kMae, Metric::kMrr, Metric::kHits},
+      "What chooses the best epoch; auto is pr-auc if one of two classes is rare");
   flags.Value("--class-weights", "LIST", "In the loss: balanced, or such as fraud=20,ok=1",
               [&](const std::string& text) { options.class_weights = ParseClassWeights(text); });
 

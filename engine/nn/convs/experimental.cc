@@ -36,6 +36,9 @@ class Experimental final : public Conv {
     for (const TensorId id : own_) operands.push_back(scope[id]);
     return {.input = scope.tape().CallHost(layer_, operands)};
   }
+  Head Outputs() const override {
+    return {{projection_.weights, projection_.root_weights}, projection_.bias, own_};
+  }
 
  private:
   ExperimentalLayer layer_;

@@ -29,6 +29,7 @@ class Gat final : public Conv {
     return {.rule = Gathering::Rule::kAttention, .roots = false, .heads = heads_};
   }
   Projection Transform() const override { return {.weights = weights_, .bias = bias_}; }
+  Head Outputs() const override { return {{weights_}, bias_, {as_source_, as_destination_}}; }
 
  private:
   uint32_t heads_;

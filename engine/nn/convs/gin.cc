@@ -27,6 +27,7 @@ class Gin final : public Conv {
             .weights = scope[weights_],
             .bias = scope[bias_]};
   }
+  Head Outputs() const override { return {{weights_}, bias_}; }
 
  private:
   TensorId first_weights_;
