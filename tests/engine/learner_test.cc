@@ -80,17 +80,20 @@ class LearnerMatches : public OnHardware {
     std::vector<int64_t> labels(p.graph.train.size());
     std::ranges::transform(p.graph.train, labels.begin(),
                            [&](NodeId node) { return p.graph.labels[node]; });
-    const at::Tensor logits = ReferenceOutput(p.graph, p.plain, c.options, leaves, layers);
+    const bool narrow = c.precision == Precision::kBf16;
+    Rounding rounding{narrow};
+    for (size_t layer = 0; layer < layers && p.model.attends(); ++layer)
+      rounding.projects_first.push_back(p.model.AttendsToProjectedRows(layer));
+    const at::Tensor logits =
+        ReferenceOutput(p.graph, p.plain, c.options, leaves, layers, {}, rounding);
     const at::Tensor loss = at::cross_entropy_loss(
-        ReferenceOutput(p.graph, p.plain, c.options, leaves, layers, dropout), at::tensor(labels),
-        {}, at::Reduction::Mean, kUnlabelled);
+        ReferenceOutput(p.graph, p.plain, c.options, leaves, layers, dropout, rounding),
+        at::tensor(labels), {}, at::Reduction::Mean, kUnlabelled);
     const std::vector<at::Tensor> expected =
         torch::autograd::grad({loss}, list, {}, {}, false, /*allow_unused=*/true);
 
-    // In bf16 a few values near zero land on the other side of a ReLU, which gradients feel most.
-    const bool narrow = c.precision == Precision::kBf16;
-    // GIN's sums are not normalised, so the hub's few values outweigh all the rest.
-    const double narrow_error = c.options.kind == ModelKind::kGin ? 0.25 : 0.12;
+    // The reference rounds to bf16 too. What is left is the odd value so near the middle of two
+    // that floats and doubles round it apart. Outputs that were never rounded are off by over 1e-3.
     const Objective objective{.classes = c.classes};
     for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
       hwy::SetSupportedTargetsForTest(target);
@@ -105,13 +108,12 @@ class LearnerMatches : public OnHardware {
         const Array<float> outputs =
             learner.Compute(p.sandbox.memory, batch.input, Output::kLogits);
         const double error = RelativeError(AsDoubles(outputs.data(), logits.sizes()), logits);
-        EXPECT_LT(error, narrow ? 1e-2 : 1e-5);
-        EXPECT_TRUE(!narrow || error > 1e-5) << "bf16 did not round";
+        EXPECT_LT(error, narrow ? 5e-4 : 1e-5);
         const Labels known = objective.Read(batch.sample->labels.span());
         const double weight = objective.Weight(known);
         const double sum = learner.ComputeGradient(p.sandbox.memory, batch.input, dropout,
                                                    objective, known, weight);
-        EXPECT_NEAR(sum / weight / loss.item<double>(), 1, narrow ? 5e-3 : 1e-5);
+        EXPECT_NEAR(sum / weight / loss.item<double>(), 1, narrow ? 1e-4 : 1e-5);
         devices.first().Read(gradient.bytes(), learner.gradient());
         digests.insert(gradient.Digest());
       };
@@ -121,7 +123,7 @@ class LearnerMatches : public OnHardware {
       auto next = expected.begin();
       for (const auto& [name, actual] : TensorsOf(gradient)) {
         const at::Tensor wanted = next->defined() ? *next : at::zeros_like(actual);
-        EXPECT_LT(RelativeError(actual, wanted, 1e-3), narrow ? narrow_error : 1e-4) << name;
+        EXPECT_LT(RelativeError(actual, wanted, 1e-3), narrow ? 2e-3 : 1e-4) << name;
         ++next;
       }
       if (GetParam() != Hardware::kCpu) break;
@@ -147,11 +149,20 @@ class LearnerMatches : public OnHardware {
             .hidden = 72,
             .layer_norm = !plain,
             .residual = !plain}});
-    Check({{.kind = kind, .fanout = {4, 4, 4}, .hidden = 24, .residual = !plain},
+    // Plain sums of bf16 features often fall exactly between two bf16 values. Scaling up a sample
+    // would let the last bit of a float decide which way they round.
+    const bool gin = kind == ModelKind::kGin;
+    Check({{.kind = kind,
+            .fanout = {4, 4, gin ? kAllNeighbours : 4},
+            .hidden = 24,
+            .residual = !plain},
            19,
            5,
            Precision::kBf16});
-    Check({{.kind = kind, .fanout = {5, 5}, .hidden = 272, .layer_norm = !plain},
+    Check({{.kind = kind,
+            .fanout = {5, gin ? kAllNeighbours : 5},
+            .hidden = 272,
+            .layer_norm = !plain},
            301,
            35,
            Precision::kBf16});

@@ -34,14 +34,62 @@ at::Tensor Adjacency(const Graph& graph, const Hop& hop, ModelKind kind) {
   return matrix;
 }
 
-at::Tensor Gat(const at::Tensor& projected, const at::Tensor& adjacency, const at::Tensor& own,
-               const at::Tensor& att_src, const at::Tensor& att_dst) {
-  const at::Tensor h = projected.view({-1, att_src.size(1), att_src.size(2)});
-  const at::Tensor logits = (h * att_dst).sum(2).index_select(0, own).t().unsqueeze(2) +
-                            (h * att_src).sum(2).t().unsqueeze(1);
+at::Tensor ToBf16(const at::Tensor& values) {
+  return values.to(at::kFloat).to(at::kBFloat16).to(at::kDouble);
+}
+
+// Gradients pass through it unchanged.
+at::Tensor RoundedOperand(const at::Tensor& values) {
+  return values + (ToBf16(values) - values).detach();
+}
+
+// in * weights^T. The result's gradient is an operand of both backward products.
+at::Tensor Product(const at::Tensor& in, const at::Tensor& weights, bool bf16) {
+  if (!bf16) return at::linear(in, weights);
+  const at::Tensor out = at::linear(RoundedOperand(in), RoundedOperand(weights));
+  if (out.requires_grad())
+    out.register_hook([](const at::Tensor& of_out) { return ToBf16(of_out); });
+  return out;
+}
+
+// [heads, destinations, nodes], from logits that are [nodes, heads].
+at::Tensor Attention(const at::Tensor& as_source, const at::Tensor& as_destination,
+                     const at::Tensor& adjacency, const at::Tensor& own) {
+  const at::Tensor logits =
+      as_destination.index_select(0, own).t().unsqueeze(2) + as_source.t().unsqueeze(1);
+  return at::leaky_relu(logits, 0.2).masked_fill(adjacency.eq(0), -INFINITY).softmax(2);
+}
+
+struct GatWeights {
+  at::Tensor lin;
+  at::Tensor att_src;
+  at::Tensor att_dst;
+};
+
+at::Tensor Gat(const at::Tensor& x, const GatWeights& w, const at::Tensor& adjacency,
+               const at::Tensor& own) {
+  const at::Tensor h = at::linear(x, w.lin).view({-1, w.att_src.size(1), w.att_src.size(2)});
   const at::Tensor alpha =
-      at::leaky_relu(logits, 0.2).masked_fill(adjacency.eq(0), -INFINITY).softmax(2);
+      Attention((h * w.att_src).sum(2), (h * w.att_dst).sum(2), adjacency, own);
   return alpha.bmm(h.transpose(0, 1)).transpose(0, 1).flatten(1);
+}
+
+// The same in exact arithmetic, but with the products that Sluice computes, and so rounds.
+at::Tensor Bf16Gat(const at::Tensor& x, const GatWeights& w, const at::Tensor& adjacency,
+                   const at::Tensor& own, bool projects_first) {
+  const int64_t heads = w.att_src.size(1);
+  const at::Tensor by_head = w.lin.view({heads, -1, x.size(1)});
+  const auto logits = [&](const at::Tensor& att) {
+    return Product(x, (by_head * att.view({heads, -1, 1})).sum(1), /*bf16=*/true);
+  };
+  const at::Tensor alpha = Attention(logits(w.att_src), logits(w.att_dst), adjacency, own);
+  std::vector<at::Tensor> outputs;
+  outputs.reserve(heads);
+  for (int64_t head = 0; head < heads; ++head) {
+    outputs.push_back(projects_first ? alpha[head].mm(Product(x, by_head[head], /*bf16=*/true))
+                                     : Product(alpha[head].mm(x), by_head[head], /*bf16=*/true));
+  }
+  return at::cat(outputs, 1);
 }
 
 }  // namespace
@@ -76,9 +124,14 @@ PlainBatch WholeGraph(const Graph& graph, size_t layers) {
 
 // It holds a row for every node of the graph, and fills those of each hop's destinations.
 at::Tensor ReferenceOutput(const Graph& graph, const PlainBatch& batch, const ModelOptions& options,
-                           const NamedTensors& weights, size_t layers, const Dropout& dropout) {
+                           const NamedTensors& weights, size_t layers, const Dropout& dropout,
+                           const Rounding& rounding) {
   const auto nodes = static_cast<int64_t>(graph.nodes());
   at::Tensor x = AsDoubles(graph.features.data(), {nodes, graph.dim});
+  if (rounding.bf16) x = ToBf16(x);
+  const auto product = [&](const at::Tensor& in, const at::Tensor& matrix) {
+    return Product(in, matrix, rounding.bf16);
+  };
   for (size_t layer = 0;; ++layer) {
     const bool last = layer + 1 == batch.hops.size();
     const Hop& hop =
@@ -93,19 +146,23 @@ at::Tensor ReferenceOutput(const Graph& graph, const PlainBatch& batch, const Mo
       return weights.at(("convs." + index).append(".").append(name));
     };
     const auto linear = [&](const at::Tensor& in, const std::string& name) {
-      return at::linear(in, weights.at(name + ".weight"), weights.at(name + ".bias"));
+      return product(in, weights.at(name + ".weight")) + weights.at(name + ".bias");
     };
     at::Tensor out;
     switch (options.kind) {
       case ModelKind::kSage:
-        out = linear(a.mm(x), "convs." + index + ".lin_l") + at::linear(roots, w("lin_r.weight"));
+        out = linear(a.mm(x), "convs." + index + ".lin_l") + product(roots, w("lin_r.weight"));
         break;
       case ModelKind::kGcn:
-        out = at::linear(a.mm(x), w("lin.weight"), w("bias"));
+        out = product(a.mm(x), w("lin.weight")) + w("bias");
         break;
-      case ModelKind::kGat:
-        out = Gat(at::linear(x, w("lin.weight")), a, own, w("att_src"), w("att_dst")) + w("bias");
+      case ModelKind::kGat: {
+        const GatWeights gat{w("lin.weight"), w("att_src"), w("att_dst")};
+        out =
+            w("bias") + (rounding.bf16 ? Bf16Gat(x, gat, a, own, rounding.projects_first.at(layer))
+                                       : Gat(x, gat, a, own));
         break;
+      }
       case ModelKind::kGin:
         out = linear(linear(a.mm(x), "convs." + index + ".nn.lins.0").relu(),
                      "convs." + index + ".nn.lins.1");
@@ -119,7 +176,7 @@ at::Tensor ReferenceOutput(const Graph& graph, const PlainBatch& batch, const Mo
     }
     if (!last && options.kind != ModelKind::kSgc) {
       if (options.residual)
-        out = out + (layer == 0 ? at::linear(roots, weights.at("residual.weight")) : roots);
+        out = out + (layer == 0 ? product(roots, weights.at("residual.weight")) : roots);
       if (options.layer_norm) {
         out = at::layer_norm(out, {out.size(1)}, weights.at("norms." + index + ".weight"),
                              weights.at("norms." + index + ".bias"));
