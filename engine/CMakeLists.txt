@@ -42,9 +42,13 @@ add_library(sluice_engine STATIC
   kernels/pull.cc
   kernels/run_kernel.cc
   kernels/skip_gram.cc
+  link/end_keys.cc
+  link/fingerprints.cc
+  link/held_out.cc
   link/link_scorer.cc
   link/link_splits.cc
   link/ranking.cc
+  link/trained_links.cc
   nn/conv.cc
   nn/learner.cc
   nn/link_loss.cc

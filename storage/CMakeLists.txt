@@ -32,6 +32,7 @@ add_library(sluice_storage STATIC
   ids/id_runs.cc
   ids/id_table.cc
   ids/ranks.cc
+  ids/sides.cc
   ids/stored_ids.cc
   import/adapt_features.cc
   import/edge_columns.cc

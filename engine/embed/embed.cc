@@ -5,6 +5,7 @@
 
 #include "engine/embed/embed_run.h"
 #include "engine/embed/walker.h"
+#include "engine/link/link_splits.h"
 #include "engine/table/warm_start.h"
 #include "engine/train/agreement.h"
 #include "engine/train/run_folder.h"
@@ -14,6 +15,8 @@ namespace sluice {
 namespace {
 
 constexpr uint64_t kFewSweeps = 8;
+
+static_assert(TrainedLinks::kWarmFootprint <= WarmStart::kFootprint, "The plan has that much");
 
 struct EmbedJob {
   const Resources& resources;
@@ -45,9 +48,15 @@ class Embedder {
       warm.emplace(resources, options_.init_from, ReadRunVectors(resources.fs, options_.init_from),
                    options_.dim, options_.out);
     }
+    // The walks' graph may be turned round, and has no relations.
+    std::optional<TrainedLinks> links;
+    if (leads() && !resumes) {
+      links = TrainedLinks::Collect(resources, dataset, LinksOf(resources, dataset),
+                                    options_.init_from);
+    }
     graph_.emplace(resources, job.recipe, dataset);
-    if (leads() && !resumes)
-      writer_ = EmbedWriter::Create(resources, dataset, job.config, progress_);
+    if (links) writer_ = EmbedWriter::Create(resources, dataset, job.config, progress_, *links);
+    links.reset();
     if (resumes) Say(fmt::format("resuming after {} pairs", progress_.pairs()));
     const bool fresh = progress_.table.checkpoint == 0;
     table_.Open(options_.out, progress_.table);
@@ -174,13 +183,21 @@ class Embedder {
   void Finish() {
     const Stopwatch watch;
     if (leads()) {
+      uint64_t untrained = 0;
       const auto write = [&](BlockFileWriter& writer) {
         ScanVectors(job_.resources, table_.table(), job_.recipe.layout,
-                    [&](std::span<const float> values) { writer.AppendValues(values); });
+                    [&](std::span<const float> values) {
+                      for (size_t first = 0; first < values.size(); first += options_.dim)
+                        untrained += IsZero(values.subspan(first, options_.dim)) ? 1 : 0;
+                      writer.AppendValues(values);
+                    });
       };
       progress_.vectors[std::string(kOutputVectors)] =
           SaveVectors(job_.resources, options_.out, kOutputVectors, progress_.table.checkpoint + 1,
                       options_.dim, write);
+      if (untrained > 0)
+        Say(fmt::format("{} nodes were the centre of no pair, and their vectors are zero",
+                        untrained));
     }
     profile_.checkpoint_seconds += watch.Seconds();
     progress_.finished = true;
@@ -238,7 +255,8 @@ EmbedReport PlanAndRun(const Resources& resources, const Path& folder, const Emb
   EmbedReport report{.table = plan.table};
   if (leads && !resumes && !options.out.empty()) {
     RequireTableSpace(resources.fs, options.out,
-                      TableDiskBytes(plan.table) + (info.nodes * options.dim * sizeof(float)));
+                      TableDiskBytes(plan.table) + (info.nodes * options.dim * sizeof(float)) +
+                          (LinkSplits::MostTraining(info) * sizeof(uint64_t)));
   }
   if (const uint64_t sweeps = plan.summary.sweeps * options.epochs;
       sweeps > 0 && sweeps < kFewSweeps) {

@@ -177,6 +177,7 @@ VerifyReport VerifyEmbedRun(const Resources& resources, const Path& folder) {
     ++report.files;
   }
   VerifyIds(resources, folder, report);
+  VerifyTrainedLinks(resources, folder, report);
   VerifyVectors(resources, folder, progress.vectors, report);
   VerifyTable(resources, folder, Recipe(config.options, {.nodes = config.nodes}).shape,
               progress.table, report);
@@ -190,10 +191,12 @@ RunVectors ReadRunVectors(FileSystem& fs, const Path& folder) {
 }
 
 EmbedWriter EmbedWriter::Create(const Resources& resources, const StoredDataset& dataset,
-                                const EmbedConfig& config, const EmbedProgress& progress) {
+                                const EmbedConfig& config, const EmbedProgress& progress,
+                                const TrainedLinks& links) {
   FileSystem& fs = resources.fs;
   StagedFolder folder(fs, config.options.out, kRunConfigName, config.options.force);
   SaveIds(resources, dataset, folder.staged());
+  links.Save(resources, folder.staged());
   WriteConfig(fs, folder.staged(), config);
   WriteProgress(fs, folder.staged(), progress);
   return {fs, config.options.out, folder.Commit()};

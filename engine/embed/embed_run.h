@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "engine/embed/pair_trainer.h"
+#include "engine/link/trained_links.h"
 #include "engine/table/run_table.h"
 #include "engine/train/run_folder.h"
 
@@ -52,7 +53,8 @@ RunVectors ReadRunVectors(FileSystem& fs, const Path& folder);
 class EmbedWriter {
  public:
   static EmbedWriter Create(const Resources& resources, const StoredDataset& dataset,
-                            const EmbedConfig& config, const EmbedProgress& progress);
+                            const EmbedConfig& config, const EmbedProgress& progress,
+                            const TrainedLinks& links);
 
   // Reads `progress`. Throws kUsage if `config` would change the result.
   static EmbedWriter Resume(FileSystem& fs, const EmbedConfig& config, EmbedProgress& progress);

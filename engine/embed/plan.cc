@@ -6,6 +6,8 @@
 
 #include "engine/embed/pair_trainer.h"
 #include "engine/embed/walker.h"
+#include "engine/link/fingerprints.h"
+#include "engine/link/link_splits.h"
 #include "engine/table/run_table.h"
 #include "engine/table/warm_start.h"
 #include "storage/base/fail.h"
@@ -82,8 +84,10 @@ class Planner {
 
   void Run() {
     if (most_rows_ < kLeastBufferRows) {
-      Fail(ErrorKind::kBudget, "--table-memory must have room for {} rows, which is {}",
-           kLeastBufferRows, FormatBytes(kLeastBufferRows * shape_.row_bytes()));
+      Fail(ErrorKind::kBudget,
+           "--table-memory must have room for {} rows, which is {}; raise it to {}MiB",
+           kLeastBufferRows, FormatBytes(kLeastBufferRows * shape_.row_bytes()),
+           CeilDiv(kLeastBufferRows * shape_.row_bytes(), MiB(1)));
     }
     // The ranks must agree on the tile, whatever their threads.
     plan_.tile = recipe_.task_walks * std::max<uint64_t>(kTileTasks, ranks_ > 1 ? 0 : 4 * threads_);
@@ -97,8 +101,11 @@ class Planner {
     if (plan_.home == TableHome::kMemory) plan_.table.buffer_bytes = shape_.bytes();
     if (plan_.home == TableHome::kDisk) Page();
     plan_.summary.walks = recipe_.walks;
-    plan_.summary.scratch_bytes = WalkGraph::ScratchBytes(recipe_, manifest_) +
-                                  (std::min(plan_.stretch, recipe_.walks) * WalkScratch());
+    plan_.summary.scratch_bytes =
+        WalkGraph::ScratchBytes(recipe_, manifest_) +
+        std::max(std::min(plan_.stretch, recipe_.walks) * WalkScratch(),
+                 Fingerprints::ScratchBytes(manifest_, LinkSplits::MostTraining(manifest_.info),
+                                            SpareMemory(resources_.memory)));
   }
 
  private:

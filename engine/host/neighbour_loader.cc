@@ -1,6 +1,7 @@
 // Batches are sampled many at a time, and each is copied out of a pool of rows. The pool has every
 // row if the budget allows, and else a Carousel fills it.
 #include <algorithm>
+#include <bit>
 #include <future>
 
 #include "engine/budget.h"
@@ -38,6 +39,12 @@ std::vector<std::string> LabelsOf(const Resources& resources, const StoredDatase
                         dataset.info().classes);
 }
 
+std::vector<std::string> RelationNames(const Resources& resources, const StoredDataset& dataset) {
+  return NamesOrNumbers(
+      ReadSchema(resources, dataset.folder(), dataset.manifest()).schema.relations,
+      dataset.info().relations);
+}
+
 // Returns the seeds' count.
 uint64_t CheckLoader(const LoaderOptions& options, const StoredDataset& dataset) {
   const DatasetInfo& info = dataset.info();
@@ -73,6 +80,7 @@ class NeighbourLoader::State {
         dataset_(own_.resources, folder),
         info_(dataset_.info()),
         labels_(LabelsOf(own_.resources, dataset_)),
+        relations_(RelationNames(own_.resources, dataset_)),
         seeds_(CheckLoader(options, dataset_)),
         sampler_(dataset_, options.fanout, std::min<uint64_t>(options.batch_size, seeds_),
                  own_.pool.threads()) {
@@ -113,6 +121,7 @@ class NeighbourLoader::State {
   const OwnResources& own() const { return own_; }
   const DatasetInfo& info() const { return info_; }
   const std::vector<std::string>& labels() const { return labels_; }
+  const std::vector<std::string>& relations() const { return relations_; }
   uint64_t batches() const {
     return options_.drop_last ? seeds_ / options_.batch_size : CeilDiv(seeds_, options_.batch_size);
   }
@@ -166,13 +175,17 @@ class NeighbourLoader::State {
   uint64_t TargetCount(uint64_t nodes) const {
     return info_.label_kind == LabelKind::kClass ? 0 : nodes * info_.classes;
   }
+  uint64_t WeightCount(uint64_t edges) const { return info_.weighted ? edges : 0; }
+  uint64_t RelationCount(uint64_t edges) const { return info_.relations > 0 ? edges : 0; }
 
   uint64_t OutputBytes(uint64_t nodes, uint64_t edges, size_t turns) const {
     return Handouts<int64_t>::Footprint(nodes, turns) +
            Handouts<int64_t>::Footprint(2 * edges, turns) +
            Handouts<int64_t>::Footprint(ClassCount(nodes), turns) +
            Handouts<float>::Footprint(nodes * info_.feature_dim, turns) +
-           Handouts<float>::Footprint(TargetCount(nodes), turns);
+           Handouts<float>::Footprint(TargetCount(nodes), turns) +
+           Handouts<float>::Footprint(WeightCount(edges), turns) +
+           Handouts<int64_t>::Footprint(RelationCount(edges), turns);
   }
 
   // While the host works. The next batch is filled too, if there is a buffer for it.
@@ -276,6 +289,8 @@ class NeighbourLoader::State {
     features_.Reserve(memory_, nodes * info_.feature_dim, turns_);
     classes_.Reserve(memory_, ClassCount(nodes), turns_);
     targets_.Reserve(memory_, TargetCount(nodes), turns_);
+    edge_weights_.Reserve(memory_, WeightCount(edges), turns_);
+    edge_relations_.Reserve(memory_, RelationCount(edges), turns_);
   }
 
   Subgraph Fill(const SampledSubgraph& graph) {
@@ -285,7 +300,10 @@ class NeighbourLoader::State {
                    features_.Take(nodes * info_.feature_dim),
                    classes_.Take(ClassCount(nodes)),
                    targets_.Take(TargetCount(nodes)),
-                   graph.nodes_per_hop};
+                   graph.nodes_per_hop,
+                   {},
+                   edge_weights_.Take(WeightCount(graph.edges())),
+                   edge_relations_.Take(RelationCount(graph.edges()))};
     const int shift = sampler_.shift();
     const size_t dim = info_.feature_dim;
     const RowPool& pool = carousel_ ? carousel_->pool() : *all_rows_;
@@ -314,10 +332,15 @@ class NeighbourLoader::State {
   static void FillEdges(const SampledSubgraph& graph, Subgraph& batch) {
     int64_t* sources = batch.edges.values.data();
     int64_t* destinations = sources + (batch.edges.values.size() / 2);
+    float* weights = batch.edge_weights.values.data();
+    int64_t* relations = batch.edge_relations.values.data();
     for (const SampledSubgraph::Hop& hop : graph.hops) {
       sources = std::ranges::copy(hop.sources, sources).out;
       for (const auto [destination, count] : hop.destinations)
         destinations = std::fill_n(destinations, count, destination);
+      if (weights != nullptr) weights = std::ranges::copy(hop.values, weights).out;
+      for (size_t i = 0; relations != nullptr && i < hop.values.size(); ++i)
+        *relations++ = std::bit_cast<uint32_t>(hop.values[i]);
       batch.edges_per_hop.push_back(std::ssize(hop.sources));
     }
   }
@@ -341,6 +364,7 @@ class NeighbourLoader::State {
   StoredDataset dataset_;
   const DatasetInfo& info_;
   std::vector<std::string> labels_;
+  std::vector<std::string> relations_;
   uint64_t seeds_;
   SubgraphSampler sampler_;
   Reservation set_aside_;
@@ -356,6 +380,8 @@ class NeighbourLoader::State {
   Handouts<float> features_;
   Handouts<int64_t> classes_;
   Handouts<float> targets_;
+  Handouts<float> edge_weights_;
+  Handouts<int64_t> edge_relations_;
 
   RandomKey key_ = RandomKey(options_.seed).With(0);
   uint64_t next_ = 0;  // The first batch that is not yet sampled.
@@ -378,6 +404,7 @@ NeighbourLoader::~NeighbourLoader() {
 }
 
 const std::vector<std::string>& NeighbourLoader::labels() const { return state_->labels(); }
+const std::vector<std::string>& NeighbourLoader::relations() const { return state_->relations(); }
 const DatasetInfo& NeighbourLoader::info() const { return state_->info(); }
 uint64_t NeighbourLoader::batches() const { return state_->batches(); }
 void NeighbourLoader::Start(uint64_t epoch) {

@@ -38,11 +38,11 @@ RunConfig ConfigOf(const Resources& resources, const Path& run, const PredictorO
 }
 
 // It takes its inputs as rows, as it would learned ones.
-Model ModelOnRows(const RunConfig& config, const StoredDataset& dataset) {
+Model ModelOnRows(const RunConfig& config) {
   return {config.options.model,
           0,
           config.classes,
-          config.weighted && dataset.info().weighted,
+          config.weighted,
           {config.feature_dim + config.learned_dim()}};
 }
 
@@ -56,8 +56,8 @@ class Predictor::State {
         config_(ConfigOf(own_.resources, run, options)),
         learned_(config_.learns()),
         output_(options.embeddings ? Output::kEmbeddings : Output::kLogits),
-        dataset_(OpenTrainedOn(own_.resources, config_, options.dataset)),
-        model_(ModelOnRows(config_, dataset_)),
+        dataset_(OpenTrainedOn(own_.resources, config_, options.dataset, options.other_edges)),
+        model_(ModelOnRows(config_)),
         trained_(ReadRunSchema(own_.resources, run)),
         weights_(ReadWeights(own_.resources, config_, model_)),
         rare_class_(ReadRareClass(own_.resources.fs, run)),

@@ -131,9 +131,16 @@ struct Candidate {
   float score;
 };
 
+// In a bipartite graph a node's targets are on the other side, so a destination's are its sources.
+Query QueryOf(const LinkModel& model, const Edge& asked) {
+  const Side own = model.sides == nullptr ? Side::kSrc : model.sides->SideOf(asked.src);
+  return {asked.src, model.shape.RelationRow(asked.value, /*backwards=*/own == Side::kDst),
+          Opposite(own)};
+}
+
 // Appends the best targets of each of `asked`.
-void FindBest(const VectorJob& job, LinkScorer& scorer, std::span<const Edge> asked,
-              BlockFileWriter& found) {
+void FindBest(const VectorJob& job, const LinkModel& model, LinkScorer& scorer,
+              std::span<const Edge> asked, BlockFileWriter& found) {
   const Resources& resources = job.resources;
   const size_t top = job.options.top;
   const auto known = [&](const TopologyJob::Sink& sink) {
@@ -142,12 +149,11 @@ void FindBest(const VectorJob& job, LinkScorer& scorer, std::span<const Edge> as
     ScanEdges(resources, job.dataset, typed ? EdgeValue::kRelation : EdgeValue::kNone, sink);
   };
   std::vector<Query> queries;
-  for (const Edge& link : asked)
-    queries.push_back({link.src, job.model.shape.RelationRow(link.value, false)});
+  for (const Edge& link : asked) queries.push_back(QueryOf(model, link));
   const auto heaps = resources.memory.AllocateArray<Candidate>(asked.size() * top, "targets");
   std::vector<size_t> sizes(asked.size());
   scorer.Ask(queries);
-  scorer.ScoreAll(known, [&](Range nodes, ConstRows scores) {
+  scorer.ScoreAll(known, LinkScorer::Untrained::kHide, [&](Range nodes, ConstRows scores) {
     resources.pool.ParallelFor(resources.pool.threads(), [&](size_t task, int) {
       const Range mine = PartOf(asked.size(), resources.pool.threads(), task);
       for (size_t i = mine.begin; i < mine.end; ++i) {
@@ -190,9 +196,13 @@ std::unique_ptr<BlockFile> ReadQueries(const VectorJob& job) {
 // here.
 std::unique_ptr<BlockFile> FindAllBest(const VectorJob& job, const BlockFile& asked,
                                        uint64_t count) {
-  LinkScorer scorer(job.resources, job.device, job.model);
-  const size_t most = std::min(LinkScorer::MostQueries(job.model.shape),
-                               kHeapsBytes / sizeof(Candidate) / job.options.top);
+  const std::unique_ptr<Sides> sides = Sides::Of(job.resources, job.dataset);
+  LinkModel model = job.model;
+  model.sides = sides.get();
+  LinkScorer scorer(job.resources, job.device, model, LinkScorer::MostQueries(model.shape));
+  const size_t most =
+      std::min(scorer.most_queries(), kHeapsBytes / sizeof(Candidate) / job.options.top);
+  uint64_t untrained = 0;
   BlockFileWriter found(job.resources, kStreamBytes);
   std::vector<Edge> waiting;
   uint64_t done = 0;
@@ -200,11 +210,17 @@ std::unique_ptr<BlockFile> FindAllBest(const VectorJob& job, const BlockFile& as
     for (const Edge& link : links) {
       waiting.push_back(link);
       if (++done < count && waiting.size() < most) continue;
-      FindBest(job, scorer, waiting, found);
+      FindBest(job, model, scorer, waiting, found);
+      untrained += scorer.untrained_anchors();
       waiting.clear();
       job.resources.monitor.Report({"ranking", "nodes", done, count});
     }
   });
+  if (untrained > 0) {
+    job.resources.monitor.Notice(fmt::format(
+        "{} of the {} nodes get no targets: the run had no edge to learn their vectors from",
+        untrained, count));
+  }
   return found.FinishAndOpen();
 }
 
@@ -220,7 +236,8 @@ PredictReport WritePairs(const VectorJob& job) {
   const Plan plan =
       Require(job,
               LinkScorer::HostFootprint(shape, job.dataset.info().nodes, resources.io) +
-                  PairWriter::Footprint(spec, job.dataset, resources.io) + kHeapsBytes,
+                  PairWriter::Footprint(spec, job.dataset, resources.io) + kHeapsBytes +
+                  Sides::Footprint(job.dataset.manifest()),
               LinkScorer::DeviceFootprint(job.device, shape));
   const auto asked = options.top > 0
                          ? ReadQueries(job)
@@ -239,10 +256,10 @@ PredictReport WritePairs(const VectorJob& job) {
     return {count, plan};
   }
   PairWriter output(resources, spec, job.dataset);
-  LinkScorer scorer(resources, job.device, job.model);
+  LinkScorer scorer(resources, job.device, job.model, LinkScorer::MostQueries(shape));
   uint64_t done = 0;
-  ScoreLinks(resources.memory, job.dataset, *asked, shape, scorer,
-             [&](std::span<const Edge> links, std::span<const float> scores) {
+  ScoreLinks(LinksIn(resources.memory, job.dataset, asked.get()), shape, /*backwards=*/false,
+             scorer, [&](std::span<const Edge> links, std::span<const float> scores) {
                for (size_t i = 0; i < links.size(); ++i) output.Write(links[i], scores[i]);
                resources.monitor.Report({"scoring", "pairs", done += links.size(), count});
              });

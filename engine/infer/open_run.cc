@@ -34,6 +34,23 @@ void FixInputs(const Resources& resources, RunConfig& config, StoredDataset& dat
   dataset.SubstituteFeatures(std::move(learned), config.feature_dim);
 }
 
+void RequireLikeEdges(const RunConfig& config, const StoredDataset& dataset) {
+  const DatasetInfo& info = dataset.info();
+  const Gathering gathering = config.MakeModel().gathering(0);
+  if (gathering.weights && !info.weighted) {
+    Fail(ErrorKind::kInput,
+         "{}: has no edge weights, and the model was trained with some; import it with them, or "
+         "pass --other-edges to count each as 1",
+         dataset.folder().string());
+  }
+  if (gathering.rule != Gathering::Rule::kSelf && config.undirected && !info.undirected) {
+    Fail(ErrorKind::kInput,
+         "{}: was imported without --undirected, and the model's data set with it, so nodes would "
+         "miss messages; import it with --undirected, or pass --other-edges",
+         dataset.folder().string());
+  }
+}
+
 }  // namespace
 
 void CheckInference(const RunConfig& config, const std::vector<int>& fanout, bool embeddings) {
@@ -90,10 +107,13 @@ StoredDataset OpenDataset(const Resources& resources, const Origin& origin, cons
   return dataset;
 }
 
-StoredDataset OpenTrainedOn(const Resources& resources, RunConfig& config, const Path& given) {
+StoredDataset OpenTrainedOn(const Resources& resources, RunConfig& config, const Path& given,
+                            bool other_edges) {
   StoredDataset dataset =
       OpenDataset(resources, {config.dataset, config.dataset_digest, config.learns()}, given,
                   config.options.inputs == Inputs::kLearned ? Portion::kGraph : Portion::kWhole);
+  if (!other_edges) RequireLikeEdges(config, dataset);
+  config.weighted &= dataset.info().weighted;
   if (config.learns()) FixInputs(resources, config, dataset);
   return dataset;
 }

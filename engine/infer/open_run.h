@@ -26,7 +26,9 @@ std::unique_ptr<BlockFile> OpenVectors(const Resources& resources, const Path& r
 StoredDataset OpenDataset(const Resources& resources, const Origin& origin, const Path& given,
                           Portion enough);
 
-// Likewise. A run's learned inputs become features, in the data set and in `config`.
-StoredDataset OpenTrainedOn(const Resources& resources, RunConfig& config, const Path& given);
+// Likewise. A run's learned inputs become features, in the data set and in `config`. Unless it
+// takes `other_edges`, it throws if the edges lack weights or reverses that the model relies on.
+StoredDataset OpenTrainedOn(const Resources& resources, RunConfig& config, const Path& given,
+                            bool other_edges);
 
 }  // namespace sluice

@@ -197,12 +197,7 @@ PredictReport Predict(const Resources& resources, const Path& run, const Predict
   if (config.links()) return PredictLinks(resources, config, options, open_devices);
   CheckOptions(options);
   CheckInference(config, options.fanout, options.embeddings);
-  StoredDataset dataset = OpenTrainedOn(resources, config, options.dataset);
-  if (config.MakeModel().gathering(0).weights && !dataset.info().weighted) {
-    resources.monitor.Notice(
-        "the model was trained with edge weights, and this data set has none: each counts as 1");
-    config.weighted = false;
-  }
+  StoredDataset dataset = OpenTrainedOn(resources, config, options.dataset, options.other_edges);
   const Model model = config.MakeModel();
   const RunSchema trained = ReadRunSchema(resources, run);
   OutputSpec output({.path = options.out, .raw_text = options.raw_text}, dataset, trained.schema,

@@ -44,23 +44,25 @@ uint64_t LinkScorer::DeviceFootprint(const Device& device, const LinkShape& shap
                           Device::Pass::kForward);
 }
 
-LinkScorer::LinkScorer(const Resources& resources, Device& device, const LinkModel& model)
+LinkScorer::LinkScorer(const Resources& resources, Device& device, const LinkModel& model,
+                       size_t most_queries)
     : resources_(resources),
       device_(device),
       model_(model),
-      most_(MostQueries(model.shape)),
+      most_(most_queries),
       scanner_(resources, ScanShape::Smallest(model.vectors.bytes(), resources.io),
                Caching::kNever),
       order_(resources.memory.AllocateArray<uint64_t>(most_, "queries")),
       fetched_(resources.memory.AllocateArray<float>(most_ * model.shape.dim, "queries")),
       staged_(resources.memory.AllocateArray<float>(most_ * model.shape.width(), "queries")),
       scores_(resources.memory.AllocateArray<float>(most_ * kTileNodes, "scores")),
-      answers_(resources.memory.AllocateArray<float>(most_, "scores")),
-      relations_(device.Allocate(model.relations.size_bytes(), "queries")),
-      relation_of_(device.Allocate(most_ * sizeof(uint32_t), "queries")),
-      asked_(device.Allocate(staged_.span().size_bytes(), "queries")),
-      keys_(device.Allocate(staged_.span().size_bytes(), "queries")),
-      product_(device.Allocate(device.on_host() ? 0 : scores_.span().size_bytes(), "scores")) {
+      answers_(resources.memory.AllocateArray<float>(most_, "scores")) {
+  if (model.popularity) return;
+  relations_ = device.Allocate(model.relations.size_bytes(), "queries");
+  relation_of_ = device.Allocate(most_ * sizeof(uint32_t), "queries");
+  asked_ = device.Allocate(staged_.span().size_bytes(), "queries");
+  keys_ = device.Allocate(staged_.span().size_bytes(), "queries");
+  product_ = device.Allocate(device.on_host() ? 0 : scores_.span().size_bytes(), "scores");
   device.Write(relations_.data, std::as_bytes(model.relations));
 }
 
@@ -77,6 +79,7 @@ void LinkScorer::Fetch(size_t count, const std::function<NodeId(size_t)>& node) 
 }
 
 void LinkScorer::PlaceKeys(size_t count) {
+  if (model_.popularity) return;
   const size_t dim = model_.shape.dim;
   const size_t width = model_.shape.width();
   for (size_t i = 0; model_.cosine && i < count; ++i)
@@ -87,8 +90,13 @@ void LinkScorer::PlaceKeys(size_t count) {
 
 void LinkScorer::Ask(std::span<const Query> queries) {
   queries_ = queries;
+  if (model_.popularity) return;
   const LinkShape& shape = model_.shape;
   Fetch(queries.size(), [&](size_t i) { return queries[i].anchor; });
+  untrained_queries_.clear();
+  for (uint32_t i = 0; i < queries.size(); ++i) {
+    if (IsUntrained(i)) untrained_queries_.push_back(i);
+  }
   std::vector<uint32_t> rows(queries.size());
   std::ranges::transform(queries, rows.begin(), &Query::relation_row);
   device_.Write(relation_of_.data, std::as_bytes(std::span(rows)));
@@ -101,7 +109,19 @@ void LinkScorer::Ask(std::span<const Query> queries) {
                                     {asked_.floats(), shape.width()}});
 }
 
+Rows LinkScorer::Popularities(Range queries, Range keys) {
+  const Rows scores{scores_.data(), keys.size()};
+  for (size_t i = 0; i < queries.size(); ++i) {
+    const bool backwards =
+        queries_[queries.begin + i].relation_row >= std::max(model_.shape.relations, 1U);
+    const float* const counts = &staged_[(2 * keys.begin) + (backwards ? 1 : 0)];
+    for (size_t j = 0; j < keys.size(); ++j) scores[i][j] = counts[2 * j];
+  }
+  return scores;
+}
+
 Rows LinkScorer::Multiply(Range queries, Range keys) {
+  if (model_.popularity) return Popularities(queries, keys);
   const uint32_t width = model_.shape.width();
   const Layer layer =
       ScoreLayer({asked_.floats() + (queries.begin * width), width}, queries.size(),
@@ -127,7 +147,7 @@ std::span<const float> LinkScorer::Score(std::span<const NodeId> answers) {
 }
 
 // Each is a node above a query, in ascending order. A hub may have more than memory holds.
-std::unique_ptr<BlockFile> LinkScorer::ListHidden(const KnownLinks& known) const {
+std::unique_ptr<BlockFile> LinkScorer::ListHidden(const LinkSource& known) const {
   const LinkShape& shape = model_.shape;
   ExternalSorter<uint64_t> sorter(resources_, kQuerySortBytes, UINT32_MAX);
   using Entry = std::tuple<NodeId, uint32_t, uint32_t>;
@@ -157,7 +177,29 @@ std::unique_ptr<BlockFile> LinkScorer::ListHidden(const KnownLinks& known) const
   return writer.FinishAndOpen();
 }
 
-void LinkScorer::ScoreAll(const KnownLinks& known, const Visitor& visit) {
+bool LinkScorer::IsUntrained(size_t key) const {
+  return IsZero(staged_.span().subspan(key * model_.shape.width(), model_.shape.dim));
+}
+
+void LinkScorer::HideOtherSides(Range tile, Rows scores) const {
+  for (NodeId first = tile.begin, end = 0; first < tile.end; first = end) {
+    const Side side = model_.sides->SideOf(first);
+    end = std::min(model_.sides->EndOfRun(first), tile.end);
+    for (size_t i = 0; i < queries_.size(); ++i) {
+      if (queries_[i].side != side) std::fill_n(scores[i] + (first - tile.begin), end - first, NAN);
+    }
+  }
+}
+
+void LinkScorer::HideUntrained(Range tile, Rows scores) const {
+  for (const uint32_t query : untrained_queries_) std::fill_n(scores[query], tile.size(), NAN);
+  for (size_t key = 0; key < tile.size(); ++key) {
+    if (!IsUntrained(key)) continue;
+    for (size_t i = 0; i < queries_.size(); ++i) scores[i][key] = NAN;
+  }
+}
+
+void LinkScorer::ScoreAll(const LinkSource& known, Untrained untrained, const Visitor& visit) {
   const size_t dim = model_.shape.dim;
   const uint64_t nodes = model_.vectors.bytes() / sizeof(float) / dim;
   const auto listed = ListHidden(known);
@@ -174,6 +216,8 @@ void LinkScorer::ScoreAll(const KnownLinks& known, const Visitor& visit) {
     const Rows scores = Multiply({0, queries_.size()}, {0, tile.size()});
     for (; more && next >> kQueryBits < tile.end; more = hidden->ReadValue(next))
       scores[next & kQueryMask][(next >> kQueryBits) - first] = NAN;
+    if (model_.sides != nullptr) HideOtherSides(tile, scores);
+    if (untrained == Untrained::kHide) HideUntrained(tile, scores);
     visit(tile, scores);
   }
 }

@@ -5,8 +5,9 @@
 #include <span>
 
 #include "engine/device/device.h"
+#include "engine/link/end_keys.h"
 #include "engine/nn/link_shape.h"
-#include "storage/import/topology.h"
+#include "storage/ids/sides.h"
 #include "storage/scan/scanner.h"
 
 namespace sluice {
@@ -15,17 +16,18 @@ struct LinkModel {
   const BlockFile& vectors;  // A row of shape.dim floats for each node.
   LinkShape shape;
   std::span<const float> relations;
-  bool cosine = false;  // Vectors are scaled to length 1 first.
+  bool cosine = false;           // Vectors are scaled to length 1 first.
+  const Sides* sides = nullptr;  // Of a bipartite graph.
+  // The vectors are those of CountPopularity, and a node's score is its own count, whoever asks.
+  bool popularity = false;
 };
 
 // Which node does `anchor` link to by this relation? See LinkShape::RelationRow.
 struct Query {
   NodeId anchor;
   uint32_t relation_row;
+  Side side = Side::kDst;  // In a bipartite graph, where the answer is.
 };
-
-// Hands its sink every link that is known to be true.
-using KnownLinks = std::function<void(const TopologyJob::Sink&)>;
 
 // A node has the same score by either call.
 class LinkScorer {
@@ -33,27 +35,43 @@ class LinkScorer {
   // Gets a row for each query, with the scores of those nodes.
   using Visitor = std::function<void(Range nodes, ConstRows scores)>;
 
+  // What to do about nodes whose vector is zero. Hiding them gives NaN to such a node, and to every
+  // node for such an anchor.
+  enum class Untrained { kScore, kHide };
+
   static size_t MostQueries(const LinkShape& shape);
   static uint64_t HostFootprint(const LinkShape& shape, uint64_t nodes, IoBackend io);
   static uint64_t DeviceFootprint(const Device& device, const LinkShape& shape);
 
-  LinkScorer(const Resources& resources, Device& device, const LinkModel& model);
+  // `most_queries` is the most that one call of Ask takes.
+  LinkScorer(const Resources& resources, Device& device, const LinkModel& model,
+             size_t most_queries);
+
+  size_t most_queries() const { return most_; }
 
   // The calls below are about these, which outlive them.
   void Ask(std::span<const Query> queries);
+
+  // How many of their anchors have a vector that is zero.
+  size_t untrained_anchors() const { return untrained_queries_.size(); }
 
   // Of one node for each query.
   std::span<const float> Score(std::span<const NodeId> answers);
 
   // Of all the nodes, in order. Those that `known` links to a query's anchor get NaN, as does the
-  // anchor itself where edges have no relations, and so cannot be loops.
-  void ScoreAll(const KnownLinks& known, const Visitor& visit);
+  // anchor itself where edges have no relations, and so cannot be loops; and so do the nodes
+  // that are not on the query's side.
+  void ScoreAll(const LinkSource& known, Untrained untrained, const Visitor& visit);
 
  private:
   void Fetch(size_t count, const std::function<NodeId(size_t)>& node);
   void PlaceKeys(size_t count);
   Rows Multiply(Range queries, Range keys);
-  std::unique_ptr<BlockFile> ListHidden(const KnownLinks& known) const;
+  Rows Popularities(Range queries, Range keys);
+  std::unique_ptr<BlockFile> ListHidden(const LinkSource& known) const;
+  bool IsUntrained(size_t key) const;
+  void HideOtherSides(Range tile, Rows scores) const;
+  void HideUntrained(Range tile, Rows scores) const;
 
   const Resources& resources_;
   Device& device_;
@@ -61,6 +79,7 @@ class LinkScorer {
   size_t most_;
   Scanner scanner_;
   std::span<const Query> queries_;
+  std::vector<uint32_t> untrained_queries_;  // Those whose anchor's vector is zero.
   Array<uint64_t> order_;
   Array<float> fetched_;
   Array<float> staged_;  // As keys are laid out.

@@ -35,7 +35,9 @@ Edge LinkOf(const DatasetInfo& info, const Edge& edge) {
 std::optional<LinkChoice> LinkChoiceOf(const TrainOptions& options) {
   if (options.task != Task::kLink) return std::nullopt;
   const std::vector<double>& ratio = options.link.split_ratio;
-  return ratio.empty() ? LinkChoice{} : LinkChoice{ratio[1], ratio[2], options.seed};
+  LinkChoice choice = ratio.empty() ? LinkChoice{} : LinkChoice{ratio[1], ratio[2], options.seed};
+  choice.format_1 = options.link.split_by == SplitBy::kNodeNumbers;
+  return choice;
 }
 
 void ScanLinks(BufferManager& memory, const StoredDataset& dataset, const BlockFile& links,
@@ -63,6 +65,28 @@ void AppendLink(BlockFileWriter& writer, uint32_t id_bytes, const Edge& link) {
   id_bytes == sizeof(uint32_t) ? append(uint32_t{}) : append(uint64_t{});
 }
 
+LinkSource LinksIn(BufferManager& memory, const StoredDataset& dataset, const BlockFile* links) {
+  return [&memory, &dataset, links](const TopologyJob::Sink& sink) {
+    if (links != nullptr) ScanLinks(memory, dataset, *links, sink);
+  };
+}
+
+LinkSource LinksOf(const Resources& resources, const StoredDataset& dataset) {
+  return [&resources, &dataset](const TopologyJob::Sink& sink) {
+    const DatasetInfo& info = dataset.info();
+    const EdgeValue value = info.relations > 0 ? EdgeValue::kRelation : EdgeValue::kNone;
+    std::vector<Edge> links;
+    uint64_t done = 0;
+    ScanEdges(resources, dataset, value, [&](std::span<const Edge> edges) {
+      resources.monitor.Report({"hashing links", "edges", done += edges.size(), info.edges});
+      links.clear();
+      std::ranges::copy_if(edges, std::back_inserter(links),
+                           [&](const Edge& edge) { return IsLink(info, edge); });
+      sink(links);
+    });
+  };
+}
+
 uint64_t LinkSplits::ScratchBytes(const Manifest& manifest, const LinkChoice& choice) {
   const DatasetInfo& info = manifest.info;
   const uint64_t held_out = info.valid_triples + info.test_triples +
@@ -72,8 +96,12 @@ uint64_t LinkSplits::ScratchBytes(const Manifest& manifest, const LinkChoice& ch
          (info.nodes * sizeof(uint64_t)) + (info.edges * (manifest.id_bytes + sizeof(float)));
 }
 
+uint64_t LinkSplits::PopularityScratchBytes(uint64_t links, uint64_t spare) {
+  return SortScratchBytes(2 * links * sizeof(uint64_t), kSortBytes + spare);
+}
+
 LinkSplits::LinkSplits(const Resources& resources, StoredDataset& dataset, const LinkChoice& choice,
-                       std::array<std::unique_ptr<BlockFile>, 2> listed)
+                       std::array<std::unique_ptr<BlockFile>, 2> listed, uint64_t spare)
     : link_bytes_(uint64_t{3} * dataset.manifest().id_bytes) {
   const DatasetInfo& info = dataset.info();
   Keep(Split::kValid, std::move(listed[0]));
@@ -82,8 +110,45 @@ LinkSplits::LinkSplits(const Resources& resources, StoredDataset& dataset, const
     files_[static_cast<size_t>(Split::kValid)] = &dataset.file(kValidTriplesFile);
   if (info.test_triples > 0)
     files_[static_cast<size_t>(Split::kTest)] = &dataset.file(kTestTriplesFile);
-  if (choice.valid_share + choice.test_share > 0) Draw(resources, dataset, choice);
-  Separate(resources, dataset, *SortHeldOut(resources, dataset));
+  if (choice.valid_share + choice.test_share > 0) Draw(resources, dataset, choice, spare);
+  Separate(resources, dataset, *SortHeldOut(resources, dataset),
+           /*withholds_reverses=*/info.relations == 0 && !choice.format_1);
+  if (!choice.format_1) sides_ = Sides::Of(resources, dataset);
+}
+
+LinkSource LinkSplits::Known(BufferManager& memory, const StoredDataset& dataset) const {
+  return [this, &memory, &dataset](const TopologyJob::Sink& sink) {
+    for (const BlockFile* links : files_) LinksIn(memory, dataset, links)(sink);
+    LinksIn(memory, dataset, withheld_.get())(sink);
+  };
+}
+
+void LinkSplits::CountPopularity(const Resources& resources, const StoredDataset& dataset,
+                                 uint64_t spare) {
+  ExternalSorter<uint64_t> sorter(resources, kSortBytes + spare, 2 * size(Split::kTrain));
+  LinksIn(resources.memory, dataset, file(Split::kTrain))([&](std::span<const Edge> links) {
+    for (const Edge& link : links) {
+      sorter.Add(2 * link.dst);
+      sorter.Add((2 * link.src) + 1);
+    }
+  });
+  BlockFileWriter writer(resources, kBufferBytes);
+  NodeId node = 0;
+  std::array<uint64_t, 2> counts{};
+  const auto move_to = [&](NodeId next) {
+    for (; node < next; ++node, counts = {}) {
+      if (dataset.info().undirected) counts.fill(counts[0] + counts[1]);
+      writer.AppendValue(std::array{static_cast<float>(counts[0]), static_cast<float>(counts[1])});
+    }
+  };
+  sorter.Finish([&](std::span<const uint64_t> ends) {
+    for (const uint64_t end : ends) {
+      move_to(end / 2);
+      ++counts[end % 2];
+    }
+  });
+  move_to(dataset.info().nodes);
+  popularity_ = writer.FinishAndOpen();
 }
 
 void LinkSplits::Keep(Split split, std::unique_ptr<BlockFile> file) {
@@ -94,21 +159,23 @@ void LinkSplits::Keep(Split split, std::unique_ptr<BlockFile> file) {
 
 // By the two ends, whichever comes first, so that all the links between them go together.
 void LinkSplits::Draw(const Resources& resources, const StoredDataset& dataset,
-                      const LinkChoice& choice) {
-  const DatasetInfo& info = dataset.info();
+                      const LinkChoice& choice, uint64_t spare) {
   const RandomKey key = RunKeys(choice.seed).EdgeSplit();
   BlockFileWriter valid(resources, kBufferBytes);
   BlockFileWriter test(resources, kBufferBytes);
-  uint64_t done = 0;
-  ScanEdges(resources, dataset, EdgeValueOf(info), [&](std::span<const Edge> edges) {
-    resources.monitor.Report({"holding links out", "edges", done += edges.size(), info.edges});
-    for (const Edge& edge : edges) {
-      const auto [low, high] = std::minmax(edge.src, edge.dst);
-      const double draw = RandomStream(key.With(low).With(high)).Unit();
-      if (!IsLink(info, edge) || draw >= choice.valid_share + choice.test_share) continue;
-      AppendLink(draw < choice.valid_share ? valid : test, link_bytes_ / 3, LinkOf(info, edge));
-    }
-  });
+  const auto deal = [&](const Edge& link, uint64_t src_key, uint64_t dst_key) {
+    const auto [low, high] = std::minmax(src_key, dst_key);
+    const double draw = RandomStream(key.With(low).With(high)).Unit();
+    if (draw >= choice.valid_share + choice.test_share) return;
+    AppendLink(draw < choice.valid_share ? valid : test, link_bytes_ / 3, link);
+  };
+  if (choice.format_1) {
+    LinksOf(resources, dataset)([&](std::span<const Edge> links) {
+      for (const Edge& link : links) deal(link, link.src, link.dst);
+    });
+  } else {
+    EndKeys(resources, dataset, spare).Scan(LinksOf(resources, dataset), deal);
+  }
   Keep(Split::kValid, valid.FinishAndOpen());
   Keep(Split::kTest, test.FinishAndOpen());
 }
@@ -133,7 +200,7 @@ std::unique_ptr<BlockFile> LinkSplits::SortHeldOut(const Resources& resources,
 }
 
 void LinkSplits::Separate(const Resources& resources, StoredDataset& dataset,
-                          const BlockFile& held_out) {
+                          const BlockFile& held_out, bool withholds_reverses) {
   const DatasetInfo& info = dataset.info();
   const auto stream = StreamOf(resources.memory, held_out, kBufferBytes);
   constexpr WideKey kNoKey = ~WideKey{0};
@@ -141,6 +208,7 @@ void LinkSplits::Separate(const Resources& resources, StoredDataset& dataset,
   WideKey next = kNoKey;
   stream->ReadValue(next);
   BlockFileWriter training(resources, kBufferBytes);
+  BlockFileWriter withheld(resources, kBufferBytes);
   uint64_t done = 0;
   const auto produce = [&](const TopologyJob::Sink& sink) {
     std::vector<Edge> kept;
@@ -154,9 +222,10 @@ void LinkSplits::Separate(const Resources& resources, StoredDataset& dataset,
           passed = std::exchange(next, kNoKey);
           stream->ReadValue(next);
         }
-        if (next != key && IsLink(info, edge)) AppendLink(training, link_bytes_ / 3, link);
         const bool hidden =
             (next ^ key) >> kRelationBits == 0 || (passed ^ key) >> kRelationBits == 0;
+        if (next != key && IsLink(info, edge))
+          AppendLink(hidden && withholds_reverses ? withheld : training, link_bytes_ / 3, link);
         if (hidden) ++hidden_edges_;
         if (!hidden) kept.push_back(edge);
       }
@@ -166,6 +235,7 @@ void LinkSplits::Separate(const Resources& resources, StoredDataset& dataset,
   ReplaceEdges(resources, {.value = EdgeValueOf(info), .produce = produce}, /*in_order=*/true,
                dataset);
   Keep(Split::kTrain, training.FinishAndOpen());
+  withheld_ = withheld.FinishAndOpen();
 }
 
 }  // namespace sluice

@@ -5,9 +5,10 @@
 #include <memory>
 #include <optional>
 
+#include "engine/link/end_keys.h"
 #include "net/rpc/calls.h"
 #include "sluice/train.h"
-#include "storage/import/topology.h"
+#include "storage/ids/sides.h"
 
 namespace sluice {
 
@@ -20,9 +21,14 @@ void ScanLinks(BufferManager& memory, const StoredDataset& dataset, const BlockF
                const TopologyJob::Sink& sink);
 void AppendLink(BlockFileWriter& writer, uint32_t id_bytes, const Edge& link);
 
+// The links of such a file, which may be null; or of the stored edges, where an undirected edge is
+// one link. The arguments outlive the result.
+LinkSource LinksIn(BufferManager& memory, const StoredDataset& dataset, const BlockFile* links);
+LinkSource LinksOf(const Resources& resources, const StoredDataset& dataset);
+
 class LinkSplits {
  public:
-  // The working memory of the constructor, at the least.
+  // The working memory of the constructor, beside what it is told is spare.
   static constexpr uint64_t kFootprint = MiB(16);
 
   // At most, and roughly, before they are made.
@@ -30,12 +36,15 @@ class LinkSplits {
     return CeilDiv(info.edges, info.undirected ? 2 : 1);
   }
   static uint64_t ScratchBytes(const Manifest& manifest, const LinkChoice& choice);
+  // While CountPopularity works on that many links.
+  static uint64_t PopularityScratchBytes(uint64_t links, uint64_t spare);
 
   // `listed` are the valid and test links, if they come from files. From now on `dataset` lacks
   // every edge that joins the two ends of a held-out link, in either direction and with any
-  // relation. Such an edge is still a link to train on, unless it is that very link.
+  // relation. Such an edge is still a link to train on, unless it is that very link or, where edges
+  // have no relations, its reverse.
   LinkSplits(const Resources& resources, StoredDataset& dataset, const LinkChoice& choice,
-             std::array<std::unique_ptr<BlockFile>, 2> listed = {});
+             std::array<std::unique_ptr<BlockFile>, 2> listed = {}, uint64_t spare = 0);
 
   // Null if the split is empty.
   const BlockFile* file(Split split) const { return files_.at(static_cast<size_t>(split)); }
@@ -46,16 +55,32 @@ class LinkSplits {
     return {size(Split::kTrain), size(Split::kValid), size(Split::kTest), hidden_edges_};
   }
 
+  // Every link that is known to be true: those of the splits, and the reverses that none has.
+  LinkSource Known(BufferManager& memory, const StoredDataset& dataset) const;
+
+  // Makes popularity(): two floats for each node, which count the training links into it and out of
+  // it. An undirected link goes both ways.
+  void CountPopularity(const Resources& resources, const StoredDataset& dataset, uint64_t spare);
+  const BlockFile* popularity() const { return popularity_.get(); }
+
+  // Null unless the graph is bipartite.
+  const Sides* sides() const { return sides_.get(); }
+
  private:
-  void Draw(const Resources& resources, const StoredDataset& dataset, const LinkChoice& choice);
+  void Draw(const Resources& resources, const StoredDataset& dataset, const LinkChoice& choice,
+            uint64_t spare);
   std::unique_ptr<BlockFile> SortHeldOut(const Resources& resources,
                                          const StoredDataset& dataset) const;
-  void Separate(const Resources& resources, StoredDataset& dataset, const BlockFile& held_out);
+  void Separate(const Resources& resources, StoredDataset& dataset, const BlockFile& held_out,
+                bool withholds_reverses);
   void Keep(Split split, std::unique_ptr<BlockFile> file);
 
   uint64_t link_bytes_;
   std::array<std::unique_ptr<BlockFile>, 3> owned_;
   std::array<const BlockFile*, 3> files_{};
+  std::unique_ptr<BlockFile> withheld_;  // Edges that are only the reverse of a held-out link.
+  std::unique_ptr<BlockFile> popularity_;
+  std::unique_ptr<Sides> sides_;
   uint64_t hidden_edges_ = 0;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "storage/base/fail.h"
+#include "storage/format/block_stream.h"
 #include "storage/sort/external_sorter.h"
 #include "storage/sort/float_order.h"
 
@@ -11,14 +12,15 @@ namespace {
 
 class RankSums {
  public:
-  explicit RankSums(uint32_t hits) : limits_{1, 3, 10, hits} {}
+  explicit RankSums(uint32_t hits, bool ties_miss = false)
+      : limits_{1, 3, 10, hits}, ties_miss_(ties_miss) {}
 
-  void Add(uint64_t above, uint64_t level, uint64_t links = 1) {
+  void Add(uint64_t above, uint64_t level) {
     const double rank = 1 + static_cast<double>(above) + (static_cast<double>(level) / 2);
-    const auto weight = static_cast<double>(links);
-    sums_[0] += weight;
-    sums_[1] += weight / rank;
-    for (size_t i = 0; i < limits_.size(); ++i) sums_[2 + i] += rank <= limits_[i] ? weight : 0;
+    const double for_hits = ties_miss_ ? static_cast<double>(1 + above + level) : rank;
+    sums_[0] += 1;
+    sums_[1] += 1 / rank;
+    for (size_t i = 0; i < limits_.size(); ++i) sums_[2 + i] += for_hits <= limits_[i] ? 1 : 0;
   }
 
   std::span<double> sums() { return sums_; }
@@ -32,6 +34,7 @@ class RankSums {
 
  private:
   std::array<uint32_t, 4> limits_;
+  bool ties_miss_;
   std::array<double, 6> sums_{};
 };
 
@@ -39,17 +42,12 @@ WideKey GroupOf(const Edge& link) { return (WideKey{link.src} << 32) | link.valu
 
 void RankQueries(const RankingJob& job, std::span<const Query> queries,
                  std::span<const NodeId> answers, RankSums& sums) {
-  const auto known = [&](const TopologyJob::Sink& sink) {
-    for (const Split split : {Split::kTrain, Split::kValid, Split::kTest}) {
-      if (const BlockFile* links = job.splits.file(split))
-        ScanLinks(job.resources.memory, job.dataset, *links, sink);
-    }
-  };
   job.scorer.Ask(queries);
   const std::span<const float> own = job.scorer.Score(answers);
   std::vector<std::pair<uint64_t, uint64_t>> counts(queries.size());
   ThreadPool& pool = job.resources.pool;
-  job.scorer.ScoreAll(known, [&](Range nodes, ConstRows scores) {
+  const LinkSource known = job.splits.Known(job.resources.memory, job.dataset);
+  job.scorer.ScoreAll(known, LinkScorer::Untrained::kScore, [&](Range nodes, ConstRows scores) {
     pool.ParallelFor(pool.threads(), [&](size_t task, int) {
       const Range mine = PartOf(queries.size(), pool.threads(), task);
       for (size_t i = mine.begin; i < mine.end; ++i) {
@@ -68,81 +66,24 @@ void RankQueries(const RankingJob& job, std::span<const Query> queries,
   for (const auto& [above, level] : counts) sums.Add(above, level);
 }
 
-}  // namespace
-
-void ScoreLinks(BufferManager& memory, const StoredDataset& dataset, const BlockFile& links,
-                const LinkShape& shape, LinkScorer& scorer,
-                const std::function<void(std::span<const Edge>, std::span<const float>)>& visit) {
-  std::vector<Edge> waiting;
-  const auto score = [&] {
-    std::vector<Query> queries;
-    std::vector<NodeId> answers;
-    for (const Edge& link : waiting) {
-      queries.push_back({link.src, shape.RelationRow(link.value, /*backwards=*/false)});
-      answers.push_back(link.dst);
-    }
-    scorer.Ask(queries);
-    visit(waiting, scorer.Score(answers));
-    waiting.clear();
-  };
-  ScanLinks(memory, dataset, links, [&](std::span<const Edge> some) {
-    for (const Edge& link : some) {
-      waiting.push_back(link);
-      if (waiting.size() == LinkScorer::MostQueries(shape)) score();
-    }
-  });
-  if (!waiting.empty()) score();
-}
-
-std::map<std::string, double> RankAmongAll(const RankingJob& job, Channel& ranks) {
-  const uint64_t all = job.splits.size(job.split);
-  const uint64_t wanted = job.options.eval_links == 0 ? all : std::min(all, job.options.eval_links);
-  const RandomPermutation order(all, RandomKey(0));
-  const std::string_view stage = job.split == Split::kValid ? "validating" : "testing";
-  RankSums sums(job.options.hits);
-  std::vector<Query> queries;
-  std::vector<NodeId> answers;
-  uint64_t seen = 0;
-  uint64_t taken = 0;
-  const auto rank = [&] {
-    RankQueries(job, queries, answers, sums);
-    job.resources.monitor.Report({stage, "links", taken, wanted});
-    queries.clear();
-    answers.clear();
-  };
-  ScanLinks(
-      job.resources.memory, job.dataset, *job.splits.file(job.split),
-      [&](std::span<const Edge> links) {
-        for (const Edge& link : links) {
-          if (order(seen++) >= wanted || std::cmp_not_equal(taken++ % ranks.size(), ranks.rank()))
-            continue;
-          queries.push_back({link.src, job.shape.RelationRow(link.value, /*backwards=*/false)});
-          queries.push_back({link.dst, job.shape.RelationRow(link.value, /*backwards=*/true)});
-          answers.insert(answers.end(), {link.dst, link.src});
-          if (queries.size() + 2 > LinkScorer::MostQueries(job.shape)) rank();
-        }
-      });
-  if (!queries.empty()) rank();
-  ranks.Sum(sums.sums());
-  return sums.Means();
-}
-
 // Links and negatives are sorted together: by group, from the best score down, negatives first.
-std::map<std::string, double> RankAmongGiven(const RankingJob& job, const BlockFile& negatives) {
+std::map<std::string, double> RankAmongPairs(const RankingJob& job, const BlockFile& negatives) {
   constexpr int kGroupShift = 33;
   ExternalSorter<WideKey> sorter(job.resources, MiB(8), UINT32_MAX);
-  for (const BlockFile* file : {&negatives, job.splits.file(job.split)}) {
-    ScoreLinks(job.resources.memory, job.dataset, *file, job.shape, job.scorer,
-               [&](std::span<const Edge> links, std::span<const float> scores) {
-                 for (size_t i = 0; i < links.size(); ++i) {
-                   const WideKey group = job.options.shared_negatives ? 0 : GroupOf(links[i]);
-                   sorter.Add((group << kGroupShift) |
-                              (WideKey{~OrderedBits(scores[i] + 0.0F)} << 1) |
-                              (file == &negatives ? 0 : 1));
-                 }
-               });
+  for (const bool held_out : {false, true}) {
+    ScoreLinks(
+        held_out ? job.links.Scored() : LinksIn(job.resources.memory, job.dataset, &negatives),
+        job.shape, /*backwards=*/false, job.scorer,
+        [&](std::span<const Edge> links, std::span<const float> scores) {
+          for (size_t i = 0; i < links.size(); ++i) {
+            const WideKey group = job.options.shared_negatives ? 0 : GroupOf(links[i]);
+            sorter.Add((group << kGroupShift) | (WideKey{~OrderedBits(scores[i] + 0.0F)} << 1) |
+                       (held_out ? 1 : 0));
+          }
+        });
   }
-  RankSums sums(job.options.hits);
+  RankSums sums(job.options.hits, /*ties_miss=*/job.options.shared_negatives &&
+                                      job.options.split_by == SplitBy::kIds);
   WideKey last = 0;
   uint64_t above = 0;
   uint64_t level = 0;
@@ -161,12 +102,125 @@ std::map<std::string, double> RankAmongGiven(const RankingJob& job, const BlockF
   return sums.Means();
 }
 
-void RequireRivals(const Resources& resources, const StoredDataset& dataset, const BlockFile& links,
-                   const BlockFile& negatives, const Path& file) {
+// Each link is scored just before the rivals in its row.
+std::map<std::string, double> RankAmongRows(const RankingJob& job, const Negatives& negatives) {
+  const auto rivals = StreamOf(job.resources.memory, *negatives.file, kLeastStreamBuffer);
+  RankSums sums(job.options.hits);
+  uint64_t scored = 0;
+  float own = 0;
+  uint64_t above = 0;
+  uint64_t level = 0;
+  const auto count = [&](std::span<const Edge>, std::span<const float> scores) {
+    for (const float score : scores) {
+      const uint64_t column = scored++ % (negatives.in_row + 1);
+      if (column == 0) own = score;
+      above += score > own ? 1 : 0;
+      level += column > 0 && score == own ? 1 : 0;
+      if (column == negatives.in_row) sums.Add(std::exchange(above, 0), std::exchange(level, 0));
+    }
+  };
+  for (bool backwards = false; rivals->position() < negatives.file->bytes(); backwards = true) {
+    const auto pairs = [&](const TopologyJob::Sink& sink) {
+      job.links.Scan([&](Edge link, bool counts) {
+        if (backwards) std::swap(link.src, link.dst);
+        for (uint64_t column = 0; column <= negatives.in_row; ++column) {
+          if (column > 0) rivals->ReadValue(link.dst);
+          if (counts) sink({&link, 1});
+        }
+      });
+    };
+    ScoreLinks(pairs, job.shape, backwards, job.scorer, count);
+  }
+  return sums.Means();
+}
+
+}  // namespace
+
+void ScoreLinks(const LinkSource& links, const LinkShape& shape, bool backwards, LinkScorer& scorer,
+                const std::function<void(std::span<const Edge>, std::span<const float>)>& visit) {
+  std::vector<Edge> waiting;
+  const auto score = [&] {
+    std::vector<Query> queries;
+    std::vector<NodeId> answers;
+    for (const Edge& link : waiting) {
+      queries.push_back({link.src, shape.RelationRow(link.value, backwards)});
+      answers.push_back(link.dst);
+    }
+    scorer.Ask(queries);
+    visit(waiting, scorer.Score(answers));
+    waiting.clear();
+  };
+  links([&](std::span<const Edge> some) {
+    for (const Edge& link : some) {
+      waiting.push_back(link);
+      if (waiting.size() == scorer.most_queries()) score();
+    }
+  });
+  if (!waiting.empty()) score();
+}
+
+std::map<std::string, double> RankAmongAll(const RankingJob& job, Channel& ranks) {
+  const uint64_t all = job.links.scored();
+  const uint64_t wanted = job.options.eval_links == 0 ? all : std::min(all, job.options.eval_links);
+  const RandomPermutation order(all, RandomKey(0));
+  const std::string_view stage = job.split == Split::kValid ? "validating" : "testing";
+  RankSums sums(job.options.hits);
+  std::vector<Query> queries;
+  std::vector<NodeId> answers;
+  uint64_t seen = 0;
+  uint64_t taken = 0;
+  const auto rank = [&] {
+    RankQueries(job, queries, answers, sums);
+    job.resources.monitor.Report({stage, "links", taken, wanted});
+    queries.clear();
+    answers.clear();
+  };
+  const auto ask = [&](NodeId anchor, uint32_t relation, bool backwards, NodeId answer) {
+    const Sides* const sides = job.splits.sides();
+    queries.push_back({anchor, job.shape.RelationRow(relation, backwards),
+                       sides == nullptr ? Side::kDst : sides->SideOf(answer)});
+    answers.push_back(answer);
+  };
+  job.links.Scan([&](const Edge& link, bool scored) {
+    if (!scored || order(seen++) >= wanted ||
+        std::cmp_not_equal(taken++ % ranks.size(), ranks.rank())) {
+      return;
+    }
+    ask(link.src, link.value, /*backwards=*/false, link.dst);
+    ask(link.dst, link.value, /*backwards=*/true, link.src);
+    if (queries.size() + 2 > job.scorer.most_queries()) rank();
+  });
+  if (!queries.empty()) rank();
+  ranks.Sum(sums.sums());
+  return sums.Means();
+}
+
+std::map<std::string, double> RankAmongGiven(const RankingJob& job, const Negatives& negatives) {
+  return negatives.in_row > 0 ? RankAmongRows(job, negatives)
+                              : RankAmongPairs(job, *negatives.file);
+}
+
+void RequireRivals(const Resources& resources, const StoredDataset& dataset, const HeldOut& links,
+                   const Negatives& negatives, bool shared, const Path& file) {
+  if (negatives.in_row > 0) {
+    const uint64_t rows = negatives.file->bytes() / sizeof(NodeId) / negatives.in_row;
+    if (shared) {
+      Fail(ErrorKind::kUsage, "{}: has a row of negatives for each link; drop --shared-negatives",
+           file.string());
+    }
+    if (rows == links.size() || rows == 2 * links.size()) return;
+    Fail(ErrorKind::kInput,
+         "{}: has {} rows of {} negatives, for {} held-out links; give each link a row of rival "
+         "destinations, and after those, if you wish, a row of rival sources",
+         file.string(), rows, negatives.in_row, links.size());
+  }
+  if (shared) return;
   ExternalSorter<WideKey> sorter(resources, MiB(8), UINT32_MAX);
-  for (const BlockFile* listed : {&negatives, &links}) {
-    ScanLinks(resources.memory, dataset, *listed, [&](std::span<const Edge> some) {
-      for (const Edge& link : some) sorter.Add((GroupOf(link) << 1) | (listed == &links ? 1 : 0));
+  for (const bool held_out : {false, true}) {
+    const LinkSource listed =
+        held_out ? links.Scored() : LinksIn(resources.memory, dataset, negatives.file.get());
+    listed([&](std::span<const Edge> some) {
+      for (const Edge& link : some) sorter.Add((GroupOf(link) << 1) | (held_out ? 1 : 0));
     });
   }
   WideKey opposed = 0;

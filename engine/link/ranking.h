@@ -1,13 +1,15 @@
-// MRR and Hits@K. A link's rank is 1, and 1 for each candidate that scores above it, and a half for
-// each that scores the same.
+// MRR and Hits@K. A link's rank is 1, and 1 for each rival that scores above it, and a half for
+// each that scores the same. Among shared negatives, a tie counts whole against a hit, as it does
+// in OGB.
 #pragma once
 
 #include <map>
 #include <string>
 
+#include "engine/link/held_out.h"
 #include "engine/link/link_scorer.h"
-#include "engine/link/link_splits.h"
 #include "net/ranks/channel.h"
+#include "storage/import/node_list.h"
 
 namespace sluice {
 
@@ -21,23 +23,24 @@ struct RankingJob {
   const LinkOptions& options;
   LinkShape shape;
   Split split;
+  const HeldOut& links;
   LinkScorer& scorer;
 };
 
-// Ranks each end of each link among all nodes, but for those that make a link of any split. The
-// ranks share the links, and all get the scores.
+// Ranks each end of each link among all nodes, or all those of its side in a bipartite graph, but
+// for those that make a known link. The ranks share the links, and all get the scores.
 std::map<std::string, double> RankAmongAll(const RankingJob& job, Channel& ranks);
 
 // Ranks each link among `negatives`, which are taken as they are.
-std::map<std::string, double> RankAmongGiven(const RankingJob& job, const BlockFile& negatives);
+std::map<std::string, double> RankAmongGiven(const RankingJob& job, const Negatives& negatives);
 
-// Throws unless each of `links` has some of `negatives`, from `file`, with its src and relation.
-void RequireRivals(const Resources& resources, const StoredDataset& dataset, const BlockFile& links,
-                   const BlockFile& negatives, const Path& file);
+// Throws unless `negatives`, from `file`, suit `links`: each needs some, unless they are `shared`.
+void RequireRivals(const Resources& resources, const StoredDataset& dataset, const HeldOut& links,
+                   const Negatives& negatives, bool shared, const Path& file);
 
-// Calls visit(links, scores) for a file of links, in order.
-void ScoreLinks(BufferManager& memory, const StoredDataset& dataset, const BlockFile& links,
-                const LinkShape& shape, LinkScorer& scorer,
+// Calls visit(links, scores) for `links`, in order. A link's score is that of its dst as an answer
+// to its src; and if they are `backwards`, as a source of it.
+void ScoreLinks(const LinkSource& links, const LinkShape& shape, bool backwards, LinkScorer& scorer,
                 const std::function<void(std::span<const Edge>, std::span<const float>)>& visit);
 
 }  // namespace sluice

@@ -91,6 +91,7 @@ struct ConvSpec {
   bool last;
   uint32_t inputs;
   uint32_t outputs;
+  bool bounded = false;  // The size of its output must not grow with a node's degree.
 };
 
 std::unique_ptr<Conv> MakeConv(const ConvSpec& spec);

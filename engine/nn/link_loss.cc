@@ -10,13 +10,15 @@ namespace {
 struct IndexLayout {
   IndexLayout(const LinkShape& shape, uint64_t links, uint64_t negatives)
       : keys((2 * links) + negatives),
-        relation_of(keys),
+        side_of(keys),
+        relation_of(side_of + keys),
         keys_by_node(relation_of + (2 * links)),
         queries_by_relation(keys_by_node + (2 * keys) + 2),
         size(queries_by_relation + (2 * links) + shape.relation_rows() + 2) {}
 
   // The keys' nodes come first. Then these are where the others start.
   uint64_t keys;
+  uint64_t side_of;
   uint64_t relation_of;
   uint64_t keys_by_node;
   uint64_t queries_by_relation;
@@ -88,6 +90,10 @@ double BackpropagateLinks(Device& device, BufferManager& host, const Model& mode
     const IndexLayout at(shape, count, negatives);
     const auto indices = host.AllocateArray<uint32_t>(at.size, "links");
     std::ranges::copy(links.rows, indices.begin());
+    for (size_t i = 0; i < at.keys; ++i) {
+      indices[at.side_of + i] =
+          links.sides == nullptr ? 0 : static_cast<uint32_t>(links.sides->SideOf(links.nodes[i]));
+    }
     const std::span<uint32_t> relation_of = indices.span().subspan(at.relation_of, queries);
     for (size_t i = 0; i < queries; ++i)
       relation_of[i] = shape.RelationRow(links.relations[i % count], /*backwards=*/i >= count);
@@ -115,7 +121,7 @@ double BackpropagateLinks(Device& device, BufferManager& host, const Model& mode
     const Rows scores = allocate(queries, negatives);
     device.Forward(layer, scores);
 
-    const portable::LinkBatch batch{count, negatives, width, index, keys};
+    const portable::LinkBatch batch{count, negatives, width, index, index + at.side_of, keys};
     const Rows results = allocate(2, queries);
     const auto scale = static_cast<float>(1 / divisor);
     device.Run(portable::LinkLoss{batch, forward.out, scale, scores, results[0], results[1]});

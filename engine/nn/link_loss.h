@@ -5,6 +5,7 @@
 #include <span>
 
 #include "engine/nn/model.h"
+#include "storage/ids/sides.h"
 
 namespace sluice {
 
@@ -12,6 +13,9 @@ struct BatchLinks {
   // The model's output rows: of the sources, then of the destinations, then of the negatives.
   std::span<const uint32_t> rows;
   std::span<const uint32_t> relations;  // One for each link.
+  // In a bipartite graph, where a link's end has rivals only on its own side: each row's node.
+  const Sides* sides = nullptr;
+  std::span<const NodeId> nodes;
 };
 
 // What it takes on the device, beside the model's own step, and on the host.

@@ -62,8 +62,9 @@ void Model::AddStage(const ModelOptions& options, uint32_t inputs, uint32_t clas
   const size_t index = layers();
   const bool last = index + 1 == fanout_.size();
   Stage stage{.inputs = inputs, .outputs = last ? classes : options.hidden};
-  stage.conv = ends_.bare ? std::make_unique<PassOn>()
-                          : MakeConv({options, tensors_, index, last, inputs, stage.outputs});
+  stage.conv =
+      ends_.bare ? std::make_unique<PassOn>()
+                 : MakeConv({options, tensors_, index, last, inputs, stage.outputs, ends_.bounded});
   const bool has_weights = stage.conv->Transform().weights != TensorList::kNone;
   if (!has_weights) stage.outputs = inputs;
   stage.activates = has_weights && !last;

@@ -28,6 +28,7 @@ struct ModelEnds {
   uint32_t learned_dim = 0;
   bool bare = false;  // It has no layers, but one that passes its input on.
   std::optional<LinkShape> link;
+  bool bounded = false;  // See ConvSpec.
 };
 
 // A matrix whose columns meet the model's input.

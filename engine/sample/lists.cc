@@ -56,7 +56,8 @@ void StoredLists::Draw(std::span<Wish> wishes, const HopSpec& hop, const MakeRoo
     weights[i] = {wish.sources, wish.weights};
   });
   if (hop.gathering.weights) {
-    GatherRows(scanner_, whole ? dataset_.file(kWeightsFile) : *hashed_->weights(), sizeof(float),
+    const std::string_view name = info.weighted ? kWeightsFile : kRelationsFile;
+    GatherRows(scanner_, whole ? dataset_.file(name) : *hashed_->weights(), sizeof(float),
                sizeof(float), weights);
   }
   GatherInPlace(scanner_, whole ? dataset_.file(kNeighboursFile) : hashed_->neighbours(),

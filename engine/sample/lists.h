@@ -26,7 +26,8 @@ struct Wish {
   RandomKey key{0};
   std::span<const NodeId> nodes;  // Ascending.
   std::span<uint64_t> bounds;     // Two for each node, which differ by its degree.
-  // Each node's sample in turn, ascending, and their edges' weights if the hop has those.
+  // Each node's sample in turn, ascending, and their edges' weights if the hop has those. From a
+  // data set whose edges have relations, each "weight" is the bits of a uint32 relation.
   std::span<uint64_t> sources;
   float* weights = nullptr;
 };

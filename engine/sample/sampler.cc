@@ -183,7 +183,13 @@ void Sampler::ReadLinks(std::span<SampledBatch> batches,
       batch.seeds[count + i] = value((3 * i) + 2);
     }
     RandomStream random(spec_.key.With(kNegatives).With(batch.index));
-    for (NodeId& node : batch.seeds.span().subspan(2 * count)) node = random.Below(info.nodes);
+    Side side = batch.index % 2 == 0 ? Side::kSrc : Side::kDst;
+    for (NodeId& node : batch.seeds.span().subspan(2 * count)) {
+      side = Opposite(side);
+      node = spec_.sides == nullptr
+                 ? random.Below(info.nodes)
+                 : spec_.sides->NodeAt(side, random.Below(spec_.sides->size(side)));
+    }
   });
 }
 

@@ -13,6 +13,7 @@
 #include "engine/sample/part_index.h"
 #include "storage/base/keyed_random.h"
 #include "storage/format/stored_dataset.h"
+#include "storage/ids/sides.h"
 #include "storage/scan/scanner.h"
 
 namespace sluice {
@@ -57,6 +58,7 @@ struct BatchSpec {
   // sources, their destinations, and that many nodes drawn uniformly; its labels are the relations,
   // as uint32. No edge between the ends of one of its links is sampled, in either direction.
   uint32_t negatives = 0;
+  const Sides* sides = nullptr;    // Of a bipartite graph, whose sides give negatives in turn.
   std::span<const NodeId> listed;  // If not empty, in place of `seeds`.
   float new_norm = 1;              // Of a seed that is one past the data set's last node.
 };

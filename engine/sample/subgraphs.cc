@@ -11,6 +11,8 @@ namespace {
 
 uint64_t Words(uint64_t count) { return BufferManager::Charge(count * sizeof(uint64_t)); }
 
+uint64_t ValuesCharge(uint64_t edges) { return BufferManager::Charge(edges * sizeof(float)); }
+
 uint64_t HopCharge(uint64_t edges, uint64_t destinations) {
   return BufferManager::Charge(edges * sizeof(uint32_t)) +
          BufferManager::Charge(destinations * sizeof(SampledSubgraph::Run));
@@ -23,11 +25,14 @@ struct SubgraphSampler::Frontier {
   Array<NodeId> nodes;
   Array<uint64_t> bounds;
   Array<uint64_t> sources;
+  Array<float> values;
 };
 
 uint64_t SampledSubgraph::Charge() const {
   uint64_t bytes = Words(keys.size());
-  for (const Hop& hop : hops) bytes += HopCharge(hop.sources.size(), hop.destinations.size());
+  for (const Hop& hop : hops)
+    bytes +=
+        HopCharge(hop.sources.size(), hop.destinations.size()) + ValuesCharge(hop.values.size());
   return bytes;
 }
 
@@ -59,6 +64,7 @@ SubgraphSampler::SubgraphSampler(const StoredDataset& dataset, std::vector<int> 
     const uint64_t next = &size == &fanout_.back() ? 0 : std::min(info.nodes, drawn);
     const uint64_t drawing = Words(before) + Words(frontier) + Words(2 * frontier) + Words(drawn);
     const uint64_t grown = HopCharge(drawn, frontier) + Words(most_nodes_) + Words(next);
+    if (has_values()) kept += ValuesCharge(drawn);
     each_ = std::max(each_, kept + std::max(drawing, grown));
     growing_ = std::max(growing_, kept + drawing + grown);
     kept += HopCharge(drawn, frontier);
@@ -98,8 +104,11 @@ std::vector<SampledSubgraph> SubgraphSampler::Sample(Scanner& scanner,
       frontiers[i].sources =
           memory.AllocateArray<uint64_t>(wishes[i].SampleSizes(fanout_[hop]), "sampled edges");
       wishes[i].sources = frontiers[i].sources.span();
+      if (!has_values()) return;
+      frontiers[i].values = memory.AllocateArray<float>(wishes[i].sources.size(), "sampled edges");
+      wishes[i].weights = frontiers[i].values.data();
     };
-    if (has_lists) lists.Draw(wishes, {fanout_[hop]}, make_room);
+    if (has_lists) lists.Draw(wishes, {fanout_[hop], {.weights = has_values()}}, make_room);
     pool.ParallelFor(requests.size(), [&](size_t i, int) {
       Grow(memory, wishes[i], fanout_[hop], graphs[i], frontiers[i]);
     });
@@ -116,7 +125,8 @@ void SubgraphSampler::Grow(BufferManager& memory, const Wish& wish, int fanout,
   const bool from_seeds = graph.hops.empty();
   const SampledSubgraph::Hop& hop = graph.hops.emplace_back(SampledSubgraph::Hop{
       memory.AllocateArray<uint32_t>(drawn.size(), "sampled edges"),
-      memory.AllocateArray<SampledSubgraph::Run>(wish.nodes.size(), "sampled edges")});
+      memory.AllocateArray<SampledSubgraph::Run>(wish.nodes.size(), "sampled edges"),
+      std::move(frontier.values)});
   for (size_t node = 0; node < wish.nodes.size(); ++node) {
     const uint32_t place =
         from_seeds ? known[node] & mask : known.size() - wish.nodes.size() + node;

@@ -20,6 +20,7 @@ struct SampledSubgraph {
   struct Hop {
     Array<uint32_t> sources;
     Array<Run> destinations;
+    Array<float> values;  // For each edge, if they have weights or relations. See Wish::weights.
   };
 
   uint64_t Charge() const;
@@ -41,6 +42,7 @@ class SubgraphSampler {
   SubgraphSampler(const StoredDataset& dataset, std::vector<int> fanout, uint64_t most_seeds,
                   uint64_t threads);
 
+  bool has_values() const { return dataset_.info().weighted || dataset_.info().relations > 0; }
   size_t hops() const { return fanout_.size(); }
   int shift() const { return shift_; }
   // Places are below this.

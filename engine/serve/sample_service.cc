@@ -65,7 +65,8 @@ std::shared_ptr<SampleService::View> SampleService::ViewOf(const SampleCall& cal
                                                            const std::stop_token& stop) {
   constexpr size_t kMostLinkViews = 32;
   if (!call.links) return whole_;
-  const auto [valid, test, seed] = *call.links;
+  const double valid = call.links->valid_share;
+  const double test = call.links->test_share;
   const DatasetInfo& info = dataset_.info();
   Expect(valid >= 0 && test >= 0 && valid + test < 1 && !call.part &&
          (valid + test == 0 || info.valid_triples + info.test_triples == 0));
@@ -111,6 +112,7 @@ BatchSpec SampleService::SpecOf(const SampleCall& call, const View& view) const 
     spec.seeds = view.links->file(split);
     spec.chosen = {0, view.links->size(split)};
     spec.negatives = call.negatives;
+    spec.sides = view.links->sides();
   } else if (!call.all_nodes) {
     Expect(SplitSize(info, split) > 0 && info.label_kind != LabelKind::kNone);
     spec.seeds = &dataset_.file(Name(split));

@@ -81,6 +81,10 @@ void ScaleToUnitLength(std::span<float> values) {
   for (float& value : values) value /= length > 0 ? length : 1;
 }
 
+bool IsZero(std::span<const float> values) {
+  return std::ranges::all_of(values, [](float value) { return value == 0; });
+}
+
 void ScanVectors(const Resources& resources, LearnedTable& table, const VectorLayout& layout,
                  const std::function<void(std::span<const float>)>& sink) {
   const size_t dim = table.shape().dim;
@@ -95,6 +99,8 @@ void ScanVectors(const Resources& resources, LearnedTable& table, const VectorLa
       for (size_t i = 0; i < count; ++i) {
         const auto values = vectors.span().subspan(((i * layout.parts) + part) * dim, dim);
         std::copy_n(lease[i], dim, values.begin());
+        if (table.shape().IsInitial(layout.RowOf(part, first + i), values.data()))
+          std::ranges::fill(values, 0.0F);
         if (layout.parts > 1) ScaleToUnitLength(values);
       }
     }

@@ -58,7 +58,11 @@ struct VectorLayout {
 
 void ScaleToUnitLength(std::span<float> values);
 
-// Hands `sink` the vectors in order, some at a time. Several parts are each scaled to length 1.
+// Zero is the vector of a node that has learnt nothing.
+bool IsZero(std::span<const float> values);
+
+// Hands `sink` the vectors in order, some at a time. A row that training has never moved from its
+// random start gives zeros. Several parts are each scaled to length 1.
 // Throws kDiverged for a value that is not finite.
 void ScanVectors(const Resources& resources, LearnedTable& table, const VectorLayout& layout,
                  const std::function<void(std::span<const float>)>& sink);

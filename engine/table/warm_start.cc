@@ -79,19 +79,25 @@ uint64_t WarmStart::Fill(const StoredDataset& dataset, LearnedTable& table,
   const auto vectors = memory.AllocateArray<float>(most * file_.dim, "a warm start");
   Lease lease(memory, table, most);
 
+  uint64_t untrained = 0;  // Matches whose earlier vector is zero, so that they start afresh.
   const auto copy = [&](std::span<Match> some) {
     std::ranges::sort(some, {}, &Match::before);
     for (size_t i = 0; i < some.size(); ++i) lease.id_space()[i] = std::exchange(some[i].before, i);
     const uint64_t row_bytes = file_.dim * sizeof(float);
     GatherRows(scanner, *file, row_bytes, row_bytes,
                std::array{RowList{lease.id_space().first(some.size()), vectors.data()}});
+    for (size_t i = 0; i < some.size(); ++i)
+      untrained += IsZero(vectors.span().subspan(i * file_.dim, file_.dim)) ? 1 : 0;
     std::ranges::sort(some, {}, &Match::now);
     for (uint32_t part = 0; part < layout.parts; ++part) {
       for (size_t i = 0; i < some.size(); ++i)
         lease.id_space()[i] = layout.RowOf(part, some[i].now);
       lease.Borrow(some.size());
-      for (size_t i = 0; i < some.size(); ++i)
-        std::copy_n(&vectors[(some[i].before * file_.dim) + (part * dim)], dim, lease[i]);
+      for (size_t i = 0; i < some.size(); ++i) {
+        const auto values =
+            vectors.span().subspan((some[i].before * file_.dim) + (part * dim), dim);
+        if (!IsZero(values)) std::ranges::copy(values, lease[i]);
+      }
       lease.Return();
     }
   };
@@ -109,6 +115,7 @@ uint64_t WarmStart::Fill(const StoredDataset& dataset, LearnedTable& table,
     resources_.monitor.Report({"warm start", "nodes", rank, layout.nodes});
   }
   if (found % most != 0) copy(matches.span().first(found % most));
+  found -= untrained;
   resources_.monitor.Notice(
       fmt::format("{} of {} nodes start from {}", found, layout.nodes, run_.string()));
   return found;

@@ -13,7 +13,7 @@ class WarmStart {
   WarmStart(const Resources& resources, Path run, const RunVectors& vectors, uint32_t dim,
             const Path& out);
 
-  // Returns the nodes that it found. The optimiser's state stays as it is.
+  // Returns the nodes that it found a trained vector for. The optimiser's state stays as it is.
   uint64_t Fill(const StoredDataset& dataset, LearnedTable& table,
                 const VectorLayout& layout) const;
 

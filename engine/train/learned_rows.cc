@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/kernels/skip_gram.h"
+#include "engine/table/vectors.h"
 #include "storage/scan/gather.h"
 #include "storage/sort/key_sort.h"
 
@@ -105,7 +106,10 @@ ModelInput LearnedRows::InputOf(Device& device, const DeviceBatch& batch, bool h
   } else {
     const Rows to = in_place ? learned : Rows{packed.data(), dim};
     ForRows(batch, [&](Range some) {
-      for (size_t i = some.begin; i < some.end; ++i) std::copy_n(RowOf(nodes[i]), dim, to[i]);
+      for (size_t i = some.begin; i < some.end; ++i) {
+        std::copy_n(RowOf(nodes[i]), dim, to[i]);
+        if (!has_gradient && shape_.IsInitial(nodes[i], to[i])) std::fill_n(to[i], dim, 0.0F);
+      }
     });
   }
   if (in_place) return input;
@@ -135,9 +139,11 @@ void LearnedRows::Update(Device& device, const DeviceBatch& batch, const ModelIn
   ForRows(batch, [&, factor = static_cast<float>(-scale)](Range some) {
     std::vector<float> descent(shape_.width());
     for (size_t i = some.begin; i < some.end; ++i) {
+      float* const row = RowOf(nodes[i]);
+      if (IsZero({row, dim})) continue;
       std::transform(gradient[i], gradient[i] + dim, descent.begin(),
                      [=](float value) { return value * factor; });
-      StepRow(shape_, lr_, descent.data(), RowOf(nodes[i]));
+      StepRow(shape_, lr_, descent.data(), row);
     }
   });
 }

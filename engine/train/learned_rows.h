@@ -22,10 +22,12 @@ class LearnedRows {
   // Comes before the two calls below, for the batches of one step of `loader`.
   void Cover(std::span<const DeviceBatch> batches, Loader& loader);
 
-  // The batch's input, with ModelInput::rows. Thread-safe.
+  // The batch's input, with ModelInput::rows. Without a gradient, a row that has never been
+  // trained gives zeros, as it does in ScanVectors. Thread-safe.
   ModelInput InputOf(Device& device, const DeviceBatch& batch, bool has_gradient) const;
 
-  // Steps the batch's rows along `scale` times the gradient of `input`.
+  // Steps the batch's rows along `scale` times the gradient of `input`. A row of zeros is that of a
+  // node with nothing to learn from, and stays as it is.
   void Update(Device& device, const DeviceBatch& batch, const ModelInput& input, double scale);
 
   void EndStep();

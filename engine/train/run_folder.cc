@@ -3,6 +3,7 @@
 #include <array>
 #include <utility>
 
+#include "engine/link/trained_links.h"
 #include "engine/train/part_optimisers.h"
 #include "engine/train/run_json.h"
 #include "engine/train/tensor_file.h"
@@ -217,6 +218,7 @@ VerifyReport VerifyRun(const Resources& resources, const Path& folder) {
     VerifyIds(resources, folder, report);
     VerifyTable(resources, folder, config.table_shape(), checkpoint.progress.table, report);
   }
+  VerifyTrainedLinks(resources, folder, report);
   VerifyVectors(resources, folder, checkpoint.progress.vectors, report);
   for (const std::string_view name : {kRunConfigName, kCheckpointName, kModelName, kMetricsName}) {
     if (!expected(name)) continue;

@@ -13,7 +13,8 @@ Model RunConfig::MakeModel() const {
           feature_dim,
           dim,
           weighted,
-          {learned_dim(), bare(), LinkShape{options.link.decoder, dim, relations, undirected}}};
+          {learned_dim(), bare(), LinkShape{options.link.decoder, dim, relations, undirected},
+           /*bounded=*/options.link.split_by == SplitBy::kIds}};
 }
 
 TableShape RunConfig::table_shape() const {

@@ -1,7 +1,9 @@
 #include "engine/train/table_part.h"
 
 #include "engine/device/collectives.h"
+#include "engine/link/link_splits.h"
 #include "storage/base/fail.h"
+#include "storage/format/block_stream.h"
 
 namespace sluice {
 namespace {
@@ -33,8 +35,9 @@ TablePlan::TablePlan(const TrainingJob& job) {
     const uint64_t allowed = options.memory.value_or(UINT64_MAX) / shape.row_bytes();
     if (allowed < step_rows) {
       Fail(ErrorKind::kBudget,
-           "one step may touch {} of the table, but --table-memory is {}; raise it{}",
+           "one step may touch {} of the table, but --table-memory is {}; raise it to {}MiB{}",
            FormatBytes(step_rows * shape.row_bytes()), FormatBytes(options.memory.value_or(0)),
+           CeilDiv(step_rows * shape.row_bytes(), MiB(1)),
            SmallerBatches(job.options().batch_size));
     }
     const uint64_t share = options.memory ? room : room / 4 * 3;
@@ -58,10 +61,36 @@ TablePart::TablePart(TrainingJob& job, const TablePlan& plan, const NetworkOptio
 
 void TablePart::Open(RunProgress& progress, const WarmStart* warm) {
   table_.Open(job_.options().out, progress.table);
+  if (job_.links != nullptr && progress.table.checkpoint == 0 && job_.ranks.rank() == 0 &&
+      job_.options().link.split_by == SplitBy::kIds) {
+    ClearUnlinked();
+  }
   if (warm != nullptr)
     progress.warm_nodes = warm->Fill(job_.dataset, table_.table(), {job_.config.nodes});
+  job_.ranks.all().Least(0);
   job_.learned =
       &rows_.emplace(job_.resources, table_.table(), plan_.buffer_rows, job_.options().learned.lr);
+}
+
+// Such a node is only ever a negative, which would move its random vector and teach it nothing.
+void TablePart::ClearUnlinked() {
+  BufferManager& memory = job_.resources.memory;
+  const TableShape& shape = table_.table().shape();
+  Lease lease(memory, table_.table(), MiB(2) / shape.row_bytes());
+  size_t waiting = 0;
+  const auto clear = [&] {
+    lease.Borrow(waiting);
+    while (waiting > 0) std::fill_n(lease[--waiting], shape.dim, 0.0F);
+    lease.Return();
+  };
+  const auto counts = StreamOf(memory, *job_.links->popularity(), kLeastStreamBuffer);
+  NodeId node = 0;
+  for (std::array<float, 2> links{}; counts->ReadValue(links); ++node) {
+    if (!IsZero(links)) continue;
+    lease.id_space()[waiting++] = node;
+    if (waiting == lease.id_space().size()) clear();
+  }
+  if (waiting > 0) clear();
 }
 
 void TablePart::Save(RunProgress& progress, const std::function<void()>& record) {

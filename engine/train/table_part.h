@@ -43,6 +43,9 @@ class TablePart {
   void Trim() { table_.table().Trim(); }
 
  private:
+  // Zeroes the rows of the nodes that no training link touches.
+  void ClearUnlinked();
+
   TrainingJob& job_;
   const TablePlan& plan_;
   RunTable table_;

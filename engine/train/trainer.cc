@@ -90,11 +90,13 @@ RunConfig Configure(FileSystem& fs, StoredDataset& dataset, const TrainOptions& 
 }
 
 uint64_t ScratchBytes(const TrainingJob& job) {
-  const DatasetInfo& info = job.dataset.info();
-  if (!job.config.links()) return NodePart::ScratchBytes(job);
-  return LinkSplits::ScratchBytes(job.dataset.manifest(),
-                                  LinkChoiceOf(job.options()).value_or(LinkChoice())) +
-         (info.nodes * job.model.link().dim * sizeof(float));
+  if (job.config.links()) return LinkPart::ScratchBytes(job);
+  const Manifest& manifest = job.dataset.manifest();
+  const uint64_t links = TrainsOnEdges(job.options()) ? LinkSplits::MostTraining(manifest.info) : 0;
+  return NodePart::ScratchBytes(job) +
+         (links == 0
+              ? 0
+              : Fingerprints::ScratchBytes(manifest, links, SpareMemory(job.resources.memory)));
 }
 
 TrainReport PlanAndRun(const Resources& resources, const Path& dataset_folder,
@@ -135,6 +137,7 @@ TrainReport PlanAndRun(const Resources& resources, const Path& dataset_folder,
   const auto strategy = PlanStrategy(job);
   Plan plan = strategy->plan();
   plan.minimum_memory -= RoundDown(table_plan.bytes - table_plan.least_bytes, MiB(1));
+  plan.minimum_memory = std::max(plan.minimum_memory, resources.memory.BudgetFor(0));
   plan.scratch_bytes += job.scratch_bytes;
   if (plan.scratch_bytes > 0) resources.scratch.Require(plan.scratch_bytes);
   if (leads && !resumes && !options.out.empty() && (config.learns() || config.links())) {
@@ -157,7 +160,7 @@ TrainReport PlanAndRun(const Resources& resources, const Path& dataset_folder,
     ranks.all().Least(0);  // Every rank's budget will do.
   } else {
     const Reservation mpi = resources.memory.Reserve(for_mpi, "MPI");
-    if (config.links()) config.links_digest = links.emplace(job, dataset).digest();
+    if (config.links()) config.links_digest = links.emplace(job, dataset, resumes).digest();
     if (!config.links()) nodes.emplace(job, config);
     if (leads) NoteWhatHasNoEffect(job, resumes);
     if (!servers || !servers->make_batches())

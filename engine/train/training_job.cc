@@ -28,7 +28,8 @@ BatchSpec TrainingJob::SpecOf(Split split, RandomKey key) const {
           .hops = model.Hops(options().model.fanout),
           .norms = norms.get(),
           .key = key,
-          .negatives = links == nullptr ? 0 : options().link.negatives};
+          .negatives = links == nullptr ? 0 : options().link.negatives,
+          .sides = links == nullptr ? nullptr : links->sides()};
 }
 
 BatchSpec TrainingJob::AllNodesSpec() const {
@@ -130,7 +131,9 @@ TrainingJob::Loss TrainingJob::Step(std::span<Learner* const> learners, Collecti
     const SampledBatch& sample = *batches[i].sample;
     return BatchLinks{sample.seed_rows.span(),
                       {reinterpret_cast<const uint32_t*>(sample.labels.data()),
-                       sample.labels.size() / sizeof(uint32_t)}};
+                       sample.labels.size() / sizeof(uint32_t)},
+                      links->sides(),
+                      sample.seeds.span()};
   };
   Loss loss;
   for (size_t i = 0; i < batches.size(); ++i) {

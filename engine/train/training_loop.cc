@@ -147,6 +147,7 @@ class Trainer {
     writer_ = RunWriter::Create(job_.resources.fs, job_.config, state_, [&](const Path& folder) {
       if (table_ != nullptr) SaveIds(job_.resources, job_.dataset, folder);
       if (records) progress_.trained_nodes = trained.Save(folder);
+      SaveTrainedLinks(job_, links_, folder);
     });
   }
 
@@ -326,6 +327,10 @@ class Trainer {
                              progress_.rare_class ? progress_.rare_class->margin : 0);
     } else {
       result.scores = links_->Rank(split, *vectors, weights);
+      progress_.trivial.name = "the most popular node";
+      progress_.left_out = {links_->left_out(Split::kValid), links_->left_out(Split::kTest)};
+      if (split == Split::kTest || !progress_.trivial.valid)
+        result.trivial = links_->RankByPopularity(split);
     }
     AgreeOnEvaluation(job_.ranks.all(), result);
     profile_.evaluation_seconds += watch.Seconds();

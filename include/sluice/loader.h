@@ -36,6 +36,10 @@ struct Subgraph {
   SharedArray<float> targets;
   std::vector<int64_t> nodes_per_hop;  // The first counts the seeds.
   std::vector<int64_t> edges_per_hop;
+  // One for each edge, if the data set has them: its weight, or its relation's place in
+  // NeighbourLoader::relations().
+  SharedArray<float> edge_weights;
+  SharedArray<int64_t> edge_relations;
 };
 
 struct LoaderOptions {
@@ -67,7 +71,8 @@ class NeighbourLoader {
 
   const DatasetInfo& info() const;
   const std::vector<std::string>& labels() const;  // The names of the classes, or of the targets.
-  uint64_t batches() const;                        // In an epoch.
+  const std::vector<std::string>& relations() const;  // Their names. Empty if edges have none.
+  uint64_t batches() const;                           // In an epoch.
 
   // Goes to the start of that epoch, which decides the order and the samples. A new loader is at 0.
   void Start(uint64_t epoch);

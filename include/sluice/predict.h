@@ -42,11 +42,15 @@ struct PredictOptions {
   // columns src, relation (if edges have those), dst and score.
   std::filesystem::path pairs;  // Links to score. The output keeps their order.
   // This many targets for each chosen node, best first. With relations, `nodes` is a table of src
-  // and relation.
+  // and relation. In a bipartite graph they are on the other side. A node that training has never
+  // reached neither gets targets nor is one.
   uint32_t top = 0;
   bool keep_known = false;  // Those that the data set already links it to may be among them.
 
   std::optional<ExperimentalLayer> experimental_layer;  // The run's, if it has one.
+
+  // Use `dataset` although its edges lack the weights, or the reverses, that training had.
+  bool other_edges = false;
 };
 
 struct PredictReport {

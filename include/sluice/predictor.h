@@ -20,6 +20,7 @@ struct PredictorOptions {
   std::vector<int> fanout;        // Empty: the run's.
   bool embeddings = false;        // Give the last hidden layer as Prediction::values.
   std::optional<ExperimentalLayer> experimental_layer;
+  bool other_edges = false;  // As in PredictOptions.
 };
 
 // One that the data set lacks. Its neighbours send it messages, and get none from it.

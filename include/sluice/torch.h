@@ -12,13 +12,16 @@
 
 namespace sluice {
 
-// Under PyG's names. `y` is undefined if the data set has no labels.
+// Under PyG's names. `y` is undefined if the data set has no labels, `edge_weight` if no edge of
+// the batch has a weight, and `edge_type` if none has a relation.
 struct TorchBatch {
   at::Tensor x;
   at::Tensor edge_index;
   at::Tensor y;
   at::Tensor n_id;
   int64_t batch_size = 0;
+  at::Tensor edge_weight;
+  at::Tensor edge_type;
 };
 
 // Copies nothing. The tensors keep their values alive.
@@ -37,6 +40,8 @@ inline TorchBatch ToTorch(const Subgraph& batch) {
                      batch.nodes_per_hop.front()};
   if (!batch.classes.values.empty()) tensors.y = share(batch.classes, 1)[0];
   if (!batch.targets.values.empty()) tensors.y = share(batch.targets, nodes);
+  if (batch.edge_weights.owner) tensors.edge_weight = share(batch.edge_weights, 1)[0];
+  if (batch.edge_relations.owner) tensors.edge_type = share(batch.edge_relations, 1)[0];
   return tensors;
 }
 

@@ -105,7 +105,9 @@ wire::Sample ToWire(const SampleCall& call) {
     links.valid_share = call.links->valid_share;
     links.test_share = call.links->test_share;
     links.seed = static_cast<int64_t>(call.links->seed);
-    links.negatives = static_cast<int32_t>(call.negatives);
+    const auto negatives = static_cast<int32_t>(call.negatives);
+    call.links->format_1 ? links.__set_negatives(negatives)
+                         : links.__set_negatives_by_ids(negatives);
     out.__set_links(links);
   }
   return out;
@@ -123,8 +125,9 @@ SampleCall FromWire(const wire::Sample& call) {
                  .takes_rows = call.takes_rows};
   if (call.__isset.links) {
     const wire::Links& links = call.links;
-    out.links = {links.valid_share, links.test_share, static_cast<uint64_t>(links.seed)};
-    out.negatives = static_cast<uint32_t>(links.negatives);
+    const bool format_1 = !links.__isset.negatives_by_ids;
+    out.links = {links.valid_share, links.test_share, static_cast<uint64_t>(links.seed), format_1};
+    out.negatives = static_cast<uint32_t>(format_1 ? links.negatives : links.negatives_by_ids);
   }
   for (const wire::Hop& hop : call.hops)
     out.hops.push_back({hop.fanout, hop.rule, hop.roots, hop.weights});

@@ -88,6 +88,9 @@ struct Links {
   2: double test_share
   3: i64 seed
   4: i32 negatives
+  // In place of `negatives`, for a run that splits links by their ids and not by the first release's
+  // rules. A server that knows only those rules then refuses the call, and sends no held-out link.
+  5: optional i32 negatives_by_ids
 }
 
 // The answer is a uint64, and then that many of the first of `batches`, as engine/sample/codec.h

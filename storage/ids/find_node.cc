@@ -4,6 +4,7 @@
 #include "storage/ids/id_order.h"
 #include "storage/ids/stored_ids.h"
 #include "storage/input/cell.h"
+#include "storage/output/text_results.h"
 #include "storage/scan/gather.h"
 
 namespace sluice {
@@ -26,6 +27,8 @@ NodeId FindNode(const StoredDataset& dataset, IdLookup& lookup, Scanner& scanner
       }
     });
   }
+  if (const std::string_view bare = WithoutFormulaGuard(id); rank == kNoNode && bare != id)
+    return FindNode(dataset, lookup, scanner, std::string(bare));
   if (rank == kNoNode)
     Fail(ErrorKind::kInput, "node {} is not in {}", Quote(id), dataset.folder().string());
   if (manifest.info.parts > 0) {

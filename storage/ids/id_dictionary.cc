@@ -167,7 +167,9 @@ void IdDictionary::AddPending() {
 void IdDictionary::EndChunk() {
   resources_.monitor.CheckStop();
   if (run_sizes_.size() + tables_.size() > kMaxIdRuns) {
-    Fail(ErrorKind::kBudget, "there are too many ids for this budget; raise --memory");
+    Fail(ErrorKind::kBudget, "there are too many ids for --memory {}; raise it to {}MiB",
+         FormatBytes(resources_.memory.BudgetFor(resources_.memory.available())),
+         2 * resources_.memory.BudgetFor(resources_.memory.available()) / MiB(1));
   }
   resources_.pool.ParallelFor(tables_.size(), [&](size_t lane, int) { tables_[lane].Sort(); });
   BlockFileWriter& writer = runs_.writer();

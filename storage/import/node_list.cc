@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <deque>
+#include <numeric>
 
 #include "storage/base/fail.h"
 #include "storage/format/schema.h"
 #include "storage/ids/id_mapper.h"
 #include "storage/ids/ranks.h"
+#include "storage/ids/sides.h"
 #include "storage/import/id_cells.h"
 #include "storage/import/origins.h"
 #include "storage/import/shards.h"
@@ -17,11 +20,54 @@
 namespace sluice {
 namespace {
 
+// Turns a listed id into the data set's own spelling of it.
+class IdSpelling {
+ public:
+  // With `ends`, the ids are the src and the dst of links.
+  IdSpelling(const Resources& resources, const StoredDataset& dataset, bool ends)
+      : resources_(resources), dataset_(dataset), sided_(ends && Sides::Of(resources, dataset)) {}
+
+  // The result is valid until Clear. `column` counts the ids of a row.
+  Cell Respell(Cell id, size_t column) {
+    if (id.kind == Cell::Kind::kText && WithoutFormulaGuard(id.text()) != id.text() &&
+        !HasGuardedIds()) {
+      id = Cell::Text(WithoutFormulaGuard(id.text()));
+    }
+    if (!sided_) return id;
+    // Links may be listed as the edges were, before import named their sides.
+    Digits spare;
+    const std::string_view text = TextOf(id, spare);
+    if (text.starts_with("src:") || text.starts_with("dst:")) return id;
+    return Cell::Text(made_.emplace_back((column == 0 ? "src:" : "dst:") + std::string(text)));
+  }
+
+  void Clear() { made_.clear(); }
+
+ private:
+  // Our CSV puts an apostrophe before a formula. If the data set was imported from such a file,
+  // the apostrophes are part of its ids.
+  bool HasGuardedIds() {
+    if (guarded_) return *guarded_;
+    IdCursor ids(resources_, dataset_.folder(), dataset_.manifest());
+    bool found = false;
+    for (uint64_t rank = 0; !found && rank < dataset_.info().nodes; ++rank) {
+      const std::string_view id = ids.IdOf(rank);
+      found = WithoutFormulaGuard(id) != id;
+    }
+    return guarded_.emplace(found);
+  }
+
+  const Resources& resources_;
+  const StoredDataset& dataset_;
+  bool sided_;
+  std::optional<bool> guarded_;
+  std::deque<std::string> made_;
+};
+
 struct ListRequest {
   InputRole role;
   const ReadOptions& options;
   std::function<std::vector<size_t>(const TableInfo&)> id_columns;
-  size_t ids_in_row = 1;
   OtherColumns others;
 };
 
@@ -37,9 +83,12 @@ std::unique_ptr<BlockFile> ReadRanks(const Resources& resources, const StoredDat
   Shards shards(resources, sources,
                 {.role = request.role, .options = request.options, .doubt_is_row = true}, check,
                 "nodes");
+  size_t ids_in_row = 1;
   while (Table* table = shards.NextTable()) {
     const TableInfo& info = table->info();
     const std::vector<size_t> columns = request.id_columns(info);
+    ids_in_row = columns.size();
+    IdSpelling spelling(resources, dataset, /*ends=*/ids_in_row == 2);
     if (!others) table->Select(columns);
     CellBatch batch = shards.NextBatch();
     const IdCells cells(info, batch, columns, /*any_text=*/true, check);
@@ -52,12 +101,10 @@ std::unique_ptr<BlockFile> ReadRanks(const Resources& resources, const StoredDat
           Fail(ErrorKind::kInput, "{}: has no node id; correct or remove it",
                info.Where(batch.lines[row]));
         }
-        // Our own CSV, which guards formulas, is a usual source of such tables.
-        if (others && info.has_lines() && listed[i].kind == Cell::Kind::kText) {
-          listed[i] = Cell::Text(WithoutFormulaGuard(listed[i].text()));
-        }
+        listed[i] = spelling.Respell(listed[i], i % columns.size());
       }
       ids.Add(listed, /*declares=*/false);
+      spelling.Clear();
       if (others) others(info, batch, columns[0]);
       origins.Add(info, batch.lines);
     }
@@ -71,8 +118,8 @@ std::unique_ptr<BlockFile> ReadRanks(const Resources& resources, const StoredDat
                           [&](uint64_t row, const std::function<std::string()>& id) {
                             Fail(ErrorKind::kInput,
                                  "{}: node {} is not in {}; correct or remove it",
-                                 OriginOf(resources.memory, *lines, row / request.ids_in_row),
-                                 Quote(id()), dataset.folder().string());
+                                 OriginOf(resources.memory, *lines, row / ids_in_row), Quote(id()),
+                                 dataset.folder().string());
                           }};
   const Manifest& manifest = dataset.manifest();
   if (manifest.info.id_kind == IdKind::kRow) {
@@ -100,7 +147,10 @@ std::vector<size_t> FindLinkColumns(const TableInfo& table, LinkColumns wanted) 
   if (destinations) found.push_back(FindColumn(table, Meaning::kDestination));
   const bool named = std::ranges::all_of(found, &std::optional<size_t>::has_value);
   const size_t skipped = !table.headers.empty() && IsIndexHeader(table.headers[0]) ? 1 : 0;
-  if (!named && table.columns != skipped + found.size()) {
+  bool in_order = table.columns == skipped + found.size();
+  for (size_t i = 0; i < found.size(); ++i)
+    in_order &= found[i].value_or(skipped + i) == skipped + i;
+  if (!named && !in_order) {
     Fail(ErrorKind::kInput,
          "{}: has {} column{}, and needs src{}{}, in that order or under those names", table.name,
          table.columns, table.columns == 1 ? "" : "s", typed ? ", relation" : "",
@@ -141,31 +191,35 @@ class RelationCodes {
   Vocabulary words_;
 };
 
-}  // namespace
-
-std::unique_ptr<BlockFile> ReadLinkList(const Resources& resources, const StoredDataset& dataset,
-                                        const Path& file, const ReadOptions& options,
-                                        LinkColumns wanted) {
+Negatives ReadLinksOrRows(const Resources& resources, const StoredDataset& dataset,
+                          const Path& file, const ReadOptions& options, LinkColumns wanted,
+                          bool takes_rows) {
   const auto [typed, destinations] = wanted;
   const size_t ends = destinations ? 2 : 1;
+  uint64_t in_row = 0;
   RelationCodes codes(resources, dataset);
   BlockFileWriter relation_file(resources, kLeastStreamBuffer);
   size_t relation_column = 0;
   const auto choose = [&](const TableInfo& table) {
+    if (takes_rows && table.format == FileFormat::kNpy && table.columns > (typed ? 3 : 2)) {
+      std::vector<size_t> all(in_row = table.columns);
+      std::iota(all.begin(), all.end(), 0);
+      return all;
+    }
     std::vector<size_t> columns = FindLinkColumns(table, wanted);
     relation_column = columns.back();
     columns.resize(ends);
     return columns;
   };
   const auto note_relations = [&](const TableInfo& table, const CellBatch& batch, size_t) {
-    for (size_t row = 0; typed && row < batch.rows(); ++row)
+    for (size_t row = 0; typed && in_row == 0 && row < batch.rows(); ++row)
       relation_file.AppendValue(
           codes.Find(batch.row(row)[relation_column], table, batch.lines[row]));
   };
   const InputRole role = typed && destinations ? InputRole::kTriples : InputRole::kEdges;
-  const auto node_file =
-      ReadNodes(resources, dataset, file, {role, options, choose, ends, note_relations});
+  auto node_file = ReadNodes(resources, dataset, file, {role, options, choose, note_relations});
   if (node_file->bytes() == 0) Fail(ErrorKind::kInput, "{}: lists no links", file.string());
+  if (in_row > 0) return {std::move(node_file), in_row};
 
   const auto listed = relation_file.FinishAndOpen();
   const auto relations = StreamOf(resources.memory, *listed, kLeastStreamBuffer);
@@ -178,7 +232,21 @@ std::unique_ptr<BlockFile> ReadLinkList(const Resources& resources, const Stored
     if (destinations) nodes->ReadValue(link[2]);
     AppendIds(writer, dataset.manifest().id_bytes, link);
   }
-  return writer.FinishAndOpen();
+  return {writer.FinishAndOpen()};
+}
+
+}  // namespace
+
+std::unique_ptr<BlockFile> ReadLinkList(const Resources& resources, const StoredDataset& dataset,
+                                        const Path& file, const ReadOptions& options,
+                                        LinkColumns wanted) {
+  return ReadLinksOrRows(resources, dataset, file, options, wanted, /*takes_rows=*/false).file;
+}
+
+Negatives ReadNegatives(const Resources& resources, const StoredDataset& dataset, const Path& file,
+                        const ReadOptions& options) {
+  return ReadLinksOrRows(resources, dataset, file, options,
+                         {.relation = dataset.info().relations > 0}, /*takes_rows=*/true);
 }
 
 size_t ListColumn(const TableInfo& table) {
@@ -188,7 +256,7 @@ size_t ListColumn(const TableInfo& table) {
   }
   const bool indexed =
       table.columns > 1 && !table.headers.empty() && IsIndexHeader(table.headers[0]);
-  return FindColumn(table, Meaning::kNode).value_or(indexed ? 1 : 0);
+  return FindColumn(table, Meaning::kNode).value_or(table.index_column.value_or(indexed ? 1 : 0));
 }
 
 std::unique_ptr<BlockFile> ReadNodeList(const Resources& resources, const StoredDataset& dataset,
@@ -197,9 +265,8 @@ std::unique_ptr<BlockFile> ReadNodeList(const Resources& resources, const Stored
   const auto choose = [&](const TableInfo& table) {
     return std::vector{others && table.format == FileFormat::kNpy ? 0 : ListColumn(table)};
   };
-  return ReadNodes(
-      resources, dataset, file,
-      {others ? InputRole::kLabels : InputRole::kNodeList, options, choose, 1, others});
+  return ReadNodes(resources, dataset, file,
+                   {others ? InputRole::kLabels : InputRole::kNodeList, options, choose, others});
 }
 
 uint64_t LeastNodeListMemory(const StoredDataset& dataset, IoBackend io) {

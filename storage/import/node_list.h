@@ -33,7 +33,19 @@ std::unique_ptr<BlockFile> ReadLinkList(const Resources& resources, const Stored
                                         const Path& file, const ReadOptions& options,
                                         LinkColumns wanted);
 
-// The column of a list that holds its ids: the one with a usual name, or else the first.
+// What held-out links are ranked against.
+struct Negatives {
+  // A file of links; or, if `in_row` is above 0, of uint64 nodes, that many in each row.
+  std::unique_ptr<BlockFile> file;
+  uint64_t in_row = 0;
+};
+
+// Reads a table of links, or an array with more columns than a link has, which is rows of nodes.
+Negatives ReadNegatives(const Resources& resources, const StoredDataset& dataset, const Path& file,
+                        const ReadOptions& options);
+
+// The column of a list that holds its ids: the one with a usual name, or else the one that the file
+// declares to be its index, or else the first.
 size_t ListColumn(const TableInfo& table);
 
 }  // namespace sluice

@@ -1,5 +1,7 @@
 #include "storage/table/table_file.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -15,9 +17,8 @@ namespace {
 constexpr uint32_t kSide = 1;
 constexpr uint32_t kFresh = 2;  // It has been written since the checkpoint.
 constexpr uint32_t kFlags = kSide | kFresh;
-constexpr std::string_view kMapPrefix = "map-";
 
-std::string MapName(uint64_t checkpoint) { return fmt::format("{}{}", kMapPrefix, checkpoint); }
+std::string MapName(uint64_t checkpoint) { return fmt::format("map-{}", checkpoint); }
 
 uint32_t SideToWrite(uint32_t entry) { return (entry ^ ((entry & kFresh) != 0 ? 0 : 1)) & kSide; }
 
@@ -101,8 +102,8 @@ void TableFile::ReadMap(uint64_t checkpoint) {
 
 void TableFile::RemoveMapsBut(uint64_t kept, uint64_t also_kept) const {
   for (const std::string& name : fs_.List(folder_)) {
-    if (name.starts_with(kMapPrefix) && name != MapName(kept) && name != MapName(also_kept))
-      fs_.Remove(folder_ / name);
+    const bool is_map = fnmatch("map-+([0-9])?(.sluice-partial)", name.c_str(), FNM_EXTMATCH) == 0;
+    if (is_map && name != MapName(kept) && name != MapName(also_kept)) fs_.Remove(folder_ / name);
   }
 }
 

@@ -38,4 +38,13 @@ void TableShape::Initial(uint64_t first, std::span<float> floats) const {
   }
 }
 
+bool TableShape::IsInitial(uint64_t row, const float* values) const {
+  for (size_t i = 0; i < dim; ++i) {
+    float first = 0;
+    Initial((row * stride()) + i, {&first, 1});
+    if (values[i] != first) return false;
+  }
+  return true;
+}
+
 }  // namespace sluice

@@ -33,6 +33,9 @@ struct TableShape {
   // Fills `floats` with those that the table starts with, from its float `first` on.
   void Initial(uint64_t first, std::span<float> floats) const;
 
+  // Whether `values`, the first `dim` floats of `row`, are still those that it started with.
+  bool IsInitial(uint64_t row, const float* values) const;
+
   uint64_t rows = 0;
   uint32_t dim = 0;
   Optimiser optimiser = Optimiser::kSgd;

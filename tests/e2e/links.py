@@ -73,11 +73,14 @@ class Scorer:
     """Scores from a run's files, in doubles."""
 
     def __init__(self, sluice, run, relations=("",)):
-        vectors = exported(sluice, run)
+        vectors = self.vectors(sluice, run)
         self.nodes, self.relations = list(vectors), list(relations)
         self.matrix = np.stack(list(vectors.values())).astype(float)
         self.decoder = sluice("info", run)["decoder"]
         self.table = load_file(run / "model.safetensors").get("decoder.relations")
+
+    def vectors(self, sluice, run):
+        return exported(sluice, run)
 
     def all(self, anchor, relation="", backwards=False):
         a, t = self.matrix[self.nodes.index(anchor)], self.matrix

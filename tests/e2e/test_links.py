@@ -11,6 +11,7 @@ from links import Scorer, exported, make_edges, name, rank_among, read, scores_o
 LINK = ["--task", "link", "--batch-size", 256, "--negatives", 64, "--threads", 1]
 NO_LAYERS = ["--task", "link", "--model", "none", "--threads", 1]
 BARE = [*LINK, "--model", "none", "--dim", 16, "--lr", 0.03]
+BRIEF = [*BARE, "--epochs", 10]
 ENCODED = [*LINK, "--fanout", "4,3", "--hidden", 16, "--epochs", 2]
 RELATIONS = ["=r0", "=r1", "=r2"]
 
@@ -18,7 +19,7 @@ RELATIONS = ["=r0", "=r1", "=r2"]
 @pytest.fixture(scope="module")
 def run(sluice, triples, tmp_path_factory):
     folder = tmp_path_factory.mktemp("links") / "run"
-    sluice("train", triples[0], "--out", folder, *BARE, "--decoder", "complex")
+    sluice("train", triples[0], "--out", folder, *BRIEF, "--decoder", "complex")
     return folder
 
 
@@ -81,7 +82,7 @@ def test_links_are_ranked_among_given_negatives(sluice, triples, tmp_path, share
     ]
     file = write(tmp_path / "negatives.csv", "src,rel,dst", given)
     flags = [
-        *BARE,
+        *BRIEF,
         "--test-negatives",
         file,
         "--metric",
@@ -158,8 +159,7 @@ def test_every_encoder_gives_the_same_weights_at_the_least_budget_and_from_serve
     train += ["--inputs", inputs, "--edge-split", "0.2,0.1,0.7", "--eval-links", 300]
     train += ["--dim", 8] * (inputs != "features")
     local = sluice(*train)
-    # GIN's sums are not normalised, so over a few steps its loss is mostly the hub's noise.
-    assert model == "gin" or local["epochs"][1]["loss"] < local["epochs"][0]["loss"]
+    assert local["epochs"][1]["loss"] < local["epochs"][0]["loss"]
     budget = sluice.least_memory(*train)
     tight = sluice(*train, "--memory", budget)
     assert tight["peak_rss_bytes"] <= budget
@@ -173,6 +173,19 @@ def test_every_encoder_gives_the_same_weights_at_the_least_budget_and_from_serve
             local["weights_digest"],
             local["test"],
         )
+
+
+def test_a_hub_does_not_outweigh_the_rest_of_gins_batch(sluice, tmp_path):
+    """Every node links to node 0."""
+    edges = [*make_edges(640, 5000), *((0, node) for node in range(1, 640))]
+    np.save(tmp_path / "x.npy", np.eye(8, dtype="f4")[np.arange(640) % 8])
+    flags = ["--edges", write(tmp_path / "e.csv", "src,dst", edges), "--undirected"]
+    sluice("import", tmp_path / "data", *flags, "--features", tmp_path / "x.npy")
+    flags = [*LINK, "--model", "gin", "--fanout", "4,3", "--hidden", 16, "--epochs", 4]
+    report = sluice("train", tmp_path / "data", "--out", tmp_path / "run", *flags)
+    losses = [epoch["loss"] for epoch in report["epochs"]]
+    assert losses == sorted(losses, reverse=True)
+    assert losses[-1] < np.log(65) - 0.5  # That of a model that knows nothing.
 
 
 def test_a_batch_server_needs_no_features(sluice, servers, triples, tmp_path):
@@ -195,7 +208,7 @@ def test_ranks_share_batches_of_links_as_devices_do(sluice, weighted_graph, tmp_
     train += ["--edge-split", "0.2,0.1,0.7", "--eval-links", 300]
     ranks, devices = report_on_ranks(sluice, 2, *train), sluice(*train, "--device", "cpu,cpu")
     assert ranks["weights_digest"] == devices["weights_digest"]
-    assert ranks["test"] == pytest.approx(devices["test"], abs=0.02)
+    assert ranks["test"] == pytest.approx(devices["test"], rel=1e-12)
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
@@ -230,7 +243,7 @@ def test_a_stopped_job_resumes_in_the_other_home_to_the_same_weights(
 
 def test_nodes_with_no_features_are_classified_from_learned_inputs(sluice, social, tmp_path):
     flags = ["--fanout", "all,all", "--hidden", 32, "--dim", 16, "--batch-size", 64, "--lr", 0.01]
-    report = sluice("train", social, "--out", tmp_path / "run", *flags)
+    report = sluice("train", social, "--out", tmp_path / "run", *flags, "--epochs", 10)
     assert report["test"] > 0.8
     sluice("predict", tmp_path / "run", "--split", "test", "--out", tmp_path / "p.csv")
     right = [int(node[1:]) % 8 == int(label) for node, label, _ in read(tmp_path / "p.csv")]

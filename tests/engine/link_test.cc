@@ -247,8 +247,8 @@ TEST(LeakGuard, RemovesAHeldOutLinkThatWasPlantedAmongTheEdgesAndItsReverse) {
     for (const NodeId source : graph.neighbours[node]) expected.emplace(source, node);
   }
   ASSERT_EQ(expected.erase({other, 1}), 1);
-  EXPECT_EQ(EndsOf(sandbox.memory, dataset, *splits.file(Split::kTrain)), expected);
   ASSERT_EQ(expected.erase({1, other}), 1);
+  EXPECT_EQ(EndsOf(sandbox.memory, dataset, *splits.file(Split::kTrain)), expected);
   std::set<Ends> carrying;
   ScanEdges(sandbox.resources, dataset, EdgeValue::kNone, [&](std::span<const Edge> edges) {
     for (const Edge& edge : edges) carrying.emplace(edge.src, edge.dst);

@@ -13,6 +13,8 @@ void AddOutputFlags(Flags& flags, Path& run, PredictOptions& options) {
              "A .csv, .parquet or .npy file; for embeddings, also word2vec .txt");
   flags.Require("--out");
   flags.File("--dataset", options.dataset, "Another data set than the run's");
+  flags.Switch("--other-edges", options.other_edges,
+               "Use it although its edges lack the weights, or the reverses, that training had");
   flags.Switch("--raw-text", options.raw_text,
                "In CSV, put no apostrophe before text that a spreadsheet would run");
   flags.Switch("--force", options.force, "Replace the file that is there");

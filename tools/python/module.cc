@@ -138,13 +138,16 @@ void BindLoader(nb::module_& module) {
     if (!batch) return nb::none();
     return nb::make_tuple(Share(batch->nodes), Share(batch->edges), Share(batch->features),
                           Share(batch->classes), Share(batch->targets), batch->nodes_per_hop,
-                          batch->edges_per_hop);
+                          batch->edges_per_hop, Share(batch->edge_weights),
+                          Share(batch->edge_relations));
   };
   const nb::call_guard<nb::gil_scoped_release> released;
   nb::class_<NeighbourLoader>(module, "Loader")
       .def("__init__", make, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(),
            nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
       .def("labels", &NeighbourLoader::labels)
+      .def("relations", &NeighbourLoader::relations)
+      .def("has_weights", [](const NeighbourLoader& self) { return self.info().weighted; })
       .def("has_classes",
            [](const NeighbourLoader& self) { return self.info().label_kind == LabelKind::kClass; })
       .def("batches", &NeighbourLoader::batches)
@@ -160,10 +163,10 @@ void BindLoader(nb::module_& module) {
 
 void BindPredictor(nb::module_& module) {
   const auto make = [](Predictor* self, const Path& run, const std::optional<Path>& dataset,
-                       const std::vector<int>& fanout, bool embeddings,
+                       const std::vector<int>& fanout, bool embeddings, bool other_edges,
                        const std::optional<std::string>& memory, int threads) {
     Construct(self, [&](const Hooks& hooks) {
-      return Predictor(run, {dataset.value_or(Path()), fanout, embeddings},
+      return Predictor(run, {dataset.value_or(Path()), fanout, embeddings, {}, other_edges},
                        ResourcesOf(memory, threads), hooks);
     });
   };
@@ -173,8 +176,8 @@ void BindPredictor(nb::module_& module) {
       .def_ro("score", &Prediction::score)
       .def_ro("values", &Prediction::values);
   nb::class_<Predictor>(module, "Predictor")
-      .def("__init__", make, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg().none(),
-           nb::arg())
+      .def("__init__", make, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(),
+           nb::arg().none(), nb::arg())
       .def("labels", &Predictor::labels)
       .def("columns", &Predictor::columns)
       .def(

@@ -92,11 +92,13 @@ struct LinkBatch {
   size_t negatives = 0;
   size_t width = 0;
   const uint32_t* node_of = nullptr;  // Equal for the keys of one node.
+  const uint32_t* side_of =
+      nullptr;  // Of each key's node. All alike unless the graph is bipartite.
   ConstRows keys;
 };
 
-// The softmax cross-entropy of a query's answer among the negatives, but for any that is the
-// answer. It replaces the scores by the gradient of `scale` times that.
+// The softmax cross-entropy of a query's answer among the negatives of its side, but for any that
+// is the answer. It replaces the scores by the gradient of `scale` times that.
 struct LinkLoss {
   constexpr size_t tasks() const { return batch.queries(); }
 
@@ -105,9 +107,12 @@ struct LinkLoss {
     const size_t answer = batch.AnswerOf(query);
     const float own = team.Dot(queries[query], batch.keys[answer], batch.width);
     float* const s = scores[query];
+    const uint32_t* const nodes = batch.node_of + batch.queries();
+    const uint32_t* const sides = batch.side_of + batch.queries();
     team.For(batch.negatives,
-             [=, nodes = batch.node_of + batch.queries(), node = batch.node_of[answer]](size_t j) {
-               s[j] = nodes[j] == node ? -1e30F : s[j];
+             [=, node = batch.node_of[answer], side = batch.side_of[answer]](size_t j) {
+               const bool other_side = sides[j] != side;
+               s[j] = nodes[j] == node || other_side ? -1e30F : s[j];
              });
     const float most = fmaxf(own, team.Max(batch.negatives, [=](size_t j) { return s[j]; }));
     team.For(batch.negatives, [=](size_t j) { s[j] = ExpOfNegative(s[j] - most); });

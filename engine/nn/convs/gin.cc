@@ -4,6 +4,10 @@
 //
 // The MLP has two layers. Its inner width is --hidden even in the last layer, where a few classes
 // would leave ReLU too little to work with.
+//
+// A link's score is a product of two outputs, and a hub's sum is thousands of times another node's,
+// so a batch that met a hub would outweigh all the rest. For links the MLP therefore has a
+// LayerNorm before its ReLU, where the paper has a batch norm.
 #include "engine/nn/conv.h"
 
 namespace sluice {
@@ -16,6 +20,10 @@ class Gin final : public Conv {
     s.Add("eps", {1}, {});  // PyG wants it in the file. With no gradient, it stays 0.
     first_weights_ = s.Add("nn.lins.0.weight", {inner, s.inputs}, Initial::Linear(s.inputs));
     first_bias_ = s.Add("nn.lins.0.bias", {inner}, Initial::Linear(s.inputs));
+    if (s.bounded) {
+      norm_weight_ = s.Add("nn.norms.0.weight", {inner}, {.centre = 1});
+      norm_bias_ = s.Add("nn.norms.0.bias", {inner}, {});
+    }
     weights_ = s.Add("nn.lins.1.weight", {s.outputs, inner}, Initial::Linear(inner));
     bias_ = s.Add("nn.lins.1.bias", {s.outputs}, Initial::Linear(inner));
   }
@@ -23,7 +31,9 @@ class Gin final : public Conv {
   Gathering Gather() const override { return {.rule = Gathering::Rule::kSum, .roots = false}; }
   Projection Transform() const override { return {.weights = first_weights_, .bias = first_bias_}; }
   Affine Apply(const Scope& scope, const Affine& sum) const override {
-    return {.input = scope.tape().Evaluate(sum, {.relu = true}),
+    return {.input = scope.tape().Evaluate(
+                sum,
+                {.norm_weight = scope[norm_weight_], .norm_bias = scope[norm_bias_], .relu = true}),
             .weights = scope[weights_],
             .bias = scope[bias_]};
   }
@@ -32,6 +42,8 @@ class Gin final : public Conv {
  private:
   TensorId first_weights_;
   TensorId first_bias_;
+  TensorId norm_weight_ = TensorList::kNone;
+  TensorId norm_bias_ = TensorList::kNone;
   TensorId weights_;
   TensorId bias_;
 };

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 _Path = str | os.PathLike[str]
 _Integers = NDArray[np.int64]
 _Floats = NDArray[np.float32]
-# Nodes, edges, features, classes, targets, and the counts of nodes and of edges for each hop.
+# Nodes, edges, features, classes, targets, the counts of nodes and of edges for each hop, and the
+# edges' weights and relations.
 _Batch = tuple[
     _Integers,
     _Integers | None,
@@ -16,6 +17,8 @@ _Batch = tuple[
     _Floats | None,
     list[int],
     list[int],
+    _Floats | None,
+    _Integers | None,
 ]
 
 def run(
@@ -41,6 +44,8 @@ class Loader:
         /,
     ) -> None: ...
     def labels(self) -> list[str]: ...
+    def relations(self) -> list[str]: ...
+    def has_weights(self) -> bool: ...
     def has_classes(self) -> bool: ...
     def batches(self) -> int: ...
     def start(self, epoch: int, /) -> None: ...
@@ -62,6 +67,7 @@ class Predictor:
         dataset: _Path | None,
         fanout: Sequence[int],
         embeddings: bool,
+        other_edges: bool,
         memory: str | None,
         threads: int,
         /,

@@ -34,13 +34,16 @@ class Predictor:
         dataset: PathLike | None = None,
         fanout: Sequence[int] = (),
         embeddings: bool = False,
+        other_edges: bool = False,
         memory: int | str | None = None,
         threads: int | None = None,
     ) -> None:
         check_folder("run", run, "train")
         hops, threads = fanout_of("fanout", fanout), whole("threads", threads or 0, 0)
         budget = None if memory is None else str(memory)
-        self._core = _core.Predictor(run, dataset, hops, bool(embeddings), budget, threads)
+        self._core = _core.Predictor(
+            run, dataset, hops, bool(embeddings), bool(other_edges), budget, threads
+        )
         self.columns: list[str] = self._core.columns()
         self.labels: list[str] = self._core.labels()
 

@@ -1,0 +1,44 @@
+#include "engine/link/held_out.h"
+
+#include "storage/format/block_stream.h"
+
+namespace sluice {
+
+uint64_t HeldOut::LeaveOut(std::unique_ptr<BlockFile> places) {
+  if (places->bytes() == 0) return 0;
+  left_out_.push_back(std::move(places));
+  const uint64_t before = std::exchange(scored_, 0);
+  Scan([&](const Edge&, bool scored) { scored_ += scored ? 1 : 0; });
+  return before - scored_;
+}
+
+void HeldOut::Scan(const Visitor& visit) const {
+  std::vector<std::unique_ptr<ByteStream>> lists;
+  lists.reserve(left_out_.size());
+  for (const auto& places : left_out_)
+    lists.push_back(StreamOf(memory_, *places, kLeastStreamBuffer));
+  uint64_t place = 0;
+  all_([&](std::span<const Edge> links) {
+    for (const Edge& link : links) {
+      bool scored = true;
+      for (const auto& list : lists) {
+        const std::span<const uint64_t> next = list->PeekValues<uint64_t>();
+        if (next.empty() || next.front() != place) continue;
+        list->Consume(sizeof(uint64_t));
+        scored = false;
+      }
+      visit(link, scored);
+      ++place;
+    }
+  });
+}
+
+LinkSource HeldOut::Scored() const {
+  return [this](const TopologyJob::Sink& sink) {
+    Scan([&](const Edge& link, bool scored) {
+      if (scored) sink({&link, 1});
+    });
+  };
+}
+
+}  // namespace sluice

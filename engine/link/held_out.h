@@ -1,0 +1,39 @@
+// The links of the valid or the test split, and which of them count towards its scores.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "engine/link/link_splits.h"
+
+namespace sluice {
+
+class HeldOut {
+ public:
+  using Visitor = std::function<void(const Edge& link, bool scored)>;
+
+  // `links` is null for an empty split. The arguments outlive this.
+  HeldOut(BufferManager& memory, const StoredDataset& dataset, const BlockFile* links,
+          uint64_t size)
+      : memory_(memory), all_(LinksIn(memory, dataset, links)), size_(size), scored_(size) {}
+
+  // From now on, the links at these places are not scored: see Fingerprints::PlacesIn. Returns how
+  // many of them were scored until now.
+  uint64_t LeaveOut(std::unique_ptr<BlockFile> places);
+
+  uint64_t size() const { return size_; }
+  uint64_t scored() const { return scored_; }
+
+  const LinkSource& all() const { return all_; }
+  LinkSource Scored() const;
+  void Scan(const Visitor& visit) const;
+
+ private:
+  BufferManager& memory_;
+  LinkSource all_;
+  uint64_t size_;
+  uint64_t scored_;
+  std::vector<std::unique_ptr<BlockFile>> left_out_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,94 @@
+#include "storage/ids/sides.h"
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "storage/ids/stored_ids.h"
+
+namespace sluice {
+namespace {
+
+std::optional<Side> SideNamedBy(std::string_view id) {
+  if (id.starts_with("src:")) return Side::kSrc;
+  return id.starts_with("dst:") ? std::optional(Side::kDst) : std::nullopt;
+}
+
+// The rank that starts each run of ids, laid out as Sides::starts_ is but for its last entry. Each
+// length of id adds at most two. Empty if an id names no side.
+std::vector<uint64_t> RunsOfRanks(const Resources& resources, const StoredDataset& dataset) {
+  IdCursor ids(resources, dataset.folder(), dataset.manifest());
+  std::vector<uint64_t> starts = {0};
+  for (uint64_t rank = 0; rank < dataset.info().nodes; ++rank) {
+    const std::optional<Side> side = SideNamedBy(ids.IdOf(rank));
+    if (!side) return {};
+    if (static_cast<size_t>(*side) == starts.size() % 2) starts.push_back(rank);
+  }
+  return starts;
+}
+
+// Calls visit(node) for the first node of each run but run 0.
+template <typename Visit>
+void ForRunsOfNodes(BufferManager& memory, const StoredDataset& dataset,
+                    std::span<const uint64_t> runs_of_ranks, const Visit& visit) {
+  if (dataset.info().parts == 0) {
+    std::ranges::for_each(runs_of_ranks.subspan(1), visit);
+    return;
+  }
+  const auto ranks = StreamOf(memory, dataset.file(kRanksFile), kLeastStreamBuffer);
+  size_t side = 0;
+  for (NodeId node = 0; node < dataset.info().nodes; ++node) {
+    uint64_t rank = 0;
+    ReadIds(*ranks, dataset.manifest().id_bytes, {&rank, 1});
+    const size_t run = std::ranges::upper_bound(runs_of_ranks, rank) - runs_of_ranks.begin() - 1;
+    if (std::exchange(side, run % 2) != run % 2) visit(node);
+  }
+}
+
+}  // namespace
+
+uint64_t Sides::Footprint(const Manifest& manifest) {
+  const DatasetInfo& info = manifest.info;
+  if (info.id_kind != IdKind::kText) return 0;
+  const uint64_t runs =
+      std::min(info.nodes, uint64_t{2} * manifest.longest_id * std::max(info.parts, 1U)) + 4;
+  return BufferManager::Charge(runs * sizeof(NodeId)) +
+         (2 * BufferManager::Charge(runs / 2 * sizeof(uint64_t)));
+}
+
+std::unique_ptr<Sides> Sides::Of(const Resources& resources, const StoredDataset& dataset) {
+  if (dataset.info().id_kind != IdKind::kText) return nullptr;
+  const std::vector<uint64_t> runs_of_ranks = RunsOfRanks(resources, dataset);
+  if (runs_of_ranks.empty()) return nullptr;
+  BufferManager& memory = resources.memory;
+  size_t runs = 1;
+  ForRunsOfNodes(memory, dataset, runs_of_ranks, [&](NodeId) { ++runs; });
+
+  auto sides = std::make_unique<Sides>();
+  const Array<NodeId>& starts = sides->starts_ = memory.AllocateArray<NodeId>(runs + 1, "sides");
+  starts[0] = 0;
+  size_t filled = 1;
+  ForRunsOfNodes(memory, dataset, runs_of_ranks, [&](NodeId node) { starts[filled++] = node; });
+  starts[runs] = dataset.info().nodes;
+  for (size_t side = 0; side < 2; ++side) {
+    const Array<uint64_t>& before = sides->before_.at(side) =
+        memory.AllocateArray<uint64_t>(((runs + 1 - side) / 2) + 1, "sides");
+    before[0] = 0;
+    for (size_t run = side; run < runs; run += 2)
+      before[(run / 2) + 1] = before[run / 2] + starts[run + 1] - starts[run];
+    if (before.span().back() == 0) return nullptr;
+  }
+  return sides;
+}
+
+size_t Sides::RunOf(NodeId node) const {
+  return std::ranges::upper_bound(starts_, node) - starts_.begin() - 1;
+}
+
+NodeId Sides::NodeAt(Side side, uint64_t index) const {
+  const Array<uint64_t>& before = before_.at(static_cast<size_t>(side));
+  const size_t own_run = std::ranges::upper_bound(before, index) - before.begin() - 1;
+  return starts_[(2 * own_run) + static_cast<size_t>(side)] + index - before[own_run];
+}
+
+}  // namespace sluice
