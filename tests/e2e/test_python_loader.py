@@ -158,8 +158,11 @@ def test_pygs_models_reach_their_usual_accuracy(real_graph, model, usual):
     assert example(real_graph("pubmed"), "--model", model) > usual - 0.025
 
 
-def test_the_example_learns_a_generated_graph(small_graph):
-    assert example(small_graph, "--epochs", 10) > 0.05  # Of 172 classes.
+def test_the_example_learns_a_generated_graph_as_well_as_train_does(sluice, small_graph, tmp_path):
+    """There are 64 classes, and each of the 55 test nodes is 0.018 of a score."""
+    recipe = ["--fanout", "10,10", "--hidden", 64, "--lr", 0.01, "--weight-decay", 5e-4]
+    own = sluice("train", small_graph, "--out", tmp_path / "run", *recipe, "--epochs", 10)["test"]
+    assert example(small_graph, "--epochs", 10) >= max(own - 0.06, 0.7)
 
 
 def example(*arguments):

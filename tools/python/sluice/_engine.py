@@ -44,6 +44,8 @@ def flags_of(command: str) -> set[str]:
 
 def words_of(command: str, name: str, value: Any) -> list[str]:
     flag = "--" + name.rstrip("_").replace("_", "-")
+    if name == "header" and isinstance(value, bool):
+        value = "yes" if value else "no"
     if value is None or value is False:
         if flag not in flags_of(command):
             raise Error(f"{name}: `sluice {command}` has no flag {flag}", "usage")
@@ -128,13 +130,19 @@ class Engine:
         report: Report = json.loads(text)
         return report
 
-    def import_graph(self, dataset: PathLike, data: Any = None, **flags: Any) -> Report:
+    def import_graph(
+        self, dataset: PathLike, data: Any = None, *, drop: str | Iterable[str] = (), **flags: Any
+    ) -> Report:
         """`data` is a PyG `Data`. `edges`, `features`, `labels`, `split`, `train`, `valid`, `test`
         and `triples` take paths, arrays, tensors, and pandas or Arrow tables.
 
+        An attribute of `data` that a data set has no place for is an error, unless `drop` names it.
+
         Those in memory are first written to a temporary folder, beside `dataset` or in `scratch`.
         """
-        return self._run("import", dataset, ({} if data is None else inputs_of_data(data)) | flags)
+        return self._run(
+            "import", dataset, flags if data is None else inputs_of_data(data, drop, flags)
+        )
 
     def generate(self, dataset: PathLike, **flags: Any) -> Report:
         return self._run("generate", dataset, flags)

@@ -30,11 +30,22 @@ def numbers_of(nodes: Any, dataset: PathLike) -> Any:
     return np.ascontiguousarray(array, np.int64)
 
 
-def numbers_in(labels: list[str]) -> list[int] | None:
-    """If they all are such as PyTorch takes for classes."""
-    if all(name.isdecimal() and name == str(int(name) % MOST_CLASSES) for name in labels):
-        return list(map(int, labels))
-    return None
+def renumbered(names: list[str]) -> tuple[list[str], Any]:
+    """Names that are all small integers become their own numbers, as PyTorch takes classes.
+
+    Returns the name of each number; and, unless none moves, the number of each stored place and
+    then that of none.
+    """
+    small = all(name.isdecimal() and name == str(int(name) % MOST_CLASSES) for name in names)
+    numbers = list(map(int, names)) if small else []
+    if numbers == list(range(len(numbers))):
+        return names, None
+    return list(map(str, range(max(numbers) + 1))), np.array([*numbers, -1])
+
+
+def tensor_of(array: Any, dtype: torch.dtype) -> torch.Tensor:
+    """The module gives None for an empty array."""
+    return torch.empty(0, dtype=dtype) if array is None else torch.from_numpy(array)
 
 
 def batch_type() -> Callable[..., Any]:
@@ -48,9 +59,11 @@ class Loader:
     """In place of PyG's `NeighborLoader`, for a data set on disk.
 
     A batch is a PyG `Data`, or without PyG a plain object, with `x`, `edge_index`, `y`, `n_id`,
-    `batch_size`, `num_sampled_nodes` and `num_sampled_edges`. Its tensors are not copied.
+    `batch_size`, `num_sampled_nodes` and `num_sampled_edges`; and with `edge_weight` or `edge_type`
+    if the data set has weights or relations. Its tensors are not copied.
 
-    `labels[y]` names a class. Classes that were imported as small integers keep them.
+    `labels[y]` names a class, and `relations[edge_type]` a relation. Those that were imported as
+    small integers keep them.
 
     `input_nodes` is "train", "valid" or "test", a mask, or numbers of nodes; by default, all.
     `memory` covers the loader and its last two batches. Each iteration is a new epoch, and ends the
@@ -85,11 +98,10 @@ class Loader:
             whole("threads", threads or 0, 0),
         )
         self.labels: list[str] = self._core.labels()
-        self._numbers = None  # Of each class that is stored, and then of none.
-        numbers = self._core.has_classes() and numbers_in(self.labels)
-        if numbers and numbers != list(range(len(numbers))):
-            self._numbers = np.array([*numbers, -1])
-            self.labels = list(map(str, range(max(numbers) + 1)))
+        self._numbers = None
+        if self._core.has_classes():
+            self.labels, self._numbers = renumbered(self.labels)
+        self.relations, self._relation_numbers = renumbered(self._core.relations())
         self._batch = batch_type()
         self._turn = threading.Lock()
         self._epochs = 0
@@ -112,24 +124,31 @@ class Loader:
             arrays = self._core.next()
         if arrays is None:
             return None
-        nodes, edges, features, classes, targets, nodes_per_hop, edges_per_hop = arrays
+        nodes, edges, features, classes, targets, nodes_per_hop, edges_per_hop = arrays[:7]
+        weights, relations = arrays[7:]
         if classes is not None and self._numbers is not None:
             classes[:] = self._numbers[classes]
+        if relations is not None and self._relation_numbers is not None:
+            relations[:] = self._relation_numbers[relations]
+        of_edges = {}
+        if self._core.has_weights():
+            of_edges["edge_weight"] = tensor_of(weights, torch.float32)
+        if self.relations:
+            of_edges["edge_type"] = tensor_of(relations, torch.int64)
         rows = [
             None if a is None else torch.from_numpy(a).view(len(nodes), -1)
             for a in (features, targets)
         ]
         return self._batch(
             x=rows[0],
-            edge_index=torch.empty(2, 0, dtype=torch.int64)
-            if edges is None
-            else torch.from_numpy(edges).view(2, -1),
+            edge_index=tensor_of(edges, torch.int64).view(2, sum(edges_per_hop)),
             y=rows[1] if classes is None else torch.from_numpy(classes),
             n_id=torch.from_numpy(nodes),
             num_nodes=len(nodes),
             batch_size=nodes_per_hop[0],
             num_sampled_nodes=nodes_per_hop,
             num_sampled_edges=edges_per_hop,
+            **of_edges,
         )
 
     def ids(self, n_id: Any) -> list[str]:
