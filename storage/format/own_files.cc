@@ -116,7 +116,10 @@ std::optional<Json> ReadMarker(FileSystem& fs, const Path& folder, const Marker&
 class Stocktaker {
  public:
   Stocktaker(FileSystem& fs, const Path& folder, FolderKind kind)
-      : fs_(fs), folder_(folder), kind_(kind) {
+      : fs_(fs),
+        folder_(folder),
+        kind_(kind),
+        proven_(kind == FolderKind::kLeftovers || IsProven(fs, folder, kind)) {
     if (kind == FolderKind::kDataset || kind == FolderKind::kRun)
       marker_ = ReadMarker(fs, folder, MarkerFor(kind));
   }
@@ -143,6 +146,7 @@ class Stocktaker {
   }
 
   bool Accounts(std::string entry) const {
+    if (!proven_) return false;
     if (entry == kReportName && kind_ != FolderKind::kDataset && kind_ != FolderKind::kShards)
       return StartOfFile(fs_, folder_ / entry, kReportOpening.size()) == kReportOpening;
     if (entry.ends_with(kPartialSuffix)) entry.resize(entry.size() - kPartialSuffix.size());
@@ -159,6 +163,7 @@ class Stocktaker {
   FileSystem& fs_;
   const Path& folder_;
   FolderKind kind_;
+  bool proven_;
   std::optional<Json> marker_;  // If it is whole, it narrows the names that the kind may have.
   Inventory inventory_;
 };

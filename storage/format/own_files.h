@@ -45,7 +45,7 @@ struct Inventory {
   std::vector<Path> foreign;  // A foreign folder stands for its contents.
 };
 
-// `folder` is proven to be of `kind`, or empty, or holds leftovers.
+// Everything is foreign in a folder that is not proven to be of `kind`. Leftovers need no proof.
 Inventory TakeInventory(FileSystem& fs, const Path& folder, FolderKind kind);
 
 // The name of a run's page of charts, unless the user chooses another.

@@ -1,6 +1,9 @@
 #include "storage/io/publish.h"
 
+#include <sys/file.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <ranges>
 #include <set>
 #include <utility>
@@ -20,10 +23,20 @@ Path StagedPathOf(const Path& path) {
   return IsMountPoint(target) ? target / kPartialSuffix : WithSuffix(target, kPartialSuffix);
 }
 
-// A link under that name would have its target emptied.
+// The lock lasts while the file is open. As for a folder, a file system may have none.
+std::unique_ptr<File> Locked(std::unique_ptr<File> file) {
+  if (flock(file->descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    Fail(ErrorKind::kUsage, "{}: another job is writing it; wait for it, or choose another name",
+         file->path().string());
+  }
+  return file;
+}
+
+// Empties neither the target of a link under that name, nor the work of a living writer.
 std::unique_ptr<File> CreateStaged(FileSystem& fs, const Path& staged) {
   if (IsLink(staged)) fs.Remove(staged);
-  return fs.Create(staged, Access::kBuffered);
+  if (fs.KindOf(staged) == PathKind::kFile) Locked(fs.Reopen(staged, Access::kBuffered));
+  return Locked(fs.Create(staged, Access::kBuffered));
 }
 
 // Removes `entries` of `folder` in order, but no folder that still holds something.
@@ -182,6 +195,9 @@ StagedFolder::~StagedFolder() {
 
 std::unique_ptr<FolderLock> StagedFolder::Commit() {
   fs_.SyncFolder(staged_);
+  // It may have appeared meanwhile, as it does if --scratch is inside it.
+  if (!replaced_lock_ && fs_.KindOf(path_) == PathKind::kFolder)
+    replaced_lock_ = LockFolder(fs_, path_);
   const bool stays =
       replaced_lock_ &&
       (IsMountPoint(path_) || !TakeInventory(fs_, path_, KindMarkedBy(marker_)).foreign.empty());

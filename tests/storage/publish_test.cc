@@ -132,6 +132,33 @@ TEST(Publish, AFileThatAppearsInTheOldFolderDuringTheWorkStays) {
   EXPECT_EQ(ReadBytes(folder / "out/run.json"), "new");
 }
 
+TEST(Publish, AFolderThatAppearsDuringTheWorkKeepsItsFiles) {
+  for (const std::string name : {"notes.md", "metrics.jsonl"}) {
+    const TempFolder folder;
+    StagedFolder next(LocalFileSystem(), folder / "out", kMarker, /*force=*/true);
+    WriteBytes(next.staged() / kMarker, "new");
+    LocalFileSystem().CreateFolders(folder / "out");
+    WriteBytes(folder / "out" / name, "mine");
+    if (name == "notes.md") {
+      next.Commit();
+      EXPECT_EQ(ReadBytes(folder / "out/run.json"), "new");
+    } else {
+      EXPECT_THAT([&] { next.Commit(); }, FailsWith(ErrorKind::kUsage, name));
+    }
+    EXPECT_EQ(ReadBytes(folder / "out" / name), "mine");
+  }
+}
+
+TEST(Publish, ASecondWriterOfAFileIsRefusedAndHarmsNothing) {
+  const TempFolder folder;
+  StagedFile first(LocalFileSystem(), folder / "out");
+  first.Append(BytesOf("first"));
+  EXPECT_THAT([&] { PublishFile(LocalFileSystem(), folder / "out", BytesOf("second")); },
+              FailsWith(ErrorKind::kUsage, "another job"));
+  first.Commit();
+  EXPECT_EQ(ReadBytes(folder / "out"), "first");
+}
+
 TEST(Publish, TheLockIsOnARegularFileThatFollowsTheFolderAndGoesWithTheLock) {
   const TempFolder folder;
   FileSystem& fs = LocalFileSystem();
