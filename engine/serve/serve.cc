@@ -52,14 +52,20 @@ ServeOptions Settle(ServeOptions options, const StoredDataset& dataset) {
   return options;
 }
 
-// A limit above `now`, in whole MiB, at which room(limit) is at least `bytes`. The room drops where
-// the data comes to fit, so it must also do for the few MiB that a suggested budget has to spare.
+// A limit above `now`, in whole MiB, at which room(limit) is at least `bytes`. The room drops
+// wherever the plan buys something else, so it must also do for the few MiB more that a suggested
+// budget has.
 uint64_t LimitThatGives(uint64_t bytes, uint64_t now,
                         const std::function<uint64_t(uint64_t)>& room) {
   constexpr uint64_t kMostLimit = GiB(1 << 16);
+  const auto suffices = [&](uint64_t limit) {
+    for (uint64_t more = 0; more <= MiB(4); more += KiB(64)) {
+      if (room(limit + more) < bytes) return false;
+    }
+    return true;
+  };
   uint64_t limit = RoundUp(now, MiB(1));
-  while (limit < kMostLimit && std::min(room(limit), room(limit + MiB(4))) < bytes)
-    limit += RoundUp(limit / 16, MiB(1));
+  while (limit < kMostLimit && !suffices(limit)) limit += RoundUp(limit / 16, MiB(1));
   return limit;
 }
 
