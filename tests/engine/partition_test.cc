@@ -79,6 +79,10 @@ struct Outcome {
   std::vector<std::string> notices;
 };
 
+std::set<uint32_t> PartsUsed(const Outcome& outcome) {
+  return {outcome.parts.begin(), outcome.parts.end()};
+}
+
 class Case {
  public:
   explicit Case(Graph made, bool undirected = true) : graph(std::move(made)) {
@@ -115,13 +119,24 @@ class Case {
     return cut / std::max(edges, 1.0);
   }
 
-  void ExpectValid(const Outcome& outcome, uint32_t parts, bool balanced) const {
+  // Of the parts that Communities planted.
+  double PlantedCut(uint32_t communities) const {
+    std::vector<uint32_t> planted(graph.nodes());
+    for (NodeId node = 0; node < planted.size(); ++node) planted[node] = node % communities;
+    return Cut(planted);
+  }
+
+  // No part may have more than `percent` of the mean, or the mean rounded up.
+  void ExpectValid(const Outcome& outcome, uint32_t parts, size_t percent = 103) const {
     ASSERT_EQ(outcome.parts.size(), graph.nodes());
     std::vector<size_t> sizes(parts);
     for (const uint32_t part : outcome.parts) ++sizes.at(part);
     EXPECT_GT(std::ranges::min(sizes), 0);
-    const size_t most = std::max(CeilDiv(graph.nodes(), parts), graph.nodes() * 103 / 100 / parts);
-    EXPECT_LE(std::ranges::max(sizes), balanced ? most : graph.nodes());
+    const size_t most =
+        std::max(CeilDiv(graph.nodes(), parts), graph.nodes() * percent / 100 / parts);
+    EXPECT_LE(std::ranges::max(sizes), most);
+    EXPECT_DOUBLE_EQ(outcome.report.balance, static_cast<double>(std::ranges::max(sizes) * parts) /
+                                                 static_cast<double>(graph.nodes()));
     EXPECT_DOUBLE_EQ(outcome.report.cut, Cut(outcome.parts));
   }
 
@@ -153,8 +168,13 @@ TEST_P(EveryMethod, CutsAwkwardGraphsValidly) {
     for (const uint32_t parts : {1, 2, 7, 144}) {
       if (parts > graph.nodes()) continue;
       SCOPED_TRACE(testing::Message() << name << " in " << parts);
-      const PartitionOptions options{.parts = parts, .method = GetParam(), .chunk = 0.3};
-      test.ExpectValid(test.RunAtLeastBudget(options), parts, Balances());
+      PartitionOptions options{.parts = parts, .method = GetParam(), .chunk = 0.3};
+      if (!Balances()) {
+        // Left alone, these promise only that no part is empty.
+        EXPECT_THAT(PartsUsed(test.Run(options)), testing::SizeIs(parts));
+        options.imbalance = 0.03;
+      }
+      test.ExpectValid(test.RunAtLeastBudget(options), parts);
     }
   }
 }
@@ -164,7 +184,7 @@ TEST_P(EveryMethod, DependsOnTheSeedAndOnNoResource) {
   const Case test(Communities(30'000, 10, 300'000));
   PartitionOptions options{.parts = 5, .method = GetParam(), .chunk = 0.1};
   const Outcome tight = test.RunAtLeastBudget(options, {.threads = 1, .io = IoBackend::kPread});
-  test.ExpectValid(tight, 5, Balances());
+  test.ExpectValid(tight, 5, Balances() ? 103 : 125);
   EXPECT_LE(tight.report.most_edges_held, tight.report.chunk_edges);
   EXPECT_EQ(test.Run(options, {.threads = 3, .io = IoBackend::kMmap}).parts, tight.parts);
   options.seed = 1;
@@ -173,11 +193,11 @@ TEST_P(EveryMethod, DependsOnTheSeedAndOnNoResource) {
 
 TEST_P(EveryMethod, IsBalancedAndNoWorseOnceRefined) {
   const Case test(Communities(3000, 6, 20'000));
-  const Outcome plain = test.Run({.parts = 6, .method = GetParam()});
+  const Outcome plain = test.Run({.parts = 6, .method = GetParam(), .imbalance = 0.03});
   const Outcome refined = test.RunAtLeastBudget({.parts = 6, .method = GetParam(), .refine = true});
-  test.ExpectValid(refined, 6, true);
-  EXPECT_LT(refined.report.cut, 0.3);
-  EXPECT_LE(refined.report.cut, plain.report.balance <= 1.03 ? plain.report.cut : 1);
+  test.ExpectValid(refined, 6);
+  EXPECT_LE(refined.report.cut, 1.01 * test.PlantedCut(6));
+  EXPECT_LE(refined.report.cut, plain.report.cut);
 }
 
 TEST_P(EveryMethod, BalancesEdgesAndTrainingNodesOnRequest) {
@@ -187,7 +207,7 @@ TEST_P(EveryMethod, BalancesEdgesAndTrainingNodesOnRequest) {
   const Case test(graph);
   const Outcome outcome = test.RunAtLeastBudget(
       {.parts = 4, .method = GetParam(), .balance_edges = true, .balance_train = true});
-  test.ExpectValid(outcome, 4, true);
+  test.ExpectValid(outcome, 4);
   std::array<double, 4> edges{};
   std::array<double, 4> train{};
   for (NodeId node = 0; node < graph.nodes(); ++node) {
@@ -201,10 +221,8 @@ TEST_P(EveryMethod, BalancesEdgesAndTrainingNodesOnRequest) {
 
 TEST(Partition, MultilevelFindsPlantedCommunitiesThroughASmallChunk) {
   const Case test(Communities(16'000, 8, 150'000));
-  std::vector<uint32_t> planted(test.graph.nodes());
-  for (NodeId node = 0; node < planted.size(); ++node) planted[node] = node % 8;
   const Outcome outcome = test.Run({.parts = 8, .chunk = 0.01});
-  EXPECT_LE(outcome.report.cut, 1.01 * test.Cut(planted));
+  EXPECT_LE(outcome.report.cut, 1.01 * test.PlantedCut(8));
   EXPECT_GT(outcome.report.most_edges_held, 0);
   EXPECT_LE(outcome.report.most_edges_held, 1500);
 }
@@ -228,13 +246,13 @@ TEST(Partition, RevisingBeatsFreezingAndClusteringBeatsHashing) {
 
 TEST(Partition, AHubWhoseListIsLongerThanAReadIsHandled) {
   const Case test(Star(600'000), /*undirected=*/false);
-  test.ExpectValid(test.RunAtLeastBudget({.parts = 3, .chunk = 0.05}), 3, true);
+  test.ExpectValid(test.RunAtLeastBudget({.parts = 3, .chunk = 0.05}), 3);
 }
 
 TEST(Partition, WhenEdgesCannotBeBalancedItSaysSoAndNodesStillAre) {
   const Case test(Star(1000));
   const Outcome outcome = test.Run({.parts = 4, .balance_edges = true});
-  test.ExpectValid(outcome, 4, true);
+  test.ExpectValid(outcome, 4);
   EXPECT_THAT(outcome.notices, testing::Contains(testing::HasSubstr("not every part")));
 }
 
