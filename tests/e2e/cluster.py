@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import socket
 import subprocess
 import threading
@@ -47,7 +48,7 @@ def on_ranks(sluice, ranks, *arguments):
 
 def report_on_ranks(sluice, ranks, *arguments):
     command = on_ranks(sluice, ranks, *arguments, "--json")
-    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=HANG)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
 
@@ -68,11 +69,21 @@ def assert_close(found, expected):
         assert np.linalg.norm(found[name] - value) <= 1e-5 * size, name
 
 
-def until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
+# Seconds after which a wait counts as a hang. No test passes because something was quick.
+HANG = 400
+
+
+def until(condition):
+    deadline = time.monotonic() + HANG
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.01)
+
+
+def table_checkpoint(folder):
+    """The number of the newest checkpoint of any table below `folder`. It never falls."""
+    names = (name for _, _, files in os.walk(folder) for name in files)
+    return max((int(name[4:]) for name in names if re.fullmatch(r"map-\d+", name)), default=0)
 
 
 class Server:
@@ -119,7 +130,7 @@ class Servers(contextlib.ExitStack):
 
 
 def finished(process):
-    out, errors = process.communicate(timeout=120)
+    out, errors = process.communicate(timeout=HANG)
     assert process.returncode == 0, errors
     return json.loads(out), errors
 

@@ -6,7 +6,7 @@ import signal
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from cluster import until
+from cluster import HANG, table_checkpoint, until
 from links import exported, make_social, purity, read, write
 
 QUICK = ["--dim", 32, "--threads", 1]
@@ -136,9 +136,9 @@ def test_a_stopped_job_resumes_to_the_same_vectors(sluice, servers, social, tmp_
     job = servers.spawn(
         sluice.command("embed", social, "--out", run, *recipe, "--checkpoint-seconds", 0)
     )
-    until(lambda: any((run / "table").glob("map-[2-9]")) or any((run / "table").glob("map-??")))
+    until(lambda: table_checkpoint(run) >= 2)
     job.send_signal(stop)
-    assert job.wait(60) != 0
+    assert job.wait(HANG) != 0
     assert not sluice("info", run)["finished"]
     assert "has no vectors yet" in sluice.fails("export", run, "--out", tmp_path / "e.npy")
     resumed = sluice("embed", social, "--out", run, "--resume", "--threads", 1, *home)

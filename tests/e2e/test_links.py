@@ -5,7 +5,7 @@ import signal
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from cluster import MODELS, report_on_ranks, until
+from cluster import HANG, MODELS, report_on_ranks, table_checkpoint, until
 from links import Scorer, exported, make_edges, name, rank_among, read, scores_of, write
 
 LINK = ["--task", "link", "--batch-size", 256, "--negatives", 64, "--threads", 1]
@@ -233,9 +233,9 @@ def test_a_stopped_job_resumes_in_the_other_home_to_the_same_weights(
     job = servers.train(
         social, "--out", run, *recipe, "--table-memory", "20KiB", "--checkpoint-seconds", 0
     )
-    until(lambda: any((run / "table").glob("map-???")))
+    until(lambda: table_checkpoint(run) >= 100)
     job.send_signal(stop)
-    assert job.wait(60) != 0
+    assert job.wait(HANG) != 0
     resumed = sluice("train", social, "--out", run, "--resume", "--threads", 1)
     assert resumed["resumed_at_step"] > 0
     assert (resumed["weights_digest"], resumed["test"]) == (whole["weights_digest"], whole["test"])

@@ -66,14 +66,16 @@ def test_a_killed_job_resumes_and_ends_as_an_unbroken_one(
     key = "digest" if name == "import" else "weights_digest"
     unbroken = sluice(*command)
     files = sorted(os.listdir(tmp_path))
-    moments, kills = random.Random(0), 0
+    moments, kills, span = random.Random(0), 0, unbroken["seconds"]
     for _ in range(10 * KILLS):
         shutil.rmtree(tmp_path / "out")
         with subprocess.Popen(
             sluice.command(*command, "--json", "--quiet"), stdout=subprocess.DEVNULL
         ) as job:
+            moment = moments.uniform(0, span)
             try:
-                assert job.wait(moments.uniform(0.1, 0.1 + unbroken["seconds"])) == 0
+                assert job.wait(0.1 + moment) == 0
+                span = moment  # The machine was busier when the job was timed.
             except subprocess.TimeoutExpired:
                 job.kill()
                 kills += 1

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from cluster import (
+    HANG,
     MODELS,
     MPIRUN,
     SMALL,
@@ -119,15 +120,17 @@ def ranks_of(launcher):
 
 def disturb(sluice, servers, run, flags, rank, number):
     """Signals one of two ranks once the run has a step, and returns what the job printed."""
-    train = ["train", *flags, "--out", run, "--checkpoint-seconds", 0, "--timeout", 3]
+    # Only a frozen rank is found by its silence. A short timeout could also find a slow one.
+    timeout = 3 if number == signal.SIGSTOP else HANG
+    train = ["train", *flags, "--out", run, "--checkpoint-seconds", 0, "--timeout", timeout]
     launcher = servers.spawn(on_ranks(sluice, 2, *train))
     until(lambda: (run / "run.json").exists() or launcher.poll() is not None)
     victim = ranks_of(launcher)[rank]
-    while sluice("info", run)["steps"] == 0:
-        pass
+    until(lambda: sluice("info", run)["steps"] > 0)
     os.kill(victim, number)
-    errors = launcher.communicate(timeout=28)[1]  # The default would take 30 s.
+    errors = launcher.communicate(timeout=HANG)[1]
     assert launcher.returncode != 0
+    assert ("has not answered for 3 s" in errors) == (number == signal.SIGSTOP), errors
     return errors
 
 
@@ -176,7 +179,7 @@ def test_one_ranks_error_is_printed_once_and_names_it(
         first = sluice.command("train", weighted_graph, "--out", tmp_path / "run", *SMALL)
         other = sluice.command("train", *second, "--out", tmp_path / "run", *SMALL)
         command = [*MPIRUN, "-np", "1", *first, ":", "-np", "1", *other]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=100)
+        done = subprocess.run(command, capture_output=True, text=True, timeout=HANG)
         assert done.returncode == 2
         assert done.stderr.count("error: rank 1 on ") == done.stderr.count("error: ") == 1
         return done.stderr
@@ -193,7 +196,7 @@ def test_ranks_with_outputs_of_their_own_are_told_to_work_alone(sluice, weighted
             for name in "ab"
         )
         command = [*MPIRUN, "-np", "1", *first, ":", "-np", "1", *second]
-        return subprocess.run(command, capture_output=True, text=True, timeout=300)
+        return subprocess.run(command, capture_output=True, text=True, timeout=HANG)
 
     together = launch()
     assert together.returncode == 2

@@ -10,7 +10,7 @@ import threading
 import numpy as np
 import pytest
 import wire
-from cluster import SMALL, until, with_token
+from cluster import HANG, SMALL, until, with_token
 from stored import Stored
 from wire import BOOL, I32, I64, LIST, STRUCT
 
@@ -60,7 +60,7 @@ def test_a_server_stops_cleanly_while_clients_come_and_go(servers, weighted_grap
         client.start()
     until(lambda: len(greetings) > 50)
     server.process.terminate()
-    assert server.process.wait(60) == 0
+    assert server.process.wait(HANG) == 0
     for client in clients:
         client.join()
 

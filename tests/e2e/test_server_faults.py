@@ -5,7 +5,7 @@ import signal
 import socket
 
 import pytest
-from cluster import SMALL, finished, make_graph, until
+from cluster import HANG, SMALL, finished, make_graph, until
 
 FLAG = {"features": "--feature-servers", "batches": "--batch-servers"}
 UNCACHED = [*SMALL, "--group", 2, "--cache", 0]
@@ -28,12 +28,12 @@ def test_a_server_is_killed_and_replaced_in_mid_epoch(
     relay = servers.relay(doomed, MID_EPOCH)
     listed = tmp_path / "servers.txt"
     listed.write_text(f"# Servers\r\n{relay.address}\r\n")
-    flags = [FLAG[role], f"@{listed}"]
+    flags = [FLAG[role], f"@{listed}", "--timeout", HANG]
     if shard:
         flags += [FLAG[role], servers.start(weighted_graph, role, "--shard", "1/2").address]
     run = tmp_path / "run"
     trainer = servers.train(weighted_graph, "--out", run, *UNCACHED, *flags)
-    assert relay.stalled.wait(60)
+    assert relay.stalled.wait(HANG)
     assert sluice("info", run)["epochs"] == []
     doomed.kill()
     relay.close()
@@ -59,7 +59,7 @@ def test_a_stream_of_sums_goes_on_at_a_spare(sluice, servers, weighted_graph, tm
     listed = f"{other.address},{spare.address}"
     expected = sluice("train", *train, listed, "--out", tmp_path / "a")
     trainer = servers.train(*train, f"{relay.address},{listed}", "--out", tmp_path / "b")
-    assert relay.stalled.wait(60)
+    assert relay.stalled.wait(HANG)
     relay.close()
     assert finished(trainer)[0]["weights_digest"] == expected["weights_digest"]
 
@@ -74,7 +74,7 @@ def test_a_lost_batch_servers_batches_are_made_by_one_that_joins(
     listed.write_text(relay.address)
     flags = ["--batch-servers", f"@{listed}", "--timeout", 6 if how == "stalls" else 1000]
     trainer = servers.train(weighted_graph, "--out", tmp_path / "run", *UNCACHED, *flags)
-    assert relay.stalled.wait(60)
+    assert relay.stalled.wait(HANG)
     listed.write_text(f"{joiner.address}\n{relay.address if how == 'stalls' else ''}")
     report, notices = finished(trainer)
     assert report["weights_digest"] == local
@@ -103,13 +103,14 @@ def test_a_dead_server_ends_the_job_by_name_with_a_checkpoint(
     relay = servers.relay(servers.start(weighted_graph, role), 2 * MID_EPOCH)
     train = [weighted_graph, "--out", tmp_path / "run", *UNCACHED]
     trainer = servers.train(*train, FLAG[role], relay.address, "--timeout", 2)
-    assert relay.stalled.wait(60)
+    assert relay.stalled.wait(HANG)
     if how == "dies":
         relay.close()
-    error = trainer.communicate(timeout=25)[1].splitlines()[-1]  # The default would take 30 s.
+    error = trainer.communicate(timeout=HANG)[1].splitlines()[-1]
     steps = sluice("info", tmp_path / "run")["steps"]
     assert trainer.returncode == 1
     assert relay.address in error
+    assert "in 2 s (--timeout)" in error
     assert f"Step {steps} is saved" in error
     assert steps % 17 > 0
     assert sluice("train", *train[:3], "--resume")["weights_digest"] == local
@@ -119,14 +120,14 @@ def test_a_trainer_that_waits_for_a_server_can_be_interrupted(servers, weighted_
     relay = servers.relay(servers.start(weighted_graph, "features"), MID_EPOCH)
     flags = ["--feature-servers", relay.address, "--timeout", 1000]
     trainer = servers.train(weighted_graph, "--out", tmp_path / "run", *UNCACHED, *flags)
-    assert relay.stalled.wait(60)
+    assert relay.stalled.wait(HANG)
     trainer.send_signal(signal.SIGINT)
-    assert "which is saved" in trainer.communicate(timeout=60)[1]
+    assert "which is saved" in trainer.communicate(timeout=HANG)[1]
 
 
 def test_a_trainer_waits_for_servers_to_start(servers, weighted_graph, local, tmp_path):
     listed = tmp_path / "servers.txt"
-    flags = ["--feature-servers", f"@{listed}"]
+    flags = ["--feature-servers", f"@{listed}", "--timeout", HANG]
     trainer = servers.train(weighted_graph, "--out", tmp_path / "run", *SMALL, *flags)
     assert any("does not exist" in line for line in trainer.stderr)
     assert not (tmp_path / "run").exists()

@@ -7,7 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 import wire
-from cluster import finished, on_ranks, report_on_ranks, until
+from cluster import HANG, finished, on_ranks, report_on_ranks, table_checkpoint, until
 from links import exported, purity
 from wire import DOUBLE, I32, I64, STRING, STRUCT
 
@@ -125,14 +125,15 @@ def test_a_kill_is_resumed_with_the_optimisers_state(
     whole = sluice(job[0], social, "--out", tmp_path / "whole", *job[1:], *flags)
     shutil.rmtree(next((tmp_path / "shard-1").glob("*-1-of-2")))
     command = [job[0], social, "--out", tmp_path / "run", *job[1:], *flags, "--resume"]
+    command += ["--timeout", HANG]
     trainer = servers.spawn(sluice.command(*command, "--checkpoint-seconds", 0))
-    until(lambda: any((tmp_path / "shard-1").glob("*/map-[2-9]")))
+    until(lambda: table_checkpoint(tmp_path / "shard-1") >= 2)
     if victim == "trainer":
         trainer.kill()
     else:
         shards[1].kill()
         start_shard(servers, social, tmp_path, 1, listen=shards[1].address)
-    errors = trainer.communicate(timeout=60)[1]
+    errors = trainer.communicate(timeout=HANG)[1]
     assert trainer.returncode != 0
     assert victim == "trainer" or f"server {shards[1].address}: it has restarted" in errors
     resumed = sluice(*command)
@@ -165,7 +166,7 @@ def test_ranks_split_the_walks(sluice, servers, social, tmp_path):
         24,
     ]
     refused = subprocess.run(
-        on_ranks(sluice, 2, *embed), capture_output=True, text=True, timeout=60
+        on_ranks(sluice, 2, *embed), capture_output=True, text=True, timeout=HANG
     )
     assert "only through --table-servers" in refused.stderr
     alone = sluice(*embed)
@@ -195,7 +196,7 @@ def test_links_train_as_well_on_servers_and_on_ranks(sluice, servers, triples, t
     assert served["test"] == pytest.approx(local["test"], abs=0.01)
     assert served["table"]["bytes_written"] > 0
     together = report_on_ranks(sluice, 2, *train, *flags, "--checkpoint-seconds", 0.1)
-    assert together["test"] > 0.8 * local["test"]
+    assert together["test"] > local["test"] - 0.03  # Seeds differ by about 0.02.
     resume = ["train", data, "--out", tmp_path / "run", "--resume", "--epochs", 21]
     assert "on 2 table servers" in sluice.fails(*resume)
     assert sluice("info", tmp_path / "run")["test"] == together["test"]
