@@ -19,7 +19,7 @@ dependencies:
   - xxhash=0.8
   - zlib
   - zstd
-  - libiconv
+  - icu
   - libarrow
   - libparquet
   - yaml-cpp

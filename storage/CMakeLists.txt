@@ -1,10 +1,5 @@
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
-# Where GNU libiconv is installed, its header hides the C library's.
-find_library(SLUICE_ICONV iconv)
-if(SLUICE_ICONV)
-  set(Iconv_IS_BUILT_IN FALSE)
-endif()
-find_package(Iconv REQUIRED)
+find_package(ICU REQUIRED COMPONENTS uc)
 find_package(yaml-cpp CONFIG REQUIRED)
 
 add_library(sluice_storage STATIC
@@ -35,7 +30,10 @@ add_library(sluice_storage STATIC
   ids/sides.cc
   ids/stored_ids.cc
   import/adapt_features.cc
+  import/check_ends.cc
+  import/class_names.cc
   import/edge_columns.cc
+  import/edge_ends.cc
   import/estimate.cc
   import/feature_writer.cc
   import/generate.cc
@@ -45,6 +43,7 @@ add_library(sluice_storage STATIC
   import/import_arrays.cc
   import/journal.cc
   import/keyed_table.cc
+  import/label_copies.cc
   import/node_columns.cc
   import/node_list.cc
   import/ogb_layout.cc
@@ -65,12 +64,15 @@ add_library(sluice_storage STATIC
   import/write_features.cc
   import/write_labels.cc
   import/write_splits.cc
+  input/adjacency_list.cc
   input/cell.cc
   input/column_names.cc
   input/data_check.cc
   input/decoders.cc
   input/delimited_table.cc
   input/dialect.cc
+  input/folder_columns.cc
+  input/foreign_formats.cc
   input/header_row.cc
   input/input.cc
   input/matrix_market.cc
@@ -80,9 +82,12 @@ add_library(sluice_storage STATIC
   input/npy_table.cc
   input/open_table.cc
   input/record_splitter.cc
+  input/source.cc
+  input/sparse_matrix.cc
   input/table.cc
   input/text_sample.cc
   input/text_window.cc
+  input/unicode.cc
   input/zip.cc
   io/byte_stream.cc
   io/file_system.cc
@@ -121,7 +126,7 @@ add_library(sluice_storage STATIC
 target_include_directories(sluice_storage SYSTEM PRIVATE ${SLUICE_BOOST_INCLUDE})
 target_link_libraries(sluice_storage
   PUBLIC sluice_settings fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
-  PRIVATE PkgConfig::uring PkgConfig::zstd ZLIB::ZLIB Iconv::Iconv yaml-cpp::yaml-cpp
+  PRIVATE PkgConfig::uring PkgConfig::zstd ZLIB::ZLIB ICU::uc yaml-cpp::yaml-cpp
           FastFloat::fast_float hwy::hwy hwy::hwy_contrib)
 
 option(SLUICE_PARQUET "Read and write Parquet, with Apache Arrow" ON)

@@ -100,7 +100,7 @@ struct ImportOptions {
   std::filesystem::path valid;
   std::filesystem::path test;
   std::vector<double> split_ratio;  // the shares of the labelled nodes for train, valid and test.
-  uint64_t seed = 0;                // Of that draw.
+  uint64_t seed = 0;                // Of that draw, which goes by a hash of each id.
 
   // Instead of `edges`: a folder in one of these layouts, or files of train, valid and test
   // triples.
@@ -113,9 +113,11 @@ struct ImportOptions {
   std::optional<uint64_t> first_id;    // Of row 0. Otherwise 0, or 1 if the format counts from 1.
   bool bipartite = false;  // Sources and destinations are different things, "src:7" and "dst:7".
   bool text_ids = false;   // Take any text as an id, even a word among numbers, or "7.0".
-  FeatureScaling scaling = FeatureScaling::kNone;
+  // Unset, it standardises the scalar columns of tables, other than those of only 0 and 1, and
+  // leaves arrays and lists as they are.
+  std::optional<FeatureScaling> scaling;
   std::optional<LabelKind> label_kind;
-  std::optional<std::string> unlabelled;  // The label that means none. Otherwise -1 and NA do.
+  std::optional<std::string> unlabelled;  // The label that means none, such as "-1".
 
   ColumnChoices columns;
   ReadOptions read_edges;
@@ -126,6 +128,10 @@ struct ImportOptions {
 
   bool force = false;    // Replace the data set that is there.
   bool dry_run = false;  // Check the options and headers, estimate, and write nothing.
+
+  // These answer questions that some graphs raise, and change nothing that is stored.
+  bool directed = false;  // Edges go one way, even if no message then reaches many training nodes.
+  bool same_nodes = false;  // An id is one node at either end, though the headers name two kinds.
 };
 
 // A graph in the caller's memory, whose nodes are numbered from 0. Any array may be empty. With no

@@ -18,22 +18,27 @@ enum class FileFormat {
   kMatrixMarket,
   kMetis,
   kLinqs,
+  kAdjacency,  // Each line is a node, and then the nodes that its edges go to.
 };
 
 std::string_view Name(FileFormat format);
 
+// Whether each row of an array is an edge, as in (E, 2), or each column, as in (2, E).
+enum class EdgeAxis { kRows, kColumns };
+
 struct ReadOptions {
   FileFormat format = FileFormat::kAuto;
-  char separator = 0;  // A space stands for any run of spaces and tabs.
+  std::string separator;  // A space stands for any run of spaces and tabs.
   std::optional<bool> header;
   std::optional<std::string> comments;  // The characters that start a comment line.
   std::optional<uint64_t> skip_lines;   // Above the header, or above the first row.
   char decimal = 0;                     // '.' or ','.
-  std::string encoding;                 // A name that iconv knows, such as "windows-1252".
+  std::string encoding;                 // A name that ICU knows, such as "windows-1252".
+  std::optional<EdgeAxis> edge_axis;    // Needed only where an array's shape does not say.
 };
 
 // What to do about input that cannot be stored as it is. Each use says which of these it takes.
-enum class Remedy { kFail, kDrop, kKeep, kFill, kClamp, kFirst, kLast, kSum, kMin, kMax };
+enum class Remedy { kFail, kDrop, kKeep, kFill, kClamp, kFirst, kLast, kSum, kMin, kMax, kMerge };
 
 std::string_view Name(Remedy remedy);
 
@@ -45,6 +50,10 @@ struct Remedies {
   Remedy ragged_rows = Remedy::kFail;         // kDrop them, or kKeep the cells that they have.
   Remedy overlapping_splits = Remedy::kFail;  // Keep the kFirst or kLast of train, valid, test.
   Remedy duplicate_weights = Remedy::kFail;   // kSum, kMin or kMax for a repeated edge.
+  Remedy mixed_spellings = Remedy::kFail;     // kMerge "Fraud" and "fraud", or kKeep them apart.
+  // For a node of a multi-label split that has no row of labels: kDrop it from the split, or kKeep
+  // it as a negative for every label.
+  Remedy unlabelled_nodes = Remedy::kFail;
 };
 
 // One line of the data check: something in the input that a Remedy dealt with.

@@ -34,7 +34,7 @@ requirements:
     - xxhash 0.8.*
     - zlib
     - zstd
-    - libiconv
+    - icu
     - libarrow 24.*
     - libparquet 24.*
     - yaml-cpp

@@ -41,12 +41,14 @@ std::string_view Name(LabelKind kind) {
 }
 
 std::string_view Name(FileFormat format) {
-  return std::array{"auto", "text", "parquet", "npy", "snap", "konect", "mtx", "metis", "linqs"}.at(
-      static_cast<size_t>(format));
+  return std::array{"auto",   "text", "parquet", "npy",   "snap",
+                    "konect", "mtx",  "metis",   "linqs", "adjlist"}
+      .at(static_cast<size_t>(format));
 }
 
 std::string_view Name(Remedy remedy) {
-  return std::array{"fail", "drop", "keep", "fill", "clamp", "first", "last", "sum", "min", "max"}
+  return std::array{"fail", "drop", "keep", "fill", "clamp", "first",
+                    "last", "sum",  "min",  "max",  "merge"}
       .at(static_cast<size_t>(remedy));
 }
 

@@ -17,6 +17,7 @@ struct FeatureColumn {
   double mean = 0;       // Standardising stores (value - mean) / deviation.
   double deviation = 1;
 
+  bool scaled() const { return mean != 0 || deviation != 1; }
   bool operator==(const FeatureColumn&) const = default;
 };
 

@@ -1,6 +1,7 @@
 #include "storage/import/adapt_features.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <map>
 #include <numeric>
@@ -95,7 +96,7 @@ std::unique_ptr<BlockFile> Rewrite(const Resources& resources, const Schema& tra
     DecodeFloats(stream->Take(spare.span()).data(), info.feature_type, in.span());
     for (size_t i = 0; stored.scaling == FeatureScaling::kStandard && i < in.size(); ++i) {
       const FeatureColumn& column = stored.columns[i];
-      const bool missing = stored.filled && in[i] == 0 && column.category.empty();
+      const bool missing = stored.filled && column.scaled() && std::bit_cast<uint32_t>(in[i]) == 0;
       in[i] = missing ? NAN : static_cast<float>((in[i] * column.deviation) + column.mean);
     }
     for (size_t i = 0; i < out.size(); ++i) out[i] = sources[i] == kZero ? 0 : in[sources[i]];
@@ -130,8 +131,8 @@ void AdaptFeatures(const Resources& resources, const Schema& trained, uint32_t d
   if (stored.filled && trained.scaling == FeatureScaling::kStandard &&
       stored.scaling != trained.scaling) {
     Fail(ErrorKind::kInput,
-         "{}: its missing values became 0, and the model's became the mean; import it with "
-         "--feature-scaling standard",
+         "{}: its missing values became 0, and the model's became the mean; import it as the "
+         "training data was, with no --feature-scaling or with --feature-scaling standard",
          dataset.folder().string());
   }
   const uint64_t bytes = dataset.info().nodes * dim * sizeof(float);

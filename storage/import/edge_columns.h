@@ -17,17 +17,17 @@ struct EdgeColumns {
   size_t dst = 1;
   std::optional<size_t> weight;
   std::optional<size_t> relation;
+  std::optional<size_t> direction;  // Gephi's "Type": Directed or Undirected.
 };
 
 TableRequest EdgeRequest(const ImportPlan& plan);
 
-// By the user's choice, then by header, then by position. Triples with no header are taken to have
-// their relation at `usual_relation`.
+// By the user's choice, then by header, and with no header by the `first` rows. A table with
+// headers may be given no rows, to learn which columns to select.
 EdgeColumns ChooseEdgeColumns(const ImportPlan& plan, const TableInfo& table,
-                              size_t usual_relation);
+                              const CellBatch& first);
 
-// Which column of triples with no header is the relation, judging by the `first` rows. Throws if it
-// seems not to be the middle one, but that is not certain.
-size_t GuessRelationColumn(const TableInfo& table, const CellBatch& first);
+// True for "Undirected" and false for "Directed", in any letter case.
+std::optional<bool> SaysUndirected(const Cell& cell);
 
 }  // namespace sluice

@@ -115,6 +115,7 @@ struct FeatureEstimate {
   uint64_t dim = 0;
   bool has_ids = false;
   bool has_labels = false;
+  bool has_scalars = false;  // Whether any column is standardised by default.
 };
 
 FeatureEstimate EstimateFeatures(const Resources& resources, const ImportPlan& plan) {
@@ -131,6 +132,7 @@ FeatureEstimate EstimateFeatures(const Resources& resources, const ImportPlan& p
           std::ranges::count(columns.fields, FeatureField::Kind::kCategory, &FeatureField::kind);
       if (table.format != FileFormat::kNpy) estimate.raw_bytes += columns.width() * sizeof(float);
     }
+    estimate.has_scalars |= std::ranges::any_of(columns.fields, &FeatureField::scalar);
     estimate.has_ids = columns.id.has_value();
     estimate.has_labels |= !columns.labels.empty();
     return columns.Describe(table);
@@ -159,21 +161,21 @@ ImportReport EstimateImport(const Resources& resources, const ImportPlan& plan) 
   IdSample ids(resources.memory);
   EdgeColumns columns;
   GraphFacts facts;
-  const uint64_t rows =
-      Sampler(resources, plan.edges, EdgeRequest(plan))
-          .CountRows(
-              [&](const TableInfo& table, const CellBatch& first) {
-                const bool guess = plan.triples && table.headers.empty() && table.columns >= 3 &&
-                                   options.columns.relation.empty();
-                columns =
-                    ChooseEdgeColumns(plan, table, guess ? GuessRelationColumn(table, first) : 1);
-                facts = table.graph;
-                return columns.Describe(table);
-              },
-              [&](std::span<const Cell> row) {
-                ids.Add(row[columns.src]);
-                ids.Add(row[columns.dst]);
-              });
+  const uint64_t rows = Sampler(resources, plan.edges, EdgeRequest(plan))
+                            .CountRows(
+                                [&](const TableInfo& table, const CellBatch& first) {
+                                  columns = ChooseEdgeColumns(plan, table, first);
+                                  facts = table.graph;
+                                  if (columns.direction && first.rows() > 0) {
+                                    facts.symmetric |=
+                                        SaysUndirected(first.row(0)[*columns.direction]) == true;
+                                  }
+                                  return columns.Describe(table);
+                                },
+                                [&](std::span<const Cell> row) {
+                                  ids.Add(row[columns.src]);
+                                  ids.Add(row[columns.dst]);
+                                });
 
   Manifest manifest;
   DatasetInfo& info = manifest.info;
@@ -215,10 +217,10 @@ ImportReport EstimateImport(const Resources& resources, const ImportPlan& plan) 
                                  : (records * record) + again + (id_count * sizeof(uint32_t)) -
                                        (id_count * manifest.id_bytes);
   const uint64_t table_bytes = features.rows * (features.raw_bytes + 16);
-  const uint64_t placing =
-      (features.has_ids && table_bytes > memory / 2 ? table_bytes : 0) +
-      (options.scaling == FeatureScaling::kStandard ? info.nodes * info.feature_dim * sizeof(float)
-                                                    : 0);
+  const bool standardises =
+      options.scaling ? options.scaling == FeatureScaling::kStandard : features.has_scalars;
+  const uint64_t placing = (features.has_ids && table_bytes > memory / 2 ? table_bytes : 0) +
+                           (standardises ? info.nodes * info.feature_dim * sizeof(float) : 0);
   const uint64_t sorting =
       SortBytes({rows, add_reverse, EdgeValueOf(info)}, manifest.id_bytes, memory);
   info.relations = 0;

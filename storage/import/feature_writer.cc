@@ -13,8 +13,10 @@ void ScaleRows(const Schema& schema, uint32_t dim, std::span<float> rows) {
     const std::span<float> row = rows.subspan(at, dim);
     if (schema.scaling == FeatureScaling::kStandard) {
       for (size_t i = 0; i < dim; ++i) {
-        row[i] =
-            static_cast<float>((row[i] - schema.columns[i].mean) / schema.columns[i].deviation);
+        const FeatureColumn& column = schema.columns[i];
+        if (!column.scaled()) continue;
+        row[i] = static_cast<float>((row[i] - column.mean) / column.deviation);
+        if (row[i] == 0 && schema.filled) row[i] = -0.0F;
       }
     }
     for (float& value : row) value = std::isnan(value) ? 0 : value;
@@ -29,11 +31,12 @@ void ScaleRows(const Schema& schema, uint32_t dim, std::span<float> rows) {
 }
 
 FeatureWriter::FeatureWriter(const Resources& resources, const Path& folder,
-                             const DatasetInfo& info, Schema& schema)
+                             const DatasetInfo& info, Schema& schema, std::vector<bool> scalars)
     : resources_(resources),
       dim_(info.feature_dim),
       type_(info.feature_type),
       schema_(schema),
+      scalars_(std::move(scalars)),
       buffer_bytes_(StreamBufferBytes(resources.memory)),
       writer_(resources, folder / kFeaturesFile, buffer_bytes_) {
   if (schema.scaling != FeatureScaling::kStandard) return;
@@ -72,6 +75,7 @@ void FeatureWriter::Measure(std::span<const float> rows) {
       if (std::isnan(value)) continue;
       Moments& moments = moments_[i];
       if (moments.count++ == 0) moments.origin = value;
+      moments.binary &= value == 0 || value == 1;
       const double offset = value - moments.origin;
       moments.sum += offset;
       moments.squares += offset * offset;
@@ -85,6 +89,7 @@ void FeatureWriter::Standardise() {
     const Moments& moments = moments_[i];
     FeatureColumn& column = schema_.columns[i];
     if (!column.category.empty() || moments.count == 0) continue;
+    if (!scalars_.empty() && (!scalars_[i] || moments.binary)) continue;
     const double shift = moments.sum / static_cast<double>(moments.count);
     const double variance =
         (moments.squares / static_cast<double>(moments.count)) - (shift * shift);

@@ -11,15 +11,17 @@
 namespace sluice {
 
 // Applies a schema's scaling to whole rows. A NaN becomes 0, which after standardising is the mean.
+// Where some are missing, a value that is the mean itself becomes -0, to tell the two apart.
 void ScaleRows(const Schema& schema, uint32_t dim, std::span<float> rows);
 
 // Writes the features of a data set, in node order. Standardising needs every row before it can
 // store the first, so then the rows wait in scratch space.
 class FeatureWriter {
  public:
-  // The scaling is `schema`'s, and it receives the means and deviations.
+  // The scaling is `schema`'s, and it receives the means and deviations. If `scalars` has an entry
+  // for each column, only those are standardised that it marks and that hold more than 0 and 1.
   FeatureWriter(const Resources& resources, const Path& folder, const DatasetInfo& info,
-                Schema& schema);
+                Schema& schema, std::vector<bool> scalars = {});
 
   // Whole rows, which it may change. `complete` promises that none holds a NaN.
   void Append(std::span<float> rows, bool complete = false);
@@ -32,6 +34,7 @@ class FeatureWriter {
     double sum = 0;
     double squares = 0;
     uint64_t count = 0;
+    bool binary = true;
   };
 
   void Measure(std::span<const float> rows);
@@ -42,6 +45,7 @@ class FeatureWriter {
   uint32_t dim_;
   FeatureType type_;
   Schema& schema_;
+  std::vector<bool> scalars_;
   uint64_t buffer_bytes_;
   BlockFileWriter writer_;
   std::unique_ptr<BlockFileWriter> waiting_;

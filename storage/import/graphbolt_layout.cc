@@ -93,7 +93,7 @@ class Metadata {
   }
 
   bool HoldsPairs(const Source& seeds) const {
-    return NpyArray(resources_, std::make_unique<Input>(resources_, seeds), 0).columns() != 1;
+    return NpyArray(resources_, std::make_unique<Input>(resources_, seeds)).columns() != 1;
   }
 
   Source SourceOf(const YAML::Node& entry) const {

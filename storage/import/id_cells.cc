@@ -5,6 +5,7 @@
 
 #include "storage/base/fail.h"
 #include "storage/base/limits.h"
+#include "storage/input/unicode.h"
 
 namespace sluice {
 namespace {
@@ -25,6 +26,25 @@ bool WasFloat(std::string_view text) {
          (text.find('+') != std::string_view::npos && ParseNumber(text, text[mark]));
 }
 
+// "1 234", "2,3,5" or "[2, 3]": a number with thousands separators, or several ids.
+bool IsBrokenNumber(const Cell& id) {
+  const std::string_view text = id.text();
+  if (!IsDigit(text[0]) && text[0] != '[') return false;
+  if (text.find_first_not_of("0123456789 ,;|[]") == std::string_view::npos)
+    return !IsWholeNumber(text);
+  return (IsGroupedInteger(text) && text.find_first_of("._") == std::string_view::npos) ||
+         text.starts_with("['");
+}
+
+bool NamesTotal(std::string_view text) {
+  if (IsDigit(text.back())) return false;
+  std::string word = Lower(text);
+  std::erase_if(word, [](char c) { return c == ' ' || c == ':'; });
+  return IsAmong(word,
+                 " total totals grandtotal sum average gesamt gesamtergebnis summe totaal totale "
+                 "totalg\u00E9n\u00E9ral totalgeneral \u5408\u8BA1 \u603B\u8BA1 \u5408\u8A08 ");
+}
+
 // Past this, a float of `width` bytes no longer holds every integer.
 double ExactLimit(uint32_t width) {
   if (width == sizeof(double)) return 0x1p53;
@@ -35,12 +55,16 @@ double ExactLimit(uint32_t width) {
 
 IdCells::IdCells(const TableInfo& table, const CellBatch& first, std::span<const size_t> columns,
                  bool any_text, DataCheck& check)
-    : table_(table), check_(check), any_text_(any_text) {
+    : table_(table),
+      check_(check),
+      any_text_(any_text),
+      first_line_(first.rows() > 0 ? first.lines[0] : 0) {
   // Each column is judged alone, because users may be numbered where items are named.
   const auto is_numeric = [&](size_t column) {
     size_t whole = 0;
     for (size_t row = 0; row < first.rows(); ++row) {
-      whole += IsWholeNumber(first.row(row)[column].text()) ? 1 : 0;
+      const Cell& cell = first.row(row)[column];
+      whole += cell.kind == Cell::Kind::kText && IsWholeNumber(cell.text()) ? 1 : 0;
     }
     return 10 * whole >= 9 * first.rows();
   };
@@ -70,14 +94,36 @@ bool IdCells::ReadUnusual(uint64_t line, Cell& id) const {
   if (IsNullWord(id.text()) || id.text() == "None" || id.text() == "NA") {
     return Drop(line, "stands for a null, and only --text-ids makes it a node", id);
   }
-  if (WasFloat(id.text())) {
+  if (WasFloat(id.text()) && !(IsGroupedInteger(id.text()) && IsBrokenNumber(id))) {
     Fail(ErrorKind::kInput,
          "{}: the id {} was written as a float; save ids as integers (in NumPy, with fmt='%d'), or "
          "pass --text-ids to keep it as text",
          table_.Where(line), Quote(id));
   }
+  if (IsBrokenNumber(id)) {
+    Fail(
+        ErrorKind::kInput,
+        "{}: the id {} has thousands separators or is a list; save each id as a plain integer. For "
+        "an adjacency list pass --format edges=adjlist, and if every file writes ids so, "
+        "--text-ids",
+        table_.Where(line), Quote(id));
+  }
   return !numeric_ || IsWholeNumber(id.text()) ||
          Drop(line, "is not a number as the others are, and only --text-ids makes it a node", id);
+}
+
+void IdCells::NoteTotal(uint64_t line, std::string_view id) {
+  if (any_text_ || !table_.has_lines() || !NamesTotal(id)) return;
+  total_line_ = id == total_ && line != total_line_ ? 0 : line;
+  total_ = id;
+}
+
+void IdCells::Finish() const {
+  if (total_line_ == 0 || (total_line_ != first_line_ && total_line_ != last_line_)) return;
+  Fail(ErrorKind::kInput,
+       "{}: {} looks like a spreadsheet's summary of the other rows; remove it, or if it is a node "
+       "pass --text-ids",
+       table_.Where(total_line_), Quote(total_));
 }
 
 bool IdCells::Drop(uint64_t line, std::string_view why, const Cell& id) const {

@@ -13,9 +13,9 @@
 namespace sluice {
 namespace {
 
-enum Stage : uint8_t { kReading, kFeatures, kLabels, kEdges, kStages };
+enum Stage : uint8_t { kReading, kLabels, kFeatures, kEdges, kStages };
 
-constexpr std::array kStageNames = {"reading", "features", "labels and splits", "edges"};
+constexpr std::array kStageNames = {"reading", "labels and splits", "features", "edges"};
 
 // Once the counts are known, and before the large files are written.
 void RequireRoom(const ImportJob& job) {
@@ -32,12 +32,15 @@ void RunStage(const ImportJob& job, int stage) {
     return;
   }
   const SpoolReader spool(job);
-  if (stage == kFeatures) WriteFeatures(job, spool);
-  if (stage == kLabels) {
-    WriteLabels(job, spool);
-    WriteSplits(job, spool);
+  if (stage == kLabels) WriteSplits(job, spool, WriteLabels(job, spool).get());
+  if (stage == kFeatures) {
+    WithholdCopiesOfLabels(job, spool);
+    WriteFeatures(job, spool);
   }
-  if (stage == kEdges) WriteEdges(job, spool);
+  if (stage == kEdges) {
+    CheckEnds(job, spool);
+    WriteEdges(job, spool);
+  }
 }
 
 void RunStages(const ImportJob& job, const Journal& journal) {
@@ -52,7 +55,7 @@ void RunStages(const ImportJob& job, const Journal& journal) {
       throw;
     }
     // The check goes on through the nodes, so that one run reports all, but spares the long sort.
-    if (stage >= kLabels) job.check.ThrowIfFailed();
+    if (stage >= kFeatures) job.check.ThrowIfFailed();
     if (job.check.failed()) continue;
     state.finished_stages = stage + 1;
     state.tallies = job.check.tallies();
@@ -78,6 +81,7 @@ ImportReport Run(const Resources& resources, const Path& dataset, const ImportPl
   const Journal journal(resources, dataset, plan);
   StagedFolder folder(fs, dataset, kManifestName, plan.options.force,
                       StagedFolder::Leftovers::kKeep);
+  Reservation names;
   ImportState state;
   ImportReport report;
   try {
@@ -91,7 +95,8 @@ ImportReport Run(const Resources& resources, const Path& dataset, const ImportPl
                                            state.finished_stages, kStageNames.size(),
                                            kStageNames.at(state.finished_stages - 1)));
     }
-    const ImportJob job{resources, plan, folder.staged(), journal.folder(), state, check};
+    const ImportJob job{resources, plan, folder.staged(), journal.folder(), state, check, names};
+    HoldNames(job);
     RunStages(job, journal);
     WriteSchema(job);
     WriteManifest(fs, folder.staged(), state.manifest);
@@ -119,9 +124,9 @@ ImportReport Run(const Resources& resources, const Path& dataset, const ImportPl
 }  // namespace
 
 ImportReport Import(const Resources& resources, const Path& dataset, const ImportOptions& options) {
-  DataCheck check(options.remedies);
   resources.memory.Require(LeastImportMemory(0), "importing");
   const ImportPlan plan = PlanImport(resources, options);
+  DataCheck check(plan.options.remedies);
   CheckFolderIsFree(resources.fs, dataset, kManifestName, options.force);
   ImportReport report =
       options.dry_run ? EstimateImport(resources, plan) : Run(resources, dataset, plan, check);

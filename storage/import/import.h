@@ -1,8 +1,8 @@
 // An import is four stages, and a killed one resumes after the last that it finished:
 //
 //   1. Reading parses every file once into the spool, and turns ids into nodes.
-//   2. Features are placed by node, scaled and stored.
-//   3. Labels and splits likewise.
+//   2. Labels and splits are placed by node and stored.
+//   3. Features likewise, and scaled.
 //   4. Edges are sorted into neighbour lists.
 #pragma once
 

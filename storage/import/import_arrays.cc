@@ -130,7 +130,8 @@ ImportReport ImportArrays(const Resources& resources, const Path& dataset,
     if (!options.edges.empty())
       Fail(ErrorKind::kUsage, "give the edges as arrays or as files, not both");
     options.edges = {fs.Add("edges", TextOfEdges(arrays))};
-    options.read_edges = {.format = FileFormat::kText, .separator = ',', .header = false};
+    options.read_edges = {.format = FileFormat::kText, .separator = ",", .header = false};
+    options.first_id = options.first_id.value_or(0);
     if (arrays.weighted) options.columns.weight = "3";
   }
   if (!arrays.features.empty()) {
@@ -150,6 +151,10 @@ ImportReport ImportArrays(const Resources& resources, const Path& dataset,
       Fail(ErrorKind::kUsage, "give `{}` as an array or as a file, not both", name);
     option = fs.Add(name, NpyOf("'<i8'", {values.size()}, std::as_bytes(values)));
   };
+  if (!arrays.classes.empty()) {
+    options.label_kind = options.label_kind.value_or(LabelKind::kClass);
+    options.unlabelled = options.unlabelled.value_or("-1");
+  }
   add("classes", arrays.classes, options.labels);
   add("train", arrays.train, options.train);
   add("valid", arrays.valid, options.valid);

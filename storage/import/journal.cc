@@ -11,13 +11,32 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FileRecord, bytes, digest)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DataCheck::Tally, count, examples)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Section, ids_per_row, value_bytes, rows, first_row, first_id,
                                    first_byte)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RawColumn, name, categorical, categories, category_of_code)
+
+// Each is one short string, since a table may have 65,536 columns.
+template <typename Column>
+auto MembersOf(Column& column) {
+  auto& [name, categorical, scalar, asked, withheld, categories, category_of_code] = column;
+  return std::tie(name, categorical, scalar, asked, withheld, categories, category_of_code);
+}
+// NOLINTBEGIN(readability-identifier-naming, misc-use-internal-linkage): nlohmann finds them by
+// name.
+void to_json(Json& json, const RawColumn& column) {
+  json = Json(MembersOf(column)).dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+void from_json(const Json& json, RawColumn& column) {
+  const Json members = Json::parse(json.get<std::string>());
+  std::apply([&, i = 0](auto&... member) mutable { (members.at(i++).get_to(member), ...); },
+             MembersOf(column));
+}
+// NOLINTEND(readability-identifier-naming, misc-use-internal-linkage)
+
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NodeTable, section, columns)
 // The manifest and the schema have their own formats.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ImportState, finished_stages, tallies, spool_files,
                                    spool_id_bytes, matrix_rows, node_tables, edges, held_out,
                                    add_reverse, relation_of_code, labels, class_of_code, splits,
-                                   labelled_nodes, duplicate_edges, self_loops)
+                                   lone_nodes, direction_in_doubt, two_kinds, label_sets,
+                                   minus_one_in_doubt, duplicate_edges, self_loops)
 
 namespace {
 
@@ -59,17 +78,19 @@ std::string FingerprintOf(const ImportPlan& plan) {
   const auto& [edges, undirected, features, feature_type, labels, split, train, valid, test,
                split_ratio, seed, ogb, ogb_split, graphbolt, triples, node_count, first_id,
                bipartite, text_ids, scaling, label_kind, unlabelled, columns, read_edges,
-               read_features, read_labels, read_splits, remedies, force, dry_run] = plan.options;
+               read_features, read_labels, read_splits, remedies, force, dry_run, directed,
+               same_nodes] = plan.options;
   print.Add(edges, undirected, features, feature_type, labels, split, train, valid, test,
             split_ratio, seed, ogb, ogb_split, graphbolt, triples, node_count, first_id, bipartite,
-            text_ids, scaling, label_kind, unlabelled);
+            text_ids, scaling, label_kind, unlabelled, directed, same_nodes);
   const auto& [src, dst, weight, relation, id, numeric, categorical, label, label_id, split_name,
                split_id] = columns;
   print.Add(src, dst, weight, relation, id, numeric, categorical, label, label_id, split_name,
             split_id);
   for (const ReadOptions& read : {read_edges, read_features, read_labels, read_splits}) {
-    const auto& [format, separator, header, comments, skip_lines, decimal, encoding] = read;
-    print.Add(format, separator, header, comments, skip_lines, decimal, encoding);
+    const auto& [format, separator, header, comments, skip_lines, decimal, encoding, edge_axis] =
+        read;
+    print.Add(format, separator, header, comments, skip_lines, decimal, encoding, edge_axis);
   }
   print.Add(std::bit_cast<std::array<Remedy, kProblems>>(remedies));
   for (const Source& source : plan.sources()) {

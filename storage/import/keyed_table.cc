@@ -20,6 +20,15 @@ std::string KeyedColumns::Describe(const TableInfo& table, std::string_view what
       values.size() == 1 ? table.ColumnName(values[0]) : fmt::format("{} columns", values.size()));
 }
 
+KeyedChoices LabelChoices(const ColumnChoices& columns) {
+  return {Meaning::kLabel, columns.label_id, columns.labels, "--label-id-column", "--label-column"};
+}
+
+KeyedChoices SplitChoices(const ColumnChoices& columns) {
+  return {Meaning::kSplit, columns.split_id, NamedColumns({{columns.split}}), "--split-id-column",
+          "--split-column"};
+}
+
 KeyedColumns ChooseKeyedColumns(const TableInfo& table, const KeyedChoices& choices,
                                 const std::string& node_id) {
   KeyedColumns columns;
@@ -30,14 +39,13 @@ KeyedColumns ChooseKeyedColumns(const TableInfo& table, const KeyedChoices& choi
   const bool linqs = table.format == FileFormat::kLinqs;
   if (const auto usual = linqs ? table.columns - 1 : FindColumn(table, choices.meaning);
       usual && columns.values.empty()) {
+    if (!linqs) RefuseTwoUsualColumns(table, choices.meaning, choices.value_flag);
     columns.values = {*usual};
   }
   const auto is_value = [&](size_t column) {
     return std::ranges::count(columns.values, column) > 0;
   };
-  const auto is_index = [&](size_t column) {
-    return !table.headers.empty() && IsIndexHeader(table.headers[column]);
-  };
+  const auto is_index = [&](size_t column) { return table.IsIndex(column); };
 
   if (!choices.id.empty()) {
     if (choices.id != "none") columns.id = ResolveColumn(table, choices.id, choices.id_flag);
@@ -45,6 +53,11 @@ KeyedColumns ChooseKeyedColumns(const TableInfo& table, const KeyedChoices& choi
     columns.id = ResolveColumn(table, node_id, choices.id_flag);
   } else if (table.format != FileFormat::kNpy && table.columns > 1) {
     columns.id = FindColumn(table, Meaning::kNode);
+    // An index with no name holds the ids only if no other column can.
+    const std::optional<size_t> index = table.index_column;
+    if (!columns.id && index && (table.columns == 2 || !IsIndexHeader(table.headers[*index]))) {
+      columns.id = index;
+    }
     for (size_t column = 0; !columns.id && column < table.headers.size(); ++column) {
       if (!is_value(column) && EndsInId(table.headers[column]) && !columns.values.empty())
         columns.id = column;
@@ -73,10 +86,8 @@ void RowIds::StartShard(const TableInfo& table, const CellBatch& first,
   column_ = column;
   cells_.reset();
   if (list) {
-    list_ = OpenTable(job.resources, *list, {.role = InputRole::kNodeList}, job.check);
-    listed_ = list_->Next();
-    next_listed_ = 0;
-    cells_.emplace(list_->info(), listed_, std::array<size_t, 1>{}, false, job.check);
+    list_ = std::make_unique<ColumnCursor>(job.resources, *list, job.check);
+    cells_.emplace(list_->info(), CellBatch(), std::array<size_t, 1>{}, false, job.check);
   } else if (column) {
     cells_.emplace(table, first, std::array{*column}, job.options().text_ids, job.check);
   } else if (!reading_.node_table.empty()) {
@@ -92,22 +103,19 @@ bool RowIds::Next(std::span<const Cell> row, uint64_t line, Cell& id) {
     id = Cell::Unsigned(reading_.first_id + positions_++);
     return true;
   }
-  if (!list_) return cells_->Read(row[column_.value_or(0)], line, id);
-  if (next_listed_ == listed_.rows()) {
-    listed_ = list_->Next();
-    next_listed_ = 0;
-    if (listed_.rows() == 0) FailUnequal();
-  }
-  const size_t at = next_listed_++;
-  if (!cells_->Read(listed_.row(at)[0], listed_.lines[at], id)) return false;
+  if (!list_) return cells_->Take(row[column_.value_or(0)], line, id);
+  const Cell* const listed = list_->Next();
+  if (listed == nullptr) FailUnequal();
+  if (!cells_->Take(*listed, list_->line(), id)) return false;
   if (id.kind == Cell::Kind::kText) {
     Fail(ErrorKind::kInput, "{}: should hold integers", list_->info().name);
   }
   return true;
 }
 
-void RowIds::EndShard() {
-  if (list_ && (next_listed_ < listed_.rows() || list_->Next().rows() > 0)) FailUnequal();
+void RowIds::EndShard(Shards& shards) {
+  if (list_ && list_->Next() != nullptr) FailUnequal();
+  cells_ ? reading_.EndIds(*cells_) : reading_.EndPositions(shards);
   cells_.reset();
   list_.reset();
 }

@@ -31,7 +31,11 @@ struct KeyedChoices {
   std::string_view value_flag;
 };
 
-// `node_id` is the choice for the node tables, which serves here too if it is one of the headers.
+KeyedChoices LabelChoices(const ColumnChoices& columns);
+KeyedChoices SplitChoices(const ColumnChoices& columns);
+
+// `node_id` is the header of the node tables' ids, which serves here too if it is one of the
+// headers.
 KeyedColumns ChooseKeyedColumns(const TableInfo& table, const KeyedChoices& choices,
                                 const std::string& node_id);
 
@@ -46,7 +50,7 @@ class RowIds {
                   const std::optional<Source>& list = {});
   // Returns false to drop the row.
   bool Next(std::span<const Cell> row, uint64_t line, Cell& id);
-  void EndShard();
+  void EndShard(Shards& shards);
   // Rows that stand for nodes by position must be as many as the nodes.
   void Finish();
 
@@ -58,9 +62,7 @@ class RowIds {
   std::optional<size_t> column_;
   std::optional<IdCells> cells_;
   uint64_t positions_ = 0;
-  std::unique_ptr<Table> list_;
-  CellBatch listed_;
-  size_t next_listed_ = 0;
+  std::unique_ptr<ColumnCursor> list_;
 };
 
 }  // namespace sluice

@@ -11,6 +11,7 @@
 #include "storage/import/values.h"
 #include "storage/import/vocabulary.h"
 #include "storage/input/column_names.h"
+#include "storage/input/text_sample.h"
 
 namespace sluice {
 namespace {
@@ -33,35 +34,42 @@ class Chooser {
         found_(found) {}
 
   NodeColumns Choose() {
-    categorical_ = Resolve(choices_.categorical, "--categorical");
-    wanted_ = Resolve(choices_.features, "--feature-columns");
+    categorical_ = Resolve(choices_.categorical, "--categorical", &asked_);
+    wanted_ = Resolve(choices_.features, "--feature-columns", &asked_);
     ChooseLabelsAndSplit();
     columns_.id = ChooseId();
     const bool every = choices_.features.empty();
     std::vector<size_t> order = wanted_;
     for (size_t column = 0; column < table_.columns; ++column) {
-      if (every ? !HasOtherUse(column) || Contains(categorical_, column)
-                : Contains(categorical_, column) && !Contains(wanted_, column)) {
+      const bool other_use = column == columns_.id || table_.IsIndex(column);
+      if (Contains(categorical_, column) ? !Contains(wanted_, column) : every && !other_use) {
         order.push_back(column);
       }
     }
-    for (const auto& column : {usual_label_, usual_split_}) {
-      if (every && column && column != columns_.split && !Contains(columns_.labels, *column)) {
-        columns_.withheld.push_back(*column);
+    for (const size_t column : order) {
+      if (!IsAnswer(column)) {
+        AddField(column, /*asked_for=*/!every);
+      } else if (IsAsked(column)) {
+        Fail(ErrorKind::kUsage, "{}: {} holds the labels or the splits, so it cannot be a feature",
+             table_.name, table_.ColumnName(column));
+      } else if (column != columns_.split && !Contains(columns_.labels, column)) {
+        columns_.withheld.push_back(column);
       }
     }
-    for (const size_t column : order) AddField(column, /*asked_for=*/!every);
     return columns_;
   }
 
  private:
-  std::vector<size_t> Resolve(const std::vector<std::string>& choices, std::string_view flag) {
+  std::vector<size_t> Resolve(const std::vector<std::string>& choices, std::string_view flag,
+                              std::vector<size_t>* asked = nullptr) {
     std::vector<size_t> columns;
     for (const std::string& choice : choices) {
       if (choice.empty() || choice == "none") continue;
       try {
-        std::ranges::copy(ResolveRange(table_, choice, flag), std::back_inserter(columns));
+        const std::vector<size_t> range = ResolveRange(table_, choice, flag);
+        columns.insert(columns.end(), range.begin(), range.end());
         found_.push_back(choice);
+        if (asked != nullptr && range.size() == 1) asked->push_back(range[0]);
       } catch (const Error&) {
         if (strict_) throw;
       }
@@ -69,35 +77,51 @@ class Chooser {
     return columns;
   }
 
-  // Columns with the usual names are never features by default: the model would read the answer.
   void ChooseLabelsAndSplit() {
-    const auto unasked = [&](std::optional<size_t> column) {
-      return column && !Contains(wanted_, *column) && !Contains(categorical_, *column)
-                 ? column
-                 : std::nullopt;
-    };
-    const bool linqs = table_.format == FileFormat::kLinqs;
-    usual_label_ = unasked(linqs ? table_.columns - 1 : FindColumn(table_, Meaning::kLabel));
-    // Beside an x, a y is a coordinate.
-    const auto named = [&](const char* name) {
-      return std::ranges::find(table_.headers, name, Lower) - table_.headers.begin();
-    };
-    if (usual_label_ == named("y") && std::cmp_less(named("x"), table_.headers.size()))
-      usual_label_.reset();
-    usual_split_ = unasked(FindColumn(table_, Meaning::kSplit));
-    if (usual_split_ && !IsText(*usual_split_)) usual_split_.reset();
-
+    if (table_.format == FileFormat::kLinqs) usual_label_ = table_.columns - 1;
+    std::optional<size_t> usual_split;
+    for (size_t column = table_.headers.size(); column-- > 0;) {
+      if (IsNamedAs(Meaning::kLabel, column)) usual_label_ = column;
+      if (IsNamedAs(Meaning::kSplit, column)) usual_split = column;
+    }
     if (plan_.labels.empty()) {
       columns_.labels = Resolve(choices_.labels, "--label-column");
-      if (choices_.labels.empty() && usual_label_) columns_.labels = {*usual_label_};
+      if (choices_.labels.empty() && usual_label_ && !IsAsked(*usual_label_)) {
+        if (asked_.empty()) RefuseTwoUsualColumns(table_, Meaning::kLabel, "--label-column");
+        columns_.labels = {*usual_label_};
+      }
     }
-    const bool has_lists =
-        std::ranges::any_of(plan_.lists, [](const auto& l) { return !l.empty(); });
-    if (plan_.split.empty() && !has_lists && plan_.options.split_ratio.empty()) {
+    if (!plan_.has_split_files() && plan_.options.split_ratio.empty()) {
       const std::vector<size_t> split = Resolve({choices_.split}, "--split-column");
       if (!split.empty()) columns_.split = split[0];
-      if (choices_.split.empty()) columns_.split = usual_split_;
+      if (choices_.split.empty()) columns_.split = usual_split;
     }
+  }
+
+  bool IsAsked(size_t column) const { return Contains(asked_, column); }
+
+  // Whether a column that the user did not ask for has a usual name for labels or splits.
+  bool IsNamedAs(Meaning meaning, size_t column) const {
+    const std::string& header = table_.headers[column];
+    if (!Means(header, meaning) || IsAsked(column)) return false;
+    if (meaning == Meaning::kSplit) return IsText(column);
+    // Beside an x, a y is a coordinate.
+    return Lower(header) != "y" || std::ranges::count(table_.headers, "x", Lower) == 0;
+  }
+
+  // Labels and splits are never features, whichever file they are read from: the model would read
+  // the answer.
+  bool IsAnswer(size_t column) const {
+    return IsOwnAnswer(column) ||
+           (!table_.headers.empty() && plan_.answers.contains(PlainName(table_.headers[column])));
+  }
+
+  // Whether this table alone shows the column to hold labels or splits.
+  bool IsOwnAnswer(size_t column) const {
+    if (column == columns_.split || Contains(columns_.labels, column)) return true;
+    if (table_.headers.empty()) return column == usual_label_ && !IsAsked(column);
+    return IsNamedAs(Meaning::kLabel, column) || IsNamedAs(Meaning::kSplit, column) ||
+           (NamesSplitMask(table_.headers[column]) && !IsAsked(column));
   }
 
   std::optional<size_t> ChooseId() const {
@@ -106,6 +130,9 @@ class Chooser {
     if (table_.format == FileFormat::kNpy) return std::nullopt;
     if (table_.format == FileFormat::kLinqs) return 0;
     if (const auto named = FindColumn(table_, Meaning::kNode)) return named;
+    const std::optional<size_t> declared = table_.index_column;
+    if (declared && !IsIndexHeader(table_.headers[*declared]) && MayBeId(*declared))
+      return declared;
     const size_t lead = table_.columns > 1 && IsIndex(0) && (IsText(1) || EndsInId(1)) ? 1 : 0;
     const bool leads = MayBeId(lead) && (IsText(lead) || EndsInId(lead) || table_.columns == 1);
     if (leads && AreDistinct(lead)) return lead;
@@ -134,34 +161,14 @@ class Chooser {
   }
 
   bool MayBeId(size_t column) const {
-    return (!HasOtherUse(column) || IsIndex(column)) && !Contains(wanted_, column) &&
-           !Contains(categorical_, column) && !IsList(column) && !HasFractions(column);
+    return !IsOwnAnswer(column) && !Contains(wanted_, column) && !Contains(categorical_, column) &&
+           !table_.Is(ColumnType::kTime, column) && !IsList(column) && !HasFractions(column);
   }
 
-  bool IsIndex(size_t column) const {
-    return !table_.headers.empty() && IsIndexHeader(table_.headers[column]);
-  }
+  bool IsIndex(size_t column) const { return table_.IsIndex(column); }
 
   bool EndsInId(size_t column) const {
     return !table_.headers.empty() && sluice::EndsInId(table_.headers[column]);
-  }
-
-  // A label or a split, though it is read from another file or flag.
-  bool IsAnswer(size_t column) const {
-    if (table_.headers.empty() || table_.headers[column].empty()) return false;
-    const std::string header = Lower(table_.headers[column]);
-    return Lower(choices_.split) == header ||
-           std::ranges::count(choices_.labels, header, Lower) > 0;
-  }
-
-  bool Is(ColumnType type, size_t column) const {
-    return !table_.types.empty() && table_.types[column] == type;
-  }
-
-  bool HasOtherUse(size_t column) const {
-    return column == columns_.id || column == columns_.split || column == usual_split_ ||
-           column == usual_label_ || Contains(columns_.labels, column) || IsIndex(column) ||
-           IsAnswer(column);
   }
 
   template <typename Predicate>
@@ -172,11 +179,25 @@ class Chooser {
     return count;
   }
 
-  static bool IsListCell(const Cell& cell) {
-    return cell.kind == Cell::Kind::kList || IsBracketed(cell);
+  // A list of Parquet's, "[0.5, 2]", or numbers with no brackets that are not one number.
+  bool IsListCell(const Cell& cell) const {
+    if (cell.kind == Cell::Kind::kList || IsBracketed(cell)) return true;
+    if (cell.kind != Cell::Kind::kText || LooksNumeric(cell) || IsDecoratedNumber(cell))
+      return false;
+    std::vector<Cell> items;
+    AppendNumberItems(cell, table_.decimal, items);
+    // A few whole numbers between spaces are a telephone number.
+    const bool dialled =
+        items.size() < 6 && cell.text().find_first_of(".,;|") == std::string_view::npos;
+    return items.size() > 1 && !dialled && std::ranges::all_of(items, LooksNumeric);
   }
   bool IsList(size_t column) const {
-    return Is(ColumnType::kList, column) || Count(column, IsListCell) > 0;
+    const size_t lists = Count(column, [&](const Cell& cell) { return IsListCell(cell); });
+    return table_.Is(ColumnType::kList, column) || 2 * lists > Count(column, IsPresent);
+  }
+
+  static bool IsPresent(const Cell& cell) {
+    return !cell.null() && !(cell.kind == Cell::Kind::kText && IsMissing(cell.text()));
   }
 
   bool HasFractions(size_t column) const {
@@ -186,21 +207,23 @@ class Chooser {
            }) > first_.rows() / 2;
   }
 
-  // Mostly words. A few words among numbers are mistakes, which reading will point to.
+  // Mostly words, counting each once. A word among numbers, however often it comes, is a mistake or
+  // marks a missing value, and reading will point to it.
   bool IsText(size_t column) const {
+    if (Count(column, IsPresent) == 0) return table_.Is(ColumnType::kText, column);
+    std::set<uint64_t> words;
+    std::set<uint64_t> numbers;
     std::vector<Cell> items;
-    const auto word = [&](const Cell& whole) {
-      items.clear();
-      if (IsListCell(whole)) AppendNumberItems(whole, table_.decimal, items);
-      if (IsListCell(whole) && items.empty()) return false;
-      const Cell& cell = items.empty() ? whole : items[0];
-      return !NumberOf(cell, table_.decimal) && !IsDecoratedNumber(cell);
-    };
-    const auto present = [](const Cell& cell) {
-      return !cell.null() && !(cell.kind == Cell::Kind::kText && IsMissing(cell.text()));
-    };
-    if (Count(column, present) == 0) return Is(ColumnType::kText, column);
-    return 2 * Count(column, word) > Count(column, present);
+    for (size_t row = 0; row < first_.rows(); ++row) {
+      const Cell& whole = first_.row(row)[column];
+      items.assign(IsListCell(whole) ? 0 : 1, whole);
+      if (items.empty()) AppendNumberItems(whole, table_.decimal, items);
+      if (items.empty() || !IsPresent(items[0])) continue;
+      Digits spare;
+      const bool number = LooksNumeric(items[0]) || IsDecoratedNumber(items[0]);
+      (number ? numbers : words).insert(Hash(BytesOf(TextOf(items[0], spare))));
+    }
+    return words.size() > numbers.size();
   }
 
   bool AreIntegers(size_t column) const {
@@ -223,15 +246,15 @@ class Chooser {
   }
 
   void AddField(size_t column, bool asked_for) {
-    FeatureField field{.column = column};
-    if (Is(ColumnType::kNested, column)) {
+    FeatureField field{.column = column, .asked = IsAsked(column)};
+    if (table_.Is(ColumnType::kNested, column)) {
       Fail(ErrorKind::kInput,
            "{}: {} holds maps or lists of lists; flatten it, or leave it out of --feature-columns",
            table_.name, table_.ColumnName(column));
     }
     if (Contains(categorical_, column)) {
       field.kind = Kind::kCategory;
-    } else if (!asked_for && IsText(column)) {
+    } else if (!asked_for && (table_.Is(ColumnType::kTime, column) || IsText(column))) {
       columns_.left_out.push_back(column);
       return;
     } else if (IsList(column)) {
@@ -248,6 +271,10 @@ class Chooser {
              table_.name, table_.ColumnName(column), first_.rows());
       }
       field.width = items.size();
+    } else {
+      // The columns of these formats are one vector, such as a bag of words.
+      field.scalar = table_.format != FileFormat::kNpy && table_.format != FileFormat::kLinqs &&
+                     !(plan_.is_layout() && plan_.options.features.empty());
     }
     columns_.fields.push_back(field);
   }
@@ -260,8 +287,8 @@ class Chooser {
   std::vector<std::string>& found_;
   std::vector<size_t> categorical_;
   std::vector<size_t> wanted_;
+  std::vector<size_t> asked_;  // Those of both that were named singly.
   std::optional<size_t> usual_label_;
-  std::optional<size_t> usual_split_;
   NodeColumns columns_;
 };
 
@@ -291,7 +318,7 @@ std::string NodeColumns::Describe(const TableInfo& table) const {
   std::string text = id ? "ids in " + table.ColumnName(*id) : "row i is node i";
   text += used.empty() ? "; no features" : "; features in " + ListColumns(table, used);
   if (!left_out.empty()) {
-    text += fmt::format("; text left out, unless named by --categorical: {}",
+    text += fmt::format("; text and times left out, unless named by --categorical: {}",
                         ListColumns(table, left_out));
   }
   if (!withheld.empty()) {
@@ -339,7 +366,7 @@ void AppendNumberItems(const Cell& cell, char decimal, std::vector<Cell>& items)
               decimal == ',' && cell.kind == Cell::Kind::kText &&
                       cell.text().find(';') != std::string_view::npos
                   ? "; \n"
-                  : ",; \n",
+                  : ",;| \n",
               items);
 }
 

@@ -15,7 +15,9 @@ struct FeatureField {
 
   size_t column = 0;
   Kind kind = Kind::kNumber;
-  size_t width = 1;  // In floats: a list's length.
+  size_t width = 1;     // In floats: a list's length.
+  bool scalar = false;  // Whether it is a table's column of numbers, and not part of a vector.
+  bool asked = false;   // Whether the user named it, and not a range that has it.
 };
 
 struct NodeColumns {
@@ -26,7 +28,7 @@ struct NodeColumns {
   std::vector<FeatureField> fields;
   std::vector<size_t> labels;
   std::optional<size_t> split;
-  std::vector<size_t> left_out;  // Text that nobody asked for.
+  std::vector<size_t> left_out;  // Text and times that nobody asked for.
   std::vector<size_t> withheld;  // Named like labels or splits, and not used as those.
 };
 

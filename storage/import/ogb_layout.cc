@@ -6,6 +6,7 @@
 
 #include "storage/base/fail.h"
 #include "storage/base/limits.h"
+#include "storage/input/column_names.h"
 #include "storage/input/table.h"
 #include "storage/input/zip.h"
 
@@ -69,17 +70,38 @@ void PlanSplits(const Resources& resources, ImportPlan& plan) {
 
 // The files do not say which graphs are undirected, but the name of OGB's own folder does.
 void PlanDirection(const Resources& resources, ImportOptions& options) {
-  std::string name =
-      (std::filesystem::absolute(options.ogb) / "").lexically_normal().parent_path().filename();
-  name = Lower(name.substr(name.find_last_of("-_") + 1));
-  if (options.undirected) return;
-  options.undirected =
-      std::ranges::count(std::array{"products", "proteins", "ppa", "collab", "ddi"}, name) > 0;
-  resources.monitor.Notice(
-      options.undirected
-          ? fmt::format("{}: adding reverse edges, as OGB does for {}", options.ogb.string(), name)
-          : fmt::format("{}: keeping edges in one direction; --undirected adds the reverse ones",
-                        options.ogb.string()));
+  if (options.undirected || options.directed) return;
+  const Path folder =
+      (std::filesystem::absolute(options.ogb) / "").lexically_normal().parent_path();
+  for (const std::string& word : WordsOf(folder.filename().string())) {
+    options.undirected |= IsAmong(word, " products proteins ppa ppassoc collab ddi ");
+    options.directed |= IsAmong(word, " arxiv papers citation wikikg ");
+  }
+  options.directed &= !options.undirected;
+  resources.monitor.Notice(fmt::format(
+      "{}: {}", options.ogb.string(),
+      options.undirected ? "adding reverse edges, as OGB does for this set"
+                         : "keeping edges in one direction; --undirected adds the reverse ones"));
+}
+
+// A repeated edge of these sets is one that recurs, in another year, so its weights add up.
+void PlanEdgeValues(const Resources& resources, const Path& relations, const Path& weights,
+                    ImportPlan& plan) {
+  ImportOptions& options = plan.options;
+  plan.values_are_relations = !relations.empty() && options.columns.relation.empty();
+  if (plan.values_are_relations) {
+    if (options.undirected) {
+      Fail(ErrorKind::kUsage,
+           "{}: gives relations, which have a direction, so leave --undirected out, "
+           "or pass --relation-column none",
+           relations.string());
+    }
+    plan.edge_values = SourcesAt(resources.fs, relations).at(0);
+  } else if (!weights.empty() && options.columns.weight.empty()) {
+    plan.edge_values = SourcesAt(resources.fs, weights).at(0);
+    Remedy& repeated = options.remedies.duplicate_weights;
+    if (repeated == Remedy::kFail) repeated = Remedy::kSum;
+  }
 }
 
 }  // namespace
@@ -121,6 +143,8 @@ void PlanOgb(const Resources& resources, ImportPlan& plan) {
   }
   PlanSplits(resources, plan);
   PlanDirection(resources, options);
+  PlanEdgeValues(resources, find("edge_reltype", "data.npz", "edge_reltype"),
+                 find("edge_weight", "data.npz", "edge_weight"), plan);
 }
 
 }  // namespace sluice

@@ -6,6 +6,7 @@
 #include "storage/base/fail.h"
 #include "storage/base/limits.h"
 #include "storage/import/graphbolt_layout.h"
+#include "storage/import/keyed_table.h"
 #include "storage/import/ogb_layout.h"
 
 namespace sluice {
@@ -22,7 +23,7 @@ bool HasLists(const ImportOptions& options) {
 void CheckReadOptions(const ReadOptions& options) {
   Refuse(options.decimal != 0 && options.decimal != '.' && options.decimal != ',',
          "--decimal must be point or comma");
-  Refuse(options.separator == '"' || options.separator == '\n' || options.separator == '\r',
+  Refuse(options.separator.find_first_of("\"\n\r") != std::string::npos,
          "--separator cannot be a quote or a line end");
 }
 
@@ -32,13 +33,16 @@ void CheckOptions(const ImportOptions& options) {
   Refuse(std::ranges::count(graphs, true) != 1,
          "give the graph with exactly one of --edges, --ogb, --graphbolt and --triples");
   Refuse(options.triples.size() > 3, "--triples takes TRAIN, and then perhaps VALID and TEST");
-  Refuse(options.undirected && (!options.triples.empty() || !options.columns.relation.empty()),
+  Refuse(options.undirected &&
+             (!options.triples.empty() || !NamedColumns({{options.columns.relation}}).empty()),
          "--undirected does not go with relations, which have a direction");
+  Refuse(options.undirected && options.directed, "--undirected does not go with --directed");
+  Refuse(options.bipartite && options.same_nodes, "--bipartite does not go with --same-nodes");
   Refuse(!options.ogb_split.empty() && options.ogb.empty(), "--ogb-split goes with --ogb");
 
   const bool split_column = !options.columns.split.empty() && options.columns.split != "none";
-  const std::array splits = {!options.split.empty() || split_column, HasLists(options),
-                             !options.split_ratio.empty()};
+  const std::array splits = {!options.split.empty() || (split_column && !HasLists(options)),
+                             HasLists(options), !options.split_ratio.empty()};
   Refuse(std::ranges::count(splits, true) > 1,
          "give the splits in one way: --split or --split-column; --train, --valid and --test; or "
          "--split-ratio");
@@ -60,15 +64,63 @@ void CheckColumnsHaveTables(const ImportPlan& plan) {
   const ColumnChoices& columns = plan.options.columns;
   if (!plan.features.empty()) return;
   Refuse(!columns.features.empty() || !columns.categorical.empty() ||
-             plan.options.scaling != FeatureScaling::kNone,
+             plan.options.scaling.value_or(FeatureScaling::kNone) != FeatureScaling::kNone,
          "--feature-columns, --categorical and --feature-scaling need --features");
   Refuse(!columns.labels.empty() && plan.labels.empty(),
          "--label-column needs --labels or --features");
-  Refuse(!columns.split.empty() && plan.split.empty(),
+  Refuse(!columns.split.empty() && !plan.has_split_files(),
          "--split-column needs --split or --features");
 }
 
+// Reads the header of a file of labels or splits, unless it is a pipe, which reads only once.
+void AddAnswers(const Resources& resources, const Source& source, TableRequest request,
+                const KeyedChoices& choices, ImportPlan& plan) {
+  if (!source.stamp) return;
+  const std::string& node_id = plan.options.columns.id;
+  request.named_columns = NamedColumns({{choices.id, node_id}, choices.values});
+  request.doubt_is_row = true;  // Reading the file will raise the doubt.
+  DataCheck uncounted;
+  Shards shards(resources, {&source, 1}, request, uncounted,
+                choices.meaning == Meaning::kLabel ? "labels" : "splits");
+  const Table* const table = shards.NextTable();
+  if (table == nullptr || table->info().headers.empty()) return;
+  const TableInfo& info = table->info();
+  const KeyedColumns columns = ChooseKeyedColumns(info, choices, node_id);
+  // Which column holds the ids may depend on the node table, and ids are no features either.
+  for (const size_t column : columns.used()) plan.answers.insert(PlainName(info.headers[column]));
+  if (columns.id && (!choices.id.empty() || FindColumn(info, Meaning::kNode))) {
+    plan.answers.erase(PlainName(info.headers[*columns.id]));
+  }
+}
+
+void FindAnswers(const Resources& resources, ImportPlan& plan) {
+  const ImportOptions& options = plan.options;
+  const ColumnChoices& columns = options.columns;
+  for (const std::string& name : NamedColumns({columns.labels, {columns.split}})) {
+    if (!IntegerOf(name)) plan.answers.insert(PlainName(name));
+  }
+  const auto has_bytes = [](const Source& source) {
+    return source.stamp && source.stamp->bytes > 0;
+  };
+  if (const auto first = std::ranges::find_if(plan.labels, has_bytes, &LabelSource::labels);
+      first != plan.labels.end()) {
+    AddAnswers(resources, first->labels, {InputRole::kLabels, options.read_labels},
+               LabelChoices(columns), plan);
+  }
+  if (const auto first = std::ranges::find_if(plan.split, has_bytes); first != plan.split.end()) {
+    AddAnswers(resources, *first, {InputRole::kSplit, options.read_splits}, SplitChoices(columns),
+               plan);
+  }
+  // Numbers only count the columns of a matrix.
+  std::erase_if(plan.answers,
+                [](const std::string& name) { return name.empty() || IntegerOf(name); });
+}
+
 }  // namespace
+
+bool ImportPlan::has_split_files() const {
+  return !split.empty() || !std::ranges::all_of(lists, &std::vector<Source>::empty);
+}
 
 std::vector<Source> ImportPlan::sources() const {
   std::vector<Source> all;
@@ -76,6 +128,7 @@ std::vector<Source> ImportPlan::sources() const {
        {&edges, &held_out[0], &held_out[1], &features, &split, &lists[0], &lists[1], &lists[2]}) {
     all.insert(all.end(), group->begin(), group->end());
   }
+  if (edge_values) all.push_back(*edge_values);
   for (const LabelSource& source : labels) {
     all.push_back(source.labels);
     if (source.nodes) all.push_back(*source.nodes);
@@ -112,6 +165,7 @@ ImportPlan PlanImport(const Resources& resources, const ImportOptions& options) 
   CheckColumnsHaveTables(plan);
   Refuse(std::ranges::count(plan.sources(), "-", &Source::path) > 1,
          "only one input can come from standard input");
+  if (!plan.features.empty()) FindAnswers(resources, plan);
   return plan;
 }
 

@@ -3,6 +3,8 @@
 
 #include <array>
 #include <optional>
+#include <set>
+#include <string>
 #include <vector>
 
 #include "sluice/dataset.h"
@@ -19,15 +21,21 @@ struct LabelSource {
 struct ImportPlan {
   // Everything that the import reads.
   std::vector<Source> sources() const;
+  bool is_layout() const { return !options.ogb.empty() || !options.graphbolt.empty(); }
+  bool has_split_files() const;
 
   ImportOptions options;  // With what a layout implies filled in.
   std::vector<Source> edges;
   bool triples = false;                         // Whether those are triples,
   std::array<std::vector<Source>, 2> held_out;  // and if so, the valid and test ones.
+  std::optional<Source> edge_values;            // A weight or a relation for each edge, in turn.
+  bool values_are_relations = false;
   std::vector<Source> features;
   std::vector<LabelSource> labels;
   std::vector<Source> split;
   std::array<std::vector<Source>, 3> lists;  // By Split.
+  // The PlainName of each column of labels or splits, whichever file has it.
+  std::set<std::string> answers;
 };
 
 // Throws kUsage for options that disagree, and kInput for a file that is not there.

@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <deque>
 
 #include "storage/base/fail.h"
 #include "storage/import/edge_columns.h"
+#include "storage/import/edge_ends.h"
 #include "storage/import/id_cells.h"
 #include "storage/import/reading.h"
 #include "storage/import/row_buffer.h"
@@ -26,16 +28,27 @@ class EdgeReader {
 
   void Read() {
     ImportState& state = job_.state;
+    if (job_.plan.edge_values) values_.emplace(job_.resources, *job_.plan.edge_values, job_.check);
     state.edges = ReadSection(job_.plan.edges, /*declares=*/reading_.node_table.empty());
     if (reading_.bipartite && reading_.node_table.empty()) DeclareSides();
     for (size_t i = 0; i < state.held_out.size(); ++i) {
       state.held_out[i] = ReadSection(job_.plan.held_out[i], /*declares=*/false);
     }
 
-    const bool undirected = job_.options().undirected;
-    state.add_reverse = (undirected || facts_.symmetric) && !facts_.mirrored;
-    job_.info().undirected = undirected || facts_.symmetric || facts_.mirrored;
-    job_.info().weighted = shape_ && shape_->weight;
+    if (values_ && values_->Next() != nullptr) FailUnequal();
+    const ImportOptions& options = job_.options();
+    const bool declared =
+        facts_.symmetric || facts_.mirrored || (mirrored_rows_ > 0 && one_way_rows_ == 0);
+    if (declared && options.directed) {
+      Fail(ErrorKind::kUsage, "{}: says that its edges are undirected, so leave --directed out",
+           first_.name);
+    }
+    state.add_reverse = (options.undirected || facts_.symmetric) && !facts_.mirrored;
+    job_.info().undirected = options.undirected || declared;
+    job_.info().weighted =
+        shape_ && (shape_->weight || (values_ && !job_.plan.values_are_relations));
+    state.direction_in_doubt = !job_.info().undirected && !options.directed && shape_ &&
+                               !shape_->direction && relations_.words().empty();
     auto [names, places] = relations_.Sort();
     job_.info().relations = names.size();
     state.relation_of_code = std::move(places);
@@ -45,50 +58,85 @@ class EdgeReader {
  private:
   Section ReadSection(std::span<const Source> sources, bool declares) {
     Shards shards(job_.resources, sources, EdgeRequest(job_.plan), job_.check, "edges");
+    const DataCheck::Tally& ragged = job_.check.tally(Problem::kRaggedRow);
+    const uint64_t ragged_before = ragged.count;
+    uint64_t rows = 0;
+    uint64_t stated_rows = 0;
+    bool has_columns = job_.plan.is_layout();
     bool begun = false;
     while (Table* table = shards.NextTable()) {
       const TableInfo& info = table->info();
-      EdgeColumns columns = ChooseEdgeColumns(job_.plan, info, usual_relation_);
-      FollowFirstHeaders(info, columns);
-      table->Select(columns.used());
-      const CellBatch first = shards.NextBatch();
-      if (job_.plan.triples && !shape_ && info.headers.empty() &&
-          job_.options().columns.relation.empty()) {
-        usual_relation_ = GuessRelationColumn(info, first);
-        columns = ChooseEdgeColumns(job_.plan, info, usual_relation_);
+      const std::optional<EdgeColumns> followed = FollowFirstFile(info);
+      if (followed || !info.headers.empty()) {
+        table->Select((followed ? *followed : ChooseEdgeColumns(job_.plan, info, {})).used());
       }
+      has_columns = true;
+      stated_rows += info.graph.stated_rows;
+      const CellBatch first = shards.NextBatch();
       if (first.rows() == 0 && info.graph.sources == 0) continue;
-      TakeFacts(info, columns);
+      const EdgeColumns columns = followed ? *followed : ChooseEdgeColumns(job_.plan, info, first);
+      if (!shape_) NoteKinds(info, first, columns);
+      TakeFacts(shards.source(), info, columns);
       shards.Announce(columns.Describe(info));
       if (!std::exchange(begun, true)) {
-        reading_.spool.Begin(2, columns.weight || columns.relation ? sizeof(float) : 0, declares);
+        const bool valued = columns.weight || columns.relation || values_;
+        reading_.spool.Begin(2, valued ? sizeof(float) : 0, declares);
       }
-      ReadRows(shards, info, columns, first);
+      rows += ReadRows(shards, info, columns, first);
+    }
+    if (!has_columns && sources.data() == job_.plan.edges.data()) {
+      Fail(
+          ErrorKind::kInput,
+          "{}: is empty, as a failed export leaves it; for a graph with no edges, give it a header",
+          sources[0].name());
+    }
+    if (rows + ragged.count - ragged_before < stated_rows) {
+      Fail(ErrorKind::kInput,
+           "{}: has {} edges, but its opening comments say {}, so it is cut short; copy it again, "
+           "or "
+           "correct that count if rows were removed on purpose",
+           sources[0].name(), rows, stated_rows);
     }
     return begun ? reading_.spool.section() : Section();
   }
 
-  // A shard may have the same columns in another order.
-  void FollowFirstHeaders(const TableInfo& table, EdgeColumns& columns) const {
-    if (!shape_ || table.headers == headers_ ||
-        !std::ranges::is_permutation(table.headers, headers_))
-      return;
+  // The first file's columns, if `table` has the same, in any order.
+  std::optional<EdgeColumns> FollowFirstFile(const TableInfo& table) const {
+    if (!shape_ || table.columns != first_.columns || table.graph.weighted != facts_.weighted ||
+        table.graph.reversed != facts_.reversed ||
+        !std::ranges::is_permutation(table.headers, first_.headers)) {
+      return std::nullopt;
+    }
+    if (table.headers == first_.headers) return shape_;
     const auto follow = [&](size_t column) -> size_t {
-      return std::ranges::find(table.headers, headers_[column]) - table.headers.begin();
+      return std::ranges::find(table.headers, first_.headers[column]) - table.headers.begin();
     };
-    columns = {follow(shape_->src), follow(shape_->dst)};
+    EdgeColumns columns{follow(shape_->src), follow(shape_->dst)};
     if (shape_->weight) columns.weight = follow(*shape_->weight);
     if (shape_->relation) columns.relation = follow(*shape_->relation);
+    if (shape_->direction) columns.direction = follow(*shape_->direction);
+    return columns;
   }
 
-  void TakeFacts(const TableInfo& table, const EdgeColumns& columns) {
+  void NoteKinds(const TableInfo& table, const CellBatch& first, const EdgeColumns& columns) const {
+    const ImportOptions& options = job_.options();
+    if (options.bipartite || options.same_nodes || table.graph.bipartite || columns.relation ||
+        !NameTwoKinds(table, first, columns.src, columns.dst)) {
+      return;
+    }
+    job_.state.two_kinds = fmt::format("{}: {} and {}", table.name, table.ColumnName(columns.src),
+                                       table.ColumnName(columns.dst));
+  }
+
+  void TakeFacts(const Source& source, const TableInfo& table, const EdgeColumns& columns) {
     const GraphFacts& facts = table.graph;
     if (!shape_) {
       shape_ = columns;
       facts_ = facts;
-      first_name_ = table.name;
-      headers_ = table.headers;
+      first_ = table;
       reading_.first_id = job_.options().first_id.value_or(facts.first_id);
+      // Arrays count from 0, as the programs that write them do.
+      reading_.first_id_is_known |= facts.first_id > 0 || table.format == FileFormat::kNpy;
       reading_.bipartite = facts.bipartite || job_.options().bipartite;
     }
     const auto traits = [](const GraphFacts& f, const EdgeColumns& c) {
@@ -97,59 +145,102 @@ class EdgeReader {
     if (traits(facts, columns) != traits(facts_, *shape_)) {
       Fail(ErrorKind::kInput,
            "{}: differs from {} in having weights, or in being symmetric or bipartite; save them "
-           "alike, or pass --weight-column none or --format text",
-           table.name, first_name_);
+           "alike",
+           table.name, first_.name);
+    }
+    if (source.listed && !table.headers.empty() && !first_.headers.empty() && !job_.plan.triples &&
+        Lower(table.headers[columns.src]) != Lower(first_.headers[shape_->src])) {
+      Fail(ErrorKind::kInput,
+           "{}: has other columns than {}, so one of them is not a shard; move it out of the "
+           "folder, or name the files",
+           table.name, first_.name);
     }
     if (facts.sources > 0 && !reading_.bipartite && reading_.node_table.empty()) {
       reading_.CountNodes(facts.sources, table.name);
     }
   }
 
-  void ReadRows(Shards& shards, const TableInfo& table, const EdgeColumns& columns,
-                CellBatch batch) {
-    const IdCells ids(table, batch, std::array{columns.src, columns.dst}, job_.options().text_ids,
-                      job_.check);
+  // Returns how many rows the file has.
+  uint64_t ReadRows(Shards& shards, const TableInfo& table, const EdgeColumns& columns,
+                    CellBatch batch) {
+    IdCells ids(table, batch, std::array{columns.src, columns.dst}, job_.options().text_ids,
+                job_.check);
     RowBuffer rows(job_.resources.memory, reading_.spool, table);
+    const bool adjacency = table.format == FileFormat::kAdjacency;
     uint64_t count = 0;
     for (; batch.rows() > 0; batch = shards.NextBatch()) {
       count += batch.rows();
       for (size_t i = 0; i < batch.rows(); ++i) {
         const std::span<const Cell> row = batch.row(i);
         const uint64_t line = batch.lines[i];
+        const uint32_t value = ValueOf(table, line, columns, row);
+        // A loop declares a node that has no neighbours, and is then dropped as all loops are.
+        const bool lone = adjacency && row[columns.dst].null();
+        if (lone && reading_.bipartite) continue;
+        job_.state.lone_nodes += lone ? 1 : 0;
         Cell* const ends = rows.ids();
-        if (!ids.Read(row[columns.src], line, ends[0]) ||
-            !ids.Read(row[columns.dst], line, ends[1])) {
+        if (!ids.Take(row[columns.src], line, ends[0]) ||
+            !ids.Take(row[lone ? columns.src : columns.dst], line, ends[1])) {
           continue;
         }
-        if (columns.weight) *rows.values<float>() = WeightOf(table, line, *columns.weight, row);
-        if (columns.relation)
-          *rows.values<uint32_t>() = RelationOf(table, line, row[*columns.relation]);
-        if (reading_.bipartite) {
-          for (size_t side = 0; side < kSides.size(); ++side) {
-            ends[side] = OnSide(side, ends[side]);
-            CheckName(table, line, ends[side].text());
-          }
+        for (size_t side = 0; reading_.bipartite && side < kSides.size(); ++side) {
+          ends[side] = OnSide(side, ends[side]);
+          CheckName(table, line, ends[side].text());
         }
-        rows.Keep(line);
+        const std::array reverse = {ends[1], ends[0]};
+        rows.Keep(line, value);
+        if (columns.direction && NeedsReverse(table, line, row[*columns.direction], reverse)) {
+          std::ranges::copy(reverse, rows.ids());
+          rows.Keep(line, value);
+        }
       }
       rows.Flush();
       sided_.clear();
     }
-    // Makers count in several ways, so this is no error.
-    if (count < table.graph.stated_rows) {
-      job_.resources.monitor.Notice(
-          fmt::format("{}: has {} rows, but its comments say {} edges; it may be cut short",
-                      table.name, count, table.graph.stated_rows));
-    }
+    reading_.EndIds(ids);
+    return count;
   }
 
-  float WeightOf(const TableInfo& table, uint64_t line, size_t column, std::span<const Cell> row) {
+  bool NeedsReverse(const TableInfo& table, uint64_t line, const Cell& direction,
+                    const std::array<Cell, 2>& ends) {
+    const std::optional<bool> undirected = SaysUndirected(direction);
+    if (!undirected) {
+      Fail(ErrorKind::kInput, "{}: the type {} is not Directed or Undirected, as the first is",
+           table.Where(line), Quote(direction));
+    }
+    ++(*undirected ? mirrored_rows_ : one_way_rows_);
+    std::array<Digits, 2> spare;
+    return *undirected && !job_.options().undirected &&
+           TextOf(ends[0], spare[0]) != TextOf(ends[1], spare[1]);
+  }
+
+  // The bits of the row's weight, or the code of its relation.
+  uint32_t ValueOf(const TableInfo& table, uint64_t line, const EdgeColumns& columns,
+                   std::span<const Cell> row) {
+    if (columns.weight) return WeightOf(table, line, *columns.weight, row);
+    if (columns.relation) return RelationOf(table, line, row[*columns.relation]);
+    if (!values_) return 0;
+    const Cell* const cell = values_->Next();
+    if (cell == nullptr) FailUnequal();
+    return job_.plan.values_are_relations
+               ? RelationOf(values_->info(), values_->line(), *cell)
+               : WeightOf(values_->info(), values_->line(), 0, {cell, 1});
+  }
+
+  [[noreturn]] void FailUnequal() const {
+    Fail(ErrorKind::kInput, "{}: should have one row for each edge of {}",
+         job_.plan.edge_values.value_or(Source()).name(), first_.name);
+  }
+
+  uint32_t WeightOf(const TableInfo& table, uint64_t line, size_t column,
+                    std::span<const Cell> row) {
     const auto weight = NumberOf(row[column], table.decimal);
     if (!weight)
-      FailNotANumber(table, line, column, row[column], "pass --weight-column none to leave it out");
-    if (weights_.Fits(*weight)) return static_cast<float>(*weight) + 0.0F;  // No -0.
-    const float mended = weights_.Mend(*weight, table, line, column);
-    return std::isnan(mended) ? 1 : mended;
+      FailNotANumber(table, line, column, row[column],
+                     "correct it, or if the column holds no weights pass --weight-column none");
+    const float stored = weights_.Fits(*weight) ? static_cast<float>(*weight) + 0.0F  // No -0.
+                                                : weights_.Mend(*weight, table, line, column);
+    return std::bit_cast<uint32_t>(std::isnan(stored) ? 1 : stored);
   }
 
   uint32_t RelationOf(const TableInfo& table, uint64_t line, const Cell& cell) {
@@ -181,12 +272,13 @@ class EdgeReader {
   const ImportJob& job_;
   ValueCheck weights_;
   Vocabulary relations_;
-  size_t usual_relation_ = 1;
-  std::optional<EdgeColumns> shape_;  // Of the first file, as are:
-  GraphFacts facts_;
-  std::string first_name_;
-  std::vector<std::string> headers_;
-  std::deque<std::string> sided_;  // The ids of a batch of a bipartite graph.
+  std::optional<ColumnCursor> values_;  // The weights or relations of a layout's own file.
+  TableInfo first_;                     // The first file that has edges.
+  std::optional<EdgeColumns> shape_;    // Its columns.
+  GraphFacts facts_;                    // What its format says.
+  uint64_t mirrored_rows_ = 0;          // Rows whose own cell says Undirected,
+  uint64_t one_way_rows_ = 0;           // and those whose cell says Directed.
+  std::deque<std::string> sided_;       // The ids of a batch of a bipartite graph.
 };
 
 }  // namespace

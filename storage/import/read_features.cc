@@ -2,6 +2,7 @@
 #include <array>
 #include <deque>
 #include <limits>
+#include <ranges>
 #include <set>
 
 #include "storage/base/fail.h"
@@ -14,6 +15,7 @@
 #include "storage/import/space.h"
 #include "storage/import/values.h"
 #include "storage/import/vocabulary.h"
+#include "storage/input/column_names.h"
 #include "storage/input/npy_array.h"
 
 namespace sluice {
@@ -37,10 +39,8 @@ class FeatureReader {
       : reading_(reading),
         job_(reading.job),
         tables_(job_.state.node_tables),
-        // Scaling brings large values into range.
-        values_(job_.options().scaling == FeatureScaling::kNone ? job_.options().feature_type
-                                                                : FeatureType::kF32,
-                job_.check),
+        stored_values_(job_.options().feature_type, job_.check),
+        scaled_values_(FeatureType::kF32, job_.check),
         shards_(job_.resources, job_.plan.features, FeatureRequest(job_.plan), job_.check,
                 "features") {}
 
@@ -55,7 +55,7 @@ class FeatureReader {
            job_.plan.features[0].name());
     }
     CheckChoicesWereFound();
-    DescribeColumns();
+    CountColumns();
   }
 
  private:
@@ -77,6 +77,7 @@ class FeatureReader {
     }
     if (!tables_.empty() || columns != job_.info().feature_dim) FailMismatch(table.info());
     shards_.Announce("row i is node i");
+    reading_.by_position = true;
     job_.state.matrix_rows += table.array()->rows();
   }
 
@@ -105,19 +106,27 @@ class FeatureReader {
     for (; batch.rows() > 0; batch = shards_.NextBatch()) {
       for (size_t i = 0; i < batch.rows(); ++i) {
         const std::span<const Cell> row = batch.row(i);
-        if (ids && columns_.id && !ids->Read(row[*columns_.id], batch.lines[i], *rows.ids()))
+        if (ids && columns_.id && !ids->Take(row[*columns_.id], batch.lines[i], *rows.ids()))
           continue;
         if (ReadValues(info, batch.lines[i], row, rows.values<float>())) rows.Keep(batch.lines[i]);
       }
       rows.Flush();
     }
-    if (!ids) shards_.NoteBlankRows();
+    ids ? reading_.EndIds(*ids) : reading_.EndPositions(shards_);
   }
 
   // Whether `table` is another shard of the table under way. If its columns are in another order,
   // this follows them.
   bool Continues(const TableInfo& table) {
     if (table.headers == headers_) return table.columns == column_count_;
+    // Of the slices of one data frame, the one that starts at row 0 stores no index.
+    const auto named = [](const std::string& header) { return !IsIndexHeader(header); };
+    if (!headers_.empty() && (!columns_.id || named(headers_[*columns_.id])) &&
+        table.format == FileFormat::kParquet && table.folder_columns == 0 &&
+        std::ranges::equal(std::views::take_while(table.headers, named),
+                           std::views::take_while(headers_, named))) {
+      return true;
+    }
     if (!std::ranges::is_permutation(table.headers, headers_)) return false;
     const auto follow = [&](size_t& column) {
       column = std::ranges::find(table.headers, headers_[column]) - table.headers.begin();
@@ -142,6 +151,7 @@ class FeatureReader {
   void StartTable(const TableInfo& table, const CellBatch& first) {
     EndTable();
     const bool joined = !tables_.empty();
+    HoldNames(job_, table.columns);
     const bool had_ids = columns_.id.has_value();
     columns_ =
         ChooseNodeColumns(job_.plan, table, first, job_.options().features.size() <= 1, found_);
@@ -157,7 +167,9 @@ class FeatureReader {
       for (size_t i = 0; i < field.width; ++i) {
         const bool item = field.kind == Kind::kList && !name.empty();
         stored.columns.push_back({.name = item ? fmt::format("{}[{}]", name, i) : name,
-                                  .categorical = field.kind == Kind::kCategory});
+                                  .categorical = field.kind == Kind::kCategory,
+                                  .scalar = field.scalar,
+                                  .asked = field.asked});
       }
       if (field.kind == Kind::kCategory) {
         categories_.emplace_back(job_.resources.memory,
@@ -169,7 +181,10 @@ class FeatureReader {
     name_ = table.name;
     headers_ = table.headers;
     column_count_ = table.columns;
+    HoldNames(job_);
     Prepare(columns_.width());
+    if (columns_.id && !joined && !table.headers.empty())
+      reading_.id_header = table.headers[*columns_.id];
     if (columns_.id && !joined)
       reading_.node_table =
           job_.options().features.empty() ? name_ : Source{job_.options().features[0]}.name();
@@ -183,11 +198,12 @@ class FeatureReader {
     if (!columns_.id) reading_.CountNodes(table.section.rows, name_);
     for (RawColumn& column : table.columns) {
       if (!column.categorical) continue;
-      auto [words, places] = categories_.front().Sort();
+      auto [words, places] = categories_.front().Sort({}, &job_.check);
       column.categories = std::move(words);
       column.category_of_code = std::move(places);
       categories_.pop_front();
     }
+    HoldNames(job_);
   }
 
   // Returns false to drop the row.
@@ -196,7 +212,7 @@ class FeatureReader {
     for (const FeatureField& field : columns_.fields) {
       const Cell& cell = row[field.column];
       if (field.kind == Kind::kNumber) {
-        *out++ = ValueOf(table, line, field.column, cell, table.decimal);
+        *out++ = ValueOf(table, line, field, cell, table.decimal);
       } else if (field.kind == Kind::kCategory) {
         if (cell.kind == Cell::Kind::kList)
           FailNotANumber(table, line, field.column, cell, "a category is one value");
@@ -230,20 +246,24 @@ class FeatureReader {
     for (const Cell& item : items_) {
       const bool comma =
           item.kind == Cell::Kind::kText && item.text().find(',') != std::string_view::npos;
-      *out++ = ValueOf(table, line, field.column, item, comma ? ',' : '.');
+      *out++ = ValueOf(table, line, field, item, comma ? ',' : '.');
     }
     return true;
   }
 
-  float ValueOf(const TableInfo& table, uint64_t line, size_t column, const Cell& cell,
+  float ValueOf(const TableInfo& table, uint64_t line, const FeatureField& field, const Cell& cell,
                 char decimal) const {
     const auto value = cell.kind == Cell::Kind::kReal ? cell.real : NumberOf(cell, decimal);
     if (!value) {
-      FailNotANumber(table, line, column, cell,
-                     "name the column in --categorical, or leave it out of --feature-columns");
+      FailNotANumber(table, line, field.column, cell,
+                     "if it marks a missing value, leave such cells empty; if the column holds "
+                     "names, pass it to --categorical or leave it out of --feature-columns");
     }
-    return values_.Fits(*value) ? static_cast<float>(*value)
-                                : values_.Mend(*value, table, line, column);
+    const std::optional<FeatureScaling>& scaling = job_.options().scaling;
+    const bool scaled = scaling ? scaling != FeatureScaling::kNone : field.scalar;
+    const ValueCheck& check = scaled ? scaled_values_ : stored_values_;
+    return check.Fits(*value) ? static_cast<float>(*value)
+                              : check.Mend(*value, table, line, field.column);
   }
 
   void Borrow(Reading::Borrowed& borrowed, const TableInfo& table,
@@ -270,7 +290,7 @@ class FeatureReader {
     const ColumnChoices& choices = job_.options().columns;
     std::vector<std::string> names = NamedColumns({choices.features, choices.categorical});
     if (job_.plan.labels.empty()) names = NamedColumns({names, choices.labels});
-    if (job_.plan.split.empty()) names = NamedColumns({names, {choices.split}});
+    if (!job_.plan.has_split_files()) names = NamedColumns({names, {choices.split}});
     for (const std::string& name : names) {
       if (std::ranges::count(found_, name) == 0) {
         Fail(ErrorKind::kUsage, "no table in --features has the column {}", Quote(name));
@@ -278,18 +298,14 @@ class FeatureReader {
     }
   }
 
-  void DescribeColumns() const {
-    std::vector<FeatureColumn>& columns = job_.state.schema.columns;
+  void CountColumns() const {
+    uint64_t width = 0;
     for (const NodeTable& table : tables_) {
-      for (const RawColumn& raw : table.columns) {
-        if (!raw.categorical) columns.push_back({raw.name});
-        for (const std::string& category : raw.categories) columns.push_back({raw.name, category});
-        CheckWidth(name_, columns.size());
-      }
+      for (const RawColumn& raw : table.columns)
+        width += raw.categorical ? raw.categories.size() : 1;
     }
-    if (!tables_.empty()) job_.info().feature_dim = columns.size();
-    if (std::ranges::all_of(columns, [](const auto& c) { return c == FeatureColumn{}; }))
-      columns.clear();
+    CheckWidth(name_, width);
+    if (!tables_.empty()) job_.info().feature_dim = width;
     Prepare(job_.info().feature_dim);
   }
 
@@ -303,7 +319,8 @@ class FeatureReader {
   Reading& reading_;
   const ImportJob& job_;
   std::vector<NodeTable>& tables_;
-  ValueCheck values_;
+  ValueCheck stored_values_;
+  ValueCheck scaled_values_;  // Scaling brings large values into range.
   Shards shards_;
   std::vector<std::string> found_;
   std::set<std::string> earlier_names_;

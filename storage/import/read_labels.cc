@@ -3,8 +3,10 @@
 
 #include "storage/base/fail.h"
 #include "storage/base/limits.h"
+#include "storage/import/class_names.h"
 #include "storage/import/keyed_table.h"
 #include "storage/import/row_buffer.h"
+#include "storage/import/space.h"
 #include "storage/import/values.h"
 #include "storage/import/vocabulary.h"
 
@@ -17,8 +19,6 @@ enum class Form {
   kMatrix,  // A 0 or a 1 for each class.
   kReals,
 };
-
-constexpr uint32_t kNoCode = UINT32_MAX;
 
 bool IsFraction(double value) { return std::isfinite(value) && value != std::trunc(value); }
 
@@ -42,8 +42,7 @@ class LabelReader {
   void Read() {
     const ImportOptions& options = job_.options();
     const bool borrowed = job_.plan.labels.empty();
-    KeyedChoices choices{Meaning::kLabel, options.columns.label_id, options.columns.labels,
-                         "--label-id-column", "--label-column"};
+    KeyedChoices choices = LabelChoices(options.columns);
     std::vector<Source> sources = reading_.labels.sources;
     if (borrowed) {
       choices.id = reading_.labels.id;
@@ -60,8 +59,10 @@ class LabelReader {
                   borrowed ? again : job_.check, "labels");
     while (Table* table = shards.NextTable()) {
       const size_t index = &shards.source() - sources.data();
-      ReadShard(shards, *table, ChooseKeyedColumns(table->info(), choices, options.columns.id),
-                borrowed ? std::nullopt : job_.plan.labels[index].nodes);
+      const KeyedColumns columns = ChooseKeyedColumns(table->info(), choices, reading_.id_header);
+      // The later slices of a data frame store the index that the first leaves out.
+      if (!columns.id && table->info().format == FileFormat::kParquet) choices.id = "none";
+      ReadShard(shards, *table, columns, borrowed ? std::nullopt : job_.plan.labels[index].nodes);
     }
     ids_.Finish();
     if (form_) {
@@ -105,7 +106,7 @@ class LabelReader {
         codes_.clear();
         form_ == Form::kWords ? ReadWords(info, line, batch.row(i)[columns.values[0]])
                               : ReadMatrix(info, line, columns, batch.row(i));
-        if (codes_.empty()) codes_.push_back(kNoCode);  // It is a node all the same.
+        if (codes_.empty()) codes_.push_back(kNoLabelCode);  // It is a node all the same.
         for (const uint32_t code : codes_) {
           *rows.ids() = id;
           *rows.values<uint32_t>() = code;
@@ -114,12 +115,13 @@ class LabelReader {
       }
       rows.Flush();
     }
-    if (!columns.id) shards.NoteBlankRows();
-    ids_.EndShard();
+    ids_.EndShard(shards);
   }
 
   void Start(const TableInfo& table, const KeyedColumns& columns, const CellBatch& first) {
     width_ = columns.values.size();
+    file_ = {.name = table.name, .format = table.format};
+    HoldNames(job_, width_);
     if (width_ > kMaxClasses) {
       Fail(ErrorKind::kInput, "{}: has {} columns of labels, and the limit is {}", table.name,
            width_, kMaxClasses);
@@ -147,6 +149,7 @@ class LabelReader {
         kind_ ? kind_ == LabelKind::kReal : numbers && (width_ > 1 ? !binary : fractions);
     form_ = width_ > 1 ? Form::kMatrix : Form::kWords;
     if (reals) form_ = Form::kReals;
+    job_.state.label_sets = form_ == Form::kMatrix;
     whole_numbers_ = numbers && !kind_;
     if (width_ > 1 && !table.headers.empty()) {
       for (const size_t column : columns.values) column_names_.push_back(table.headers[column]);
@@ -162,6 +165,8 @@ class LabelReader {
       const bool digits =
           text && cell.text().find_first_not_of("0123456789 [],") == std::string_view::npos;
       AppendItems(cell, digits ? ", " : ",;|", items_);
+      job_.state.label_sets = true;
+      if (items_.empty() && !cell.null()) codes_.push_back(kEmptySetCode);
     } else if (!kind_ && text && MayBeList(cell.text())) {
       Fail(ErrorKind::kInput,
            "{}: the label {} may be one class, several, or a number; pass --label-kind class, "
@@ -176,6 +181,7 @@ class LabelReader {
     }
     for (const Cell& item : items_) {
       if (item.null() || (item.kind == Cell::Kind::kReal && std::isnan(item.real))) continue;
+      labelled_rows_ += item.kind == Cell::Kind::kText && IsMissing(item.text()) ? 0 : 1;
       const size_t known = words_.words().size();
       codes_.push_back(words_.CodeOf(item, table, line));
       if (whole_numbers_ && codes_.back() == known &&
@@ -199,6 +205,7 @@ class LabelReader {
              table.Where(line), table.ColumnName(columns.values[code]), Quote(cell));
       }
     }
+    if (codes_.empty()) codes_.push_back(kEmptySetCode);
   }
 
   void ReadReals(const TableInfo& table, uint64_t line, const KeyedColumns& columns,
@@ -218,43 +225,14 @@ class LabelReader {
     }
   }
 
-  // Which words mean "no label". Among names, "NA" and "None" may well be classes.
-  std::vector<bool> FindUnlabelled() const {
-    const std::deque<std::string>& words = words_.words();
-    const std::optional<std::string>& given = job_.options().unlabelled;
-    const bool numbered =
-        std::ranges::all_of(words, [](const auto& w) { return IsMissing(w) || IntegerOf(w); });
-    if (!given && words.size() == 2 && std::ranges::is_permutation(words, std::array{"-1", "1"})) {
-      Fail(
-          ErrorKind::kInput,
-          "the labels are -1 and 1, and -1 usually means no label; pass --unlabelled '' to make it "
-          "a class, or --unlabelled -1");
-    }
-    std::vector<bool> unlabelled;
-    unlabelled.reserve(words.size());
-    for (const std::string& word : words) {
-      unlabelled.push_back(given
-                               ? word == *given
-                               : IsNullWord(word) || word == "-1" || (numbered && IsMissing(word)));
-    }
-    return unlabelled;
-  }
-
   void Settle() {
     ImportState& state = job_.state;
     job_.info().label_kind =
         form_ == Form::kReals ? LabelKind::kReal : kind_.value_or(LabelKind::kClass);
-    std::vector<std::string> names = column_names_;
-    if (form_ == Form::kWords) {
-      Vocabulary::Sorted sorted = words_.Sort(FindUnlabelled());
-      state.class_of_code.assign(sorted.place_of_code.begin(), sorted.place_of_code.end());
-      names = std::move(sorted.words);
-      job_.info().classes = names.size();
-    } else {
-      for (uint32_t code = 0; code < width_; ++code) state.class_of_code.push_back(code);
-      job_.info().classes = width_;
-    }
-    if (!AreOwnNumbers(names)) state.schema.labels = std::move(names);
+    if (form_ == Form::kWords) return SettleClasses(job_, words_, file_, labelled_rows_);
+    for (uint32_t code = 0; code < width_; ++code) state.class_of_code.push_back(code);
+    job_.info().classes = width_;
+    if (!AreOwnNumbers(column_names_)) state.schema.labels = column_names_;
   }
 
   Reading& reading_;
@@ -263,7 +241,9 @@ class LabelReader {
   RowIds ids_;
   Vocabulary words_;
   std::optional<Form> form_;
+  TableInfo file_;  // The name and format of the first file.
   size_t width_ = 0;
+  uint64_t labelled_rows_ = 0;
   bool whole_numbers_ = false;  // Whether the first rows made classes of numbers.
   std::vector<std::string> column_names_;
   std::vector<Cell> items_;

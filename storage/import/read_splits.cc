@@ -6,6 +6,7 @@
 #include "storage/import/node_list.h"
 #include "storage/import/row_buffer.h"
 #include "storage/input/npy_array.h"
+#include "storage/output/text_results.h"
 
 namespace sluice {
 namespace {
@@ -17,10 +18,9 @@ uint8_t SplitOf(const TableInfo& table, uint64_t line, const Cell& cell) {
   Digits spare;
   const std::string_view text = TextOf(cell, spare);
   if (IsMissing(text)) return kNoSplit;
-  const std::string word = fmt::format(" {} ", Lower(text.substr(0, spare.size())));
+  const std::string word = Lower(text.substr(0, spare.size()));
   for (size_t split = 0; split < kNames.size(); ++split) {
-    if (word.find(' ', 1) == word.size() - 1 && kNames[split].find(word) != std::string_view::npos)
-      return split;
+    if (IsAmong(word, kNames[split])) return split;
   }
   Fail(ErrorKind::kInput,
        "{}: the split {} is not train, valid or test; correct it, or check --split-column",
@@ -37,23 +37,28 @@ void ReadShard(Reading& reading, Shards& shards, const Table& table, CellBatch b
   for (; batch.rows() > 0; batch = shards.NextBatch()) {
     for (size_t i = 0; i < batch.rows(); ++i) {
       if (!ids.Next(batch.row(i), batch.lines[i], *rows.ids())) continue;
+      // Our own CSV, which guards formulas, is a usual source of lists.
+      if (Cell& id = *rows.ids();
+          columns.values.empty() && table.info().has_lines() && id.kind == Cell::Kind::kText) {
+        id = Cell::Text(WithoutFormulaGuard(id.text()));
+      }
       *rows.values<uint8_t>() = split_of(batch.row(i), batch.lines[i]);
       rows.Keep(batch.lines[i]);
     }
     rows.Flush();
   }
-  if (!columns.id) shards.NoteBlankRows();
-  ids.EndShard();
+  ids.EndShard(shards);
 }
 
 void ReadTable(Reading& reading) {
   const ImportJob& job = reading.job;
   const ImportOptions& options = job.options();
   const bool borrowed = job.plan.split.empty();
-  const KeyedChoices choices{
-      Meaning::kSplit, borrowed ? reading.splits.id : options.columns.split_id,
-      borrowed ? reading.splits.columns : NamedColumns({{options.columns.split}}),
-      "--split-id-column", "--split-column"};
+  KeyedChoices choices = SplitChoices(options.columns);
+  if (borrowed) {
+    choices.id = reading.splits.id;
+    choices.values = reading.splits.columns;
+  }
   DataCheck again(options.remedies);  // A node table's ragged rows have been counted once already.
   Shards shards(job.resources, borrowed ? reading.splits.sources : job.plan.split,
                 {borrowed ? InputRole::kFeatures : InputRole::kSplit,
@@ -63,7 +68,7 @@ void ReadTable(Reading& reading) {
   RowIds ids(reading);
   while (Table* table = shards.NextTable()) {
     const TableInfo& info = table->info();
-    const KeyedColumns columns = ChooseKeyedColumns(info, choices, options.columns.id);
+    const KeyedColumns columns = ChooseKeyedColumns(info, choices, reading.id_header);
     if (columns.values.size() > 1) {
       Fail(ErrorKind::kInput,
            "{}: has {} columns that may be the split; choose with --split-column", info.name,
@@ -79,8 +84,15 @@ void ReadTable(Reading& reading) {
   ids.Finish();
 }
 
+[[noreturn]] void FailWhichMask(const TableInfo& table) {
+  Fail(ErrorKind::kInput,
+       "{0}: holds {1} masks or lists; choose one with --split-column, from 1 to {1}", table.name,
+       table.columns);
+}
+
 // A list may be a mask instead: a 0 or a 1 for each node in turn, or beside each id.
-KeyedColumns ListOrMask(Table& table, const CellBatch& first, size_t column, Split split) {
+KeyedColumns ListOrMask(Table& table, const CellBatch& first, size_t column, bool chosen,
+                        Split split) {
   const TableInfo& info = table.info();
   const auto is_binary = [&](size_t which) {
     for (size_t row = 0; row < first.rows(); ++row) {
@@ -90,20 +102,29 @@ KeyedColumns ListOrMask(Table& table, const CellBatch& first, size_t column, Spl
     return true;
   };
   const bool bools = table.array() != nullptr && table.array()->header().kind == 'b';
-  if (bools || (first.rows() > 2 && is_binary(column))) return {.values = {column}};
+  if (bools || (first.rows() > 2 && is_binary(column))) {
+    if (info.headers.empty() && info.columns > 1 && !chosen) FailWhichMask(info);
+    if (info.headers.empty() || info.columns == 1 || chosen) return {.values = {column}};
+  }
+  // Beside a mask named for this split, the first column holds the ids, or else another mask.
+  const bool has_ids = first.rows() <= 2 || !is_binary(column);
   for (const std::string_view word : {Name(split).substr(0, 3), std::string_view("mask")}) {
     for (size_t other = 0; other < info.headers.size(); ++other) {
       const std::string header = Lower(info.headers[other]);
       const bool named = header.starts_with(word) || header.starts_with(fmt::format("is_{}", word));
-      if (other != column && named && is_binary(other)) return {column, {other}};
+      if (!named || !is_binary(other) || (has_ids && other == column)) continue;
+      return {has_ids ? std::optional(column) : std::nullopt, {other}};
     }
   }
+  if (!has_ids) FailWhichMask(info);
   return {.id = column};
 }
 
 void ReadList(Reading& reading, uint8_t split) {
   const ImportJob& job = reading.job;
-  const std::string& chosen = job.options().columns.split_id;
+  const ColumnChoices& choices = job.options().columns;
+  const std::string& chosen = choices.split_id;
+  const bool one_of_many = !choices.split.empty() && choices.split != "none";
   Shards shards(job.resources, job.plan.lists[split],
                 {InputRole::kNodeList, job.options().read_splits,
                  NamedColumns({{chosen, job.options().columns.id}})},
@@ -111,11 +132,23 @@ void ReadList(Reading& reading, uint8_t split) {
   RowIds ids(reading);
   while (Table* table = shards.NextTable()) {
     const TableInfo& info = table->info();
-    const size_t column =
-        chosen.empty() ? ListColumn(info) : ResolveColumn(info, chosen, "--split-id-column");
+    size_t column = 0;
+    if (one_of_many) {
+      column = ResolveColumn(info, choices.split, "--split-column");
+    } else if (!chosen.empty()) {
+      column = ResolveColumn(info, chosen, "--split-id-column");
+    } else if (info.format == FileFormat::kNpy && info.columns > 1) {
+      FailWhichMask(info);
+    } else {
+      column = ListColumn(info);
+    }
     const CellBatch first = shards.NextBatch();
-    const KeyedColumns columns = ListOrMask(*table, first, column, static_cast<Split>(split));
+    KeyedColumns columns = ListOrMask(*table, first, column, one_of_many || !chosen.empty(),
+                                      static_cast<Split>(split));
     const std::string_view name = Name(static_cast<Split>(split));
+    if (one_of_many && !info.headers.empty() && !columns.id && FindColumn(info, Meaning::kNode)) {
+      columns.id = FindColumn(info, Meaning::kNode);
+    }
     shards.Announce(columns.values.empty()
                         ? fmt::format("{} lists the {} nodes", info.ColumnName(column), name)
                         : columns.Describe(info, fmt::format("a mask of the {} nodes", name)));

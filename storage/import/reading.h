@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "storage/import/id_cells.h"
+#include "storage/import/shards.h"
 #include "storage/import/spool.h"
 
 namespace sluice {
@@ -14,15 +16,25 @@ namespace sluice {
 struct Reading {
   // `source` has one row for each node, or says how many there are. All that do must agree.
   void CountNodes(uint64_t count, const std::string& source);
+  // Call these when a file has been read: one that has ids, and one whose row i is node i.
+  void EndIds(const IdCells& ids);
+  void EndPositions(Shards& shards);
 
   const ImportJob& job;
   SpoolWriter spool;
 
   std::optional<uint64_t> node_count;
   std::string counted_by;
+  bool count_is_sure = false;  // Whether a source with no blank row gave the count.
+  std::string blank_row;       // The place of the first blank row where row i is node i.
+  bool has_blank_row = false;  // Whether the input under way has one.
+  bool by_position = false;    // Whether any table's row i is node i.
   uint64_t first_id = 0;
+  bool first_id_is_known = false;
+  uint64_t smallest_id = UINT64_MAX;  // Of those that files name.
   bool bipartite = false;
   std::string node_table;  // The first that has ids, if any does.
+  std::string id_header;   // The name of its column of ids.
 
   // A column of the node tables that holds labels or splits. They are read again for it.
   struct Borrowed {

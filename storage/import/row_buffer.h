@@ -34,6 +34,12 @@ class RowBuffer {
     if (size_ == lines_.size()) Flush();
   }
 
+  // For a section whose values, if it has any, are of four bytes.
+  void Keep(uint64_t line, uint32_t value) {
+    if (shape_.value_bytes > 0) *values<uint32_t>() = value;
+    Keep(line);
+  }
+
   // Call it before the text that the ids point to goes.
   void Flush() {
     spool_.Add(table_, lines_.span().first(size_), ids_.span().first(size_ * shape_.ids_per_row),

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "storage/base/fail.h"
+#include "storage/input/folder_columns.h"
 
 namespace sluice {
 namespace {
@@ -47,7 +48,21 @@ Table* Shards::NextTable() {
   }
   Learn(info);
   if (source().listed && info.has_lines()) CheckBelongs(info);
+  if (!source().folder_values.empty()) AddFolderColumns();
   return table_.get();
+}
+
+void Shards::AddFolderColumns() {
+  const TableInfo& info = table_->info();
+  if (!info.headers.empty()) {
+    table_ = WithFolderColumns(resources_.memory, std::move(table_), source().folder_values);
+  } else if (info.has_lines() && request_.role != InputRole::kNodeList &&
+             (request_.role != InputRole::kEdges || info.columns < 2)) {
+    Fail(ErrorKind::kInput,
+         "{}: has no header, so {} in its folder's name cannot join its columns; give it one, or "
+         "name the files to do without that column",
+         info.name, Quote(source().folder_values[0].column));
+  }
 }
 
 void Shards::Learn(const TableInfo& table) {
@@ -81,13 +96,16 @@ void Shards::CheckBelongs(const TableInfo& table) {
        table.name, first_text_->name());
 }
 
-void Shards::NoteBlankRows() const {
+std::string Shards::CheckPositions() {
   const TableInfo& info = table_->info();
-  if (info.inner_blank == 0) return;
-  resources_.monitor.NoticeOnce(
-      fmt::format("{}: a blank row is no node, though row i is node i; if it is a node with no "
-                  "values, write NA",
-                  info.Where(info.inner_blank)));
+  if (info.ragged_line != 0) {
+    check_.tally(Problem::kRaggedRow) = {};  // Its advice would be to drop the row.
+    Fail(ErrorKind::kInput,
+         "{}: has too few or too many cells, and row i is node i, so it cannot be dropped; correct "
+         "it, or pass --ragged-rows keep to use the cells that it has",
+         info.Where(info.ragged_line));
+  }
+  return info.blank_line == 0 ? "" : info.Where(info.blank_line);
 }
 
 CellBatch Shards::NextBatch() {

@@ -24,8 +24,9 @@ class Shards {
   // Gives a notice of the file's format and of `use`, unless the shard before had the same.
   void Announce(const std::string& use);
 
-  // For when a table whose rows stand for nodes by position has been read.
-  void NoteBlankRows() const;
+  // For when a table whose rows stand for nodes by position has been read. Throws if a row was
+  // dropped, and returns the place of its first blank row, if it has one.
+  std::string CheckPositions();
 
   const Source& source() const { return sources_[next_ - 1]; }
 
@@ -33,6 +34,7 @@ class Shards {
   void Learn(const TableInfo& table);
   void LearnFromLaterShard();
   void CheckBelongs(const TableInfo& table);
+  void AddFolderColumns();
 
   const Resources& resources_;
   std::span<const Source> sources_;
@@ -46,7 +48,7 @@ class Shards {
   std::vector<std::string> headers_;  // Of the first shard that has any.
   bool looked_ahead_ = false;
   std::optional<Source> first_text_;  // Of the folder under way.
-  char separator_ = 0;
+  std::string separator_;
   std::string announced_;
 };
 

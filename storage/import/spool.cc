@@ -4,12 +4,15 @@
 
 #include <algorithm>
 
+#include "storage/base/fail.h"
+
 namespace sluice {
 namespace {
 
 enum : uint8_t { kNodes, kValues, kOrigins };
 
 constexpr uint64_t kBatchBytes = KiB(64);
+constexpr uint64_t kManyRows = 10;
 
 size_t BatchRows(const Section& section) {
   return CeilDiv(kBatchBytes, (section.ids_per_row * sizeof(NodeId)) + section.value_bytes + 1);
@@ -65,6 +68,7 @@ void SpoolWriter::Finish(const std::function<void(const NodeSink&)>& map,
     AppendIds(writer, state.spool_id_bytes, batch);
   };
   uint64_t last_row = UINT64_MAX;
+  std::vector<uint64_t> unknown_rows(sections_.size());
   const auto unknown = [&](uint64_t position, const std::function<std::string()>& id) {
     const auto holds = [&](const Section& section) {
       return position - section.first_id < section.rows * section.ids_per_row;
@@ -74,6 +78,7 @@ void SpoolWriter::Finish(const std::function<void(const NodeSink&)>& map,
     const uint64_t row =
         section->first_row + ((position - section->first_id) / section->ids_per_row);
     if (std::exchange(last_row, row) == row) return;
+    ++unknown_rows[section - sections_.begin()];
     job_.check.Note(Problem::kUnknownNode, [&] {
       const auto origins = BlockFile::Open(resources, job_.work / kSpoolFiles[kOrigins],
                                            state.spool_files[kOrigins]);
@@ -83,6 +88,18 @@ void SpoolWriter::Finish(const std::function<void(const NodeSink&)>& map,
   };
   map({write, unknown});
   state.spool_files[kNodes] = writer.Finish();
+
+  // To drop most of a file, or to add its nodes unasked, would hide that the wrong column was read.
+  if (job_.check.remedy(Problem::kUnknownNode) != Remedy::kFail) return;
+  for (size_t i = 0; i < sections_.size(); ++i) {
+    if (unknown_rows[i] < kManyRows || 2 * unknown_rows[i] <= sections_[i].rows) continue;
+    const DataCheck::Tally tally = std::exchange(job_.check.tally(Problem::kUnknownNode), {});
+    Fail(ErrorKind::kInput,
+         "{} ({} such rows, which is most of a file), so the files seem to write ids differently; "
+         "check them and the columns read as ids. Only if those nodes are truly missing, pass "
+         "--unknown-nodes keep or drop",
+         tally.examples.at(0), tally.count);
+  }
 }
 
 SpoolReader::SpoolReader(const ImportJob& job)

@@ -1,6 +1,7 @@
 // What an import knows between its stages. The journal saves it, so that a killed import resumes.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string>
@@ -16,6 +17,16 @@ namespace sluice {
 // Rows of one kind, as the reading stage left them in the spool: their ids in one file, and a value
 // of fixed width for each in another.
 struct Section {
+  // Up to `most` rows, from row `start` of this section.
+  Section Slice(uint64_t start, uint64_t most) const {
+    return {ids_per_row,
+            value_bytes,
+            std::min(most, rows - start),
+            first_row + start,
+            first_id + (start * ids_per_row),
+            first_byte + (start * value_bytes)};
+  }
+
   uint32_t ids_per_row = 0;
   uint32_t value_bytes = 0;
   uint64_t rows = 0;
@@ -28,6 +39,9 @@ struct Section {
 struct RawColumn {
   std::string name;
   bool categorical = false;
+  bool scalar = false;    // Whether it is a table's column of numbers, and not part of a vector.
+  bool asked = false;     // Whether the user named it as a feature.
+  bool withheld = false;  // Whether it turned out to be a copy of the labels.
   std::vector<std::string> categories;  // In order.
   std::vector<uint32_t> category_of_code;
 };
@@ -51,17 +65,23 @@ struct ImportState {
   Section edges;  // A value is a float weight, or the code of a relation.
   std::array<Section, 2> held_out;
   bool add_reverse = false;
+  uint64_t lone_nodes = 0;          // Rows of `edges` that are loops only to declare a node.
+  bool direction_in_doubt = false;  // Whether neither a flag nor the file says if edges go one way.
+  std::string two_kinds;            // The file and headers of ends whose ids must not overlap.
   std::vector<uint32_t> relation_of_code;
   Section labels;  // A value is the code of a label, or real labels' floats.
   std::vector<int32_t> class_of_code;
-  Section splits;  // A value is a byte: a Split, or kNoSplit.
+  bool label_sets = false;          // Whether a row of labels is a list, or a row of a matrix.
+  bool minus_one_in_doubt = false;  // Whether -1 means no label only if no split has such a node.
+  Section splits;                   // A value is a byte: a Split, or kNoSplit.
 
-  uint64_t labelled_nodes = 0;
   uint64_t duplicate_edges = 0;
   uint64_t self_loops = 0;
 };
 
 inline constexpr uint8_t kNoSplit = 3;
+inline constexpr uint32_t kNoLabelCode = UINT32_MAX;  // The row says nothing of its node's labels.
+inline constexpr uint32_t kEmptySetCode = UINT32_MAX - 1;  // The row says that no label applies.
 
 // What every stage works with.
 struct ImportJob {
@@ -74,6 +94,7 @@ struct ImportJob {
   Path work;    // The spool and the journal.
   ImportState& state;
   DataCheck& check;
+  Reservation& names;  // See HoldNames.
 };
 
 }  // namespace sluice

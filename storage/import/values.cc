@@ -6,22 +6,6 @@
 
 namespace sluice {
 
-bool IsDecoratedNumber(const Cell& cell) {
-  if (cell.kind != Cell::Kind::kText) return false;
-  bool digits = false;
-  std::string_view text = cell.text();
-  if (text.starts_with('-') || text.starts_with('(')) text.remove_prefix(1);
-  for (const char c : text) {
-    const bool digit = c >= '0' && c <= '9';
-    const bool symbol = (c & 0x80) != 0;  // Currencies and thin spaces.
-    if (!digit && !symbol && std::string_view(",.' _%$+)").find(c) == std::string_view::npos) {
-      return false;
-    }
-    digits |= digit;
-  }
-  return digits;
-}
-
 void FailNotANumber(const TableInfo& table, uint64_t line, size_t column, const Cell& cell,
                     std::string_view advice) {
   const char other = table.decimal == '.' ? ',' : '.';

@@ -14,9 +14,6 @@ namespace sluice {
 [[noreturn]] void FailNotANumber(const TableInfo& table, uint64_t line, size_t column,
                                  const Cell& cell, std::string_view advice);
 
-// Whether `cell` is text such as "1,234.5" or "12 %": meant as a number, though not read as one.
-bool IsDecoratedNumber(const Cell& cell);
-
 class ValueCheck {
  public:
   ValueCheck(FeatureType type, DataCheck& check)

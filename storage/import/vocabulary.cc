@@ -1,18 +1,19 @@
 #include "storage/import/vocabulary.h"
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "storage/base/fail.h"
 #include "storage/format/schema.h"
 #include "storage/import/id_cells.h"
+#include "storage/import/space.h"
+#include "storage/input/unicode.h"
 
 namespace sluice {
 namespace {
 
-// A word is held here, in the import's state, and in the JSON of the journal and the schema.
-constexpr uint64_t kBytesPerWord = 512;
-constexpr uint64_t kCopies = 8;
 constexpr uint64_t kReservationBytes = KiB(64);
 
 // "3.0" without its ".0". Other zeros may matter, as in the codes "250.00" and "007".
@@ -21,6 +22,19 @@ std::string_view WithoutPointZero(std::string_view word) {
   const bool ends =
       size > 2 && word[size - 1] == '0' && (word[size - 2] == '.' || word[size - 2] == ',');
   return ends && IntegerOf(word.substr(0, size - 2)) ? word.substr(0, size - 2) : word;
+}
+
+// Equal for "Not fraud" and "not_fraud", and for "01", "1" and "TRUE".
+std::string SpellingKey(std::string_view word) {
+  word = Trim(word);
+  if (word.ends_with('.')) word.remove_suffix(1);
+  if (const auto number = ParseNumber(word, '.');
+      number && std::abs(*number) < 0x1p53 && word.find_first_of("eE") >= word.size() - 1) {
+    return fmt::to_string(*number);
+  }
+  std::string key = FoldCase(word);
+  std::ranges::replace_if(key, [](char c) { return c == '_' || c == '-'; }, ' ');
+  return key;
 }
 
 }  // namespace
@@ -46,14 +60,36 @@ uint32_t Vocabulary::CodeOf(const Cell& cell, const TableInfo& table, uint64_t l
          table.Where(line), Quote(word), what_, kMaxWords, FormatBytes(kMaxNameBytes), advice_);
   }
   while (reservations_.size() * kReservationBytes + kBlockBytes <
-         (words_.size() * kBytesPerWord) + (kCopies * bytes_)) {
+         NameBytes(words_.size(), bytes_)) {
+    // How many more will come is unknown, so the figure in a refusal is for as many as may.
+    const uint64_t most =
+        NameBytes(kMaxWords, std::min(kMaxNameBytes, 2 * kMaxWords * bytes_ / (words_.size() + 1)));
+    RequireRoomForNames(*memory_, NameBytes(words_.size(), bytes_), most, "holding the " + what_);
     reservations_.push_back(memory_->Reserve(kReservationBytes, what_));
   }
+  if (words_.empty()) file_ = table.name;
   words_.emplace_back(word);
   return codes_[words_.back()] = words_.size() - 1;
 }
 
-Vocabulary::Sorted Vocabulary::Sort(const std::vector<bool>& leave_out) const {
+std::vector<uint32_t> Vocabulary::Respell(std::span<const uint32_t> codes, DataCheck* check) const {
+  std::vector<uint32_t> stands_for(words_.size());
+  std::iota(stands_for.begin(), stands_for.end(), 0);
+  if (check == nullptr) return stands_for;
+  std::unordered_map<std::string, uint32_t> spellings;
+  for (const uint32_t code : codes) {
+    const auto [known, fresh] = spellings.emplace(SpellingKey(words_[code]), code);
+    if (fresh) continue;
+    check->Note(Problem::kMixedSpelling, [&, other = known->second] {
+      return fmt::format("{}: among the {}, {} and {} differ only in spelling", file_, what_,
+                         Quote(words_[other]), Quote(words_[code]));
+    });
+    if (check->remedy(Problem::kMixedSpelling) == Remedy::kMerge) stands_for[code] = known->second;
+  }
+  return stands_for;
+}
+
+Vocabulary::Sorted Vocabulary::Sort(const std::vector<bool>& leave_out, DataCheck* check) const {
   std::vector<uint32_t> codes;
   for (uint32_t code = 0; code < words_.size(); ++code) {
     if (leave_out.empty() || !leave_out[code]) codes.push_back(code);
@@ -65,7 +101,12 @@ Vocabulary::Sorted Vocabulary::Sort(const std::vector<bool>& leave_out) const {
     return integers ? value(a) < value(b) : words_[a] < words_[b];
   });
   Sorted sorted{.place_of_code = std::vector<uint32_t>(words_.size(), UINT32_MAX)};
+  const std::vector<uint32_t> stands_for = Respell(codes, check);
   for (const uint32_t code : codes) {
+    if (stands_for[code] != code) {
+      sorted.place_of_code[code] = sorted.place_of_code[stands_for[code]];
+      continue;
+    }
     sorted.place_of_code[code] = sorted.words.size();
     sorted.words.push_back(words_[code]);
   }

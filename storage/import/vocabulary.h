@@ -29,14 +29,19 @@ class Vocabulary {
   uint32_t CodeOf(const Cell& cell, const TableInfo& table, uint64_t line);
 
   // By value if all are integers, and else byte by byte. Words for which `leave_out` is set have
-  // the place UINT32_MAX.
-  Sorted Sort(const std::vector<bool>& leave_out = {}) const;
+  // the place UINT32_MAX. With a `check`, it is told of words that differ only in spelling, as
+  // "Fraud" and "fraud" do, and these share a place if its remedy is to merge them.
+  Sorted Sort(const std::vector<bool>& leave_out = {}, DataCheck* check = nullptr) const;
   const std::deque<std::string>& words() const { return words_; }
 
  private:
+  // For each code, the code of the word that stands for it.
+  std::vector<uint32_t> Respell(std::span<const uint32_t> codes, DataCheck* check) const;
+
   BufferManager* memory_;
   std::string what_;
   std::string advice_;
+  std::string file_;  // That of the first word.
   std::deque<std::string> words_;
   std::unordered_map<std::string_view, uint32_t> codes_;
   uint64_t bytes_ = 0;

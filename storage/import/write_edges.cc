@@ -97,7 +97,7 @@ void WriteEdges(const ImportJob& job, const SpoolReader& spool) {
       SortBytes(topology, state.manifest.id_bytes, job.resources.memory.available()));
   const DroppedEdges dropped = BuildTopology(job.resources, job.folder, topology, state.manifest);
   state.duplicate_edges = dropped.duplicates;
-  state.self_loops = dropped.self_loops;
+  state.self_loops = dropped.self_loops - std::min(dropped.self_loops, state.lone_nodes);
   info.valid_triples = WriteTriples(job, spool, state.held_out[0], kValidTriplesFile);
   info.test_triples = WriteTriples(job, spool, state.held_out[1], kTestTriplesFile);
 }

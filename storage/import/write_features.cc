@@ -20,7 +20,7 @@ constexpr int kTableShift = 48;  // A scatter's tag is a table above a row of th
 uint64_t CopyMatrices(const ImportJob& job, FeatureWriter& writer) {
   const DatasetInfo& info = job.info();
   const size_t dim = info.feature_dim;
-  const bool scaled = job.options().scaling != FeatureScaling::kNone;
+  const bool scaled = job.state.schema.scaling != FeatureScaling::kNone;
   const ValueCheck check(scaled ? FeatureType::kF32 : info.feature_type, job.check);
   const auto batch = job.resources.memory.AllocateArray<float>(FeatureBatchRows(dim) * dim, "rows");
   uint64_t done = 0;
@@ -70,6 +70,7 @@ class RowAssembler {
   void Add(const NodeTable& table, const float* raw) {
     for (const RawColumn& column : table.columns) {
       const float value = raw == nullptr ? kMissingFeature : *raw++;
+      if (column.withheld) continue;
       if (!column.categorical) {
         *next_++ = value;
         continue;
@@ -151,6 +152,26 @@ void JoinById(const ImportJob& job, const SpoolReader& spool, RowAssembler* asse
   Scatter(job.resources, job.resources.memory.available() - spool.Footprint(widest), scatter);
 }
 
+// Lists the tables' columns in the schema, and returns which of them are scalars.
+std::vector<bool> DescribeColumns(const ImportJob& job) {
+  if (job.state.node_tables.empty()) return {};
+  std::vector<FeatureColumn>& columns = job.state.schema.columns;
+  std::vector<bool> scalars;
+  for (const NodeTable& table : job.state.node_tables) {
+    for (const RawColumn& raw : table.columns) {
+      if (raw.withheld) continue;
+      if (!raw.categorical) columns.push_back({raw.name});
+      for (const std::string& category : raw.categories) columns.push_back({raw.name, category});
+      scalars.resize(columns.size(), raw.scalar);
+    }
+  }
+  job.info().feature_dim = columns.size();
+  if (std::ranges::all_of(columns, [](const auto& c) { return c == FeatureColumn{}; })) {
+    columns.clear();
+  }
+  return scalars;
+}
+
 }  // namespace
 
 bool NoteDuplicate(const ImportJob& job, const SpoolReader& spool, uint64_t row, NodeId node) {
@@ -163,13 +184,17 @@ bool NoteDuplicate(const ImportJob& job, const SpoolReader& spool, uint64_t row,
 void WriteFeatures(const ImportJob& job, const SpoolReader& spool) {
   ImportState& state = job.state;
   const std::vector<NodeTable>& tables = state.node_tables;
+  std::vector<bool> scalars = DescribeColumns(job);
   if (job.info().feature_dim == 0) {
     if (!tables.empty() && tables[0].section.ids_per_row > 0) JoinById(job, spool, nullptr);
     return;
   }
   job.info().feature_type = job.options().feature_type;
-  state.schema.scaling = job.options().scaling;
-  FeatureWriter writer(job.resources, job.folder, job.info(), state.schema);
+  const bool any_scalar = std::ranges::count(scalars, true) > 0;
+  state.schema.scaling = job.options().scaling.value_or(any_scalar ? FeatureScaling::kStandard
+                                                                   : FeatureScaling::kNone);
+  if (job.options().scaling) scalars.clear();
+  FeatureWriter writer(job.resources, job.folder, job.info(), state.schema, std::move(scalars));
   RowAssembler assembler(job, writer);
   uint64_t written = job.info().nodes;
   if (tables.empty()) {

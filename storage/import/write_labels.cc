@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "storage/base/fail.h"
 #include "storage/import/writing.h"
 #include "storage/sort/scatter.h"
 
@@ -22,10 +23,11 @@ class LabelWriter {
   LabelWriter(const ImportJob& job, const SpoolReader& spool)
       : job_(job), spool_(spool), info_(job.info()) {}
 
-  void Write() {
+  std::unique_ptr<BlockFile> Write() {
     if (info_.label_kind == LabelKind::kReal) WriteReals();
     if (info_.label_kind == LabelKind::kClass) WriteClasses();
     if (info_.label_kind == LabelKind::kMultiLabel) WriteSets();
+    return std::move(labelled_);
   }
 
  private:
@@ -33,40 +35,58 @@ class LabelWriter {
   // Appends a node's cell to the file, and returns whether the node has a label.
   using Emit = std::function<bool(std::span<std::byte>, BlockFileWriter&)>;
 
-  // A cell is the class plus one. Unless the user has said otherwise, a node with two makes the
-  // labels multi-label.
+  // A cell is the class plus one, negated once the node has had two.
   void WriteClasses() {
+    const bool settled =
+        job_.options().label_kind || job_.check.remedy(Problem::kDuplicateNode) != Remedy::kFail;
+    uint64_t several = 0;
+    ScatterRecord example{.cell = kNoNode};
     const auto apply = [&](const ScatterRecord& record, std::byte* cell) {
-      const int32_t label = ClassOf(record) + 1;
+      int32_t label = ClassOf(record) + 1;
       const auto held = Load<int32_t>(cell);
-      if (label == 0 || label == held) return;
-      if (held != 0 && job_.options().label_kind) {
-        if (!NoteDuplicate(job_, spool_, record.tag, record.cell)) return;
-      } else if (held != 0) {
-        info_.label_kind = LabelKind::kMultiLabel;
+      if (label == 0 || label == held || held < 0) return;
+      if (held != 0 && settled && !NoteDuplicate(job_, spool_, record.tag, record.cell)) return;
+      if (held != 0 && !settled) {
+        if (record.cell < example.cell) example = record;
+        ++several;
+        label = -held;
       }
       std::memcpy(cell, &label, sizeof label);
     };
-    Build(sizeof(int32_t), apply, [](std::span<std::byte> cell, BlockFileWriter& writer) {
-      const int32_t label = Load<int32_t>(cell.data()) - 1;
-      writer.AppendValue(label);
-      return label != kUnlabelled;
-    });
-    if (info_.label_kind == LabelKind::kMultiLabel) {
-      job_.resources.monitor.Notice(
-          "some nodes have several labels, so the labels are multi-label; --label-kind class lists "
-          "them");
+    const uint64_t labelled =
+        Build(sizeof(int32_t), apply, [](std::span<std::byte> cell, BlockFileWriter& writer) {
+          const int32_t label = std::abs(Load<int32_t>(cell.data())) - 1;
+          writer.AppendValue(label);
+          return label != kUnlabelled;
+        });
+    if (several == 0) return;
+    // A few such nodes are more likely mistakes, and 0 and 1 exclude each other.
+    const bool binary = info_.classes == 2 && job_.state.schema.labels.empty();
+    if (!job_.state.label_sets && (binary || several < 3 || 5 * several < labelled)) {
+      Fail(ErrorKind::kInput,
+           "{}: node {} already has another label ({} of {} nodes do); pass --label-kind "
+           "multi-label "
+           "if a node may have several, or --duplicate-nodes first or last to keep one",
+           spool_.Where(example.tag), spool_.NameOf(example.cell), several, labelled);
     }
+    info_.label_kind = LabelKind::kMultiLabel;
+    job_.resources.monitor.Notice(fmt::format(
+        "{} of {} nodes have several labels, so the labels are multi-label", several, labelled));
   }
 
+  // A cell is the bits, and then a byte that says whether a row gave them.
   void WriteSets() {
+    const size_t bytes = LabelBytes(info_);
     const auto apply = [&](const ScatterRecord& record, std::byte* cell) {
       const int32_t label = ClassOf(record);
       if (label != kUnlabelled) cell[label / 8] |= std::byte{1} << (label % 8);
+      if (label != kUnlabelled || Load<uint32_t>(record.payload) == kEmptySetCode) {
+        cell[bytes] = std::byte{1};
+      }
     };
-    Build(LabelBytes(info_), apply, [](std::span<std::byte> cell, BlockFileWriter& writer) {
-      writer.Append(cell);
-      return std::ranges::any_of(cell, [](std::byte bits) { return bits != std::byte{0}; });
+    Build(bytes + 1, apply, [&](std::span<std::byte> cell, BlockFileWriter& writer) {
+      writer.Append(cell.first(bytes));
+      return cell[bytes] != std::byte{0};
     });
   }
 
@@ -96,12 +116,14 @@ class LabelWriter {
     return code < job_.state.class_of_code.size() ? job_.state.class_of_code[code] : kUnlabelled;
   }
 
-  void Build(size_t cell_bytes, const Apply& apply, const Emit& emit) {
+  // Returns how many nodes have a label.
+  uint64_t Build(size_t cell_bytes, const Apply& apply, const Emit& emit) {
     const Resources& resources = job_.resources;
     ImportState& state = job_.state;
     BlockFileWriter writer(resources, job_.folder / kLabelsFile,
                            StreamBufferBytes(resources.memory));
-    state.labelled_nodes = 0;
+    BlockFileWriter marks(resources, kLeastStreamBuffer);
+    uint64_t count = 0;
     const auto produce = [&](const ScatterJob::Sink& sink) {
       spool_.ForEachNode(
           state.labels, "placing labels",
@@ -109,23 +131,28 @@ class LabelWriter {
     };
     const auto emit_all = [&](NodeId, std::span<std::byte> cells) {
       for (; !cells.empty(); cells = cells.subspan(cell_bytes)) {
-        state.labelled_nodes += emit(cells.first(cell_bytes), writer) ? 1 : 0;
+        const uint8_t mark = emit(cells.first(cell_bytes), writer) ? 1 : 0;
+        marks.AppendValue(mark);
+        count += mark;
       }
     };
     Scatter(resources, resources.memory.available() - spool_.Footprint(state.labels),
             {info_.nodes, cell_bytes, state.labels.value_bytes, produce, apply, emit_all});
     state.manifest.files[std::string(kLabelsFile)] = writer.Finish();
+    labelled_ = marks.FinishAndOpen();
+    return count;
   }
 
   const ImportJob& job_;
   const SpoolReader& spool_;
   DatasetInfo& info_;
+  std::unique_ptr<BlockFile> labelled_;
 };
 
 }  // namespace
 
-void WriteLabels(const ImportJob& job, const SpoolReader& spool) {
-  LabelWriter(job, spool).Write();
+std::unique_ptr<BlockFile> WriteLabels(const ImportJob& job, const SpoolReader& spool) {
+  return LabelWriter(job, spool).Write();
 }
 
 }  // namespace sluice

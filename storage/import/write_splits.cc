@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
+#include <numeric>
 
 #include "storage/base/keyed_random.h"
+#include "storage/ids/id_key.h"
+#include "storage/import/class_names.h"
 #include "storage/import/writing.h"
 #include "storage/sort/scatter.h"
 
@@ -42,8 +44,40 @@ class SplitFiles {
   std::array<std::unique_ptr<BlockFileWriter>, kNoSplit> writers_;
 };
 
+// Says whether each node has a label, for nodes in ascending order.
+class LabelMarks {
+ public:
+  LabelMarks(BufferManager& memory, const BlockFile* file)
+      : marks_(file == nullptr ? nullptr : StreamOf(memory, *file, kLeastStreamBuffer)) {}
+
+  // In a graph with no labels, every node counts as labelled.
+  bool Has(NodeId node) {
+    uint8_t mark = 1;
+    if (marks_) {
+      marks_->Skip(node - marks_->position());
+      marks_->ReadValue(mark);
+    }
+    return mark != 0;
+  }
+
+ private:
+  std::unique_ptr<ByteStream> marks_;
+};
+
+// Whether a listed node that has no label stays in its split. A class or a real value can be stored
+// as missing, which no loss or score counts, but a set of labels cannot.
+bool KeepsUnlabelled(const ImportJob& job, const SpoolReader& spool, NodeId node, Split split) {
+  if (job.state.minus_one_in_doubt) FailMayBeUnlabelled("-1");
+  if (job.info().label_kind != LabelKind::kMultiLabel) return true;
+  job.check.Note(Problem::kUnlabelledNode, [&] {
+    return fmt::format("node {} is in {} but has no label", spool.NameOf(node), Name(split));
+  });
+  return job.check.remedy(Problem::kUnlabelledNode) != Remedy::kDrop;
+}
+
 // A cell is its node's split plus one.
-void PlaceListed(const ImportJob& job, const SpoolReader& spool, SplitFiles& files) {
+void PlaceListed(const ImportJob& job, const SpoolReader& spool, LabelMarks& labelled,
+                 SplitFiles& files) {
   const Section& section = job.state.splits;
   const auto produce = [&](const ScatterJob::Sink& sink) {
     spool.ForEachNode(section, "placing splits",
@@ -67,7 +101,12 @@ void PlaceListed(const ImportJob& job, const SpoolReader& spool, SplitFiles& fil
   };
   const auto emit = [&](NodeId first, std::span<std::byte> cells) {
     for (size_t i = 0; i < cells.size(); ++i) {
-      if (cells[i] != std::byte{0}) files.Add(first + i, static_cast<size_t>(cells[i]) - 1);
+      if (cells[i] == std::byte{0}) continue;
+      const size_t split = static_cast<size_t>(cells[i]) - 1;
+      if (labelled.Has(first + i) ||
+          KeepsUnlabelled(job, spool, first + i, static_cast<Split>(split))) {
+        files.Add(first + i, split);
+      }
     }
   };
   Scatter(job.resources,
@@ -75,53 +114,30 @@ void PlaceListed(const ImportJob& job, const SpoolReader& spool, SplitFiles& fil
           {job.info().nodes, 1, 1, produce, apply, emit});
 }
 
-bool IsLabelled(LabelKind kind, std::span<const std::byte> label) {
-  if (kind == LabelKind::kMultiLabel) {
-    return std::ranges::any_of(label, [](std::byte bits) { return bits != std::byte{0}; });
-  }
-  for (; !label.empty(); label = label.subspan(sizeof(int32_t))) {
-    int32_t bits = 0;
-    std::memcpy(&bits, label.data(), sizeof bits);
-    if (kind == LabelKind::kClass ? bits != kUnlabelled : !std::isnan(std::bit_cast<float>(bits)))
-      return true;
-  }
-  return false;
-}
-
-// Each split is a range of a keyed shuffle of the labelled nodes, so its size is exact.
-void Draw(const ImportJob& job, SplitFiles& files) {
-  const DatasetInfo& info = job.info();
-  BufferManager& memory = job.resources.memory;
-  const bool labelled = info.label_kind != LabelKind::kNone;
-  const uint64_t count = labelled ? job.state.labelled_nodes : info.nodes;
-  std::vector<double> shares = job.options().split_ratio;
-  shares.resize(kNoSplit);
-  std::array<uint64_t, kNoSplit> ends{};
-  double total = 0;
-  for (size_t i = 0; i < ends.size(); ++i) {
-    ends[i] = std::llround((total += shares[i]) * static_cast<double>(count));
-  }
-
-  const auto file = labelled
-                        ? BlockFile::Open(job.resources, job.folder / kLabelsFile,
-                                          job.state.manifest.files.at(std::string(kLabelsFile)))
-                        : nullptr;
-  const auto labels = labelled ? StreamOf(memory, *file, StreamBufferBytes(memory)) : nullptr;
-  const Buffer spare = memory.Allocate(LabelBytes(info), "a label");
-  const RandomPermutation shuffle(count, RandomKey(job.options().seed));
-  for (NodeId node = 0, rank = 0; node < info.nodes; ++node) {
+// A node's split follows from its id and the seed alone, so it is the same in every import.
+void Draw(const ImportJob& job, LabelMarks& labelled, SplitFiles& files) {
+  std::vector<double> ends = job.options().split_ratio;
+  ends.resize(kNoSplit);
+  std::partial_sum(ends.begin(), ends.end(), ends.begin());
+  const RandomKey key(job.options().seed);
+  IdCursor ids(job.resources, job.folder, job.state.manifest);
+  for (NodeId node = 0; node < job.info().nodes; ++node) {
     if (node % 65'536 == 0) job.resources.monitor.CheckStop();
-    if (labelled && !IsLabelled(info.label_kind, labels->Take(spare.span()))) continue;
-    files.Add(node, std::ranges::upper_bound(ends, shuffle(rank++)) - ends.begin());
+    if (!labelled.Has(node)) continue;
+    const double draw = RandomStream(key.With(IdKey(ids.IdOf(node)))).Unit();
+    files.Add(node, std::ranges::upper_bound(ends, draw) - ends.begin());
   }
 }
 
 }  // namespace
 
-void WriteSplits(const ImportJob& job, const SpoolReader& spool) {
+void WriteSplits(const ImportJob& job, const SpoolReader& spool, const BlockFile* labelled) {
+  const bool listed = job.state.splits.rows > 0;
+  if (job.state.minus_one_in_doubt && !listed) FailMayBeUnlabelled("-1");
+  LabelMarks marks(job.resources.memory, labelled);
   SplitFiles files(job);
-  if (job.state.splits.rows > 0) PlaceListed(job, spool, files);
-  if (!job.options().split_ratio.empty()) Draw(job, files);
+  if (listed) PlaceListed(job, spool, marks, files);
+  if (!job.options().split_ratio.empty()) Draw(job, marks, files);
   files.Finish();
 }
 

@@ -6,10 +6,16 @@
 
 namespace sluice {
 
+// Returns a scratch file with a byte for each node: 1 if it has a label, which may be the empty
+// set. Null if the graph has no labels.
+std::unique_ptr<BlockFile> WriteLabels(const ImportJob& job, const SpoolReader& spool);
+// `labelled` is that file.
+void WriteSplits(const ImportJob& job, const SpoolReader& spool, const BlockFile* labelled);
+// Marks the columns of the node tables that tell each node's label, under whatever name.
+void WithholdCopiesOfLabels(const ImportJob& job, const SpoolReader& spool);
 void WriteFeatures(const ImportJob& job, const SpoolReader& spool);
-void WriteLabels(const ImportJob& job, const SpoolReader& spool);
-// After the labels, from whose nodes a ratio draws.
-void WriteSplits(const ImportJob& job, const SpoolReader& spool);
+// Throws if the edges turn out to need --bipartite or --undirected.
+void CheckEnds(const ImportJob& job, const SpoolReader& spool);
 void WriteEdges(const ImportJob& job, const SpoolReader& spool);
 
 // Tells the data check that `row` is another row for `node`, and returns whether it replaces the

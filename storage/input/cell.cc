@@ -19,6 +19,10 @@ bool SameWord(std::string_view text, std::string_view lower) {
   return std::ranges::equal(text, lower, {}, LowerChar);
 }
 
+bool AreDigits(std::string_view text) {
+  return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
 }  // namespace
 
 std::optional<int64_t> IntegerOf(std::string_view word) {
@@ -47,16 +51,14 @@ std::optional<double> ParseNumber(std::string_view text, char decimal) {
 }
 
 bool IsMissing(std::string_view text) {
-  constexpr std::array<std::string_view, 9> kWords = {"",     "na",  "n/a",  "nan", "null",
-                                                      "none", "\\n", "#n/a", "<na>"};
-  return text.size() <= 4 &&
-         std::ranges::any_of(kWords, [&](std::string_view word) { return SameWord(text, word); });
+  return text.empty() ||
+         (text.size() <= 7 &&
+          IsAmong(Lower(text),
+                  " na n/a nan null none \\n <na> ? - -- . #n/a #div/0! #num! #value! "));
 }
 
 bool IsNullWord(std::string_view text) {
-  constexpr std::array<std::string_view, 8> kWords = {"\\N", "NULL", "null", "NaN",
-                                                      "nan", "N/A",  "#N/A", "<NA>"};
-  return text.size() <= 4 && std::ranges::count(kWords, text) > 0;
+  return text.size() <= 4 && IsAmong(text, " \\N NULL null NaN nan N/A #N/A <NA> ");
 }
 
 std::optional<double> NumberOf(const Cell& cell, char decimal) {
@@ -78,6 +80,41 @@ std::optional<double> NumberOf(const Cell& cell, char decimal) {
       break;
   }
   return std::nullopt;
+}
+
+bool IsGroupedInteger(std::string_view text) {
+  const size_t lead = text.find_first_not_of("0123456789");
+  if (lead == 0 || lead > 3 || text[0] == '0') return false;
+  const std::string_view mark = text.substr(lead, text.find_first_of("0123456789", lead) - lead);
+  if (mark != " " && !IsAmong(mark, " , . ' _ \u00A0 \u2009 \u202F \u2019 ")) return false;
+  for (text.remove_prefix(lead); text.starts_with(mark);) {
+    text.remove_prefix(mark.size());
+    const std::string_view group = text.substr(0, text.find(mark));
+    text.remove_prefix(group.size());
+    const bool lakhs = group.size() == 2 && mark == "," && !text.empty();  // 12,34,567 in India.
+    if (!AreDigits(group) || (group.size() != 3 && !lakhs)) return false;
+  }
+  return true;
+}
+
+bool IsDecoratedNumber(const Cell& cell) {
+  if (cell.kind != Cell::Kind::kText) return false;
+  std::string_view text = cell.text();
+  for (size_t before = SIZE_MAX; text.size() < before;) {
+    before = text.size();
+    for (const std::string_view sign :
+         {"-", "+", "(", ")", "%", "$", "\u20AC", "\u00A3", "\u00A5", "\u20B9", "\u202F"}) {
+      if (text.starts_with(sign)) text.remove_prefix(sign.size());
+      if (text.ends_with(sign)) text.remove_suffix(sign.size());
+    }
+    text = Trim(text);
+  }
+  const auto whole = [](std::string_view part) {
+    return AreDigits(part) || IsGroupedInteger(part);
+  };
+  const size_t point = text.find_last_of(".,");
+  return whole(text) || (point != std::string_view::npos && text.find(text[point]) == point &&
+                         whole(text.substr(0, point)) && AreDigits(text.substr(point + 1)));
 }
 
 std::string_view TextOf(const Cell& cell, Digits& spare) {
@@ -132,25 +169,6 @@ void AppendItems(const Cell& cell, std::string_view separators, std::vector<Cell
   }
 }
 
-bool IsUtf8(std::string_view text) {
-  uint8_t all = 0;
-  for (const char c : text) all |= static_cast<uint8_t>(c);
-  for (size_t at = 0; all >= 0x80 && at < text.size();) {
-    const auto lead = static_cast<uint8_t>(text[at++]);
-    if (lead < 0x80) continue;
-    const int more = std::countl_one(lead) - 1;
-    if (more < 1 || more > 3 || at + more > text.size()) return false;
-    uint32_t code = lead & (0x3F >> more);
-    for (int i = 0; i < more; ++i, ++at) {
-      if ((text[at] & 0xC0) != 0x80) return false;
-      code = (code << 6) | (text[at] & 0x3F);
-    }
-    constexpr std::array<uint32_t, 4> kLeast = {0, 0x80, 0x800, 0x10000};
-    if (code < kLeast[more] || code > 0x10FFFF || (code >= 0xD800 && code < 0xE000)) return false;
-  }
-  return true;
-}
-
 std::string_view Trim(std::string_view text) {
   constexpr std::string_view kNoBreakSpace = "\u00A0";
   const auto blank = [](char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; };
@@ -170,6 +188,14 @@ std::string_view TakeWord(std::string_view& text) {
   const std::string_view word(text.begin(), space);
   text = Trim(text.substr(word.size()));
   return word;
+}
+
+bool IsAmong(std::string_view word, std::string_view words) {
+  if (word.empty() || word.find(' ') != std::string_view::npos) return false;
+  for (size_t at = words.find(word); at != std::string_view::npos; at = words.find(word, at + 1)) {
+    if (words[at - 1] == ' ' && words[at + word.size()] == ' ') return true;
+  }
+  return false;
 }
 
 std::string Lower(std::string_view text) {

@@ -65,12 +65,18 @@ std::optional<int64_t> IntegerOf(std::string_view word);
 
 // A number with the given decimal mark, or true or false. No thousands separators.
 std::optional<double> ParseNumber(std::string_view text, char decimal);
-// Whether `text` is one of the ways to write that a value is missing: NA, null, NaN, \N and so on.
+// Whether `text` is one of the ways to write that a value is missing: NA, null, NaN, \N, ? and so
+// on.
 bool IsMissing(std::string_view text);
 // The stricter test for where any other word would do: exactly how programs write a null.
 bool IsNullWord(std::string_view text);
 // NaN for a missing value, and nothing for a list or for text that is not a number.
 std::optional<double> NumberOf(const Cell& cell, char decimal);
+
+// Whether `text` is an integer with thousands separators: "1,234", "12 345 678".
+bool IsGroupedInteger(std::string_view text);
+// Whether `cell` is text such as "1,234.5" or "12 %": meant as a number, though not read as one.
+bool IsDecoratedNumber(const Cell& cell);
 
 // A cell as text. Numbers are written in `spare`, whole ones without a point.
 using Digits = std::array<char, 32>;
@@ -82,10 +88,11 @@ std::string_view TextOf(const Cell& cell, Digits& spare);
 void AppendItems(const Cell& cell, std::string_view separators, std::vector<Cell>& items);
 bool IsBracketed(const Cell& cell);
 
-bool IsUtf8(std::string_view text);
 std::string_view Trim(std::string_view text);
 // Removes the first word from `text`, and the spaces round it.
 std::string_view TakeWord(std::string_view& text);
+// Whether `word` is one of `words`, each of which has a space before it and after it.
+bool IsAmong(std::string_view word, std::string_view words);
 std::string Lower(std::string_view text);
 // For a message: in quotes, shortened, and with control characters escaped.
 std::string Quote(std::string_view text);

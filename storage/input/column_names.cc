@@ -13,8 +13,9 @@ namespace {
 
 // By Meaning, the most usual first.
 constexpr std::array<std::string_view, 8> kWords = {
-    " src source from head subject origin startid citing node1 id1 ",
-    " dst dest destination target to tail object endid cited node2 id2 ",
+    " src source from head subject origin startid citing node1 id1 sender payer follower ",
+    " dst dest destination target to tail object endid cited node2 id2 receiver recipient "
+    "payee followee followed ",
     " rel relation predicate reltype relationtype edgetype ",
     " weight weights edgeweight ",
     " node id vertex nid nodeidx nodeindex entity uuid ",
@@ -25,8 +26,13 @@ constexpr std::array<std::string_view, 8> kWords = {
 
 // Where the header stands in the list for `meaning`, or npos.
 size_t Rank(std::string_view header, Meaning meaning) {
-  std::string word = Lower(header.substr(0, 64));
-  std::erase_if(word, [](char c) { return c == '_' || c == ' ' || c == '-' || c == ':'; });
+  // Neo4j puts a column's part after a colon, and its set of ids in brackets: "name:ID(Person)".
+  header = header.substr(0, std::min<size_t>(header.find('('), 64));
+  const size_t colon = header.rfind(':');
+  std::string word = PlainName(header.substr(colon + 1));
+  if (colon != std::string_view::npos && !IsAmong(word, " id startid endid label ")) {
+    word = PlainName(header.substr(0, colon));
+  }
   const std::string_view words = kWords.at(static_cast<size_t>(meaning));
   for (const std::string_view suffix : {"", "id", "node"}) {
     if (word.size() <= suffix.size() || !word.ends_with(suffix)) continue;
@@ -56,6 +62,17 @@ std::optional<size_t> FindColumn(const TableInfo& table, Meaning meaning) {
   return best - table.headers.begin();
 }
 
+void RefuseTwoUsualColumns(const TableInfo& table, Meaning meaning, std::string_view flag) {
+  std::vector<std::string> usual;
+  for (const std::string& header : table.headers) {
+    const bool coordinate = Lower(header) == "y";
+    if (Means(header, meaning) && !coordinate) usual.push_back(Quote(header));
+  }
+  if (usual.size() < 2) return;
+  Fail(ErrorKind::kInput, "{}: has the columns {}; choose one with {}", table.name,
+       fmt::join(usual, " and "), flag);
+}
+
 size_t ResolveColumn(const TableInfo& table, const std::string& choice, std::string_view flag) {
   const std::vector<std::string>& headers = table.headers;
   auto named = std::ranges::find(headers, choice);
@@ -78,26 +95,28 @@ size_t ResolveColumn(const TableInfo& table, const std::string& choice, std::str
        headers.empty() ? " (it has no header)" : " or one of ", fmt::join(listed, ", "));
 }
 
-std::optional<size_t> FindEndColumn(const TableInfo& table, Meaning meaning) {
-  const std::string_view words = meaning == Meaning::kSource
-                                     ? " src source from sender origin "
-                                     : " dst dest destination target to receiver recipient ";
-  const auto names_end = [&](const std::string& header) {
-    std::string spaced = " ";
-    for (const char c : header.substr(0, 64)) {
-      if (std::isupper(static_cast<uint8_t>(c)) != 0 &&
-          std::islower(static_cast<uint8_t>(spaced.back())) != 0)
-        spaced += ' ';
-      spaced += c == '_' || c == '-' || c == '.' ? ' ' : c;
-    }
-    spaced = Lower(spaced) + " ";
-    const std::string first = spaced.substr(0, spaced.find(' ', 1) + 1);
-    const std::string last = spaced.substr(spaced.rfind(' ', spaced.size() - 2));
-    return words.find(first) != std::string_view::npos ||
-           words.find(last) != std::string_view::npos;
-  };
-  if (std::ranges::count_if(table.headers, names_end) != 1) return std::nullopt;
-  return std::ranges::find_if(table.headers, names_end) - table.headers.begin();
+std::vector<std::string> WordsOf(std::string_view header) {
+  std::vector<std::string> words;
+  uint8_t before = ' ';
+  for (const uint8_t c : header) {
+    const auto in_word = [](uint8_t byte) { return byte >= 0x80 || std::isalnum(byte) != 0; };
+    const bool starts = !in_word(before) || (std::isupper(c) != 0 && std::islower(before) != 0) ||
+                        (std::isdigit(c) != 0) != (std::isdigit(before) != 0);
+    if (in_word(c) && starts) words.emplace_back();
+    if (in_word(c)) words.back() += static_cast<char>(c < 0x80 ? std::tolower(c) : c);
+    before = c;
+  }
+  return words;
+}
+
+std::string PlainName(std::string_view header) {
+  return fmt::to_string(fmt::join(WordsOf(header), ""));
+}
+
+bool NamesSplitMask(std::string_view header) {
+  std::vector<std::string> words = WordsOf(header);
+  std::erase_if(words, [](const std::string& word) { return IsAmong(word, " is in mask set "); });
+  return words.size() == 1 && IsAmong(words[0], " train training val valid validation test ");
 }
 
 bool EndsInId(std::string_view header) {

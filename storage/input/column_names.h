@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "storage/input/table.h"
 
@@ -19,12 +20,21 @@ bool MeansAnything(std::string_view header);
 // The column whose header is the most usual name for `meaning`, if there is one.
 std::optional<size_t> FindColumn(const TableInfo& table, Meaning meaning);
 
+// Throws if several columns have usual names for `meaning`, and asks for `flag`.
+void RefuseTwoUsualColumns(const TableInfo& table, Meaning meaning, std::string_view flag);
+
 // The column that the user gave to `flag`: a name, or a position from 1, or from -1 for the last.
 size_t ResolveColumn(const TableInfo& table, const std::string& choice, std::string_view flag);
 
-// The one column whose header starts or ends with a word for that end of an edge, as "from_account"
-// and "userTo" do. `meaning` is kSource or kDestination.
-std::optional<size_t> FindEndColumn(const TableInfo& table, Meaning meaning);
+// The words of a header in lower case, with digits apart: "fromUser_ID2" gives from, user, id
+// and 2.
+std::vector<std::string> WordsOf(std::string_view header);
+
+// Equal for headers that differ only in letter case and punctuation.
+std::string PlainName(std::string_view header);
+
+// "train_mask", "is_test".
+bool NamesSplitMask(std::string_view header);
 
 // "user_id", "Order ID", "itemId".
 bool EndsInId(std::string_view header);

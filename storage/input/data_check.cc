@@ -43,6 +43,13 @@ constexpr std::array<Kind, kProblems> kKinds = {{
      {{{Remedy::kSum, "add the weights up"},
        {Remedy::kMin, "keep the least weight"},
        {Remedy::kMax, "keep the greatest weight"}}}},
+    {"mixed-spellings",
+     "value",
+     {{{Remedy::kMerge, "make them one"}, {Remedy::kKeep, "keep them apart"}}}},
+    {"unlabelled-nodes",
+     "node",
+     {{{Remedy::kDrop, "leave such nodes out of the splits"},
+       {Remedy::kKeep, "count them as negatives for every label"}}}},
 }};
 
 std::string Offer(const Kind& kind) {
@@ -62,9 +69,9 @@ std::string Headline(const Kind& kind, const DataCheck::Tally& tally) {
 }  // namespace
 
 DataCheck::DataCheck(const Remedies& remedies)
-    : remedies_{remedies.unknown_nodes,    remedies.duplicate_nodes, remedies.missing_values,
-                remedies.overflow,         remedies.ragged_rows,     remedies.overlapping_splits,
-                remedies.duplicate_weights} {
+    : remedies_{remedies.unknown_nodes,     remedies.duplicate_nodes, remedies.missing_values,
+                remedies.overflow,          remedies.ragged_rows,     remedies.overlapping_splits,
+                remedies.duplicate_weights, remedies.mixed_spellings, remedies.unlabelled_nodes} {
   for (size_t i = 0; i < kProblems; ++i) {
     const Kind& kind = kKinds[i];
     if (remedies_[i] != Remedy::kFail &&

@@ -19,8 +19,10 @@ enum class Problem {
   kRaggedRow,
   kOverlappingSplit,
   kDuplicateWeight,
+  kMixedSpelling,
+  kUnlabelledNode,
 };
-inline constexpr size_t kProblems = 7;
+inline constexpr size_t kProblems = 9;
 
 // Counts what is wrong with the input and keeps the first examples, so that one run reports all of
 // it. One thread at a time uses it.
@@ -40,8 +42,8 @@ class DataCheck {
   // `describe` returns "file:line: what is wrong", and is called only for the first few.
   template <typename Describe>
   void Note(Problem problem, const Describe& describe) {
-    Tally& tally = tallies_.at(static_cast<size_t>(problem));
-    if (tally.count++ < kExamples) tally.examples.push_back(describe());
+    Tally& found = tally(problem);
+    if (found.count++ < kExamples) found.examples.push_back(describe());
   }
 
   // Whether it has found a problem that has no remedy.
@@ -52,6 +54,7 @@ class DataCheck {
   // What was remedied. Each is a notice too.
   std::vector<Finding> Report(Monitor& monitor) const;
 
+  Tally& tally(Problem problem) { return tallies_.at(static_cast<size_t>(problem)); }
   Tallies& tallies() { return tallies_; }
 
  private:

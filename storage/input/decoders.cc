@@ -2,13 +2,10 @@
 
 #define ZLIB_CONST
 #define ZSTD_STATIC_LINKING_ONLY  // For its allocator hook.
-#include <iconv.h>
 #include <zlib.h>
 #include <zstd.h>
 
 #include <algorithm>
-#include <array>
-#include <cerrno>
 #include <list>
 #include <memory>
 #include <utility>
@@ -125,61 +122,6 @@ class ZstdStream {
   bool inside_ = false;
 };
 
-class Transcoder {
- public:
-  Transcoder(ByteStream& source, std::string encoding, std::string name)
-      : source_(source),
-        encoding_(std::move(encoding)),
-        name_(std::move(name)),
-        state_(iconv_open("UTF-8", encoding_.c_str())) {
-    if (reinterpret_cast<intptr_t>(state_) == -1) {
-      Fail(ErrorKind::kUsage, "--encoding {} is unknown; try utf-8, utf-16le or windows-1252",
-           encoding_);
-    }
-  }
-  Transcoder(const Transcoder&) = delete;
-  Transcoder& operator=(const Transcoder&) = delete;
-  ~Transcoder() { iconv_close(state_); }
-
-  size_t Fill(std::span<std::byte> out) {
-    size_t done = 0;
-    while (done < out.size() && (!ready_.empty() || Convert())) {
-      const size_t size = std::min(ready_.size(), out.size() - done);
-      std::memcpy(&out[done], ready_.data(), size);
-      ready_ = ready_.subspan(size);
-      done += size;
-    }
-    return done;
-  }
-
- private:
-  // A character that the end of `in_` cuts in two stays there for the next call.
-  bool Convert() {
-    held_ += source_.Read(std::as_writable_bytes(std::span(in_).subspan(held_)));
-    if (held_ == 0) return false;
-    char* from = in_.data();
-    char* to = out_.data();
-    size_t room = out_.size();
-    iconv(state_, &from, &held_, &to, &room);
-    if (from == in_.data()) {
-      Fail(ErrorKind::kInput, "{}: is not {} text at byte {}; pass --encoding", name_, encoding_,
-           source_.position() - held_);
-    }
-    std::memmove(in_.data(), from, held_);
-    ready_ = {out_.data(), to};
-    return true;
-  }
-
-  ByteStream& source_;
-  std::string encoding_;
-  std::string name_;
-  iconv_t state_;
-  std::array<char, 4096> in_{};
-  std::array<char, 16'384> out_{};
-  size_t held_ = 0;
-  std::span<const char> ready_;
-};
-
 template <typename Decoder, typename... Args>
 ByteStream::Fill FillFrom(Args&&... args) {
   return [decoder = std::make_shared<Decoder>(std::forward<Args>(args)...)](
@@ -208,11 +150,6 @@ ByteStream::Fill CrcChecker(ByteStream::Fill fill, uint32_t crc, const std::stri
     if (size < out.size() && seen != crc) FailCorrupt(name, "it fails its CRC");
     return size;
   };
-}
-
-ByteStream::Fill TextDecoder(ByteStream& source, const std::string& encoding,
-                             const std::string& name) {
-  return FillFrom<Transcoder>(source, encoding, name);
 }
 
 }  // namespace sluice

@@ -16,8 +16,5 @@ ByteStream::Fill DeflateDecoder(BufferManager& memory, ByteStream& source, const
 ByteStream::Fill ZstdDecoder(BufferManager& memory, ByteStream& source, const std::string& name);
 // Passes on the bytes of `fill`, and throws at their end unless their CRC-32 is `crc`.
 ByteStream::Fill CrcChecker(ByteStream::Fill fill, uint32_t crc, const std::string& name);
-// From `encoding`, a name that iconv knows, to UTF-8.
-ByteStream::Fill TextDecoder(ByteStream& source, const std::string& encoding,
-                             const std::string& name);
 
 }  // namespace sluice

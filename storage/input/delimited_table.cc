@@ -14,7 +14,8 @@ DelimitedTable::DelimitedTable(BufferManager& memory, std::unique_ptr<TextWindow
     : window_(std::move(window)),
       dialect_(std::move(dialect)),
       check_(check),
-      batch_(memory, dialect_.columns) {
+      batch_(memory, dialect_.columns),
+      first_blank_(dialect_.blank_above) {
   mutable_info() = {.name = window_->name(),
                     .format = format,
                     .description = fmt::format("{}{}, {}", Name(format), window_->Describe(),
@@ -59,11 +60,10 @@ CellBatch DelimitedTable::Next() {
 
 bool DelimitedTable::Accept(const Record& record, std::span<Cell> row, uint64_t line) {
   if (record.blank() || (record.filled == 0 && row.size() > 1)) {
-    if (has_rows_ && first_blank_ == 0) first_blank_ = line;
+    if (first_blank_ == 0) first_blank_ = line;
     return false;
   }
-  has_rows_ = true;
-  mutable_info().inner_blank = first_blank_;
+  mutable_info().blank_line = first_blank_;
   if (record.stray) {
     Fail(ErrorKind::kInput,
          "{}: text follows a closing quote; put the whole cell in quotes and double those inside",
@@ -77,7 +77,7 @@ bool DelimitedTable::Accept(const Record& record, std::span<Cell> row, uint64_t 
   });
   std::ranges::fill(row.subspan(std::min(record.cells, row.size())), Cell{});
   if (check_.remedy(Problem::kRaggedRow) == Remedy::kKeep) return true;
-  ++dropped_rows_;
+  if (dropped_rows_++ == 0) mutable_info().ragged_line = line;
   return false;
 }
 

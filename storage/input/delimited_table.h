@@ -30,8 +30,7 @@ class DelimitedTable : public Table {
   DataCheck& check_;
   BatchBuffer batch_;
   uint64_t dropped_rows_ = 0;
-  bool has_rows_ = false;
-  uint64_t first_blank_ = 0;  // The line of the first that follows a row.
+  uint64_t first_blank_;  // The line of the first blank row, or 0.
 };
 
 }  // namespace sluice

@@ -13,10 +13,10 @@ namespace sluice {
 namespace {
 
 // The separator for a file of one column: a byte that UTF-8 never holds.
-constexpr char kNoSeparator = '\xFF';
+constexpr const char* kNoSeparator = "\xFF";
 
 struct Candidate {
-  char separator;
+  std::string separator;
   size_t columns = 1;    // The most usual number of cells in a row.
   double agreement = 0;  // The share of rows that have it.
   bool numeric = false;  // Whether the later rows hold only numbers.
@@ -33,14 +33,15 @@ Candidate Try(const TextSample& sample, const Syntax& syntax) {
   candidate.agreement = static_cast<double>(votes[candidate.columns]) /
                         static_cast<double>(std::max<size_t>(rows.size(), 1));
   candidate.numeric = std::ranges::all_of(BodyOf(rows), [](const SampleRow& row) {
-    return std::ranges::all_of(row.cells, LooksNumeric);
+    return std::ranges::all_of(
+        row.cells, [](const Cell& cell) { return LooksNumeric(cell) || IsDecoratedNumber(cell); });
   });
   return candidate;
 }
 
 // Whether the only comma of each later row has a digit on both sides.
 bool CommasMayBeDecimal(const TextSample& sample) {
-  const std::vector<SampleRow> rows = sample.Split({.separator = ' '});
+  const std::vector<SampleRow> rows = sample.Split({.separator = " "});
   return std::ranges::all_of(BodyOf(rows), [](const SampleRow& row) {
     return std::ranges::all_of(row.cells, [](const Cell& cell) {
       return cell.text().find(',') == std::string_view::npos ||
@@ -49,11 +50,11 @@ bool CommasMayBeDecimal(const TextSample& sample) {
   });
 }
 
-char DetectSeparator(const TextSample& sample, const TableRequest& request,
-                     const std::string& name) {
+std::string DetectSeparator(const TextSample& sample, const TableRequest& request,
+                            const std::string& name) {
   Candidate best{.separator = kNoSeparator};
   // In the order in which they win ties. Commas come late, because they may be decimal marks.
-  for (const char separator : {'\t', ';', '|', ',', '\x01'}) {
+  for (const char* separator : {"\t", ";", "|", ",", "\x01"}) {
     const Candidate candidate = Try(sample, {separator});
     if (candidate.columns < 2) continue;
     if (candidate.agreement > best.agreement || (candidate.numeric && !best.numeric)) {
@@ -61,14 +62,22 @@ char DetectSeparator(const TextSample& sample, const TableRequest& request,
     }
   }
   // Text often has spaces in it, so they separate only where nothing else does as well.
-  const Candidate spaces = Try(sample, {' '});
+  const Candidate spaces = Try(sample, {" "});
+  const bool one_column_will_do = request.role == InputRole::kNodeList;
+  // Names and addresses hold double colons too, so they come last of all.
+  const Candidate colons = Try(sample, {"::"});
+  const double rival = std::max(best.agreement, spaces.columns < 2 ? 0 : spaces.agreement);
+  if (colons.columns > 1 && (colons.numeric || (colons.agreement > rival && !one_column_will_do))) {
+    return colons.separator;
+  }
   if (spaces.columns < 2) return best.separator;
   if (best.separator == kNoSeparator) {
-    const bool one_column_will_do = request.role == InputRole::kNodeList;
-    return spaces.numeric || !one_column_will_do ? ' ' : kNoSeparator;
+    // In a list of nodes, "1 234" is one id.
+    const bool several = spaces.numeric && !Try(sample, {kNoSeparator}).numeric;
+    return several || !one_column_will_do ? " " : kNoSeparator;
   }
-  if (spaces.numeric && (!best.numeric || spaces.agreement > best.agreement + 0.25)) return ' ';
-  if (best.separator == ',' && spaces.agreement >= best.agreement && CommasMayBeDecimal(sample)) {
+  if (spaces.numeric && (!best.numeric || spaces.agreement > best.agreement + 0.25)) return " ";
+  if (best.separator == "," && spaces.agreement >= best.agreement && CommasMayBeDecimal(sample)) {
     Fail(ErrorKind::kInput,
          "{0}: its cells may be separated by commas, or by spaces with decimal commas; pass "
          "--separator {1}comma or --separator {1}space",
@@ -115,7 +124,7 @@ std::vector<std::string> HeadersOf(std::span<const Cell> cells, size_t columns) 
 }
 
 bool QuotesEveryCell(const TextSample& sample) {
-  const std::vector<SampleRow> rows = sample.Split({.separator = '\t', .quotes = false});
+  const std::vector<SampleRow> rows = sample.Split({.separator = "\t", .quotes = false});
   return std::ranges::all_of(BodyOf(rows), [](const SampleRow& row) {
     return std::ranges::all_of(row.cells, [](const Cell& cell) {
       return cell.size > 1 && cell.text().starts_with('"') && cell.text().ends_with('"');
@@ -152,6 +161,9 @@ void SkipPreamble(TextWindow& window, uint64_t first_line, bool want_header, Dia
   while (window.line() < first_line) {
     const std::string_view text = window.text();
     const bool last = window.line() + 1 == first_line;
+    if (last && Trim(text.substr(0, text.find('\n'))).empty()) {
+      dialect.blank_above = window.line();
+    }
     if (dialect.comments.find(text[0]) != std::string::npos &&
         !(last && want_header && TakeCommentedHeader(text, dialect))) {
       IsComment(text, dialect, window.name(), window.line());
@@ -163,14 +175,14 @@ void SkipPreamble(TextWindow& window, uint64_t first_line, bool want_header, Dia
 }  // namespace
 
 std::string Dialect::Describe() const {
-  const std::map<char, std::string> names = {
-      {',', "comma"}, {'\t', "tab"}, {';', "semicolon"}, {' ', "space"}, {'|', "bar"}};
+  const std::map<std::string, std::string> names = {
+      {",", "comma"}, {"\t", "tab"}, {";", "semicolon"}, {" ", "space"}, {"|", "bar"}};
   if (columns == 0) return "empty";
   const auto name = names.find(syntax.separator);
   std::string text = "1 column";
   if (columns > 1) {
     text = fmt::format("{} {}-separated columns", columns,
-                       name != names.end() ? name->second : Quote({&syntax.separator, 1}));
+                       name != names.end() ? name->second : Quote(syntax.separator));
   }
   text += headers.empty() ? ", no header" : ", a header";
   if (title_lines > 0) text += fmt::format(", {} title line(s) skipped", title_lines);
@@ -204,15 +216,15 @@ Dialect DetectDialect(TextWindow& window, const TableRequest& request) {
   if (window.lines().empty()) window.Extend();
   if (window.text().starts_with("sep=") && window.text().find_first_of("\r\n") == 5) {
     window.NextLine(line);  // Excel's way to say it.
-    if (options.separator == 0) dialect.syntax.separator = line[4];
+    if (options.separator.empty()) dialect.syntax.separator = line[4];
   }
 
   const TextSample sample(window, dialect.comments);
-  if (dialect.syntax.separator == 0) {
+  if (dialect.syntax.separator.empty()) {
     dialect.syntax.separator = DetectSeparator(sample, request, window.name());
   }
   // The names of entities hold quotes as they hold any other character.
-  dialect.syntax.quotes = request.role != InputRole::kTriples || dialect.syntax.separator != '\t' ||
+  dialect.syntax.quotes = request.role != InputRole::kTriples || dialect.syntax.separator != "\t" ||
                           QuotesEveryCell(sample);
   const std::vector<SampleRow> all = sample.Split(dialect.syntax);
   if (all.empty()) {
@@ -237,6 +249,10 @@ Dialect DetectDialect(TextWindow& window, const TableRequest& request) {
   if (start.is_header && rows[0].record.cells + 1 == dialect.columns && HasRowNames(data)) {
     std::ranges::rotate(dialect.headers, dialect.headers.end() - 1);
   }
+  const auto ragged = std::ranges::count_if(data, [&](const SampleRow& row) {
+    return row.record.cells < dialect.columns || row.record.filled > dialect.columns;
+  });
+  dialect.uneven = ragged > 1 && 5 * ragged > std::ssize(data);
   dialect.lone_row = all.size() == 1 && !start.is_header;
   dialect.decimal = options.decimal != 0 ? options.decimal : DetectDecimal(data);
   dialect.title_lines = start.index;
@@ -245,11 +261,12 @@ Dialect DetectDialect(TextWindow& window, const TableRequest& request) {
   if (!options.comments && text_ids && !start.is_header) dialect.doubt = Dialect::Doubt::kUnspaced;
   SkipPreamble(window, all[0].line, !start.is_header && options.header.value_or(true), dialect);
   // Any few words have as many cells as a row, if spaces separate them or there is one column.
-  if (!options.comments && dialect.columns > 1 && dialect.syntax.separator != ' ') {
+  if (!options.comments && dialect.columns > 1 && dialect.syntax.separator != " ") {
     dialect.doubt = Dialect::Doubt::kAll;
-  } else if (!options.comments && text_ids) {
+  } else if (!options.comments && (text_ids || dialect.columns == 1)) {
     dialect.doubt = Dialect::Doubt::kUnspaced;
   }
+  if (start.is_header || start.index > 0) dialect.blank_above = 0;
   const uint64_t first_row = rows[0].line + (start.is_header ? rows[0].record.lines : 0);
   while (window.line() < first_row) window.NextLine(line);
   return dialect;

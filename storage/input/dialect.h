@@ -27,6 +27,8 @@ struct Dialect {
   Doubt doubt = Doubt::kNone;
   std::string scope;  // See TableRequest.
   bool lone_row = false;
+  bool uneven = false;       // Whether many of the first rows differ in length.
+  uint64_t blank_above = 0;  // A blank line just above the first row, where there is no header.
   uint64_t title_lines = 0;
 
   // "comma-separated, with a header, 3 columns"

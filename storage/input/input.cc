@@ -3,97 +3,17 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <utility>
 
 #include "storage/base/fail.h"
 #include "storage/format/block_stream.h"
 #include "storage/input/cell.h"
 #include "storage/input/decoders.h"
+#include "storage/input/foreign_formats.h"
+#include "storage/input/unicode.h"
 #include "storage/input/zip.h"
 
 namespace sluice {
-namespace {
-
-using namespace std::string_view_literals;
-
-constexpr int kMaxFolderDepth = 16;
-
-// Spark, Hive and Hadoop hide such names from their own readers too.
-bool IsShard(const std::string& name) {
-  return !name.starts_with('_') && !name.starts_with('.') && !name.ends_with(".crc") &&
-         !name.ends_with("$folder$");
-}
-
-// Orders part-2 before part-10.
-std::string NaturalKey(const std::string& name) {
-  std::string key;
-  for (size_t at = 0; at < name.size();) {
-    const size_t digits = std::min(name.find_first_not_of("0123456789", at), name.size()) - at;
-    key += digits == 0 ? name.substr(at, 1) : fmt::format("{:0>24}", name.substr(at, digits));
-    at += std::max<size_t>(digits, 1);
-  }
-  return key;
-}
-
-void ListShards(FileSystem& fs, const Path& folder, int depth, std::vector<Source>& sources) {
-  if (depth > kMaxFolderDepth) FailSystemCall(folder, "list", ELOOP);
-  std::vector<std::string> names = fs.List(folder);
-  std::ranges::stable_sort(names, {}, NaturalKey);
-  for (const std::string& name : names) {
-    if (name == "_delta_log") {
-      Fail(ErrorKind::kInput,
-           "{}: is a Delta table, whose folder may hold deleted rows; export it as Parquet",
-           folder.string());
-    }
-    if (!IsShard(name)) continue;
-    if (fs.KindOf(folder / name) == PathKind::kFolder) {
-      ListShards(fs, folder / name, depth + 1, sources);
-    } else {
-      sources.push_back({.path = folder / name, .listed = true});
-    }
-  }
-}
-
-}  // namespace
-
-std::string Source::name() const {
-  if (path == "-") return "standard input";
-  return member.empty() ? path.string() : fmt::format("{}:{}", path.string(), member);
-}
-
-std::string Source::extension() const {
-  const Path file = Lower(path.filename().string());
-  const bool packed = file.extension() == ".gz" || file.extension() == ".zst";
-  return (packed ? file.stem() : file).extension();
-}
-
-std::vector<Source> ListSources(FileSystem& fs, std::span<const Path> paths) {
-  std::vector<Source> sources;
-  for (const Path& path : paths) {
-    const PathKind kind = path == "-" ? PathKind::kOther : fs.KindOf(path);
-    const std::string text = path;
-    const size_t colon = text.rfind(':');
-    if (kind == PathKind::kFolder) {
-      const size_t before = sources.size();
-      ListShards(fs, path, 0, sources);
-      if (sources.size() == before) Fail(ErrorKind::kInput, "{}: holds no files to read", text);
-    } else if (kind != PathKind::kMissing) {
-      sources.push_back({.path = path});
-    } else if (colon != std::string::npos && fs.KindOf(text.substr(0, colon)) == PathKind::kFile) {
-      sources.push_back({.path = text.substr(0, colon), .member = text.substr(colon + 1)});
-    } else {
-      FailSystemCall(path, "open", ENOENT);
-    }
-  }
-  for (Source& source : sources) {
-    if (source.path != "-" && fs.KindOf(source.path) != PathKind::kOther) {
-      source.stamp = fs.StampOf(source.path);
-    }
-  }
-  return sources;
-}
-
 Input::Input(const Resources& resources, const Source& source)
     : resources_(resources),
       source_(source),
@@ -108,9 +28,6 @@ Input::Input(const Resources& resources, const Source& source)
   } else if (start.starts_with("\x28\xB5\x2F\xFD") || start.starts_with("\x50\x2A\x4D\x18")) {
     compression_ = "zstd";
     PushDecoder(ZstdDecoder(resources.memory, bytes(), name_));
-  } else if (start.starts_with("\xFD\x37zXZ\0"sv) ||
-             (start.starts_with("BZh") && start.find("1AY&SY") == 4)) {
-    Fail(ErrorKind::kInput, "{}: is packed with xz or bzip2; unpack it, or pipe it in as -", name_);
   }
 }
 
@@ -138,6 +55,7 @@ void Input::OpenMember() {
   auto member = std::ranges::find(members, source_.member, &ZipMember::name);
   if (source_.member.empty() && members.size() == 1) member = members.begin();
   if (member == members.end()) {
+    RefuseForeignArchive(name_, members);
     std::vector<std::string> names;
     names.reserve(members.size());
     for (const ZipMember& other : members) names.push_back(Quote(other.name));

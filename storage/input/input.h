@@ -9,28 +9,11 @@
 #include <vector>
 
 #include "storage/base/arithmetic.h"
+#include "storage/input/source.h"
 #include "storage/io/byte_stream.h"
 #include "storage/resources.h"
 
 namespace sluice {
-
-// A user's file, an array inside an .npz file, a pipe, or "-" for standard input. ListSources
-// makes these.
-struct Source {
-  Path path;
-  std::string member;
-  std::optional<FileStamp> stamp;  // Nothing for a pipe.
-  bool listed = false;             // Whether it was found in a folder, rather than named.
-
-  // For messages: "edges.csv", "data.npz:edge_index".
-  std::string name() const;
-  // In lower case and without a compressor's suffix: ".csv" for "A.CSV.gz".
-  std::string extension() const;
-};
-
-// What the user's `paths` stand for, in order. A folder stands for the shards under it, sorted by
-// name, without markers and checksums such as _SUCCESS and *.crc. "data.npz:x" names a member.
-std::vector<Source> ListSources(FileSystem& fs, std::span<const Path> paths);
 
 // The bytes of a source, unpacked. Compression is recognised by content, not by name.
 class Input {

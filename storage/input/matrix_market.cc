@@ -14,7 +14,7 @@ class MatrixMarketTable final : public DelimitedTable {
   MatrixMarketTable(BufferManager& memory, std::unique_ptr<TextWindow> window,
                     const GraphFacts& graph, uint64_t entries, DataCheck& check)
       : DelimitedTable(memory, std::move(window),
-                       {.syntax = {.separator = ' '},
+                       {.syntax = {.separator = " "},
                         .columns = graph.weighted ? size_t{3} : size_t{2},
                         .comments = "%"},
                        FileFormat::kMatrixMarket, graph, check),

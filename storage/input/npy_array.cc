@@ -41,7 +41,8 @@ inline void Spread(std::span<const std::byte> items, size_t size, std::byte* out
 
 }  // namespace
 
-NpyArray::NpyArray(const Resources& resources, std::unique_ptr<Input> input, uint64_t usual_columns)
+NpyArray::NpyArray(const Resources& resources, std::unique_ptr<Input> input,
+                   const Transpose& transpose)
     : resources_(resources),
       input_(std::move(input)),
       header_(ReadNpyHeader(input_->bytes(), input_->name())),
@@ -54,7 +55,7 @@ NpyArray::NpyArray(const Resources& resources, std::unique_ptr<Input> input, uin
   rows_ = shape.empty() ? 1 : shape[0];
   if (shape.size() == 2) {
     columns_ = shape[1];
-    transposed_ = usual_columns > 0 && rows_ == usual_columns && columns_ != usual_columns;
+    transposed_ = transpose && transpose(rows_, columns_);
     if (transposed_) std::swap(rows_, columns_);
     by_column_ = header_.fortran_order != transposed_ && columns_ > 1;
   }

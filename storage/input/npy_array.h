@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 
@@ -12,8 +13,11 @@ namespace sluice {
 // An .npy array as rows, whatever its byte order and layout. A vector is one column.
 class NpyArray {
  public:
-  // If `usual_columns` is not 0, an array of shape (usual_columns, N) is read as N rows.
-  NpyArray(const Resources& resources, std::unique_ptr<Input> input, uint64_t usual_columns);
+  // Given a matrix's shape, says whether to read its columns as rows.
+  using Transpose = std::function<bool(uint64_t rows, uint64_t columns)>;
+
+  NpyArray(const Resources& resources, std::unique_ptr<Input> input,
+           const Transpose& transpose = {});
 
   const NpyHeader& header() const { return header_; }
   const Input& input() const { return *input_; }

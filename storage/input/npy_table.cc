@@ -6,7 +6,9 @@
 #include <cstring>
 #include <utility>
 
+#include "storage/base/fail.h"
 #include "storage/input/npy_array.h"
+#include "storage/input/unicode.h"
 
 namespace sluice {
 namespace {
@@ -18,21 +20,11 @@ T Load(const std::byte* element) {
   return value;
 }
 
-char* AppendUtf8(uint32_t code, char* out) {
-  if (code < 0x80) {
-    *out++ = static_cast<char>(code);
-    return out;
-  }
-  const int more = 1 + static_cast<int>(code >= 0x800) + static_cast<int>(code >= 0x10000);
-  *out++ = static_cast<char>((0xFF80 >> more) | (code >> (6 * more)));
-  for (int i = more - 1; i >= 0; --i) *out++ = static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3F));
-  return out;
-}
-
 class NpyTable final : public Table {
  public:
-  NpyTable(const Resources& resources, std::unique_ptr<Input> input, uint64_t usual_columns)
-      : memory_(resources.memory), array_(resources, std::move(input), usual_columns) {
+  NpyTable(const Resources& resources, std::unique_ptr<Input> input,
+           const NpyArray::Transpose& transpose)
+      : memory_(resources.memory), array_(resources, std::move(input), transpose) {
     const NpyHeader& header = array_.header();
     mutable_info() = {.name = array_.input().name(),
                       .format = FileFormat::kNpy,
@@ -121,12 +113,23 @@ class NpyTable final : public Table {
 }  // namespace
 
 std::unique_ptr<Table> OpenNpyTable(const Resources& resources, std::unique_ptr<Input> input,
-                                    InputRole role) {
-  uint64_t usual_columns = 0;
-  if (role == InputRole::kEdges) usual_columns = 2;
-  if (role == InputRole::kTriples) usual_columns = 3;
-  if (role == InputRole::kNodeList) usual_columns = 1;
-  return std::make_unique<NpyTable>(resources, std::move(input), usual_columns);
+                                    const TableRequest& request) {
+  const Source source = input->source();
+  const auto transpose = [&](uint64_t rows, uint64_t columns) {
+    if (request.role == InputRole::kNodeList) return rows < columns;
+    if (request.role != InputRole::kEdges && request.role != InputRole::kTriples) return false;
+    if (request.options.edge_axis) return request.options.edge_axis == EdgeAxis::kColumns;
+    const uint64_t width = request.role == InputRole::kEdges ? 2 : 3;
+    if (rows != width || columns != width) return rows == width;
+    // PyG and OGB give this name only to the shape (2, E).
+    if (source.member == "edge_index" || source.path.stem() == "edge_index") return true;
+    Fail(ErrorKind::kInput,
+         "{}: is {} by {}, so each row may be an edge or each column; save it as text with a "
+         "header, "
+         "or import it with --edge-axis rows or --edge-axis columns",
+         source.name(), rows, columns);
+  };
+  return std::make_unique<NpyTable>(resources, std::move(input), transpose);
 }
 
 }  // namespace sluice

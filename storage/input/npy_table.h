@@ -6,8 +6,8 @@
 
 namespace sluice {
 
-// Edges may have the shape (2, E) and triples (3, E). A square array is read as rows.
+// Edges may have the shape (2, E) and triples (3, E). Masks may have (masks, nodes).
 std::unique_ptr<Table> OpenNpyTable(const Resources& resources, std::unique_ptr<Input> input,
-                                    InputRole role);
+                                    const TableRequest& request);
 
 }  // namespace sluice

@@ -2,11 +2,14 @@
 #include <utility>
 
 #include "storage/base/fail.h"
+#include "storage/input/adjacency_list.h"
 #include "storage/input/delimited_table.h"
+#include "storage/input/foreign_formats.h"
 #include "storage/input/matrix_market.h"
 #include "storage/input/metis.h"
 #include "storage/input/npy_header.h"
 #include "storage/input/npy_table.h"
+#include "storage/input/sparse_matrix.h"
 #include "storage/input/table.h"
 #include "storage/parquet/parquet.h"
 
@@ -55,6 +58,7 @@ FileFormat DetectText(const Source& source, std::string_view comments, InputRole
     return FileFormat::kMatrixMarket;
   if (extension == ".cites" || extension == ".content") return FileFormat::kLinqs;
   if (role != InputRole::kEdges) return FileFormat::kText;
+  if (extension == ".adjlist") return FileFormat::kAdjacency;
   if (extension == ".mtx") return FileFormat::kMatrixMarket;
   if (extension == ".graph" || extension == ".metis") return FileFormat::kMetis;
   if (extension == ".konect" ||
@@ -71,14 +75,21 @@ std::unique_ptr<Table> OpenText(const Resources& resources, std::unique_ptr<Inpu
   const Source source = input->source();
   auto window = std::make_unique<TextWindow>(resources, std::move(input), options.encoding);
   window->Extend();
+  if (options.format == FileFormat::kAuto) {
+    RefuseForeignText(source.name(), window->text().substr(0, kSignatureBytes));
+  }
   const std::string comments = OpeningComments(window->text());
   const FileFormat format = options.format == FileFormat::kAuto
                                 ? DetectText(source, comments, request.role)
                                 : options.format;
-  if (format == FileFormat::kMatrixMarket || format == FileFormat::kMetis) {
+  if (format == FileFormat::kMatrixMarket || format == FileFormat::kMetis ||
+      format == FileFormat::kAdjacency) {
     if (request.role != InputRole::kEdges) {
       Fail(ErrorKind::kInput, "{}: is read as {}, which only --edges takes; save it as .npy or CSV",
            source.name(), Name(format));
+    }
+    if (format == FileFormat::kAdjacency) {
+      return OpenAdjacencyList(resources.memory, std::move(window), options);
     }
     return format == FileFormat::kMetis
                ? OpenMetis(resources.memory, std::move(window))
@@ -99,6 +110,13 @@ std::unique_ptr<Table> OpenText(const Resources& resources, std::unique_ptr<Inpu
   if (format == FileFormat::kLinqs) options.header = options.header.value_or(false);
   request.doubt_is_row |= format != FileFormat::kText;
   Dialect dialect = DetectDialect(*window, request);
+  if (dialect.uneven && request.role == InputRole::kEdges && request.scope == "edges=" &&
+      check.remedy(Problem::kRaggedRow) == Remedy::kFail) {
+    Fail(ErrorKind::kInput,
+         "{}: its rows differ in length; if it is an adjacency list, with a node and then its "
+         "neighbours, pass --format edges=adjlist, and if each row is one edge, --ragged-rows keep",
+         source.name());
+  }
   graph.weighted = graph.weighted && dialect.columns >= 3;
   return std::make_unique<DelimitedTable>(resources.memory, std::move(window), std::move(dialect),
                                           format, graph, check);
@@ -108,23 +126,23 @@ std::unique_ptr<Table> OpenText(const Resources& resources, std::unique_ptr<Inpu
 
 std::unique_ptr<Table> OpenTable(const Resources& resources, const Source& source,
                                  const TableRequest& request, DataCheck& check) {
+  if (IsSparseMatrix(resources.fs, source)) {
+    return OpenSparseMatrix(resources, source, request.role, check);
+  }
   auto input = std::make_unique<Input>(resources, source);
   const std::string_view start = input->Peek();
+  RefuseForeignBytes(source.name(), start);
   FileFormat format = request.options.format;
   // A signature outranks an override, which may be meant for the text files beside this one.
   if (start.starts_with(kNpyMagic)) {
     format = FileFormat::kNpy;
   } else if (start.starts_with("PAR1\x15") || start.starts_with("PARE\x15")) {
     format = FileFormat::kParquet;
-  } else if (start.starts_with("\x80\x02") || start.starts_with("\x80\x03") ||
-             start.starts_with("\x80\x04") || start.starts_with("\x80\x05")) {
-    Fail(ErrorKind::kInput, "{}: is a Python pickle, which is never loaded; save it as .npy",
-         source.name());
   } else if (format == FileFormat::kAuto) {
     if (source.extension() == ".npy") format = FileFormat::kNpy;
     if (source.extension() == ".parquet" && !start.empty()) format = FileFormat::kParquet;
   }
-  if (format == FileFormat::kNpy) return OpenNpyTable(resources, std::move(input), request.role);
+  if (format == FileFormat::kNpy) return OpenNpyTable(resources, std::move(input), request);
   if (format != FileFormat::kParquet) return OpenText(resources, std::move(input), request, check);
   if (!input->plain()) {
     Fail(ErrorKind::kInput,

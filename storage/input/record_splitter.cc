@@ -39,16 +39,24 @@ const char* FindClosingQuote(const char* at, const char* end, Record& record) {
 }  // namespace
 
 Record SplitRecord(std::string_view text, const Syntax& syntax, std::span<Cell> out) {
-  const char separator = syntax.separator;
-  const bool runs = separator == ' ';
+  const char separator = syntax.separator[0];
+  const size_t width = syntax.separator.size();
+  const bool runs = width == 1 && separator == ' ';
+  const char* const end = text.data() + text.size();
+  const auto find_end = [&](const char* at) {
+    at = FindEnd(at, separator, runs ? '\t' : separator);
+    while (width > 1 && *at != '\n' && !std::string_view(at, end).starts_with(syntax.separator)) {
+      at = FindEnd(at + 1, separator, separator);
+    }
+    return at;
+  };
   const auto skip_spaces = [&](const char* at) {
     while ((*at == ' ' || *at == '\t' || *at == '\r') && (runs || *at != separator)) ++at;
     return at;
   };
   Record record;
   const char* at = text.data();
-  const char* const end = at + text.size();
-  for (;; ++at) {
+  for (;; at += width) {
     at = skip_spaces(at);
     if (runs && *at == '\n') break;
     const char* const start = at;
@@ -59,10 +67,10 @@ Record SplitRecord(std::string_view text, const Syntax& syntax, std::span<Cell> 
       cell = {at + 1, close};
       record.quoted = true;
       record.lines += std::ranges::count(cell, '\n');
-      at = FindEnd(close, separator, runs ? '\t' : separator);
+      at = find_end(close);
       record.stray |= skip_spaces(close + 1) < at;
     } else {
-      at = FindEnd(at, separator, runs ? '\t' : separator);
+      at = find_end(at);
       cell = {start, at};
       if (!cell.empty() && (MayBeSpace(cell.front()) || MayBeSpace(cell.back()))) cell = Trim(cell);
     }

@@ -4,14 +4,15 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string>
 
 #include "storage/input/cell.h"
 
 namespace sluice {
 
 struct Syntax {
-  char separator = ',';  // A space stands for any run of spaces and tabs.
-  bool quotes = true;    // RFC 4180: a quoted cell may hold separators, line ends, and "" for ".
+  std::string separator = ",";  // A space stands for any run of spaces and tabs.
+  bool quotes = true;  // RFC 4180: a quoted cell may hold separators, line ends, and "" for ".
 };
 
 struct Record {

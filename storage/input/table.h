@@ -52,13 +52,20 @@ struct TableInfo {
   GraphFacts graph;
   std::vector<ColumnType> types;       // Empty unless the format has them.
   std::optional<size_t> index_column;  // The column that the file declares to be its index.
+  size_t folder_columns = 0;           // How many of the last columns come from folders' names.
   // Of text.
-  char separator = 0;
+  std::string separator;
   bool lone_row = false;     // It has one row, which nothing shows to be a header.
-  uint64_t inner_blank = 0;  // The first blank line so far that has rows above and below it.
+  uint64_t blank_line = 0;   // The first blank line so far that has a row below it.
+  uint64_t ragged_line = 0;  // The first line so far that was dropped for its number of cells.
 
   // Text is counted in lines from 1. Arrays and Parquet are counted in rows from 0.
   bool has_lines() const { return format != FileFormat::kNpy && format != FileFormat::kParquet; }
+  bool Is(ColumnType type, size_t column) const {
+    return column < types.size() && types[column] == type;
+  }
+  // Whether the column is a data frame's index, by the file's word or by its header.
+  bool IsIndex(size_t column) const;
   // "edges.csv:12" or "edges.npy: row 11".
   std::string Where(uint64_t line) const;
   // "column 3" or "column \"age\"".
@@ -129,5 +136,22 @@ void CheckGraphSize(const std::string& where, uint64_t nodes, uint64_t edges);
 // Detects the format of `source`, unless the request gives it. Ragged rows go to `check`.
 std::unique_ptr<Table> OpenTable(const Resources& resources, const Source& source,
                                  const TableRequest& request, DataCheck& check);
+
+// A file of one column, a cell at a time, for reading in step with another file.
+class ColumnCursor {
+ public:
+  ColumnCursor(const Resources& resources, const Source& source, DataCheck& check);
+
+  // The next cell, valid until the call after, or null at the end.
+  const Cell* Next();
+  // The line of that cell.
+  uint64_t line() const { return batch_.lines[next_ - 1]; }
+  const TableInfo& info() const { return table_->info(); }
+
+ private:
+  std::unique_ptr<Table> table_;
+  CellBatch batch_;
+  size_t next_ = 0;
+};
 
 }  // namespace sluice

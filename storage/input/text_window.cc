@@ -7,27 +7,24 @@
 #include "storage/base/fail.h"
 #include "storage/base/limits.h"
 #include "storage/input/cell.h"
+#include "storage/input/unicode.h"
 
 namespace sluice {
 namespace {
-
-using namespace std::string_view_literals;
 
 constexpr size_t kFirstWindowBytes = KiB(256);
 // Input::Peek gives this much at any budget, so what is detected does not depend on the budget.
 constexpr size_t kSniffBytes = KiB(32);
 
-std::string DetectEncoding(std::string_view start) {
-  if (start.starts_with("\xFF\xFE\0\0"sv)) return "UTF-32LE";
-  if (start.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32BE";
-  if (start.starts_with("\xFF\xFE")) return "UTF-16LE";
-  if (start.starts_with("\xFE\xFF")) return "UTF-16BE";
-  // With no mark, UTF-16 shows as a zero in every other byte.
-  std::array<size_t, 2> zeros{};
-  for (size_t i = 0; i < start.size(); ++i) zeros[i % 2] += start[i] == '\0' ? 1 : 0;
-  if (zeros[1] > start.size() / 4 && zeros[0] < start.size() / 16 + 1) return "UTF-16LE";
-  if (zeros[0] > start.size() / 4 && zeros[1] < start.size() / 16 + 1) return "UTF-16BE";
-  return "";
+// Turns into line feeds the carriage returns that are not followed by one. Those at the end of
+// `text` stay, since what follows them is not known yet.
+void EndLinesAtReturns(std::span<char> text) {
+  const std::string_view view(text.data(), text.size());
+  for (size_t at = view.find('\r'); at < view.size(); at = view.find('\r', at)) {
+    const size_t end = view.find_first_not_of('\r', at);
+    if (end < view.size() && view[end] != '\n') std::fill(&text[at], &text[end], '\n');
+    at = end;
+  }
 }
 
 }  // namespace
@@ -38,17 +35,17 @@ TextWindow::TextWindow(const Resources& resources, std::unique_ptr<Input> input,
       input_(std::move(input)),
       encoding_(std::move(encoding)),
       buffer_(resources.memory.AllocateArray<char>(kFirstWindowBytes, "lines of text")) {
-  if (encoding_.empty()) encoding_ = DetectEncoding(input_->Peek().substr(0, kSniffBytes));
+  // A mark outranks --encoding, which may be meant for the files beside this one.
+  if (std::string marked = TakeByteOrderMark(input_->bytes()); !marked.empty()) {
+    encoding_ = std::move(marked);
+  }
   if (!encoding_.empty() && Lower(encoding_) != "utf-8") input_->DecodeText(encoding_);
-  const std::string_view start = input_->Peek().substr(0, kSniffBytes);
-  if (start.find('\0') != std::string_view::npos) {
+  if (input_->Peek().substr(0, kSniffBytes).find('\0') != std::string_view::npos) {
     Fail(ErrorKind::kInput,
-         "{}: is not text, .npy, .npz or Parquet; save it as one of those, or pass --encoding",
+         "{}: is not text, .npy, .npz or Parquet; save it as one of those, or if it is UTF-16 "
+         "with no byte order mark, pass --encoding utf-16le",
          name());
   }
-  lone_returns_ = start.find('\n') == std::string_view::npos && start.find('\r') < start.size() - 1;
-  constexpr std::string_view kByteOrderMark = "\uFEFF";
-  if (start.starts_with(kByteOrderMark)) input_->bytes().Consume(kByteOrderMark.size());
 }
 
 bool TextWindow::Extend() {
@@ -66,9 +63,11 @@ bool TextWindow::Extend() {
       lines_end_ = end_;
       return true;
     }
-    if (lone_returns_) std::ranges::replace(fresh.first(size), '\r', '\n');
+    char* from = fresh.data();
+    while (from > &buffer_[lines_end_] && from[-1] == '\r') --from;
     end_ += size;
-    if (const void* last = memrchr(fresh.data(), '\n', size)) {
+    EndLinesAtReturns({from, &buffer_[end_]});
+    if (const void* last = memrchr(from, '\n', &buffer_[end_] - from)) {
       lines_end_ = static_cast<const char*>(last) - buffer_.data() + 1;
       return true;
     }

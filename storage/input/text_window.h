@@ -16,7 +16,7 @@ class TextWindow {
   // At least this many bytes after lines() may be read, so that a search can go by words.
   static constexpr size_t kPadding = 8;
 
-  // An empty `encoding` is UTF-8, or UTF-16 or UTF-32 if the first bytes say so.
+  // `encoding` is that of a file with no byte order mark. Empty means UTF-8.
   TextWindow(const Resources& resources, std::unique_ptr<Input> input, std::string encoding);
 
   // The caller may write to them.
@@ -48,7 +48,6 @@ class TextWindow {
   Resources resources_;
   std::unique_ptr<Input> input_;
   std::string encoding_;
-  bool lone_returns_ = false;  // Whether lines end in '\r' alone.
   Array<char> buffer_;
   size_t begin_ = 0;
   size_t lines_end_ = 0;

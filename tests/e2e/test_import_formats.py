@@ -128,18 +128,18 @@ def test_a_warehouse_export_and_standard_input(load):
     load.write("out/_SUCCESS", "")
     load.write("out/.part-0.csv.crc", b"\0\1")
     load.write("out/part-0.csv", "")
-    load.write("out/part-1.csv", "user,item\n")
-    halves = ["user,item\n" + lines(edges[:50]), lines(edges[50:100])]
+    load.write("out/part-1.csv", "user,friend\n")
+    halves = ["user,friend\n" + lines(edges[:50]), lines(edges[50:100])]
     load.write("out/part-2.csv.gz", b"".join(gzip.compress(half.encode()) for half in halves))
     load.write(
         "out/day=2/part-3.csv.zst",
         pa.compress(lines(edges[100:200]).encode(), "zstd", asbytes=True),
     )
     src, dst = ([Decimal(edge[end]) for edge in edges[200:]] for end in (0, 1))
-    load.write("out/part-4.parquet", parquet({"user": src, "item": dst}))
+    load.write("out/part-4.parquet", parquet({"user": src, "friend": dst}))
     load.write(
         "out/part-5.parquet",
-        parquet({"user": pa.array([], "int64"), "item": pa.array([], "int64")}),
+        parquet({"user": pa.array([], "int64"), "friend": pa.array([], "int64")}),
     )
     data = load("--edges", "out", "--undirected")
     assert data.edges() == simple(edges, both=True)
@@ -269,6 +269,8 @@ def test_a_parquet_table_whose_open_pages_would_not_fit_the_budget(load):
         load.write("e.csv", f"src,dst\n{ids[0]},{ids[1]}\n"),
         "--features",
         "n.parquet",
+        "--feature-scaling",
+        "none",
     ]
     budget = load.sluice.least_memory("import", load.folder / "set", *flags) + (8 << 20)
     assert load(*flags, "--memory", budget).features() == dict(

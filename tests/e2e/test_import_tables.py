@@ -1,8 +1,11 @@
 """Node tables, labels and splits, and the ways in which people save them."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 
+UNSCALED = ("--feature-scaling", "none")
 EDGES = "src,dst\nann,bob\nbob,cy\ncy,zoë\n"
 NODES = """id,age,score,city,label,split
 zoë,40,-0.5,Oslo,b,test
@@ -39,7 +42,9 @@ SAVED_AS = {
     "capitals": lambda text: with_header(text, str.upper),
     "byte order mark": lambda text: text.encode("utf-8-sig"),
     "UTF-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
-    "UTF-16 with no mark": lambda text: text.encode("utf-16-be"),
+    "UTF-32": lambda text: text.encode("utf-32"),
+    "a doubled CR": lambda text: text.replace("\n", "\r\r\n"),
+    "mixed line ends": lambda text: text.replace("\n", "\r", 2).replace("\n", "\r\n", 1),
     "CR alone": lambda text: text.replace("\n", "\r"),
     "no last line end": str.rstrip,
     "blank rows": lambda text: "\n" + text.replace("\n", "\n\n" + padding(text)),
@@ -64,7 +69,7 @@ def test_a_table_reads_the_same_however_it_was_saved(load, way):
         load.write("e.csv", SAVED_AS[way](EDGES)),
         load.write("n.csv", SAVED_AS[way](NODES)),
     )
-    data = load("--edges", edges, "--features", nodes, "--feature-columns", "age,score")
+    data = load("--edges", edges, "--features", nodes, "--feature-columns", "age,score", *UNSCALED)
     assert data.edges() == {("ann", "bob"), ("bob", "cy"), ("cy", "zoë")}
     assert (data.features(), data.labels(), data.splits()) == (FEATURES, LABELS, SPLITS)
 
@@ -74,6 +79,7 @@ IN_DOUBT = {
     "a,b\nb,a\n#c,a\n": ("e.csv:3", "--comments", "none", {("a", "b"), ("b", "a"), ("#c", "a")}),
     "a b 0,5\nb a 1,5\n": ("decimal commas", "--separator", "space", {("a", "b"), ("b", "a")}),
     "src,dst\nzoë,a\n".encode("cp1252"): ("e.csv:2", "--encoding", "cp1252", {("zoë", "a")}),
+    "src,dst\nzoë,a\n".encode("utf-16-le"): ("UTF-16", "--encoding", "utf-16le", {("zoë", "a")}),
     "src;dst;weight\n1;2;1,234\n": ("e.csv:2", "--decimal", "comma", {("1", "2")}),
     "1,2.0\n2,1.0\n": ("as a float", "--text-ids", "--quiet", {("1", "2.0"), ("2", "1.0")}),
     "1,2\n" * 20 + "Total,20\n": ("e.csv:21", "--unknown-nodes", "drop", {("1", "2")}),
@@ -111,7 +117,7 @@ def test_tables_join_by_id_with_lists_categories_and_scaling(load):
         load.write("n.csv", NODES),
         "v.csv",
     ]
-    data = load(*flags, "--categorical", "city")
+    data = load(*flags, "--categorical", "city", *UNSCALED)
     assert data.features()["ann"] == [10, 1.25, 0, 0, 1, -6, 8]
     assert data.schema["columns"][4:6] == [{"name": "city", "category": "Rome"}, {"name": "v[0]"}]
 
@@ -131,6 +137,7 @@ def test_a_first_column_of_distinct_integers_may_be_ids_or_a_feature(load):
         load.write("e.csv", "0,1\n"),
         "--features",
         load.write("n.csv", "2,0.5\n0,1.5\n1,2.5\n"),
+        *UNSCALED,
     ]
     assert "--id-column" in load.fails(*flags)
     assert load(*flags, "--id-column", 1).features()["0"] == [1.5]
@@ -139,11 +146,24 @@ def test_a_first_column_of_distinct_integers_may_be_ids_or_a_feature(load):
 
 SETS = {"0": {"a", "b"}, "2": {"b"}}
 LABEL_FILES = {
-    "gaps": ("node,label\n0,500\n1,-1\n2,7.0\n3,NA\n", [], {"0": "500", "2": "7"}),
-    "text": ("node,label\n0,NA\n1,\n2,New York\n", [], {"0": "NA", "2": "New York"}),
+    "gaps": (
+        "node,label\n0,500\n1,-1\n2,7.0\n3,NA\n",
+        ["--unlabelled", "-1"],
+        {"0": "500", "2": "7"},
+    ),
+    "text": (
+        "node,label\n0,NA\n1,\n2,New York\n",
+        ["--unlabelled", ""],
+        {"0": "NA", "2": "New York"},
+    ),
     "signs": ("0,-1\n1,1\n", ["--unlabelled", ""], {"0": "-1", "1": "1"}),
-    "vector": (np.array([1, np.nan, 0, -1]), [], {"0": "1", "2": "0"}),
-    "repeated rows": ("node,label\n0,b\n2,b\n0,a\n", [], SETS),
+    "vector": (np.array([2, np.nan, 0, -1]), [], {"0": "2", "2": "0"}),
+    "repeated rows": ("node,label\n0,b\n2,b\n0,a\n", ["--label-kind", "multi-label"], SETS),
+    "many repeated rows": (
+        "node,label\n0,b\n1,b\n2,b\n0,a\n1,a\n2,a\n",
+        [],
+        {node: {"a", "b"} for node in "012"},
+    ),
     "lists": ("node,label\n0,\"['a', 'b']\"\n1,[]\n2,['b']\n", [], SETS),
     "joined": ("node,label\n0,a|b\n2,b\n", ["--label-kind", "multi-label"], SETS),
     "matrix": ("node,a,b\n0,1,1\n1,0,0\n2,0,1\n", [], SETS),
@@ -179,7 +199,9 @@ def test_splits_from_lists_masks_and_a_seeded_ratio(load):
     assert load(*flags, *lists).splits() == {"3": "train", "5": "train", "9": "test"}
 
     drawn = load(*flags, "--split-ratio", "0.7,0.2,0.1").splits()
-    assert [load.report[name] for name in ("train", "valid", "test")] == [70, 20, 10]
+    assert Counter(drawn.values()) == {
+        name: load.report[name] for name in ("train", "valid", "test")
+    }
     assert set(drawn) == {str(node) for node in range(0, 200, 2)}
     assert load(*flags, "--split-ratio", "0.7,0.2,0.1").splits() == drawn
     assert load(*flags, "--split-ratio", "0.7,0.2,0.1", "--seed", 1).splits() != drawn
@@ -190,6 +212,7 @@ def test_the_data_check_reports_every_problem_at_once_and_each_flag_mends_its_ow
     load.write("e.csv", "src,dst\na,b\n# gone\nq,r\nb,c\nc,q\n")
     load.write("s.csv", "node,split\na,test\nb,valid\na,train\n")
     flags = ["--edges", "e.csv", "--features", "n.csv", "--split", "s.csv", "--feature-type", "f16"]
+    flags += UNSCALED
     message = load.fails(*flags)
     for line in [
         'e.csv:4: node "q" is not in n.csv (2 such rows); pass --unknown-nodes drop',

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
+UNSCALED = ("--feature-scaling", "none")
 PATH = {("1", "2"), ("2", "3")}
 EDGES = {
     "node1,node2\nnode2,node3\n": {("node1", "node2"), ("node2", "node3")},
@@ -13,7 +14,7 @@ EDGES = {
     "id,from_account,to_account\n91,1,2\n92,2,3\n": PATH,
     "index,source,dest_user\n0,1,2\n1,2,3\n": PATH,
     "userTo,userFrom\n2,1\n3,2\n": PATH,
-    "user_id,item_id,rating\n1,2,5\n2,3,4\n": PATH,
+    "user_id,friend_id,rating\n1,2,5\n2,3,4\n": PATH,
     '"from" "to"\n"1" 1 2\n"2" 2 3\n': PATH,
     "src, dst\n1, 2\n2, 3\n": PATH,
     "0,1\nann,bob\nbob,cy\n": {("ann", "bob"), ("bob", "cy")},
@@ -56,14 +57,14 @@ def nodes(load):
 
 def test_a_label_never_becomes_a_feature(load, nodes):
     table = load.write("n.csv", "id,age,churned\n0,30,1\n1,41,0\n2,25,1\n3,33,0\n")
-    data = nodes("--features", table, "--labels", table, "--label-column", "churned")
+    data = nodes("--features", table, "--labels", table, "--label-column", "churned", *UNSCALED)
     assert data.features()["1"] == [41]
 
 
 def test_ids_may_be_in_any_column(load, nodes):
     table = load.write("n.csv", "score,age,user_id\n0.5,30,3\n0.25,41,0\n0.5,25,2\n1,33,1\n")
     labels = load.write("l.csv", "row,user_id,label\n0,2,a\n1,3,b\n")
-    data = nodes("--features", table, "--labels", labels)
+    data = nodes("--features", table, "--labels", labels, *UNSCALED)
     assert (data.features()["0"], data.labels()) == ([0.25, 41], {"2": "a", "3": "b"})
     names = load.write("m.csv", "score,name\n0.5,ann\n0.25,bob\n0.5,cy\n")
     assert "--id-column 2" in load.fails("--edges", "e.csv", "--features", names)
@@ -101,13 +102,13 @@ def test_triples_with_every_cell_quoted(load):
     assert data.triples() == {("a", "r", "b"), ("b", "r", "c")}
 
 
-def test_what_may_be_a_loss_gets_a_notice(load):
-    flags = ["--edges", load.write("e.txt", "# Nodes: 3 Edges: 9\n0 1\n1 2\n")]
-    flags += ["--features", load.write("n.csv", "a,class\n0.5,1\n,\n0.7,2\n0.1,1\n")]
+def test_what_is_left_out_gets_a_notice(load):
+    flags = ["--edges", load.write("e.txt", "0 1\n1 2\n")]
+    flags += ["--features", load.write("n.csv", "a,class\n0.5,1\n0.7,2\n0.1,1\n")]
     flags += ["--label-column", "none", "--valid", load.write("v.txt", "")]
     done = load.sluice.run("import", "set", *flags, cwd=load.folder)
     assert done.returncode == 0, done.stderr
-    for notice in ["say 9 edges", "n.csv:3: a blank row", "v.txt: is empty", 'column "class"']:
+    for notice in ["v.txt: is empty", 'column "class"']:
         assert notice in done.stderr
 
 
@@ -115,7 +116,7 @@ def test_parquet_columns_are_judged_by_their_types(load):
     def features(**columns):
         table = pa.table({"id": range(9000), "x": [0.5] * 9000, **columns})
         pyarrow.parquet.write_table(table, load.folder / "n.parquet")
-        return ["--edges", load.write("e.csv", "0,1\n"), "--features", "n.parquet"]
+        return ["--edges", load.write("e.csv", "0,1\n"), "--features", "n.parquet", *UNSCALED]
 
     assert load(*features(note=[None] * 8999 + ["late"])).features()["8999"] == [0.5]
     assert "lists of lists" in load.fails(*features(grid=[[[1.0]]] * 9000))

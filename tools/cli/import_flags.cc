@@ -1,6 +1,7 @@
 #include "tools/cli/import_flags.h"
 
 #include <algorithm>
+#include <cctype>
 #include <ranges>
 
 namespace sluice::cli {
@@ -16,33 +17,39 @@ std::vector<std::string> SplitList(const std::string& text) {
 
 FileFormat ParseFormat(const std::string& text) {
   if (text == "csv" || text == "tsv") return FileFormat::kText;
-  for (int i = 0; i <= static_cast<int>(FileFormat::kLinqs); ++i) {
+  for (int i = 0; i <= static_cast<int>(FileFormat::kAdjacency); ++i) {
     if (Name(static_cast<FileFormat>(i)) == text) return static_cast<FileFormat>(i);
   }
-  Reject("is not text, parquet, npy, snap, konect, mtx, metis or linqs");
+  Reject("is not text, parquet, npy, snap, konect, mtx, metis, linqs or adjlist");
 }
 
-char ParseCharacter(const std::string& text) {
-  const std::map<std::string, char> names = {{"comma", ','},     {"tab", '\t'},  {"\\t", '\t'},
-                                             {"semicolon", ';'}, {"space", ' '}, {"bar", '|'},
-                                             {"point", '.'}};
+// A separator or a decimal mark, as it is or by its name.
+std::string ParseMark(const std::string& text) {
+  const std::map<std::string, std::string> names = {
+      {"comma", ","}, {"tab", "\t"}, {"\\t", "\t"}, {"semicolon", ";"},
+      {"space", " "}, {"bar", "|"},  {"point", "."}};
   if (const auto named = names.find(text); named != names.end()) return named->second;
-  if (text.size() != 1)
-    Reject("is not one character, or comma, tab, semicolon, space, bar or point");
-  return text[0];
+  if (text.empty() || (text.size() > 1 &&
+                       std::ranges::any_of(text, [](uint8_t c) { return std::isalpha(c) != 0; })))
+    Reject("is not punctuation, or comma, tab, semicolon, space, bar or point");
+  return text;
 }
 
 void AddGraphFlags(Flags& flags, ImportOptions& options) {
   flags.Section("Graph (give one of the first four; a PATH may be a folder of shards)");
-  flags.Files(
-      "--edges", options.edges,
-      "Text, Parquet, .npy, .npz:NAME, .mtx, METIS, KONECT, SNAP or LINQS; - for standard input");
+  flags.Files("--edges", options.edges,
+              "Text, Parquet, .npy, .npz:NAME, .mtx, METIS, KONECT, SNAP, LINQS, SciPy or "
+              ".adjlist; - for standard input");
   flags.File("--ogb", options.ogb, "An OGB folder, with raw/ and split/");
   flags.File("--graphbolt", options.graphbolt, "A GraphBolt folder, with metadata.yaml");
   flags.Files("--triples", options.triples, "TRAIN [VALID [TEST]], each of head, relation, tail");
   flags.Switch("--undirected", options.undirected, "Store each edge in both directions");
+  flags.Switch("--directed", options.directed,
+               "Edges go one way, even if few reach the training nodes");
   flags.Switch("--bipartite", options.bipartite,
                "The two ends are different things: src:ID and dst:ID");
+  flags.Switch("--same-nodes", options.same_nodes,
+               "An id is one node at either end, whatever the headers say");
   flags.Number("--node-count", options.node_count,
                "Ids are this many consecutive integers, with edges or not");
   flags.Number("--first-id", options.first_id,
@@ -58,18 +65,19 @@ void AddNodeFlags(Flags& flags, ImportOptions& options) {
   flags.Choice(
       "--feature-scaling", options.scaling,
       {FeatureScaling::kNone, FeatureScaling::kStandard, FeatureScaling::kL1, FeatureScaling::kL2},
-      "Standardise columns, or normalise rows");
+      "Standardise columns, or normalise rows [standardise the scalar columns of tables]");
   flags.File("--labels", options.labels, "A table of node and label, a vector, or a matrix");
   flags.Choice("--label-kind", options.label_kind,
                {LabelKind::kClass, LabelKind::kMultiLabel, LabelKind::kReal}, "[detected]");
-  flags.Value("--unlabelled", "TEXT", "The label that means none [-1, NaN, NULL]",
+  flags.Value("--unlabelled", "TEXT",
+              "The label that means none, such as -1; or '' if every label is a class",
               [&options](const std::string& text) { options.unlabelled = text; });
   flags.File("--split", options.split, "A table of node and train, valid or test");
   flags.File("--train", options.train, "A list or a mask of the training nodes");
   flags.File("--valid", options.valid, "Likewise, of the validation nodes");
   flags.File("--test", options.test, "Likewise, of the test nodes");
   flags.Value("--split-ratio", "X,X,X",
-              "Draw these shares of the labelled nodes, such as 0.8,0.1,0.1",
+              "Draw about these shares of the labelled nodes by their ids, such as 0.8,0.1,0.1",
               [&options](const std::string& text) {
                 options.split_ratio.clear();
                 for (const std::string& share : SplitList(text))
@@ -98,7 +106,8 @@ void AddColumnFlags(Flags& flags, ColumnChoices& columns) {
   several("--categorical", columns.categorical, "Columns to turn into one feature for each value");
   several("--label-column", columns.labels, "Of --labels, or else of the node table; or none");
   one("--label-id-column", columns.label_id, "The ids of --labels, or none");
-  one("--split-column", columns.split, "Of --split, or else of the node table; or none");
+  one("--split-column", columns.split,
+      "Of --split, of the masks, or else of the node table; or none");
   one("--split-id-column", columns.split_id, "The ids of --split or of the lists, or none");
 }
 
@@ -119,6 +128,10 @@ void AddRemedyFlags(Flags& flags, Remedies& remedies) {
                "Nodes in two splits");
   flags.Choice("--duplicate-weights", remedies.duplicate_weights, {kFail, kSum, kMin, kMax},
                "A repeated edge with another weight");
+  flags.Choice("--mixed-spellings", remedies.mixed_spellings, {kFail, kMerge, kKeep},
+               "Classes or categories such as Fraud and fraud");
+  flags.Choice("--unlabelled-nodes", remedies.unlabelled_nodes, {kFail, kDrop, kKeep},
+               "Nodes of a multi-label split that have no labels");
 }
 
 }  // namespace
@@ -134,10 +147,10 @@ void AddReadFlags(Flags& flags, const std::map<std::string, ReadOptions*>& input
       for (const auto& [input, options] : inputs) set(*options, text);
     });
   };
-  add("--format", "NAME", "text, parquet, npy, snap, konect, mtx, metis or linqs",
+  add("--format", "NAME", "text, parquet, npy, snap, konect, mtx, metis, linqs or adjlist",
       [](ReadOptions& read, const std::string& text) { read.format = ParseFormat(text); });
-  add("--separator", "CHAR", "Or comma, tab, semicolon, space or bar",
-      [](ReadOptions& read, const std::string& text) { read.separator = ParseCharacter(text); });
+  add("--separator", "TEXT", "Such as ::, or comma, tab, semicolon, space or bar",
+      [](ReadOptions& read, const std::string& text) { read.separator = ParseMark(text); });
   add("--header", "yes|no", "Whether the first row names the columns",
       [](ReadOptions& read, const std::string& text) {
         if (text != "yes" && text != "no") Reject("is not yes or no");
@@ -151,9 +164,14 @@ void AddReadFlags(Flags& flags, const std::map<std::string, ReadOptions*>& input
         read.comments = text == "none" ? "" : text;
       });
   add("--decimal", "point|comma", "The decimal mark",
-      [](ReadOptions& read, const std::string& text) { read.decimal = ParseCharacter(text); });
-  add("--encoding", "NAME", "Such as windows-1252 [UTF-8 or UTF-16]",
+      [](ReadOptions& read, const std::string& text) { read.decimal = ParseMark(text)[0]; });
+  add("--encoding", "NAME", "Such as windows-1252 [UTF-8, or what a byte order mark says]",
       [](ReadOptions& read, const std::string& text) { read.encoding = text; });
+  add("--edge-axis", "rows|columns", "Whether an array of edges is (E, 2) or (2, E)",
+      [](ReadOptions& read, const std::string& text) {
+        if (text != "rows" && text != "columns") Reject("is not rows or columns");
+        read.edge_axis = text == "rows" ? EdgeAxis::kRows : EdgeAxis::kColumns;
+      });
 }
 
 void AddInputFlags(Flags& flags, ImportOptions& options) {

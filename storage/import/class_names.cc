@@ -1,0 +1,101 @@
+#include "storage/import/class_names.h"
+
+#include <algorithm>
+
+#include "storage/base/fail.h"
+
+namespace sluice {
+namespace {
+
+// More integers than this are classes only if they count from 0 or 1, with few gaps.
+constexpr size_t kFewClasses = 16;
+
+// Which of `words` mean "no label".
+std::vector<bool> FindUnlabelled(const ImportJob& job, const std::deque<std::string>& words,
+                                 const TableInfo& file) {
+  const std::optional<std::string>& given = job.options().unlabelled;
+  const auto count = [&](const auto& holds) { return std::ranges::count_if(words, holds); };
+  const auto integers = count([](const auto& w) { return IntegerOf(w).has_value(); });
+  const auto names = count([](const auto& w) { return !IntegerOf(w) && !IsMissing(w); });
+  const bool numbered = names == 0 && integers > 0;
+  const bool signed_scale =
+      count([](const auto& w) { return IntegerOf(w) < -1 && IntegerOf(w); }) > 0;
+  const bool counts_up = count([](const auto& w) { return IntegerOf(w) > 1; }) > 0;
+
+  std::vector<bool> unlabelled;
+  unlabelled.reserve(words.size());
+  for (const std::string& word : words) {
+    bool none = word == given || (numbered ? IsMissing(word) : given != "" && IsNullWord(word));
+    const bool open = !given && !none;
+    if (open && word == "-1") {
+      none = !signed_scale;
+      // Arrays for PyG mark unlabelled nodes so. Elsewhere only the splits can show what is meant.
+      const bool by_custom = job.plan.is_layout() || (file.format == FileFormat::kNpy && counts_up);
+      job.state.minus_one_in_doubt = none && numbered && !by_custom;
+    } else if (open && (IsAmong(Lower(word), " na none ? unknown unlabelled unlabeled missing ") ||
+                        (names == 1 && integers > 1 && !IntegerOf(word) && !IsMissing(word)))) {
+      FailMayBeUnlabelled(word);
+    }
+    unlabelled.push_back(none);
+  }
+  return unlabelled;
+}
+
+// Prices and ages are whole numbers too, and names are text.
+void RefuseMeasurements(const std::vector<std::string>& classes, const TableInfo& file,
+                        uint64_t rows) {
+  const auto is_number = [](const std::string& word) {
+    return ParseNumber(word, '.') || IsDecoratedNumber(Cell::Text(word));
+  };
+  const auto word = std::ranges::find_if_not(classes, is_number);
+  const bool numbers = word == classes.end();
+  const size_t count = std::ranges::count_if(classes, is_number);
+  if (!numbers && count > 4 && count > 2 * (classes.size() - count)) {
+    Fail(ErrorKind::kInput,
+         "{}: its labels are numbers, but {} is not; correct it, or if all are classes pass "
+         "--label-kind class",
+         file.name, Quote(*word));
+  }
+  const auto least = IntegerOf(classes.front());
+  const auto most = IntegerOf(classes.back());
+  const bool counted =
+      least && most && *least >= 0 && *least <= 1 && *most / 2 < std::ssize(classes);
+  const bool scattered = numbers && !counted;
+  const bool many = classes.size() > kFewClasses;
+  const bool seldom_repeat = rows < 2 * classes.size();
+  if (!(many && (scattered || seldom_repeat)) &&
+      !(scattered && seldom_repeat && classes.size() > 4)) {
+    return;
+  }
+  Fail(ErrorKind::kInput,
+       "{}: its {} labels take {} values, from {} to {}, so they may be {} rather than classes; "
+       "pass "
+       "{}, or --label-kind class",
+       file.name, rows, classes.size(), Quote(classes.front()), Quote(classes.back()),
+       numbers ? "measurements" : "names", numbers ? "--label-kind real" : "--label-column none");
+}
+
+}  // namespace
+
+void SettleClasses(const ImportJob& job, const Vocabulary& words, const TableInfo& file,
+                   uint64_t rows) {
+  ImportState& state = job.state;
+  Vocabulary::Sorted sorted = words.Sort(FindUnlabelled(job, words.words(), file), &job.check);
+  if (!job.options().label_kind && !job.plan.is_layout() && !state.label_sets &&
+      !sorted.words.empty()) {
+    RefuseMeasurements(sorted.words, file, rows);
+  }
+  state.class_of_code.assign(sorted.place_of_code.begin(), sorted.place_of_code.end());
+  job.info().classes = sorted.words.size();
+  if (!AreOwnNumbers(sorted.words)) state.schema.labels = std::move(sorted.words);
+}
+
+void FailMayBeUnlabelled(const std::string& word) {
+  Fail(ErrorKind::kInput,
+       "the label {0} may be a class, or may mean that a node has none; pass --unlabelled '' if it "
+       "is "
+       "a class, or else --unlabelled={0}",
+       Quote(word));
+}
+
+}  // namespace sluice
