@@ -8,6 +8,7 @@ namespace sluice {
 namespace {
 
 constexpr double kWorthMentioning = 0.15;  // Of the time.
+constexpr double kLongJobSeconds = 600;
 
 std::string Share(double seconds, double total) {
   return fmt::format("{:.0f}%", 100 * seconds / total);
@@ -45,6 +46,9 @@ std::string AdviceFor(const TrainOptions& options, const TrainReport& report, do
         "Raise --checkpoint-seconds, or put --out on a faster disk. Checkpoints took {} of the "
         "time.",
         Share(worst, total));
+  // Holding out less makes the scores rougher, which only a long job can be worth.
+  if (worst == profile.evaluation_seconds / 2 && total < kLongJobSeconds)
+    return "Nothing. Evaluation took much of the time, but the job was short.";
   if (worst == profile.evaluation_seconds / 2) {
     return fmt::format(
         "{}. Evaluation took {} of the time.",

@@ -1,6 +1,7 @@
 #include "engine/embed/embed_run.h"
 
 #include "engine/train/run_json.h"
+#include "engine/train/trained_nodes.h"
 #include "storage/io/publish.h"
 
 namespace sluice {
@@ -99,18 +100,20 @@ EmbedConfig ParseEmbedConfig(const Path& path, const Json& json) {
 Json ToJson(const EmbedProgress& progress) {
   Json epochs = Json::array();
   for (const EmbedEpoch& epoch : progress.epochs) epochs.push_back(ToJson(epoch, epochs.size()));
-  return {{"epochs", std::move(epochs)},
-          {"partial",
-           {{"walks", progress.cursor.walks},
-            {"sweep_end", progress.cursor.sweep_end},
-            {"centres", progress.cursor.centres},
-            {"pairs", progress.tally.pairs},
-            {"loss_sum", progress.tally.loss},
-            {"seconds", progress.seconds}}},
-          {"table", progress.table.ToJson()},
-          {"vectors", ToJson(progress.vectors)},
-          {"warm_nodes", progress.warm_nodes},
-          {"finished", progress.finished}};
+  Json json = {{"epochs", std::move(epochs)},
+               {"partial",
+                {{"walks", progress.cursor.walks},
+                 {"sweep_end", progress.cursor.sweep_end},
+                 {"centres", progress.cursor.centres},
+                 {"pairs", progress.tally.pairs},
+                 {"loss_sum", progress.tally.loss},
+                 {"seconds", progress.seconds}}},
+               {"table", progress.table.ToJson()},
+               {"vectors", ToJson(progress.vectors)},
+               {"warm_nodes", progress.warm_nodes},
+               {"finished", progress.finished}};
+  NoteTrainedNodes(progress.trained_nodes, json);
+  return json;
 }
 
 EmbedProgress ParseEmbedProgress(const Path& path, const Json& json) {
@@ -129,6 +132,7 @@ EmbedProgress ParseEmbedProgress(const Path& path, const Json& json) {
     partial.at("seconds").get_to(progress.seconds);
     progress.table = TableMark::Parse(json.at("table"));
     progress.vectors = ParseRunVectors(json.at("vectors"));
+    progress.trained_nodes = ParseTrainedNodes(json);
     json.at("warm_nodes").get_to(progress.warm_nodes);
     json.at("finished").get_to(progress.finished);
     return progress;
@@ -178,6 +182,8 @@ VerifyReport VerifyEmbedRun(const Resources& resources, const Path& folder) {
   }
   VerifyIds(resources, folder, report);
   VerifyTrainedLinks(resources, folder, report);
+  if (progress.trained_nodes)
+    VerifyTrainedNodes(resources, folder, *progress.trained_nodes, report);
   VerifyVectors(resources, folder, progress.vectors, report);
   VerifyTable(resources, folder, Recipe(config.options, {.nodes = config.nodes}).shape,
               progress.table, report);
@@ -191,12 +197,15 @@ RunVectors ReadRunVectors(FileSystem& fs, const Path& folder) {
 }
 
 EmbedWriter EmbedWriter::Create(const Resources& resources, const StoredDataset& dataset,
-                                const EmbedConfig& config, const EmbedProgress& progress,
+                                const EmbedConfig& config, EmbedProgress& progress,
                                 const TrainedLinks& links) {
   FileSystem& fs = resources.fs;
   StagedFolder folder(fs, config.options.out, kRunConfigName, config.options.force);
   SaveIds(resources, dataset, folder.staged());
   links.Save(resources, folder.staged());
+  TrainedNodes nodes(resources, dataset);
+  if (!nodes.AddLineage(config.options.init_from) && !nodes.empty())
+    progress.trained_nodes = nodes.Save(folder.staged());
   WriteConfig(fs, folder.staged(), config);
   WriteProgress(fs, folder.staged(), progress);
   return {fs, config.options.out, folder.Commit()};

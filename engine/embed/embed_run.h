@@ -31,6 +31,7 @@ struct EmbedProgress {
   RunVectors vectors;  // Those of the last time that it finished.
   bool finished = false;
   uint64_t warm_nodes = 0;
+  std::optional<FileRecord> trained_nodes;  // Of the runs behind it. See trained_nodes.h.
 };
 
 Json ToJson(const EmbedConfig& config);
@@ -53,7 +54,7 @@ RunVectors ReadRunVectors(FileSystem& fs, const Path& folder);
 class EmbedWriter {
  public:
   static EmbedWriter Create(const Resources& resources, const StoredDataset& dataset,
-                            const EmbedConfig& config, const EmbedProgress& progress,
+                            const EmbedConfig& config, EmbedProgress& progress,
                             const TrainedLinks& links);
 
   // Reads `progress`. Throws kUsage if `config` would change the result.

@@ -35,16 +35,11 @@ void HistoryMark::AddTo(Json& note) const {
   if (epochs > 0) note["history"] = {{"epochs", epochs}, {"bytes", bytes}, {"hash", hash}};
 }
 
-std::string EpochLines(std::span<const EpochReport> epochs, size_t first) {
-  std::string lines;
-  for (size_t i = first; i < epochs.size(); ++i) lines += ToJson(epochs[i], i).dump() + "\n";
-  return lines;
-}
-
 HistoryMark ExtendHistory(FileSystem& fs, const Path& run, std::span<const EpochReport> epochs,
                           HistoryMark mark) {
   if (epochs.size() - mark.epochs <= kEpochsInCheckpoint) return mark;
-  const std::string lines = EpochLines(epochs, mark.epochs);
+  std::string lines;
+  for (size_t i = mark.epochs; i < epochs.size(); ++i) lines += ToJson(epochs[i], i).dump() + "\n";
   const Path path = run / kHistoryName;
   const auto file =
       mark.epochs == 0 ? fs.Create(path, Access::kBuffered) : fs.Reopen(path, Access::kBuffered);

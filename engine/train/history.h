@@ -26,9 +26,6 @@ struct HistoryMark {
   uint64_t hash = 0;  // Of each line, seeded by that of the line before.
 };
 
-// A line of JSON for each epoch from `first` on.
-std::string EpochLines(std::span<const EpochReport> epochs, size_t first);
-
 // Appends the epochs after `mark`, if enough have gathered, and returns the new mark.
 HistoryMark ExtendHistory(FileSystem& fs, const Path& run, std::span<const EpochReport> epochs,
                           HistoryMark mark);

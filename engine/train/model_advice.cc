@@ -88,9 +88,8 @@ Advice Overfits(const RunConfig& /*config*/, const TrainReport& report) {
     return std::nullopt;
   }
   return fmt::format(
-      "The model overfits: its loss is {:.3g} in training and {:.3g} in validation, so its "
-      "probabilities are too sure. Label more nodes, or try --weight-decay 5e-4 or a smaller "
-      "--hidden.",
+      "The model overfits: its loss is {:.3g} in training and {:.3g} in validation. Label more "
+      "nodes, or try more --weight-decay or a smaller --hidden.",
       best.loss, *best.valid_loss);
 }
 

@@ -117,6 +117,17 @@ void CheckRows(const TrainOptions& options) {
            "--dim, --optimiser and the --table flags go with --inputs learned or both");
 }
 
+// Training with no end in view can learn a few labels by heart. A fixed Gaussian prior on the
+// weights guards against that, and beside a mean loss it weighs less the more labels there are.
+double AutoWeightDecay(const TrainOptions& options, const DatasetInfo& info) {
+  constexpr double kPrior = 0.05;
+  constexpr double kMost = 1e-3;
+  if (options.epochs || options.task != Task::kNode || options.inputs != Inputs::kFeatures)
+    return 0;
+  const uint64_t labels = info.train * (info.label_kind == LabelKind::kClass ? 1 : info.classes);
+  return std::min(kPrior / static_cast<double>(labels), kMost);
+}
+
 }  // namespace
 
 void CheckFlag(bool ok, std::string_view flag, double value, std::string_view rule) {
@@ -204,7 +215,8 @@ void CheckOptions(const TrainOptions& options) {
   CheckFlag(model.dropout >= 0 && model.dropout < 1, "--dropout", model.dropout,
             "at least 0 and below 1");
   CheckFlag(options.lr > 0, "--lr", options.lr, "positive");
-  CheckFlag(options.weight_decay >= 0, "--weight-decay", options.weight_decay, "at least 0");
+  CheckFlag(options.weight_decay >= 0 || options.weight_decay == kAutoWeightDecay, "--weight-decay",
+            options.weight_decay, "at least 0");
   CheckRunFlags(options.epochs.value_or(1), options.checkpoint_seconds, options.out, options.resume,
                 options.force);
 }
@@ -243,6 +255,8 @@ TrainOptions Settle(TrainOptions options, const Path& folder, const DatasetInfo&
         "--test-edges");
     if (!own && !files && link.split_ratio.empty()) link.split_ratio = {0.9, 0.05, 0.05};
   }
+  if (options.weight_decay == kAutoWeightDecay)
+    options.weight_decay = AutoWeightDecay(options, info);
   for (Path* path :
        {&options.init_from, &link.valid, &link.test, &link.valid_negatives, &link.test_negatives}) {
     *path = Absolute(*path);

@@ -61,6 +61,15 @@ HistoryMark ReadCheckpoint(FileSystem& fs, const Path& folder, Checkpoint& check
   return MarkIn(folder, note);
 }
 
+std::string MetricsLines(const RunProgress& progress, size_t first_epoch) {
+  std::string lines;
+  for (size_t i = first_epoch; i < progress.epochs.size(); ++i) {
+    const EpochReport& epoch = progress.epochs[i];
+    lines += ToJson(EpochReport{epoch.seconds, epoch.loss, epoch.valid}, i).dump() + "\n";
+  }
+  return lines;
+}
+
 // Returns parse(note), for the model's note or, if there is no model yet, an empty one.
 template <typename Parse>
 auto FromModelNote(FileSystem& fs, const Path& folder, const Parse& parse) {
@@ -200,7 +209,7 @@ VerifyReport VerifyRun(const Resources& resources, const Path& folder) {
   };
   if (expected(kModelName)) ReadModel(fs, folder, checkpoint.best);
   if (expected(kMetricsName)) {
-    const std::string whole = EpochLines(checkpoint.progress.epochs, 0);
+    const std::string whole = MetricsLines(checkpoint.progress, 0);
     const std::string found = ReadFile(fs, folder / kMetricsName, whole.size());
     if (finished ? found != whole : !whole.starts_with(found)) {
       Fail(ErrorKind::kDamaged, "{}: does not match the checkpoint; `--resume` writes it again",
@@ -287,7 +296,7 @@ void RunWriter::SaveCheckpoint(const Checkpoint& checkpoint) {
 
 void RunWriter::SaveDerived(const Checkpoint& checkpoint) {
   const RunProgress& progress = checkpoint.progress;
-  const std::string lines = EpochLines(progress.epochs, logged_epochs_);
+  const std::string lines = MetricsLines(progress, logged_epochs_);
   metrics_->WriteAt(metrics_bytes_, BytesOf(lines));
   metrics_bytes_ += lines.size();
   logged_epochs_ = progress.epochs.size();

@@ -246,8 +246,7 @@ Json BestModelNote(const RunProgress& progress) {
   Json note = {{"finished", progress.finished}, {"vectors", ToJson(progress.vectors)}};
   if (const auto& rare = progress.rare_class)
     note["rare_class"] = {{"index", rare->index}, {"label", rare->label}, {"margin", rare->margin}};
-  if (const auto& record = progress.trained_nodes)
-    note["trained_nodes"] = {{"bytes", record->bytes}, {"digest", record->digest}};
+  NoteTrainedNodes(progress.trained_nodes, note);
   return note;
 }
 
@@ -255,6 +254,10 @@ std::optional<RareClass> ParseRareClass(const Json& note) {
   if (!note.contains("rare_class")) return std::nullopt;
   const Json& json = note.at("rare_class");
   return RareClass{json.at("index") == 0 ? 0U : 1U, json.at("label"), json.at("margin")};
+}
+
+void NoteTrainedNodes(const std::optional<FileRecord>& record, Json& note) {
+  if (record) note["trained_nodes"] = {{"bytes", record->bytes}, {"digest", record->digest}};
 }
 
 std::optional<FileRecord> ParseTrainedNodes(const Json& note) {

@@ -19,6 +19,7 @@ Evaluation ParseEvaluation(const Json& json);
 // What goes with the best epoch's weights, in the notes of both the model and the checkpoint.
 Json BestModelNote(const RunProgress& progress);
 std::optional<RareClass> ParseRareClass(const Json& note);
+void NoteTrainedNodes(const std::optional<FileRecord>& record, Json& note);
 std::optional<FileRecord> ParseTrainedNodes(const Json& note);
 
 // It leaves out the epochs before `first_epoch`.

@@ -5,6 +5,7 @@
 #include <array>
 #include <set>
 
+#include "engine/embed/embed_run.h"
 #include "engine/train/run_folder.h"
 #include "storage/format/block_stream.h"
 #include "storage/ids/id_lookup.h"
@@ -70,7 +71,9 @@ uint64_t TrainedNodes::ScratchBytes(const DatasetInfo& info, bool warm) {
 std::optional<std::string> TrainedNodes::AddLineage(Path run) {
   FileSystem& fs = resources_.fs;
   for (std::set<Path> visited; !run.empty() && visited.insert(run).second;) {
-    if (const std::optional<FileRecord> record = ReadTrainedNodesRecord(fs, run)) {
+    if (const std::optional<FileRecord> record = IsEmbedRun(fs, run)
+                                                     ? ReadEmbedProgress(fs, run).trained_nodes
+                                                     : ReadTrainedNodesRecord(fs, run)) {
       AddRecord(run, *record);
       break;
     }

@@ -55,7 +55,9 @@ std::unique_ptr<TrainingStrategy> PlanStrategy(const TrainingJob& job) {
 }
 
 // A resumed run keeps what was settled for it, even where a new one would now get another default.
-void KeepSettled(const RunConfig& saved, RunConfig& config) {
+void KeepSettled(const RunConfig& saved, const TrainOptions& given, RunConfig& config) {
+  if (given.weight_decay == kAutoWeightDecay)
+    config.options.weight_decay = saved.options.weight_decay;
   config.auto_metric = saved.auto_metric;
   config.scales_labels = saved.scales_labels;
   config.options.link.split_by = saved.options.link.split_by;
@@ -77,7 +79,7 @@ RunConfig Configure(FileSystem& fs, StoredDataset& dataset, const TrainOptions& 
   config.scales_labels = info.label_kind == LabelKind::kReal && !config.links() &&
                          !config.options.model.experimental_layer;
   if (ranks.rank() == 0 && given.resume && IsRunFolder(fs, given.out))
-    KeepSettled(ReadRunConfig(fs, given.out), config);
+    KeepSettled(ReadRunConfig(fs, given.out), given, config);
   AgreeOnConfig(ranks, config);
   GiveLayer(given.model.experimental_layer, config);
   if (config.options.inputs == Inputs::kLearned) dataset.DropFeatures();

@@ -20,6 +20,10 @@ namespace sluice {
 // A fan-out that takes every neighbour.
 inline constexpr int kAllNeighbours = -1;
 
+// A weight decay that suits the training labels: 0.05 over their number, and at most 0.001. It is 0
+// if TrainOptions::epochs is set, and for links and learned inputs.
+inline constexpr double kAutoWeightDecay = -1;
+
 // How feature rows that do not fit come from the disk. It changes the speed and never the result.
 enum class ReadPlan {
   kAuto,    // The cheapest, by the measured speed of the disks.
@@ -186,7 +190,7 @@ struct TrainOptions {
   std::optional<uint32_t> epochs;
   uint32_t batch_size = 1024;  // The nodes in one step, over all the devices that take it.
   double lr = 0.003;           // Adam's.
-  double weight_decay = 0;     // Added to the gradient, as in torch.optim.Adam.
+  double weight_decay = kAutoWeightDecay;  // Added to the gradient, as in torch.optim.Adam.
   Precision precision = Precision::kFp32;
   // Stop after this many epochs with no better score. 0: never if `epochs` is set, and otherwise a
   // number that suits the steps in an epoch.

@@ -15,9 +15,17 @@ FOLDERS = ["parts", "triples", "shards/graph", "shards/shard-1", *DATA_OF]
 ENGINE = api.Engine("128MiB", threads=1)
 
 
-@pytest.fixture(params=VERSIONS, ids=lambda path: path.name)
+each_version = pytest.mark.parametrize("home", VERSIONS, ids=lambda path: path.name, indirect=True)
+
+
+@pytest.fixture
 def home(request, tmp_path):
-    return shutil.copytree(request.param, tmp_path / "home")
+    """Each version has only the folders whose format it changed."""
+    for version in VERSIONS[: VERSIONS.index(request.param) + 1]:
+        for folder in version.iterdir():
+            shutil.rmtree(tmp_path / "home" / folder.name, ignore_errors=True)
+            shutil.copytree(folder, tmp_path / "home" / folder.name)
+    return tmp_path / "home"
 
 
 def output(home, run):
@@ -31,12 +39,14 @@ def go_on(home, run):
     return job(home / DATA_OF[run], home / run, resume=True, epochs=1 if run == "walks" else 3)
 
 
+@each_version
 def test_every_folder_verifies(home):
     for folder in FOLDERS:
         assert ENGINE.verify(home / folder)["files"] > 0
     assert ENGINE.info(home / "parts")["nodes"] == 24
 
 
+@each_version
 @pytest.mark.parametrize("run", DATA_OF)
 def test_a_run_predicts_what_it_did_and_goes_on(home, run):
     expected = pd.read_csv(home / f"expected/{run}.csv", index_col=0)
@@ -57,7 +67,16 @@ def damaged(sound, random):
         yield sound[:at] + bytes([sound[at] ^ (1 << random.integers(8))]) + sound[at + 1 :]
 
 
-@pytest.mark.parametrize("folder", FOLDERS)
+@pytest.mark.parametrize(
+    ("home", "folder"),
+    [
+        pytest.param(version, folder, id=f"{version.name}-{folder}")
+        for version in VERSIONS
+        for folder in FOLDERS
+        if (version / folder).exists()
+    ],
+    indirect=["home"],
+)
 def test_damage_to_any_file_is_named_and_never_changes_a_result(home, folder):
     runs = [run for run, data in DATA_OF.items() if folder in (run, data)][:1]
     jobs = [lambda copy, run=run: output(copy, run).to_csv() for run in runs]

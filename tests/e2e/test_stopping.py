@@ -77,3 +77,14 @@ def test_a_run_keeps_its_epochs_and_says_if_they_were_too_few(sluice, data, tmp_
     report = sluice(*train, "--resume")
     assert len(report["epochs"]) == 3
     assert any("still improving" in advice for advice in report["advice"])
+
+
+def test_only_open_ended_training_decays_the_weights_unasked(sluice, data, tmp_path):
+    def decay(*flags):
+        sluice("train", data, "--out", tmp_path / "run", *flags)
+        return sluice("info", tmp_path / "run")["weight_decay"]
+
+    assert decay(*SMALL, "--patience", 1) == 0.05 / 300
+    assert decay("--resume", "--epochs", 60) == 0.05 / 300
+    assert decay(*SMALL, "--force", "--epochs", 1) == 0
+    assert decay(*SMALL, "--force", "--patience", 1, "--weight-decay", 0) == 0

@@ -120,7 +120,7 @@ def test_what_the_parent_trained_on_is_not_scored(sluice, day, tmp_path, flags):
     assert (resumed["test"], resumed["left_out"]) == (report["test"], report["left_out"])
 
 
-@pytest.mark.parametrize("between", ["nodes", "links"])
+@pytest.mark.parametrize("between", ["nodes", "links", "embed"])
 def test_nor_is_what_earlier_runs_trained_on(sluice, day, tmp_path, between):
     learned = ["--inputs", "both", "--dim", 4]
     first, _ = train(sluice, day("first"), *BRIEF, *learned)
@@ -166,6 +166,8 @@ def test_a_parent_of_the_first_format_needs_its_data_set(sluice, tmp_path):
     split = ["test"] * (len(ids) - 1) + ["train"]
     columns = {"x": NOISE[: len(ids)]}, {"label": np.arange(len(ids)) % 2}
     other = import_nodes(sluice, tmp_path / "other", *columns, split=split, ids=ids)
-    assert "--resume" in sluice.fails("train", other, *flags)
     sluice("train", home / "parts", "--out", parent, "--resume")
+    (home / "parts").rename(home / "moved")
+    assert "--resume" in sluice.fails("train", other, *flags)
+    sluice("train", home / "moved", "--out", parent, "--resume")
     assert sluice("train", other, *flags)["left_out"]["test"] == len(trained)

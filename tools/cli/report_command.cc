@@ -57,7 +57,7 @@ std::string Curves(const RunInfo& run) {
                        {valid.points.back().first, *trivial.valid}}});
   }
   return LineChart("Training loss, by epoch", losses, Number, Number, false) +
-         LineChart("Validation " + run.report.metric + ", by epoch", scores, Number, Number, false);
+         LineChart("Validation " + run.report.metric, scores, Number, Number, false);
 }
 
 std::string EpochSeconds(const RunInfo& run) {

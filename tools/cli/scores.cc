@@ -35,14 +35,15 @@ Json BreakdownJson(const Breakdown& breakdown) {
 
 void AddJson(const TrainReport& report, Json& json) {
   Json epochs = Json::array();
+  Json valid_losses = Json::array();
   for (const EpochReport& epoch : report.epochs) {
-    epochs.push_back({{"seconds", epoch.seconds},
-                      {"loss", epoch.loss},
-                      {"valid", OrNull(epoch.valid)},
-                      {"valid_loss", OrNull(epoch.valid_loss)}});
+    epochs.push_back(
+        {{"seconds", epoch.seconds}, {"loss", epoch.loss}, {"valid", OrNull(epoch.valid)}});
+    valid_losses.push_back(OrNull(epoch.valid_loss));
   }
   const TrivialAnswer& trivial = report.trivial;
   json.update({{"epochs", std::move(epochs)},
+               {"valid_losses", std::move(valid_losses)},
                {"metric", report.metric},
                {"best_epoch", report.best_epoch},
                {"test", OrNull(report.test)},

@@ -114,7 +114,13 @@ Result Train(Invocation& invocation) {
                "--epochs, and otherwise 3 to 50");
   flags.Number("--batch-size", options.batch_size, "Training nodes, or links, in a step");
   flags.Number("--lr", options.lr, "Adam's learning rate");
-  flags.Number("--weight-decay", options.weight_decay, "L2 penalty, as in torch.optim.Adam");
+  flags.Value(
+      "--weight-decay", "X",
+      "L2 penalty, as in torch.optim.Adam [0 with --epochs; else 0.05 over the training labels]",
+      [&](const std::string& text) {
+        options.weight_decay = ParseNumber<double>(text);
+        if (options.weight_decay < 0) throw Error(ErrorKind::kUsage, "must be at least 0");
+      });
   flags.Choice("--precision", options.precision, {Precision::kFp32, Precision::kBf16},
                "Of matrix products; weights and sums stay fp32");
   flags.Choice(
