@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "tools/cli/result.h"
+#include "tools/cli/terminal.h"
 
 namespace sluice::cli {
 namespace {
