@@ -1,6 +1,7 @@
 #include "engine/train/history.h"
 
 #include "engine/train/run_json.h"
+#include "storage/format/own_files.h"
 
 namespace sluice {
 namespace {
@@ -41,6 +42,11 @@ HistoryMark ExtendHistory(FileSystem& fs, const Path& run, std::span<const Epoch
   std::string lines;
   for (size_t i = mark.epochs; i < epochs.size(); ++i) lines += ToJson(epochs[i], i).dump() + "\n";
   const Path path = run / kHistoryName;
+  if (mark.epochs == 0 && fs.KindOf(path) != PathKind::kMissing && !IsHistory(fs, path)) {
+    Fail(ErrorKind::kUsage,
+         "{}: is not Sluice's, and the run now needs that name; move it, and go on with --resume",
+         path.string());
+  }
   const auto file =
       mark.epochs == 0 ? fs.Create(path, Access::kBuffered) : fs.Reopen(path, Access::kBuffered);
   file->WriteAt(mark.bytes, BytesOf(lines));

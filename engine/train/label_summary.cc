@@ -81,14 +81,17 @@ uint64_t LabelSummary::Footprint(uint32_t classes) {
   return BufferManager::Charge(classes * sizeof(Column));
 }
 
+uint64_t SchemaFootprint(const StoredDataset& dataset) {
+  const auto schema = dataset.manifest().files.find(kSchemaFile);
+  return schema == dataset.manifest().files.end() ? 0 : kSchemaBytesPerByte * schema->second.bytes;
+}
+
 uint64_t LabelSummary::PassingFootprint(const StoredDataset& dataset) {
   const uint64_t rows = LabelBatchRows(dataset.info());
-  const auto schema = dataset.manifest().files.find(kSchemaFile);
-  return std::max(
-      BufferManager::Charge(rows * sizeof(NodeId)) +
-          BufferManager::Charge(rows * LabelBytes(dataset.info())) +
-          ByteStream::Footprint(kLeastStreamBuffer),
-      schema == dataset.manifest().files.end() ? 0 : kSchemaBytesPerByte * schema->second.bytes);
+  return std::max(BufferManager::Charge(rows * sizeof(NodeId)) +
+                      BufferManager::Charge(rows * LabelBytes(dataset.info())) +
+                      ByteStream::Footprint(kLeastStreamBuffer),
+                  SchemaFootprint(dataset));
 }
 
 LabelSummary::LabelSummary(const Resources& resources, const StoredDataset& dataset)

@@ -10,6 +10,9 @@
 
 namespace sluice {
 
+// What ReadSchema claims for the data set's schema, at most.
+uint64_t SchemaFootprint(const StoredDataset& dataset);
+
 struct LabelSummary {
   // A class, label or column of real values.
   struct Column {

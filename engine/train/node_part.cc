@@ -7,6 +7,7 @@
 #include "engine/train/scorer.h"
 #include "storage/base/fail.h"
 #include "storage/format/block_stream.h"
+#include "storage/input/cell.h"
 
 namespace sluice {
 namespace {
@@ -35,6 +36,18 @@ class PlaceCursor {
   uint64_t next_ = 0;
 };
 
+void RequireTwoClasses(const LabelSummary& summary, const StoredDataset& dataset) {
+  const LabelSummary::Listed& commonest = summary.listed.front();
+  if (summary.kind != LabelKind::kClass || summary.nodes == 0 ||
+      summary.columns[commonest.index].nodes < summary.nodes) {
+    return;
+  }
+  Fail(ErrorKind::kInput,
+       "{}: every labelled training node has the class {}, so there is nothing to tell apart; "
+       "import it with --labels for nodes of the other classes too, and some of those in training",
+       dataset.folder().string(), Quote(commonest.name));
+}
+
 size_t HeldOutIndex(Split split) { return split == Split::kValid ? 0 : 1; }
 
 }  // namespace
@@ -61,7 +74,8 @@ NodePart::NodePart(TrainingJob& job, RunConfig& config)
   if (config.options.class_weights.balanced)
     job.objective.class_weights = BalancedClassWeights(summary_);
   if (config.scales_labels) job.objective.scale = ScaleOf(summary_);
-  if (config.auto_metric == Metric::kAuto) {
+  if (config.auto_metric == Metric::kAuto) {  // The run is new.
+    RequireTwoClasses(summary_, job.dataset);
     config.auto_metric =
         summary_.has_rare_class() ? Metric::kPrAuc : MetricsFor(config.label_kind).front();
   }

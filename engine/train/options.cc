@@ -242,7 +242,8 @@ TrainOptions Settle(TrainOptions options, const Path& folder, const DatasetInfo&
   LinkOptions& link = options.link;
   if (options.task == Task::kNode) {
     require(info.label_kind != LabelKind::kNone, "labels", "--labels, or pass --task link");
-    require(info.train > 0, "training nodes", "--split or --train");
+    require(info.train > 0, "training nodes",
+            "--split or --train, or draw the splits with --split-ratio");
   } else {
     require(info.edges > 0, "edges", "--edges");
     if (link.decoder == Decoder::kAuto)

@@ -189,7 +189,8 @@ RunOrigin ReadRunOrigin(FileSystem& fs, const Path& folder) {
   return ParseMembers(path, [&] {
     return RunOrigin{json.value("task", "node") == "node",
                      json.at("dataset").at("path").get<std::string>(),
-                     json.at("dataset").at("digest"), json.at("recipe").value("init_from", "")};
+                     json.at("dataset").at("digest"), json.at("recipe").value("init_from", ""),
+                     json.at("version")};
   });
 }
 

@@ -56,7 +56,8 @@ struct RunOrigin {
   bool labelled = false;  // It trained on the labels of nodes.
   Path dataset;
   std::string dataset_digest;
-  Path parent;  // Its --init-from, or empty.
+  Path parent;      // Its --init-from, or empty.
+  int version = 0;  // Of its format.
 };
 RunOrigin ReadRunOrigin(FileSystem& fs, const Path& folder);
 

@@ -8,6 +8,7 @@
 #include "engine/embed/embed_run.h"
 #include "engine/train/run_folder.h"
 #include "storage/format/block_stream.h"
+#include "storage/ids/id_key.h"
 #include "storage/ids/id_lookup.h"
 #include "storage/scan/gather.h"
 #include "storage/sort/external_sorter.h"
@@ -34,12 +35,17 @@ void VisitIdHashes(const Resources& resources, const StoredDataset& dataset, Spl
        !(nodes = ReadIds(*stream, dataset.manifest().id_bytes, buffer.span())).empty();) {
     if (std::ranges::max(nodes) >= dataset.info().nodes) FailOutOfRange(file);
     lookup.Lookup(nodes, [&](size_t, std::span<const std::string_view> ids) {
-      for (const std::string_view id : ids) visit(Hash(BytesOf(id)));
+      for (const std::string_view id : ids) visit(IdKey(id));
     });
     if (nodes.size() < kIdsAtOnce) break;
     resources.monitor.Report(
         {"reading ids", "nodes", done += nodes.size(), SplitSize(dataset.info(), split)});
   }
+}
+
+std::optional<FileRecord> RecordOf(FileSystem& fs, const Path& run) {
+  return IsEmbedRun(fs, run) ? ReadEmbedProgress(fs, run).trained_nodes
+                             : ReadTrainedNodesRecord(fs, run);
 }
 
 bool HoldsDataset(FileSystem& fs, const Path& folder, const std::string& digest) {
@@ -68,17 +74,17 @@ uint64_t TrainedNodes::ScratchBytes(const DatasetInfo& info, bool warm) {
          (2 * BlockFile::BytesOnDisk(held_out * sizeof(uint64_t)));
 }
 
+// A run passes its parent's record on. So if one has none, and the folder of its parent has one now
+// or leads in a circle, another run has taken that folder.
 std::optional<std::string> TrainedNodes::AddLineage(Path run) {
   FileSystem& fs = resources_.fs;
-  for (std::set<Path> visited; !run.empty() && visited.insert(run).second;) {
-    if (const std::optional<FileRecord> record = IsEmbedRun(fs, run)
-                                                     ? ReadEmbedProgress(fs, run).trained_nodes
-                                                     : ReadTrainedNodesRecord(fs, run)) {
-      AddRecord(run, *record);
-      break;
-    }
+  if (run.empty()) return std::nullopt;
+  if (const std::optional<FileRecord> record = RecordOf(fs, run)) {
+    AddRecord(run, *record);
+    return std::nullopt;
+  }
+  for (std::set<Path> visited = {run};;) {
     const RunOrigin origin = ReadRunOrigin(fs, run);
-    const bool parent_gone = !origin.parent.empty() && !IsRunFolder(fs, origin.parent);
     if (origin.labelled) {
       const bool same = origin.dataset_digest == dataset_.info().digest;
       if (!same && !HoldsDataset(fs, origin.dataset, origin.dataset_digest)) {
@@ -89,16 +95,18 @@ std::optional<std::string> TrainedNodes::AddLineage(Path run) {
             run.string(), origin.dataset.string());
       }
       datasets_.push_back(same ? dataset_.folder() : origin.dataset);
-      if (parent_gone) {
-        return fmt::format(
-            "{}: does not record the nodes that it trained on, which must not be scored, and the "
-            "run that it started from is no longer at {}; put that back, or drop --init-from",
-            run.string(), origin.parent.string());
-      }
     }
-    run = parent_gone ? Path() : origin.parent;
+    const Path& parent = origin.parent;
+    if (parent.empty()) return std::nullopt;
+    if (!IsRunFolder(fs, parent) || RecordOf(fs, parent) || !visited.insert(parent).second) {
+      if (!origin.labelled && origin.version > 1) return std::nullopt;  // It had none to pass on.
+      return fmt::format(
+          "{}: does not record the nodes behind it, which must not be scored, and the run that it "
+          "started from is no longer at {}; put that back, or drop --init-from",
+          run.string(), parent.string());
+    }
+    run = parent;
   }
-  return std::nullopt;
 }
 
 void TrainedNodes::VisitHashes(const std::function<void(uint64_t)>& visit) const {

@@ -94,7 +94,9 @@ RunConfig Configure(FileSystem& fs, StoredDataset& dataset, const TrainOptions& 
 uint64_t ScratchBytes(const TrainingJob& job) {
   if (job.config.links()) return LinkPart::ScratchBytes(job);
   const Manifest& manifest = job.dataset.manifest();
-  const uint64_t links = TrainsOnEdges(job.options()) ? LinkSplits::MostTraining(manifest.info) : 0;
+  // Only a run that is saved records its links.
+  const bool records = TrainsOnEdges(job.options()) && !job.options().out.empty();
+  const uint64_t links = records ? LinkSplits::MostTraining(manifest.info) : 0;
   return NodePart::ScratchBytes(job) +
          (links == 0
               ? 0

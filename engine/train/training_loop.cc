@@ -73,7 +73,7 @@ class Trainer {
       if (progress_.epochs.size() < rule_.most_epochs()) {
         const EpochReport& last = progress_.epochs.back();
         Say(last.valid || last.valid_loss
-                ? fmt::format("stopping early: no better validation score since epoch {}",
+                ? fmt::format("stopping early: validation has levelled off; epoch {} is the best",
                               progress_.best_epoch)
                 : "stopping early: the training loss no longer falls");
       }

@@ -194,9 +194,7 @@ class WeightCopier {
 
 // The earlier run is taken to be about as large as this one.
 uint64_t WarmWeightsFootprint(const TrainingJob& job) {
-  const auto schema = job.dataset.manifest().files.find(kSchemaFile);
-  const uint64_t names = schema == job.dataset.manifest().files.end() ? 0 : schema->second.bytes;
-  return job.model.tensors().Footprint() + (2 * 10 * names) +
+  return job.model.tensors().Footprint() + (2 * SchemaFootprint(job.dataset)) +
          (kMatchBytesPerColumn * (job.config.feature_dim + job.config.classes));
 }
 

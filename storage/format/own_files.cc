@@ -152,12 +152,25 @@ class Stocktaker {
     if (entry.ends_with(kPartialSuffix)) entry.resize(entry.size() - kPartialSuffix.size());
     if (!IsEntryOf(kind_, entry)) return false;
     if (!marker_) return true;
-    if (kind_ == FolderKind::kRun) {
-      const bool embeds = marker_->contains("task") && marker_->at("task") == "embed";
-      return !MatchesAny(embeds ? Patterns(kTrainEntries) : Patterns(kEmbedEntries), entry);
-    }
+    if (kind_ == FolderKind::kRun) return RunCanHave(*marker_, entry);
     return entry.ends_with(".json") || (marker_->contains("files") &&
                                         marker_->at("files").contains(Path(entry).stem().string()));
+  }
+
+  // Whether a run with this run.json writes `entry`, which some run may.
+  bool RunCanHave(const Json& run, const std::string& entry) const {
+    const Json task = run.value("task", Json("node"));
+    const bool embeds = task == "embed";
+    const bool learns =
+        !embeds && run.value(Json::json_pointer("/recipe/inputs"), Json("features")) != "features";
+    if (MatchesAny(embeds ? Patterns(kTrainEntries) : Patterns(kEmbedEntries), entry)) return false;
+    if (entry == "history.jsonl") return !embeds && IsHistory(fs_, folder_ / entry);
+    if (entry.starts_with("trained-")) return run.at("version") != 1;
+    if (entry.starts_with("ids/") || entry.starts_with("table/")) return embeds || learns;
+    const bool outputs = entry.starts_with("embeddings-");
+    if (!outputs && !entry.starts_with("inputs-")) return true;
+    const Path twin = Path(entry).replace_extension(entry.ends_with(".bin") ? ".sum" : ".bin");
+    return (outputs ? task != "node" : learns) && fs_.KindOf(folder_ / twin) != PathKind::kMissing;
   }
 
   FileSystem& fs_;
@@ -186,6 +199,13 @@ bool IsProven(FileSystem& fs, const Path& folder, FolderKind kind) {
   const std::string opening =
       fmt::format("{{\n  \"format\": \"{}\",\n  \"version\": ", marker.format);
   return StartOfFile(fs, folder / marker.path, opening.size()) == opening;
+}
+
+bool IsHistory(FileSystem& fs, const Path& path) {
+  constexpr std::string_view kOpening = R"({"epoch":1,"seconds":)";
+  const std::string start = StartOfFile(fs, path, kOpening.size());
+  return fs.KindOf(path) == PathKind::kFile &&
+         kOpening.starts_with(start.substr(0, start.find('\0')));
 }
 
 bool IsReserved(FolderKind kind, const Path& entry) {

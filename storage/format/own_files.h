@@ -51,4 +51,7 @@ Inventory TakeInventory(FileSystem& fs, const Path& folder, FolderKind kind);
 // The name of a run's page of charts, unless the user chooses another.
 inline constexpr std::string_view kReportName = "report.html";
 
+// Whether the file starts as a run's history.jsonl does, or as a kill could have left one.
+bool IsHistory(FileSystem& fs, const Path& path);
+
 }  // namespace sluice

@@ -121,3 +121,11 @@ def test_a_model_that_has_learnt_nothing_is_called_so(sluice, tmp_path):
     accuracy = (labels["label"][SPLIT == "test"] == "honest").mean()
     assert f"test accuracy   {accuracy:.4f}    the commonest class gets {accuracy:.4f}" in text
     assert 'flags nothing as "fraud"' in text
+
+
+@pytest.mark.parametrize("others", ["", "honest"])
+def test_training_nodes_of_one_class_are_refused(sluice, tmp_path, others):
+    labels = {"label": np.where((SPLIT == "train") | (RISK > 0), "fraud", others)}
+    data = import_nodes(sluice, tmp_path / "data", {"risk": RISK}, labels)
+    assert "nothing to tell apart" in sluice.fails("train", data, "--out", tmp_path / "run")
+    assert not (tmp_path / "run").exists()

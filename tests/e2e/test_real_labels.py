@@ -47,7 +47,7 @@ def test_a_change_of_units_changes_only_the_units(sluice, tmp_path, model, preci
 
 def test_held_out_labels_have_no_say_in_the_scale(sluice, tmp_path):
     def digest(held_out):
-        labels = {"y": np.where(SPLIT == "train", X, held_out)}
+        labels = {"y": np.where(SPLIT == "train", X + NOISE, held_out)}
         data = import_nodes(sluice, tmp_path / "data", {"x": X}, labels, *REAL)
         flags = ["--out", tmp_path / "run", *SMALL, "--epochs", 2, "--force"]
         return sluice("train", data, *flags)["weights_digest"]

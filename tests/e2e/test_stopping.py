@@ -88,3 +88,28 @@ def test_only_open_ended_training_decays_the_weights_unasked(sluice, data, tmp_p
     assert decay("--resume", "--epochs", 60) == 0.05 / 300
     assert decay(*SMALL, "--force", "--epochs", 1) == 0
     assert decay(*SMALL, "--force", "--patience", 1, "--weight-decay", 0) == 0
+
+
+def test_a_long_run_spares_files_that_only_have_a_runs_names(sluice, data, tmp_path):
+    run = tmp_path / "run"
+    train = ["train", data, "--out", run]
+    sluice(*train, *SMALL, "--epochs", 1)
+    names = ["history.jsonl", "embeddings-2024.bin", "embeddings-2024.sum", "inputs-1.bin"]
+    for name in names:
+        (run / name).write_text("mine")
+        assert "is not a file of the run" in sluice.fails(*train, "--force")
+        (run / name).unlink()
+    for name in names:
+        (run / name).write_text("mine")
+    assert "move it" in sluice.fails(*train, "--resume", "--epochs", 70)
+    assert [(run / name).read_text() for name in names] == ["mine"] * 4
+    for name in names:
+        (run / name).unlink()
+    sluice(*train, "--resume", "--epochs", 70)
+    sluice(*train, *SMALL, "--epochs", 1, "--force")
+    assert not (run / "history.jsonl").exists()
+
+
+def test_a_negative_weight_decay_is_refused(sluice, data, tmp_path):
+    train = ["train", data, "--out", tmp_path / "run"]
+    assert "at least 0" in sluice.fails(*train, "--weight-decay=-1")

@@ -162,8 +162,8 @@ def test_a_parent_of_the_first_format_needs_its_data_set(sluice, tmp_path):
     assert sluice("train", home / "parts", *flags)["left_out"] == {"valid": 0, "test": 0}
 
     trained = predictions(sluice, parent, "--dataset", home / "parts", "--split", "train").index
-    ids = [*trained, "new-a", "new-b"]
-    split = ["test"] * (len(ids) - 1) + ["train"]
+    ids = [*trained, "new-a", "new-b", "new-c"]
+    split = ["test"] * (len(ids) - 2) + ["train"] * 2
     columns = {"x": NOISE[: len(ids)]}, {"label": np.arange(len(ids)) % 2}
     other = import_nodes(sluice, tmp_path / "other", *columns, split=split, ids=ids)
     sluice("train", home / "parts", "--out", parent, "--resume")
@@ -171,3 +171,10 @@ def test_a_parent_of_the_first_format_needs_its_data_set(sluice, tmp_path):
     assert "--resume" in sluice.fails("train", other, *flags)
     sluice("train", home / "moved", "--out", parent, "--resume")
     assert sluice("train", other, *flags)["left_out"]["test"] == len(trained)
+
+
+def test_a_parent_of_the_first_format_needs_its_own_parent_too(sluice, tmp_path):
+    home = ROOT / "tests/formats/1"
+    flags = ["--fanout", "3,3", "--hidden", 4, "--init-from", home / "warm"]
+    error = sluice.fails("train", home / "parts", "--out", tmp_path / "run", *flags)
+    assert "the run that it started from is no longer at" in error
