@@ -1,5 +1,7 @@
 #include "storage/format/schema.h"
 
+#include <algorithm>
+
 #include "storage/format/sealed_json.h"
 
 namespace sluice {
@@ -24,11 +26,14 @@ std::string FormatSchema(const Schema& schema) {
     if (column.mean != 0) json["mean"] = column.mean;
     if (column.deviation != 1) json["deviation"] = column.deviation;
   }
-  return Seal(kSchemaFormat, {{"scaling", Name(schema.scaling)},
-                              {"filled", schema.filled},
-                              {"columns", std::move(columns)},
-                              {"labels", schema.labels},
-                              {"relations", schema.relations}});
+  Json members = {{"scaling", Name(schema.scaling)},
+                  {"filled", schema.filled},
+                  {"columns", std::move(columns)},
+                  {"labels", schema.labels},
+                  {"relations", schema.relations}};
+  if (!schema.ends.empty()) members["ends"] = schema.ends;
+  if (schema.two_sided) members["side_starts"] = schema.side_starts;
+  return Seal(kSchemaFormat, members);
 }
 
 std::vector<std::string> NamesOrNumbers(std::vector<std::string> names, size_t count) {
@@ -48,6 +53,14 @@ Schema ParseSchema(std::string_view text, const Path& path) {
     }
     json.at("labels").get_to(schema.labels);
     json.at("relations").get_to(schema.relations);
+    if (json.contains("ends")) json.at("ends").get_to(schema.ends);
+    schema.two_sided = json.contains("side_starts");
+    if (schema.two_sided) json.at("side_starts").get_to(schema.side_starts);
+    const std::vector<uint64_t>& starts = schema.side_starts;
+    if ((!schema.ends.empty() && schema.ends.size() != 2) || starts.size() > kMaxSideRuns ||
+        !std::ranges::is_sorted(starts) || (!starts.empty() && starts[0] != 0)) {
+      Fail(ErrorKind::kDamaged, "{}: is damaged: its sides are out of order", path.string());
+    }
     return schema;
   });
 }

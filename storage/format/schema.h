@@ -17,7 +17,6 @@ struct FeatureColumn {
   double mean = 0;       // Standardising stores (value - mean) / deviation.
   double deviation = 1;
 
-  bool scaled() const { return mean != 0 || deviation != 1; }
   bool operator==(const FeatureColumn&) const = default;
 };
 
@@ -27,12 +26,21 @@ struct Schema {
   std::vector<FeatureColumn> columns;  // Empty if they are neither named nor standardised.
   std::vector<std::string> labels;     // Empty if class i is called i.
   std::vector<std::string> relations;  // Likewise.
+  // The headers of the sources and the destinations, if those are two kinds of thing.
+  std::vector<std::string> ends;
+  // Whether no id is of both kinds, so that the graph is bipartite though its ids do not say so.
+  bool two_sided = false;
+  // If so, the rank that starts each run of ids of one kind: sources first, and then by turns.
+  // Empty if there would be more than kMaxSideRuns.
+  std::vector<uint64_t> side_starts;
 
   bool operator==(const Schema&) const = default;
 };
 
 // A schema's labels or relations, with numbers for those of the first `count` that have no name.
 std::vector<std::string> NamesOrNumbers(std::vector<std::string> names, size_t count);
+
+inline constexpr size_t kMaxSideRuns = 1024;
 
 // The most that the names in one schema may come to, and that its text may.
 inline constexpr uint64_t kMaxNameBytes = MiB(4);

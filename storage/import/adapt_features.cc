@@ -96,7 +96,8 @@ std::unique_ptr<BlockFile> Rewrite(const Resources& resources, const Schema& tra
     DecodeFloats(stream->Take(spare.span()).data(), info.feature_type, in.span());
     for (size_t i = 0; stored.scaling == FeatureScaling::kStandard && i < in.size(); ++i) {
       const FeatureColumn& column = stored.columns[i];
-      const bool missing = stored.filled && column.scaled() && std::bit_cast<uint32_t>(in[i]) == 0;
+      const bool missing =
+          stored.filled && column.category.empty() && std::bit_cast<uint32_t>(in[i]) == 0;
       in[i] = missing ? NAN : static_cast<float>((in[i] * column.deviation) + column.mean);
     }
     for (size_t i = 0; i < out.size(); ++i) out[i] = sources[i] == kZero ? 0 : in[sources[i]];

@@ -22,6 +22,28 @@ struct EndTally {
   uint64_t unreached = 0;   // Training nodes that have only outgoing edges.
 };
 
+// Takes the nodes in order. One with no edges counts as on the side of the one before it.
+void NoteSide(const ImportJob& job, const SpoolReader& spool, NodeId node, std::byte ends) {
+  Schema& schema = job.state.schema;
+  std::vector<uint64_t>& starts = schema.side_starts;
+  if (ends == (kIsSource | kIsDestination)) {
+    if (job.state.ids_may_collide) {
+      Fail(ErrorKind::kInput,
+           "{}: the columns {} and {} seem to name two kinds of thing, and both have the id {}; "
+           "pass "
+           "--bipartite if those are two nodes, or --same-nodes if they are one",
+           job.plan.edges.at(0).name(), Quote(schema.ends.at(0)), Quote(schema.ends.at(1)),
+           spool.NameOf(node));
+    }
+    schema.two_sided = false;
+    schema.ends.clear();
+    starts.clear();
+  } else if (!starts.empty() && ends == (starts.size() % 2 == 1 ? kIsDestination : kIsSource)) {
+    starts.push_back(node);
+    if (starts.size() > kMaxSideRuns) starts.clear();
+  }
+}
+
 void RefuseUnreached(const ImportJob& job, const EndTally& tally) {
   // A list that has each pair once, lower id first, leaves fewer unreached but all half informed.
   const bool one_triangle = tally.ascending == 0 || tally.descending == 0;
@@ -38,9 +60,9 @@ void RefuseUnreached(const ImportJob& job, const EndTally& tally) {
 }  // namespace
 
 void CheckEnds(const ImportJob& job, const SpoolReader& spool) {
-  const ImportState& state = job.state;
+  ImportState& state = job.state;
   const bool counts_reach = state.direction_in_doubt && job.info().train >= kLeastUnreached;
-  if (state.two_kinds.empty() && !counts_reach) return;
+  if (!state.two_kinds && !counts_reach) return;
 
   BufferManager& memory = job.resources.memory;
   const std::string name(Name(Split::kTrain));
@@ -70,14 +92,11 @@ void CheckEnds(const ImportJob& job, const SpoolReader& spool) {
   };
   const auto apply = [](const ScatterRecord& record, std::byte* cell) { *cell |= *record.payload; };
   NodeId training = next_to_train();
+  state.schema.two_sided = state.two_kinds;
+  if (state.two_kinds) state.schema.side_starts = {0};
   const auto emit = [&](NodeId node, std::span<std::byte> cells) {
     for (const std::byte ends : cells) {
-      if (ends == (kIsSource | kIsDestination) && !state.two_kinds.empty()) {
-        Fail(ErrorKind::kInput,
-             "{} seem to name two kinds of thing, and both have the id {}; pass --bipartite if "
-             "those are two nodes, or --same-nodes if they are one",
-             state.two_kinds, spool.NameOf(node));
-      }
+      if (state.schema.two_sided) NoteSide(job, spool, node, ends);
       if (node++ != training) continue;
       if (ends != std::byte{0}) ++(ends == kIsSource ? tally.unreached : tally.reached);
       training = next_to_train();

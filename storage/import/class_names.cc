@@ -18,8 +18,7 @@ std::vector<bool> FindUnlabelled(const ImportJob& job, const std::deque<std::str
   const auto integers = count([](const auto& w) { return IntegerOf(w).has_value(); });
   const auto names = count([](const auto& w) { return !IntegerOf(w) && !IsMissing(w); });
   const bool numbered = names == 0 && integers > 0;
-  const bool signed_scale =
-      count([](const auto& w) { return IntegerOf(w) < -1 && IntegerOf(w); }) > 0;
+  const bool signed_scale = count([](const auto& w) { return IntegerOf(w).value_or(0) < 0; }) > 1;
   const bool counts_up = count([](const auto& w) { return IntegerOf(w) > 1; }) > 0;
 
   std::vector<bool> unlabelled;
@@ -33,6 +32,7 @@ std::vector<bool> FindUnlabelled(const ImportJob& job, const std::deque<std::str
       const bool by_custom = job.plan.is_layout() || (file.format == FileFormat::kNpy && counts_up);
       job.state.minus_one_in_doubt = none && numbered && !by_custom;
     } else if (open && (IsAmong(Lower(word), " na none ? unknown unlabelled unlabeled missing ") ||
+                        (IntegerOf(word).value_or(0) < -1 && !signed_scale) ||
                         (names == 1 && integers > 1 && !IntegerOf(word) && !IsMissing(word)))) {
       FailMayBeUnlabelled(word);
     }

@@ -51,6 +51,16 @@ bool HasWord(const Words& words, std::string_view list) {
   return std::ranges::any_of(words, [&](const std::string& word) { return IsAmong(word, list); });
 }
 
+// The words of a header that say what kind of thing it names.
+Words KindOf(const TableInfo& table, size_t column) {
+  Words words = HeaderWords(table, column);
+  std::erase_if(words, [](const std::string& word) {
+    return word.size() == 1 || ParseCanonical(word) || IsAmong(word, kRoleWords) ||
+           IsAmong(word, kEndWords[0]) || IsAmong(word, kEndWords[1]);
+  });
+  return words;
+}
+
 bool IsAttribute(const TableInfo& table, size_t column) {
   return table.Is(ColumnType::kTime, column) || table.Is(ColumnType::kNested, column) ||
          HasWord(HeaderWords(table, column), kAttributeWords);
@@ -70,7 +80,7 @@ std::vector<size_t> ColumnsNamed(const TableInfo& table, std::span<const size_t>
   return bare.empty() ? named : bare;
 }
 
-// What the first rows show of a column with no header.
+// What the first rows show of a column.
 struct ColumnSample {
   ColumnSample(const TableInfo& table, const CellBatch& first, size_t column) {
     for (size_t row = 0; row < first.rows(); ++row) {
@@ -124,6 +134,25 @@ bool EndsComeFirst(const TableInfo& table, const CellBatch& first,
   });
 }
 
+// Whether two of `others` look more like ends than `named` do: they share ids, and have far more of
+// them, as "user" and "friend" do beside a "source" and a "target" that are kinds of device.
+bool HasRivalEnds(const TableInfo& table, const CellBatch& first, Ends named,
+                  std::span<const size_t> others) {
+  constexpr size_t kMostCompared = 8;
+  const size_t named_ids =
+      std::max(ColumnSample(table, first, named.src.value_or(0)).distinct.size(),
+               ColumnSample(table, first, named.dst.value_or(0)).distinct.size());
+  std::vector<ColumnSample> rivals;
+  for (const size_t column : others.first(std::min(others.size(), kMostCompared))) {
+    ColumnSample sample(table, first, column);
+    if (sample.fractions || sample.distinct.size() <= 4 * named_ids) continue;
+    if (std::ranges::any_of(rivals, [&](const auto& rival) { return rival.Shares(sample); }))
+      return true;
+    rivals.push_back(std::move(sample));
+  }
+  return false;
+}
+
 bool IsSquareOfNumbers(const TableInfo& table, const CellBatch& first) {
   return first.rows() == table.columns && ColumnSample(table, first, 0).distinct.size() <= 2;
 }
@@ -141,7 +170,9 @@ bool IsSquareOfNumbers(const TableInfo& table, const CellBatch& first) {
   Fail(ErrorKind::kInput,
        "{}: {} which columns are the ends of an edge; pass --src-column and --dst-column{}",
        table.name, bare ? "has no header to say" : "its header does not say",
-       bare && table.columns == 3 ? ", or if one is a relation, read it with --triples" : "");
+       bare && table.columns == 3 && !ColumnSample(table, first, 0).times
+           ? ", or if one is a relation, read it with --triples"
+           : "");
 }
 
 }  // namespace
@@ -185,6 +216,8 @@ Ends FindEnds(const TableInfo& table, const CellBatch& first, std::span<const si
   }
   std::erase_if(rest, [&](size_t column) { return column == given.src || column == given.dst; });
   const size_t missing = (given.src ? 0 : 1) + (given.dst ? 0 : 1);
+  if (missing == 0 && wanted == 2 && HasRivalEnds(table, first, given, rest))
+    FailWhichEnds(table, first);
   if (missing == 0) return given;
 
   const bool by_format = table.graph.sources > 0 || table.format == FileFormat::kSnap ||
@@ -199,21 +232,16 @@ Ends FindEnds(const TableInfo& table, const CellBatch& first, std::span<const si
   return table.graph.reversed ? Ends{rest[1], rest[0]} : Ends{rest[0], rest[1]};
 }
 
-bool NameTwoKinds(const TableInfo& table, const CellBatch& first, size_t src, size_t dst) {
+bool NameTwoKinds(const TableInfo& table, size_t src, size_t dst) {
   if (table.headers.empty()) return false;
-  const auto kind = [&](size_t column) {
-    Words words = HeaderWords(table, column);
-    std::erase_if(words, [](const std::string& word) {
-      return word.size() == 1 || ParseCanonical(word) || IsAmong(word, kRoleWords) ||
-             IsAmong(word, kEndWords[0]) || IsAmong(word, kEndWords[1]);
-    });
-    return words;
-  };
-  const std::array kinds = {kind(src), kind(dst)};
-  if (kinds[0].empty() || kinds[1].empty() || kinds[0] == kinds[1]) return false;
-  // Every table counts from 1, but the same text in two columns is seldom an accident.
+  const std::array kinds = {KindOf(table, src), KindOf(table, dst)};
+  return !kinds[0].empty() && !kinds[1].empty() && kinds[0] != kinds[1];
+}
+
+// Every table counts from 1, but the same text in two columns is seldom an accident.
+bool IdsMayCollide(const TableInfo& table, const CellBatch& first, size_t src, size_t dst) {
   return ColumnSample(table, first, src).numbers || ColumnSample(table, first, dst).numbers ||
-         (HasWord(kinds[0], kKindWords) && HasWord(kinds[1], kKindWords));
+         (HasWord(KindOf(table, src), kKindWords) && HasWord(KindOf(table, dst), kKindWords));
 }
 
 size_t FindRelationColumn(const TableInfo& table, const CellBatch& first,

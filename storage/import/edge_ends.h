@@ -22,8 +22,12 @@ Ends FindEnds(const TableInfo& table, const CellBatch& first, std::span<const si
               Ends given);
 
 // Whether two headers name different things, as "user_id" and "item_id" do, rather than two roles
-// of one thing, as "user" and "friend" do. `first` has the first rows.
-bool NameTwoKinds(const TableInfo& table, const CellBatch& first, size_t src, size_t dst);
+// of one thing, as "user" and "friend" do.
+bool NameTwoKinds(const TableInfo& table, size_t src, size_t dst);
+
+// For two such columns: whether an id that is in both may yet name two things. `first` has the
+// first rows.
+bool IdsMayCollide(const TableInfo& table, const CellBatch& first, size_t src, size_t dst);
 
 // Which of three `columns` of triples is the relation, judging by the `first` rows. Throws if it
 // seems not to be the middle one, but that is not certain.

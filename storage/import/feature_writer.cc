@@ -14,9 +14,8 @@ void ScaleRows(const Schema& schema, uint32_t dim, std::span<float> rows) {
     if (schema.scaling == FeatureScaling::kStandard) {
       for (size_t i = 0; i < dim; ++i) {
         const FeatureColumn& column = schema.columns[i];
-        if (!column.scaled()) continue;
         row[i] = static_cast<float>((row[i] - column.mean) / column.deviation);
-        if (row[i] == 0 && schema.filled) row[i] = -0.0F;
+        if (row[i] == 0 && schema.filled && column.category.empty()) row[i] = -0.0F;
       }
     }
     for (float& value : row) value = std::isnan(value) ? 0 : value;

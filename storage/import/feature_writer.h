@@ -11,7 +11,7 @@
 namespace sluice {
 
 // Applies a schema's scaling to whole rows. A NaN becomes 0, which after standardising is the mean.
-// Where some are missing, a value that is the mean itself becomes -0, to tell the two apart.
+// Where some are missing, any other value that comes to 0 becomes -0, to tell the two apart.
 void ScaleRows(const Schema& schema, uint32_t dim, std::span<float> rows);
 
 // Writes the features of a data set, in node order. Standardising needs every row before it can

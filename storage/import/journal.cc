@@ -35,8 +35,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NodeTable, section, columns)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ImportState, finished_stages, tallies, spool_files,
                                    spool_id_bytes, matrix_rows, node_tables, edges, held_out,
                                    add_reverse, relation_of_code, labels, class_of_code, splits,
-                                   lone_nodes, direction_in_doubt, two_kinds, label_sets,
-                                   minus_one_in_doubt, duplicate_edges, self_loops)
+                                   lone_nodes, direction_in_doubt, two_kinds, ids_may_collide,
+                                   label_sets, minus_one_in_doubt, duplicate_edges, self_loops)
 
 namespace {
 

@@ -89,6 +89,7 @@ void RowIds::StartShard(const TableInfo& table, const CellBatch& first,
     list_ = std::make_unique<ColumnCursor>(job.resources, *list, job.check);
     cells_.emplace(list_->info(), CellBatch(), std::array<size_t, 1>{}, false, job.check);
   } else if (column) {
+    reading_.CheckSided(table, first, *column);
     cells_.emplace(table, first, std::array{*column}, job.options().text_ids, job.check);
   } else if (!reading_.node_table.empty()) {
     Fail(

@@ -121,7 +121,8 @@ class Chooser {
     if (column == columns_.split || Contains(columns_.labels, column)) return true;
     if (table_.headers.empty()) return column == usual_label_ && !IsAsked(column);
     return IsNamedAs(Meaning::kLabel, column) || IsNamedAs(Meaning::kSplit, column) ||
-           (NamesSplitMask(table_.headers[column]) && !IsAsked(column));
+           (!IsAsked(column) &&
+            (NamesSplitMask(table_.headers[column]) || Lower(table_.headers[column]) == "split"));
   }
 
   std::optional<size_t> ChooseId() const {
@@ -148,16 +149,37 @@ class Chooser {
     if (named.size() == 1) return named[0];
     if (leads) return lead;
     const auto index = std::ranges::find_if(table_.headers, IsIndexHeader);
-    if (index != table_.headers.end() && (IsIndex(0) || table_.format == FileFormat::kParquet)) {
-      return index - table_.headers.begin();
-    }
-    const auto doubtful = MayBeId(0) && AreIntegers(0) && AreDistinct(0) ? 0 : text;
+    const bool indexed =
+        index != table_.headers.end() && (IsIndex(0) || table_.format == FileFormat::kParquet);
+    std::optional<size_t> doubtful = CountingColumn();
+    if (indexed && !doubtful) return index - table_.headers.begin();
+    if (!indexed && MayBeId(0) && AreIntegers(0) && AreDistinct(0)) doubtful = 0;
+    if (!doubtful) doubtful = text;
     if (!doubtful || first_.rows() < 3) return std::nullopt;
+    if (indexed) {
+      Fail(ErrorKind::kInput,
+           "{}: the ids may be in {} or in the index; pass --id-column {} or --id-column {}",
+           table_.name, table_.ColumnName(*doubtful), *doubtful + 1,
+           index - table_.headers.begin() + 1);
+    }
     Fail(
         ErrorKind::kInput,
         "{}: {} may be node ids or a feature; pass --id-column {}, or --id-column none if row i is "
         "node i",
         table_.name, table_.ColumnName(*doubtful), *doubtful + 1);
+  }
+
+  // The first named column of integers that never repeat, if there are rows enough to tell.
+  std::optional<size_t> CountingColumn() const {
+    constexpr size_t kLeastRows = 16;
+    for (size_t column = 0; first_.rows() >= kLeastRows && column < table_.headers.size();
+         ++column) {
+      if (!IsIndex(column) && AreIntegers(column) && CountDistinct(column) == first_.rows() &&
+          MayBeId(column)) {
+        return column;
+      }
+    }
+    return std::nullopt;
   }
 
   bool MayBeId(size_t column) const {
@@ -210,7 +232,14 @@ class Chooser {
   // Mostly words, counting each once. A word among numbers, however often it comes, is a mistake or
   // marks a missing value, and reading will point to it.
   bool IsText(size_t column) const {
-    if (Count(column, IsPresent) == 0) return table_.Is(ColumnType::kText, column);
+    const bool declared = table_.Is(ColumnType::kText, column);
+    // Digits that were saved as text on purpose are codes, such as postcodes.
+    const auto is_code = [](const Cell& cell) {
+      return !IsPresent(cell) ||
+             (cell.kind == Cell::Kind::kText &&
+              cell.text().find_first_not_of("0123456789") == std::string_view::npos);
+    };
+    if (declared && Count(column, is_code) == first_.rows()) return true;
     std::set<uint64_t> words;
     std::set<uint64_t> numbers;
     std::vector<Cell> items;
@@ -236,13 +265,14 @@ class Chooser {
   }
 
   // Nearly: a few repeats are mistakes, which the data check will point to.
-  bool AreDistinct(size_t column) const {
+  bool AreDistinct(size_t column) const { return 10 * CountDistinct(column) >= 9 * first_.rows(); }
+
+  size_t CountDistinct(size_t column) const {
     std::set<uint64_t> seen;
-    const size_t distinct = Count(column, [&](const Cell& cell) {
+    return Count(column, [&](const Cell& cell) {
       Digits spare;
       return seen.insert(Hash(BytesOf(TextOf(cell, spare)))).second;
     });
-    return 10 * distinct >= 9 * first_.rows();
   }
 
   void AddField(size_t column, bool asked_for) {

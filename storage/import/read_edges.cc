@@ -120,12 +120,15 @@ class EdgeReader {
 
   void NoteKinds(const TableInfo& table, const CellBatch& first, const EdgeColumns& columns) const {
     const ImportOptions& options = job_.options();
-    if (options.bipartite || options.same_nodes || table.graph.bipartite || columns.relation ||
-        !NameTwoKinds(table, first, columns.src, columns.dst)) {
+    const bool prefixed = options.bipartite || table.graph.bipartite;
+    if (options.same_nodes || columns.relation || table.headers.empty() ||
+        !(prefixed || NameTwoKinds(table, columns.src, columns.dst))) {
       return;
     }
-    job_.state.two_kinds = fmt::format("{}: {} and {}", table.name, table.ColumnName(columns.src),
-                                       table.ColumnName(columns.dst));
+    ImportState& state = job_.state;
+    state.schema.ends = {table.headers[columns.src], table.headers[columns.dst]};
+    state.two_kinds = !prefixed;
+    state.ids_may_collide = IdsMayCollide(table, first, columns.src, columns.dst);
   }
 
   void TakeFacts(const Source& source, const TableInfo& table, const EdgeColumns& columns) {

@@ -2,7 +2,6 @@
 #include <array>
 #include <deque>
 #include <limits>
-#include <ranges>
 #include <set>
 
 #include "storage/base/fail.h"
@@ -102,6 +101,7 @@ class FeatureReader {
     std::optional<IdCells> ids;
     if (columns_.id)
       ids.emplace(info, batch, std::array{*columns_.id}, job_.options().text_ids, job_.check);
+    if (columns_.id) reading_.CheckSided(info, batch, *columns_.id);
     RowBuffer rows(job_.resources.memory, reading_.spool, info);
     for (; batch.rows() > 0; batch = shards_.NextBatch()) {
       for (size_t i = 0; i < batch.rows(); ++i) {
@@ -120,11 +120,12 @@ class FeatureReader {
   bool Continues(const TableInfo& table) {
     if (table.headers == headers_) return table.columns == column_count_;
     // Of the slices of one data frame, the one that starts at row 0 stores no index.
-    const auto named = [](const std::string& header) { return !IsIndexHeader(header); };
-    if (!headers_.empty() && (!columns_.id || named(headers_[*columns_.id])) &&
-        table.format == FileFormat::kParquet && table.folder_columns == 0 &&
-        std::ranges::equal(std::views::take_while(table.headers, named),
-                           std::views::take_while(headers_, named))) {
+    const auto without_index = [](std::span<const std::string> names) {
+      return names.first(names.size() - (!names.empty() && IsIndexHeader(names.back()) ? 1 : 0));
+    };
+    if (!headers_.empty() && columns_.id != without_index(headers_).size() &&
+        table.format == FileFormat::kParquet &&
+        std::ranges::equal(without_index(table.headers), without_index(headers_))) {
       return true;
     }
     if (!std::ranges::is_permutation(table.headers, headers_)) return false;

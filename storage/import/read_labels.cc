@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <limits>
+#include <set>
 
 #include "storage/base/fail.h"
 #include "storage/base/limits.h"
@@ -154,7 +155,24 @@ class LabelReader {
     if (width_ > 1 && !table.headers.empty()) {
       for (const size_t column : columns.values) column_names_.push_back(table.headers[column]);
     }
+    if (!table.headers.empty()) WithholdNamesakes(table, columns);
     reading_.spool.Begin(1, (reals ? width_ : 1) * sizeof(float), /*declares=*/false);
+  }
+
+  // The plan has done this for a file, but could not look into a pipe.
+  void WithholdNamesakes(const TableInfo& table, const KeyedColumns& columns) const {
+    std::set<std::string> names;
+    for (const size_t column : columns.values) names.insert(PlainName(table.headers[column]));
+    for (NodeTable& nodes : job_.state.node_tables) {
+      for (RawColumn& column : nodes.columns) {
+        if (column.name.empty() || IntegerOf(column.name) ||
+            !names.contains(PlainName(column.name)))
+          continue;
+        column.withheld = true;
+        job_.resources.monitor.Notice(fmt::format(
+            "column {} is named as the labels are, so it is no feature", Quote(column.name)));
+      }
+    }
   }
 
   void ReadWords(const TableInfo& table, uint64_t line, const Cell& cell) {

@@ -100,6 +100,17 @@ void Reading::CountNodes(uint64_t count, const std::string& source) {
   node_count = count;
 }
 
+void Reading::CheckSided(const TableInfo& table, const CellBatch& first, size_t column) const {
+  if (first.rows() == 0 || !(bipartite || job.options().bipartite)) return;
+  Digits spare;
+  const std::string_view id = TextOf(first.row(0)[column], spare);
+  if (id.empty() || id.starts_with("src:") || id.starts_with("dst:")) return;
+  Fail(ErrorKind::kInput,
+       "{}: the id {} does not say which side of the bipartite graph it is on; write src:ID for a "
+       "source of edges, or dst:ID for a destination",
+       table.Where(first.lines[0]), Quote(id));
+}
+
 void Reading::EndIds(const IdCells& ids) {
   ids.Finish();
   smallest_id = std::min(smallest_id, ids.smallest());

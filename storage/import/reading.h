@@ -16,6 +16,8 @@ namespace sluice {
 struct Reading {
   // `source` has one row for each node, or says how many there are. All that do must agree.
   void CountNodes(uint64_t count, const std::string& source);
+  // Throws if the graph is bipartite, and the `first` row of a table of nodes names no side.
+  void CheckSided(const TableInfo& table, const CellBatch& first, size_t column) const;
   // Call these when a file has been read: one that has ids, and one whose row i is node i.
   void EndIds(const IdCells& ids);
   void EndPositions(Shards& shards);

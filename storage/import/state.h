@@ -67,7 +67,8 @@ struct ImportState {
   bool add_reverse = false;
   uint64_t lone_nodes = 0;          // Rows of `edges` that are loops only to declare a node.
   bool direction_in_doubt = false;  // Whether neither a flag nor the file says if edges go one way.
-  std::string two_kinds;            // The file and headers of ends whose ids must not overlap.
+  bool two_kinds = false;  // Whether the ends' headers name two kinds of thing, and ids do not.
+  bool ids_may_collide = false;  // Whether an id at both ends may then be two nodes.
   std::vector<uint32_t> relation_of_code;
   Section labels;  // A value is the code of a label, or real labels' floats.
   std::vector<int32_t> class_of_code;

@@ -60,9 +60,11 @@ class LabelWriter {
           return label != kUnlabelled;
         });
     if (several == 0) return;
-    // A few such nodes are more likely mistakes, and 0 and 1 exclude each other.
-    const bool binary = info_.classes == 2 && job_.state.schema.labels.empty();
-    if (!job_.state.label_sets && (binary || several < 3 || 5 * several < labelled)) {
+    // A few such nodes are more likely mistakes. Two classes mostly exclude each other, and 0 and 1
+    // always do.
+    const bool exclusive =
+        info_.classes == 2 && (job_.state.schema.labels.empty() || 2 * several <= labelled);
+    if (!job_.state.label_sets && (exclusive || several < 3 || 5 * several < labelled)) {
       Fail(ErrorKind::kInput,
            "{}: node {} already has another label ({} of {} nodes do); pass --label-kind "
            "multi-label "

@@ -30,7 +30,7 @@ size_t Rank(std::string_view header, Meaning meaning) {
   header = header.substr(0, std::min<size_t>(header.find('('), 64));
   const size_t colon = header.rfind(':');
   std::string word = PlainName(header.substr(colon + 1));
-  if (colon != std::string_view::npos && !IsAmong(word, " id startid endid label ")) {
+  if (colon != std::string_view::npos && !IsAmong(word, " id startid endid ")) {
     word = PlainName(header.substr(0, colon));
   }
   const std::string_view words = kWords.at(static_cast<size_t>(meaning));

@@ -143,6 +143,14 @@ HeaderRow FindHeaderRow(Rows rows, size_t cells, const TableRequest& request,
     }
   }
 
+  // A header may give one name to a vector that takes many cells.
+  const auto names_ids = [](const Cell& cell) { return EndsInId(cell.text()); };
+  if (start > 0 && request.role == InputRole::kEdges && options.header.value_or(true) &&
+      rows[start - 1].record.filled > 1 && rows[start - 1].record.cells < cells &&
+      std::ranges::any_of(rows[start - 1].cells, names_ids)) {
+    return {start - 1, true};
+  }
+
   const Rows below = rows.subspan(start + 1);
   const std::optional<bool> is_header =
       options.header ? options.header : JudgeByContrast(rows[start], below, request.role);

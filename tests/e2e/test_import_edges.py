@@ -49,6 +49,8 @@ def test_the_ends_are_found_where_one_reading_is_possible(load, form):
 
 IN_DOUBT = {
     "an order first": table("order,buyer,shop", lambda i, a, b: (900 + i, a, b)),
+    "rival ends": table("id,user,friend,source,target", lambda i, a, b: (i, a, b, i % 2, i % 3)),
+    "a short header": table("n,user_id,item_id,vector", lambda i, a, b: (i, a, b, 0.5, 1.5, 2.5)),
     "columns that count": table("c1,c2,c3", lambda i, a, b: (900 + i, a, b)),
     "no header, an id first": table("", lambda i, a, b: (900 + i, a, b)),
     "no header, a time first": table("", lambda i, a, b: (stamp(i), a, b)),
@@ -97,7 +99,8 @@ def test_two_kinds_of_thing_with_one_id_are_asked_about(load, header):
 
 def test_two_kinds_are_compared_over_the_whole_file(load):
     apart = "user,item\n" + "".join(f"{i},{10**6 + i % 50}\n" for i in range(30_000))
-    assert len(load("--edges", load.write("e.csv", apart)).ids) == 30_050
+    data = load("--edges", load.write("e.csv", apart))
+    assert (len(data.ids), data.schema["side_starts"]) == (30_050, [0, 30_000])
     assert 'the id "29999"' in load.fails("--edges", load.write("e.csv", apart + "5,29999\n"))
 
 

@@ -30,6 +30,8 @@ ANSWERS = {
     "that name in other letters": ("Is Churned", lambda i: i % 3, "is_churned"),
     "a copy under another name": ("left_us", lambda i: i % 2, "label"),
     "a copy with other codes": ("status", lambda i: 7 - 4 * (i % 2), "label"),
+    "a copy with a gap": ("left_us", lambda i: "" if i in (0, 9) else i % 2, "label"),
+    "a numbered split": ("split", lambda i: i % 3, "label"),
     "a second usual name": ("target", lambda i: i % 5, "label"),
     "a mask": ("train_mask", lambda i: int(i < 9), "label"),
 }
@@ -42,7 +44,8 @@ def test_a_label_is_no_feature_whichever_file_names_it(load, ring, case):
         "n.csv", table(f"node,age,{column},flag", lambda i: (i, i, value(i), i // 7 % 2))
     )
     labels = load.write("l.csv", table(f"node,{label}", lambda i: (i, i % 2)))
-    data = load(*ring, "--features", nodes, "--labels", labels)
+    fill = ["--missing-values", "fill"] if "gap" in case else []
+    data = load(*ring, "--features", nodes, "--labels", labels, *fill)
     assert names(data) == ["age", "flag"]
     assert [row[1] for row in data.features().values()] == [i // 7 % 2 for i in range(COUNT)]
 
@@ -64,6 +67,58 @@ def test_a_label_is_no_feature_from_an_array_a_range_or_a_flag(load, ring):
     assert names(load(*flags, "--label-column", "price", "--feature-columns", "a..b")) == ["a", "b"]
     asked = ["--label-column", "price", "--feature-columns", "a,price"]
     assert "cannot be a feature" in load.fails(*flags, *asked)
+
+
+def test_dummies_and_copies_of_several_labels_are_no_features(load, ring):
+    dummies = table("node,age,a,b,c,label", lambda i: (i, i, *np.eye(3)[i % 3], "xyz"[i % 3]))
+    assert names(load(*ring, "--features", load.write("n.csv", dummies))) == ["age"]
+    tags = load.write("n.csv", table("node,age,p,q", lambda i: (i, i, i % 2, i // 2 % 2)))
+    labels = table("node,tag_p,tag_q", lambda i: (i, i % 2, i // 2 % 2))
+    assert names(load(*ring, "--features", tags, "--labels", load.write("l.csv", labels))) == [
+        "age"
+    ]
+    piped = table("node,p,q", lambda i: (i, i % 3 // 2, i % 5 // 3))
+    assert names(load(*ring, "--features", tags, "--labels", "-", input=piped)) == ["age"]
+
+
+def test_a_copy_of_a_rare_class_is_found_in_a_large_table(load, ring):
+    def row(i):
+        return i, i % 7, int(i % 5000 == 77), int(i % 5000 == 77)
+
+    nodes = load.write("n.csv", table("node,age,chargeback,label", row, range(150_000)))
+    assert names(load(*ring, "--features", nodes)) == ["age"]
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        (",customer,size", lambda i: (i, COUNT - 1 - i, COUNT - 0.5 - i)),
+        ("size,account", lambda i: (COUNT - 0.5 - i, COUNT - 1 - i)),
+    ],
+)
+def test_a_column_that_may_hold_the_ids_is_asked_about(load, ring, header, row):
+    flags = [*ring, "--features", load.write("n.csv", table(header, row))]
+    assert "pass --id-column 2" in load.fails(*flags)
+    data = load(*flags, "--id-column", 2, "--feature-scaling", "none")
+    assert data.features() == {node: [int(node) + 0.5] for node in IDS}
+
+
+def test_parquet_shards_follow_their_own_headers_and_text_stays_text(load, ring):
+    frame = pd.DataFrame({"Unnamed: 0": 0, "id": range(COUNT), "a": 1.5, "b": 2.5, "zip": "90210"})
+    (load.folder / "n").mkdir()
+    frame[:30].to_parquet(load.folder / "n/0.parquet", index=False)
+    frame[30:].iloc[:, [0, 1, 3, 2, 4]].to_parquet(load.folder / "n/1.parquet", index=False)
+    data = load(*ring, "--features", "n", "--feature-scaling", "none")
+    assert data.features() == {node: [1.5, 2.5] for node in IDS}
+
+
+def test_the_tables_of_a_bipartite_graph_name_a_side(load):
+    flags = ["--edges", load.write("e.csv", "user,item\n1,1\n2,1\n"), "--bipartite"]
+    for flag in ("--labels", "--features"):
+        assert "write src:ID" in load.fails(*flags, flag, load.write("t.csv", "id,label\n1,a\n"))
+    assert load(*flags, "--labels", load.write("t.csv", "id,label\ndst:1,a\n")).labels() == {
+        "dst:1": "a"
+    }
 
 
 @pytest.mark.parametrize("name", ["{}", "user-{}", "{}0007"])
@@ -180,7 +235,14 @@ def test_minus_one_is_a_class_on_a_scale_and_none_in_an_array_of_classes(load, r
 
 
 @pytest.mark.parametrize(
-    "labels", [("1", "2", "unknown"), ("cat", "dog", "?"), ("cat", "dog", "NA"), ("0", "1", "tbd")]
+    "labels",
+    [
+        ("1", "2", "unknown"),
+        ("cat", "dog", "?"),
+        ("cat", "dog", "NA"),
+        ("0", "1", "tbd"),
+        ("0", "1", "-100"),
+    ],
 )
 def test_a_word_that_may_mean_no_label_is_asked_about(load, ring, labels):
     flags = [
@@ -189,7 +251,7 @@ def test_a_word_that_may_mean_no_label_is_asked_about(load, ring, labels):
         load.write("l.csv", table("node,label", lambda i: (i, labels[i % 3]))),
     ]
     assert f'--unlabelled="{labels[2]}"' in load.fails(*flags)
-    assert set(load(*flags, "--unlabelled", labels[2]).labels().values()) == set(labels[:2])
+    assert set(load(*flags, f"--unlabelled={labels[2]}").labels().values()) == set(labels[:2])
 
 
 @pytest.mark.parametrize(
@@ -278,6 +340,7 @@ def test_no_row_is_dropped_where_row_i_is_node_i(load):
     ("label", "extra"),
     [
         (lambda i: "abc"[i % 3], "4,c\n"),
+        (lambda i: i % 2 == 1, table("", lambda i: (i, True), range(0, COUNT, 4))),
         (lambda i: i % 4, "4,1\n5,2\n9,0\n"),
         (lambda i: i % 2, table("", lambda i: (i, 1), range(0, COUNT, 2))),
     ],

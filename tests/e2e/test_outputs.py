@@ -155,8 +155,12 @@ def test_missing_values_become_the_training_mean_or_are_refused(load):
     run, trained = load.folder / "run", imported("a", ["", 10, 20, 60], *standard)
     load.sluice("train", trained, "--out", run, "--fanout", 2, "--epochs", 1)
     predict = ["predict", run, "--out", load.folder / "p.csv", "--dataset"]
-    assert "--feature-scaling standard" in load.sluice.fails(*predict, imported("b", ["", 1, 2, 6]))
+    unscaled = imported("b", ["", 1, 2, 6], "--feature-scaling", "none")
+    assert "--feature-scaling standard" in load.sluice.fails(*predict, unscaled)
     assert first_score(imported("c", ["", 1, 2, 6], *standard)) == first_score(trained)
+    for values in (["", "", "", ""], ["", 1, 0, 1]):
+        filled = [value if value != "" else 30 for value in values]
+        assert first_score(imported("d", values)) == first_score(imported("e", filled))
 
 
 def test_linqs_cora_trains_from_its_raw_files_and_answers_in_words(load, real_data):

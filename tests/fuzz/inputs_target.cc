@@ -207,7 +207,7 @@ FuzzTarget ArraysTarget() {
             "\x28\xB5\x2F\xFD\x20\x04\x21\0\0"
             "1,2\n"s),
        Seed(0x40, Npz(edges, false)), Seed(0x42, Npz(features, true)),
-       Seed(0x80, edges + Then("b", features) + Then("c", Npy<int32_t>("'<i4'", {3}, {0, 1, -1}))),
+       Seed(0x80, edges + Then("b", features) + Then("c", Npy<int32_t>("'<i4'", {3}, {0, 2, -1}))),
        Seed(0x80, "0,1\n1,2\n" + Then("b", features) + Then("metadata.yaml", yaml)),
        Seed(0x80, "-" + Then("raw/edge.csv", "0,1\n1,2\n") + Then("raw/num-node-list.csv", "3\n") +
                       Then("raw/node-feat.csv", "1\n2\n3\n") +
