@@ -185,5 +185,5 @@ def test_linqs_cora_trains_from_its_raw_files_and_answers_in_words(load, real_da
     with gzip.open(raw / "cora.content.gz", "rt") as file:
         truth = {row[0]: row[-1] for row in map(str.split, file)}
     rows = read_csv(load.folder / "p.csv")
-    assert len(rows) == 542
+    assert {row[0] for row in rows} == {n for n, split in data.splits().items() if split == "test"}
     assert np.mean([truth[node] == label for node, label, _ in rows]) > 0.8

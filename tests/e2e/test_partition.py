@@ -68,6 +68,7 @@ class Town:
         ]
         (folder / "nodes.csv").write_text("id,a,b,c,label,split\n" + "".join(lines))
         files = ["--edges", folder / "edges.csv", "--features", folder / "nodes.csv"]
+        files += ["--feature-columns", "a,b,c"]  # The first is a copy of the label.
         self.data, self.directed_data = folder / "town", folder / "directed"
         sluice("import", self.data, *files, "--undirected", "--feature-scaling", "standard")
         sluice("import", self.directed_data, *files)
