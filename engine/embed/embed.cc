@@ -183,9 +183,13 @@ class Embedder {
   void Finish() {
     const Stopwatch watch;
     if (leads()) {
+      // Only a run that the first release began has kept no links.
+      const UntrainedRows rows = TrainedLinks::Read(job_.resources, options_.out)
+                                     ? UntrainedRows::kZero
+                                     : UntrainedRows::kRandom;
       uint64_t untrained = 0;
       const auto write = [&](BlockFileWriter& writer) {
-        ScanVectors(job_.resources, table_.table(), job_.recipe.layout,
+        ScanVectors(job_.resources, table_.table(), job_.recipe.layout, rows,
                     [&](std::span<const float> values) {
                       for (size_t first = 0; first < values.size(); first += options_.dim)
                         untrained += IsZero(values.subspan(first, options_.dim)) ? 1 : 0;

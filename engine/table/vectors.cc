@@ -86,7 +86,7 @@ bool IsZero(std::span<const float> values) {
 }
 
 void ScanVectors(const Resources& resources, LearnedTable& table, const VectorLayout& layout,
-                 const std::function<void(std::span<const float>)>& sink) {
+                 UntrainedRows untrained, const std::function<void(std::span<const float>)>& sink) {
   const size_t dim = table.shape().dim;
   const uint64_t step = MiB(2) / table.shape().row_bytes() / layout.parts;
   Lease lease(resources.memory, table, step);
@@ -99,7 +99,8 @@ void ScanVectors(const Resources& resources, LearnedTable& table, const VectorLa
       for (size_t i = 0; i < count; ++i) {
         const auto values = vectors.span().subspan(((i * layout.parts) + part) * dim, dim);
         std::copy_n(lease[i], dim, values.begin());
-        if (table.shape().IsInitial(layout.RowOf(part, first + i), values.data()))
+        if (untrained == UntrainedRows::kZero &&
+            table.shape().IsInitial(layout.RowOf(part, first + i), values.data()))
           std::ranges::fill(values, 0.0F);
         if (layout.parts > 1) ScaleToUnitLength(values);
       }

@@ -61,11 +61,17 @@ void ScaleToUnitLength(std::span<float> values);
 // Zero is the vector of a node that has learnt nothing.
 bool IsZero(std::span<const float> values);
 
-// Hands `sink` the vectors in order, some at a time. A row that training has never moved from its
-// random start gives zeros. Several parts are each scaled to length 1.
+// What stands for a row that training has never moved from its random start.
+enum class UntrainedRows {
+  kZero,
+  kRandom,  // For a run that the first release began, which resumes to the result that it would
+            // have had.
+};
+
+// Hands `sink` the vectors in order, some at a time. Several parts are each scaled to length 1.
 // Throws kDiverged for a value that is not finite.
 void ScanVectors(const Resources& resources, LearnedTable& table, const VectorLayout& layout,
-                 const std::function<void(std::span<const float>)>& sink);
+                 UntrainedRows untrained, const std::function<void(std::span<const float>)>& sink);
 
 // Gives the other ranks scratch copies of rank 0's `file`.
 void ShareVectors(const Resources& resources, Channel& ranks, std::unique_ptr<BlockFile>& file);

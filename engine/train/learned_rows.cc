@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "engine/kernels/skip_gram.h"
-#include "engine/table/vectors.h"
 #include "storage/scan/gather.h"
 #include "storage/sort/key_sort.h"
 
@@ -28,12 +27,13 @@ uint64_t LearnedRows::DeviceFootprint(const Device& device, const TableShape& sh
 }
 
 LearnedRows::LearnedRows(const Resources& resources, LearnedTable& table, uint64_t buffer_rows,
-                         double lr)
+                         double lr, UntrainedRows untrained)
     : resources_(resources),
       table_(table),
       shape_(table.shape()),
       resident_(table.resident()),
-      lr_(static_cast<float>(lr)) {
+      lr_(static_cast<float>(lr)),
+      untrained_(untrained) {
   if (resident_ == nullptr) lease_.emplace(resources.memory, table, buffer_rows);
 }
 
@@ -104,11 +104,12 @@ ModelInput LearnedRows::InputOf(Device& device, const DeviceBatch& batch, bool h
     GatherRows(scanner, *instead_, dim * sizeof(float), dim * sizeof(float),
                std::array{RowList{nodes, packed.data()}});
   } else {
+    const bool zeroes = !has_gradient && untrained_ == UntrainedRows::kZero;
     const Rows to = in_place ? learned : Rows{packed.data(), dim};
     ForRows(batch, [&](Range some) {
       for (size_t i = some.begin; i < some.end; ++i) {
         std::copy_n(RowOf(nodes[i]), dim, to[i]);
-        if (!has_gradient && shape_.IsInitial(nodes[i], to[i])) std::fill_n(to[i], dim, 0.0F);
+        if (zeroes && shape_.IsInitial(nodes[i], to[i])) std::fill_n(to[i], dim, 0.0F);
       }
     });
   }

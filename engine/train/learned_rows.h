@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "engine/pipeline/loader.h"
-#include "storage/table/learned_table.h"
+#include "engine/table/vectors.h"
 
 namespace sluice {
 
@@ -17,13 +17,14 @@ class LearnedRows {
   static uint64_t HostFootprint(const TableShape& shape, uint64_t rows);
   static uint64_t DeviceFootprint(const Device& device, const TableShape& shape, uint64_t rows);
 
-  LearnedRows(const Resources& resources, LearnedTable& table, uint64_t buffer_rows, double lr);
+  LearnedRows(const Resources& resources, LearnedTable& table, uint64_t buffer_rows, double lr,
+              UntrainedRows untrained = UntrainedRows::kZero);
 
   // Comes before the two calls below, for the batches of one step of `loader`.
   void Cover(std::span<const DeviceBatch> batches, Loader& loader);
 
   // The batch's input, with ModelInput::rows. Without a gradient, a row that has never been
-  // trained gives zeros, as it does in ScanVectors. Thread-safe.
+  // trained gives what it does in ScanVectors. Thread-safe.
   ModelInput InputOf(Device& device, const DeviceBatch& batch, bool has_gradient) const;
 
   // Steps the batch's rows along `scale` times the gradient of `input`. A row of zeros is that of a
@@ -48,6 +49,7 @@ class LearnedRows {
   const TableShape& shape_;
   float* resident_;
   float lr_;
+  UntrainedRows untrained_;
   std::optional<Lease> lease_;
   bool changed_ = false;
   const BlockFile* instead_ = nullptr;

@@ -78,7 +78,7 @@ LinkPart::LinkPart(TrainingJob& job, StoredDataset& dataset, bool resumes)
 std::unique_ptr<BlockFile> LinkPart::Read(const Path& file) const {
   return file.empty() ? nullptr
                       : ReadLinkList(job_.resources, job_.dataset, file, options_.read,
-                                     {.relation = job_.config.relations > 0});
+                                     {.relation = job_.config.relations > 0, .truth = true});
 }
 
 LinkPart::Scored LinkPart::Prepare(Split split, const Path& negatives) const {

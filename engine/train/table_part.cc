@@ -11,6 +11,10 @@ namespace {
 // What a strategy adds to its least need for servers and for collectives.
 constexpr uint64_t kOtherBytes = MiB(32);
 
+UntrainedRows UntrainedRowsOf(const TrainOptions& options) {
+  return options.link.split_by == SplitBy::kIds ? UntrainedRows::kZero : UntrainedRows::kRandom;
+}
+
 }  // namespace
 
 // A row costs the loader far less than it costs the buffer, so the buffer gets most of the room.
@@ -62,14 +66,14 @@ TablePart::TablePart(TrainingJob& job, const TablePlan& plan, const NetworkOptio
 void TablePart::Open(RunProgress& progress, const WarmStart* warm) {
   table_.Open(job_.options().out, progress.table);
   if (job_.links != nullptr && progress.table.checkpoint == 0 && job_.ranks.rank() == 0 &&
-      job_.options().link.split_by == SplitBy::kIds) {
+      UntrainedRowsOf(job_.options()) == UntrainedRows::kZero) {
     ClearUnlinked();
   }
   if (warm != nullptr)
     progress.warm_nodes = warm->Fill(job_.dataset, table_.table(), {job_.config.nodes});
   job_.ranks.all().Least(0);
-  job_.learned =
-      &rows_.emplace(job_.resources, table_.table(), plan_.buffer_rows, job_.options().learned.lr);
+  job_.learned = &rows_.emplace(job_.resources, table_.table(), plan_.buffer_rows,
+                                job_.options().learned.lr, UntrainedRowsOf(job_.options()));
 }
 
 // Such a node is only ever a negative, which would move its random vector and teach it nothing.
@@ -104,7 +108,8 @@ void TablePart::Settle() {
 }
 
 void TablePart::Scan(const TrainingJob::VectorSink& sink) {
-  ScanVectors(job_.resources, table_.table(), {job_.config.nodes}, sink);
+  ScanVectors(job_.resources, table_.table(), {job_.config.nodes}, UntrainedRowsOf(job_.options()),
+              sink);
 }
 
 }  // namespace sluice

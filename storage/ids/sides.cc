@@ -4,7 +4,10 @@
 #include <optional>
 #include <vector>
 
+#include "storage/base/fail.h"
+#include "storage/format/schema.h"
 #include "storage/ids/stored_ids.h"
+#include "storage/scan/gather.h"
 
 namespace sluice {
 namespace {
@@ -17,6 +20,7 @@ std::optional<Side> SideNamedBy(std::string_view id) {
 // The rank that starts each run of ids, laid out as Sides::starts_ is but for its last entry. Each
 // length of id adds at most two. Empty if an id names no side.
 std::vector<uint64_t> RunsOfRanks(const Resources& resources, const StoredDataset& dataset) {
+  if (dataset.info().id_kind != IdKind::kText) return {};
   IdCursor ids(resources, dataset.folder(), dataset.manifest());
   std::vector<uint64_t> starts = {0};
   for (uint64_t rank = 0; rank < dataset.info().nodes; ++rank) {
@@ -25,6 +29,21 @@ std::vector<uint64_t> RunsOfRanks(const Resources& resources, const StoredDatase
     if (static_cast<size_t>(*side) == starts.size() % 2) starts.push_back(rank);
   }
   return starts;
+}
+
+// Likewise, for ids that say nothing of their sides.
+std::vector<uint64_t> RecordedRuns(const Resources& resources, const StoredDataset& dataset) {
+  const HeldSchema held = ReadSchema(resources, dataset.folder(), dataset.manifest());
+  const Schema& schema = held.schema;
+  if (schema.two_sided && schema.side_starts.empty()) {
+    Fail(ErrorKind::kInput,
+         "{}: its edges join two kinds of node, which their ids do not tell apart; import it with "
+         "--bipartite, or with --same-nodes if any node may link to any other",
+         dataset.folder().string());
+  }
+  if (schema.two_sided && schema.side_starts.back() >= dataset.info().nodes)
+    FailOutOfRange(dataset.file(kSchemaFile));
+  return schema.side_starts;
 }
 
 // Calls visit(node) for the first node of each run but run 0.
@@ -49,16 +68,20 @@ void ForRunsOfNodes(BufferManager& memory, const StoredDataset& dataset,
 
 uint64_t Sides::Footprint(const Manifest& manifest) {
   const DatasetInfo& info = manifest.info;
-  if (info.id_kind != IdKind::kText) return 0;
-  const uint64_t runs =
-      std::min(info.nodes, uint64_t{2} * manifest.longest_id * std::max(info.parts, 1U)) + 4;
+  const uint64_t in_part = std::max<uint64_t>(
+      uint64_t{2} * manifest.longest_id, manifest.files.contains(kSchemaFile) ? kMaxSideRuns : 0);
+  const uint64_t runs = std::min(info.nodes, in_part * std::max(info.parts, 1U)) + 4;
   return BufferManager::Charge(runs * sizeof(NodeId)) +
          (2 * BufferManager::Charge(runs / 2 * sizeof(uint64_t)));
 }
 
+bool Sides::AreInIds(const Resources& resources, const StoredDataset& dataset) {
+  return !RunsOfRanks(resources, dataset).empty();
+}
+
 std::unique_ptr<Sides> Sides::Of(const Resources& resources, const StoredDataset& dataset) {
-  if (dataset.info().id_kind != IdKind::kText) return nullptr;
-  const std::vector<uint64_t> runs_of_ranks = RunsOfRanks(resources, dataset);
+  std::vector<uint64_t> runs_of_ranks = RunsOfRanks(resources, dataset);
+  if (runs_of_ranks.empty()) runs_of_ranks = RecordedRuns(resources, dataset);
   if (runs_of_ranks.empty()) return nullptr;
   BufferManager& memory = resources.memory;
   size_t runs = 1;

@@ -1,4 +1,5 @@
-// The two sides of a bipartite graph, which only its ids record: "src:ID" and "dst:ID".
+// The two sides of a bipartite graph, as its schema records them or its ids say: "src:ID",
+// "dst:ID".
 //
 // Ids are numbered by length and then by their bytes, and a part keeps its nodes in that order. So
 // the sides alternate in a few long runs of nodes, however large the graph is:
@@ -25,7 +26,10 @@ class Sides {
   // The memory that the sides of such a data set keep, at most.
   static uint64_t Footprint(const Manifest& manifest);
 
-  // Null unless every id of `dataset` names a side, and both sides have nodes.
+  // Whether every id of `dataset` names a side.
+  static bool AreInIds(const Resources& resources, const StoredDataset& dataset);
+
+  // Null unless `dataset` has nodes on two sides. Throws kInput if they could not be recorded.
   static std::unique_ptr<Sides> Of(const Resources& resources, const StoredDataset& dataset);
 
   Side SideOf(NodeId node) const { return static_cast<Side>(RunOf(node) % 2); }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <deque>
 #include <numeric>
 
@@ -10,11 +11,13 @@
 #include "storage/ids/id_mapper.h"
 #include "storage/ids/ranks.h"
 #include "storage/ids/sides.h"
+#include "storage/import/edge_ends.h"
 #include "storage/import/id_cells.h"
 #include "storage/import/origins.h"
 #include "storage/import/shards.h"
 #include "storage/import/vocabulary.h"
 #include "storage/input/column_names.h"
+#include "storage/input/npy_array.h"
 #include "storage/output/text_results.h"
 
 namespace sluice {
@@ -23,9 +26,11 @@ namespace {
 // Turns a listed id into the data set's own spelling of it.
 class IdSpelling {
  public:
-  // With `ends`, the ids are the src and the dst of links.
+  // With `ends`, the ids are known to be the src and the dst of links, in that order.
   IdSpelling(const Resources& resources, const StoredDataset& dataset, bool ends)
-      : resources_(resources), dataset_(dataset), sided_(ends && Sides::Of(resources, dataset)) {}
+      : resources_(resources),
+        dataset_(dataset),
+        sided_(ends && Sides::AreInIds(resources, dataset)) {}
 
   // The result is valid until Clear. `column` counts the ids of a row.
   Cell Respell(Cell id, size_t column) {
@@ -64,10 +69,40 @@ class IdSpelling {
   std::deque<std::string> made_;
 };
 
+struct IdColumns {
+  std::vector<size_t> columns;
+  bool ends = false;  // They are surely the src, and then any dst, of links.
+};
+
+// A mask lists nodes by their rows, so it suits only ids that count those.
+class MaskRows {
+ public:
+  MaskRows(const StoredDataset& dataset, const TableInfo& table, const NpyArray& array)
+      : first_id_(dataset.manifest().first_id) {
+    const DatasetInfo& info = dataset.info();
+    if (info.id_kind == IdKind::kRow && array.rows() == info.nodes && table.columns == 1) return;
+    Fail(ErrorKind::kInput,
+         "{}: is a mask, which needs one value for each node of a graph whose ids count its rows; "
+         "list the ids instead",
+         table.name);
+  }
+
+  // Adds the ids of the rows that are set to `ids`, and their rows to `lines`.
+  void Read(const CellBatch& batch, std::vector<Cell>& ids, std::vector<uint64_t>& lines) const {
+    for (size_t row = 0; row < batch.rows(); ++row) {
+      if (batch.row(row)[0].bits == 0) continue;
+      ids.push_back(Cell::Unsigned(first_id_ + lines.emplace_back(batch.lines[row])));
+    }
+  }
+
+ private:
+  uint64_t first_id_;
+};
+
 struct ListRequest {
   InputRole role;
   const ReadOptions& options;
-  std::function<std::vector<size_t>(const TableInfo&)> id_columns;
+  std::function<IdColumns(const TableInfo&)> id_columns;
   OtherColumns others;
 };
 
@@ -86,9 +121,22 @@ std::unique_ptr<BlockFile> ReadRanks(const Resources& resources, const StoredDat
   size_t ids_in_row = 1;
   while (Table* table = shards.NextTable()) {
     const TableInfo& info = table->info();
-    const std::vector<size_t> columns = request.id_columns(info);
+    if (const NpyArray* array = table->array();
+        !others && array != nullptr && array->header().kind == 'b') {
+      const MaskRows mask(dataset, info, *array);
+      for (CellBatch batch = shards.NextBatch(); batch.rows() > 0; batch = shards.NextBatch()) {
+        std::vector<Cell> set;
+        std::vector<uint64_t> rows;
+        mask.Read(batch, set, rows);
+        if (set.empty()) continue;
+        ids.Add(set, /*declares=*/false);
+        origins.Add(info, rows);
+      }
+      continue;
+    }
+    const auto [columns, ends] = request.id_columns(info);
     ids_in_row = columns.size();
-    IdSpelling spelling(resources, dataset, /*ends=*/ids_in_row == 2);
+    IdSpelling spelling(resources, dataset, ends);
     if (!others) table->Select(columns);
     CellBatch batch = shards.NextBatch();
     const IdCells cells(info, batch, columns, /*any_text=*/true, check);
@@ -113,14 +161,16 @@ std::unique_ptr<BlockFile> ReadRanks(const Resources& resources, const StoredDat
   const auto lines = origin_file.FinishAndOpen();
 
   BlockFileWriter writer(resources, kLeastStreamBuffer);
-  const NodeSink sink{.nodes = [&](std::span<const NodeId> nodes) { writer.AppendValues(nodes); },
-                      .unknown =
-                          [&](uint64_t row, const std::function<std::string()>& id) {
-                            Fail(ErrorKind::kInput,
-                                 "{}: node {} is not in {}; correct or remove it",
-                                 OriginOf(resources.memory, *lines, row / ids_in_row), Quote(id()),
-                                 dataset.folder().string());
-                          }};
+  const NodeSink sink{
+      .nodes = [&](std::span<const NodeId> nodes) { writer.AppendValues(nodes); },
+      .unknown =
+          [&](uint64_t row, const std::function<std::string()>& id) {
+            Fail(ErrorKind::kInput, "{}: node {} is not in {}{}; correct or remove it",
+                 OriginOf(resources.memory, *lines, row / ids_in_row), Quote(id()),
+                 dataset.folder().string(),
+                 Sides::AreInIds(resources, dataset) ? ", whose ids are written src:ID and dst:ID"
+                                                     : "");
+          }};
   const Manifest& manifest = dataset.manifest();
   if (manifest.info.id_kind == IdKind::kRow) {
     ids.MapToRows(manifest.first_id, manifest.info.nodes, sink);
@@ -138,13 +188,53 @@ std::unique_ptr<BlockFile> ReadNodes(const Resources& resources, const StoredDat
   return dataset.info().parts == 0 ? std::move(ranks) : NodesOfRanks(resources, dataset, *ranks);
 }
 
+// Those whose headers the graph's ends were `imported` under, or else those that name the ends.
+Ends EndsByName(const TableInfo& table, std::span<const std::string> imported) {
+  const auto find = [&](const std::string& name) -> std::optional<size_t> {
+    const auto header = std::ranges::find(table.headers, Lower(name), Lower);
+    if (header == table.headers.end()) return std::nullopt;
+    return header - table.headers.begin();
+  };
+  if (!imported.empty() && (find(imported[0]) || find(imported[1])))
+    return {find(imported[0]), find(imported[1])};
+  const Ends usual{FindColumn(table, Meaning::kSource), FindColumn(table, Meaning::kDestination)};
+  if (usual.src || usual.dst || table.headers.empty()) return usual;
+  std::vector<size_t> all(table.columns);
+  std::iota(all.begin(), all.end(), 0);
+  return NamedEnds(table, all);
+}
+
+// A column, other than those `used`, that may say which rows are links and which are not.
+std::optional<size_t> FindTruthColumn(const TableInfo& table, std::span<const size_t> used) {
+  for (size_t column = 0; column < table.headers.size(); ++column) {
+    const std::string& header = table.headers[column];
+    const bool labels = Means(header, Meaning::kLabel) || Lower(header) == "edge_label";
+    if (labels && std::ranges::count(used, column) == 0) return column;
+  }
+  return std::nullopt;
+}
+
+void RequireTruth(const TableInfo& table, const CellBatch& batch, size_t column, bool truth) {
+  for (size_t row = 0; row < batch.rows(); ++row) {
+    const double label = NumberOf(batch.row(row)[column], table.decimal).value_or(NAN);
+    if (!(truth ? label <= 0 : label > 0)) continue;
+    Fail(ErrorKind::kInput,
+         "{}: {} is {}, but every row of this file counts as a {} link; give true links as "
+         "--valid-edges or --test-edges, and false ones as --valid-negatives or --test-negatives",
+         table.Where(batch.lines[row]), table.ColumnName(column), label, truth ? "true" : "false");
+  }
+}
+
 // By header, or else in the order src, relation, dst. The relation comes last in the result.
-std::vector<size_t> FindLinkColumns(const TableInfo& table, LinkColumns wanted) {
-  const auto [typed, destinations] = wanted;
-  std::vector<std::optional<size_t>> found = {FindColumn(table, Meaning::kSource)};
+IdColumns FindLinkColumns(const TableInfo& table, const LinkColumns& wanted,
+                          std::span<const std::string> imported) {
+  const bool typed = wanted.relation;
+  const bool destinations = wanted.dst;
+  const Ends ends = EndsByName(table, imported);
+  std::vector<std::optional<size_t>> found = {ends.src};
   if (!destinations && !found[0]) found[0] = FindColumn(table, Meaning::kNode);
   if (typed) found.push_back(FindColumn(table, Meaning::kRelation));
-  if (destinations) found.push_back(FindColumn(table, Meaning::kDestination));
+  if (destinations) found.push_back(ends.dst);
   const bool named = std::ranges::all_of(found, &std::optional<size_t>::has_value);
   const size_t skipped = !table.headers.empty() && IsIndexHeader(table.headers[0]) ? 1 : 0;
   bool in_order = table.columns == skipped + found.size();
@@ -161,7 +251,7 @@ std::vector<size_t> FindLinkColumns(const TableInfo& table, LinkColumns wanted) 
   for (const auto& column : found)
     columns.push_back(named ? column.value_or(0) : skipped + columns.size());
   if (typed) std::swap(columns[1], columns.back());
-  return columns;
+  return {columns, destinations && (ends.src || ends.dst || table.headers.empty())};
 }
 
 // Finds the data set's relations by the words that it was imported with.
@@ -194,7 +284,10 @@ class RelationCodes {
 Negatives ReadLinksOrRows(const Resources& resources, const StoredDataset& dataset,
                           const Path& file, const ReadOptions& options, LinkColumns wanted,
                           bool takes_rows) {
-  const auto [typed, destinations] = wanted;
+  const auto [typed, destinations, truth] = wanted;
+  const std::vector<std::string> imported =
+      ReadSchema(resources, dataset.folder(), dataset.manifest()).schema.ends;
+  std::optional<size_t> label_column;
   const size_t ends = destinations ? 2 : 1;
   uint64_t in_row = 0;
   RelationCodes codes(resources, dataset);
@@ -204,14 +297,16 @@ Negatives ReadLinksOrRows(const Resources& resources, const StoredDataset& datas
     if (takes_rows && table.format == FileFormat::kNpy && table.columns > (typed ? 3 : 2)) {
       std::vector<size_t> all(in_row = table.columns);
       std::iota(all.begin(), all.end(), 0);
-      return all;
+      return IdColumns{all};
     }
-    std::vector<size_t> columns = FindLinkColumns(table, wanted);
-    relation_column = columns.back();
-    columns.resize(ends);
-    return columns;
+    IdColumns found = FindLinkColumns(table, wanted, imported);
+    label_column = truth ? FindTruthColumn(table, found.columns) : std::nullopt;
+    relation_column = found.columns.back();
+    found.columns.resize(ends);
+    return found;
   };
   const auto note_relations = [&](const TableInfo& table, const CellBatch& batch, size_t) {
+    if (label_column && truth) RequireTruth(table, batch, *label_column, *truth);
     for (size_t row = 0; typed && in_row == 0 && row < batch.rows(); ++row)
       relation_file.AppendValue(
           codes.Find(batch.row(row)[relation_column], table, batch.lines[row]));
@@ -246,7 +341,8 @@ std::unique_ptr<BlockFile> ReadLinkList(const Resources& resources, const Stored
 Negatives ReadNegatives(const Resources& resources, const StoredDataset& dataset, const Path& file,
                         const ReadOptions& options) {
   return ReadLinksOrRows(resources, dataset, file, options,
-                         {.relation = dataset.info().relations > 0}, /*takes_rows=*/true);
+                         {.relation = dataset.info().relations > 0, .truth = false},
+                         /*takes_rows=*/true);
 }
 
 size_t ListColumn(const TableInfo& table) {
@@ -263,7 +359,7 @@ std::unique_ptr<BlockFile> ReadNodeList(const Resources& resources, const Stored
                                         const Path& file, const ReadOptions& options,
                                         const OtherColumns& others) {
   const auto choose = [&](const TableInfo& table) {
-    return std::vector{others && table.format == FileFormat::kNpy ? 0 : ListColumn(table)};
+    return IdColumns{{others && table.format == FileFormat::kNpy ? 0 : ListColumn(table)}};
   };
   return ReadNodes(resources, dataset, file,
                    {others ? InputRole::kLabels : InputRole::kNodeList, options, choose, others});

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include "storage/format/stored_dataset.h"
 #include "storage/input/table.h"
@@ -26,6 +27,9 @@ std::unique_ptr<BlockFile> ReadNodeList(const Resources& resources, const Stored
 struct LinkColumns {
   bool relation = false;  // Otherwise each is 0.
   bool dst = true;        // Otherwise each is its src.
+  // What every row is taken for: a true link or a false one. A label that says otherwise is an
+  // error.
+  std::optional<bool> truth;
 };
 
 // Likewise for such a table. Returns a scratch file that is laid out as the data set's triples are.

@@ -170,7 +170,10 @@ def test_mistakes_are_named_and_change_nothing(sluice, social, run, tmp_path):
         ([*new, "--table-memory", "1KiB"], "16 rows"),
         (["embed", social, "--out", run], "holds a run"),
         (["embed", social, "--out", run, "--resume", "--walks", 3], "--walks 10, not 3"),
-        (["embed", social, "--out", run, "--force", "--init-from", run, *QUICK], "the same run"),
+        (
+            ["embed", social, "--out", run, "--force", "--init-from", run, *QUICK],
+            "which this job reads",
+        ),
         (["train", social, "--out", run, "--resume"], "`sluice embed`"),
         (predict, "--pairs, --top"),
         ([*predict, "--pairs", unknown], 'pairs.csv:3: node "nobody"'),

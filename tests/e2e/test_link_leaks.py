@@ -227,3 +227,12 @@ def test_released_runs_can_be_parents(here):
             assert here.sluice(*train, *flags)["left_out"]["test"] == 0
         else:
             assert "held out" in here.sluice.fails(*train, *flags, "--edge-split", "0.5,0,0.5")
+
+
+def test_rows_that_are_labelled_false_are_not_taken_for_links(here):
+    data = here.graph("data", EDGES)
+    mixed = write(here / "mixed.csv", "src,dst,label", [(*EDGES[0], 1), ("n1", "n2", 0)])
+    true = write(here / "true.csv", "src,dst,label", [(*EDGES[0], 1)])
+    assert "mixed.csv:3" in here.refusal(data, "--test-edges", mixed)
+    assert "mixed.csv:2" in here.refusal(data, "--test-edges", true, "--test-negatives", mixed)
+    assert here.train(data, "run", "--test-edges", true)["links"]["test"] == 1

@@ -120,3 +120,43 @@ def test_among_shared_negatives_a_tie_is_no_hit(sluice, tmp_path):
     flags += ["--test-negatives", write(tmp_path / "n.csv", "src,dst", [(0, 5), (1, 6), (2, 7)])]
     report = sluice("train", tmp_path / "data", "--out", tmp_path / "run", *flags)
     assert report["test_scores"] == {"mrr": 1 / 2.5, "hits@1": 0, "hits@3": 0, "hits@10": 1}
+
+
+def test_a_file_of_links_is_read_by_the_headers_of_the_edges(sluice, shop, tmp_path):
+    sluice("train", shop, "--out", tmp_path / "run", *QUICK)
+    predict = ["predict", tmp_path / "run", "--out", tmp_path / "p.csv", "--force"]
+    for header, row in [
+        ("item,user", (3, 7)),
+        ("time,User,Item,stars", (9, 7, 3, 5)),
+        ("src,dst", (7, 3)),
+    ]:
+        sluice(*predict, "--pairs", write(tmp_path / "pairs.csv", header, [row]))
+        assert read(tmp_path / "p.csv")[0][:2] == ["src:7", "dst:3"]
+    unclear = write(tmp_path / "pairs.csv", "film,viewer", [(3, 7)])
+    assert "src:ID and dst:ID" in sluice.fails(*predict, "--pairs", unclear)
+    bare = write(tmp_path / "nodes.csv", "node", [[7]])
+    assert "src:ID and dst:ID" in sluice.fails(*predict, "--top", 1, "--nodes", bare)
+
+
+@pytest.mark.parametrize("ids", [("u{}", "i{}"), ("{}", "9000{}")], ids=["text", "numbers"])
+def test_two_kinds_whose_ids_differ_need_no_flag(sluice, tmp_path, ids):
+    rows = [(ids[0].format(user), ids[1].format(item)) for user, item in purchases()]
+    edges = write(tmp_path / "e.csv", "user_id,item_id", rows)
+    sluice("import", tmp_path / "data", "--edges", edges, "--undirected")
+    sluice("partition", tmp_path / "data", "--parts", 3, "--out", tmp_path / "parts")
+    users = {user for user, _ in rows}
+    for data in ("data", "parts"):
+        sluice("train", tmp_path / data, "--out", tmp_path / "run", "--force", *QUICK)
+        sluice("predict", tmp_path / "run", "--top", 20, "--out", tmp_path / "t.csv", "--force")
+        offers = read(tmp_path / "t.csv")
+        assert len(offers) == 20 * (USERS + ITEMS)
+        assert all((src in users) != (dst in users) for src, dst, _ in offers)
+
+
+def test_two_kinds_whose_ids_are_shuffled_together_are_asked_about(sluice, tmp_path):
+    rows = [(2 * i, 2 * ((i + step) % 900) + 1) for i in range(900) for step in (0, 1)]
+    edges = write(tmp_path / "e.csv", "user_id,item_id", rows)
+    sluice("import", tmp_path / "data", "--edges", edges, "--undirected")
+    assert "--bipartite" in sluice.fails(
+        "train", tmp_path / "data", "--out", tmp_path / "r", *QUICK
+    )

@@ -74,3 +74,16 @@ def test_edges_that_lack_what_the_model_relies_on_are_refused(
     predictor = api.Predictor(run, dataset=new, other_edges=bool(missing), memory="256MiB")
     expected = next(float(row[2]) for row in read(tmp_path / "p.csv") if row[0] == "plain")
     assert predictor.predict(["plain"])[0].score == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_mask_chooses_rows_and_is_never_read_as_ids(sluice, tmp_path):
+    mask = np.array([False, False, True, False, True, False])
+    for name, ids in (("rows", list("012345")), ("names", FORMULAS)):
+        data = imported(sluice, tmp_path / name, ids, "--undirected")
+        sluice("train", data, "--out", tmp_path / name / "run", "--fanout", 2, "--epochs", 1)
+    engine = api.Engine("256MiB")
+    engine.predict(tmp_path / "rows/run", tmp_path / "p.csv", nodes=mask)
+    assert [row[0] for row in read(tmp_path / "p.csv")] == ["2", "4"]
+    for name, nodes in (("rows", mask[1:]), ("names", mask)):
+        with pytest.raises(api.Error, match="is a mask"):
+            engine.predict(tmp_path / name / "run", tmp_path / "q.csv", nodes=nodes)

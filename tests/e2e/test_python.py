@@ -107,7 +107,8 @@ def test_a_pandas_index_is_never_ignored_in_silence(tmp_path):
         api.Engine().import_graph(tmp_path / "data", edges=edges, features=table)
     table = table.rename_axis("id")
     labels = pd.Series([7, 7, 2], table.index, name="label")
-    api.Engine().import_graph(tmp_path / "data", edges=edges, features=table, labels=labels)
+    inputs = {"edges": edges, "features": table, "labels": labels}
+    api.Engine().import_graph(tmp_path / "data", **inputs, feature_scaling="none")
     loader = api.Loader(tmp_path / "data", [1], batch_size=3)
     (batch,) = loader
     assert (batch.x.ravel().tolist(), batch.y.tolist()) == ([0.5, 1.5, 2.5], [2, 7, 7])

@@ -110,3 +110,10 @@ def test_the_loader_gives_each_edge_its_relation(tmp_path, names):
     found = [loader.relations[number] for number in batch.edge_type]
     assert found == [str(names[src % 2]) for src in batch.edge_index[0]]
     assert isinstance(names[0], str) or set(batch.edge_type.tolist()) == {2, 7}
+
+
+def test_other_usual_names_are_taken(tmp_path):
+    data = Data(X, RING[:, :5], y=torch.arange(6) % 2, weight=torch.arange(1, 6))
+    data.train_mask, data.valid_mask = torch.arange(6) < 2, torch.arange(6) > 2
+    assert round_trip(tmp_path, data)[0].edge_weight.tolist() == [1, 2, 3, 4, 5]
+    assert ENGINE.info(tmp_path / "data")["valid"] == 3

@@ -94,3 +94,15 @@ def test_such_a_node_learns_once_it_has_an_edge(sluice, ring, tmp_path, job):
     flags = ["--out", tmp_path / "new", "--dim", 4, "--init-from", tmp_path / "old"]
     assert sluice(*JOBS[job], tmp_path / "data", *flags)["table"]["warm_nodes"] == 12
     assert vectors_of(sluice, tmp_path / "new").any(1).tolist() == [True] * 13 + [False]
+
+
+def test_a_run_of_the_first_release_goes_on_as_it_began(sluice, ring, tmp_path):
+    """Such a run is one that has kept no links."""
+    for run in ("old", "new"):
+        sluice("embed", ring, "--out", tmp_path / run, "--dim", 4, "--threads", 1)
+    for file in (tmp_path / "old").glob("trained-links.*"):
+        file.unlink()
+    for run in ("old", "new"):
+        sluice("embed", ring, "--out", tmp_path / run, "--resume", "--epochs", 2, "--threads", 1)
+    old, new = (vectors_of(sluice, tmp_path / run) for run in ("old", "new"))
+    assert (old == new).all(1).tolist() == [True] * 12 + [False] * 2

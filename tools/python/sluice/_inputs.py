@@ -12,6 +12,8 @@ from ._error import Error
 MASKS = {"train": "train_mask", "valid": "val_mask", "test": "test_mask"}
 # The keyword of import_graph that each attribute of a PyG Data stands for.
 OF_NODES = {"features": "x", "labels": "y"} | MASKS
+# Other usual names of attributes. `from_networkx` gives "weight".
+ALIASES = {"valid_mask": "val_mask", "weight": "edge_weight"}
 
 
 def is_path(value: Any) -> bool:
@@ -36,6 +38,13 @@ def attributes_of(data: Any, drop: str | Iterable[str], flags: dict[str, Any]) -
         )
     dropped = {drop} if isinstance(drop, str) else set(drop)
     kept = {name: value for name, value in data if name not in dropped or name == "edge_index"}
+    for alias, name in ALIASES.items():
+        if (
+            alias in kept
+            and name not in kept
+            and (name != "edge_weight" or data.is_edge_attr(alias))
+        ):
+            kept[name] = kept.pop(alias)
     lost = sorted(
         name
         for name, value in kept.items()
@@ -87,7 +96,7 @@ def inputs_of_data(data: Any, drop: str | Iterable[str], flags: dict[str, Any]) 
     edges = dict(zip(("src", "dst"), to_numpy(data.edge_index), strict=True))
     if "edge_weight" in kept:
         edges["weight"] = to_numpy(kept["edge_weight"]).reshape(-1)
-    inputs: dict[str, Any] = {"node_count": data.num_nodes}
+    inputs: dict[str, Any] = {"node_count": data.num_nodes, "first_id": 0}
     inputs["edges"] = edges if len(edges) > 2 or data.num_edges <= 2 else data.edge_index.T
     # An undirected Data lists both directions itself.
     inputs["directed"] = not flags.get("undirected")
