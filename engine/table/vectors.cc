@@ -62,14 +62,16 @@ std::unique_ptr<BlockFile> ScratchVectors(const Resources& resources, const Vect
 }
 
 void RemoveOtherVectors(FileSystem& fs, const Path& run, const RunVectors& kept) {
-  for (const Path name : fs.List(run)) {
+  const std::vector<std::string> names = fs.List(run);
+  for (const Path name : names) {
     const std::string stem = name.stem();
     const size_t dash = stem.find('-');
     const std::string kind = stem.substr(0, dash);
     const bool ours = (kind == kOutputVectors || kind == kInputVectors) &&
                       dash != std::string::npos &&
                       stem.find_first_not_of("0123456789", dash + 1) == std::string::npos &&
-                      (name.extension() == ".bin" || name.extension() == ".sum");
+                      (name.extension() == ".bin" || name.extension() == ".sum") &&
+                      std::ranges::count(names, stem + ".sum") > 0;  // A lone .bin is the user's.
     const auto found = kept.find(kind);
     if (ours && (found == kept.end() || found->second.name != stem)) fs.Remove(run / name);
   }
