@@ -73,7 +73,7 @@ class ClassScorer final : public Scorer {
                       .trivial = ScoresOf([&](uint32_t i) { return TrivialTally(i); }),
                       .breakdown = ByLabel()};
     if (weight_ > 0) result.loss = loss_ / weight_;
-    if (curves_) AddAreas(result);
+    AddAreas(result);
     return result;
   }
 
@@ -136,6 +136,7 @@ class ClassScorer final : public Scorer {
   }
 
   void AddAreas(Evaluation& result) {
+    if (!curves_) return;
     const bool two = summary_.two_classes();
     const std::optional<Curves::Areas> areas = curves_->Finish(
         rows_, [&](uint32_t i) { return tallies_[two ? summary_.rarer().index : i].actual; });
