@@ -80,14 +80,18 @@ class Chooser {
   void ChooseLabelsAndSplit() {
     if (table_.format == FileFormat::kLinqs) usual_label_ = table_.columns - 1;
     std::optional<size_t> usual_split;
+    size_t usual_labels = 0;  // A "y" gives way to any other name, and is not counted.
     for (size_t column = table_.headers.size(); column-- > 0;) {
-      if (IsNamedAs(Meaning::kLabel, column)) usual_label_ = column;
       if (IsNamedAs(Meaning::kSplit, column)) usual_split = column;
+      if (!IsNamedAs(Meaning::kLabel, column)) continue;
+      const bool is_y = Lower(table_.headers[column]) == "y";
+      if (!is_y || !usual_label_) usual_label_ = column;
+      usual_labels += is_y ? 0 : 1;
     }
     if (plan_.labels.empty()) {
       columns_.labels = Resolve(choices_.labels, "--label-column");
       if (choices_.labels.empty() && usual_label_ && !IsAsked(*usual_label_)) {
-        if (asked_.empty()) RefuseTwoUsualColumns(table_, Meaning::kLabel, "--label-column");
+        if (usual_labels > 1) RefuseTwoUsualColumns(table_, Meaning::kLabel, "--label-column");
         columns_.labels = {*usual_label_};
       }
     }

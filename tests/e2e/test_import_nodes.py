@@ -69,6 +69,15 @@ def test_a_label_is_no_feature_from_an_array_a_range_or_a_flag(load, ring):
     assert "cannot be a feature" in load.fails(*flags, *asked)
 
 
+def test_two_usual_names_for_the_labels_are_asked_about_but_y_gives_way(load, ring):
+    def flags(header):
+        text = table(header, lambda i: (i, i % 3, i % 2, "ab"[i // 30]))
+        return [*ring, "--features", load.write("n.csv", text), "--categorical", "plan"]
+
+    assert "choose one with --label-column" in load.fails(*flags("id,class,target,plan"))
+    assert load(*flags("id,y,label,plan")).labels() == {node: str(int(node) % 2) for node in IDS}
+
+
 def test_dummies_and_copies_of_several_labels_are_no_features(load, ring):
     dummies = table("node,age,a,b,c,label", lambda i: (i, i, *np.eye(3)[i % 3], "xyz"[i % 3]))
     assert names(load(*ring, "--features", load.write("n.csv", dummies))) == ["age"]

@@ -11,11 +11,12 @@ namespace {
 
 constexpr std::string_view kMarker = "run.json";
 
-// A run whose checkpoint, metrics and table each hold `text`.
+// A run with learned inputs, whose checkpoint, metrics and table each hold `text`.
 void PublishFolder(FileSystem& fs, const Path& path, std::string_view text, bool force = true) {
   StagedFolder folder(fs, path, kMarker, force);
   PublishFile(fs, folder.staged() / kMarker,
-              BytesOf(Seal({.name = "sluice-run", .version = 1}, {{"text", text}})));
+              BytesOf(Seal({.name = "sluice-run", .version = 1},
+                           {{"text", text}, {"recipe", {{"inputs", "learned"}}}})));
   fs.CreateFolders(folder.staged() / "table");
   for (const char* name : {"checkpoint.safetensors", "metrics.jsonl", "table/map-1"})
     PublishFile(fs, folder.staged() / name, BytesOf(text));
