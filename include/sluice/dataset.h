@@ -129,7 +129,7 @@ struct ImportOptions {
   bool force = false;    // Replace the data set that is there.
   bool dry_run = false;  // Check the options and headers, estimate, and write nothing.
 
-  // These answer questions that some graphs raise, and change nothing that is stored.
+  // These answer questions that some graphs raise. They change no node and no edge.
   bool directed = false;  // Edges go one way, even if no message then reaches many training nodes.
   bool same_nodes = false;  // An id is one node at either end, though the headers name two kinds.
 };

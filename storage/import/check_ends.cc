@@ -30,8 +30,7 @@ void NoteSide(const ImportJob& job, const SpoolReader& spool, NodeId node, std::
     if (job.state.ids_may_collide) {
       Fail(ErrorKind::kInput,
            "{}: the columns {} and {} seem to name two kinds of thing, and both have the id {}; "
-           "pass "
-           "--bipartite if those are two nodes, or --same-nodes if they are one",
+           "pass --bipartite if those are two nodes, or --same-nodes if they are one",
            job.plan.edges.at(0).name(), Quote(schema.ends.at(0)), Quote(schema.ends.at(1)),
            spool.NameOf(node));
     }

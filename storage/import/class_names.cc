@@ -69,8 +69,7 @@ void RefuseMeasurements(const std::vector<std::string>& classes, const TableInfo
   }
   Fail(ErrorKind::kInput,
        "{}: its {} labels take {} values, from {} to {}, so they may be {} rather than classes; "
-       "pass "
-       "{}, or --label-kind class",
+       "pass {}, or --label-kind class",
        file.name, rows, classes.size(), Quote(classes.front()), Quote(classes.back()),
        numbers ? "measurements" : "names", numbers ? "--label-kind real" : "--label-column none");
 }
@@ -93,8 +92,7 @@ void SettleClasses(const ImportJob& job, const Vocabulary& words, const TableInf
 void FailMayBeUnlabelled(const std::string& word) {
   Fail(ErrorKind::kInput,
        "the label {0} may be a class, or may mean that a node has none; pass --unlabelled '' if it "
-       "is "
-       "a class, or else --unlabelled={0}",
+       "is a class, or else --unlabelled={0}",
        Quote(word));
 }
 

@@ -93,8 +93,7 @@ class EdgeReader {
     if (rows + ragged.count - ragged_before < stated_rows) {
       Fail(ErrorKind::kInput,
            "{}: has {} edges, but its opening comments say {}, so it is cut short; copy it again, "
-           "or "
-           "correct that count if rows were removed on purpose",
+           "or correct that count if rows were removed on purpose",
            sources[0].name(), rows, stated_rows);
     }
     return begun ? reading_.spool.section() : Section();

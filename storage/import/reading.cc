@@ -76,8 +76,8 @@ void NumberByRank(Reading& reading) {
       job.check.remedy(Problem::kUnknownNode) != Remedy::kKeep) {
     Fail(ErrorKind::kInput,
          "no node of the labels or splits is in {}, so the files seem to write ids differently; "
-         "check "
-         "them and --label-id-column, or pass --unknown-nodes keep if these nodes have no edges",
+         "check them and --label-id-column, or pass --unknown-nodes keep if these nodes have no "
+         "edges",
          job.plan.edges.at(0).name());
   }
   job.resources.monitor.Notice(

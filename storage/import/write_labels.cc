@@ -67,8 +67,7 @@ class LabelWriter {
     if (!job_.state.label_sets && (exclusive || several < 3 || 5 * several < labelled)) {
       Fail(ErrorKind::kInput,
            "{}: node {} already has another label ({} of {} nodes do); pass --label-kind "
-           "multi-label "
-           "if a node may have several, or --duplicate-nodes first or last to keep one",
+           "multi-label if a node may have several, or --duplicate-nodes first or last to keep one",
            spool_.Where(example.tag), spool_.NameOf(example.cell), several, labelled);
     }
     info_.label_kind = LabelKind::kMultiLabel;

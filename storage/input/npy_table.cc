@@ -125,8 +125,7 @@ std::unique_ptr<Table> OpenNpyTable(const Resources& resources, std::unique_ptr<
     if (source.member == "edge_index" || source.path.stem() == "edge_index") return true;
     Fail(ErrorKind::kInput,
          "{}: is {} by {}, so each row may be an edge or each column; save it as text with a "
-         "header, "
-         "or import it with --edge-axis rows or --edge-axis columns",
+         "header, or import it with --edge-axis rows or --edge-axis columns",
          source.name(), rows, columns);
   };
   return std::make_unique<NpyTable>(resources, std::move(input), transpose);
