@@ -11,22 +11,22 @@
 #include "engine/infer/predict.h"
 #include "engine/job_files.h"
 #include "engine/partition/partition.h"
+#include "engine/run/run_folder.h"
+#include "engine/run/usage.h"
 #include "engine/serve/serve.h"
-#include "engine/train/run_folder.h"
 #include "engine/train/trainer.h"
-#include "engine/usage.h"
 #include "net/ranks/launch.h"
 #include "net/rpc/client.h"
 #include "storage/base/fail.h"
 #include "storage/base/limits.h"
 #include "storage/base/machine.h"
-#include "storage/format/verify.h"
+#include "storage/format/publish.h"
 #include "storage/import/generate.h"
 #include "storage/import/import.h"
 #include "storage/import/import_arrays.h"
 #include "storage/io/paths.h"
-#include "storage/io/publish.h"
 #include "storage/shards/cut.h"
+#include "storage/verify/verify.h"
 
 namespace sluice {
 namespace {
@@ -113,7 +113,7 @@ struct Engine::State {
     try {
       return Run({hooks.progress, hooks.notice, stop.get_token()}, folder, uses,
                  [&](const Resources& resources) {
-                   return job(resources, Company{ranks.get(), options.network});
+                   return job(resources, ProcessGroup{ranks.get(), options.network});
                  });
     } catch (const Error&) {
       rank_zero_knows = ranks->Part();
@@ -127,9 +127,9 @@ struct Engine::State {
   }
 
   // Only rank 0 writes the output. The others hear of its refusal.
-  void CheckTogether(const Resources& resources, const Company& company,
+  void CheckTogether(const Resources& resources, const ProcessGroup& group,
                      const JobFiles& files) const {
-    InCompany(company, [&](Ranks& all) {
+    InProcessGroup(group, [&](Ranks& all) {
       if (all.rank() == 0) Check(resources, files);
       RefuseOtherOutput(all, files.folder ? files.folder->path : Path());
     });
@@ -225,11 +225,11 @@ PartitionReport Engine::Partition(const Dataset& dataset, const PartitionOptions
 }
 
 TrainReport Engine::Train(const Dataset& dataset, const TrainOptions& options, const Hooks& hooks) {
-  const auto train = [&](const Resources& resources, const Company& company) {
-    state_->CheckTogether(resources, company, FilesOf(dataset.folder, options));
+  const auto train = [&](const Resources& resources, const ProcessGroup& group) {
+    state_->CheckTogether(resources, group, FilesOf(dataset.folder, options));
     UsageLog log(state_->options.memory);
     TrainReport report =
-        sluice::Train(resources, dataset.folder, options, state_->Opener(SIZE_MAX), company);
+        sluice::Train(resources, dataset.folder, options, state_->Opener(SIZE_MAX), group);
     if (rank() == 0 && !options.out.empty() && report.profile.compute_seconds > 0)
       SaveUsage(resources, log, options, report);
     return report;
@@ -238,10 +238,10 @@ TrainReport Engine::Train(const Dataset& dataset, const TrainOptions& options, c
 }
 
 EmbedReport Engine::Embed(const Dataset& dataset, const EmbedOptions& options, const Hooks& hooks) {
-  const auto embed = [&](const Resources& resources, const Company& company) {
-    state_->CheckTogether(resources, company, FilesOf(dataset.folder, options));
+  const auto embed = [&](const Resources& resources, const ProcessGroup& group) {
+    state_->CheckTogether(resources, group, FilesOf(dataset.folder, options));
     UsageLog log(state_->options.memory);
-    EmbedReport report = sluice::Embed(resources, dataset.folder, options, company);
+    EmbedReport report = sluice::Embed(resources, dataset.folder, options, group);
     if (rank() == 0 && report.profile.training_seconds > 0)
       SaveUsage(resources, log, options, report);
     return report;

@@ -1,7 +1,7 @@
 #include "engine/job_files.h"
 
+#include "storage/format/publish.h"
 #include "storage/input/cell.h"
-#include "storage/io/publish.h"
 #include "storage/output/npy_results.h"
 
 namespace sluice {

@@ -72,7 +72,7 @@ class Device {
   // Layer that has a bias, ReLU, or input other than plain floats.
   virtual bool on_host() const = 0;
   virtual int cuda_index() const { return -1; }
-  virtual bool computes() const { return true; }  // A Rehearsal does not.
+  virtual bool computes() const { return true; }  // A MetaDevice does not.
 
   // Costs the budget BufferManager::Charge.
   virtual DeviceBuffer Allocate(uint64_t bytes, std::string_view what) = 0;

@@ -6,9 +6,9 @@
 #include "engine/embed/embed_run.h"
 #include "engine/embed/walker.h"
 #include "engine/link/link_splits.h"
+#include "engine/run/agreement.h"
+#include "engine/run/run_folder.h"
 #include "engine/table/warm_start.h"
-#include "engine/train/agreement.h"
-#include "engine/train/run_folder.h"
 #include "storage/base/stopwatch.h"
 
 namespace sluice {
@@ -28,7 +28,7 @@ struct EmbedJob {
 
 class Embedder {
  public:
-  Embedder(const EmbedJob& job, StoredDataset& dataset, RunTable& table, bool resumes)
+  Embedder(const EmbedJob& job, Graph& dataset, RunTable& table, bool resumes)
       : job_(job),
         options_(job.config.options),
         ranks_(job.ranks.all()),
@@ -38,19 +38,19 @@ class Embedder {
             job.resources.fs, job.resources.memory, job.resources.pool, job.resources.scratch,
             silent_,          job.resources.io} {
     const Resources& resources = job.resources;
-    if (leads() && resumes) writer_ = EmbedWriter::Resume(resources.fs, job.config, progress_);
+    if (is_root() && resumes) writer_ = EmbedWriter::Resume(resources.fs, job.config, progress_);
     if (!resumes) progress_.table = TableMark::New();
     progress_ = ParseEmbedProgress("rank 0", FromRankZero(ranks_, ToJson(progress_)));
     if (progress_.finished) return;
 
     std::optional<WarmStart> warm;
-    if (leads() && !options_.init_from.empty() && progress_.table.checkpoint == 0) {
+    if (is_root() && !options_.init_from.empty() && progress_.table.checkpoint == 0) {
       warm.emplace(resources, options_.init_from, ReadRunVectors(resources.fs, options_.init_from),
                    options_.dim, options_.out);
     }
     // The walks' graph may be turned round, and has no relations.
     std::optional<TrainedLinks> links;
-    if (leads() && !resumes) {
+    if (is_root() && !resumes) {
       links = TrainedLinks::Collect(resources, dataset, LinksOf(resources, dataset),
                                     options_.init_from);
     }
@@ -82,12 +82,12 @@ class Embedder {
   }
 
  private:
-  // In the order of Channel::Least, so that the most urgent wish of any rank wins.
-  enum Wish : uint64_t { kStop, kSave, kGoOn };
+  // In the order of Channel::Least, so that the most urgent vote of any rank wins.
+  enum Vote : uint64_t { kStop, kSave, kGoOn };
 
-  bool leads() const { return ranks_.rank() == 0; }
+  bool is_root() const { return ranks_.rank() == 0; }
   void Say(std::string_view text) const {
-    if (leads()) monitor_.Notice(text);
+    if (is_root()) monitor_.Notice(text);
   }
 
   void TrainEpoch(const WalkGraph& graph) {
@@ -160,11 +160,11 @@ class Embedder {
     progress_.seconds += watch_.Lap();
     if (!cursor) return;
     progress_.cursor = *cursor;
-    Wish own = leads() && since_save_.Seconds() >= options_.checkpoint_seconds ? kSave : kGoOn;
+    Vote own = is_root() && since_save_.Seconds() >= options_.checkpoint_seconds ? kSave : kGoOn;
     if (monitor_.stop().stop_requested()) own = kStop;
-    const uint64_t wish = ranks_.Least(own);
-    if (wish == kStop) Stop();
-    if (wish == kSave) Save();
+    const uint64_t vote = ranks_.Least(own);
+    if (vote == kStop) Stop();
+    if (vote == kSave) Save();
   }
 
   [[noreturn]] void Stop() {
@@ -182,7 +182,7 @@ class Embedder {
 
   void Finish() {
     const Stopwatch watch;
-    if (leads()) {
+    if (is_root()) {
       // Only a run that the first release began has kept no links.
       const UntrainedRows rows = TrainedLinks::Read(job_.resources, options_.out)
                                      ? UntrainedRows::kZero
@@ -238,14 +238,14 @@ void AgreeOnConfig(Channel& ranks, EmbedConfig& config) {
 
 EmbedReport PlanAndRun(const Resources& resources, const Path& folder, const EmbedOptions& given,
                        Ranks& ranks, const NetworkOptions& network) {
-  const bool leads = ranks.rank() == 0;
-  if (leads) CheckOptions(given);
+  const bool is_root = ranks.rank() == 0;
+  if (is_root) CheckOptions(given);
   CheckTableOptions(given.table, ranks.size());
-  StoredDataset dataset(resources, folder, Portion::kGraph);
+  Graph dataset(resources, folder, Portion::kGraph);
   const DatasetInfo& info = dataset.info();
   if (info.edges == 0) Fail(ErrorKind::kInput, "{}: has no edge to learn from", folder.string());
-  const bool resumes = ranks.all().Least(!leads || CheckOut(resources.fs, given.out, given.resume,
-                                                            given.force)) == 1;
+  const bool resumes = ranks.all().Least(!is_root || CheckOut(resources.fs, given.out, given.resume,
+                                                              given.force)) == 1;
   EmbedConfig config{given, Absolute(folder), info.digest, info.nodes};
   config.options.init_from = Absolute(given.init_from);
   AgreeOnConfig(ranks.all(), config);
@@ -257,7 +257,7 @@ EmbedReport PlanAndRun(const Resources& resources, const Path& folder, const Emb
   const EmbedShapes plan(resources, recipe, dataset, ranks.size(), fixed);
   resources.scratch.Require(plan.summary.scratch_bytes);
   EmbedReport report{.table = plan.table};
-  if (leads && !resumes && !options.out.empty()) {
+  if (is_root && !resumes && !options.out.empty()) {
     RequireTableSpace(resources.fs, options.out,
                       TableDiskBytes(plan.table) + (info.nodes * options.dim * sizeof(float)) +
                           (LinkSplits::MostTraining(info) * sizeof(uint64_t)));
@@ -271,7 +271,7 @@ EmbedReport PlanAndRun(const Resources& resources, const Path& folder, const Emb
   }
   if (!options.dry_run) {
     const Reservation reserved = resources.memory.Reserve(fixed, "the history");
-    if (leads && options.resume && !resumes)
+    if (is_root && options.resume && !resumes)
       resources.monitor.Notice("there is no run to resume: starting it");
     RunTable table(resources, recipe.shape, plan.home,
                    {options.table, network, ranks, info.digest});
@@ -287,9 +287,9 @@ EmbedReport PlanAndRun(const Resources& resources, const Path& folder, const Emb
 }  // namespace
 
 EmbedReport Embed(const Resources& resources, const Path& dataset, const EmbedOptions& options,
-                  const Company& company) {
-  return InCompany(company, [&](Ranks& ranks) {
-    return PlanAndRun(resources, dataset, options, ranks, company.network);
+                  const ProcessGroup& group) {
+  return InProcessGroup(group, [&](Ranks& ranks) {
+    return PlanAndRun(resources, dataset, options, ranks, group.network);
   });
 }
 

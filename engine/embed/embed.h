@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/train/company.h"
+#include "engine/run/process_group.h"
 #include "sluice/embed.h"
 #include "storage/resources.h"
 
@@ -8,6 +8,6 @@ namespace sluice {
 
 // With ranks, the monitor's stop must follow Ranks::failed too.
 EmbedReport Embed(const Resources& resources, const Path& dataset, const EmbedOptions& options,
-                  const Company& company = {});
+                  const ProcessGroup& group = {});
 
 }  // namespace sluice

@@ -1,8 +1,8 @@
 #include "engine/embed/embed_run.h"
 
-#include "engine/train/run_json.h"
-#include "engine/train/trained_nodes.h"
-#include "storage/io/publish.h"
+#include "engine/run/run_json.h"
+#include "engine/run/trained_nodes.h"
+#include "storage/format/publish.h"
 
 namespace sluice {
 namespace {
@@ -196,7 +196,7 @@ RunVectors ReadRunVectors(FileSystem& fs, const Path& folder) {
   return ReadModelVectors(fs, folder);
 }
 
-EmbedWriter EmbedWriter::Create(const Resources& resources, const StoredDataset& dataset,
+EmbedWriter EmbedWriter::Create(const Resources& resources, const Graph& dataset,
                                 const EmbedConfig& config, EmbedProgress& progress,
                                 const TrainedLinks& links) {
   FileSystem& fs = resources.fs;

@@ -5,8 +5,8 @@
 
 #include "engine/embed/pair_trainer.h"
 #include "engine/link/trained_links.h"
+#include "engine/run/run_folder.h"
 #include "engine/table/run_table.h"
-#include "engine/train/run_folder.h"
 
 namespace sluice {
 
@@ -53,7 +53,7 @@ RunVectors ReadRunVectors(FileSystem& fs, const Path& folder);
 // The one writer of the folder, which stays locked while this lives.
 class EmbedWriter {
  public:
-  static EmbedWriter Create(const Resources& resources, const StoredDataset& dataset,
+  static EmbedWriter Create(const Resources& resources, const Graph& dataset,
                             const EmbedConfig& config, EmbedProgress& progress,
                             const TrainedLinks& links);
 

@@ -112,15 +112,15 @@ class Worker {
 
   PairTally Train(const WalkTile& tile, Range walks) {
     PairTally tally;
-    for (size_t lesson = 0; lesson < recipe_.lessons.size(); ++lesson) {
+    for (size_t matrix_pair = 0; matrix_pair < recipe_.matrix_pairs.size(); ++matrix_pair) {
       row_count_ = pair_count_ = 0;
-      for (uint64_t walk = walks.begin; walk < walks.end; ++walk) AddPairs(tile, walk, lesson);
+      for (uint64_t walk = walks.begin; walk < walks.end; ++walk) AddPairs(tile, walk, matrix_pair);
       if (pair_count_ == 0) continue;
       const size_t first_negative = row_count_;
-      RandomStream random(recipe_.NegativeKey(epoch_).With(walks.begin).With(lesson));
+      RandomStream random(recipe_.NegativeKey(epoch_).With(walks.begin).With(matrix_pair));
       for (size_t i = CeilDiv(pair_count_, kGroupPairs) * recipe_.options.negatives; i > 0; --i) {
-        rows_[row_count_++] =
-            recipe_.layout.RowOf(recipe_.lessons[lesson].contexts, negatives_.Draw(random));
+        rows_[row_count_++] = recipe_.layout.RowOf(recipe_.matrix_pairs[matrix_pair].contexts,
+                                                   negatives_.Draw(random));
       }
       GiveSlots();
       const SkipGramJob job{recipe_.shape, Arrays(), recipe_.options.negatives,
@@ -134,16 +134,18 @@ class Worker {
   }
 
  private:
-  void AddPairs(const WalkTile& tile, uint64_t walk, size_t lesson) {
+  void AddPairs(const WalkTile& tile, uint64_t walk, size_t matrix_pair) {
     const std::span<const NodeId> nodes = tile.Get(walk, walk_);
     recipe_.DrawReaches(recipe_.WindowKey(epoch_), walk, reaches_);
     const auto place = [first = row_count_](size_t i) {
       return static_cast<Slot>(first + (2 * i));
     };
     for (size_t i = 0; i < nodes.size(); ++i) {
-      if ((lesson * recipe_.nodes) + nodes[i] < first_centre_) reaches_[i] = 0;
-      rows_[row_count_++] = recipe_.layout.RowOf(recipe_.lessons[lesson].centres, nodes[i]);
-      rows_[row_count_++] = recipe_.layout.RowOf(recipe_.lessons[lesson].contexts, nodes[i]);
+      if ((matrix_pair * recipe_.nodes) + nodes[i] < first_centre_) reaches_[i] = 0;
+      rows_[row_count_++] =
+          recipe_.layout.RowOf(recipe_.matrix_pairs[matrix_pair].centres, nodes[i]);
+      rows_[row_count_++] =
+          recipe_.layout.RowOf(recipe_.matrix_pairs[matrix_pair].contexts, nodes[i]);
     }
     Pair* next = &pairs_[pair_count_];
     for (size_t j = 0; j < nodes.size(); ++j) {

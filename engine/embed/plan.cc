@@ -65,8 +65,8 @@ Paging PagingFor(const Recipe& recipe, uint64_t rows, uint64_t walks, uint64_t r
 
 class Planner {
  public:
-  Planner(const Resources& resources, const Recipe& recipe, const StoredDataset& dataset,
-          uint32_t ranks, uint64_t fixed_bytes, EmbedShapes& plan)
+  Planner(const Resources& resources, const Recipe& recipe, const Graph& dataset, uint32_t ranks,
+          uint64_t fixed_bytes, EmbedShapes& plan)
       : resources_(resources),
         memory_(resources.memory),
         recipe_(recipe),
@@ -235,8 +235,8 @@ class Planner {
 
 }  // namespace
 
-EmbedShapes::EmbedShapes(const Resources& resources, const Recipe& recipe,
-                         const StoredDataset& dataset, uint32_t ranks, uint64_t fixed_bytes) {
+EmbedShapes::EmbedShapes(const Resources& resources, const Recipe& recipe, const Graph& dataset,
+                         uint32_t ranks, uint64_t fixed_bytes) {
   Planner(resources, recipe, dataset, ranks, fixed_bytes, *this).Run();
 }
 

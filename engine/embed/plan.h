@@ -19,7 +19,7 @@ struct Paging {
 
 struct EmbedShapes {
   // `fixed_bytes` are the caller's own. Throws kBudget, with the smallest budget that would do.
-  EmbedShapes(const Resources& resources, const Recipe& recipe, const StoredDataset& dataset,
+  EmbedShapes(const Resources& resources, const Recipe& recipe, const Graph& dataset,
               uint32_t ranks, uint64_t fixed_bytes);
 
   TableHome home = TableHome::kMemory;

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "engine/kernels/skip_gram.h"
-#include "engine/train/options.h"
+#include "engine/run/options.h"
 #include "storage/base/fail.h"
 
 namespace sluice {
@@ -65,12 +65,12 @@ Recipe::Recipe(const EmbedOptions& given, const DatasetInfo& info)
       window(std::min(options.window, length - 1)),
       task_walks(kTaskNodes / length),
       weighted(info.weighted && options.edge_weights),
-      lessons({{0, 1}}),
+      matrix_pairs({{0, 1}}),
       layout{nodes, InHalves(options) ? 2U : 1U} {
-  if (InHalves(options)) lessons = {{0, 0}, {1, 2}};
-  if (line() && options.order == LineOrder::kFirst) lessons = {{0, 0}};
+  if (InHalves(options)) matrix_pairs = {{0, 0}, {1, 2}};
+  if (line() && options.order == LineOrder::kFirst) matrix_pairs = {{0, 0}};
   const uint32_t dim = options.dim / layout.parts;
-  shape = {.rows = layout.RowOf(lessons.back().contexts + 1, 0),
+  shape = {.rows = layout.RowOf(matrix_pairs.back().contexts + 1, 0),
            .dim = dim,
            .optimiser = options.optimiser,
            .random_rows = layout.RowOf(layout.parts, 0),

@@ -17,7 +17,7 @@ namespace sluice {
 void CheckOptions(const EmbedOptions& options);
 
 // The matrices of the table that a pair's two nodes take their rows from.
-struct Lesson {
+struct MatrixPair {
   uint32_t centres;
   uint32_t contexts;
 };
@@ -50,7 +50,7 @@ struct Recipe {
   uint32_t window;
   uint64_t task_walks;  // That one thread trains at a time. Their pairs are grouped together.
   bool weighted;
-  std::vector<Lesson> lessons;
+  std::vector<MatrixPair> matrix_pairs;
   VectorLayout layout;
   TableShape shape;
 };

@@ -83,16 +83,16 @@ struct Page {
 // The pairs of some walks whose centres are in one block.
 class BlockPass {
  public:
-  BlockPass(const PairJob& job, const Walks& walks, size_t lesson, Range centres)
+  BlockPass(const PairJob& job, const Walks& walks, size_t matrix_pair, Range centres)
       : job_(job),
         recipe_(job.recipe),
         paging_(job.plan.paging),
         walks_(walks),
-        lesson_(recipe_.lessons[lesson]),
+        lesson_(recipe_.matrix_pairs[matrix_pair]),
         centres_(centres),
         key_(recipe_.NegativeKey(walks.stretch.epoch)
                  .With(walks.stretch.walks.begin)
-                 .With((lesson * recipe_.nodes) + centres.begin)),
+                 .With((matrix_pair * recipe_.nodes) + centres.begin)),
         map_(paging_, key_.With(UINT64_MAX)),
         scanner_(job.resources, job.plan.scratch_scan, Caching::kNever),
         buckets_(job.resources, paging_) {}
@@ -231,7 +231,7 @@ class BlockPass {
   const Recipe& recipe_;
   const Paging& paging_;
   const Walks& walks_;
-  Lesson lesson_;
+  MatrixPair lesson_;
   Range centres_;
   RandomKey key_;
   PageMap map_;
@@ -257,7 +257,7 @@ uint64_t SweepFootprint(const Recipe& recipe, const Paging& paging, int threads)
 
 void Sweep(const PairJob& job, const Walks& walks, const Cursor& from) {
   const uint64_t nodes = job.recipe.nodes;
-  const uint64_t all = job.recipe.lessons.size() * nodes;
+  const uint64_t all = job.recipe.matrix_pairs.size() * nodes;
   const Range range = walks.stretch.walks;
   // A cursor describes one unfinished sweep, and a resumed job may take only some of that at once.
   const bool describable = from.FirstCentre() == 0 || range.end == from.sweep_end;

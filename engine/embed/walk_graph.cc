@@ -23,8 +23,7 @@ uint64_t ListBytes(uint64_t degree) {
 
 // Calls visit(degree, weights) for each node. `weights` is null, or has the list's next.
 template <typename Visit>
-void ForLists(const Resources& resources, const StoredDataset& dataset, bool weighted,
-              const Visit& visit) {
+void ForLists(const Resources& resources, const Graph& dataset, bool weighted, const Visit& visit) {
   const DatasetInfo& info = dataset.info();
   const auto offsets = StreamOf(resources.memory, dataset.file(kOffsetsFile), kBufferBytes);
   const auto weights =
@@ -45,7 +44,7 @@ void ForLists(const Resources& resources, const StoredDataset& dataset, bool wei
 }
 
 // A double for each node: its list's length or weight.
-std::unique_ptr<BlockFile> SaveStrengths(const Resources& resources, const StoredDataset& dataset,
+std::unique_ptr<BlockFile> SaveStrengths(const Resources& resources, const Graph& dataset,
                                          bool weighted) {
   BlockFileWriter writer(resources, kBufferBytes);
   ForLists(resources, dataset, weighted, [&](uint64_t degree, ByteStream* weights) {
@@ -64,7 +63,7 @@ std::unique_ptr<BlockFile> SaveStrengths(const Resources& resources, const Store
   return writer.FinishAndOpen();
 }
 
-void TurnRound(const Resources& resources, bool weighted, StoredDataset& dataset) {
+void TurnRound(const Resources& resources, bool weighted, Graph& dataset) {
   const EdgeValue value = weighted ? EdgeValue::kWeight : EdgeValue::kNone;
   const auto produce = [&](const TopologyJob::Sink& sink) {
     std::vector<Edge> turned;
@@ -78,7 +77,7 @@ void TurnRound(const Resources& resources, bool weighted, StoredDataset& dataset
                /*in_order=*/false, dataset);
 }
 
-std::unique_ptr<BlockFile> SaveAliases(const Resources& resources, const StoredDataset& dataset) {
+std::unique_ptr<BlockFile> SaveAliases(const Resources& resources, const Graph& dataset) {
   BufferManager& memory = resources.memory;
   const uint64_t most = dataset.info().max_degree;
   memory.Require(ListBytes(most) + (kStreamsBytes / 2), "the weights of the longest list");
@@ -114,7 +113,7 @@ uint64_t WalkGraph::ScratchBytes(const Recipe& recipe, const Manifest& manifest)
                                             (recipe.weighted ? sizeof(uint64_t) : 0)));
 }
 
-WalkGraph::WalkGraph(const Resources& resources, const Recipe& recipe, StoredDataset& stored)
+WalkGraph::WalkGraph(const Resources& resources, const Recipe& recipe, Graph& stored)
     : dataset(stored) {
   const auto into = SaveStrengths(resources, dataset, recipe.weighted);
   std::unique_ptr<BlockFile> out_of;

@@ -16,9 +16,9 @@ struct WalkGraph {
   static uint64_t ScratchBytes(const Recipe& recipe, const Manifest& manifest);
 
   // Walks go from `src` to `dst`, so it turns the lists of a directed `stored` round.
-  WalkGraph(const Resources& resources, const Recipe& recipe, StoredDataset& stored);
+  WalkGraph(const Resources& resources, const Recipe& recipe, Graph& stored);
 
-  const StoredDataset& dataset;
+  const Graph& dataset;
   std::unique_ptr<BlockFile> aliases;     // For each edge, if they have weights.
   std::unique_ptr<BlockFile> popularity;  // A float for each node: its degree to the power 0.75.
   double total_popularity = 0;

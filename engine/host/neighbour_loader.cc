@@ -1,19 +1,19 @@
 // Batches are sampled many at a time, and each is copied out of a pool of rows. The pool has every
-// row if the budget allows, and else a Carousel fills it.
+// row if the budget allows, and else a CircularScan fills it.
 #include <algorithm>
 #include <bit>
 #include <future>
 
 #include "engine/budget.h"
-#include "engine/host/carousel.h"
-#include "engine/host/handouts.h"
+#include "engine/host/buffer_ring.h"
 #include "engine/nn/objective.h"
-#include "engine/train/options.h"
+#include "engine/rows/circular_scan.h"
+#include "engine/run/options.h"
 #include "sluice/loader.h"
 #include "storage/base/fail.h"
 #include "storage/base/machine.h"
+#include "storage/dataset/schema.h"
 #include "storage/format/float_codec.h"
-#include "storage/format/schema.h"
 #include "storage/ids/id_lookup.h"
 #include "storage/scan/gather.h"
 #include "storage/sort/key_sort.h"
@@ -34,19 +34,19 @@ EngineOptions WithLoaderMemory(EngineOptions options) {
   return options;
 }
 
-std::vector<std::string> LabelsOf(const Resources& resources, const StoredDataset& dataset) {
+std::vector<std::string> LabelsOf(const Resources& resources, const Graph& dataset) {
   return NamesOrNumbers(ReadSchema(resources, dataset.folder(), dataset.manifest()).schema.labels,
                         dataset.info().classes);
 }
 
-std::vector<std::string> RelationNames(const Resources& resources, const StoredDataset& dataset) {
+std::vector<std::string> RelationNames(const Resources& resources, const Graph& dataset) {
   return NamesOrNumbers(
       ReadSchema(resources, dataset.folder(), dataset.manifest()).schema.relations,
       dataset.info().relations);
 }
 
 // Returns the seeds' count.
-uint64_t CheckLoader(const LoaderOptions& options, const StoredDataset& dataset) {
+uint64_t CheckLoader(const LoaderOptions& options, const Graph& dataset) {
   const DatasetInfo& info = dataset.info();
   CheckFanout(options.fanout);
   CheckBatchSize(options.batch_size);
@@ -91,7 +91,8 @@ class NeighbourLoader::State {
     const uint64_t outputs = OutputBytes(sampler_.most_nodes(), sampler_.most_edges(), 1);
     const uint64_t fixed = smallest.Footprint() + ids + (2 * outputs) + sampling;
     const uint64_t whole = RowPool::Footprint(info_, info_.nodes);
-    const uint64_t some = Carousel::Footprint(info_, sampler_, {.slots = sampler_.most_nodes()});
+    const uint64_t some =
+        CircularScan::Footprint(info_, sampler_, {.slots = sampler_.most_nodes()});
     const uint64_t set_aside = kUncountedBytes + (options.nodes ? seeds_ * sizeof(int64_t) : 0);
     memory_.Require(fixed + std::min(whole, some) + set_aside, "one batch",
                     " or lower the batch size or the fan-out");
@@ -134,8 +135,8 @@ class NeighbourLoader::State {
     next_ = 0;
     waiting_.clear();
     // A later plan may have had only the last few batches to go by.
-    if (!planned_at_start_) carousel_.reset();
-    if (carousel_) carousel_->Clear();
+    if (!planned_at_start_) scan_.reset();
+    if (scan_) scan_->Clear();
   }
 
   std::optional<Subgraph> Next(const std::stop_token& stop) {
@@ -143,7 +144,7 @@ class NeighbourLoader::State {
       const std::stop_callback pass_on(stop, [source = stop_]() mutable { source.request_stop(); });
       std::optional<Subgraph> batch = ahead_.valid() ? ahead_.get() : std::nullopt;
       if (!batch) batch = Make();
-      if (stop_.stop_requested()) Fail(ErrorKind::kInterrupted, "interrupted");
+      if (stop_.stop_requested()) FailInterrupted();
       if (batch) ahead_ = std::async(std::launch::async, [this] { return WorkAhead(); });
       return batch;
     } catch (...) {
@@ -179,13 +180,13 @@ class NeighbourLoader::State {
   uint64_t RelationCount(uint64_t edges) const { return info_.relations > 0 ? edges : 0; }
 
   uint64_t OutputBytes(uint64_t nodes, uint64_t edges, size_t turns) const {
-    return Handouts<int64_t>::Footprint(nodes, turns) +
-           Handouts<int64_t>::Footprint(2 * edges, turns) +
-           Handouts<int64_t>::Footprint(ClassCount(nodes), turns) +
-           Handouts<float>::Footprint(nodes * info_.feature_dim, turns) +
-           Handouts<float>::Footprint(TargetCount(nodes), turns) +
-           Handouts<float>::Footprint(WeightCount(edges), turns) +
-           Handouts<int64_t>::Footprint(RelationCount(edges), turns);
+    return BufferRing<int64_t>::Footprint(nodes, turns) +
+           BufferRing<int64_t>::Footprint(2 * edges, turns) +
+           BufferRing<int64_t>::Footprint(ClassCount(nodes), turns) +
+           BufferRing<float>::Footprint(nodes * info_.feature_dim, turns) +
+           BufferRing<float>::Footprint(TargetCount(nodes), turns) +
+           BufferRing<float>::Footprint(WeightCount(edges), turns) +
+           BufferRing<int64_t>::Footprint(RelationCount(edges), turns);
   }
 
   // While the host works. The next batch is filled too, if there is a buffer for it.
@@ -200,7 +201,7 @@ class NeighbourLoader::State {
     if (waiting_.empty()) return std::nullopt;
     Subgraph batch = Fill(waiting_.front());
     waiting_.pop_front();
-    if (carousel_) carousel_->Advance();
+    if (scan_) scan_->Advance();
     return batch;
   }
 
@@ -216,12 +217,12 @@ class NeighbourLoader::State {
       all_rows_ = std::move(rows);
       return;
     }
-    for (;; carousel_.reset()) {
-      if (!carousel_ || (carousel_->WillRead() && waiting_.size() < carousel_->plan().ahead))
+    for (;; scan_.reset()) {
+      if (!scan_ || (scan_->WillRead() && waiting_.size() < scan_->plan().ahead))
         SampleMore(scanner);
       if (waiting_.empty()) return;
-      if (!carousel_) PlanCarousel(scanner);
-      if (carousel_->Load(waiting_)) return;
+      if (!scan_) PlanCarousel(scanner);
+      if (scan_->Load(waiting_)) return;
     }
   }
 
@@ -236,16 +237,16 @@ class NeighbourLoader::State {
     const uint64_t scans = 2 * BlockSet::Footprint(dataset_.largest_file_bytes());  // With IdsOf's.
     const uint64_t held = WaitingBytes();
     const uint64_t room = std::max(memory_.available() + held, scans) - scans;
-    const CarouselPlan plan = Carousel::Plan(info_, sampler_, waiting_, batches(), room,
-                                             std::max(held, sampler_.Footprint(1)));
-    const uint64_t taken = std::min(room, Carousel::Footprint(info_, sampler_, plan));
+    const CircularScanPlan plan = CircularScan::Plan(info_, sampler_, waiting_, batches(), room,
+                                                     std::max(held, sampler_.Footprint(1)));
+    const uint64_t taken = std::min(room, CircularScan::Footprint(info_, sampler_, plan));
     room_beside_carousel_ = std::clamp(room - taken, sampler_.Footprint(1), most_sampling_room_);
     planned_at_start_ = waiting_.size() == next_;
-    carousel_ = std::make_unique<Carousel>(scanner, dataset_, sampler_.shift(), plan);
+    scan_ = std::make_unique<CircularScan>(scanner, dataset_, sampler_.shift(), plan);
   }
 
   void SampleMore(Scanner& scanner) {
-    const uint64_t room = carousel_ ? room_beside_carousel_ : sampling_room_;
+    const uint64_t room = scan_ ? room_beside_carousel_ : sampling_room_;
     const uint64_t count = sampler_.MostWithin(room - std::min(room, WaitingBytes()),
                                                std::min(batches() - next_, kMostSampled));
     if (count == 0) return;
@@ -281,7 +282,7 @@ class NeighbourLoader::State {
       edges = std::max(edges, graph.edges());
     }
     if (nodes <= nodes_.count() && 2 * edges <= edges_.count()) return;
-    carousel_.reset();
+    scan_.reset();
     nodes = std::min(nodes + (nodes / 16), sampler_.most_nodes());
     edges = std::min(edges + (edges / 16), sampler_.most_edges());
     nodes_.Reserve(memory_, nodes, turns_);
@@ -306,9 +307,9 @@ class NeighbourLoader::State {
                    edge_relations_.Take(RelationCount(graph.edges()))};
     const int shift = sampler_.shift();
     const size_t dim = info_.feature_dim;
-    const RowPool& pool = carousel_ ? carousel_->pool() : *all_rows_;
+    const RowPool& pool = scan_ ? scan_->pool() : *all_rows_;
     const auto slot_of = [&](size_t i) {
-      return carousel_ ? carousel_->SlotOf(i) : graph.keys[i] >> shift;
+      return scan_ ? scan_->SlotOf(i) : graph.keys[i] >> shift;
     };
     own_.pool.ParallelFor(1 + CeilDiv(nodes, kTaskNodes), [&](size_t task, int) {
       if (task == 0) {
@@ -361,7 +362,7 @@ class NeighbourLoader::State {
   OwnResources own_;
   BufferManager& memory_;
   LoaderOptions options_;
-  StoredDataset dataset_;
+  Graph dataset_;
   const DatasetInfo& info_;
   std::vector<std::string> labels_;
   std::vector<std::string> relations_;
@@ -375,19 +376,19 @@ class NeighbourLoader::State {
   bool keeps_all_ = false;
   size_t turns_ = 2;
 
-  Handouts<int64_t> nodes_;
-  Handouts<int64_t> edges_;
-  Handouts<float> features_;
-  Handouts<int64_t> classes_;
-  Handouts<float> targets_;
-  Handouts<float> edge_weights_;
-  Handouts<int64_t> edge_relations_;
+  BufferRing<int64_t> nodes_;
+  BufferRing<int64_t> edges_;
+  BufferRing<float> features_;
+  BufferRing<int64_t> classes_;
+  BufferRing<float> targets_;
+  BufferRing<float> edge_weights_;
+  BufferRing<int64_t> edge_relations_;
 
   RandomKey key_ = RandomKey(options_.seed).With(0);
   uint64_t next_ = 0;  // The first batch that is not yet sampled.
   Subgraphs waiting_;
   std::unique_ptr<RowPool> all_rows_;
-  std::unique_ptr<Carousel> carousel_;
+  std::unique_ptr<CircularScan> scan_;
   uint64_t room_beside_carousel_ = 0;  // To sample in.
   bool planned_at_start_ = false;
   std::stop_source stop_;

@@ -11,11 +11,11 @@
 #include "engine/nn/decision.h"
 #include "engine/nn/learner.h"
 #include "engine/remote/row_cache.h"
-#include "engine/sample/lists_with_new.h"
+#include "engine/sample/new_node_adjacency.h"
 #include "engine/sample/norms.h"
 #include "engine/sample/sampler.h"
-#include "engine/serve/gate.h"
 #include "storage/base/fail.h"
+#include "storage/base/semaphore.h"
 #include "storage/format/float_codec.h"
 #include "storage/ids/find_node.h"
 #include "storage/import/adapt_features.h"
@@ -72,7 +72,7 @@ class Predictor::State {
       columns_.push_back((column.name.empty() ? std::to_string(i) : column.name) +
                          (column.category.empty() ? "" : "=" + column.category));
     }
-    norms_ = SaveNorms(own_.resources, dataset_, model_.gathering(0));
+    norms_ = SaveNorms(own_.resources, dataset_, model_.aggregation(0));
     spec_ = {
         .hops = model_.Hops(options.fanout.empty() ? config_.options.model.fanout : options.fanout),
         .norms = norms_.get(),
@@ -132,8 +132,7 @@ class Predictor::State {
 
  private:
   struct Session {
-    Session(const Resources& shared, const StoredDataset& dataset, const ScanShape& shape,
-            Caching caching)
+    Session(const Resources& shared, const Graph& dataset, const ScanShape& shape, Caching caching)
         : resources{shared.fs, shared.memory, pool, shared.scratch, shared.monitor, shared.io},
           scanner(resources, shape, caching),
           ids(resources, dataset, kIdProbes),
@@ -193,7 +192,7 @@ class Predictor::State {
           RowCache::MostRowsWithin(memory.available() - work, row_bytes, info.nodes);
       if (rows > 0) cache_.emplace(memory, rows, row_bytes, info.nodes);
     }
-    gate_ = std::make_unique<Gate>(count);
+    semaphore_ = std::make_unique<Semaphore>(count);
     while (idle_.size() < count)
       idle_.push_back(std::make_unique<Session>(own_.resources, dataset_, shape,
                                                 fits ? Caching::kAll : Caching::kNever));
@@ -202,7 +201,7 @@ class Predictor::State {
   template <typename Use>
   void WithSession(const Use& use) {
     own_.RefuseIfForked();
-    const std::shared_ptr<void> turn = gate_->Enter(1, {});
+    const Permit turn = semaphore_->Acquire(1, {});
     const auto give_back = [this](Session* session) {
       const std::scoped_lock lock(mutex_);
       idle_.emplace_back(session);
@@ -246,7 +245,7 @@ class Predictor::State {
     spec.listed = seeds;
     spec.chosen = {0, spec.batch_size = seeds.size()};
     spec.new_norm = 1 / std::sqrt(static_cast<float>(1 + neighbours.size()));
-    ListsWithNew lists(session.scanner, dataset_, neighbours);
+    NewNodeAdjacency lists(session.scanner, dataset_, neighbours);
     Sampler sampler(dataset_, session.scanner, spec, &lists);
     std::vector<SampledBatch> batches = sampler.SampleInnerHops({0, 1});
     // The last hop draws nothing, and only gives the hop before it its sources' norms.
@@ -291,7 +290,7 @@ class Predictor::State {
   RunConfig config_;
   bool learned_;
   Output output_;
-  StoredDataset dataset_;
+  Graph dataset_;
   Model model_;
   RunSchema trained_;
   Parameters weights_;
@@ -302,7 +301,7 @@ class Predictor::State {
   BatchSpec spec_;
   uint64_t most_seeds_ = 1;
   std::optional<RowCache> cache_;
-  std::unique_ptr<Gate> gate_;
+  std::unique_ptr<Semaphore> semaphore_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<Session>> idle_;
 };

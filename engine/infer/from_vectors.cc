@@ -6,10 +6,11 @@
 #include "engine/infer/pair_output.h"
 #include "engine/link/ranking.h"
 #include "engine/pipeline/plan.h"
-#include "engine/train/options.h"
+#include "engine/run/options.h"
 #include "storage/base/fail.h"
 #include "storage/format/block_stream.h"
 #include "storage/import/node_list.h"
+#include "storage/open/open_results.h"
 #include "storage/scan/gather.h"
 #include "storage/sort/key_sort.h"
 
@@ -88,7 +89,7 @@ PredictReport WriteVectors(const VectorJob& job) {
   const size_t dim = job.model.shape.dim;
   OutputSpec spec({.path = job.options.out, .rows = info.nodes, .raw_text = job.options.raw_text},
                   job.dataset, job.schema, OutputKind::kEmbeddings, dim);
-  ResultFile::Check(resources.fs, spec.file, job.options.force);
+  CheckResultFile(resources.fs, spec.file, job.options.force);
   const ScanShape scan = ScanShape::Smallest(job.model.vectors.bytes(), resources.io);
   const Plan plan = Require(
       job, OutputWriter::Footprint(spec, resources.io) + scan.Footprint() + (2 * kRowsBytes), 0);
@@ -155,7 +156,7 @@ void FindBest(const VectorJob& job, const LinkModel& model, LinkScorer& scorer,
   scorer.Ask(queries);
   scorer.ScoreAll(known, LinkScorer::Untrained::kHide, [&](Range nodes, ConstRows scores) {
     resources.pool.ParallelFor(resources.pool.threads(), [&](size_t task, int) {
-      const Range mine = PartOf(asked.size(), resources.pool.threads(), task);
+      const Range mine = ShareOf(asked.size(), resources.pool.threads(), task);
       for (size_t i = mine.begin; i < mine.end; ++i) {
         Candidate* const heap = &heaps[i * top];  // Its first is the worst.
         float floor = sizes[i] < top ? -INFINITY : heap->score;
@@ -232,7 +233,7 @@ PredictReport WritePairs(const VectorJob& job) {
       PairWriter::SpecOf({.path = options.out, .rows = UINT16_MAX, .raw_text = options.raw_text},
                          job.dataset, job.schema);
   if (shape.relations == 0) spec.labels.clear();
-  ResultFile::Check(resources.fs, spec, options.force);
+  CheckResultFile(resources.fs, spec, options.force);
   const Plan plan =
       Require(job,
               LinkScorer::HostFootprint(shape, job.dataset.info().nodes, resources.io) +

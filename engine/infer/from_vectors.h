@@ -3,14 +3,14 @@
 
 #include "engine/link/link_scorer.h"
 #include "sluice/predict.h"
-#include "storage/format/schema.h"
+#include "storage/dataset/schema.h"
 
 namespace sluice {
 
 struct VectorJob {
   const Resources& resources;
   const PredictOptions& options;
-  const StoredDataset& dataset;  // The run's own.
+  const Graph& dataset;  // The run's own.
   const Schema& schema;
   const LinkModel& model;
   Device& device;

@@ -6,11 +6,11 @@
 #include <memory>
 #include <optional>
 
-#include "engine/device/rehearsal.h"
+#include "engine/device/meta_device.h"
 #include "engine/infer/neighbour_sums.h"
 #include "engine/nn/learner.h"
 #include "engine/pipeline/plan.h"
-#include "engine/pipeline/scan_profile.h"
+#include "engine/rows/scan_profile.h"
 #include "engine/sample/norms.h"
 #include "storage/base/stopwatch.h"
 
@@ -21,13 +21,13 @@ struct LayerRoute {
   // Gathering commutes with the transform. So a layer that narrows its rows transforms first, and
   // gathers the narrow rows: fewer bytes in each pass, and more nodes.
   LayerRoute(const Model& model, size_t layer)
-      : gathering(model.gathering(layer)),
-        gathers(gathering.rule != Gathering::Rule::kSelf),
-        logits(gathering.rule == Gathering::Rule::kAttention ? 2 * gathering.heads : 0),
+      : aggregation(model.aggregation(layer)),
+        gathers(aggregation.rule != Aggregation::Rule::kSelf),
+        logits(aggregation.rule == Aggregation::Rule::kAttention ? 2 * aggregation.heads : 0),
         projects(gathers && (logits > 0 || model.ProjectedWidth(layer) < model.inputs(layer))),
         sum_dim(projects ? model.ProjectedWidth(layer) : model.inputs(layer)) {}
 
-  Gathering gathering;
+  Aggregation aggregation;
   bool gathers;
   uint32_t logits;  // For each node.
   bool projects;
@@ -46,9 +46,9 @@ Value Place(Device& device, size_t rows, Columns columns) {
   value.storage = device.Allocate(bytes + (rows * sizeof(float)), "a strip of rows");
   device.Write(value.storage.data, {columns.data, rows * columns.row_bytes});
   value.columns.data = value.storage.data;
-  if (columns.scales == nullptr) return value;
-  device.Write(value.storage.data + bytes, std::as_bytes(std::span(columns.scales, rows)));
-  value.columns.scales = reinterpret_cast<const float*>(value.storage.data + bytes);
+  if (columns.normalisers == nullptr) return value;
+  device.Write(value.storage.data + bytes, std::as_bytes(std::span(columns.normalisers, rows)));
+  value.columns.normalisers = reinterpret_cast<const float*>(value.storage.data + bytes);
   return value;
 }
 
@@ -80,9 +80,9 @@ class LayerwiseInference::LayerRun {
     const RowTable table = projected_ ? RowTable{projected_.get(), route_.sum_dim} : input_;
     std::optional<NeighbourSums> sums;
     if (route_.gathers) {
-      sums.emplace(job_.dataset_, scanner_, table, route_.gathering,
+      sums.emplace(job_.dataset_, scanner_, table, route_.aggregation,
                    logits_ ? logits_.get() : norms,
-                   NeighbourSums::Capacity(info, table.dim, route_.gathering, job_.sums_bytes_));
+                   NeighbourSums::Capacity(info, table.dim, route_.aggregation, job_.sums_bytes_));
     }
     const std::string stage = fmt::format("layer {}/{}", layer_ + 1, job_.layers_);
     job_.resources_.monitor.Report({stage, "nodes", 0, info.nodes});
@@ -90,7 +90,7 @@ class LayerwiseInference::LayerRun {
       const Range nodes = sums ? sums->Load(first, profile_) : Range{0, info.nodes};
       ForStrips(nodes, stage, [&](Range strip) {
         Gathered gathered;
-        if (!sums || route_.gathering.roots) gathered.roots = ReadRows(strip);
+        if (!sums || route_.aggregation.roots) gathered.roots = ReadRows(strip);
         gathered.sums = sums ? Place(job_.device_, strip.size(), sums->Sums(strip.begin - first))
                              : gathered.roots;
         sink(strip, Fetch(model_.Finish(scope_, layer_, gathered, route_.projects)).span());
@@ -152,25 +152,25 @@ class LayerwiseInference::LayerRun {
 };
 
 uint64_t LayerwiseInference::DeviceBytes() const {
-  Rehearsal rehearsal(device_);
-  auto* const nowhere = reinterpret_cast<float*>(rehearsal.nowhere());
-  Tape tape(rehearsal, precision_);
+  MetaDevice meta(device_);
+  auto* const nowhere = reinterpret_cast<float*>(meta.nowhere());
+  Tape tape(meta, precision_);
   const Scope scope(tape, model_.tensors(), nowhere);
   for (size_t layer = 0; layer < layers_; ++layer) {
     const LayerRoute route(model_, layer);
     Columns input = Columns::Of(nowhere, model_.inputs(layer));
     if (layer == 0) input.type = dataset_.info().feature_type;
-    const Value rows = Place(rehearsal, strip_rows_, input);
+    const Value rows = Place(meta, strip_rows_, input);
     if (route.projects) model_.Project(scope, layer, rows);
     if (route.logits > 0) model_.Logits(scope, layer, rows);
     Columns sums = Columns::Of(nowhere, route.sum_dim);
-    sums.scales = nowhere;
-    model_.Finish(scope, layer, {Place(rehearsal, strip_rows_, sums), rows}, route.projects);
+    sums.normalisers = nowhere;
+    model_.Finish(scope, layer, {Place(meta, strip_rows_, sums), rows}, route.projects);
   }
-  return model_.tensors().Footprint() + rehearsal.peak();
+  return model_.tensors().Footprint() + meta.peak();
 }
 
-LayerwiseInference::LayerwiseInference(const Resources& resources, const StoredDataset& dataset,
+LayerwiseInference::LayerwiseInference(const Resources& resources, const Graph& dataset,
                                        Device& device, const Model& model, Precision precision,
                                        size_t layers, uint64_t other_bytes)
     : resources_(resources),
@@ -189,13 +189,13 @@ LayerwiseInference::LayerwiseInference(const Resources& resources, const StoredD
     const LayerRoute route(model, layer);
     widest = std::max<uint64_t>({widest, model.inputs(layer), model.outputs(layer), route.logits});
     least_sums =
-        std::max(least_sums, NeighbourSums::Capacity::LeastBytes(route.sum_dim, route.gathering));
+        std::max(least_sums, NeighbourSums::Capacity::LeastBytes(route.sum_dim, route.aggregation));
     plan_.scratch_bytes =
         std::max(plan_.scratch_bytes, on_disk(layer > 0 ? model.inputs(layer) : 0) +
                                           on_disk(layer + 1 < layers ? model.outputs(layer) : 0) +
                                           on_disk(route.projects ? route.sum_dim : 0) +
                                           on_disk(route.logits) +
-                                          on_disk(route.gathering.has_norms() ? 1 : 0));
+                                          on_disk(route.aggregation.has_norms() ? 1 : 0));
   }
   const uint64_t row_bytes = widest * sizeof(float);
   const bool shared = SharesBudget(device, resources);
@@ -234,16 +234,15 @@ LayerwiseInference::LayerwiseInference(const Resources& resources, const StoredD
   for (size_t layer = 0; layer < layers; ++layer) {
     const LayerRoute route(model, layer);
     plan_.passes +=
-        route.gathers
-            ? CeilDiv(
-                  info.nodes,
-                  NeighbourSums::Capacity(info, route.sum_dim, route.gathering, sums_bytes_).nodes)
-            : 1;
+        route.gathers ? CeilDiv(info.nodes, NeighbourSums::Capacity(info, route.sum_dim,
+                                                                    route.aggregation, sums_bytes_)
+                                                .nodes)
+                      : 1;
   }
 }
 
 Profile LayerwiseInference::Run(const Parameters& weights, OutputWriter& output) const {
-  const std::unique_ptr<BlockFile> norms = SaveNorms(resources_, dataset_, model_.gathering(0));
+  const std::unique_ptr<BlockFile> norms = SaveNorms(resources_, dataset_, model_.aggregation(0));
   const DeviceModel on_device(device_, model_, precision_);
   on_device.SetWeights(weights);
   // Spare memory shortens the job most by holding more sums, so there is none for a cache.

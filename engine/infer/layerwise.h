@@ -6,7 +6,7 @@
 #include "engine/infer/output.h"
 #include "engine/nn/model.h"
 #include "sluice/predict.h"
-#include "storage/format/stored_dataset.h"
+#include "storage/dataset/graph.h"
 #include "storage/scan/scanner.h"
 
 namespace sluice {
@@ -15,7 +15,7 @@ class LayerwiseInference {
  public:
   // Plans the first `layers` layers of the model. Throws if the budget or the scratch space is too
   // small, counting `other_bytes` that the caller will allocate before Run.
-  LayerwiseInference(const Resources& resources, const StoredDataset& dataset, Device& device,
+  LayerwiseInference(const Resources& resources, const Graph& dataset, Device& device,
                      const Model& model, Precision precision, size_t layers, uint64_t other_bytes);
 
   const Plan& plan() const { return plan_; }
@@ -29,7 +29,7 @@ class LayerwiseInference {
   uint64_t DeviceBytes() const;
 
   const Resources& resources_;
-  const StoredDataset& dataset_;
+  const Graph& dataset_;
   Device& device_;
   const Model& model_;
   Precision precision_;

@@ -15,32 +15,34 @@ namespace {
 constexpr uint64_t kLeastNodes = 16;
 constexpr uint64_t kLeastEdges = 1024;
 
-uint32_t HeadsOf(const Gathering& gathering) {
-  return gathering.rule == Gathering::Rule::kAttention ? gathering.heads : 0;
+uint32_t HeadsOf(const Aggregation& aggregation) {
+  return aggregation.rule == Aggregation::Rule::kAttention ? aggregation.heads : 0;
 }
-uint32_t GroupsOf(const Gathering& gathering) {
-  return gathering.has_norms() ? 1 : HeadsOf(gathering);
+uint32_t GroupsOf(const Aggregation& aggregation) {
+  return aggregation.has_norms() ? 1 : HeadsOf(aggregation);
 }
-uint32_t MarksOf(const Gathering& gathering) { return GroupsOf(gathering) + HeadsOf(gathering); }
+uint32_t MarksOf(const Aggregation& aggregation) {
+  return GroupsOf(aggregation) + HeadsOf(aggregation);
+}
 
-uint64_t BytesFor(uint64_t nodes, uint64_t edges, uint32_t dim, const Gathering& gathering) {
+uint64_t BytesFor(uint64_t nodes, uint64_t edges, uint32_t dim, const Aggregation& aggregation) {
   const auto floats = [](uint64_t count) { return BufferManager::Charge(count * sizeof(float)); };
   const auto words = [](uint64_t count) { return BufferManager::Charge(count * sizeof(uint64_t)); };
   return words(nodes + 1) + floats(nodes) + floats(nodes * dim) +
-         floats(nodes * MarksOf(gathering)) + (2 * floats(nodes * HeadsOf(gathering))) +
-         words(edges) + floats(edges * GroupsOf(gathering)) +
-         (gathering.weights ? words(nodes) + floats(edges) : 0);
+         floats(nodes * MarksOf(aggregation)) + (2 * floats(nodes * HeadsOf(aggregation))) +
+         words(edges) + floats(edges * GroupsOf(aggregation)) +
+         (aggregation.weights ? words(nodes) + floats(edges) : 0);
 }
 
 }  // namespace
 
-uint64_t NeighbourSums::Capacity::LeastBytes(uint32_t dim, const Gathering& gathering) {
-  return BytesFor(kLeastNodes, kLeastEdges, dim, gathering);
+uint64_t NeighbourSums::Capacity::LeastBytes(uint32_t dim, const Aggregation& aggregation) {
+  return BytesFor(kLeastNodes, kLeastEdges, dim, aggregation);
 }
 
 // The most nodes that fit together with edges at a little over the mean degree.
-NeighbourSums::Capacity::Capacity(const DatasetInfo& info, uint32_t dim, const Gathering& gathering,
-                                  uint64_t bytes) {
+NeighbourSums::Capacity::Capacity(const DatasetInfo& info, uint32_t dim,
+                                  const Aggregation& aggregation, uint64_t bytes) {
   const double degree = 1.05 * static_cast<double>(info.edges) / static_cast<double>(info.nodes);
   const auto edges_for = [&](uint64_t count) {
     const auto more = static_cast<uint64_t>(static_cast<double>(count - kLeastNodes) * degree);
@@ -50,22 +52,22 @@ NeighbourSums::Capacity::Capacity(const DatasetInfo& info, uint32_t dim, const G
                std::min(info.nodes + kLeastNodes, EdgeKeys(info.nodes).max_destinations()) + 1};
   while (counts.size() > 1) {
     const uint64_t middle = counts.begin + (counts.size() / 2);
-    (BytesFor(middle, edges_for(middle), dim, gathering) <= bytes ? counts.begin : counts.end) =
+    (BytesFor(middle, edges_for(middle), dim, aggregation) <= bytes ? counts.begin : counts.end) =
         middle;
   }
   nodes = counts.begin;
   edges = edges_for(nodes);
 }
 
-NeighbourSums::NeighbourSums(const StoredDataset& dataset, Scanner& scanner, const RowTable& table,
-                             const Gathering& gathering, const BlockFile* marks,
+NeighbourSums::NeighbourSums(const Graph& dataset, Scanner& scanner, const RowTable& table,
+                             const Aggregation& aggregation, const BlockFile* marks,
                              const Capacity& capacity)
     : dataset_(dataset),
       scanner_(scanner),
       table_(table),
-      gathering_(gathering),
+      aggregation_(aggregation),
       marks_file_(marks),
-      groups_(GroupsOf(gathering)),
+      groups_(GroupsOf(aggregation)),
       edge_keys_(dataset.info().nodes) {
   BufferManager& memory = scanner.resources().memory;
   const auto floats = [&](uint64_t count) {
@@ -75,39 +77,40 @@ NeighbourSums::NeighbourSums(const StoredDataset& dataset, Scanner& scanner, con
     return memory.AllocateArray<uint64_t>(count, "neighbour lists");
   };
   offsets_ = words(capacity.nodes + 1);
-  scales_ = floats(capacity.nodes);
+  normalisers_ = floats(capacity.nodes);
   sums_ = floats(capacity.nodes * table.dim);
-  marks_ = floats(capacity.nodes * MarksOf(gathering));
-  largest_ = floats(capacity.nodes * HeadsOf(gathering));
+  marks_ = floats(capacity.nodes * MarksOf(aggregation));
+  largest_ = floats(capacity.nodes * HeadsOf(aggregation));
   totals_ = floats(largest_.size());
   keys_ = words(capacity.edges);
-  factors_ = floats(capacity.edges * groups_);
-  if (!gathering.weights) return;
+  edge_weights_ = floats(capacity.edges * groups_);
+  if (!aggregation.weights) return;
   next_weight_ = words(capacity.nodes);
   weights_ = floats(capacity.edges);
 }
 
 Range NeighbourSums::ChooseNodes(NodeId first) {
   const BlockFile& file = dataset_.file(kOffsetsFile);
-  auto offsets = offsets_.span().first(std::min(scales_.size(), dataset_.info().nodes - first) + 1);
+  auto offsets =
+      offsets_.span().first(std::min(normalisers_.size(), dataset_.info().nodes - first) + 1);
   scanner_.Read(file, first * sizeof(uint64_t), std::as_writable_bytes(offsets));
   if (!std::ranges::is_sorted(offsets) || offsets.back() > dataset_.info().edges) {
     FailOutOfRange(file);
   }
   const auto fitting = std::ranges::upper_bound(offsets, offsets.front() + keys_.size());
   const size_t nodes = std::max<size_t>(fitting - offsets.begin(), 2) - 1;
-  if (const size_t marks = MarksOf(gathering_); marks > 0) {
+  if (const size_t marks = MarksOf(aggregation_); marks > 0) {
     scanner_.Read(*marks_file_, first * marks * sizeof(float),
                   std::as_writable_bytes(marks_.span().first(nodes * marks)));
   }
   for (size_t i = 0; i < nodes; ++i) {
     const uint64_t degree = offsets[i + 1] - offsets[i];
-    scales_[i] = gathering_.Scale(degree, degree, gathering_.has_norms() ? marks_[i] : 1);
+    normalisers_[i] = aggregation_.Scale(degree, degree, aggregation_.has_norms() ? marks_[i] : 1);
   }
   // Each share has its own destinations, so threads sort and add them independently.
   shares_.assign(std::min<size_t>(nodes, 8 * scanner_.resources().pool.threads()), {});
   for (size_t i = 0; i < shares_.size(); ++i)
-    shares_[i].destinations = PartOf(nodes, shares_.size(), i);
+    shares_[i].destinations = ShareOf(nodes, shares_.size(), i);
   return {first, first + nodes};
 }
 
@@ -122,8 +125,8 @@ void NeighbourSums::ReadEdges(Range edges) {
   std::vector<RowList> lists;
   lists.reserve(shares_.size());
   for (const Share& share : shares_)
-    lists.push_back({share.keys, share.factors, edge_keys_.shift()});
-  GatherRows(scanner_, *marks_file_, MarksOf(gathering_) * sizeof(float), groups_ * sizeof(float),
+    lists.push_back({share.keys, share.edge_weights, edge_keys_.shift()});
+  GatherRows(scanner_, *marks_file_, MarksOf(aggregation_) * sizeof(float), groups_ * sizeof(float),
              lists);
 }
 
@@ -136,21 +139,22 @@ void NeighbourSums::MakeKeys(Share& share, Range edges) {
   for (uint64_t destination = begin; destination < end; ++destination) {
     for (uint64_t i = key_at(destination), last = key_at(destination + 1); i < last; ++i) {
       if (keys_[i] >= dataset_.info().nodes) FailOutOfRange(dataset_.file(kNeighboursFile));
-      const bool first = !gathering_.own_edge() && edges.begin + i == offsets_[destination];
+      const bool first = !aggregation_.own_edge() && edges.begin + i == offsets_[destination];
       keys_[i] = edge_keys_.Pack(keys_[i], Target::Neighbour(destination, first));
     }
   }
   share.keys = {keys_.data() + key_at(begin), keys_.data() + key_at(end)};
-  share.factors = factors_.data() + (key_at(begin) * groups_);
+  share.edge_weights = edge_weights_.data() + (key_at(begin) * groups_);
   SortKeys(share.keys);
 }
 
 template <typename Visit>
 void NeighbourSums::ForEachEdge(const Visit& visit) {
   scanner_.resources().pool.ParallelFor(shares_.size(), [&](size_t i, int) {
-    float* factors = shares_[i].factors;
+    float* edge_weights = shares_[i].edge_weights;
     for (const uint64_t key : shares_[i].keys) {
-      visit(edge_keys_.TargetOf(key).destination(), std::exchange(factors, factors + groups_));
+      visit(edge_keys_.TargetOf(key).destination(),
+            std::exchange(edge_weights, edge_weights + groups_));
     }
   });
 }
@@ -191,7 +195,7 @@ void NeighbourSums::StartWithOwnRows(Range nodes) {
     for (size_t node = shares_[i].destinations.begin; node < shares_[i].destinations.end; ++node) {
       for (size_t head = 0, at = node * groups_; head < groups_; ++head, ++at) {
         const float factor =
-            gathering_.has_norms()
+            aggregation_.has_norms()
                 ? marks_[node]
                 : totals_[at] =
                       std::exp(Logit(node, head, marks_[at + (node * groups_)]) - largest_[at]);
@@ -202,7 +206,7 @@ void NeighbourSums::StartWithOwnRows(Range nodes) {
 }
 
 void NeighbourSums::Weigh(Range edges, size_t nodes) {
-  if (gathering_.weights) {
+  if (aggregation_.weights) {
     // Each destination meets its edges in the order that it has them.
     scanner_.Read(dataset_.file(kWeightsFile), edges.begin * sizeof(float),
                   std::as_writable_bytes(weights_.span().first(edges.size())));
@@ -211,11 +215,11 @@ void NeighbourSums::Weigh(Range edges, size_t nodes) {
     ForEachEdge([&](size_t destination, float* factor) {
       *factor *= weights_[next_weight_[destination]++];
     });
-  } else if (HeadsOf(gathering_) > 0) {
-    ForEachEdge([&](size_t destination, float* factors) {
+  } else if (HeadsOf(aggregation_) > 0) {
+    ForEachEdge([&](size_t destination, float* edge_weights) {
       for (size_t head = 0, at = destination * groups_; head < groups_; ++head, ++at) {
-        totals_[at] += factors[head] =
-            std::exp(Logit(destination, head, factors[head]) - largest_[at]);
+        totals_[at] += edge_weights[head] =
+            std::exp(Logit(destination, head, edge_weights[head]) - largest_[at]);
       }
     });
   }
@@ -228,9 +232,9 @@ Range NeighbourSums::Load(NodeId first, Profile& profile) {
   for (uint64_t begin = offsets_[0]; begin < offsets_[nodes.size()]; begin += keys_.size()) {
     passes.push_back({begin, std::min(begin + keys_.size(), offsets_[nodes.size()])});
   }
-  const bool attends = HeadsOf(gathering_) > 0;
+  const bool attends = HeadsOf(aggregation_) > 0;
   if (attends) FindLargestLogits(nodes.size(), passes);
-  if (gathering_.own_edge()) StartWithOwnRows(nodes);
+  if (aggregation_.own_edge()) StartWithOwnRows(nodes);
   const Accumulators into{reinterpret_cast<std::byte*>(sums_.data()), nodes.size(), table_.dim};
   for (const Range edges : passes) {
     if (!attends || passes.size() > 1) ReadEdges(edges);
@@ -238,7 +242,7 @@ Range NeighbourSums::Load(NodeId first, Profile& profile) {
     std::vector<RowRequest> requests;
     requests.reserve(shares_.size());
     for (const Share& share : shares_)
-      requests.push_back({share.keys, into, share.factors, groups_});
+      requests.push_back({share.keys, into, share.edge_weights, groups_});
     profile.sampling_seconds += watch.Seconds();
     AggregateRows(scanner_, table_, edge_keys_, requests, profile);
     watch = {};
@@ -252,7 +256,7 @@ Range NeighbourSums::Load(NodeId first, Profile& profile) {
 
 Columns NeighbourSums::Sums(uint64_t skip) const {
   Columns sums = Columns::Of(&sums_[skip * table_.dim], table_.dim);
-  sums.scales = &scales_[skip];
+  sums.normalisers = &normalisers_[skip];
   return sums;
 }
 

@@ -4,8 +4,8 @@
 #include <functional>
 #include <vector>
 
-#include "engine/pipeline/row_pass.h"
-#include "engine/sample/gathering.h"
+#include "engine/batch/aggregation.h"
+#include "engine/rows/row_pass.h"
 
 namespace sluice {
 
@@ -15,17 +15,17 @@ class NeighbourSums {
  public:
   // How `bytes` of memory are divided. It changes no sum.
   struct Capacity {
-    Capacity(const DatasetInfo& info, uint32_t dim, const Gathering& gathering, uint64_t bytes);
+    Capacity(const DatasetInfo& info, uint32_t dim, const Aggregation& aggregation, uint64_t bytes);
 
-    static uint64_t LeastBytes(uint32_t dim, const Gathering& gathering);
+    static uint64_t LeastBytes(uint32_t dim, const Aggregation& aggregation);
 
     uint64_t nodes;
     uint64_t edges;
   };
 
   // `marks` has each node's norm, or for attention its logits. Other rules have none.
-  NeighbourSums(const StoredDataset& dataset, Scanner& scanner, const RowTable& table,
-                const Gathering& gathering, const BlockFile* marks, const Capacity& capacity);
+  NeighbourSums(const Graph& dataset, Scanner& scanner, const RowTable& table,
+                const Aggregation& aggregation, const BlockFile* marks, const Capacity& capacity);
 
   // Sums for the nodes from `first` on, and returns which those were. That takes one pass over
   // the table, or several for a node with more neighbours than fit.
@@ -39,7 +39,7 @@ class NeighbourSums {
   struct Share {
     Range destinations;
     std::span<uint64_t> keys;
-    float* factors = nullptr;
+    float* edge_weights = nullptr;
   };
 
   Range ChooseNodes(NodeId first);
@@ -53,17 +53,17 @@ class NeighbourSums {
   void StartWithOwnRows(Range nodes);
   void Weigh(Range edges, size_t nodes);
 
-  const StoredDataset& dataset_;
+  const Graph& dataset_;
   Scanner& scanner_;
   RowTable table_;
-  Gathering gathering_;
+  Aggregation aggregation_;
   const BlockFile* marks_file_;
   uint32_t groups_;  // Factors for each edge.
   EdgeKeys edge_keys_;
   std::vector<Share> shares_;
   // By destination.
   Array<uint64_t> offsets_;
-  Array<float> scales_;
+  Array<float> normalisers_;
   Array<float> sums_;
   Array<float> marks_;
   Array<float>
@@ -72,7 +72,7 @@ class NeighbourSums {
   Array<uint64_t> next_weight_;
   // By edge.
   Array<uint64_t> keys_;
-  Array<float> factors_;
+  Array<float> edge_weights_;
   Array<float> weights_;
 };
 

@@ -2,8 +2,8 @@
 
 #include "engine/embed/embed_run.h"
 #include "engine/kernels/portable/gather.h"
+#include "engine/run/options.h"
 #include "engine/table/vectors.h"
-#include "engine/train/options.h"
 #include "storage/base/fail.h"
 #include "storage/format/block_stream.h"
 
@@ -11,7 +11,7 @@ namespace sluice {
 namespace {
 
 // Makes the learned inputs features like any others, after those that the data set has.
-void FixInputs(const Resources& resources, RunConfig& config, StoredDataset& dataset) {
+void FixInputs(const Resources& resources, RunConfig& config, Graph& dataset) {
   auto learned = OpenVectors(resources, config.options.out, kInputVectors);
   const uint32_t dim = config.learned_dim();
   const DatasetInfo& info = dataset.info();
@@ -34,16 +34,16 @@ void FixInputs(const Resources& resources, RunConfig& config, StoredDataset& dat
   dataset.SubstituteFeatures(std::move(learned), config.feature_dim);
 }
 
-void RequireLikeEdges(const RunConfig& config, const StoredDataset& dataset) {
+void RequireLikeEdges(const RunConfig& config, const Graph& dataset) {
   const DatasetInfo& info = dataset.info();
-  const Gathering gathering = config.MakeModel().gathering(0);
-  if (gathering.weights && !info.weighted) {
+  const Aggregation aggregation = config.MakeModel().aggregation(0);
+  if (aggregation.weights && !info.weighted) {
     Fail(ErrorKind::kInput,
          "{}: has no edge weights, and the model was trained with some; import it with them, or "
          "pass --other-edges to count each as 1",
          dataset.folder().string());
   }
-  if (gathering.rule != Gathering::Rule::kSelf && config.undirected && !info.undirected) {
+  if (aggregation.rule != Aggregation::Rule::kSelf && config.undirected && !info.undirected) {
     Fail(ErrorKind::kInput,
          "{}: was imported without --undirected, and the model's data set with it, so nodes would "
          "miss messages; import it with --undirected, or pass --other-edges",
@@ -83,14 +83,14 @@ std::unique_ptr<BlockFile> OpenVectors(const Resources& resources, const Path& r
   return found->second.Open(resources, run);
 }
 
-StoredDataset OpenDataset(const Resources& resources, const Origin& origin, const Path& given,
-                          Portion enough) {
+Graph OpenDataset(const Resources& resources, const Origin& origin, const Path& given,
+                  Portion enough) {
   const bool named = !given.empty();
   if (!named && resources.fs.KindOf(origin.folder) == PathKind::kMissing) {
     Fail(ErrorKind::kInput, "{}: the run's data set is no longer there; name it with --dataset",
          origin.folder.string());
   }
-  StoredDataset dataset(resources, named ? given : origin.folder, enough);
+  Graph dataset(resources, named ? given : origin.folder, enough);
   const std::string folder = dataset.folder().string();
   if (dataset.info().digest == origin.digest) return dataset;
   if (origin.tied) {
@@ -107,9 +107,9 @@ StoredDataset OpenDataset(const Resources& resources, const Origin& origin, cons
   return dataset;
 }
 
-StoredDataset OpenTrainedOn(const Resources& resources, RunConfig& config, const Path& given,
-                            bool other_edges) {
-  StoredDataset dataset =
+Graph OpenTrainedOn(const Resources& resources, RunConfig& config, const Path& given,
+                    bool other_edges) {
+  Graph dataset =
       OpenDataset(resources, {config.dataset, config.dataset_digest, config.learns()}, given,
                   config.options.inputs == Inputs::kLearned ? Portion::kGraph : Portion::kWhole);
   if (!other_edges) RequireLikeEdges(config, dataset);

@@ -3,8 +3,8 @@
 
 #include <memory>
 
-#include "engine/train/run_folder.h"
-#include "engine/train/run_json.h"
+#include "engine/run/run_folder.h"
+#include "engine/run/run_json.h"
 
 namespace sluice {
 
@@ -23,12 +23,12 @@ std::unique_ptr<BlockFile> OpenVectors(const Resources& resources, const Path& r
                                        std::string_view kind);
 
 // The one at `given`, or if that is empty, the origin.
-StoredDataset OpenDataset(const Resources& resources, const Origin& origin, const Path& given,
-                          Portion enough);
+Graph OpenDataset(const Resources& resources, const Origin& origin, const Path& given,
+                  Portion enough);
 
 // Likewise. A run's learned inputs become features, in the data set and in `config`. Unless it
 // takes `other_edges`, it throws if the edges lack weights or reverses that the model relies on.
-StoredDataset OpenTrainedOn(const Resources& resources, RunConfig& config, const Path& given,
-                            bool other_edges);
+Graph OpenTrainedOn(const Resources& resources, RunConfig& config, const Path& given,
+                    bool other_edges);
 
 }  // namespace sluice

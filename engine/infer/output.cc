@@ -5,11 +5,12 @@
 #include <utility>
 
 #include "engine/nn/decision.h"
+#include "storage/open/open_results.h"
 
 namespace sluice {
 
-OutputSpec::OutputSpec(ResultSpec result, const StoredDataset& data, const Schema& model,
-                       OutputKind wanted, uint32_t width, std::optional<RareClass> rare_class)
+OutputSpec::OutputSpec(ResultSpec result, const Graph& data, const Schema& model, OutputKind wanted,
+                       uint32_t width, std::optional<RareClass> rare_class)
     : file(std::move(result)),
       dataset(data),
       kind(wanted),
@@ -37,7 +38,7 @@ uint64_t OutputWriter::Footprint(const OutputSpec& spec, IoBackend io) {
   return BufferManager::Charge(batch * sizeof(NodeId)) +
          BufferManager::Charge(batch * sizeof(uint32_t)) +
          BufferManager::Charge(batch * spec.file.values_per_row() * sizeof(float)) +
-         IdLookup::Footprint(spec.dataset, io, batch) + ResultFile::Footprint(spec.file);
+         IdLookup::Footprint(spec.dataset, io, batch) + ResultFileFootprint(spec.file);
 }
 
 OutputWriter::OutputWriter(const Resources& resources, const OutputSpec& spec)
@@ -49,13 +50,13 @@ OutputWriter::OutputWriter(const Resources& resources, const OutputSpec& spec)
       values_(resources.memory.AllocateArray<float>(nodes_.size() * spec.file.values_per_row(),
                                                     "the output")),
       ids_(resources, spec.dataset, nodes_.size()),
-      file_(ResultFile::Create(resources, spec.file)) {}
+      file_(CreateResultFile(resources, spec.file)) {}
 
 void OutputWriter::Write(size_t count, const std::function<Row(size_t)>& row) {
   for (size_t first = 0; first < count;) {
     const size_t size = std::min(count - first, nodes_.size() - waiting_);
     pool_.ParallelFor(pool_.threads(), [&](size_t task, int) {
-      const Range part = PartOf(size, pool_.threads(), task);
+      const Range part = ShareOf(size, pool_.threads(), task);
       for (size_t i = part.begin; i < part.end; ++i) Keep(row(first + i), waiting_ + i);
     });
     first += size;

@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "sluice/train.h"
-#include "storage/format/schema.h"
+#include "storage/dataset/schema.h"
 #include "storage/ids/id_lookup.h"
 #include "storage/output/result_file.h"
 
@@ -23,11 +23,11 @@ enum class OutputKind {
 
 struct OutputSpec {
   // Fills in what `file` must know of the ids of `dataset` and of the model's classes.
-  OutputSpec(ResultSpec result, const StoredDataset& data, const Schema& model, OutputKind wanted,
+  OutputSpec(ResultSpec result, const Graph& data, const Schema& model, OutputKind wanted,
              uint32_t width, std::optional<RareClass> rare_class = {});
 
   ResultSpec file;
-  const StoredDataset& dataset;
+  const Graph& dataset;
   OutputKind kind;
   uint32_t columns;  // Of the model's output: embeddings, or logits.
   std::optional<RareClass> rare;

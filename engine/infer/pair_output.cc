@@ -1,8 +1,9 @@
 #include "engine/infer/pair_output.h"
+#include "storage/open/open_results.h"
 
 namespace sluice {
 
-ResultSpec PairWriter::SpecOf(ResultSpec file, const StoredDataset& dataset, const Schema& schema) {
+ResultSpec PairWriter::SpecOf(ResultSpec file, const Graph& dataset, const Schema& schema) {
   file.pairs = true;
   file.integer_ids = dataset.info().id_kind != IdKind::kText;
   file.longest_id = dataset.manifest().longest_id;
@@ -10,21 +11,20 @@ ResultSpec PairWriter::SpecOf(ResultSpec file, const StoredDataset& dataset, con
   return file;
 }
 
-uint64_t PairWriter::Footprint(const ResultSpec& spec, const StoredDataset& dataset, IoBackend io) {
+uint64_t PairWriter::Footprint(const ResultSpec& spec, const Graph& dataset, IoBackend io) {
   const size_t batch = ResultFile::BatchRows(spec);
   return (4 * BufferManager::Charge(batch * sizeof(NodeId))) +
-         (2 * IdLookup::Footprint(dataset, io, batch)) + ResultFile::Footprint(spec);
+         (2 * IdLookup::Footprint(dataset, io, batch)) + ResultFileFootprint(spec);
 }
 
-PairWriter::PairWriter(const Resources& resources, const ResultSpec& spec,
-                       const StoredDataset& dataset)
+PairWriter::PairWriter(const Resources& resources, const ResultSpec& spec, const Graph& dataset)
     : sources_(resources.memory.AllocateArray<NodeId>(ResultFile::BatchRows(spec), "the output")),
       destinations_(resources.memory.AllocateArray<NodeId>(sources_.size(), "the output")),
       relations_(resources.memory.AllocateArray<uint32_t>(sources_.size(), "the output")),
       scores_(resources.memory.AllocateArray<float>(sources_.size(), "the output")),
       source_ids_(resources, dataset, sources_.size()),
       destination_ids_(resources, dataset, sources_.size()),
-      file_(ResultFile::Create(resources, spec)) {}
+      file_(CreateResultFile(resources, spec)) {}
 
 void PairWriter::Write(const Edge& link, float score) {
   sources_[waiting_] = link.src;

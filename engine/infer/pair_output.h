@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "storage/format/schema.h"
+#include "storage/dataset/schema.h"
 #include "storage/ids/id_lookup.h"
 #include "storage/import/topology.h"
 #include "storage/output/result_file.h"
@@ -14,11 +14,11 @@ namespace sluice {
 class PairWriter {
  public:
   // Fills in what `file` must know of the ids and relations of `dataset`.
-  static ResultSpec SpecOf(ResultSpec file, const StoredDataset& dataset, const Schema& schema);
-  static uint64_t Footprint(const ResultSpec& spec, const StoredDataset& dataset, IoBackend io);
+  static ResultSpec SpecOf(ResultSpec file, const Graph& dataset, const Schema& schema);
+  static uint64_t Footprint(const ResultSpec& spec, const Graph& dataset, IoBackend io);
 
   // `spec` outlives it.
-  PairWriter(const Resources& resources, const ResultSpec& spec, const StoredDataset& dataset);
+  PairWriter(const Resources& resources, const ResultSpec& spec, const Graph& dataset);
 
   void Write(const Edge& link, float score);
   void Commit();

@@ -15,6 +15,7 @@
 #include "storage/base/fail.h"
 #include "storage/import/adapt_features.h"
 #include "storage/import/node_list.h"
+#include "storage/open/open_results.h"
 
 namespace sluice {
 namespace {
@@ -30,7 +31,7 @@ struct Job {
   const Resources& resources;
   const PredictOptions& options;
   const RunConfig& config;
-  const StoredDataset& dataset;
+  const Graph& dataset;
   const Model& model;
   DeviceSpan device;  // One.
   OutputSpec output;
@@ -61,7 +62,7 @@ PredictReport PredictFromRun(const Resources& resources, const Path& run,
                              const PredictOptions& options, const Origin& origin, Decoding decoding,
                              const DeviceOpener& open_devices) {
   CheckVectorOptions(options);
-  const StoredDataset dataset = OpenDataset(resources, origin, options.dataset, Portion::kGraph);
+  const Graph dataset = OpenDataset(resources, origin, options.dataset, Portion::kGraph);
   decoding.shape.undirected = dataset.info().undirected;
   const auto vectors = OpenVectors(resources, run, kOutputVectors);
   const RunSchema trained = ReadRunSchema(resources, run);
@@ -160,7 +161,7 @@ PredictReport PredictChosen(Job& job) {
   const DeviceModel model(device, job.model, trained.precision);
   model.SetWeights(job.ReadWeights());
   const std::unique_ptr<BlockFile> norms =
-      SaveNorms(resources, job.dataset, job.model.gathering(0));
+      SaveNorms(resources, job.dataset, job.model.aggregation(0));
   spec.norms = norms.get();
   OutputWriter output(resources, job.output);
   Loader loader(resources, job.dataset, job.device, plan);
@@ -197,14 +198,14 @@ PredictReport Predict(const Resources& resources, const Path& run, const Predict
   if (config.links()) return PredictLinks(resources, config, options, open_devices);
   CheckOptions(options);
   CheckInference(config, options.fanout, options.embeddings);
-  StoredDataset dataset = OpenTrainedOn(resources, config, options.dataset, options.other_edges);
+  Graph dataset = OpenTrainedOn(resources, config, options.dataset, options.other_edges);
   const Model model = config.MakeModel();
   const RunSchema trained = ReadRunSchema(resources, run);
   OutputSpec output({.path = options.out, .raw_text = options.raw_text}, dataset, trained.schema,
                     KindOf(options, config.label_kind),
                     model.width(options.embeddings ? Output::kEmbeddings : Output::kLogits),
                     ReadRareClass(resources.fs, run));
-  ResultFile::Check(resources.fs, output.file, options.force);
+  CheckResultFile(resources.fs, output.file, options.force);
   if (dataset.info().digest != config.dataset_digest) {
     AdaptFeatures(resources, trained.schema, config.feature_dim, dataset, options.dry_run);
   }

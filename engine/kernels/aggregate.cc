@@ -68,12 +68,12 @@ void AddRowsOf(std::span<const RowAdder::Move> moves, Range columns, const Accum
       add(0, count, [](Vector value) HWY_ATTR { return value; });
       continue;
     }
-    __builtin_prefetch(later.factors);
+    __builtin_prefetch(later.edge_weights);
     for (size_t group = 0; group < groups; ++group) {
       const size_t begin = std::max(group * group_width, columns.begin);
       const size_t end = std::min((group + 1) * group_width, columns.end);
       if (begin >= end) continue;
-      const Vector factor = hn::Set(kFloats, moves[i].factors[group]);
+      const Vector factor = hn::Set(kFloats, moves[i].edge_weights[group]);
       add(begin - columns.begin, end - begin,
           [&](Vector value) HWY_ATTR { return hn::Mul(factor, value); });
     }
@@ -100,10 +100,10 @@ namespace sluice {
 HWY_EXPORT(AddRows);
 
 void RowAdder::AddColumns(const std::byte* values, Range columns, Target target,
-                          const float* factors) {
+                          const float* edge_weights) {
   if (!Owns(target)) return;
   Flush();
-  const Move move{values, target, factors};
+  const Move move{values, target, edge_weights};
   HWY_DYNAMIC_DISPATCH(AddRows)(type_, {&move, 1}, columns, into_, groups_);
 }
 

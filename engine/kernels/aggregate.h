@@ -15,7 +15,7 @@ class RowAdder {
   struct Move {
     const std::byte* row;
     Target target;
-    const float* factors;
+    const float* edge_weights;
   };
 
   // A row's columns are `groups` equal groups, each multiplied by a factor of its own; with none,
@@ -30,14 +30,14 @@ class RowAdder {
   }
 
   // `row` and `factors` must stay valid until Flush. A root ignores its factors.
-  void Add(const std::byte* row, Target target, const float* factors) {
-    queue_[queued_] = {row, target, factors};
+  void Add(const std::byte* row, Target target, const float* edge_weights) {
+    queue_[queued_] = {row, target, edge_weights};
     queued_ += static_cast<size_t>(Owns(target));
     if (queued_ == queue_.size()) Flush();
   }
 
   // Adds some columns of a row. `values` points at the first of them.
-  void AddColumns(const std::byte* values, Range columns, Target target, const float* factors);
+  void AddColumns(const std::byte* values, Range columns, Target target, const float* edge_weights);
 
   void Flush();
 

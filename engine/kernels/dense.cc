@@ -56,7 +56,7 @@ size_t ScratchFloats(size_t inputs, size_t outputs) {
 
 // Writes whole vectors, so up to a vector of zeros follows the columns.
 HWY_INLINE void LoadColumns(const Columns& part, size_t row, float* out) {
-  const float scale = part.scales == nullptr ? 1 : part.scales[row];
+  const float scale = part.normalisers == nullptr ? 1 : part.normalisers[row];
   if (scale == 0) {
     std::fill_n(out, RoundUp(part.count, kLanes), 0.0F);
     return;
@@ -216,8 +216,8 @@ HWY_INLINE void OutputGradient(const DenseBackwardJob& job, size_t row, float* o
     for (size_t edge = list.begin; edge < list.end; ++edge) {
       const float* from = gradient_at(edge);
       const float* later_from = gradient_at(std::min(edge + kGradientPrefetchEdges, last_edge));
-      const bool plain = edges.factors == nullptr || edges.targets[edge].root();
-      const Vector factor = hn::Set(kFloats, plain ? 1 : edges.factors[edges.places[edge]]);
+      const bool plain = edges.edge_weights == nullptr || edges.targets[edge].root();
+      const Vector factor = hn::Set(kFloats, plain ? 1 : edges.edge_weights[edges.places[edge]]);
       ForVectors(outputs, [&](size_t c, auto extent) HWY_ATTR {
         __builtin_prefetch(later_from + c);
         Vector sum = hn::Mul(factor, Load(from + c, extent));
@@ -247,7 +247,8 @@ void InputGradient(const DenseBackwardJob& job, Range tile, const Scratch& scrat
       for (size_t index = 0; index < job.input.parts.size(); ++index) {
         const Columns& part = job.input.parts[index];
         float* const to = job.input_gradient[index][row];
-        const Vector scale = hn::Set(kFloats, part.scales == nullptr ? 1 : part.scales[row]);
+        const Vector scale =
+            hn::Set(kFloats, part.normalisers == nullptr ? 1 : part.normalisers[row]);
         ForVectors(part.count, [&](size_t c, auto extent) HWY_ATTR {
           Store(hn::Mul(Load(from + c, extent), scale), to + c, extent);
         });

@@ -38,21 +38,23 @@ class Target {
 // One hop, both ways. Every source has a target. An edge's *place* is its index by destination.
 struct Edges {
   constexpr Range Into(size_t destination) const {
-    return {starts[destination], starts[destination + 1]};
+    return {indptr[destination], indptr[destination + 1]};
   }
   constexpr Range OutOf(size_t source) const { return {offsets[source], offsets[source + 1]}; }
-  constexpr float FactorAt(size_t place) const { return factors == nullptr ? 1 : factors[place]; }
+  constexpr float WeightAt(size_t place) const {
+    return edge_weights == nullptr ? 1 : edge_weights[place];
+  }
 
   size_t sources = 0;
   size_t destinations = 0;
   size_t count = 0;  // Without those into roots.
 
   // By destination, then by source.
-  const uint32_t* starts = nullptr;
-  const uint32_t* source_at = nullptr;
-  const float* factors = nullptr;      // Of each row as it is added. Null if all are 1.
-  const float* scales = nullptr;       // Of each destination's sum.
-  const uint32_t* own_rows = nullptr;  // Each destination among the sources.
+  const uint32_t* indptr = nullptr;
+  const uint32_t* indices = nullptr;
+  const float* edge_weights = nullptr;  // Of each row as it is added. Null if all are 1.
+  const float* normalisers = nullptr;   // Of each destination's sum.
+  const uint32_t* own_rows = nullptr;   // Each destination among the sources.
 
   // By source, with those into roots.
   const uint32_t* offsets = nullptr;

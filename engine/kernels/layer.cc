@@ -63,15 +63,15 @@ size_t WaveParts(const LayerShape& shape, int threads) {
 // Adds a strip of source rows to their targets. Each thread owns a range of destinations.
 void Scatter(ThreadPool& pool, const Edges& edges, Range sources, const float* strip,
              const Accumulators& into) {
-  const bool scaled = edges.factors != nullptr;
+  const bool scaled = edges.edge_weights != nullptr;
   pool.ParallelFor(pool.threads(), [&](size_t task, int) {
-    RowAdder adder(FeatureType::kF32, into, PartOf(into.rows, pool.threads(), task),
+    RowAdder adder(FeatureType::kF32, into, ShareOf(into.rows, pool.threads(), task),
                    scaled ? 1 : 0);
     for (size_t source = sources.begin; source < sources.end; ++source) {
       const float* row = strip + ((source - sources.begin) * into.dim);
       for (size_t edge = edges.offsets[source]; edge < edges.offsets[source + 1]; ++edge) {
         adder.Add(reinterpret_cast<const std::byte*>(row), edges.targets[edge],
-                  scaled ? edges.factors + edges.places[edge] : nullptr);
+                  scaled ? edges.edge_weights + edges.places[edge] : nullptr);
       }
     }
     adder.Flush();
@@ -96,7 +96,7 @@ void ParallelDense(ThreadPool& pool, const DenseForwardJob& job, Range rows, Row
   const size_t tiles = CeilDiv(rows.size(), kTileRows);
   const size_t tasks = std::min<size_t>(tiles, 4 * pool.threads());
   pool.ParallelFor(tasks, [&](size_t task, int lane) {
-    const Range part = PartOf(tiles, tasks, task);
+    const Range part = ShareOf(tiles, tasks, task);
     const size_t first = part.begin * kTileRows;
     DenseForward(job, {rows.begin + first, std::min(rows.begin + (part.end * kTileRows), rows.end)},
                  {out[first], out.step}, scratch[lane]);
@@ -183,7 +183,7 @@ void LayerBackward(ThreadPool& pool, BufferManager& memory, const Layer& layer,
                     scratch[lane]);
     });
     pool.ParallelFor(threads, [&](size_t task, int) {
-      const Range range = PartOf(size, threads, task);
+      const Range range = ShareOf(size, threads, task);
       for (const float* share = shares; share < shares + (parts * size); share += size) {
         for (size_t i = range.begin; i < range.end; ++i) total[i] += share[i];
       }

@@ -37,7 +37,7 @@ struct Columns {
   }
   static Columns Of(const float* values, uint32_t count) { return Of({values, count}, count); }
 
-  bool plain() const { return type == FeatureType::kF32 && scales == nullptr; }
+  bool plain() const { return type == FeatureType::kF32 && normalisers == nullptr; }
   // Requires plain().
   ConstRows floats() const {
     return {reinterpret_cast<const float*>(data), row_bytes / sizeof(float)};
@@ -47,7 +47,7 @@ struct Columns {
   size_t row_bytes = 0;
   uint32_t count = 0;
   FeatureType type = FeatureType::kF32;
-  const float* scales = nullptr;  // One for each row. A row whose scale is 0 is not read.
+  const float* normalisers = nullptr;  // One for each row. A row whose scale is 0 is not read.
 };
 
 // Up to two sets of columns, side by side.

@@ -25,14 +25,14 @@ class Puller {
   explicit Puller(const portable::Pull& job)
       : job_(job),
         dim_(job.into.dim),
-        last_edge_(std::max<size_t>(job.starts[job.into.rows], 1) - 1),
+        last_edge_(std::max<size_t>(job.indptr[job.into.rows], 1) - 1),
         ahead_(std::clamp<size_t>(kPrefetchBytes / (dim_ * sizeof(Element)), 2, 32)) {}
 
   void Run(Range destinations) const {
     for (size_t d = destinations.begin; d < destinations.end; ++d) {
       auto* sums = reinterpret_cast<float*>(job_.into.data + (d * job_.into.row_bytes()));
       const Range run = job_.KeptEdges(d);
-      SumRun(run, run.begin > job_.starts[d], sums);
+      SumRun(run, run.begin > job_.indptr[d], sums);
       if (!job_.into.roots || job_.edge_keys.SourceOf(job_.RootKey(d)) < job_.first_row) continue;
       const Element* root = RowOf(job_.RootKey(d));
       const Element* later = RowOf(job_.RootKey(std::min(d + kRootsAhead, destinations.end - 1)));
@@ -76,7 +76,7 @@ class Puller {
       Prefetch(RowOf(later) + column, kVectors * kLanes * sizeof(Element));
       if (kScaled && job_.norms != nullptr) __builtin_prefetch(job_.norms + IndexOf(later));
       const Element* row = RowOf(job_.keys[i]) + column;
-      const Vector factor = hn::Set(kFloats, kScaled ? job_.FactorAt(i) : 1);
+      const Vector factor = hn::Set(kFloats, kScaled ? job_.WeightAt(i) : 1);
 #pragma GCC unroll 8
       for (size_t v = 0; v < kVectors; ++v) {
         const Vector value = Load(row + (v * kLanes), extent);
@@ -102,7 +102,7 @@ class Puller {
 
 void Pull(const portable::Pull& job, Range destinations) {
   WithElement(job.type, [&](auto element) HWY_ATTR {
-    if (job.factors == nullptr) {
+    if (job.edge_weights == nullptr) {
       Puller<decltype(element), false>(job).Run(destinations);
     } else {
       Puller<decltype(element), true>(job).Run(destinations);

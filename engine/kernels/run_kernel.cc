@@ -138,7 +138,7 @@ void RunKernel(ThreadPool& pool, const portable::Kernel& kernel) {
   const size_t tasks = std::visit([](const auto& chosen) { return chosen.tasks(); }, kernel);
   const size_t runs = std::min<size_t>(CeilDiv(tasks, kFewestTasks), 8 * pool.threads());
   pool.ParallelFor(runs, [&](size_t run, int) {
-    HWY_DYNAMIC_DISPATCH(RunTasks)(kernel, PartOf(tasks, runs, run));
+    HWY_DYNAMIC_DISPATCH(RunTasks)(kernel, ShareOf(tasks, runs, run));
   });
 }
 

@@ -7,7 +7,7 @@
 
 #include "storage/ids/id_key.h"
 #include "storage/ids/id_order.h"
-#include "storage/ids/ranks.h"
+#include "storage/ids/ordinals.h"
 #include "storage/ids/stored_ids.h"
 #include "storage/sort/external_sorter.h"
 
@@ -65,7 +65,7 @@ uint64_t EndKeys::ScratchBytes(const Manifest& manifest, uint64_t links, uint64_
          (std::max(3 * sorted, info.parts > 0 ? 2 * info.nodes : 0) * sizeof(WideKey));
 }
 
-EndKeys::EndKeys(const Resources& resources, const StoredDataset& dataset, uint64_t spare)
+EndKeys::EndKeys(const Resources& resources, const Graph& dataset, uint64_t spare)
     : resources_(resources),
       sort_bytes_((kLeastKeyBytes + spare) / 2),
       first_id_(dataset.manifest().first_id) {
@@ -79,7 +79,7 @@ EndKeys::EndKeys(const Resources& resources, const StoredDataset& dataset, uint6
   stored_.reset();
 }
 
-std::unique_ptr<BlockFile> EndKeys::KeysByNode(const StoredDataset& dataset) const {
+std::unique_ptr<BlockFile> EndKeys::KeysByNode(const Graph& dataset) const {
   const uint64_t count = dataset.info().nodes;
   IdCursor ids(resources_, dataset.folder(), dataset.manifest());
   if (dataset.info().parts == 0) {
@@ -87,7 +87,7 @@ std::unique_ptr<BlockFile> EndKeys::KeysByNode(const StoredDataset& dataset) con
     for (NodeId node = 0; node < count; ++node) writer.AppendValue(IdKey(ids.IdOf(node)));
     return writer.FinishAndOpen();
   }
-  RankedNodes nodes(resources_.memory, dataset);
+  NodesInIdOrder nodes(resources_.memory, dataset);
   ExternalSorter<WideKey> by_node(resources_, sort_bytes_, count);
   for (uint64_t rank = 0; rank < count; ++rank)
     by_node.Add(Halves(nodes.Next(), IdKey(ids.IdOf(rank))));

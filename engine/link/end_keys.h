@@ -29,13 +29,13 @@ class EndKeys {
   // The scratch space for a scan of that many links, whose destinations mostly come in runs.
   static uint64_t ScratchBytes(const Manifest& manifest, uint64_t links, uint64_t spare);
 
-  EndKeys(const Resources& resources, const StoredDataset& dataset, uint64_t spare);
+  EndKeys(const Resources& resources, const Graph& dataset, uint64_t spare);
 
   // Visits the links in their order.
   void Scan(const LinkSource& links, const Visitor& visit) const;
 
  private:
-  std::unique_ptr<BlockFile> KeysByNode(const StoredDataset& dataset) const;
+  std::unique_ptr<BlockFile> KeysByNode(const Graph& dataset) const;
   std::unique_ptr<BlockFile> Join(const LinkSource& links) const;
 
   const Resources& resources_;

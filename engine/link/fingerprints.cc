@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "storage/base/keyed_random.h"
+#include "storage/dataset/schema.h"
 #include "storage/format/block_stream.h"
-#include "storage/format/schema.h"
 #include "storage/ids/id_key.h"
 #include "storage/sort/external_sorter.h"
 
@@ -15,7 +15,7 @@ namespace {
 constexpr uint64_t kLeastPrintSortBytes = KiB(1536);
 constexpr uint64_t kTagMask = 0xFFFF;
 
-Array<uint64_t> RelationKeys(const Resources& resources, const StoredDataset& dataset) {
+Array<uint64_t> RelationKeys(const Resources& resources, const Graph& dataset) {
   const uint32_t count = dataset.info().relations;
   if (count == 0) return {};
   const HeldSchema held = ReadSchema(resources, dataset.folder(), dataset.manifest());
@@ -57,7 +57,7 @@ uint64_t Fingerprints::ScratchBytes(const Manifest& manifest, uint64_t links, ui
          SortScratchBytes(bytes, kLeastPrintSortBytes + (spare / 2));
 }
 
-Fingerprints::Fingerprints(const Resources& resources, const StoredDataset& dataset, uint64_t spare)
+Fingerprints::Fingerprints(const Resources& resources, const Graph& dataset, uint64_t spare)
     : resources_(resources),
       sort_bytes_(kLeastPrintSortBytes + (spare / 2)),
       undirected_(dataset.info().undirected),

@@ -21,7 +21,7 @@ class Fingerprints {
   // The scratch space to make a set of that many links.
   static uint64_t ScratchBytes(const Manifest& manifest, uint64_t links, uint64_t spare);
 
-  Fingerprints(const Resources& resources, const StoredDataset& dataset, uint64_t spare);
+  Fingerprints(const Resources& resources, const Graph& dataset, uint64_t spare);
 
   // A scratch file of distinct uint64 fingerprints, ascending: those of `links`, and those of the
   // set `also`, which may be null.

@@ -13,8 +13,7 @@ class HeldOut {
   using Visitor = std::function<void(const Edge& link, bool scored)>;
 
   // `links` is null for an empty split. The arguments outlive this.
-  HeldOut(BufferManager& memory, const StoredDataset& dataset, const BlockFile* links,
-          uint64_t size)
+  HeldOut(BufferManager& memory, const Graph& dataset, const BlockFile* links, uint64_t size)
       : memory_(memory), all_(LinksIn(memory, dataset, links)), size_(size), scored_(size) {}
 
   // From now on, the links at these places are not scored: see Fingerprints::PlacesIn. Returns how

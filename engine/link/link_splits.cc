@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "engine/train/options.h"
+#include "engine/run/options.h"
 #include "storage/format/block_stream.h"
 #include "storage/scan/gather.h"
 #include "storage/sort/external_sorter.h"
@@ -40,7 +40,7 @@ std::optional<LinkChoice> LinkChoiceOf(const TrainOptions& options) {
   return choice;
 }
 
-void ScanLinks(BufferManager& memory, const StoredDataset& dataset, const BlockFile& links,
+void ScanLinks(BufferManager& memory, const Graph& dataset, const BlockFile& links,
                const TopologyJob::Sink& sink) {
   const DatasetInfo& info = dataset.info();
   const auto stream = StreamOf(memory, links, kBufferBytes);
@@ -65,13 +65,13 @@ void AppendLink(BlockFileWriter& writer, uint32_t id_bytes, const Edge& link) {
   id_bytes == sizeof(uint32_t) ? append(uint32_t{}) : append(uint64_t{});
 }
 
-LinkSource LinksIn(BufferManager& memory, const StoredDataset& dataset, const BlockFile* links) {
+LinkSource LinksIn(BufferManager& memory, const Graph& dataset, const BlockFile* links) {
   return [&memory, &dataset, links](const TopologyJob::Sink& sink) {
     if (links != nullptr) ScanLinks(memory, dataset, *links, sink);
   };
 }
 
-LinkSource LinksOf(const Resources& resources, const StoredDataset& dataset) {
+LinkSource LinksOf(const Resources& resources, const Graph& dataset) {
   return [&resources, &dataset](const TopologyJob::Sink& sink) {
     const DatasetInfo& info = dataset.info();
     const EdgeValue value = info.relations > 0 ? EdgeValue::kRelation : EdgeValue::kNone;
@@ -100,7 +100,7 @@ uint64_t LinkSplits::PopularityScratchBytes(uint64_t links, uint64_t spare) {
   return SortScratchBytes(2 * links * sizeof(uint64_t), kSortBytes + spare);
 }
 
-LinkSplits::LinkSplits(const Resources& resources, StoredDataset& dataset, const LinkChoice& choice,
+LinkSplits::LinkSplits(const Resources& resources, Graph& dataset, const LinkChoice& choice,
                        std::array<std::unique_ptr<BlockFile>, 2> listed, uint64_t spare)
     : link_bytes_(uint64_t{3} * dataset.manifest().id_bytes) {
   const DatasetInfo& info = dataset.info();
@@ -116,15 +116,14 @@ LinkSplits::LinkSplits(const Resources& resources, StoredDataset& dataset, const
   if (!choice.format_1) sides_ = Sides::Of(resources, dataset);
 }
 
-LinkSource LinkSplits::Known(BufferManager& memory, const StoredDataset& dataset) const {
+LinkSource LinkSplits::Known(BufferManager& memory, const Graph& dataset) const {
   return [this, &memory, &dataset](const TopologyJob::Sink& sink) {
     for (const BlockFile* links : files_) LinksIn(memory, dataset, links)(sink);
     LinksIn(memory, dataset, withheld_.get())(sink);
   };
 }
 
-void LinkSplits::CountPopularity(const Resources& resources, const StoredDataset& dataset,
-                                 uint64_t spare) {
+void LinkSplits::CountPopularity(const Resources& resources, const Graph& dataset, uint64_t spare) {
   ExternalSorter<uint64_t> sorter(resources, kSortBytes + spare, 2 * size(Split::kTrain));
   LinksIn(resources.memory, dataset, file(Split::kTrain))([&](std::span<const Edge> links) {
     for (const Edge& link : links) {
@@ -158,8 +157,8 @@ void LinkSplits::Keep(Split split, std::unique_ptr<BlockFile> file) {
 }
 
 // By the two ends, whichever comes first, so that all the links between them go together.
-void LinkSplits::Draw(const Resources& resources, const StoredDataset& dataset,
-                      const LinkChoice& choice, uint64_t spare) {
+void LinkSplits::Draw(const Resources& resources, const Graph& dataset, const LinkChoice& choice,
+                      uint64_t spare) {
   const RandomKey key = RunKeys(choice.seed).EdgeSplit();
   BlockFileWriter valid(resources, kBufferBytes);
   BlockFileWriter test(resources, kBufferBytes);
@@ -181,7 +180,7 @@ void LinkSplits::Draw(const Resources& resources, const StoredDataset& dataset,
 }
 
 std::unique_ptr<BlockFile> LinkSplits::SortHeldOut(const Resources& resources,
-                                                   const StoredDataset& dataset) const {
+                                                   const Graph& dataset) const {
   ExternalSorter<WideKey> sorter(resources, kSortBytes,
                                  2 * (size(Split::kValid) + size(Split::kTest)) + 1);
   const bool undirected = dataset.info().undirected;
@@ -199,8 +198,8 @@ std::unique_ptr<BlockFile> LinkSplits::SortHeldOut(const Resources& resources,
   return writer.FinishAndOpen();
 }
 
-void LinkSplits::Separate(const Resources& resources, StoredDataset& dataset,
-                          const BlockFile& held_out, bool withholds_reverses) {
+void LinkSplits::Separate(const Resources& resources, Graph& dataset, const BlockFile& held_out,
+                          bool withholds_reverses) {
   const DatasetInfo& info = dataset.info();
   const auto stream = StreamOf(resources.memory, held_out, kBufferBytes);
   constexpr WideKey kNoKey = ~WideKey{0};

@@ -17,14 +17,14 @@ std::optional<LinkChoice> LinkChoiceOf(const TrainOptions& options);
 
 // Gives `sink` those of a file of links that are below `nodes` and `relations`, or throws. Such a
 // file has the src, relation and dst of each, as the data set's triples do.
-void ScanLinks(BufferManager& memory, const StoredDataset& dataset, const BlockFile& links,
+void ScanLinks(BufferManager& memory, const Graph& dataset, const BlockFile& links,
                const TopologyJob::Sink& sink);
 void AppendLink(BlockFileWriter& writer, uint32_t id_bytes, const Edge& link);
 
 // The links of such a file, which may be null; or of the stored edges, where an undirected edge is
 // one link. The arguments outlive the result.
-LinkSource LinksIn(BufferManager& memory, const StoredDataset& dataset, const BlockFile* links);
-LinkSource LinksOf(const Resources& resources, const StoredDataset& dataset);
+LinkSource LinksIn(BufferManager& memory, const Graph& dataset, const BlockFile* links);
+LinkSource LinksOf(const Resources& resources, const Graph& dataset);
 
 class LinkSplits {
  public:
@@ -43,7 +43,7 @@ class LinkSplits {
   // every edge that joins the two ends of a held-out link, in either direction and with any
   // relation. Such an edge is still a link to train on, unless it is that very link or, where edges
   // have no relations, its reverse.
-  LinkSplits(const Resources& resources, StoredDataset& dataset, const LinkChoice& choice,
+  LinkSplits(const Resources& resources, Graph& dataset, const LinkChoice& choice,
              std::array<std::unique_ptr<BlockFile>, 2> listed = {}, uint64_t spare = 0);
 
   // Null if the split is empty.
@@ -56,22 +56,21 @@ class LinkSplits {
   }
 
   // Every link that is known to be true: those of the splits, and the reverses that none has.
-  LinkSource Known(BufferManager& memory, const StoredDataset& dataset) const;
+  LinkSource Known(BufferManager& memory, const Graph& dataset) const;
 
   // Makes popularity(): two floats for each node, which count the training links into it and out of
   // it. An undirected link goes both ways.
-  void CountPopularity(const Resources& resources, const StoredDataset& dataset, uint64_t spare);
+  void CountPopularity(const Resources& resources, const Graph& dataset, uint64_t spare);
   const BlockFile* popularity() const { return popularity_.get(); }
 
   // Null unless the graph is bipartite.
   const Sides* sides() const { return sides_.get(); }
 
  private:
-  void Draw(const Resources& resources, const StoredDataset& dataset, const LinkChoice& choice,
+  void Draw(const Resources& resources, const Graph& dataset, const LinkChoice& choice,
             uint64_t spare);
-  std::unique_ptr<BlockFile> SortHeldOut(const Resources& resources,
-                                         const StoredDataset& dataset) const;
-  void Separate(const Resources& resources, StoredDataset& dataset, const BlockFile& held_out,
+  std::unique_ptr<BlockFile> SortHeldOut(const Resources& resources, const Graph& dataset) const;
+  void Separate(const Resources& resources, Graph& dataset, const BlockFile& held_out,
                 bool withholds_reverses);
   void Keep(Split split, std::unique_ptr<BlockFile> file);
 

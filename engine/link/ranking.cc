@@ -49,7 +49,7 @@ void RankQueries(const RankingJob& job, std::span<const Query> queries,
   const LinkSource known = job.splits.Known(job.resources.memory, job.dataset);
   job.scorer.ScoreAll(known, LinkScorer::Untrained::kScore, [&](Range nodes, ConstRows scores) {
     pool.ParallelFor(pool.threads(), [&](size_t task, int) {
-      const Range mine = PartOf(queries.size(), pool.threads(), task);
+      const Range mine = ShareOf(queries.size(), pool.threads(), task);
       for (size_t i = mine.begin; i < mine.end; ++i) {
         uint32_t above = 0;
         uint32_t level = 0;
@@ -200,7 +200,7 @@ std::map<std::string, double> RankAmongGiven(const RankingJob& job, const Negati
                               : RankAmongPairs(job, *negatives.file);
 }
 
-void RequireRivals(const Resources& resources, const StoredDataset& dataset, const HeldOut& links,
+void RequireRivals(const Resources& resources, const Graph& dataset, const HeldOut& links,
                    const Negatives& negatives, bool shared, const Path& file) {
   if (negatives.in_row > 0) {
     const uint64_t rows = negatives.file->bytes() / sizeof(NodeId) / negatives.in_row;

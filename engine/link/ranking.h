@@ -18,7 +18,7 @@ struct RankingJob {
   static constexpr uint64_t kFootprint = MiB(2);
 
   const Resources& resources;
-  const StoredDataset& dataset;
+  const Graph& dataset;
   const LinkSplits& splits;
   const LinkOptions& options;
   LinkShape shape;
@@ -35,7 +35,7 @@ std::map<std::string, double> RankAmongAll(const RankingJob& job, Channel& ranks
 std::map<std::string, double> RankAmongGiven(const RankingJob& job, const Negatives& negatives);
 
 // Throws unless `negatives`, from `file`, suit `links`: each needs some, unless they are `shared`.
-void RequireRivals(const Resources& resources, const StoredDataset& dataset, const HeldOut& links,
+void RequireRivals(const Resources& resources, const Graph& dataset, const HeldOut& links,
                    const Negatives& negatives, bool shared, const Path& file);
 
 // Calls visit(links, scores) for `links`, in order. A link's score is that of its dst as an answer

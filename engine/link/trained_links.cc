@@ -5,7 +5,7 @@
 #include "engine/embed/embed_run.h"
 #include "engine/link/link_splits.h"
 #include "storage/format/block_stream.h"
-#include "storage/io/publish.h"
+#include "storage/format/publish.h"
 
 namespace sluice {
 namespace {
@@ -39,7 +39,7 @@ Lineage LineageOf(FileSystem& fs, const Path& run) {
           TrainsOnEdges(config.options), LinkChoiceOf(config.options)};
 }
 
-void Add(const Resources& resources, const StoredDataset& dataset, const LinkSource& links,
+void Add(const Resources& resources, const Graph& dataset, const LinkSource& links,
          TrainedLinks& trained) {
   trained.set = Fingerprints(resources, dataset, SpareMemory(resources.memory))
                     .SetOf(links, trained.set.get());
@@ -47,14 +47,14 @@ void Add(const Resources& resources, const StoredDataset& dataset, const LinkSou
 
 // Links that the run held out by files count as trained on, since those files may have changed.
 void AddThoseOf(const Resources& resources, const Path& run, const Lineage& lineage,
-                const StoredDataset& at_hand, TrainedLinks& trained) {
+                const Graph& at_hand, TrainedLinks& trained) {
   const Path& folder = at_hand.info().digest == lineage.digest ? at_hand.folder() : lineage.dataset;
   if (resources.fs.KindOf(folder / kManifestName) == PathKind::kMissing ||
       ReadManifest(resources.fs, folder).info.digest != lineage.digest) {
     trained.unknown = run;
     return;
   }
-  StoredDataset dataset(resources, folder, Portion::kGraph);
+  Graph dataset(resources, folder, Portion::kGraph);
   if (!lineage.held_out) {
     Add(resources, dataset, LinksOf(resources, dataset), trained);
     return;
@@ -65,7 +65,7 @@ void AddThoseOf(const Resources& resources, const Path& run, const Lineage& line
 
 // For a run that has no record, and so was started from none that has one. If the folder of its
 // parent has a record now, or leads in a circle, another run has taken that folder.
-TrainedLinks WorkOut(const Resources& resources, Path run, const StoredDataset& at_hand) {
+TrainedLinks WorkOut(const Resources& resources, Path run, const Graph& at_hand) {
   TrainedLinks trained;
   for (std::set<Path> visited = {run};;) {
     const Lineage lineage = LineageOf(resources.fs, run);
@@ -82,7 +82,7 @@ TrainedLinks WorkOut(const Resources& resources, Path run, const StoredDataset& 
 
 }  // namespace
 
-TrainedLinks TrainedLinks::Collect(const Resources& resources, const StoredDataset& dataset,
+TrainedLinks TrainedLinks::Collect(const Resources& resources, const Graph& dataset,
                                    const LinkSource& links, const Path& parent) {
   TrainedLinks trained;
   if (!parent.empty()) {

@@ -17,7 +17,7 @@ struct TrainedLinks {
 
   // For a new run on `dataset` that trains on `links`, if it has any, and starts from `parent`, if
   // that is not empty. A parent that has kept no links has them worked out from its data set.
-  static TrainedLinks Collect(const Resources& resources, const StoredDataset& dataset,
+  static TrainedLinks Collect(const Resources& resources, const Graph& dataset,
                               const LinkSource& links, const Path& parent);
 
   // Nothing if `run` has kept none.

@@ -19,9 +19,9 @@
 #include <string>
 #include <string_view>
 
+#include "engine/batch/aggregation.h"
 #include "engine/nn/parameters.h"
 #include "engine/nn/tape.h"
-#include "engine/sample/gathering.h"
 #include "sluice/train.h"
 
 namespace sluice {
@@ -73,7 +73,7 @@ class Conv {
   // For attention: the logits of `rows`, as portable::Attend takes them. Linear in `rows`.
   virtual Affine Scatter(const Scope& /*scope*/, const Value& /*rows*/) const { return {}; }
   // The model clears `weights` if the graph has none, and sets `roots` if it needs them itself.
-  virtual Gathering Gather() const = 0;
+  virtual Aggregation Gather() const = 0;
   virtual Projection Transform() const = 0;
   virtual Affine Apply(const Scope& /*scope*/, const Affine& sum) const { return sum; }
   // Those of Transform, unless Apply or Scatter has its own.

@@ -1,6 +1,6 @@
 #include "engine/nn/learner.h"
 
-#include "engine/device/rehearsal.h"
+#include "engine/device/meta_device.h"
 
 namespace sluice {
 namespace {
@@ -10,36 +10,35 @@ DeviceBuffer NewParameters(Device& device, const Model& model) {
 }
 
 // The peak of the model on the largest batch.
-uint64_t Rehearse(const Device& device, const Model& model, Precision precision,
-                  std::span<const HopBound> hops, Output output, bool backward) {
-  Rehearsal rehearsal(device);
-  auto* const nowhere = reinterpret_cast<float*>(rehearsal.nowhere());
-  ModelInput input = LargestInput(model.InputLayout(precision), hops, rehearsal.nowhere());
+uint64_t PeakOnMetaDevice(const Device& device, const Model& model, Precision precision,
+                          std::span<const HopBound> hops, Output output, bool backward) {
+  MetaDevice meta(device);
+  auto* const nowhere = reinterpret_cast<float*>(meta.nowhere());
+  ModelInput input = LargestInput(model.InputLayout(precision), hops, meta.nowhere());
   if (model.learned_dim() > 0) {
     const uint64_t rows = input.gathered.rows;
-    input.rows =
-        Value::Leaf(rows, model.inputs(0),
-                    rehearsal.Allocate(rows * model.inputs(0) * sizeof(float), ""), backward);
+    input.rows = Value::Leaf(rows, model.inputs(0),
+                             meta.Allocate(rows * model.inputs(0) * sizeof(float), ""), backward);
   }
-  Tape tape(rehearsal, precision);
+  Tape tape(meta, precision);
   const Value out =
       model.Run({tape, model.tensors(), nowhere, backward ? nowhere : nullptr}, input, output);
   if (backward) tape.Backward(out, out.floats());
-  return rehearsal.peak();
+  return meta.peak();
 }
 
 }  // namespace
 
 ModelInput LargestInput(const Accumulators& layout, std::span<const HopBound> hops,
                         std::byte* nowhere) {
-  ModelInput input{.gathered = layout, .scales = reinterpret_cast<float*>(nowhere)};
+  ModelInput input{.gathered = layout, .normalisers = reinterpret_cast<float*>(nowhere)};
   input.gathered.data = nowhere;
   input.gathered.rows = hops.back().destinations;
   for (size_t hop = hops.size() - 1; hop-- > 0;) {
     input.hops.push_back({.sources = hops[hop + 1].destinations,
                           .destinations = hops[hop].destinations,
                           .count = hops[hop].edges(),
-                          .scales = input.scales});
+                          .normalisers = input.normalisers});
   }
   return input;
 }
@@ -56,7 +55,7 @@ double Backpropagate(Device& device, BufferManager& host, Tape& tape, const Valu
 
 uint64_t DeviceModel::Footprint(const Device& device, const Model& model, Precision precision,
                                 std::span<const HopBound> hops, Output output) {
-  return Rehearse(device, model, precision, hops, output, /*backward=*/false);
+  return PeakOnMetaDevice(device, model, precision, hops, output, /*backward=*/false);
 }
 
 DeviceModel::DeviceModel(Device& device, const Model& model, Precision precision)
@@ -73,7 +72,7 @@ Array<float> DeviceModel::Compute(BufferManager& host, const ModelInput& input,
 
 uint64_t Learner::StepFootprint(const Device& device, const Model& model, Precision precision,
                                 std::span<const HopBound> hops) {
-  return Rehearse(device, model, precision, hops, Output::kLogits, /*backward=*/true);
+  return PeakOnMetaDevice(device, model, precision, hops, Output::kLogits, /*backward=*/true);
 }
 
 uint64_t Learner::HostFootprint(const Objective& objective, uint64_t seeds) {

@@ -4,13 +4,13 @@
 #include <cstdint>
 #include <span>
 
+#include "engine/batch/bounds.h"
 #include "engine/nn/model.h"
 #include "engine/nn/objective.h"
-#include "engine/sample/bounds.h"
 
 namespace sluice {
 
-// For a Rehearsal: the shapes of a batch that reaches `hops`, with every array at `nowhere`.
+// For a MetaDevice: the shapes of a batch that reaches `hops`, with every array at `nowhere`.
 ModelInput LargestInput(const Accumulators& layout, std::span<const HopBound> hops,
                         std::byte* nowhere);
 

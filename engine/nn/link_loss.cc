@@ -27,11 +27,11 @@ struct IndexLayout {
 
 // Writes at `out` the places of `values` in order of value, and then where each value's start.
 void ListPlaces(std::span<const uint32_t> values, size_t limit, uint32_t* out) {
-  const std::span starts(out + values.size(), limit + 2);
-  std::ranges::fill(starts, 0);
-  for (const uint32_t value : values) ++starts[value + 2];
-  std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  for (uint32_t place = 0; place < values.size(); ++place) out[starts[values[place] + 1]++] = place;
+  const std::span indptr(out + values.size(), limit + 2);
+  std::ranges::fill(indptr, 0);
+  for (const uint32_t value : values) ++indptr[value + 2];
+  std::partial_sum(indptr.begin(), indptr.end(), indptr.begin());
+  for (uint32_t place = 0; place < values.size(); ++place) out[indptr[values[place] + 1]++] = place;
 }
 
 // Adds up, for each row of `value`, the rows of `gradients` that ListPlaces has listed for it.
@@ -39,7 +39,7 @@ void AddListed(Device& device, const uint32_t* listed, size_t count, ConstRows g
                const Value& value) {
   const GradientSink sink(device, value);
   device.Run(portable::Gather{
-      .edges = {.destinations = value.rows, .starts = listed + count, .source_at = listed},
+      .edges = {.destinations = value.rows, .indptr = listed + count, .indices = listed},
       .columns = value.width(),
       .in = gradients,
       .sums = sink.rows()});

@@ -11,8 +11,8 @@ namespace {
 
 Gathered GatheredOf(const ModelInput& input) {
   const Accumulators& all = input.gathered;
-  Gathered gathered{
-      Value::Of(all.rows, {all.data, all.row_bytes(), all.dim, FeatureType::kF32, input.scales})};
+  Gathered gathered{Value::Of(
+      all.rows, {all.data, all.row_bytes(), all.dim, FeatureType::kF32, input.normalisers})};
   if (all.roots) {
     gathered.roots = Value::Of(all.rows, {all.data + (all.dim * sizeof(float)), all.row_bytes(),
                                           all.dim, all.root_type()});
@@ -24,13 +24,13 @@ Gathered GatheredOf(const ModelInput& input) {
 Value SourceRows(const ModelInput& input) {
   if (!input.rows.empty()) return input.rows;
   Value rows = GatheredOf(input).sums;
-  rows.columns.scales = nullptr;
+  rows.columns.normalisers = nullptr;
   return rows;
 }
 
 class PassOn final : public Conv {
  public:
-  Gathering Gather() const override { return {.rule = Gathering::Rule::kSelf, .roots = false}; }
+  Aggregation Gather() const override { return {.rule = Aggregation::Rule::kSelf, .roots = false}; }
   Projection Transform() const override { return {}; }
 };
 
@@ -68,10 +68,10 @@ void Model::AddStage(const ModelOptions& options, uint32_t inputs, uint32_t clas
   const bool has_weights = stage.conv->Transform().weights != TensorList::kNone;
   if (!has_weights) stage.outputs = inputs;
   stage.activates = has_weights && !last;
-  stage.gathering = stage.conv->Gather();
-  stage.gathering.weights &= weighted && options.edge_weights;
+  stage.aggregation = stage.conv->Gather();
+  stage.aggregation.weights &= weighted && options.edge_weights;
   // All hops are sampled alike, so the last layer gets roots too.
-  stage.gathering.roots |= options.residual;
+  stage.aggregation.roots |= options.residual;
   stage.residual = stage.activates && options.residual;
   if (stage.residual && index == 0) {
     stage.residual_weights =
@@ -86,14 +86,14 @@ void Model::AddStage(const ModelOptions& options, uint32_t inputs, uint32_t clas
 }
 
 std::vector<HopSpec> Model::Hops(std::span<const int> fanout) const {
-  Gathering sampled = gathering(0);
-  sampled.roots |= sampled.rule == Gathering::Rule::kAttention;  // For the destinations' logits.
+  Aggregation sampled = aggregation(0);
+  sampled.roots |= sampled.rule == Aggregation::Rule::kAttention;  // For the destinations' logits.
   return HopsFor(sampled, fanout.first(layers()), takes_rows());
 }
 
 Accumulators Model::InputLayout(Precision precision) const {
   return {.dim = inputs(0) - learned_dim(),
-          .roots = Hops(fanout_).back().gathering.roots,
+          .roots = Hops(fanout_).back().aggregation.roots,
           .narrow = precision == Precision::kBf16};
 }
 
@@ -120,7 +120,7 @@ bool Model::AttendsToProjectedRows(size_t layer) const {
   const uint64_t edges = fanout == kAllNeighbours ? kTypicalDegree : fanout;
   const uint64_t sources = fanout == kAllNeighbours ? 2 : fanout;
   const uint64_t width = ProjectedWidth(layer);
-  return 2 * sources * width < (3 * width) + (12 * edges * gathering(layer).heads);
+  return 2 * sources * width < (3 * width) + (12 * edges * aggregation(layer).heads);
 }
 
 Gathered Model::Attend(const Scope& scope, size_t layer, const Value& rows, const Value& logits,
@@ -143,7 +143,7 @@ Model::Linear Model::Transform(const Scope& scope, size_t layer, const Gathered&
   Affine sum{.input = gathered.sums};
   if (!projected) {
     sum.weights = scope.Partition(projection.weights);
-    sum.heads = stage.gathering.heads;
+    sum.heads = stage.aggregation.heads;
     if (!root_weights.empty()) sum.root_input = gathered.roots;
     sum.root_weights = root_weights;
   } else if (!root_weights.empty()) {
@@ -186,7 +186,7 @@ Value Model::Run(const Scope& scope, const ModelInput& input, Output output,
     gathered = Attend(scope, 0, SourceRows(input), PartialLogits(scope, input), input.hops.front());
   } else if (takes_rows()) {
     gathered =
-        scope.tape().Gather(input.rows, input.hops.front(), /*sums=*/true, gathering(0).roots);
+        scope.tape().Gather(input.rows, input.hops.front(), /*sums=*/true, aggregation(0).roots);
   }
   Affine out = Apply(
       scope, 0,
@@ -209,8 +209,8 @@ Value Model::RunOn(const Scope& scope, Affine out, const ModelInput& input, Outp
       const Value rows = tape.Evaluate(std::exchange(out, {}), activation);
       gathered = Attend(scope, layer, rows, Logits(scope, layer, rows), *next);
     } else {
-      gathered =
-          tape.EvaluateAndGather(std::exchange(out, {}), activation, *next, gathering(layer).roots);
+      gathered = tape.EvaluateAndGather(std::exchange(out, {}), activation, *next,
+                                        aggregation(layer).roots);
     }
     const bool projected = attends() ? AttendsToProjectedRows(layer) : layer < projected_until;
     out = Apply(scope, layer, Transform(scope, layer, std::exchange(gathered, {}), projected));

@@ -18,7 +18,7 @@ namespace sluice {
 // A sampled batch, on a device.
 struct ModelInput {
   Accumulators gathered;  // The last hop's sums and roots.
-  const float* scales = nullptr;
+  const float* normalisers = nullptr;
   std::vector<Edges> hops;  // The others, from the features inwards.
   Value rows;               // With learned inputs: each input node's features, and then those.
 };
@@ -58,7 +58,7 @@ class Model {
   uint32_t width(Output output) const {
     return output == Output::kLogits ? outputs(layers() - 1) : inputs(layers() - 1);
   }
-  const Gathering& gathering(size_t layer) const { return layers_[layer].gathering; }
+  const Aggregation& aggregation(size_t layer) const { return layers_[layer].aggregation; }
 
   Head head() const { return layers_.back().conv->Outputs(); }
   // None if the model has no layers.
@@ -75,7 +75,7 @@ class Model {
   // Run in pieces, for an input that is split by column. The first two take a scope that is split,
   // and only the first layer's hops; their results are to be added up over all the columns. The
   // first is for attention, and its sum is the `logits` of the second.
-  bool attends() const { return gathering(0).rule == Gathering::Rule::kAttention; }
+  bool attends() const { return aggregation(0).rule == Aggregation::Rule::kAttention; }
   Value PartialLogits(const Scope& split, const ModelInput& input) const;
   std::vector<Value> Partials(const Scope& split, const ModelInput& input,
                               const Value& logits) const;
@@ -98,7 +98,7 @@ class Model {
     std::unique_ptr<Conv> conv;
     uint32_t inputs = 0;
     uint32_t outputs = 0;
-    Gathering gathering;
+    Aggregation aggregation;
     bool activates = false;
     bool residual = false;
     TensorId residual_weights = TensorList::kNone;  // None if the row is added as it is.

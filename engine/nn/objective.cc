@@ -11,7 +11,7 @@
 #include <optional>
 
 #include "engine/device/serial_torch.h"
-#include "storage/format/manifest.h"
+#include "storage/dataset/manifest.h"
 
 namespace sluice {
 namespace {

@@ -26,7 +26,7 @@ Gathered Halves(const Value& both, const Edges& edges, bool sums, bool roots) {
   Gathered gathered;
   if (sums) {
     gathered.sums = both.SliceColumns({0, width});
-    gathered.sums.columns.scales = edges.scales;
+    gathered.sums.columns.normalisers = edges.normalisers;
   }
   if (roots) gathered.roots = both.SliceColumns({both.width() - width, both.width()});
   return gathered;
@@ -90,7 +90,7 @@ Value Tape::Plain(const Value& value) {
   if (!out.gradient) return out;
   steps_back_.emplace_back([this, in = value.WithoutValues(), result = out.WithoutValues()] {
     Columns upstream = Columns::Of(GradientOf(device_, result), in.width());
-    upstream.scales = in.columns.scales;
+    upstream.normalisers = in.columns.normalisers;
     const GradientSink sink(device_, in);
     device_.Run(portable::Convert{in.rows, upstream, sink.rows()});
     sink.Commit();
@@ -193,8 +193,8 @@ Value Tape::Evaluate(const Affine& affine, const Activation& activation) {
     return product;
   }
   for (size_t head = 0; !affine.weights.empty() && head < affine.heads; ++head) {
-    const Range outputs = PartOf(product.width(), affine.heads, head);
-    Multiply({.input = affine.input.SliceColumns(PartOf(affine.input.width(), affine.heads, head)),
+    const Range outputs = ShareOf(product.width(), affine.heads, head);
+    Multiply({.input = affine.input.SliceColumns(ShareOf(affine.input.width(), affine.heads, head)),
               .weights = affine.weights.SliceRows(outputs),
               .root_input = affine.root_input,
               .root_weights = affine.root_weights},

@@ -1,7 +1,7 @@
 // The operations that models are written in, each with its gradient.
 //
 // LibTorch's autograd would put its headers in every layer's file, and allocate outside the budget.
-// Here all memory comes from the device, so running a model on a Rehearsal gives its footprint.
+// Here all memory comes from the device, so running a model on a MetaDevice gives its footprint.
 #pragma once
 
 #include <cstddef>

@@ -5,17 +5,18 @@
 #include "storage/base/fail.h"
 #include "storage/format/block_stream.h"
 #include "storage/ids/id_lookup.h"
-#include "storage/ids/ranks.h"
+#include "storage/ids/ordinals.h"
 #include "storage/import/node_list.h"
 #include "storage/import/shards.h"
 #include "storage/input/column_names.h"
+#include "storage/open/open_results.h"
 
 namespace sluice::partition {
 namespace {
 
 class Reader {
  public:
-  Reader(const Resources& resources, const StoredDataset& dataset, const Path& file, uint32_t limit,
+  Reader(const Resources& resources, const Graph& dataset, const Path& file, uint32_t limit,
          std::span<Part> parts)
       : resources_(resources), dataset_(dataset), file_(file), limit_(limit), parts_(parts) {}
 
@@ -26,7 +27,7 @@ class Reader {
     DataCheck check;
     Shards shards(resources_, sources, {.role = InputRole::kNodeList, .options = options}, check,
                   "parts");
-    RankedNodes nodes(resources_.memory, dataset_);
+    NodesInIdOrder nodes(resources_.memory, dataset_);
     uint64_t lines = 0;
     while (Table* table = shards.NextTable()) {
       const TableInfo& info = table->info();
@@ -106,7 +107,7 @@ class Reader {
   }
 
   const Resources& resources_;
-  const StoredDataset& dataset_;
+  const Graph& dataset_;
   const Path& file_;
   uint32_t limit_;
   std::span<Part> parts_;
@@ -114,14 +115,14 @@ class Reader {
 
 }  // namespace
 
-uint32_t ReadAssignment(const Resources& resources, const StoredDataset& dataset, const Path& file,
+uint32_t ReadAssignment(const Resources& resources, const Graph& dataset, const Path& file,
                         const ReadOptions& options, uint32_t limit, std::span<Part> parts) {
   Reader reader(resources, dataset, file, limit, parts);
   IsMetisPartName(file) ? reader.ReadLines(options) : reader.ReadTable(options);
   return reader.count();
 }
 
-ResultSpec AssignmentSpec(const StoredDataset& dataset, const Path& file, uint32_t parts) {
+ResultSpec AssignmentSpec(const Graph& dataset, const Path& file, uint32_t parts) {
   ResultSpec spec{.path = file,
                   .rows = dataset.info().nodes,
                   .assignment = true,
@@ -131,21 +132,21 @@ ResultSpec AssignmentSpec(const StoredDataset& dataset, const Path& file, uint32
   return spec;
 }
 
-uint64_t AssignmentFootprint(const StoredDataset& dataset, const ResultSpec& spec, IoBackend io) {
+uint64_t AssignmentFootprint(const Graph& dataset, const ResultSpec& spec, IoBackend io) {
   const size_t batch = ResultFile::BatchRows(spec);
   return BufferManager::Charge(batch * sizeof(uint64_t)) +
-         BufferManager::Charge(batch * sizeof(uint32_t)) + RankedNodes::Footprint() +
-         IdLookup::Footprint(dataset, io, batch) + ResultFile::Footprint(spec);
+         BufferManager::Charge(batch * sizeof(uint32_t)) + NodesInIdOrder::Footprint() +
+         IdLookup::Footprint(dataset, io, batch) + ResultFileFootprint(spec);
 }
 
-void WriteAssignment(const Resources& resources, const StoredDataset& dataset,
-                     const ResultSpec& spec, std::span<const Part> parts) {
+void WriteAssignment(const Resources& resources, const Graph& dataset, const ResultSpec& spec,
+                     std::span<const Part> parts) {
   const size_t batch = ResultFile::BatchRows(spec);
   const auto ranks = resources.memory.AllocateArray<uint64_t>(batch, "the output");
   const auto classes = resources.memory.AllocateArray<uint32_t>(batch, "the output");
-  RankedNodes nodes(resources.memory, dataset);
+  NodesInIdOrder nodes(resources.memory, dataset);
   IdLookup lookup(resources, dataset, batch);
-  const auto file = ResultFile::Create(resources, spec);
+  const auto file = CreateResultFile(resources, spec);
   for (uint64_t done = 0; done < parts.size(); done += batch) {
     resources.monitor.CheckStop();
     resources.monitor.Report({"writing the assignment", "nodes", done, parts.size()});

@@ -5,20 +5,20 @@
 
 #include "engine/partition/job.h"
 #include "sluice/formats.h"
-#include "storage/format/stored_dataset.h"
+#include "storage/dataset/graph.h"
 #include "storage/output/result_file.h"
 
 namespace sluice::partition {
 
 // Fills `parts`, and returns one more than the largest. Each node must have one part, below
 // `limit`. It works in whatever memory is free, and at least LeastNodeListMemory.
-uint32_t ReadAssignment(const Resources& resources, const StoredDataset& dataset, const Path& file,
+uint32_t ReadAssignment(const Resources& resources, const Graph& dataset, const Path& file,
                         const ReadOptions& options, uint32_t limit, std::span<Part> parts);
 
-ResultSpec AssignmentSpec(const StoredDataset& dataset, const Path& file, uint32_t parts);
-uint64_t AssignmentFootprint(const StoredDataset& dataset, const ResultSpec& spec, IoBackend io);
+ResultSpec AssignmentSpec(const Graph& dataset, const Path& file, uint32_t parts);
+uint64_t AssignmentFootprint(const Graph& dataset, const ResultSpec& spec, IoBackend io);
 // Rows are in the order of the users' ids.
-void WriteAssignment(const Resources& resources, const StoredDataset& dataset,
-                     const ResultSpec& spec, std::span<const Part> parts);
+void WriteAssignment(const Resources& resources, const Graph& dataset, const ResultSpec& spec,
+                     std::span<const Part> parts);
 
 }  // namespace sluice::partition

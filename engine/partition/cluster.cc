@@ -31,7 +31,7 @@ struct Rating {
 
 class Clusterer {
  public:
-  Clusterer(const Job& job, Graph& graph, std::span<const Part> parts, RandomKey key)
+  Clusterer(const Job& job, WeightedGraph& graph, std::span<const Part> parts, RandomKey key)
       : job_(job),
         graph_(graph),
         parts_(parts),
@@ -91,7 +91,7 @@ class Clusterer {
     for (size_t done = 0; done < order.size(); done += step) {
       const std::span<const Node> round = order.subspan(done, std::min(step, order.size() - done));
       job_.resources.pool.ParallelFor(tasks, [&](size_t task, int lane) {
-        const Range mine = PartOf(round.size(), tasks, task);
+        const Range mine = ShareOf(round.size(), tasks, task);
         for (size_t i = mine.begin; i < mine.end; ++i) {
           if (i + 4 < mine.end) batch[round[i + 4]].PrefetchItself();
           const List list = batch[round[i]];
@@ -199,7 +199,7 @@ class Clusterer {
   }
 
   const Job& job_;
-  Graph& graph_;
+  WeightedGraph& graph_;
   std::span<const Part> parts_;
   RandomKey key_;
   Array<Node> labels_;
@@ -222,7 +222,8 @@ uint64_t ClusterFootprint(const Sizes& sizes) {
          (sizes.threads * ClusterTally::Footprint());
 }
 
-Clustering Cluster(const Job& job, Graph& graph, std::span<const Part> parts, RandomKey key) {
+Clustering Cluster(const Job& job, WeightedGraph& graph, std::span<const Part> parts,
+                   RandomKey key) {
   return Clusterer(job, graph, parts, key).Run();
 }
 

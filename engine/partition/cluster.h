@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "engine/partition/graph.h"
+#include "engine/partition/weighted_graph.h"
 
 namespace sluice::partition {
 
@@ -20,6 +20,7 @@ uint64_t ClusterFootprint(const Sizes& sizes);
 
 // Unless `parts` is empty, each cluster lies within one part. If `parts` is empty and the graph has
 // more than 4 * kClustersPerPart nodes for each part, it shrinks by a quarter at least.
-Clustering Cluster(const Job& job, Graph& graph, std::span<const Part> parts, RandomKey key);
+Clustering Cluster(const Job& job, WeightedGraph& graph, std::span<const Part> parts,
+                   RandomKey key);
 
 }  // namespace sluice::partition

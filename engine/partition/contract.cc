@@ -70,7 +70,7 @@ class LevelWriter {
 
 // A key is two clusters of `node_bits` each, above a weight.
 template <typename Key>
-Level ContractLinks(const Job& job, Graph& graph, std::span<const Node> map, Node clusters,
+Level ContractLinks(const Job& job, WeightedGraph& graph, std::span<const Node> map, Node clusters,
                     int node_bits, int weight_bits) {
   ExternalSorter<Key> sorter(job.resources, job.sizes.sort_bytes(), graph.level().links);
   std::vector<ClusterTally> tallies = TallyForEachThread<ClusterTally>(job);
@@ -124,7 +124,7 @@ Level ContractLinks(const Job& job, Graph& graph, std::span<const Node> map, Nod
   return writer.Finish();
 }
 
-std::unique_ptr<BlockFile> ContractWeights(const Job& job, const Graph& graph,
+std::unique_ptr<BlockFile> ContractWeights(const Job& job, const WeightedGraph& graph,
                                            std::span<const Node> map, Node clusters) {
   const size_t constraints = job.balance.constraints;
   const Array<uint64_t> sums = job.NewArray<uint64_t>(clusters * constraints, 0);
@@ -145,7 +145,7 @@ uint64_t ContractFootprint(const Sizes& sizes, uint64_t clusters) {
          std::max(links, BufferManager::Charge(clusters * sizes.constraints * sizeof(uint64_t)));
 }
 
-Level Contract(const Job& job, Graph& graph, std::span<const Node> map, Node clusters) {
+Level Contract(const Job& job, WeightedGraph& graph, std::span<const Node> map, Node clusters) {
   const Level& fine = graph.level();
   const uint64_t most_merged = std::min<uint64_t>(fine.max_degree, ClusterTally::kMostClusters);
   const int node_bits = std::bit_width(clusters);
@@ -161,7 +161,7 @@ uint64_t SymmetriseFootprint(const Sizes& sizes) {
   return LevelWriter::Footprint() + sizes.sort_bytes();
 }
 
-Level Symmetrise(const Job& job, Graph& graph) {
+Level Symmetrise(const Job& job, WeightedGraph& graph) {
   ExternalSorter<uint64_t> sorter(job.resources, job.sizes.sort_bytes(), 2 * graph.level().links);
   graph.ForEachLink([&](uint64_t node, uint64_t neighbour, uint32_t) {
     if (node == neighbour) return;

@@ -121,8 +121,8 @@ class Placement {
 }  // namespace
 
 Needs DbhNeeds(const Sizes& sizes) {
-  return {.memory = Graph::Footprint(sizes, Graph::Holding::kNever) + sizes.PerNode<Member>() +
-                    (sizes.threads * PartTally::Footprint(sizes.parts))};
+  return {.memory = WeightedGraph::Footprint(sizes, WeightedGraph::Holding::kNever) +
+                    sizes.PerNode<Member>() + (sizes.threads * PartTally::Footprint(sizes.parts))};
 }
 
 // An edge goes where its end of lower degree hashes to, so no order and no state are needed.
@@ -130,7 +130,7 @@ void Dbh(const Job& job, const Level& graph, std::span<Part> parts) {
   const Array<Member> members = LoneMembers(job, graph);
   const auto rank = [&](Node node) { return PairOf(members[node].degree, node); };
   std::vector<PartTally> tallies = TallyForEachThread<PartTally>(job);
-  Graph(job, graph, Graph::Holding::kNever)
+  WeightedGraph(job, graph, WeightedGraph::Holding::kNever)
       .ForEach(nullptr, members.span(), [&](Node node, List list, int lane) {
         uint64_t best = 0;
         tallies[lane].Count(

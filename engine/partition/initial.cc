@@ -24,7 +24,7 @@ uint32_t RankOf(Node one, Node other, uint32_t weight) {
 }
 
 // The least rank that at most `most_links` links are above: a radix selection in two passes.
-uint32_t ThresholdFor(const Job& job, Graph& graph, uint64_t most_links) {
+uint32_t ThresholdFor(const Job& job, WeightedGraph& graph, uint64_t most_links) {
   if (graph.level().links <= most_links) return 0;
   uint32_t threshold = 0;
   for (const int shift : {16, 0}) {
@@ -56,7 +56,7 @@ struct Lists {
   Array<int32_t> weights;
 };
 
-Lists HeaviestLinks(const Job& job, Graph& graph, uint64_t most_links) {
+Lists HeaviestLinks(const Job& job, WeightedGraph& graph, uint64_t most_links) {
   const uint32_t threshold = ThresholdFor(job, graph, most_links);
   Lists lists(job, graph.nodes(), std::min(graph.level().links, most_links));
   size_t count = 0;
@@ -77,7 +77,7 @@ Lists HeaviestLinks(const Job& job, Graph& graph, uint64_t most_links) {
 
 class InitialSplitter {
  public:
-  InitialSplitter(const Job& job, Graph& graph, uint64_t most_links, std::span<Part> parts)
+  InitialSplitter(const Job& job, WeightedGraph& graph, uint64_t most_links, std::span<Part> parts)
       : job_(job),
         weights_(graph.weights()),
         parts_(parts),
@@ -156,7 +156,7 @@ uint64_t InitialFootprint(const Sizes& sizes) {
          BufferManager::Charge(kDigits * sizeof(uint64_t));
 }
 
-void PartitionInMemory(const Job& job, Graph& graph, uint64_t most_links, RandomKey key,
+void PartitionInMemory(const Job& job, WeightedGraph& graph, uint64_t most_links, RandomKey key,
                        std::span<Part> parts) {
   InitialSplitter(job, graph, most_links, parts).Run(key);
 }

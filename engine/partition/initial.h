@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "engine/partition/graph.h"
+#include "engine/partition/weighted_graph.h"
 
 namespace sluice::partition {
 
@@ -11,7 +11,7 @@ namespace sluice::partition {
 uint64_t InitialFootprint(const Sizes& sizes);
 
 // If the graph has more than `most_links`, only the heaviest are used. The balance is rough.
-void PartitionInMemory(const Job& job, Graph& graph, uint64_t most_links, RandomKey key,
+void PartitionInMemory(const Job& job, WeightedGraph& graph, uint64_t most_links, RandomKey key,
                        std::span<Part> parts);
 
 // What one bisection may take of the room that `parts` parts of `most` each have beyond `total`.

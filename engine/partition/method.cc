@@ -31,7 +31,7 @@ void HashNodes(const Job& job, const Level& graph, std::span<Part> parts) {
   const RandomPermutation shuffle(graph.nodes, job.key);
   ThreadPool& pool = job.resources.pool;
   pool.ParallelFor(pool.threads(), [&](size_t task, int) {
-    const Range mine = PartOf(graph.nodes, pool.threads(), task);
+    const Range mine = ShareOf(graph.nodes, pool.threads(), task);
     for (Node node = mine.begin; node < mine.end; ++node) {
       parts[node] = shuffle(node) % job.sizes.parts;
     }

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "engine/partition/graph.h"
+#include "engine/partition/weighted_graph.h"
 #include "sluice/partition.h"
 
 namespace sluice::partition {

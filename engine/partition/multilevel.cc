@@ -12,7 +12,7 @@
 namespace sluice::partition {
 namespace {
 
-using Holding = Graph::Holding;
+using Holding = WeightedGraph::Holding;
 
 constexpr uint64_t kLinksToAttempt = 500'000;
 constexpr int kMostAttempts = 4;
@@ -40,7 +40,7 @@ Sizes CoarsestSizes(const Sizes& sizes) {
 uint64_t LevelFootprint(const Sizes& sizes) {
   const uint64_t contract =
       sizes.PerNode<Node>() + ContractFootprint(sizes, MostClusters(sizes.nodes));
-  return Graph::Footprint(sizes, Holding::kIfItFits) +
+  return WeightedGraph::Footprint(sizes, Holding::kIfItFits) +
          std::max({ClusterFootprint(sizes), contract, RefineFootprint(sizes)});
 }
 
@@ -56,7 +56,7 @@ class Hierarchy {
   void Coarsen(bool within_parts, uint64_t enough_nodes, RandomKey key) {
     while (coarsest().nodes > enough_nodes) {
       job_.resources.monitor.Report({"coarsening", "levels", maps_.size(), 0});
-      Graph graph(job_, coarsest(), Holding::kIfItFits);
+      WeightedGraph graph(job_, coarsest(), Holding::kIfItFits);
       const auto [map, clusters] =
           Cluster(job_, graph, within_parts ? parts() : std::span<Part>(), key.With(maps_.size()));
       if (clusters > MostClusters(graph.nodes())) return;
@@ -68,7 +68,7 @@ class Hierarchy {
   }
 
   Score RefineCoarsest() const {
-    Graph graph(job_, coarsest(), Holding::kIfItFits);
+    WeightedGraph graph(job_, coarsest(), Holding::kIfItFits);
     return Refine(job_, graph, parts());
   }
 
@@ -102,7 +102,7 @@ void PartitionCoarsest(const Job& job, const Hierarchy& hierarchy) {
   std::optional<Score> best;
   for (int attempt = 0; attempt < attempts; ++attempt) {
     {
-      Graph graph(job, level, Holding::kNever);
+      WeightedGraph graph(job, level, Holding::kNever);
       PartitionInMemory(job, graph, CoarsestSizes(job.sizes).links, job.key.With(attempt),
                         hierarchy.parts());
     }
@@ -125,7 +125,8 @@ Needs ImproveNeeds(const Sizes& sizes) {
 
 Needs MultilevelNeeds(const Sizes& sizes) {
   const Sizes coarsest = CoarsestSizes(sizes);
-  const uint64_t initial = Graph::Footprint(coarsest, Holding::kNever) + InitialFootprint(coarsest);
+  const uint64_t initial =
+      WeightedGraph::Footprint(coarsest, Holding::kNever) + InitialFootprint(coarsest);
   Needs needs = ImproveNeeds(sizes);
   needs.memory = coarsest.PerNode<Part>() + std::max(needs.memory, initial);
   needs.metis = BisectFootprint(coarsest.nodes, coarsest.links);

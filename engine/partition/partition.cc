@@ -11,10 +11,11 @@
 #include "engine/partition/stored_graph.h"
 #include "storage/base/fail.h"
 #include "storage/base/limits.h"
+#include "storage/format/publish.h"
 #include "storage/import/node_list.h"
 #include "storage/import/space.h"
 #include "storage/io/paths.h"
-#include "storage/io/publish.h"
+#include "storage/open/open_results.h"
 #include "storage/parts/rewrite.h"
 
 namespace sluice {
@@ -26,7 +27,7 @@ constexpr uint64_t kDefaultChunkEdges = 1'000'000;
 // For the loads, names and queues that there is one of for each part.
 constexpr uint64_t kBytesPerPart = 160;
 
-void CheckOptions(const PartitionOptions& options, const StoredDataset& dataset) {
+void CheckOptions(const PartitionOptions& options, const Graph& dataset) {
   const DatasetInfo& info = dataset.info();
   const std::string name = dataset.folder().string();
   if (info.nodes > kMostNodes || dataset.manifest().id_bytes != sizeof(Node)) {
@@ -58,9 +59,9 @@ void CheckOptions(const PartitionOptions& options, const StoredDataset& dataset)
   }
 }
 
-void CheckOutputs(FileSystem& fs, const PartitionOptions& options, const StoredDataset& dataset) {
+void CheckOutputs(FileSystem& fs, const PartitionOptions& options, const Graph& dataset) {
   if (!options.assignment.empty()) {
-    ResultFile::Check(fs, AssignmentSpec(dataset, options.assignment, 1), options.force);
+    CheckResultFile(fs, AssignmentSpec(dataset, options.assignment, 1), options.force);
   }
   if (options.out.empty()) return;
   if (!options.assignment.empty() && IsWithin(options.assignment, options.out)) {
@@ -87,8 +88,7 @@ void FillEmptyParts(uint32_t count, std::span<Part> parts) {
 
 class Partitioner {
  public:
-  Partitioner(const Resources& resources, const StoredDataset& dataset,
-              const PartitionOptions& options)
+  Partitioner(const Resources& resources, const Graph& dataset, const PartitionOptions& options)
       : resources_(resources),
         dataset_(dataset),
         info_(dataset.info()),
@@ -183,7 +183,7 @@ class Partitioner {
 
   Needs NeedsFor(std::optional<double> chunk) const {
     const Sizes sizes = PlannedSizes(chunk);
-    const uint64_t graph = Graph::Footprint(sizes, Graph::Holding::kNever);
+    const uint64_t graph = WeightedGraph::Footprint(sizes, WeightedGraph::Holding::kNever);
     Needs needs{.memory = MeasureFootprint(sizes, info_)};
     const auto include = [&](const Needs& step) {
       needs = {std::max(needs.memory, step.memory), std::max(needs.metis, step.metis),
@@ -232,7 +232,7 @@ class Partitioner {
     const Level stored = StoredLevel(job, dataset_);
     Level graph = stored;
     if (ReadsEdges() && !IsSimple(info_)) {
-      Graph directed(job, stored, Graph::Holding::kNever);
+      WeightedGraph directed(job, stored, WeightedGraph::Holding::kNever);
       graph = Symmetrise(job, directed);
       job.sizes = SizesOf(graph.links, graph.max_degree, options_.chunk);
     }
@@ -255,7 +255,7 @@ class Partitioner {
   }
 
   const Resources& resources_;
-  const StoredDataset& dataset_;
+  const Graph& dataset_;
   const DatasetInfo& info_;
   const PartitionOptions& options_;
   Method method_;
@@ -269,7 +269,7 @@ class Partitioner {
 
 PartitionReport Partition(const Resources& resources, const Path& dataset,
                           const PartitionOptions& options) {
-  const StoredDataset stored(resources, dataset);
+  const Graph stored(resources, dataset);
   partition::CheckOptions(options, stored);
   partition::CheckOutputs(resources.fs, options, stored);
   return partition::Partitioner(resources, stored, options).Run();

@@ -15,7 +15,7 @@ struct Crossings {
 };
 
 // Where edges go both ways, a node's own list says which parts copy it.
-Crossings CountUndirected(const Job& job, Graph& graph, std::span<const Part> parts) {
+Crossings CountUndirected(const Job& job, WeightedGraph& graph, std::span<const Part> parts) {
   std::vector<PartTally> tallies = TallyForEachThread<PartTally>(job);
   std::vector<Lane<Crossings>> lanes(job.sizes.threads);
   graph.ForEach(nullptr, parts, [&](Node node, List list, int lane) {
@@ -34,7 +34,7 @@ Crossings CountUndirected(const Job& job, Graph& graph, std::span<const Part> pa
   return sum;
 }
 
-Crossings CountDirected(const Job& job, Graph& graph, std::span<const Part> parts) {
+Crossings CountDirected(const Job& job, WeightedGraph& graph, std::span<const Part> parts) {
   ExternalSorter<Pair> sorter(job.resources, job.sizes.sort_bytes(), graph.level().links);
   graph.ForEachLink([&](Node node, Node source, uint32_t) {
     if (parts[source] != parts[node]) sorter.Add(PairOf(source, parts[node]));
@@ -55,14 +55,14 @@ double Ratio(uint64_t above, uint64_t below) {
 }  // namespace
 
 uint64_t MeasureFootprint(const Sizes& sizes, const DatasetInfo& info) {
-  return Graph::Footprint(sizes, Graph::Holding::kNever) +
+  return WeightedGraph::Footprint(sizes, WeightedGraph::Holding::kNever) +
          (info.undirected ? sizes.threads * PartTally::Footprint(sizes.parts) : sizes.sort_bytes());
 }
 
-void Measure(const Job& job, const StoredDataset& dataset, const Level& stored,
-             std::span<const Part> parts, PartitionReport& report) {
+void Measure(const Job& job, const Graph& dataset, const Level& stored, std::span<const Part> parts,
+             PartitionReport& report) {
   const DatasetInfo& info = dataset.info();
-  Graph graph(job, stored, Graph::Holding::kNever);
+  WeightedGraph graph(job, stored, WeightedGraph::Holding::kNever);
   const Crossings crossings =
       info.undirected ? CountUndirected(job, graph, parts) : CountDirected(job, graph, parts);
   report.cut = Ratio(crossings.cut, info.edges);

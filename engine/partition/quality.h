@@ -3,9 +3,9 @@
 
 #include <span>
 
-#include "engine/partition/graph.h"
+#include "engine/partition/weighted_graph.h"
 #include "sluice/partition.h"
-#include "storage/format/stored_dataset.h"
+#include "storage/dataset/graph.h"
 
 namespace sluice::partition {
 
@@ -13,7 +13,7 @@ namespace sluice::partition {
 uint64_t MeasureFootprint(const Sizes& sizes, const DatasetInfo& info);
 
 // Sets the report's cut, balances, replication and digest.
-void Measure(const Job& job, const StoredDataset& dataset, const Level& stored,
-             std::span<const Part> parts, PartitionReport& report);
+void Measure(const Job& job, const Graph& dataset, const Level& stored, std::span<const Part> parts,
+             PartitionReport& report);
 
 }  // namespace sluice::partition

@@ -17,11 +17,11 @@ uint64_t Rank(float value) { return OrderedBits(value) >> 16; }
 }  // namespace
 
 uint64_t Rebalancer::Footprint(const Sizes& sizes) {
-  return sizes.PerNode<uint64_t>() + NodeSet::Footprint(sizes.nodes) +
+  return sizes.PerNode<uint64_t>() + NodeMarks::Footprint(sizes.nodes) +
          (sizes.threads * PartTally::Footprint(sizes.parts));
 }
 
-Rebalancer::Rebalancer(const Job& job, Graph& graph, Assignment& assignment)
+Rebalancer::Rebalancer(const Job& job, WeightedGraph& graph, Assignment& assignment)
     : job_(job),
       graph_(graph),
       assignment_(assignment),
@@ -29,7 +29,7 @@ Rebalancer::Rebalancer(const Job& job, Graph& graph, Assignment& assignment)
       offered_(job, graph.nodes()),
       offers_(job.NewArray<uint64_t>(graph.nodes())) {}
 
-void Rebalancer::Run(const NodeSet& likely, int rounds, NodeSet& moved) {
+void Rebalancer::Run(const NodeMarks& likely, int rounds, NodeMarks& moved) {
   if (assignment_.Overload() > 0) Round(&likely, Rule::kStayWithin, moved);
   // With several constraints, no part may have room in all: one must overflow, and shed in turn.
   for (int round = 0; round < rounds && assignment_.Overload() > 0; ++round) {
@@ -104,7 +104,7 @@ std::optional<Part> Rebalancer::AnyPartFor(Rule rule, Node node) {
   return std::nullopt;
 }
 
-bool Rebalancer::Round(const NodeSet* among, Rule rule, NodeSet& moved) {
+bool Rebalancer::Round(const NodeMarks* among, Rule rule, NodeMarks& moved) {
   if (among == nullptr) {
     offered_.Fill();
   } else {
@@ -152,18 +152,18 @@ bool Rebalancer::Round(const NodeSet* among, Rule rule, NodeSet& moved) {
 }
 
 uint64_t RebalanceFootprint(const Sizes& sizes) {
-  return Rebalancer::Footprint(sizes) + (2 * NodeSet::Footprint(sizes.nodes));
+  return Rebalancer::Footprint(sizes) + (2 * NodeMarks::Footprint(sizes.nodes));
 }
 
 bool Rebalance(const Job& job, const Level& level, std::span<Part> parts) {
-  Graph graph(job, level, Graph::Holding::kNever);
+  WeightedGraph graph(job, level, WeightedGraph::Holding::kNever);
   Assignment result(job.balance, job.sizes.parts, graph.weights(), parts);
   const auto aim_for = [&](const Weight& most) {
     Job aim = job;
     aim.balance.most = most;
     Assignment assignment(aim.balance, job.sizes.parts, graph.weights(), parts);
-    NodeSet all(job, level.nodes);
-    NodeSet moved(job, level.nodes);
+    NodeMarks all(job, level.nodes);
+    NodeMarks moved(job, level.nodes);
     all.Fill();
     Rebalancer(aim, graph, assignment).Run(all, kMostRounds, moved);
     result.Recount();

@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "engine/partition/graph.h"
 #include "engine/partition/tally.h"
+#include "engine/partition/weighted_graph.h"
 
 namespace sluice::partition {
 
@@ -14,28 +14,28 @@ class Rebalancer {
   static uint64_t Footprint(const Sizes& sizes);
 
   // All outlive it.
-  Rebalancer(const Job& job, Graph& graph, Assignment& assignment);
+  Rebalancer(const Job& job, WeightedGraph& graph, Assignment& assignment);
 
   // Tries the nodes in `likely` before the others, and adds those that it moves to `moved`. It
   // always succeeds if only nodes are balanced and each weighs 1. Otherwise it does what it can
   // in `rounds`, at least 1, of up to two passes.
-  void Run(const NodeSet& likely, int rounds, NodeSet& moved);
+  void Run(const NodeMarks& likely, int rounds, NodeMarks& moved);
 
  private:
   // What a move may do to the part that receives it.
   enum class Rule { kStayWithin, kLowerTheOverload };
 
-  bool Round(const NodeSet* among, Rule rule, NodeSet& moved);
+  bool Round(const NodeMarks* among, Rule rule, NodeMarks& moved);
   uint64_t Offer(Node node, List list, PartTally& tally) const;
   float Relief(Node node) const;
   bool Allows(Rule rule, Node node, Part to) const;
   std::optional<Part> AnyPartFor(Rule rule, Node node);
 
   const Job& job_;
-  Graph& graph_;
+  WeightedGraph& graph_;
   Assignment& assignment_;
   std::vector<PartTally> tallies_;
-  NodeSet offered_;
+  NodeMarks offered_;
   Array<uint64_t> offers_;
   std::vector<Part> open_;  // Parts that may have room.
   size_t next_open_ = 0;

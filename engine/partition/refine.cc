@@ -39,7 +39,7 @@ struct Change {
 
 class Refiner {
  public:
-  Refiner(const Job& job, Graph& graph, std::span<Part> parts)
+  Refiner(const Job& job, WeightedGraph& graph, std::span<Part> parts)
       : job_(job),
         graph_(graph),
         parts_(parts),
@@ -199,7 +199,7 @@ class Refiner {
   }
 
   const Job& job_;
-  Graph& graph_;
+  WeightedGraph& graph_;
   std::span<Part> parts_;
   Assignment assignment_;
   Rebalancer rebalancer_;
@@ -208,12 +208,12 @@ class Refiner {
   Array<Part> targets_;
   Array<float> gains_;
   Array<float> cut_links_;
-  NodeSet stale_;     // It or a neighbour has moved since it was rated.
-  NodeSet boundary_;  // It has links to other parts, or no links.
-  NodeSet willing_;
-  NodeSet moved_;
-  NodeSet offered_;
-  NodeSet forced_;
+  NodeMarks stale_;     // It or a neighbour has moved since it was rated.
+  NodeMarks boundary_;  // It has links to other parts, or no links.
+  NodeMarks willing_;
+  NodeMarks moved_;
+  NodeMarks offered_;
+  NodeMarks forced_;
   float daring_ = 0;
   Score best_{.overload = INFINITY};
   int64_t cut_ = 0;
@@ -224,10 +224,10 @@ class Refiner {
 uint64_t RefineFootprint(const Sizes& sizes) {
   return Rebalancer::Footprint(sizes) + (sizes.threads * PartTally::Footprint(sizes.parts)) +
          (2 * sizes.PerNode<Part>()) + (2 * sizes.PerNode<float>()) +
-         (kNodeSets * NodeSet::Footprint(sizes.nodes));
+         (kNodeSets * NodeMarks::Footprint(sizes.nodes));
 }
 
-Score Refine(const Job& job, Graph& graph, std::span<Part> parts) {
+Score Refine(const Job& job, WeightedGraph& graph, std::span<Part> parts) {
   return Refiner(job, graph, parts).Run();
 }
 

@@ -4,7 +4,7 @@
 #include <compare>
 #include <span>
 
-#include "engine/partition/graph.h"
+#include "engine/partition/weighted_graph.h"
 
 namespace sluice::partition {
 
@@ -19,6 +19,6 @@ struct Score {
 uint64_t RefineFootprint(const Sizes& sizes);
 
 // Balances `parts` if it can, and never makes their score worse.
-Score Refine(const Job& job, Graph& graph, std::span<Part> parts);
+Score Refine(const Job& job, WeightedGraph& graph, std::span<Part> parts);
 
 }  // namespace sluice::partition

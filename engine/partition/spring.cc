@@ -66,7 +66,7 @@ class Merger {
 
   void FindRichestNeighbours(const Level& graph) {
     const Array<Node> of_node = job_.NewArray(graph.nodes, kNone);
-    Graph(job_, graph, Graph::Holding::kNever)
+    WeightedGraph(job_, graph, WeightedGraph::Holding::kNever)
         .ForEach(nullptr, members_, [&](Node node, List list, int) {
           list.ForEach([&](Node neighbour, uint32_t) { KeepRicher(of_node[node], neighbour); });
         });
@@ -86,9 +86,9 @@ class Merger {
 }  // namespace
 
 Needs SpringNeeds(const Sizes& sizes) {
-  const uint64_t merger =
-      (2 * sizes.PerNode<Node>()) + sizes.PerNode<uint64_t>() +
-      std::max(Graph::Footprint(sizes, Graph::Holding::kNever), DealFootprint(sizes));
+  const uint64_t merger = (2 * sizes.PerNode<Node>()) + sizes.PerNode<uint64_t>() +
+                          std::max(WeightedGraph::Footprint(sizes, WeightedGraph::Holding::kNever),
+                                   DealFootprint(sizes));
   Needs needs = ShuffleNeeds(sizes);
   needs.memory = sizes.PerNode<Member>() + std::max(needs.memory, merger);
   return needs;

@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "engine/partition/graph.h"
+#include "engine/partition/weighted_graph.h"
 
 namespace sluice::partition {
 

@@ -31,7 +31,7 @@ void ScanNodes(const Job& job, const BlockFile& file,
 
 bool IsSimple(const DatasetInfo& info) { return info.undirected && info.relations == 0; }
 
-Level StoredLevel(const Job& job, const StoredDataset& dataset) {
+Level StoredLevel(const Job& job, const Graph& dataset) {
   const auto borrow = [&](std::string_view name) {
     return std::shared_ptr<const BlockFile>(std::shared_ptr<void>(), &dataset.file(name));
   };
@@ -43,7 +43,7 @@ Level StoredLevel(const Job& job, const StoredDataset& dataset) {
           .lists = borrow(kNeighboursFile)};
 }
 
-void ForEachInSplit(const Job& job, const StoredDataset& dataset, Split split,
+void ForEachInSplit(const Job& job, const Graph& dataset, Split split,
                     const std::function<void(Node)>& visit) {
   if (SplitSize(dataset.info(), split) == 0) return;
   ScanNodes(job, dataset.file(Name(split)),
@@ -58,14 +58,14 @@ Balance BalanceOf(const DatasetInfo& info, const PartitionOptions& options, uint
   return Balance::Of(constraints, total, parts, options.imbalance.value_or(kDefaultImbalance));
 }
 
-std::unique_ptr<BlockFile> WeighNodes(const Job& job, const StoredDataset& dataset,
+std::unique_ptr<BlockFile> WeighNodes(const Job& job, const Graph& dataset,
                                       const PartitionOptions& options, const Level& stored) {
   if (job.balance.constraints == 1) return nullptr;
-  NodeSet train(job, stored.nodes);
+  NodeMarks train(job, stored.nodes);
   if (options.balance_train) {
     ForEachInSplit(job, dataset, Split::kTrain, [&](Node node) { train.Add(node); });
   }
-  const Graph graph(job, stored, Graph::Holding::kNever);
+  const WeightedGraph graph(job, stored, WeightedGraph::Holding::kNever);
   BlockFileWriter writer(job.resources, Job::kWriteBufferBytes);
   for (Node node = 0; node < stored.nodes; ++node) {
     writer.AppendValue(uint64_t{1});

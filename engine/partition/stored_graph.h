@@ -3,9 +3,9 @@
 
 #include <functional>
 
-#include "engine/partition/graph.h"
+#include "engine/partition/weighted_graph.h"
 #include "sluice/partition.h"
-#include "storage/format/stored_dataset.h"
+#include "storage/dataset/graph.h"
 
 namespace sluice::partition {
 
@@ -13,16 +13,16 @@ namespace sluice::partition {
 bool IsSimple(const DatasetInfo& info);
 
 // The stored lists, as they are. It checks that they lead nowhere outside the graph.
-Level StoredLevel(const Job& job, const StoredDataset& dataset);
+Level StoredLevel(const Job& job, const Graph& dataset);
 
 // Visits the nodes of a split in order.
-void ForEachInSplit(const Job& job, const StoredDataset& dataset, Split split,
+void ForEachInSplit(const Job& job, const Graph& dataset, Split split,
                     const std::function<void(Node)>& visit);
 
 // Nodes, and whichever others `options` ask for and the data set has.
 Balance BalanceOf(const DatasetInfo& info, const PartitionOptions& options, uint32_t parts);
 // The node weights of that balance. Null if it has only nodes.
-std::unique_ptr<BlockFile> WeighNodes(const Job& job, const StoredDataset& dataset,
+std::unique_ptr<BlockFile> WeighNodes(const Job& job, const Graph& dataset,
                                       const PartitionOptions& options, const Level& stored);
 
 }  // namespace sluice::partition

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "engine/partition/graph.h"
+#include "engine/partition/weighted_graph.h"
 
 namespace sluice::partition {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "engine/pipeline/packer.h"
 #include "engine/pipeline/producer.h"
-#include "engine/pipeline/scan_profile.h"
+#include "engine/rows/packed_source.h"
+#include "engine/rows/scan_profile.h"
 #include "storage/base/stopwatch.h"
 #include "storage/sort/key_sort.h"
 
@@ -15,7 +15,7 @@ constexpr size_t kCountedBatches = 9;  // For Profile::rows_per_batch.
 
 }  // namespace
 
-Loader::Loader(const Resources& resources, const StoredDataset& dataset, DeviceSpan devices,
+Loader::Loader(const Resources& resources, const Graph& dataset, DeviceSpan devices,
                const LoaderPlan& plan)
     : dataset_(dataset),
       devices_(devices),
@@ -160,16 +160,16 @@ void Loader::Preview(const std::function<bool(const Batch&)>& visit) {
 void Loader::Run(const BatchSpec& spec, uint64_t first, Profile& profile, const Consumer& consume,
                  const KeptRows* paged, RowFetcher* fetcher) {
   if (paged == nullptr)
-    KeepRows(spec.hops.back().gathering.has_norms() ? spec.norms : nullptr, profile);
+    KeepRows(spec.hops.back().aggregation.has_norms() ? spec.norms : nullptr, profile);
   // A short run, such as a validation, is over in as few passes without scratch files.
   const uint64_t window = plan_.window_bytes / plan_.most_claimed;
   if (plan_.slicing && spec.batches() > first + ((slices_ ? 1 : kLeastPackedPasses) * window)) {
-    Slicer slicer(dataset_, plan_, *plan_.slicing, slices_, scanner_, spec, first);
+    SlicedSource slicer(dataset_, plan_, *plan_.slicing, slices_, scanner_, spec, first);
     Stream(*this, slicer, profile).Feed(consume);
     return;
   }
   if (plan_.packing && spec.batches() > first + (kLeastPackedPasses * window)) {
-    Packer packer(dataset_, plan_, *plan_.packing, scanner_, spec, first);
+    PackedSource packer(dataset_, plan_, *plan_.packing, scanner_, spec, first);
     Stream(*this, packer, profile).Feed(consume);
     return;
   }

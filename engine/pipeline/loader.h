@@ -13,10 +13,10 @@
 #include <thread>
 #include <vector>
 
-#include "engine/pipeline/batch_source.h"
-#include "engine/pipeline/placed_batch.h"
+#include "engine/batch/batch_source.h"
+#include "engine/batch/placed_batch.h"
 #include "engine/pipeline/shared_cache.h"
-#include "engine/pipeline/slicer.h"
+#include "engine/rows/sliced_source.h"
 
 namespace sluice {
 
@@ -82,7 +82,7 @@ class Loader {
     std::jthread loading_;
   };
 
-  Loader(const Resources& resources, const StoredDataset& dataset, DeviceSpan devices,
+  Loader(const Resources& resources, const Graph& dataset, DeviceSpan devices,
          const LoaderPlan& plan);
 
   // First, and on all the ranks of `host`, if the plan shares its cache.
@@ -109,7 +109,7 @@ class Loader {
  private:
   std::unique_ptr<Group> Place(BatchQueue& queue);
 
-  const StoredDataset& dataset_;
+  const Graph& dataset_;
   DeviceSpan devices_;
   LoaderPlan plan_;
   std::optional<SharedCache> shared_;

@@ -11,8 +11,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/pipeline/kept_rows.h"
 #include "engine/pipeline/scratch_plan.h"
+#include "engine/rows/kept_rows.h"
 #include "engine/sample/norms.h"
 #include "engine/sample/sampler.h"
 #include "storage/base/fail.h"
@@ -34,9 +34,9 @@ uint64_t CacheCharge(uint64_t file_bytes) {
 }
 
 // What caching every file that sampling may read takes.
-uint64_t TopologyCharge(const StoredDataset& dataset, const SampledJob& job) {
+uint64_t TopologyCharge(const Graph& dataset, const SampledJob& job) {
   if (job.topology_bytes) return CacheCharge(*job.topology_bytes);
-  uint64_t bytes = CacheCharge(NormsBytes(dataset.info(), job.hops.front().gathering)) +
+  uint64_t bytes = CacheCharge(NormsBytes(dataset.info(), job.hops.front().aggregation)) +
                    CacheCharge(job.seed_file_bytes);
   for (const auto& [name, record] : dataset.manifest().files) {
     if (name != kFeaturesFile && name != kHaloFeaturesFile) bytes += CacheCharge(record.bytes);
@@ -65,17 +65,16 @@ uint64_t InputBytes(const HopBound& hop, const Accumulators& input) {
   return BufferManager::Charge(hop.destinations * input.row_bytes());
 }
 
-ScanShape SmallestScan(const Resources& resources, const StoredDataset& dataset,
-                       const SampledJob& job) {
+ScanShape SmallestScan(const Resources& resources, const Graph& dataset, const SampledJob& job) {
   return ScanShape::Smallest(std::max(dataset.largest_file_bytes(), job.seed_file_bytes),
                              resources.io);
 }
 
-BatchCost MostCost(const StoredDataset& dataset, const SampledJob& job, const LoaderPlan& plan) {
+BatchCost MostCost(const Graph& dataset, const SampledJob& job, const LoaderPlan& plan) {
   return {InnerHopsFootprint(job.hops, LabelBytes(dataset.info())).kept, job.hops.back(), plan};
 }
 
-uint64_t LookaheadBytes(const StoredDataset& dataset, const SampledJob& job) {
+uint64_t LookaheadBytes(const Graph& dataset, const SampledJob& job) {
   return InnerHopsFootprint(job.hops, LabelBytes(dataset.info())).peak + kBookkeepingBytes;
 }
 
@@ -86,16 +85,16 @@ BatchCost::BatchCost(uint64_t inner_bytes, const HopBound& hop, const LoaderPlan
       last_hop(HopFootprint(hop) + plan.extra_bytes),
       rows(plan.passes ? InputBytes(hop, plan.input) : 0) {
   // The scales come with the last hop but stay with the rows.
-  const uint64_t scales = BufferManager::Charge(hop.destinations * sizeof(float));
-  last_hop -= scales;
-  inner += scales;
+  const uint64_t normalisers = BufferManager::Charge(hop.destinations * sizeof(float));
+  last_hop -= normalisers;
+  inner += normalisers;
   if (!plan.passes) return;
   if (plan.pulls) last_hop += BufferManager::Charge(hop.keys() * sizeof(uint64_t));
-  if (hop.gathering.has_factors())
-    last_hop += BufferManager::Charge(hop.keys() * sizeof(float)) + scales;
+  if (hop.aggregation.has_edge_weights())
+    last_hop += BufferManager::Charge(hop.keys() * sizeof(float)) + normalisers;
 }
 
-BatchCost CostOf(const StoredDataset& dataset, const BatchSpec& spec, const LoaderPlan& plan,
+BatchCost CostOf(const Graph& dataset, const BatchSpec& spec, const LoaderPlan& plan,
                  const SampledBatch& sample) {
   const BatchCost cost(sample.Charge(),
                        {dataset.manifest(), sample.frontier.size(), spec.hops.back()}, plan);
@@ -121,8 +120,8 @@ bool SharesBudget(const Device& device, const Resources& resources) {
   return &device.memory() == &resources.memory;
 }
 
-LeastMemory::LeastMemory(const Resources& resources, const StoredDataset& dataset,
-                         DeviceSpan devices, const SampledJob& job) {
+LeastMemory::LeastMemory(const Resources& resources, const Graph& dataset, DeviceSpan devices,
+                         const SampledJob& job) {
   const Device& first = *devices.front();
   const bool paged = job.features == SampledJob::Features::kPaged;
   const BatchCost sampled = MostCost(dataset, job, {.input = job.input, .passes = false});
@@ -145,12 +144,12 @@ LeastMemory::LeastMemory(const Resources& resources, const StoredDataset& datase
                                           (devices.size() * (batch + Uploader::Footprint(first)))));
 }
 
-LoaderPlan PlanLoader(const Resources& resources, const StoredDataset& dataset, DeviceSpan devices,
+LoaderPlan PlanLoader(const Resources& resources, const Graph& dataset, DeviceSpan devices,
                       const SampledJob& job) {
   const BufferManager& memory = resources.memory;
   const RowTable features = RowTable::FeaturesOf(dataset);
   const uint64_t nodes = dataset.info().nodes;
-  const Gathering& gathering = job.hops.back().gathering;
+  const Aggregation& aggregation = job.hops.back().aggregation;
   const bool shared = SharesBudget(*devices.front(), resources);
   const LeastMemory least(resources, dataset, devices, job);
   const bool remote = job.features == SampledJob::Features::kRemote;
@@ -175,7 +174,7 @@ LoaderPlan PlanLoader(const Resources& resources, const StoredDataset& dataset, 
   };
   const BatchCost passed = MostCost(dataset, job, plan);
   const uint64_t topology = TopologyCharge(dataset, job);
-  const RowKeeper keeper(features, job.input, gathering.has_norms());
+  const RowKeeper keeper(features, job.input, aggregation.has_norms());
   const bool worth_keeping =
       job.features == SampledJob::Features::kCheapest && WantsMostRows(job, features, nodes);
   uint64_t fixed = least.host;
@@ -253,7 +252,7 @@ LoaderPlan PlanLoader(const Resources& resources, const StoredDataset& dataset, 
       .dataset_fits = !remote && fits,
       .minimum_device_memory = shared ? 0 : devices.front()->memory().BudgetFor(least.device),
       .device_rows = nodes - plan.first_kept_row};
-  if (const uint64_t norms = NormsBytes(dataset.info(), job.hops.front().gathering); norms > 0) {
+  if (const uint64_t norms = NormsBytes(dataset.info(), job.hops.front().aggregation); norms > 0) {
     plan.summary.scratch_bytes = BlockFile::BytesOnDisk(norms);
   }
   if (plan.summary.passes > 0 && !plan.pulls && !remote) {

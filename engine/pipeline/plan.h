@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "engine/batch/bounds.h"
 #include "engine/device/devices.h"
-#include "engine/sample/bounds.h"
 #include "sluice/train.h"
-#include "storage/format/stored_dataset.h"
+#include "storage/dataset/graph.h"
 #include "storage/scan/scanner.h"
 
 namespace sluice {
@@ -50,7 +50,7 @@ struct SampledJob {
   ReadPlan read_plan = ReadPlan::kAuto;
 };
 
-// For a Packer. It shares LoaderPlan::window_bytes with the one window that is in memory.
+// For a PackedSource. It shares LoaderPlan::window_bytes with the one window that is in memory.
 struct PackingPlan {
   uint64_t window = 0;        // In batches, as are the next two. Each is whole groups.
   uint64_t sampled = 0;       // Together through their last hop: whole windows.
@@ -61,7 +61,7 @@ struct PackingPlan {
   uint64_t sample_bytes = 0;  // The most of that which `sampled` batches take, without their rows.
 };
 
-// For a Slicer. It shares LoaderPlan::window_bytes with the batches that it has delivered.
+// For a SlicedSource. It shares LoaderPlan::window_bytes with the batches that it has delivered.
 struct SlicingPlan {
   uint32_t columns = 0;             // In each slice but the last.
   uint64_t round_bytes = 0;         // For a round's batches,
@@ -110,12 +110,12 @@ struct BatchCost {
 
 // By the real size of a batch that is through its inner hops. Throws kDamaged if that is more than
 // the manifest allows.
-BatchCost CostOf(const StoredDataset& dataset, const BatchSpec& spec, const LoaderPlan& plan,
+BatchCost CostOf(const Graph& dataset, const BatchSpec& spec, const LoaderPlan& plan,
                  const SampledBatch& sample);
 
 // The least that a job takes. `host` includes `device` for devices that share the host's budget.
 struct LeastMemory {
-  LeastMemory(const Resources& resources, const StoredDataset& dataset, DeviceSpan devices,
+  LeastMemory(const Resources& resources, const Graph& dataset, DeviceSpan devices,
               const SampledJob& job);
 
   uint64_t host;
@@ -133,7 +133,7 @@ std::string SmallerBatches(uint32_t batch_size);
 bool SharesBudget(const Device& device, const Resources& resources);
 
 // Throws kBudget, with the smallest budget that would do, if one batch at a time does not fit.
-LoaderPlan PlanLoader(const Resources& resources, const StoredDataset& dataset, DeviceSpan devices,
+LoaderPlan PlanLoader(const Resources& resources, const Graph& dataset, DeviceSpan devices,
                       const SampledJob& job);
 
 }  // namespace sluice

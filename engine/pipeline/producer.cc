@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <utility>
 
-#include "engine/pipeline/last_hop.h"
-#include "engine/pipeline/scan_profile.h"
 #include "engine/remote/row_fetcher.h"
+#include "engine/rows/last_hop.h"
+#include "engine/rows/scan_profile.h"
 #include "storage/base/fail.h"
 
 namespace sluice {
 
-Producer::Producer(const StoredDataset& dataset, const LoaderPlan& plan, Scanner& scanner,
+Producer::Producer(const Graph& dataset, const LoaderPlan& plan, Scanner& scanner,
                    const BatchSpec& spec, uint64_t first, RowFetcher* fetcher)
     : dataset_(dataset),
       plan_(plan),
@@ -93,7 +93,7 @@ void Producer::Gather(BatchQueue& queue, std::span<Batch> batches, std::span<con
   const ScanTimer sorting(scanner_);
   std::vector<SortedEdges> sorted;
   if (fetcher_ != nullptr && fetcher_->sums()) {
-    CompleteFactors(scanner_, batches, spec_, edge_keys_);
+    CompleteEdgeWeights(scanner_, batches, spec_, edge_keys_);
   } else {
     // If the device is to pull the other rows, the batches' keys must stay as they are.
     sorted = SortLastHop(scanner_, batches, spec_, edge_keys_,
@@ -106,7 +106,7 @@ void Producer::Gather(BatchQueue& queue, std::span<Batch> batches, std::span<con
     queue.Claim(costs[i].rows, stop);
     AllocateInput(scanner_.resources().memory, plan_.input, batches[i]);
     if (!sorted.empty())
-      requests.push_back(RequestFor(batches[i], sorted[i].keys, sorted[i].factors));
+      requests.push_back(RequestFor(batches[i], sorted[i].keys, sorted[i].edge_weights));
   }
   const ScanTimer pass(scanner_);
   if (fetcher_ == nullptr) {

@@ -5,7 +5,7 @@
 #include <stop_token>
 #include <vector>
 
-#include "engine/pipeline/batch_source.h"
+#include "engine/batch/batch_source.h"
 #include "engine/pipeline/plan.h"
 #include "engine/sample/lookahead.h"
 
@@ -17,8 +17,8 @@ class RowFetcher;
 // inputs: in one pass, or from `fetcher` if there is one.
 class Producer final : public BatchSource {
  public:
-  Producer(const StoredDataset& dataset, const LoaderPlan& plan, Scanner& scanner,
-           const BatchSpec& spec, uint64_t first, RowFetcher* fetcher);
+  Producer(const Graph& dataset, const LoaderPlan& plan, Scanner& scanner, const BatchSpec& spec,
+           uint64_t first, RowFetcher* fetcher);
 
   void Run(BatchQueue& queue, const std::stop_token& stop, Profile& profile) override;
   void SetComputeSeconds(double for_one_batch) override { compute_seconds_ = for_one_batch; }
@@ -42,7 +42,7 @@ class Producer final : public BatchSource {
   void Gather(BatchQueue& queue, std::span<Batch> batches, std::span<const BatchCost> costs,
               const std::stop_token& stop, Profile& profile);
 
-  const StoredDataset& dataset_;
+  const Graph& dataset_;
   const LoaderPlan& plan_;
   Scanner& scanner_;
   Sampler sampler_;

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "engine/pipeline/last_hop.h"
-#include "engine/pipeline/scan_profile.h"
-#include "engine/sample/rank_lists.h"
+#include "engine/rows/last_hop.h"
+#include "engine/rows/scan_profile.h"
+#include "engine/sample/rank_adjacency.h"
 #include "storage/base/fail.h"
 
 namespace sluice {
@@ -36,12 +36,12 @@ class InMemory final : public Attachment {
 uint64_t PushProducer::ExtraBytes(std::span<const HopBound> hops, uint64_t label_bytes) {
   const InnerHopsFootprint inner(hops, label_bytes);
   uint64_t most = 3 * (inner.kept + HopFootprint(hops.back()));
-  for (const HopBound& hop : hops) most = std::max(most, RankLists::Footprint(hop));
+  for (const HopBound& hop : hops) most = std::max(most, RankAdjacency::Footprint(hop));
   return most + inner.peak - std::min(inner.peak, inner.kept);
 }
 
-PushProducer::PushProducer(const StoredDataset& columns, Loader& loader, Lists* lists,
-                           Channel& channel, const BatchSpec& spec, Range steps, uint64_t window)
+PushProducer::PushProducer(const Graph& columns, Loader& loader, Adjacency* lists, Channel& channel,
+                           const BatchSpec& spec, Range steps, uint64_t window)
     : columns_(columns),
       scanner_(loader.scanner()),
       plan_(loader.plan()),
@@ -108,7 +108,7 @@ void PushProducer::Gather(std::span<Batch> batches, Profile& profile) {
   std::vector<RowRequest> requests;
   for (size_t i = 0; i < batches.size(); ++i) {
     AllocateInput(scanner_.resources().memory, plan_.input, batches[i]);
-    requests.push_back(RequestFor(batches[i], sorted[i].keys, sorted[i].factors));
+    requests.push_back(RequestFor(batches[i], sorted[i].keys, sorted[i].edge_weights));
   }
   AggregateRows(scanner_, RowTable::FeaturesOf(columns_), edge_keys, requests, profile);
 }

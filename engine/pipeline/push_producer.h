@@ -2,9 +2,9 @@
 
 #include <cstdint>
 
-#include "engine/pipeline/batch_source.h"
+#include "engine/batch/batch_source.h"
+#include "engine/batch/codec.h"
 #include "engine/pipeline/loader.h"
-#include "engine/sample/codec.h"
 #include "net/ranks/channel.h"
 
 namespace sluice {
@@ -19,7 +19,7 @@ class PushProducer final : public BatchSource {
 
   // `columns` is the data set with only this rank's columns, and `loader` is over it. All ranks
   // give the same `steps` and `window`, which is in steps. `lists` is as for a Sampler.
-  PushProducer(const StoredDataset& columns, Loader& loader, Lists* lists, Channel& channel,
+  PushProducer(const Graph& columns, Loader& loader, Adjacency* lists, Channel& channel,
                const BatchSpec& spec, Range steps, uint64_t window);
 
   void Run(BatchQueue& queue, const std::stop_token& stop, Profile& profile) override;
@@ -28,7 +28,7 @@ class PushProducer final : public BatchSource {
   std::vector<Batch> Swap(std::vector<SampledBatch> own, Range indices);
   void Gather(std::span<Batch> batches, Profile& profile);
 
-  const StoredDataset& columns_;
+  const Graph& columns_;
   Scanner& scanner_;
   const LoaderPlan& plan_;
   Channel& channel_;

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/pipeline/packer.h"
-#include "engine/pipeline/slicer.h"
+#include "engine/rows/packed_source.h"
+#include "engine/rows/sliced_source.h"
 #include "storage/base/machine.h"
 #include "storage/format/block_stream.h"
 #include "storage/scan/disk_probe.h"
@@ -41,7 +41,7 @@ double Real(uint64_t count) { return static_cast<double>(count); }
 
 class CostModel {
  public:
-  CostModel(const StoredDataset& dataset, const SampledJob& job)
+  CostModel(const Graph& dataset, const SampledJob& job)
       : manifest_(dataset.manifest()),
         job_(job),
         features_(dataset.file(kFeaturesFile).bytes()),
@@ -145,7 +145,8 @@ void AddSlicings(const CostModel& model, const DatasetInfo& info, const SampledJ
                  std::vector<Candidate>& plans) {
   const uint64_t in_use = plan.group * job.held;
   const HopBound& hop = job.hops.back();
-  const uint64_t stored = Slicer::ScratchBytes(info, plan.input, batch.cost, hop.destinations);
+  const uint64_t stored =
+      SlicedSource::ScratchBytes(info, plan.input, batch.cost, hop.destinations);
   const uint64_t sliced =
       BlockFile::BytesOnDisk(model.SlicedBytes() + (kMostSlices * 2 * kBlockBytes));
   const uint64_t room = job.scratch_bytes - plan.summary.scratch_bytes;
@@ -167,8 +168,9 @@ void AddSlicings(const CostModel& model, const DatasetInfo& info, const SampledJ
     one.batch_buffer_bytes = std::clamp(
         std::bit_floor(hop.destinations * one.columns * sizeof(float) / kBatchBufferShare),
         kLeastStreamBuffer, kMostBufferBytes);
-    one.each_bytes = std::max(Slicer::RoundBytes(one, batch.cost, hop), batch.lookahead_bytes);
-    const uint64_t fixed = (one.delivered * one.batch_bytes) + Slicer::Footprint(info, one);
+    one.each_bytes =
+        std::max(SlicedSource::RoundBytes(one, batch.cost, hop), batch.lookahead_bytes);
+    const uint64_t fixed = (one.delivered * one.batch_bytes) + SlicedSource::Footprint(info, one);
     for (uint64_t round = 2; round <= std::min(longest, most_stored); ++round) {
       one.round_bytes = round * one.each_bytes;
       if (fixed + one.round_bytes > memory) break;
@@ -192,8 +194,8 @@ void AddPackings(const CostModel& model, const SampledJob& job, const BatchBound
   const uint64_t most_open = std::max<uint64_t>(
       2, MostWithin(std::min(kMostWindows, MostOpenFiles() / 2 / kFilesForWindow), memory / 2,
                     [&](uint64_t count) {
-                      return Packer::Footprint(plan.scan,
-                                               {.most_windows = count, .buffer_bytes = buffer});
+                      return PackedSource::Footprint(
+                          plan.scan, {.most_windows = count, .buffer_bytes = buffer});
                     }));
   for (uint64_t window = plan.group; window <= most_window; window += plan.group) {
     const uint64_t useful = std::min(CeilDiv(job.batches, window), most_open);
@@ -211,8 +213,8 @@ void AddPackings(const CostModel& model, const SampledJob& job, const BatchBound
                                    least + static_cast<uint64_t>(wanted));
       one.most_windows = std::min(useful, 2 + static_cast<uint64_t>(1.25 * Real(one.scratch_bytes) /
                                                                     model.PackedWindow(window)));
-      const uint64_t taken =
-          (window * plan.most_claimed) + (one.sampled * sample) + Packer::Footprint(plan.scan, one);
+      const uint64_t taken = (window * plan.most_claimed) + (one.sampled * sample) +
+                             PackedSource::Footprint(plan.scan, one);
       if (one.scratch_bytes < least || taken + batch.lookahead_bytes > memory) break;
       one.lookahead =
           std::min({(memory - taken) / batch.lookahead_bytes, job.batches, kMaxWindowBatches});
@@ -225,8 +227,8 @@ void AddPackings(const CostModel& model, const SampledJob& job, const BatchBound
 
 }  // namespace
 
-void ConsiderScratch(const Resources& resources, const StoredDataset& dataset,
-                     const SampledJob& job, const BatchBounds& batch, LoaderPlan& plan) {
+void ConsiderScratch(const Resources& resources, const Graph& dataset, const SampledJob& job,
+                     const BatchBounds& batch, LoaderPlan& plan) {
   Plan& summary = plan.summary;
   if (job.read_plan == ReadPlan::kPasses || summary.passes <= kLeastPackedPasses) return;
   const bool automatic = job.read_plan == ReadPlan::kAuto;

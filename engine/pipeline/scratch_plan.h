@@ -12,7 +12,7 @@ struct BatchBounds {
 
 // Adds packing or slicing to a plan that has passes, if there is room and it would take the disks
 // clearly less time.
-void ConsiderScratch(const Resources& resources, const StoredDataset& dataset,
-                     const SampledJob& job, const BatchBounds& batch, LoaderPlan& plan);
+void ConsiderScratch(const Resources& resources, const Graph& dataset, const SampledJob& job,
+                     const BatchBounds& batch, LoaderPlan& plan);
 
 }  // namespace sluice

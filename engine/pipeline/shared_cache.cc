@@ -15,7 +15,7 @@ struct Slice {
 };
 
 // The starts of the files that training reads, those that save most for their size first.
-std::vector<Slice> ChooseSlices(const StoredDataset& dataset, bool features, Range room) {
+std::vector<Slice> ChooseSlices(const Graph& dataset, bool features, Range room) {
   std::vector<Slice> slices;
   for (const std::string_view name : {Name(Split::kTrain), kOffsetsFile, kNeighboursFile,
                                       kWeightsFile, kLabelsFile, kFeaturesFile}) {
@@ -31,7 +31,7 @@ std::vector<Slice> ChooseSlices(const StoredDataset& dataset, bool features, Ran
 
 }  // namespace
 
-SharedCache::SharedCache(Channel& host, Scanner& scanner, const StoredDataset& dataset,
+SharedCache::SharedCache(Channel& host, Scanner& scanner, const Graph& dataset,
                          const LoaderPlan& plan, Device& device, const BlockFile* norms) {
   const Resources& resources = scanner.resources();
   const uint64_t nodes = dataset.info().nodes;
@@ -55,7 +55,7 @@ SharedCache::SharedCache(Channel& host, Scanner& scanner, const StoredDataset& d
   std::byte* const data = memory.bytes.data();
 
   for (const auto& [file, place] : slices) {
-    const Range own = PartOf(std::min(place.size(), file->bytes()), host.size(), host.rank());
+    const Range own = ShareOf(std::min(place.size(), file->bytes()), host.size(), host.rank());
     ScanBytes(scanner, *file, own,
               [to = data + place.begin + own.begin](std::span<const std::byte> bytes) mutable {
                 to = std::ranges::copy(bytes, to).out;
@@ -68,7 +68,7 @@ SharedCache::SharedCache(Channel& host, Scanner& scanner, const StoredDataset& d
           .norms = {norms == nullptr ? nullptr : data + norms_at + (row * sizeof(float))},
           .type = type};
     };
-    const Range own = PartOf(nodes, host.size(), host.rank());
+    const Range own = ShareOf(nodes, host.size(), host.rank());
     Uploader uploader(resources.memory, device);
     RowKeeper(RowTable::FeaturesOf(dataset), plan.input, norms != nullptr)
         .Fill(resources.pool, uploader, from_row(own.begin), norms,

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "engine/pipeline/kept_rows.h"
 #include "engine/pipeline/plan.h"
+#include "engine/rows/kept_rows.h"
 #include "net/ranks/channel.h"
 
 namespace sluice {
@@ -14,7 +14,7 @@ namespace sluice {
 struct SharedCache {
   // All the ranks of `host` call it. `scanner` borrows the files' bytes. Where memory cannot be
   // shared, it says so and is empty.
-  SharedCache(Channel& host, Scanner& scanner, const StoredDataset& dataset, const LoaderPlan& plan,
+  SharedCache(Channel& host, Scanner& scanner, const Graph& dataset, const LoaderPlan& plan,
               Device& device, const BlockFile* norms);
 
   Payload memory;

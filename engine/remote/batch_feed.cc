@@ -61,11 +61,11 @@ std::unique_ptr<Client> BatchServers::Connect(const Address& address, double sec
   return client;
 }
 
-BatchFeed::BatchFeed(BatchServers& servers, const OrderDesk& desk, std::vector<BatchOrder> orders,
-                     const Limits& limits)
+BatchFeed::BatchFeed(BatchServers& servers, const BatchClient& client,
+                     std::vector<BatchRequest> orders, const Limits& limits)
     : servers_(servers),
-      desk_(desk),
-      monitor_(desk.context.resources.monitor),
+      client_(client),
+      monitor_(client.context.resources.monitor),
       orders_(std::move(orders)),
       limits_(limits),
       dealt_to_(orders_.size()) {}
@@ -98,8 +98,8 @@ void BatchFeed::Cut(const std::stop_token& stop) {
   for (size_t order = 0; order < orders_.size(); ++order) {
     for (Range rest = orders_[order].positions; rest.size() > 0;) {
       const uint64_t size = std::min(GroupSize(), rest.size());
-      if (!desk_.plan.overlaps) queue_->AwaitIdle(stop);
-      queue_->Claim(size * desk_.plan.most_claimed, stop);
+      if (!client_.plan.overlaps) queue_->AwaitIdle(stop);
+      queue_->Claim(size * client_.plan.most_claimed, stop);
       const std::scoped_lock lock(mutex_);
       tasks_.push_back({.order = order, .positions = {rest.begin, rest.begin + size}});
       rest.begin += size;
@@ -107,8 +107,7 @@ void BatchFeed::Cut(const std::stop_token& stop) {
     }
   }
   std::unique_lock lock(mutex_);
-  if (!changed_.wait(lock, stop, [&] { return tasks_.empty(); }))
-    Fail(ErrorKind::kInterrupted, "interrupted");
+  if (!changed_.wait(lock, stop, [&] { return tasks_.empty(); })) FailInterrupted();
 }
 
 // A multiple of the batches that compute takes at once.
@@ -122,12 +121,12 @@ uint64_t BatchFeed::GroupSize() {
     from_memory &= server.client->welcome().in_memory;
   }
   live = std::clamp<uint64_t>(live, 1, limits_.at_once);
-  const LoaderPlan& plan = desk_.plan;
+  const LoaderPlan& plan = client_.plan;
   const uint64_t room = plan.window_bytes / plan.most_claimed;
   uint64_t size = std::min<uint64_t>(limits_.group, room);
   if (size == 0) {
     uint64_t batches = 0;
-    for (const BatchOrder& order : orders_) batches += order.positions.size();
+    for (const BatchRequest& order : orders_) batches += order.positions.size();
     size = std::min({room / (live + 1), CeilDiv(batches, live * kLeastGroupsForServer),
                      from_memory ? kGroupFromMemory : UINT64_MAX});
   }
@@ -207,7 +206,7 @@ void BatchFeed::Work(Server& server, const std::stop_token& stop) try {
       while (task->positions.size() > 0) {
         const Stopwatch watch;
         std::vector<Batch> batches =
-            desk_.Fetch(*server.client, orders_[task->order], task->positions, stop);
+            client_.Fetch(*server.client, orders_[task->order], task->positions, stop);
         const std::scoped_lock lock(mutex_);
         profile_->gather_seconds += watch.Seconds();
         profile_->largest_window = std::max<uint64_t>(profile_->largest_window, batches.size());
@@ -304,7 +303,7 @@ void BatchFeed::Deliver() {
   for (; !tasks_.empty() && !tasks_.front().taken && tasks_.front().positions.size() == 0;
        tasks_.pop_front()) {
     for (Batch& batch : tasks_.front().made)
-      queue_->Push({std::move(batch), desk_.plan.most_claimed});
+      queue_->Push({std::move(batch), client_.plan.most_claimed});
   }
   changed_.notify_all();
 }

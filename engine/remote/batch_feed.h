@@ -15,8 +15,8 @@
 #include <thread>
 #include <vector>
 
-#include "engine/pipeline/batch_source.h"
-#include "engine/remote/batch_order.h"
+#include "engine/batch/batch_source.h"
+#include "engine/remote/batch_request.h"
 #include "engine/remote/server_list.h"
 #include "storage/base/stopwatch.h"
 
@@ -60,7 +60,7 @@ class BatchFeed final : public BatchSource {
   };
 
   // Each order's batches follow the last's. One that has a part goes whole to one server.
-  BatchFeed(BatchServers& servers, const OrderDesk& desk, std::vector<BatchOrder> orders,
+  BatchFeed(BatchServers& servers, const BatchClient& client, std::vector<BatchRequest> orders,
             const Limits& limits);
 
   void Run(BatchQueue& queue, const std::stop_token& stop, Profile& profile) override;
@@ -89,9 +89,9 @@ class BatchFeed final : public BatchSource {
   void Abort();
 
   BatchServers& servers_;
-  const OrderDesk& desk_;
+  const BatchClient& client_;
   Monitor& monitor_;
-  std::vector<BatchOrder> orders_;
+  std::vector<BatchRequest> orders_;
   Limits limits_;
   BatchQueue* queue_ = nullptr;
   Profile* profile_ = nullptr;

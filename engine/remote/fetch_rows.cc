@@ -34,7 +34,7 @@ class RowsFetch {
         edge_keys_(context_.info.nodes),
         type_(requests.front().into.KeptType(context_.info.feature_type)),
         row_bytes_(uint64_t{context_.info.feature_dim} * ElementBytes(type_)),
-        lanes_(LanesFor(requests, context_.resources.pool.threads())),
+        shares_(SharesFor(requests, context_.resources.pool.threads())),
         wanted_(context_.resources.memory, requests, edge_keys_, context_.plan.consolidate) {
     uint64_t keys = 0;
     for (const RowRequest& request : requests) keys += request.keys.size();
@@ -86,15 +86,15 @@ class RowsFetch {
         if (slots_[i] >= kKeep) visit(i, context_.map.Follow(run, nodes_[i]).shard);
       }
     };
-    std::vector<uint32_t> starts(context_.map.shards() + 1);
-    for_fetched([&](uint32_t, uint32_t shard) { ++starts[shard + 1]; });
-    std::partial_sum(starts.begin(), starts.end(), starts.begin());
+    std::vector<uint32_t> indptr(context_.map.shards() + 1);
+    for_fetched([&](uint32_t, uint32_t shard) { ++indptr[shard + 1]; });
+    std::partial_sum(indptr.begin(), indptr.end(), indptr.begin());
     by_shard_.clear();
-    for (size_t shard = 0; shard + 1 < starts.size(); ++shard)
-      by_shard_.emplace_back(order_.data() + starts[shard], starts[shard + 1] - starts[shard]);
-    context_.counts.fetched += starts.back();
-    context_.counts.from_cache += count - starts.back();
-    for_fetched([&](uint32_t i, uint32_t shard) { order_[starts[shard]++] = i; });
+    for (size_t shard = 0; shard + 1 < indptr.size(); ++shard)
+      by_shard_.emplace_back(order_.data() + indptr[shard], indptr[shard + 1] - indptr[shard]);
+    context_.counts.fetched += indptr.back();
+    context_.counts.from_cache += count - indptr.back();
+    for_fetched([&](uint32_t i, uint32_t shard) { order_[indptr[shard]++] = i; });
   }
 
   uint64_t Pack(uint32_t shard, uint64_t& next, Packer& request) const {
@@ -127,26 +127,26 @@ class RowsFetch {
         if (slots_[i] == kKeep) context_.cache->Add(nodes_[i], rows_[i - first]);
         if (slots_[i] < kKeep) rows_[i - first] = context_.cache->row(slots_[i]);
       }
-      context_.resources.pool.ParallelFor(lanes_.size(), [&](size_t lane, int) {
-        AddBlock(nodes_.span().subspan(first, end - first), lanes_[lane]);
+      context_.resources.pool.ParallelFor(shares_.size(), [&](size_t share, int) {
+        AddBlock(nodes_.span().subspan(first, end - first), shares_[share]);
       });
     }
   }
 
-  void AddBlock(std::span<const NodeId> nodes, RowLane& lane) const {
-    RowRequest& rest = lane.rest;
-    RowAdder adder(type_, rest.into, lane.destinations, rest.groups);
+  void AddBlock(std::span<const NodeId> nodes, RowShare& share) const {
+    RowRequest& rest = share.rest;
+    RowAdder adder(type_, rest.into, share.destinations, rest.groups);
     size_t used = 0;
     for (size_t at = 0; used < rest.keys.size(); ++used) {
       const NodeId node = edge_keys_.SourceOf(rest.keys[used]);
       if (node > nodes.back()) break;
       at = Gallop(nodes, at, node);
       adder.Add(rows_[at], edge_keys_.TargetOf(rest.keys[used]),
-                rest.factors + (used * rest.groups));
+                rest.edge_weights + (used * rest.groups));
     }
     adder.Flush();
     rest.keys = rest.keys.subspan(used);
-    rest.factors += used * rest.groups;
+    rest.edge_weights += used * rest.groups;
   }
 
   const FetchCall& fetch_;
@@ -154,7 +154,7 @@ class RowsFetch {
   EdgeKeys edge_keys_;
   FeatureType type_;
   uint64_t row_bytes_;
-  std::vector<RowLane> lanes_;
+  std::vector<RowShare> shares_;
   WantedRows wanted_;
   Array<NodeId> nodes_;
   Array<uint32_t> slots_;

@@ -15,10 +15,10 @@ namespace {
 struct BatchLists {
   size_t size() const { return batch->input.rows * (batch->input.roots ? 2 : 1); }
   Range KeysOf(size_t list) const {
-    const Array<uint32_t>& starts = batch->sample.starts;
+    const Array<uint32_t>& indptr = batch->sample.indptr;
     const size_t rows = batch->input.rows;
-    if (list < rows) return {starts[list], starts[list + 1]};
-    return {starts[rows] + list - rows, starts[rows] + list - rows + 1};
+    if (list < rows) return {indptr[list], indptr[list + 1]};
+    return {indptr[rows] + list - rows, indptr[rows] + list - rows + 1};
   }
   uint64_t CountAt(size_t list, uint32_t shard) const {
     const Range keys = KeysOf(list);
@@ -108,7 +108,8 @@ class SumsFetch {
       if (lists.shards.size() > 0 && lists.shards[i] != shard) continue;
       const NodeId node = edge_keys_.SourceOf(sample.key_storage[i]);
       request.Varint(node - std::exchange(last, node));
-      if (fetch_.call.factors) request.Float(list < sample.scales.size() ? sample.factors[i] : 1);
+      if (fetch_.call.factors)
+        request.Float(list < sample.normalisers.size() ? sample.edge_weights[i] : 1);
     }
   }
 

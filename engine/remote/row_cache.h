@@ -7,7 +7,7 @@
 #include <span>
 
 #include "storage/base/keyed_random.h"
-#include "storage/format/manifest.h"
+#include "storage/dataset/manifest.h"
 
 namespace sluice {
 

@@ -33,7 +33,7 @@ void FetchPlan::CheckDegree(uint64_t most_neighbours) const {
 uint64_t FetchPlan::ExtraBytes(const HopBound& last_hop) const {
   if (fetch == Fetch::kRows) return 0;
   return BufferManager::Charge(
-      last_hop.keys() * (last_hop.gathering.has_norms() ? sizeof(uint64_t) : sizeof(uint16_t)));
+      last_hop.keys() * (last_hop.aggregation.has_norms() ? sizeof(uint64_t) : sizeof(uint16_t)));
 }
 
 void RowFetcher::Fill(std::span<const Batch> batches, std::span<const RowRequest> requests,
@@ -45,7 +45,7 @@ void RowFetcher::Fill(std::span<const Batch> batches, std::span<const RowRequest
                         links_,
                         {.sums = sums(),
                          .narrow = batches.front().input.narrow,
-                         .factors = sums() && batches.front().sample.factors.size() > 0,
+                         .factors = sums() && batches.front().sample.edge_weights.size() > 0,
                          .part = part},
                         request.span(),
                         block.span(),

@@ -10,11 +10,11 @@
 #include <optional>
 #include <span>
 
-#include "engine/pipeline/batch.h"
-#include "engine/pipeline/row_pass.h"
+#include "engine/batch/batch.h"
+#include "engine/batch/bounds.h"
 #include "engine/remote/row_cache.h"
 #include "engine/remote/shard_links.h"
-#include "engine/sample/bounds.h"
+#include "engine/rows/row_pass.h"
 #include "storage/shards/shard_map.h"
 
 namespace sluice {

@@ -96,7 +96,7 @@ void Pause(double seconds, const std::stop_token& stop) {
   std::unique_lock lock(mutex);
   std::condition_variable_any().wait_for(lock, stop, std::chrono::duration<double>(seconds),
                                          [] { return false; });
-  if (stop.stop_requested()) Fail(ErrorKind::kInterrupted, "interrupted");
+  if (stop.stop_requested()) FailInterrupted();
 }
 
 }  // namespace sluice

@@ -17,8 +17,8 @@ constexpr uint64_t kPlannedConnections = BatchServers::kMost;
 
 }  // namespace
 
-Servers::Servers(const Resources& resources, const StoredDataset& dataset,
-                 const TrainOptions& options, const NetworkOptions& network)
+Servers::Servers(const Resources& resources, const Graph& dataset, const TrainOptions& options,
+                 const NetworkOptions& network)
     : resources_(resources),
       dataset_(dataset),
       cluster_(options.cluster),
@@ -97,16 +97,16 @@ void Servers::Connect() {
   }
   RowCache* const cache =
       cache_rows_ == 0 ? nullptr : &cache_.emplace(memory, cache_rows_, row_bytes_, info.nodes);
-  desk_ = std::make_unique<OrderDesk>(
-      OrderDesk{dataset_.manifest(),
-                {resources_, info, map_.emplace(memory, dataset_, shards), fetch_, cache, counts_},
-                plan_});
+  client_ = std::make_unique<BatchClient>(BatchClient{
+      dataset_.manifest(),
+      {resources_, info, map_.emplace(memory, dataset_, shards), fetch_, cache, counts_},
+      plan_});
 }
 
 void Servers::Run(Loader& loader, const BatchSpec& spec, Split split, uint64_t first,
                   Profile& profile, const Loader::Consumer& consume) {
   if (feature_servers_) {
-    RowFetcher fetcher(desk_->context, *feature_servers_);
+    RowFetcher fetcher(client_->context, *feature_servers_);
     loader.Run(spec, first, profile, consume, nullptr, &fetcher);
     return;
   }
@@ -114,10 +114,10 @@ void Servers::Run(Loader& loader, const BatchSpec& spec, Split split, uint64_t f
   Loader::Stream(loader, *feed, profile).Feed(consume);
 }
 
-std::unique_ptr<BatchSource> Servers::Feed(std::vector<BatchOrder> orders) {
+std::unique_ptr<BatchSource> Servers::Feed(std::vector<BatchRequest> orders) {
   if (!batch_servers_) Fail(ErrorKind::kUsage, "there are no batch servers");
-  for (BatchOrder& order : orders) order.Apply(setting_);
-  return std::make_unique<BatchFeed>(*batch_servers_, *desk_, std::move(orders),
+  for (BatchRequest& order : orders) order.Apply(setting_);
+  return std::make_unique<BatchFeed>(*batch_servers_, *client_, std::move(orders),
                                      BatchFeed::Limits{cluster_.group, at_once_});
 }
 

@@ -14,7 +14,7 @@ namespace sluice {
 class Servers {
  public:
   // `options` lists some, and outlives this as the rest do.
-  Servers(const Resources& resources, const StoredDataset& dataset, const TrainOptions& options,
+  Servers(const Resources& resources, const Graph& dataset, const TrainOptions& options,
           const NetworkOptions& network);
 
   bool make_batches() const { return !cluster_.batch_servers.empty(); }
@@ -28,7 +28,7 @@ class Servers {
   void Run(Loader& loader, const BatchSpec& spec, Split split, uint64_t first, Profile& profile,
            const Loader::Consumer& consume);
   // For batch servers.
-  std::unique_ptr<BatchSource> Feed(std::vector<BatchOrder> orders);
+  std::unique_ptr<BatchSource> Feed(std::vector<BatchRequest> orders);
 
   // Sets the counters of `profile` that are about servers.
   void Record(Profile& profile) const;
@@ -37,10 +37,10 @@ class Servers {
   uint64_t LargestWindow(const SampledJob& job) const;
 
   const Resources& resources_;
-  const StoredDataset& dataset_;
+  const Graph& dataset_;
   const ClusterOptions& cluster_;
   bool by_parts_;
-  BatchOrder::Setting setting_;
+  BatchRequest::Setting setting_;
   ServerList list_;
   Traffic traffic_;
   FetchCounts counts_;
@@ -57,7 +57,7 @@ class Servers {
   std::optional<ShardServers> feature_servers_;
   std::optional<BatchServers> batch_servers_;
   std::optional<ShardMap> map_;
-  std::unique_ptr<OrderDesk> desk_;
+  std::unique_ptr<BatchClient> client_;
 };
 
 }  // namespace sluice

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "engine/pipeline/row_pass.h"
+#include "engine/rows/row_pass.h"
 
 namespace sluice {
 

@@ -14,16 +14,16 @@ constexpr uint64_t kNodesBetweenReports = 1 << 20;
 
 }  // namespace
 
-uint64_t NormsBytes(const DatasetInfo& info, const Gathering& gathering) {
-  return gathering.has_norms() ? info.nodes * sizeof(float) : 0;
+uint64_t NormsBytes(const DatasetInfo& info, const Aggregation& aggregation) {
+  return aggregation.has_norms() ? info.nodes * sizeof(float) : 0;
 }
 
-std::unique_ptr<BlockFile> SaveNorms(const Resources& resources, const StoredDataset& dataset,
-                                     const Gathering& gathering) {
-  if (!gathering.has_norms()) return nullptr;
+std::unique_ptr<BlockFile> SaveNorms(const Resources& resources, const Graph& dataset,
+                                     const Aggregation& aggregation) {
+  if (!aggregation.has_norms()) return nullptr;
   const DatasetInfo& info = dataset.info();
   const auto offsets = StreamOf(resources.memory, dataset.file(kOffsetsFile), kBufferBytes);
-  const auto weights = gathering.weights && info.edges > 0
+  const auto weights = aggregation.weights && info.edges > 0
                            ? StreamOf(resources.memory, dataset.file(kWeightsFile), kBufferBytes)
                            : nullptr;
   BlockFileWriter writer(resources, kBufferBytes);

@@ -17,7 +17,7 @@ uint64_t PartIndex::Footprint(uint64_t halo_size, uint64_t halo_limit) {
          (halo_size > halo_limit ? BufferManager::Charge(halo_size * sizeof(uint32_t)) : 0);
 }
 
-PartIndex::PartIndex(Scanner& scanner, const StoredDataset& dataset, const StoredParts& parts,
+PartIndex::PartIndex(Scanner& scanner, const Graph& dataset, const StoredParts& parts,
                      uint32_t part, uint64_t halo_limit)
     : own_(parts.nodes(part)),
       storage_(parts.ReadHalo(scanner, part)),
@@ -35,7 +35,7 @@ void PartIndex::FillBuckets() {
   std::partial_sum(buckets_.begin(), buckets_.end(), buckets_.begin());
 }
 
-void PartIndex::Trim(Scanner& scanner, const StoredDataset& dataset, uint64_t limit) {
+void PartIndex::Trim(Scanner& scanner, const Graph& dataset, uint64_t limit) {
   const auto links = scanner.resources().memory.AllocateArray<uint32_t>(halo_.size(), "a halo");
   std::ranges::fill(links, 0);
   std::array<uint64_t, 2> edges = {own_.begin, own_.end};

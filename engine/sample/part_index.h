@@ -17,7 +17,7 @@ class PartIndex {
   static uint64_t Footprint(uint64_t halo_size, uint64_t halo_limit);
 
   // Of a halo above `halo_limit` it keeps the nodes that have most edges into the part.
-  PartIndex(Scanner& scanner, const StoredDataset& dataset, const StoredParts& parts, uint32_t part,
+  PartIndex(Scanner& scanner, const Graph& dataset, const StoredParts& parts, uint32_t part,
             uint64_t halo_limit);
 
   Range own() const { return own_; }
@@ -33,7 +33,7 @@ class PartIndex {
 
  private:
   void FillBuckets();
-  void Trim(Scanner& scanner, const StoredDataset& dataset, uint64_t limit);
+  void Trim(Scanner& scanner, const Graph& dataset, uint64_t limit);
 
   Range own_;
   Array<NodeId> storage_;

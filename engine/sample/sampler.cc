@@ -60,7 +60,7 @@ uint64_t ChargeOf(const Array<T>& array) {
 
 Range BatchSpec::SeedsOf(uint64_t index) const {
   const uint64_t first = index / shares * batch_size;
-  const Range share = PartOf(batch_size, shares, index % shares);
+  const Range share = ShareOf(batch_size, shares, index % shares);
   return {std::min(first + share.begin, chosen.size()), std::min(first + share.end, chosen.size())};
 }
 
@@ -79,8 +79,8 @@ uint64_t LinkSamplingBytes(uint64_t links) {
 
 uint64_t SampledBatch::Charge() const {
   uint64_t bytes = ChargeOf(seeds) + ChargeOf(seed_rows) + BufferManager::Charge(labels.size()) +
-                   ChargeOf(frontier) + ChargeOf(key_storage) + ChargeOf(starts) +
-                   ChargeOf(factors) + ChargeOf(scales);
+                   ChargeOf(frontier) + ChargeOf(key_storage) + ChargeOf(indptr) +
+                   ChargeOf(edge_weights) + ChargeOf(normalisers);
   for (const Block& block : blocks) {
     block.View([&](auto values) {
       bytes += BufferManager::Charge(values.size_bytes());
@@ -90,7 +90,7 @@ uint64_t SampledBatch::Charge() const {
   return bytes;
 }
 
-Sampler::Sampler(const StoredDataset& dataset, Scanner& scanner, BatchSpec spec, Lists* lists)
+Sampler::Sampler(const Graph& dataset, Scanner& scanner, BatchSpec spec, Adjacency* lists)
     : dataset_(dataset),
       scanner_(scanner),
       memory_(scanner.resources().memory),
@@ -215,9 +215,9 @@ void Sampler::SampleHop(std::span<SampledBatch> batches, size_t hop) {
   const HopSpec& spec = spec_.hops[hop];
   const bool has_lists = spec.fanout != 0 && dataset_.info().edges > 0;
   std::vector<Array<float>> norms(batches.size());
-  if (spec_.hops.front().gathering.has_norms()) ReadNorms(batches, norms);
+  if (spec_.hops.front().aggregation.has_norms()) ReadNorms(batches, norms);
   std::vector<Array<uint64_t>> bounds(batches.size());
-  std::vector<Wish> wishes;
+  std::vector<SampleRequest> wishes;
   for (size_t i = 0; i < batches.size(); ++i) {
     const std::span<const NodeId> nodes = batches[i].frontier.span();
     if (has_lists) bounds[i] = memory_.AllocateArray<uint64_t>(2 * nodes.size(), "sampling");
@@ -246,33 +246,33 @@ void Sampler::ReadNorms(std::span<SampledBatch> batches, std::span<Array<float>>
   pool_.ParallelFor(batches.size(), [&](size_t i, int) {
     if (batches[i].blocks.empty()) return;
     const Block& block = batches[i].blocks.back();
-    for (size_t place = 0; place < block.source_at.size(); ++place) {
-      block.factors[place] *= norms[i][block.source_at[place]];
+    for (size_t place = 0; place < block.indices.size(); ++place) {
+      block.edge_weights[place] *= norms[i][block.indices[place]];
     }
   });
 }
 
 // The sample goes in the batch's keys, and its weights in its factors, after room for the
 // destinations' own edges.
-void Sampler::MakeRoom(SampledBatch& batch, Wish& wish, const HopSpec& hop) const {
-  const Gathering& gathering = hop.gathering;
+void Sampler::MakeRoom(SampledBatch& batch, SampleRequest& wish, const HopSpec& hop) const {
+  const Aggregation& aggregation = hop.aggregation;
   const size_t destinations = batch.frontier.size();
-  const size_t own = gathering.own_edge() ? destinations : 0;
+  const size_t own = aggregation.own_edge() ? destinations : 0;
   const uint64_t drawn = wish.SampleSizes(hop.fanout);
   batch.key_storage = memory_.AllocateArray<uint64_t>(
-      own + drawn + (gathering.roots ? destinations : 0), "sampled edges");
+      own + drawn + (aggregation.roots ? destinations : 0), "sampled edges");
   wish.sources = batch.key_storage.span().subspan(own, drawn);
-  if (gathering.has_factors()) {
-    batch.factors = memory_.AllocateArray<float>(own + drawn, "sampled edges");
-    if (gathering.weights) wish.weights = batch.factors.data() + own;
+  if (aggregation.has_edge_weights()) {
+    batch.edge_weights = memory_.AllocateArray<float>(own + drawn, "sampled edges");
+    if (aggregation.weights) wish.weights = batch.edge_weights.data() + own;
   }
 }
 
 // Works in place: it never writes ahead of what it has read. Each list ascends, with a
 // destination's own edge in its place, so its first edge is also the first after sorting.
-void Sampler::MakeKeys(SampledBatch& batch, const Wish& wish, const float* norms,
+void Sampler::MakeKeys(SampledBatch& batch, const SampleRequest& wish, const float* norms,
                        size_t hop) const {
-  const auto [fanout, gathering] = spec_.hops[hop];
+  const auto [fanout, aggregation] = spec_.hops[hop];
   const EdgeKeys edge_keys = edge_keys_;
   const PartIndex* const part = spec_.part;
   const bool as_rows = part != nullptr && spec_.part_rows && hop + 1 == spec_.hops.size();
@@ -284,19 +284,19 @@ void Sampler::MakeKeys(SampledBatch& batch, const Wish& wish, const float* norms
     return row;
   };
   const uint32_t destinations = batch.frontier.size();
-  batch.starts = memory_.AllocateArray<uint32_t>(destinations + 1, "sampled edges");
-  batch.scales = memory_.AllocateArray<float>(destinations, "sampled edges");
+  batch.indptr = memory_.AllocateArray<uint32_t>(destinations + 1, "sampled edges");
+  batch.normalisers = memory_.AllocateArray<float>(destinations, "sampled edges");
   uint64_t* const keys = batch.key_storage.data();
-  float* const factors = batch.factors.data();
+  float* const edge_weights = batch.edge_weights.data();
   size_t count = 0;
   Range drawn;
   HiddenEdges hidden(memory_, batch, fanout == 0 ? 0 : spec_.negatives);
   for (uint32_t d = 0; d < destinations; ++d) {
     hidden.MoveTo(batch.frontier[d]);
     const uint64_t degree = wish.Degree(d);
-    const size_t start = batch.starts[d] = count;
+    const size_t start = batch.indptr[d] = count;
     const auto add = [&](NodeId node, float factor) {
-      if (factors != nullptr) factors[count] = factor;
+      if (edge_weights != nullptr) edge_weights[count] = factor;
       keys[count] = edge_keys.Pack(name_of(node), Target::Neighbour(d, count == start));
       return count++;
     };
@@ -309,17 +309,17 @@ void Sampler::MakeKeys(SampledBatch& batch, const Wish& wish, const float* norms
       }
     };
     size_t own = 0;
-    if (gathering.own_edge()) {
+    if (aggregation.own_edge()) {
       add_while([&](NodeId node) { return node < batch.frontier[d]; });
       own = add(batch.frontier[d], 1);
     }
     add_while([](NodeId) { return true; });
-    const uint64_t taken = count - start - (gathering.own_edge() ? 1 : 0);
-    batch.scales[d] = gathering.Scale(degree, taken, gathering.has_norms() ? norms[d] : 1);
-    if (factors != nullptr) factors[own] = Gathering::OwnFactor(degree, taken);
+    const uint64_t taken = count - start - (aggregation.own_edge() ? 1 : 0);
+    batch.normalisers[d] = aggregation.Scale(degree, taken, aggregation.has_norms() ? norms[d] : 1);
+    if (edge_weights != nullptr) edge_weights[own] = Aggregation::OwnWeight(degree, taken);
   }
-  batch.starts[destinations] = count;
-  for (uint32_t d = 0; gathering.roots && d < destinations; ++d) {
+  batch.indptr[destinations] = count;
+  for (uint32_t d = 0; aggregation.roots && d < destinations; ++d) {
     keys[count++] = edge_keys.Pack(name_of(batch.frontier[d]), Target::Root(d));
   }
   batch.key_count = count;
@@ -337,18 +337,18 @@ void Sampler::MakeBlock(SampledBatch& batch) const {
     return memory_.AllocateArray<uint32_t>(count, "sampled edges");
   };
   batch.frontier = memory_.AllocateArray<NodeId>(sources, "sampled nodes");
-  const size_t edges = batch.starts[destinations.size()];
-  Block block{.starts = std::move(batch.starts),
-              .source_at = indices(edges),
-              .factors = std::move(batch.factors),
-              .scales = std::move(batch.scales),
+  const size_t edges = batch.indptr[destinations.size()];
+  Block block{.indptr = std::move(batch.indptr),
+              .indices = indices(edges),
+              .edge_weights = std::move(batch.edge_weights),
+              .normalisers = std::move(batch.normalisers),
               .own_rows = indices(destinations.size()),
               .offsets = indices(sources + 1),
               .targets = memory_.AllocateArray<Target>(keys.size(), "sampled edges"),
               .places = indices(keys.size())};
   // Each destination meets its edges in the order that it has them.
   const std::span<uint32_t> next_place = block.own_rows.span();
-  std::copy_n(block.starts.begin(), next_place.size(), next_place.begin());
+  std::copy_n(block.indptr.begin(), next_place.size(), next_place.begin());
   size_t source = 0;
   for (size_t i = 0; i < keys.size(); ++i) {
     if (i == 0 || edge_keys_.SourceOf(keys[i]) != batch.frontier[source - 1]) {
@@ -357,7 +357,7 @@ void Sampler::MakeBlock(SampledBatch& batch) const {
     }
     const Target target = block.targets[i] = edge_keys_.TargetOf(keys[i]);
     block.places[i] = target.root() ? 0 : next_place[target.destination()]++;
-    if (!target.root()) block.source_at[block.places[i]] = source - 1;
+    if (!target.root()) block.indices[block.places[i]] = source - 1;
   }
   block.offsets[sources] = keys.size();
   for (size_t d = 0, row = 0; d < destinations.size(); ++d) {

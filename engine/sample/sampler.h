@@ -6,13 +6,13 @@
 #include <span>
 #include <vector>
 
+#include "engine/batch/aggregation.h"
+#include "engine/batch/block.h"
 #include "engine/kernels/edge_key.h"
-#include "engine/sample/block.h"
-#include "engine/sample/gathering.h"
-#include "engine/sample/lists.h"
+#include "engine/sample/adjacency.h"
 #include "engine/sample/part_index.h"
 #include "storage/base/keyed_random.h"
-#include "storage/format/stored_dataset.h"
+#include "storage/dataset/graph.h"
 #include "storage/ids/sides.h"
 #include "storage/scan/scanner.h"
 
@@ -80,9 +80,9 @@ struct SampledBatch {
   // Edges has under these names. The factors lack the sources' norms.
   Array<uint64_t> key_storage;
   size_t key_count = 0;
-  Array<uint32_t> starts;
-  Array<float> factors;
-  Array<float> scales;
+  Array<uint32_t> indptr;
+  Array<float> edge_weights;
+  Array<float> normalisers;
 };
 
 // What a thread holds for a while to sample a batch of that many links, beyond its hops.
@@ -92,7 +92,7 @@ uint64_t LinkSamplingBytes(uint64_t links);
 class Sampler {
  public:
   // With no `lists`, it draws from the data set's.
-  Sampler(const StoredDataset& dataset, Scanner& scanner, BatchSpec spec, Lists* lists = nullptr);
+  Sampler(const Graph& dataset, Scanner& scanner, BatchSpec spec, Adjacency* lists = nullptr);
   Sampler(const Sampler&) = delete;
   Sampler& operator=(const Sampler&) = delete;
 
@@ -108,18 +108,19 @@ class Sampler {
   void ReadLabels(std::span<SampledBatch> batches);
   void SampleHop(std::span<SampledBatch> batches, size_t hop);
   void ReadNorms(std::span<SampledBatch> batches, std::span<Array<float>> norms);
-  void MakeRoom(SampledBatch& batch, Wish& wish, const HopSpec& hop) const;
-  void MakeKeys(SampledBatch& batch, const Wish& wish, const float* norms, size_t hop) const;
+  void MakeRoom(SampledBatch& batch, SampleRequest& wish, const HopSpec& hop) const;
+  void MakeKeys(SampledBatch& batch, const SampleRequest& wish, const float* norms,
+                size_t hop) const;
   void MakeBlock(SampledBatch& batch) const;
 
-  const StoredDataset& dataset_;
+  const Graph& dataset_;
   Scanner& scanner_;
   BufferManager& memory_;
   ThreadPool& pool_;
   BatchSpec spec_;
   EdgeKeys edge_keys_;
-  StoredLists stored_;
-  Lists& lists_;
+  StoredAdjacency stored_;
+  Adjacency& lists_;
 };
 
 }  // namespace sluice

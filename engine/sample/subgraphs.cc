@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/sample/bounds.h"
+#include "engine/batch/bounds.h"
 #include "storage/base/fail.h"
 #include "storage/sort/key_sort.h"
 
@@ -42,8 +42,8 @@ uint64_t SampledSubgraph::edges() const {
   return count;
 }
 
-SubgraphSampler::SubgraphSampler(const StoredDataset& dataset, std::vector<int> fanout,
-                                 uint64_t most_seeds, uint64_t threads)
+SubgraphSampler::SubgraphSampler(const Graph& dataset, std::vector<int> fanout, uint64_t most_seeds,
+                                 uint64_t threads)
     : dataset_(dataset),
       fanout_(std::move(fanout)),
       shift_(EdgeKeys(dataset.info().nodes).shift()),
@@ -90,10 +90,10 @@ std::vector<SampledSubgraph> SubgraphSampler::Sample(Scanner& scanner,
                            [&](uint64_t key) { return key >> shift_; });
     graphs[i].nodes_per_hop = {std::ssize(seeds)};
   });
-  StoredLists lists(scanner, dataset_, {0, dataset_.info().nodes});
+  StoredAdjacency lists(scanner, dataset_, {0, dataset_.info().nodes});
   const bool has_lists = dataset_.info().edges > 0;
   for (size_t hop = 0; hop < fanout_.size(); ++hop) {
-    std::vector<Wish> wishes;
+    std::vector<SampleRequest> wishes;
     for (size_t i = 0; i < requests.size(); ++i) {
       Frontier& frontier = frontiers[i];
       frontier.bounds =
@@ -117,7 +117,7 @@ std::vector<SampledSubgraph> SubgraphSampler::Sample(Scanner& scanner,
 }
 
 // Sorting the hop's sources, and merging them with the nodes so far, finds the new ones.
-void SubgraphSampler::Grow(BufferManager& memory, const Wish& wish, int fanout,
+void SubgraphSampler::Grow(BufferManager& memory, const SampleRequest& wish, int fanout,
                            SampledSubgraph& graph, Frontier& frontier) const {
   const uint64_t mask = (uint64_t{1} << shift_) - 1;
   const std::span<uint64_t> drawn = wish.sources;

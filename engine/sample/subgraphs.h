@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "engine/kernels/edge_key.h"
-#include "engine/sample/lists.h"
+#include "engine/sample/adjacency.h"
 
 namespace sluice {
 
@@ -20,7 +20,8 @@ struct SampledSubgraph {
   struct Hop {
     Array<uint32_t> sources;
     Array<Run> destinations;
-    Array<float> values;  // For each edge, if they have weights or relations. See Wish::weights.
+    Array<float>
+        values;  // For each edge, if they have weights or relations. See SampleRequest::weights.
   };
 
   uint64_t Charge() const;
@@ -39,7 +40,7 @@ class SubgraphSampler {
   };
 
   // Throws kUsage if a batch could outgrow its places.
-  SubgraphSampler(const StoredDataset& dataset, std::vector<int> fanout, uint64_t most_seeds,
+  SubgraphSampler(const Graph& dataset, std::vector<int> fanout, uint64_t most_seeds,
                   uint64_t threads);
 
   bool has_values() const { return dataset_.info().weighted || dataset_.info().relations > 0; }
@@ -63,10 +64,10 @@ class SubgraphSampler {
  private:
   struct Frontier;
 
-  void Grow(BufferManager& memory, const Wish& wish, int fanout, SampledSubgraph& graph,
+  void Grow(BufferManager& memory, const SampleRequest& wish, int fanout, SampledSubgraph& graph,
             Frontier& frontier) const;
 
-  const StoredDataset& dataset_;
+  const Graph& dataset_;
   std::vector<int> fanout_;
   int shift_;
   uint64_t most_nodes_;

@@ -1,10 +1,11 @@
 #include "engine/serve/held_parts.h"
 
 #include <algorithm>
+#include "storage/base/fail.h"
 
 namespace sluice {
 
-uint64_t HeldParts::Footprint(const StoredDataset& dataset, const StoredParts& parts) {
+uint64_t HeldParts::Footprint(const Graph& dataset, const StoredParts& parts) {
   uint64_t most = 0;
   for (uint32_t part = 0; part < parts.size(); ++part) {
     const uint64_t rows = parts.nodes(part).size() + parts.halo_size(part);
@@ -15,7 +16,7 @@ uint64_t HeldParts::Footprint(const StoredDataset& dataset, const StoredParts& p
 }
 
 // Null if the caller must wait: for room, or for another call that is reading that part.
-HeldParts::Entry* HeldParts::Seat(const PartChoice& choice) {
+HeldParts::Entry* HeldParts::ConnectionSlot(const PartChoice& choice) {
   auto entry = std::ranges::find(entries_, choice, &Entry::choice);
   if (entry == entries_.end()) {
     if (entries_.size() == room_) {
@@ -38,10 +39,10 @@ std::shared_ptr<const HeldParts::Part> HeldParts::Get(const PartChoice& choice,
   {
     std::unique_lock lock(mutex_);
     ++waiting_;
-    changed_.wait(lock, stop, [&] { return (entry = Seat(choice)) != nullptr; });
+    changed_.wait(lock, stop, [&] { return (entry = ConnectionSlot(choice)) != nullptr; });
     --waiting_;
   }
-  if (entry == nullptr) Fail(ErrorKind::kInterrupted, "interrupted");
+  if (entry == nullptr) FailInterrupted();
   const std::shared_ptr<Entry> use(entry, [this](Entry* used) {
     const std::scoped_lock lock(mutex_);
     --used->users;

@@ -24,10 +24,9 @@ class HeldParts {
   };
 
   // Of the largest part.
-  static uint64_t Footprint(const StoredDataset& dataset, const StoredParts& parts);
+  static uint64_t Footprint(const Graph& dataset, const StoredParts& parts);
 
-  HeldParts(const StoredDataset& dataset, const StoredParts& parts, ScannerPool& scanners,
-            size_t room)
+  HeldParts(const Graph& dataset, const StoredParts& parts, ScannerPool& scanners, size_t room)
       : dataset_(dataset), parts_(parts), scanners_(scanners), room_(room) {}
 
   const StoredParts& stored() const { return parts_; }
@@ -44,10 +43,10 @@ class HeldParts {
     int users = 0;
   };
 
-  Entry* Seat(const PartChoice& choice);
+  Entry* ConnectionSlot(const PartChoice& choice);
   std::unique_ptr<Part> Read(const PartChoice& choice, const std::stop_token& stop);
 
-  const StoredDataset& dataset_;
+  const Graph& dataset_;
   const StoredParts& parts_;
   ScannerPool& scanners_;
   size_t room_;

@@ -7,6 +7,7 @@
 
 #include "engine/kernels/aggregate.h"
 #include "engine/kernels/pull.h"
+#include "storage/base/fail.h"
 #include "storage/sort/key_sort.h"
 
 namespace sluice {
@@ -127,7 +128,7 @@ void RowService::SendSums(Job& job) {
   Accumulators sums{.data = slice.data(), .dim = table.dim, .narrow = job.call.narrow};
   sums.rows = slice.size() / sums.row_bytes();
   RowAdder adder(table.type, sums, {0, sums.rows}, job.call.factors ? 1 : 0);
-  std::array<float, kRowsFoundAtOnce> factors;
+  std::array<float, kRowsFoundAtOnce> edge_weights;
   while (!job.request.empty()) {
     uint32_t lists = 0;
     for (size_t queued = 0; lists < sums.rows && !job.request.empty(); ++lists) {
@@ -135,9 +136,9 @@ void RowService::SendSums(Job& job) {
       for (uint64_t i = 0, length = ListLength(job.request); i < length; ++i) {
         const std::byte* const row =
             job.finder.InMemory(node = job.request.After(node, store_.nodes()));
-        if (job.call.factors) factors[queued] = job.request.Float();
-        adder.Add(row, Target::Neighbour(lists, i == 0), &factors[queued]);
-        if (++queued < factors.size()) continue;
+        if (job.call.factors) edge_weights[queued] = job.request.Float();
+        adder.Add(row, Target::Neighbour(lists, i == 0), &edge_weights[queued]);
+        if (++queued < edge_weights.size()) continue;
         adder.Flush();
         queued = 0;
       }
@@ -155,8 +156,8 @@ void RowService::SendSumsFromDisk(Job& job) {
   const uint64_t most_edges = shape_.slice_bytes / kEdgeBytes;
   const Buffer edges = memory_.Allocate(most_edges * kEdgeBytes, "an answer");
   auto* const keys = reinterpret_cast<uint64_t*>(edges.data());
-  auto* const factors = reinterpret_cast<float*>(keys + most_edges);
-  float* const sorted_factors = factors + most_edges;
+  auto* const edge_weights = reinterpret_cast<float*>(keys + most_edges);
+  float* const sorted_factors = edge_weights + most_edges;
   auto* const next = reinterpret_cast<uint32_t*>(sorted_factors + most_edges);
   Accumulators sums{.dim = table.dim, .narrow = job.call.narrow};
   const uint64_t most_lists =
@@ -170,7 +171,7 @@ void RowService::SendSumsFromDisk(Job& job) {
       for (uint64_t i = 0, length = ListLength(job.request); i < length; ++i, ++count) {
         const uint64_t row = job.finder.RowInFile(node = job.request.After(node, store_.nodes()));
         keys[count] = edge_keys.Pack(row, Target::Neighbour(sums.rows, i == 0));
-        factors[count] = job.call.factors ? job.request.Float() : 1;
+        edge_weights[count] = job.call.factors ? job.request.Float() : 1;
       }
     }
     if (count == 0) {
@@ -183,7 +184,7 @@ void RowService::SendSumsFromDisk(Job& job) {
     job.caller.KeepWaiting([&](const std::stop_token& stop) {
       SortKeys(std::span(keys, count));
       for (size_t i = 0; i < count; ++i)
-        sorted_factors[i] = factors[next[edge_keys.TargetOf(keys[i]).destination()]++];
+        sorted_factors[i] = edge_weights[next[edge_keys.TargetOf(keys[i]).destination()]++];
       const RowRequest request{{keys, count}, sums, sorted_factors, job.call.factors ? 1U : 0U};
       Profile unused;
       scanners_.With(stop, [&](Scanner& scanner) {

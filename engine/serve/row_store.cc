@@ -5,8 +5,8 @@
 
 namespace sluice {
 
-RowStore::RowStore(const StoredDataset& dataset, const ShardMap& map, uint32_t shard,
-                   uint64_t kept_rows, ScannerPool& scanners)
+RowStore::RowStore(const Graph& dataset, const ShardMap& map, uint32_t shard, uint64_t kept_rows,
+                   ScannerPool& scanners)
     : table_(RowTable::FeaturesOf(dataset)),
       nodes_(dataset.info().nodes),
       whole_(dataset.info().portion == Portion::kWhole),

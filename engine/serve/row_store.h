@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "engine/pipeline/row_pass.h"
+#include "engine/rows/row_pass.h"
 #include "engine/serve/held_parts.h"
 #include "net/rpc/packing.h"
 #include "storage/shards/shard_map.h"
@@ -48,7 +48,7 @@ class RowStore {
   };
 
   // Reads the first `kept_rows`.
-  RowStore(const StoredDataset& dataset, const ShardMap& map, uint32_t shard, uint64_t kept_rows,
+  RowStore(const Graph& dataset, const ShardMap& map, uint32_t shard, uint64_t kept_rows,
            ScannerPool& scanners);
 
   const RowTable& table() const { return table_; }

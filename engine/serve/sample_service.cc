@@ -3,17 +3,18 @@
 #include <algorithm>
 #include <bit>
 
-#include "engine/pipeline/last_hop.h"
-#include "engine/sample/bounds.h"
-#include "engine/sample/codec.h"
+#include "engine/batch/bounds.h"
+#include "engine/batch/codec.h"
+#include "engine/rows/last_hop.h"
 #include "engine/sample/norms.h"
 #include "net/rpc/packing.h"
+#include "storage/base/fail.h"
 #include "storage/base/limits.h"
 
 namespace sluice {
 namespace {
 
-using Rule = Gathering::Rule;
+using Rule = Aggregation::Rule;
 
 void Expect(bool sound) {
   if (!sound) Unpacker::FailMalformed();
@@ -24,23 +25,23 @@ std::vector<HopSpec> HopsOf(const SampleCall& call, const DatasetInfo& info) {
   Expect(!call.hops.empty());
   const HopChoice& first = call.hops.front();
   Expect(first.rule >= 0 && first.rule <= static_cast<int>(Rule::kAttention));
-  const Gathering gathering{static_cast<Rule>(first.rule), first.roots, first.weights};
-  Expect(gathering.own_edge() || gathering.roots);
-  Expect(!gathering.weights || (gathering.has_factors() && info.weighted));
+  const Aggregation aggregation{static_cast<Rule>(first.rule), first.roots, first.weights};
+  Expect(aggregation.own_edge() || aggregation.roots);
+  Expect(!aggregation.weights || (aggregation.has_edge_weights() && info.weighted));
   std::vector<int> fanout;
   for (const HopChoice& hop : call.hops) {
     Expect(hop.fanout >= kAllNeighbours);
     fanout.push_back(hop.fanout);
   }
-  if (call.takes_rows || gathering.rule == Rule::kAttention) fanout.pop_back();
-  std::vector<HopSpec> hops = HopsFor(gathering, fanout, call.takes_rows);
+  if (call.takes_rows || aggregation.rule == Rule::kAttention) fanout.pop_back();
+  std::vector<HopSpec> hops = HopsFor(aggregation, fanout, call.takes_rows);
   Expect(!fanout.empty() && fanout.size() <= kMaxLayers && hops.size() == call.hops.size());
   for (size_t i = 0; i < hops.size(); ++i)
-    Expect(call.hops[i].rule == static_cast<decltype(call.hops[i].rule)>(hops[i].gathering.rule));
+    Expect(call.hops[i].rule == static_cast<decltype(call.hops[i].rule)>(hops[i].aggregation.rule));
   return hops;
 }
 
-std::vector<Batch> Sample(const StoredDataset& dataset, Scanner& scanner, const BatchSpec& spec,
+std::vector<Batch> Sample(const Graph& dataset, Scanner& scanner, const BatchSpec& spec,
                           std::span<const uint64_t> indices, bool by_source) {
   Sampler sampler(dataset, scanner, spec);
   std::vector<SampledBatch> samples = sampler.SampleInnerHopsOf(indices);
@@ -52,9 +53,9 @@ std::vector<Batch> Sample(const StoredDataset& dataset, Scanner& scanner, const 
   if (by_source) {
     std::vector<SortedEdges> sorted = SortLastHop(scanner, batches, spec, edge_keys);
     for (size_t i = 0; i < batches.size(); ++i)
-      batches[i].sample.factors = std::move(sorted[i].factors);
+      batches[i].sample.edge_weights = std::move(sorted[i].edge_weights);
   } else {
-    CompleteFactors(scanner, batches, spec, edge_keys);
+    CompleteEdgeWeights(scanner, batches, spec, edge_keys);
   }
   return batches;
 }
@@ -78,12 +79,12 @@ std::shared_ptr<SampleService::View> SampleService::ViewOf(const SampleCall& cal
     const std::scoped_lock lock(views_mutex_);
     if (auto view = find()) return view;
   }
-  const auto room = gate_.Enter(LinkSplits::kFootprint, stop);
+  const auto room = semaphore_.Acquire(LinkSplits::kFootprint, stop);
   const std::scoped_lock lock(views_mutex_);
   if (auto view = find()) return view;
   auto view = std::make_shared<View>();
   view->choice = call.links;
-  StoredDataset& dataset = view->own.emplace(resources_, dataset_.folder());
+  Graph& dataset = view->own.emplace(resources_, dataset_.folder());
   if (dataset.info().digest != info.digest) {
     Fail(ErrorKind::kInput, "{}: has changed since the server started; start it again",
          dataset_.folder().string());
@@ -129,7 +130,7 @@ BatchSpec SampleService::SpecOf(const SampleCall& call, const View& view) const 
   return spec;
 }
 
-uint64_t SampleService::BatchBytes(const BatchSpec& spec, const StoredDataset& dataset) const {
+uint64_t SampleService::BatchBytes(const BatchSpec& spec, const Graph& dataset) const {
   const uint64_t size = std::min(CeilDiv(spec.batch_size, spec.shares), spec.chosen.size());
   const std::vector<HopBound> hops = BoundHops(
       dataset.manifest(), spec.negatives == 0 ? size : (2 * size) + spec.negatives, spec.hops);
@@ -138,14 +139,14 @@ uint64_t SampleService::BatchBytes(const BatchSpec& spec, const StoredDataset& d
                            (2 * BufferManager::Charge(last.keys() * sizeof(float)));
   return InnerHopsFootprint(hops, LabelBytes(dataset.info())).peak + HopFootprint(last) +
          (spec.negatives == 0 ? 0 : LinkSamplingBytes(size)) +
-         (last.gathering.has_factors() ? sorting : 0) + KiB(2);
+         (last.aggregation.has_edge_weights() ? sorting : 0) + KiB(2);
 }
 
-const BlockFile* SampleService::Norms(const Gathering& gathering, View& view) {
-  if (!gathering.has_norms()) return nullptr;
+const BlockFile* SampleService::Norms(const Aggregation& aggregation, View& view) {
+  if (!aggregation.has_norms()) return nullptr;
   const std::scoped_lock lock(views_mutex_);
-  std::unique_ptr<BlockFile>& norms = view.norms.at(gathering.weights ? 1 : 0);
-  if (!norms) norms = SaveNorms(resources_, DatasetOf(view), gathering);
+  std::unique_ptr<BlockFile>& norms = view.norms.at(aggregation.weights ? 1 : 0);
+  if (!norms) norms = SaveNorms(resources_, DatasetOf(view), aggregation);
   return norms.get();
 }
 
@@ -153,30 +154,31 @@ void SampleService::Answer(const SampleCall& call, Caller& caller) {
   std::shared_ptr<View> view = whole_;
   if (call.links)
     caller.KeepWaiting([&](const std::stop_token& stop) { view = ViewOf(call, stop); });
-  const StoredDataset& dataset = DatasetOf(*view);
+  const Graph& dataset = DatasetOf(*view);
   BatchSpec spec = SpecOf(call, *view);
   const uint64_t each = BatchBytes(spec, dataset);
-  if (each > gate_.bytes()) {
+  if (each > semaphore_.capacity()) {
     Fail(ErrorKind::kBudget,
          "one batch needs {}, but its --memory leaves {} to sample in; raise it to {}MiB or lower "
          "--batch-size or --fanout",
-         FormatBytes(each), FormatBytes(gate_.bytes()), advice_(each) / MiB(1));
+         FormatBytes(each), FormatBytes(semaphore_.capacity()), advice_(each) / MiB(1));
   }
   // Half, so that one call is sampled while another is sent.
-  const uint64_t count = std::clamp<uint64_t>(gate_.bytes() / 2 / each, 1, call.batches.size());
-  std::shared_ptr<void> room;
+  const uint64_t count =
+      std::clamp<uint64_t>(semaphore_.capacity() / 2 / each, 1, call.batches.size());
+  Permit room;
   std::vector<Batch> batches;
   caller.KeepWaiting([&](const std::stop_token& stop) {
-    spec.norms = Norms(spec.hops.front().gathering, *view);
+    spec.norms = Norms(spec.hops.front().aggregation, *view);
     const auto part = call.part ? parts_->Get(*call.part, stop) : nullptr;
     spec.part = part ? &part->index : nullptr;
-    room = gate_.Enter(count * each, stop);
+    room = semaphore_.Acquire(count * each, stop);
     scanners_.With(stop, [&](Scanner& scanner) {
       batches =
           Sample(dataset, scanner, spec, std::span(call.batches).first(count), call.by_source);
     });
   });
-  caller.HurryIf([this] { return gate_.crowded(); });
+  caller.HurryIf([this] { return semaphore_.has_waiters(); });
   const BatchCodec codec(
       dataset.manifest(), spec,
       call.by_source ? BatchCodec::Form::kBySource : BatchCodec::Form::kByDestination);

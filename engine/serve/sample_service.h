@@ -7,8 +7,8 @@
 #include <memory>
 #include <mutex>
 
+#include "engine/batch/batch.h"
 #include "engine/link/link_splits.h"
-#include "engine/pipeline/batch.h"
 #include "engine/serve/budget_advice.h"
 #include "engine/serve/held_parts.h"
 #include "net/rpc/server.h"
@@ -23,13 +23,13 @@ class SampleService {
   static constexpr uint64_t kFootprint = MiB(4);
 
   // `parts` may be null. `advice` is for the bytes to sample in.
-  SampleService(const Resources& resources, const StoredDataset& dataset, HeldParts* parts,
+  SampleService(const Resources& resources, const Graph& dataset, HeldParts* parts,
                 ScannerPool& scanners, uint64_t bytes, BudgetAdvice advice)
       : resources_(resources),
         dataset_(dataset),
         parts_(parts),
         scanners_(scanners),
-        gate_(bytes),
+        semaphore_(bytes),
         advice_(std::move(advice)) {}
 
   // Thread-safe.
@@ -41,22 +41,22 @@ class SampleService {
   // The data set as some calls see it, and what has been derived from that.
   struct View {
     std::optional<LinkChoice> choice;
-    std::optional<StoredDataset> own;  // Without the links that are held out.
+    std::optional<Graph> own;  // Without the links that are held out.
     std::optional<LinkSplits> links;
     std::array<std::unique_ptr<BlockFile>, 2> norms;  // Without the edges' weights, and with.
   };
 
   std::shared_ptr<View> ViewOf(const SampleCall& call, const std::stop_token& stop);
-  const StoredDataset& DatasetOf(const View& view) const { return view.own ? *view.own : dataset_; }
+  const Graph& DatasetOf(const View& view) const { return view.own ? *view.own : dataset_; }
   BatchSpec SpecOf(const SampleCall& call, const View& view) const;
-  uint64_t BatchBytes(const BatchSpec& spec, const StoredDataset& dataset) const;
-  const BlockFile* Norms(const Gathering& gathering, View& view);
+  uint64_t BatchBytes(const BatchSpec& spec, const Graph& dataset) const;
+  const BlockFile* Norms(const Aggregation& aggregation, View& view);
 
   const Resources& resources_;
-  const StoredDataset& dataset_;
+  const Graph& dataset_;
   HeldParts* parts_;
   ScannerPool& scanners_;
-  Gate gate_;
+  Semaphore semaphore_;
   BudgetAdvice advice_;
   std::mutex views_mutex_;
   std::shared_ptr<View> whole_ = std::make_shared<View>();

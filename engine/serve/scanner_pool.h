@@ -3,7 +3,7 @@
 #include <atomic>
 #include <memory>
 
-#include "engine/serve/gate.h"
+#include "storage/base/semaphore.h"
 #include "storage/scan/scanner.h"
 
 namespace sluice {
@@ -13,12 +13,12 @@ namespace sluice {
 class ScannerPool {
  public:
   ScannerPool(const Resources& resources, size_t count, const ScanShape& shape, Caching caching)
-      : resources_(resources), shape_(shape), caching_(caching), gate_(count) {}
+      : resources_(resources), shape_(shape), caching_(caching), semaphore_(count) {}
 
   // Calls use(scanner) once one is free. Its scans end at `stop`.
   template <typename Use>
   void With(const std::stop_token& stop, const Use& use) {
-    const std::shared_ptr<void> turn = gate_.Enter(1, stop);
+    const Permit turn = semaphore_.Acquire(1, stop);
     Scanner scanner(resources_, shape_, caching_);
     scanner.StopOn(stop);
     use(scanner);
@@ -31,7 +31,7 @@ class ScannerPool {
   const Resources& resources_;
   ScanShape shape_;
   Caching caching_;
-  Gate gate_;
+  Semaphore semaphore_;
   std::atomic<uint64_t> bytes_read_ = 0;
 };
 

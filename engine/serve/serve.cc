@@ -12,7 +12,7 @@ namespace sluice {
 namespace {
 
 // Fills in the shard, from the folder if need be.
-ServeOptions Settle(ServeOptions options, const StoredDataset& dataset) {
+ServeOptions ResolveDefaults(ServeOptions options, const Graph& dataset) {
   const DatasetInfo& info = dataset.info();
   const std::string folder = dataset.folder().string();
   if (options.role != Role::kTable && !options.out.empty()) {
@@ -69,7 +69,7 @@ uint64_t LimitThatGives(uint64_t bytes, uint64_t now,
   return limit;
 }
 
-ServeReport ServeTable(const Resources& resources, const StoredDataset& dataset,
+ServeReport ServeTable(const Resources& resources, const Graph& dataset,
                        const ServeOptions& options, const NetworkOptions& network) {
   TableService table(resources, options);
   if (!options.dry_run) {
@@ -92,8 +92,8 @@ ServeReport Serve(const Resources& resources, const Path& dataset_folder, const 
   // A table needs only the data set's digest, which any portion has.
   Portion enough = given.role == Role::kFeatures ? Portion::kRows : Portion::kWhole;
   if (given.role == Role::kTable) enough = ReadManifest(resources.fs, dataset_folder).info.portion;
-  const StoredDataset dataset(resources, dataset_folder, enough);
-  const ServeOptions options = Settle(given, dataset);
+  const Graph dataset(resources, dataset_folder, enough);
+  const ServeOptions options = ResolveDefaults(given, dataset);
   if (options.role == Role::kTable) return ServeTable(resources, dataset, options, network);
   // Planning needs these, and must give its figure however small the budget is.
   BufferManager layout(ShardMap::Footprint(dataset.info()) +

@@ -18,9 +18,9 @@ constexpr size_t kMostScanners = 8;
 
 // If everything fits with an eighth to spare for the calls, it is all kept. Otherwise the calls get
 // half, since each pass over the disk then serves more; and the lists are kept before the rows.
-ServerPlan::ServerPlan(const Resources& resources, const StoredDataset& dataset,
+ServerPlan::ServerPlan(const Resources& resources, const Graph& dataset,
                        const ServeOptions& options, uint64_t rows, uint64_t part_bytes)
-    : connection_bytes((options.max_connections + kMostStrangers) * kConnectionFootprint),
+    : connection_bytes((options.max_connections + kMostUnauthenticated) * kConnectionFootprint),
       scan(ScanShape::Smallest(dataset.largest_file_bytes(), resources.io)) {
   const BufferManager& memory = resources.memory;
   const bool samples = options.role == Role::kBatches;

@@ -10,7 +10,7 @@ namespace sluice {
 // clients can take it past the limit.
 struct ServerPlan {
   // `rows` are in its shard. `part_bytes` is for one part, if it holds parts. Throws kBudget.
-  ServerPlan(const Resources& resources, const StoredDataset& dataset, const ServeOptions& options,
+  ServerPlan(const Resources& resources, const Graph& dataset, const ServeOptions& options,
              uint64_t rows, uint64_t part_bytes);
 
   uint64_t minimum_memory = 0;

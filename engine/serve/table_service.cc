@@ -7,8 +7,8 @@
 #include "net/rpc/packing.h"
 #include "storage/base/fail.h"
 #include "storage/base/limits.h"
+#include "storage/format/publish.h"
 #include "storage/io/paths.h"
-#include "storage/io/publish.h"
 
 namespace sluice {
 namespace {
@@ -46,7 +46,7 @@ TableService::TableService(const Resources& resources, const ServeOptions& optio
                   ? Path(fmt::format("table-{}-of-{}", options.shard, options.shards))
                   : options.out) {
   const BufferManager& memory = resources.memory;
-  const uint64_t fixed = (options.max_connections + kMostStrangers) * kConnectionFootprint;
+  const uint64_t fixed = (options.max_connections + kMostUnauthenticated) * kConnectionFootprint;
   const uint64_t least = fixed + CallBytes() + kLeastTableBytes;
   memory.Require(least, "serving",
                  fmt::format(" or lower --max-connections (now {})", options.max_connections));
@@ -66,7 +66,7 @@ void TableService::Start() {
   resources_.fs.SyncFolder(FolderOf(FollowLinks(folder_)));
   lock_ = LockFolder(resources_.fs, folder_);
   connections_ = resources_.memory.Reserve(
-      (options_.max_connections + kMostStrangers) * kConnectionFootprint, "connections");
+      (options_.max_connections + kMostUnauthenticated) * kConnectionFootprint, "connections");
 }
 
 void TableService::Answer(const TableCall& call, Caller& caller) {

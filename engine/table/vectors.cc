@@ -6,7 +6,7 @@
 
 #include "storage/base/fail.h"
 #include "storage/format/block_stream.h"
-#include "storage/io/publish.h"
+#include "storage/format/publish.h"
 
 namespace sluice {
 namespace {
@@ -118,8 +118,8 @@ void ScanVectors(const Resources& resources, LearnedTable& table, const VectorLa
 
 void ShareVectors(const Resources& resources, Channel& ranks, std::unique_ptr<BlockFile>& file) {
   if (ranks.size() == 1) return;
-  const bool leads = ranks.rank() == 0;
-  const uint64_t bytes = ranks.Least(leads ? file->bytes() : UINT64_MAX);
+  const bool is_root = ranks.rank() == 0;
+  const uint64_t bytes = ranks.Least(is_root ? file->bytes() : UINT64_MAX);
   const Buffer buffer = resources.memory.Allocate(kBufferBytes, "vectors");
   const auto pass_on = [&](ByteStream* from, BlockFileWriter* to) {
     for (uint64_t done = 0; done < bytes; done += buffer.size()) {
@@ -129,14 +129,14 @@ void ShareVectors(const Resources& resources, Channel& ranks, std::unique_ptr<Bl
       if (to != nullptr) to->Append(piece);
     }
   };
-  if (leads) {
+  if (is_root) {
     pass_on(StreamOf(resources.memory, *file, kBufferBytes).get(), nullptr);
   } else {
     file = ScratchVectors(resources, [&](BlockFileWriter& writer) { pass_on(nullptr, &writer); });
   }
 }
 
-void SaveIds(const Resources& resources, const StoredDataset& dataset, const Path& run) {
+void SaveIds(const Resources& resources, const Graph& dataset, const Path& run) {
   const Path folder = run / kIdsFolder;
   resources.fs.CreateFolders(folder);
   Manifest manifest = dataset.manifest();

@@ -6,8 +6,8 @@
 #include <string>
 
 #include "net/ranks/channel.h"
+#include "storage/dataset/graph.h"
 #include "storage/format/sealed_json.h"
-#include "storage/format/stored_dataset.h"
 #include "storage/table/learned_table.h"
 
 namespace sluice {
@@ -78,7 +78,7 @@ void ShareVectors(const Resources& resources, Channel& ranks, std::unique_ptr<Bl
 
 // A run keeps its nodes' ids, so that it can start another once its data set is gone.
 inline constexpr std::string_view kIdsFolder = "ids";
-void SaveIds(const Resources& resources, const StoredDataset& dataset, const Path& run);
+void SaveIds(const Resources& resources, const Graph& dataset, const Path& run);
 Manifest ReadIdsManifest(FileSystem& fs, const Path& run);
 
 void VerifyIds(const Resources& resources, const Path& run, VerifyReport& report);

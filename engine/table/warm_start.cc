@@ -7,7 +7,7 @@
 #include "storage/base/fail.h"
 #include "storage/format/block_stream.h"
 #include "storage/ids/id_order.h"
-#include "storage/ids/ranks.h"
+#include "storage/ids/ordinals.h"
 #include "storage/ids/stored_ids.h"
 #include "storage/scan/gather.h"
 
@@ -68,7 +68,7 @@ WarmStart::WarmStart(const Resources& resources, Path run, const RunVectors& vec
   }
 }
 
-uint64_t WarmStart::Fill(const StoredDataset& dataset, LearnedTable& table,
+uint64_t WarmStart::Fill(const Graph& dataset, LearnedTable& table,
                          const VectorLayout& layout) const {
   BufferManager& memory = resources_.memory;
   const auto file = file_.Open(resources_, run_);
@@ -104,7 +104,7 @@ uint64_t WarmStart::Fill(const StoredDataset& dataset, LearnedTable& table,
 
   EarlierNodes earlier(resources_, run_);
   IdCursor ids(resources_, dataset.folder(), dataset.manifest());
-  RankedNodes nodes(memory, dataset);
+  NodesInIdOrder nodes(memory, dataset);
   uint64_t found = 0;
   for (uint64_t rank = 0; rank < layout.nodes; ++rank) {
     const Match match{nodes.Next(), earlier.Find(ids.IdOf(rank))};

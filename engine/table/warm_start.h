@@ -14,8 +14,7 @@ class WarmStart {
             const Path& out);
 
   // Returns the nodes that it found a trained vector for. The optimiser's state stays as it is.
-  uint64_t Fill(const StoredDataset& dataset, LearnedTable& table,
-                const VectorLayout& layout) const;
+  uint64_t Fill(const Graph& dataset, LearnedTable& table, const VectorLayout& layout) const;
 
  private:
   const Resources& resources_;

@@ -37,7 +37,7 @@ LearnedRows::LearnedRows(const Resources& resources, LearnedTable& table, uint64
   if (resident_ == nullptr) lease_.emplace(resources.memory, table, buffer_rows);
 }
 
-void LearnedRows::Cover(std::span<const DeviceBatch> batches, Loader& loader) {
+void LearnedRows::Prefetch(std::span<const DeviceBatch> batches, Loader& loader) {
   if (!lease_ || instead_ != nullptr) return;
   const bool paged = table_.home() == TableHome::kDisk;
   const auto has = [&](const DeviceBatch& batch) {

@@ -21,7 +21,7 @@ class LearnedRows {
               UntrainedRows untrained = UntrainedRows::kZero);
 
   // Comes before the two calls below, for the batches of one step of `loader`.
-  void Cover(std::span<const DeviceBatch> batches, Loader& loader);
+  void Prefetch(std::span<const DeviceBatch> batches, Loader& loader);
 
   // The batch's input, with ModelInput::rows. Without a gradient, a row that has never been
   // trained gives what it does in ScanVectors. Thread-safe.

@@ -1,7 +1,7 @@
 #include "engine/train/link_part.h"
 
 #include "engine/link/ranking.h"
-#include "engine/train/agreement.h"
+#include "engine/run/agreement.h"
 #include "storage/base/fail.h"
 #include "storage/format/block_stream.h"
 
@@ -43,7 +43,7 @@ uint64_t LinkPart::ScratchBytes(const TrainingJob& job) {
          (job.config.nodes * (job.model.link().dim + 2) * sizeof(float));
 }
 
-LinkPart::LinkPart(TrainingJob& job, StoredDataset& dataset, bool resumes)
+LinkPart::LinkPart(TrainingJob& job, Graph& dataset, bool resumes)
     : job_(job),
       options_(job.options().link),
       splits_(job.resources, dataset, LinkChoiceOf(job.options()).value_or(LinkChoice()),

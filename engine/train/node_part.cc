@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "engine/train/class_weights.h"
-#include "engine/train/label_scale.h"
-#include "engine/train/scorer.h"
+#include "engine/node/class_weights.h"
+#include "engine/node/label_scale.h"
+#include "engine/node/scorer.h"
 #include "storage/base/fail.h"
 #include "storage/format/block_stream.h"
 #include "storage/input/cell.h"
@@ -36,7 +36,7 @@ class PlaceCursor {
   uint64_t next_ = 0;
 };
 
-void RequireTwoClasses(const LabelSummary& summary, const StoredDataset& dataset) {
+void RequireTwoClasses(const LabelSummary& summary, const Graph& dataset) {
   const LabelSummary::Listed& commonest = summary.listed.front();
   if (summary.kind != LabelKind::kClass || summary.nodes == 0 ||
       summary.columns[commonest.index].nodes < summary.nodes) {

@@ -5,8 +5,8 @@
 #include <memory>
 #include <optional>
 
-#include "engine/train/label_summary.h"
-#include "engine/train/trained_nodes.h"
+#include "engine/node/label_summary.h"
+#include "engine/run/trained_nodes.h"
 #include "engine/train/training_job.h"
 
 namespace sluice {

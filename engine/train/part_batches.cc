@@ -19,7 +19,7 @@ PartBatches::PartBatches(const TrainingJob& job, const PartSource& source,
                    cache, parts_);
     return;
   }
-  std::vector<BatchOrder> orders;
+  std::vector<BatchRequest> orders;
   orders.reserve(parts_.size());
   for (const uint32_t part : parts_)
     orders.emplace_back(SpecOf(part), Split::kTrain, 0, PartChoice{part, source.halo_limit});

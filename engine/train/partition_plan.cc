@@ -6,7 +6,7 @@
 #include <bit>
 #include <cmath>
 
-#include "engine/train/part_optimisers.h"
+#include "engine/run/part_optimisers.h"
 #include "storage/base/limits.h"
 
 namespace sluice {

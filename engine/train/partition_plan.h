@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "engine/pipeline/part_pager.h"
+#include "engine/rows/part_pager.h"
 #include "engine/train/training_job.h"
 
 namespace sluice {

@@ -9,10 +9,10 @@
 #include <atomic>
 #include <thread>
 
+#include "engine/run/part_optimisers.h"
+#include "engine/run/run_folder.h"
 #include "engine/train/part_batches.h"
-#include "engine/train/part_optimisers.h"
-#include "engine/train/run_folder.h"
-#include "engine/train/turns.h"
+#include "engine/train/sequencer.h"
 #include "storage/base/fail.h"
 #include "storage/base/stopwatch.h"
 
@@ -37,7 +37,7 @@ void AddUp(const Profile& more, Profile& total) {
   if (more.io != IoBackend::kAuto) total.io = more.io;
 }
 
-const StoredDataset& Partitioned(const TrainingJob& job) {
+const Graph& Partitioned(const TrainingJob& job) {
   if (job.dataset.info().parts == 0) {
     Fail(ErrorKind::kUsage,
          "{}: has no parts, which --strategy partition needs; make a data set that has with "
@@ -68,7 +68,7 @@ class PartitionStrategy final : public TrainingStrategy {
         source_{job.dataset,
                 parts_,
                 {RowTable::FeaturesOf(job.dataset), job.model.InputLayout(job.options().precision),
-                 job.model.gathering(0).has_norms()},
+                 job.model.aggregation(0).has_norms()},
                 job.options().halo_limit.value_or(UINT64_MAX)},
         plan_(job, source_) {}
 
@@ -81,7 +81,7 @@ class PartitionStrategy final : public TrainingStrategy {
                 state.progress.epochs.size(),
                 plan_.parts,
                 state.progress.partial.parts,
-                Turns(state.progress.partial.parts),
+                Sequencer(state.progress.partial.parts),
                 state.progress.partial.batches};
     if (!job_.config.averages()) {
       // Otherwise the same part would always have the last word.
@@ -95,7 +95,7 @@ class PartitionStrategy final : public TrainingStrategy {
         job_.ranks.size() > 1 ? WorkAmongRanks(epoch, profiles[device])
                               : Work(epoch, device, profiles[device]);
       } catch (...) {
-        epoch.turns.Fail(std::current_exception());
+        epoch.sequencer.Fail(std::current_exception());
       }
     };
     {
@@ -103,7 +103,7 @@ class PartitionStrategy final : public TrainingStrategy {
       for (size_t device = 1; device < devices_.size(); ++device) others.emplace_back(work, device);
       work(0);
     }
-    epoch.turns.CheckError();
+    epoch.sequencer.CheckError();
     for (const Profile& one : profiles) AddUp(one, profile);
   }
 
@@ -124,7 +124,7 @@ class PartitionStrategy final : public TrainingStrategy {
     size_t index;
     std::vector<uint32_t> order;
     size_t first_turn;
-    Turns turns;
+    Sequencer sequencer;
     std::atomic<uint64_t> batches;
     Stopwatch watch;
   };
@@ -170,7 +170,7 @@ class PartitionStrategy final : public TrainingStrategy {
     const RunKeys keys = keys_.ForPart(epoch.order[turn]);
     Outcome outcome;
     batches.RunNext(ready, [&](std::span<const DeviceBatch> batch) {
-      epoch.turns.CheckError();
+      epoch.sequencer.CheckError();
       const TrainingJob::Loss loss =
           job_.Step(std::array{&learner}, nullptr, batch, keys, epoch.index);
       outcome.done.Add(loss.weight, loss.sum, 0);
@@ -197,15 +197,15 @@ class PartitionStrategy final : public TrainingStrategy {
       const uint32_t part = epoch.order[turn];
       const Outcome outcome = TrainPart(epoch, turn, batches, learner, [&] {
         if (optimisers_) optimisers_->Load(part, epoch.index, optimiser);
-        epoch.turns.Await(RoundOf(turn).begin);
+        epoch.sequencer.Await(RoundOf(turn).begin);
         Prepare(epoch.state, optimiser, learner);
       });
       learner.GetWeights(weights);
       learner.GetOptimiser(optimisers_ ? optimiser : epoch.state.optimiser);
       if (optimisers_) optimisers_->Save(part, epoch.index + 1, optimiser);
-      epoch.turns.Await(turn);
+      epoch.sequencer.Await(turn);
       TakeIn(epoch, turn, weights, optimiser, outcome);
-      epoch.turns.Finish();
+      epoch.sequencer.Finish();
     }
     batches.Finish();
   }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/device/rehearsal.h"
+#include "engine/device/meta_device.h"
 
 namespace sluice {
 namespace {
@@ -19,7 +19,7 @@ uint64_t FloatBytes(const Value& value) { return value.rows * value.width() * si
 
 ColumnSplit::ColumnSplit(const Model& model, int rank, int ranks)
     : first_rank(rank == 0),
-      columns(PartOf(model.inputs(0), ranks, rank)),
+      columns(ShareOf(model.inputs(0), ranks, rank)),
       split(model.SplitTensors()) {
   const std::vector<TensorSpec>& specs = model.tensors().specs();
   for (size_t id = 0; id < specs.size(); ++id) {
@@ -49,12 +49,12 @@ PushPullStep::Footprint::Footprint(const TrainingJob& job, const ColumnSplit& sp
                                    std::span<const HopBound> hops, uint64_t under_way) {
   const Model& model = job.model;
   const Precision precision = job.options().precision;
-  Rehearsal rehearsal(job.devices.first());
+  MetaDevice meta(job.devices.first());
   Accumulators layout = model.InputLayout(precision);
   layout.dim = split.columns.size();
-  const ModelInput input = LargestInput(layout, hops, rehearsal.nowhere());
-  auto* const nowhere = reinterpret_cast<float*>(rehearsal.nowhere());
-  Tape first(rehearsal, precision);
+  const ModelInput input = LargestInput(layout, hops, meta.nowhere());
+  auto* const nowhere = reinterpret_cast<float*>(meta.nowhere());
+  Tape first(meta, precision);
   const Scope scope = Scope(first, model.tensors(), nowhere, nowhere).SplitBy(split.columns);
   const Value logits = model.attends() ? model.PartialLogits(scope, input) : Value{};
   const std::vector<Value> partials = model.Partials(scope, input, logits);
@@ -62,18 +62,18 @@ PushPullStep::Footprint::Footprint(const TrainingJob& job, const ColumnSplit& sp
   std::vector<Value> sums;
   for (const Value& partial : partials) {
     travelling += BufferManager::Charge(FloatBytes(partial));
-    sums.push_back(Value::Leaf(partial.rows, partial.width(), {rehearsal.nowhere()}, true));
+    sums.push_back(Value::Leaf(partial.rows, partial.width(), {meta.nowhere()}, true));
   }
   // A rank's gradients wait until the pass back reaches it.
-  const uint64_t kept = rehearsal.used() + travelling;
-  Tape rest(rehearsal, precision);
+  const uint64_t kept = meta.used() + travelling;
+  Tape rest(meta, precision);
   const Value out = model.RunFrom({rest, model.tensors(), nowhere, nowhere}, sums, input, {});
   rest.Backward(out, out.floats());
-  for (const Value& partial : partials) AddGradient(rehearsal, partial, out.floats());
+  for (const Value& partial : partials) AddGradient(meta, partial, out.floats());
   first.Backward();
 
   const uint64_t ranks = job.ranks.size();
-  device = (under_way * ((ranks * kept) + (2 * model.tensors().Footprint()))) + rehearsal.peak();
+  device = (under_way * ((ranks * kept) + (2 * model.tensors().Footprint()))) + meta.peak();
   in_mpi = ranks == 1 ? 0
                       : kCopiesInMpi * under_way *
                             ((ranks * travelling) + (split.shared_floats * sizeof(float)));

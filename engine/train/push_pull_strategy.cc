@@ -6,7 +6,7 @@
 
 #include "engine/pipeline/push_producer.h"
 #include "engine/sample/norms.h"
-#include "engine/sample/rank_lists.h"
+#include "engine/sample/rank_adjacency.h"
 #include "engine/train/push_pull_step.h"
 #include "storage/base/fail.h"
 #include "storage/base/stopwatch.h"
@@ -75,7 +75,7 @@ class PushPull final : public TrainingStrategy {
       while (std::unique_ptr<Loader::Group> group = stream.Next()) {
         PushPullStep step(job_, split_, learner, std::move(group), /*trains=*/false);
         const Array<float> outputs = step.Outputs();
-        job_.Present(step.own(), outputs.span(), visit);
+        job_.GatherToRoot(step.own(), outputs.span(), visit);
       }
     });
   }
@@ -96,8 +96,8 @@ class PushPull final : public TrainingStrategy {
   }
 
   uint64_t ListBytes(uint32_t buckets) const {
-    return HashedLists::Bytes(job_.dataset.manifest(), job_.model.gathering(0).weights,
-                              channel_.size(), buckets);
+    return HashedAdjacency::Bytes(job_.dataset.manifest(), job_.model.aggregation(0).weights,
+                                  channel_.size(), buckets);
   }
 
   // Spare memory keeps this rank's columns first, and then the lists of the ranks after it.
@@ -125,7 +125,7 @@ class PushPull final : public TrainingStrategy {
     const uint64_t more = std::min(cluster.cache.value_or(UINT64_MAX) / ListBytes(1),
                                    std::max<uint64_t>(for_lists / ListBytes(1), 1) - 1);
     buckets_ = channel_.Least(std::min<uint64_t>(1 + more, channel_.size()));
-    sampled.topology_bytes = ListBytes(buckets_) + NormsBytes(info, job_.model.gathering(0)) +
+    sampled.topology_bytes = ListBytes(buckets_) + NormsBytes(info, job_.model.aggregation(0)) +
                              (info.nodes * LabelBytes(info));
     plan_ = PlanLoader(resources, columns_, job_.devices.list, sampled);
     plan_.overlaps = cluster.overlap || sampled.held > 1;
@@ -156,7 +156,7 @@ class PushPull final : public TrainingStrategy {
     const Resources& resources = job_.resources;
     if (channel_.size() > 1) UseColumns(CutColumns(resources, job_.dataset, split_.columns));
     if (HashesLists()) {
-      hashed_.emplace(resources, job_.dataset, job_.model.gathering(0).weights, channel_.size(),
+      hashed_.emplace(resources, job_.dataset, job_.model.aggregation(0).weights, channel_.size(),
                       channel_.rank(), buckets_);
     }
     mpi_claim_ = resources.memory.Reserve(in_mpi_, "MPI");
@@ -167,10 +167,10 @@ class PushPull final : public TrainingStrategy {
   template <typename Use>
   void WithStream(const BatchSpec& spec, uint64_t first_step, Profile& profile, const Use& use) {
     loader_->KeepRows(spec.norms, profile);
-    Channel& loading = job_.ranks.channel(Ranks::Lane::kLoading);
-    std::unique_ptr<Lists> lists;
+    Channel& loading = job_.ranks.channel(Ranks::Purpose::kLoading);
+    std::unique_ptr<Adjacency> lists;
     if (hashed_)
-      lists = std::make_unique<RankLists>(loader_->scanner(), columns_, *hashed_, loading);
+      lists = std::make_unique<RankAdjacency>(loader_->scanner(), columns_, *hashed_, loading);
     PushProducer producer(columns_, *loader_, lists.get(), loading, spec,
                           {first_step, spec.steps()}, window_);
     Loader::Stream stream(*loader_, producer, profile);
@@ -222,13 +222,13 @@ class PushPull final : public TrainingStrategy {
   const TrainingJob& job_;
   Channel& channel_;
   ColumnSplit split_;
-  StoredDataset columns_;
+  Graph columns_;
   LoaderPlan plan_;
   uint32_t buckets_ = 1;  // Of lists, that each rank holds.
   uint64_t window_ = 1;   // In steps.
   uint64_t in_mpi_ = 0;
   Reservation mpi_claim_;
-  std::optional<HashedLists> hashed_;
+  std::optional<HashedAdjacency> hashed_;
   std::unique_ptr<Loader> loader_;
   std::optional<Learner> learner_;
 };

@@ -1,6 +1,6 @@
-// Patience and the bound are counted in steps, since an epoch may be one step or thousands. A gain
-// in either the validation score or the validation loss renews patience, as in GAT (Velickovic et
-// al. 2018): accuracy can sit at the commonest class's share for long while the model learns.
+// DeadlineCheck and the bound are counted in steps, since an epoch may be one step or thousands. A
+// gain in either the validation score or the validation loss renews patience, as in GAT (Velickovic
+// et al. 2018): accuracy can sit at the commonest class's share for long while the model learns.
 #include "engine/train/stopping_rule.h"
 
 #include <algorithm>

@@ -102,7 +102,7 @@ void TablePart::Save(RunProgress& progress, const std::function<void()>& record)
   table_.Save(progress.table, record);
 }
 
-void TablePart::Settle() {
+void TablePart::Barrier() {
   job_.learned->Flush();
   job_.ranks.all().Least(0);
 }

@@ -33,9 +33,9 @@ class TablePart {
   void Save(RunProgress& progress, const std::function<void()>& record);
 
   // Returns once the table has every rank's changes.
-  void Settle();
+  void Barrier();
 
-  // On one rank, after Settle.
+  // On one rank, after Barrier.
   void Scan(const TrainingJob::VectorSink& sink);
 
   void Record(TableReport& report) const { table_.table().Record(report); }

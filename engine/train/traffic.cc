@@ -6,7 +6,7 @@
 #include <bit>
 #include <numeric>
 
-#include "engine/sample/codec.h"
+#include "engine/batch/codec.h"
 #include "engine/train/push_pull_step.h"
 #include "storage/shards/shard_map.h"
 #include "storage/sort/key_sort.h"
@@ -30,12 +30,12 @@ struct Shape {
 };
 
 void CountLists(const SampledBatch& batch, const ShardMap& map, EdgeKeys edge_keys, Shape& shape) {
-  const size_t destinations = batch.scales.size();
-  shape.lists = shape.lists_at_shards = batch.key_count - batch.starts[destinations];
+  const size_t destinations = batch.normalisers.size();
+  shape.lists = shape.lists_at_shards = batch.key_count - batch.indptr[destinations];
   std::vector<size_t> last_seen(map.shards(), SIZE_MAX);
   for (size_t d = 0; d < destinations; ++d) {
-    shape.lists += batch.starts[d] < batch.starts[d + 1] ? 1 : 0;
-    for (size_t i = batch.starts[d]; i < batch.starts[d + 1]; ++i) {
+    shape.lists += batch.indptr[d] < batch.indptr[d + 1] ? 1 : 0;
+    for (size_t i = batch.indptr[d]; i < batch.indptr[d + 1]; ++i) {
       const uint32_t shard = map.Find(edge_keys.SourceOf(batch.keys()[i])).shard;
       shape.lists_at_shards += std::exchange(last_seen[shard], d) == d ? 0 : 1;
     }
@@ -43,13 +43,13 @@ void CountLists(const SampledBatch& batch, const ShardMap& map, EdgeKeys edge_ke
 }
 
 Shape Measure(const TrainingJob& job, uint32_t ranks) {
-  const StoredDataset& dataset = job.dataset;
+  const Graph& dataset = job.dataset;
   const uint64_t nodes = dataset.info().nodes;
   BatchSpec spec = job.SpecOf(Split::kTrain, RunKeys(job.options().seed).Batches(0));
   spec.shares = ranks;
   // Norms would change no size.
   for (HopSpec& hop : spec.hops) {
-    if (hop.gathering.has_norms()) hop.gathering.rule = Gathering::Rule::kSum;
+    if (hop.aggregation.has_norms()) hop.aggregation.rule = Aggregation::Rule::kSum;
   }
   Scanner scanner(job.resources,
                   ScanShape::Smallest(dataset.largest_file_bytes(), job.resources.io),
@@ -60,18 +60,18 @@ Shape Measure(const TrainingJob& job, uint32_t ranks) {
   const SampledBatch& batch = batches.front();
 
   Shape shape{.keys = batch.key_count};
-  const auto add_hop = [&](const Array<uint32_t>& starts, const HopSpec& hop) {
+  const auto add_hop = [&](const Array<uint32_t>& indptr, const HopSpec& hop) {
     if (hop.fanout == 0 && job.model.attends()) return;
-    shape.rows = starts.size() - 1;
-    shape.edges = starts[shape.rows];
+    shape.rows = indptr.size() - 1;
+    shape.edges = indptr[shape.rows];
     if (hop.fanout == 0) return;
-    const uint64_t drawn = shape.edges - (hop.gathering.own_edge() ? shape.rows : 0);
+    const uint64_t drawn = shape.edges - (hop.aggregation.own_edge() ? shape.rows : 0);
     shape.sampling_bytes += (shape.rows * (1 + VarintBytes(nodes / shape.rows * ranks))) +
                             (drawn * (VarintBytes(nodes * shape.rows / (drawn + shape.rows)) +
-                                      (hop.gathering.weights ? sizeof(float) : 0)));
+                                      (hop.aggregation.weights ? sizeof(float) : 0)));
   };
   for (size_t hop = 0; hop < spec.hops.size(); ++hop)
-    add_hop(hop < batch.blocks.size() ? batch.blocks[hop].starts : batch.starts, spec.hops[hop]);
+    add_hop(hop < batch.blocks.size() ? batch.blocks[hop].indptr : batch.indptr, spec.hops[hop]);
   const auto bytes_as = [&](BatchCodec::Form form) {
     return BatchCodec(dataset.manifest(), spec, form).Bytes(batch);
   };
@@ -128,7 +128,7 @@ TrafficEstimate EstimateTraffic(const TrainingJob& job, uint32_t ranks) {
                                             VarintBytes(info.nodes / shape.input_rows));
   const auto sums = [&](uint64_t lists) {
     const uint64_t gap = info.nodes * lists / (shape.keys + lists);
-    const uint64_t factor = model.gathering(0).has_factors() ? sizeof(float) : 0;
+    const uint64_t factor = model.aggregation(0).has_edge_weights() ? sizeof(float) : 0;
     return (lists * (1 + (info.feature_dim * sizeof(float)))) +
            (shape.keys * (VarintBytes(gap) + factor));
   };
@@ -141,7 +141,7 @@ TrafficEstimate EstimateTraffic(const TrainingJob& job, uint32_t ranks) {
   if (info.feature_dim >= ranks) {
     const std::vector<uint32_t> widths = model.PartialWidths();
     const uint64_t partials = shape.rows * std::reduce(widths.begin(), widths.end(), uint64_t{0});
-    const uint64_t logits = model.attends() ? shape.input_rows * 2 * model.gathering(0).heads : 0;
+    const uint64_t logits = model.attends() ? shape.input_rows * 2 * model.aggregation(0).heads : 0;
     add("push-pull", (others * shape.sampling_bytes) + (ranks * others * shape.pushed_bytes) +
                          (ranks * all_reduce(partials + (2 * logits))) +
                          all_reduce(ColumnSplit(model, 0, static_cast<int>(ranks)).shared_floats) +

@@ -4,12 +4,12 @@
 #include <algorithm>
 #include <optional>
 
+#include "engine/node/class_weights.h"
 #include "engine/remote/servers.h"
+#include "engine/run/agreement.h"
+#include "engine/run/run_folder.h"
+#include "engine/run/run_json.h"
 #include "engine/sample/norms.h"
-#include "engine/train/agreement.h"
-#include "engine/train/class_weights.h"
-#include "engine/train/run_folder.h"
-#include "engine/train/run_json.h"
 #include "engine/train/traffic.h"
 #include "engine/train/training_loop.h"
 #include "storage/base/fail.h"
@@ -27,7 +27,7 @@ void NoteWhatHasNoEffect(const TrainingJob& job, bool resumes) {
     monitor.Notice(fmt::format("--patience has no effect: the data set has no validation {}s",
                                Name(options.task)));
   }
-  if (info.weighted && options.model.edge_weights && !job.model.gathering(0).weights) {
+  if (info.weighted && options.model.edge_weights && !job.model.aggregation(0).weights) {
     monitor.Notice(fmt::format("--model {} does not use the edge weights; gcn and sgc do",
                                Name(options.model.kind)));
   }
@@ -65,16 +65,16 @@ void KeepSettled(const RunConfig& saved, const TrainOptions& given, RunConfig& c
 }
 
 // Leaves `dataset` without what the job does not use.
-RunConfig Configure(FileSystem& fs, StoredDataset& dataset, const TrainOptions& given,
-                    Channel& ranks) {
+RunConfig Configure(FileSystem& fs, Graph& dataset, const TrainOptions& given, Channel& ranks) {
   const DatasetInfo& info = dataset.info();
-  RunConfig config{.options = ranks.rank() == 0 ? Settle(given, dataset.folder(), info) : given,
-                   .dataset = Absolute(dataset.folder()),
-                   .dataset_digest = info.digest,
-                   .weighted = info.weighted,
-                   .nodes = info.nodes,
-                   .relations = info.relations,
-                   .undirected = info.undirected};
+  RunConfig config{
+      .options = ranks.rank() == 0 ? ResolveDefaults(given, dataset.folder(), info) : given,
+      .dataset = Absolute(dataset.folder()),
+      .dataset_digest = info.digest,
+      .weighted = info.weighted,
+      .nodes = info.nodes,
+      .relations = info.relations,
+      .undirected = info.undirected};
   // A host's layer may do anything to its outputs, so no scale can be folded into it.
   config.scales_labels = info.label_kind == LabelKind::kReal && !config.links() &&
                          !config.options.model.experimental_layer;
@@ -106,17 +106,16 @@ uint64_t ScratchBytes(const TrainingJob& job) {
 TrainReport PlanAndRun(const Resources& resources, const Path& dataset_folder,
                        const TrainOptions& given, const DeviceOpener& open_devices, Ranks& ranks,
                        const NetworkOptions& network, std::optional<uint64_t>& saved) {
-  const bool leads = ranks.rank() == 0;
+  const bool is_root = ranks.rank() == 0;
   // The others may lack the flags that a resumed run has saved.
-  if (leads) CheckOptions(given);
+  if (is_root) CheckOptions(given);
   const ClusterOptions& cluster = given.cluster;
   const bool served = !cluster.feature_servers.empty() || !cluster.batch_servers.empty();
-  StoredDataset dataset(
-      resources, dataset_folder,
-      served || given.inputs == Inputs::kLearned ? Portion::kGraph : Portion::kWhole);
+  Graph dataset(resources, dataset_folder,
+                served || given.inputs == Inputs::kLearned ? Portion::kGraph : Portion::kWhole);
   RunConfig config = Configure(resources.fs, dataset, given, ranks.all());
-  const bool resumes = ranks.all().Least(!leads || CheckOut(resources.fs, given.out, given.resume,
-                                                            given.force)) == 1;
+  const bool resumes = ranks.all().Least(!is_root || CheckOut(resources.fs, given.out, given.resume,
+                                                              given.force)) == 1;
   const TrainOptions& options = config.options;
   TrainReport report = ReportOf(config, {}, "");
 
@@ -144,7 +143,7 @@ TrainReport PlanAndRun(const Resources& resources, const Path& dataset_folder,
   plan.minimum_memory = std::max(plan.minimum_memory, resources.memory.BudgetFor(0));
   plan.scratch_bytes += job.scratch_bytes;
   if (plan.scratch_bytes > 0) resources.scratch.Require(plan.scratch_bytes);
-  if (leads && !resumes && !options.out.empty() && (config.learns() || config.links())) {
+  if (is_root && !resumes && !options.out.empty() && (config.learns() || config.links())) {
     // The best epoch's vectors are there twice while they are replaced.
     const uint64_t kept = job.model.link().dim + (config.bare() ? 0 : config.learned_dim());
     RequireTableSpace(
@@ -166,9 +165,9 @@ TrainReport PlanAndRun(const Resources& resources, const Path& dataset_folder,
     const Reservation mpi = resources.memory.Reserve(for_mpi, "MPI");
     if (config.links()) config.links_digest = links.emplace(job, dataset, resumes).digest();
     if (!config.links()) nodes.emplace(job, config);
-    if (leads) NoteWhatHasNoEffect(job, resumes);
+    if (is_root) NoteWhatHasNoEffect(job, resumes);
     if (!servers || !servers->make_batches())
-      job.norms = SaveNorms(resources, dataset, job.model.gathering(0));
+      job.norms = SaveNorms(resources, dataset, job.model.aggregation(0));
     if (servers) servers->Connect();
     if (config.learns()) table.emplace(job, table_plan, network);
     ranks.all().Least(0);  // No run is made until every rank is ready.
@@ -189,11 +188,11 @@ TrainReport PlanAndRun(const Resources& resources, const Path& dataset_folder,
 }  // namespace
 
 TrainReport Train(const Resources& resources, const Path& dataset, const TrainOptions& options,
-                  const DeviceOpener& open_devices, const Company& company) {
+                  const DeviceOpener& open_devices, const ProcessGroup& group) {
   std::optional<uint64_t> saved;
   try {
-    return InCompany(company, [&](Ranks& ranks) {
-      return PlanAndRun(resources, dataset, options, open_devices, ranks, company.network, saved);
+    return InProcessGroup(group, [&](Ranks& ranks) {
+      return PlanAndRun(resources, dataset, options, open_devices, ranks, group.network, saved);
     });
   } catch (const Error& error) {
     if (!saved) throw;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/device/devices.h"
-#include "engine/train/company.h"
+#include "engine/run/process_group.h"
 #include "sluice/train.h"
 #include "storage/resources.h"
 
@@ -9,6 +9,6 @@ namespace sluice {
 
 // With ranks, the monitor's stop must follow Ranks::failed too.
 TrainReport Train(const Resources& resources, const Path& dataset, const TrainOptions& options,
-                  const DeviceOpener& open_devices = OpenCpu, const Company& company = {});
+                  const DeviceOpener& open_devices = OpenCpu, const ProcessGroup& group = {});
 
 }  // namespace sluice

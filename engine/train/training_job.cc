@@ -71,12 +71,12 @@ LoaderPlan TrainingJob::PlanFor(DeviceSpan some_devices, const SampledJob& sampl
 
 void TrainingJob::Load(Loader& loader, const BatchSpec& spec, Split split, uint64_t first,
                        Profile& profile, const Loader::Consumer& consume) const {
-  const auto covered = [&](std::span<const DeviceBatch> batches) {
-    if (learned != nullptr) learned->Cover(batches, loader);
+  const auto prefetched = [&](std::span<const DeviceBatch> batches) {
+    if (learned != nullptr) learned->Prefetch(batches, loader);
     consume(batches);
   };
-  servers == nullptr ? loader.Run(spec, first, profile, covered)
-                     : servers->Run(loader, spec, split, first, profile, covered);
+  servers == nullptr ? loader.Run(spec, first, profile, prefetched)
+                     : servers->Run(loader, spec, split, first, profile, prefetched);
 }
 
 SampledJob TrainingJob::Describe(uint32_t batch_size, size_t learners) const {
@@ -100,7 +100,7 @@ SampledJob TrainingJob::Describe(uint32_t batch_size, size_t learners) const {
                      .input = model.InputLayout(precision),
                      .batches = CeilDiv(training, batch_size),
                      .epochs = options().epochs.value_or(kUsualEpochs),
-                     .host_bytes = loop_bytes + PresentFootprint(seeds),
+                     .host_bytes = loop_bytes + GatherToRootFootprint(seeds),
                      .batch_size = options().batch_size,
                      .looks_ahead = looks_ahead};
   if (config.links()) {
@@ -210,26 +210,26 @@ void TrainingJob::Infer(Loader& loader, std::span<Learner* const> learners, Spli
   if (whole) {
     spec.shares = ranks.size();
     spec.batch_size = std::min<uint64_t>(spec.batch_size, spec.chosen.size()) * spec.shares;
-    spec.own = PartOf(spec.shares, spec.shares, ranks.rank());
+    spec.own = ShareOf(spec.shares, spec.shares, ranks.rank());
   }
   Profile unused;
   uint64_t steps = 0;
   Load(loader, spec, split, 0, unused, [&](std::span<const DeviceBatch> batches) {
     for (size_t i = 0; i < batches.size(); ++i) {
-      Present(&batches[i], Compute(*learners[i], batches[i]).span(), visit);
+      GatherToRoot(&batches[i], Compute(*learners[i], batches[i]).span(), visit);
     }
     ++steps;
   });
-  for (; steps < spec.steps(); ++steps) Present(nullptr, {}, visit);
+  for (; steps < spec.steps(); ++steps) GatherToRoot(nullptr, {}, visit);
 }
 
-uint64_t TrainingJob::PresentFootprint(uint64_t rows) const {
+uint64_t TrainingJob::GatherToRootFootprint(uint64_t rows) const {
   const uint64_t row_bytes = (config.classes * sizeof(float)) + LabelBytes(dataset.info());
   return ranks.size() == 1 ? 0 : ranks.size() * BufferManager::Charge(rows * row_bytes);
 }
 
-void TrainingJob::Present(const DeviceBatch* batch, std::span<const float> outputs,
-                          const OutputVisitor& visit) const {
+void TrainingJob::GatherToRoot(const DeviceBatch* batch, std::span<const float> outputs,
+                               const OutputVisitor& visit) const {
   const auto labels = batch == nullptr ? std::span<std::byte>() : batch->sample->labels.span();
   if (ranks.rank() == 0 && batch != nullptr) visit(objective.Read(labels), outputs);
   if (ranks.size() == 1) return;

@@ -10,7 +10,7 @@
 #include "engine/device/collectives.h"
 #include "engine/nn/learner.h"
 #include "engine/pipeline/loader.h"
-#include "engine/train/run_state.h"
+#include "engine/run/run_state.h"
 
 namespace sluice {
 
@@ -58,10 +58,10 @@ struct TrainingJob {
 
   Array<float> Compute(Learner& learner, const DeviceBatch& batch) const;
 
-  uint64_t PresentFootprint(uint64_t rows) const;
+  uint64_t GatherToRootFootprint(uint64_t rows) const;
   // Every rank calls it, perhaps with no batch, and rank 0 visits what they all have.
-  void Present(const DeviceBatch* batch, std::span<const float> outputs,
-               const OutputVisitor& visit) const;
+  void GatherToRoot(const DeviceBatch* batch, std::span<const float> outputs,
+                    const OutputVisitor& visit) const;
 
   // Whether it leaves a state that is worth saving: this rank has done nothing wrong.
   bool Resumable(const Error& error) const;
@@ -70,7 +70,7 @@ struct TrainingJob {
   void CheckFinite(std::span<const float> values) const;
 
   const Resources& resources;
-  const StoredDataset& dataset;
+  const Graph& dataset;
   const RunConfig& config;
   const Devices& devices;
   Ranks& ranks;

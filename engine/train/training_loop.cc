@@ -5,10 +5,10 @@
 #include <cmath>
 
 #include "engine/embed/embed_run.h"
+#include "engine/node/label_scale.h"
 #include "engine/remote/servers.h"
-#include "engine/train/agreement.h"
-#include "engine/train/label_scale.h"
-#include "engine/train/run_folder.h"
+#include "engine/run/agreement.h"
+#include "engine/run/run_folder.h"
 #include "engine/train/stopping_rule.h"
 #include "engine/train/warm_weights.h"
 #include "storage/base/fail.h"
@@ -51,7 +51,7 @@ class Trainer {
         progress_(state_.progress) {
     state_.weights.Initialise(RunKeys(options_.seed).Weights());
     // A resume that the table refuses must leave the run as it was.
-    if (resumes && leads()) {
+    if (resumes && is_root()) {
       writer_ = RunWriter::Resume(job.resources.fs, job.config, state_, [&] { Open(resumes); });
     } else {
       Open(resumes);
@@ -100,16 +100,16 @@ class Trainer {
   }
 
  private:
-  bool leads() const { return job_.ranks.rank() == 0; }
+  bool is_root() const { return job_.ranks.rank() == 0; }
   void Say(std::string_view text) const {
-    if (leads()) monitor_.Notice(text);
+    if (is_root()) monitor_.Notice(text);
   }
 
   bool StartsWarm() const { return !options_.init_from.empty() && progress_.table.checkpoint == 0; }
 
   void Open(bool resumes) {
     if (resumes) {
-      if (leads() && nodes_ != nullptr && job_.config.warm() && progress_.trained_nodes) {
+      if (is_root() && nodes_ != nullptr && job_.config.warm() && progress_.trained_nodes) {
         TrainedNodes trained(job_.resources, job_.dataset);
         trained.AddRecord(options_.out, *progress_.trained_nodes);
         nodes_->LeaveOut(trained, progress_);
@@ -119,7 +119,7 @@ class Trainer {
                       progress_.partial.batches));
     }
     std::optional<WarmStart> warm;
-    if (leads() && table_ != nullptr && StartsWarm()) {
+    if (is_root() && table_ != nullptr && StartsWarm()) {
       warm.emplace(job_.resources, options_.init_from,
                    ReadRunVectors(job_.resources.fs, options_.init_from), options_.learned.dim,
                    options_.out);
@@ -133,7 +133,7 @@ class Trainer {
     TrainedNodes trained(job_.resources, job_.dataset);
     bool records = nodes_ != nullptr;
     if (job_.config.warm()) {
-      if (leads()) {
+      if (is_root()) {
         WarmWeights(job_, state_.weights);
         const std::optional<std::string> gap = trained.AddLineage(options_.init_from);
         if (gap && nodes_ != nullptr) Fail(ErrorKind::kInput, "{}", *gap);
@@ -142,7 +142,7 @@ class Trainer {
       }
       AgreeOnCheckpoint(job_.ranks.all(), state_);
     }
-    if (options_.out.empty() || !leads()) return;
+    if (options_.out.empty() || !is_root()) return;
     if (nodes_ != nullptr) trained.AddOwn();
     writer_ = RunWriter::Create(job_.resources.fs, job_.config, state_, [&](const Path& folder) {
       if (table_ != nullptr) SaveIds(job_.resources, job_.dataset, folder);
@@ -155,8 +155,8 @@ class Trainer {
   template <typename Work>
   void CountTraffic(const Work& work) {
     const auto so_far = [&] {
-      Profile now{.rank_bytes =
-                      job_.ranks.all().bytes() + job_.ranks.channel(Ranks::Lane::kLoading).bytes(),
+      Profile now{.rank_bytes = job_.ranks.all().bytes() +
+                                job_.ranks.channel(Ranks::Purpose::kLoading).bytes(),
                   .rank_wait_seconds = job_.ranks.all().wait_seconds()};
       if (job_.servers != nullptr) job_.servers->Record(now);
       if (const Traffic* traffic = table_ == nullptr ? nullptr : table_->traffic()) {
@@ -202,7 +202,7 @@ class Trainer {
 
   // Rank 0 saves by itself, unless there is a table that all of them write.
   bool CheckpointIsDue() const {
-    const bool due = leads() && since_save_.Seconds() >= options_.checkpoint_seconds;
+    const bool due = is_root() && since_save_.Seconds() >= options_.checkpoint_seconds;
     return table_ == nullptr ? due : job_.ranks.all().Least(due ? 0 : 1) == 0;
   }
 
@@ -216,7 +216,7 @@ class Trainer {
 
   void EndEpoch() {
     const PartialEpoch& partial = progress_.partial;
-    if (table_ != nullptr) table_->Settle();
+    if (table_ != nullptr) table_->Barrier();
     auto vectors = links_ == nullptr ? nullptr : Encode();
     const Parameters& weights = Saveable();
     const Evaluation valid = Evaluate(Split::kValid, weights, vectors.get());
@@ -226,7 +226,7 @@ class Trainer {
                             .valid_loss = valid.loss};
     const bool best =
         progress_.best_epoch == 0 || rule_.Beats(epoch, progress_.epochs[progress_.best_epoch - 1]);
-    if (best && leads()) KeepVectors(std::move(vectors));
+    if (best && is_root()) KeepVectors(std::move(vectors));
     progress_.epochs.push_back(epoch);
     rule_.Observe(epoch);
     progress_.partial = {};
@@ -296,7 +296,7 @@ class Trainer {
 
   void Test() {
     uint64_t hash = 0;
-    if (table_ != nullptr && leads())
+    if (table_ != nullptr && is_root())
       table_->Scan(
           [&](std::span<const float> values) { hash = Hash(std::as_bytes(values), hash); });
     if (table_ != nullptr || links_ != nullptr) {

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "engine/train/run_state.h"
-#include "storage/format/schema.h"
+#include "engine/run/run_state.h"
+#include "storage/dataset/schema.h"
 
 namespace sluice {
 

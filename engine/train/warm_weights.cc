@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "engine/train/label_scale.h"
-#include "engine/train/run_folder.h"
+#include "engine/node/label_scale.h"
+#include "engine/run/run_folder.h"
 #include "engine/train/warm_columns.h"
 #include "storage/base/fail.h"
 
@@ -163,7 +163,8 @@ class WeightCopier {
     const std::optional<Transfer> transfer = TransferTo(tensor.weights);
     if (!transfer) return;
     const DatasetInfo& info = job_.dataset.info();
-    const bool sums = tensor.aggregated && job_.model.gathering(0).rule == Gathering::Rule::kSum;
+    const bool sums =
+        tensor.aggregated && job_.model.aggregation(0).rule == Aggregation::Rule::kSum;
     const double rows_added =
         sums ? 1 + (static_cast<double>(info.edges) / static_cast<double>(info.nodes)) : 1;
     float* const bias = &weights_.values()[weights_.tensors()[tensor.bias].floats.begin];

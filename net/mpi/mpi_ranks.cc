@@ -115,8 +115,8 @@ class MpiRanks final : public Ranks {
  public:
   explicit MpiRanks(double timeout_seconds)
       : timeout_seconds_(timeout_seconds), owns_mpi_(Initialise()) {
-    for (const Lane lane : {Lane::kCompute, Lane::kLoading, Lane::kHost}) {
-      channels_.emplace_back(*this, comms_.emplace_back(NewComm(lane == Lane::kHost)));
+    for (const Purpose purpose : {Purpose::kCompute, Purpose::kLoading, Purpose::kHost}) {
+      channels_.emplace_back(*this, comms_.emplace_back(NewComm(purpose == Purpose::kHost)));
     }
     watch_ = std::make_unique<Watch>(comms_.emplace_back(NewComm(false)), timeout_seconds);
     mover_ = std::jthread([this](const std::stop_token& stop) { Move(stop); });
@@ -138,7 +138,7 @@ class MpiRanks final : public Ranks {
     if (owns_mpi_) SLUICE_MPI(Finalize)();
   }
 
-  Channel& channel(Lane lane) override { return channels_.at(static_cast<size_t>(lane)); }
+  Channel& channel(Purpose purpose) override { return channels_.at(static_cast<size_t>(purpose)); }
   std::stop_token failed() const override { return failed_.get_token(); }
 
   double patience_seconds() const override { return kPatienceInTimeouts * timeout_seconds_; }
@@ -225,7 +225,7 @@ class MpiRanks final : public Ranks {
         if (watch.Seconds() > patience_seconds()) watch_->BlameSlowest(posted_, watch.Seconds());
         ThrowIfFailed();
       }
-      if (stop.stop_requested()) Fail(ErrorKind::kInterrupted, "interrupted");
+      if (stop.stop_requested()) FailInterrupted();
       watch.Seconds() < kSpinSeconds ? std::this_thread::yield()
                                      : std::this_thread::sleep_for(kWaitingPause);
     }

@@ -36,7 +36,7 @@ class LoneChannel final : public Channel {
 
 class LoneRank final : public Ranks {
  public:
-  Channel& channel(Lane lane) override { return channels_.at(static_cast<size_t>(lane)); }
+  Channel& channel(Purpose purpose) override { return channels_.at(static_cast<size_t>(purpose)); }
   std::stop_token failed() const override { return {}; }
   void CheckPeers() const override {}
   void Announce(const Error& /*error*/) override {}

@@ -13,7 +13,7 @@ namespace sluice {
 class Ranks {
  public:
   // Threads that do not keep in step with each other need a channel each.
-  enum class Lane {
+  enum class Purpose {
     kCompute,
     kLoading,
     kHost,  // Only the ranks that can share memory with this one.
@@ -26,9 +26,9 @@ class Ranks {
 
   virtual ~Ranks() = default;
 
-  virtual Channel& channel(Lane lane) = 0;
-  Channel& all() { return channel(Lane::kCompute); }
-  Channel& host() { return channel(Lane::kHost); }
+  virtual Channel& channel(Purpose purpose) = 0;
+  Channel& all() { return channel(Purpose::kCompute); }
+  Channel& host() { return channel(Purpose::kHost); }
   int rank() { return all().rank(); }
   int size() { return all().size(); }
 

@@ -35,7 +35,7 @@ struct Service {
 // For each connection: its buffers, its stacks and TLS.
 inline constexpr uint64_t kConnectionFootprint = KiB(512);
 // Connections that have yet to shake hands. A new one ends the oldest.
-inline constexpr uint32_t kMostStrangers = 16;
+inline constexpr uint32_t kMostUnauthenticated = 16;
 
 // Throws kUsage if Listen would refuse these.
 void CheckListening(const ServeOptions& options, const NetworkOptions& network);

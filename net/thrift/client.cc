@@ -24,10 +24,11 @@ class ThriftClient final : public Client {
     const std::optional<Tls> tls =
         network.tls ? std::optional(Tls::ForClient(network)) : std::nullopt;
     Guard([&] {
-      const Patience patience = [this] { CheckWait(); };
-      std::unique_ptr<Socket> socket = Socket::Connect(address_, patience);
-      if (tls) socket = tls->Connect(std::move(socket), address_.host, patience);
-      link_ = std::make_unique<Link>(std::move(socket), patience, traffic_.bytes, traffic_.bytes);
+      const DeadlineCheck check_deadline = [this] { CheckWait(); };
+      std::unique_ptr<Socket> socket = Socket::Connect(address_, check_deadline);
+      if (tls) socket = tls->Connect(std::move(socket), address_.host, check_deadline);
+      link_ =
+          std::make_unique<Link>(std::move(socket), check_deadline, traffic_.bytes, traffic_.bytes);
       ShakeHands(settings);
     });
     most_silence_ = network.timeout_seconds / 2;
@@ -110,7 +111,7 @@ class ThriftClient final : public Client {
   }
 
   void CheckWait() const {
-    if (stop_.stop_requested()) Fail(ErrorKind::kInterrupted, "interrupted");
+    if (stop_.stop_requested()) FailInterrupted();
     if (SilentSeconds() > most_silence_) Fail(ErrorKind::kNetwork, "it does not answer");
     if (waiting_.Seconds() > most_wait_) {
       Fail(ErrorKind::kNetwork, "it has taken over {:.3g} s; if it is only slow, raise --timeout",

@@ -24,10 +24,10 @@ void StoreHeader(uint32_t header, std::byte* to) {
 
 }  // namespace
 
-Link::Link(std::unique_ptr<Socket> socket, Patience patience, std::atomic<uint64_t>& sent,
-           std::atomic<uint64_t>& received)
+Link::Link(std::unique_ptr<Socket> socket, DeadlineCheck check_deadline,
+           std::atomic<uint64_t>& sent, std::atomic<uint64_t>& received)
     : socket_(std::move(socket)),
-      patience_(std::move(patience)),
+      check_deadline_(std::move(check_deadline)),
       sent_(sent),
       received_(received),
       input_(KiB(4)) {}
@@ -40,7 +40,7 @@ void Link::OpenFrame(uint32_t header) {
 
 void Link::Transmit(std::span<const std::byte> body) {
   writing_ = {};
-  socket_->Write(output_, body, patience_);
+  socket_->Write(output_, body, check_deadline_);
   sent_ += output_.size() + body.size();
   output_.clear();
   open_frame_.reset();
@@ -75,7 +75,7 @@ void Link::Beat() {
 }
 
 size_t Link::Receive(std::span<std::byte> out) {
-  const size_t read = socket_->ReadSome(out, patience_);
+  const size_t read = socket_->ReadSome(out, check_deadline_);
   received_ += read;
   if (read > 0) heard_ = {};
   return read;
@@ -115,7 +115,8 @@ bool Link::NextFrame() {
           "it sent a frame of {}, and the limit is {}: it is not Sluice, or only one end has --tls",
           FormatBytes(left_in_frame_), FormatBytes(limit));
     }
-    if (left_in_frame_ == 0) patience_();  // Beats may come so fast that there is never a wait.
+    if (left_in_frame_ == 0)
+      check_deadline_();  // Beats may come so fast that there is never a wait.
   }
   return in_message_;
 }

@@ -18,7 +18,7 @@ class Link {
   static constexpr size_t kMostMessageBytes = KiB(64);
 
   // It adds the bytes that it moves to the two counters.
-  Link(std::unique_ptr<Socket> socket, Patience patience, std::atomic<uint64_t>& sent,
+  Link(std::unique_ptr<Socket> socket, DeadlineCheck check_deadline, std::atomic<uint64_t>& sent,
        std::atomic<uint64_t>& received);
 
   // These two are buffered until Flush.
@@ -47,7 +47,7 @@ class Link {
   void Transmit(std::span<const std::byte> body);
 
   std::unique_ptr<Socket> socket_;
-  Patience patience_;
+  DeadlineCheck check_deadline_;
   std::atomic<uint64_t>& sent_;
   std::atomic<uint64_t>& received_;
   Stopwatch heard_;

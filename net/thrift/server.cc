@@ -23,36 +23,40 @@ constexpr uint64_t kMostLoggedDrops = 100;
 constexpr uint32_t kMaxConnections = 4096;
 
 // What the listening thread and a connection's both see. The hall's mutex guards `state`.
-struct Seat {
-  enum class State { kStranger, kIdle, kInCall, kLeaving, kGone };
+struct ConnectionSlot {
+  enum class State { kUnauthenticated, kIdle, kInCall, kLeaving, kGone };
 
-  State state = State::kStranger;
+  State state = State::kUnauthenticated;
   Stopwatch since;
   std::stop_source stop;
   std::jthread thread;
 };
 
-struct Hall {
+struct ServerState {
   // Every thread looks at the others' seats, so all end before any seat goes.
-  ~Hall() {
-    for (Seat& seat : seats) seat.thread = {};
+  ~ServerState() {
+    for (ConnectionSlot& slot : slots) slot.thread = {};
   }
 
   // Ends the connection that has been in `state` longest. Requires the mutex.
-  bool Evict(Seat::State state) {
-    Seat* oldest = nullptr;
-    for (Seat& seat : seats) {
-      if (seat.state == state &&
-          (oldest == nullptr || seat.since.Seconds() > oldest->since.Seconds()))
-        oldest = &seat;
+  bool Evict(ConnectionSlot::State state) {
+    ConnectionSlot* oldest = nullptr;
+    for (ConnectionSlot& slot : slots) {
+      if (slot.state == state &&
+          (oldest == nullptr || slot.since.Seconds() > oldest->since.Seconds()))
+        oldest = &slot;
     }
     if (oldest == nullptr) return false;
-    oldest->state = Seat::State::kLeaving;
+    oldest->state = ConnectionSlot::State::kLeaving;
     oldest->stop.request_stop();
     return true;
   }
-  uint64_t Count(Seat::State state) const { return std::ranges::count(seats, state, &Seat::state); }
-  uint64_t Clients() const { return Count(Seat::State::kIdle) + Count(Seat::State::kInCall); }
+  uint64_t Count(ConnectionSlot::State state) const {
+    return std::ranges::count(slots, state, &ConnectionSlot::state);
+  }
+  uint64_t Clients() const {
+    return Count(ConnectionSlot::State::kIdle) + Count(ConnectionSlot::State::kInCall);
+  }
 
   const ServeOptions& options;
   const NetworkOptions& network;
@@ -68,29 +72,30 @@ struct Hall {
 
   std::mutex mutex;
   std::string health = "ok";
-  std::list<Seat> seats;
+  std::list<ConnectionSlot> slots;
 };
 
 class Connection final : public wire::SluiceIf, public Caller {
  public:
-  Connection(Hall& hall, Seat& seat) : hall_(hall), seat_(seat) {}
+  Connection(ServerState& server, ConnectionSlot& slot) : server_(server), slot_(slot) {}
 
   void Serve(std::unique_ptr<Socket> socket) {
     const Address peer = socket->Peer();
     std::string trouble;
     try {
-      const Patience patience = [this] { CheckWait(); };
-      if (hall_.tls) socket = hall_.tls->Accept(std::move(socket), patience);
-      link_ = std::make_unique<Link>(std::move(socket), patience, hall_.sent, hall_.received);
+      const DeadlineCheck check_deadline = [this] { CheckWait(); };
+      if (server_.tls) socket = server_.tls->Accept(std::move(socket), check_deadline);
+      link_ =
+          std::make_unique<Link>(std::move(socket), check_deadline, server_.sent, server_.received);
       trouble = Converse();
     } catch (const std::exception& error) {
-      if (!seat_.stop.stop_requested()) trouble = error.what();
+      if (!slot_.stop.stop_requested()) trouble = error.what();
     }
     link_.reset();
-    if (!trouble.empty() && ++hall_.drops <= kMostLoggedDrops) {
-      hall_.monitor.Notice(fmt::format("dropped {}: {}", peer.Text(), trouble));
+    if (!trouble.empty() && ++server_.drops <= kMostLoggedDrops) {
+      server_.monitor.Notice(fmt::format("dropped {}: {}", peer.Text(), trouble));
     }
-    Become(Seat::State::kGone);
+    Become(ConnectionSlot::State::kGone);
   }
 
   void hello(wire::Welcome& welcome, const wire::Hello& hello) override {
@@ -99,35 +104,35 @@ class Connection final : public wire::SluiceIf, public Caller {
         Fail(ErrorKind::kUsage, "it speaks protocol {} and not {}; use one version of Sluice",
              static_cast<int>(wire::Protocol::VERSION), hello.protocol);
       }
-      if (!hall_.network.token.empty() && !SameSecret(hello.token, hall_.network.token)) {
+      if (!server_.network.token.empty() && !SameSecret(hello.token, server_.network.token)) {
         Fail(ErrorKind::kUsage,
              "the token is {}; give the server's in SLUICE_TOKEN or --token-file",
              hello.token.empty() ? "missing" : "wrong");
       }
-      if (!hello.dataset.empty() && hello.dataset != hall_.service.dataset_digest) {
+      if (!hello.dataset.empty() && hello.dataset != server_.service.dataset_digest) {
         Fail(ErrorKind::kInput, "it holds another data set, whose digest is {}; serve the same one",
-             hall_.service.dataset_digest);
+             server_.service.dataset_digest);
       }
       beat_ = std::chrono::milliseconds(std::clamp(hello.silence_milliseconds / 4, 20, 1000));
       greeted_ = true;
-      welcome = ToWire(hall_.service.welcome);
+      welcome = ToWire(server_.service.welcome);
     });
-    if (!Become(Seat::State::kInCall)) Answer([&] { FailFull(); });
+    if (!Become(ConnectionSlot::State::kInCall)) Answer([&] { FailFull(); });
   }
 
   void status(wire::Status& answer) override {
     Answer([&] { RequireHello(); });
-    ServerStatus status{.counters = {{"calls", hall_.calls},
-                                     {"refusals", hall_.refusals},
-                                     {"dropped_clients", hall_.drops},
-                                     {"bytes_sent", hall_.sent},
-                                     {"bytes_received", hall_.received}}};
-    hall_.service.add_counters(status);
-    const std::scoped_lock lock(hall_.mutex);
-    status.counters.emplace_back("connections", hall_.Clients());
-    answer.dataset = hall_.service.dataset_digest;
-    answer.health = hall_.health;
-    answer.uptime_seconds = hall_.uptime.Seconds();
+    ServerStatus status{.counters = {{"calls", server_.calls},
+                                     {"refusals", server_.refusals},
+                                     {"dropped_clients", server_.drops},
+                                     {"bytes_sent", server_.sent},
+                                     {"bytes_received", server_.received}}};
+    server_.service.add_counters(status);
+    const std::scoped_lock lock(server_.mutex);
+    status.counters.emplace_back("connections", server_.Clients());
+    answer.dataset = server_.service.dataset_digest;
+    answer.health = server_.health;
+    answer.uptime_seconds = server_.uptime.Seconds();
     for (const auto& [name, value] : status.counters) {
       wire::Counter& counter = answer.counters.emplace_back();
       counter.name = name;
@@ -135,10 +140,10 @@ class Connection final : public wire::SluiceIf, public Caller {
     }
   }
 
-  void rows(const wire::Rows& call) override { Handle(hall_.service.rows, FromWire(call)); }
-  void sample(const wire::Sample& call) override { Handle(hall_.service.sample, FromWire(call)); }
+  void rows(const wire::Rows& call) override { Handle(server_.service.rows, FromWire(call)); }
+  void sample(const wire::Sample& call) override { Handle(server_.service.sample, FromWire(call)); }
 
-  void table(const wire::Table& call) override { Handle(hall_.service.table, FromWire(call)); }
+  void table(const wire::Table& call) override { Handle(server_.service.table, FromWire(call)); }
 
   void Read(std::span<std::byte> bytes) override {
     // The clock starts again for each piece, so a long request may come over a slow link.
@@ -152,7 +157,7 @@ class Connection final : public wire::SluiceIf, public Caller {
 
   void Write(std::span<const std::byte> bytes) override {
     phase_ = Phase::kWriting;
-    if (seat_.stop.stop_requested()) Fail(ErrorKind::kInterrupted, "it is stopping");
+    if (slot_.stop.stop_requested()) Fail(ErrorKind::kInterrupted, "it is stopping");
     link_->WriteAttachment(bytes);
     if (link_->WritingSeconds() > std::chrono::duration<double>(beat_).count()) link_->Beat();
   }
@@ -163,7 +168,7 @@ class Connection final : public wire::SluiceIf, public Caller {
     std::future<void> done = task.get_future();
     const std::jthread worker(std::move(task));
     while (done.wait_for(beat_) == std::future_status::timeout) {
-      if (seat_.stop.stop_requested()) Fail(ErrorKind::kInterrupted, "it is stopping");
+      if (slot_.stop.stop_requested()) Fail(ErrorKind::kInterrupted, "it is stopping");
       link_->Beat();
     }
     done.get();
@@ -180,7 +185,7 @@ class Connection final : public wire::SluiceIf, public Caller {
     wire::SluiceProcessor processor({this, [](wire::SluiceIf*) {}});
     while (refusal_.empty() && link_->AwaitInput()) {
       if (greeted_) {
-        if (!Become(Seat::State::kInCall)) break;
+        if (!Become(ConnectionSlot::State::kInCall)) break;
         reading_ = {};
       }
       phase_ = Phase::kReading;
@@ -192,7 +197,7 @@ class Connection final : public wire::SluiceIf, public Caller {
       hurried_.reset();
       mailbox.Post(*link_);
       link_->Flush();
-      if (!refusal_.empty() || !Become(Seat::State::kIdle)) break;
+      if (!refusal_.empty() || !Become(ConnectionSlot::State::kIdle)) break;
       phase_ = Phase::kIdle;
     }
     return refusal_;
@@ -210,28 +215,29 @@ class Connection final : public wire::SluiceIf, public Caller {
   }
 
   // Returns false if the seat has been taken away, or there is none.
-  bool Become(Seat::State state) {
-    const std::scoped_lock lock(hall_.mutex);
-    if (state != Seat::State::kGone) {
-      if (seat_.state == Seat::State::kLeaving) return false;
+  bool Become(ConnectionSlot::State state) {
+    const std::scoped_lock lock(server_.mutex);
+    if (state != ConnectionSlot::State::kGone) {
+      if (slot_.state == ConnectionSlot::State::kLeaving) return false;
       // An idle client comes back by itself when it needs to.
-      if (seat_.state == Seat::State::kStranger &&
-          hall_.Clients() >= hall_.options.max_connections && !hall_.Evict(Seat::State::kIdle))
+      if (slot_.state == ConnectionSlot::State::kUnauthenticated &&
+          server_.Clients() >= server_.options.max_connections &&
+          !server_.Evict(ConnectionSlot::State::kIdle))
         return false;
     }
-    seat_.state = state;
-    seat_.since = {};
+    slot_.state = state;
+    slot_.since = {};
     return true;
   }
 
   [[noreturn]] void FailFull() const {
     Fail(ErrorKind::kNetwork, "all its {} connections are busy; raise --max-connections",
-         hall_.options.max_connections);
+         server_.options.max_connections);
   }
 
   void CheckWait() {
-    if (seat_.stop.stop_requested()) Fail(ErrorKind::kInterrupted, "it is stopping");
-    const double timeout = hall_.network.timeout_seconds;
+    if (slot_.stop.stop_requested()) Fail(ErrorKind::kInterrupted, "it is stopping");
+    const double timeout = server_.network.timeout_seconds;
     bool late = false;
     if (!greeted_) {
       late = reading_.Seconds() > std::min(timeout, kMostHelloSeconds);
@@ -258,7 +264,7 @@ class Connection final : public wire::SluiceIf, public Caller {
     try {
       step();
     } catch (const Error& error) {
-      ++hall_.refusals;
+      ++server_.refusals;
       refusal_ = error.what();
       throw ToWire(error);
     }
@@ -270,15 +276,15 @@ class Connection final : public wire::SluiceIf, public Caller {
       RequireHello();
       if (!handler) {
         Fail(ErrorKind::kUsage, "that call is not for its --role {}; list it under the right flag",
-             Name(hall_.service.welcome.role));
+             Name(server_.service.welcome.role));
       }
-      ++hall_.calls;
+      ++server_.calls;
       try {
         handler(call, *this);
       } catch (const Error& error) {
         if (error.kind() == ErrorKind::kDamaged || error.kind() == ErrorKind::kSystem) {
-          const std::scoped_lock lock(hall_.mutex);
-          hall_.health = error.what();
+          const std::scoped_lock lock(server_.mutex);
+          server_.health = error.what();
         }
         // Half a frame may have been sent, so no more can be.
         if (error.kind() != ErrorKind::kNetwork && error.kind() != ErrorKind::kInterrupted) throw;
@@ -287,8 +293,8 @@ class Connection final : public wire::SluiceIf, public Caller {
     });
   }
 
-  Hall& hall_;
-  Seat& seat_;
+  ServerState& server_;
+  ConnectionSlot& slot_;
   std::unique_ptr<Link> link_;
   Phase phase_ = Phase::kReading;
   Stopwatch reading_;
@@ -301,19 +307,22 @@ class Connection final : public wire::SluiceIf, public Caller {
 };
 
 // Returns once there is room for a thread more.
-void MakeRoom(Hall& hall) {
+void MakeRoom(ServerState& server) {
   for (bool evicted = false;; std::this_thread::sleep_for(std::chrono::milliseconds(1))) {
-    const std::scoped_lock lock(hall.mutex);
-    std::erase_if(hall.seats, [](const Seat& seat) { return seat.state == Seat::State::kGone; });
-    const uint64_t strangers = hall.Count(Seat::State::kStranger);
-    if (strangers + hall.Count(Seat::State::kLeaving) < kMostStrangers) return;
+    const std::scoped_lock lock(server.mutex);
+    std::erase_if(server.slots, [](const ConnectionSlot& slot) {
+      return slot.state == ConnectionSlot::State::kGone;
+    });
+    const uint64_t unauthenticated = server.Count(ConnectionSlot::State::kUnauthenticated);
+    if (unauthenticated + server.Count(ConnectionSlot::State::kLeaving) < kMostUnauthenticated)
+      return;
     // The oldest has had this long, which a client that means to say hello does not need.
-    const auto stale = [](const Seat& seat) {
-      return seat.state == Seat::State::kStranger && seat.since.Seconds() > 0.5;
+    const auto stale = [](const ConnectionSlot& slot) {
+      return slot.state == ConnectionSlot::State::kUnauthenticated && slot.since.Seconds() > 0.5;
     };
-    if (!evicted && std::ranges::any_of(hall.seats, stale)) {
-      for (auto count = std::ranges::count_if(hall.seats, stale); count > 0; --count)
-        evicted = hall.Evict(Seat::State::kStranger);
+    if (!evicted && std::ranges::any_of(server.slots, stale)) {
+      for (auto count = std::ranges::count_if(server.slots, stale); count > 0; --count)
+        evicted = server.Evict(ConnectionSlot::State::kUnauthenticated);
     }
   }
 }
@@ -343,22 +352,22 @@ void Listen(const ServeOptions& options, const NetworkOptions& network, const Se
   if (!network.tls && !Listener::IsLoopback(address)) {
     monitor.Notice("without --tls, the token and the data cross the network as they are");
   }
-  Hall hall{options, network, service, monitor};
-  if (network.tls) hall.tls = Tls::ForServer(network);
+  ServerState server{options, network, service, monitor};
+  if (network.tls) server.tls = Tls::ForServer(network);
   std::stop_source closing;
   const std::unique_ptr<std::stop_source, void (*)(std::stop_source*)> close_on_exit(
       &closing, [](std::stop_source* source) { source->request_stop(); });
   if (options.listening) options.listening(listener.address().Text());
   while (!monitor.stop().stop_requested()) {
-    MakeRoom(hall);
+    MakeRoom(server);
     std::unique_ptr<Socket> socket = listener.Accept();
     if (!socket) continue;
-    const std::scoped_lock lock(hall.mutex);
-    Seat& seat = hall.seats.emplace_back();
-    seat.thread = std::jthread(
-        [&hall, &seat, closed = closing.get_token(), socket = std::move(socket)]() mutable {
-          const std::stop_callback on_close(closed, [&] { seat.stop.request_stop(); });
-          Connection(hall, seat).Serve(std::move(socket));
+    const std::scoped_lock lock(server.mutex);
+    ConnectionSlot& slot = server.slots.emplace_back();
+    slot.thread = std::jthread(
+        [&server, &slot, closed = closing.get_token(), socket = std::move(socket)]() mutable {
+          const std::stop_callback on_close(closed, [&] { slot.stop.request_stop(); });
+          Connection(server, slot).Serve(std::move(socket));
         });
   }
 }

@@ -60,7 +60,8 @@ Address NameOf(int descriptor, decltype(&getpeername) ask) {
 
 }  // namespace
 
-std::unique_ptr<Socket> Socket::Connect(const Address& address, const Patience& patience) {
+std::unique_ptr<Socket> Socket::Connect(const Address& address,
+                                        const DeadlineCheck& check_deadline) {
   const Candidates candidates = Resolve(address, ErrorKind::kNetwork);
   int error = 0;
   for (const addrinfo* next = candidates.get(); next != nullptr; next = next->ai_next) {
@@ -70,7 +71,7 @@ std::unique_ptr<Socket> Socket::Connect(const Address& address, const Patience& 
             ? errno
             : 0;
     if (error == EINPROGRESS) {
-      made->Await(/*to_read=*/false, patience);
+      made->Await(/*to_read=*/false, check_deadline);
       socklen_t size = sizeof(error);
       getsockopt(made->descriptor_, SOL_SOCKET, SO_ERROR, &error, &size);
     }
@@ -88,14 +89,14 @@ Socket::~Socket() {
   if (descriptor_ >= 0) close(descriptor_);
 }
 
-void Socket::Await(bool to_read, const Patience& patience) const {
+void Socket::Await(bool to_read, const DeadlineCheck& check_deadline) const {
   do {
-    patience();
+    check_deadline();
   } while (!Ready(descriptor_, to_read));
 }
 
-size_t Socket::ReadSome(std::span<std::byte> out, const Patience& patience) {
-  for (;; Await(/*to_read=*/true, patience)) {
+size_t Socket::ReadSome(std::span<std::byte> out, const DeadlineCheck& check_deadline) {
+  for (;; Await(/*to_read=*/true, check_deadline)) {
     const ssize_t read = recv(descriptor_, out.data(), out.size(), 0);
     if (read >= 0) return read;
     if (errno != EAGAIN && errno != EINTR) Fail(ErrorKind::kNetwork, "{}", Reason(errno));
@@ -103,7 +104,7 @@ size_t Socket::ReadSome(std::span<std::byte> out, const Patience& patience) {
 }
 
 void Socket::Write(std::span<const std::byte> head, std::span<const std::byte> body,
-                   const Patience& patience) {
+                   const DeadlineCheck& check_deadline) {
   while (!head.empty() || !body.empty()) {
     std::array<iovec, 2> pieces = {{{const_cast<std::byte*>(head.data()), head.size()},
                                     {const_cast<std::byte*>(body.data()), body.size()}}};
@@ -111,7 +112,7 @@ void Socket::Write(std::span<const std::byte> head, std::span<const std::byte> b
     const ssize_t sent = sendmsg(descriptor_, &message, MSG_NOSIGNAL);
     if (sent < 0) {
       if (errno != EAGAIN && errno != EINTR) Fail(ErrorKind::kNetwork, "{}", Reason(errno));
-      Await(/*to_read=*/false, patience);
+      Await(/*to_read=*/false, check_deadline);
       continue;
     }
     const size_t of_head = std::min<size_t>(sent, head.size());

@@ -16,12 +16,13 @@ namespace sluice {
 
 // Called whenever a socket is about to wait, and ten times a second while it does. It throws to end
 // the wait.
-using Patience = std::function<void()>;
+using DeadlineCheck = std::function<void()>;
 
 // Failures throw kNetwork.
 class Socket {
  public:
-  static std::unique_ptr<Socket> Connect(const Address& address, const Patience& patience);
+  static std::unique_ptr<Socket> Connect(const Address& address,
+                                         const DeadlineCheck& check_deadline);
 
   explicit Socket(int descriptor) : descriptor_(descriptor) {}
   Socket(const Socket&) = delete;
@@ -29,10 +30,10 @@ class Socket {
   virtual ~Socket();
 
   // Returns 0 only if the other end has closed.
-  virtual size_t ReadSome(std::span<std::byte> out, const Patience& patience);
+  virtual size_t ReadSome(std::span<std::byte> out, const DeadlineCheck& check_deadline);
   // Both, one after the other.
   virtual void Write(std::span<const std::byte> head, std::span<const std::byte> body,
-                     const Patience& patience);
+                     const DeadlineCheck& check_deadline);
 
   Address Peer() const;
   int descriptor() const { return descriptor_; }
@@ -41,7 +42,7 @@ class Socket {
   // Takes over the other's descriptor.
   explicit Socket(std::unique_ptr<Socket> plain);
 
-  void Await(bool to_read, const Patience& patience) const;
+  void Await(bool to_read, const DeadlineCheck& check_deadline) const;
 
  private:
   int descriptor_;

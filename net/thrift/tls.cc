@@ -64,7 +64,7 @@ class TlsSocket final : public Socket {
 
   // Repeats `step` until it succeeds. Returns false if the other end has gone.
   template <typename Step>
-  bool Complete(const Step& step, const Patience& patience) const {
+  bool Complete(const Step& step, const DeadlineCheck& check_deadline) const {
     for (;;) {
       ERR_clear_error();
       const int error = SSL_get_error(ssl(), step());
@@ -79,28 +79,28 @@ class TlsSocket final : public Socket {
         Fail(ErrorKind::kNetwork, "TLS failed: {}; give --tls to both ends or neither",
              LastError());
       }
-      Await(error == SSL_ERROR_WANT_READ, patience);
+      Await(error == SSL_ERROR_WANT_READ, check_deadline);
     }
   }
 
-  void ShakeHands(int (*side)(SSL*), const Patience& patience) const {
-    if (!Complete([&] { return side(ssl()); }, patience)) {
+  void ShakeHands(int (*side)(SSL*), const DeadlineCheck& check_deadline) const {
+    if (!Complete([&] { return side(ssl()); }, check_deadline)) {
       Fail(ErrorKind::kNetwork, "it hung up on TLS; give --tls to both ends or neither");
     }
   }
 
-  size_t ReadSome(std::span<std::byte> out, const Patience& patience) override {
+  size_t ReadSome(std::span<std::byte> out, const DeadlineCheck& check_deadline) override {
     size_t read = 0;
-    Complete([&] { return SSL_read_ex(ssl(), out.data(), out.size(), &read); }, patience);
+    Complete([&] { return SSL_read_ex(ssl(), out.data(), out.size(), &read); }, check_deadline);
     return read;
   }
 
   void Write(std::span<const std::byte> head, std::span<const std::byte> body,
-             const Patience& patience) override {
+             const DeadlineCheck& check_deadline) override {
     for (const std::span<const std::byte> bytes : {head, body}) {
       size_t written = 0;
       const auto write = [&] { return SSL_write_ex(ssl(), bytes.data(), bytes.size(), &written); };
-      if (!bytes.empty() && !Complete(write, patience))
+      if (!bytes.empty() && !Complete(write, check_deadline))
         Fail(ErrorKind::kNetwork, "the connection was closed");
     }
   }
@@ -152,20 +152,21 @@ Tls Tls::ForClient(const NetworkOptions& options) {
   return tls;
 }
 
-std::unique_ptr<Socket> Tls::Accept(std::unique_ptr<Socket> plain, const Patience& patience) const {
+std::unique_ptr<Socket> Tls::Accept(std::unique_ptr<Socket> plain,
+                                    const DeadlineCheck& check_deadline) const {
   auto socket = std::make_unique<TlsSocket>(std::move(plain), context_.get());
-  socket->ShakeHands(SSL_accept, patience);
+  socket->ShakeHands(SSL_accept, check_deadline);
   return socket;
 }
 
 std::unique_ptr<Socket> Tls::Connect(std::unique_ptr<Socket> plain, const std::string& host,
-                                     const Patience& patience) const {
+                                     const DeadlineCheck& check_deadline) const {
   auto socket = std::make_unique<TlsSocket>(std::move(plain), context_.get());
   // It takes an IP address too.
   if (SSL_set1_host(socket->ssl(), host.c_str()) != 1) {
     Fail(ErrorKind::kUsage, "TLS cannot check that name: {}", LastError());
   }
-  socket->ShakeHands(SSL_connect, patience);
+  socket->ShakeHands(SSL_connect, check_deadline);
   return socket;
 }
 

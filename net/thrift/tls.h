@@ -17,10 +17,11 @@ class Tls {
   static Tls ForServer(const NetworkOptions& options);
   static Tls ForClient(const NetworkOptions& options);
 
-  std::unique_ptr<Socket> Accept(std::unique_ptr<Socket> plain, const Patience& patience) const;
+  std::unique_ptr<Socket> Accept(std::unique_ptr<Socket> plain,
+                                 const DeadlineCheck& check_deadline) const;
   // Throws kInput unless the server proves that it is `host`.
   std::unique_ptr<Socket> Connect(std::unique_ptr<Socket> plain, const std::string& host,
-                                  const Patience& patience) const;
+                                  const DeadlineCheck& check_deadline) const;
 
  private:
   explicit Tls(bool server);

@@ -31,7 +31,7 @@ struct Range {
 };
 
 // Part `index` of [0, count) cut into `parts` nearly equal parts.
-constexpr Range PartOf(uint64_t count, uint64_t parts, uint64_t index) {
+constexpr Range ShareOf(uint64_t count, uint64_t parts, uint64_t index) {
   const auto cut = [&](uint64_t i) { return (count / parts * i) + (count % parts * i / parts); };
   return {cut(index), cut(index + 1)};
 }

@@ -14,4 +14,6 @@ template <typename... Args>
   throw Error(kind, fmt::format(format, std::forward<Args>(args)...));
 }
 
+[[noreturn]] inline void FailInterrupted() { Fail(ErrorKind::kInterrupted, "interrupted"); }
+
 }  // namespace sluice

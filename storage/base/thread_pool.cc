@@ -60,9 +60,9 @@ void ThreadPool::ParallelFor(size_t tasks, const Body& body) {
   if (job.error) std::rethrow_exception(job.error);
 }
 
-void ThreadPool::Work(Job& job, int lane) {
+void ThreadPool::Work(Job& job, int worker) {
   try {
-    for (size_t task = job.next++; task < job.tasks; task = job.next++) job.body(task, lane);
+    for (size_t task = job.next++; task < job.tasks; task = job.next++) job.body(task, worker);
   } catch (...) {
     job.next = job.tasks;
     const std::scoped_lock lock(mutex_);
@@ -84,9 +84,9 @@ void ThreadPool::Serve() {
     }
     Job& job = **open;
     ++job.helpers;
-    const int lane = job.lanes++;
+    const int worker = job.lanes++;
     lock.unlock();
-    Work(job, lane);
+    Work(job, worker);
     lock.lock();
     if (--job.helpers == 0) left_.notify_all();
   }

@@ -14,9 +14,9 @@ namespace sluice {
 // The threads that do an engine's computing. Several callers may share it at once.
 class ThreadPool {
  public:
-  // `lane` is below threads(), and no two tasks of one call run on the same lane at once, so it
-  // can index scratch space. Which lane gets which task varies from run to run.
-  using Body = std::function<void(size_t task, int lane)>;
+  // `worker` is below threads(), and no two tasks of one call run on the same worker at once, so it
+  // can index scratch space. Which worker gets which task varies from run to run.
+  using Body = std::function<void(size_t task, int worker)>;
 
   // `threads` counts the caller of ParallelFor, which works too.
   explicit ThreadPool(int threads);
@@ -32,7 +32,7 @@ class ThreadPool {
   struct Job;
 
   void Serve();
-  void Work(Job& job, int lane);
+  void Work(Job& job, int worker);
 
   std::mutex mutex_;
   std::condition_variable posted_;

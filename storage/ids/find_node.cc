@@ -10,15 +10,14 @@
 namespace sluice {
 
 // Ids are in order, so each round of probes leaves a hundredth of them.
-NodeId FindNode(const StoredDataset& dataset, IdLookup& lookup, Scanner& scanner,
-                const std::string& id) {
+NodeId FindNode(const Graph& dataset, IdLookup& lookup, Scanner& scanner, const std::string& id) {
   const Manifest& manifest = dataset.manifest();
   const bool counted = manifest.info.id_kind == IdKind::kRow;
   uint64_t rank = counted ? RowOf(id, manifest.first_id, manifest.info.nodes) : kNoNode;
   for (Range left{0, counted ? 0 : manifest.info.nodes}; left.size() > 0 && rank == kNoNode;) {
     std::vector<uint64_t> probes(std::min(kIdProbes, left.size()));
     for (size_t i = 0; i < probes.size(); ++i)
-      probes[i] = left.begin + PartOf(left.size(), probes.size(), i).begin;
+      probes[i] = left.begin + ShareOf(left.size(), probes.size(), i).begin;
     lookup.LookupRanks(probes, [&](size_t first, std::span<const std::string_view> ids) {
       for (size_t i = 0; i < ids.size(); ++i) {
         if (ids[i] == id) rank = probes[first + i];

@@ -140,7 +140,7 @@ void IdDictionary::Add(std::string_view id, bool declares) {
   std::memcpy(copy, id.data(), id.size());
   pending_bytes_ += id.size();
   const IdTable::Hashes hashes = IdTable::Split(id);
-  lanes_[pending_count_] = (uint64_t{hashes.lane} * tables_.size()) >> 32;
+  lanes_[pending_count_] = (uint64_t{hashes.worker} * tables_.size()) >> 32;
   pending_[pending_count_++] = {.id = {copy, id.size()}, .hash = hashes.hash};
 }
 
@@ -155,9 +155,9 @@ void IdDictionary::AddPending() {
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
   auto next = starts;
   for (size_t i = 0; i < count; ++i) chosen_[next[lanes_[i]]++] = i;
-  resources_.pool.ParallelFor(tables_.size(), [&](size_t lane, int) {
-    const auto chosen = chosen_.span().subspan(starts[lane], starts[lane + 1] - starts[lane]);
-    tables_[lane].Add(pending_.span(), chosen, declares_);
+  resources_.pool.ParallelFor(tables_.size(), [&](size_t worker, int) {
+    const auto chosen = chosen_.span().subspan(starts[worker], starts[worker + 1] - starts[worker]);
+    tables_[worker].Add(pending_.span(), chosen, declares_);
   });
   for (size_t i = 0; i < count; ++i) {
     codes_.AppendValue(static_cast<uint32_t>((pending_[i].number * tables_.size()) + lanes_[i]));
@@ -171,7 +171,7 @@ void IdDictionary::EndChunk() {
          FormatBytes(resources_.memory.BudgetFor(resources_.memory.available())),
          2 * resources_.memory.BudgetFor(resources_.memory.available()) / MiB(1));
   }
-  resources_.pool.ParallelFor(tables_.size(), [&](size_t lane, int) { tables_[lane].Sort(); });
+  resources_.pool.ParallelFor(tables_.size(), [&](size_t worker, int) { tables_[worker].Sort(); });
   BlockFileWriter& writer = runs_.writer();
   for (IdTable& table : tables_) {
     const auto run = static_cast<uint32_t>(run_sizes_.size());

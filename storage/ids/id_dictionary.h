@@ -16,7 +16,7 @@
 #include <string_view>
 #include <vector>
 
-#include "storage/format/manifest.h"
+#include "storage/dataset/manifest.h"
 #include "storage/ids/id_table.h"
 #include "storage/sort/external_sorter.h"
 

@@ -17,15 +17,13 @@ constexpr size_t kUsualIdBytes = 40;
 
 size_t RowOfKey(uint64_t key) { return key % (uint64_t{1} << kRowBits); }
 
-bool HasMap(const StoredDataset& dataset) { return dataset.info().id_kind != IdKind::kRow; }
+bool HasMap(const Graph& dataset) { return dataset.info().id_kind != IdKind::kRow; }
 
-bool ReadsFiles(const StoredDataset& dataset) {
-  return HasMap(dataset) || dataset.info().parts > 0;
-}
+bool ReadsFiles(const Graph& dataset) { return HasMap(dataset) || dataset.info().parts > 0; }
 
 size_t TextBytes(size_t batch) { return std::max<size_t>(batch * kUsualIdBytes, kMaxIdBytes); }
 
-ScanShape ShapeOf(const StoredDataset& dataset, IoBackend io) {
+ScanShape ShapeOf(const Graph& dataset, IoBackend io) {
   const uint64_t text_bytes = HasMap(dataset) ? dataset.file(kIdsFile).bytes() : 0;
   return ScanShape::Smallest(std::max(text_bytes, (dataset.info().nodes + 1) * sizeof(uint64_t)),
                              io);
@@ -33,7 +31,7 @@ ScanShape ShapeOf(const StoredDataset& dataset, IoBackend io) {
 
 }  // namespace
 
-uint64_t IdLookup::Footprint(const StoredDataset& dataset, IoBackend io, size_t batch) {
+uint64_t IdLookup::Footprint(const Graph& dataset, IoBackend io, size_t batch) {
   const uint64_t always = BufferManager::Charge(TextBytes(batch)) +
                           BufferManager::Charge(batch * sizeof(std::string_view));
   if (!ReadsFiles(dataset)) return always;
@@ -41,7 +39,7 @@ uint64_t IdLookup::Footprint(const StoredDataset& dataset, IoBackend io, size_t 
          (3 * BufferManager::Charge(batch * sizeof(uint64_t)));
 }
 
-IdLookup::IdLookup(const Resources& resources, const StoredDataset& dataset, size_t batch)
+IdLookup::IdLookup(const Resources& resources, const Graph& dataset, size_t batch)
     : dataset_(dataset),
       text_(resources.memory.AllocateArray<char>(TextBytes(batch), "ids")),
       ids_(resources.memory.AllocateArray<std::string_view>(batch, "ids")) {

@@ -6,7 +6,7 @@
 #include <span>
 #include <string_view>
 
-#include "storage/format/stored_dataset.h"
+#include "storage/dataset/graph.h"
 #include "storage/scan/scanner.h"
 
 namespace sluice {
@@ -18,10 +18,10 @@ class IdLookup {
   // Receives the ids of nodes[first] and those after it. They are valid during the call.
   using Visitor = std::function<void(size_t first, std::span<const std::string_view> ids)>;
 
-  static uint64_t Footprint(const StoredDataset& dataset, IoBackend io, size_t batch);
+  static uint64_t Footprint(const Graph& dataset, IoBackend io, size_t batch);
 
   // `batch` is the most nodes that one call looks up, and at most 2^24.
-  IdLookup(const Resources& resources, const StoredDataset& dataset, size_t batch);
+  IdLookup(const Resources& resources, const Graph& dataset, size_t batch);
 
   void Lookup(std::span<const NodeId> nodes, const Visitor& visit);
   // See ranks.h.
@@ -31,7 +31,7 @@ class IdLookup {
   void FindExtents(std::span<const uint64_t> ranks);
   void ReadText(size_t count, Range rows);
 
-  const StoredDataset& dataset_;
+  const Graph& dataset_;
   std::optional<Scanner> scanner_;
   Array<char> text_;
   Array<std::string_view> ids_;

@@ -23,9 +23,9 @@ class IdTable {
 
   IdTable(BufferManager& memory, uint64_t bytes);
 
-  // Hashes `id` once for both uses: `lane` picks a table, and `hash` a slot in it.
+  // Hashes `id` once for both uses: `worker` picks a table, and `hash` a slot in it.
   struct Hashes {
-    uint32_t lane;
+    uint32_t worker;
     uint32_t hash;
   };
   static Hashes Split(std::string_view id);

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "storage/base/fail.h"
-#include "storage/format/schema.h"
+#include "storage/dataset/schema.h"
 #include "storage/ids/stored_ids.h"
 #include "storage/scan/gather.h"
 
@@ -19,7 +19,7 @@ std::optional<Side> SideNamedBy(std::string_view id) {
 
 // The rank that starts each run of ids, laid out as Sides::starts_ is but for its last entry. Each
 // length of id adds at most two. Empty if an id names no side.
-std::vector<uint64_t> RunsOfRanks(const Resources& resources, const StoredDataset& dataset) {
+std::vector<uint64_t> RunsOfOrdinals(const Resources& resources, const Graph& dataset) {
   if (dataset.info().id_kind != IdKind::kText) return {};
   IdCursor ids(resources, dataset.folder(), dataset.manifest());
   std::vector<uint64_t> starts = {0};
@@ -32,7 +32,7 @@ std::vector<uint64_t> RunsOfRanks(const Resources& resources, const StoredDatase
 }
 
 // Likewise, for ids that say nothing of their sides.
-std::vector<uint64_t> RecordedRuns(const Resources& resources, const StoredDataset& dataset) {
+std::vector<uint64_t> RecordedRuns(const Resources& resources, const Graph& dataset) {
   const HeldSchema held = ReadSchema(resources, dataset.folder(), dataset.manifest());
   const Schema& schema = held.schema;
   if (schema.two_sided && schema.side_starts.empty()) {
@@ -48,7 +48,7 @@ std::vector<uint64_t> RecordedRuns(const Resources& resources, const StoredDatas
 
 // Calls visit(node) for the first node of each run but run 0.
 template <typename Visit>
-void ForRunsOfNodes(BufferManager& memory, const StoredDataset& dataset,
+void ForRunsOfNodes(BufferManager& memory, const Graph& dataset,
                     std::span<const uint64_t> runs_of_ranks, const Visit& visit) {
   if (dataset.info().parts == 0) {
     std::ranges::for_each(runs_of_ranks.subspan(1), visit);
@@ -75,12 +75,12 @@ uint64_t Sides::Footprint(const Manifest& manifest) {
          (2 * BufferManager::Charge(runs / 2 * sizeof(uint64_t)));
 }
 
-bool Sides::AreInIds(const Resources& resources, const StoredDataset& dataset) {
-  return !RunsOfRanks(resources, dataset).empty();
+bool Sides::AreInIds(const Resources& resources, const Graph& dataset) {
+  return !RunsOfOrdinals(resources, dataset).empty();
 }
 
-std::unique_ptr<Sides> Sides::Of(const Resources& resources, const StoredDataset& dataset) {
-  std::vector<uint64_t> runs_of_ranks = RunsOfRanks(resources, dataset);
+std::unique_ptr<Sides> Sides::Of(const Resources& resources, const Graph& dataset) {
+  std::vector<uint64_t> runs_of_ranks = RunsOfOrdinals(resources, dataset);
   if (runs_of_ranks.empty()) runs_of_ranks = RecordedRuns(resources, dataset);
   if (runs_of_ranks.empty()) return nullptr;
   BufferManager& memory = resources.memory;

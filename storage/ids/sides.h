@@ -12,7 +12,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "storage/format/stored_dataset.h"
+#include "storage/dataset/graph.h"
 
 namespace sluice {
 
@@ -27,10 +27,10 @@ class Sides {
   static uint64_t Footprint(const Manifest& manifest);
 
   // Whether every id of `dataset` names a side.
-  static bool AreInIds(const Resources& resources, const StoredDataset& dataset);
+  static bool AreInIds(const Resources& resources, const Graph& dataset);
 
   // Null unless `dataset` has nodes on two sides. Throws kInput if they could not be recorded.
-  static std::unique_ptr<Sides> Of(const Resources& resources, const StoredDataset& dataset);
+  static std::unique_ptr<Sides> Of(const Resources& resources, const Graph& dataset);
 
   Side SideOf(NodeId node) const { return static_cast<Side>(RunOf(node) % 2); }
   // The first node after `node` that is on the other side, or the number of nodes.

@@ -7,8 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "storage/dataset/manifest.h"
 #include "storage/format/block_stream.h"
-#include "storage/format/manifest.h"
 
 namespace sluice {
 

@@ -30,7 +30,7 @@ bool HasNames(const Schema& schema) {
 
 // For each of the model's columns, the data set's.
 std::vector<size_t> MatchColumns(const Resources& resources, const Schema& trained, uint32_t dim,
-                                 const Schema& stored, const StoredDataset& dataset) {
+                                 const Schema& stored, const Graph& dataset) {
   const std::string folder = dataset.folder().string();
   std::vector<size_t> sources(dim);
   if (!HasNames(trained) || !HasNames(stored)) {
@@ -79,7 +79,7 @@ bool NormalisesRows(const Schema& schema) {
 
 std::unique_ptr<BlockFile> Rewrite(const Resources& resources, const Schema& trained,
                                    const Schema& stored, const std::vector<size_t>& sources,
-                                   const StoredDataset& dataset) {
+                                   const Graph& dataset) {
   const DatasetInfo& info = dataset.info();
   BufferManager& memory = resources.memory;
   const uint64_t buffer_bytes = StreamBufferBytes(memory);
@@ -109,8 +109,8 @@ std::unique_ptr<BlockFile> Rewrite(const Resources& resources, const Schema& tra
 
 }  // namespace
 
-void AdaptFeatures(const Resources& resources, const Schema& trained, uint32_t dim,
-                   StoredDataset& dataset, bool only_check) {
+void AdaptFeatures(const Resources& resources, const Schema& trained, uint32_t dim, Graph& dataset,
+                   bool only_check) {
   const HeldSchema held = ReadSchema(resources, dataset.folder(), dataset.manifest());
   const Schema& stored = held.schema;
   const std::vector<size_t> sources = MatchColumns(resources, trained, dim, stored, dataset);

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "storage/format/schema.h"
-#include "storage/format/stored_dataset.h"
+#include "storage/dataset/graph.h"
+#include "storage/dataset/schema.h"
 
 namespace sluice {
 
@@ -11,7 +11,7 @@ namespace sluice {
 // found by name, and scaled with the training data's means and deviations rather than its own.
 // Unless they are so already, that takes a copy in scratch space. Throws kInput if it cannot be
 // done. With `only_check` it copies nothing, and the features must then not be read.
-void AdaptFeatures(const Resources& resources, const Schema& trained, uint32_t dim,
-                   StoredDataset& dataset, bool only_check);
+void AdaptFeatures(const Resources& resources, const Schema& trained, uint32_t dim, Graph& dataset,
+                   bool only_check);
 
 }  // namespace sluice

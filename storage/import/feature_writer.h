@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
+#include "storage/dataset/schema.h"
 #include "storage/format/block_file.h"
-#include "storage/format/schema.h"
 
 namespace sluice {
 

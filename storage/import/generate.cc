@@ -13,9 +13,9 @@
 #include "storage/base/limits.h"
 #include "storage/format/block_stream.h"
 #include "storage/format/float_codec.h"
+#include "storage/format/publish.h"
 #include "storage/import/space.h"
 #include "storage/import/topology.h"
-#include "storage/io/publish.h"
 
 namespace sluice {
 namespace {
@@ -178,7 +178,7 @@ class Generator {
       const uint64_t size = std::min(batch, count - first);
       const size_t tasks = 4 * resources_.pool.threads();
       resources_.pool.ParallelFor(tasks, [&](size_t task, int) {
-        const Range part = PartOf(size, tasks, task);
+        const Range part = ShareOf(size, tasks, task);
         for (uint64_t slot = part.begin; slot < part.end; ++slot) make(first + slot, slot);
       });
       take(Range{first, first + size});

@@ -3,12 +3,12 @@
 #include <array>
 
 #include "storage/base/fail.h"
+#include "storage/format/publish.h"
 #include "storage/import/estimate.h"
 #include "storage/import/journal.h"
 #include "storage/import/reading.h"
 #include "storage/import/space.h"
 #include "storage/import/writing.h"
-#include "storage/io/publish.h"
 
 namespace sluice {
 namespace {

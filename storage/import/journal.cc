@@ -1,9 +1,9 @@
 #include "storage/import/journal.h"
 
 #include "storage/format/checksum.h"
+#include "storage/format/publish.h"
 #include "storage/format/sealed_json.h"
 #include "storage/import/spool.h"
-#include "storage/io/publish.h"
 
 namespace sluice {
 

@@ -5,6 +5,7 @@
 
 #include "storage/base/fail.h"
 #include "storage/import/node_columns.h"
+#include "storage/open/open_table.h"
 
 namespace sluice {
 

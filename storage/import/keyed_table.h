@@ -10,6 +10,7 @@
 #include "storage/import/reading.h"
 #include "storage/import/shards.h"
 #include "storage/input/column_names.h"
+#include "storage/open/open_table.h"
 
 namespace sluice {
 

@@ -7,9 +7,9 @@
 #include <numeric>
 
 #include "storage/base/fail.h"
-#include "storage/format/schema.h"
+#include "storage/dataset/schema.h"
 #include "storage/ids/id_mapper.h"
-#include "storage/ids/ranks.h"
+#include "storage/ids/ordinals.h"
 #include "storage/ids/sides.h"
 #include "storage/import/edge_ends.h"
 #include "storage/import/id_cells.h"
@@ -27,7 +27,7 @@ namespace {
 class IdSpelling {
  public:
   // With `ends`, the ids are known to be the src and the dst of links, in that order.
-  IdSpelling(const Resources& resources, const StoredDataset& dataset, bool ends)
+  IdSpelling(const Resources& resources, const Graph& dataset, bool ends)
       : resources_(resources),
         dataset_(dataset),
         sided_(ends && Sides::AreInIds(resources, dataset)) {}
@@ -63,7 +63,7 @@ class IdSpelling {
   }
 
   const Resources& resources_;
-  const StoredDataset& dataset_;
+  const Graph& dataset_;
   bool sided_;
   std::optional<bool> guarded_;
   std::deque<std::string> made_;
@@ -77,7 +77,7 @@ struct IdColumns {
 // A mask lists nodes by their rows, so it suits only ids that count those.
 class MaskRows {
  public:
-  MaskRows(const StoredDataset& dataset, const TableInfo& table, const NpyArray& array)
+  MaskRows(const Graph& dataset, const TableInfo& table, const NpyArray& array)
       : first_id_(dataset.manifest().first_id) {
     const DatasetInfo& info = dataset.info();
     if (info.id_kind == IdKind::kRow && array.rows() == info.nodes && table.columns == 1) return;
@@ -106,7 +106,7 @@ struct ListRequest {
   OtherColumns others;
 };
 
-std::unique_ptr<BlockFile> ReadRanks(const Resources& resources, const StoredDataset& dataset,
+std::unique_ptr<BlockFile> ReadRanks(const Resources& resources, const Graph& dataset,
                                      const Path& file, const ListRequest& request) {
   const OtherColumns& others = request.others;
   IdMapper ids(resources, resources.memory.available() / 2);
@@ -181,11 +181,11 @@ std::unique_ptr<BlockFile> ReadRanks(const Resources& resources, const StoredDat
   return writer.FinishAndOpen();
 }
 
-std::unique_ptr<BlockFile> ReadNodes(const Resources& resources, const StoredDataset& dataset,
+std::unique_ptr<BlockFile> ReadNodes(const Resources& resources, const Graph& dataset,
                                      const Path& file, const ListRequest& request) {
   resources.memory.Require(LeastNodeListMemory(dataset, resources.io), "reading a list of nodes");
   auto ranks = ReadRanks(resources, dataset, file, request);
-  return dataset.info().parts == 0 ? std::move(ranks) : NodesOfRanks(resources, dataset, *ranks);
+  return dataset.info().parts == 0 ? std::move(ranks) : NodesOfOrdinals(resources, dataset, *ranks);
 }
 
 // Those whose headers the graph's ends were `imported` under, or else those that name the ends.
@@ -257,7 +257,7 @@ IdColumns FindLinkColumns(const TableInfo& table, const LinkColumns& wanted,
 // Finds the data set's relations by the words that it was imported with.
 class RelationCodes {
  public:
-  RelationCodes(const Resources& resources, const StoredDataset& dataset)
+  RelationCodes(const Resources& resources, const Graph& dataset)
       : dataset_(dataset), words_(resources.memory, "relations", "check the file") {
     const HeldSchema held = ReadSchema(resources, dataset.folder(), dataset.manifest());
     const Schema& schema = held.schema;
@@ -277,13 +277,12 @@ class RelationCodes {
   }
 
  private:
-  const StoredDataset& dataset_;
+  const Graph& dataset_;
   Vocabulary words_;
 };
 
-Negatives ReadLinksOrRows(const Resources& resources, const StoredDataset& dataset,
-                          const Path& file, const ReadOptions& options, LinkColumns wanted,
-                          bool takes_rows) {
+Negatives ReadLinksOrRows(const Resources& resources, const Graph& dataset, const Path& file,
+                          const ReadOptions& options, LinkColumns wanted, bool takes_rows) {
   const auto [typed, destinations, truth] = wanted;
   const std::vector<std::string> imported =
       ReadSchema(resources, dataset.folder(), dataset.manifest()).schema.ends;
@@ -332,13 +331,13 @@ Negatives ReadLinksOrRows(const Resources& resources, const StoredDataset& datas
 
 }  // namespace
 
-std::unique_ptr<BlockFile> ReadLinkList(const Resources& resources, const StoredDataset& dataset,
+std::unique_ptr<BlockFile> ReadLinkList(const Resources& resources, const Graph& dataset,
                                         const Path& file, const ReadOptions& options,
                                         LinkColumns wanted) {
   return ReadLinksOrRows(resources, dataset, file, options, wanted, /*takes_rows=*/false).file;
 }
 
-Negatives ReadNegatives(const Resources& resources, const StoredDataset& dataset, const Path& file,
+Negatives ReadNegatives(const Resources& resources, const Graph& dataset, const Path& file,
                         const ReadOptions& options) {
   return ReadLinksOrRows(resources, dataset, file, options,
                          {.relation = dataset.info().relations > 0, .truth = false},
@@ -355,7 +354,7 @@ size_t ListColumn(const TableInfo& table) {
   return FindColumn(table, Meaning::kNode).value_or(table.index_column.value_or(indexed ? 1 : 0));
 }
 
-std::unique_ptr<BlockFile> ReadNodeList(const Resources& resources, const StoredDataset& dataset,
+std::unique_ptr<BlockFile> ReadNodeList(const Resources& resources, const Graph& dataset,
                                         const Path& file, const ReadOptions& options,
                                         const OtherColumns& others) {
   const auto choose = [&](const TableInfo& table) {
@@ -365,8 +364,8 @@ std::unique_ptr<BlockFile> ReadNodeList(const Resources& resources, const Stored
                    {others ? InputRole::kLabels : InputRole::kNodeList, options, choose, others});
 }
 
-uint64_t LeastNodeListMemory(const StoredDataset& dataset, IoBackend io) {
-  return MiB(8) + (dataset.info().parts == 0 ? 0 : RankScanShape(dataset, io).Footprint());
+uint64_t LeastNodeListMemory(const Graph& dataset, IoBackend io) {
+  return MiB(8) + (dataset.info().parts == 0 ? 0 : OrdinalScanShape(dataset, io).Footprint());
 }
 
 }  // namespace sluice

@@ -4,14 +4,14 @@
 #include <memory>
 #include <optional>
 
-#include "storage/format/stored_dataset.h"
+#include "storage/dataset/graph.h"
 #include "storage/input/table.h"
 #include "storage/resources.h"
 
 namespace sluice {
 
 // The working memory of ReadNodeList, at the least.
-uint64_t LeastNodeListMemory(const StoredDataset& dataset, IoBackend io);
+uint64_t LeastNodeListMemory(const Graph& dataset, IoBackend io);
 
 // For a caller that wants the rest of each row too.
 using OtherColumns = std::function<void(const TableInfo&, const CellBatch&, size_t id_column)>;
@@ -19,7 +19,7 @@ using OtherColumns = std::function<void(const TableInfo&, const CellBatch&, size
 // Reads a user's list of node ids: an array, or a column of a table. Returns a scratch file of
 // uint64 nodes in the order given, repeats kept. An unknown id is an error that names its file and
 // line. Neither the list nor the data set's ids need fit in memory.
-std::unique_ptr<BlockFile> ReadNodeList(const Resources& resources, const StoredDataset& dataset,
+std::unique_ptr<BlockFile> ReadNodeList(const Resources& resources, const Graph& dataset,
                                         const Path& file, const ReadOptions& options = {},
                                         const OtherColumns& others = {});
 
@@ -33,7 +33,7 @@ struct LinkColumns {
 };
 
 // Likewise for such a table. Returns a scratch file that is laid out as the data set's triples are.
-std::unique_ptr<BlockFile> ReadLinkList(const Resources& resources, const StoredDataset& dataset,
+std::unique_ptr<BlockFile> ReadLinkList(const Resources& resources, const Graph& dataset,
                                         const Path& file, const ReadOptions& options,
                                         LinkColumns wanted);
 
@@ -45,7 +45,7 @@ struct Negatives {
 };
 
 // Reads a table of links, or an array with more columns than a link has, which is rows of nodes.
-Negatives ReadNegatives(const Resources& resources, const StoredDataset& dataset, const Path& file,
+Negatives ReadNegatives(const Resources& resources, const Graph& dataset, const Path& file,
                         const ReadOptions& options);
 
 // The column of a list that holds its ids: the one with a usual name, or else the one that the file

@@ -9,6 +9,7 @@
 #include "storage/input/column_names.h"
 #include "storage/input/table.h"
 #include "storage/input/zip.h"
+#include "storage/open/open_table.h"
 
 namespace sluice {
 namespace {

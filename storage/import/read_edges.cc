@@ -12,6 +12,7 @@
 #include "storage/import/shards.h"
 #include "storage/import/values.h"
 #include "storage/import/vocabulary.h"
+#include "storage/open/open_table.h"
 
 namespace sluice {
 namespace {

@@ -6,6 +6,7 @@
 
 #include "storage/base/fail.h"
 #include "storage/input/folder_columns.h"
+#include "storage/open/open_table.h"
 
 namespace sluice {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "storage/format/manifest.h"
+#include "storage/dataset/manifest.h"
 #include "storage/resources.h"
 
 namespace sluice {

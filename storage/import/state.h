@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "storage/format/manifest.h"
-#include "storage/format/schema.h"
+#include "storage/dataset/manifest.h"
+#include "storage/dataset/schema.h"
 #include "storage/import/plan.h"
 #include "storage/input/data_check.h"
 

@@ -203,7 +203,7 @@ DroppedEdges BuildTopology(const Resources& resources, const Path& folder, const
 }
 
 void ReplaceEdges(const Resources& resources, const TopologyJob& job, bool in_order,
-                  StoredDataset& dataset) {
+                  Graph& dataset) {
   Manifest manifest = dataset.manifest();
   BlockFiles files;
   const Destination to{.scratch = &files};
@@ -219,7 +219,7 @@ void ReplaceEdges(const Resources& resources, const TopologyJob& job, bool in_or
   dataset.SubstituteEdges(manifest, std::move(files));
 }
 
-void ScanEdges(const Resources& resources, const StoredDataset& dataset, EdgeValue value,
+void ScanEdges(const Resources& resources, const Graph& dataset, EdgeValue value,
                const TopologyJob::Sink& sink) {
   const DatasetInfo& info = dataset.info();
   if (info.edges == 0) return;

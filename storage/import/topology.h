@@ -6,8 +6,8 @@
 #include <functional>
 #include <span>
 
-#include "storage/format/manifest.h"
-#include "storage/format/stored_dataset.h"
+#include "storage/dataset/graph.h"
+#include "storage/dataset/manifest.h"
 #include "storage/resources.h"
 
 namespace sluice {
@@ -54,10 +54,10 @@ DroppedEdges BuildTopology(const Resources& resources, const Path& folder, const
 // Gives `dataset`, though not its folder, the edges of `job`, in scratch files. If they are
 // `in_order`, by destination and then source, they are not sorted again.
 void ReplaceEdges(const Resources& resources, const TopologyJob& job, bool in_order,
-                  StoredDataset& dataset);
+                  Graph& dataset);
 
 // Gives `sink` the data set's edges in that order, with `value` if it has those.
-void ScanEdges(const Resources& resources, const StoredDataset& dataset, EdgeValue value,
+void ScanEdges(const Resources& resources, const Graph& dataset, EdgeValue value,
                const TopologyJob::Sink& sink);
 inline constexpr uint64_t kScanEdgesBytes = MiB(2);
 

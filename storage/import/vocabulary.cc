@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "storage/base/fail.h"
-#include "storage/format/schema.h"
+#include "storage/dataset/schema.h"
 #include "storage/import/id_cells.h"
 #include "storage/import/space.h"
 #include "storage/input/unicode.h"

@@ -8,6 +8,7 @@
 #include "storage/import/values.h"
 #include "storage/import/writing.h"
 #include "storage/input/npy_array.h"
+#include "storage/open/open_table.h"
 #include "storage/sort/scatter.h"
 
 namespace sluice {

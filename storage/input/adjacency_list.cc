@@ -12,7 +12,7 @@ namespace {
 
 class AdjacencyTable final : public Table {
  public:
-  AdjacencyTable(BufferManager& memory, std::unique_ptr<TextWindow> window,
+  AdjacencyTable(BufferManager& memory, std::unique_ptr<TextBuffer> window,
                  const ReadOptions& options)
       : window_(std::move(window)),
         separators_(options.separator.empty() || options.separator == " " ? " \t,;[]\""
@@ -73,7 +73,7 @@ class AdjacencyTable final : public Table {
     return id;
   }
 
-  std::unique_ptr<TextWindow> window_;
+  std::unique_ptr<TextBuffer> window_;
   std::string separators_;
   std::string comments_;
   std::optional<bool> header_;  // Whether the next line that has ids is a header.
@@ -85,7 +85,7 @@ class AdjacencyTable final : public Table {
 
 }  // namespace
 
-std::unique_ptr<Table> OpenAdjacencyList(BufferManager& memory, std::unique_ptr<TextWindow> window,
+std::unique_ptr<Table> OpenAdjacencyList(BufferManager& memory, std::unique_ptr<TextBuffer> window,
                                          const ReadOptions& options) {
   return std::make_unique<AdjacencyTable>(memory, std::move(window), options);
 }

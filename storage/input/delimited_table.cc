@@ -8,7 +8,7 @@
 
 namespace sluice {
 
-DelimitedTable::DelimitedTable(BufferManager& memory, std::unique_ptr<TextWindow> window,
+DelimitedTable::DelimitedTable(BufferManager& memory, std::unique_ptr<TextBuffer> window,
                                Dialect dialect, FileFormat format, const GraphFacts& graph,
                                DataCheck& check)
     : window_(std::move(window)),
@@ -30,7 +30,7 @@ DelimitedTable::DelimitedTable(BufferManager& memory, std::unique_ptr<TextWindow
 
 // The window moves only while the batch is empty, because cells point into it.
 CellBatch DelimitedTable::Next() {
-  TextWindow& window = *window_;
+  TextBuffer& window = *window_;
   size_t rows = 0;
   while (dialect_.columns > 0 && rows < batch_.capacity()) {
     const std::string_view text = window.text();

@@ -4,7 +4,7 @@
 
 #include "storage/input/dialect.h"
 #include "storage/input/table.h"
-#include "storage/input/text_window.h"
+#include "storage/input/text_buffer.h"
 
 namespace sluice {
 
@@ -12,7 +12,7 @@ namespace sluice {
 class DelimitedTable : public Table {
  public:
   // `window` is at the first row.
-  DelimitedTable(BufferManager& memory, std::unique_ptr<TextWindow> window, Dialect dialect,
+  DelimitedTable(BufferManager& memory, std::unique_ptr<TextBuffer> window, Dialect dialect,
                  FileFormat format, const GraphFacts& graph, DataCheck& check);
 
   CellBatch Next() override;
@@ -25,7 +25,7 @@ class DelimitedTable : public Table {
   bool Accept(const Record& record, std::span<Cell> row, uint64_t line);
   bool RepeatsHeader(std::span<const Cell> row) const;
 
-  std::unique_ptr<TextWindow> window_;
+  std::unique_ptr<TextBuffer> window_;
   Dialect dialect_;
   DataCheck& check_;
   BatchBuffer batch_;

@@ -157,7 +157,7 @@ bool TakeCommentedHeader(std::string_view text, Dialect& dialect) {
 }
 
 // Takes the comments and blank lines that come before the first row or title.
-void SkipPreamble(TextWindow& window, uint64_t first_line, bool want_header, Dialect& dialect) {
+void SkipPreamble(TextBuffer& window, uint64_t first_line, bool want_header, Dialect& dialect) {
   while (window.line() < first_line) {
     const std::string_view text = window.text();
     const bool last = window.line() + 1 == first_line;
@@ -206,7 +206,7 @@ bool IsComment(std::string_view text, const Dialect& dialect, const std::string&
   return true;
 }
 
-Dialect DetectDialect(TextWindow& window, const TableRequest& request) {
+Dialect DetectDialect(TextBuffer& window, const TableRequest& request) {
   const ReadOptions& options = request.options;
   Dialect dialect{.syntax = {.separator = options.separator},
                   .comments = options.comments.value_or("#%"),

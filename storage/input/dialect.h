@@ -8,7 +8,7 @@
 
 #include "storage/input/record_splitter.h"
 #include "storage/input/table.h"
-#include "storage/input/text_window.h"
+#include "storage/input/text_buffer.h"
 
 namespace sluice {
 
@@ -36,7 +36,7 @@ struct Dialect {
 };
 
 // Leaves `window` at the first row. The lines that it looks at are the same at any budget.
-Dialect DetectDialect(TextWindow& window, const TableRequest& request);
+Dialect DetectDialect(TextBuffer& window, const TableRequest& request);
 
 // Whether the line at the start of `text` is a comment. Throws if it could as well be a row.
 bool IsComment(std::string_view text, const Dialect& dialect, const std::string& name,

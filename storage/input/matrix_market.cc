@@ -11,7 +11,7 @@ namespace {
 
 class MatrixMarketTable final : public DelimitedTable {
  public:
-  MatrixMarketTable(BufferManager& memory, std::unique_ptr<TextWindow> window,
+  MatrixMarketTable(BufferManager& memory, std::unique_ptr<TextBuffer> window,
                     const GraphFacts& graph, uint64_t entries, DataCheck& check)
       : DelimitedTable(memory, std::move(window),
                        {.syntax = {.separator = " "},
@@ -53,7 +53,7 @@ std::array<std::string, 5> FirstWords(std::string_view line) {
 
 }  // namespace
 
-std::unique_ptr<Table> OpenMatrixMarket(BufferManager& memory, std::unique_ptr<TextWindow> window,
+std::unique_ptr<Table> OpenMatrixMarket(BufferManager& memory, std::unique_ptr<TextBuffer> window,
                                         DataCheck& check) {
   std::string_view line;
   while (window->NextLine(line) && Trim(line).empty()) continue;

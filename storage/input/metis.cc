@@ -10,7 +10,7 @@ namespace {
 
 class MetisTable final : public Table {
  public:
-  MetisTable(BufferManager& memory, std::unique_ptr<TextWindow> window)
+  MetisTable(BufferManager& memory, std::unique_ptr<TextBuffer> window)
       : window_(std::move(window)) {
     TableInfo& table = mutable_info();
     table = {.name = window_->name(), .format = FileFormat::kMetis};
@@ -115,7 +115,7 @@ class MetisTable final : public Table {
     }
   }
 
-  std::unique_ptr<TextWindow> window_;
+  std::unique_ptr<TextBuffer> window_;
   BatchBuffer batch_;
   uint64_t nodes_ = 0;
   uint64_t edges_ = 0;
@@ -129,7 +129,7 @@ class MetisTable final : public Table {
 
 }  // namespace
 
-std::unique_ptr<Table> OpenMetis(BufferManager& memory, std::unique_ptr<TextWindow> window) {
+std::unique_ptr<Table> OpenMetis(BufferManager& memory, std::unique_ptr<TextBuffer> window) {
   return std::make_unique<MetisTable>(memory, std::move(window));
 }
 

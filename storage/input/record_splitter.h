@@ -27,7 +27,7 @@ struct Record {
   bool blank() const { return filled == 0 && !quoted; }
 };
 
-// Splits the first record of `text`, which ends in '\n' and has TextWindow::kPadding readable bytes
+// Splits the first record of `text`, which ends in '\n' and has TextBuffer::kPadding readable bytes
 // after that. Spaces round a cell are not part of it. Cells beyond `out` are only counted.
 Record SplitRecord(std::string_view text, const Syntax& syntax, std::span<Cell> out);
 

@@ -5,6 +5,7 @@
 
 #include "storage/base/fail.h"
 #include "storage/input/zip.h"
+#include "storage/open/open_table.h"
 
 namespace sluice {
 namespace {

@@ -28,22 +28,6 @@ bool TableInfo::IsIndex(size_t column) const {
   return column == index_column || (column < headers.size() && IsIndexHeader(headers[column]));
 }
 
-ColumnCursor::ColumnCursor(const Resources& resources, const Source& source, DataCheck& check)
-    : table_(OpenTable(resources, source,
-                       {.role = InputRole::kNodeList, .options = {.header = false}}, check)) {
-  if (info().columns > 1) {
-    Fail(ErrorKind::kInput, "{}: has {} columns, and should have one", info().name, info().columns);
-  }
-}
-
-const Cell* ColumnCursor::Next() {
-  if (next_ == batch_.rows()) {
-    batch_ = table_->Next();
-    next_ = 0;
-  }
-  return batch_.rows() == 0 ? nullptr : batch_.row(next_++).data();
-}
-
 BatchBuffer::BatchBuffer(BufferManager& memory, size_t columns)
     : columns_(columns),
       lines_(memory.AllocateArray<uint64_t>(

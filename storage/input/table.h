@@ -133,25 +133,4 @@ void CheckColumnCount(const std::string& name, uint64_t columns);
 // Throws if a header claims more nodes or edges than the limits.
 void CheckGraphSize(const std::string& where, uint64_t nodes, uint64_t edges);
 
-// Detects the format of `source`, unless the request gives it. Ragged rows go to `check`.
-std::unique_ptr<Table> OpenTable(const Resources& resources, const Source& source,
-                                 const TableRequest& request, DataCheck& check);
-
-// A file of one column, a cell at a time, for reading in step with another file.
-class ColumnCursor {
- public:
-  ColumnCursor(const Resources& resources, const Source& source, DataCheck& check);
-
-  // The next cell, valid until the call after, or null at the end.
-  const Cell* Next();
-  // The line of that cell.
-  uint64_t line() const { return batch_.lines[next_ - 1]; }
-  const TableInfo& info() const { return table_->info(); }
-
- private:
-  std::unique_ptr<Table> table_;
-  CellBatch batch_;
-  size_t next_ = 0;
-};
-
 }  // namespace sluice

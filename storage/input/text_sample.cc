@@ -18,7 +18,7 @@ constexpr size_t kFewCells = 64;
 
 }  // namespace
 
-TextSample::TextSample(TextWindow& window, std::string comments)
+TextSample::TextSample(TextBuffer& window, std::string comments)
     : window_(window), comments_(std::move(comments)) {
   size_t bytes = 0;
   uint64_t lines = 0;

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "storage/input/record_splitter.h"
-#include "storage/input/text_window.h"
+#include "storage/input/text_buffer.h"
 
 namespace sluice {
 
@@ -20,7 +20,7 @@ struct SampleRow {
 class TextSample {
  public:
   // Extends `window` until it holds the sample. Comments too long to hold are consumed.
-  TextSample(TextWindow& window, std::string comments);
+  TextSample(TextBuffer& window, std::string comments);
 
   // The rows that are neither blank nor comments.
   std::vector<SampleRow> Split(const Syntax& syntax) const;
@@ -29,7 +29,7 @@ class TextSample {
  private:
   bool IsSkipped(std::string_view text) const;
 
-  const TextWindow& window_;
+  const TextBuffer& window_;
   std::string comments_;
   std::string_view text_;
 };

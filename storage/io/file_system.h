@@ -12,12 +12,11 @@
 #include <string_view>
 #include <vector>
 
+#include "storage/base/block_size.h"
+
 namespace sluice {
 
 using Path = std::filesystem::path;
-
-// Direct I/O needs offsets, sizes and addresses that are multiples of this.
-inline constexpr uint64_t kBlockBytes = 4096;
 
 enum class Access {
   kBuffered,

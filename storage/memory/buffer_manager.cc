@@ -8,8 +8,8 @@
 
 #include "sluice/runtime.h"
 #include "storage/base/arithmetic.h"
+#include "storage/base/block_size.h"
 #include "storage/base/fail.h"
-#include "storage/io/file_system.h"
 
 namespace sluice {
 namespace {

@@ -193,4 +193,10 @@ class BufferManager {
   std::map<ChunkKey, std::shared_ptr<const Buffer>> chunks_;
 };
 
+// What an Array<T> of `count` values costs a budget.
+template <typename T>
+uint64_t ChargeFor(uint64_t count) {
+  return BufferManager::Charge(count * sizeof(T));
+}
+
 }  // namespace sluice

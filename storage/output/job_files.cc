@@ -5,9 +5,9 @@
 #include <map>
 
 #include "storage/base/fail.h"
+#include "storage/format/publish.h"
 #include "storage/input/input.h"
 #include "storage/io/paths.h"
-#include "storage/io/publish.h"
 
 namespace sluice {
 namespace {

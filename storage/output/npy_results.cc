@@ -7,11 +7,11 @@
 #include <cstring>
 #include <optional>
 
+#include "storage/format/publish.h"
 #include "storage/format/sealed_json.h"
 #include "storage/input/cell.h"
 #include "storage/input/npy_header.h"
 #include "storage/io/paths.h"
-#include "storage/io/publish.h"
 
 namespace sluice {
 namespace {

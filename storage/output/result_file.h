@@ -15,9 +15,6 @@ namespace sluice {
 
 enum class ResultFormat { kCsv, kParquet, kNpy, kWord2Vec, kMetisParts };
 
-// Whether it ends in .part, or in .part.N as gpmetis names its own.
-bool IsMetisPartName(const Path& path);
-
 struct ResultSpec {
   bool vectors() const { return dim > 0; }
   size_t values_per_row() const {
@@ -53,14 +50,8 @@ struct ResultRows {
 
 class ResultFile {
  public:
-  // Throws kUsage if the path's ending is no format for these results, or if it is taken and
-  // `force` is not set.
-  static void Check(FileSystem& fs, const ResultSpec& spec, bool force);
   // The most rows that one call of Write takes.
   static size_t BatchRows(const ResultSpec& spec);
-  static uint64_t Footprint(const ResultSpec& spec);
-  // `spec` outlives the result.
-  static std::unique_ptr<ResultFile> Create(const Resources& resources, const ResultSpec& spec);
 
   virtual ~ResultFile() = default;
 

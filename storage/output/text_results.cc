@@ -7,9 +7,9 @@
 
 #include "storage/base/arithmetic.h"
 #include "storage/base/fail.h"
+#include "storage/format/publish.h"
 #include "storage/input/cell.h"
 #include "storage/io/paths.h"
-#include "storage/io/publish.h"
 
 namespace sluice {
 namespace {
@@ -58,7 +58,7 @@ class TextResults final : public ResultFile {
     std::vector<std::span<char>> parts(pool_.threads());
     for (size_t first = 0; first < rows.ids.size(); first += group) {
       pool_.ParallelFor(parts.size(), [&](size_t part, int) {
-        const Range range = PartOf(std::min(group, rows.ids.size() - first), parts.size(), part);
+        const Range range = ShareOf(std::min(group, rows.ids.size() - first), parts.size(), part);
         char* const begin = text_.data() + (range.begin * row_bytes_);
         char* end = begin;
         for (size_t i = range.begin; i < range.end; ++i) end = Encode(rows, first + i, end);

@@ -9,7 +9,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "storage/io/publish.h"
+#include "storage/format/publish.h"
 #include "storage/memory/buffer_manager.h"
 
 namespace sluice {

@@ -5,10 +5,10 @@
 #include <numeric>
 
 #include "storage/format/block_stream.h"
-#include "storage/ids/ranks.h"
+#include "storage/format/publish.h"
+#include "storage/ids/ordinals.h"
 #include "storage/import/space.h"
 #include "storage/import/topology.h"
-#include "storage/io/publish.h"
 #include "storage/scan/gather.h"
 #include "storage/sort/external_sorter.h"
 #include "storage/sort/scatter.h"
@@ -31,7 +31,7 @@ uint64_t WidestRow(const DatasetInfo& info) {
 
 class Rewriter {
  public:
-  Rewriter(const Resources& resources, const StoredDataset& dataset, const Path& folder,
+  Rewriter(const Resources& resources, const Graph& dataset, const Path& folder,
            const RewriteOptions& options)
       : resources_(resources),
         memory_(resources.memory),
@@ -192,10 +192,10 @@ class Rewriter {
 
   void WriteRanks() {
     Write(kRankedNodesFile, [&](BlockFileWriter& out) {
-      RankedNodes nodes(memory_, old_);
+      NodesInIdOrder nodes(memory_, old_);
       for (uint64_t rank = 0; rank < info_.nodes; ++rank) out.AppendValue(numbers_[nodes.Next()]);
     });
-    RankedNodes nodes(memory_, old_);
+    NodesInIdOrder nodes(memory_, old_);
     WriteRows(kRanksFile, info_.nodes, sizeof(uint32_t), [&](const ScatterJob::Sink& sink) {
       for (uint32_t rank = 0; rank < info_.nodes; ++rank) {
         sink({.cell = numbers_[nodes.Next()], .payload = reinterpret_cast<std::byte*>(&rank)});
@@ -265,7 +265,7 @@ class Rewriter {
 
   const Resources& resources_;
   BufferManager& memory_;
-  const StoredDataset& old_;
+  const Graph& old_;
   const Path& folder_;
   Manifest manifest_;
   DatasetInfo& info_;
@@ -277,21 +277,21 @@ class Rewriter {
 
 }  // namespace
 
-uint64_t LeastRewriteMemory(const StoredDataset& dataset) {
+uint64_t LeastRewriteMemory(const Graph& dataset) {
   const uint64_t nodes = dataset.info().nodes;
   return BufferManager::Charge(nodes * sizeof(uint32_t)) +
          BufferManager::Charge(CeilDiv(nodes, 64) * sizeof(uint64_t)) + MiB(8) +
          (4 * LeastScatterMemory(WidestRow(dataset.info())));
 }
 
-uint64_t RewriteScratchBytes(const StoredDataset& dataset) {
+uint64_t RewriteScratchBytes(const Graph& dataset) {
   const DatasetInfo& info = dataset.info();
   const uint64_t key_bytes = EdgeValueOf(info) == EdgeValue::kNone ? 8 : 16;
   return std::max(info.edges * key_bytes, info.nodes * (WidestRow(info) + 16));
 }
 
-void Rewrite(const Resources& resources, const StoredDataset& dataset,
-             std::span<const uint16_t> parts, const RewriteOptions& options) {
+void Rewrite(const Resources& resources, const Graph& dataset, std::span<const uint16_t> parts,
+             const RewriteOptions& options) {
   StagedFolder folder(resources.fs, options.out, kManifestName, options.force);
   Rewriter(resources, dataset, folder.staged(), options).Run(parts);
   folder.Commit();

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-#include "storage/format/stored_dataset.h"
+#include "storage/dataset/graph.h"
 #include "storage/resources.h"
 
 namespace sluice {
@@ -16,14 +16,14 @@ struct RewriteOptions {
   bool force = false;
 };
 
-uint64_t LeastRewriteMemory(const StoredDataset& dataset);
+uint64_t LeastRewriteMemory(const Graph& dataset);
 // At most, without `halo_rows`.
-uint64_t RewriteScratchBytes(const StoredDataset& dataset);
+uint64_t RewriteScratchBytes(const Graph& dataset);
 
 // `parts` has the part of each node. The nodes of a part keep their order, and all keep their ids.
 // The result appears whole or not at all, and its bytes do not depend on the budget. Node ids are
 // 32-bit.
-void Rewrite(const Resources& resources, const StoredDataset& dataset,
-             std::span<const uint16_t> parts, const RewriteOptions& options);
+void Rewrite(const Resources& resources, const Graph& dataset, std::span<const uint16_t> parts,
+             const RewriteOptions& options);
 
 }  // namespace sluice

@@ -8,7 +8,7 @@
 
 namespace sluice {
 
-StoredParts::StoredParts(BufferManager& memory, const StoredDataset& dataset)
+StoredParts::StoredParts(BufferManager& memory, const Graph& dataset)
     : dataset_(dataset),
       starts_(ReadStarts(memory, kPartOffsetsFile, dataset.info().nodes)),
       halo_starts_(ReadStarts(memory, kHaloOffsetsFile, dataset.info().halo_nodes)),

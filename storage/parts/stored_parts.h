@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-#include "storage/format/stored_dataset.h"
+#include "storage/dataset/graph.h"
 #include "storage/scan/gather.h"
 
 namespace sluice {
@@ -14,7 +14,7 @@ namespace sluice {
 class StoredParts {
  public:
   // `dataset` has parts, and outlives this.
-  StoredParts(BufferManager& memory, const StoredDataset& dataset);
+  StoredParts(BufferManager& memory, const Graph& dataset);
 
   uint32_t size() const { return dataset_.info().parts; }
   Range nodes(uint32_t part) const { return {starts_[part], starts_[part + 1]}; }
@@ -38,7 +38,7 @@ class StoredParts {
   Array<uint64_t> ReadStarts(BufferManager& memory, std::string_view name, uint64_t end) const;
   Array<uint64_t> CountTraining(BufferManager& memory) const;
 
-  const StoredDataset& dataset_;
+  const Graph& dataset_;
   Array<uint64_t> starts_;
   Array<uint64_t> halo_starts_;
   Array<uint64_t> training_starts_;

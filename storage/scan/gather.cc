@@ -139,7 +139,7 @@ void ScatterRows(Scanner& scanner, const BlockFile& file, uint64_t row_bytes, co
     const size_t begun = std::ranges::lower_bound(rest, end, {}, offset_of) - rest.begin();
     const size_t tasks = CeilDiv(begun, kRowsInTask);
     scanner.resources().pool.ParallelFor(tasks, [&](size_t task, int) {
-      const Range part = PartOf(begun, tasks, task);
+      const Range part = ShareOf(begun, tasks, task);
       const std::span<const uint64_t> keys = rest.subspan(part.begin, part.size());
       VisitRows(pieces, {.keys = keys, .shift = list.shift}, 0, row_bytes, row_bytes,
                 [&](size_t i, uint64_t skipped, std::span<const std::byte> bytes) {

@@ -99,7 +99,7 @@ void Scanner::Scan(const BlockFile& file, const BlockSet& wanted, const Visitor&
   size_t planned = 0;
   for (size_t visited = 0; visited < planned || block < wanted.end(); ++visited) {
     resources_.monitor.CheckStop();
-    if (stop_.stop_requested()) Fail(ErrorKind::kInterrupted, "interrupted");
+    if (stop_.stop_requested()) FailInterrupted();
     const Stopwatch waiting;
     for (; planned < visited + segments_.size() && block < wanted.end(); ++planned) {
       Segment& segment = segments_[planned % segments_.size()];
@@ -222,7 +222,7 @@ void Scanner::AddRead(const BlockFile& file, Range blocks, std::byte* out, Segme
 void Scanner::Verify(const BlockFile& file, const Segment& segment) {
   const size_t tasks = CeilDiv(segment.checks.size(), kBlocksPerVerifyTask);
   resources_.pool.ParallelFor(tasks, [&](size_t task, int) {
-    const Range part = PartOf(segment.checks.size(), tasks, task);
+    const Range part = ShareOf(segment.checks.size(), tasks, task);
     for (const Segment::Check& check : std::span(segment.checks).subspan(part.begin, part.size())) {
       if (BlockChecksum(check.data, check.block) != check.checksum) file.FailChecksum(check.block);
     }

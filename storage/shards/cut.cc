@@ -7,7 +7,7 @@
 #include "storage/base/limits.h"
 #include "storage/base/machine.h"
 #include "storage/format/block_stream.h"
-#include "storage/io/publish.h"
+#include "storage/format/publish.h"
 #include "storage/shards/shard_map.h"
 
 namespace sluice {
@@ -25,8 +25,7 @@ uint64_t StreamsFootprint(uint64_t writers) {
 
 class Cutter {
  public:
-  Cutter(const Resources& resources, const StoredDataset& dataset, const ShardMap& map,
-         const Path& out)
+  Cutter(const Resources& resources, const Graph& dataset, const ShardMap& map, const Path& out)
       : resources_(resources), dataset_(dataset), map_(map), out_(out) {}
 
   void WriteGraph() {
@@ -100,7 +99,7 @@ class Cutter {
   }
 
   const Resources& resources_;
-  const StoredDataset& dataset_;
+  const Graph& dataset_;
   const ShardMap& map_;
   const Path& out_;
   std::vector<FileRecord> records_;
@@ -114,7 +113,7 @@ ShardReport CutShards(const Resources& resources, const Path& dataset_folder,
   if (options.shards == 0 || options.shards > kMaxShards) {
     Fail(ErrorKind::kUsage, "--shards is {}, but must be from 1 to {}", options.shards, kMaxShards);
   }
-  const StoredDataset dataset(resources, dataset_folder);
+  const Graph dataset(resources, dataset_folder);
   const DatasetInfo& info = dataset.info();
   if (info.feature_dim == 0) {
     Fail(ErrorKind::kInput, "{}: has no features to cut; import it with --features",
@@ -150,7 +149,7 @@ ShardReport CutShards(const Resources& resources, const Path& dataset_folder,
   return report;
 }
 
-std::unique_ptr<BlockFile> CutColumns(const Resources& resources, const StoredDataset& dataset,
+std::unique_ptr<BlockFile> CutColumns(const Resources& resources, const Graph& dataset,
                                       Range columns) {
   const DatasetInfo& info = dataset.info();
   const uint64_t element = ElementBytes(info.feature_type);

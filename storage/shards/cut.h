@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "sluice/cluster.h"
-#include "storage/format/stored_dataset.h"
+#include "storage/dataset/graph.h"
 
 namespace sluice {
 
@@ -14,7 +14,7 @@ ShardReport CutShards(const Resources& resources, const Path& dataset, const Sha
 
 // A scratch file with those columns of every feature row, as they are stored. It works in less
 // memory than any scanner.
-std::unique_ptr<BlockFile> CutColumns(const Resources& resources, const StoredDataset& dataset,
+std::unique_ptr<BlockFile> CutColumns(const Resources& resources, const Graph& dataset,
                                       Range columns);
 
 }  // namespace sluice

@@ -18,7 +18,7 @@ uint64_t ShardMap::Footprint(const DatasetInfo& info) {
          ByteStream::Footprint(kLeastStreamBuffer);
 }
 
-ShardMap::ShardMap(BufferManager& memory, const StoredDataset& dataset, uint32_t shards)
+ShardMap::ShardMap(BufferManager& memory, const Graph& dataset, uint32_t shards)
     : nodes_(dataset.info().nodes), shards_(shards), stripe_(nodes_) {
   if (shards == 1) return;
   const DatasetInfo& info = dataset.info();

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "storage/format/stored_dataset.h"
+#include "storage/dataset/graph.h"
 
 namespace sluice {
 
@@ -20,7 +20,7 @@ class ShardMap {
 
   static uint64_t Footprint(const DatasetInfo& info);
 
-  ShardMap(BufferManager& memory, const StoredDataset& dataset, uint32_t shards);
+  ShardMap(BufferManager& memory, const Graph& dataset, uint32_t shards);
 
   uint32_t shards() const { return shards_; }
   bool by_parts() const { return starts_.size() > 0; }

@@ -34,13 +34,13 @@ void SortKeys(ThreadPool& pool, std::span<Key> keys) {
                                 std::bit_floor((keys.size() / kLeastKeysPerTask) + 1));
   for (size_t level = 1; level < parts; level *= 2) {
     pool.ParallelFor(level, [&](size_t task, int) {
-      const Range part = PartOf(keys.size(), level, task);
-      const size_t lower = PartOf(keys.size(), 2 * level, 2 * task).size();
+      const Range part = ShareOf(keys.size(), level, task);
+      const size_t lower = ShareOf(keys.size(), 2 * level, 2 * task).size();
       hwy::VQSelect(Lanes(&keys[part.begin]), part.size(), lower, hwy::SortAscending());
     });
   }
   pool.ParallelFor(parts, [&](size_t task, int) {
-    const Range part = PartOf(keys.size(), parts, task);
+    const Range part = ShareOf(keys.size(), parts, task);
     SortKeys(keys.subspan(part.begin, part.size()));
   });
 }

@@ -38,7 +38,7 @@ std::vector<std::unique_ptr<ByteStream>> RunSet::Open(uint64_t memory, const Mer
     const std::vector<Range> runs = std::exchange(runs_, {});
     const size_t groups = CeilDiv(runs.size(), FanIn(for_reading));
     for (size_t group = 0; group < groups; ++group) {
-      const Range part = PartOf(runs.size(), groups, group);
+      const Range part = ShareOf(runs.size(), groups, group);
       merge(OpenRuns(*file_, std::span(runs).subspan(part.begin, part.size()), for_reading),
             writer());
       EndRun();

@@ -34,14 +34,14 @@ class LocalTable : public LearnedTable {
   void Trim() override { file_.Trim(); }
 
  protected:
-  // Calls visit(blocks, lane) on the I/O threads, for pieces that cover the table.
+  // Calls visit(blocks, worker) on the I/O threads, for pieces that cover the table.
   template <typename Visit>
   void ForAllPieces(std::string_view stage, const Visit& visit) {
     std::atomic<uint64_t> done = 0;
-    io_.ParallelFor(CeilDiv(file_.blocks(), kPieceBlocks), [&](size_t piece, int lane) {
+    io_.ParallelFor(CeilDiv(file_.blocks(), kPieceBlocks), [&](size_t piece, int worker) {
       const uint64_t first = piece * kPieceBlocks;
       const Range blocks{first, std::min(first + kPieceBlocks, file_.blocks())};
-      visit(blocks, lane);
+      visit(blocks, worker);
       monitor_.Report(
           {stage, "bytes", done += blocks.size() * kBlockBytes, file_.blocks() * kBlockBytes});
     });
@@ -156,10 +156,10 @@ class PagedTable final : public LocalTable {
       : LocalTable(resources, shape, TableHome::kDisk, folder, checkpoint),
         staging_(resources.memory.Allocate(kIoThreads * kPieceBytes, "the table's I/O")) {
     if (checkpoint > 0) return;
-    ForAllPieces("preparing the table", [&](Range blocks, int lane) {
+    ForAllPieces("preparing the table", [&](Range blocks, int worker) {
       resources.monitor.CheckStop();
-      shape.Initial(blocks.begin * kBlockBytes / sizeof(float), FloatsOf(Staging(blocks, lane)));
-      file().Write(blocks.begin, Staging(blocks, lane));
+      shape.Initial(blocks.begin * kBlockBytes / sizeof(float), FloatsOf(Staging(blocks, worker)));
+      file().Write(blocks.begin, Staging(blocks, worker));
     });
   }
 
@@ -191,8 +191,8 @@ class PagedTable final : public LocalTable {
   }
 
  private:
-  std::span<std::byte> Staging(Range blocks, int lane) const {
-    return staging_.span().subspan(lane * kPieceBytes, blocks.size() * kBlockBytes);
+  std::span<std::byte> Staging(Range blocks, int worker) const {
+    return staging_.span().subspan(worker * kPieceBytes, blocks.size() * kBlockBytes);
   }
 
   void Fetch(const Pieces::Piece& piece, std::span<std::byte> staging) {
@@ -204,8 +204,8 @@ class PagedTable final : public LocalTable {
   void ForPieces(RowIds ids, const Visit& visit) {
     const auto turn = TakeTurn();
     Pieces pieces(ids, shape().row_bytes());
-    io().ParallelFor(kIoThreads, [&](size_t, int lane) {
-      while (const auto piece = pieces.Next()) visit(*piece, Staging(piece->blocks, lane));
+    io().ParallelFor(kIoThreads, [&](size_t, int worker) {
+      while (const auto piece = pieces.Next()) visit(*piece, Staging(piece->blocks, worker));
     });
   }
 

@@ -8,7 +8,7 @@
 #include "storage/base/arithmetic.h"
 #include "storage/base/fail.h"
 #include "storage/format/checksum.h"
-#include "storage/io/publish.h"
+#include "storage/format/publish.h"
 
 namespace sluice {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "engine/pipeline/row_pass.h"
+#include "engine/rows/row_pass.h"
 
 namespace sluice::test {
 namespace {
@@ -34,7 +34,7 @@ PlainBatch Unpack(const SampledBatch& batch, EdgeKeys keys) {
                    .hops = std::vector<Hop>(batch.blocks.size() + 1)};
   std::vector<PlainEdge> edges;
   for (const uint64_t key : batch.keys()) edges.push_back({keys.SourceOf(key), keys.TargetOf(key)});
-  std::vector<NodeId> sources = AddHop(edges, batch.scales.size(), plain.hops.back());
+  std::vector<NodeId> sources = AddHop(edges, batch.normalisers.size(), plain.hops.back());
   for (size_t hop = batch.blocks.size(); hop-- > 0;) {
     const Block& block = batch.blocks[hop];
     EXPECT_EQ(block.offsets.size(), sources.size() + 1);
@@ -44,7 +44,7 @@ PlainBatch Unpack(const SampledBatch& batch, EdgeKeys keys) {
         edges.push_back({sources[source], block.targets[edge]});
       }
     }
-    sources = AddHop(edges, block.scales.size(), plain.hops[hop]);
+    sources = AddHop(edges, block.normalisers.size(), plain.hops[hop]);
   }
   for (size_t i = 0; i < plain.seeds.size(); ++i) {
     EXPECT_EQ(sources.at(batch.seed_rows[i]), plain.seeds[i]);

@@ -6,7 +6,7 @@
 
 #include "engine/pipeline/loader.h"
 #include "tests/engine/test_devices.h"
-#include "tests/support/graph.h"
+#include "tests/support/plain_graph.h"
 
 namespace sluice::test {
 
@@ -32,7 +32,7 @@ struct OpenGraph {
   Profile Load(const BatchSpec& spec, const Accumulators& input, const Devices& devices,
                double kept, const std::function<void(const DeviceBatch&)>& consume) const;
 
-  StoredDataset dataset;
+  Graph dataset;
   Scanner scanner;
 };
 

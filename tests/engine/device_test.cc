@@ -3,7 +3,7 @@
 
 #include "engine/device/collectives.h"
 #include "engine/device/uploader.h"
-#include "engine/pipeline/part_pager.h"
+#include "engine/rows/part_pager.h"
 #include "tests/engine/test_devices.h"
 #include "tests/support/sandbox.h"
 

@@ -9,7 +9,7 @@
 #include "engine/embed/walker.h"
 #include "engine/kernels/targets.h"
 #include "tests/support/faulty_file_system.h"
-#include "tests/support/graph.h"
+#include "tests/support/plain_graph.h"
 #include "tests/support/sandbox.h"
 
 // After targets.h, which it depends on.
@@ -116,11 +116,11 @@ TEST(SkipGram, FollowsTheDefinitionOnEveryVectorUnit) {
   hwy::SetSupportedTargetsForTest(0);
 }
 
-std::vector<Nodes> WalksOn(const Graph& graph, const EmbedOptions& options, int threads = 2,
+std::vector<Nodes> WalksOn(const PlainGraph& graph, const EmbedOptions& options, int threads = 2,
                            uint64_t wave_tiles = 64, uint32_t id_bytes = 4) {
   Sandbox sandbox({.threads = threads});
   Store(graph, sandbox.folder.path(), {.id_bytes = id_bytes});
-  StoredDataset dataset(sandbox.resources, sandbox.folder.path());
+  Graph dataset(sandbox.resources, sandbox.folder.path());
   const Recipe recipe(options, dataset.info());
   const WalkGraph lists(sandbox.resources, recipe, dataset);
   Scanner scanner(sandbox.resources, ScanShape::Smallest(MiB(64), IoBackend::kAuto), Caching::kAll);
@@ -140,7 +140,7 @@ std::vector<Nodes> WalksOn(const Graph& graph, const EmbedOptions& options, int 
 }
 
 // 0 if there is no such edge.
-double WeightOf(const Graph& graph, NodeId src, NodeId dst) {
+double WeightOf(const PlainGraph& graph, NodeId src, NodeId dst) {
   const Nodes& list = graph.neighbours[dst];
   const auto found = std::ranges::find(list, src);
   if (found == list.end()) return 0;
@@ -163,25 +163,25 @@ void ExpectDrawnBy(std::map<uint64_t, double> counts, uint64_t limit, const Weig
 }
 
 TEST(Walks, StartFromEveryNodeFollowEdgesAndEndOnlyWhereNoneLeadsOn) {
-  const Graph graph = RandomGraph({.nodes = 300, .degree = 2});
+  const PlainGraph graph = RandomGraph({.nodes = 300, .degree = 2});
   std::vector<bool> leads_on(graph.nodes());
   for (const Nodes& list : graph.neighbours) {
     for (const NodeId node : list) leads_on[node] = true;
   }
-  std::vector<int> starts(graph.nodes());
+  std::vector<int> indptr(graph.nodes());
   size_t short_walks = 0;
   for (const Nodes& walk : WalksOn(graph, {.walks = 3, .walk_length = 9})) {
-    ++starts[walk.front()];
+    ++indptr[walk.front()];
     for (size_t i = 1; i < walk.size(); ++i) ASSERT_GT(WeightOf(graph, walk[i - 1], walk[i]), 0);
     ASSERT_TRUE(walk.size() == 9 || !leads_on[walk.back()]);
     short_walks += walk.size() < 9 ? 1 : 0;
   }
-  EXPECT_THAT(starts, testing::Each(3));
+  EXPECT_THAT(indptr, testing::Each(3));
   EXPECT_GT(short_walks, 0);
 }
 
 TEST(Walks, AreTheSameForAnyWaveThreadsAndWidthOfIds) {
-  const Graph graph = RandomGraph({.nodes = 3000, .weighted = true});
+  const PlainGraph graph = RandomGraph({.nodes = 3000, .weighted = true});
   for (const EmbedOptions& options :
        {EmbedOptions{
             .method = EmbedMethod::kNode2Vec, .walks = 1, .walk_length = 6, .p = 2, .q = 0.5},
@@ -192,7 +192,8 @@ TEST(Walks, AreTheSameForAnyWaveThreadsAndWidthOfIds) {
 
 TEST(Walks, StepByWeightTimesTheBiasOfNode2Vec) {
   for (const bool weighted : {false, true}) {
-    const Graph graph = RandomGraph({.nodes = 12, .degree = 5, .split = 2, .weighted = weighted});
+    const PlainGraph graph =
+        RandomGraph({.nodes = 12, .degree = 5, .split = 2, .weighted = weighted});
     for (const auto [p, q] : {std::pair(1.0, 1.0), {0.25, 3.0}, {4.0, 0.3}}) {
       std::map<std::pair<NodeId, NodeId>, std::map<uint64_t, double>> steps;
       for (const Nodes& walk : WalksOn(graph, {.method = EmbedMethod::kNode2Vec,
@@ -214,7 +215,7 @@ TEST(Walks, StepByWeightTimesTheBiasOfNode2Vec) {
 }
 
 TEST(Walks, OfLineAreEdgesDrawnByWeight) {
-  const Graph graph = RandomGraph({.nodes = 30, .degree = 3, .split = 2, .weighted = true});
+  const PlainGraph graph = RandomGraph({.nodes = 30, .degree = 3, .split = 2, .weighted = true});
   std::map<uint64_t, double> counts;
   for (const Nodes& edge : WalksOn(graph, {.method = EmbedMethod::kLine, .samples = 2000}))
     ++counts[(edge.at(0) * 30) + edge.at(1)];
@@ -249,14 +250,15 @@ class Embedding : public testing::Test {
       recipe.DrawReaches(recipe.WindowKey(0), number++, reaches);
       for (size_t i = 0; i < walk.size(); ++i) {
         for (size_t j = 0; j < walk.size(); ++j)
-          pairs +=
-              i != j && std::max(i, j) - std::min(i, j) <= reaches[i] ? recipe.lessons.size() : 0;
+          pairs += i != j && std::max(i, j) - std::min(i, j) <= reaches[i]
+                       ? recipe.matrix_pairs.size()
+                       : 0;
       }
     }
     return pairs;
   }
 
-  Graph graph_ = RandomGraph({.nodes = 900});
+  PlainGraph graph_ = RandomGraph({.nodes = 900});
   TempFolder data_;
   TempFolder runs_;
 };

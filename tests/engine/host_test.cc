@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "sluice/engine.h"
-#include "tests/support/graph.h"
+#include "tests/support/plain_graph.h"
 #include "tests/support/sandbox.h"
 
 namespace sluice::test {
@@ -26,7 +26,7 @@ class Host : public testing::Test {
                          .force = !resume});
   }
 
-  Graph graph = RandomGraph({});
+  PlainGraph graph = RandomGraph({});
   TempFolder folder;
   Path run = folder / "run";
   Engine engine{{.memory = MiB(256), .devices = {{DeviceKind::kCpu}}}};

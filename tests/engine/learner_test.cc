@@ -47,7 +47,7 @@ struct Problem {
     spec = open->Spec(101, c.options.fanout);
     plain = open->Sample(spec, {0, 1}).front();
     spec.hops = model.Hops(c.options.fanout);
-    norms = SaveNorms(sandbox.resources, open->dataset, model.gathering(0));
+    norms = SaveNorms(sandbox.resources, open->dataset, model.aggregation(0));
     spec.norms = norms.get();
     weights.Initialise(RandomKey(7));
     RandomStream random(RandomKey(1));
@@ -55,7 +55,7 @@ struct Problem {
   }
 
   Sandbox sandbox{{.threads = 3}};
-  Graph graph;
+  PlainGraph graph;
   Model model;
   Parameters weights;
   std::unique_ptr<OpenGraph> open;
@@ -211,10 +211,10 @@ std::vector<float> OutputsFromColumnShares(Problem& p, const ModelInput& whole) 
   std::array<std::vector<float>, 2> values;
   std::array<ModelInput, 2> inputs = {whole, whole};
   const auto split = [&](size_t rank) {
-    return scope.SplitBy(PartOf(whole.gathered.dim, 2, rank));
+    return scope.SplitBy(ShareOf(whole.gathered.dim, 2, rank));
   };
   for (size_t rank = 0; rank < 2; ++rank) {
-    const Range columns = PartOf(whole.gathered.dim, 2, rank);
+    const Range columns = ShareOf(whole.gathered.dim, 2, rank);
     const auto* all = reinterpret_cast<const float*>(whole.gathered.data);
     for (size_t half = 0; half < whole.gathered.rows * (whole.gathered.roots ? 2 : 1); ++half) {
       const float* row = all + (half * whole.gathered.dim);

@@ -116,7 +116,7 @@ TEST_P(Links, LearnedInputsGiveEveryModelsOutputAndItsSlope) {
                                ModelKind::kSgc, ModelKind::kNone}) {
     SCOPED_TRACE(Name(kind));
     Sandbox sandbox;
-    const Graph stored =
+    const PlainGraph stored =
         RandomGraph({.nodes = 200, .dim = kFeatures, .split = 30, .weighted = true});
     Store(stored, sandbox.folder.path());
     const TableShape shape{stored.nodes(), kLearned, Optimiser::kSgd, stored.nodes(), 1};
@@ -136,7 +136,7 @@ TEST_P(Links, LearnedInputsGiveEveryModelsOutputAndItsSlope) {
     BatchSpec spec = open.Spec(30, options.fanout);
     const PlainBatch plain = open.Sample(spec, {0, 1}).front();
     spec.hops = model.Hops(options.fanout);
-    const auto norms = SaveNorms(sandbox.resources, open.dataset, model.gathering(0));
+    const auto norms = SaveNorms(sandbox.resources, open.dataset, model.aggregation(0));
     spec.norms = norms.get();
     const Devices devices = Opener({GetParam(), 1, MiB(64)})(sandbox.resources);
     Device& device = devices.first();
@@ -159,7 +159,7 @@ TEST_P(Links, LearnedInputsGiveEveryModelsOutputAndItsSlope) {
 
     // The step was the negated gradient. Along it, the loss falls by its squared length.
     const auto loss_at = [&](double share) {
-      Graph graph = stored;
+      PlainGraph graph = stored;
       graph.dim = kFeatures + kLearned;
       graph.features.clear();
       for (size_t node = 0; node < stored.nodes(); ++node) {
@@ -214,7 +214,7 @@ TEST_P(Links, ATableOnDiskGivesTheWeightsOfOneInMemoryAtTheLeastBudget) {
 
 SLUICE_ON_ALL_HARDWARE(Links);
 
-std::set<Ends> EndsOf(BufferManager& memory, const StoredDataset& dataset, const BlockFile& file) {
+std::set<Ends> EndsOf(BufferManager& memory, const Graph& dataset, const BlockFile& file) {
   std::set<Ends> ends;
   ScanLinks(memory, dataset, file, [&](std::span<const Edge> links) {
     for (const Edge& link : links) ends.emplace(link.src, link.dst);
@@ -223,8 +223,8 @@ std::set<Ends> EndsOf(BufferManager& memory, const StoredDataset& dataset, const
 }
 
 // Node 1 is a hub, and here links back to all that link to it.
-Graph WithMutualEdges() {
-  Graph graph = RandomGraph({.nodes = 300});
+PlainGraph WithMutualEdges() {
+  PlainGraph graph = RandomGraph({.nodes = 300});
   for (const NodeId node : graph.neighbours[1]) {
     std::vector<NodeId>& list = graph.neighbours[node];
     if (!std::ranges::binary_search(list, 1)) list.insert(std::ranges::lower_bound(list, 1), 1);
@@ -234,9 +234,9 @@ Graph WithMutualEdges() {
 
 TEST(LeakGuard, RemovesAHeldOutLinkThatWasPlantedAmongTheEdgesAndItsReverse) {
   Sandbox sandbox;
-  const Graph graph = WithMutualEdges();
+  const PlainGraph graph = WithMutualEdges();
   Store(graph, sandbox.folder.path());
-  StoredDataset dataset(sandbox.resources, sandbox.folder.path());
+  Graph dataset(sandbox.resources, sandbox.folder.path());
   const NodeId other = graph.neighbours[1].back();
   BlockFileWriter test(sandbox.resources, kBlockBytes);
   AppendLink(test, 4, {other, 1});
@@ -260,7 +260,7 @@ TEST(LeakGuard, RemovesAHeldOutLinkThatWasPlantedAmongTheEdgesAndItsReverse) {
 TEST(LeakGuard, ABatchSeesEveryEdgeButThoseBetweenTheEndsOfItsLinksOrOfHeldOutOnes) {
   for (const uint32_t id_bytes : {4, 8}) {
     Sandbox sandbox;
-    const Graph graph = WithMutualEdges();
+    const PlainGraph graph = WithMutualEdges();
     Store(graph, sandbox.folder.path(), {.id_bytes = id_bytes});
     OpenGraph open(sandbox.resources, sandbox.folder.path());
     const uint64_t edges = open.dataset.info().edges;

@@ -17,17 +17,17 @@ std::vector<T> Fetch(Device& device, const T* values, size_t count) {
   return copy;
 }
 
-void ExpectRows(const Graph& graph, const Hop& hop, Device& device, const ModelInput& input) {
+void ExpectRows(const PlainGraph& graph, const Hop& hop, Device& device, const ModelInput& input) {
   const Accumulators& gathered = input.gathered;
   ASSERT_EQ(gathered.rows, hop.size());
   const std::vector<std::byte> all =
       Fetch(device, gathered.data, gathered.rows * gathered.row_bytes());
-  const std::vector<float> scales = Fetch(device, input.scales, gathered.rows);
+  const std::vector<float> normalisers = Fetch(device, input.normalisers, gathered.rows);
   size_t row = 0;
   for (const auto& [node, sample] : hop) {
     const auto* sums = reinterpret_cast<const float*>(&all[row * gathered.row_bytes()]);
     const auto* narrow = reinterpret_cast<const hwy::bfloat16_t*>(sums + graph.dim);
-    ASSERT_EQ(scales[row++], sample.empty() ? 0 : 1 / static_cast<float>(sample.size()));
+    ASSERT_EQ(normalisers[row++], sample.empty() ? 0 : 1 / static_cast<float>(sample.size()));
     for (size_t column = 0; column < graph.dim; ++column) {
       float sum = 0;
       for (const NodeId neighbour : sample) sum += graph.features[(neighbour * graph.dim) + column];
@@ -52,7 +52,7 @@ struct LoaderCase {
 
 void ExpectSumsAndRoots(const LoaderCase& c, Hardware hardware) {
   SCOPED_TRACE(c.dim);
-  Graph graph = RandomGraph({.nodes = c.nodes, .dim = c.dim, .split = 40});
+  PlainGraph graph = RandomGraph({.nodes = c.nodes, .dim = c.dim, .split = 40});
   const Sandbox sandbox({.threads = c.threads});
   Store(graph, sandbox.folder.path(), {.type = c.type});
   const bool rounds = c.type == FeatureType::kF32 && c.precision == Precision::kBf16;

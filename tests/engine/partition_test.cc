@@ -7,10 +7,10 @@
 #include <set>
 
 #include "storage/base/keyed_random.h"
-#include "storage/format/verify.h"
 #include "storage/parts/stored_parts.h"
+#include "storage/verify/verify.h"
 #include "tests/support/faulty_file_system.h"
-#include "tests/support/graph.h"
+#include "tests/support/plain_graph.h"
 #include "tests/support/sandbox.h"
 
 namespace sluice::test {
@@ -23,14 +23,14 @@ constexpr std::array kMethods = {kMultilevel, kGrem, kGremFrozen, kSpring, kDbh,
                                  kGreedy,     kHdrf, kTwoPsL,     kHash};
 
 // Stored in both directions. Every tenth node trains.
-Graph GraphOf(size_t nodes, const Edges& edges) {
+PlainGraph GraphOf(size_t nodes, const Edges& edges) {
   std::vector<std::set<NodeId>> lists(nodes);
   for (const auto& [u, v] : edges) {
     if (u == v) continue;
     lists[u].insert(v);
     lists[v].insert(u);
   }
-  Graph graph{.dim = 1, .features = std::vector<float>(nodes), .classes = 1};
+  PlainGraph graph{.dim = 1, .features = std::vector<float>(nodes), .classes = 1};
   graph.labels.resize(nodes);
   for (const std::set<NodeId>& list : lists)
     graph.neighbours.emplace_back(list.begin(), list.end());
@@ -38,13 +38,13 @@ Graph GraphOf(size_t nodes, const Edges& edges) {
   return graph;
 }
 
-Graph Star(size_t nodes) {
+PlainGraph Star(size_t nodes) {
   Edges edges;
   for (NodeId leaf = 1; leaf < nodes; ++leaf) edges.emplace_back(0, leaf);
   return GraphOf(nodes, edges);
 }
 
-Graph Grid(size_t side) {
+PlainGraph Grid(size_t side) {
   Edges edges;
   for (NodeId node = 0; node < side * side; ++node) {
     if (node % side > 0) edges.emplace_back(node, node - 1);
@@ -53,7 +53,7 @@ Graph Grid(size_t side) {
   return GraphOf(side * side, edges);
 }
 
-Graph Triangles(size_t count, size_t isolated) {
+PlainGraph Triangles(size_t count, size_t isolated) {
   Edges edges;
   for (NodeId node = 0; node < 3 * count; ++node) {
     edges.emplace_back(node, (node / 3 * 3) + ((node + 1) % 3));
@@ -62,7 +62,7 @@ Graph Triangles(size_t count, size_t isolated) {
 }
 
 // Node i is in community i % communities, and one edge in ten may leave it. Low nodes are hubs.
-Graph Communities(size_t nodes, size_t communities, size_t edge_count) {
+PlainGraph Communities(size_t nodes, size_t communities, size_t edge_count) {
   RandomStream random(RandomKey(1));
   Edges edges;
   while (edges.size() < edge_count) {
@@ -85,7 +85,7 @@ std::set<uint32_t> PartsUsed(const Outcome& outcome) {
 
 class Case {
  public:
-  explicit Case(Graph made, bool undirected = true) : graph(std::move(made)) {
+  explicit Case(PlainGraph made, bool undirected = true) : graph(std::move(made)) {
     Store(graph, data(), {.undirected = undirected});
   }
 
@@ -140,7 +140,7 @@ class Case {
     EXPECT_DOUBLE_EQ(outcome.report.cut, Cut(outcome.parts));
   }
 
-  Graph graph;
+  PlainGraph graph;
   TempFolder folder;
 };
 
@@ -157,12 +157,13 @@ INSTANTIATE_TEST_SUITE_P(Partition, EveryMethod, testing::ValuesIn(kMethods),
                          });
 
 TEST_P(EveryMethod, CutsAwkwardGraphsValidly) {
-  const std::array<std::pair<const char*, Graph>, 6> graphs = {{{"no edges", GraphOf(700, {})},
-                                                                {"one edge", GraphOf(2, {{0, 1}})},
-                                                                {"star", Star(1500)},
-                                                                {"components", Triangles(400, 0)},
-                                                                {"isolated", Triangles(5, 1200)},
-                                                                {"sorted", Grid(12)}}};
+  const std::array<std::pair<const char*, PlainGraph>, 6> graphs = {
+      {{"no edges", GraphOf(700, {})},
+       {"one edge", GraphOf(2, {{0, 1}})},
+       {"star", Star(1500)},
+       {"components", Triangles(400, 0)},
+       {"isolated", Triangles(5, 1200)},
+       {"sorted", Grid(12)}}};
   for (const auto& [name, graph] : graphs) {
     const Case test(graph);
     for (const uint32_t parts : {1, 2, 7, 144}) {
@@ -201,7 +202,7 @@ TEST_P(EveryMethod, IsBalancedAndNoWorseOnceRefined) {
 }
 
 TEST_P(EveryMethod, BalancesEdgesAndTrainingNodesOnRequest) {
-  Graph graph = Communities(4000, 8, 30'000);
+  PlainGraph graph = Communities(4000, 8, 30'000);
   graph.train.resize(400);
   std::ranges::generate(graph.train, [node = NodeId{0}]() mutable { return node += 8; });
   const Case test(graph);
@@ -299,7 +300,7 @@ ScanStats PageIn(const Case& test, bool halo_rows) {
   std::iota(old_nodes.begin(), old_nodes.end(), 0);
   std::ranges::stable_sort(old_nodes, {}, [&](NodeId node) { return outcome.parts[node]; });
 
-  const StoredDataset dataset(box.resources, box.folder / "out");
+  const Graph dataset(box.resources, box.folder / "out");
   Scanner scanner(box.resources, ScanShape::Smallest(GiB(1), IoBackend::kAuto), Caching::kNever);
   const StoredParts parts(box.resources.memory, dataset);
   const Array<NodeId> halo = parts.ReadHalo(scanner, 1);
@@ -323,7 +324,7 @@ ScanStats PageIn(const Case& test, bool halo_rows) {
 }
 
 TEST(Partition, APartPagesInWithFewReadsAndFewerStillWithCopiesOfItsHalo) {
-  Graph graph = Grid(100);
+  PlainGraph graph = Grid(100);
   graph.dim = 300;
   graph.features.resize(graph.nodes() * graph.dim);
   std::iota(graph.features.begin(), graph.features.end(), 0);

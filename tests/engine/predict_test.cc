@@ -4,11 +4,11 @@
 #include <cmath>
 #include <sstream>
 
-#include "engine/train/run_folder.h"
+#include "engine/run/run_folder.h"
 #include "engine/train/trainer.h"
 #include "tests/engine/reference_model.h"
 #include "tests/support/faulty_file_system.h"
-#include "tests/support/graph.h"
+#include "tests/support/plain_graph.h"
 #include "tests/support/sandbox.h"
 
 namespace sluice::test {
@@ -92,7 +92,7 @@ class PredictTest : public OnHardware {
   Path out = folder / "out.csv";
   ModelOptions model{.fanout = {3, 3, 3}, .hidden = 24};
   uint64_t device_budget = 0;
-  Graph graph;
+  PlainGraph graph;
   TrainReport trained;
   PredictReport report;
 };

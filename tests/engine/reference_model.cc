@@ -8,7 +8,7 @@ namespace sluice::test {
 namespace {
 
 // [destinations, nodes]: how much of each node's row goes into each sum. For GAT, 1 where any may.
-at::Tensor Adjacency(const Graph& graph, const Hop& hop, ModelKind kind) {
+at::Tensor Adjacency(const PlainGraph& graph, const Hop& hop, ModelKind kind) {
   const bool symmetric = kind == ModelKind::kGcn || kind == ModelKind::kSgc;
   const bool weighted = symmetric && !graph.weights.empty();
   const auto norm = [&](NodeId node) {
@@ -107,25 +107,25 @@ NamedTensors TensorsOf(const Parameters& parameters) {
 }
 
 at::Tensor DropoutFactors(const Dropout& dropout, int64_t rows, int64_t columns) {
-  at::Tensor factors = at::empty({rows, columns}, at::kDouble);
+  at::Tensor edge_weights = at::empty({rows, columns}, at::kDouble);
   for (int64_t i = 0; i < rows * columns; ++i) {
     const bool dropped =
         Dropout::Bits(dropout.RowKey(i / columns), i % columns) < dropout.threshold();
-    factors.data_ptr<double>()[i] = dropped ? 0 : 1 / (1 - dropout.rate);
+    edge_weights.data_ptr<double>()[i] = dropped ? 0 : 1 / (1 - dropout.rate);
   }
-  return factors;
+  return edge_weights;
 }
 
-PlainBatch WholeGraph(const Graph& graph, size_t layers) {
+PlainBatch WholeGraph(const PlainGraph& graph, size_t layers) {
   Hop hop;
   for (NodeId node = 0; node < graph.nodes(); ++node) hop[node] = graph.neighbours[node];
   return {.hops = std::vector(layers, hop)};
 }
 
 // It holds a row for every node of the graph, and fills those of each hop's destinations.
-at::Tensor ReferenceOutput(const Graph& graph, const PlainBatch& batch, const ModelOptions& options,
-                           const NamedTensors& weights, size_t layers, const Dropout& dropout,
-                           const Rounding& rounding) {
+at::Tensor ReferenceOutput(const PlainGraph& graph, const PlainBatch& batch,
+                           const ModelOptions& options, const NamedTensors& weights, size_t layers,
+                           const Dropout& dropout, const Rounding& rounding) {
   const auto nodes = static_cast<int64_t>(graph.nodes());
   at::Tensor x = AsDoubles(graph.features.data(), {nodes, graph.dim});
   if (rounding.bf16) x = ToBf16(x);

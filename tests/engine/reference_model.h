@@ -20,7 +20,7 @@ NamedTensors TensorsOf(const Parameters& parameters);
 at::Tensor DropoutFactors(const Dropout& dropout, int64_t rows, int64_t columns);
 
 // A batch of every node with all its neighbours.
-PlainBatch WholeGraph(const Graph& graph, size_t layers);
+PlainBatch WholeGraph(const PlainGraph& graph, size_t layers);
 
 // For Precision::kBf16: the features and each operand of a matrix product, forward and backward,
 // are rounded to bf16, and nothing else is.
@@ -31,8 +31,8 @@ struct Rounding {
 };
 
 // The output of the first `layers` layers, with a row for each destination of the last of them.
-at::Tensor ReferenceOutput(const Graph& graph, const PlainBatch& batch, const ModelOptions& options,
-                           const NamedTensors& weights, size_t layers, const Dropout& dropout = {},
-                           const Rounding& rounding = {});
+at::Tensor ReferenceOutput(const PlainGraph& graph, const PlainBatch& batch,
+                           const ModelOptions& options, const NamedTensors& weights, size_t layers,
+                           const Dropout& dropout = {}, const Rounding& rounding = {});
 
 }  // namespace sluice::test

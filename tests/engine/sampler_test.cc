@@ -3,7 +3,7 @@
 #include <ranges>
 #include <set>
 
-#include "engine/sample/bounds.h"
+#include "engine/batch/bounds.h"
 #include "engine/sample/draw.h"
 #include "tests/engine/batches.h"
 #include "tests/support/sandbox.h"
@@ -56,7 +56,7 @@ class SamplerTest : public testing::Test {
  protected:
   SamplerTest() { Store(graph, folder.path()); }
 
-  Graph graph = RandomGraph({.nodes = 3000, .split = 250});
+  PlainGraph graph = RandomGraph({.nodes = 3000, .split = 250});
   TempFolder folder;
   Sandbox sandbox;
 };

@@ -2,10 +2,10 @@
 #include <cerrno>
 #include <set>
 
+#include "engine/nn/averager.h"
 #include "engine/partition/partition.h"
+#include "engine/run/run_folder.h"
 #include "engine/sample/part_index.h"
-#include "engine/train/averager.h"
-#include "engine/train/run_folder.h"
 #include "engine/train/trainer.h"
 #include "tests/engine/batches.h"
 #include "tests/support/faulty_file_system.h"

@@ -5,10 +5,10 @@
 #include <cerrno>
 #include <set>
 
-#include "engine/train/run_folder.h"
+#include "engine/run/run_folder.h"
 #include "storage/io/reader.h"
 #include "tests/support/faulty_file_system.h"
-#include "tests/support/graph.h"
+#include "tests/support/plain_graph.h"
 #include "tests/support/sandbox.h"
 
 namespace sluice::test {
@@ -23,7 +23,7 @@ std::vector<double> LossesOf(const TrainReport& report) {
 
 class TrainerTest : public testing::Test {
  protected:
-  void Use(const Graph& graph) { Store(graph, data); }
+  void Use(const PlainGraph& graph) { Store(graph, data); }
 
   TrainReport TrainWith(const SandboxOptions& resources = {}) const {
     return Train(Sandbox(resources).resources, data, options);
@@ -303,7 +303,7 @@ TEST_F(TrainerTest, StopsEarlyAndTestsWithTheBestWeights) {
 }
 
 TEST_F(TrainerTest, TrainsWithNoEdgesNoHeldOutNodesAndBatchesWithoutLabels) {
-  Graph graph = RandomGraph({});
+  PlainGraph graph = RandomGraph({});
   for (std::vector<NodeId>& list : graph.neighbours) list.clear();
   graph.valid.clear();
   graph.test.clear();

@@ -5,7 +5,7 @@
 
 #include <future>
 
-#include "engine/sample/codec.h"
+#include "engine/batch/codec.h"
 #include "engine/serve/serve.h"
 #include "net/rpc/address.h"
 #include "tests/fuzz/targets.h"
@@ -106,7 +106,7 @@ struct Cluster {
       LoopbackServer(data / "triples", {.role = Role::kBatches}),
       LoopbackServer(data / "parts", {.role = Role::kTable})};
   Sandbox box{{.threads = 1}};
-  StoredDataset dataset{box.resources, data / "parts"};
+  Graph dataset{box.resources, data / "parts"};
   BatchSpec spec{.chosen = {0, 3},
                  .batch_size = 3,
                  .labels = true,

@@ -6,8 +6,9 @@
 #include "storage/import/import.h"
 #include "storage/input/npy_header.h"
 #include "storage/input/table.h"
+#include "storage/open/open_table.h"
 #include "tests/fuzz/targets.h"
-#include "tests/support/graph.h"
+#include "tests/support/plain_graph.h"
 #include "tests/support/sandbox.h"
 #include "tools/cli/flags.h"
 

@@ -94,7 +94,7 @@ TEST(IdLookup, UndoesANodeListWhenNeitherFitsInMemory) {
   for (uint64_t n = 0; n < 100'000; n += 2) edges += spell(n) + "," + spell(n + 1) + "\n";
   WriteBytes(box.folder / "edges.csv", edges);
   Import(box.resources, box.folder / "set", {.edges = {box.folder / "edges.csv"}});
-  const StoredDataset dataset(box.resources, box.folder / "set");
+  const Graph dataset(box.resources, box.folder / "set");
   ASSERT_GT(dataset.file(kIdsFile).bytes(), box.memory.limit());
 
   const Ids listed = RandomSequence(30'000, 100'000, spell);

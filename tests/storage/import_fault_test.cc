@@ -1,8 +1,8 @@
 #include <set>
 
-#include "storage/format/manifest.h"
-#include "storage/format/verify.h"
+#include "storage/dataset/manifest.h"
 #include "storage/import/import.h"
+#include "storage/verify/verify.h"
 #include "tests/support/faulty_file_system.h"
 #include "tests/support/sandbox.h"
 

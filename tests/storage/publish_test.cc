@@ -1,4 +1,4 @@
-#include "storage/io/publish.h"
+#include "storage/format/publish.h"
 
 #include <sys/file.h>
 

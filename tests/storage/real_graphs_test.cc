@@ -1,6 +1,6 @@
-#include "storage/format/verify.h"
 #include "storage/import/generate.h"
 #include "storage/import/import.h"
+#include "storage/verify/verify.h"
 #include "tests/support/sandbox.h"
 
 namespace sluice::test {
@@ -9,14 +9,14 @@ namespace {
 TEST(RealGraphs, ImportWithThePublishedCounts) {
   const auto data = RealData();
   if (!data) GTEST_SKIP() << kNoRealData;
-  struct Graph {
+  struct PlainGraph {
     std::string name;
     uint64_t nodes, edges, feature_dim, classes;
   };
-  for (const Graph& graph : std::vector<Graph>{{"cora", 2708, 5278, 1433, 7},
-                                               {"citeseer", 3327, 4552, 3703, 6},
-                                               {"pubmed", 19717, 44324, 500, 3},
-                                               {"blogcatalog", 10312, 333983, 0, 39}}) {
+  for (const PlainGraph& graph : std::vector<PlainGraph>{{"cora", 2708, 5278, 1433, 7},
+                                                         {"citeseer", 3327, 4552, 3703, 6},
+                                                         {"pubmed", 19717, 44324, 500, 3},
+                                                         {"blogcatalog", 10312, 333983, 0, 39}}) {
     SCOPED_TRACE(graph.name);
     const Sandbox box({.memory = MiB(8)});
     const Path raw = *data / graph.name;

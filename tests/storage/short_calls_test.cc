@@ -5,8 +5,8 @@
 
 #include <atomic>
 
-#include "storage/format/verify.h"
 #include "storage/import/import.h"
+#include "storage/verify/verify.h"
 #include "tests/support/sandbox.h"
 
 namespace sluice::test {

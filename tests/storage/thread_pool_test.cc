@@ -15,10 +15,10 @@ TEST(ThreadPool, RunsEveryTaskOnceOnALaneOfItsOwnWhileCallersShareIt) {
     for (int round = 0; round < 200; ++round) {
       std::vector<int> runs(97);
       std::array<std::atomic<int>, 3> occupants{};
-      pool.ParallelFor(runs.size(), [&](size_t task, int lane) {
-        EXPECT_EQ(++occupants.at(lane), 1);
+      pool.ParallelFor(runs.size(), [&](size_t task, int worker) {
+        EXPECT_EQ(++occupants.at(worker), 1);
         ++runs[task];
-        --occupants.at(lane);
+        --occupants.at(worker);
       });
       ASSERT_EQ(std::ranges::count(runs, 1), 97);
     }

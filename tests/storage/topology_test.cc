@@ -5,7 +5,7 @@
 #include "storage/base/keyed_random.h"
 #include "storage/format/block_stream.h"
 #include "storage/format/checksum.h"
-#include "storage/format/verify.h"
+#include "storage/verify/verify.h"
 #include "tests/support/sandbox.h"
 
 namespace sluice::test {

@@ -75,7 +75,7 @@ struct ActivateBackward {
     const size_t columns = forward.columns;
     float* const sums = shares[task];
     team.For(shares.step, [=](size_t c) { sums[c] = 0; });
-    const Range mine = PartOf(forward.rows, tasks(), task);
+    const Range mine = ShareOf(forward.rows, tasks(), task);
     for (size_t row = mine.begin; row < mine.end; ++row) {
       float* const g = gradient[row];
       const float* const up = upstream[row];

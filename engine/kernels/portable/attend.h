@@ -19,10 +19,10 @@ struct Attend {
   constexpr size_t tasks() const { return edges.destinations; }
 
   constexpr float Logit(size_t place, size_t destination, size_t head) const {
-    return logits[edges.source_at[place]][head] + logits[edges.own_rows[destination]][heads + head];
+    return logits[edges.indices[place]][head] + logits[edges.own_rows[destination]][heads + head];
   }
   constexpr const float* Value(size_t place, size_t head) const {
-    return values[edges.source_at[place]] + (sliced ? head * width : 0);
+    return values[edges.indices[place]] + (sliced ? head * width : 0);
   }
 
   // One head's share of the rows that the next destination will want.
@@ -32,7 +32,7 @@ struct Attend {
     const Range next = edges.Into(destination + 1);
     const size_t bytes = (sliced ? heads : 1) * width * sizeof(float);
     for (size_t i = head; i < next.size() && i < 16; i += heads) {
-      team.Prefetch(logits[edges.source_at[next.begin + i]], 1);
+      team.Prefetch(logits[edges.indices[next.begin + i]], 1);
       team.Prefetch(Value(next.begin + i, 0), bytes);
     }
   }
@@ -117,7 +117,7 @@ struct AttendBackwardSources {
     const size_t heads = forward.heads;
     const Range list = edges.OutOf(source);
     if (source + 16 < edges.sources) {
-      team.Prefetch(&edges.starts[edges.targets[edges.offsets[source + 16]].destination()], 1);
+      team.Prefetch(&edges.indptr[edges.targets[edges.offsets[source + 16]].destination()], 1);
       const Slot later = SlotOf(edges.offsets[source + 8]);
       team.Prefetch(by_edge + later.first,
                     (later.step < 16 ? later.step : 0) * heads * sizeof(float));

@@ -19,7 +19,7 @@ struct Gather {
     if (!sums) return;
     const Range list = edges.Into(destination);
     team.Combine(sums[destination], columns, list.size(), [&](size_t i) {
-      return Term{in[edges.source_at[list.begin + i]], edges.FactorAt(list.begin + i)};
+      return Term{in[edges.indices[list.begin + i]], edges.WeightAt(list.begin + i)};
     });
   }
 
@@ -40,7 +40,7 @@ struct GatherBackward {
       const Target target = edges.targets[list.begin + i];
       if (target.root()) return roots ? Term{roots[target.destination()]} : Term{};
       if (!sums) return Term{};
-      return Term{sums[target.destination()], edges.FactorAt(edges.places[list.begin + i])};
+      return Term{sums[target.destination()], edges.WeightAt(edges.places[list.begin + i])};
     });
   }
 
@@ -58,16 +58,16 @@ struct Pull {
 
   // Its edges whose sources are kept.
   constexpr Range KeptEdges(size_t destination) const {
-    Range list{starts[destination], starts[destination + 1]};
+    Range list{indptr[destination], indptr[destination + 1]};
     while (list.begin < list.end && edge_keys.SourceOf(keys[list.begin]) < first_row) ++list.begin;
     return list;
   }
   constexpr uint64_t RootKey(size_t destination) const {
-    return keys[starts[into.rows] + destination];
+    return keys[indptr[into.rows] + destination];
   }
   constexpr uint64_t RowOf(uint64_t key) const { return edge_keys.SourceOf(key) - first_row; }
-  constexpr float FactorAt(size_t edge) const {
-    return norms == nullptr ? factors[edge] : factors[edge] * norms[RowOf(keys[edge])];
+  constexpr float WeightAt(size_t edge) const {
+    return norms == nullptr ? edge_weights[edge] : edge_weights[edge] * norms[RowOf(keys[edge])];
   }
 
   template <typename Team>
@@ -78,11 +78,11 @@ struct Pull {
     };
     auto* const sums = reinterpret_cast<float*>(into.data + (destination * into.row_bytes()));
     const Range list = KeptEdges(destination);
-    const bool begun = list.begin > starts[destination];
+    const bool begun = list.begin > indptr[destination];
     team.For(into.dim, [&](size_t c) {
       float sum = begun ? sums[c] : 0;
       for (size_t edge = list.begin; edge < list.end; ++edge) {
-        sum += (factors == nullptr ? 1 : FactorAt(edge)) * element(keys[edge], c);
+        sum += (edge_weights == nullptr ? 1 : WeightAt(edge)) * element(keys[edge], c);
       }
       sums[c] = sum;
     });
@@ -102,9 +102,9 @@ struct Pull {
   const float* norms = nullptr;  // Optional, with factors: one more for each row of the table.
 
   EdgeKeys edge_keys{1};
-  const uint32_t* starts = nullptr;
-  const uint64_t* keys = nullptr;  // By destination, and then each root's.
-  const float* factors = nullptr;  // Optional.
+  const uint32_t* indptr = nullptr;
+  const uint64_t* keys = nullptr;       // By destination, and then each root's.
+  const float* edge_weights = nullptr;  // Optional.
   Accumulators into;
 };
 

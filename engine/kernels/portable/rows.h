@@ -36,7 +36,7 @@ struct Convert {
   template <typename Team>
   SLUICE_PORTABLE void operator()(size_t row, const Team& team) const {
     float* const to = out[row];
-    const float scale = in.scales == nullptr ? 1 : in.scales[row];
+    const float scale = in.normalisers == nullptr ? 1 : in.normalisers[row];
     if (in.data == nullptr || scale == 0) {
       if (!add) team.For(in.count, [=](size_t c) { to[c] = 0; });
       return;
@@ -68,7 +68,7 @@ struct SumRows {
 
   template <typename Team>
   SLUICE_PORTABLE void operator()(size_t task, const Team& team) const {
-    const Range mine = PartOf(rows, parts, task % parts);
+    const Range mine = ShareOf(rows, parts, task % parts);
     const size_t first = task / parts * kStrip;
     const size_t count = columns - first < kStrip ? columns - first : kStrip;
     team.Combine(out[task % parts] + first, count, mine.size(),

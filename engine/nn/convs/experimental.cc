@@ -23,8 +23,8 @@ class Experimental final : public Conv {
     }
   }
 
-  Gathering Gather() const override {
-    using Rule = Gathering::Rule;
+  Aggregation Gather() const override {
+    using Rule = Aggregation::Rule;
     const Rule rule = std::array{Rule::kMean, Rule::kSum, Rule::kSymmetric}.at(
         static_cast<size_t>(layer_.aggregation));
     return {.rule = rule, .roots = true, .weights = rule == Rule::kSymmetric};

@@ -25,8 +25,8 @@ class Gat final : public Conv {
             .weights = scope.tape().FoldAttention(scope.Partition(weights_), scope[as_source_],
                                                   scope[as_destination_], heads_)};
   }
-  Gathering Gather() const override {
-    return {.rule = Gathering::Rule::kAttention, .roots = false, .heads = heads_};
+  Aggregation Gather() const override {
+    return {.rule = Aggregation::Rule::kAttention, .roots = false, .heads = heads_};
   }
   Projection Transform() const override { return {.weights = weights_, .bias = bias_}; }
   Head Outputs() const override { return {{weights_}, bias_, {as_source_, as_destination_}}; }

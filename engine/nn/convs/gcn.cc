@@ -12,8 +12,8 @@ class Gcn final : public Conv {
       : weights_(s.Add("lin.weight", {s.outputs, s.inputs}, Initial::Glorot(s.outputs, s.inputs))),
         bias_(s.Add("bias", {s.outputs}, {})) {}
 
-  Gathering Gather() const override {
-    return {.rule = Gathering::Rule::kSymmetric, .roots = false, .weights = true};
+  Aggregation Gather() const override {
+    return {.rule = Aggregation::Rule::kSymmetric, .roots = false, .weights = true};
   }
   Projection Transform() const override { return {.weights = weights_, .bias = bias_}; }
 

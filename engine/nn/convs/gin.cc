@@ -28,7 +28,7 @@ class Gin final : public Conv {
     bias_ = s.Add("nn.lins.1.bias", {s.outputs}, Initial::Linear(inner));
   }
 
-  Gathering Gather() const override { return {.rule = Gathering::Rule::kSum, .roots = false}; }
+  Aggregation Gather() const override { return {.rule = Aggregation::Rule::kSum, .roots = false}; }
   Projection Transform() const override { return {.weights = first_weights_, .bias = first_bias_}; }
   Affine Apply(const Scope& scope, const Affine& sum) const override {
     return {.input = scope.tape().Evaluate(

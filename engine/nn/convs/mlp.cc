@@ -14,7 +14,7 @@ class Mlp final : public Conv {
         bias_(s.tensors.Add(fmt::format("lins.{}.bias", s.index), {s.outputs},
                             Initial::Linear(s.inputs))) {}
 
-  Gathering Gather() const override { return {.rule = Gathering::Rule::kSelf, .roots = false}; }
+  Aggregation Gather() const override { return {.rule = Aggregation::Rule::kSelf, .roots = false}; }
   Projection Transform() const override { return {.weights = weights_, .bias = bias_}; }
 
  private:

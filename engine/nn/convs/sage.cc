@@ -13,7 +13,7 @@ class Sage final : public Conv {
                     s.Add("lin_r.weight", {s.outputs, s.inputs}, Initial::Linear(s.inputs)),
                     s.Add("lin_l.bias", {s.outputs}, Initial::Linear(s.inputs))} {}
 
-  Gathering Gather() const override { return {.rule = Gathering::Rule::kMean, .roots = true}; }
+  Aggregation Gather() const override { return {.rule = Aggregation::Rule::kMean, .roots = true}; }
   Projection Transform() const override { return projection_; }
 
  private:

@@ -20,8 +20,8 @@ class Sgc final : public Conv {
     bias_ = s.tensors.Add("convs.0.lin.bias", {s.outputs}, Initial::Linear(s.inputs));
   }
 
-  Gathering Gather() const override {
-    return {.rule = Gathering::Rule::kSymmetric, .roots = false, .weights = true};
+  Aggregation Gather() const override {
+    return {.rule = Aggregation::Rule::kSymmetric, .roots = false, .weights = true};
   }
   Projection Transform() const override { return {.weights = weights_, .bias = bias_}; }
 

@@ -1,0 +1,90 @@
+#include "engine/batch/bounds.h"
+
+#include <algorithm>
+
+#include "engine/kernels/edge_key.h"
+#include "sluice/train.h"
+#include "storage/base/fail.h"
+
+namespace sluice {
+namespace {
+
+uint64_t Charge32(uint64_t count) { return BufferManager::Charge(count * sizeof(uint32_t)); }
+uint64_t Charge64(uint64_t count) { return BufferManager::Charge(count * sizeof(uint64_t)); }
+
+uint64_t MostOfOne(const DatasetInfo& info, int fanout) {
+  return fanout == kAllNeighbours ? info.max_degree : std::min<uint64_t>(info.max_degree, fanout);
+}
+
+// The most edges that `destinations` distinct nodes can draw.
+uint64_t MostEdges(const Manifest& manifest, uint64_t destinations, int fanout) {
+  const DatasetInfo& info = manifest.info;
+  const uint64_t cap = MostOfOne(info, fanout);
+  __uint128_t edges = 0;
+  for (size_t bits = manifest.degree_histogram.size(); bits-- > 0;) {
+    const uint64_t nodes = std::min(destinations, manifest.degree_histogram[bits]);
+    edges += static_cast<__uint128_t>(nodes) * std::min(cap, (uint64_t{1} << bits) - 1);
+    destinations -= nodes;
+  }
+  return static_cast<uint64_t>(std::min<__uint128_t>(edges, info.edges));
+}
+
+// What a hop keeps by destination: starts, scales and factors.
+uint64_t ListsFootprint(const HopBound& hop) {
+  return Charge32(hop.destinations + 1) + Charge32(hop.destinations) +
+         (hop.aggregation.has_edge_weights() ? Charge32(hop.edges()) : 0);
+}
+
+}  // namespace
+
+HopBound::HopBound(const Manifest& manifest, uint64_t nodes, const HopSpec& spec)
+    : destinations(nodes),
+      drawn(MostEdges(manifest, nodes, spec.fanout)),
+      most_drawn(MostOfOne(manifest.info, spec.fanout)),
+      aggregation(spec.aggregation) {}
+
+std::vector<HopBound> BoundHops(const Manifest& manifest, uint64_t seeds,
+                                std::span<const HopSpec> specs) {
+  const uint64_t most_destinations = EdgeKeys(manifest.info.nodes).max_destinations();
+  std::vector<HopBound> hops;
+  uint64_t destinations = seeds;  // They may repeat, so they can outnumber the nodes.
+  for (const HopSpec& spec : specs) {
+    const HopBound hop(manifest, destinations, spec);
+    if (destinations > most_destinations || hop.keys() > UINT32_MAX) {
+      Fail(ErrorKind::kUsage,
+           "hop {} of a batch could have {} nodes and {} edges, and the limits are {} and 2^32; "
+           "lower --batch-size or --fanout",
+           hops.size() + 1, destinations, hop.drawn, most_destinations);
+    }
+    hops.push_back(hop);
+    destinations = std::min(manifest.info.nodes, destinations + hop.drawn);
+  }
+  return hops;
+}
+
+uint64_t HopFootprint(const HopBound& hop) {
+  const uint64_t scratch =
+      (hop.drawn > 0 ? Charge64(2 * hop.destinations) : 0) +
+      (hop.aggregation.has_norms() || hop.aggregation.rule == Aggregation::Rule::kSelf
+           ? Charge32(hop.destinations)
+           : 0);
+  return scratch + Charge64(hop.keys()) + ListsFootprint(hop);
+}
+
+InnerHopsFootprint::InnerHopsFootprint(std::span<const HopBound> hops, uint64_t label_bytes) {
+  const uint64_t seeds = hops.front().destinations;
+  uint64_t blocks = Charge64(seeds) + Charge32(seeds) + BufferManager::Charge(seeds * label_bytes);
+  peak = blocks + (2 * Charge64(seeds));
+  for (size_t i = 0; i + 1 < hops.size(); ++i) {
+    const HopBound& hop = hops[i];
+    const uint64_t sources = hops[i + 1].destinations;
+    blocks += Charge32(sources + 1) + (2 * Charge32(hop.keys())) + Charge32(hop.edges()) +
+              Charge32(hop.destinations);
+    peak =
+        std::max(peak, blocks + Charge64(hop.destinations) + HopFootprint(hop) + Charge64(sources));
+    blocks += ListsFootprint(hop);
+  }
+  kept = blocks + Charge64(hops.back().destinations);
+}
+
+}  // namespace sluice

@@ -1,0 +1,41 @@
+// The most that a batch can hold, from the manifest alone. Plans rest on these, which is why a job
+// that starts never runs out of budget.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "engine/batch/aggregation.h"
+#include "storage/dataset/manifest.h"
+
+namespace sluice {
+
+struct HopBound {
+  // For that many distinct destinations.
+  HopBound(const Manifest& manifest, uint64_t nodes, const HopSpec& spec);
+
+  uint64_t edges() const { return drawn + (aggregation.own_edge() ? destinations : 0); }
+  uint64_t keys() const { return edges() + (aggregation.roots ? destinations : 0); }
+
+  uint64_t destinations;
+  uint64_t drawn;       // Neighbours.
+  uint64_t most_drawn;  // For one destination.
+  Aggregation aggregation;
+};
+
+// From the seeds outwards. Throws kUsage if a batch could outgrow the 32-bit indices within it.
+std::vector<HopBound> BoundHops(const Manifest& manifest, uint64_t seeds,
+                                std::span<const HopSpec> specs);
+
+// The budget that sampling one hop takes for one batch: its arrays, and scratch space.
+uint64_t HopFootprint(const HopBound& hop);
+
+struct InnerHopsFootprint {
+  InnerHopsFootprint(std::span<const HopBound> hops, uint64_t label_bytes);
+
+  uint64_t kept = 0;  // By a batch that is ready for its last hop.
+  uint64_t peak = 0;  // On the way there.
+};
+
+}  // namespace sluice

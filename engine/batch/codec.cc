@@ -1,0 +1,197 @@
+#include "engine/batch/codec.h"
+
+#include <algorithm>
+#include <array>
+
+#include "storage/base/fail.h"
+
+namespace sluice {
+namespace {
+
+constexpr size_t kIdsInPiece = 16'384;
+
+[[noreturn]] void FailMalformed() { Fail(ErrorKind::kNetwork, "it sent a malformed batch"); }
+
+void WriteWord(Attachment& out, uint64_t word) { out.Write(std::as_bytes(std::span(&word, 1))); }
+
+uint64_t ReadWord(Attachment& in) {
+  uint64_t word = 0;
+  in.Read(std::as_writable_bytes(std::span(&word, 1)));
+  return word;
+}
+
+// Calls step(first, piece) for each piece of `count` ids, with room for them at their stored width.
+template <typename Step>
+void ForPieces(uint32_t id_bytes, size_t count, const Step& step) {
+  const auto with = [&]<typename Id>(Id /*type*/) {
+    std::array<Id, kIdsInPiece> piece;
+    for (size_t first = 0; first < count; first += piece.size())
+      step(first, std::span(piece).first(std::min(piece.size(), count - first)));
+  };
+  id_bytes == sizeof(uint32_t) ? with(uint32_t{}) : with(uint64_t{});
+}
+
+bool AllBelow(const Array<uint32_t>& values, size_t limit) {
+  uint32_t most = 0;
+  for (const uint32_t value : values) most = std::max(most, value);
+  return values.size() == 0 || most < limit;
+}
+
+bool IsIndptr(const Array<uint32_t>& indptr, size_t lists, size_t total) {
+  return indptr.size() == lists + 1 && indptr[0] == 0 && indptr[lists] == total &&
+         std::ranges::is_sorted(indptr);
+}
+
+// A halo limit leaves room to spare.
+bool AreEdgeWeights(const Array<float>& edge_weights, size_t edges,
+                    const Aggregation& aggregation) {
+  return aggregation.has_edge_weights() ? edge_weights.size() >= edges : edge_weights.size() == 0;
+}
+
+bool Fits(Target target, size_t destinations, const Aggregation& aggregation) {
+  return target.destination() < destinations && (aggregation.roots || !target.root());
+}
+
+bool IsSoundBlock(const Block& block, size_t sources, const Aggregation& aggregation) {
+  const size_t destinations = block.normalisers.size();
+  const size_t edges = block.indices.size();
+  return IsIndptr(block.indptr, destinations, edges) && AllBelow(block.indices, sources) &&
+         AreEdgeWeights(block.edge_weights, edges, aggregation) &&
+         block.own_rows.size() == destinations && AllBelow(block.own_rows, sources) &&
+         IsIndptr(block.offsets, sources, block.targets.size()) &&
+         block.places.size() == block.targets.size() &&
+         AllBelow(block.places, std::max<size_t>(edges, 1)) &&
+         std::ranges::all_of(
+             block.targets, [&](Target target) { return Fits(target, destinations, aggregation); });
+}
+
+bool AreSoundLabels(const SampledBatch& batch, size_t rows, const BatchSpec& spec,
+                    const DatasetInfo& info) {
+  const Buffer& labels = batch.labels;
+  if (spec.negatives > 0) {
+    const std::span relations(reinterpret_cast<const uint32_t*>(labels.data()), labels.size() / 4);
+    return (2 * relations.size()) + spec.negatives == batch.seeds.size() &&
+           rows <= batch.seeds.size() && std::ranges::all_of(relations, [&](uint32_t relation) {
+             return relation < std::max(info.relations, 1U);
+           });
+  }
+  if (!spec.labels) return rows <= batch.seeds.size();
+  if (labels.size() != rows * LabelBytes(info)) return false;
+  return info.label_kind != LabelKind::kClass ||
+         std::ranges::all_of(
+             std::span(reinterpret_cast<const int32_t*>(labels.data()), rows), [&](int32_t label) {
+               return label == kUnlabelled || static_cast<uint32_t>(label) < info.classes;
+             });
+}
+
+}  // namespace
+
+// With attention the last hop just fetches rows, so the first layer has the one before it too.
+size_t BatchCodec::BlockCount() const {
+  if (form_ != Form::kFirstLayer) return hops_.size() - 1;
+  return hops_.front().aggregation.rule == Aggregation::Rule::kAttention ? 1 : 0;
+}
+
+template <typename Batch, typename Visit>
+void BatchCodec::VisitArrays(Batch& batch, const Visit& visit) const {
+  const auto each = [&](auto&... arrays) { (visit(arrays), ...); };
+  if (form_ != Form::kFirstLayer) each(batch.seeds, batch.seed_rows, batch.labels);
+  for (auto& block : std::span(batch.blocks).last(BlockCount())) {
+    each(block.indptr, block.indices, block.edge_weights, block.normalisers, block.own_rows,
+         block.offsets, block.targets, block.places);
+  }
+  if (form_ != Form::kBySource) each(batch.indptr);
+  each(batch.edge_weights, batch.normalisers);
+}
+
+uint64_t BatchCodec::Bytes(const SampledBatch& batch) const {
+  const uint64_t key_bytes = form_ == Form::kBySource ? sizeof(uint64_t) : manifest_.id_bytes;
+  uint64_t bytes = (2 * sizeof(uint64_t)) + (batch.key_count * key_bytes);
+  VisitArrays(batch,
+              [&](const auto& array) { bytes += sizeof(uint64_t) + array.span().size_bytes(); });
+  return bytes;
+}
+
+void BatchCodec::Write(const SampledBatch& batch, Attachment& out) const {
+  WriteWord(out, batch.index);
+  VisitArrays(batch, [&](const auto& array) {
+    WriteWord(out, array.size());
+    out.Write(std::as_bytes(array.span()));
+  });
+  WriteWord(out, batch.key_count);
+  if (form_ == Form::kBySource) {
+    out.Write(std::as_bytes(batch.keys()));
+    return;
+  }
+  const EdgeKeys edge_keys(manifest_.info.nodes);
+  ForPieces(manifest_.id_bytes, batch.key_count, [&](size_t first, auto piece) {
+    for (size_t i = 0; i < piece.size(); ++i)
+      piece[i] = edge_keys.SourceOf(batch.keys()[first + i]);
+    out.Write(std::as_bytes(piece));
+  });
+}
+
+SampledBatch BatchCodec::Read(Attachment& in, BufferManager& memory, uint64_t most_bytes) const {
+  const auto allocate = [&]<typename Values>(Values& array) {
+    const uint64_t count = ReadWord(in);
+    const uint64_t bytes = std::min(count, most_bytes + 1) * sizeof(*array.data());
+    if (BufferManager::Charge(bytes) > most_bytes) FailMalformed();
+    most_bytes -= BufferManager::Charge(bytes);
+    array = Values(memory.Allocate(bytes, "a batch"));
+  };
+  SampledBatch batch{.index = ReadWord(in), .blocks = std::vector<Block>(BlockCount())};
+  VisitArrays(batch, [&](auto& array) {
+    allocate(array);
+    in.Read(std::as_writable_bytes(array.span()));
+  });
+  allocate(batch.key_storage);
+  batch.key_count = batch.key_storage.size();
+  if (form_ == Form::kBySource) {
+    in.Read(std::as_writable_bytes(batch.keys()));
+  } else {
+    ReadSources(in, batch);
+  }
+  if (!IsSound(batch)) FailMalformed();
+  return batch;
+}
+
+// A key's target follows from its place.
+void BatchCodec::ReadSources(Attachment& in, SampledBatch& batch) const {
+  const std::span<uint64_t> keys = batch.keys();
+  ForPieces(manifest_.id_bytes, keys.size(), [&](size_t first, auto piece) {
+    in.Read(std::as_writable_bytes(piece));
+    std::ranges::copy(piece, &keys[first]);
+  });
+  const uint32_t destinations = batch.normalisers.size();
+  const size_t roots = hops_.back().aggregation.roots ? destinations : 0;
+  if (!IsIndptr(batch.indptr, destinations, keys.size() - roots)) FailMalformed();
+  const EdgeKeys edge_keys(manifest_.info.nodes);
+  for (uint32_t d = 0; d < destinations; ++d) {
+    for (size_t i = batch.indptr[d]; i < batch.indptr[d + 1]; ++i)
+      keys[i] = edge_keys.Pack(keys[i], Target::Neighbour(d, i == batch.indptr[d]));
+    if (roots == 0) continue;
+    uint64_t& root = keys[keys.size() - roots + d];
+    root = edge_keys.Pack(root, Target::Root(d));
+  }
+}
+
+bool BatchCodec::IsSound(const SampledBatch& batch) const {
+  const DatasetInfo& info = manifest_.info;
+  const EdgeKeys edge_keys(info.nodes);
+  const Aggregation& last = hops_.back().aggregation;
+  size_t rows = batch.normalisers.size();
+  const size_t edge_weights = batch.key_count - (form_ != Form::kBySource && last.roots ? rows : 0);
+  bool sound = rows > 0 && AreEdgeWeights(batch.edge_weights, edge_weights, last) &&
+               (form_ != Form::kBySource || std::ranges::is_sorted(batch.keys()));
+  for (const uint64_t key : batch.keys()) {
+    sound &= edge_keys.SourceOf(key) < info.nodes && Fits(edge_keys.TargetOf(key), rows, last);
+  }
+  for (size_t i = batch.blocks.size(); i-- > 0; rows = batch.blocks[i].normalisers.size()) {
+    sound &= IsSoundBlock(batch.blocks[i], rows, hops_.front().aggregation);
+  }
+  return sound && (form_ == Form::kFirstLayer ||
+                   (batch.seed_rows.size() == batch.seeds.size() &&
+                    AllBelow(batch.seed_rows, rows) && AreSoundLabels(batch, rows, spec_, info)));
+}
+
+}  // namespace sluice

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "engine/pipeline/plan.h"
+#include "engine/remote/row_fetcher.h"
+
+namespace sluice {
+
+// Some of the batches of a spec, as a batch server is asked for them.
+struct BatchRequest {
+  // From position `first` to the end. The spec's seeds are the split's, or the part's share of
+  // them.
+  BatchRequest(const BatchSpec& wanted, Split split, uint64_t first,
+               const std::optional<PartChoice>& part = {});
+
+  // For a job on links, or one with learned inputs.
+  struct Setting {
+    std::optional<LinkChoice> links;
+    bool learned = false;
+  };
+  void Apply(const Setting& setting);
+
+  BatchSpec spec;
+  SampleCall call;
+  Range positions;
+};
+
+// Thread-safe.
+struct BatchClient {
+  // The first of those batches, at least one, with whole inputs. It is two calls. The first brings
+  // the samples. The second asks for each of their rows that the trainer's cache lacks, once; so
+  // the server need know nothing of that cache.
+  std::vector<Batch> Fetch(Client& client, const BatchRequest& order, Range positions,
+                           const std::stop_token& stop) const;
+
+  const Manifest& manifest;
+  RowFetcher::Context context;
+  LoaderPlan plan;
+};
+
+}  // namespace sluice

@@ -1,0 +1,100 @@
+#include "engine/rows/row_pass.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "engine/kernels/aggregate.h"
+#include "engine/rows/scan_profile.h"
+
+namespace sluice {
+namespace {
+
+void AddPiece(const Piece& piece, const RowTable& table, EdgeKeys edge_keys, RowShare& share,
+              RowAdder& adder) {
+  const uint64_t row_bytes = table.row_bytes();
+  const Range whole{CeilDiv(piece.offset, row_bytes), piece.end() / row_bytes};
+  const uint64_t touched_end = CeilDiv(piece.end(), row_bytes);
+  size_t finished = 0;
+  const float* edge_weights = share.rest.edge_weights;
+  for (const uint64_t key : share.rest.keys) {
+    const NodeId node = edge_keys.SourceOf(key);
+    if (node >= touched_end) break;
+    const uint64_t offset = node * row_bytes;
+    if (node >= whole.begin && node < whole.end) [[likely]] {
+      adder.Add(&piece.bytes[offset - piece.offset], edge_keys.TargetOf(key), edge_weights);
+    } else {
+      // The row crosses an edge of the piece. Columns are independent, so add those that are here.
+      const Range bytes{std::max(offset, piece.offset), std::min(offset + row_bytes, piece.end())};
+      const uint32_t element = ElementBytes(table.type);
+      adder.AddColumns(&piece.bytes[bytes.begin - piece.offset],
+                       {(bytes.begin - offset) / element, (bytes.end - offset) / element},
+                       edge_keys.TargetOf(key), edge_weights);
+    }
+    edge_weights += share.rest.groups;
+    finished += static_cast<size_t>(node < whole.end);
+  }
+  share.rest.keys = share.rest.keys.subspan(finished);
+  share.rest.edge_weights += finished * share.rest.groups;
+}
+
+}  // namespace
+
+RowTable RowTable::FeaturesOf(const Graph& dataset) {
+  const bool here = dataset.manifest().files.contains(kFeaturesFile);
+  return {.file = here ? &dataset.file(kFeaturesFile) : nullptr,
+          .dim = dataset.info().feature_dim,
+          .type = dataset.info().feature_type};
+}
+
+std::vector<RowShare> SharesFor(std::span<const RowRequest> requests, size_t threads) {
+  const size_t splits = std::min(threads, CeilDiv(2 * threads, requests.size()));
+  std::vector<RowShare> shares;
+  for (const RowRequest& request : requests) {
+    for (size_t split = 0; split < splits; ++split) {
+      shares.push_back({request, ShareOf(request.into.rows, splits, split)});
+    }
+  }
+  return shares;
+}
+
+void AggregateRows(Scanner& scanner, const RowTable& table, EdgeKeys edge_keys,
+                   std::span<const RowRequest> requests, Profile& profile,
+                   const Scanner::Visitor& also) {
+  const ScanTimer timer(scanner);
+  const uint64_t read_before = scanner.stats().bytes_read;
+  ThreadPool& pool = scanner.resources().pool;
+  BlockSet wanted = table.once ? BlockSet({0, table.file->bytes()})
+                               : BlockSet(scanner.resources().memory, table.file->bytes());
+  pool.ParallelFor(table.once ? 0 : requests.size(), [&](size_t i, int) {
+    const uint64_t row_bytes = table.row_bytes();
+    for (const uint64_t key : requests[i].keys) {
+      wanted.Add(edge_keys.SourceOf(key) * row_bytes, row_bytes);
+    }
+  });
+
+  std::vector<RowShare> shares = SharesFor(requests, pool.threads());
+  const auto add = [&](std::span<const Piece> pieces) {
+    pool.ParallelFor(shares.size(), [&](size_t i, int) {
+      RowAdder adder(table.type, shares[i].rest.into, shares[i].destinations,
+                     shares[i].rest.groups);
+      for (const Piece& piece : pieces) AddPiece(piece, table, edge_keys, shares[i], adder);
+      adder.Flush();
+    });
+    if (also) also(pieces);
+  };
+  table.once ? scanner.Scan(*table.file, wanted, add, Caching::kNever)
+             : scanner.Scan(*table.file, wanted, add);
+
+  timer.AddTo(profile, &Profile::gather_seconds);
+  const uint64_t bytes_read = scanner.stats().bytes_read - read_before;
+  ++profile.windows;
+  if (table.once) return;
+  if (bytes_read == 0) {
+    ++profile.cached_windows;
+  } else {
+    ++(2 * bytes_read >= table.file->bytes() ? profile.sequential_windows
+                                             : profile.scattered_windows);
+  }
+}
+
+}  // namespace sluice

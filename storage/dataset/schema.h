@@ -1,0 +1,66 @@
+// What the numbers in a data set mean. A run keeps a copy, so that its model can be given features
+// as it was trained on them, and can answer in the user's words.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sluice/dataset.h"
+#include "storage/dataset/manifest.h"
+
+namespace sluice {
+
+struct FeatureColumn {
+  std::string name;      // Empty if its table had no header.
+  std::string category;  // If not empty, the column is 1 where `name` holds this, and else 0.
+  double mean = 0;       // Standardising stores (value - mean) / deviation.
+  double deviation = 1;
+
+  bool operator==(const FeatureColumn&) const = default;
+};
+
+struct Schema {
+  FeatureScaling scaling = FeatureScaling::kNone;
+  bool filled = false;                 // Whether a stored 0 may stand for a missing value.
+  std::vector<FeatureColumn> columns;  // Empty if they are neither named nor standardised.
+  std::vector<std::string> labels;     // Empty if class i is called i.
+  std::vector<std::string> relations;  // Likewise.
+  // The headers of the sources and the destinations, if those are two kinds of thing.
+  std::vector<std::string> ends;
+  // Whether no id is of both kinds, so that the graph is bipartite though its ids do not say so.
+  bool two_sided = false;
+  // If so, the rank that starts each run of ids of one kind: sources first, and then by turns.
+  // Empty if there would be more than kMaxSideRuns.
+  std::vector<uint64_t> side_starts;
+
+  bool operator==(const Schema&) const = default;
+};
+
+// A schema's labels or relations, with numbers for those of the first `count` that have no name.
+std::vector<std::string> NamesOrNumbers(std::vector<std::string> names, size_t count);
+
+inline constexpr size_t kMaxSideRuns = 1024;
+
+// The most that the names in one schema may come to, and that its text may.
+inline constexpr uint64_t kMaxNameBytes = MiB(4);
+inline constexpr uint64_t kMaxSchemaBytes = MiB(64);
+
+// Claims what it takes to parse and hold a schema, unless that is too little to count.
+Reservation ReserveForSchema(BufferManager& memory, std::string_view text);
+
+// Sealed JSON. An empty text stands for the empty schema.
+std::string FormatSchema(const Schema& schema);
+Schema ParseSchema(std::string_view text, const Path& path);
+
+// The text in the schema file of the data set in `folder`, if it has one. Parsing checks it.
+std::string ReadSchemaText(FileSystem& fs, const Path& folder, const Manifest& manifest);
+
+struct HeldSchema {
+  Reservation memory;
+  Schema schema;
+};
+
+HeldSchema ReadSchema(const Resources& resources, const Path& folder, const Manifest& manifest);
+
+}  // namespace sluice
