@@ -194,7 +194,7 @@ ImportReport Engine::Generate(const Path& dataset, const GenerateOptions& option
 }
 
 Dataset Engine::Open(const Path& dataset) const {
-  return {.folder = dataset, .info = ReadManifest(state_->fs, dataset).info};
+  return {.folder = dataset, .info = ReadDatasetInfo(state_->fs, dataset)};
 }
 
 bool Engine::IsRun(const Path& folder) const { return IsRunFolder(state_->fs, folder); }

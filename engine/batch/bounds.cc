@@ -12,21 +12,20 @@ namespace {
 uint64_t Charge32(uint64_t count) { return BufferManager::Charge(count * sizeof(uint32_t)); }
 uint64_t Charge64(uint64_t count) { return BufferManager::Charge(count * sizeof(uint64_t)); }
 
-uint64_t MostOfOne(const DatasetInfo& info, int fanout) {
-  return fanout == kAllNeighbours ? info.max_degree : std::min<uint64_t>(info.max_degree, fanout);
+uint64_t MostOfOne(const Degrees& degrees, int fanout) {
+  return fanout == kAllNeighbours ? degrees.max : std::min<uint64_t>(degrees.max, fanout);
 }
 
 // The most edges that `destinations` distinct nodes can draw.
-uint64_t MostEdges(const Manifest& manifest, uint64_t destinations, int fanout) {
-  const DatasetInfo& info = manifest.info;
-  const uint64_t cap = MostOfOne(info, fanout);
+uint64_t MostEdges(const Degrees& degrees, uint64_t destinations, int fanout) {
+  const uint64_t cap = MostOfOne(degrees, fanout);
   __uint128_t edges = 0;
-  for (size_t bits = manifest.degree_histogram.size(); bits-- > 0;) {
-    const uint64_t nodes = std::min(destinations, manifest.degree_histogram[bits]);
+  for (size_t bits = degrees.histogram.size(); bits-- > 0;) {
+    const uint64_t nodes = std::min(destinations, degrees.histogram[bits]);
     edges += static_cast<__uint128_t>(nodes) * std::min(cap, (uint64_t{1} << bits) - 1);
     destinations -= nodes;
   }
-  return static_cast<uint64_t>(std::min<__uint128_t>(edges, info.edges));
+  return static_cast<uint64_t>(std::min<__uint128_t>(edges, degrees.edges));
 }
 
 // What a hop keeps by destination: starts, scales and factors.
@@ -37,19 +36,19 @@ uint64_t ListsFootprint(const HopBound& hop) {
 
 }  // namespace
 
-HopBound::HopBound(const Manifest& manifest, uint64_t nodes, const HopSpec& spec)
+HopBound::HopBound(const Degrees& degrees, uint64_t nodes, const HopSpec& spec)
     : destinations(nodes),
-      drawn(MostEdges(manifest, nodes, spec.fanout)),
-      most_drawn(MostOfOne(manifest.info, spec.fanout)),
+      drawn(MostEdges(degrees, nodes, spec.fanout)),
+      most_drawn(MostOfOne(degrees, spec.fanout)),
       aggregation(spec.aggregation) {}
 
-std::vector<HopBound> BoundHops(const Manifest& manifest, uint64_t seeds,
+std::vector<HopBound> BoundHops(const Degrees& degrees, uint64_t seeds,
                                 std::span<const HopSpec> specs) {
-  const uint64_t most_destinations = EdgeKeys(manifest.info.nodes).max_destinations();
+  const uint64_t most_destinations = EdgeKeys(degrees.nodes).max_destinations();
   std::vector<HopBound> hops;
   uint64_t destinations = seeds;  // They may repeat, so they can outnumber the nodes.
   for (const HopSpec& spec : specs) {
-    const HopBound hop(manifest, destinations, spec);
+    const HopBound hop(degrees, destinations, spec);
     if (destinations > most_destinations || hop.keys() > UINT32_MAX) {
       Fail(ErrorKind::kUsage,
            "hop {} of a batch could have {} nodes and {} edges, and the limits are {} and 2^32; "
@@ -57,7 +56,7 @@ std::vector<HopBound> BoundHops(const Manifest& manifest, uint64_t seeds,
            hops.size() + 1, destinations, hop.drawn, most_destinations);
     }
     hops.push_back(hop);
-    destinations = std::min(manifest.info.nodes, destinations + hop.drawn);
+    destinations = std::min(degrees.nodes, destinations + hop.drawn);
   }
   return hops;
 }

@@ -1,4 +1,4 @@
-// The most that a batch can hold, from the manifest alone. Plans rest on these, which is why a job
+// The most that a batch can hold, from the degrees alone. Plans rest on these, which is why a job
 // that starts never runs out of budget.
 #pragma once
 
@@ -7,13 +7,13 @@
 #include <vector>
 
 #include "engine/batch/aggregation.h"
-#include "storage/dataset/manifest.h"
+#include "storage/dataset/graph.h"
 
 namespace sluice {
 
 struct HopBound {
   // For that many distinct destinations.
-  HopBound(const Manifest& manifest, uint64_t nodes, const HopSpec& spec);
+  HopBound(const Degrees& degrees, uint64_t nodes, const HopSpec& spec);
 
   uint64_t edges() const { return drawn + (aggregation.own_edge() ? destinations : 0); }
   uint64_t keys() const { return edges() + (aggregation.roots ? destinations : 0); }
@@ -25,7 +25,7 @@ struct HopBound {
 };
 
 // From the seeds outwards. Throws kUsage if a batch could outgrow the 32-bit indices within it.
-std::vector<HopBound> BoundHops(const Manifest& manifest, uint64_t seeds,
+std::vector<HopBound> BoundHops(const Degrees& degrees, uint64_t seeds,
                                 std::span<const HopSpec> specs);
 
 // The budget that sampling one hop takes for one batch: its arrays, and scratch space.

@@ -105,7 +105,7 @@ void BatchCodec::VisitArrays(Batch& batch, const Visit& visit) const {
 }
 
 uint64_t BatchCodec::Bytes(const SampledBatch& batch) const {
-  const uint64_t key_bytes = form_ == Form::kBySource ? sizeof(uint64_t) : manifest_.id_bytes;
+  const uint64_t key_bytes = form_ == Form::kBySource ? sizeof(uint64_t) : dataset_.id_bytes();
   uint64_t bytes = (2 * sizeof(uint64_t)) + (batch.key_count * key_bytes);
   VisitArrays(batch,
               [&](const auto& array) { bytes += sizeof(uint64_t) + array.span().size_bytes(); });
@@ -123,8 +123,8 @@ void BatchCodec::Write(const SampledBatch& batch, Attachment& out) const {
     out.Write(std::as_bytes(batch.keys()));
     return;
   }
-  const EdgeKeys edge_keys(manifest_.info.nodes);
-  ForPieces(manifest_.id_bytes, batch.key_count, [&](size_t first, auto piece) {
+  const EdgeKeys edge_keys(dataset_.info().nodes);
+  ForPieces(dataset_.id_bytes(), batch.key_count, [&](size_t first, auto piece) {
     for (size_t i = 0; i < piece.size(); ++i)
       piece[i] = edge_keys.SourceOf(batch.keys()[first + i]);
     out.Write(std::as_bytes(piece));
@@ -158,14 +158,14 @@ SampledBatch BatchCodec::Read(Attachment& in, BufferManager& memory, uint64_t mo
 // A key's target follows from its place.
 void BatchCodec::ReadSources(Attachment& in, SampledBatch& batch) const {
   const std::span<uint64_t> keys = batch.keys();
-  ForPieces(manifest_.id_bytes, keys.size(), [&](size_t first, auto piece) {
+  ForPieces(dataset_.id_bytes(), keys.size(), [&](size_t first, auto piece) {
     in.Read(std::as_writable_bytes(piece));
     std::ranges::copy(piece, &keys[first]);
   });
   const uint32_t destinations = batch.normalisers.size();
   const size_t roots = hops_.back().aggregation.roots ? destinations : 0;
   if (!IsIndptr(batch.indptr, destinations, keys.size() - roots)) FailMalformed();
-  const EdgeKeys edge_keys(manifest_.info.nodes);
+  const EdgeKeys edge_keys(dataset_.info().nodes);
   for (uint32_t d = 0; d < destinations; ++d) {
     for (size_t i = batch.indptr[d]; i < batch.indptr[d + 1]; ++i)
       keys[i] = edge_keys.Pack(keys[i], Target::Neighbour(d, i == batch.indptr[d]));
@@ -176,7 +176,7 @@ void BatchCodec::ReadSources(Attachment& in, SampledBatch& batch) const {
 }
 
 bool BatchCodec::IsSound(const SampledBatch& batch) const {
-  const DatasetInfo& info = manifest_.info;
+  const DatasetInfo& info = dataset_.info();
   const EdgeKeys edge_keys(info.nodes);
   const Aggregation& last = hops_.back().aggregation;
   size_t rows = batch.normalisers.size();

@@ -18,8 +18,8 @@ class BatchCodec {
   };
 
   // Both outlive it.
-  BatchCodec(const Manifest& manifest, const BatchSpec& spec, Form form)
-      : manifest_(manifest), spec_(spec), hops_(spec.hops), form_(form) {}
+  BatchCodec(const Graph& dataset, const BatchSpec& spec, Form form)
+      : dataset_(dataset), spec_(spec), hops_(spec.hops), form_(form) {}
 
   uint64_t Bytes(const SampledBatch& batch) const;
   void Write(const SampledBatch& batch, Attachment& out) const;
@@ -33,7 +33,7 @@ class BatchCodec {
   void ReadSources(Attachment& in, SampledBatch& batch) const;
   bool IsSound(const SampledBatch& batch) const;
 
-  const Manifest& manifest_;
+  const Graph& dataset_;
   const BatchSpec& spec_;
   std::span<const HopSpec> hops_;
   Form form_;

@@ -15,19 +15,19 @@ struct ScratchAttachment final : Attachment {
 
 }  // namespace
 
-void WriteSample(const Manifest& manifest, const BatchSpec& spec, const SampledBatch& sample,
+void WriteSample(const Graph& dataset, const BatchSpec& spec, const SampledBatch& sample,
                  BlockFileWriter& out) {
   ScratchAttachment attachment;
   attachment.writer = &out;
-  BatchCodec(manifest, spec, BatchCodec::Form::kBySource).Write(sample, attachment);
+  BatchCodec(dataset, spec, BatchCodec::Form::kBySource).Write(sample, attachment);
   out.AppendValues(sample.frontier.span());  // Learned inputs go by it.
 }
 
-SampledBatch ReadSample(const Manifest& manifest, const BatchSpec& spec, ByteStream& in,
+SampledBatch ReadSample(const Graph& dataset, const BatchSpec& spec, ByteStream& in,
                         BufferManager& memory) {
   ScratchAttachment attachment;
   attachment.stream = &in;
-  SampledBatch sample = BatchCodec(manifest, spec, BatchCodec::Form::kBySource)
+  SampledBatch sample = BatchCodec(dataset, spec, BatchCodec::Form::kBySource)
                             .Read(attachment, memory, memory.limit());
   sample.frontier = memory.AllocateArray<NodeId>(sample.normalisers.size(), "sampled nodes");
   in.Read(std::as_writable_bytes(sample.frontier.span()));

@@ -6,9 +6,9 @@
 
 namespace sluice {
 
-void WriteSample(const Manifest& manifest, const BatchSpec& spec, const SampledBatch& sample,
+void WriteSample(const Graph& dataset, const BatchSpec& spec, const SampledBatch& sample,
                  BlockFileWriter& out);
-SampledBatch ReadSample(const Manifest& manifest, const BatchSpec& spec, ByteStream& in,
+SampledBatch ReadSample(const Graph& dataset, const BatchSpec& spec, ByteStream& in,
                         BufferManager& memory);
 
 }  // namespace sluice

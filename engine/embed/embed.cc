@@ -28,7 +28,7 @@ struct EmbedJob {
 
 class Embedder {
  public:
-  Embedder(const EmbedJob& job, Graph& dataset, RunTable& table, bool resumes)
+  Embedder(const EmbedJob& job, const Graph& dataset, RunTable& table, bool resumes)
       : job_(job),
         options_(job.config.options),
         ranks_(job.ranks.all()),
@@ -48,7 +48,6 @@ class Embedder {
       warm.emplace(resources, options_.init_from, ReadRunVectors(resources.fs, options_.init_from),
                    options_.dim, options_.out);
     }
-    // The walks' graph may be turned round, and has no relations.
     std::optional<TrainedLinks> links;
     if (is_root() && !resumes) {
       links = TrainedLinks::Collect(resources, dataset, LinksOf(resources, dataset),
@@ -241,7 +240,7 @@ EmbedReport PlanAndRun(const Resources& resources, const Path& folder, const Emb
   const bool is_root = ranks.rank() == 0;
   if (is_root) CheckOptions(given);
   CheckTableOptions(given.table, ranks.size());
-  Graph dataset(resources, folder, Portion::kGraph);
+  const Graph dataset(resources, folder, Portion::kGraph);
   const DatasetInfo& info = dataset.info();
   if (info.edges == 0) Fail(ErrorKind::kInput, "{}: has no edge to learn from", folder.string());
   const bool resumes = ranks.all().Least(!is_root || CheckOut(resources.fs, given.out, given.resume,

@@ -180,7 +180,7 @@ VerifyReport VerifyEmbedRun(const Resources& resources, const Path& folder) {
     }
     ++report.files;
   }
-  VerifyIds(resources, folder, report);
+  VerifySavedIdMap(resources, folder / kIdsFolder, report);
   VerifyTrainedLinks(resources, folder, report);
   if (progress.trained_nodes)
     VerifyTrainedNodes(resources, folder, *progress.trained_nodes, report);
@@ -200,8 +200,8 @@ EmbedWriter EmbedWriter::Create(const Resources& resources, const Graph& dataset
                                 const EmbedConfig& config, EmbedProgress& progress,
                                 const TrainedLinks& links) {
   FileSystem& fs = resources.fs;
-  StagedFolder folder(fs, config.options.out, kRunConfigName, config.options.force);
-  SaveIds(resources, dataset, folder.staged());
+  StagedFolder folder(fs, config.options.out, FolderKind::kRun, config.options.force);
+  SaveIdMap(resources, dataset, folder.staged() / kIdsFolder);
   links.Save(resources, folder.staged());
   TrainedNodes nodes(resources, dataset);
   if (!nodes.AddLineage(config.options.init_from) && !nodes.empty())

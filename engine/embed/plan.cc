@@ -71,7 +71,7 @@ class Planner {
         memory_(resources.memory),
         recipe_(recipe),
         shape_(recipe.shape),
-        manifest_(dataset.manifest()),
+        dataset_(dataset),
         ranks_(ranks),
         threads_(resources.pool.threads()),
         fixed_bytes_(fixed_bytes),
@@ -91,7 +91,7 @@ class Planner {
     }
     // The ranks must agree on the tile, whatever their threads.
     plan_.tile = recipe_.task_walks * std::max<uint64_t>(kTileTasks, ranks_ > 1 ? 0 : 4 * threads_);
-    const uint64_t longest = std::max(manifest_.info.edges, recipe_.nodes + 1);
+    const uint64_t longest = std::max(dataset_.info().edges, recipe_.nodes + 1);
     plan_.graph_scan = ScanShape::Smallest(longest * sizeof(uint64_t), resources_.io);
     plan_.scratch_scan = ScanShape::Smallest(
         most_stretch_ * std::max(walk_bytes_, recipe_.MostPairs() * sizeof(Pair)), resources_.io);
@@ -102,9 +102,9 @@ class Planner {
     if (plan_.home == TableHome::kDisk) Page();
     plan_.summary.walks = recipe_.walks;
     plan_.summary.scratch_bytes =
-        WalkGraph::ScratchBytes(recipe_, manifest_) +
+        WalkGraph::ScratchBytes(recipe_, dataset_) +
         std::max(std::min(plan_.stretch, recipe_.walks) * WalkScratch(),
-                 Fingerprints::ScratchBytes(manifest_, LinkSplits::MostTraining(manifest_.info),
+                 Fingerprints::ScratchBytes(dataset_, LinkSplits::MostTraining(dataset_.info()),
                                             SpareMemory(resources_.memory)));
   }
 
@@ -127,7 +127,7 @@ class Planner {
                                   ? SweepFootprint(recipe_, LeastPaging(), threads_)
                                   : InOrderFootprint(recipe_, home, threads_);
     return fixed_bytes_ +
-           std::max({WalkGraph::LeastMemory(recipe_, manifest_.info), Walking(plan_.tile),
+           std::max({WalkGraph::LeastMemory(recipe_, dataset_.info()), Walking(plan_.tile),
                      training + Reading(), WarmStart::kFootprint, kVectorsBytes});
   }
   uint64_t Whole(TableHome home) const { return TableFootprint(shape_, home) + Least(home); }
@@ -154,7 +154,7 @@ class Planner {
     const uint64_t spare = memory_.available() - least;
     const uint64_t lists =
         (recipe_.nodes * 2 * sizeof(uint64_t)) +
-        (manifest_.info.edges * (manifest_.id_bytes + (recipe_.weighted ? sizeof(uint64_t) : 0)));
+        (dataset_.info().edges * (dataset_.id_bytes() + (recipe_.weighted ? sizeof(uint64_t) : 0)));
     plan_.graph_scan = plan_.graph_scan.Grown(spare, lists);
     plan_.scratch_scan = plan_.scratch_scan.Grown(spare / 4, UINT32_MAX);
     const uint64_t one_tile = Walking(plan_.tile) + Reading();
@@ -162,7 +162,7 @@ class Planner {
 
     const uint64_t scratch = resources_.scratch.Room();
     const uint64_t for_walks =
-        scratch - std::min(scratch, WalkGraph::ScratchBytes(recipe_, manifest_));
+        scratch - std::min(scratch, WalkGraph::ScratchBytes(recipe_, dataset_));
     most_stretch_ =
         std::max(std::min(most_stretch_, for_walks / 4 * 3 / WalkScratch()), recipe_.task_walks);
 
@@ -221,7 +221,7 @@ class Planner {
   const BufferManager& memory_;
   const Recipe& recipe_;
   const TableShape& shape_;
-  const Manifest& manifest_;
+  const Graph& dataset_;
   uint32_t ranks_;
   int threads_;
   uint64_t fixed_bytes_;

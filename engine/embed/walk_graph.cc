@@ -6,6 +6,7 @@
 
 #include "engine/embed/alias.h"
 #include "storage/base/fail.h"
+#include "storage/dataset/list_scan.h"
 #include "storage/format/block_stream.h"
 #include "storage/import/topology.h"
 #include "storage/scan/gather.h"
@@ -24,23 +25,10 @@ uint64_t ListBytes(uint64_t degree) {
 // Calls visit(degree, weights) for each node. `weights` is null, or has the list's next.
 template <typename Visit>
 void ForLists(const Resources& resources, const Graph& dataset, bool weighted, const Visit& visit) {
-  const DatasetInfo& info = dataset.info();
-  const auto offsets = StreamOf(resources.memory, dataset.file(kOffsetsFile), kBufferBytes);
   const auto weights =
-      weighted ? StreamOf(resources.memory, dataset.file(kWeightsFile), kBufferBytes) : nullptr;
-  Range list;
-  offsets->ReadValue(list.end);
-  for (NodeId node = 0; node < info.nodes; ++node) {
-    if (node % (1 << 20) == 0) {
-      resources.monitor.CheckStop();
-      resources.monitor.Report({"weighing nodes", "nodes", node, info.nodes});
-    }
-    list.begin = list.end;
-    offsets->ReadValue(list.end);
-    if (list.end < list.begin || list.end > info.edges || list.size() > info.max_degree)
-      FailOutOfRange(dataset.file(kOffsetsFile));
-    visit(list.size(), weights.get());
-  }
+      weighted ? StreamOf(resources.memory, dataset.weights().file(), kBufferBytes) : nullptr;
+  ForEachList(resources, dataset.edges(), kBufferBytes, "weighing nodes",
+              [&](NodeId, Range list) { visit(list.size(), weights.get()); });
 }
 
 // A double for each node: its list's length or weight.
@@ -63,7 +51,7 @@ std::unique_ptr<BlockFile> SaveStrengths(const Resources& resources, const Graph
   return writer.FinishAndOpen();
 }
 
-void TurnRound(const Resources& resources, bool weighted, Graph& dataset) {
+Graph TurnedRound(const Resources& resources, bool weighted, const Graph& dataset) {
   const EdgeValue value = weighted ? EdgeValue::kWeight : EdgeValue::kNone;
   const auto produce = [&](const TopologyJob::Sink& sink) {
     std::vector<Edge> turned;
@@ -73,8 +61,9 @@ void TurnRound(const Resources& resources, bool weighted, Graph& dataset) {
       sink(turned);
     });
   };
-  ReplaceEdges(resources, {.rows = dataset.info().edges, .value = value, .produce = produce},
-               /*in_order=*/false, dataset);
+  return WithOtherEdges(resources, dataset,
+                        {.rows = dataset.info().edges, .value = value, .produce = produce},
+                        /*in_order=*/false);
 }
 
 std::unique_ptr<BlockFile> SaveAliases(const Resources& resources, const Graph& dataset) {
@@ -83,12 +72,12 @@ std::unique_ptr<BlockFile> SaveAliases(const Resources& resources, const Graph& 
   memory.Require(ListBytes(most) + (kStreamsBytes / 2), "the weights of the longest list");
   const auto aliases = memory.AllocateArray<Alias>(most, "a list");
   const auto nodes = memory.AllocateArray<NodeId>(most, "a list");
-  const auto neighbours = StreamOf(memory, dataset.file(kNeighboursFile), kBufferBytes);
+  const auto neighbours = StreamOf(memory, dataset.edges().neighbours.file(), kBufferBytes);
   BlockFileWriter writer(resources, kBufferBytes);
   ForLists(resources, dataset, /*weighted=*/true, [&](uint64_t degree, ByteStream* weights) {
     const std::span<Alias> list = aliases.span().first(degree);
     for (Alias& alias : list) weights->ReadValue(alias.keep);
-    ReadIds(*neighbours, dataset.manifest().id_bytes, nodes.span().first(degree));
+    ReadIds(*neighbours, dataset.id_bytes(), nodes.span().first(degree));
     const bool leads_on = BuildAliases(list);
     for (const Alias& alias : list) {
       const auto chance = static_cast<uint64_t>(std::min(alias.keep * 0x1p24, 0x1p24 - 1));
@@ -105,22 +94,19 @@ uint64_t WalkGraph::LeastMemory(const Recipe& recipe, const DatasetInfo& info) {
   return kStreamsBytes + (recipe.weighted ? ListBytes(info.max_degree) : 0);
 }
 
-uint64_t WalkGraph::ScratchBytes(const Recipe& recipe, const Manifest& manifest) {
-  const DatasetInfo& info = manifest.info;
-  const uint64_t sort_key = recipe.weighted || manifest.id_bytes > 4 ? 16 : 8;
-  const uint64_t turning = sort_key + manifest.id_bytes + (recipe.weighted ? sizeof(float) : 0);
+uint64_t WalkGraph::ScratchBytes(const Recipe& recipe, const Graph& dataset) {
+  const DatasetInfo& info = dataset.info();
+  const uint64_t sort_key = recipe.weighted || dataset.id_bytes() > 4 ? 16 : 8;
+  const uint64_t turning = sort_key + dataset.id_bytes() + (recipe.weighted ? sizeof(float) : 0);
   return (info.nodes * 36) + (info.edges * ((info.undirected ? 0 : turning) +
                                             (recipe.weighted ? sizeof(uint64_t) : 0)));
 }
 
-WalkGraph::WalkGraph(const Resources& resources, const Recipe& recipe, Graph& stored)
-    : dataset(stored) {
-  const auto into = SaveStrengths(resources, dataset, recipe.weighted);
-  std::unique_ptr<BlockFile> out_of;
-  if (!dataset.info().undirected) {
-    TurnRound(resources, recipe.weighted, stored);
-    out_of = SaveStrengths(resources, dataset, recipe.weighted);
-  }
+WalkGraph::WalkGraph(const Resources& resources, const Recipe& recipe, const Graph& stored)
+    : dataset(stored.info().undirected ? stored : TurnedRound(resources, recipe.weighted, stored)) {
+  const auto into = SaveStrengths(resources, stored, recipe.weighted);
+  const auto out_of =
+      stored.info().undirected ? nullptr : SaveStrengths(resources, dataset, recipe.weighted);
   if (recipe.weighted) aliases = SaveAliases(resources, dataset);
 
   const auto ins = StreamOf(resources.memory, *into, kBufferBytes);

@@ -13,12 +13,11 @@ struct WalkGraph {
   static constexpr NodeId kNowhere = (NodeId{1} << kChanceShift) - 1;
 
   static uint64_t LeastMemory(const Recipe& recipe, const DatasetInfo& info);
-  static uint64_t ScratchBytes(const Recipe& recipe, const Manifest& manifest);
+  static uint64_t ScratchBytes(const Recipe& recipe, const Graph& dataset);
 
-  // Walks go from `src` to `dst`, so it turns the lists of a directed `stored` round.
-  WalkGraph(const Resources& resources, const Recipe& recipe, Graph& stored);
+  WalkGraph(const Resources& resources, const Recipe& recipe, const Graph& stored);
 
-  const Graph& dataset;
+  Graph dataset;  // Walks go from `src` to `dst`, so a directed graph has its edges turned round.
   std::unique_ptr<BlockFile> aliases;     // For each edge, if they have weights.
   std::unique_ptr<BlockFile> popularity;  // A float for each node: its degree to the power 0.75.
   double total_popularity = 0;

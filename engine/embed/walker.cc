@@ -52,7 +52,7 @@ class Wave {
         recipe_(recipe),
         graph_(graph),
         stretch_(stretch),
-        id_bytes_(graph.dataset.manifest().id_bytes),
+        id_bytes_(graph.dataset.id_bytes()),
         walkers_(Allocate<Walker>(own.size())),
         histories_(Allocate<History>(recipe.second_order() ? own.size() : 0)),
         keys_(Allocate<uint64_t>(own.size())),
@@ -110,7 +110,7 @@ class Wave {
 
  private:
   ThreadPool& pool() const { return scanner_.resources().pool; }
-  const BlockFile& neighbours() const { return graph_.dataset.file(kNeighboursFile); }
+  const BlockFile& neighbours() const { return graph_.dataset.edges().neighbours.file(); }
 
   template <typename T>
   Array<T> Allocate(uint64_t count) const {
@@ -172,7 +172,7 @@ class Wave {
       }
       SortKeys(lane.keys = {keys, count});
     });
-    Fetch(graph_.dataset.file(kOffsetsFile), sizeof(uint64_t), sizeof(Range), false);
+    Fetch(graph_.dataset.edges().offsets.file(), sizeof(uint64_t), sizeof(Range), false);
     ForLanes([&](Lane& lane) {
       size_t count = 0;
       for (size_t j = 0; j < lane.keys.size(); ++j) {

@@ -12,6 +12,7 @@
 #include "sluice/loader.h"
 #include "storage/base/fail.h"
 #include "storage/base/machine.h"
+#include "storage/dataset/manifest.h"
 #include "storage/dataset/schema.h"
 #include "storage/format/float_codec.h"
 #include "storage/ids/id_lookup.h"
@@ -35,14 +36,11 @@ EngineOptions WithLoaderMemory(EngineOptions options) {
 }
 
 std::vector<std::string> LabelsOf(const Resources& resources, const Graph& dataset) {
-  return NamesOrNumbers(ReadSchema(resources, dataset.folder(), dataset.manifest()).schema.labels,
-                        dataset.info().classes);
+  return NamesOrNumbers(ReadSchema(resources, dataset).schema.labels, dataset.info().classes);
 }
 
 std::vector<std::string> RelationNames(const Resources& resources, const Graph& dataset) {
-  return NamesOrNumbers(
-      ReadSchema(resources, dataset.folder(), dataset.manifest()).schema.relations,
-      dataset.info().relations);
+  return NamesOrNumbers(ReadSchema(resources, dataset).schema.relations, dataset.info().relations);
 }
 
 // Returns the seeds' count.
@@ -85,7 +83,7 @@ class NeighbourLoader::State {
         sampler_(dataset_, options.fanout, std::min<uint64_t>(options.batch_size, seeds_),
                  own_.pool.threads()) {
     const ScanShape smallest =
-        ScanShape::Smallest(dataset_.largest_file_bytes(), own_.resources.io);
+        ScanShape::Smallest(dataset_.largest_column_bytes(), own_.resources.io);
     const uint64_t sampling = sampler_.Footprint(1);
     const uint64_t ids = IdLookup::Footprint(dataset_, own_.resources.io, kIdsAtOnce);
     const uint64_t outputs = OutputBytes(sampler_.most_nodes(), sampler_.most_edges(), 1);
@@ -234,7 +232,8 @@ class NeighbourLoader::State {
 
   // The batches in hand show how to divide the budget between rows and sampling.
   void PlanCarousel(Scanner& scanner) {
-    const uint64_t scans = 2 * BlockSet::Footprint(dataset_.largest_file_bytes());  // With IdsOf's.
+    const uint64_t scans =
+        2 * BlockSet::Footprint(dataset_.largest_column_bytes());  // With IdsOf's.
     const uint64_t held = WaitingBytes();
     const uint64_t room = std::max(memory_.available() + held, scans) - scans;
     const CircularScanPlan plan = CircularScan::Plan(info_, sampler_, waiting_, batches(), room,
@@ -266,7 +265,7 @@ class NeighbourLoader::State {
       requests.push_back({key_.With(1).With(next_++), some.span()});
     }
     if (options_.split)
-      GatherInPlace(scanner, dataset_.file(Name(*options_.split)), dataset_.manifest().id_bytes,
+      GatherInPlace(scanner, dataset_.split(*options_.split).file(), dataset_.id_bytes(),
                     info_.nodes, lists);
     for (SampledSubgraph& graph : sampler_.Sample(scanner, requests))
       waiting_.push_back(std::move(graph));

@@ -18,7 +18,6 @@
 #include "storage/base/semaphore.h"
 #include "storage/format/float_codec.h"
 #include "storage/ids/find_node.h"
-#include "storage/import/adapt_features.h"
 #include "storage/import/feature_writer.h"
 #include "storage/scan/gather.h"
 
@@ -56,16 +55,14 @@ class Predictor::State {
         config_(ConfigOf(own_.resources, run, options)),
         learned_(config_.learns()),
         output_(options.embeddings ? Output::kEmbeddings : Output::kLogits),
-        dataset_(OpenTrainedOn(own_.resources, config_, options.dataset, options.other_edges)),
-        model_(ModelOnRows(config_)),
         trained_(ReadRunSchema(own_.resources, run)),
+        dataset_(AsTrained(
+            own_.resources, config_, trained_.schema,
+            OpenTrainedOn(own_.resources, config_, options.dataset, options.other_edges))),
+        model_(ModelOnRows(config_)),
         weights_(ReadWeights(own_.resources, config_, model_)),
         rare_class_(ReadRareClass(own_.resources.fs, run)),
         labels_(NamesOrNumbers(trained_.schema.labels, config_.classes)) {
-    const DatasetInfo& info = dataset_.info();
-    if (info.digest != config_.dataset_digest)
-      AdaptFeatures(own_.resources, trained_.schema, config_.feature_dim, dataset_,
-                    /*only_check=*/false);
     for (size_t i = 0; i < config_.feature_dim; ++i) {
       const auto& named = trained_.schema.columns;
       const FeatureColumn column = i < named.size() ? named[i] : FeatureColumn();
@@ -147,16 +144,17 @@ class Predictor::State {
 
   // A new node may have more neighbours than any other.
   uint64_t CallBytes(const Device& device, uint64_t seeds) const {
-    Manifest manifest = dataset_.manifest();
-    manifest.info.nodes += 1;
-    manifest.info.edges += kMostNewNeighbours;
-    manifest.info.max_degree = std::max(manifest.info.max_degree, kMostNewNeighbours);
-    manifest.degree_histogram.resize(std::max<size_t>(manifest.degree_histogram.size(), 14));
-    ++manifest.degree_histogram[13];
-    const std::vector<HopBound> hops = BoundHops(manifest, seeds, spec_.hops);
+    Degrees degrees = dataset_.edges().degrees;
+    degrees.nodes += 1;
+    degrees.edges += kMostNewNeighbours;
+    degrees.max = std::max(degrees.max, kMostNewNeighbours);
+    constexpr size_t kBits = std::bit_width(kMostNewNeighbours);
+    degrees.histogram.resize(std::max(degrees.histogram.size(), kBits + 1));
+    ++degrees.histogram[kBits];
+    const std::vector<HopBound> hops = BoundHops(degrees, seeds, spec_.hops);
     const uint64_t rows = hops.back().destinations;
     return InnerHopsFootprint(hops, 0).peak + HopFootprint(hops.back()) +
-           BufferManager::Charge(rows * FeatureRowBytes(dataset_.info())) +
+           BufferManager::Charge(rows * dataset_.features().row_bytes()) +
            BufferManager::Charge(rows * sizeof(NodeId)) +
            BufferManager::Charge(seeds * model_.width(output_) * sizeof(float)) +
            DeviceModel::Footprint(device, model_, config_.options.precision, hops, output_);
@@ -168,7 +166,7 @@ class Predictor::State {
     const DatasetInfo& info = dataset_.info();
     const auto device = OpenCpuDevice(own_.resources, 0);
     const ScanShape smallest =
-        ScanShape::Smallest(dataset_.largest_file_bytes(), own_.resources.io);
+        ScanShape::Smallest(dataset_.largest_column_bytes(), own_.resources.io);
     const auto session = [&](const ScanShape& shape, uint64_t seeds) {
       return shape.Footprint() + IdLookup::Footprint(dataset_, own_.resources.io, kIdProbes) +
              CallBytes(*device, seeds);
@@ -184,10 +182,10 @@ class Predictor::State {
                                          [&](uint64_t seeds) { return session(shape, seeds); }));
     const uint64_t work = count * session(shape, most_seeds_);
     uint64_t files = norms_ ? norms_->bytes() : 0;
-    for (const auto& [name, record] : dataset_.manifest().files) files += record.bytes;
+    files += dataset_.TopologyCost() + dataset_.features().bytes();
     const bool fits = memory.AvailableBesideCache(files + MiB(32)) >= work;
     if (!fits) {
-      const uint64_t row_bytes = FeatureRowBytes(info);
+      const uint64_t row_bytes = dataset_.features().row_bytes();
       const uint64_t rows =
           RowCache::MostRowsWithin(memory.available() - work, row_bytes, info.nodes);
       if (rows > 0) cache_.emplace(memory, rows, row_bytes, info.nodes);
@@ -215,7 +213,7 @@ class Predictor::State {
 
   void FetchRows(Session& session, std::span<const NodeId> nodes, Rows out) {
     const DatasetInfo& info = dataset_.info();
-    const uint64_t row_bytes = FeatureRowBytes(info);
+    const uint64_t row_bytes = dataset_.features().row_bytes();
     const auto absent = own_.memory.AllocateArray<NodeId>(nodes.size(), "a batch");
     size_t count = 0;
     for (size_t i = 0; i < nodes.size(); ++i) {
@@ -228,7 +226,7 @@ class Predictor::State {
     }
     if (count == 0) return;
     const Buffer read = own_.memory.Allocate(count * row_bytes, "a batch");
-    GatherRows(session.scanner, dataset_.file(kFeaturesFile), row_bytes, row_bytes,
+    GatherRows(session.scanner, dataset_.features().file(), row_bytes, row_bytes,
                std::array{RowList{absent.span().first(count), read.data()}});
     for (size_t i = 0, next = 0; next < count; ++i) {
       if (nodes[i] != absent[next]) continue;
@@ -290,9 +288,9 @@ class Predictor::State {
   RunConfig config_;
   bool learned_;
   Output output_;
+  RunSchema trained_;
   Graph dataset_;
   Model model_;
-  RunSchema trained_;
   Parameters weights_;
   std::optional<RareClass> rare_class_;
   std::vector<std::string> labels_;

@@ -34,8 +34,8 @@ class ChosenNodes {
         Fail(ErrorKind::kInput, "{}: has no {} nodes; list the nodes with --nodes",
              job.dataset.folder().string(), Name(*options.split));
       }
-      file = &job.dataset.file(Name(*options.split));
-      id_bytes_ = job.dataset.manifest().id_bytes;
+      file = &job.dataset.split(*options.split).file();
+      id_bytes_ = job.dataset.id_bytes();
     } else if (!options.nodes.empty()) {
       listed_ = ReadNodeList(job.resources, job.dataset, options.nodes, options.read_nodes);
       if (listed_->bytes() == 0)
@@ -96,7 +96,7 @@ PredictReport WriteVectors(const VectorJob& job) {
   ChosenNodes chosen(job);
   spec.file.rows = chosen.size();
   spec.file.ids_are_rows = chosen.all() && info.id_kind == IdKind::kRow &&
-                           job.dataset.manifest().first_id == 0 && info.parts == 0;
+                           job.dataset.nodes().ids.first == 0 && info.parts == 0;
   if (job.options.dry_run) return {chosen.size(), plan};
 
   OutputWriter output(resources, spec);
@@ -189,7 +189,7 @@ std::unique_ptr<BlockFile> ReadQueries(const VectorJob& job) {
   ChosenNodes chosen(job);
   BlockFileWriter writer(job.resources, kStreamBytes);
   for (NodeId node = 0; !chosen.Next({&node, 1}).empty();)
-    AppendLink(writer, job.dataset.manifest().id_bytes, {node, node});
+    AppendLink(writer, job.dataset.id_bytes(), {node, node});
   return writer.FinishAndOpen();
 }
 
@@ -238,13 +238,13 @@ PredictReport WritePairs(const VectorJob& job) {
       Require(job,
               LinkScorer::HostFootprint(shape, job.dataset.info().nodes, resources.io) +
                   PairWriter::Footprint(spec, job.dataset, resources.io) + kHeapsBytes +
-                  Sides::Footprint(job.dataset.manifest()),
+                  Sides::Footprint(job.dataset),
               LinkScorer::DeviceFootprint(job.device, shape));
   const auto asked = options.top > 0
                          ? ReadQueries(job)
                          : ReadLinkList(resources, job.dataset, options.pairs, options.read_nodes,
                                         {.relation = shape.relations > 0});
-  const uint64_t count = spec.rows = asked->bytes() / 3 / job.dataset.manifest().id_bytes;
+  const uint64_t count = spec.rows = asked->bytes() / 3 / job.dataset.id_bytes();
   if (options.dry_run) return {count, plan};
 
   if (options.top > 0) {

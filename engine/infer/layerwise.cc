@@ -206,7 +206,7 @@ LayerwiseInference::LayerwiseInference(const Resources& resources, const Graph& 
            (2 * BufferManager::Charge(strip_rows_ * row_bytes));
   };
 
-  scan_ = ScanShape::Smallest(std::max(dataset.largest_file_bytes(), info.nodes * row_bytes),
+  scan_ = ScanShape::Smallest(std::max(dataset.largest_column_bytes(), info.nodes * row_bytes),
                               resources.io);
   write_buffer_bytes_ = KiB(256);
   strip_rows_ = kFewestStripRows;

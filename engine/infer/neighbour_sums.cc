@@ -90,7 +90,7 @@ NeighbourSums::NeighbourSums(const Graph& dataset, Scanner& scanner, const RowTa
 }
 
 Range NeighbourSums::ChooseNodes(NodeId first) {
-  const BlockFile& file = dataset_.file(kOffsetsFile);
+  const BlockFile& file = dataset_.edges().offsets.file();
   auto offsets =
       offsets_.span().first(std::min(normalisers_.size(), dataset_.info().nodes - first) + 1);
   scanner_.Read(file, first * sizeof(uint64_t), std::as_writable_bytes(offsets));
@@ -117,7 +117,7 @@ Range NeighbourSums::ChooseNodes(NodeId first) {
 // Leaves each edge's factors holding the first of its source's marks.
 void NeighbourSums::ReadEdges(Range edges) {
   uint64_t* next = keys_.data();
-  ScanIds(scanner_, dataset_.file(kNeighboursFile), dataset_.manifest().id_bytes, edges,
+  ScanIds(scanner_, dataset_.edges().neighbours.file(), dataset_.id_bytes(), edges,
           [&](NodeId source) { *next++ = source; });
   scanner_.resources().pool.ParallelFor(shares_.size(),
                                         [&](size_t i, int) { MakeKeys(shares_[i], edges); });
@@ -138,7 +138,7 @@ void NeighbourSums::MakeKeys(Share& share, Range edges) {
   const auto [begin, end] = share.destinations;
   for (uint64_t destination = begin; destination < end; ++destination) {
     for (uint64_t i = key_at(destination), last = key_at(destination + 1); i < last; ++i) {
-      if (keys_[i] >= dataset_.info().nodes) FailOutOfRange(dataset_.file(kNeighboursFile));
+      if (keys_[i] >= dataset_.info().nodes) FailOutOfRange(dataset_.edges().neighbours.file());
       const bool first = !aggregation_.own_edge() && edges.begin + i == offsets_[destination];
       keys_[i] = edge_keys_.Pack(keys_[i], Target::Neighbour(destination, first));
     }
@@ -208,7 +208,7 @@ void NeighbourSums::StartWithOwnRows(Range nodes) {
 void NeighbourSums::Weigh(Range edges, size_t nodes) {
   if (aggregation_.weights) {
     // Each destination meets its edges in the order that it has them.
-    scanner_.Read(dataset_.file(kWeightsFile), edges.begin * sizeof(float),
+    scanner_.Read(dataset_.weights().file(), edges.begin * sizeof(float),
                   std::as_writable_bytes(weights_.span().first(edges.size())));
     for (size_t i = 0; i < nodes; ++i)
       next_weight_[i] = std::max(offsets_[i], edges.begin) - edges.begin;

@@ -6,21 +6,22 @@
 #include "engine/table/vectors.h"
 #include "storage/base/fail.h"
 #include "storage/format/block_stream.h"
+#include "storage/import/adapt_features.h"
 
 namespace sluice {
 namespace {
 
 // Makes the learned inputs features like any others, after those that the data set has.
-void FixInputs(const Resources& resources, RunConfig& config, Graph& dataset) {
+Graph WithLearnedInputs(const Resources& resources, RunConfig& config, const Graph& dataset) {
   auto learned = OpenVectors(resources, config.options.out, kInputVectors);
   const uint32_t dim = config.learned_dim();
   const DatasetInfo& info = dataset.info();
   if (config.options.inputs == Inputs::kBoth) {
     resources.memory.Require(kVectorsBytes, "predicting");
     learned = ScratchVectors(resources, [&](BlockFileWriter& writer) {
-      const auto features = StreamOf(resources.memory, dataset.file(kFeaturesFile), MiB(1));
+      const auto features = StreamOf(resources.memory, dataset.features().file(), MiB(1));
       const auto vectors = StreamOf(resources.memory, *learned, MiB(1));
-      std::vector<std::byte> row(FeatureRowBytes(info));
+      std::vector<std::byte> row(dataset.features().row_bytes());
       for (NodeId node = 0; node < info.nodes; ++node) {
         features->Read(row);
         for (size_t c = 0; c < info.feature_dim; ++c)
@@ -31,7 +32,8 @@ void FixInputs(const Resources& resources, RunConfig& config, Graph& dataset) {
   }
   config.feature_dim += dim;
   config.options.inputs = Inputs::kFeatures;
-  dataset.SubstituteFeatures(std::move(learned), config.feature_dim);
+  return dataset.WithNodeColumn(
+      column::kFeatures, {ElementType::kF32, info.nodes, config.feature_dim, std::move(learned)});
 }
 
 void RequireLikeEdges(const RunConfig& config, const Graph& dataset) {
@@ -109,13 +111,18 @@ Graph OpenDataset(const Resources& resources, const Origin& origin, const Path& 
 
 Graph OpenTrainedOn(const Resources& resources, RunConfig& config, const Path& given,
                     bool other_edges) {
-  Graph dataset =
+  const Graph dataset =
       OpenDataset(resources, {config.dataset, config.dataset_digest, config.learns()}, given,
                   config.options.inputs == Inputs::kLearned ? Portion::kGraph : Portion::kWhole);
   if (!other_edges) RequireLikeEdges(config, dataset);
   config.weighted &= dataset.info().weighted;
-  if (config.learns()) FixInputs(resources, config, dataset);
-  return dataset;
+  return config.learns() ? WithLearnedInputs(resources, config, dataset) : dataset;
+}
+
+Graph AsTrained(const Resources& resources, const RunConfig& config, const Schema& trained,
+                const Graph& dataset, bool only_check) {
+  if (dataset.info().digest == config.dataset_digest) return dataset;
+  return WithFeaturesAsTrained(resources, dataset, trained, config.feature_dim, only_check);
 }
 
 }  // namespace sluice

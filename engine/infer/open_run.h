@@ -26,9 +26,14 @@ std::unique_ptr<BlockFile> OpenVectors(const Resources& resources, const Path& r
 Graph OpenDataset(const Resources& resources, const Origin& origin, const Path& given,
                   Portion enough);
 
-// Likewise. A run's learned inputs become features, in the data set and in `config`. Unless it
-// takes `other_edges`, it throws if the edges lack weights or reverses that the model relies on.
+// As OpenDataset. A run's learned inputs become features, in the data set and in `config`. Unless
+// it takes `other_edges`, it throws if the edges lack weights or reverses that the model relies on.
 Graph OpenTrainedOn(const Resources& resources, RunConfig& config, const Path& given,
                     bool other_edges);
+
+// The variant of `dataset` whose features have the columns and the scaling of the run's own data
+// set, which `trained` describes. With `only_check` they may not be readable.
+Graph AsTrained(const Resources& resources, const RunConfig& config, const Schema& trained,
+                const Graph& dataset, bool only_check = false);
 
 }  // namespace sluice

@@ -13,7 +13,6 @@
 #include "engine/sample/norms.h"
 #include "engine/train/link_part.h"
 #include "storage/base/fail.h"
-#include "storage/import/adapt_features.h"
 #include "storage/import/node_list.h"
 #include "storage/open/open_results.h"
 
@@ -98,7 +97,7 @@ PredictReport PredictLinks(const Resources& resources, const RunConfig& config,
 PredictReport PredictAll(Job& job) {
   job.output.file.rows = job.dataset.info().nodes;
   job.output.file.ids_are_rows = job.dataset.info().id_kind == IdKind::kRow &&
-                                 job.dataset.manifest().first_id == 0 &&
+                                 job.dataset.nodes().ids.first == 0 &&
                                  job.dataset.info().parts == 0;
   const LayerwiseInference inference(
       job.resources, job.dataset, *job.device.front(), job.model, job.config.options.precision,
@@ -127,8 +126,8 @@ PredictReport PredictChosen(Job& job) {
       Fail(ErrorKind::kInput, "{}: has no {} nodes; list the nodes with --nodes",
            job.dataset.folder().string(), Name(*options.split));
     }
-    spec.seeds = &job.dataset.file(Name(*options.split));
-    spec.seed_bytes = job.dataset.manifest().id_bytes;
+    spec.seeds = &job.dataset.split(*options.split).file();
+    spec.seed_bytes = job.dataset.id_bytes();
   } else {
     listed = ReadNodeList(resources, job.dataset, options.nodes, options.read_nodes);
     if (listed->bytes() == 0) Fail(ErrorKind::kInput, "{}: lists no nodes", options.nodes.string());
@@ -141,7 +140,7 @@ PredictReport PredictChosen(Job& job) {
   const Output wanted = options.embeddings ? Output::kEmbeddings : Output::kLogits;
   const uint32_t width = job.model.width(wanted);
   const uint64_t seeds = std::min<uint64_t>(spec.batch_size, nodes);
-  const auto hops = BoundHops(job.dataset.manifest(), seeds, spec.hops);
+  const auto hops = BoundHops(job.dataset.edges().degrees, seeds, spec.hops);
   Device& device = *job.device.front();
   const LoaderPlan plan = PlanLoader(
       resources, job.dataset, job.device,
@@ -198,17 +197,15 @@ PredictReport Predict(const Resources& resources, const Path& run, const Predict
   if (config.links()) return PredictLinks(resources, config, options, open_devices);
   CheckOptions(options);
   CheckInference(config, options.fanout, options.embeddings);
-  Graph dataset = OpenTrainedOn(resources, config, options.dataset, options.other_edges);
+  const Graph stored = OpenTrainedOn(resources, config, options.dataset, options.other_edges);
   const Model model = config.MakeModel();
   const RunSchema trained = ReadRunSchema(resources, run);
-  OutputSpec output({.path = options.out, .raw_text = options.raw_text}, dataset, trained.schema,
+  OutputSpec output({.path = options.out, .raw_text = options.raw_text}, stored, trained.schema,
                     KindOf(options, config.label_kind),
                     model.width(options.embeddings ? Output::kEmbeddings : Output::kLogits),
                     ReadRareClass(resources.fs, run));
   CheckResultFile(resources.fs, output.file, options.force);
-  if (dataset.info().digest != config.dataset_digest) {
-    AdaptFeatures(resources, trained.schema, config.feature_dim, dataset, options.dry_run);
-  }
+  const Graph dataset = AsTrained(resources, config, trained.schema, stored, options.dry_run);
   const Devices devices = open_devices(resources);
   Job job{resources,        options, config, dataset, model, DeviceSpan(devices.list).first(1),
           std::move(output)};

@@ -56,8 +56,8 @@ void ForFreshEnds(const LinkSource& links, const Fresh& fresh, const Done& done)
 
 }  // namespace
 
-uint64_t EndKeys::ScratchBytes(const Manifest& manifest, uint64_t links, uint64_t spare) {
-  const DatasetInfo& info = manifest.info;
+uint64_t EndKeys::ScratchBytes(const Graph& dataset, uint64_t links, uint64_t spare) {
+  const DatasetInfo& info = dataset.info();
   if (IdsCountNodes(info)) return 0;
   const uint64_t sorted = KeysFit(info, spare) ? 0 : links + std::min(links, info.nodes);
   // A merge of many runs holds them twice, while the join's second sort fills.
@@ -68,7 +68,7 @@ uint64_t EndKeys::ScratchBytes(const Manifest& manifest, uint64_t links, uint64_
 EndKeys::EndKeys(const Resources& resources, const Graph& dataset, uint64_t spare)
     : resources_(resources),
       sort_bytes_((kLeastKeyBytes + spare) / 2),
-      first_id_(dataset.manifest().first_id) {
+      first_id_(dataset.nodes().ids.first) {
   const DatasetInfo& info = dataset.info();
   if (IdsCountNodes(info)) return;
   stored_ = KeysByNode(dataset);
@@ -81,7 +81,7 @@ EndKeys::EndKeys(const Resources& resources, const Graph& dataset, uint64_t spar
 
 std::unique_ptr<BlockFile> EndKeys::KeysByNode(const Graph& dataset) const {
   const uint64_t count = dataset.info().nodes;
-  IdCursor ids(resources_, dataset.folder(), dataset.manifest());
+  IdCursor ids(resources_.memory, dataset.nodes().ids);
   if (dataset.info().parts == 0) {
     BlockFileWriter writer(resources_, kLeastStreamBuffer);
     for (NodeId node = 0; node < count; ++node) writer.AppendValue(IdKey(ids.IdOf(node)));

@@ -27,7 +27,7 @@ class EndKeys {
   static constexpr uint64_t kFootprint = MiB(4);
 
   // The scratch space for a scan of that many links, whose destinations mostly come in runs.
-  static uint64_t ScratchBytes(const Manifest& manifest, uint64_t links, uint64_t spare);
+  static uint64_t ScratchBytes(const Graph& dataset, uint64_t links, uint64_t spare);
 
   EndKeys(const Resources& resources, const Graph& dataset, uint64_t spare);
 

@@ -18,7 +18,7 @@ constexpr uint64_t kTagMask = 0xFFFF;
 Array<uint64_t> RelationKeys(const Resources& resources, const Graph& dataset) {
   const uint32_t count = dataset.info().relations;
   if (count == 0) return {};
-  const HeldSchema held = ReadSchema(resources, dataset.folder(), dataset.manifest());
+  const HeldSchema held = ReadSchema(resources, dataset);
   const std::vector<std::string>& names = held.schema.relations;
   auto keys = resources.memory.AllocateArray<uint64_t>(count, "relations");
   for (uint32_t i = 0; i < count; ++i)
@@ -50,10 +50,10 @@ std::unique_ptr<BlockFile> Distinct(const Resources& resources, ExternalSorter<u
 
 }  // namespace
 
-uint64_t Fingerprints::ScratchBytes(const Manifest& manifest, uint64_t links, uint64_t spare) {
-  const DatasetInfo& info = manifest.info;
+uint64_t Fingerprints::ScratchBytes(const Graph& dataset, uint64_t links, uint64_t spare) {
+  const DatasetInfo& info = dataset.info();
   const uint64_t bytes = links * (info.undirected && info.relations > 0 ? 2 : 1) * sizeof(uint64_t);
-  return EndKeys::ScratchBytes(manifest, links, spare) + bytes +
+  return EndKeys::ScratchBytes(dataset, links, spare) + bytes +
          SortScratchBytes(bytes, kLeastPrintSortBytes + (spare / 2));
 }
 

@@ -19,7 +19,7 @@ class Fingerprints {
   static constexpr uint64_t kFootprint = EndKeys::kFootprint + MiB(4);
 
   // The scratch space to make a set of that many links.
-  static uint64_t ScratchBytes(const Manifest& manifest, uint64_t links, uint64_t spare);
+  static uint64_t ScratchBytes(const Graph& dataset, uint64_t links, uint64_t spare);
 
   Fingerprints(const Resources& resources, const Graph& dataset, uint64_t spare);
 

@@ -46,7 +46,7 @@ void ScanLinks(BufferManager& memory, const Graph& dataset, const BlockFile& lin
   const auto stream = StreamOf(memory, links, kBufferBytes);
   std::array<Edge, 1024> edges;
   std::array<uint64_t, 3 * edges.size()> values;
-  while (const size_t count = ReadIds(*stream, dataset.manifest().id_bytes, values).size() / 3) {
+  while (const size_t count = ReadIds(*stream, dataset.id_bytes(), values).size() / 3) {
     for (size_t i = 0; i < count; ++i) {
       const uint64_t* const link = &values[3 * i];
       if (std::max(link[0], link[2]) >= info.nodes || link[1] >= std::max(info.relations, 1U))
@@ -87,29 +87,27 @@ LinkSource LinksOf(const Resources& resources, const Graph& dataset) {
   };
 }
 
-uint64_t LinkSplits::ScratchBytes(const Manifest& manifest, const LinkChoice& choice) {
-  const DatasetInfo& info = manifest.info;
+uint64_t LinkSplits::ScratchBytes(const Graph& dataset, const LinkChoice& choice) {
+  const DatasetInfo& info = dataset.info();
   const uint64_t held_out = info.valid_triples + info.test_triples +
                             static_cast<uint64_t>(static_cast<double>(MostTraining(info)) *
                                                   (choice.valid_share + choice.test_share));
-  return (held_out * 4 * sizeof(WideKey)) + (MostTraining(info) * 3 * manifest.id_bytes) +
-         (info.nodes * sizeof(uint64_t)) + (info.edges * (manifest.id_bytes + sizeof(float)));
+  return (held_out * 4 * sizeof(WideKey)) + (MostTraining(info) * 3 * dataset.id_bytes()) +
+         (info.nodes * sizeof(uint64_t)) + (info.edges * (dataset.id_bytes() + sizeof(float)));
 }
 
 uint64_t LinkSplits::PopularityScratchBytes(uint64_t links, uint64_t spare) {
   return SortScratchBytes(2 * links * sizeof(uint64_t), kSortBytes + spare);
 }
 
-LinkSplits::LinkSplits(const Resources& resources, Graph& dataset, const LinkChoice& choice,
+LinkSplits::LinkSplits(const Resources& resources, const Graph& dataset, const LinkChoice& choice,
                        std::array<std::unique_ptr<BlockFile>, 2> listed, uint64_t spare)
-    : link_bytes_(uint64_t{3} * dataset.manifest().id_bytes) {
+    : link_bytes_(uint64_t{3} * dataset.id_bytes()) {
   const DatasetInfo& info = dataset.info();
   Keep(Split::kValid, std::move(listed[0]));
   Keep(Split::kTest, std::move(listed[1]));
-  if (info.valid_triples > 0)
-    files_[static_cast<size_t>(Split::kValid)] = &dataset.file(kValidTriplesFile);
-  if (info.test_triples > 0)
-    files_[static_cast<size_t>(Split::kTest)] = &dataset.file(kTestTriplesFile);
+  Keep(Split::kValid, dataset.edges().valid_triples.stored);
+  Keep(Split::kTest, dataset.edges().test_triples.stored);
   if (choice.valid_share + choice.test_share > 0) Draw(resources, dataset, choice, spare);
   Separate(resources, dataset, *SortHeldOut(resources, dataset),
            /*withholds_reverses=*/info.relations == 0 && !choice.format_1);
@@ -118,7 +116,7 @@ LinkSplits::LinkSplits(const Resources& resources, Graph& dataset, const LinkCho
 
 LinkSource LinkSplits::Known(BufferManager& memory, const Graph& dataset) const {
   return [this, &memory, &dataset](const TopologyJob::Sink& sink) {
-    for (const BlockFile* links : files_) LinksIn(memory, dataset, links)(sink);
+    for (const auto& links : files_) LinksIn(memory, dataset, links.get())(sink);
     LinksIn(memory, dataset, withheld_.get())(sink);
   };
 }
@@ -150,10 +148,8 @@ void LinkSplits::CountPopularity(const Resources& resources, const Graph& datase
   popularity_ = writer.FinishAndOpen();
 }
 
-void LinkSplits::Keep(Split split, std::unique_ptr<BlockFile> file) {
-  if (!file || file->bytes() == 0) return;
-  files_.at(static_cast<size_t>(split)) = file.get();
-  owned_.at(static_cast<size_t>(split)) = std::move(file);
+void LinkSplits::Keep(Split split, std::shared_ptr<const BlockFile> file) {
+  if (file && file->bytes() > 0) files_.at(static_cast<size_t>(split)) = std::move(file);
 }
 
 // By the two ends, whichever comes first, so that all the links between them go together.
@@ -198,8 +194,8 @@ std::unique_ptr<BlockFile> LinkSplits::SortHeldOut(const Resources& resources,
   return writer.FinishAndOpen();
 }
 
-void LinkSplits::Separate(const Resources& resources, Graph& dataset, const BlockFile& held_out,
-                          bool withholds_reverses) {
+void LinkSplits::Separate(const Resources& resources, const Graph& dataset,
+                          const BlockFile& held_out, bool withholds_reverses) {
   const DatasetInfo& info = dataset.info();
   const auto stream = StreamOf(resources.memory, held_out, kBufferBytes);
   constexpr WideKey kNoKey = ~WideKey{0};
@@ -231,8 +227,8 @@ void LinkSplits::Separate(const Resources& resources, Graph& dataset, const Bloc
       sink(kept);
     });
   };
-  ReplaceEdges(resources, {.value = EdgeValueOf(info), .produce = produce}, /*in_order=*/true,
-               dataset);
+  graph_ = std::make_unique<Graph>(WithOtherEdges(
+      resources, dataset, {.value = EdgeValueOf(info), .produce = produce}, /*in_order=*/true));
   Keep(Split::kTrain, training.FinishAndOpen());
   withheld_ = withheld.FinishAndOpen();
 }

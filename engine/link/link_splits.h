@@ -35,19 +35,21 @@ class LinkSplits {
   static uint64_t MostTraining(const DatasetInfo& info) {
     return CeilDiv(info.edges, info.undirected ? 2 : 1);
   }
-  static uint64_t ScratchBytes(const Manifest& manifest, const LinkChoice& choice);
+  static uint64_t ScratchBytes(const Graph& dataset, const LinkChoice& choice);
   // While CountPopularity works on that many links.
   static uint64_t PopularityScratchBytes(uint64_t links, uint64_t spare);
 
-  // `listed` are the valid and test links, if they come from files. From now on `dataset` lacks
-  // every edge that joins the two ends of a held-out link, in either direction and with any
-  // relation. Such an edge is still a link to train on, unless it is that very link or, where edges
-  // have no relations, its reverse.
-  LinkSplits(const Resources& resources, Graph& dataset, const LinkChoice& choice,
+  // `listed` are the valid and test links, if they come from files.
+  LinkSplits(const Resources& resources, const Graph& dataset, const LinkChoice& choice,
              std::array<std::unique_ptr<BlockFile>, 2> listed = {}, uint64_t spare = 0);
 
+  // The graph that carries messages. It lacks every edge that joins the two ends of a held-out
+  // link, in either direction and with any relation. Such an edge is still a link to train on,
+  // unless it is that very link or, where edges have no relations, its reverse.
+  const Graph& graph() const { return *graph_; }
+
   // Null if the split is empty.
-  const BlockFile* file(Split split) const { return files_.at(static_cast<size_t>(split)); }
+  const BlockFile* file(Split split) const { return files_.at(static_cast<size_t>(split)).get(); }
   uint64_t size(Split split) const {
     return file(split) == nullptr ? 0 : file(split)->bytes() / link_bytes_;
   }
@@ -70,13 +72,13 @@ class LinkSplits {
   void Draw(const Resources& resources, const Graph& dataset, const LinkChoice& choice,
             uint64_t spare);
   std::unique_ptr<BlockFile> SortHeldOut(const Resources& resources, const Graph& dataset) const;
-  void Separate(const Resources& resources, Graph& dataset, const BlockFile& held_out,
+  void Separate(const Resources& resources, const Graph& dataset, const BlockFile& held_out,
                 bool withholds_reverses);
-  void Keep(Split split, std::unique_ptr<BlockFile> file);
+  void Keep(Split split, std::shared_ptr<const BlockFile> file);
 
   uint64_t link_bytes_;
-  std::array<std::unique_ptr<BlockFile>, 3> owned_;
-  std::array<const BlockFile*, 3> files_{};
+  std::unique_ptr<Graph> graph_;
+  std::array<std::shared_ptr<const BlockFile>, 3> files_;
   std::unique_ptr<BlockFile> withheld_;  // Edges that are only the reverse of a held-out link.
   std::unique_ptr<BlockFile> popularity_;
   std::unique_ptr<Sides> sides_;

@@ -49,12 +49,11 @@ void Add(const Resources& resources, const Graph& dataset, const LinkSource& lin
 void AddThoseOf(const Resources& resources, const Path& run, const Lineage& lineage,
                 const Graph& at_hand, TrainedLinks& trained) {
   const Path& folder = at_hand.info().digest == lineage.digest ? at_hand.folder() : lineage.dataset;
-  if (resources.fs.KindOf(folder / kManifestName) == PathKind::kMissing ||
-      ReadManifest(resources.fs, folder).info.digest != lineage.digest) {
+  if (!HoldsDataset(resources.fs, folder, lineage.digest)) {
     trained.unknown = run;
     return;
   }
-  Graph dataset(resources, folder, Portion::kGraph);
+  const Graph dataset(resources, folder, Portion::kGraph);
   if (!lineage.held_out) {
     Add(resources, dataset, LinksOf(resources, dataset), trained);
     return;

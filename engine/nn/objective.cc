@@ -11,7 +11,7 @@
 #include <optional>
 
 #include "engine/device/serial_torch.h"
-#include "storage/dataset/manifest.h"
+#include "storage/dataset/graph.h"
 
 namespace sluice {
 namespace {

@@ -17,7 +17,7 @@ std::vector<float> NamedClassWeights(const Resources& resources, const Graph& da
          dataset.folder().string());
   }
   if (wanted.by_label.empty()) return {};
-  const HeldSchema held = ReadSchema(resources, dataset.folder(), dataset.manifest());
+  const HeldSchema held = ReadSchema(resources, dataset);
   const std::vector<std::string> names = NamesOrNumbers(held.schema.labels, info.classes);
   std::vector<float> weights(info.classes, 1);
   for (const auto& [label, weight] : wanted.by_label) {

@@ -16,7 +16,6 @@ namespace {
 
 constexpr uint64_t kLabelBatchBytes = KiB(512);
 constexpr size_t kLongestListedName = 200;
-constexpr uint64_t kSchemaBytesPerByte = 10;  // As ReserveForSchema claims.
 
 // The training nodes whose labels are read at once.
 uint64_t LabelBatchRows(const DatasetInfo& info) {
@@ -52,13 +51,13 @@ void ScanTrainingLabels(const Resources& resources, const Graph& dataset, LabelS
   const uint64_t step = LabelBatchRows(info);
   const auto buffer = resources.memory.AllocateArray<NodeId>(step, "labels");
   const Buffer rows = resources.memory.Allocate(step * row_bytes, "labels");
-  Scanner scanner(resources, ScanShape::Smallest(dataset.largest_file_bytes(), resources.io),
+  Scanner scanner(resources, ScanShape::Smallest(dataset.largest_column_bytes(), resources.io),
                   Caching::kNever);
-  const BlockFile& train = dataset.file(Name(Split::kTrain));
-  const BlockFile& file = dataset.file(kLabelsFile);
+  const BlockFile& train = dataset.split(Split::kTrain).file();
+  const BlockFile& file = dataset.labels().file();
   const auto stream = StreamOf(resources.memory, train, kLeastStreamBuffer);
   for (std::span<NodeId> nodes;
-       !(nodes = ReadIds(*stream, dataset.manifest().id_bytes, buffer.span())).empty();) {
+       !(nodes = ReadIds(*stream, dataset.id_bytes(), buffer.span())).empty();) {
     if (!std::ranges::is_sorted(nodes) || nodes.back() >= info.nodes) FailOutOfRange(train);
     GatherRows(scanner, file, row_bytes, row_bytes, std::array{RowList{nodes, rows.data()}});
     AddLabels({info.label_kind, info.classes, rows.span().first(nodes.size() * row_bytes)}, file,
@@ -80,11 +79,6 @@ uint64_t LabelSummary::Footprint(uint32_t classes) {
   return BufferManager::Charge(classes * sizeof(Column));
 }
 
-uint64_t SchemaFootprint(const Graph& dataset) {
-  const auto schema = dataset.manifest().files.find(kSchemaFile);
-  return schema == dataset.manifest().files.end() ? 0 : kSchemaBytesPerByte * schema->second.bytes;
-}
-
 uint64_t LabelSummary::PassingFootprint(const Graph& dataset) {
   const uint64_t rows = LabelBatchRows(dataset.info());
   return std::max(BufferManager::Charge(rows * sizeof(NodeId)) +
@@ -103,7 +97,7 @@ LabelSummary::LabelSummary(const Resources& resources, const Graph& dataset)
   if (kind != LabelKind::kReal)
     std::ranges::stable_sort(order, std::greater(), [&](uint32_t i) { return columns[i].nodes; });
   order.resize(std::min(order.size(), Breakdown::kMostLabels));
-  const HeldSchema held = ReadSchema(resources, dataset.folder(), dataset.manifest());
+  const HeldSchema held = ReadSchema(resources, dataset);
   const std::vector<std::string>& names = held.schema.labels;
   for (const uint32_t index : order)
     listed.push_back(

@@ -10,9 +10,6 @@
 
 namespace sluice {
 
-// What ReadSchema claims for the data set's schema, at most.
-uint64_t SchemaFootprint(const Graph& dataset);
-
 struct LabelSummary {
   // A class, label or column of real values.
   struct Column {

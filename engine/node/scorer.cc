@@ -6,7 +6,7 @@
 
 #include "engine/nn/decision.h"
 #include "engine/node/curves.h"
-#include "storage/dataset/manifest.h"
+#include "storage/dataset/graph.h"
 
 namespace sluice {
 namespace {

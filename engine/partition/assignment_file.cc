@@ -127,7 +127,7 @@ ResultSpec AssignmentSpec(const Graph& dataset, const Path& file, uint32_t parts
                   .rows = dataset.info().nodes,
                   .assignment = true,
                   .integer_ids = dataset.info().id_kind != IdKind::kText,
-                  .longest_id = dataset.manifest().longest_id};
+                  .longest_id = dataset.nodes().ids.longest};
   for (uint32_t part = 0; part < parts; ++part) spec.labels.push_back(std::to_string(part));
   return spec;
 }
@@ -153,7 +153,7 @@ void WriteAssignment(const Resources& resources, const Graph& dataset, const Res
     const std::span<uint64_t> some = ranks.span().first(std::min(batch, parts.size() - done));
     std::iota(some.begin(), some.end(), done);
     for (size_t i = 0; i < some.size(); ++i) classes[i] = parts[nodes.Next()];
-    lookup.LookupRanks(some, [&](size_t first, std::span<const std::string_view> ids) {
+    lookup.LookupOrdinals(some, [&](size_t first, std::span<const std::string_view> ids) {
       file->Write({ids, &classes[first]});
     });
   }

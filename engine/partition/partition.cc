@@ -30,7 +30,7 @@ constexpr uint64_t kBytesPerPart = 160;
 void CheckOptions(const PartitionOptions& options, const Graph& dataset) {
   const DatasetInfo& info = dataset.info();
   const std::string name = dataset.folder().string();
-  if (info.nodes > kMostNodes || dataset.manifest().id_bytes != sizeof(Node)) {
+  if (info.nodes > kMostNodes || dataset.id_bytes() != sizeof(Node)) {
     Fail(ErrorKind::kInput, "{}: is above the limit of 2^31 nodes for partitioning", name);
   }
   if (options.method && !options.from.empty()) {
@@ -68,7 +68,7 @@ void CheckOutputs(FileSystem& fs, const PartitionOptions& options, const Graph& 
     Fail(ErrorKind::kUsage,
          "--assignment is inside --out, which is written whole; put it beside it");
   }
-  CheckFolderIsFree(fs, options.out, kManifestName, options.force);
+  CheckFolderIsFree(fs, options.out, FolderKind::kDataset, options.force);
   RequireDiskSpace(fs, options.out, dataset.info().bytes);
 }
 

@@ -32,21 +32,18 @@ void ScanNodes(const Job& job, const BlockFile& file,
 bool IsSimple(const DatasetInfo& info) { return info.undirected && info.relations == 0; }
 
 Level StoredLevel(const Job& job, const Graph& dataset) {
-  const auto borrow = [&](std::string_view name) {
-    return std::shared_ptr<const BlockFile>(std::shared_ptr<void>(), &dataset.file(name));
-  };
-  ScanNodes(job, dataset.file(kNeighboursFile), [](std::span<const Node>) {});
+  ScanNodes(job, dataset.edges().neighbours.file(), [](std::span<const Node>) {});
   return {.nodes = dataset.info().nodes,
           .links = dataset.info().edges,
           .max_degree = dataset.info().max_degree,
-          .offsets = borrow(kOffsetsFile),
-          .lists = borrow(kNeighboursFile)};
+          .offsets = dataset.edges().offsets.stored,
+          .lists = dataset.edges().neighbours.stored};
 }
 
 void ForEachInSplit(const Job& job, const Graph& dataset, Split split,
                     const std::function<void(Node)>& visit) {
   if (SplitSize(dataset.info(), split) == 0) return;
-  ScanNodes(job, dataset.file(Name(split)),
+  ScanNodes(job, dataset.split(split).file(),
             [&](std::span<const Node> nodes) { std::ranges::for_each(nodes, visit); });
 }
 

@@ -36,12 +36,8 @@ uint64_t CacheCharge(uint64_t file_bytes) {
 // What caching every file that sampling may read takes.
 uint64_t TopologyCharge(const Graph& dataset, const SampledJob& job) {
   if (job.topology_bytes) return CacheCharge(*job.topology_bytes);
-  uint64_t bytes = CacheCharge(NormsBytes(dataset.info(), job.hops.front().aggregation)) +
-                   CacheCharge(job.seed_file_bytes);
-  for (const auto& [name, record] : dataset.manifest().files) {
-    if (name != kFeaturesFile && name != kHaloFeaturesFile) bytes += CacheCharge(record.bytes);
-  }
-  return bytes;
+  return CacheCharge(NormsBytes(dataset.info(), job.hops.front().aggregation)) +
+         CacheCharge(job.seed_file_bytes) + dataset.TopologyCost(CacheCharge);
 }
 
 // Whether fetching each wanted row's block would, over the whole job, read the file once anyway.
@@ -66,7 +62,7 @@ uint64_t InputBytes(const HopBound& hop, const Accumulators& input) {
 }
 
 ScanShape SmallestScan(const Resources& resources, const Graph& dataset, const SampledJob& job) {
-  return ScanShape::Smallest(std::max(dataset.largest_file_bytes(), job.seed_file_bytes),
+  return ScanShape::Smallest(std::max(dataset.largest_column_bytes(), job.seed_file_bytes),
                              resources.io);
 }
 
@@ -97,7 +93,7 @@ BatchCost::BatchCost(uint64_t inner_bytes, const HopBound& hop, const LoaderPlan
 BatchCost CostOf(const Graph& dataset, const BatchSpec& spec, const LoaderPlan& plan,
                  const SampledBatch& sample) {
   const BatchCost cost(sample.Charge(),
-                       {dataset.manifest(), sample.frontier.size(), spec.hops.back()}, plan);
+                       {dataset.edges().degrees, sample.frontier.size(), spec.hops.back()}, plan);
   if (cost.total() > plan.most_claimed) {
     Fail(ErrorKind::kDamaged, "{}: has larger degrees than its manifest says; import it again",
          dataset.folder().string());

@@ -48,7 +48,7 @@ PushProducer::PushProducer(const Graph& columns, Loader& loader, Adjacency* list
       channel_(channel),
       spec_(spec),
       sampler_(columns, scanner_, spec, lists),
-      codec_(columns.manifest(), spec, BatchCodec::Form::kFirstLayer),
+      codec_(columns, spec, BatchCodec::Form::kFirstLayer),
       steps_(steps),
       window_(window) {}
 

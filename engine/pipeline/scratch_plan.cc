@@ -42,10 +42,10 @@ double Real(uint64_t count) { return static_cast<double>(count); }
 class CostModel {
  public:
   CostModel(const Graph& dataset, const SampledJob& job)
-      : manifest_(dataset.manifest()),
+      : degrees_(dataset.edges().degrees),
         job_(job),
-        features_(dataset.file(kFeaturesFile).bytes()),
-        topology_((dataset.info().edges * manifest_.id_bytes) +
+        features_(dataset.features().file().bytes()),
+        topology_((dataset.info().edges * dataset.id_bytes()) +
                   (dataset.info().nodes * sizeof(uint64_t))),
         packed_row_(uint64_t{job.input.dim} *
                     ElementBytes(job.input.KeptType(dataset.info().feature_type))) {}
@@ -66,16 +66,16 @@ class CostModel {
   // A node is drawn about as often as it has edges.
   double PackedWindow(uint64_t window) const {
     const double draws =
-        Real(window * job_.hops.back().keys()) / Real(std::max<uint64_t>(manifest_.info.edges, 1));
+        Real(window * job_.hops.back().keys()) / Real(std::max<uint64_t>(degrees_.edges, 1));
     double rows = 1;
-    for (size_t bits = 1; bits < manifest_.degree_histogram.size(); ++bits)
-      rows -= Real(manifest_.degree_histogram[bits]) *
+    for (size_t bits = 1; bits < degrees_.histogram.size(); ++bits)
+      rows -= Real(degrees_.histogram[bits]) *
               std::expm1(-draws * std::ldexp(0.75, static_cast<int>(bits)));
     return rows * Real(packed_row_ + sizeof(NodeId));
   }
 
   uint64_t MostRows(uint64_t window) const {
-    return std::min(manifest_.info.nodes, window * job_.hops.back().keys());
+    return std::min(degrees_.nodes, window * job_.hops.back().keys());
   }
   uint64_t MostRowBytes(uint64_t window) const {
     return BlockFile::BytesOnDisk(MostRows(window) * packed_row_);
@@ -95,7 +95,7 @@ class CostModel {
     return (read / speed.read) + (packed / speed.write);
   }
 
-  uint64_t SlicedBytes() const { return manifest_.info.nodes * packed_row_; }
+  uint64_t SlicedBytes() const { return degrees_.nodes * packed_row_; }
 
   // The slices are cut once for the job. Each batch has a file of `stored` bytes.
   double Seconds(const SlicingPlan& plan, uint64_t round, uint64_t stored, DiskSpeed speed) const {
@@ -115,7 +115,7 @@ class CostModel {
     return std::min(Real(file_bytes) / Real(batches), Real(reads) * kScatteredReadBytes);
   }
 
-  const Manifest& manifest_;
+  const Degrees& degrees_;
   const SampledJob& job_;
   uint64_t features_;
   uint64_t topology_;
@@ -260,7 +260,7 @@ void ConsiderScratch(const Resources& resources, const Graph& dataset, const Sam
     };
     if (passed * Real(job.batches * job.epochs) < kLeastPassedBytes || !wins()) return;
     try {
-      speed = MeasureDisks(resources, dataset.file(kFeaturesFile),
+      speed = MeasureDisks(resources, dataset.features().file(),
                            std::min(kProbeBytes, best(speed).scratch_bytes), memory);
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::kSystem) throw;

@@ -17,10 +17,11 @@ struct Slice {
 // The starts of the files that training reads, those that save most for their size first.
 std::vector<Slice> ChooseSlices(const Graph& dataset, bool features, Range room) {
   std::vector<Slice> slices;
-  for (const std::string_view name : {Name(Split::kTrain), kOffsetsFile, kNeighboursFile,
-                                      kWeightsFile, kLabelsFile, kFeaturesFile}) {
-    if (!dataset.manifest().files.contains(name) || (name == kFeaturesFile && !features)) continue;
-    const BlockFile& file = dataset.file(name);
+  for (const Column* values :
+       {&dataset.split(Split::kTrain), &dataset.edges().offsets, &dataset.edges().neighbours,
+        &dataset.weights(), &dataset.labels(), &dataset.features()}) {
+    if (!values->readable() || (values == &dataset.features() && !features)) continue;
+    const BlockFile& file = values->file();
     const uint64_t whole = file.blocks() * kBlockBytes;
     const uint64_t bytes = whole <= room.size() ? whole : RoundDown(room.size(), kChunkBytes);
     slices.push_back({&file, {room.begin, room.begin + bytes}});

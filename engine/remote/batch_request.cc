@@ -72,7 +72,7 @@ std::vector<Batch> BatchClient::Fetch(Client& client, const BatchRequest& order,
 
   BufferManager& memory = context.resources.memory;
   const BatchCodec codec(
-      manifest, order.spec,
+      dataset, order.spec,
       call.by_source ? BatchCodec::Form::kBySource : BatchCodec::Form::kByDestination);
   std::vector<Batch> batches(count);
   std::vector<RowRequest> requests;
@@ -83,11 +83,11 @@ std::vector<Batch> BatchClient::Fetch(Client& client, const BatchRequest& order,
           sample.Charge() + (sample.normalisers.size() * plan.input.row_bytes()) <=
               plan.most_claimed);
     if (call.takes_rows)
-      check(FindInputNodes(memory, EdgeKeys(manifest.info.nodes), batches[i].sample));
+      check(FindInputNodes(memory, EdgeKeys(dataset.info().nodes), batches[i].sample));
     AllocateInput(memory, plan.input, batches[i]);
     if (!call.by_source) continue;
     requests.push_back(RequestFor(batches[i], sample.keys(), sample.edge_weights));
-    batches[i].input_rows = EdgeKeys(manifest.info.nodes).CountSources(sample.keys());
+    batches[i].input_rows = EdgeKeys(dataset.info().nodes).CountSources(sample.keys());
   }
   client.End();
   if (plan.input.dim > 0) fetcher.Fill(batches, requests, call.part, stop);

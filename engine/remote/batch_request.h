@@ -36,7 +36,7 @@ struct BatchClient {
   std::vector<Batch> Fetch(Client& client, const BatchRequest& order, Range positions,
                            const std::stop_token& stop) const;
 
-  const Manifest& manifest;
+  const Graph& dataset;
   RowFetcher::Context context;
   LoaderPlan plan;
 };

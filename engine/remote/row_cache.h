@@ -7,7 +7,7 @@
 #include <span>
 
 #include "storage/base/keyed_random.h"
-#include "storage/dataset/manifest.h"
+#include "storage/dataset/graph.h"
 
 namespace sluice {
 

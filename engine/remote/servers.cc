@@ -98,7 +98,7 @@ void Servers::Connect() {
   RowCache* const cache =
       cache_rows_ == 0 ? nullptr : &cache_.emplace(memory, cache_rows_, row_bytes_, info.nodes);
   client_ = std::make_unique<BatchClient>(BatchClient{
-      dataset_.manifest(),
+      dataset_,
       {resources_, info, map_.emplace(memory, dataset_, shards), fetch_, cache, counts_},
       plan_});
 }

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <numeric>
+#include "storage/dataset/manifest.h"
 
 namespace sluice {
 namespace {

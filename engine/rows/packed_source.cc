@@ -152,10 +152,9 @@ void PackedSource::SampleWindows(const std::stop_token& stop, Profile& profile) 
   for (size_t first = 0; first < batches.size(); first += packing_.window) {
     const auto some =
         std::span(batches).subspan(first, std::min(packing_.window, batches.size() - first));
-    unused -= sampled_
-                  .emplace_back(scanner_.resources(), dataset_.manifest(), spec_, some,
-                                packing_.buffer_bytes)
-                  .SampleBytes();
+    unused -=
+        sampled_.emplace_back(scanner_.resources(), dataset_, spec_, some, packing_.buffer_bytes)
+            .SampleBytes();
   }
   scratch_.Release(unused);
 }
@@ -186,8 +185,7 @@ void PackedSource::Deliver(PackedWindow window, BatchQueue& queue, const std::st
   BufferManager& memory = reading_.resources().memory;
   const size_t count = window.input_rows.size();
   queue.Claim(count * plan_.most_claimed, stop);
-  std::vector<Batch> batches =
-      window.ReadBatches(memory, dataset_.manifest(), spec_, packing_.buffer_bytes);
+  std::vector<Batch> batches = window.ReadBatches(memory, dataset_, spec_, packing_.buffer_bytes);
   std::vector<RowRequest> requests;
   for (Batch& batch : batches) {
     AllocateInput(memory, plan_.input, batch);

@@ -17,12 +17,12 @@ struct PackedWindow {
 
   PackedWindow() = default;
   // Takes batches whose last hops are sorted by source, with their factors, and leaves them empty.
-  PackedWindow(const Resources& resources, const Manifest& manifest, const BatchSpec& spec,
+  PackedWindow(const Resources& resources, const Graph& dataset, const BatchSpec& spec,
                std::span<Batch> batches, uint64_t buffer_bytes);
 
   // Without their inputs.
-  std::vector<Batch> ReadBatches(BufferManager& memory, const Manifest& manifest,
-                                 const BatchSpec& spec, uint64_t buffer_bytes) const;
+  std::vector<Batch> ReadBatches(BufferManager& memory, const Graph& dataset, const BatchSpec& spec,
+                                 uint64_t buffer_bytes) const;
 
   uint64_t row_count() const { return nodes->bytes() / sizeof(NodeId); }
   // On disk, without `rows`.

@@ -40,8 +40,7 @@ void AddPiece(const Piece& piece, const RowTable& table, EdgeKeys edge_keys, Row
 }  // namespace
 
 RowTable RowTable::FeaturesOf(const Graph& dataset) {
-  const bool here = dataset.manifest().files.contains(kFeaturesFile);
-  return {.file = here ? &dataset.file(kFeaturesFile) : nullptr,
+  return {.file = dataset.features().stored.get(),
           .dim = dataset.info().feature_dim,
           .type = dataset.info().feature_type};
 }

@@ -1,6 +1,7 @@
 #include "engine/rows/row_pool.h"
 
 #include <algorithm>
+#include "storage/dataset/manifest.h"
 
 namespace sluice {
 namespace {
@@ -18,7 +19,7 @@ uint64_t RowPool::Footprint(const DatasetInfo& info, uint64_t slots) {
 
 RowPool::RowPool(BufferManager& memory, const Graph& dataset, uint64_t slots)
     : dataset_(dataset),
-      feature_bytes_(FeatureRowBytes(dataset.info())),
+      feature_bytes_(dataset.features().row_bytes()),
       label_bytes_(StoredLabelBytes(dataset.info())),
       features_(memory.Allocate(slots * feature_bytes_, "the features")),
       labels_(memory.Allocate(slots * label_bytes_, "the labels")) {}
@@ -26,22 +27,22 @@ RowPool::RowPool(BufferManager& memory, const Graph& dataset, uint64_t slots)
 void RowPool::ReadAll(Scanner& scanner) {
   const auto read = [&](std::string_view name, const Buffer& out) {
     if (out.size() == 0) return;
-    ScanBytes(scanner, dataset_.file(name), {0, out.size()},
+    ScanBytes(scanner, dataset_.column(name).file(), {0, out.size()},
               [next = out.data()](std::span<const std::byte> bytes) mutable {
                 next = std::ranges::copy(bytes, next).out;
               });
   };
-  read(kFeaturesFile, features_);
-  read(kLabelsFile, labels_);
+  read(column::kFeatures, features_);
+  read(column::kLabels, labels_);
 }
 
 void RowPool::Read(Scanner& scanner, std::span<const uint64_t> keys, int shift) {
   const auto read = [&](std::string_view name, uint64_t row_bytes, const Buffer& out) {
     if (row_bytes > 0)
-      ScatterRows(scanner, dataset_.file(name), row_bytes, {keys, out.data(), shift});
+      ScatterRows(scanner, dataset_.column(name).file(), row_bytes, {keys, out.data(), shift});
   };
-  read(kFeaturesFile, feature_bytes_, features_);
-  read(kLabelsFile, label_bytes_, labels_);
+  read(column::kFeatures, feature_bytes_, features_);
+  read(column::kLabels, label_bytes_, labels_);
 }
 
 }  // namespace sluice

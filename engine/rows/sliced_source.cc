@@ -39,7 +39,7 @@ struct SlicedSource::Open {
       keys[count++] = keys[i];
     }
     DropLastHop(sample);
-    WriteSample(slicer.dataset_.manifest(), slicer.spec_, sample, writer);
+    WriteSample(slicer.dataset_, slicer.spec_, sample, writer);
     destinations = std::move(sample.frontier);
   }
 
@@ -117,7 +117,7 @@ std::vector<Batch> SlicedSource::Sample(Round& round) {
     for (SampledBatch& sample : sampler_.SampleInnerHops(positions)) {
       const BatchCost cost = CostOf(dataset_, spec_, plan_, sample);
       const uint64_t rows = sample.frontier.size();
-      room -= RoundBytes(slicing_, cost, {dataset_.manifest(), rows, spec_.hops.back()});
+      room -= RoundBytes(slicing_, cost, {dataset_.edges().degrees, rows, spec_.hops.back()});
       round.push_back({.claimed = ScratchBytes(dataset_.info(), plan_.input, cost, rows)});
       samples.push_back(std::move(sample));
     }
@@ -196,7 +196,7 @@ void SlicedSource::AddSlice(const RowTable& slice, std::deque<Open>& batches, Pr
 Batch SlicedSource::Read(const ColumnSlices& slices, const Stored& stored) const {
   BufferManager& memory = scanner_.resources().memory;
   const auto stream = StreamOf(memory, *stored.file, kReadBackBuffers * slicing_.buffer_bytes);
-  Batch batch{.sample = ReadSample(dataset_.manifest(), spec_, *stream, memory),
+  Batch batch{.sample = ReadSample(dataset_, spec_, *stream, memory),
               .input_rows = stored.input_rows};
   AllocateInput(memory, plan_.input, batch);
   const Accumulators& input = batch.input;

@@ -26,8 +26,8 @@ void WriteConfig(FileSystem& fs, const Path& folder, const RunConfig& config) {
   PublishFile(fs, folder / kRunConfigName, BytesOf(Seal(kRunFormat, json)));
 }
 
-void CopySchema(FileSystem& fs, const Path& dataset, const Path& folder) {
-  const std::string text = ReadSchemaText(fs, dataset, ReadManifest(fs, dataset));
+void CopySchema(FileSystem& fs, const Graph& dataset, const Path& folder) {
+  const std::string text = ReadSchemaText(fs, dataset);
   if (!text.empty()) PublishFile(fs, folder / kSchemaName, BytesOf(text));
 }
 
@@ -111,7 +111,7 @@ bool CheckOut(FileSystem& fs, const Path& out, bool resume, bool force) {
     Fail(ErrorKind::kUsage,
          "{}: holds a run; pass --resume to continue it or --force to replace it", out.string());
   }
-  if (!exists) CheckFolderIsFree(fs, out, kRunConfigName, force);
+  if (!exists) CheckFolderIsFree(fs, out, FolderKind::kRun, force);
   return exists && resume;
 }
 
@@ -225,7 +225,7 @@ VerifyReport VerifyRun(const Resources& resources, const Path& folder) {
     VerifyTrainedNodes(resources, folder, *record, report);
   if (config.averages()) VerifyPartOptimisers(resources, folder / kOptimisersName, tensors, report);
   if (config.learns()) {
-    VerifyIds(resources, folder, report);
+    VerifySavedIdMap(resources, folder / kIdsFolder, report);
     VerifyTable(resources, folder, config.table_shape(), checkpoint.progress.table, report);
   }
   VerifyTrainedLinks(resources, folder, report);
@@ -244,11 +244,12 @@ RunWriter::RunWriter(FileSystem& fs, Path folder, std::unique_ptr<FolderLock> lo
       lock_(std::move(lock)),
       metrics_(fs.Create(folder_ / kMetricsName, Access::kBuffered)) {}
 
-RunWriter RunWriter::Create(FileSystem& fs, const RunConfig& config, const Checkpoint& checkpoint,
+RunWriter RunWriter::Create(FileSystem& fs, const Graph& dataset, const RunConfig& config,
+                            const Checkpoint& checkpoint,
                             const std::function<void(const Path&)>& add_files) {
-  StagedFolder folder(fs, config.options.out, kRunConfigName, config.options.force);
+  StagedFolder folder(fs, config.options.out, FolderKind::kRun, config.options.force);
   if (add_files) add_files(folder.staged());
-  CopySchema(fs, config.dataset, folder.staged());
+  CopySchema(fs, dataset, folder.staged());
   if (config.averages()) fs.CreateFolders(folder.staged() / kOptimisersName);
   WriteConfig(fs, folder.staged(), config);
   WriteCheckpoint(fs, folder.staged(), checkpoint, {});

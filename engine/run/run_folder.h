@@ -69,7 +69,8 @@ class RunWriter {
  public:
   // Publishes a new run whose first checkpoint is `checkpoint`.
   // `add_files` may write more in the folder before that.
-  static RunWriter Create(FileSystem& fs, const RunConfig& config, const Checkpoint& checkpoint,
+  static RunWriter Create(FileSystem& fs, const Graph& dataset, const RunConfig& config,
+                          const Checkpoint& checkpoint,
                           const std::function<void(const Path&)>& add_files = {});
   // Reads the run's checkpoint into `checkpoint`. Throws kUsage if `config` would change the
   // result.

@@ -25,14 +25,14 @@ size_t IdBatch(uint64_t nodes) { return std::min<uint64_t>(nodes, kIdsAtOnce); }
 // Calls visit(hash) for the id of each node of the split, in the split's order.
 void VisitIdHashes(const Resources& resources, const Graph& dataset, Split split,
                    const std::function<void(uint64_t)>& visit) {
-  const BlockFile& file = dataset.file(Name(split));
+  const BlockFile& file = dataset.split(split).file();
   const auto stream = StreamOf(resources.memory, file, kLeastStreamBuffer);
   const auto buffer =
       resources.memory.AllocateArray<NodeId>(IdBatch(SplitSize(dataset.info(), split)), "ids");
   IdLookup lookup(resources, dataset, buffer.size());
   uint64_t done = 0;
   for (std::span<NodeId> nodes;
-       !(nodes = ReadIds(*stream, dataset.manifest().id_bytes, buffer.span())).empty();) {
+       !(nodes = ReadIds(*stream, dataset.id_bytes(), buffer.span())).empty();) {
     if (std::ranges::max(nodes) >= dataset.info().nodes) FailOutOfRange(file);
     lookup.Lookup(nodes, [&](size_t, std::span<const std::string_view> ids) {
       for (const std::string_view id : ids) visit(IdKey(id));
@@ -46,11 +46,6 @@ void VisitIdHashes(const Resources& resources, const Graph& dataset, Split split
 std::optional<FileRecord> RecordOf(FileSystem& fs, const Path& run) {
   return IsEmbedRun(fs, run) ? ReadEmbedProgress(fs, run).trained_nodes
                              : ReadTrainedNodesRecord(fs, run);
-}
-
-bool HoldsDataset(FileSystem& fs, const Path& folder, const std::string& digest) {
-  return fs.KindOf(folder / kManifestName) == PathKind::kFile &&
-         ReadManifest(fs, folder).info.digest == digest;
 }
 
 }  // namespace

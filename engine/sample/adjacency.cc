@@ -33,7 +33,7 @@ void StoredAdjacency::Draw(std::span<SampleRequest> wishes, const HopSpec& hop,
   ThreadPool& pool = scanner_.resources().pool;
   const DatasetInfo& info = dataset_.info();
   const bool whole = hashed_ == nullptr;
-  const BlockFile& offsets = whole ? dataset_.file(kOffsetsFile) : hashed_->offsets();
+  const BlockFile& offsets = whole ? dataset_.edges().offsets.file() : hashed_->offsets();
   std::vector<std::span<uint64_t>> lists(wishes.size());
   pool.ParallelFor(wishes.size(), [&](size_t i, int) {
     PlaceBounds(wishes[i]);
@@ -57,12 +57,12 @@ void StoredAdjacency::Draw(std::span<SampleRequest> wishes, const HopSpec& hop,
     weights[i] = {wish.sources, wish.weights};
   });
   if (hop.aggregation.weights) {
-    const std::string_view name = info.weighted ? kWeightsFile : kRelationsFile;
-    GatherRows(scanner_, whole ? dataset_.file(name) : *hashed_->weights(), sizeof(float),
+    const std::string_view name = info.weighted ? column::kWeights : column::kRelations;
+    GatherRows(scanner_, whole ? dataset_.column(name).file() : *hashed_->weights(), sizeof(float),
                sizeof(float), weights);
   }
-  GatherInPlace(scanner_, whole ? dataset_.file(kNeighboursFile) : hashed_->neighbours(),
-                dataset_.manifest().id_bytes, info.nodes, lists);
+  GatherInPlace(scanner_, whole ? dataset_.edges().neighbours.file() : hashed_->neighbours(),
+                dataset_.id_bytes(), info.nodes, lists);
 }
 
 }  // namespace sluice

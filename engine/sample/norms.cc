@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "storage/base/fail.h"
+#include "storage/dataset/list_scan.h"
 #include "storage/format/block_stream.h"
 #include "storage/scan/gather.h"
 
@@ -10,7 +11,6 @@ namespace sluice {
 namespace {
 
 constexpr uint64_t kBufferBytes = KiB(512);
-constexpr uint64_t kNodesBetweenReports = 1 << 20;
 
 }  // namespace
 
@@ -22,36 +22,28 @@ std::unique_ptr<BlockFile> SaveNorms(const Resources& resources, const Graph& da
                                      const Aggregation& aggregation) {
   if (!aggregation.has_norms()) return nullptr;
   const DatasetInfo& info = dataset.info();
-  const auto offsets = StreamOf(resources.memory, dataset.file(kOffsetsFile), kBufferBytes);
   const auto weights = aggregation.weights && info.edges > 0
-                           ? StreamOf(resources.memory, dataset.file(kWeightsFile), kBufferBytes)
+                           ? StreamOf(resources.memory, dataset.weights().file(), kBufferBytes)
                            : nullptr;
   BlockFileWriter writer(resources, kBufferBytes);
-  Range list;
-  offsets->ReadValue(list.end);
-  for (NodeId node = 0; node < info.nodes; ++node) {
-    if (node % kNodesBetweenReports == 0) {
-      resources.monitor.CheckStop();
-      resources.monitor.Report({"counting degrees", "nodes", node, info.nodes});
-    }
-    list.begin = list.end;
-    offsets->ReadValue(list.end);
-    if (list.end < list.begin || list.end > info.edges) FailOutOfRange(dataset.file(kOffsetsFile));
-    double degree = weights ? 0 : static_cast<double>(list.size());
-    for (uint64_t edge = 0; weights && edge < list.size(); ++edge) {
-      float weight = 0;
-      weights->ReadValue(weight);
-      degree += weight;
-    }
-    if (!(degree > -1)) {
-      Fail(ErrorKind::kInput,
-           "{}: the weights into one node add up to {:.4g}, and the model needs degrees above -1; "
-           "pass "
-           "--ignore-edge-weights, or import weights that are not negative",
-           dataset.folder().string(), degree);
-    }
-    writer.AppendValue(static_cast<float>(1 / std::sqrt(1 + degree)));
-  }
+  ForEachList(resources, dataset.edges(), kBufferBytes, "counting degrees",
+              [&](NodeId, Range list) {
+                double degree = weights ? 0 : static_cast<double>(list.size());
+                for (uint64_t edge = 0; weights && edge < list.size(); ++edge) {
+                  float weight = 0;
+                  weights->ReadValue(weight);
+                  degree += weight;
+                }
+                if (!(degree > -1)) {
+                  Fail(ErrorKind::kInput,
+                       "{}: the weights into one node add up to {:.4g}, and the model needs "
+                       "degrees above -1; "
+                       "pass "
+                       "--ignore-edge-weights, or import weights that are not negative",
+                       dataset.folder().string(), degree);
+                }
+                writer.AppendValue(static_cast<float>(1 / std::sqrt(1 + degree)));
+              });
   return writer.FinishAndOpen();
 }
 

@@ -194,7 +194,7 @@ void Sampler::ReadLinks(std::span<SampledBatch> batches,
 }
 
 void Sampler::ReadLabels(std::span<SampledBatch> batches) {
-  const BlockFile& file = dataset_.file(kLabelsFile);
+  const BlockFile& file = dataset_.labels().file();
   const DatasetInfo& info = dataset_.info();
   std::vector<RowList> lists;
   for (SampledBatch& batch : batches) {
@@ -280,7 +280,7 @@ void Sampler::MakeKeys(SampledBatch& batch, const SampleRequest& wish, const flo
   const auto name_of = [&](NodeId node) {
     if (!as_rows) return node;
     const uint64_t row = part->RowOf(node);
-    if (row == PartIndex::kAbsent) FailOutOfRange(dataset_.file(kNeighboursFile));
+    if (row == PartIndex::kAbsent) FailOutOfRange(dataset_.edges().neighbours.file());
     return row;
   };
   const uint32_t destinations = batch.frontier.size();

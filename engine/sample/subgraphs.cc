@@ -53,7 +53,7 @@ SubgraphSampler::SubgraphSampler(const Graph& dataset, std::vector<int> fanout, 
   uint64_t frontier = most_seeds;
   uint64_t kept = Words(most_seeds);
   for (const int& size : fanout_) {
-    const uint64_t drawn = HopBound(dataset.manifest(), frontier, {size}).drawn;
+    const uint64_t drawn = HopBound(dataset.edges().degrees, frontier, {size}).drawn;
     const uint64_t before = std::exchange(most_nodes_, std::min(info.nodes, most_nodes_ + drawn));
     if (std::max(drawn, most_nodes_) >= node_limit()) {
       Fail(ErrorKind::kUsage,

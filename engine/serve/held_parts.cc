@@ -10,7 +10,7 @@ uint64_t HeldParts::Footprint(const Graph& dataset, const StoredParts& parts) {
   for (uint32_t part = 0; part < parts.size(); ++part) {
     const uint64_t rows = parts.nodes(part).size() + parts.halo_size(part);
     most = std::max(most, PartIndex::Footprint(parts.halo_size(part), 0) +
-                              BufferManager::Charge(rows * FeatureRowBytes(dataset.info())));
+                              BufferManager::Charge(rows * dataset.features().row_bytes()));
   }
   return most;
 }
@@ -65,8 +65,8 @@ std::unique_ptr<HeldParts::Part> HeldParts::Read(const PartChoice& choice,
         std::make_unique<Part>(Part{{scanner, dataset_, parts_, choice.part, choice.halo_limit}});
     const uint64_t rows = part->index.own().size() + part->index.halo().size();
     part->rows =
-        scanner.resources().memory.Allocate(rows * FeatureRowBytes(dataset_.info()), "a part");
-    parts_.ScanRows(scanner, dataset_.file(kFeaturesFile), choice.part, part->index.halo(),
+        scanner.resources().memory.Allocate(rows * dataset_.features().row_bytes(), "a part");
+    parts_.ScanRows(scanner, dataset_.features().file(), choice.part, part->index.halo(),
                     [to = part->rows.data()](std::span<const std::byte> bytes) mutable {
                       to = std::ranges::copy(bytes, to).out;
                     });

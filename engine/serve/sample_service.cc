@@ -84,13 +84,7 @@ std::shared_ptr<SampleService::View> SampleService::ViewOf(const SampleCall& cal
   if (auto view = find()) return view;
   auto view = std::make_shared<View>();
   view->choice = call.links;
-  Graph& dataset = view->own.emplace(resources_, dataset_.folder());
-  if (dataset.info().digest != info.digest) {
-    Fail(ErrorKind::kInput, "{}: has changed since the server started; start it again",
-         dataset_.folder().string());
-  }
-  dataset.DropLabels();
-  view->links.emplace(resources_, dataset, *call.links);
+  view->links.emplace(resources_, dataset_.WithoutNodeColumn(column::kLabels), *call.links);
   if (link_views_.size() == kMostLinkViews) link_views_.pop_front();
   return link_views_.emplace_back(std::move(view));
 }
@@ -100,7 +94,7 @@ BatchSpec SampleService::SpecOf(const SampleCall& call, const View& view) const 
   Expect(call.split >= 0 && call.split <= static_cast<int>(Split::kTest));
   const auto split = static_cast<Split>(call.split);
   Expect(call.shares > 0 && call.shares <= call.batch_size && !call.batches.empty());
-  BatchSpec spec{.seed_bytes = dataset_.manifest().id_bytes,
+  BatchSpec spec{.seed_bytes = dataset_.id_bytes(),
                  .chosen = {0, info.nodes},
                  .batch_size = call.batch_size,
                  .shares = call.shares,
@@ -116,7 +110,7 @@ BatchSpec SampleService::SpecOf(const SampleCall& call, const View& view) const 
     spec.sides = view.links->sides();
   } else if (!call.all_nodes) {
     Expect(SplitSize(info, split) > 0 && info.label_kind != LabelKind::kNone);
-    spec.seeds = &dataset_.file(Name(split));
+    spec.seeds = &dataset_.split(split).file();
     spec.chosen = {0, SplitSize(info, split)};
     spec.labels = true;
   }
@@ -133,7 +127,7 @@ BatchSpec SampleService::SpecOf(const SampleCall& call, const View& view) const 
 uint64_t SampleService::BatchBytes(const BatchSpec& spec, const Graph& dataset) const {
   const uint64_t size = std::min(CeilDiv(spec.batch_size, spec.shares), spec.chosen.size());
   const std::vector<HopBound> hops = BoundHops(
-      dataset.manifest(), spec.negatives == 0 ? size : (2 * size) + spec.negatives, spec.hops);
+      dataset.edges().degrees, spec.negatives == 0 ? size : (2 * size) + spec.negatives, spec.hops);
   const HopBound& last = hops.back();
   const uint64_t sorting = BufferManager::Charge(last.keys() * sizeof(uint64_t)) +
                            (2 * BufferManager::Charge(last.keys() * sizeof(float)));
@@ -180,7 +174,7 @@ void SampleService::Answer(const SampleCall& call, Caller& caller) {
   });
   caller.HurryIf([this] { return semaphore_.has_waiters(); });
   const BatchCodec codec(
-      dataset.manifest(), spec,
+      dataset, spec,
       call.by_source ? BatchCodec::Form::kBySource : BatchCodec::Form::kByDestination);
   caller.Write(std::as_bytes(std::span(&count, 1)));
   for (const Batch& batch : batches) codec.Write(batch.sample, caller);

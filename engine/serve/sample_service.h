@@ -41,13 +41,14 @@ class SampleService {
   // The data set as some calls see it, and what has been derived from that.
   struct View {
     std::optional<LinkChoice> choice;
-    std::optional<Graph> own;  // Without the links that are held out.
     std::optional<LinkSplits> links;
     std::array<std::unique_ptr<BlockFile>, 2> norms;  // Without the edges' weights, and with.
   };
 
   std::shared_ptr<View> ViewOf(const SampleCall& call, const std::stop_token& stop);
-  const Graph& DatasetOf(const View& view) const { return view.own ? *view.own : dataset_; }
+  const Graph& DatasetOf(const View& view) const {
+    return view.links ? view.links->graph() : dataset_;
+  }
   BatchSpec SpecOf(const SampleCall& call, const View& view) const;
   uint64_t BatchBytes(const BatchSpec& spec, const Graph& dataset) const;
   const BlockFile* Norms(const Aggregation& aggregation, View& view);

@@ -91,7 +91,7 @@ ServeReport Serve(const Resources& resources, const Path& dataset_folder, const 
   CheckListening(given, network);
   // A table needs only the data set's digest, which any portion has.
   Portion enough = given.role == Role::kFeatures ? Portion::kRows : Portion::kWhole;
-  if (given.role == Role::kTable) enough = ReadManifest(resources.fs, dataset_folder).info.portion;
+  if (given.role == Role::kTable) enough = ReadDatasetInfo(resources.fs, dataset_folder).portion;
   const Graph dataset(resources, dataset_folder, enough);
   const ServeOptions options = ResolveDefaults(given, dataset);
   if (options.role == Role::kTable) return ServeTable(resources, dataset, options, network);

@@ -21,7 +21,7 @@ constexpr size_t kMostScanners = 8;
 ServerPlan::ServerPlan(const Resources& resources, const Graph& dataset,
                        const ServeOptions& options, uint64_t rows, uint64_t part_bytes)
     : connection_bytes((options.max_connections + kMostUnauthenticated) * kConnectionFootprint),
-      scan(ScanShape::Smallest(dataset.largest_file_bytes(), resources.io)) {
+      scan(ScanShape::Smallest(dataset.largest_column_bytes(), resources.io)) {
   const BufferManager& memory = resources.memory;
   const bool samples = options.role == Role::kBatches;
   const uint64_t least = connection_bytes + (options.max_connections * calls.Footprint()) +
@@ -32,12 +32,8 @@ ServerPlan::ServerPlan(const Resources& resources, const Graph& dataset,
   minimum_memory = memory.BudgetFor(least);
   const uint64_t spare = memory.available() - least;
 
-  const uint64_t row_bytes = FeatureRowBytes(dataset.info());
-  uint64_t lists = 0;
-  for (const auto& [name, record] : dataset.manifest().files) {
-    if (samples && name != kFeaturesFile && name != kHaloFeaturesFile)
-      lists += BufferManager::Charge(record.bytes);
-  }
+  const uint64_t row_bytes = dataset.features().row_bytes();
+  const uint64_t lists = samples ? dataset.TopologyCost(BufferManager::Charge) : 0;
   // The cache of chunks keeps clear of an eighth of the rest.
   const uint64_t features = part_bytes > 0 ? (dataset.info().parts - 1) * part_bytes
                                            : BufferManager::Charge(rows * row_bytes);

@@ -12,7 +12,6 @@ namespace sluice {
 namespace {
 
 constexpr uint64_t kBufferBytes = MiB(1);
-constexpr std::string_view kIdsManifestName = "ids.json";
 
 void VerifyFile(const Resources& resources, const Path& stem, const FileRecord& record,
                 VerifyReport& report) {
@@ -134,32 +133,6 @@ void ShareVectors(const Resources& resources, Channel& ranks, std::unique_ptr<Bl
   } else {
     file = ScratchVectors(resources, [&](BlockFileWriter& writer) { pass_on(nullptr, &writer); });
   }
-}
-
-void SaveIds(const Resources& resources, const Graph& dataset, const Path& run) {
-  const Path folder = run / kIdsFolder;
-  resources.fs.CreateFolders(folder);
-  Manifest manifest = dataset.manifest();
-  std::erase_if(manifest.files, [](const auto& file) {
-    return file.first != kIdsFile && file.first != kIdOffsetsFile && file.first != kRankedNodesFile;
-  });
-  for (auto& [name, record] : manifest.files) {
-    BlockFileWriter writer(resources, folder / name, kBufferBytes);
-    CopyBytes(*StreamOf(resources.memory, dataset.file(name), kBufferBytes), record.bytes, writer);
-    record = writer.Finish();
-  }
-  PublishFile(resources.fs, folder / kIdsManifestName, BytesOf(FormatManifest(manifest)));
-}
-
-Manifest ReadIdsManifest(FileSystem& fs, const Path& run) {
-  const Path path = run / kIdsFolder / kIdsManifestName;
-  return ParseManifest(ReadFile(fs, path, MiB(1)), path);
-}
-
-void VerifyIds(const Resources& resources, const Path& run, VerifyReport& report) {
-  ++report.files;
-  for (const auto& [name, record] : ReadIdsManifest(resources.fs, run).files)
-    VerifyFile(resources, run / kIdsFolder / name, record, report);
 }
 
 void VerifyVectors(const Resources& resources, const Path& run, const RunVectors& vectors,

@@ -7,6 +7,7 @@
 
 #include "net/ranks/channel.h"
 #include "storage/dataset/graph.h"
+#include "storage/dataset/saved_ids.h"
 #include "storage/format/sealed_json.h"
 #include "storage/table/learned_table.h"
 
@@ -78,10 +79,7 @@ void ShareVectors(const Resources& resources, Channel& ranks, std::unique_ptr<Bl
 
 // A run keeps its nodes' ids, so that it can start another once its data set is gone.
 inline constexpr std::string_view kIdsFolder = "ids";
-void SaveIds(const Resources& resources, const Graph& dataset, const Path& run);
-Manifest ReadIdsManifest(FileSystem& fs, const Path& run);
 
-void VerifyIds(const Resources& resources, const Path& run, VerifyReport& report);
 void VerifyVectors(const Resources& resources, const Path& run, const RunVectors& vectors,
                    VerifyReport& report);
 

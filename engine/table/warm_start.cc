@@ -23,26 +23,22 @@ struct Match {
 class EarlierNodes {
  public:
   EarlierNodes(const Resources& resources, const Path& run)
-      : manifest_(ReadIdsManifest(resources.fs, run)),
-        ids_(resources, run / kIdsFolder, manifest_) {
-    const auto found = manifest_.files.find(kRankedNodesFile);
-    if (found == manifest_.files.end()) return;
-    file_ = BlockFile::Open(resources, run / kIdsFolder / found->first, found->second);
-    nodes_ = StreamOf(resources.memory, *file_, kLeastStreamBuffer);
+      : map_(OpenSavedIdMap(resources, run / kIdsFolder)), ids_(resources.memory, map_) {
+    if (map_.nodes.readable())
+      nodes_ = StreamOf(resources.memory, map_.nodes.file(), kLeastStreamBuffer);
   }
 
   NodeId Find(std::string_view id) {
     NodeId node = ids_.Find(id);
     if (node == kNoNode || !nodes_) return node;
-    nodes_->Skip((node * manifest_.id_bytes) - nodes_->position());
-    ReadIds(*nodes_, manifest_.id_bytes, {&node, 1});
+    nodes_->Skip((node * map_.nodes.element_bytes()) - nodes_->position());
+    ReadIds(*nodes_, map_.nodes.element_bytes(), {&node, 1});
     return node;
   }
 
  private:
-  Manifest manifest_;
+  IdMap map_;
   IdCursor ids_;
-  std::unique_ptr<BlockFile> file_;
   std::unique_ptr<ByteStream> nodes_;
 };
 
@@ -103,7 +99,7 @@ uint64_t WarmStart::Fill(const Graph& dataset, LearnedTable& table,
   };
 
   EarlierNodes earlier(resources_, run_);
-  IdCursor ids(resources_, dataset.folder(), dataset.manifest());
+  IdCursor ids(resources_.memory, dataset.nodes().ids);
   NodesInIdOrder nodes(memory, dataset);
   uint64_t found = 0;
   for (uint64_t rank = 0; rank < layout.nodes; ++rank) {

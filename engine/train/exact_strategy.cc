@@ -86,7 +86,7 @@ class Exact final : public TrainingStrategy {
       learners_.push_back(&storage_.emplace_back(*device, job_.model, job_.options().precision));
     }
     if (several()) collectives_ = Collectives::Open(job_.resources.memory, devices_, job_.ranks);
-    loader_ = std::make_unique<Loader>(job_.resources, job_.dataset, devices_, plan_);
+    loader_ = std::make_unique<Loader>(job_.resources, job_.message_graph(), devices_, plan_);
     if (shares_cache()) loader_->ShareCache(job_.ranks.host(), job_.norms.get());
   }
 

@@ -27,23 +27,23 @@ void SaveTrainedLinks(const TrainingJob& job, const LinkPart* links, const Path&
 }
 
 uint64_t LinkPart::Footprint(const TrainingJob& job) {
-  return RankingJob::kFootprint + Sides::Footprint(job.dataset.manifest()) +
+  return RankingJob::kFootprint + Sides::Footprint(job.dataset) +
          std::max({LinkScorer::HostFootprint(job.model.link(), job.config.nodes, job.resources.io),
                    LinkSplits::kFootprint, LeastNodeListMemory(job.dataset, job.resources.io)});
 }
 
 // The draw takes less than the fingerprints, which come after it.
 uint64_t LinkPart::ScratchBytes(const TrainingJob& job) {
-  const Manifest& manifest = job.dataset.manifest();
-  const uint64_t links = LinkSplits::MostTraining(manifest.info);
+  const Graph& dataset = job.dataset;
+  const uint64_t links = LinkSplits::MostTraining(dataset.info());
   const uint64_t spare = SpareMemory(job.resources.memory);
-  return LinkSplits::ScratchBytes(manifest, LinkChoiceOf(job.options()).value_or(LinkChoice())) +
-         std::max(Fingerprints::ScratchBytes(manifest, links, spare),
+  return LinkSplits::ScratchBytes(dataset, LinkChoiceOf(job.options()).value_or(LinkChoice())) +
+         std::max(Fingerprints::ScratchBytes(dataset, links, spare),
                   LinkSplits::PopularityScratchBytes(links, spare)) +
          (job.config.nodes * (job.model.link().dim + 2) * sizeof(float));
 }
 
-LinkPart::LinkPart(TrainingJob& job, Graph& dataset, bool resumes)
+LinkPart::LinkPart(TrainingJob& job, const Graph& dataset, bool resumes)
     : job_(job),
       options_(job.options().link),
       splits_(job.resources, dataset, LinkChoiceOf(job.options()).value_or(LinkChoice()),

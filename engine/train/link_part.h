@@ -20,7 +20,7 @@ class LinkPart {
 
   // Holds links out of `dataset`, which is the job's, and gives the job those that are left. Throws
   // kInput if a warm start leaves a split with no link that it can be scored on.
-  LinkPart(TrainingJob& job, Graph& dataset, bool resumes);
+  LinkPart(TrainingJob& job, const Graph& dataset, bool resumes);
 
   // Of the held-out links and the given negatives.
   const std::string& digest() const { return digest_; }

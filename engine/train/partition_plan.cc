@@ -87,7 +87,7 @@ PartitionPlan::PartitionPlan(const TrainingJob& job, const PartSource& source) {
     return;
   }
   if (shared) evaluate.host_bytes += (devices.size() - 1) * Learner::kParameterSets * parameters;
-  paging = ScanShape::Smallest(job.dataset.largest_file_bytes(), resources.io);
+  paging = ScanShape::Smallest(job.dataset.largest_column_bytes(), resources.io);
   train.features = SampledJob::Features::kPaged;
   train.batches = most_batches;
   train.loaders = devices.size();

@@ -21,19 +21,11 @@ constexpr uint64_t kResidentWindowSteps = 4;
 class PushPull final : public TrainingStrategy {
  public:
   explicit PushPull(const TrainingJob& job)
-      : job_(job),
-        channel_(job.ranks.all()),
-        split_(job.model, channel_.rank(), channel_.size()),
-        columns_(job.resources, job.dataset.folder()) {
+      : job_(job), channel_(job.ranks.all()), split_(job.model, channel_.rank(), channel_.size()) {
     const DatasetInfo& info = job.dataset.info();
     if (std::cmp_less(info.feature_dim, channel_.size())) {
       Fail(ErrorKind::kUsage, "--strategy push-pull has {} feature columns for {} ranks; use fewer",
            info.feature_dim, channel_.size());
-    }
-    if (channel_.size() > 1) {
-      // Planning needs only its size.
-      UseColumns(
-          std::make_unique<BlockFile>(job.resources.memory, nullptr, nullptr, ColumnBytes()));
     }
     MakePlan();
   }
@@ -90,14 +82,17 @@ class PushPull final : public TrainingStrategy {
     return info.nodes * split_.columns.size() * ElementBytes(info.feature_type);
   }
 
-  void UseColumns(std::unique_ptr<BlockFile> file) {
-    columns_.SubstituteFeatures(std::move(file), split_.columns.size(),
-                                job_.dataset.info().feature_type);
+  // The graph with only this rank's columns of the features, which `file` holds.
+  Graph WithOwnColumns(std::unique_ptr<BlockFile> file) const {
+    const Column& all = job_.dataset.features();
+    return job_.dataset.WithNodeColumn(
+        column::kFeatures,
+        {all.type, all.rows, static_cast<uint32_t>(split_.columns.size()), std::move(file)});
   }
 
   uint64_t ListBytes(uint32_t buckets) const {
-    return HashedAdjacency::Bytes(job_.dataset.manifest(), job_.model.aggregation(0).weights,
-                                  channel_.size(), buckets);
+    return HashedAdjacency::Bytes(job_.dataset, job_.model.aggregation(0).weights, channel_.size(),
+                                  buckets);
   }
 
   // Spare memory keeps this rank's columns first, and then the lists of the ranks after it.
@@ -105,6 +100,7 @@ class PushPull final : public TrainingStrategy {
     const Resources& resources = job_.resources;
     const DatasetInfo& info = job_.dataset.info();
     const ClusterOptions& cluster = job_.options().cluster;
+    const Graph planned = WithOwnColumns(nullptr);
     SampledJob sampled = job_.DescribeShared();
     sampled.input.dim = split_.columns.size();
     sampled.batches *= channel_.size();
@@ -117,7 +113,7 @@ class PushPull final : public TrainingStrategy {
     sampled.host_bytes += steps.host + (3 * parameters);
     sampled.device_bytes = steps.device + (Learner::kParameterSets * parameters);
 
-    const uint64_t least = LeastMemory(resources, columns_, job_.devices.list, sampled).host;
+    const uint64_t least = LeastMemory(resources, planned, job_.devices.list, sampled).host;
     resources.memory.Require(least, "one step",
                              SmallerBatches(sampled.batch_size) + " or --staleness");
     const uint64_t spare = resources.memory.available() - least;
@@ -127,7 +123,7 @@ class PushPull final : public TrainingStrategy {
     buckets_ = channel_.Least(std::min<uint64_t>(1 + more, channel_.size()));
     sampled.topology_bytes = ListBytes(buckets_) + NormsBytes(info, job_.model.aggregation(0)) +
                              (info.nodes * LabelBytes(info));
-    plan_ = PlanLoader(resources, columns_, job_.devices.list, sampled);
+    plan_ = PlanLoader(resources, planned, job_.devices.list, sampled);
     plan_.overlaps = cluster.overlap || sampled.held > 1;
 
     // A window is made while the steps before it are still held.
@@ -154,13 +150,15 @@ class PushPull final : public TrainingStrategy {
   Learner& Start() {
     if (learner_) return *learner_;
     const Resources& resources = job_.resources;
-    if (channel_.size() > 1) UseColumns(CutColumns(resources, job_.dataset, split_.columns));
+    columns_ = std::make_unique<Graph>(
+        channel_.size() == 1 ? job_.dataset
+                             : WithOwnColumns(CutColumns(resources, job_.dataset, split_.columns)));
     if (HashesLists()) {
       hashed_.emplace(resources, job_.dataset, job_.model.aggregation(0).weights, channel_.size(),
                       channel_.rank(), buckets_);
     }
     mpi_claim_ = resources.memory.Reserve(in_mpi_, "MPI");
-    loader_ = std::make_unique<Loader>(resources, columns_, job_.devices.list, plan_);
+    loader_ = std::make_unique<Loader>(resources, *columns_, job_.devices.list, plan_);
     return learner_.emplace(job_.devices.first(), job_.model, job_.options().precision);
   }
 
@@ -170,8 +168,8 @@ class PushPull final : public TrainingStrategy {
     Channel& loading = job_.ranks.channel(Ranks::Purpose::kLoading);
     std::unique_ptr<Adjacency> lists;
     if (hashed_)
-      lists = std::make_unique<RankAdjacency>(loader_->scanner(), columns_, *hashed_, loading);
-    PushProducer producer(columns_, *loader_, lists.get(), loading, spec,
+      lists = std::make_unique<RankAdjacency>(loader_->scanner(), *columns_, *hashed_, loading);
+    PushProducer producer(*columns_, *loader_, lists.get(), loading, spec,
                           {first_step, spec.steps()}, window_);
     Loader::Stream stream(*loader_, producer, profile);
     use(stream);
@@ -222,7 +220,7 @@ class PushPull final : public TrainingStrategy {
   const TrainingJob& job_;
   Channel& channel_;
   ColumnSplit split_;
-  Graph columns_;
+  std::unique_ptr<Graph> columns_;
   LoaderPlan plan_;
   uint32_t buckets_ = 1;  // Of lists, that each rank holds.
   uint64_t window_ = 1;   // In steps.

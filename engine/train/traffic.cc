@@ -52,7 +52,7 @@ Shape Measure(const TrainingJob& job, uint32_t ranks) {
     if (hop.aggregation.has_norms()) hop.aggregation.rule = Aggregation::Rule::kSum;
   }
   Scanner scanner(job.resources,
-                  ScanShape::Smallest(dataset.largest_file_bytes(), job.resources.io),
+                  ScanShape::Smallest(dataset.largest_column_bytes(), job.resources.io),
                   Caching::kNever);
   Sampler sampler(dataset, scanner, spec);
   std::vector<SampledBatch> batches = sampler.SampleInnerHops({0, 1});
@@ -73,7 +73,7 @@ Shape Measure(const TrainingJob& job, uint32_t ranks) {
   for (size_t hop = 0; hop < spec.hops.size(); ++hop)
     add_hop(hop < batch.blocks.size() ? batch.blocks[hop].indptr : batch.indptr, spec.hops[hop]);
   const auto bytes_as = [&](BatchCodec::Form form) {
-    return BatchCodec(dataset.manifest(), spec, form).Bytes(batch);
+    return BatchCodec(dataset, spec, form).Bytes(batch);
   };
   shape.bytes_by_destination = bytes_as(BatchCodec::Form::kByDestination);
   shape.bytes_by_source = bytes_as(BatchCodec::Form::kBySource);
@@ -86,7 +86,7 @@ Shape Measure(const TrainingJob& job, uint32_t ranks) {
 }
 
 void Recommend(const TrainingJob& job, TrafficEstimate& estimate) {
-  const uint64_t bytes = job.dataset.info().nodes * FeatureRowBytes(job.dataset.info());
+  const uint64_t bytes = job.dataset.info().nodes * job.dataset.features().row_bytes();
   if (bytes <= job.resources.memory.limit() / 2) {
     estimate.recommended = "exact";
     estimate.reason = "the features fit each machine's memory, so only gradients need move";

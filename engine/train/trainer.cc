@@ -64,8 +64,8 @@ void KeepSettled(const RunConfig& saved, const TrainOptions& given, RunConfig& c
   if (!config.options.epochs) config.options.epochs = saved.options.epochs;
 }
 
-// Leaves `dataset` without what the job does not use.
-RunConfig Configure(FileSystem& fs, Graph& dataset, const TrainOptions& given, Channel& ranks) {
+RunConfig Configure(FileSystem& fs, const Graph& dataset, const TrainOptions& given,
+                    Channel& ranks) {
   const DatasetInfo& info = dataset.info();
   RunConfig config{
       .options = ranks.rank() == 0 ? ResolveDefaults(given, dataset.folder(), info) : given,
@@ -82,25 +82,28 @@ RunConfig Configure(FileSystem& fs, Graph& dataset, const TrainOptions& given, C
     KeepSettled(ReadRunConfig(fs, given.out), given, config);
   AgreeOnConfig(ranks, config);
   GiveLayer(given.model.experimental_layer, config);
-  if (config.options.inputs == Inputs::kLearned) dataset.DropFeatures();
-  if (config.links()) dataset.DropLabels();
   if (config.learns()) CheckTableOptions(config.options.table, ranks.size());
-  config.feature_dim = info.feature_dim;
+  config.feature_dim = config.options.inputs == Inputs::kLearned ? 0 : info.feature_dim;
   config.classes = config.links() ? 0 : info.classes;
-  config.label_kind = info.label_kind;
+  config.label_kind = config.links() ? LabelKind::kNone : info.label_kind;
   return config;
+}
+
+Graph WithoutUnusedColumns(const Graph& stored, const RunConfig& config) {
+  const Graph labelled = config.links() ? stored.WithoutNodeColumn(column::kLabels) : stored;
+  return config.feature_dim == 0 ? labelled.WithoutNodeColumn(column::kFeatures) : labelled;
 }
 
 uint64_t ScratchBytes(const TrainingJob& job) {
   if (job.config.links()) return LinkPart::ScratchBytes(job);
-  const Manifest& manifest = job.dataset.manifest();
+  const Graph& dataset = job.dataset;
   // Only a run that is saved records its links.
   const bool records = TrainsOnEdges(job.options()) && !job.options().out.empty();
-  const uint64_t links = records ? LinkSplits::MostTraining(manifest.info) : 0;
+  const uint64_t links = records ? LinkSplits::MostTraining(dataset.info()) : 0;
   return NodePart::ScratchBytes(job) +
          (links == 0
               ? 0
-              : Fingerprints::ScratchBytes(manifest, links, SpareMemory(job.resources.memory)));
+              : Fingerprints::ScratchBytes(dataset, links, SpareMemory(job.resources.memory)));
 }
 
 TrainReport PlanAndRun(const Resources& resources, const Path& dataset_folder,
@@ -111,9 +114,11 @@ TrainReport PlanAndRun(const Resources& resources, const Path& dataset_folder,
   if (is_root) CheckOptions(given);
   const ClusterOptions& cluster = given.cluster;
   const bool served = !cluster.feature_servers.empty() || !cluster.batch_servers.empty();
-  Graph dataset(resources, dataset_folder,
-                served || given.inputs == Inputs::kLearned ? Portion::kGraph : Portion::kWhole);
-  RunConfig config = Configure(resources.fs, dataset, given, ranks.all());
+  const Graph stored(
+      resources, dataset_folder,
+      served || given.inputs == Inputs::kLearned ? Portion::kGraph : Portion::kWhole);
+  RunConfig config = Configure(resources.fs, stored, given, ranks.all());
+  const Graph dataset = WithoutUnusedColumns(stored, config);
   const bool resumes = ranks.all().Least(!is_root || CheckOut(resources.fs, given.out, given.resume,
                                                               given.force)) == 1;
   const TrainOptions& options = config.options;
@@ -167,7 +172,7 @@ TrainReport PlanAndRun(const Resources& resources, const Path& dataset_folder,
     if (!config.links()) nodes.emplace(job, config);
     if (is_root) NoteWhatHasNoEffect(job, resumes);
     if (!servers || !servers->make_batches())
-      job.norms = SaveNorms(resources, dataset, job.model.aggregation(0));
+      job.norms = SaveNorms(resources, job.message_graph(), job.model.aggregation(0));
     if (servers) servers->Connect();
     if (config.learns()) table.emplace(job, table_plan, network);
     ranks.all().Least(0);  // No run is made until every rank is ready.

@@ -18,9 +18,13 @@ constexpr uint32_t kUsualEpochs = 10;  // What a plan counts on, if no number is
 
 }  // namespace
 
+const Graph& TrainingJob::message_graph() const {
+  return links == nullptr ? dataset : links->graph();
+}
+
 BatchSpec TrainingJob::SpecOf(Split split, RandomKey key) const {
-  return {.seeds = links == nullptr ? &dataset.file(Name(split)) : links->file(split),
-          .seed_bytes = dataset.manifest().id_bytes,
+  return {.seeds = links == nullptr ? &dataset.split(split).file() : links->file(split),
+          .seed_bytes = dataset.id_bytes(),
           .chosen = {0, links == nullptr ? SplitSize(dataset.info(), split) : links->size(split)},
           .batch_size = options().batch_size,
           .shuffle = split == Split::kTrain,
@@ -86,7 +90,7 @@ SampledJob TrainingJob::Describe(uint32_t batch_size, size_t learners) const {
   const uint64_t negatives = options().link.negatives;
   const auto bound = [&](uint64_t size) {
     const uint64_t seeds = std::min<uint64_t>(batch_size, size);
-    return BoundHops(dataset.manifest(), config.links() ? (2 * seeds) + negatives : seeds,
+    return BoundHops(dataset.edges().degrees, config.links() ? (2 * seeds) + negatives : seeds,
                      model.Hops(options().model.fanout));
   };
   const std::vector<HopBound> largest =
@@ -110,7 +114,7 @@ SampledJob TrainingJob::Describe(uint32_t batch_size, size_t learners) const {
     on_host = LinkLossHostFootprint(model.link(), count, negatives) +
               BufferManager::Charge(seeds * model.link().dim * sizeof(float));
     sampled.host_bytes += resources.pool.threads() * LinkSamplingBytes(count);
-    sampled.seed_file_bytes = training * 3 * dataset.manifest().id_bytes;
+    sampled.seed_file_bytes = training * 3 * dataset.id_bytes();
   }
   sampled.device_bytes =
       std::max(step, others) + (Learner::kParameterSets * model.tensors().Footprint());

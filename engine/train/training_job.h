@@ -28,6 +28,8 @@ struct TrainingJob {
   };
 
   const TrainOptions& options() const { return config.options; }
+  // The graph that batches are sampled from, once training starts.
+  const Graph& message_graph() const;
 
   // For whole batches, or for this rank's shares of batches that all the devices share.
   BatchSpec SpecOf(Split split, RandomKey key) const;

@@ -144,11 +144,13 @@ class Trainer {
     }
     if (options_.out.empty() || !is_root()) return;
     if (nodes_ != nullptr) trained.AddOwn();
-    writer_ = RunWriter::Create(job_.resources.fs, job_.config, state_, [&](const Path& folder) {
-      if (table_ != nullptr) SaveIds(job_.resources, job_.dataset, folder);
-      if (records) progress_.trained_nodes = trained.Save(folder);
-      SaveTrainedLinks(job_, links_, folder);
-    });
+    writer_ = RunWriter::Create(job_.resources.fs, job_.dataset, job_.config, state_,
+                                [&](const Path& folder) {
+                                  if (table_ != nullptr)
+                                    SaveIdMap(job_.resources, job_.dataset, folder / kIdsFolder);
+                                  if (records) progress_.trained_nodes = trained.Save(folder);
+                                  SaveTrainedLinks(job_, links_, folder);
+                                });
   }
 
   // Adds to the profile what moves while `work` runs.

@@ -7,6 +7,7 @@
 #include "engine/run/run_folder.h"
 #include "engine/train/warm_columns.h"
 #include "storage/base/fail.h"
+#include "storage/dataset/schema.h"
 
 namespace sluice {
 namespace {
@@ -55,7 +56,7 @@ class WeightCopier {
         old_model_(old_config_.MakeModel()),
         old_(job.resources.memory, old_model_.tensors()),
         old_schema_(ReadRunSchema(job.resources, run_)),
-        schema_(ReadSchema(job.resources, job.dataset.folder(), job.dataset.manifest())),
+        schema_(ReadSchema(job.resources, job.dataset)),
         inputs_(MatchInputs({old_config_, old_schema_.schema}, {job.config, schema_.schema})),
         classes_(MatchOutputs({old_config_, old_schema_.schema}, {job.config, schema_.schema})),
         first_(job.model.InputTensors()) {

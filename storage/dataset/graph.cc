@@ -1,60 +1,163 @@
 #include "storage/dataset/graph.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "storage/base/fail.h"
+#include "storage/dataset/manifest.h"
 
 namespace sluice {
+namespace {
+
+const Column& FindColumn(const ColumnMap& columns, std::string_view name) {
+  static const Column absent;
+  const auto found = columns.find(name);
+  return found == columns.end() ? absent : found->second;
+}
+
+void RequirePortion(const Path& folder, Portion portion, Portion enough) {
+  if (portion == Portion::kWhole || portion == enough) return;
+  Fail(ErrorKind::kInput, "{}: holds {}", folder.string(),
+       portion == Portion::kGraph
+           ? "no features; give `train` its --feature-servers or --batch-servers, also on a "
+             "resume, or name the whole data set (for `predict`, with --dataset)"
+           : "only a shard of the features, so it is for `serve --role features`; give this "
+             "command the whole data set");
+}
+
+}  // namespace
+
+const Column& NodeSet::operator[](std::string_view column) const {
+  return FindColumn(columns, column);
+}
+
+const Column& EdgeSet::operator[](std::string_view column) const {
+  return FindColumn(columns, column);
+}
+
+template <typename Self, typename Visit>
+void Graph::VisitColumns(Self& graph, const Visit& visit) {
+  for (auto& nodes : graph.node_sets_) {
+    for (auto& [name, values] : nodes.columns) visit(name, values);
+    for (const Split split : {Split::kTrain, Split::kValid, Split::kTest})
+      visit(Name(split), nodes.splits.at(static_cast<size_t>(split)));
+    visit(column::kIds, nodes.ids.text);
+    visit(column::kIdOffsets, nodes.ids.offsets);
+    visit(column::kOrdinals, nodes.ids.ordinals);
+    visit(column::kNodesInIdOrder, nodes.ids.nodes);
+    visit(column::kPartOffsets, nodes.parts.offsets);
+    visit(column::kHaloOffsets, nodes.parts.halo_offsets);
+    visit(column::kHalo, nodes.parts.halo);
+    visit(column::kHaloFeatures, nodes.parts.halo_features);
+  }
+  for (auto& edges : graph.edge_sets_) {
+    for (auto& [name, values] : edges.columns) visit(name, values);
+    visit(column::kOffsets, edges.offsets);
+    visit(column::kNeighbours, edges.neighbours);
+    visit(column::kValidTriples, edges.valid_triples);
+    visit(column::kTestTriples, edges.test_triples);
+  }
+  visit(column::kSchema, graph.schema_);
+}
 
 Graph::Graph(const Resources& resources, const Path& folder, Portion enough)
-    : folder_(folder), manifest_(ReadManifest(resources.fs, folder)) {
-  if (info().portion != Portion::kWhole && info().portion != enough) {
-    Fail(ErrorKind::kInput, "{}: holds {}", folder.string(),
-         info().portion == Portion::kGraph
-             ? "no features; give `train` its --feature-servers or --batch-servers, also on a "
-               "resume, or name the whole data set (for `predict`, with --dataset)"
-             : "only a shard of the features, so it is for `serve --role features`; give this "
-               "command the whole data set");
-  }
-  for (const auto& [name, record] : manifest_.files) {
-    files_[name] = BlockFile::Open(resources, folder / name, record);
-  }
+    : folder_(folder),
+      manifest_(std::make_shared<Manifest>(ReadManifest(resources.fs, folder))),
+      info_(manifest_->info),
+      node_sets_{{.name = "node", .count = info_.nodes, .ids = IdMapShape(*manifest_)}},
+      edge_sets_{{.name = "edge", .degrees = DegreesOf(*manifest_)}} {
+  RequirePortion(folder, info_.portion, enough);
+  const ColumnMap shapes = ColumnShapes(*manifest_);
+  for (const std::string_view name : {column::kFeatures, column::kLabels})
+    if (shapes.contains(name)) node_sets_[0].columns.emplace(name, Column());
+  for (const std::string_view name : {column::kWeights, column::kRelations})
+    if (shapes.contains(name)) edge_sets_[0].columns.emplace(name, Column());
+  VisitColumns(*this, [&](std::string_view name, Column& values) {
+    values = FindColumn(shapes, name);
+    if (manifest_->columns.contains(name))
+      values.stored = OpenColumn(resources, folder, *manifest_, name);
+  });
 }
 
-void Graph::SubstituteFeatures(std::unique_ptr<BlockFile> features, uint32_t dim,
-                               FeatureType type) {
-  manifest_.info.feature_dim = dim;
-  manifest_.info.feature_type = type;
-  manifest_.files[std::string(kFeaturesFile)] = {.bytes = features->bytes()};
-  files_[std::string(kFeaturesFile)] = std::move(features);
+void Graph::ForEachColumn(const ColumnVisitor& visit) const {
+  VisitColumns(*this, [&](std::string_view name, const Column& values) {
+    if (values.readable()) visit(name, values);
+  });
 }
 
-void Graph::DropFeatures() {
-  manifest_.info.feature_dim = 0;
-  Forget(kFeaturesFile);
+const Column& Graph::column(std::string_view name) const {
+  const Column* found = nullptr;
+  ForEachColumn([&](std::string_view one, const Column& values) {
+    if (one == name) found = &values;
+  });
+  if (found == nullptr) Fail(ErrorKind::kInput, "{}: has no {}", folder_.string(), name);
+  return *found;
 }
 
-void Graph::Forget(std::string_view name) {
-  manifest_.files.erase(std::string(name));
-  files_.erase(std::string(name));
-}
-
-void Graph::SubstituteEdges(const Manifest& manifest, BlockFiles files) {
-  manifest_.info.edges = manifest.info.edges;
-  manifest_.info.max_degree = manifest.info.max_degree;
-  manifest_.degree_histogram = manifest.degree_histogram;
-  Forget(kWeightsFile);
-  Forget(kRelationsFile);
-  for (auto& [name, file] : files) {
-    manifest_.files[name] = {.bytes = file->bytes()};
-    files_[name] = std::move(file);
-  }
-}
-
-uint64_t Graph::largest_file_bytes() const {
+uint64_t Graph::largest_column_bytes() const {
   uint64_t largest = 0;
-  for (const auto& [name, file] : files_) largest = std::max(largest, file->bytes());
+  // A shard has only some rows of the features, and other portions none.
+  VisitColumns(*this, [&](std::string_view name, const Column& values) {
+    const bool elsewhere = info_.portion != Portion::kWhole && !manifest_->columns.contains(name);
+    if (values.readable() || !elsewhere)
+      largest = std::max(largest, values.readable() ? values.file().bytes() : values.bytes());
+  });
   return largest;
+}
+
+uint64_t Graph::TopologyCost(const std::function<uint64_t(uint64_t)>& cost) const {
+  uint64_t total = 0;
+  ForEachColumn([&](std::string_view name, const Column& values) {
+    if (name != column::kFeatures && name != column::kHaloFeatures) total += cost(values.bytes());
+  });
+  return total;
+}
+
+Graph Graph::WithNodeColumn(std::string_view name, Column values) const {
+  Graph variant = WithoutNodeColumn(name);
+  if (name == column::kFeatures) {
+    variant.info_.feature_dim = values.width;
+    variant.info_.feature_type = values.float_type();
+  }
+  variant.node_sets_[0].columns.emplace(name, std::move(values));
+  return variant;
+}
+
+Graph Graph::WithoutNodeColumn(std::string_view name) const {
+  Graph variant = *this;
+  variant.node_sets_[0].columns.erase(std::string(name));
+  if (name == column::kLabels) variant.info_.label_kind = LabelKind::kNone;
+  if (name == column::kFeatures) {
+    variant.info_.feature_dim = 0;
+    variant.info_.halo_rows = false;
+    variant.node_sets_[0].parts.halo_features = {};
+  }
+  return variant;
+}
+
+Graph Graph::WithEdges(Degrees degrees, BlockFiles files) const {
+  Graph variant = *this;
+  EdgeSet& edges = variant.edge_sets_[0];
+  variant.info_.edges = degrees.edges;
+  variant.info_.max_degree = degrees.max;
+  edges.degrees = std::move(degrees);
+  std::erase_if(edges.columns, [&](const auto& named) { return !files.contains(named.first); });
+  VisitColumns(variant, [&](std::string_view name, Column& values) {
+    const auto found = files.find(std::string(name));
+    if (found == files.end()) return;
+    values.rows = found->second->bytes() / values.row_bytes();
+    values.stored = std::move(found->second);
+  });
+  return variant;
+}
+
+DatasetInfo ReadDatasetInfo(FileSystem& fs, const Path& folder) {
+  return ReadManifest(fs, folder).info;
+}
+
+bool HoldsDataset(FileSystem& fs, const Path& folder, std::string_view digest) {
+  return fs.KindOf(folder / kManifestName) == PathKind::kFile &&
+         ReadDatasetInfo(fs, folder).digest == digest;
 }
 
 }  // namespace sluice

@@ -40,10 +40,11 @@ Json ToJson(const Manifest& manifest) {
         {"parts", info.parts}, {"halo_nodes", info.halo_nodes}, {"halo_rows", info.halo_rows}};
   }
   if (info.feature_dim > 0) {
-    json["features"].push_back(
-        {{"file", kFeaturesFile}, {"dim", info.feature_dim}, {"type", Name(info.feature_type)}});
+    json["features"].push_back({{"file", column::kFeatures},
+                                {"dim", info.feature_dim},
+                                {"type", Name(info.feature_type)}});
   }
-  for (const auto& [name, record] : manifest.files) {
+  for (const auto& [name, record] : manifest.columns) {
     json["files"][name] = {{"bytes", record.bytes}, {"digest", record.digest}};
   }
   return json;
@@ -85,23 +86,23 @@ Manifest FromJson(const Path& path, const Json& json) {
   json.at("splits").at("valid").get_to(info.valid);
   json.at("splits").at("test").get_to(info.test);
   for (const auto& [name, record] : json.at("files").items()) {
-    manifest.files[name] = {.bytes = record.at("bytes").get<uint64_t>(),
-                            .digest = record.at("digest").get<std::string>()};
+    manifest.columns[name] = {.bytes = record.at("bytes").get<uint64_t>(),
+                              .digest = record.at("digest").get<std::string>()};
   }
   return manifest;
 }
 
 // For the files whose size the counts do not give.
 uint64_t StatedBytes(const Manifest& manifest, std::string_view name) {
-  const auto file = manifest.files.find(name);
-  return file == manifest.files.end() ? 0 : file->second.bytes;
+  const auto file = manifest.columns.find(name);
+  return file == manifest.columns.end() ? 0 : file->second.bytes;
 }
 
 bool IsConsistent(const Manifest& manifest) {
   const DatasetInfo& info = manifest.info;
   const std::vector<uint64_t>& histogram = manifest.degree_histogram;
   const auto same = [](const auto& expected, const auto& file) {
-    return expected.first == file.first && expected.second == file.second.bytes;
+    return expected.first == file.first && expected.second.bytes() == file.second.bytes;
   };
   return info.nodes > 0 && info.nodes <= kMaxNodes && info.edges <= kMaxEdges &&
          info.feature_dim <= kMaxFeatureColumns && info.classes <= kMaxClasses &&
@@ -110,9 +111,9 @@ bool IsConsistent(const Manifest& manifest) {
          info.max_degree <= (info.relations > 0 ? info.edges : info.nodes) &&
          info.parts <= kMaxParts && info.halo_nodes <= info.edges &&
          manifest.longest_id <= kMaxIdBytes &&
-         StatedBytes(manifest, kSchemaFile) <= kMaxSchemaBytes && histogram.size() < 64 &&
+         StatedBytes(manifest, column::kSchema) <= kMaxSchemaBytes && histogram.size() < 64 &&
          std::reduce(histogram.begin(), histogram.end()) == info.nodes &&
-         std::ranges::equal(ExpectedFiles(manifest), manifest.files, same);
+         std::ranges::equal(ColumnShapes(manifest), manifest.columns, same);
 }
 
 void WriteSynced(FileSystem& fs, const Path& path, std::string_view text) {
@@ -131,51 +132,89 @@ void KeepPortion(const Path& path, const Json& json, Manifest& manifest) {
     Fail(ErrorKind::kDamaged, "{}: does not match {}; copy the folder again", path.string(),
          kManifestName);
   }
-  std::erase_if(manifest.files, [&](const auto& file) {
+  std::erase_if(manifest.columns, [&](const auto& file) {
     return info.portion == Portion::kRows
-               ? file.first != kPartOffsetsFile
-               : file.first == kFeaturesFile || file.first == kHaloFeaturesFile;
+               ? file.first != column::kPartOffsets
+               : file.first == column::kFeatures || file.first == column::kHaloFeatures;
   });
   if (info.portion != Portion::kRows) return;
-  manifest.files[std::string(kFeaturesFile)] = {
+  manifest.columns[std::string(column::kFeatures)] = {
       .bytes = json.at("features").at("bytes").get<uint64_t>(),
       .digest = json.at("features").at("digest").get<std::string>()};
 }
 
 }  // namespace
 
-std::map<std::string, uint64_t, std::less<>> ExpectedFiles(const Manifest& manifest) {
+ColumnMap ColumnShapes(const Manifest& manifest) {
+  using enum ElementType;
   const DatasetInfo& info = manifest.info;
-  std::map<std::string, uint64_t, std::less<>> files;
-  files.emplace(kOffsetsFile, (info.nodes + 1) * sizeof(uint64_t));
-  files.emplace(kNeighboursFile, info.edges * manifest.id_bytes);
-  if (info.feature_dim > 0) files.emplace(kFeaturesFile, info.nodes * FeatureRowBytes(info));
-  if (info.label_kind != LabelKind::kNone)
-    files.emplace(kLabelsFile, info.nodes * LabelBytes(info));
-  if (info.id_kind != IdKind::kRow) {
-    files.emplace(kIdsFile, StatedBytes(manifest, kIdsFile));
-    files.emplace(kIdOffsetsFile, (info.nodes + 1) * sizeof(uint64_t));
-  }
-  if (info.weighted) files.emplace(kWeightsFile, info.edges * sizeof(float));
-  if (info.relations > 0) files.emplace(kRelationsFile, info.edges * sizeof(uint32_t));
-  const auto unless_empty = [&](std::string_view name, uint64_t bytes) {
-    if (bytes > 0) files.emplace(name, bytes);
+  const ElementType id = UnsignedOf(manifest.id_bytes);
+  const ElementType feature = ElementTypeOf(info.feature_type);
+  ColumnMap shapes;
+  const auto add = [&](bool has, std::string_view name, ElementType type, uint64_t rows,
+                       uint32_t width = 1) {
+    if (has) shapes.emplace(name, Column{type, rows, width});
   };
-  unless_empty(kSchemaFile, StatedBytes(manifest, kSchemaFile));
-  unless_empty(kValidTriplesFile, info.valid_triples * 3 * manifest.id_bytes);
-  unless_empty(kTestTriplesFile, info.test_triples * 3 * manifest.id_bytes);
-  for (const Split split : {Split::kTrain, Split::kValid, Split::kTest}) {
-    unless_empty(Name(split), SplitSize(info, split) * manifest.id_bytes);
+  add(true, column::kOffsets, kUint64, info.nodes + 1);
+  add(true, column::kNeighbours, id, info.edges);
+  add(info.weighted, column::kWeights, kF32, info.edges);
+  add(info.relations > 0, column::kRelations, kUint32, info.edges);
+  add(info.valid_triples > 0, column::kValidTriples, id, info.valid_triples, 3);
+  add(info.test_triples > 0, column::kTestTriples, id, info.test_triples, 3);
+
+  add(info.feature_dim > 0, column::kFeatures, feature, info.nodes, info.feature_dim);
+  add(info.label_kind == LabelKind::kClass, column::kLabels, kInt32, info.nodes);
+  add(info.label_kind == LabelKind::kMultiLabel, column::kLabels, kByte, info.nodes,
+      LabelBytes(info));
+  add(info.label_kind == LabelKind::kReal, column::kLabels, kF32, info.nodes, info.classes);
+  for (const Split split : {Split::kTrain, Split::kValid, Split::kTest})
+    add(SplitSize(info, split) > 0, Name(split), id, SplitSize(info, split));
+  add(info.id_kind != IdKind::kRow, column::kIds, kByte, StatedBytes(manifest, column::kIds));
+  add(info.id_kind != IdKind::kRow, column::kIdOffsets, kUint64, info.nodes + 1);
+  const uint64_t schema_bytes = StatedBytes(manifest, column::kSchema);
+  add(schema_bytes > 0, column::kSchema, kByte, schema_bytes);
+  if (info.parts == 0) return shapes;
+
+  add(true, column::kPartOffsets, kUint64, info.parts + 1);
+  add(true, column::kHaloOffsets, kUint64, info.parts + 1);
+  add(true, column::kHalo, id, info.halo_nodes);
+  add(true, column::kOrdinals, id, info.nodes);
+  add(true, column::kNodesInIdOrder, id, info.nodes);
+  add(info.halo_rows && info.halo_nodes > 0 && info.feature_dim > 0, column::kHaloFeatures, feature,
+      info.halo_nodes, info.feature_dim);
+  return shapes;
+}
+
+Degrees DegreesOf(const Manifest& manifest) {
+  const DatasetInfo& info = manifest.info;
+  return {info.nodes, info.edges, info.max_degree, manifest.degree_histogram};
+}
+
+IdMap IdMapShape(const Manifest& manifest) {
+  return {manifest.info.id_kind, manifest.info.nodes, manifest.first_id, manifest.longest_id};
+}
+
+std::unique_ptr<BlockFile> OpenColumn(const Resources& resources, const Path& folder,
+                                      const Manifest& manifest, std::string_view name) {
+  return BlockFile::Open(resources, ColumnPath(folder, name),
+                         manifest.columns.at(std::string(name)));
+}
+
+IdMap OpenIdMap(const Resources& resources, const Path& folder, const Manifest& manifest) {
+  IdMap ids = IdMapShape(manifest);
+  for (const auto& [name, shape] : ColumnShapes(manifest)) {
+    const auto open_as = [&](std::string_view wanted, Column& values) {
+      if (name != wanted) return;
+      if (!manifest.columns.contains(name))
+        Fail(ErrorKind::kDamaged, "{}: is damaged: it lacks {}", folder.string(), name);
+      values = shape;
+      values.stored = OpenColumn(resources, folder, manifest, name);
+    };
+    open_as(column::kIds, ids.text);
+    open_as(column::kIdOffsets, ids.offsets);
+    open_as(column::kNodesInIdOrder, ids.nodes);
   }
-  if (info.parts > 0) {
-    files.emplace(kPartOffsetsFile, (info.parts + 1) * sizeof(uint64_t));
-    files.emplace(kHaloOffsetsFile, (info.parts + 1) * sizeof(uint64_t));
-    files.emplace(kHaloFile, info.halo_nodes * manifest.id_bytes);
-    files.emplace(kRanksFile, info.nodes * manifest.id_bytes);
-    files.emplace(kRankedNodesFile, info.nodes * manifest.id_bytes);
-    unless_empty(kHaloFeaturesFile, info.halo_rows ? info.halo_nodes * FeatureRowBytes(info) : 0);
-  }
-  return files;
+  return ids;
 }
 
 std::string FormatManifest(const Manifest& manifest) { return Seal(kFormat, ToJson(manifest)); }
@@ -196,7 +235,7 @@ void WritePortion(FileSystem& fs, const Path& folder, const Path& whole, const M
                {"shard", info.shard},
                {"shards", info.shards}};
   if (info.portion == Portion::kRows) {
-    const FileRecord& rows = portion.files.at(std::string(kFeaturesFile));
+    const FileRecord& rows = portion.columns.at(std::string(column::kFeatures));
     json["features"] = {{"bytes", rows.bytes}, {"digest", rows.digest}};
   }
   WriteSynced(fs, folder / kPortionName, Seal(kPortionFormat, json));
@@ -223,8 +262,8 @@ Manifest ReadManifest(FileSystem& fs, const Path& folder) {
     const Json json = ReadSealed(fs, portion, kPortionFormat);
     ParseMembers(portion, [&] { KeepPortion(portion, json, manifest); });
   }
-  for (const auto& [name, record] : manifest.files) {
-    BlockFile::CheckSizes(fs, folder / name, record);
+  for (const auto& [name, record] : manifest.columns) {
+    BlockFile::CheckSizes(fs, ColumnPath(folder, name), record);
     manifest.info.bytes += BlockFile::BytesOnDisk(record.bytes);
   }
   return manifest;

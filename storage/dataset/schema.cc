@@ -12,7 +12,7 @@ constexpr SealedFormat kSchemaFormat{.name = "sluice-schema", .version = 1};
 }  // namespace
 
 Reservation ReserveForSchema(BufferManager& memory, std::string_view text) {
-  const uint64_t bytes = 10 * text.size();
+  const uint64_t bytes = SchemaFootprint(text.size());
   return bytes < MiB(1) ? Reservation() : memory.Reserve(bytes, "the names of columns and classes");
 }
 
@@ -65,17 +65,18 @@ Schema ParseSchema(std::string_view text, const Path& path) {
   });
 }
 
-HeldSchema ReadSchema(const Resources& resources, const Path& folder, const Manifest& manifest) {
-  const std::string text = ReadSchemaText(resources.fs, folder, manifest);
+HeldSchema ReadSchema(const Resources& resources, const Graph& graph) {
+  if (!graph.schema().readable()) return {};
+  const std::string text = ReadSchemaText(resources.fs, graph);
   return {ReserveForSchema(resources.memory, text),
-          ParseSchema(text, (folder / kSchemaFile) += ".bin")};
+          ParseSchema(text, graph.schema().file().data().path())};
 }
 
-std::string ReadSchemaText(FileSystem& fs, const Path& folder, const Manifest& manifest) {
-  const auto record = manifest.files.find(kSchemaFile);
-  if (record == manifest.files.end()) return "";
-  std::string text = ReadFile(fs, (folder / kSchemaFile) += ".bin", kMaxSchemaBytes);
-  text.resize(record->second.bytes);
+std::string ReadSchemaText(FileSystem& fs, const Graph& graph) {
+  const Column& schema = graph.schema();
+  if (!schema.readable()) return "";
+  std::string text = ReadFile(fs, schema.file().data().path(), kMaxSchemaBytes);
+  text.resize(schema.bytes());
   return text;
 }
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "sluice/dataset.h"
-#include "storage/dataset/manifest.h"
+#include "storage/dataset/graph.h"
 
 namespace sluice {
 
@@ -30,7 +30,7 @@ struct Schema {
   std::vector<std::string> ends;
   // Whether no id is of both kinds, so that the graph is bipartite though its ids do not say so.
   bool two_sided = false;
-  // If so, the rank that starts each run of ids of one kind: sources first, and then by turns.
+  // If so, the ordinal that starts each run of ids of one kind: sources first, and then by turns.
   // Empty if there would be more than kMaxSideRuns.
   std::vector<uint64_t> side_starts;
 
@@ -53,14 +53,20 @@ Reservation ReserveForSchema(BufferManager& memory, std::string_view text);
 std::string FormatSchema(const Schema& schema);
 Schema ParseSchema(std::string_view text, const Path& path);
 
-// The text in the schema file of the data set in `folder`, if it has one. Parsing checks it.
-std::string ReadSchemaText(FileSystem& fs, const Path& folder, const Manifest& manifest);
+// The text of the graph's schema, which is empty if it has none. Parsing checks it.
+std::string ReadSchemaText(FileSystem& fs, const Graph& graph);
 
 struct HeldSchema {
   Reservation memory;
   Schema schema;
 };
 
-HeldSchema ReadSchema(const Resources& resources, const Path& folder, const Manifest& manifest);
+HeldSchema ReadSchema(const Resources& resources, const Graph& graph);
+
+// The most memory that a HeldSchema takes, if its text has that many bytes.
+constexpr uint64_t SchemaFootprint(uint64_t text_bytes) { return 10 * text_bytes; }
+inline uint64_t SchemaFootprint(const Graph& graph) {
+  return SchemaFootprint(graph.schema().bytes());
+}
 
 }  // namespace sluice

@@ -190,10 +190,6 @@ std::string_view Name(FolderKind kind) {
 
 std::string_view MarkerOf(FolderKind kind) { return MarkerFor(kind).path; }
 
-FolderKind KindMarkedBy(std::string_view marker) {
-  return kMarkers.at(std::ranges::find(kMarkers, marker, &Marker::path) - kMarkers.begin()).kind;
-}
-
 bool IsProven(FileSystem& fs, const Path& folder, FolderKind kind) {
   const Marker& marker = MarkerFor(kind);
   const std::string opening =

@@ -22,9 +22,8 @@ enum class FolderKind {
 // For messages: "data set".
 std::string_view Name(FolderKind kind);
 
-// The marker's path within the folder, and back. Leftovers have none.
+// The marker's path within the folder. Leftovers have none.
 std::string_view MarkerOf(FolderKind kind);
-FolderKind KindMarkedBy(std::string_view marker);
 
 // Whether `folder` has the marker of `kind`. One that fails its checksum counts if it still opens
 // as only Seal opens a file.

@@ -10,7 +10,6 @@
 
 #include "storage/base/fail.h"
 #include "storage/format/checksum.h"
-#include "storage/format/own_files.h"
 #include "storage/io/paths.h"
 
 namespace sluice {
@@ -102,7 +101,7 @@ void PublishFile(FileSystem& fs, const Path& path, std::span<const std::byte> da
   file.Commit();
 }
 
-void CheckFolderIsFree(FileSystem& fs, const Path& path, std::string_view marker, bool force) {
+void CheckFolderIsFree(FileSystem& fs, const Path& path, FolderKind kind, bool force) {
   const Path target = FollowLinks(path);
   if (const Path name = target.filename(); name.empty() || name == "." || name == "..") {
     Fail(ErrorKind::kUsage, "\"{}\" cannot be the output; name a new folder", path.string());
@@ -111,12 +110,11 @@ void CheckFolderIsFree(FileSystem& fs, const Path& path, std::string_view marker
   const PathKind found = fs.KindOf(target);
   if (found == PathKind::kMissing) return;
   if (found == PathKind::kFolder && std::ranges::all_of(fs.List(target), IsHousekeeping)) return;
-  const FolderKind kind = KindMarkedBy(marker);
   if (!IsProven(fs, target, kind)) {
     Fail(ErrorKind::kUsage,
          "{}: exists and has no {} that Sluice wrote, so not even --force replaces it; choose "
          "another name",
-         path.string(), marker);
+         path.string(), MarkerOf(kind));
   }
   if (!force) {
     Fail(ErrorKind::kUsage, "{}: already exists; pass --force to replace it", path.string());
@@ -165,14 +163,14 @@ std::unique_ptr<FolderLock> LockFolder(FileSystem& fs, const Path& folder) {
   return lock;
 }
 
-StagedFolder::StagedFolder(FileSystem& fs, const Path& path, std::string_view marker, bool force,
+StagedFolder::StagedFolder(FileSystem& fs, const Path& path, FolderKind kind, bool force,
                            Leftovers leftovers)
     : fs_(fs),
-      marker_(marker),
+      kind_(kind),
       path_(FollowLinks(path)),
       staged_(StagedPathOf(path_)),
       replaced_(WithSuffix(path_, kReplacedSuffix)) {
-  CheckFolderIsFree(fs, path, marker, force);
+  CheckFolderIsFree(fs, path, kind, force);
   if (fs.KindOf(path_) == PathKind::kFolder) replaced_lock_ = LockFolder(fs, path_);
   fs.CreateFolders(staged_);
   lock_ = LockFolder(fs, staged_);
@@ -199,8 +197,7 @@ std::unique_ptr<FolderLock> StagedFolder::Commit() {
   if (!replaced_lock_ && fs_.KindOf(path_) == PathKind::kFolder)
     replaced_lock_ = LockFolder(fs_, path_);
   const bool stays =
-      replaced_lock_ &&
-      (IsMountPoint(path_) || !TakeInventory(fs_, path_, KindMarkedBy(marker_)).foreign.empty());
+      replaced_lock_ && (IsMountPoint(path_) || !TakeInventory(fs_, path_, kind_).foreign.empty());
   return stays ? CommitInPlace() : CommitWhole();
 }
 
@@ -224,7 +221,8 @@ std::unique_ptr<FolderLock> StagedFolder::CommitWhole() {
 // At each step a marker is there that accounts for every file of Sluice's, and the files of the old
 // folder and of the new are never mixed.
 std::unique_ptr<FolderLock> StagedFolder::CommitInPlace() {
-  const FolderKind kind = KindMarkedBy(marker_);
+  const FolderKind kind = kind_;
+  const Path marker(MarkerOf(kind));
   Inventory old = TakeInventory(fs_, path_, kind);
   RefuseNamesInTheWay(path_, kind, old);
   const std::vector<Path> fresh = TakeInventory(fs_, staged_, FolderKind::kLeftovers).own;
@@ -234,7 +232,7 @@ std::unique_ptr<FolderLock> StagedFolder::CommitInPlace() {
     for (const Path& folder : folders) fs_.SyncFolder(folder);
   };
 
-  std::erase(old.own, Path(marker_));
+  std::erase(old.own, marker);
   // A checkpoint is the first to go and the last to come, also across a power cut.
   const size_t first = std::min<size_t>(old.own.size(), 1);
   RemoveEntries(fs_, path_, std::span(old.own).first(first));
@@ -242,13 +240,13 @@ std::unique_ptr<FolderLock> StagedFolder::CommitInPlace() {
   RemoveEntries(fs_, path_, std::span(old.own).subspan(first));
   for (const Path& folder : folders) fs_.CreateFolders(folder);
   sync();
-  fs_.Rename(staged_ / marker_, path_ / marker_);
+  fs_.Rename(staged_ / marker, path_ / marker);
   sync();
   for (const Path& entry : fresh | std::views::reverse) {
     if (entry == fresh.front()) sync();
     if (fs_.KindOf(staged_ / entry) == PathKind::kFolder) {
       fs_.CreateFolders(path_ / entry);
-    } else if (entry != marker_) {
+    } else if (entry != marker) {
       fs_.Rename(staged_ / entry, path_ / entry);
     }
   }

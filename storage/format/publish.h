@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "storage/format/own_files.h"
 #include "storage/io/file_system.h"
 #include "storage/io/working_names.h"
 
@@ -36,8 +37,8 @@ class StagedFile {
 void PublishFile(FileSystem& fs, const Path& path, std::span<const std::byte> data);
 
 // Throws unless a new folder may take the name `path`: nothing is there, or an empty folder, or
-// `force` is set and `marker` proves that Sluice wrote it (see storage/format/own_files.h).
-void CheckFolderIsFree(FileSystem& fs, const Path& path, std::string_view marker, bool force);
+// `force` is set and its marker proves that Sluice wrote it as that `kind`.
+void CheckFolderIsFree(FileSystem& fs, const Path& path, FolderKind kind, bool force);
 
 // The folder that holds the output `path` while it is written: beside the end of any links, or
 // inside the output if that is a mount point. Scratch files go there too, by default.
@@ -64,8 +65,8 @@ class StagedFolder {
   // A writer that can resume keeps them, and calls Clear if they turn out to be of no use.
   enum class Leftovers { kClear, kKeep };
 
-  // See CheckFolderIsFree for `marker` and `force`.
-  StagedFolder(FileSystem& fs, const Path& path, std::string_view marker, bool force,
+  // See CheckFolderIsFree for `kind` and `force`.
+  StagedFolder(FileSystem& fs, const Path& path, FolderKind kind, bool force,
                Leftovers leftovers = Leftovers::kClear);
   StagedFolder(const StagedFolder&) = delete;
   StagedFolder& operator=(const StagedFolder&) = delete;
@@ -85,7 +86,7 @@ class StagedFolder {
   std::unique_ptr<FolderLock> CommitInPlace();
 
   FileSystem& fs_;
-  std::string marker_;
+  FolderKind kind_;
   Path path_;
   Path staged_;
   Path replaced_;

@@ -24,7 +24,7 @@ bool ReadsFiles(const Graph& dataset) { return HasMap(dataset) || dataset.info()
 size_t TextBytes(size_t batch) { return std::max<size_t>(batch * kUsualIdBytes, kMaxIdBytes); }
 
 ScanShape ShapeOf(const Graph& dataset, IoBackend io) {
-  const uint64_t text_bytes = HasMap(dataset) ? dataset.file(kIdsFile).bytes() : 0;
+  const uint64_t text_bytes = HasMap(dataset) ? dataset.nodes().ids.text.file().bytes() : 0;
   return ScanShape::Smallest(std::max(text_bytes, (dataset.info().nodes + 1) * sizeof(uint64_t)),
                              io);
 }
@@ -52,64 +52,65 @@ IdLookup::IdLookup(const Resources& resources, const Graph& dataset, size_t batc
 
 void IdLookup::Lookup(std::span<const NodeId> nodes, const Visitor& visit) {
   if (!scanner_ || dataset_.info().parts == 0) {
-    LookupRanks(nodes, visit);
+    LookupOrdinals(nodes, visit);
     return;
   }
   // FindExtents has read these by the time that it fills ends_.
-  const std::span<uint64_t> ranks = ends_.span().first(nodes.size());
-  std::ranges::copy(nodes, ranks.begin());
-  GatherShuffled(*scanner_, dataset_.file(kRanksFile), dataset_.manifest().id_bytes,
-                 dataset_.info().nodes, ranks, order_.span(), begins_.span());
-  LookupRanks(ranks, visit);
+  const std::span<uint64_t> ordinals = ends_.span().first(nodes.size());
+  std::ranges::copy(nodes, ordinals.begin());
+  GatherShuffled(*scanner_, dataset_.nodes().ids.ordinals.file(), dataset_.id_bytes(),
+                 dataset_.info().nodes, ordinals, order_.span(), begins_.span());
+  LookupOrdinals(ordinals, visit);
 }
 
-void IdLookup::LookupRanks(std::span<const uint64_t> ranks, const Visitor& visit) {
+void IdLookup::LookupOrdinals(std::span<const uint64_t> ordinals, const Visitor& visit) {
   char* end = text_.data();
   if (!HasMap(dataset_)) {
-    for (size_t row = 0; row < ranks.size(); ++row) {
+    for (size_t row = 0; row < ordinals.size(); ++row) {
       char* const begin = end;
-      end = std::to_chars(begin, text_.end(), dataset_.manifest().first_id + ranks[row]).ptr;
+      end = std::to_chars(begin, text_.end(), dataset_.nodes().ids.first + ordinals[row]).ptr;
       ids_[row] = {begin, end};
     }
-    visit(0, ids_.span().first(ranks.size()));
+    visit(0, ids_.span().first(ordinals.size()));
     return;
   }
-  FindExtents(ranks);
+  FindExtents(ordinals);
   // Long ids may take several turns.
-  for (Range rows; rows.end < ranks.size(); rows.begin = rows.end, end = text_.data()) {
-    for (; rows.end < ranks.size() && end + ids_[rows.end].size() <= text_.end(); ++rows.end) {
+  for (Range rows; rows.end < ordinals.size(); rows.begin = rows.end, end = text_.data()) {
+    for (; rows.end < ordinals.size() && end + ids_[rows.end].size() <= text_.end(); ++rows.end) {
       ids_[rows.end] = {end, ids_[rows.end].size()};
       end += ids_[rows.end].size();
     }
-    ReadText(ranks.size(), rows);
+    ReadText(ordinals.size(), rows);
     visit(rows.begin, ids_.span().subspan(rows.begin, rows.size()));
   }
 }
 
 // Also gives each of ids_ its size.
-void IdLookup::FindExtents(std::span<const uint64_t> ranks) {
-  const size_t count = ranks.size();
-  for (size_t row = 0; row < count; ++row) order_[row] = (ranks[row] << kRowBits) | row;
+void IdLookup::FindExtents(std::span<const uint64_t> ordinals) {
+  const size_t count = ordinals.size();
+  for (size_t row = 0; row < count; ++row) order_[row] = (ordinals[row] << kRowBits) | row;
   SortKeys(order_.span().first(count));
   for (size_t i = 0; i < count; ++i) {
     begins_[i] = order_[i] >> kRowBits;
     ends_[i] = begins_[i] + 1;
   }
-  const BlockFile& offsets = dataset_.file(kIdOffsetsFile);
+  const BlockFile& offsets = dataset_.nodes().ids.offsets.file();
   const std::array lists = {begins_.span().first(count), ends_.span().first(count)};
   if (scanner_) {
-    GatherInPlace(*scanner_, offsets, sizeof(uint64_t), dataset_.file(kIdsFile).bytes() + 1, lists);
+    GatherInPlace(*scanner_, offsets, sizeof(uint64_t),
+                  dataset_.nodes().ids.text.file().bytes() + 1, lists);
   }
   for (size_t i = 0; i < count; ++i) {
     const uint64_t size = ends_[i] - begins_[i];
-    if (size == 0 || size > dataset_.manifest().longest_id) FailIdOffsets(offsets);
+    if (size == 0 || size > dataset_.nodes().ids.longest) FailIdOffsets(offsets);
     ids_[RowOfKey(order_[i])] = {text_.data(), size};
   }
 }
 
 void IdLookup::ReadText(size_t count, Range rows) {
   if (!scanner_) return;
-  GatherExtents(*scanner_, dataset_.file(kIdsFile), count, [&](size_t i) {
+  GatherExtents(*scanner_, dataset_.nodes().ids.text.file(), count, [&](size_t i) {
     const size_t row = RowOfKey(order_[i]);
     if (row - rows.begin >= rows.size()) return Extent{begins_[i], {}};
     const auto text = text_.span().subspan(ids_[row].data() - text_.data(), ids_[row].size());

@@ -24,18 +24,18 @@ class IdLookup {
   IdLookup(const Resources& resources, const Graph& dataset, size_t batch);
 
   void Lookup(std::span<const NodeId> nodes, const Visitor& visit);
-  // See ranks.h.
-  void LookupRanks(std::span<const uint64_t> ranks, const Visitor& visit);
+  // See ordinals.h.
+  void LookupOrdinals(std::span<const uint64_t> ordinals, const Visitor& visit);
 
  private:
-  void FindExtents(std::span<const uint64_t> ranks);
+  void FindExtents(std::span<const uint64_t> ordinals);
   void ReadText(size_t count, Range rows);
 
   const Graph& dataset_;
   std::optional<Scanner> scanner_;
   Array<char> text_;
   Array<std::string_view> ids_;
-  Array<uint64_t> order_;   // A node or a rank above its row, ascending.
+  Array<uint64_t> order_;   // A node or a ordinal above its row, ascending.
   Array<uint64_t> begins_;  // In that order.
   Array<uint64_t> ends_;
 };

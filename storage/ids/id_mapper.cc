@@ -20,7 +20,7 @@ struct BlockHeader {
 // Sixty-four possible ids, side by side so that ranking one touches one cache line.
 struct BitmapWord {
   uint64_t present;
-  uint64_t rank;  // Of the first. While marking: the bits of the ids that were declared.
+  uint64_t ordinal;  // Of the first. While marking: the bits of the ids that were declared.
 };
 
 }  // namespace
@@ -111,7 +111,7 @@ void IdMapper::MapToRows(uint64_t first, uint64_t nodes, const NodeSink& sink) {
 uint64_t IdMapper::MapToRanks(IdWriter& writer, bool only_declared, const NodeSink& sink) {
   uint64_t undeclared = 0;
   const uint64_t words = (largest_ / 64) + 1;
-  // A bitmap must fit, and must not be much larger than the ids that it ranks.
+  // A bitmap must fit, and must not be much larger than the ids that it ordinals.
   if (dictionary_ ||
       words > std::min(LargestBufferWithin(memory_), MiB(1) + (4 * integer_writer_->bytes())) /
                   sizeof(BitmapWord)) {
@@ -129,23 +129,23 @@ uint64_t IdMapper::MapToRanks(IdWriter& writer, bool only_declared, const NodeSi
     const uint64_t declares = position < declared_ ? 1 : 0;  // No block spans two calls of Add.
     for (const uint64_t id : values) {
       bitmap[id / 64].present |= uint64_t{1} << (id % 64);
-      bitmap[id / 64].rank |= declares << (id % 64);
+      bitmap[id / 64].ordinal |= declares << (id % 64);
     }
   });
   Digits spare;
   for (uint64_t i = 0; i < words; ++i) {
     BitmapWord& word = bitmap[i];
-    undeclared += std::popcount(word.present & ~word.rank);
-    word = {.present = only_declared ? word.rank : word.present, .rank = writer.size()};
+    undeclared += std::popcount(word.present & ~word.ordinal);
+    word = {.present = only_declared ? word.ordinal : word.present, .ordinal = writer.size()};
     for (uint64_t bits = word.present; bits != 0; bits &= bits - 1) {
       writer.Add(TextOf(Cell::Unsigned((64 * i) + std::countr_zero(bits)), spare));
     }
   }
-  const auto rank = [words = bitmap.data()](uint64_t id) {
+  const auto ordinal = [words = bitmap.data()](uint64_t id) {
     const uint64_t up_to_id = words[id / 64].present << (63 - (id % 64));
-    return up_to_id >> 63 != 0 ? words[id / 64].rank + std::popcount(up_to_id) - 1 : kNoNode;
+    return up_to_id >> 63 != 0 ? words[id / 64].ordinal + std::popcount(up_to_id) - 1 : kNoNode;
   };
-  TranslateIntegers(rank, sink);
+  TranslateIntegers(ordinal, sink);
   return undeclared;
 }
 

@@ -13,7 +13,7 @@
 namespace sluice {
 
 // Gathers the ids of an import as one sequence, and then turns them into nodes. While the ids are
-// integers they are only noted down, because they may be rows, or be dense enough to rank in a
+// integers they are only noted down, because they may be rows, or be dense enough to ordinal in a
 // bitmap. Anything else goes to an IdDictionary. Every route gives the same nodes.
 class IdMapper {
  public:

@@ -8,14 +8,14 @@ namespace sluice {
 
 NodesInIdOrder::NodesInIdOrder(BufferManager& memory, const Graph& dataset) : dataset_(dataset) {
   if (dataset.info().parts == 0) return;
-  stream_ = StreamOf(memory, dataset.file(kRankedNodesFile), kLeastStreamBuffer);
+  stream_ = StreamOf(memory, dataset.nodes().ids.nodes.file(), kLeastStreamBuffer);
 }
 
 NodeId NodesInIdOrder::Next() {
-  NodeId node = next_rank_++;
+  NodeId node = next_ordinal_++;
   if (!stream_) return node;
-  ReadIds(*stream_, dataset_.manifest().id_bytes, {&node, 1});
-  if (node >= dataset_.info().nodes) FailOutOfRange(dataset_.file(kRankedNodesFile));
+  ReadIds(*stream_, dataset_.id_bytes(), {&node, 1});
+  if (node >= dataset_.info().nodes) FailOutOfRange(dataset_.nodes().ids.nodes.file());
   return node;
 }
 
@@ -24,12 +24,12 @@ ScanShape OrdinalScanShape(const Graph& dataset, IoBackend io) {
 }
 
 std::unique_ptr<BlockFile> NodesOfOrdinals(const Resources& resources, const Graph& dataset,
-                                           const BlockFile& ranks) {
+                                           const BlockFile& ordinals) {
   Scanner scanner(resources, OrdinalScanShape(dataset, resources.io), Caching::kNever);
-  const auto stream = StreamOf(resources.memory, ranks, kLeastStreamBuffer);
+  const auto stream = StreamOf(resources.memory, ordinals, kLeastStreamBuffer);
   BlockFileWriter writer(resources, kLeastStreamBuffer);
   const size_t batch = std::min({resources.memory.available() / (8 * sizeof(uint64_t)),
-                                 ranks.bytes() / sizeof(uint64_t), kMostShuffledIndices});
+                                 ordinals.bytes() / sizeof(uint64_t), kMostShuffledIndices});
   const auto array = [&] { return resources.memory.AllocateArray<uint64_t>(batch, "nodes"); };
   const Array<uint64_t> values = array();
   const Array<uint64_t> order = array();
@@ -37,7 +37,7 @@ std::unique_ptr<BlockFile> NodesOfOrdinals(const Resources& resources, const Gra
   for (;;) {
     const std::span<uint64_t> some = ReadIds(*stream, sizeof(uint64_t), values.span());
     if (some.empty()) return writer.FinishAndOpen();
-    GatherShuffled(scanner, dataset.file(kRankedNodesFile), dataset.manifest().id_bytes,
+    GatherShuffled(scanner, dataset.nodes().ids.nodes.file(), dataset.id_bytes(),
                    dataset.info().nodes, some, order.span(), sorted.span());
     writer.AppendValues(some);
   }

@@ -1,5 +1,4 @@
-// A node's *rank* is the place of its id among all ids, in IdLess order. The map of ids is kept by
-// rank. As imported, node i has rank i; a partitioned data set has a file for each direction.
+// Between nodes and the ordinals of their ids, which differ in a partitioned graph: see IdMap.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +10,7 @@
 
 namespace sluice {
 
-// Walks the nodes from rank 0 up.
+// Walks the nodes from ordinal 0 up.
 class NodesInIdOrder {
  public:
   static uint64_t Footprint() { return ByteStream::Footprint(kLeastStreamBuffer); }
@@ -24,14 +23,14 @@ class NodesInIdOrder {
  private:
   const Graph& dataset_;
   std::unique_ptr<ByteStream> stream_;
-  uint64_t next_rank_ = 0;
+  uint64_t next_ordinal_ = 0;
 };
 
 // Enough to scan either file.
 ScanShape OrdinalScanShape(const Graph& dataset, IoBackend io);
 
-// From a scratch file of uint64 ranks, in any order, to one of their nodes. `dataset` has parts.
+// From a scratch file of uint64 ordinals, in any order, to one of their nodes. `dataset` has parts.
 std::unique_ptr<BlockFile> NodesOfOrdinals(const Resources& resources, const Graph& dataset,
-                                           const BlockFile& ranks);
+                                           const BlockFile& ordinals);
 
 }  // namespace sluice

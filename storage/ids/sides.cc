@@ -17,23 +17,23 @@ std::optional<Side> SideNamedBy(std::string_view id) {
   return id.starts_with("dst:") ? std::optional(Side::kDst) : std::nullopt;
 }
 
-// The rank that starts each run of ids, laid out as Sides::starts_ is but for its last entry. Each
-// length of id adds at most two. Empty if an id names no side.
+// The ordinal that starts each run of ids, laid out as Sides::starts_ is but for its last entry.
+// Each length of id adds at most two. Empty if an id names no side.
 std::vector<uint64_t> RunsOfOrdinals(const Resources& resources, const Graph& dataset) {
   if (dataset.info().id_kind != IdKind::kText) return {};
-  IdCursor ids(resources, dataset.folder(), dataset.manifest());
+  IdCursor ids(resources.memory, dataset.nodes().ids);
   std::vector<uint64_t> starts = {0};
-  for (uint64_t rank = 0; rank < dataset.info().nodes; ++rank) {
-    const std::optional<Side> side = SideNamedBy(ids.IdOf(rank));
+  for (uint64_t ordinal = 0; ordinal < dataset.info().nodes; ++ordinal) {
+    const std::optional<Side> side = SideNamedBy(ids.IdOf(ordinal));
     if (!side) return {};
-    if (static_cast<size_t>(*side) == starts.size() % 2) starts.push_back(rank);
+    if (static_cast<size_t>(*side) == starts.size() % 2) starts.push_back(ordinal);
   }
   return starts;
 }
 
 // Likewise, for ids that say nothing of their sides.
 std::vector<uint64_t> RecordedRuns(const Resources& resources, const Graph& dataset) {
-  const HeldSchema held = ReadSchema(resources, dataset.folder(), dataset.manifest());
+  const HeldSchema held = ReadSchema(resources, dataset);
   const Schema& schema = held.schema;
   if (schema.two_sided && schema.side_starts.empty()) {
     Fail(ErrorKind::kInput,
@@ -42,34 +42,35 @@ std::vector<uint64_t> RecordedRuns(const Resources& resources, const Graph& data
          dataset.folder().string());
   }
   if (schema.two_sided && schema.side_starts.back() >= dataset.info().nodes)
-    FailOutOfRange(dataset.file(kSchemaFile));
+    FailOutOfRange(dataset.schema().file());
   return schema.side_starts;
 }
 
 // Calls visit(node) for the first node of each run but run 0.
 template <typename Visit>
 void ForRunsOfNodes(BufferManager& memory, const Graph& dataset,
-                    std::span<const uint64_t> runs_of_ranks, const Visit& visit) {
+                    std::span<const uint64_t> runs_of_ordinals, const Visit& visit) {
   if (dataset.info().parts == 0) {
-    std::ranges::for_each(runs_of_ranks.subspan(1), visit);
+    std::ranges::for_each(runs_of_ordinals.subspan(1), visit);
     return;
   }
-  const auto ranks = StreamOf(memory, dataset.file(kRanksFile), kLeastStreamBuffer);
+  const auto ordinals = StreamOf(memory, dataset.nodes().ids.ordinals.file(), kLeastStreamBuffer);
   size_t side = 0;
   for (NodeId node = 0; node < dataset.info().nodes; ++node) {
-    uint64_t rank = 0;
-    ReadIds(*ranks, dataset.manifest().id_bytes, {&rank, 1});
-    const size_t run = std::ranges::upper_bound(runs_of_ranks, rank) - runs_of_ranks.begin() - 1;
+    uint64_t ordinal = 0;
+    ReadIds(*ordinals, dataset.id_bytes(), {&ordinal, 1});
+    const size_t run =
+        std::ranges::upper_bound(runs_of_ordinals, ordinal) - runs_of_ordinals.begin() - 1;
     if (std::exchange(side, run % 2) != run % 2) visit(node);
   }
 }
 
 }  // namespace
 
-uint64_t Sides::Footprint(const Manifest& manifest) {
-  const DatasetInfo& info = manifest.info;
-  const uint64_t in_part = std::max<uint64_t>(
-      uint64_t{2} * manifest.longest_id, manifest.files.contains(kSchemaFile) ? kMaxSideRuns : 0);
+uint64_t Sides::Footprint(const Graph& dataset) {
+  const DatasetInfo& info = dataset.info();
+  const uint64_t in_part = std::max<uint64_t>(uint64_t{2} * dataset.nodes().ids.longest,
+                                              dataset.schema().readable() ? kMaxSideRuns : 0);
   const uint64_t runs = std::min(info.nodes, in_part * std::max(info.parts, 1U)) + 4;
   return BufferManager::Charge(runs * sizeof(NodeId)) +
          (2 * BufferManager::Charge(runs / 2 * sizeof(uint64_t)));
@@ -80,18 +81,18 @@ bool Sides::AreInIds(const Resources& resources, const Graph& dataset) {
 }
 
 std::unique_ptr<Sides> Sides::Of(const Resources& resources, const Graph& dataset) {
-  std::vector<uint64_t> runs_of_ranks = RunsOfOrdinals(resources, dataset);
-  if (runs_of_ranks.empty()) runs_of_ranks = RecordedRuns(resources, dataset);
-  if (runs_of_ranks.empty()) return nullptr;
+  std::vector<uint64_t> runs_of_ordinals = RunsOfOrdinals(resources, dataset);
+  if (runs_of_ordinals.empty()) runs_of_ordinals = RecordedRuns(resources, dataset);
+  if (runs_of_ordinals.empty()) return nullptr;
   BufferManager& memory = resources.memory;
   size_t runs = 1;
-  ForRunsOfNodes(memory, dataset, runs_of_ranks, [&](NodeId) { ++runs; });
+  ForRunsOfNodes(memory, dataset, runs_of_ordinals, [&](NodeId) { ++runs; });
 
   auto sides = std::make_unique<Sides>();
   const Array<NodeId>& starts = sides->starts_ = memory.AllocateArray<NodeId>(runs + 1, "sides");
   starts[0] = 0;
   size_t filled = 1;
-  ForRunsOfNodes(memory, dataset, runs_of_ranks, [&](NodeId node) { starts[filled++] = node; });
+  ForRunsOfNodes(memory, dataset, runs_of_ordinals, [&](NodeId node) { starts[filled++] = node; });
   starts[runs] = dataset.info().nodes;
   for (size_t side = 0; side < 2; ++side) {
     const Array<uint64_t>& before = sides->before_.at(side) =

@@ -24,7 +24,7 @@ constexpr Side Opposite(Side side) { return side == Side::kSrc ? Side::kDst : Si
 class Sides {
  public:
   // The memory that the sides of such a data set keep, at most.
-  static uint64_t Footprint(const Manifest& manifest);
+  static uint64_t Footprint(const Graph& dataset);
 
   // Whether every id of `dataset` names a side.
   static bool AreInIds(const Resources& resources, const Graph& dataset);

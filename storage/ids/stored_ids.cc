@@ -22,8 +22,8 @@ NodeId IdWriter::Add(std::string_view id) {
     const auto value = integers_ ? ParseCanonical(id) : std::nullopt;
     if (size_ == 0) first_ = value.value_or(0);
     if (value == first_ + size_) return size_++;
-    text_.emplace(resources_, folder_ / kIdsFile, buffer_bytes_);
-    offsets_.emplace(resources_, folder_ / kIdOffsetsFile, buffer_bytes_);
+    text_.emplace(resources_, ColumnPath(folder_, column::kIds), buffer_bytes_);
+    offsets_.emplace(resources_, ColumnPath(folder_, column::kIdOffsets), buffer_bytes_);
     offsets_->AppendValue(uint64_t{0});
     for (NodeId node = 0; node < size_; ++node) Store(std::to_string(first_ + node));
   }
@@ -46,30 +46,25 @@ void IdWriter::Finish(Manifest& manifest) {
   }
   manifest.info.id_kind = integers_ ? IdKind::kInteger : IdKind::kText;
   manifest.longest_id = longest_;
-  manifest.files[std::string(kIdsFile)] = text_->Finish();
-  manifest.files[std::string(kIdOffsetsFile)] = offsets_->Finish();
+  manifest.columns[std::string(column::kIds)] = text_->Finish();
+  manifest.columns[std::string(column::kIdOffsets)] = offsets_->Finish();
 }
 
-IdCursor::IdCursor(const Resources& resources, const Path& folder, const Manifest& manifest)
-    : nodes_(manifest.info.nodes), first_(manifest.first_id) {
-  if (manifest.info.id_kind == IdKind::kRow) return;
-  const auto open = [&](std::string_view name) {
-    return BlockFile::Open(resources, folder / name, manifest.files.at(std::string(name)));
-  };
-  text_file_ = open(kIdsFile);
-  offsets_file_ = open(kIdOffsetsFile);
-  text_ = StreamOf(resources.memory, *text_file_, kLeastStreamBuffer);
-  offsets_ = StreamOf(resources.memory, *offsets_file_, kLeastStreamBuffer);
+IdCursor::IdCursor(BufferManager& memory, IdMap ids) : ids_(std::move(ids)) {
+  if (ids_.kind == IdKind::kRow) return;
+  text_ = StreamOf(memory, ids_.text.file(), kLeastStreamBuffer);
+  offsets_ = StreamOf(memory, ids_.offsets.file(), kLeastStreamBuffer);
   offsets_->Skip(sizeof(uint64_t));
 }
 
 std::string_view IdCursor::IdOf(NodeId node) {
-  if (!text_) return id_ = std::to_string(first_ + node);
+  if (!text_) return id_ = std::to_string(ids_.first + node);
   for (; node_ <= node; ++node_) {
     uint64_t end = 0;
     offsets_->ReadValue(end);
     const uint64_t size = end - text_->position();
-    if (size == 0 || size > kMaxIdBytes || end > text_file_->bytes()) FailIdOffsets(*offsets_file_);
+    if (size == 0 || size > kMaxIdBytes || end > ids_.text.bytes())
+      FailIdOffsets(ids_.offsets.file());
     id_.resize(size);
     text_->Read(std::as_writable_bytes(std::span(id_)));
   }
@@ -77,8 +72,8 @@ std::string_view IdCursor::IdOf(NodeId node) {
 }
 
 NodeId IdCursor::Find(std::string_view id) {
-  if (!text_) return RowOf(id, first_, nodes_);
-  while (node_ < nodes_ && IdLess(id_, id)) IdOf(node_);
+  if (!text_) return RowOf(id, ids_.first, ids_.count);
+  while (node_ < ids_.count && IdLess(id_, id)) IdOf(node_);
   return id_ == id ? node_ - 1 : kNoNode;
 }
 

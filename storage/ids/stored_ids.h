@@ -37,13 +37,12 @@ class IdWriter {
   std::optional<BlockFileWriter> offsets_;
 };
 
-// Walks the ids of a data set that is in `folder`, published or not. In a partitioned one, read
-// "rank" for "node": see ranks.h.
+// Walks the ids of a node set in order. In a partitioned one, read "ordinal" for "node": see IdMap.
 class IdCursor {
  public:
   static uint64_t Footprint() { return 2 * ByteStream::Footprint(kLeastStreamBuffer); }
 
-  IdCursor(const Resources& resources, const Path& folder, const Manifest& manifest);
+  IdCursor(BufferManager& memory, IdMap ids);
 
   // The id of `node`, valid until the next call. Nodes must not descend.
   std::string_view IdOf(NodeId node);
@@ -51,10 +50,7 @@ class IdCursor {
   NodeId Find(std::string_view id);
 
  private:
-  uint64_t nodes_;
-  uint64_t first_;
-  std::unique_ptr<BlockFile> text_file_;
-  std::unique_ptr<BlockFile> offsets_file_;
+  IdMap ids_;
   std::unique_ptr<ByteStream> text_;
   std::unique_ptr<ByteStream> offsets_;
   NodeId node_ = 0;  // One past the node of `id_`.

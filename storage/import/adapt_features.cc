@@ -83,9 +83,9 @@ std::unique_ptr<BlockFile> Rewrite(const Resources& resources, const Schema& tra
   const DatasetInfo& info = dataset.info();
   BufferManager& memory = resources.memory;
   const uint64_t buffer_bytes = StreamBufferBytes(memory);
-  const auto stream = StreamOf(memory, dataset.file(kFeaturesFile), buffer_bytes);
+  const auto stream = StreamOf(memory, dataset.features().file(), buffer_bytes);
   BlockFileWriter writer(resources, buffer_bytes);
-  const Buffer spare = memory.Allocate(FeatureRowBytes(info), "a row");
+  const Buffer spare = memory.Allocate(dataset.features().row_bytes(), "a row");
   const auto in = memory.AllocateArray<float>(info.feature_dim, "a row");
   const auto out = memory.AllocateArray<float>(sources.size(), "a row");
   for (NodeId node = 0; node < info.nodes; ++node) {
@@ -109,9 +109,9 @@ std::unique_ptr<BlockFile> Rewrite(const Resources& resources, const Schema& tra
 
 }  // namespace
 
-void AdaptFeatures(const Resources& resources, const Schema& trained, uint32_t dim, Graph& dataset,
-                   bool only_check) {
-  const HeldSchema held = ReadSchema(resources, dataset.folder(), dataset.manifest());
+Graph WithFeaturesAsTrained(const Resources& resources, const Graph& dataset, const Schema& trained,
+                            uint32_t dim, bool only_check) {
+  const HeldSchema held = ReadSchema(resources, dataset);
   const Schema& stored = held.schema;
   const std::vector<size_t> sources = MatchColumns(resources, trained, dim, stored, dataset);
   size_t next = 0;
@@ -120,7 +120,7 @@ void AdaptFeatures(const Resources& resources, const Schema& trained, uint32_t d
       std::ranges::all_of(sources, [&](size_t source) { return source == next++; });
   if (same_columns && stored.scaling == trained.scaling &&
       (trained.scaling != FeatureScaling::kStandard || stored.columns == trained.columns)) {
-    return;
+    return dataset;
   }
   // A row's length is lost, which matters unless the model's rows are normalised too.
   if (NormalisesRows(stored) && !NormalisesRows(trained)) {
@@ -144,10 +144,10 @@ void AdaptFeatures(const Resources& resources, const Schema& trained, uint32_t d
   resources.monitor.Notice(fmt::format(
       "giving the features of {} the model's columns and scaling ({}), in {} of scratch space",
       dataset.folder().string(), Name(trained.scaling), FormatBytes(bytes)));
-  dataset.SubstituteFeatures(
-      only_check ? std::make_unique<BlockFile>(resources.memory, nullptr, nullptr, bytes)
-                 : Rewrite(resources, trained, stored, sources, dataset),
-      dim);
+  return dataset.WithNodeColumn(
+      column::kFeatures,
+      {ElementType::kF32, dataset.nodes().count, dim,
+       only_check ? nullptr : Rewrite(resources, trained, stored, sources, dataset)});
 }
 
 }  // namespace sluice

@@ -7,11 +7,11 @@
 
 namespace sluice {
 
-// Makes `dataset` give its features as a model was trained on them: the `dim` columns of `trained`,
-// found by name, and scaled with the training data's means and deviations rather than its own.
-// Unless they are so already, that takes a copy in scratch space. Throws kInput if it cannot be
-// done. With `only_check` it copies nothing, and the features must then not be read.
-void AdaptFeatures(const Resources& resources, const Schema& trained, uint32_t dim, Graph& dataset,
-                   bool only_check);
+// A variant of `dataset` whose features are as a model was trained on them: the `dim` columns of
+// `trained`, found by name, and scaled with the training data's means and deviations rather than
+// its own. Unless they are so already, that takes a copy in scratch space. Throws kInput if it
+// cannot be done. With `only_check` it copies nothing, and the features are then not readable.
+Graph WithFeaturesAsTrained(const Resources& resources, const Graph& dataset, const Schema& trained,
+                            uint32_t dim, bool only_check);
 
 }  // namespace sluice

@@ -64,10 +64,9 @@ void CheckEnds(const ImportJob& job, const SpoolReader& spool) {
   if (!state.two_kinds && !counts_reach) return;
 
   BufferManager& memory = job.resources.memory;
-  const std::string name(Name(Split::kTrain));
-  const auto train_file = counts_reach ? BlockFile::Open(job.resources, job.folder / name,
-                                                         state.manifest.files.at(name))
-                                       : nullptr;
+  const auto train_file =
+      counts_reach ? OpenColumn(job.resources, job.folder, state.manifest, Name(Split::kTrain))
+                   : nullptr;
   const auto train = counts_reach ? StreamOf(memory, *train_file, kLeastStreamBuffer) : nullptr;
   const auto next_to_train = [&] {
     NodeId node = kNoNode;

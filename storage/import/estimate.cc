@@ -194,7 +194,7 @@ ImportReport EstimateImport(const Resources& resources, const ImportPlan& plan) 
   const bool by_row = stated > 0 && !features.has_ids;
   if (!by_row && !(ids.integers() && ids.largest() <= info.nodes)) {
     info.id_kind = ids.integers() ? IdKind::kInteger : IdKind::kText;
-    manifest.files[std::string(kIdsFile)].bytes = info.nodes * ids.mean_bytes();
+    manifest.columns[std::string(column::kIds)].bytes = info.nodes * ids.mean_bytes();
   }
   manifest.id_bytes = IdBytesFor(info.nodes);
   info.bytes = DatasetBytes(manifest);

@@ -37,7 +37,7 @@ FeatureWriter::FeatureWriter(const Resources& resources, const Path& folder,
       schema_(schema),
       scalars_(std::move(scalars)),
       buffer_bytes_(StreamBufferBytes(resources.memory)),
-      writer_(resources, folder / kFeaturesFile, buffer_bytes_) {
+      writer_(resources, ColumnPath(folder, column::kFeatures), buffer_bytes_) {
   if (schema.scaling != FeatureScaling::kStandard) return;
   resources.scratch.Require(BlockFile::BytesOnDisk(info.nodes * dim_ * sizeof(float)));
   waiting_ = std::make_unique<BlockFileWriter>(resources, buffer_bytes_);

@@ -100,7 +100,7 @@ class Generator {
   }
 
   void WriteLabels() {
-    WriteRows(kLabelsFile, sizeof(int32_t), [&](NodeId node, std::byte* out) {
+    WriteRows(column::kLabels, sizeof(int32_t), [&](NodeId node, std::byte* out) {
       const int32_t label = LabelOf(node);
       std::memcpy(out, &label, sizeof label);
     });
@@ -113,7 +113,7 @@ class Generator {
     const auto centres = resources_.memory.AllocateArray<float>(kClasses * dim, "class centres");
     normal.Fill(key_.With(kCentres), centres.span());
     for (float& value : centres) value *= static_cast<float>(kCentreNorm / std::sqrt(dim));
-    WriteRows(kFeaturesFile, dim * ElementBytes(type), [&](NodeId node, std::byte* out) {
+    WriteRows(column::kFeatures, dim * ElementBytes(type), [&](NodeId node, std::byte* out) {
       const float* centre = &centres[LabelOf(node) * dim];
       std::array<float, 256> part;
       for (size_t done = 0; done < dim; done += part.size()) {
@@ -148,7 +148,7 @@ class Generator {
           }
         });
     for (size_t i = 0; i < writers.size(); ++i) {
-      manifest_.files[std::string(Name(static_cast<Split>(i)))] = writers[i].Finish();
+      manifest_.columns[std::string(Name(static_cast<Split>(i)))] = writers[i].Finish();
     }
   }
 
@@ -187,7 +187,7 @@ class Generator {
 
   template <typename Make>
   void WriteRows(std::string_view name, size_t row_bytes, const Make& make) {
-    BlockFileWriter writer(resources_, folder_ / name, buffer_bytes_);
+    BlockFileWriter writer(resources_, ColumnPath(folder_, name), buffer_bytes_);
     const size_t batch = CeilDiv(buffer_bytes_, row_bytes);
     const Buffer rows = resources_.memory.Allocate(batch * row_bytes, "rows");
     const std::string stage = fmt::format("writing {}", name);
@@ -198,7 +198,7 @@ class Generator {
           writer.Append(rows.span().first(done.size() * row_bytes));
           resources_.monitor.Report({stage, "nodes", done.end, nodes_});
         });
-    manifest_.files[std::string(name)] = writer.Finish();
+    manifest_.columns[std::string(name)] = writer.Finish();
   }
 
   const Resources& resources_;
@@ -250,12 +250,12 @@ ImportReport Generate(const Resources& resources, const Path& dataset,
       .scratch_bytes = SortBytes(job, manifest.id_bytes, resources.memory.available()),
       .minimum_memory = resources.memory.BudgetFor(least)};
   report.info.bytes = DatasetBytes(manifest);
-  CheckFolderIsFree(resources.fs, dataset, kManifestName, options.force);
+  CheckFolderIsFree(resources.fs, dataset, FolderKind::kDataset, options.force);
   if (options.dry_run) return report;
   RequireDiskSpace(resources.fs, dataset, report.info.bytes);
   resources.scratch.Require(report.scratch_bytes);
 
-  StagedFolder folder(resources.fs, dataset, kManifestName, options.force);
+  StagedFolder folder(resources.fs, dataset, FolderKind::kDataset, options.force);
   Generator generator(resources, folder.staged(), options.seed, manifest);
   job.produce = [&](const TopologyJob::Sink& sink) { generator.ProduceEdges(job.rows, sink); };
   const DroppedEdges dropped = BuildTopology(resources, folder.staged(), job, manifest);

@@ -70,16 +70,17 @@ void WriteSchema(const ImportJob& job) {
     Fail(ErrorKind::kInput, "the names of the columns and classes pass the limit of {}",
          FormatBytes(kMaxSchemaBytes));
   }
-  BlockFileWriter writer(job.resources, job.folder / kSchemaFile, kLeastStreamBuffer);
+  BlockFileWriter writer(job.resources, ColumnPath(job.folder, column::kSchema),
+                         kLeastStreamBuffer);
   writer.Append(BytesOf(text));
-  job.state.manifest.files[std::string(kSchemaFile)] = writer.Finish();
+  job.state.manifest.columns[std::string(column::kSchema)] = writer.Finish();
 }
 
 ImportReport Run(const Resources& resources, const Path& dataset, const ImportPlan& plan,
                  DataCheck& check) {
   FileSystem& fs = resources.fs;
   const Journal journal(resources, dataset, plan);
-  StagedFolder folder(fs, dataset, kManifestName, plan.options.force,
+  StagedFolder folder(fs, dataset, FolderKind::kDataset, plan.options.force,
                       StagedFolder::Leftovers::kKeep);
   Reservation names;
   ImportState state;
@@ -127,7 +128,7 @@ ImportReport Import(const Resources& resources, const Path& dataset, const Impor
   resources.memory.Require(LeastImportMemory(0), "importing");
   const ImportPlan plan = PlanImport(resources, options);
   DataCheck check(plan.options.remedies);
-  CheckFolderIsFree(resources.fs, dataset, kManifestName, options.force);
+  CheckFolderIsFree(resources.fs, dataset, FolderKind::kDataset, options.force);
   ImportReport report =
       options.dry_run ? EstimateImport(resources, plan) : Run(resources, dataset, plan, check);
   report.minimum_memory = resources.memory.BudgetFor(LeastImportMemory(report.info.feature_dim));

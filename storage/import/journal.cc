@@ -121,7 +121,7 @@ std::optional<ImportState> Journal::Load(const Path& staged) const {
         parsed.schema = ParseSchema(json.at("schema").get<std::string>(), path);
         return parsed;
       });
-      for (const auto& [name, record] : state.manifest.files) {
+      for (const auto& [name, record] : state.manifest.columns) {
         BlockFile::Open(resources_, staged / name, record);
       }
       for (size_t i = 0; i < kSpoolFiles.size(); ++i) {

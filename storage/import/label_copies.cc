@@ -47,8 +47,7 @@ std::optional<uint32_t> KeyOf(LabelKind kind, std::span<const std::byte> label) 
 std::span<LabelledNode> SampleLabels(const ImportJob& job, std::span<LabelledNode> room) {
   BufferManager& memory = job.resources.memory;
   const DatasetInfo& info = job.info();
-  const auto file = BlockFile::Open(job.resources, job.folder / kLabelsFile,
-                                    job.state.manifest.files.at(std::string(kLabelsFile)));
+  const auto file = OpenColumn(job.resources, job.folder, job.state.manifest, column::kLabels);
   const auto labels = StreamOf(memory, *file, kLeastStreamBuffer);
   const Buffer spare = memory.Allocate(LabelBytes(info), "a label");
   std::vector<uint8_t> taken(UINT16_MAX + 1);  // By the low bits of a label.

@@ -53,10 +53,10 @@ class IdSpelling {
   // the apostrophes are part of its ids.
   bool HasGuardedIds() {
     if (guarded_) return *guarded_;
-    IdCursor ids(resources_, dataset_.folder(), dataset_.manifest());
+    IdCursor ids(resources_.memory, dataset_.nodes().ids);
     bool found = false;
-    for (uint64_t rank = 0; !found && rank < dataset_.info().nodes; ++rank) {
-      const std::string_view id = ids.IdOf(rank);
+    for (uint64_t ordinal = 0; !found && ordinal < dataset_.info().nodes; ++ordinal) {
+      const std::string_view id = ids.IdOf(ordinal);
       found = WithoutFormulaGuard(id) != id;
     }
     return guarded_.emplace(found);
@@ -78,7 +78,7 @@ struct IdColumns {
 class MaskRows {
  public:
   MaskRows(const Graph& dataset, const TableInfo& table, const NpyArray& array)
-      : first_id_(dataset.manifest().first_id) {
+      : first_id_(dataset.nodes().ids.first) {
     const DatasetInfo& info = dataset.info();
     if (info.id_kind == IdKind::kRow && array.rows() == info.nodes && table.columns == 1) return;
     Fail(ErrorKind::kInput,
@@ -171,11 +171,11 @@ std::unique_ptr<BlockFile> ReadRanks(const Resources& resources, const Graph& da
                  Sides::AreInIds(resources, dataset) ? ", whose ids are written src:ID and dst:ID"
                                                      : "");
           }};
-  const Manifest& manifest = dataset.manifest();
-  if (manifest.info.id_kind == IdKind::kRow) {
-    ids.MapToRows(manifest.first_id, manifest.info.nodes, sink);
+  const IdMap& map = dataset.nodes().ids;
+  if (map.kind == IdKind::kRow) {
+    ids.MapToRows(map.first, map.count, sink);
   } else {
-    IdCursor known(resources, dataset.folder(), manifest);
+    IdCursor known(resources.memory, dataset.nodes().ids);
     ids.Map([&](std::string_view id, bool) { return known.Find(id); }, sink);
   }
   return writer.FinishAndOpen();
@@ -184,8 +184,9 @@ std::unique_ptr<BlockFile> ReadRanks(const Resources& resources, const Graph& da
 std::unique_ptr<BlockFile> ReadNodes(const Resources& resources, const Graph& dataset,
                                      const Path& file, const ListRequest& request) {
   resources.memory.Require(LeastNodeListMemory(dataset, resources.io), "reading a list of nodes");
-  auto ranks = ReadRanks(resources, dataset, file, request);
-  return dataset.info().parts == 0 ? std::move(ranks) : NodesOfOrdinals(resources, dataset, *ranks);
+  auto ordinals = ReadRanks(resources, dataset, file, request);
+  return dataset.info().parts == 0 ? std::move(ordinals)
+                                   : NodesOfOrdinals(resources, dataset, *ordinals);
 }
 
 // Those whose headers the graph's ends were `imported` under, or else those that name the ends.
@@ -259,7 +260,7 @@ class RelationCodes {
  public:
   RelationCodes(const Resources& resources, const Graph& dataset)
       : dataset_(dataset), words_(resources.memory, "relations", "check the file") {
-    const HeldSchema held = ReadSchema(resources, dataset.folder(), dataset.manifest());
+    const HeldSchema held = ReadSchema(resources, dataset);
     const Schema& schema = held.schema;
     for (uint32_t i = 0; i < dataset.info().relations; ++i) {
       const std::string word = schema.relations.empty() ? std::to_string(i) : schema.relations[i];
@@ -284,8 +285,7 @@ class RelationCodes {
 Negatives ReadLinksOrRows(const Resources& resources, const Graph& dataset, const Path& file,
                           const ReadOptions& options, LinkColumns wanted, bool takes_rows) {
   const auto [typed, destinations, truth] = wanted;
-  const std::vector<std::string> imported =
-      ReadSchema(resources, dataset.folder(), dataset.manifest()).schema.ends;
+  const std::vector<std::string> imported = ReadSchema(resources, dataset).schema.ends;
   std::optional<size_t> label_column;
   const size_t ends = destinations ? 2 : 1;
   uint64_t in_row = 0;
@@ -324,7 +324,7 @@ Negatives ReadLinksOrRows(const Resources& resources, const Graph& dataset, cons
     relations->ReadValue(relation);
     link = {link[0], relation, link[0]};
     if (destinations) nodes->ReadValue(link[2]);
-    AppendIds(writer, dataset.manifest().id_bytes, link);
+    AppendIds(writer, dataset.id_bytes(), link);
   }
   return {writer.FinishAndOpen()};
 }

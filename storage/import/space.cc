@@ -43,7 +43,8 @@ uint64_t LeastImportMemory(uint64_t feature_dim) {
 
 uint64_t DatasetBytes(const Manifest& manifest) {
   uint64_t total = 0;
-  for (const auto& [name, bytes] : ExpectedFiles(manifest)) total += BlockFile::BytesOnDisk(bytes);
+  for (const auto& [name, shape] : ColumnShapes(manifest))
+    total += BlockFile::BytesOnDisk(shape.bytes());
   return total;
 }
 

@@ -147,7 +147,9 @@ std::string SpoolReader::Where(uint64_t row) const {
 }
 
 std::string SpoolReader::NameOf(NodeId node) const {
-  return Quote(IdCursor(job_.resources, job_.folder, job_.state.manifest).IdOf(node));
+  return Quote(
+      IdCursor(job_.resources.memory, OpenIdMap(job_.resources, job_.folder, job_.state.manifest))
+          .IdOf(node));
 }
 
 }  // namespace sluice

@@ -41,14 +41,14 @@ Edge Unpack(WideKey key) {
 struct Destination {
   BlockFileWriter Create(const Resources& resources, std::string_view name, uint64_t bytes) const {
     if (scratch != nullptr) return {resources, bytes};
-    return {resources, folder / name, bytes};
+    return {resources, ColumnPath(folder, name), bytes};
   }
 
   void Finish(std::string_view name, BlockFileWriter& writer, Manifest& manifest) const {
     if (scratch != nullptr) {
       (*scratch)[std::string(name)] = writer.FinishAndOpen();
     } else {
-      manifest.files[std::string(name)] = writer.Finish();
+      manifest.columns[std::string(name)] = writer.Finish();
     }
   }
 
@@ -69,8 +69,8 @@ class ListWriter {
       : job_(job),
         to_(to),
         manifest_(manifest),
-        offsets_(to.Create(resources, kOffsetsFile, buffer_bytes)),
-        neighbours_(to.Create(resources, kNeighboursFile, buffer_bytes)) {
+        offsets_(to.Create(resources, column::kOffsets, buffer_bytes)),
+        neighbours_(to.Create(resources, column::kNeighbours, buffer_bytes)) {
     if (job.value != EdgeValue::kNone)
       values_.emplace(to.Create(resources, ValuesFile(), buffer_bytes));
     manifest.degree_histogram.clear();
@@ -104,15 +104,15 @@ class ListWriter {
     WriteLastValue();
     while (node_ < manifest_.info.nodes) EndList();
     manifest_.info.edges = edges_;
-    to_.Finish(kOffsetsFile, offsets_, manifest_);
-    to_.Finish(kNeighboursFile, neighbours_, manifest_);
+    to_.Finish(column::kOffsets, offsets_, manifest_);
+    to_.Finish(column::kNeighbours, neighbours_, manifest_);
     if (values_) to_.Finish(ValuesFile(), *values_, manifest_);
     return duplicates_;
   }
 
  private:
   std::string_view ValuesFile() const {
-    return job_.value == EdgeValue::kWeight ? kWeightsFile : kRelationsFile;
+    return job_.value == EdgeValue::kWeight ? column::kWeights : column::kRelations;
   }
 
   // A weight is final only once the next edge has come.
@@ -202,9 +202,9 @@ DroppedEdges BuildTopology(const Resources& resources, const Path& folder, const
   return SortAndBuild(resources, {folder}, job, manifest);
 }
 
-void ReplaceEdges(const Resources& resources, const TopologyJob& job, bool in_order,
-                  Graph& dataset) {
-  Manifest manifest = dataset.manifest();
+Graph WithOtherEdges(const Resources& resources, const Graph& graph, const TopologyJob& job,
+                     bool in_order) {
+  Manifest manifest = graph.manifest();
   BlockFiles files;
   const Destination to{.scratch = &files};
   if (in_order) {
@@ -216,21 +216,22 @@ void ReplaceEdges(const Resources& resources, const TopologyJob& job, bool in_or
   } else {
     SortAndBuild(resources, to, job, manifest);
   }
-  dataset.SubstituteEdges(manifest, std::move(files));
+  return graph.WithEdges(DegreesOf(manifest), std::move(files));
 }
 
 void ScanEdges(const Resources& resources, const Graph& dataset, EdgeValue value,
                const TopologyJob::Sink& sink) {
   const DatasetInfo& info = dataset.info();
   if (info.edges == 0) return;
-  const auto open = [&](std::string_view name) {
-    return StreamOf(resources.memory, dataset.file(name), KiB(256));
+  const auto open = [&](const Column& values) {
+    return StreamOf(resources.memory, values.file(), KiB(256));
   };
-  const auto offsets = open(kOffsetsFile);
-  const auto neighbours = open(kNeighboursFile);
-  const auto values = value == EdgeValue::kNone
-                          ? nullptr
-                          : open(value == EdgeValue::kWeight ? kWeightsFile : kRelationsFile);
+  const auto offsets = open(dataset.edges().offsets);
+  const auto neighbours = open(dataset.edges().neighbours);
+  const auto values =
+      value == EdgeValue::kNone
+          ? nullptr
+          : open(value == EdgeValue::kWeight ? dataset.weights() : dataset.relations());
   std::array<uint64_t, 1024> sources;
   std::array<Edge, 1024> edges;
   uint64_t lists = 0;  // That have begun.
@@ -238,16 +239,16 @@ void ScanEdges(const Resources& resources, const Graph& dataset, EdgeValue value
   offsets->ReadValue(end);
   for (uint64_t done = 0; done < info.edges;) {
     resources.monitor.CheckStop();
-    const size_t count = ReadIds(*neighbours, dataset.manifest().id_bytes, sources).size();
+    const size_t count = ReadIds(*neighbours, dataset.id_bytes(), sources).size();
     for (size_t i = 0; i < count; ++i, ++done) {
       for (; done >= end; ++lists) {
-        if (!offsets->ReadValue(end)) FailOutOfRange(dataset.file(kOffsetsFile));
+        if (!offsets->ReadValue(end)) FailOutOfRange(dataset.edges().offsets.file());
       }
-      if (sources[i] >= info.nodes || lists == 0) FailOutOfRange(dataset.file(kNeighboursFile));
+      if (sources[i] >= info.nodes || lists == 0) FailOutOfRange(dataset.edges().neighbours.file());
       edges[i] = {sources[i], lists - 1};
       if (values) values->ReadValue(edges[i].value);
       if (value == EdgeValue::kRelation && edges[i].value >= info.relations)
-        FailOutOfRange(dataset.file(kRelationsFile));
+        FailOutOfRange(dataset.relations().file());
     }
     sink(std::span(edges).first(count));
   }

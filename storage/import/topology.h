@@ -51,10 +51,10 @@ uint64_t SortBytes(const TopologyJob& job, uint32_t id_bytes, uint64_t memory);
 DroppedEdges BuildTopology(const Resources& resources, const Path& folder, const TopologyJob& job,
                            Manifest& manifest);
 
-// Gives `dataset`, though not its folder, the edges of `job`, in scratch files. If they are
-// `in_order`, by destination and then source, they are not sorted again.
-void ReplaceEdges(const Resources& resources, const TopologyJob& job, bool in_order,
-                  Graph& dataset);
+// A variant of `graph` that has the edges of `job`, in scratch files. If they are `in_order`, by
+// destination and then source, they are not sorted again.
+Graph WithOtherEdges(const Resources& resources, const Graph& graph, const TopologyJob& job,
+                     bool in_order);
 
 // Gives `sink` the data set's edges in that order, with `value` if it has those.
 void ScanEdges(const Resources& resources, const Graph& dataset, EdgeValue value,

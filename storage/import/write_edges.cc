@@ -72,13 +72,13 @@ uint64_t WriteTriples(const ImportJob& job, const SpoolReader& spool, const Sect
   std::optional<BlockFileWriter> writer;
   ReplayEdges(job, spool, section, [&](std::span<const Edge> edges) {
     for (const Edge& edge : edges) {
-      if (!writer) writer.emplace(job.resources, job.folder / name, kLeastStreamBuffer);
+      if (!writer) writer.emplace(job.resources, ColumnPath(job.folder, name), kLeastStreamBuffer);
       AppendIds(*writer, manifest.id_bytes,
                 std::array<uint64_t, 3>{edge.src, edge.value, edge.dst});
     }
   });
   if (!writer) return 0;
-  return (manifest.files[std::string(name)] = writer->Finish()).bytes / manifest.id_bytes / 3;
+  return (manifest.columns[std::string(name)] = writer->Finish()).bytes / manifest.id_bytes / 3;
 }
 
 }  // namespace
@@ -98,8 +98,8 @@ void WriteEdges(const ImportJob& job, const SpoolReader& spool) {
   const DroppedEdges dropped = BuildTopology(job.resources, job.folder, topology, state.manifest);
   state.duplicate_edges = dropped.duplicates;
   state.self_loops = dropped.self_loops - std::min(dropped.self_loops, state.lone_nodes);
-  info.valid_triples = WriteTriples(job, spool, state.held_out[0], kValidTriplesFile);
-  info.test_triples = WriteTriples(job, spool, state.held_out[1], kTestTriplesFile);
+  info.valid_triples = WriteTriples(job, spool, state.held_out[0], column::kValidTriples);
+  info.test_triples = WriteTriples(job, spool, state.held_out[1], column::kTestTriples);
 }
 
 }  // namespace sluice

@@ -213,7 +213,7 @@ void WriteFeatures(const ImportJob& job, const SpoolReader& spool) {
   }
   for (; written < job.info().nodes; ++written) assembler.AddMissingRow();
   assembler.Flush();
-  state.manifest.files[std::string(kFeaturesFile)] = writer.Finish();
+  state.manifest.columns[std::string(column::kFeatures)] = writer.Finish();
 }
 
 }  // namespace sluice

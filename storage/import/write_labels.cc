@@ -121,7 +121,7 @@ class LabelWriter {
   uint64_t Build(size_t cell_bytes, const Apply& apply, const Emit& emit) {
     const Resources& resources = job_.resources;
     ImportState& state = job_.state;
-    BlockFileWriter writer(resources, job_.folder / kLabelsFile,
+    BlockFileWriter writer(resources, ColumnPath(job_.folder, column::kLabels),
                            StreamBufferBytes(resources.memory));
     BlockFileWriter marks(resources, kLeastStreamBuffer);
     uint64_t count = 0;
@@ -139,7 +139,7 @@ class LabelWriter {
     };
     Scatter(resources, resources.memory.available() - spool_.Footprint(state.labels),
             {info_.nodes, cell_bytes, state.labels.value_bytes, produce, apply, emit_all});
-    state.manifest.files[std::string(kLabelsFile)] = writer.Finish();
+    state.manifest.columns[std::string(column::kLabels)] = writer.Finish();
     labelled_ = marks.FinishAndOpen();
     return count;
   }

@@ -24,7 +24,8 @@ class SplitFiles {
     if (split == kNoSplit) return;
     if (!writers_[split]) {
       writers_[split] = std::make_unique<BlockFileWriter>(
-          job_.resources, job_.folder / Name(static_cast<Split>(split)), kLeastStreamBuffer);
+          job_.resources, ColumnPath(job_.folder, Name(static_cast<Split>(split))),
+          kLeastStreamBuffer);
     }
     AppendIds(*writers_[split], job_.state.manifest.id_bytes, {&node, 1});
   }
@@ -35,7 +36,7 @@ class SplitFiles {
     for (size_t split = 0; split < writers_.size(); ++split) {
       if (!writers_[split]) continue;
       *counts[split] = writers_[split]->bytes() / manifest.id_bytes;
-      manifest.files[std::string(Name(static_cast<Split>(split)))] = writers_[split]->Finish();
+      manifest.columns[std::string(Name(static_cast<Split>(split)))] = writers_[split]->Finish();
     }
   }
 
@@ -120,7 +121,7 @@ void Draw(const ImportJob& job, LabelMarks& labelled, SplitFiles& files) {
   ends.resize(kNoSplit);
   std::partial_sum(ends.begin(), ends.end(), ends.begin());
   const RandomKey key(job.options().seed);
-  IdCursor ids(job.resources, job.folder, job.state.manifest);
+  IdCursor ids(job.resources.memory, OpenIdMap(job.resources, job.folder, job.state.manifest));
   for (NodeId node = 0; node < job.info().nodes; ++node) {
     if (node % 65'536 == 0) job.resources.monitor.CheckStop();
     if (!labelled.Has(node)) continue;

@@ -113,7 +113,7 @@ void CheckJobFiles(const Resources& resources, const JobFiles& job) {
     RefuseReservedOutput(fs, path);
     // Without --force, the job itself says what to do about a folder of its own kind.
     const bool proven = IsProven(fs, path, kind);
-    if (force || !proven) CheckFolderIsFree(fs, path, MarkerOf(kind), force);
+    if (force || !proven) CheckFolderIsFree(fs, path, kind, force);
     replaces = force && proven;
     if (replaces) losses.AddFolder(path, path, kind);
     for (const Path& leftovers : LeftoverFolders(path))

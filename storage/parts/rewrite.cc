@@ -4,6 +4,7 @@
 #include <bit>
 #include <numeric>
 
+#include "storage/dataset/manifest.h"
 #include "storage/format/block_stream.h"
 #include "storage/format/publish.h"
 #include "storage/ids/ordinals.h"
@@ -43,7 +44,7 @@ class Rewriter {
         halo_starts_(options.parts + 1),
         numbers_(memory_.AllocateArray<uint32_t>(info_.nodes, "the nodes' new numbers")),
         buffer_bytes_(StreamBufferBytes(memory_)) {
-    manifest_.files.clear();
+    manifest_.columns.clear();
     info_.parts = options.parts;
     info_.halo_rows = options.halo_rows;
   }
@@ -56,15 +57,15 @@ class Rewriter {
       RequireDiskSpace(resources_.fs, folder_,
                        (info_.nodes + info_.halo_nodes) * FeatureRowBytes(info_));
     }
-    WriteRanks();
-    if (Has(kFeaturesFile)) MoveRows(kFeaturesFile, FeatureRowBytes(info_));
-    if (Has(kLabelsFile)) MoveRows(kLabelsFile, LabelBytes(info_));
+    WriteOrdinals();
+    if (Has(column::kFeatures)) MoveRows(column::kFeatures, FeatureRowBytes(info_));
+    if (Has(column::kLabels)) MoveRows(column::kLabels, LabelBytes(info_));
     for (const Split split : {Split::kTrain, Split::kValid, Split::kTest}) {
       if (Has(Name(split))) WriteSplit(split);
     }
-    if (Has(kValidTriplesFile)) WriteTriples(kValidTriplesFile, info_.valid_triples);
-    if (Has(kTestTriplesFile)) WriteTriples(kTestTriplesFile, info_.test_triples);
-    for (const std::string_view name : {kIdsFile, kIdOffsetsFile, kSchemaFile}) {
+    if (Has(column::kValidTriples)) WriteTriples(column::kValidTriples, info_.valid_triples);
+    if (Has(column::kTestTriples)) WriteTriples(column::kTestTriples, info_.test_triples);
+    for (const std::string_view name : {column::kIds, column::kIdOffsets, column::kSchema}) {
       if (Has(name)) Copy(name);
     }
     if (info_.halo_rows && info_.halo_nodes > 0) CopyHaloRows();
@@ -72,33 +73,34 @@ class Rewriter {
   }
 
  private:
-  bool Has(std::string_view name) const { return old_.manifest().files.contains(name); }
+  bool Has(std::string_view name) const { return old_.manifest().columns.contains(name); }
   std::unique_ptr<ByteStream> Stream(const BlockFile& file) const {
     return StreamOf(memory_, file, buffer_bytes_);
   }
   std::unique_ptr<BlockFile> OpenNew(std::string_view name) const {
-    return BlockFile::Open(resources_, folder_ / name, manifest_.files.find(name)->second);
+    return OpenColumn(resources_, folder_, manifest_, name);
   }
 
   template <typename Fill>
   void Write(std::string_view name, const Fill& fill) {
     resources_.monitor.CheckStop();
-    BlockFileWriter writer(resources_, folder_ / name, buffer_bytes_);
+    BlockFileWriter writer(resources_, ColumnPath(folder_, name), buffer_bytes_);
     fill(writer);
-    manifest_.files[std::string(name)] = writer.Finish();
+    manifest_.columns[std::string(name)] = writer.Finish();
   }
 
   // The new number of the next node in `stream`, which reads the old file `name`.
   uint32_t Renumber(ByteStream& stream, std::string_view name) const {
     const auto node = Next<uint32_t>(stream);
-    if (node >= numbers_.size()) FailOutOfRange(old_.file(name));
+    if (node >= numbers_.size()) FailOutOfRange(old_.column(name).file());
     return numbers_[node];
   }
 
   void Number(std::span<const uint16_t> parts) {
     for (const uint16_t part : parts) ++starts_[part + 1];
     std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
-    Write(kPartOffsetsFile, [&](BlockFileWriter& out) { out.AppendValues(std::span(starts_)); });
+    Write(column::kPartOffsets,
+          [&](BlockFileWriter& out) { out.AppendValues(std::span(starts_)); });
     std::vector<uint64_t> next = starts_;
     for (size_t node = 0; node < parts.size(); ++node) numbers_[node] = next[parts[node]]++;
   }
@@ -106,20 +108,20 @@ class Rewriter {
   void WriteEdges() {
     TopologyJob job{.rows = info_.edges, .value = EdgeValueOf(info_)};
     job.combine = [&](const Edge&, float, float) -> float {
-      FailOutOfRange(old_.file(kNeighboursFile));
+      FailOutOfRange(old_.edges().neighbours.file());
     };
     job.produce = [&](const TopologyJob::Sink& sink) {
-      const auto offsets = Stream(old_.file(kOffsetsFile));
-      const auto neighbours = Stream(old_.file(kNeighboursFile));
+      const auto offsets = Stream(old_.edges().offsets.file());
+      const auto neighbours = Stream(old_.edges().neighbours.file());
       const auto values = job.value == EdgeValue::kNone
                               ? nullptr
-                              : Stream(old_.file(info_.weighted ? kWeightsFile : kRelationsFile));
+                              : Stream((info_.weighted ? old_.weights() : old_.relations()).file());
       std::vector<Edge> edges;
       auto edge = Next<uint64_t>(*offsets);
       for (const uint32_t node : numbers_) {
         for (const auto end = std::min(Next<uint64_t>(*offsets), job.rows); edge < end; ++edge) {
-          edges.push_back(
-              {Renumber(*neighbours, kNeighboursFile), node, values ? Next<uint32_t>(*values) : 0});
+          edges.push_back({Renumber(*neighbours, column::kNeighbours), node,
+                           values ? Next<uint32_t>(*values) : 0});
           if (edges.size() < kEdgesAtOnce) continue;
           sink(edges);
           edges.clear();
@@ -131,13 +133,13 @@ class Rewriter {
   }
 
   void WriteHalos() {
-    const auto offsets_file = OpenNew(kOffsetsFile);
-    const auto neighbours_file = OpenNew(kNeighboursFile);
+    const auto offsets_file = OpenNew(column::kOffsets);
+    const auto neighbours_file = OpenNew(column::kNeighbours);
     const auto offsets = Stream(*offsets_file);
     const auto neighbours = Stream(*neighbours_file);
     const auto seen = memory_.AllocateArray<uint64_t>(CeilDiv(info_.nodes, 64), "a halo");
     std::ranges::fill(seen, 0);
-    Write(kHaloFile, [&](BlockFileWriter& out) {
+    Write(column::kHalo, [&](BlockFileWriter& out) {
       uint64_t end = Next<uint64_t>(*offsets);
       for (uint32_t part = 0; part < info_.parts; ++part) {
         resources_.monitor.CheckStop();
@@ -158,7 +160,7 @@ class Rewriter {
       }
     });
     info_.halo_nodes = halo_starts_.back();
-    Write(kHaloOffsetsFile,
+    Write(column::kHaloOffsets,
           [&](BlockFileWriter& out) { out.AppendValues(std::span(halo_starts_)); });
   }
 
@@ -180,7 +182,7 @@ class Rewriter {
   }
 
   void MoveRows(std::string_view name, size_t row_bytes) {
-    const auto rows = Stream(old_.file(name));
+    const auto rows = Stream(old_.column(name).file());
     const Buffer spare = memory_.Allocate(row_bytes, "a row");
     WriteRows(name, info_.nodes, row_bytes, [&](const ScatterJob::Sink& sink) {
       for (const uint32_t node : numbers_) {
@@ -190,21 +192,22 @@ class Rewriter {
     });
   }
 
-  void WriteRanks() {
-    Write(kRankedNodesFile, [&](BlockFileWriter& out) {
+  void WriteOrdinals() {
+    Write(column::kNodesInIdOrder, [&](BlockFileWriter& out) {
       NodesInIdOrder nodes(memory_, old_);
-      for (uint64_t rank = 0; rank < info_.nodes; ++rank) out.AppendValue(numbers_[nodes.Next()]);
+      for (uint64_t ordinal = 0; ordinal < info_.nodes; ++ordinal)
+        out.AppendValue(numbers_[nodes.Next()]);
     });
     NodesInIdOrder nodes(memory_, old_);
-    WriteRows(kRanksFile, info_.nodes, sizeof(uint32_t), [&](const ScatterJob::Sink& sink) {
-      for (uint32_t rank = 0; rank < info_.nodes; ++rank) {
-        sink({.cell = numbers_[nodes.Next()], .payload = reinterpret_cast<std::byte*>(&rank)});
+    WriteRows(column::kOrdinals, info_.nodes, sizeof(uint32_t), [&](const ScatterJob::Sink& sink) {
+      for (uint32_t ordinal = 0; ordinal < info_.nodes; ++ordinal) {
+        sink({.cell = numbers_[nodes.Next()], .payload = reinterpret_cast<std::byte*>(&ordinal)});
       }
     });
   }
 
   void WriteSplit(Split split) {
-    const auto nodes = Stream(old_.file(Name(split)));
+    const auto nodes = Stream(old_.split(split).file());
     Write(Name(split), [&](BlockFileWriter& out) {
       const uint64_t count = SplitSize(info_, split);
       ExternalSorter<uint64_t> sorter(resources_, memory_.available() / 2, count);
@@ -214,7 +217,7 @@ class Rewriter {
   }
 
   void WriteTriples(std::string_view name, uint64_t count) {
-    const auto triples = Stream(old_.file(name));
+    const auto triples = Stream(old_.column(name).file());
     Write(name, [&](BlockFileWriter& out) {
       for (uint64_t i = 0; i < count; ++i) {
         out.AppendValue(Renumber(*triples, name));
@@ -225,7 +228,7 @@ class Rewriter {
   }
 
   void Copy(std::string_view name) {
-    const auto stream = Stream(old_.file(name));
+    const auto stream = Stream(old_.column(name).file());
     Write(name, [&](BlockFileWriter& out) {
       for (auto bytes = stream->Peek(); !bytes.empty(); bytes = stream->Peek()) {
         out.Append(bytes);
@@ -237,8 +240,8 @@ class Rewriter {
   // One pass over the features deals each row to every halo that lists it.
   void CopyHaloRows() {
     const size_t row_bytes = FeatureRowBytes(info_);
-    const auto halo_file = OpenNew(kHaloFile);
-    const auto features = OpenNew(kFeaturesFile);
+    const auto halo_file = OpenNew(column::kHalo);
+    const auto features = OpenNew(column::kFeatures);
     const auto rows = Stream(*features);
     const Buffer spare = memory_.Allocate(row_bytes, "a row");
     ExternalSorter<uint64_t> copies(resources_, memory_.available() / 4, info_.halo_nodes);
@@ -249,18 +252,19 @@ class Rewriter {
       }
     }
     std::vector<uint64_t> next = halo_starts_;
-    WriteRows(kHaloFeaturesFile, info_.halo_nodes, row_bytes, [&](const ScatterJob::Sink& sink) {
-      const std::byte* row = nullptr;
-      copies.Finish([&](std::span<const uint64_t> keys) {
-        for (const uint64_t key : keys) {
-          if (const uint64_t offset = (key >> 16) * row_bytes; offset >= rows->position()) {
-            rows->Skip(offset - rows->position());
-            row = rows->Take(spare.span()).data();
-          }
-          sink({.cell = next[static_cast<uint16_t>(key)]++, .payload = row});
-        }
-      });
-    });
+    WriteRows(
+        column::kHaloFeatures, info_.halo_nodes, row_bytes, [&](const ScatterJob::Sink& sink) {
+          const std::byte* row = nullptr;
+          copies.Finish([&](std::span<const uint64_t> keys) {
+            for (const uint64_t key : keys) {
+              if (const uint64_t offset = (key >> 16) * row_bytes; offset >= rows->position()) {
+                rows->Skip(offset - rows->position());
+                row = rows->Take(spare.span()).data();
+              }
+              sink({.cell = next[static_cast<uint16_t>(key)]++, .payload = row});
+            }
+          });
+        });
   }
 
   const Resources& resources_;
@@ -292,7 +296,7 @@ uint64_t RewriteScratchBytes(const Graph& dataset) {
 
 void Rewrite(const Resources& resources, const Graph& dataset, std::span<const uint16_t> parts,
              const RewriteOptions& options) {
-  StagedFolder folder(resources.fs, options.out, kManifestName, options.force);
+  StagedFolder folder(resources.fs, options.out, FolderKind::kDataset, options.force);
   Rewriter(resources, dataset, folder.staged(), options).Run(parts);
   folder.Commit();
 }

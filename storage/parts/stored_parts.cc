@@ -10,17 +10,17 @@ namespace sluice {
 
 StoredParts::StoredParts(BufferManager& memory, const Graph& dataset)
     : dataset_(dataset),
-      starts_(ReadStarts(memory, kPartOffsetsFile, dataset.info().nodes)),
-      halo_starts_(ReadStarts(memory, kHaloOffsetsFile, dataset.info().halo_nodes)),
+      starts_(ReadStarts(memory, dataset.nodes().parts.offsets.file(), dataset.info().nodes)),
+      halo_starts_(
+          ReadStarts(memory, dataset.nodes().parts.halo_offsets.file(), dataset.info().halo_nodes)),
       training_starts_(CountTraining(memory)) {}
 
-Array<uint64_t> StoredParts::ReadStarts(BufferManager& memory, std::string_view name,
+Array<uint64_t> StoredParts::ReadStarts(BufferManager& memory, const BlockFile& file,
                                         uint64_t end) const {
   auto starts = memory.AllocateArray<uint64_t>(size() + 1, "the parts");
-  ReadIds(*StreamOf(memory, dataset_.file(name), kLeastStreamBuffer), sizeof(uint64_t),
-          starts.span());
+  ReadIds(*StreamOf(memory, file, kLeastStreamBuffer), sizeof(uint64_t), starts.span());
   if (starts[0] != 0 || starts[size()] != end || !std::ranges::is_sorted(starts)) {
-    FailOutOfRange(dataset_.file(name));
+    FailOutOfRange(file);
   }
   return starts;
 }
@@ -29,12 +29,11 @@ Array<uint64_t> StoredParts::CountTraining(BufferManager& memory) const {
   auto starts = memory.AllocateArray<uint64_t>(size() + 1, "the parts");
   std::ranges::fill(starts, 0);
   if (dataset_.info().train == 0) return starts;
-  const BlockFile& file = dataset_.file(Name(Split::kTrain));
+  const BlockFile& file = dataset_.split(Split::kTrain).file();
   const auto stream = StreamOf(memory, file, kLeastStreamBuffer);
   std::array<NodeId, 1024> buffer;
   uint32_t part = 0;
-  for (std::span<NodeId> nodes;
-       !(nodes = ReadIds(*stream, dataset_.manifest().id_bytes, buffer)).empty();) {
+  for (std::span<NodeId> nodes; !(nodes = ReadIds(*stream, dataset_.id_bytes(), buffer)).empty();) {
     for (const NodeId node : nodes) {
       if (node < starts_[part] || node >= dataset_.info().nodes) FailOutOfRange(file);
       while (node >= starts_[part + 1]) ++part;
@@ -48,9 +47,9 @@ Array<uint64_t> StoredParts::CountTraining(BufferManager& memory) const {
 Array<NodeId> StoredParts::ReadHalo(Scanner& scanner, uint32_t part) const {
   auto halo = scanner.resources().memory.AllocateArray<NodeId>(halo_size(part), "a halo");
   if (halo.size() == 0) return halo;
-  const BlockFile& file = dataset_.file(kHaloFile);
+  const BlockFile& file = dataset_.nodes().parts.halo.file();
   NodeId* next = halo.data();
-  ScanIds(scanner, file, dataset_.manifest().id_bytes, {halo_starts_[part], halo_starts_[part + 1]},
+  ScanIds(scanner, file, dataset_.id_bytes(), {halo_starts_[part], halo_starts_[part + 1]},
           [&](NodeId node) { *next++ = node; });
   if (std::ranges::adjacent_find(halo, std::greater_equal()) != halo.end() ||
       next[-1] >= dataset_.info().nodes) {
@@ -64,9 +63,9 @@ void StoredParts::ScanRows(Scanner& scanner, const BlockFile& table, uint32_t pa
   const uint64_t row_bytes = table.bytes() / dataset_.info().nodes;
   ScanBytes(scanner, table, {nodes(part).begin * row_bytes, nodes(part).end * row_bytes}, sink);
   if (halo.empty()) return;
-  if (dataset_.info().halo_rows && &table == &dataset_.file(kFeaturesFile) &&
+  if (dataset_.info().halo_rows && &table == &dataset_.features().file() &&
       halo.size() == halo_size(part)) {
-    ScanBytes(scanner, dataset_.file(kHaloFeaturesFile),
+    ScanBytes(scanner, dataset_.nodes().parts.halo_features.file(),
               {halo_starts_[part] * row_bytes, halo_starts_[part + 1] * row_bytes}, sink);
   } else {
     sluice::ScanRows(scanner, table, row_bytes, halo, sink);

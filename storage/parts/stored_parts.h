@@ -35,7 +35,7 @@ class StoredParts {
                 std::span<const NodeId> halo, const ByteSink& sink) const;
 
  private:
-  Array<uint64_t> ReadStarts(BufferManager& memory, std::string_view name, uint64_t end) const;
+  Array<uint64_t> ReadStarts(BufferManager& memory, const BlockFile& file, uint64_t end) const;
   Array<uint64_t> CountTraining(BufferManager& memory) const;
 
   const Graph& dataset_;

@@ -6,6 +6,7 @@
 #include "storage/base/fail.h"
 #include "storage/base/limits.h"
 #include "storage/base/machine.h"
+#include "storage/dataset/manifest.h"
 #include "storage/format/block_stream.h"
 #include "storage/format/publish.h"
 #include "storage/shards/shard_map.h"
@@ -31,8 +32,8 @@ class Cutter {
   void WriteGraph() {
     const Path folder = out_ / kGraphFolder;
     resources_.fs.CreateFolders(folder);
-    for (const auto& [name, record] : dataset_.manifest().files) {
-      if (name != kFeaturesFile && name != kHaloFeaturesFile) CopyFile(name, folder);
+    for (const auto& [name, record] : dataset_.manifest().columns) {
+      if (name != column::kFeatures && name != column::kHaloFeatures) CopyFile(name, folder);
     }
     Finish(folder, Portion::kGraph, 0, {});
   }
@@ -40,17 +41,17 @@ class Cutter {
   // One pass over the features.
   void WriteRows(Range shards) {
     const uint64_t buffer = StreamBufferBytes(resources_.memory);
-    const auto rows = StreamOf(resources_.memory, dataset_.file(kFeaturesFile), buffer);
+    const auto rows = StreamOf(resources_.memory, dataset_.features().file(), buffer);
     std::deque<BlockFileWriter> writers;
     for (uint64_t shard = shards.begin; shard < shards.end; ++shard) {
       resources_.fs.CreateFolders(FolderOfShard(shard));
       writers.emplace_back(
-          resources_, FolderOfShard(shard) / kFeaturesFile,
+          resources_, ColumnPath(FolderOfShard(shard), column::kFeatures),
           std::max(kLeastStreamBuffer, RoundDown(buffer / shards.size(), KiB(64))));
     }
     for (uint64_t index = 0; index < map_.runs(); ++index) {
       const ShardMap::Run run = map_.At(index);
-      const uint64_t bytes = run.nodes.size() * FeatureRowBytes(dataset_.info());
+      const uint64_t bytes = run.nodes.size() * dataset_.features().row_bytes();
       if (run.shard - shards.begin < shards.size()) {
         CopyAndReport(*rows, bytes, writers[run.shard - shards.begin]);
       } else {
@@ -64,7 +65,7 @@ class Cutter {
 
   void FinishShards() {
     for (uint32_t shard = 0; shard < map_.shards(); ++shard) {
-      if (dataset_.info().parts > 0) CopyFile(kPartOffsetsFile, FolderOfShard(shard));
+      if (dataset_.info().parts > 0) CopyFile(column::kPartOffsets, FolderOfShard(shard));
       Finish(FolderOfShard(shard), Portion::kRows, shard, records_[shard]);
     }
   }
@@ -82,8 +83,8 @@ class Cutter {
 
   void CopyFile(std::string_view name, const Path& folder) {
     const uint64_t buffer = StreamBufferBytes(resources_.memory);
-    const BlockFile& file = dataset_.file(name);
-    BlockFileWriter writer(resources_, folder / name, buffer);
+    const BlockFile& file = dataset_.column(name).file();
+    BlockFileWriter writer(resources_, ColumnPath(folder, name), buffer);
     CopyAndReport(*StreamOf(resources_.memory, file, buffer), file.bytes(), writer);
     writer.Finish();
   }
@@ -93,7 +94,7 @@ class Cutter {
     manifest.info.portion = portion;
     manifest.info.shard = shard;
     manifest.info.shards = map_.shards();
-    manifest.files[std::string(kFeaturesFile)] = rows;
+    manifest.columns[std::string(column::kFeatures)] = rows;
     WritePortion(resources_.fs, folder, dataset_.folder(), manifest);
     resources_.fs.SyncFolder(folder);
   }
@@ -119,26 +120,22 @@ ShardReport CutShards(const Resources& resources, const Path& dataset_folder,
     Fail(ErrorKind::kInput, "{}: has no features to cut; import it with --features",
          dataset_folder.string());
   }
-  const std::string marker = (Path(kGraphFolder) / kPortionName).string();
-  CheckFolderIsFree(resources.fs, options.out, marker, options.force);
+  CheckFolderIsFree(resources.fs, options.out, FolderKind::kShards, options.force);
   // Half of the spare files are left to the rest of the process.
   const uint32_t at_once = std::clamp<uint64_t>(SpareOpenFiles() / 2 / kFilesPerShard, 1,
                                                 std::min(options.shards, kMostOpenShards));
   const uint64_t least = ShardMap::Footprint(info) + (2 * StreamsFootprint(at_once));
   resources.memory.Require(least, "cutting");
-  ShardReport report{.row_bytes = FeatureRowBytes(info),
+  ShardReport report{.row_bytes = dataset.features().row_bytes(),
                      .minimum_memory = resources.memory.BudgetFor(least)};
   const ShardMap map(resources.memory, dataset, options.shards);
   report.by_parts = map.by_parts();
   for (uint32_t shard = 0; shard < options.shards; ++shard)
     report.rows.push_back(map.RowsOf(shard));
-  for (const auto& [name, record] : dataset.manifest().files) {
-    if (name != kFeaturesFile && name != kHaloFeaturesFile)
-      report.graph_bytes += BlockFile::BytesOnDisk(record.bytes);
-  }
+  report.graph_bytes = dataset.TopologyCost(BlockFile::BytesOnDisk);
   if (options.dry_run) return report;
 
-  StagedFolder folder(resources.fs, options.out, marker, options.force);
+  StagedFolder folder(resources.fs, options.out, FolderKind::kShards, options.force);
   Cutter cutter(resources, dataset, map, folder.staged());
   cutter.WriteGraph();
   for (uint32_t shard = 0; shard < options.shards; shard += at_once) {
@@ -154,7 +151,7 @@ std::unique_ptr<BlockFile> CutColumns(const Resources& resources, const Graph& d
   const DatasetInfo& info = dataset.info();
   const uint64_t element = ElementBytes(info.feature_type);
   const uint64_t buffer = StreamBufferBytes(resources.memory);
-  const auto rows = StreamOf(resources.memory, dataset.file(kFeaturesFile), buffer);
+  const auto rows = StreamOf(resources.memory, dataset.features().file(), buffer);
   BlockFileWriter writer(resources, buffer);
   for (NodeId node = 0; node < info.nodes; ++node) {
     if (node % kRowsBetweenReports == 0) {

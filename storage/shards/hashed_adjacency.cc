@@ -3,13 +3,12 @@
 #include <algorithm>
 #include <optional>
 
+#include "storage/dataset/list_scan.h"
 #include "storage/format/block_stream.h"
 #include "storage/scan/gather.h"
 
 namespace sluice {
 namespace {
-
-constexpr uint64_t kNodesBetweenReports = 1 << 20;
 
 // One file of values by edge, on its way to being some of them.
 struct Filter {
@@ -27,10 +26,10 @@ struct Filter {
 
 }  // namespace
 
-uint64_t HashedAdjacency::Bytes(const Manifest& manifest, bool weights, uint32_t buckets,
+uint64_t HashedAdjacency::Bytes(const Graph& dataset, bool weights, uint32_t buckets,
                                 uint32_t held) {
-  const uint64_t edge_bytes = manifest.id_bytes + (weights ? sizeof(float) : 0);
-  return CeilDiv((manifest.info.nodes * sizeof(uint64_t)) + (manifest.info.edges * edge_bytes),
+  const uint64_t edge_bytes = dataset.id_bytes() + (weights ? sizeof(float) : 0);
+  return CeilDiv((dataset.info().nodes * sizeof(uint64_t)) + (dataset.info().edges * edge_bytes),
                  buckets) *
          held;
 }
@@ -38,31 +37,21 @@ uint64_t HashedAdjacency::Bytes(const Manifest& manifest, bool weights, uint32_t
 HashedAdjacency::HashedAdjacency(const Resources& resources, const Graph& dataset, bool weights,
                                  uint32_t buckets, uint32_t first, uint32_t held)
     : buckets_(buckets), first_(first), held_(held) {
-  const DatasetInfo& info = dataset.info();
   const uint64_t buffer = StreamBufferBytes(resources.memory);
-  Filter offsets(resources, dataset.file(kOffsetsFile), sizeof(uint64_t), buffer);
-  Filter neighbours(resources, dataset.file(kNeighboursFile), dataset.manifest().id_bytes, buffer);
+  BlockFileWriter offsets(resources, buffer);
+  Filter neighbours(resources, dataset.edges().neighbours.file(), dataset.id_bytes(), buffer);
   std::optional<Filter> by_edge;
-  if (weights) by_edge.emplace(resources, dataset.file(kWeightsFile), sizeof(float), buffer);
+  if (weights) by_edge.emplace(resources, dataset.weights().file(), sizeof(float), buffer);
 
-  Range list;
-  offsets.from->ReadValue(list.end);
   uint64_t kept = 0;
-  offsets.to.AppendValue(kept);
-  for (NodeId node = 0; node < info.nodes; ++node) {
-    if (node % kNodesBetweenReports == 0) {
-      resources.monitor.CheckStop();
-      resources.monitor.Report({"cutting lists", "nodes", node, info.nodes});
-    }
-    list.begin = list.end;
-    offsets.from->ReadValue(list.end);
-    if (list.end < list.begin || list.end > info.edges) FailOutOfRange(dataset.file(kOffsetsFile));
+  offsets.AppendValue(kept);
+  ForEachList(resources, dataset.edges(), buffer, "cutting lists", [&](NodeId node, Range list) {
     const bool keep = Holds(BucketOf(node));
     neighbours.Pass(list.size(), keep);
     if (by_edge) by_edge->Pass(list.size(), keep);
-    if (keep) offsets.to.AppendValue(kept += list.size());
-  }
-  offsets_ = offsets.to.FinishAndOpen();
+    if (keep) offsets.AppendValue(kept += list.size());
+  });
+  offsets_ = offsets.FinishAndOpen();
   neighbours_ = neighbours.to.FinishAndOpen();
   if (by_edge) weights_ = by_edge->to.FinishAndOpen();
 }

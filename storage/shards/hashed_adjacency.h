@@ -15,7 +15,7 @@ namespace sluice {
 class HashedAdjacency {
  public:
   // About what `held` of the buckets take.
-  static uint64_t Bytes(const Manifest& manifest, bool weights, uint32_t buckets, uint32_t held);
+  static uint64_t Bytes(const Graph& dataset, bool weights, uint32_t buckets, uint32_t held);
 
   // Holds `held` buckets from `first`, going round. It reads the whole topology once, in less
   // memory than any scanner.

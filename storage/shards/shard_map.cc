@@ -22,11 +22,11 @@ ShardMap::ShardMap(BufferManager& memory, const Graph& dataset, uint32_t shards)
     : nodes_(dataset.info().nodes), shards_(shards), stripe_(nodes_) {
   if (shards == 1) return;
   const DatasetInfo& info = dataset.info();
-  stripe_ = std::max<uint64_t>(
-      1, std::min(kStripeBytes / FeatureRowBytes(info), nodes_ / (shards * kLeastStripes)));
+  stripe_ = std::max<uint64_t>(1, std::min(kStripeBytes / dataset.features().row_bytes(),
+                                           nodes_ / (shards * kLeastStripes)));
   if (info.parts < shards) return;
 
-  const BlockFile& file = dataset.file(kPartOffsetsFile);
+  const BlockFile& file = dataset.nodes().parts.offsets.file();
   starts_ = memory.AllocateArray<uint64_t>(info.parts + 1, "the shards");
   ReadIds(*StreamOf(memory, file, kLeastStreamBuffer), sizeof(uint64_t), starts_.span());
   if (starts_[0] != 0 || starts_[info.parts] != nodes_ || !std::ranges::is_sorted(starts_)) {

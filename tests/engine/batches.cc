@@ -56,13 +56,13 @@ PlainBatch Unpack(const SampledBatch& batch, EdgeKeys keys) {
 
 OpenGraph::OpenGraph(const Resources& resources, const Path& folder)
     : dataset(resources, folder),
-      scanner(resources, ScanShape::Smallest(dataset.largest_file_bytes(), resources.io),
+      scanner(resources, ScanShape::Smallest(dataset.largest_column_bytes(), resources.io),
               Caching::kNever) {}
 
 BatchSpec OpenGraph::Spec(uint32_t batch_size, const std::vector<int>& fanout,
                           uint64_t seed) const {
-  return {.seeds = &dataset.file("train"),
-          .seed_bytes = dataset.manifest().id_bytes,
+  return {.seeds = &dataset.split(Split::kTrain).file(),
+          .seed_bytes = dataset.id_bytes(),
           .chosen = {0, dataset.info().train},
           .batch_size = batch_size,
           .shuffle = true,
@@ -71,8 +71,9 @@ BatchSpec OpenGraph::Spec(uint32_t batch_size, const std::vector<int>& fanout,
           .key = RandomKey(seed)};
 }
 
-std::vector<PlainBatch> OpenGraph::Sample(const BatchSpec& spec, Range indices) {
-  Sampler sampler(dataset, scanner, spec);
+std::vector<PlainBatch> OpenGraph::Sample(const BatchSpec& spec, Range indices,
+                                          const Graph* variant) {
+  Sampler sampler(variant == nullptr ? dataset : *variant, scanner, spec);
   std::vector<SampledBatch> batches = sampler.SampleInnerHops(indices);
   sampler.SampleLastHop(batches);
   std::vector<PlainBatch> plain;
@@ -86,7 +87,7 @@ std::vector<PlainBatch> OpenGraph::Sample(const BatchSpec& spec, Range indices) 
 Profile OpenGraph::Load(const BatchSpec& spec, const Accumulators& input, const Devices& devices,
                         double kept, const std::function<void(const DeviceBatch&)>& consume) const {
   const Resources& resources = scanner.resources();
-  const SampledJob job{.hops = BoundHops(dataset.manifest(), spec.batch_size, spec.hops),
+  const SampledJob job{.hops = BoundHops(dataset.edges().degrees, spec.batch_size, spec.hops),
                        .input = input,
                        .batches = spec.batches(),
                        .features = SampledJob::Features::kPassed};

@@ -26,8 +26,9 @@ struct OpenGraph {
 
   // Of the training split, with labels, for GraphSAGE.
   BatchSpec Spec(uint32_t batch_size, const std::vector<int>& fanout, uint64_t seed = 0) const;
-  // Samples the batches together.
-  std::vector<PlainBatch> Sample(const BatchSpec& spec, Range indices);
+  // Samples the batches together, from `dataset` or a `variant` of it.
+  std::vector<PlainBatch> Sample(const BatchSpec& spec, Range indices,
+                                 const Graph* variant = nullptr);
   // Runs a loader whose device keeps that share of the rows, and which passes over the rest.
   Profile Load(const BatchSpec& spec, const Accumulators& input, const Devices& devices,
                double kept, const std::function<void(const DeviceBatch&)>& consume) const;

@@ -236,7 +236,7 @@ TEST(LeakGuard, RemovesAHeldOutLinkThatWasPlantedAmongTheEdgesAndItsReverse) {
   Sandbox sandbox;
   const PlainGraph graph = WithMutualEdges();
   Store(graph, sandbox.folder.path());
-  Graph dataset(sandbox.resources, sandbox.folder.path());
+  const Graph dataset(sandbox.resources, sandbox.folder.path());
   const NodeId other = graph.neighbours[1].back();
   BlockFileWriter test(sandbox.resources, kBlockBytes);
   AppendLink(test, 4, {other, 1});
@@ -250,11 +250,12 @@ TEST(LeakGuard, RemovesAHeldOutLinkThatWasPlantedAmongTheEdgesAndItsReverse) {
   ASSERT_EQ(expected.erase({1, other}), 1);
   EXPECT_EQ(EndsOf(sandbox.memory, dataset, *splits.file(Split::kTrain)), expected);
   std::set<Ends> carrying;
-  ScanEdges(sandbox.resources, dataset, EdgeValue::kNone, [&](std::span<const Edge> edges) {
+  ScanEdges(sandbox.resources, splits.graph(), EdgeValue::kNone, [&](std::span<const Edge> edges) {
     for (const Edge& edge : edges) carrying.emplace(edge.src, edge.dst);
   });
   EXPECT_EQ(carrying, expected);
   EXPECT_EQ(splits.counts().hidden_edges, 2);
+  EXPECT_EQ(dataset.info().edges, expected.size() + 2);
 }
 
 TEST(LeakGuard, ABatchSeesEveryEdgeButThoseBetweenTheEndsOfItsLinksOrOfHeldOutOnes) {
@@ -276,7 +277,7 @@ TEST(LeakGuard, ABatchSeesEveryEdgeButThoseBetweenTheEndsOfItsLinksOrOfHeldOutOn
     std::set<Ends> held_out = EndsOf(sandbox.memory, open.dataset, *splits.file(Split::kValid));
     held_out.merge(EndsOf(sandbox.memory, open.dataset, *splits.file(Split::kTest)));
     std::set<Ends> trained;
-    for (const PlainBatch& batch : open.Sample(spec, {0, spec.batches()})) {
+    for (const PlainBatch& batch : open.Sample(spec, {0, spec.batches()}, &splits.graph())) {
       std::set<Ends> hidden = held_out;
       const size_t links = (batch.seeds.size() - 9) / 2;
       for (size_t i = 0; i < links; ++i) {

@@ -316,7 +316,7 @@ ScanStats PageIn(const Case& test, bool halo_rows) {
   const ScanStats before = scanner.stats();
   auto* next = reinterpret_cast<std::byte*>(rows.data());
   parts.ScanRows(
-      scanner, dataset.file(kFeaturesFile), 1, halo.span(),
+      scanner, dataset.features().file(), 1, halo.span(),
       [&](std::span<const std::byte> bytes) { next = std::ranges::copy(bytes, next).out; });
   EXPECT_GT(halo.size(), 0);
   EXPECT_EQ(rows, expected);

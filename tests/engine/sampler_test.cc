@@ -64,7 +64,7 @@ class SamplerTest : public testing::Test {
 TEST_F(SamplerTest, TakesTheRightNumberOfTrueNeighboursForEveryDestination) {
   OpenGraph open(sandbox.resources, folder.path());
   const BatchSpec spec = open.Spec(64, {5, kAllNeighbours, 3});
-  const auto bounds = BoundHops(open.dataset.manifest(), 64, spec.hops);
+  const auto bounds = BoundHops(open.dataset.edges().degrees, 64, spec.hops);
   for (const PlainBatch& batch : open.Sample(spec, {0, spec.batches()})) {
     std::set<NodeId> frontier(batch.seeds.begin(), batch.seeds.end());
     for (size_t hop = 0; hop < 3; ++hop) {
@@ -135,11 +135,10 @@ TEST_F(SamplerTest, RefusesANeighbourOutsideTheGraphThoughItsChecksumIsRight) {
 
 TEST(Bounds, FollowTheDegreesSoThatOneHubDoesNotInflateEveryNode) {
   // A hub of 5000, 10 nodes with 4 to 7 neighbours, and the rest with one.
-  Manifest manifest{.info = {.nodes = 10'000, .edges = 15'039, .max_degree = 5000}};
-  manifest.degree_histogram = {0, 9989, 0, 10, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1};
-  EXPECT_EQ(HopBound(manifest, 100, {kAllNeighbours}).drawn, 5000 + (10 * 7) + 89);
-  EXPECT_EQ(HopBound(manifest, 100, {5}).drawn, (11 * 5) + 89);
-  EXPECT_EQ(HopBound(manifest, 10'000, {kAllNeighbours}).drawn, 15'039);
+  const Degrees degrees{10'000, 15'039, 5000, {0, 9989, 0, 10, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1}};
+  EXPECT_EQ(HopBound(degrees, 100, {kAllNeighbours}).drawn, 5000 + (10 * 7) + 89);
+  EXPECT_EQ(HopBound(degrees, 100, {5}).drawn, (11 * 5) + 89);
+  EXPECT_EQ(HopBound(degrees, 10'000, {kAllNeighbours}).drawn, 15'039);
 }
 
 }  // namespace

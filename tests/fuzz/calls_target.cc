@@ -94,9 +94,7 @@ struct BytesAttachment final : Attachment {
 };
 
 struct Cluster {
-  BatchCodec Codec(int form) const {
-    return {dataset.manifest(), spec, static_cast<BatchCodec::Form>(form)};
-  }
+  BatchCodec Codec(int form) const { return {dataset, spec, static_cast<BatchCodec::Form>(form)}; }
 
   Path data = Path(SLUICE_TESTS) / "formats/1";
   std::array<LoopbackServer, 5> servers = {

@@ -65,7 +65,7 @@ uint64_t ExpectRanks(const Ids& ids, uint64_t memory, int threads) {
 
   Manifest manifest;
   writer.Finish(manifest);
-  IdCursor cursor(box.resources, box.folder.path(), manifest);
+  IdCursor cursor(box.resources.memory, OpenIdMap(box.resources, box.folder.path(), manifest));
   EXPECT_EQ(manifest.info.nodes, ranks.size());
   EXPECT_TRUE(std::ranges::all_of(
       ranks, [&](const auto& pair) { return cursor.IdOf(pair.second) == pair.first; }));
@@ -95,7 +95,7 @@ TEST(IdLookup, UndoesANodeListWhenNeitherFitsInMemory) {
   WriteBytes(box.folder / "edges.csv", edges);
   Import(box.resources, box.folder / "set", {.edges = {box.folder / "edges.csv"}});
   const Graph dataset(box.resources, box.folder / "set");
-  ASSERT_GT(dataset.file(kIdsFile).bytes(), box.memory.limit());
+  ASSERT_GT(dataset.nodes().ids.text.file().bytes(), box.memory.limit());
 
   const Ids listed = RandomSequence(30'000, 100'000, spell);
   std::string text;

@@ -13,7 +13,7 @@ constexpr std::string_view kMarker = "run.json";
 
 // A run with learned inputs, whose checkpoint, metrics and table each hold `text`.
 void PublishFolder(FileSystem& fs, const Path& path, std::string_view text, bool force = true) {
-  StagedFolder folder(fs, path, kMarker, force);
+  StagedFolder folder(fs, path, FolderKind::kRun, force);
   PublishFile(fs, folder.staged() / kMarker,
               BytesOf(Seal({.name = "sluice-run", .version = 1},
                            {{"text", text}, {"recipe", {{"inputs", "learned"}}}})));
@@ -125,7 +125,7 @@ TEST(Publish, AFileThatAppearsInTheOldFolderDuringTheWorkStays) {
   const TempFolder folder;
   FileSystem& fs = LocalFileSystem();
   PublishFolder(fs, folder / "out", "old");
-  StagedFolder next(fs, folder / "out", kMarker, /*force=*/true);
+  StagedFolder next(fs, folder / "out", FolderKind::kRun, /*force=*/true);
   WriteBytes(next.staged() / kMarker, "new");
   WriteBytes(folder / "out/notes.md", "mine");
   next.Commit();
@@ -136,7 +136,7 @@ TEST(Publish, AFileThatAppearsInTheOldFolderDuringTheWorkStays) {
 TEST(Publish, AFolderThatAppearsDuringTheWorkKeepsItsFiles) {
   for (const std::string name : {"notes.md", "metrics.jsonl"}) {
     const TempFolder folder;
-    StagedFolder next(LocalFileSystem(), folder / "out", kMarker, /*force=*/true);
+    StagedFolder next(LocalFileSystem(), folder / "out", FolderKind::kRun, /*force=*/true);
     WriteBytes(next.staged() / kMarker, "new");
     LocalFileSystem().CreateFolders(folder / "out");
     WriteBytes(folder / "out" / name, "mine");
@@ -179,7 +179,7 @@ TEST(Publish, TheLockIsOnARegularFileThatFollowsTheFolderAndGoesWithTheLock) {
 TEST(Publish, RefusesASecondWriterAndLeavesNothingIfAbandoned) {
   const TempFolder folder;
   {
-    const StagedFolder first(LocalFileSystem(), folder / "out", kMarker, false);
+    const StagedFolder first(LocalFileSystem(), folder / "out", FolderKind::kRun, false);
     EXPECT_THAT([&] { PublishFolder(LocalFileSystem(), folder / "out", "text"); },
                 FailsWith(ErrorKind::kUsage, "another job"));
     EXPECT_TRUE(std::filesystem::exists(first.staged()));

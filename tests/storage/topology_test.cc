@@ -14,7 +14,7 @@ namespace {
 std::vector<uint64_t> ReadAll(const Sandbox& box, const Manifest& manifest, std::string_view name,
                               uint32_t width) {
   const auto file =
-      BlockFile::Open(box.resources, box.folder / name, manifest.files.at(std::string(name)));
+      BlockFile::Open(box.resources, box.folder / name, manifest.columns.at(std::string(name)));
   std::vector<uint64_t> values(file->bytes() / width);
   ReadIds(*StreamOf(box.resources.memory, *file, kLeastStreamBuffer), width, values);
   return values;
@@ -24,7 +24,7 @@ void Rewrite(const Sandbox& box, Manifest manifest, std::string_view name, uint3
              const std::vector<uint64_t>& values) {
   BlockFileWriter writer(box.resources, box.folder / name, kLeastStreamBuffer);
   AppendIds(writer, width, values);
-  manifest.files[std::string(name)] = writer.Finish();
+  manifest.columns[std::string(name)] = writer.Finish();
   WriteManifest(box.resources.fs, box.folder.path(), manifest);
 }
 
@@ -63,8 +63,8 @@ TEST(Topology, MatchesAPlainSortWithAHubLargerThanTheBudgetAndIdsOfEitherWidth) 
     EXPECT_EQ(dropped.self_loops, edges.size() - (with_repeats / 2));
     EXPECT_EQ(dropped.duplicates, with_repeats - sorted.size());
     EXPECT_GT(manifest.info.max_degree * width, box.memory.limit());
-    EXPECT_TRUE(ReadAll(box, manifest, kOffsetsFile, 8) == offsets);
-    EXPECT_TRUE(ReadAll(box, manifest, kNeighboursFile, width) == neighbours);
+    EXPECT_TRUE(ReadAll(box, manifest, column::kOffsets, 8) == offsets);
+    EXPECT_TRUE(ReadAll(box, manifest, column::kNeighbours, width) == neighbours);
     WriteManifest(box.resources.fs, box.folder.path(), manifest);
     EXPECT_EQ(VerifyDataset(box.resources, box.folder.path()).files, 2);
   }
@@ -80,7 +80,7 @@ class SmallDataset : public testing::Test {
     for (const std::string name : {"labels", "train"}) {
       BlockFileWriter writer(box.resources, box.folder / name, kLeastStreamBuffer);
       AppendIds(writer, 4, std::vector<uint64_t>{0, 1, 2});
-      manifest.files[name] = writer.Finish();
+      manifest.columns[name] = writer.Finish();
     }
     WriteManifest(box.resources.fs, box.folder.path(), manifest);
   }

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "storage/base/keyed_random.h"
+#include "storage/dataset/manifest.h"
 #include "tests/support/sandbox.h"
 
 namespace sluice::test {
@@ -80,7 +81,7 @@ void Store(const PlainGraph& graph, const Path& folder, const StoreOptions& opti
   const auto write = [&](std::string_view name, const auto& values) {
     BlockFileWriter writer(sandbox.resources, folder / name, MiB(1));
     writer.AppendValues(std::span(values));
-    manifest.files.emplace(name, writer.Finish());
+    manifest.columns.emplace(name, writer.Finish());
   };
   const auto write_ids = [&](std::string_view name, const std::vector<NodeId>& ids) {
     options.id_bytes == 4 ? write(name, Converted<uint32_t>(ids)) : write(name, ids);
@@ -95,20 +96,20 @@ void Store(const PlainGraph& graph, const Path& folder, const StoreOptions& opti
     manifest.info.max_degree = std::max<uint64_t>(manifest.info.max_degree, list.size());
   }
   manifest.info.edges = sources.size();
-  write(kOffsetsFile, offsets);
-  write_ids(kNeighboursFile, sources);
+  write(column::kOffsets, offsets);
+  write_ids(column::kNeighbours, sources);
   std::vector<float> weights;
   for (const std::vector<float>& list : graph.weights)
     weights.insert(weights.end(), list.begin(), list.end());
   manifest.info.weighted = !weights.empty();
-  if (!weights.empty()) write(kWeightsFile, weights);
-  write(kLabelsFile, graph.labels);
+  if (!weights.empty()) write(column::kWeights, weights);
+  write(column::kLabels, graph.labels);
   if (options.type == FeatureType::kF32) {
-    write(kFeaturesFile, graph.features);
+    write(column::kFeatures, graph.features);
   } else if (options.type == FeatureType::kF16) {
-    write(kFeaturesFile, Converted<hwy::float16_t>(graph.features));
+    write(column::kFeatures, Converted<hwy::float16_t>(graph.features));
   } else {
-    write(kFeaturesFile, Converted<hwy::bfloat16_t>(graph.features));
+    write(column::kFeatures, Converted<hwy::bfloat16_t>(graph.features));
   }
   if (!graph.train.empty()) write_ids("train", graph.train);
   if (!graph.valid.empty()) write_ids("valid", graph.valid);
