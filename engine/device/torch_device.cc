@@ -49,10 +49,10 @@ class Products {
     uint64_t largest = 0;
     for (const uint64_t count : {layer.input.rows * inputs, layer.outputs() * inputs,
                                  layer.input.rows * layer.outputs()}) {
-      bytes += BufferManager::Charge(count * sizeof(at::BFloat16));
+      bytes += ChargeFor<at::BFloat16>(count);
       largest = std::max(largest, count);
     }
-    return bytes + BufferManager::Charge(largest * sizeof(float));
+    return bytes + ChargeFor<float>(largest);
   }
 
   Products(Device& device, Precision precision)

@@ -11,7 +11,6 @@
 #include "engine/nn/learner.h"
 #include "engine/pipeline/loader.h"
 #include "engine/sample/norms.h"
-#include "engine/train/link_part.h"
 #include "storage/base/fail.h"
 #include "storage/import/node_list.h"
 #include "storage/open/open_results.h"

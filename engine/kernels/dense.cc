@@ -372,7 +372,7 @@ PackedWeights Packed(BufferManager& memory, const Matrix& weights, Precision pre
 
 uint64_t PackedWeights::Footprint(size_t depth, size_t columns) {
   const size_t floats = WordsOf(depth, columns) + HWY_STATIC_DISPATCH(PackScratchFloats)(columns);
-  return BufferManager::Charge(floats * sizeof(float));
+  return ChargeFor<float>(floats);
 }
 
 PackedWeights PackedWeights::ForForward(BufferManager& memory, const Matrix& weights,

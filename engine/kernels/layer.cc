@@ -12,8 +12,6 @@ constexpr size_t kForwardTaskRows = 2 * kTileRows;
 constexpr size_t kStripBytesPerThread = MiB(2);
 constexpr size_t kGradientBytesPerThread = MiB(2);
 
-uint64_t ChargeFloats(size_t count) { return BufferManager::Charge(count * sizeof(float)); }
-
 struct LayerShape {
   size_t rows = 0;
   size_t inputs = 0;
@@ -24,7 +22,7 @@ struct LayerShape {
 class LaneScratch {
  public:
   static uint64_t Footprint(const LayerShape& shape, int threads) {
-    return ChargeFloats(DenseScratchFloats(shape.inputs, shape.outputs) * threads);
+    return ChargeFor<float>(DenseScratchFloats(shape.inputs, shape.outputs) * threads);
   }
 
   LaneScratch(BufferManager& memory, const LayerShape& shape, int threads)
@@ -110,7 +108,7 @@ uint64_t MaskBytes(const Layer& layer) { return layer.input.rows * MaskRowBytes(
 uint64_t ForwardFootprint(const Layer& layer, int threads) {
   const LayerShape shape = ShapeOf(layer);
   return PackedWeights::Footprint(shape.inputs, shape.outputs) +
-         (layer.next == nullptr ? 0 : ChargeFloats(StripRows(shape, threads) * shape.outputs)) +
+         (layer.next == nullptr ? 0 : ChargeFor<float>(StripRows(shape, threads) * shape.outputs)) +
          LaneScratch::Footprint(shape, threads);
 }
 
@@ -118,7 +116,7 @@ uint64_t BackwardFootprint(const Layer& layer, int threads) {
   const LayerShape shape = ShapeOf(layer);
   const size_t gradient = GradientShape(shape.inputs, shape.outputs).size;
   return PackedWeights::Footprint(shape.outputs, shape.inputs) +
-         ChargeFloats(gradient * (WaveParts(shape, threads) + 1)) +
+         ChargeFor<float>(gradient * (WaveParts(shape, threads) + 1)) +
          LaneScratch::Footprint(shape, threads);
 }
 

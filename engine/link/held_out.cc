@@ -1,6 +1,6 @@
 #include "engine/link/held_out.h"
 
-#include "storage/format/block_stream.h"
+#include "storage/format/place_cursor.h"
 
 namespace sluice {
 
@@ -13,20 +13,14 @@ uint64_t HeldOut::LeaveOut(std::unique_ptr<BlockFile> places) {
 }
 
 void HeldOut::Scan(const Visitor& visit) const {
-  std::vector<std::unique_ptr<ByteStream>> lists;
-  lists.reserve(left_out_.size());
-  for (const auto& places : left_out_)
-    lists.push_back(StreamOf(memory_, *places, kLeastStreamBuffer));
+  std::vector<PlaceCursor> cursors;
+  cursors.reserve(left_out_.size());
+  for (const auto& places : left_out_) cursors.emplace_back(memory_, places.get());
   uint64_t place = 0;
   all_([&](std::span<const Edge> links) {
     for (const Edge& link : links) {
       bool scored = true;
-      for (const auto& list : lists) {
-        const std::span<const uint64_t> next = list->PeekValues<uint64_t>();
-        if (next.empty() || next.front() != place) continue;
-        list->Consume(sizeof(uint64_t));
-        scored = false;
-      }
+      for (PlaceCursor& cursor : cursors) scored &= !cursor.Lists(place);
       visit(link, scored);
       ++place;
     }

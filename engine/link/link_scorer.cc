@@ -20,8 +20,6 @@ constexpr uint64_t kQueryMask = (1 << kQueryBits) - 1;
 constexpr uint64_t kQuerySortBytes = MiB(12);
 constexpr uint64_t kStreamBytes = MiB(1);
 
-uint64_t Floats(uint64_t count) { return BufferManager::Charge(count * sizeof(float)); }
-
 }  // namespace
 
 // So many make reading the vectors cheap beside multiplying them.
@@ -32,14 +30,16 @@ size_t LinkScorer::MostQueries(const LinkShape& shape) {
 uint64_t LinkScorer::HostFootprint(const LinkShape& shape, uint64_t nodes, IoBackend io) {
   const uint64_t most = MostQueries(shape);
   return ScanShape::Smallest(nodes * shape.dim * sizeof(float), io).Footprint() +
-         (2 * Floats(most * shape.width())) + Floats(most * kTileNodes) + (16 * Floats(most)) +
-         kQuerySortBytes + kScanEdgesBytes + (2 * ByteStream::Footprint(kStreamBytes));
+         (2 * ChargeFor<float>(most * shape.width())) + ChargeFor<float>(most * kTileNodes) +
+         (16 * ChargeFor<float>(most)) + kQuerySortBytes + kScanEdgesBytes +
+         (2 * ByteStream::Footprint(kStreamBytes));
 }
 
 uint64_t LinkScorer::DeviceFootprint(const Device& device, const LinkShape& shape) {
   const uint64_t most = MostQueries(shape);
-  return Floats(uint64_t{shape.relation_rows()} * shape.dim) + Floats(most) +
-         (2 * Floats(most * shape.width())) + (device.on_host() ? 0 : Floats(most * kTileNodes)) +
+  return ChargeFor<float>(uint64_t{shape.relation_rows()} * shape.dim) + ChargeFor<float>(most) +
+         (2 * ChargeFor<float>(most * shape.width())) +
+         (device.on_host() ? 0 : ChargeFor<float>(most * kTileNodes)) +
          device.Footprint(ScoreLayer({}, most, {}, kTileNodes, shape.width()),
                           Device::Pass::kForward);
 }

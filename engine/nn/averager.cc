@@ -23,7 +23,7 @@ double Reached(const OptimiserState& optimiser) {
 }  // namespace
 
 uint64_t Averager::Footprint(const TensorList& tensors) {
-  return 3 * BufferManager::Charge(tensors.floats() * sizeof(double));
+  return 3 * ChargeFor<double>(tensors.floats());
 }
 
 Averager::Averager(BufferManager& memory, const TensorList& tensors)

@@ -43,8 +43,9 @@ ModelInput LargestInput(const Accumulators& layout, std::span<const HopBound> ho
   return input;
 }
 
-double Backpropagate(Device& device, BufferManager& host, Tape& tape, const Value& out,
-                     const Objective& objective, const Labels& labels, double divisor) {
+double BackpropagateLabels(BufferManager& host, Tape& tape, const Value& out,
+                           const Objective& objective, const Labels& labels, double divisor) {
+  Device& device = tape.device();
   const Array<float> values = Download(device, host, out);
   const double loss = objective.Differentiate(host, labels, divisor, values.span());
   // No backward step reads the last layer's outputs, so their gradient takes their place.
@@ -76,8 +77,7 @@ uint64_t Learner::StepFootprint(const Device& device, const Model& model, Precis
 }
 
 uint64_t Learner::HostFootprint(const Objective& objective, uint64_t seeds) {
-  return BufferManager::Charge(seeds * objective.classes * sizeof(float)) +
-         objective.Footprint(seeds);
+  return ChargeFor<float>(seeds * objective.classes) + objective.Footprint(seeds);
 }
 
 Learner::Learner(Device& device, const Model& model, Precision precision)
@@ -96,14 +96,6 @@ void Learner::GetOptimiser(OptimiserState& state) const {
   device_.Read(state.first_moment.bytes(), first_moment_.data);
   device_.Read(state.second_moment.bytes(), second_moment_.data);
   state.steps = steps_;
-}
-
-double Learner::ComputeGradient(BufferManager& host, const ModelInput& input,
-                                const Dropout& dropout, const Objective& objective,
-                                const Labels& labels, double divisor) {
-  return ComputeGradient(input, dropout, [&](const Scope& scope, const Value& out) {
-    return Backpropagate(device_, host, scope.tape(), out, objective, labels, divisor);
-  });
 }
 
 double Learner::ComputeGradient(const ModelInput& input, const Dropout& dropout, const Loss& loss) {

@@ -16,8 +16,8 @@ ModelInput LargestInput(const Accumulators& layout, std::span<const HopBound> ho
 
 // Returns the sum of the loss of `out`, and takes the gradient of the sum over `divisor` back
 // through `tape`.
-double Backpropagate(Device& device, BufferManager& host, Tape& tape, const Value& out,
-                     const Objective& objective, const Labels& labels, double divisor);
+double BackpropagateLabels(BufferManager& host, Tape& tape, const Value& out,
+                           const Objective& objective, const Labels& labels, double divisor);
 
 // The device and the model outlive it.
 class DeviceModel {
@@ -61,11 +61,9 @@ class Learner : public DeviceModel {
   void SetOptimiser(const OptimiserState& state);
   void GetOptimiser(OptimiserState& state) const;
 
-  // Returns the sum of the batch's loss, and leaves in gradient() that of the sum over `divisor`.
-  double ComputeGradient(BufferManager& host, const ModelInput& input, const Dropout& dropout,
-                         const Objective& objective, const Labels& labels, double divisor);
-  // Likewise, for any loss. It is given the model's output, and goes back through the scope's tape.
+  // Gets the model's output, goes back through the scope's tape, and returns the loss.
   using Loss = std::function<double(const Scope&, const Value& out)>;
+  // Returns what `loss` does, and leaves its gradient in gradient().
   double ComputeGradient(const ModelInput& input, const Dropout& dropout, const Loss& loss);
   void ClearGradient();
   float* gradient() const { return gradient_.floats(); }

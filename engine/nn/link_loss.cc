@@ -56,19 +56,19 @@ Layer ScoreLayer(ConstRows queries, size_t query_count, ConstRows keys, size_t k
 
 uint64_t LinkLossFootprint(const Device& device, const LinkShape& shape, uint64_t links,
                            uint64_t negatives) {
-  const auto floats = [](uint64_t count) { return BufferManager::Charge(count * sizeof(float)); };
   const IndexLayout index(shape, links, negatives);
   const Layer layer = ScoreLayer({}, 2 * links, {}, negatives, shape.width());
-  return floats(index.size) + (2 * floats(index.keys * shape.width())) +
-         (3 * floats(2 * links * shape.width())) + floats(2 * links * negatives) +
-         floats(4 * links) + floats(uint64_t{shape.relation_rows()} * shape.dim) +
+  return ChargeFor<float>(index.size) + (2 * ChargeFor<float>(index.keys * shape.width())) +
+         (3 * ChargeFor<float>(2 * links * shape.width())) +
+         ChargeFor<float>(2 * links * negatives) + ChargeFor<float>(4 * links) +
+         ChargeFor<float>(uint64_t{shape.relation_rows()} * shape.dim) +
          std::max(device.Footprint(layer, Device::Pass::kForward),
                   device.Footprint(layer, Device::Pass::kBackward));
 }
 
 uint64_t LinkLossHostFootprint(const LinkShape& shape, uint64_t links, uint64_t negatives) {
-  return BufferManager::Charge(IndexLayout(shape, links, negatives).size * sizeof(uint32_t)) +
-         BufferManager::Charge(2 * links * sizeof(float));
+  return ChargeFor<uint32_t>(IndexLayout(shape, links, negatives).size) +
+         ChargeFor<float>(2 * links);
 }
 
 double BackpropagateLinks(Device& device, BufferManager& host, const Model& model,

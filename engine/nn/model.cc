@@ -271,4 +271,10 @@ std::vector<TensorId> Model::SplitTensors() const {
   return ids;
 }
 
+std::span<const float> RelationsOf(const Model& model, const Parameters& weights) {
+  if (model.relations() == TensorList::kNone) return {};
+  const Range floats = weights.tensors()[model.relations()].floats;
+  return weights.values().subspan(floats.begin, floats.size());
+}
+
 }  // namespace sluice

@@ -133,4 +133,7 @@ class Model {
   std::vector<Stage> layers_;
 };
 
+// The relation vectors of a link model in `weights`. Empty if it has none.
+std::span<const float> RelationsOf(const Model& model, const Parameters& weights);
+
 }  // namespace sluice

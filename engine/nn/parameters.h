@@ -41,7 +41,7 @@ class TensorList {
   const std::vector<TensorSpec>& specs() const { return specs_; }
   uint64_t floats() const { return specs_.empty() ? 0 : specs_.back().floats.end; }
   // The budget that one Parameters takes.
-  uint64_t Footprint() const { return BufferManager::Charge(floats() * sizeof(float)); }
+  uint64_t Footprint() const { return ChargeFor<float>(floats()); }
 
  private:
   std::vector<TensorSpec> specs_;

@@ -46,6 +46,8 @@ class Tape {
   Tape(const Tape&) = delete;
   Tape& operator=(const Tape&) = delete;
 
+  Device& device() const { return device_; }
+
   // A result has a gradient if an operand has. `edges` must outlive Backward.
   Value Evaluate(const Affine& affine, const Activation& activation = {});
   Gathered Gather(const Value& rows, const Edges& edges, bool sums, bool roots);

@@ -75,13 +75,11 @@ std::string Abridged(const std::string& name) {
 
 }  // namespace
 
-uint64_t LabelSummary::Footprint(uint32_t classes) {
-  return BufferManager::Charge(classes * sizeof(Column));
-}
+uint64_t LabelSummary::Footprint(uint32_t classes) { return ChargeFor<Column>(classes); }
 
 uint64_t LabelSummary::PassingFootprint(const Graph& dataset) {
   const uint64_t rows = LabelBatchRows(dataset.info());
-  return std::max(BufferManager::Charge(rows * sizeof(NodeId)) +
+  return std::max(ChargeFor<NodeId>(rows) +
                       BufferManager::Charge(rows * LabelBytes(dataset.info())) +
                       ByteStream::Footprint(kLeastStreamBuffer),
                   SchemaFootprint(dataset));

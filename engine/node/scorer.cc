@@ -250,8 +250,8 @@ class RealScorer final : public Scorer {
 }  // namespace
 
 uint64_t Scorer::Footprint(LabelKind kind, uint32_t classes, Metric metric) {
-  if (kind == LabelKind::kReal) return BufferManager::Charge(classes * sizeof(RealScorer::Column));
-  return BufferManager::Charge(classes * sizeof(ClassScorer::Tally)) +
+  if (kind == LabelKind::kReal) return ChargeFor<RealScorer::Column>(classes);
+  return ChargeFor<ClassScorer::Tally>(classes) +
          (CurveColumns(kind, classes, metric) > 0 ? Curves::kFootprint : 0);
 }
 

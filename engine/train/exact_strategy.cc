@@ -1,6 +1,8 @@
 // `--strategy exact`: batches are sampled from the whole graph. Several devices, in one process or
 // on as many ranks, each take a share of a batch, and all-reduce their gradients.
-#include "engine/train/training_job.h"
+#include <deque>
+
+#include "engine/train/training_strategy.h"
 #include "storage/base/stopwatch.h"
 
 namespace sluice {
@@ -39,7 +41,7 @@ class Exact final : public TrainingStrategy {
     hooks.report(partial.batches, spec.steps());
     Stopwatch watch;
     const auto step = [&](std::span<const DeviceBatch> batches) {
-      const TrainingJob::Loss loss = job_.Step(learners_, collectives_.get(), batches, keys, epoch);
+      const StepLoss loss = TrainStep(job_, learners_, collectives_.get(), batches, keys, epoch);
       partial.Add(loss.weight, loss.sum, watch.Lap());
       if (hooks.checkpoint_due()) {
         collect();
@@ -58,15 +60,14 @@ class Exact final : public TrainingStrategy {
     collect();
   }
 
-  void Infer(Split split, const Parameters& weights,
-             const TrainingJob::OutputVisitor& visit) override {
+  void Infer(Split split, const Parameters& weights, const OutputVisitor& visit) override {
     Start();
-    job_.Infer(*loader_, learners_, split, weights, visit);
+    InferSplit(job_, *loader_, learners_, split, weights, visit);
   }
 
-  void Encode(const Parameters& weights, const TrainingJob::VectorSink& sink) override {
+  void Encode(const Parameters& weights, const VectorSink& sink) override {
     Start();
-    job_.Encode(*loader_, learners_, weights, sink);
+    EncodeNodes(job_, *loader_, learners_, weights, sink);
   }
 
   void Record(Profile& profile) const override {
@@ -77,7 +78,8 @@ class Exact final : public TrainingStrategy {
   bool several() const { return devices_.size() > 1 || job_.ranks.size() > 1; }
 
   bool shares_cache() const {
-    return job_.ranks.host().size() > 1 && !job_.config.links() && !job_.config.learns();
+    return job_.ranks.host().size() > 1 && job_.task->samples_stored_graph() &&
+           !job_.config.learns();
   }
 
   void Start() {
@@ -86,7 +88,7 @@ class Exact final : public TrainingStrategy {
       learners_.push_back(&storage_.emplace_back(*device, job_.model, job_.options().precision));
     }
     if (several()) collectives_ = Collectives::Open(job_.resources.memory, devices_, job_.ranks);
-    loader_ = std::make_unique<Loader>(job_.resources, job_.message_graph(), devices_, plan_);
+    loader_ = std::make_unique<Loader>(job_.resources, job_.task->graph(), devices_, plan_);
     if (shares_cache()) loader_->ShareCache(job_.ranks.host(), job_.norms.get());
   }
 

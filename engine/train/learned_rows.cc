@@ -11,19 +11,15 @@ namespace {
 
 constexpr size_t kTaskRows = 256;
 
-uint64_t PackedBytes(const TableShape& shape, uint64_t rows) {
-  return BufferManager::Charge(rows * shape.dim * sizeof(float));
-}
-
 }  // namespace
 
 uint64_t LearnedRows::HostFootprint(const TableShape& shape, uint64_t rows) {
-  return PackedBytes(shape, rows);
+  return ChargeFor<float>(rows * shape.dim);
 }
 
 uint64_t LearnedRows::DeviceFootprint(const Device& device, const TableShape& shape,
                                       uint64_t rows) {
-  return device.on_host() ? 0 : PackedBytes(shape, rows);
+  return device.on_host() ? 0 : ChargeFor<float>(rows * shape.dim);
 }
 
 LearnedRows::LearnedRows(const Resources& resources, LearnedTable& table, uint64_t buffer_rows,

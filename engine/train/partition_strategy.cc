@@ -13,6 +13,7 @@
 #include "engine/run/run_folder.h"
 #include "engine/train/part_batches.h"
 #include "engine/train/sequencer.h"
+#include "engine/train/training_strategy.h"
 #include "storage/base/fail.h"
 #include "storage/base/stopwatch.h"
 
@@ -107,11 +108,10 @@ class PartitionStrategy final : public TrainingStrategy {
     for (const Profile& one : profiles) AddUp(one, profile);
   }
 
-  void Infer(Split split, const Parameters& weights,
-             const TrainingJob::OutputVisitor& visit) override {
+  void Infer(Split split, const Parameters& weights, const OutputVisitor& visit) override {
     Start();
     Loader loader(job_.resources, job_.dataset, devices_.first(1), plan_.evaluation);
-    job_.Infer(loader, std::array{&learners_.front()}, split, weights, visit);
+    InferSplit(job_, loader, std::array{&learners_.front()}, split, weights, visit);
     loader.Record(evaluation_);
   }
 
@@ -171,8 +171,8 @@ class PartitionStrategy final : public TrainingStrategy {
     Outcome outcome;
     batches.RunNext(ready, [&](std::span<const DeviceBatch> batch) {
       epoch.sequencer.CheckError();
-      const TrainingJob::Loss loss =
-          job_.Step(std::array{&learner}, nullptr, batch, keys, epoch.index);
+      const StepLoss loss =
+          TrainStep(job_, std::array{&learner}, nullptr, batch, keys, epoch.index);
       outcome.done.Add(loss.weight, loss.sum, 0);
       outcome.steps += loss.weight > 0 ? 1 : 0;
       epoch.hooks.report(++epoch.batches, plan_.summary.batches);

@@ -77,8 +77,8 @@ PushPullStep::Footprint::Footprint(const TrainingJob& job, const ColumnSplit& sp
   in_mpi = ranks == 1 ? 0
                       : kCopiesInMpi * under_way *
                             ((ranks * travelling) + (split.shared_floats * sizeof(float)));
-  host = in_mpi + (under_way * ((ranks * travelling) + KiB(4) +
-                                BufferManager::Charge(split.shared_floats * sizeof(float))));
+  host = in_mpi +
+         (under_way * ((ranks * travelling) + KiB(4) + ChargeFor<float>(split.shared_floats)));
 }
 
 PushPullStep::PushPullStep(const TrainingJob& job, const ColumnSplit& split, Learner& learner,
@@ -104,8 +104,7 @@ PushPullStep::PushPullStep(const TrainingJob& job, const ColumnSplit& split, Lea
     weights_ = device_.Allocate(floats * sizeof(float), "the model");
     CopyFloats(device_, learner.weights(), weights_.floats(), floats);
   }
-  number_.As<double>()[0] =
-      own_ == nullptr ? 0 : job.objective.Weight(job.objective.Read(own_->sample->labels.span()));
+  number_.As<double>()[0] = own_ == nullptr ? 0 : job.task->LossWeight(*own_);
   if (job.model.attends()) SumLogits();
   PushPartials();
 }
@@ -187,10 +186,9 @@ void PushPullStep::Finish(const RunKeys& keys, uint64_t epoch) {
   if (own_ != nullptr) {
     Tape tape(device_, job_.options().precision);
     const Dropout dropout{job_.options().model.dropout, keys.Dropout(epoch, own_->sample->index)};
-    number_.As<double>()[0] =
-        Backpropagate(device_, job_.resources.memory, tape,
-                      job_.model.RunFrom(ScopeOn(tape), sums, own_->input, dropout), job_.objective,
-                      job_.objective.Read(own_->sample->labels.span()), loss_.weight);
+    const Scope scope = ScopeOn(tape);
+    number_.As<double>()[0] = job_.task->Backpropagate(
+        scope, job_.model.RunFrom(scope, sums, own_->input, dropout), *own_, loss_.weight);
   }
   std::vector<Operation> gradients;
   const Value* sum = sums.data();
@@ -228,7 +226,7 @@ void PushPullStep::Pull() {
   transfer_ = channel_.Start({{Kind::kSumFloats, shared_gradient_}, {Kind::kSumDoubles, number_}});
 }
 
-TrainingJob::Loss PushPullStep::Update() {
+StepLoss PushPullStep::Update() {
   if (loss_.weight == 0) return loss_;
   channel_.Await(*transfer_);
   loss_.sum = number_.As<double>()[0];

@@ -14,7 +14,7 @@
 #include <memory>
 #include <vector>
 
-#include "engine/train/training_job.h"
+#include "engine/train/train_step.h"
 
 namespace sluice {
 
@@ -54,7 +54,7 @@ class PushPullStep {
 
   void Finish(const RunKeys& keys, uint64_t epoch);
   void Pull();
-  TrainingJob::Loss Update();
+  StepLoss Update();
 
   // This rank's batch, which the last step may lack.
   const DeviceBatch* own() const { return own_; }
@@ -92,7 +92,7 @@ class PushPullStep {
   std::vector<Partial> partials_;
   Payload number_;  // The weight of the labels, and later the loss.
   Payload shared_gradient_;
-  TrainingJob::Loss loss_;
+  StepLoss loss_;
   std::unique_ptr<Transfer> transfer_;
 };
 

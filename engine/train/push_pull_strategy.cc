@@ -8,6 +8,7 @@
 #include "engine/sample/norms.h"
 #include "engine/sample/rank_adjacency.h"
 #include "engine/train/push_pull_step.h"
+#include "engine/train/training_strategy.h"
 #include "storage/base/fail.h"
 #include "storage/base/stopwatch.h"
 #include "storage/shards/cut.h"
@@ -42,7 +43,7 @@ class PushPull final : public TrainingStrategy {
     PartialEpoch partial = state.progress.partial;
     hooks.report(partial.batches, spec.steps());
     Stopwatch watch;
-    const auto count = [&](const TrainingJob::Loss& loss) {
+    const auto count = [&](const StepLoss& loss) {
       partial.Add(loss.weight, loss.sum, watch.Lap());
       hooks.report(partial.batches, spec.steps());
     };
@@ -57,8 +58,7 @@ class PushPull final : public TrainingStrategy {
     });
   }
 
-  void Infer(Split split, const Parameters& weights,
-             const TrainingJob::OutputVisitor& visit) override {
+  void Infer(Split split, const Parameters& weights, const OutputVisitor& visit) override {
     Learner& learner = Start();
     learner.SetWeights(weights);
     Profile unused;
@@ -67,7 +67,7 @@ class PushPull final : public TrainingStrategy {
       while (std::unique_ptr<Loader::Group> group = stream.Next()) {
         PushPullStep step(job_, split_, learner, std::move(group), /*trains=*/false);
         const Array<float> outputs = step.Outputs();
-        job_.GatherToRoot(step.own(), outputs.span(), visit);
+        GatherToRoot(job_, step.own(), outputs.span(), visit);
       }
     });
   }

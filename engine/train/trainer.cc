@@ -1,15 +1,17 @@
-// From options to a job that is planned, and whose parts are ready for the loop.
+// From options to a job that is planned, and whose task is ready for the loop.
 #include "engine/train/trainer.h"
 
 #include <algorithm>
 #include <optional>
 
-#include "engine/node/class_weights.h"
 #include "engine/remote/servers.h"
 #include "engine/run/agreement.h"
 #include "engine/run/run_folder.h"
 #include "engine/run/run_json.h"
 #include "engine/sample/norms.h"
+#include "engine/train/input_table.h"
+#include "engine/train/link_task.h"
+#include "engine/train/node_task.h"
 #include "engine/train/traffic.h"
 #include "engine/train/training_loop.h"
 #include "storage/base/fail.h"
@@ -22,8 +24,7 @@ void NoteWhatHasNoEffect(const TrainingJob& job, bool resumes) {
   const DatasetInfo& info = job.dataset.info();
   Monitor& monitor = job.resources.monitor;
   if (options.resume && !resumes) monitor.Notice("there is no run to resume: starting it");
-  if (options.patience > 0 && options.epochs &&
-      (job.links == nullptr ? info.valid : job.links->size(Split::kValid)) == 0) {
+  if (options.patience > 0 && options.epochs && job.task->examples(Split::kValid) == 0) {
     monitor.Notice(fmt::format("--patience has no effect: the data set has no validation {}s",
                                Name(options.task)));
   }
@@ -94,18 +95,6 @@ Graph WithoutUnusedColumns(const Graph& stored, const RunConfig& config) {
   return config.feature_dim == 0 ? labelled.WithoutNodeColumn(column::kFeatures) : labelled;
 }
 
-uint64_t ScratchBytes(const TrainingJob& job) {
-  if (job.config.links()) return LinkPart::ScratchBytes(job);
-  const Graph& dataset = job.dataset;
-  // Only a run that is saved records its links.
-  const bool records = TrainsOnEdges(job.options()) && !job.options().out.empty();
-  const uint64_t links = records ? LinkSplits::MostTraining(dataset.info()) : 0;
-  return NodePart::ScratchBytes(job) +
-         (links == 0
-              ? 0
-              : Fingerprints::ScratchBytes(dataset, links, SpareMemory(job.resources.memory)));
-}
-
 TrainReport PlanAndRun(const Resources& resources, const Path& dataset_folder,
                        const TrainOptions& given, const DeviceOpener& open_devices, Ranks& ranks,
                        const NetworkOptions& network, std::optional<uint64_t>& saved) {
@@ -127,66 +116,53 @@ TrainReport PlanAndRun(const Resources& resources, const Path& dataset_folder,
   const Devices devices = open_devices(resources);
   const auto servers =
       served ? std::make_unique<Servers>(resources, dataset, options, network) : nullptr;
-  TrainingJob job{resources,
-                  dataset,
-                  config,
-                  devices,
-                  ranks,
-                  servers.get(),
-                  config.MakeModel(),
-                  {config.label_kind, config.classes,
-                   NamedClassWeights(resources, dataset, options.class_weights)}};
+  TrainingJob job{resources, dataset, config, devices, ranks, servers.get(), config.MakeModel()};
+  job.task = options.task == Task::kLink ? MakeLinkTask(job) : MakeNodeTask(job);
   const uint64_t for_mpi = ranks.size() > 1 ? kMpiBytes : 0;
   job.loop_bytes = LoopFootprint(job) + for_mpi;
   const TablePlan table_plan = config.learns() ? TablePlan(job) : TablePlan();
   job.loop_bytes += table_plan.bytes;
   job.looks_ahead = table_plan.report.home == TableHome::kDisk;
-  job.scratch_bytes = ScratchBytes(job);
+  job.scratch_bytes = job.task->ScratchBytes();
   const auto strategy = PlanStrategy(job);
   Plan plan = strategy->plan();
   plan.minimum_memory -= RoundDown(table_plan.bytes - table_plan.least_bytes, MiB(1));
   plan.minimum_memory = std::max(plan.minimum_memory, resources.memory.BudgetFor(0));
   plan.scratch_bytes += job.scratch_bytes;
   if (plan.scratch_bytes > 0) resources.scratch.Require(plan.scratch_bytes);
-  if (is_root && !resumes && !options.out.empty() && (config.learns() || config.links())) {
+  // The floats that the run keeps for each node.
+  const uint64_t kept = job.model.link().dim + (config.bare() ? 0 : config.learned_dim());
+  if (is_root && !resumes && !options.out.empty() && kept > 0) {
     // The best epoch's vectors are there twice while they are replaced.
-    const uint64_t kept = job.model.link().dim + (config.bare() ? 0 : config.learned_dim());
     RequireTableSpace(
         resources.fs, options.out,
         TableDiskBytes(table_plan.report) + (2 * config.nodes * kept * sizeof(float)));
   }
 
-  std::optional<NodePart> nodes;
-  std::optional<LinkPart> links;
-  std::optional<TablePart> table;
+  std::optional<InputTable> table;
   if (options.dry_run) {
     const uint32_t machines = std::min<uint32_t>(std::max(ranks.size(), 2), options.batch_size);
-    if (!config.links() && !config.learns()) {
+    if (job.task->samples_stored_graph() && !config.learns()) {
       report.traffic =
           EstimateTraffic(job, cluster.estimate_ranks > 0 ? cluster.estimate_ranks : machines);
     }
     ranks.all().Least(0);  // Every rank's budget will do.
   } else {
     const Reservation mpi = resources.memory.Reserve(for_mpi, "MPI");
-    if (config.links()) config.links_digest = links.emplace(job, dataset, resumes).digest();
-    if (!config.links()) nodes.emplace(job, config);
+    job.task->Start(config, resumes);
     if (is_root) NoteWhatHasNoEffect(job, resumes);
     if (!servers || !servers->make_batches())
-      job.norms = SaveNorms(resources, job.message_graph(), job.model.aggregation(0));
+      job.norms = SaveNorms(resources, job.task->graph(), job.model.aggregation(0));
     if (servers) servers->Connect();
-    if (config.learns()) table.emplace(job, table_plan, network);
+    if (config.learns()) job.table = &table.emplace(job, table_plan, network);
     ranks.all().Least(0);  // No run is made until every rank is ready.
-    report = RunLoop(job,
-                     {*strategy, table ? &*table : nullptr, links ? &*links : nullptr,
-                      nodes ? &*nodes : nullptr},
-                     resumes, saved);
+    report = RunLoop(job, *strategy, resumes, saved);
   }
   report.plan = plan;
   const uint64_t warm_nodes = report.table.warm_nodes;
   report.table = table_plan.report;
   report.table.warm_nodes = warm_nodes;
   if (table) table->Record(report.table);
-  if (links) report.links = links->counts();
   return report;
 }
 

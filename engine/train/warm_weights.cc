@@ -48,8 +48,9 @@ size_t ColumnsOf(const TensorSpec& spec) { return spec.shape.size() == 2 ? spec.
 
 class WeightCopier {
  public:
-  WeightCopier(const TrainingJob& job, const Parameters& weights)
+  WeightCopier(const TrainingJob& job, const LabelScale& scale, const Parameters& weights)
       : job_(job),
+        scale_(scale),
         weights_(weights),
         run_(job.options().init_from),
         old_config_(ReadRunConfig(job.resources.fs, run_)),
@@ -66,11 +67,11 @@ class WeightCopier {
   // Returns how many tensors it found.
   size_t Copy() const {
     size_t copied = 0;
-    ToUserUnits(job_.model, job_.objective.scale, weights_);  // As a saved model is.
+    ToUserUnits(job_.model, scale_, weights_);  // As a saved model is.
     for (TensorId id = 0; id < std::ssize(weights_.tensors()); ++id)
       copied += CopyTensor(id) ? 1 : 0;
     for (const InputTensor& tensor : first_) ShiftBias(tensor);
-    FromUserUnits(job_.model, job_.objective.scale, weights_);
+    FromUserUnits(job_.model, scale_, weights_);
     return copied;
   }
 
@@ -78,7 +79,7 @@ class WeightCopier {
     std::string text;
     if (!first_.empty())
       text += fmt::format("; {} of {} input columns", inputs_.found(), inputs_.sources.size());
-    if (!job_.config.links())
+    if (job_.config.classes > 0)
       text += fmt::format("; {} of {} labels", classes_.found(), classes_.sources.size());
     return text;
   }
@@ -180,6 +181,7 @@ class WeightCopier {
   }
 
   const TrainingJob& job_;
+  const LabelScale& scale_;
   const Parameters& weights_;
   const Path& run_;
   RunConfig old_config_;
@@ -200,14 +202,14 @@ uint64_t WarmWeightsFootprint(const TrainingJob& job) {
          (kMatchBytesPerColumn * (job.config.feature_dim + job.config.classes));
 }
 
-void WarmWeights(const TrainingJob& job, const Parameters& weights) {
+void WarmWeights(const TrainingJob& job, const LabelScale& scale, const Parameters& weights) {
   const Path& run = job.options().init_from;
   size_t copied = 0;
   std::string matches;
   if (!IsEmbedRun(job.resources.fs, run)) {
     const Reservation memory = job.resources.memory.Reserve(
         kMatchBytesPerColumn * (job.config.feature_dim + job.config.classes), "a warm start");
-    const WeightCopier copier(job, weights);
+    const WeightCopier copier(job, scale, weights);
     copied = copier.Copy();
     matches = copier.Matches();
   }

@@ -111,8 +111,11 @@ class LearnerMatches : public OnHardware {
         EXPECT_LT(error, narrow ? 5e-4 : 1e-5);
         const Labels known = objective.Read(batch.sample->labels.span());
         const double weight = objective.Weight(known);
-        const double sum = learner.ComputeGradient(p.sandbox.memory, batch.input, dropout,
-                                                   objective, known, weight);
+        const double sum = learner.ComputeGradient(
+            batch.input, dropout, [&](const Scope& scope, const Value& out) {
+              return BackpropagateLabels(p.sandbox.memory, scope.tape(), out, objective, known,
+                                         weight);
+            });
         EXPECT_NEAR(sum / weight / loss.item<double>(), 1, narrow ? 1e-4 : 1e-5);
         devices.first().Read(gradient.bytes(), learner.gradient());
         digests.insert(gradient.Digest());

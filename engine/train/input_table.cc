@@ -1,9 +1,8 @@
-#include "engine/train/table_part.h"
+#include "engine/train/input_table.h"
 
 #include "engine/device/collectives.h"
-#include "engine/link/link_splits.h"
+#include "engine/run/agreement.h"
 #include "storage/base/fail.h"
-#include "storage/format/block_stream.h"
 
 namespace sluice {
 namespace {
@@ -57,57 +56,48 @@ TablePlan::TablePlan(const TrainingJob& job) {
       .buffer_bytes = (home == TableHome::kMemory ? shape.rows : buffer_rows) * shape.row_bytes()};
 }
 
-TablePart::TablePart(TrainingJob& job, const TablePlan& plan, const NetworkOptions& network)
+InputTable::InputTable(const TrainingJob& job, const TablePlan& plan, const NetworkOptions& network)
     : job_(job),
       plan_(plan),
       table_(job.resources, job.config.table_shape(), plan.report.home,
-             {job.options().table, network, job.ranks, job.config.dataset_digest}) {}
+             {job.options().table, network, job.ranks, job.config.dataset_digest}),
+      best_(job, kInputVectors, job.options().learned.dim) {}
 
-void TablePart::Open(RunProgress& progress, const WarmStart* warm) {
+void InputTable::Open(RunProgress& progress, const WarmStart* warm) {
   table_.Open(job_.options().out, progress.table);
-  if (job_.links != nullptr && progress.table.checkpoint == 0 && job_.ranks.rank() == 0 &&
-      UntrainedRowsOf(job_.options()) == UntrainedRows::kZero) {
-    ClearUnlinked();
-  }
+  if (progress.table.checkpoint == 0 && job_.is_root()) job_.task->InitialiseTable(table_.table());
   if (warm != nullptr)
     progress.warm_nodes = warm->Fill(job_.dataset, table_.table(), {job_.config.nodes});
   job_.ranks.all().Least(0);
-  job_.learned = &rows_.emplace(job_.resources, table_.table(), plan_.buffer_rows,
-                                job_.options().learned.lr, UntrainedRowsOf(job_.options()));
+  rows_ = std::make_unique<LearnedRows>(job_.resources, table_.table(), plan_.buffer_rows,
+                                        job_.options().learned.lr, UntrainedRowsOf(job_.options()));
 }
 
-// Such a node is only ever a negative, which would move its random vector and teach it nothing.
-void TablePart::ClearUnlinked() {
-  BufferManager& memory = job_.resources.memory;
-  const TableShape& shape = table_.table().shape();
-  Lease lease(memory, table_.table(), MiB(2) / shape.row_bytes());
-  size_t waiting = 0;
-  const auto clear = [&] {
-    lease.Borrow(waiting);
-    while (waiting > 0) std::fill_n(lease[--waiting], shape.dim, 0.0F);
-    lease.Return();
-  };
-  const auto counts = StreamOf(memory, *job_.links->popularity(), kLeastStreamBuffer);
-  NodeId node = 0;
-  for (std::array<float, 2> links{}; counts->ReadValue(links); ++node) {
-    if (!IsZero(links)) continue;
-    lease.id_space()[waiting++] = node;
-    if (waiting == lease.id_space().size()) clear();
-  }
-  if (waiting > 0) clear();
-}
-
-void TablePart::Save(RunProgress& progress, const std::function<void()>& record) {
-  job_.learned->Flush();
+void InputTable::Save(RunProgress& progress, const std::function<void()>& record) {
+  rows_->Flush();
   table_.Save(progress.table, record);
 }
 
-void TablePart::Barrier() {
-  job_.learned->Flush();
+void InputTable::Barrier() {
+  rows_->Flush();
   job_.ranks.all().Least(0);
 }
 
-void TablePart::Scan(const TrainingJob::VectorSink& sink) {
+void InputTable::KeepBest(const RunProgress& progress, RunVectors& kept) {
+  const auto write = [&](BlockFileWriter& writer) {
+    Scan([&](std::span<const float> values) { writer.AppendValues(values); });
+  };
+  best_.Replace(write, progress, kept);
+}
+
+std::string InputTable::Digest() {
+  uint64_t hash = 0;
+  if (job_.is_root())
+    Scan([&](std::span<const float> values) { hash = Hash(std::as_bytes(values), hash); });
+  return FromRankZero(job_.ranks.all(), HexDigest(hash));
+}
+
+void InputTable::Scan(const VectorSink& sink) {
   ScanVectors(job_.resources, table_.table(), {job_.config.nodes}, UntrainedRowsOf(job_.options()),
               sink);
 }

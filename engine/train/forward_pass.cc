@@ -1,0 +1,102 @@
+#include "engine/train/forward_pass.h"
+
+#include <algorithm>
+
+namespace sluice {
+namespace {
+
+// Calls visit(batch, outputs) for each batch of `spec`, and returns the number of steps.
+template <typename Visit>
+uint64_t ForwardPass(const TrainingJob& job, Loader& loader, std::span<Learner* const> learners,
+                     const BatchSpec& spec, Split split, const Parameters& weights,
+                     const Visit& visit) {
+  for (const Learner* learner : learners) learner->SetWeights(weights);
+  Profile unused;
+  uint64_t steps = 0;
+  job.Load(loader, spec, split, 0, unused, [&](std::span<const DeviceBatch> batches) {
+    for (size_t i = 0; i < batches.size(); ++i) {
+      const Array<float> outputs = learners[i]->Compute(
+          job.resources.memory,
+          job.InputOf(learners[i]->device(), batches[i], /*has_gradient=*/false), Output::kLogits);
+      visit(batches[i], outputs.span());
+    }
+    ++steps;
+  });
+  return steps;
+}
+
+BatchSpec EvaluationSpec(const TrainingJob& job, Split split) {
+  const RandomKey key = RunKeys(job.options().seed).Evaluation();
+  if (job.options().strategy != Strategy::kPartition) return job.SharedSpec(split, key);
+  // Parts train on whole batches, so their ranks have room for those, and take one each.
+  BatchSpec spec = job.SpecOf(split, key);
+  spec.shares = job.ranks.size();
+  spec.batch_size = std::min<uint64_t>(spec.batch_size, spec.chosen.size()) * spec.shares;
+  spec.own = ShareOf(spec.shares, spec.shares, job.ranks.rank());
+  return spec;
+}
+
+// Every node in order, in batches that have as many seeds as a device's first training batch.
+BatchSpec AllNodesSpec(const TrainingJob& job) {
+  const BatchSpec training =
+      job.SharedSpec(Split::kTrain, RunKeys(job.options().seed).Evaluation());
+  const uint32_t devices = training.own.size();
+  const uint64_t links =
+      std::min(CeilDiv(training.batch_size, training.shares), training.chosen.size());
+  return {.chosen = {0, job.dataset.info().nodes},
+          .batch_size = static_cast<uint32_t>(((2 * links) + training.negatives) * devices),
+          .shares = devices,
+          .own = {0, devices},
+          .hops = training.hops,
+          .norms = training.norms,
+          .key = training.key};
+}
+
+// What one seed sends to rank 0: its outputs and its label.
+uint64_t GatheredRowBytes(const TrainingJob& job) {
+  return (job.config.classes * sizeof(float)) + LabelBytes(job.dataset.info());
+}
+
+}  // namespace
+
+void InferSplit(const TrainingJob& job, Loader& loader, std::span<Learner* const> learners,
+                Split split, const Parameters& weights, const OutputVisitor& visit) {
+  const BatchSpec spec = EvaluationSpec(job, split);
+  uint64_t steps = ForwardPass(job, loader, learners, spec, split, weights,
+                               [&](const DeviceBatch& batch, std::span<const float> outputs) {
+                                 GatherToRoot(job, &batch, outputs, visit);
+                               });
+  // The last step may have no seeds for this rank, and the others wait for it all the same.
+  for (; steps < spec.steps(); ++steps) GatherToRoot(job, nullptr, {}, visit);
+}
+
+void EncodeNodes(const TrainingJob& job, Loader& loader, std::span<Learner* const> learners,
+                 const Parameters& weights, const VectorSink& sink) {
+  ForwardPass(job, loader, learners, AllNodesSpec(job), Split::kValid, weights,
+              [&](const DeviceBatch&, std::span<const float> outputs) { sink(outputs); });
+}
+
+void GatherToRoot(const TrainingJob& job, const DeviceBatch* batch, std::span<const float> outputs,
+                  const OutputVisitor& visit) {
+  BufferManager& memory = job.resources.memory;
+  const auto labels = batch == nullptr ? std::span<std::byte>() : batch->sample->labels.span();
+  if (job.is_root() && batch != nullptr) visit(labels, outputs);
+  if (job.ranks.size() == 1) return;
+  std::vector<Payload> out(job.ranks.size());
+  if (!job.is_root()) {
+    out[0] = Payload::Allocate(memory, outputs.size_bytes() + labels.size());
+    std::ranges::copy(labels, std::ranges::copy(std::as_bytes(outputs), out[0].bytes.begin()).out);
+  }
+  for (const Payload& in : job.ranks.all().Exchange(memory, std::move(out))) {
+    if (in.bytes.empty()) continue;
+    const uint64_t floats = in.bytes.size() / GatheredRowBytes(job) * job.config.classes;
+    visit(in.bytes.subspan(floats * sizeof(float)), in.As<const float>().first(floats));
+  }
+}
+
+uint64_t GatherToRootFootprint(const TrainingJob& job, uint64_t rows) {
+  const uint64_t ranks = job.ranks.size();
+  return ranks == 1 ? 0 : ranks * BufferManager::Charge(rows * GatheredRowBytes(job));
+}
+
+}  // namespace sluice

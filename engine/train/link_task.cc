@@ -1,0 +1,233 @@
+#include "engine/train/link_task.h"
+
+#include <algorithm>
+#include <array>
+
+#include "engine/link/ranking.h"
+#include "engine/nn/link_loss.h"
+#include "engine/run/agreement.h"
+#include "engine/run/trained_nodes.h"
+#include "engine/train/input_table.h"
+#include "engine/train/link_evaluator.h"
+#include "engine/train/training_strategy.h"
+#include "engine/train/warm_weights.h"
+#include "storage/base/fail.h"
+#include "storage/format/block_stream.h"
+
+namespace sluice {
+namespace {
+
+static_assert(TrainedLinks::kFootprint <= kVectorsBytes, "A job that learns plans for that much");
+
+class LinkTask final : public TrainingTask {
+ public:
+  explicit LinkTask(const TrainingJob& job)
+      : job_(job),
+        options_(job.options().link),
+        inherited_nodes_(job.resources, job.dataset),
+        best_(job, kOutputVectors, job.model.link().dim) {}
+
+  uint64_t Footprint() const override {
+    const IoBackend io = job_.resources.io;
+    return RankingJob::kFootprint + Sides::Footprint(job_.dataset) + kVectorsBytes +
+           std::max({LinkScorer::HostFootprint(job_.model.link(), job_.config.nodes, io),
+                     LinkSplits::kFootprint, LeastNodeListMemory(job_.dataset, io)});
+  }
+
+  // The draw takes less than the fingerprints, which come after it.
+  uint64_t ScratchBytes() const override {
+    const uint64_t links = LinkSplits::MostTraining(job_.dataset.info());
+    const uint64_t spare = SpareMemory(job_.resources.memory);
+    return LinkSplits::ScratchBytes(job_.dataset, Choice()) +
+           std::max(Fingerprints::ScratchBytes(job_.dataset, links, spare),
+                    LinkSplits::PopularityScratchBytes(links, spare)) +
+           (job_.config.nodes * (job_.model.link().dim + 2) * sizeof(float));
+  }
+
+  TaskBounds Bounds(uint32_t batch_size) const override {
+    const Device& device = job_.devices.first();
+    const LinkShape shape = job_.model.link();
+    const uint64_t training = LinkSplits::MostTraining(job_.dataset.info());
+    const uint64_t links = std::min<uint64_t>(batch_size, training);
+    const uint64_t seeds = (2 * links) + options_.negatives;
+    return {.examples = training,
+            .training_seeds = seeds,
+            .seeds = seeds,
+            .loss_bytes = LinkLossFootprint(device, shape, links, options_.negatives),
+            .scoring_bytes = LinkScorer::DeviceFootprint(device, shape),
+            .learner_bytes = LinkLossHostFootprint(shape, links, options_.negatives) +
+                             ChargeFor<float>(seeds * shape.dim),
+            .sampling_bytes = LinkSamplingBytes(links),
+            .seed_file_bytes = training * 3 * job_.dataset.id_bytes()};
+  }
+
+  bool samples_stored_graph() const override { return false; }
+
+  void Start(RunConfig& config, bool resumes) override {
+    const Resources& resources = job_.resources;
+    std::array listed = {ReadLinks(options_.valid), ReadLinks(options_.test)};
+    splits_ = std::make_unique<LinkSplits>(resources, job_.dataset, Choice(), std::move(listed),
+                                           SpareMemory(resources.memory));
+    evaluator_ = std::make_unique<LinkEvaluator>(job_, graph(), *splits_);
+    config.links_digest = evaluator_->digest();
+    if (examples(Split::kTrain) == 0) {
+      Fail(ErrorKind::kInput, "{}: has no link left to train on; hold fewer out",
+           job_.dataset.folder().string());
+    }
+    splits_->CountPopularity(resources, graph(), SpareMemory(resources.memory));
+    if (job_.is_root()) trained_links_ = FindTrainedLinks(resumes);
+    if (config.warm()) evaluator_->LeaveOutWhatWasTrainedOn(trained_links_);
+    if (options_.split_ratio.empty() && options_.split_by == SplitBy::kIds)
+      evaluator_->LeaveTestLinksOutOfValidation();
+    if (job_.is_root()) evaluator_->CheckAndAnnounce();
+  }
+
+  const Graph& graph() const override { return splits_->graph(); }
+
+  BatchSpec Seeds(Split split) const override {
+    return {.seeds = splits_->file(split),
+            .seed_bytes = job_.dataset.id_bytes(),
+            .chosen = {0, splits_->size(split)},
+            .negatives = options_.negatives,
+            .sides = splits_->sides()};
+  }
+
+  // A link has a term for each of its ends.
+  double LossWeight(const DeviceBatch& batch) const override {
+    return 2 * static_cast<double>(LinksOf(batch).relations.size());
+  }
+
+  double Backpropagate(const Scope& scope, const Value& out, const DeviceBatch& batch,
+                       double divisor) const override {
+    return BackpropagateLinks(scope.tape().device(), job_.resources.memory, job_.model, scope, out,
+                              LinksOf(batch), options_.regularise, divisor);
+  }
+
+  // Links have no labels to leak, so a gap in the lineage's nodes only leaves them unrecorded.
+  void InheritFromParent(Checkpoint& state) override {
+    WarmWeights(job_, /*scale=*/{}, state.weights);
+    records_nodes_ =
+        !inherited_nodes_.AddLineage(job_.options().init_from) && !inherited_nodes_.empty();
+  }
+
+  void RecordExamples(const Path& folder, RunProgress& progress) override {
+    if (records_nodes_) progress.trained_nodes = inherited_nodes_.Save(folder);
+    trained_links_.Save(job_.resources, folder);
+  }
+
+  // Zeroes the rows of the nodes that no training link touches. Such a node is only ever a
+  // negative, which would move its random vector and teach it nothing.
+  void InitialiseTable(LearnedTable& table) const override {
+    if (options_.split_by != SplitBy::kIds) return;  // See UntrainedRows::kRandom.
+    BufferManager& memory = job_.resources.memory;
+    Lease lease(memory, table, MiB(2) / table.shape().row_bytes());
+    size_t waiting = 0;
+    const auto clear = [&] {
+      lease.Borrow(waiting);
+      while (waiting > 0) std::fill_n(lease[--waiting], table.shape().dim, 0.0F);
+      lease.Return();
+    };
+    const auto counts = StreamOf(memory, *splits_->popularity(), kLeastStreamBuffer);
+    NodeId node = 0;
+    for (std::array<float, 2> links{}; counts->ReadValue(links); ++node) {
+      if (!IsZero(links)) continue;
+      lease.id_space()[waiting++] = node;
+      if (waiting == lease.id_space().size()) clear();
+    }
+    if (waiting > 0) clear();
+  }
+
+  Evaluation Validate(TrainingStrategy& strategy, Checkpoint& state) override {
+    latest_.reset();
+    latest_ = ScratchVectors(job_.resources, [&](BlockFileWriter& writer) {
+      strategy.Encode(state.weights, [&](std::span<const float> values) {
+        job_.CheckFinite(values);
+        writer.AppendValues(values);
+        job_.resources.monitor.Report({"encoding", "nodes",
+                                       writer.bytes() / sizeof(float) / job_.model.link().dim,
+                                       job_.config.nodes});
+      });
+    });
+    return Evaluate(Split::kValid, *latest_, state.weights, state.progress);
+  }
+
+  void KeepBest(const Evaluation& /*valid*/, Checkpoint& state) override {
+    if (job_.is_root()) {
+      RunVectors kept;
+      best_.Replace(std::move(latest_), state.progress, kept);
+      // The test needs only the outputs. A saved model needs its inputs too, unless they are those.
+      if (job_.table != nullptr && !job_.config.bare() && !job_.options().out.empty())
+        job_.table->KeepBest(state.progress, kept);
+      state.progress.vectors = std::move(kept);
+    }
+    state.best.CopyFrom(state.weights);
+  }
+
+  Evaluation Test(TrainingStrategy& /*strategy*/, Checkpoint& state) override {
+    latest_.reset();
+    return Evaluate(Split::kTest, best_.Share(state.progress), state.best, state.progress);
+  }
+
+  void Record(TrainReport& report) const override { report.links = evaluator_->counts(); }
+
+ private:
+  LinkChoice Choice() const { return LinkChoiceOf(job_.options()).value_or(LinkChoice()); }
+
+  // Null if no file is given.
+  std::unique_ptr<BlockFile> ReadLinks(const Path& file) const {
+    return file.empty() ? nullptr
+                        : ReadLinkList(job_.resources, job_.dataset, file, options_.read,
+                                       {.relation = job_.config.relations > 0, .truth = true});
+  }
+
+  // None, unless a warm start must leave them out or a new run must record them.
+  TrainedLinks FindTrainedLinks(bool resumes) const {
+    const Resources& resources = job_.resources;
+    const TrainOptions& options = job_.options();
+    if (!job_.config.warm() && (resumes || options.out.empty())) return {};
+    if (resumes) return TrainedLinks::Read(resources, options.out).value_or(TrainedLinks());
+    return TrainedLinks::Collect(resources, graph(),
+                                 LinksIn(resources.memory, graph(), splits_->file(Split::kTrain)),
+                                 options.init_from);
+  }
+
+  BatchLinks LinksOf(const DeviceBatch& batch) const {
+    const SampledBatch& sample = *batch.sample;
+    return {sample.seed_rows.span(),
+            {reinterpret_cast<const uint32_t*>(sample.labels.data()),
+             sample.labels.size() / sizeof(uint32_t)},
+            splits_->sides(),
+            sample.seeds.span()};
+  }
+
+  Evaluation Evaluate(Split split, const BlockFile& vectors, const Parameters& weights,
+                      RunProgress& progress) const {
+    Evaluation result{.scores = evaluator_->Rank(split, vectors, weights)};
+    progress.trivial.name = "the most popular node";
+    progress.left_out = {evaluator_->left_out(Split::kValid), evaluator_->left_out(Split::kTest)};
+    // Popularity does not change from one epoch to the next.
+    if (split == Split::kTest || !progress.trivial.valid)
+      result.trivial = evaluator_->RankByPopularity(split);
+    AgreeOnEvaluation(job_.ranks.all(), result);
+    return result;
+  }
+
+  const TrainingJob& job_;
+  const LinkOptions& options_;
+  // These two are null before Start.
+  std::unique_ptr<LinkSplits> splits_;
+  std::unique_ptr<LinkEvaluator> evaluator_;
+  TrainedLinks trained_links_;         // The links of this run and those behind it, on rank 0.
+  TrainedNodes inherited_nodes_;       // The nodes that runs behind this one trained on.
+  bool records_nodes_ = false;         // There are such nodes, and all of them are known.
+  std::unique_ptr<BlockFile> latest_;  // The vectors that Validate last scored.
+  BestVectors best_;
+};
+
+}  // namespace
+
+std::unique_ptr<TrainingTask> MakeLinkTask(const TrainingJob& job) {
+  return std::make_unique<LinkTask>(job);
+}
+
+}  // namespace sluice
