@@ -48,19 +48,19 @@ std::unique_ptr<Conv> MakeConv(const ConvSpec& spec) {
   if (const auto& layer = spec.options.experimental_layer) return MakeExperimental(spec, *layer);
   switch (spec.options.kind) {
     case ModelKind::kSage:
-      return MakeSage(spec);
+      return MakeConvOf<ModelKind::kSage>(spec);
     case ModelKind::kGcn:
-      return MakeGcn(spec);
+      return MakeConvOf<ModelKind::kGcn>(spec);
     case ModelKind::kGat:
-      return MakeGat(spec);
+      return MakeConvOf<ModelKind::kGat>(spec);
     case ModelKind::kGin:
-      return MakeGin(spec);
+      return MakeConvOf<ModelKind::kGin>(spec);
     case ModelKind::kSgc:
-      return MakeSgc(spec);
+      return MakeConvOf<ModelKind::kSgc>(spec);
     case ModelKind::kNone:
       break;
   }
-  return MakeMlp(spec);
+  return MakeConvOf<ModelKind::kNone>(spec);
 }
 
 }  // namespace sluice

@@ -96,12 +96,9 @@ struct ConvSpec {
 
 std::unique_ptr<Conv> MakeConv(const ConvSpec& spec);
 
-std::unique_ptr<Conv> MakeSage(const ConvSpec& spec);
-std::unique_ptr<Conv> MakeGcn(const ConvSpec& spec);
-std::unique_ptr<Conv> MakeGat(const ConvSpec& spec);
-std::unique_ptr<Conv> MakeGin(const ConvSpec& spec);
-std::unique_ptr<Conv> MakeSgc(const ConvSpec& spec);
-std::unique_ptr<Conv> MakeMlp(const ConvSpec& spec);
+// The file of each kind, in convs/, defines its specialisation.
+template <ModelKind kKind>
+std::unique_ptr<Conv> MakeConvOf(const ConvSpec& spec);
 std::unique_ptr<Conv> MakeExperimental(const ConvSpec& spec, const ExperimentalLayer& layer);
 
 }  // namespace sluice

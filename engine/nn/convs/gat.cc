@@ -41,6 +41,9 @@ class Gat final : public Conv {
 
 }  // namespace
 
-std::unique_ptr<Conv> MakeGat(const ConvSpec& spec) { return std::make_unique<Gat>(spec); }
+template <>
+std::unique_ptr<Conv> MakeConvOf<ModelKind::kGat>(const ConvSpec& spec) {
+  return std::make_unique<Gat>(spec);
+}
 
 }  // namespace sluice

@@ -24,6 +24,9 @@ class Gcn final : public Conv {
 
 }  // namespace
 
-std::unique_ptr<Conv> MakeGcn(const ConvSpec& spec) { return std::make_unique<Gcn>(spec); }
+template <>
+std::unique_ptr<Conv> MakeConvOf<ModelKind::kGcn>(const ConvSpec& spec) {
+  return std::make_unique<Gcn>(spec);
+}
 
 }  // namespace sluice

@@ -50,6 +50,9 @@ class Gin final : public Conv {
 
 }  // namespace
 
-std::unique_ptr<Conv> MakeGin(const ConvSpec& spec) { return std::make_unique<Gin>(spec); }
+template <>
+std::unique_ptr<Conv> MakeConvOf<ModelKind::kGin>(const ConvSpec& spec) {
+  return std::make_unique<Gin>(spec);
+}
 
 }  // namespace sluice

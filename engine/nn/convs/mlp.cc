@@ -24,6 +24,9 @@ class Mlp final : public Conv {
 
 }  // namespace
 
-std::unique_ptr<Conv> MakeMlp(const ConvSpec& spec) { return std::make_unique<Mlp>(spec); }
+template <>
+std::unique_ptr<Conv> MakeConvOf<ModelKind::kNone>(const ConvSpec& spec) {
+  return std::make_unique<Mlp>(spec);
+}
 
 }  // namespace sluice

@@ -22,6 +22,9 @@ class Sage final : public Conv {
 
 }  // namespace
 
-std::unique_ptr<Conv> MakeSage(const ConvSpec& spec) { return std::make_unique<Sage>(spec); }
+template <>
+std::unique_ptr<Conv> MakeConvOf<ModelKind::kSage>(const ConvSpec& spec) {
+  return std::make_unique<Sage>(spec);
+}
 
 }  // namespace sluice

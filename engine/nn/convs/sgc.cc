@@ -32,6 +32,9 @@ class Sgc final : public Conv {
 
 }  // namespace
 
-std::unique_ptr<Conv> MakeSgc(const ConvSpec& spec) { return std::make_unique<Sgc>(spec); }
+template <>
+std::unique_ptr<Conv> MakeConvOf<ModelKind::kSgc>(const ConvSpec& spec) {
+  return std::make_unique<Sgc>(spec);
+}
 
 }  // namespace sluice
