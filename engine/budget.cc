@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "engine/engine_options.h"
 #include "net/ranks/channel.h"
 #include "storage/base/arithmetic.h"
 #include "storage/base/code_pages.h"
@@ -24,10 +25,7 @@ constexpr uint64_t kThreadBytes = KiB(512);
 }  // namespace
 
 EngineOptions WithResources(EngineOptions options, int sharing) {
-  if (options.threads < 0 || options.threads > kMaxThreads) {
-    Fail(ErrorKind::kUsage, "--threads is {}, but must be from 1 to {}", options.threads,
-         kMaxThreads);
-  }
+  CheckRows(options);
   if (options.threads == 0) options.threads = std::min(UsableCores(sharing), kMaxThreads);
   if (options.memory == 0) options.memory = RoundDown(FreeMemory() / 2 / sharing, MiB(1));
   return options;

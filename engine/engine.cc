@@ -11,7 +11,7 @@
 #include "engine/infer/predict.h"
 #include "engine/job_files.h"
 #include "engine/partition/partition.h"
-#include "engine/run/run_folder.h"
+#include "engine/run/train_run.h"
 #include "engine/run/usage.h"
 #include "engine/serve/serve.h"
 #include "engine/train/trainer.h"
@@ -47,16 +47,6 @@ std::function<void(Argument)> Marked(const void* engine,
     const std::unique_ptr<const void, decltype(restore)> mark(engine, restore);
     hook(argument);
   };
-}
-
-// The run is whole without it.
-template <typename Options, typename Report>
-void SaveUsage(const Resources& resources, UsageLog& log, const Options& options,
-               const Report& report) try {
-  log.Save(resources.fs, options, report);
-} catch (const Error& error) {
-  resources.monitor.Notice(
-      fmt::format("{}; `sluice report` will lack this job's times", error.what()));
 }
 
 std::unique_ptr<Ranks> RanksFor(const EngineOptions& options) {
@@ -103,18 +93,31 @@ struct Engine::State {
     return job(Resources{fs, memory, pool, scratch, monitor, options.io});
   }
 
-  // As Run, for a job that all the ranks do together.
-  template <typename Job>
-  auto RunTogether(const Hooks& hooks, const Path& folder, Uses uses, const Job& job) {
+  // As Run, for `train` and `embed`, which all the ranks do together: job(resources, group).
+  template <typename Options, typename Job>
+  auto Learn(const Path& dataset, const Options& given, const Hooks& hooks, Uses uses,
+             const Job& job) {
     std::stop_source stop;
     const auto pass_on = [&] { stop.request_stop(); };
     const std::stop_callback callers(hooks.stop, pass_on);
     const std::stop_callback others(ranks->failed(), pass_on);
+    const ProcessGroup group{ranks.get(), options.network};
+    const auto learn = [&](const Resources& resources) {
+      // Only rank 0 writes the run. The others hear of its refusal.
+      const bool is_root = ranks->rank() == 0;
+      InProcessGroup(group, [&](Ranks& all) {
+        if (is_root) Check(resources, FilesOf(dataset, given));
+        RefuseOtherOutput(all, given.out);
+      });
+      std::optional<UsageLog> log;
+      if (is_root && !given.dry_run && !given.out.empty()) log.emplace(options.memory);
+      auto report = job(resources, group);
+      if (log) log->Save(resources, given, report);
+      return report;
+    };
     try {
-      return Run({hooks.progress, hooks.notice, stop.get_token()}, folder, uses,
-                 [&](const Resources& resources) {
-                   return job(resources, ProcessGroup{ranks.get(), options.network});
-                 });
+      return Run({hooks.progress, hooks.notice, stop.get_token()}, StagingParent(given.out), uses,
+                 learn);
     } catch (const Error&) {
       rank_zero_knows = ranks->Part();
       throw;
@@ -124,15 +127,6 @@ struct Engine::State {
   void Check(const Resources& resources, JobFiles files) const {
     files.inputs.insert(files.inputs.end(), inputs.begin(), inputs.end());
     CheckJobFiles(resources, files);
-  }
-
-  // Only rank 0 writes the output. The others hear of its refusal.
-  void CheckTogether(const Resources& resources, const ProcessGroup& group,
-                     const JobFiles& files) const {
-    InProcessGroup(group, [&](Ranks& all) {
-      if (all.rank() == 0) Check(resources, files);
-      RefuseOtherOutput(all, files.folder ? files.folder->path : Path());
-    });
   }
 
   DeviceOpener Opener(size_t most_devices) const {
@@ -225,28 +219,18 @@ PartitionReport Engine::Partition(const Dataset& dataset, const PartitionOptions
 }
 
 TrainReport Engine::Train(const Dataset& dataset, const TrainOptions& options, const Hooks& hooks) {
-  const auto train = [&](const Resources& resources, const ProcessGroup& group) {
-    state_->CheckTogether(resources, group, FilesOf(dataset.folder, options));
-    UsageLog log(state_->options.memory);
-    TrainReport report =
-        sluice::Train(resources, dataset.folder, options, state_->Opener(SIZE_MAX), group);
-    if (rank() == 0 && !options.out.empty() && report.profile.compute_seconds > 0)
-      SaveUsage(resources, log, options, report);
-    return report;
-  };
-  return state_->RunTogether(hooks, StagingParent(options.out), Uses::kTorch, train);
+  return state_->Learn(dataset.folder, options, hooks, Uses::kTorch,
+                       [&](const Resources& resources, const ProcessGroup& group) {
+                         return sluice::Train(resources, dataset.folder, options,
+                                              state_->Opener(SIZE_MAX), group);
+                       });
 }
 
 EmbedReport Engine::Embed(const Dataset& dataset, const EmbedOptions& options, const Hooks& hooks) {
-  const auto embed = [&](const Resources& resources, const ProcessGroup& group) {
-    state_->CheckTogether(resources, group, FilesOf(dataset.folder, options));
-    UsageLog log(state_->options.memory);
-    EmbedReport report = sluice::Embed(resources, dataset.folder, options, group);
-    if (rank() == 0 && report.profile.training_seconds > 0)
-      SaveUsage(resources, log, options, report);
-    return report;
-  };
-  return state_->RunTogether(hooks, StagingParent(options.out), Uses::kNoTorch, embed);
+  return state_->Learn(dataset.folder, options, hooks, Uses::kNoTorch,
+                       [&](const Resources& resources, const ProcessGroup& group) {
+                         return sluice::Embed(resources, dataset.folder, options, group);
+                       });
 }
 
 PredictReport Engine::Predict(const Path& run, const PredictOptions& options, const Hooks& hooks) {

@@ -28,9 +28,8 @@ sluice_add_tests(engine sluice_engine torch hwy::hwy OpenMP::OpenMP_CXX)
 sluice_add_tests(storage ZLIB::ZLIB -Wl,--wrap=pread,--wrap=pwrite)
 
 add_library(sluice_fuzz_targets STATIC
-  fuzz/calls_target.cc fuzz/inputs_target.cc fuzz/stored_target.cc ../tools/cli/flags.cc)
-find_package(CLI11 CONFIG REQUIRED)
-target_link_libraries(sluice_fuzz_targets PUBLIC sluice_engine sluice_test_support PRIVATE CLI11::CLI11 ZLIB::ZLIB)
+  fuzz/calls_target.cc fuzz/inputs_target.cc fuzz/stored_target.cc)
+target_link_libraries(sluice_fuzz_targets PUBLIC sluice_engine sluice_test_support PRIVATE ZLIB::ZLIB)
 target_compile_definitions(sluice_fuzz_targets PUBLIC SLUICE_TESTS="${CMAKE_CURRENT_SOURCE_DIR}")
 target_compile_options(sluice_fuzz_targets PRIVATE -O1)
 sluice_unity(sluice_fuzz_targets)

@@ -10,7 +10,6 @@ add_library(sluice_commands STATIC
   cli/embed_command.cc
   cli/flags.cc
   cli/import_command.cc
-  cli/import_flags.cc
   cli/inspect_commands.cc
   cli/invocation.cc
   cli/model_page.cc
@@ -18,7 +17,6 @@ add_library(sluice_commands STATIC
   cli/predict_command.cc
   cli/report_command.cc
   cli/result.cc
-  cli/run_flags.cc
   cli/scores.cc
   cli/signals.cc
   cli/terminal.cc

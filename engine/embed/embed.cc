@@ -5,9 +5,9 @@
 
 #include "engine/embed/embed_run.h"
 #include "engine/embed/walker.h"
+#include "engine/link/collect_links.h"
 #include "engine/link/link_splits.h"
-#include "engine/run/agreement.h"
-#include "engine/run/run_folder.h"
+#include "engine/run/run_start.h"
 #include "engine/table/warm_start.h"
 #include "storage/base/stopwatch.h"
 
@@ -16,7 +16,7 @@ namespace {
 
 constexpr uint64_t kFewSweeps = 8;
 
-static_assert(TrainedLinks::kWarmFootprint <= WarmStart::kFootprint, "The plan has that much");
+static_assert(kCollectWarmLinksBytes <= WarmStart::kFootprint, "The plan has that much");
 
 struct EmbedJob {
   const Resources& resources;
@@ -38,28 +38,32 @@ class Embedder {
             job.resources.fs, job.resources.memory, job.resources.pool, job.resources.scratch,
             silent_,          job.resources.io} {
     const Resources& resources = job.resources;
-    if (is_root() && resumes) writer_ = EmbedWriter::Resume(resources.fs, job.config, progress_);
+    if (is_root() && resumes) writer_ = ResumeEmbedRun(resources.fs, job.config, progress_);
     if (!resumes) progress_.table = TableMark::New();
-    progress_ = ParseEmbedProgress("rank 0", FromRankZero(ranks_, ToJson(progress_)));
-    if (progress_.finished) return;
+    progress_ = ParseEmbedProgress(kRankZero, FromRankZero(ranks_, ToJson(progress_)));
+    if (progress_.finished) {
+      if (writer_) ReopenEmbedRun(*writer_, job.config, progress_);  // Mends the log of metrics.
+      return;
+    }
 
     std::optional<WarmStart> warm;
     if (is_root() && !options_.init_from.empty() && progress_.table.checkpoint == 0) {
-      warm.emplace(resources, options_.init_from, ReadRunVectors(resources.fs, options_.init_from),
-                   options_.dim, options_.out);
+      warm.emplace(resources, options_.init_from,
+                   ReadRunResults(resources.fs, options_.init_from).vectors, options_.dim,
+                   options_.out);
     }
     std::optional<TrainedLinks> links;
     if (is_root() && !resumes) {
-      links = TrainedLinks::Collect(resources, dataset, LinksOf(resources, dataset),
-                                    options_.init_from);
+      links =
+          CollectTrainedLinks(resources, dataset, LinksOf(resources, dataset), options_.init_from);
     }
     graph_.emplace(resources, job.recipe, dataset);
-    if (links) writer_ = EmbedWriter::Create(resources, dataset, job.config, progress_, *links);
+    if (links) writer_ = CreateEmbedRun(resources, dataset, job.config, progress_, *links);
     links.reset();
     if (resumes) Say(fmt::format("resuming after {} pairs", progress_.pairs()));
     const bool fresh = progress_.table.checkpoint == 0;
     table_.Open(options_.out, progress_.table);
-    if (writer_ && resumes) writer_->Reopen(job.config, progress_);
+    if (writer_ && resumes) ReopenEmbedRun(*writer_, job.config, progress_);
     if (warm) progress_.warm_nodes = warm->Fill(dataset, table_.table(), job.recipe.layout);
     if (fresh && !options_.init_from.empty()) Save();
   }
@@ -174,7 +178,7 @@ class Embedder {
 
   void Save() {
     const Stopwatch watch;
-    table_.Save(progress_.table, [&] { writer_->Save(progress_); });
+    table_.Save(progress_.table, [&] { SaveEmbedRun(*writer_, progress_); });
     profile_.checkpoint_seconds += watch.Seconds();
     since_save_ = watch_ = {};
   }
@@ -183,7 +187,7 @@ class Embedder {
     const Stopwatch watch;
     if (is_root()) {
       // Only a run that the first release began has kept no links.
-      const UntrainedRows rows = TrainedLinks::Read(job_.resources, options_.out)
+      const UntrainedRows rows = TrainedLinks::KeptBy(job_.resources.fs, options_.out)
                                      ? UntrainedRows::kZero
                                      : UntrainedRows::kRandom;
       uint64_t untrained = 0;
@@ -216,51 +220,38 @@ class Embedder {
   // Training stops only where the table can be saved, so its reads ignore the caller's stop.
   Monitor silent_;
   Resources unstoppable_;
-  std::optional<WalkGraph> graph_;  // Unless there is nothing left to do.
-  std::optional<EmbedWriter> writer_;
+  std::optional<WalkGraph> graph_;   // Unless there is nothing left to do.
+  std::optional<RunFolder> writer_;  // Only rank 0 has the run folder.
   EmbedProgress progress_;
   EmbedProfile profile_;
   Stopwatch watch_;
   Stopwatch since_save_;
 };
 
-// Takes rank 0's recipe and epochs.
-void AgreeOnConfig(Channel& ranks, EmbedConfig& config) {
-  const Json first = FromRankZero(ranks, {ToJson(config), config.options.dry_run});
-  if (ranks.rank() == 0) return;
-  const EmbedConfig theirs = ParseEmbedConfig("rank 0", first.at(0));
-  CheckSameDataset(config.dataset, config.dataset_digest, theirs.dataset_digest);
-  const EmbedOptions own = std::exchange(config.options, theirs.options);
-  config.options.dry_run = first.at(1).get<bool>();
-  config.options.table = own.table;
-}
-
 EmbedReport PlanAndRun(const Resources& resources, const Path& folder, const EmbedOptions& given,
                        Ranks& ranks, const NetworkOptions& network) {
-  const bool is_root = ranks.rank() == 0;
-  if (is_root) CheckOptions(given);
+  // The other ranks may lack the flags that a resumed run has saved.
+  if (ranks.rank() == 0) {
+    CheckRows(given);
+    RefuseIf(given.out.empty() && !given.dry_run, "--out is empty; name the run's folder");
+  }
   CheckTableOptions(given.table, ranks.size());
   const Graph dataset(resources, folder, Portion::kGraph);
   const DatasetInfo& info = dataset.info();
   if (info.edges == 0) Fail(ErrorKind::kInput, "{}: has no edge to learn from", folder.string());
-  const bool resumes = ranks.all().Least(!is_root || CheckOut(resources.fs, given.out, given.resume,
-                                                              given.force)) == 1;
   EmbedConfig config{given, Absolute(folder), info.digest, info.nodes};
   config.options.init_from = Absolute(given.init_from);
-  AgreeOnConfig(ranks.all(), config);
+  const RunStart start(resources, ranks, config);
   const EmbedOptions& options = config.options;
 
   const Recipe recipe(options, info);
-  const uint64_t fixed =
-      (options.epochs * kHistoryBytesPerEpoch) + (ranks.size() > 1 ? kMpiBytes : 0);
-  const EmbedShapes plan(resources, recipe, dataset, ranks.size(), fixed);
+  const uint64_t history_bytes = options.epochs * kHistoryBytesPerEpoch;
+  const EmbedShapes plan(resources, recipe, dataset, ranks.size(),
+                         history_bytes + start.mpi_bytes());
   resources.scratch.Require(plan.summary.scratch_bytes);
   EmbedReport report{.table = plan.table};
-  if (is_root && !resumes && !options.out.empty()) {
-    RequireTableSpace(resources.fs, options.out,
-                      TableDiskBytes(plan.table) + (info.nodes * options.dim * sizeof(float)) +
-                          (LinkSplits::MostTraining(info) * sizeof(uint64_t)));
-  }
+  start.RequireSpace(TableDiskBytes(plan.table) + (info.nodes * options.dim * sizeof(float)) +
+                     (LinkSplits::MostTraining(info) * sizeof(uint64_t)));
   if (const uint64_t sweeps = plan.summary.sweeps * options.epochs;
       sweeps > 0 && sweeps < kFewSweeps) {
     resources.monitor.Notice(
@@ -269,16 +260,15 @@ EmbedReport PlanAndRun(const Resources& resources, const Path& folder, const Emb
                     sweeps, recipe.line() ? "samples" : "walks"));
   }
   if (!options.dry_run) {
-    const Reservation reserved = resources.memory.Reserve(fixed, "the history");
-    if (is_root && options.resume && !resumes)
-      resources.monitor.Notice("there is no run to resume: starting it");
+    const Reservation mpi = start.Begin();
+    const Reservation history = resources.memory.Reserve(history_bytes, "the history");
     RunTable table(resources, recipe.shape, plan.home,
                    {options.table, network, ranks, info.digest});
-    ranks.all().Least(0);  // No run is made until every rank is ready.
+    start.WaitForAll();
     const EmbedJob job{resources, config, recipe, plan, ranks};
-    report = Embedder(job, dataset, table, resumes).Run();
+    report = Embedder(job, dataset, table, start.resumes()).Run();
   }
-  ranks.all().Least(0);
+  start.WaitForAll();
   report.plan = plan.summary;
   return report;
 }

@@ -13,9 +13,6 @@
 
 namespace sluice {
 
-// Throws kUsage, naming the flag.
-void CheckOptions(const EmbedOptions& options);
-
 // The matrices of the table that a pair's two nodes take their rows from.
 struct MatrixPair {
   uint32_t centres;

@@ -31,7 +31,7 @@ RunConfig ConfigOf(const Resources& resources, const Path& run, const PredictorO
   RunConfig config = ReadRunConfig(resources.fs, run);
   RefuseIf(config.links(),
            "a Predictor is for a run on the labels of nodes; score links with `sluice predict`");
-  GiveLayer(options.experimental_layer, config);
+  GiveLayer(options.experimental_layer, config.options);
   CheckInference(config, options.fanout, options.embeddings);
   return config;
 }
@@ -61,7 +61,7 @@ class Predictor::State {
             OpenTrainedOn(own_.resources, config_, options.dataset, options.other_edges))),
         model_(ModelOnRows(config_)),
         weights_(ReadWeights(own_.resources, config_, model_)),
-        rare_class_(ReadRareClass(own_.resources.fs, run)),
+        rare_class_(ReadRunResults(own_.resources.fs, run).rare_class),
         labels_(NamesOrNumbers(trained_.schema.labels, config_.classes)) {
     for (size_t i = 0; i < config_.feature_dim; ++i) {
       const auto& named = trained_.schema.columns;
@@ -288,7 +288,7 @@ class Predictor::State {
   RunConfig config_;
   bool learned_;
   Output output_;
-  RunSchema trained_;
+  HeldSchema trained_;
   Graph dataset_;
   Model model_;
   Parameters weights_;

@@ -17,7 +17,6 @@
 namespace sluice {
 namespace {
 
-constexpr uint32_t kMaxTop = 100'000;
 constexpr uint64_t kRowsBytes = MiB(4);
 constexpr uint64_t kHeapsBytes = MiB(8);
 constexpr uint64_t kStreamBytes = KiB(256);
@@ -280,8 +279,6 @@ void CheckVectorOptions(const PredictOptions& options) {
            "this run has kept its nodes' vectors, so it takes no --fanout, --batch-size or --seed");
   RefuseIf(pairs && (options.split || !options.nodes.empty()),
            "--pairs does not combine with --split or --nodes");
-  RefuseIf(options.keep_known && options.top == 0, "--keep-known goes with --top");
-  CheckRange("--top", std::max(options.top, 1U), 1, kMaxTop);
 }
 
 PredictReport PredictFromVectors(const VectorJob& job) {

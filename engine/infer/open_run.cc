@@ -1,6 +1,5 @@
 #include "engine/infer/open_run.h"
 
-#include "engine/embed/embed_run.h"
 #include "engine/kernels/portable/gather.h"
 #include "engine/run/options.h"
 #include "engine/table/vectors.h"
@@ -77,7 +76,7 @@ Parameters ReadWeights(const Resources& resources, const RunConfig& config, cons
 
 std::unique_ptr<BlockFile> OpenVectors(const Resources& resources, const Path& run,
                                        std::string_view kind) {
-  const RunVectors vectors = ReadRunVectors(resources.fs, run);
+  const RunVectors vectors = ReadRunResults(resources.fs, run).vectors;
   const auto found = vectors.find(kind);
   if (found == vectors.end()) {
     Fail(ErrorKind::kInput, "{}: has no vectors yet; finish the run with --resume", run.string());

@@ -3,8 +3,7 @@
 
 #include <memory>
 
-#include "engine/run/run_folder.h"
-#include "engine/run/run_json.h"
+#include "engine/run/train_run.h"
 
 namespace sluice {
 

@@ -8,6 +8,7 @@
 #include "engine/infer/layerwise.h"
 #include "engine/infer/open_run.h"
 #include "engine/infer/output.h"
+#include "engine/infer/predict_options.h"
 #include "engine/nn/learner.h"
 #include "engine/pipeline/loader.h"
 #include "engine/sample/norms.h"
@@ -38,7 +39,7 @@ struct Job {
 bool ChoosesNodes(const PredictOptions& options) { return options.split || !options.nodes.empty(); }
 
 void CheckOptions(const PredictOptions& options) {
-  RefuseIf(!options.pairs.empty() || options.top > 0 || options.keep_known,
+  RefuseIf(!options.pairs.empty() || options.top > 0,
            "--pairs and --top go with a run of `sluice embed` or of `sluice train --task link`");
   if (options.scores && options.embeddings) {
     Fail(ErrorKind::kUsage, "--scores and --embeddings are different outputs; give one of them");
@@ -63,7 +64,7 @@ PredictReport PredictFromRun(const Resources& resources, const Path& run,
   const Graph dataset = OpenDataset(resources, origin, options.dataset, Portion::kGraph);
   decoding.shape.undirected = dataset.info().undirected;
   const auto vectors = OpenVectors(resources, run, kOutputVectors);
-  const RunSchema trained = ReadRunSchema(resources, run);
+  const HeldSchema trained = ReadRunSchema(resources, run);
   const Devices devices = open_devices(resources);
   PredictReport report =
       PredictFromVectors({resources,
@@ -78,7 +79,7 @@ PredictReport PredictFromRun(const Resources& resources, const Path& run,
 
 PredictReport PredictEmbedded(const Resources& resources, const Path& run,
                               const PredictOptions& options, const DeviceOpener& open_devices) {
-  const EmbedConfig config = ReadEmbedConfig(resources.fs, run);
+  const EmbedConfig config = ReadConfig<EmbedConfig>(resources.fs, run);
   const LinkShape shape{.dim = config.options.dim};
   return PredictFromRun(resources, run, options, {config.dataset, config.dataset_digest, true},
                         {.shape = shape, .cosine = true}, open_devices);
@@ -118,7 +119,6 @@ PredictReport PredictChosen(Job& job) {
   BatchSpec spec{.batch_size = options.batch_size.value_or(trained.batch_size),
                  .hops = job.model.Hops(fanout),
                  .key = RunKeys(options.seed.value_or(trained.seed)).Evaluation()};
-  CheckBatchSize(spec.batch_size);
   std::unique_ptr<BlockFile> listed;
   if (options.split) {
     if (SplitSize(job.dataset.info(), *options.split) == 0) {
@@ -188,21 +188,22 @@ OutputKind KindOf(const PredictOptions& options, LabelKind labels) {
 
 PredictReport Predict(const Resources& resources, const Path& run, const PredictOptions& options,
                       const DeviceOpener& open_devices) {
+  CheckRows(options);
   RefuseIf(options.split && !options.nodes.empty(),
            "--split and --nodes both choose the nodes; give one of them");
   if (IsEmbedRun(resources.fs, run)) return PredictEmbedded(resources, run, options, open_devices);
   RunConfig config = ReadRunConfig(resources.fs, run);
-  GiveLayer(options.experimental_layer, config);
+  GiveLayer(options.experimental_layer, config.options);
   if (config.links()) return PredictLinks(resources, config, options, open_devices);
   CheckOptions(options);
   CheckInference(config, options.fanout, options.embeddings);
   const Graph stored = OpenTrainedOn(resources, config, options.dataset, options.other_edges);
   const Model model = config.MakeModel();
-  const RunSchema trained = ReadRunSchema(resources, run);
+  const HeldSchema trained = ReadRunSchema(resources, run);
   OutputSpec output({.path = options.out, .raw_text = options.raw_text}, stored, trained.schema,
                     KindOf(options, config.label_kind),
                     model.width(options.embeddings ? Output::kEmbeddings : Output::kLogits),
-                    ReadRareClass(resources.fs, run));
+                    ReadRunResults(resources.fs, run).rare_class);
   CheckResultFile(resources.fs, output.file, options.force);
   const Graph dataset = AsTrained(resources, config, trained.schema, stored, options.dry_run);
   const Devices devices = open_devices(resources);

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "engine/run/options.h"
+#include "engine/run/run_keys.h"
 #include "storage/format/block_stream.h"
 #include "storage/scan/gather.h"
 #include "storage/sort/external_sorter.h"

@@ -1,20 +1,11 @@
 #include "engine/partition/method.h"
 
-#include <array>
-
 #include "engine/partition/edge_partitioners.h"
 #include "engine/partition/grem.h"
 #include "engine/partition/multilevel.h"
 #include "engine/partition/spring.h"
 
 namespace sluice {
-
-std::string_view Name(PartitionMethod method) {
-  return std::array{"multilevel", "grem", "grem-frozen", "spring", "dbh",
-                    "greedy",     "hdrf", "2ps-l",       "hash"}
-      .at(static_cast<size_t>(method));
-}
-
 namespace partition {
 namespace {
 

@@ -6,6 +6,7 @@
 #include "engine/partition/contract.h"
 #include "engine/partition/method.h"
 #include "engine/partition/multilevel.h"
+#include "engine/partition/partition_options.h"
 #include "engine/partition/quality.h"
 #include "engine/partition/rebalance.h"
 #include "engine/partition/stored_graph.h"
@@ -33,23 +34,16 @@ void CheckOptions(const PartitionOptions& options, const Graph& dataset) {
   if (info.nodes > kMostNodes || dataset.id_bytes() != sizeof(Node)) {
     Fail(ErrorKind::kInput, "{}: is above the limit of 2^31 nodes for partitioning", name);
   }
+  CheckRows(options);
   if (options.method && !options.from.empty()) {
     Fail(ErrorKind::kUsage, "--method and --from both give the assignment; give one of them");
   }
-  if (options.parts > kMaxParts || (options.parts == 0 && options.from.empty())) {
+  if (options.parts == 0 && options.from.empty()) {
     Fail(ErrorKind::kUsage, "--parts must be given, from 1 to the limit of {}", kMaxParts);
   }
   if (options.parts > info.nodes) {
     Fail(ErrorKind::kUsage, "--parts is {}, but {} has only {} nodes; ask for fewer parts",
          options.parts, name, info.nodes);
-  }
-  if (options.chunk && !(*options.chunk > 0 && *options.chunk <= 1)) {
-    Fail(ErrorKind::kUsage, "--chunk is {}, but must be a share of the edges: above 0, at most 1",
-         *options.chunk);
-  }
-  if (options.imbalance && !(*options.imbalance >= 0 && *options.imbalance <= 1)) {
-    Fail(ErrorKind::kUsage, "--imbalance is {}, but must be from 0 to 1, such as 0.03 for 3%",
-         *options.imbalance);
   }
   if (options.balance_train && info.train == 0) {
     Fail(ErrorKind::kUsage, "{}: has no training nodes; leave train out of --balance", name);

@@ -9,13 +9,11 @@
 
 namespace sluice {
 
+// How messages name what came from rank 0.
+inline constexpr std::string_view kRankZero = "rank 0";
+
 Json FromRankZero(Channel& ranks, const Json& json);
 
-// Throws unless this rank's `dataset` has the digest that rank 0's has. No other rank takes part.
-void CheckSameDataset(const Path& dataset, const std::string& digest, const std::string& theirs);
-
-// Takes rank 0's recipe and epochs. Throws if this rank has another data set or kind of server.
-void AgreeOnConfig(Channel& ranks, RunConfig& config);
 void AgreeOnCheckpoint(Channel& ranks, Checkpoint& checkpoint);
 void AgreeOnEvaluation(Channel& ranks, Evaluation& evaluation);
 
@@ -23,7 +21,7 @@ inline constexpr std::array kTrafficCounters = {&Profile::rank_bytes,   &Profile
                                                 &Profile::requests,     &Profile::retries,
                                                 &Profile::rows_fetched, &Profile::rows_from_cache};
 
-// Adds those up over the ranks.
+// Adds up those counters over the ranks.
 void SumTraffic(Channel& ranks, Profile& profile);
 
 }  // namespace sluice

@@ -1,6 +1,6 @@
 #include "engine/run/history.h"
 
-#include "engine/run/run_json.h"
+#include "engine/run/progress_json.h"
 #include "storage/format/own_files.h"
 
 namespace sluice {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/train/stopping_rule.h"
+#include "engine/run/metrics.h"
 
 namespace sluice {
 namespace {

@@ -1,57 +1,43 @@
+// The rows and checks that `train` and `embed` share, and those of sampling.
 #pragma once
 
-#include <cstdint>
 #include <span>
 
-#include "sluice/dataset.h"
-#include "sluice/train.h"
-#include "storage/base/keyed_random.h"
+#include "storage/format/option_table.h"
 
 namespace sluice {
 
+inline constexpr uint32_t kMaxEpochs = 100'000;
+
+template <typename Options>
+void AddRunRows(OptionTable& table, Options& options) {
+  using enum Effect;
+  table.Section("Run");
+  table.Add("--out", options.out, kSetup, "The folder for weights, checkpoints and metrics")
+      .Required();
+  table
+      .Add("--resume", options.resume, kSetup,
+           "Continue the run in --out, with its settings; start it if there is none")
+      .GoesWith({!options.out.empty() && !options.force, "the run in --out, and no --force"});
+  AddOutputRows(table, options, "the run in --out");
+  table
+      .Add("--checkpoint-seconds", options.checkpoint_seconds, kSpeed,
+           "Between checkpoints within an epoch")
+      .NotNegative();
+  table.Add("--init-from", options.init_from, kAnswer,
+            "A run to start from; nodes are matched by their ids");
+}
+
+// The rows of a learned table, which need `learns`.
+void AddTableRows(OptionTable& table, Optimiser& optimiser, TableOptions& home,
+                  const Condition& learns = {});
+// Each mention of the flag adds to `servers`.
+Option& AddServersRow(OptionTable& table, std::string_view flag, std::vector<std::string>& servers,
+                      Effect effect, std::string_view help);
+void AddFanoutRow(OptionTable& table, std::vector<int>& fanout, std::string_view help);
+
 // These throw kUsage, naming the flag.
-void CheckOptions(const TrainOptions& options);
 void CheckFanout(std::span<const int> fanout);
 void CheckBatchSize(uint32_t batch_size);
-void CheckRunFlags(uint32_t epochs, double checkpoint_seconds, const std::filesystem::path& out,
-                   bool resume, bool force);
-
-// "<flag> is <value>, but must be <rule>".
-void CheckFlag(bool ok, std::string_view flag, double value, std::string_view rule);
-void CheckRange(std::string_view flag, double value, double least, double most);
-void RefuseIf(bool wrong, std::string_view why);
-
-// Replaces each kAuto but the metric's by what it stands for on this data set, makes the paths
-// absolute, and throws if the data set does not suit the options.
-TrainOptions ResolveDefaults(TrainOptions options, const std::filesystem::path& folder,
-                             const DatasetInfo& info);
-
-// The metrics that suit `labels`. Metric::kAuto stands for the first, unless a class is rare.
-std::span<const Metric> MetricsFor(LabelKind labels);
-// Never kAuto. Throws kUsage if `wanted` does not suit `labels`.
-Metric ChooseMetric(Metric wanted, LabelKind labels);
-
-// Every random choice of a run comes from its seed through one of these.
-struct RunKeys {
-  explicit RunKeys(uint64_t seed) : root(seed) {}
-
-  RandomKey Weights() const { return root.With(0); }
-  RandomKey Batches(uint64_t epoch) const { return root.With(1).With(epoch); }
-  RandomKey Dropout(uint64_t epoch, uint64_t batch) const {
-    return root.With(2).With(epoch).With(batch);
-  }
-  // The same in every epoch, so that scores differ only by the weights; and the same in `predict`.
-  RandomKey Evaluation() const { return root.With(3); }
-  RandomKey PartOrder(uint64_t epoch) const { return root.With(4).With(epoch); }
-  RandomKey Table() const { return root.With(6); }
-  RandomKey EdgeSplit() const { return root.With(7); }
-
-  // The first part's are those of the whole graph, so one part trains as `exact` does.
-  RunKeys ForPart(uint32_t part) const {
-    return part == 0 ? *this : RunKeys(root.With(5).With(part).bits());
-  }
-
-  RandomKey root;
-};
 
 }  // namespace sluice

@@ -1,4 +1,4 @@
-// What a run is, and how far it has come.
+// How far a run of `train` has come.
 #pragma once
 
 #include <array>
@@ -9,50 +9,12 @@
 #include <vector>
 
 #include "engine/nn/averager.h"
-#include "engine/nn/model.h"
-#include "engine/run/options.h"
+#include "engine/run/run_config.h"
+#include "engine/run/run_results.h"
 #include "engine/table/run_table.h"
-#include "engine/table/vectors.h"
-#include "sluice/train.h"
 #include "storage/format/checksum.h"
-#include "storage/io/file_system.h"
 
 namespace sluice {
-
-struct RunConfig {
-  bool links() const { return options.task == Task::kLink; }
-  bool learns() const { return options.inputs != Inputs::kFeatures; }
-  bool warm() const { return !options.init_from.empty(); }
-  // Whether the table's rows are themselves what links are scored on.
-  bool bare() const {
-    return links() && options.inputs == Inputs::kLearned && options.model.kind == ModelKind::kNone;
-  }
-  uint32_t learned_dim() const { return learns() ? options.learned.dim : 0; }
-
-  Model MakeModel() const;
-  TableShape table_shape() const;
-
-  Metric metric() const;
-  std::string metric_name() const;
-  bool averages() const {
-    return options.strategy == Strategy::kPartition && options.sync == Sync::kAverage;
-  }
-
-  TrainOptions options;
-  Path dataset;  // Absolute.
-  std::string dataset_digest;
-  uint32_t feature_dim = 0;
-  uint32_t classes = 0;
-  LabelKind label_kind = LabelKind::kClass;
-  bool weighted = false;
-  uint64_t nodes = 0;
-  uint32_t relations = 0;
-  bool undirected = false;
-  std::string links_digest;  // Of those that are held out.
-  // These two are settled when a run starts, and a resumed run keeps them.
-  Metric auto_metric = Metric::kAuto;  // What Metric::kAuto stands for, once the labels are read.
-  bool scales_labels = false;
-};
 
 // The epoch under way.
 struct PartialEpoch {
@@ -64,13 +26,13 @@ struct PartialEpoch {
   }
 
   uint64_t batches = 0;
-  uint32_t parts = 0;  // That are done, with Strategy::kPartition.
+  uint32_t parts = 0;  // The parts that are done, with Strategy::kPartition.
   double weight = 0;   // What loss_sum is divided by.
   double loss_sum = 0;
   double seconds = 0;
 };
 
-// By the metric's name.
+// Scores by their metrics' names.
 using Scores = std::map<std::string, double>;
 
 inline std::optional<double> ScoreOf(const Scores& scores, const std::string& metric) {
@@ -81,31 +43,26 @@ inline std::optional<double> ScoreOf(const Scores& scores, const std::string& me
 // How a model does on one split.
 struct Evaluation {
   Scores scores;
-  Scores trivial;  // Those of the trivial answer.
+  Scores trivial;  // The scores of the trivial answer.
   std::optional<double> loss;
-  float best_margin = 0;  // Of two classes: the RareClass::margin that suits this split best.
+  float best_margin = 0;  // With two classes, the RareClass::margin that suits this split best.
   Breakdown breakdown;
 };
 
-struct RunProgress {
+struct RunProgress : RunResults {
   std::vector<EpochReport> epochs;
   PartialEpoch partial;
-  uint32_t best_epoch = 0;  // From 1; 0 until an epoch has ended.
-  bool finished = false;
-  // These three are set once the run has finished.
+  uint32_t best_epoch = 0;  // The best epoch counts from 1, and is 0 until an epoch has ended.
+  TrivialAnswer trivial;
+  std::array<uint64_t, 2> left_out{};  // The nodes or links left out of the valid and test scores.
+  TableMark table;
+  uint64_t warm_nodes = 0;  // The nodes that started from another run's vectors.
+
+  // The members below are set once the run has finished.
   Scores test;
   Breakdown breakdown;
-  bool stalled = false;  // It ended for want of improvement.
-
-  TrivialAnswer trivial;
-  std::optional<RareClass> rare_class;      // Of the best epoch.
-  std::optional<FileRecord> trained_nodes;  // See trained_nodes.h.
-  std::array<uint64_t, 2> left_out{};       // Of validation's scores, and of the test's.
-
-  TableMark table;
-  std::string table_digest;  // Once finished.
-  uint64_t warm_nodes = 0;
-  RunVectors vectors;  // Of the best epoch.
+  bool stalled = false;  // Whether the run ended for want of improvement.
+  std::string table_digest;
 };
 
 // All that training needs to go on as if it had never stopped, but for the optimisers of parts that
@@ -125,8 +82,8 @@ struct Checkpoint {
   }
 
   Parameters weights;
-  Parameters best;           // As it is saved: with real labels, it gives the user's units.
-  OptimiserState optimiser;  // When averaging it has no tensors, and counts all the parts' steps.
+  Parameters best;           // The best weights as saved: with real labels, in the user's units.
+  OptimiserState optimiser;  // When parts are averaged, it only counts all their steps.
   std::optional<Averager> averager;
   RunProgress progress;
 };

@@ -5,8 +5,8 @@
 #include <array>
 #include <set>
 
-#include "engine/embed/embed_run.h"
 #include "engine/run/run_folder.h"
+#include "engine/run/run_results.h"
 #include "storage/format/block_stream.h"
 #include "storage/ids/id_key.h"
 #include "storage/ids/id_lookup.h"
@@ -43,11 +43,6 @@ void VisitIdHashes(const Resources& resources, const Graph& dataset, Split split
   }
 }
 
-std::optional<FileRecord> RecordOf(FileSystem& fs, const Path& run) {
-  return IsEmbedRun(fs, run) ? ReadEmbedProgress(fs, run).trained_nodes
-                             : ReadTrainedNodesRecord(fs, run);
-}
-
 }  // namespace
 
 uint64_t TrainedNodes::Footprint(const Graph& dataset, IoBackend io, bool warm) {
@@ -74,13 +69,13 @@ uint64_t TrainedNodes::ScratchBytes(const DatasetInfo& info, bool warm) {
 std::optional<std::string> TrainedNodes::AddLineage(Path run) {
   FileSystem& fs = resources_.fs;
   if (run.empty()) return std::nullopt;
-  if (const std::optional<FileRecord> record = RecordOf(fs, run)) {
+  if (const std::optional<FileRecord> record = ReadRunResults(fs, run).trained_nodes) {
     AddRecord(run, *record);
     return std::nullopt;
   }
   for (std::set<Path> visited = {run};;) {
     const RunOrigin origin = ReadRunOrigin(fs, run);
-    if (origin.labelled) {
+    if (origin.labelled()) {
       const bool same = origin.dataset_digest == dataset_.info().digest;
       if (!same && !HoldsDataset(fs, origin.dataset, origin.dataset_digest)) {
         return fmt::format(
@@ -93,8 +88,9 @@ std::optional<std::string> TrainedNodes::AddLineage(Path run) {
     }
     const Path& parent = origin.parent;
     if (parent.empty()) return std::nullopt;
-    if (!IsRunFolder(fs, parent) || RecordOf(fs, parent) || !visited.insert(parent).second) {
-      if (!origin.labelled && origin.version > 1) return std::nullopt;  // It had none to pass on.
+    if (!IsRunFolder(fs, parent) || ReadRunResults(fs, parent).trained_nodes ||
+        !visited.insert(parent).second) {
+      if (!origin.labelled() && origin.version > 1) return std::nullopt;  // It had none to pass on.
       return fmt::format(
           "{}: does not record the nodes behind it, which must not be scored, and the run that it "
           "started from is no longer at {}; put that back, or drop --init-from",

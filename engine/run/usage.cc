@@ -44,8 +44,10 @@ void UsageLog::Sample() {
   }
 }
 
-void UsageLog::Save(FileSystem& fs, const TrainOptions& options, const TrainReport& report) {
+void UsageLog::Save(const Resources& resources, const TrainOptions& options,
+                    const TrainReport& report) {
   const Profile& profile = report.profile;
+  if (profile.compute_seconds == 0) return;
   usage_.seconds = {{"compute", profile.compute_seconds},
                     {"waiting for batches", profile.starved_seconds},
                     {"waiting for parts", profile.paging_wait_seconds},
@@ -56,21 +58,23 @@ void UsageLog::Save(FileSystem& fs, const TrainOptions& options, const TrainRepo
                     {"loader: disk", profile.disk_wait_seconds},
                     {"loader: gathering", profile.gather_seconds}};
   usage_.advice = AdviceFor(options, report, watch_.Seconds());
-  Write(fs, options.out);
+  Write(resources, options.out);
 }
 
-void UsageLog::Save(FileSystem& fs, const EmbedOptions& options, const EmbedReport& report) {
+void UsageLog::Save(const Resources& resources, const EmbedOptions& options,
+                    const EmbedReport& report) {
   const EmbedProfile& profile = report.profile;
+  if (profile.training_seconds == 0) return;
   usage_.seconds = {{"training", profile.training_seconds},
                     {"walking", profile.walking_seconds},
                     {"dealing pairs", profile.dealing_seconds},
                     {"waiting for pages", profile.paging_wait_seconds},
                     {"checkpoints", profile.checkpoint_seconds}};
   usage_.advice = AdviceFor(report, watch_.Seconds());
-  Write(fs, options.out);
+  Write(resources, options.out);
 }
 
-void UsageLog::Write(FileSystem& fs, const Path& run) {
+void UsageLog::Write(const Resources& resources, const Path& run) try {
   sampler_ = {};
   Sample();
   const Usage::Sample& first = usage_.samples.front();
@@ -83,7 +87,10 @@ void UsageLog::Write(FileSystem& fs, const Path& run) {
                      {"seconds", seconds},
                      {"advice", usage_.advice},
                      {"samples", samples}};
-  PublishFile(fs, run / kUsageName, BytesOf(Seal(kUsageFormat, json)));
+  PublishFile(resources.fs, run / kUsageName, BytesOf(Seal(kUsageFormat, json)));
+} catch (const Error& error) {
+  resources.monitor.Notice(
+      fmt::format("{}; `sluice report` will lack this job's times", error.what()));
 }
 
 std::optional<Usage> ReadUsage(FileSystem& fs, const Path& run) {

@@ -6,7 +6,7 @@
 
 #include "sluice/train.h"
 #include "storage/base/stopwatch.h"
-#include "storage/io/file_system.h"
+#include "storage/resources.h"
 
 namespace sluice {
 
@@ -15,12 +15,14 @@ class UsageLog {
  public:
   explicit UsageLog(uint64_t memory);
 
-  void Save(FileSystem& fs, const TrainOptions& options, const TrainReport& report);
-  void Save(FileSystem& fs, const EmbedOptions& options, const EmbedReport& report);
+  // Writes usage.json, unless the job trained nothing. The run is whole without that file, so a
+  // failure is only a notice.
+  void Save(const Resources& resources, const TrainOptions& options, const TrainReport& report);
+  void Save(const Resources& resources, const EmbedOptions& options, const EmbedReport& report);
 
  private:
   void Sample();
-  void Write(FileSystem& fs, const Path& run);
+  void Write(const Resources& resources, const Path& run);
 
   Stopwatch watch_;
   Usage usage_;

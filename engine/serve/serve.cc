@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "engine/serve/sample_service.h"
+#include "engine/serve/serve_options.h"
 #include "engine/serve/server_plan.h"
 #include "engine/serve/table_service.h"
 #include "engine/train/partition_plan.h"
@@ -15,18 +16,8 @@ namespace {
 ServeOptions ResolveDefaults(ServeOptions options, const Graph& dataset) {
   const DatasetInfo& info = dataset.info();
   const std::string folder = dataset.folder().string();
-  if (options.role != Role::kTable && !options.out.empty()) {
-    Fail(ErrorKind::kUsage, "--out goes with --role table; other servers write nothing");
-  }
   if (options.role == Role::kFeatures && info.feature_dim == 0) {
     Fail(ErrorKind::kInput, "{}: has no features to serve; import it with --features", folder);
-  }
-  if (options.role == Role::kBatches && options.shards > 0) {
-    Fail(ErrorKind::kUsage,
-         "--shard goes with --role features or table; a batch server has every row");
-  }
-  if (options.hold == Hold::kParts && options.role != Role::kBatches) {
-    Fail(ErrorKind::kUsage, "--hold parts goes with --role batches");
   }
   if (options.hold == Hold::kParts && info.feature_dim == 0) {
     Fail(ErrorKind::kUsage, "{}: has no features, which --hold parts needs", folder);
@@ -88,6 +79,7 @@ ServeReport ServeTable(const Resources& resources, const Graph& dataset,
 
 ServeReport Serve(const Resources& resources, const Path& dataset_folder, const ServeOptions& given,
                   const NetworkOptions& network) {
+  CheckRows(given);
   CheckListening(given, network);
   // A table needs only the data set's digest, which any portion has.
   Portion enough = given.role == Role::kFeatures ? Portion::kRows : Portion::kWhole;

@@ -1,6 +1,5 @@
 #include "engine/train/checkpointer.h"
 
-#include "engine/embed/embed_run.h"
 #include "engine/run/agreement.h"
 #include "engine/train/input_table.h"
 #include "engine/train/warm_weights.h"
@@ -36,7 +35,7 @@ void Checkpointer::Open(bool resumes) {
   std::optional<WarmStart> warm;
   if (job_.is_root() && TableStartsWarm()) {
     warm.emplace(job_.resources, options.init_from,
-                 ReadRunVectors(job_.resources.fs, options.init_from), options.learned.dim,
+                 ReadRunResults(job_.resources.fs, options.init_from).vectors, options.learned.dim,
                  options.out);
   }
   if (!resumes) Create();
@@ -50,10 +49,12 @@ void Checkpointer::Create() {
     AgreeOnCheckpoint(job_.ranks.all(), state_);
   }
   if (job_.options().out.empty() || !job_.is_root()) return;
-  writer_ = RunWriter::Create(job_.resources.fs, job_.dataset, job_.config, state_, [&](const Path& folder) {
-    if (job_.table != nullptr) SaveIdMap(job_.resources, job_.dataset, folder / kIdsFolder);
-    job_.task->RecordExamples(folder, state_.progress);
-  });
+  writer_ = RunWriter::Create(job_.resources.fs, job_.dataset, job_.config, state_,
+                              [&](const Path& folder) {
+                                if (job_.table != nullptr)
+                                  SaveIdMap(job_.resources, job_.dataset, folder / kIdsFolder);
+                                job_.task->RecordExamples(folder, state_.progress);
+                              });
 }
 
 void Checkpointer::Resume() {

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "engine/run/run_folder.h"
+#include "engine/run/train_run.h"
 #include "engine/train/training_job.h"
 #include "storage/base/stopwatch.h"
 

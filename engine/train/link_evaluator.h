@@ -4,9 +4,9 @@
 #include <memory>
 #include <string>
 
+#include "engine/link/collect_links.h"
 #include "engine/link/held_out.h"
 #include "engine/link/link_scorer.h"
-#include "engine/link/trained_links.h"
 #include "engine/train/training_job.h"
 #include "storage/import/node_list.h"
 

@@ -17,7 +17,7 @@
 namespace sluice {
 namespace {
 
-static_assert(TrainedLinks::kFootprint <= kVectorsBytes, "A job that learns plans for that much");
+static_assert(kCollectLinksBytes <= kVectorsBytes, "A job that learns plans for that much");
 
 class LinkTask final : public TrainingTask {
  public:
@@ -186,9 +186,9 @@ class LinkTask final : public TrainingTask {
     const TrainOptions& options = job_.options();
     if (!job_.config.warm() && (resumes || options.out.empty())) return {};
     if (resumes) return TrainedLinks::Read(resources, options.out).value_or(TrainedLinks());
-    return TrainedLinks::Collect(resources, graph(),
-                                 LinksIn(resources.memory, graph(), splits_->file(Split::kTrain)),
-                                 options.init_from);
+    return CollectTrainedLinks(resources, graph(),
+                               LinksIn(resources.memory, graph(), splits_->file(Split::kTrain)),
+                               options.init_from);
   }
 
   BatchLinks LinksOf(const DeviceBatch& batch) const {

@@ -4,7 +4,7 @@
 #include <array>
 #include <optional>
 
-#include "engine/link/trained_links.h"
+#include "engine/link/collect_links.h"
 #include "engine/node/class_weights.h"
 #include "engine/node/label_scale.h"
 #include "engine/node/scorer.h"
@@ -131,9 +131,9 @@ class NodeTask final : public TrainingTask {
     progress.trained_nodes = trained_.Save(folder);
     const bool on_edges = TrainsOnEdges(job_.options());
     if (!on_edges && !job_.config.warm()) return;
-    TrainedLinks::Collect(resources, job_.dataset,
-                          on_edges ? LinksOf(resources, job_.dataset) : nullptr,
-                          job_.options().init_from)
+    CollectTrainedLinks(resources, job_.dataset,
+                        on_edges ? LinksOf(resources, job_.dataset) : nullptr,
+                        job_.options().init_from)
         .Save(resources, folder);
   }
 

@@ -10,7 +10,7 @@
 #include <thread>
 
 #include "engine/run/part_optimisers.h"
-#include "engine/run/run_folder.h"
+#include "engine/run/train_run.h"
 #include "engine/train/part_batches.h"
 #include "engine/train/sequencer.h"
 #include "engine/train/training_strategy.h"

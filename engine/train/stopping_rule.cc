@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/run/metrics.h"
 #include "storage/base/arithmetic.h"
 
 namespace sluice {
@@ -23,8 +24,6 @@ uint32_t EpochsFor(uint64_t wanted_steps, uint64_t steps, uint64_t least, uint64
 }
 
 }  // namespace
-
-bool LessIsBetter(Metric metric) { return metric == Metric::kRmse || metric == Metric::kMae; }
 
 bool StoppingRule::Trend::Rises(double value) {
   if (!mark_) size_ = std::abs(value);

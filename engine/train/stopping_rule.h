@@ -49,6 +49,4 @@ class StoppingRule {
   uint32_t last_gain_ = 0;  // The last epoch at which a trend rose.
 };
 
-bool LessIsBetter(Metric metric);
-
 }  // namespace sluice

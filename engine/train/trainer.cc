@@ -5,9 +5,7 @@
 #include <optional>
 
 #include "engine/remote/servers.h"
-#include "engine/run/agreement.h"
-#include "engine/run/run_folder.h"
-#include "engine/run/run_json.h"
+#include "engine/run/run_start.h"
 #include "engine/sample/norms.h"
 #include "engine/train/input_table.h"
 #include "engine/train/link_task.h"
@@ -19,11 +17,10 @@
 namespace sluice {
 namespace {
 
-void NoteWhatHasNoEffect(const TrainingJob& job, bool resumes) {
+void NoteWhatHasNoEffect(const TrainingJob& job) {
   const TrainOptions& options = job.options();
   const DatasetInfo& info = job.dataset.info();
   Monitor& monitor = job.resources.monitor;
-  if (options.resume && !resumes) monitor.Notice("there is no run to resume: starting it");
   if (options.patience > 0 && options.epochs && job.task->examples(Split::kValid) == 0) {
     monitor.Notice(fmt::format("--patience has no effect: the data set has no validation {}s",
                                Name(options.task)));
@@ -65,8 +62,8 @@ void KeepSettled(const RunConfig& saved, const TrainOptions& given, RunConfig& c
   if (!config.options.epochs) config.options.epochs = saved.options.epochs;
 }
 
-RunConfig Configure(FileSystem& fs, const Graph& dataset, const TrainOptions& given,
-                    Channel& ranks) {
+// The run that rank 0 proposes. Those of the other ranks give way to it.
+RunConfig Propose(FileSystem& fs, const Graph& dataset, const TrainOptions& given, Channel& ranks) {
   const DatasetInfo& info = dataset.info();
   RunConfig config{
       .options = ranks.rank() == 0 ? ResolveDefaults(given, dataset.folder(), info) : given,
@@ -81,13 +78,17 @@ RunConfig Configure(FileSystem& fs, const Graph& dataset, const TrainOptions& gi
                          !config.options.model.experimental_layer;
   if (ranks.rank() == 0 && given.resume && IsRunFolder(fs, given.out))
     KeepSettled(ReadRunConfig(fs, given.out), given, config);
-  AgreeOnConfig(ranks, config);
-  GiveLayer(given.model.experimental_layer, config);
+  return config;
+}
+
+// Completes the run that the ranks have agreed on.
+void Configure(const DatasetInfo& info, const TrainOptions& given, Channel& ranks,
+               RunConfig& config) {
+  GiveLayer(given.model.experimental_layer, config.options);
   if (config.learns()) CheckTableOptions(config.options.table, ranks.size());
   config.feature_dim = config.options.inputs == Inputs::kLearned ? 0 : info.feature_dim;
   config.classes = config.links() ? 0 : info.classes;
   config.label_kind = config.links() ? LabelKind::kNone : info.label_kind;
-  return config;
 }
 
 Graph WithoutUnusedColumns(const Graph& stored, const RunConfig& config) {
@@ -106,10 +107,11 @@ TrainReport PlanAndRun(const Resources& resources, const Path& dataset_folder,
   const Graph stored(
       resources, dataset_folder,
       served || given.inputs == Inputs::kLearned ? Portion::kGraph : Portion::kWhole);
-  RunConfig config = Configure(resources.fs, stored, given, ranks.all());
+  RunConfig config = Propose(resources.fs, stored, given, ranks.all());
+  const RunStart start(resources, ranks, config,
+                       {cluster.feature_servers.empty(), cluster.batch_servers.empty()});
+  Configure(stored.info(), given, ranks.all(), config);
   const Graph dataset = WithoutUnusedColumns(stored, config);
-  const bool resumes = ranks.all().Least(!is_root || CheckOut(resources.fs, given.out, given.resume,
-                                                              given.force)) == 1;
   const TrainOptions& options = config.options;
   TrainReport report = ReportOf(config, {}, "");
 
@@ -118,8 +120,7 @@ TrainReport PlanAndRun(const Resources& resources, const Path& dataset_folder,
       served ? std::make_unique<Servers>(resources, dataset, options, network) : nullptr;
   TrainingJob job{resources, dataset, config, devices, ranks, servers.get(), config.MakeModel()};
   job.task = options.task == Task::kLink ? MakeLinkTask(job) : MakeNodeTask(job);
-  const uint64_t for_mpi = ranks.size() > 1 ? kMpiBytes : 0;
-  job.loop_bytes = LoopFootprint(job) + for_mpi;
+  job.loop_bytes = LoopFootprint(job) + start.mpi_bytes();
   const TablePlan table_plan = config.learns() ? TablePlan(job) : TablePlan();
   job.loop_bytes += table_plan.bytes;
   job.looks_ahead = table_plan.report.home == TableHome::kDisk;
@@ -132,11 +133,10 @@ TrainReport PlanAndRun(const Resources& resources, const Path& dataset_folder,
   if (plan.scratch_bytes > 0) resources.scratch.Require(plan.scratch_bytes);
   // The floats that the run keeps for each node.
   const uint64_t kept = job.model.link().dim + (config.bare() ? 0 : config.learned_dim());
-  if (is_root && !resumes && !options.out.empty() && kept > 0) {
+  if (kept > 0) {
     // The best epoch's vectors are there twice while they are replaced.
-    RequireTableSpace(
-        resources.fs, options.out,
-        TableDiskBytes(table_plan.report) + (2 * config.nodes * kept * sizeof(float)));
+    start.RequireSpace(TableDiskBytes(table_plan.report) +
+                       (2 * config.nodes * kept * sizeof(float)));
   }
 
   std::optional<InputTable> table;
@@ -146,17 +146,17 @@ TrainReport PlanAndRun(const Resources& resources, const Path& dataset_folder,
       report.traffic =
           EstimateTraffic(job, cluster.estimate_ranks > 0 ? cluster.estimate_ranks : machines);
     }
-    ranks.all().Least(0);  // Every rank's budget will do.
+    start.WaitForAll();
   } else {
-    const Reservation mpi = resources.memory.Reserve(for_mpi, "MPI");
-    job.task->Start(config, resumes);
-    if (is_root) NoteWhatHasNoEffect(job, resumes);
+    const Reservation mpi = start.Begin();
+    job.task->Start(config, start.resumes());
+    if (is_root) NoteWhatHasNoEffect(job);
     if (!servers || !servers->make_batches())
       job.norms = SaveNorms(resources, job.task->graph(), job.model.aggregation(0));
     if (servers) servers->Connect();
     if (config.learns()) job.table = &table.emplace(job, table_plan, network);
-    ranks.all().Least(0);  // No run is made until every rank is ready.
-    report = RunLoop(job, *strategy, resumes, saved);
+    start.WaitForAll();
+    report = RunLoop(job, *strategy, start.resumes(), saved);
   }
   report.plan = plan;
   const uint64_t warm_nodes = report.table.warm_nodes;

@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "engine/node/label_scale.h"
-#include "engine/run/run_folder.h"
+#include "engine/run/train_run.h"
 #include "engine/train/warm_columns.h"
 #include "storage/base/fail.h"
 #include "storage/dataset/schema.h"
@@ -187,7 +187,7 @@ class WeightCopier {
   RunConfig old_config_;
   Model old_model_;
   Parameters old_;
-  RunSchema old_schema_;
+  HeldSchema old_schema_;
   HeldSchema schema_;
   ColumnMatch inputs_;
   ColumnMatch classes_;

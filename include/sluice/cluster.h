@@ -5,9 +5,10 @@
 #include <filesystem>
 #include <functional>
 #include <string>
-#include <string_view>
 #include <utility>
 #include <vector>
+
+#include "sluice/names.h"
 
 namespace sluice {
 
@@ -32,15 +33,14 @@ enum class Role {
   kBatches,   // Samples and gathers.
   kTable,     // Holds one shard of a learned table, and its optimiser's state.
 };
+constexpr auto NamesOf(Role) { return std::array{"features", "batches", "table"}; }
 
 // What a batch server spends its memory on.
 enum class Hold {
   kGraph,  // As much of the whole data set as fits.
   kParts,  // The parts that trainers deal to it, for Strategy::kPartition.
 };
-
-std::string_view Name(Role role);
-std::string_view Name(Hold hold);
+constexpr auto NamesOf(Hold) { return std::array{"graph", "parts"}; }
 
 struct ServeOptions {
   Role role = Role::kFeatures;

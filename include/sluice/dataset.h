@@ -7,22 +7,26 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "sluice/feature_type.h"
 #include "sluice/formats.h"
+#include "sluice/names.h"
 
 namespace sluice {
 
 enum class LabelKind { kNone, kClass, kMultiLabel, kReal };
+constexpr auto NamesOf(LabelKind) { return std::array{"none", "class", "multi-label", "real"}; }
+
 enum class Split { kTrain, kValid, kTest };
+constexpr auto NamesOf(Split) { return std::array{"train", "valid", "test"}; }
 
 enum class IdKind {
   kRow,      // Consecutive integers, which need no map.
   kInteger,  // Any that fit int64.
   kText,
 };
+constexpr auto NamesOf(IdKind) { return std::array{"row", "integer", "text"}; }
 
 enum class FeatureScaling {
   kNone,
@@ -30,16 +34,11 @@ enum class FeatureScaling {
   kL1,        // Each row to a sum of magnitudes of 1.
   kL2,        // Each row to a length of 1.
 };
+constexpr auto NamesOf(FeatureScaling) { return std::array{"none", "standard", "l1", "l2"}; }
 
 // How much of a data set a folder has. Engine::Shard writes the last two.
 enum class Portion { kWhole, kGraph, kRows };
-
-std::string_view Name(Portion portion);
-std::string_view Name(FeatureType type);
-std::string_view Name(LabelKind kind);
-std::string_view Name(Split split);
-std::string_view Name(IdKind kind);
-std::string_view Name(FeatureScaling scaling);
+constexpr auto NamesOf(Portion) { return std::array{"whole", "graph", "rows"}; }
 
 struct DatasetInfo {
   uint64_t nodes = 0;

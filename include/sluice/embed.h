@@ -5,23 +5,22 @@
 #include <filesystem>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
+#include "sluice/names.h"
 #include "sluice/table.h"
 
 namespace sluice {
 
 enum class EmbedMethod { kDeepWalk, kNode2Vec, kLine };
+constexpr auto NamesOf(EmbedMethod) { return std::array{"deepwalk", "node2vec", "line"}; }
 
 enum class LineOrder {
   kFirst,
   kSecond,
   kBoth,  // Each makes half of the vector.
 };
-
-std::string_view Name(EmbedMethod method);
-std::string_view Name(LineOrder order);
+constexpr auto NamesOf(LineOrder) { return std::array{"first", "second", "both"}; }
 
 struct EmbedOptions {
   EmbedMethod method = EmbedMethod::kDeepWalk;
@@ -45,8 +44,8 @@ struct EmbedOptions {
 
   std::filesystem::path out;  // The run folder.
   double checkpoint_seconds = 300;
-  // Continue the run in `out`, or start it if there is none. The options above `epochs`, and the
-  // data set's contents, must be as they were.
+  // Continue the run in `out`, or start it if there is none. The data set's contents, and each
+  // option whose Effect is kAnswer (see flags.h), must be as they were.
   bool resume = false;
   bool force = false;    // Replace the run in `out`.
   bool dry_run = false;  // Fill only the report's `plan` and `table`.

@@ -17,6 +17,7 @@
 #include "sluice/doctor.h"
 #include "sluice/embed.h"
 #include "sluice/error.h"
+#include "sluice/flags.h"
 #include "sluice/loader.h"
 #include "sluice/partition.h"
 #include "sluice/predict.h"

@@ -4,7 +4,8 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
+
+#include "sluice/names.h"
 
 namespace sluice {
 
@@ -20,11 +21,14 @@ enum class FileFormat {
   kLinqs,
   kAdjacency,  // Each line is a node, and then the nodes that its edges go to.
 };
-
-std::string_view Name(FileFormat format);
+constexpr auto NamesOf(FileFormat) {
+  return std::array{"auto",   "text", "parquet", "npy",   "snap",
+                    "konect", "mtx",  "metis",   "linqs", "adjlist"};
+}
 
 // Whether each row of an array is an edge, as in (E, 2), or each column, as in (2, E).
 enum class EdgeAxis { kRows, kColumns };
+constexpr auto NamesOf(EdgeAxis) { return std::array{"rows", "columns"}; }
 
 struct ReadOptions {
   FileFormat format = FileFormat::kAuto;
@@ -39,8 +43,10 @@ struct ReadOptions {
 
 // What to do about input that cannot be stored as it is. Each use says which of these it takes.
 enum class Remedy { kFail, kDrop, kKeep, kFill, kClamp, kFirst, kLast, kSum, kMin, kMax, kMerge };
-
-std::string_view Name(Remedy remedy);
+constexpr auto NamesOf(Remedy) {
+  return std::array{"fail", "drop", "keep", "fill", "clamp", "first",
+                    "last", "sum",  "min",  "max",  "merge"};
+}
 
 struct Remedies {
   Remedy unknown_nodes = Remedy::kFail;       // kDrop the row, or kKeep the node without features.

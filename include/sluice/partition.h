@@ -5,9 +5,9 @@
 #include <filesystem>
 #include <optional>
 #include <string>
-#include <string_view>
 
 #include "sluice/formats.h"
+#include "sluice/names.h"
 
 namespace sluice {
 
@@ -22,8 +22,10 @@ enum class PartitionMethod {
   kTwoPsL,
   kHash,
 };
-
-std::string_view Name(PartitionMethod method);
+constexpr auto NamesOf(PartitionMethod) {
+  return std::array{"multilevel", "grem", "grem-frozen", "spring", "dbh",
+                    "greedy",     "hdrf", "2ps-l",       "hash"};
+}
 
 struct PartitionOptions {
   uint32_t parts = 0;                     // May be left at 0 with `from`.

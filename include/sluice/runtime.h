@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "sluice/names.h"
+
 namespace sluice {
 
 constexpr uint64_t KiB(uint64_t count) { return count << 10; }
@@ -17,6 +19,8 @@ constexpr uint64_t GiB(uint64_t count) { return count << 30; }
 
 // "1.5 GiB", "320 MiB", "12 B".
 std::string FormatBytes(uint64_t bytes);
+// Of "512MiB", "1.5G" or "2 GB". Throws kUsage, as Flag::set does, unless that is at least a byte.
+uint64_t ParseBytes(std::string_view text);
 
 // The most memory that this process has had resident.
 uint64_t PeakResidentBytes();
@@ -27,8 +31,7 @@ enum class IoBackend {
   kPread,  // A pool of threads that call pread, with direct I/O.
   kMmap,   // Short-lived mapped windows, through the page cache.
 };
-
-std::string_view Name(IoBackend backend);
+constexpr auto NamesOf(IoBackend) { return std::array{"auto", "uring", "pread", "mmap"}; }
 
 enum class MemoryScope {
   kEngine,   // `memory` bounds what the engine allocates. For use inside a host program.

@@ -5,8 +5,9 @@
 #include <filesystem>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
+
+#include "sluice/names.h"
 
 namespace sluice {
 
@@ -16,15 +17,14 @@ enum class Optimiser {
   kMomentum,  // A velocity for each value, which keeps 0.9 of itself and takes 0.1 of the gradient.
   kAdagrad,   // One sum of squares for each row.
 };
+constexpr auto NamesOf(Optimiser) { return std::array{"sgd", "momentum", "adagrad"}; }
 
 enum class TableHome {
   kMemory,
   kDisk,     // Paged through a buffer.
   kServers,  // Sharded over `sluice serve --role table`.
 };
-
-std::string_view Name(Optimiser optimiser);
-std::string_view Name(TableHome home);
+constexpr auto NamesOf(TableHome) { return std::array{"memory", "disk", "servers"}; }
 
 // Where a table lives. A resumed run may change all of this, but for the number of shards.
 struct TableOptions {

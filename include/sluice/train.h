@@ -6,13 +6,13 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "sluice/dataset.h"
 #include "sluice/embed.h"
 #include "sluice/experimental_layer.h"
+#include "sluice/names.h"
 #include "sluice/runtime.h"
 
 namespace sluice {
@@ -31,6 +31,7 @@ enum class ReadPlan {
   kPacked,  // One pass packs the rows of many windows into scratch files, if there is room.
   kSliced,  // Likewise, but passes over a copy of a few columns at a time write the batches' sums.
 };
+constexpr auto NamesOf(ReadPlan) { return std::array{"auto", "passes", "packed", "sliced"}; }
 
 // Each is as PyG defines it.
 enum class ModelKind {
@@ -41,6 +42,7 @@ enum class ModelKind {
   kSgc,   // SGConv, with a hop for each entry of the fan-out.
   kNone,  // An MLP on each node's own features, with a layer for each entry of the fan-out.
 };
+constexpr auto NamesOf(ModelKind) { return std::array{"sage", "gcn", "gat", "gin", "sgc", "none"}; }
 
 enum class Metric {
   // Accuracy for classes, but kPrAuc for two of which one has under a third of the training nodes;
@@ -56,11 +58,16 @@ enum class Metric {
   kPrAuc,  // Average precision: of the rarer of two classes, and otherwise the mean over classes.
   kMae,
 };
+constexpr auto NamesOf(Metric) {
+  return std::array{"auto", "accuracy", "micro-f1", "macro-f1", "roc-auc",
+                    "rmse", "mrr",      "hits",     "pr-auc",   "mae"};
+}
 
 enum class Task {
   kNode,  // Predict the nodes' labels.
   kLink,  // Predict edges.
 };
+constexpr auto NamesOf(Task) { return std::array{"node", "link"}; }
 
 // What a model is given for each node.
 enum class Inputs {
@@ -69,6 +76,7 @@ enum class Inputs {
   kLearned,  // A row of a table that trains with the model.
   kBoth,     // Side by side.
 };
+constexpr auto NamesOf(Inputs) { return std::array{"auto", "features", "learned", "both"}; }
 
 // The score of a link from s to d, with the relation's vector r.
 enum class Decoder {
@@ -78,47 +86,43 @@ enum class Decoder {
   kComplEx,   // The real part of (s * r) . conj(d). A vector's second half is its imaginary parts.
   kTransE,    // -|s + r - d|^2
 };
+constexpr auto NamesOf(Decoder) {
+  return std::array{"auto", "dot", "distmult", "complex", "transe"};
+}
 
 // What decides the split that a link falls in, under LinkOptions::split_ratio.
 enum class SplitBy {
   kIds,          // The users' ids of its ends, so it keeps its split when it is imported again.
   kNodeNumbers,  // Its ends' numbers. Runs of format 1 keep this, and their other rules for links.
 };
+constexpr auto NamesOf(SplitBy) { return std::array{"ids", "node-numbers"}; }
 
 enum class Strategy {
   kExact,      // Samples the whole graph. Several devices share each batch.
   kPartition,  // Trains on one part and its halo at a time. It needs a partitioned data set.
   kPushPull,   // As kExact, but each rank holds some of the feature columns and some of the lists.
 };
+constexpr auto NamesOf(Strategy) { return std::array{"exact", "partition", "push-pull"}; }
 
 // What a trainer asks servers for.
 enum class Fetch {
   kRows,  // Each distinct row. The weights are those of a local run, to the bit.
   kSums,  // What each server's rows add to each node. Several shards change the rounding.
 };
+constexpr auto NamesOf(Fetch) { return std::array{"rows", "sums"}; }
 
 // What the parts of Strategy::kPartition do with the model.
 enum class Sync {
   kAverage,     // Each trains a copy, with an optimiser of its own, and the copies are averaged.
   kSequential,  // Each passes it to the next. For one device.
 };
+constexpr auto NamesOf(Sync) { return std::array{"average", "sequential"}; }
 
 enum class Precision {
   kFp32,
   kBf16,  // Features and the operands of products are rounded to bf16. Sums and weights are fp32.
 };
-
-std::string_view Name(ModelKind kind);
-std::string_view Name(Metric metric);
-std::string_view Name(Task task);
-std::string_view Name(Inputs inputs);
-std::string_view Name(Decoder decoder);
-std::string_view Name(SplitBy split_by);
-std::string_view Name(Strategy strategy);
-std::string_view Name(Fetch fetch);
-std::string_view Name(ReadPlan plan);
-std::string_view Name(Sync sync);
-std::string_view Name(Precision precision);
+constexpr auto NamesOf(Precision) { return std::array{"fp32", "bf16"}; }
 
 struct ModelOptions {
   ModelKind kind = ModelKind::kSage;
@@ -209,14 +213,14 @@ struct TrainOptions {
 
   std::filesystem::path out;        // The run folder. If empty, nothing is saved.
   double checkpoint_seconds = 300;  // Between checkpoints within an epoch.
-  // Continue the run in `out`, or start it if there is none. `epochs` and `patience` may change;
-  // the other options above `out`, and the data set's contents, must be as they were.
+  // Continue the run in `out`, or start it if there is none. The data set's contents, and each
+  // option whose Effect is kAnswer (see flags.h), must be as they were.
   bool resume = false;
   bool force = false;    // Replace the run in `out`.
   bool dry_run = false;  // Fill only the report's `plan` and `traffic`.
   ClusterOptions cluster;
 
-  // These belong to the run too. For links, `batch_size` counts links and `model.hidden` is also
+  // For links, `batch_size` counts links and `model.hidden` is also
   // the width of the output; ModelKind::kNone over learned inputs alone has no layers.
   Task task = Task::kNode;
   Inputs inputs = Inputs::kAuto;

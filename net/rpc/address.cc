@@ -6,6 +6,7 @@
 
 #include "sluice/runtime.h"
 #include "storage/base/fail.h"
+#include "storage/format/option_table.h"
 
 namespace sluice {
 namespace {
@@ -40,17 +41,32 @@ std::string Address::Text() const {
                                              : fmt::format("[{}]:{}", host, port);
 }
 
+OptionTable OptionTableOf(NetworkOptions& options) {
+  using enum Effect;
+  const Condition tls{options.tls, "--tls"};
+  OptionTable table;
+  table.Section("Network");
+  table
+      .Add("--timeout", options.timeout_seconds, kSetup,
+           "Seconds after which a silent server, client or rank is dead")
+      .Within(0.5, 1e6);
+  table.Add("--tls", options.tls, kSetup, "Encrypt the connections to servers");
+  table.Add("--tls-ca", options.tls_ca, kSetup, "Whom to trust, as PEM [the system's authorities]")
+      .GoesWith(tls);
+  table
+      .Add("--tls-certificate", options.tls_certificate, kSetup,
+           "The server's, with its chain, as PEM")
+      .GoesWith(tls);
+  table.Add("--tls-key", options.tls_key, kSetup, "Its private key, as PEM").GoesWith(tls);
+  return table;
+}
+
+std::vector<Flag> FlagsOf(NetworkOptions& options) { return OptionTableOf(options).flags(); }
+
 void CheckNetworkOptions(const NetworkOptions& options) {
-  if (!(options.timeout_seconds >= 0.5 && options.timeout_seconds <= 1e6)) {
-    Fail(ErrorKind::kUsage, "--timeout is {}, but must be from 0.5 to 1000000 seconds",
-         options.timeout_seconds);
-  }
+  CheckRows(options);
   if (options.token.size() > kMaxTokenBytes) {
     Fail(ErrorKind::kUsage, "the token is longer than the limit of {} bytes", kMaxTokenBytes);
-  }
-  if (!options.tls &&
-      !(options.tls_ca.empty() && options.tls_certificate.empty() && options.tls_key.empty())) {
-    Fail(ErrorKind::kUsage, "--tls-ca, --tls-certificate and --tls-key go with --tls");
   }
 }
 

@@ -20,7 +20,6 @@ constexpr double kMostHelloSeconds = 10;
 constexpr double kHurriedFrameSeconds = 2;
 constexpr double kHurriedCallTimeouts = 10;  // Well within the patience of the call that waits.
 constexpr uint64_t kMostLoggedDrops = 100;
-constexpr uint32_t kMaxConnections = 4096;
 
 // What the listening thread and a connection's both see. The hall's mutex guards `state`.
 struct ConnectionSlot {
@@ -330,10 +329,6 @@ void MakeRoom(ServerState& server) {
 }  // namespace
 
 void CheckListening(const ServeOptions& options, const NetworkOptions& network) {
-  if (options.max_connections == 0 || options.max_connections > kMaxConnections) {
-    Fail(ErrorKind::kUsage, "--max-connections is {}, but must be from 1 to {}",
-         options.max_connections, kMaxConnections);
-  }
   const Address address = Address::Parse(options.listen, "--listen");
   if (network.token.empty() && !Listener::IsLoopback(address)) {
     Fail(ErrorKind::kUsage,

@@ -59,7 +59,7 @@ Manifest FromJson(const Path& path, const Json& json) {
   json.at("edges").get_to(info.edges);
   json.at("undirected").get_to(info.undirected);
   json.at("ids").at("bytes").get_to(manifest.id_bytes);
-  info.id_kind = ParseName(path, json.at("ids").at("kind"), IdKind::kText);
+  info.id_kind = ParseName<IdKind>(path, json.at("ids").at("kind"));
   manifest.first_id = json.at("ids").value("first", uint64_t{0});
   manifest.longest_id = json.at("ids").value("longest", uint32_t{0});
   info.weighted = json.value("weighted", false);
@@ -78,9 +78,9 @@ Manifest FromJson(const Path& path, const Json& json) {
   if (!json.at("features").empty()) {
     const Json& table = json.at("features").at(0);
     table.at("dim").get_to(info.feature_dim);
-    info.feature_type = ParseName(path, table.at("type"), FeatureType::kBf16);
+    info.feature_type = ParseName<FeatureType>(path, table.at("type"));
   }
-  info.label_kind = ParseName(path, json.at("labels").at("kind"), LabelKind::kReal);
+  info.label_kind = ParseName<LabelKind>(path, json.at("labels").at("kind"));
   json.at("labels").at("classes").get_to(info.classes);
   json.at("splits").at("train").get_to(info.train);
   json.at("splits").at("valid").get_to(info.valid);
@@ -124,7 +124,7 @@ void WriteSynced(FileSystem& fs, const Path& path, std::string_view text) {
 
 void KeepPortion(const Path& path, const Json& json, Manifest& manifest) {
   DatasetInfo& info = manifest.info;
-  info.portion = ParseName(path, json.at("portion"), Portion::kRows);
+  info.portion = ParseName<Portion>(path, json.at("portion"));
   json.at("shard").get_to(info.shard);
   json.at("shards").get_to(info.shards);
   if (json.at("dataset") != info.digest || info.portion == Portion::kWhole ||

@@ -45,7 +45,7 @@ Schema ParseSchema(std::string_view text, const Path& path) {
   if (text.empty()) return {};
   const Json json = Unseal(text, path, kSchemaFormat);
   return ParseMembers(path, [&] {
-    Schema schema{.scaling = ParseName(path, json.at("scaling"), FeatureScaling::kL2),
+    Schema schema{.scaling = ParseName<FeatureScaling>(path, json.at("scaling")),
                   .filled = json.at("filled").get<bool>()};
     for (const Json& column : json.at("columns")) {
       schema.columns.push_back({column.value("name", ""), column.value("category", ""),

@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "sluice/names.h"
 #include "storage/base/fail.h"
 #include "storage/io/file_system.h"
 
@@ -35,12 +36,10 @@ auto ParseMembers(const Path& path, const Parse& parse) {
   }
 }
 
-// The value, from 0 to `last`, whose Name() is `json`.
-template <typename Enum>
-Enum ParseName(const Path& path, const Json& json, Enum last) {
-  for (int value = 0; value <= static_cast<int>(last); ++value) {
-    if (Name(static_cast<Enum>(value)) == json.get<std::string>()) return static_cast<Enum>(value);
-  }
+// The value whose Name is `json`, which is from the file `path`.
+template <NamedEnum Enum>
+Enum ParseName(const Path& path, const Json& json) {
+  if (const std::optional<Enum> value = FromName<Enum>(json.get<std::string>())) return *value;
   Fail(ErrorKind::kInput, "{}: this version of Sluice does not know {}; upgrade it", path.string(),
        json.dump());
 }

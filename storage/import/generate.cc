@@ -14,6 +14,7 @@
 #include "storage/format/block_stream.h"
 #include "storage/format/float_codec.h"
 #include "storage/format/publish.h"
+#include "storage/import/import_options.h"
 #include "storage/import/space.h"
 #include "storage/import/topology.h"
 
@@ -211,7 +212,7 @@ class Generator {
 };
 
 // Its edge count is before duplicates are dropped.
-Manifest Plan(const GenerateOptions& options) {
+Manifest PlanManifest(const GenerateOptions& options) {
   const double nodes = kFullNodes * options.scale;
   if (!(nodes >= kLeastNodes && nodes <= static_cast<double>(kMaxNodes))) {
     Fail(ErrorKind::kUsage,
@@ -219,10 +220,7 @@ Manifest Plan(const GenerateOptions& options) {
          "and scale 1 has 111 million",
          options.scale, kLeastNodes);
   }
-  if (options.feature_dim > kMaxFeatureColumns) {
-    Fail(ErrorKind::kUsage, "{} feature columns are more than the limit of {}", options.feature_dim,
-         kMaxFeatureColumns);
-  }
+  CheckRows(options);
   const auto share = [&](double part) { return std::max<uint64_t>(std::floor(nodes) * part, 1); };
   return {.info = {.nodes = static_cast<uint64_t>(nodes),
                    .edges = 2 * static_cast<uint64_t>(kFullEdges * options.scale),
@@ -241,7 +239,7 @@ Manifest Plan(const GenerateOptions& options) {
 
 ImportReport Generate(const Resources& resources, const Path& dataset,
                       const GenerateOptions& options) {
-  Manifest manifest = Plan(options);
+  Manifest manifest = PlanManifest(options);
   TopologyJob job{.rows = manifest.info.edges / 2, .add_reverse = true};
   const uint64_t least = LeastImportMemory(options.feature_dim);
   resources.memory.Require(least, "generating a graph");

@@ -10,6 +10,7 @@
 #include "storage/format/block_stream.h"
 #include "storage/format/publish.h"
 #include "storage/shards/shard_map.h"
+#include "storage/shards/shard_options.h"
 
 namespace sluice {
 namespace {
@@ -111,9 +112,7 @@ class Cutter {
 
 ShardReport CutShards(const Resources& resources, const Path& dataset_folder,
                       const ShardOptions& options) {
-  if (options.shards == 0 || options.shards > kMaxShards) {
-    Fail(ErrorKind::kUsage, "--shards is {}, but must be from 1 to {}", options.shards, kMaxShards);
-  }
+  CheckRows(options);
   const Graph dataset(resources, dataset_folder);
   const DatasetInfo& info = dataset.info();
   if (info.feature_dim == 0) {

@@ -1,19 +1,10 @@
 #include "storage/table/table_shape.h"
 
 #include <algorithm>
-#include <array>
 
 #include "storage/base/keyed_random.h"
 
 namespace sluice {
-
-std::string_view Name(Optimiser optimiser) {
-  return std::array{"sgd", "momentum", "adagrad"}.at(static_cast<size_t>(optimiser));
-}
-
-std::string_view Name(TableHome home) {
-  return std::array{"memory", "disk", "servers"}.at(static_cast<size_t>(home));
-}
 
 TableShape TableShape::Shard(uint32_t index, uint32_t count) const {
   TableShape part = *this;

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <sstream>
 
-#include "engine/run/run_folder.h"
+#include "engine/run/train_run.h"
 #include "engine/train/trainer.h"
 #include "tests/engine/reference_model.h"
 #include "tests/support/faulty_file_system.h"

@@ -4,7 +4,7 @@
 
 #include "engine/nn/averager.h"
 #include "engine/partition/partition.h"
-#include "engine/run/run_folder.h"
+#include "engine/run/train_run.h"
 #include "engine/sample/part_index.h"
 #include "engine/train/trainer.h"
 #include "tests/engine/batches.h"

@@ -5,7 +5,7 @@
 #include <cerrno>
 #include <set>
 
-#include "engine/run/run_folder.h"
+#include "engine/run/train_run.h"
 #include "storage/io/reader.h"
 #include "tests/support/faulty_file_system.h"
 #include "tests/support/plain_graph.h"

@@ -1,8 +1,10 @@
 // Users' files. A form feed and a file's name on a line start each file after the first.
+#include <fmt/ranges.h>
 #include <zlib.h>
 
 #include "engine/partition/partition.h"
 #include "net/rpc/address.h"
+#include "sluice/flags.h"
 #include "storage/import/import.h"
 #include "storage/input/npy_header.h"
 #include "storage/input/table.h"
@@ -10,7 +12,6 @@
 #include "tests/fuzz/targets.h"
 #include "tests/support/plain_graph.h"
 #include "tests/support/sandbox.h"
-#include "tools/cli/flags.h"
 
 namespace sluice::test {
 namespace {
@@ -104,11 +105,18 @@ void ImportFiles(uint8_t choice, std::string_view input) {
   Import(box.resources, box.folder / "out", options);
 }
 
+template <typename Options>
+void SetByFlag(std::string_view name, std::string_view text) {
+  Options options;
+  for (const auto& flag : FlagsOf(options))
+    if (flag.name == name) flag.set(text);
+}
+
 void ParseValue(uint8_t choice, std::string_view text) {
-  if (choice == 0) cli::ParseBytes(text);
-  if (choice == 1) cli::ParseFanout(text);
-  if (choice == 2) cli::ParseDevices(text);
-  if (choice == 3) cli::ParseClassWeights(text);
+  if (choice == 0) ParseBytes(text);
+  if (choice == 1) SetByFlag<TrainOptions>("--fanout", text);
+  if (choice == 2) SetByFlag<EngineOptions>("--device", text);
+  if (choice == 3) SetByFlag<TrainOptions>("--class-weights", text);
   if (choice == 4) Address::Parse(text, "it");
 }
 

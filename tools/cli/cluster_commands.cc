@@ -4,35 +4,13 @@
 #include "tools/cli/commands.h"
 
 namespace sluice::cli {
-namespace {
-
-void ParseShard(std::string_view text, ServeOptions& options) {
-  const size_t slash = std::min(text.find('/'), text.size());
-  try {
-    options.shard = ParseNumber<uint32_t>(text.substr(0, slash));
-    options.shards = ParseNumber<uint32_t>(text.substr(std::min(slash + 1, text.size())));
-  } catch (const Error&) {
-    options.shards = 0;
-  }
-  if (options.shards == 0) throw Error(ErrorKind::kUsage, "is not a shard such as 0/4");
-}
-
-}  // namespace
 
 Result Shard(Invocation& invocation) {
   Path dataset;
   ShardOptions options;
-  Flags& flags = invocation.flags();
-  flags.Section("Shards");
-  flags.File("DATASET", dataset, "From `sluice import` or `sluice partition --out`");
-  flags.Require("DATASET");
-  flags.Value("--shards", "N", "One for each feature server",
-              [&](const std::string& text) { options.shards = ParseNumber<uint32_t>(text); });
-  flags.Require("--shards");
-  flags.File("--out", options.out, "Gets `graph` for the trainers, and `shard-I` for each server");
-  flags.Require("--out");
-  flags.Switch("--force", options.force, "Replace the shards in --out");
-  flags.Switch("--dry-run", options.dry_run, "Print the sizes, and write nothing");
+  invocation.flags().Require(
+      PathFlag("DATASET", dataset, "From `sluice import` or `sluice partition --out`"));
+  invocation.flags().Add(FlagsOf(options));
   Engine& engine = invocation.Start();
   const ShardReport report = engine.Shard(engine.Open(dataset), options, invocation.hooks());
 
@@ -58,27 +36,11 @@ Result Shard(Invocation& invocation) {
 Result Serve(Invocation& invocation) {
   Path dataset;
   ServeOptions options;
-  std::optional<Role> role;
-  Flags& flags = invocation.flags();
-  flags.Section("Server");
-  flags.File("DATASET", dataset, "A data set, or for features a shard from `sluice shard`");
-  flags.Require("DATASET");
-  flags.Choice("--role", role, {Role::kFeatures, Role::kBatches, Role::kTable},
-               "Send feature rows; or sample and gather whole batches; or hold a learned table");
-  flags.Require("--role");
-  flags.Value("--shard", "I/N", "Of the features or the table, from 0 [what DATASET holds]",
-              [&](const std::string& text) { ParseShard(text, options); });
-  flags.File("--out", options.out, "Where a table server keeps its shard [table-I-of-N]");
-  flags.Choice("--hold", options.hold, {Hold::kGraph, Hold::kParts},
-               "What a batch server keeps; parts are for --strategy partition");
-  flags.Value(
-      "--listen", "HOST:PORT", "Port 0 takes a free one; any host but loopback needs a token",
-      [&](const std::string& text) { options.listen = text; }, options.listen);
-  flags.Number("--max-connections", options.max_connections, "Each trainer or rank makes one");
-  flags.Switch("--dry-run", options.dry_run, "Print the plan, and do not listen");
+  invocation.flags().Require(
+      PathFlag("DATASET", dataset, "A data set, or for features a shard from `sluice shard`"));
+  invocation.flags().Add(FlagsOf(options));
   invocation.AddNetworkFlags(/*listens=*/true);
   Engine& engine = invocation.Start();
-  options.role = role.value_or(options.role);
   // Alone on its line, so that it can be added to a list of servers.
   options.listening = [&](const std::string& address) {
     invocation.Print({.json = {{"address", address}}, .text = address + "\n"});
@@ -96,10 +58,8 @@ Result Serve(Invocation& invocation) {
 
 Result Status(Invocation& invocation) {
   std::string address;
-  Flags& flags = invocation.flags();
-  flags.Value("ADDRESS", "HOST:PORT", "As `sluice serve` printed it",
-              [&](const std::string& text) { address = text; });
-  flags.Require("ADDRESS");
+  invocation.flags().Require({"ADDRESS", "HOST:PORT", "As `sluice serve` printed it",
+                              [&](std::string_view text) { address = text; }});
   invocation.AddNetworkFlags(/*listens=*/false);
   const Engine& engine = invocation.Start();
   const ServerStatus status = engine.Status(address, invocation.hooks());

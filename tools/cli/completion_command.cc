@@ -27,9 +27,16 @@ constexpr std::string_view kZshStart =
 
 Result Completion(Invocation& invocation) {
   bool zsh = false;
-  invocation.flags().Word(
-      "SHELL", {"bash", "zsh"}, "Load it with: source <(sluice completion SHELL)",
-      [&](size_t index) { zsh = index == 1; }, "bash");
+  const auto choose = [&](std::string_view shell) {
+    zsh = shell == "zsh";
+    if (!zsh && shell != "bash")
+      throw Error(ErrorKind::kUsage, "is not among the choices: bash, zsh");
+  };
+  invocation.flags().Add({{.name = "SHELL",
+                           .type = "bash|zsh",
+                           .help = "Load it with: source <(sluice completion SHELL)",
+                           .set = choose,
+                           .shown = "bash"}});
   invocation.Start();
   std::string names;
   for (const Command& command : Commands()) names.append(command.name).append(" ");

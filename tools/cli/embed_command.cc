@@ -1,5 +1,5 @@
 #include "tools/cli/commands.h"
-#include "tools/cli/run_flags.h"
+#include "tools/cli/run_command.h"
 
 namespace sluice::cli {
 namespace {
@@ -41,46 +41,10 @@ void Describe(const EmbedProfile& profile, Result& result) {
 }  // namespace
 
 Result Embed(Invocation& invocation) {
-  Path dataset;
   EmbedOptions options;
-  Flags& flags = invocation.flags();
-  AddRunFlags(flags, dataset, options);
-
-  flags.Section("Pairs");
-  flags.Choice("--method", options.method,
-               {EmbedMethod::kDeepWalk, EmbedMethod::kNode2Vec, EmbedMethod::kLine},
-               "From uniform walks, biased walks, or edges");
-  flags.Number("--walks", options.walks, "From each node, in an epoch");
-  flags.Number("--walk-length", options.walk_length, "In nodes");
-  flags.Number("--window", options.window,
-               "The most steps between a pair; each node draws its own");
-  flags.Number("--p", options.p, "node2vec's: a step back weighs 1/p");
-  flags.Number("--q", options.q, "node2vec's: a step outwards weighs 1/q");
-  flags.Choice("--order", options.order, {LineOrder::kFirst, LineOrder::kSecond, LineOrder::kBoth},
-               "LINE's; with both, each makes half of --dim");
-  flags.Number("--samples", options.samples, "LINE draws this many times the edges in an epoch");
-  bool ignore_weights = false;
-  flags.Switch("--ignore-edge-weights", ignore_weights, "Which otherwise make edges likelier");
-
-  flags.Section("Training");
-  flags.Number("--dim", options.dim, "The values in a node's vector");
-  flags.Number("--negatives", options.negatives, "For each pair");
-  flags.Number("--epochs", options.epochs, "Each has new walks");
-  flags.Number("--lr", options.lr, "At the start; it falls to 0 [0.025, or 0.1 for adagrad]");
-  flags.Number("--seed", options.seed, "Decides the first vectors, the walks and the negatives");
-  AddTableFlags(flags, options.optimiser, options.table);
-  flags.Number("--sweeps", options.sweeps, "Of a table on disk, in an epoch; 0 chooses");
-  invocation.AddNetworkFlags(/*listens=*/false);
-
-  Engine& engine = invocation.Start();
-  if (options.resume && engine.rank() == 0 && engine.IsRun(options.out)) {
-    if (const auto run = engine.OpenRun(options.out).embed) options = run->options;
-    invocation.ParseAgain();
-  }
-  if (ignore_weights) options.edge_weights = false;
-  const EmbedReport report = RunOrLeave(
-      engine, [&] { return engine.Embed({.folder = dataset}, options, invocation.hooks()); });
-
+  const EmbedReport report =
+      RunTogether(invocation, options, &Engine::Embed,
+                  [](const RunInfo& run) { return run.embed.value_or(EmbedInfo()).options; });
   Result result;
   if (!options.dry_run) {
     Describe(report, result);

@@ -1,21 +1,8 @@
 // The commands that make a data set.
 #include "tools/cli/commands.h"
-#include "tools/cli/import_flags.h"
 
 namespace sluice::cli {
 namespace {
-
-template <typename Options>
-void AddDatasetFlags(Flags& flags, Path& dataset, Options& options) {
-  flags.Section("Output");
-  flags.File("DATASET", dataset, "The folder to create");
-  flags.Require("DATASET");
-  flags.Choice("--feature-type", options.feature_type,
-               {FeatureType::kF32, FeatureType::kF16, FeatureType::kBf16},
-               "How features are stored");
-  flags.Switch("--force", options.force, "Replace the data set that is there");
-  flags.Switch("--dry-run", options.dry_run, "Estimate, and write nothing");
-}
 
 Result ResultOf(const Invocation& invocation, const ImportReport& report, bool dry_run) {
   Result result;
@@ -48,30 +35,20 @@ Result ResultOf(const Invocation& invocation, const ImportReport& report, bool d
   return result;
 }
 
+template <typename Options>
+Result MakeDataset(Invocation& invocation,
+                   ImportReport (Engine::*job)(const Path&, const Options&, const Hooks&)) {
+  Path dataset;
+  Options options;
+  invocation.flags().Require(PathFlag("DATASET", dataset, "The folder to create"));
+  invocation.flags().Add(FlagsOf(options));
+  Engine& engine = invocation.Start();
+  return ResultOf(invocation, (engine.*job)(dataset, options, invocation.hooks()), options.dry_run);
+}
+
 }  // namespace
 
-Result Import(Invocation& invocation) {
-  Path dataset;
-  ImportOptions options;
-  Flags& flags = invocation.flags();
-  AddInputFlags(flags, options);
-  AddDatasetFlags(flags, dataset, options);
-  Engine& engine = invocation.Start();
-  return ResultOf(invocation, engine.Import(dataset, options, invocation.hooks()), options.dry_run);
-}
-
-Result Generate(Invocation& invocation) {
-  Path dataset;
-  GenerateOptions options;
-  Flags& flags = invocation.flags();
-  flags.Section("Graph");
-  flags.Number("--scale", options.scale, "1 is the size of ogbn-papers100M: 111M nodes, 70 GB");
-  flags.Number("--dim", options.feature_dim, "Feature columns");
-  flags.Number("--seed", options.seed, "Decides the graph");
-  AddDatasetFlags(flags, dataset, options);
-  Engine& engine = invocation.Start();
-  return ResultOf(invocation, engine.Generate(dataset, options, invocation.hooks()),
-                  options.dry_run);
-}
+Result Import(Invocation& invocation) { return MakeDataset(invocation, &Engine::Import); }
+Result Generate(Invocation& invocation) { return MakeDataset(invocation, &Engine::Generate); }
 
 }  // namespace sluice::cli

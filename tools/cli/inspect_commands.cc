@@ -1,14 +1,34 @@
 // The commands that only look: at a data set, a run or the machine.
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
 #include "tools/cli/commands.h"
 
 namespace sluice::cli {
 namespace {
 
 void AddFolder(Flags& flags, Path& folder) {
-  flags.File("FOLDER", folder, "A data set or a run");
-  flags.Require("FOLDER");
+  flags.Require(PathFlag("FOLDER", folder, "A data set or a run"));
+}
+
+std::string FanoutOf(TrainOptions options) {
+  const std::vector<Flag> flags = FlagsOf(options);
+  return std::ranges::find(flags, "--fanout", &Flag::name)->shown;
+}
+
+// The settings that the model's layers use, each after a comma.
+std::string LayersOf(const TrainOptions& options) {
+  const ModelOptions& model = options.model;
+  const bool samples = model.kind != ModelKind::kNone;
+  if (!samples && options.task == Task::kLink && options.inputs == Inputs::kLearned)
+    return ", no layers";
+  return fmt::format(
+      ", {}, hidden {}, dropout {}{}{}{}",
+      samples ? "fan-out " + FanoutOf(options) : fmt::format("{} layers", model.fanout.size()),
+      model.hidden, model.dropout,
+      model.kind == ModelKind::kGat ? fmt::format(", {} heads", model.heads) : "",
+      model.layer_norm ? ", layer norm" : "", model.residual ? ", residual" : "");
 }
 
 Result DescribeEmbedding(const RunInfo& run, const EmbedInfo& embed) {
@@ -53,7 +73,7 @@ Result DescribeRun(const RunInfo& run) {
                          {"classes", run.classes},
                          {"parameters", run.parameters},
                          {"model", Name(model.kind)},
-                         {"fanout", FormatFanout(model.fanout)},
+                         {"fanout", FanoutOf(options)},
                          {"hidden", model.hidden},
                          {"dropout", model.dropout},
                          {"heads", model.heads},
@@ -71,13 +91,8 @@ Result DescribeRun(const RunInfo& run) {
   result.Line("run", fmt::format("{}, after {} steps", run.finished ? "finished" : "not finished",
                                  FormatCount(run.steps)));
   result.Line("data set", run.dataset.string());
-  result.Line(
-      "model",
-      fmt::format("{}, fan-out {}, hidden {}, dropout {}{}{}{}; {} parameters", Name(model.kind),
-                  FormatFanout(model.fanout), model.hidden, model.dropout,
-                  model.kind == ModelKind::kGat ? fmt::format(", {} heads", model.heads) : "",
-                  model.layer_norm ? ", layer norm" : "", model.residual ? ", residual" : "",
-                  FormatCount(run.parameters)));
+  result.Line("model", fmt::format("{}{}; {} parameters", Name(model.kind), LayersOf(options),
+                                   FormatCount(run.parameters)));
   if (options.inputs != Inputs::kFeatures) {
     result.json["dim"] = options.learned.dim;
     result.Line("inputs",
@@ -130,7 +145,8 @@ Result Verify(Invocation& invocation) {
 
 Result Doctor(Invocation& invocation) {
   Path folder = ".";
-  invocation.flags().File("FOLDER", folder, "A writable folder on the disk to measure [.]");
+  invocation.flags().Add(
+      {PathFlag("FOLDER", folder, "A writable folder on the disk to measure [.]")});
   Engine& engine = invocation.Start();
   const DoctorReport report = engine.Doctor(folder, invocation.hooks());
   Result result{.json = {{"version", Version()},

@@ -46,49 +46,29 @@ Invocation::Invocation(const std::string& command, const std::string& descriptio
   if (host != nullptr) options_.memory_scope = MemoryScope::kEngine;
 }
 
-void Invocation::AddDeviceFlags() {
-  flags_.Section("Devices");
-  flags_.Value(
-      "--device", "LIST", "Where to compute: auto, cpu, cuda, or a list such as cuda:0,cuda:1",
-      [this](const std::string& text) { options_.devices = ParseDevices(text); }, "auto");
-  flags_.Bytes("--device-memory", options_.device_memory,
-               "The most that each device holds [nine tenths of what is free on a GPU]");
-}
-
 void Invocation::AddNetworkFlags(bool listens) {
   networked_ = true;
-  NetworkOptions& network = options_.network;
-  flags_.Section("Network");
-  flags_.Number("--timeout", network.timeout_seconds,
-                listens ? "Seconds after which a stalled client is dropped"
-                        : "Seconds after which a silent server or rank is dead");
-  flags_.File("--token-file", token_file_, "The secret that clients must have [$SLUICE_TOKEN]");
-  flags_.Switch("--tls", network.tls, "Encrypt the connections to servers");
-  if (listens) {
-    flags_.File("--tls-certificate", network.tls_certificate,
-                "The server's, with its chain, as PEM");
-    flags_.File("--tls-key", network.tls_key, "Its private key, as PEM");
-  } else {
-    flags_.File("--tls-ca", network.tls_ca, "Whom to trust, as PEM [the system's authorities]");
-  }
+  std::vector<Flag> flags = FlagsOf(options_.network);
+  std::erase_if(flags, [&](const Flag& flag) {
+    return listens ? flag.name == "--tls-ca"
+                   : flag.name == "--tls-certificate" || flag.name == "--tls-key";
+  });
+  flags.push_back(
+      PathFlag("--token-file", token_file_, "The secret that clients must have [$SLUICE_TOKEN]"));
+  flags_.Add(flags);
 }
 
 Engine& Invocation::Start() {
-  flags_.Section("Resources");
-  flags_.Bytes("--memory", options_.memory,
-               "The most that the whole process holds, such as 1GiB [half of what is free]");
-  flags_.Value("--threads", "N", "Threads that compute [the usable cores]",
-               [this](const std::string& text) { options_.threads = ParseNumber<int>(text); });
-  flags_.Choice("--io", options_.io,
-                {IoBackend::kAuto, IoBackend::kUring, IoBackend::kPread, IoBackend::kMmap},
-                "How to read the disk");
-  flags_.File("--scratch", options_.scratch, "The folder for temporary files [beside the output]");
-  flags_.Bytes("--scratch-limit", options_.scratch_limit, "The most that they may take");
-  if (launched_ != Launched::kEach)
-    flags_.Switch("--alone", alone_, "Under mpirun or srun, act as if there were no other ranks");
-  flags_.Section("Reporting");
-  flags_.Switch("--json", json_, "Print one JSON object on stdout");
-  flags_.Switch("--quiet", quiet_, "Print no progress or notices");
+  std::vector<Flag> flags = FlagsOf(options_);
+  std::erase_if(flags, [&](const Flag& flag) { return !computes_ && flag.section == "Devices"; });
+  if (launched_ != Launched::kEach) {
+    flags.push_back(
+        SwitchFlag("--alone", alone_, "Under mpirun or srun, act as if there were no other ranks"));
+  }
+  flags.emplace_back(SwitchFlag("--json", json_, "Print one JSON object on stdout")).section =
+      "Reporting";
+  flags.push_back(SwitchFlag("--quiet", quiet_, "Print no progress or notices"));
+  flags_.Add(flags);
   flags_.Parse(arguments_);
   if (networked_) options_.network.token = ReadToken(token_file_);
   const Launch launch = alone_ || host_ != nullptr ? Launch{} : LaunchOfThisProcess();

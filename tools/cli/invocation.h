@@ -41,8 +41,8 @@ class Invocation {
              std::vector<std::string> arguments, const Host* host);
 
   Flags& flags() { return flags_; }
-  // Declares --device, for the commands that compute.
-  void AddDeviceFlags();
+  // Makes Start declare --device, for the commands that compute.
+  void AddDeviceFlags() { computes_ = true; }
   // Declares --timeout and the flags for access.
   void AddNetworkFlags(bool listens);
 
@@ -65,6 +65,7 @@ class Invocation {
   std::string command_;
   Launched launched_;
   bool alone_ = false;
+  bool computes_ = false;
   bool networked_ = false;
   bool printed_ = false;
   Path token_file_;

@@ -120,10 +120,9 @@ Result Report(Invocation& invocation) {
   Path out;
   bool force = false;
   Flags& flags = invocation.flags();
-  flags.File("RUN", run, "From `sluice train` or `sluice embed`");
-  flags.Require("RUN");
-  flags.File("--out", out, "The page [RUN/report.html]");
-  flags.Switch("--force", force, "Replace the page that is there");
+  flags.Require(PathFlag("RUN", run, "From `sluice train` or `sluice embed`"));
+  flags.Add({PathFlag("--out", out, "The page [RUN/report.html]"),
+             SwitchFlag("--force", force, "Replace the page that is there")});
   Engine& engine = invocation.Start();
   const std::string page = PageOf(run, engine.OpenRun(run));
   out = engine.SaveReport(run, page, out, force);

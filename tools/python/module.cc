@@ -89,7 +89,7 @@ std::string Run(const std::vector<nb::bytes>& words, const nb::object& progress,
 
 EngineOptions ResourcesOf(const std::optional<std::string>& memory, int threads) {
   try {
-    return {.memory = memory ? cli::ParseBytes(*memory) : 0, .threads = threads};
+    return {.memory = memory ? ParseBytes(*memory) : 0, .threads = threads};
   } catch (const Error& error) {
     throw Error(error.kind(), "memory " + std::string(error.what()));
   }

@@ -1,0 +1,64 @@
+#include "engine/infer/predict_options.h"
+
+#include "engine/run/options.h"
+#include "storage/input/read_options.h"
+
+namespace sluice {
+namespace {
+
+constexpr uint32_t kMaxTop = 100'000;
+
+// PredictOptions::top is 0 when the flag is not given.
+uint32_t TopFromText(std::string_view text) {
+  const auto top = FromText<uint32_t>(text);
+  if (top == 0) RejectText("is not 1 or more");
+  return top;
+}
+
+}  // namespace
+
+OptionTable OptionTableOf(PredictOptions& options) {
+  using enum Effect;
+  OptionTable table;
+  table.Section("Output");
+  table
+      .Add("--out", options.out, kSetup,
+           "A .csv, .parquet or .npy file; for embeddings, also word2vec .txt")
+      .Required();
+  table.Add("--dataset", options.dataset, kAnswer, "Another data set than the run's");
+  table.Add("--other-edges", options.other_edges, kSetup,
+            "Use it although its edges lack the weights, or the reverses, that training had");
+  table.Add("--raw-text", options.raw_text, kSetup,
+            "In CSV, put no apostrophe before text that a spreadsheet would run");
+  AddOutputRows(table, options, "the file that is there");
+
+  table.Section("Columns (node,prediction,score, unless chosen here)");
+  table.Add("--embeddings", options.embeddings, kAnswer, "Write the last hidden layer");
+  table.Add("--scores", options.scores, kAnswer, "Write the probability of every class");
+
+  table.Section("Nodes (all, over full neighbourhoods, unless chosen here)");
+  table.Add("--split", options.split, kAnswer, "The nodes of a split");
+  table.Add("--nodes", options.nodes, kAnswer, "A list of node ids, as text, Parquet or .npy");
+  AddFanoutRow(table, options.fanout, "For chosen nodes [the run's]");
+  table.Add("--batch-size", options.batch_size, kAnswer, "For chosen nodes [the run's]").Positive();
+  table.Add("--seed", options.seed, kAnswer, "For chosen nodes [the run's]");
+
+  table.Section("Links (for runs of `embed` and of --task link)");
+  table.Add("--pairs", options.pairs, kAnswer, "Score these: src, relation if any, dst");
+  table
+      .Add("--top", options.top, kAnswer,
+           "List the best targets of the nodes; with relations, --nodes has src and relation", "K",
+           TopFromText)
+      .Must(options.top <= kMaxTop, fmt::format("from 1 to {}", kMaxTop));
+  table
+      .Add("--keep-known", options.keep_known, kAnswer, "Leave the data set's own edges among them")
+      .GoesWith({options.top > 0, "--top"});
+
+  table.Section("How --nodes or --pairs is read (all detected)");
+  AddReadRows(table, {{"nodes", &options.read_nodes}}, kAnswer);
+  return table;
+}
+
+std::vector<Flag> FlagsOf(PredictOptions& options) { return OptionTableOf(options).flags(); }
+
+}  // namespace sluice

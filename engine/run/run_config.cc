@@ -1,0 +1,79 @@
+#include "engine/run/run_config.h"
+
+#include <cmath>
+
+namespace sluice {
+
+Json ToJson(const RunConfig& config) {
+  TrainOptions options = config.options;
+  Json json = SharedConfigJson(config);
+  json["dataset"]["links_digest"] = config.links_digest;
+  json.update({{"task", Name(options.task)},
+               {"link_files", OptionTableOf(options).Save(Effect::kSource)},
+               {"relations", config.relations},
+               {"undirected", config.undirected},
+               {"feature_dim", config.feature_dim},
+               {"classes", config.classes},
+               {"label_kind", Name(config.label_kind)},
+               {"weighted", config.weighted},
+               {"auto_metric", Name(config.auto_metric)},
+               {"scales_labels", config.scales_labels},
+               {"split_by", Name(options.link.split_by)}});
+  return json;
+}
+
+void RunConfig::Load(const Path& path, const Json& json) {
+  LoadSharedConfig(path, json, *this);
+  OptionTableOf(options).Load(Effect::kSource, path, json.at("link_files"));
+  json.at("dataset").at("links_digest").get_to(links_digest);
+  json.at("relations").get_to(relations);
+  json.at("undirected").get_to(undirected);
+  json.at("feature_dim").get_to(feature_dim);
+  json.at("classes").get_to(classes);
+  label_kind = ParseName<LabelKind>(path, json.at("label_kind"));
+  json.at("weighted").get_to(weighted);
+  // What rank 0 sends has no version, and is of this build's.
+  if (json.value("version", kRunFormat.version) == 1) {
+    auto_metric = MetricsFor(label_kind).front();
+    scales_labels = false;
+    options.link.split_by = SplitBy::kNodeNumbers;
+  } else {
+    auto_metric = ParseName<Metric>(path, json.at("auto_metric"));
+    json.at("scales_labels").get_to(scales_labels);
+    options.link.split_by = ParseName<SplitBy>(path, json.at("split_by"));
+  }
+  CheckOptions(options);
+}
+
+Model RunConfig::MakeModel() const {
+  if (!links()) return {options.model, feature_dim, classes, weighted, {learned_dim()}};
+  const uint32_t dim = bare() ? options.learned.dim : options.model.hidden;
+  return {options.model,
+          feature_dim,
+          dim,
+          weighted,
+          {learned_dim(), bare(), LinkShape{options.link.decoder, dim, relations, undirected},
+           /*bounded=*/options.link.split_by == SplitBy::kIds}};
+}
+
+TableShape RunConfig::table_shape() const {
+  return {.rows = nodes,
+          .dim = options.learned.dim,
+          .optimiser = options.learned.optimiser,
+          .random_rows = nodes,
+          .bound = 1 / std::sqrt(static_cast<float>(options.learned.dim)),
+          .key = RunKeys(options.seed).Table().bits()};
+}
+
+Metric RunConfig::metric() const {
+  if (!links())
+    return ChooseMetric(options.metric == Metric::kAuto ? auto_metric : options.metric, label_kind);
+  return options.metric == Metric::kAuto ? Metric::kMrr : options.metric;
+}
+
+std::string RunConfig::metric_name() const {
+  return metric() == Metric::kHits ? fmt::format("hits@{}", options.link.hits)
+                                   : std::string(Name(metric()));
+}
+
+}  // namespace sluice

@@ -1,0 +1,62 @@
+// What a run of `train` is: the Config that it keeps in run.json.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "engine/nn/model.h"
+#include "engine/run/metrics.h"
+#include "engine/run/run_folder.h"
+#include "engine/run/run_keys.h"
+#include "engine/run/train_options.h"
+#include "storage/table/table_shape.h"
+
+namespace sluice {
+
+struct RunConfig {
+  static constexpr std::string_view kCommand = "train";
+
+  // Sets what ToJson has saved, from the file `path`, and checks the options.
+  void Load(const Path& path, const Json& json);
+
+  bool links() const { return options.task == Task::kLink; }
+  bool learns() const { return options.inputs != Inputs::kFeatures; }
+  bool warm() const { return !options.init_from.empty(); }
+  // Whether the table's rows are themselves what links are scored on.
+  bool bare() const {
+    return links() && options.inputs == Inputs::kLearned && options.model.kind == ModelKind::kNone;
+  }
+  uint32_t learned_dim() const { return learns() ? options.learned.dim : 0; }
+
+  Model MakeModel() const;
+  TableShape table_shape() const;
+
+  Metric metric() const;
+  std::string metric_name() const;
+  bool averages() const {
+    return options.strategy == Strategy::kPartition && options.sync == Sync::kAverage;
+  }
+
+  TrainOptions options;
+  Path dataset;  // The data set's absolute path.
+  std::string dataset_digest;
+  uint32_t feature_dim = 0;
+  uint32_t classes = 0;
+  LabelKind label_kind = LabelKind::kClass;
+  bool weighted = false;
+  uint64_t nodes = 0;
+  uint32_t relations = 0;
+  bool undirected = false;
+  std::string links_digest;  // The digest of the held-out links and their negatives.
+  // The next two members are resolved when a run starts, and a resumed run keeps them.
+  Metric auto_metric = Metric::kAuto;  // What Metric::kAuto stands for, once the labels are read.
+  bool scales_labels = false;          // Whether real labels are standardised for training.
+};
+
+Json ToJson(const RunConfig& config);
+
+inline RunConfig ReadRunConfig(FileSystem& fs, const Path& folder) {
+  return ReadConfig<RunConfig>(fs, folder);
+}
+
+}  // namespace sluice

@@ -1,0 +1,387 @@
+#include "engine/run/train_options.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "storage/base/limits.h"
+#include "storage/input/read_options.h"
+#include "storage/table/table_shape.h"
+
+namespace sluice {
+
+// How run.json keeps the two options that are structs.
+
+void to_json(Json& json, const ClassWeights& weights) {
+  json = weights.balanced ? Json("balanced")
+                          : Json(std::map(weights.by_label.begin(), weights.by_label.end()));
+}
+
+void from_json(const Json& json, ClassWeights& weights) {
+  weights.balanced = json.is_string();
+  if (weights.balanced) return;
+  for (const auto& [label, weight] : json.items()) weights.by_label.emplace_back(label, weight);
+}
+
+void to_json(Json& json, const ExperimentalLayer& layer) {
+  json = {{"name", layer.name}, {"aggregation", layer.aggregation}, {"parameters", Json::array()}};
+  for (const auto& [name, matrix, initial] : layer.parameters)
+    json["parameters"].push_back({{"name", name}, {"matrix", matrix}, {"initial", initial}});
+}
+
+void from_json(const Json& json, ExperimentalLayer& layer) {
+  layer = {json.at("name"), json.at("aggregation")};
+  for (const Json& one : json.at("parameters"))
+    layer.parameters.push_back({one.at("name"), one.at("matrix"), one.at("initial")});
+}
+
+namespace {
+
+constexpr uint32_t kMaxStaleness = 3;
+
+// A weight with no label is for the label that is its place in the list.
+ClassWeights ClassWeightsFromText(std::string_view text) try {
+  if (text == "balanced") return {.balanced = true};
+  ClassWeights weights;
+  for (const std::string& entry : SplitAtCommas(text)) {
+    const size_t equals = entry.rfind('=');
+    const std::string label = equals == std::string::npos ? std::to_string(weights.by_label.size())
+                                                          : entry.substr(0, equals);
+    std::string number = entry.substr(equals + 1);
+    std::erase(number, ' ');
+    weights.by_label.emplace_back(label, FromText<double>(number));
+  }
+  if (weights.by_label.empty()) RejectText("");
+  return weights;
+} catch (const Error&) {
+  RejectText("is not balanced, or a list such as fraud=20,ok=1");
+}
+
+// Only a program may name kAutoWeightDecay by its number.
+double WeightDecayFromText(std::string_view text) {
+  const auto decay = FromText<double>(text);
+  if (decay < 0) RejectText("must be at least 0");
+  return decay;
+}
+
+void AddModelRows(OptionTable& table, TrainOptions& options) {
+  using enum Effect;
+  ModelOptions& model = options.model;
+  table.Section("Model");
+  table.Add("--task", options.task, kAnswer,
+            "Predict the nodes' labels (classes, several labels, or real values), or edges");
+  table.Add("--model", model.kind, kAnswer,
+            "As PyG defines each; none is an MLP that ignores the graph");
+  AddFanoutRow(table, model.fanout,
+               "Neighbours for each hop from the seeds outwards, or all; one layer for each");
+  table.Add("--hidden", model.hidden, kAnswer, "The width of the hidden layers")
+      .Within(1, kMaxFeatureColumns);
+  table.Add("--heads", model.heads, kAnswer, "GAT's, which share --hidden; its last layer has one")
+      .Positive();
+  table.Add("--dropout", model.dropout, kAnswer, "Between layers")
+      .Must(model.dropout >= 0 && model.dropout < 1, "at least 0 and below 1");
+  table.Add("--layer-norm", model.layer_norm, kAnswer,
+            "Normalise each hidden layer before its ReLU");
+  table.Add("--residual", model.residual, kAnswer, "Add each hidden layer's input to its output");
+  table.Add("--ignore-edge-weights", model.edge_weights, kAnswer, "Which gcn and sgc otherwise use")
+      .Negated();
+  table.Add("--experimental-layer", model.experimental_layer, kAnswer);
+
+  const Condition learns{options.inputs != Inputs::kFeatures, "--inputs learned or both"};
+  table.Section("Learned inputs");
+  table.Add("--inputs", options.inputs, kAnswer,
+            "What the model gets for a node; auto is the features if there are any");
+  table.Add("--dim", options.learned.dim, kAnswer, "The values in a node's learned vector")
+      .Within(1, kMaxTableDim)
+      .GoesWith(learns);
+  table.Add("--table-lr", options.learned.lr, kAnswer, "Their learning rate")
+      .Positive()
+      .GoesWith(learns);
+  AddTableRows(table, options.learned.optimiser, options.table, learns);
+}
+
+void AddTrainingRows(OptionTable& table, TrainOptions& options) {
+  using enum Effect;
+  table.Section("Training");
+  table
+      .Add("--epochs", options.epochs, kStop,
+           "Passes over the training nodes [until validation stops improving; at most 1000]")
+      .Within(1, kMaxEpochs);
+  table.Add("--patience", options.patience, kStop,
+            "Stop after this many epochs with no better validation score; 0 is never with "
+            "--epochs, and otherwise 3 to 50");
+  table.Add("--batch-size", options.batch_size, kAnswer, "Training nodes, or links, in a step")
+      .Positive();
+  table.Add("--lr", options.lr, kAnswer, "Adam's learning rate").Positive();
+  table
+      .Add("--weight-decay", options.weight_decay, kAnswer,
+           "L2 penalty, as in torch.optim.Adam [0 with --epochs; else 0.05 over the training "
+           "labels]",
+           "X", WeightDecayFromText)
+      .Must(options.weight_decay >= 0 || options.weight_decay == kAutoWeightDecay, "at least 0");
+  table.Add("--precision", options.precision, kAnswer,
+            "Of matrix products; weights and sums stay fp32");
+  table.Add(
+      "--read-plan", options.read_plan, kSpeed,
+      "For features that do not fit: a pass for each window, or rows or sums through scratch");
+  table.Add("--seed", options.seed, kAnswer, "Decides the weights, the batches and dropout");
+  table.Add("--metric", options.metric, kAnswer,
+            "What chooses the best epoch; auto is pr-auc if one of two classes is rare");
+  table
+      .Add("--class-weights", options.class_weights, kAnswer,
+           "In the loss: balanced, or such as fraud=20,ok=1", "LIST", ClassWeightsFromText)
+      .GoesWith({options.task == Task::kNode, "--task node"});
+}
+
+void AddLinkRows(OptionTable& table, TrainOptions& options) {
+  using enum Effect;
+  LinkOptions& link = options.link;
+  const Condition links{options.task == Task::kLink, "--task link"};
+  table.Section("With --task link");
+  table
+      .Add("--decoder", link.decoder, kAnswer,
+           "How two vectors make a score; auto is distmult with relations, else dot")
+      .GoesWith(links);
+  table
+      .Add("--negatives", link.negatives, kAnswer, "Nodes that a batch's links are told apart from")
+      .Within(1, kMaxLinkNegatives)
+      .GoesWith(links);
+  table.Add("--regularise", link.regularise, kAnswer, "The weight of the N3 penalty")
+      .NotNegative()
+      .GoesWith(links);
+  table
+      .Add("--edge-split", link.split_ratio, kAnswer,
+           "Shares for train, valid and test [the data set's own, or 0.9,0.05,0.05]")
+      .GoesWith(links);
+  table
+      .Add("--valid-edges", link.valid, kSource,
+           "Links to hold out instead: src, relation if any, dst")
+      .SavedAs("valid")
+      .GoesWith(links);
+  table.Add("--test-edges", link.test, kSource, "Likewise").SavedAs("test").GoesWith(links);
+  table
+      .Add("--valid-negatives", link.valid_negatives, kSource,
+           "Rank each link among those of these with its src")
+      .GoesWith(links);
+  table.Add("--test-negatives", link.test_negatives, kSource, "Likewise [among all nodes]")
+      .GoesWith(links);
+  table
+      .Add("--shared-negatives", link.shared_negatives, kAnswer, "Rank each link among all of them")
+      .GoesWith({!link.valid_negatives.empty() || !link.test_negatives.empty(),
+                 "--valid-negatives or --test-negatives"});
+  table
+      .Add("--eval-links", link.eval_links, kAnswer,
+           "The most of a split to rank among all nodes; 0 is all")
+      .GoesWith(links);
+  table.Add("--hits", link.hits, kAnswer, "The K of --metric hits").Positive().GoesWith(links);
+  table.Section("How files of links are read (all detected)");
+  AddReadRows(table, {{"links", &link.read}}, kSetup);
+}
+
+void AddStrategyRows(OptionTable& table, TrainOptions& options) {
+  using enum Effect;
+  const Condition parts{options.strategy == Strategy::kPartition, "--strategy partition"};
+  const Condition pushes{options.strategy == Strategy::kPushPull, "--strategy push-pull"};
+  table.Section("Strategy");
+  table.Add("--strategy", options.strategy, kAnswer,
+            "Sample the whole graph; or one part at a time; or split the features among ranks");
+  table
+      .Add("--sync", options.sync, kAnswer,
+           "Average the parts' models, or pass one from part to part")
+      .GoesWith(parts);
+  table
+      .Add("--sync-every", options.sync_every, kAnswer,
+           "Parts between averages; 0 is once an epoch")
+      .GoesWith(parts);
+  table
+      .Add("--halo-limit", options.halo_limit, kAnswer,
+           "Keep only this many nodes of each halo, the best connected")
+      .GoesWith(parts);
+  table
+      .Add("--staleness", options.staleness, kAnswer,
+           "With push-pull: steps under way beside the newest, up to 3")
+      .Within(0, kMaxStaleness)
+      .GoesWith(pushes);
+
+  ClusterOptions& cluster = options.cluster;
+  const Condition served{!cluster.feature_servers.empty() || !cluster.batch_servers.empty(),
+                         "--feature-servers or --batch-servers"};
+  const Condition fetches{served.holds || pushes.holds, "servers or --strategy push-pull"};
+  table.Section("Servers");
+  AddServersRow(table, "--feature-servers", cluster.feature_servers, kSpeed,
+                "HOST:PORT,... or @FILE, with a server for each shard");
+  AddServersRow(table, "--batch-servers", cluster.batch_servers, kSpeed,
+                "HOST:PORT,... or @FILE, which may change during the run");
+  table.Add("--fetch", cluster.fetch, kOrder, "Ask for the rows, or for what they add up to")
+      .GoesWith(served);
+  table.Add("--group", cluster.group, kSpeed, "The most batches in one request; 0 chooses")
+      .GoesWith(fetches);
+  table
+      .Add("--cache", cluster.cache, kSpeed,
+           "For hot rows, or with push-pull other ranks' lists [spare memory; with "
+           "--feature-servers, 0]",
+           "SIZE", [](std::string_view text) { return text == "0" ? 0 : ParseBytes(text); })
+      .GoesWith(fetches);
+  table
+      .Add("--ranks", cluster.estimate_ranks, kSetup,
+           "With --dry-run: estimate the traffic of this many machines [2]")
+      .Must(cluster.estimate_ranks <= std::min(kMaxShards, options.batch_size),
+            fmt::format("at most {} and --batch-size", kMaxShards))
+      .GoesWith({options.dry_run, "--dry-run; start the ranks with mpirun or srun"})
+      .Shown("");
+  table
+      .Add("--no-consolidation", cluster.consolidate, kSpeed,
+           "For measuring: ask for a row once for each edge")
+      .Negated()
+      .GoesWith(served);
+  table
+      .Add("--no-overlap", cluster.overlap, kSpeed,
+           "For measuring: fetch nothing while batches train")
+      .Negated()
+      .GoesWith(fetches);
+}
+
+void CheckClassWeights(const ClassWeights& weights) {
+  std::set<std::string_view> labels;
+  for (const auto& [label, weight] : weights.by_label) {
+    CheckFlag(weight >= 0 && weight <= 1e30, "one of --class-weights", weight, "from 0 to 1e30");
+    RefuseIf(!labels.insert(label).second, "--class-weights must name each label once");
+  }
+  RefuseIf(weights.balanced && !labels.empty(),
+           "--class-weights is either balanced or a list, not both");
+}
+
+// Which strategies, servers, tasks and inputs combine.
+void CheckStrategy(const TrainOptions& options) {
+  const ClusterOptions& cluster = options.cluster;
+  const bool features = !cluster.feature_servers.empty();
+  const bool batches = !cluster.batch_servers.empty();
+  const bool sums = cluster.fetch == Fetch::kSums;
+  const bool learned = options.inputs == Inputs::kLearned || options.inputs == Inputs::kBoth;
+  RefuseIf(options.sync == Sync::kSequential && options.sync_every > 0,
+           "--sync-every goes with --sync average; sequential never averages");
+  RefuseIf(features && batches,
+           "--feature-servers and --batch-servers do not combine: a batch server has the features");
+  RefuseIf(options.strategy == Strategy::kPushPull && (features || batches),
+           "--strategy push-pull keeps the features on the ranks, so it takes no --feature-servers "
+           "or --batch-servers");
+  RefuseIf(features && options.strategy == Strategy::kPartition,
+           "--strategy partition does not combine with --feature-servers; use --batch-servers");
+  RefuseIf(sums && options.model.kind == ModelKind::kGat,
+           "--fetch sums does not combine with --model gat, whose attention needs the rows");
+  RefuseIf(sums && (cluster.cache.value_or(0) > 0 || !cluster.consolidate),
+           "--cache and --no-consolidation are about rows, so they go with --fetch rows");
+  RefuseIf(!cluster.overlap && options.staleness > 0, "--no-overlap goes with --staleness 0");
+  if (options.strategy != Strategy::kExact && (learned || options.task == Task::kLink)) {
+    Fail(ErrorKind::kUsage, "--strategy {} does not combine with {}; use --strategy exact",
+         Name(options.strategy), learned ? "learned --inputs" : "--task link");
+  }
+  RefuseIf(learned && options.cluster.fetch == Fetch::kSums,
+           "--fetch sums does not combine with learned --inputs, which need the rows");
+  RefuseIf(options.inputs == Inputs::kLearned && !options.cluster.feature_servers.empty(),
+           "--feature-servers does not combine with --inputs learned, which reads no features");
+}
+
+void CheckLink(const TrainOptions& options) {
+  const LinkOptions& link = options.link;
+  const bool links = options.task == Task::kLink;
+  const bool files = !link.valid.empty() || !link.test.empty();
+  const bool of_links = options.metric == Metric::kMrr || options.metric == Metric::kHits;
+  RefuseIf(!links && of_links, "--metric mrr and hits go with --task link");
+  RefuseIf(links && !of_links && options.metric != Metric::kAuto,
+           "--task link takes --metric mrr or hits");
+  RefuseIf(files && !link.split_ratio.empty(),
+           "--edge-split does not combine with --valid-edges or --test-edges");
+  RefuseIf(files && !options.cluster.batch_servers.empty(),
+           "batch servers cannot see --valid-edges or --test-edges; use --edge-split, or hold the "
+           "links out with `sluice import --triples`");
+  const std::vector<double>& ratio = link.split_ratio;
+  RefuseIf(
+      !ratio.empty() && (ratio.size() != 3 || !(ratio[0] > 0 && ratio[1] >= 0 && ratio[2] >= 0) ||
+                         std::abs(ratio[0] + ratio[1] + ratio[2] - 1) > 1e-6),
+      "--edge-split must be three shares that add up to 1, the first above 0, such as "
+      "0.9,0.05,0.05");
+}
+
+// Training with no end in view can learn a few labels by heart. A fixed Gaussian prior on the
+// weights guards against that, and beside a mean loss it weighs less the more labels there are.
+double AutoWeightDecay(const TrainOptions& options, const DatasetInfo& info) {
+  constexpr double kPrior = 0.05;
+  constexpr double kMost = 1e-3;
+  if (options.epochs || options.task != Task::kNode || options.inputs != Inputs::kFeatures)
+    return 0;
+  const uint64_t labels = info.train * (info.label_kind == LabelKind::kClass ? 1 : info.classes);
+  return std::min(kPrior / static_cast<double>(labels), kMost);
+}
+
+}  // namespace
+
+OptionTable OptionTableOf(TrainOptions& options) {
+  OptionTable table;
+  AddRunRows(table, options);
+  AddModelRows(table, options);
+  AddTrainingRows(table, options);
+  AddLinkRows(table, options);
+  AddStrategyRows(table, options);
+  return table;
+}
+
+std::vector<Flag> FlagsOf(TrainOptions& options) { return OptionTableOf(options).flags(); }
+
+void CheckOptions(const TrainOptions& options) {
+  CheckRows(options);
+  CheckFanout(options.model.fanout);
+  CheckClassWeights(options.class_weights);
+  CheckStrategy(options);
+  CheckLink(options);
+}
+
+TrainOptions ResolveDefaults(TrainOptions options, const Path& folder, const DatasetInfo& info) {
+  const auto require = [&](bool has, std::string_view what, std::string_view remedy) {
+    if (has) return;
+    Fail(ErrorKind::kInput, "{}: has no {}, which this training needs; import it with {}",
+         folder.string(), what, remedy);
+  };
+  if (options.inputs == Inputs::kAuto)
+    options.inputs = info.feature_dim > 0 ? Inputs::kFeatures : Inputs::kLearned;
+  require(info.feature_dim > 0 || options.inputs == Inputs::kLearned, "features",
+          "--features, or pass --inputs learned");
+  LinkOptions& link = options.link;
+  if (options.task == Task::kNode) {
+    require(info.label_kind != LabelKind::kNone, "labels", "--labels, or pass --task link");
+    require(info.train > 0, "training nodes",
+            "--split or --train, or draw the splits with --split-ratio");
+  } else {
+    require(info.edges > 0, "edges", "--edges");
+    if (link.decoder == Decoder::kAuto)
+      link.decoder = info.relations > 0 ? Decoder::kDistMult : Decoder::kDot;
+    const bool files = !link.valid.empty() || !link.test.empty();
+    const bool own = info.valid_triples + info.test_triples > 0;
+    RefuseIf(
+        own && (files || !link.split_ratio.empty()),
+        "the data set holds out its own triples, so it takes no --edge-split, --valid-edges or "
+        "--test-edges");
+    if (!own && !files && link.split_ratio.empty()) link.split_ratio = {0.9, 0.05, 0.05};
+  }
+  if (options.weight_decay == kAutoWeightDecay)
+    options.weight_decay = AutoWeightDecay(options, info);
+  for (Path* path :
+       {&options.init_from, &link.valid, &link.test, &link.valid_negatives, &link.test_negatives}) {
+    *path = Absolute(*path);
+  }
+  CheckOptions(options);
+  return options;
+}
+
+void GiveLayer(const std::optional<ExperimentalLayer>& layer, TrainOptions& options) {
+  std::optional<ExperimentalLayer>& own = options.model.experimental_layer;
+  if (JsonOf(layer) != JsonOf(own) || (layer && (!layer->forward || !layer->backward))) {
+    Fail(ErrorKind::kUsage,
+         "the model's experimental layer is {}; only a program that gives the same, with both its "
+         "functions, can run it",
+         JsonOf(own).dump());
+  }
+  own = layer;
+}
+
+}  // namespace sluice

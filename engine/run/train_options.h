@@ -1,0 +1,22 @@
+// The option table of `train`, and the rules among its options.
+#pragma once
+
+#include "engine/run/options.h"
+
+namespace sluice {
+
+OptionTable OptionTableOf(TrainOptions& options);
+
+// Throws kUsage, naming the flag.
+void CheckOptions(const TrainOptions& options);
+
+// Replaces each kAuto but the metric's by what it stands for on this data set, makes the paths
+// absolute, and throws if the data set does not suit the options.
+TrainOptions ResolveDefaults(TrainOptions options, const std::filesystem::path& folder,
+                             const DatasetInfo& info);
+
+// Gives the saved experimental layer in `options` the functions of `layer`. Throws kUsage unless
+// the two are alike.
+void GiveLayer(const std::optional<ExperimentalLayer>& layer, TrainOptions& options);
+
+}  // namespace sluice

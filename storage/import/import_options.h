@@ -1,0 +1,20 @@
+// The option tables of `import` and `generate`.
+#pragma once
+
+#include "sluice/dataset.h"
+#include "storage/format/option_table.h"
+
+namespace sluice {
+
+OptionTable OptionTableOf(ImportOptions& options);
+OptionTable OptionTableOf(GenerateOptions& options);
+
+// Throws kUsage, naming the flag.
+void CheckOptions(const ImportOptions& options);
+
+// Whether the splits come from --train, --valid or --test.
+inline bool HasSplitLists(const ImportOptions& options) {
+  return !options.train.empty() || !options.valid.empty() || !options.test.empty();
+}
+
+}  // namespace sluice
