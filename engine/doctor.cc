@@ -16,10 +16,10 @@ namespace {
 
 constexpr uint64_t kProbeFileBytes = MiB(512);
 
-constexpr uint64_t kScatteredGap = KiB(64);  // Wide enough that no two reads merge.
+constexpr uint64_t kScatteredGap = KiB(64);  // A gap wide enough that no two reads merge.
 constexpr size_t kProductRows = 40 * kTileRows;
 constexpr uint32_t kProductWidth = 256;
-constexpr uint64_t kExamineBytes = MiB(48);  // Covers the largest ring, and LibTorch's BLAS.
+constexpr uint64_t kExamineBytes = MiB(48);  // The memory for the largest ring and LibTorch's BLAS.
 
 // The seconds of the fastest of a few tries.
 template <typename Work>

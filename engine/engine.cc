@@ -119,7 +119,7 @@ struct Engine::State {
       return Run({hooks.progress, hooks.notice, stop.get_token()}, StagingParent(given.out), uses,
                  learn);
     } catch (const Error&) {
-      rank_zero_knows = ranks->Part();
+      rank_zero_knows = ranks->Depart();
       throw;
     }
   }
@@ -144,7 +144,7 @@ struct Engine::State {
   std::unique_ptr<Ranks> ranks;
   bool rank_zero_knows = false;
   EngineOptions options;
-  std::vector<Path> inputs;  // Of every job.
+  std::vector<Path> inputs;  // Files that count as inputs of every job.
   FileSystem& fs = LocalFileSystem();
   ThreadPool pool;
   std::mutex mutex;

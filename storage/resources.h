@@ -9,7 +9,7 @@
 
 namespace sluice {
 
-// What one operation works with. All are thread-safe, and outlive the operation.
+// What one operation works with. Every member is thread-safe, and outlives the operation.
 struct Resources {
   FileSystem& fs;
   BufferManager& memory;

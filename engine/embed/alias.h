@@ -12,10 +12,11 @@ struct Alias {
   uint32_t other;
 };
 
-// On entry each `keep` is a weight. Returns false if they are all 0, and draws are then uniform.
+// Builds the table in place, from a weight in each `keep`. Returns false if they are all 0, and
+// draws are then uniform.
 bool BuildAliases(std::span<Alias> table);
 
-// `bits` are random.
+// The entry that the random `bits` draw.
 inline uint32_t DrawAlias(std::span<const Alias> table, uint64_t bits) {
   const auto index = static_cast<uint32_t>((static_cast<__uint128_t>(bits) * table.size()) >> 64);
   const Alias entry = table[index];

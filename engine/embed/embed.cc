@@ -145,7 +145,7 @@ class Embedder {
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::kInterrupted) throw;
     }
-    // The other ranks hear of it where they next pause.
+    // The other ranks hear of a failure where they next pause.
     job_.ranks.CheckPeers();
     if (ranks_.size() > 1) Fail(ErrorKind::kInterrupted, "interrupted; go on with --resume");
     Stop();
@@ -186,7 +186,7 @@ class Embedder {
   void Finish() {
     const Stopwatch watch;
     if (is_root()) {
-      // Only a run that the first release began has kept no links.
+      // Only a run of format 1 has kept no links.
       const UntrainedRows rows = TrainedLinks::KeptBy(job_.resources.fs, options_.out)
                                      ? UntrainedRows::kZero
                                      : UntrainedRows::kRandom;
@@ -220,7 +220,7 @@ class Embedder {
   // Training stops only where the table can be saved, so its reads ignore the caller's stop.
   Monitor silent_;
   Resources unstoppable_;
-  std::optional<WalkGraph> graph_;   // Unless there is nothing left to do.
+  std::optional<WalkGraph> graph_;   // Unset if there is nothing left to do.
   std::optional<RunFolder> writer_;  // Only rank 0 has the run folder.
   EmbedProgress progress_;
   EmbedProfile profile_;

@@ -6,7 +6,7 @@
 
 namespace sluice {
 
-// With ranks, the monitor's stop must follow Ranks::failed too.
+// Runs `embed`. With ranks, the monitor's stop must follow Ranks::failed too.
 EmbedReport Embed(const Resources& resources, const Path& dataset, const EmbedOptions& options,
                   const ProcessGroup& group = {});
 

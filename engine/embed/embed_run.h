@@ -22,7 +22,7 @@ struct EmbedConfig {
   uint64_t nodes = 0;
 };
 
-// With the table, all that the job needs to go on.
+// How far a run has come. With the table, it is all that the job needs to go on.
 struct EmbedProgress : RunResults {
   uint64_t pairs() const;
 
@@ -42,7 +42,7 @@ Json ToJson(const EmbedProgress& progress);
 Json MetricsOf(const EmbedEpoch& epoch, size_t index);
 EmbedProgress ParseEmbedProgress(const Path& path, const Json& json);
 
-// The parts of a report that outlive the process.
+// The members of a report that outlive the process.
 EmbedReport ReportOf(const EmbedProgress& progress);
 
 RunInfo ReadEmbedInfo(FileSystem& fs, const Path& folder);

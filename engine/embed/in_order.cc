@@ -15,11 +15,11 @@ namespace sluice {
 namespace {
 
 constexpr uint64_t kPoolNodes = 1 << 19;
-constexpr uint64_t kPoolTasks = 8192;  // That one pool serves.
+constexpr uint64_t kPoolTasks = 8192;  // The tasks that one pool serves.
 constexpr uint64_t kStreamBytes = KiB(256);
 
-// Nodes in proportion to their popularity. A trainer that has the table has room for an alias for
-// each. One that has not keeps an even sample instead, which is drawn anew now and then.
+// Draws nodes in proportion to their popularity. A trainer that has the table has room for an alias
+// for each. One that has not keeps an even sample instead, which is drawn anew now and then.
 class Negatives {
  public:
   static uint64_t Footprint(const Recipe& recipe, TableHome home) {
@@ -65,7 +65,7 @@ class Negatives {
   Array<NodeId> pool_;
 };
 
-// The most of each that a task has, in one lesson.
+// Upper bounds on what a task has, for one matrix pair.
 struct TaskShape {
   explicit TaskShape(const Recipe& recipe)
       : nodes(recipe.task_walks * recipe.length),
@@ -79,16 +79,14 @@ struct TaskShape {
   uint64_t rows;
 };
 
-// One thread's. Until they are given slots, pairs and negatives are places in `rows_`.
+// One thread's state. Until they are given slots, pairs and negatives are indices into `rows_`.
 class Worker {
  public:
   static uint64_t Footprint(const Recipe& recipe, TableHome home) {
     const TaskShape most(recipe);
-    return BufferManager::Charge(most.rows * sizeof(uint64_t)) +
-           BufferManager::Charge(most.rows * sizeof(Slot)) +
-           BufferManager::Charge((most.pairs + 1) * sizeof(Pair)) +
-           BufferManager::Charge(
-               SkipGramJob::ScratchFloats(recipe.shape, recipe.options.negatives) * sizeof(float)) +
+    return ChargeFor<uint64_t>(most.rows) + ChargeFor<Slot>(most.rows) +
+           ChargeFor<Pair>(most.pairs + 1) +
+           ChargeFor<float>(SkipGramJob::ScratchFloats(recipe.shape, recipe.options.negatives)) +
            (home == TableHome::kServers ? Lease::Footprint(recipe.shape, home, most.rows) : 0);
   }
 
@@ -207,7 +205,7 @@ void TrainInOrder(const PairJob& job, const Walks& walks, const Cursor& from) {
   const Resources& resources = job.resources;
   const Stretch& stretch = walks.stretch;
   Stopwatch watch;
-  // By the walks and not by the stretch, which starts elsewhere after a resume.
+  // The pool goes by the walks and not by the stretch, which starts elsewhere after a resume.
   const auto pool_at = [&](uint64_t turn) {
     const bool pooled = job.table.home() == TableHome::kServers;
     return pooled ? stretch.TileOf(turn).begin / job.recipe.task_walks / kPoolTasks : 0;
@@ -225,8 +223,8 @@ void TrainInOrder(const PairJob& job, const Walks& walks, const Cursor& from) {
     if (turn > 0 && pool_at(turn) != pool_at(turn - 1)) negatives.Refill(job, key_at(turn));
     tile.Read(scanner, walks, turn);
     std::vector<PairTally> tallies(tile.tasks());
-    resources.pool.ParallelFor(tallies.size(), [&](size_t task, int lane) {
-      tallies[task] = workers[lane].Train(tile, tile.Task(task));
+    resources.pool.ParallelFor(tallies.size(), [&](size_t task, int worker) {
+      tallies[task] = workers[worker].Train(tile, tile.Task(task));
     });
     PairTally tally;
     for (const PairTally& more : tallies) tally.Add(more);

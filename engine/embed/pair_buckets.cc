@@ -13,29 +13,28 @@ constexpr int kPageShift = 40;
 constexpr Slot kPadding = UINT32_MAX;  // No centre is in the second array.
 
 // Threads share no cache line, and the chunks' ends do not all fall in one set.
-size_t LaneBuckets(const Paging& paging) { return RoundUp(paging.pages, 16); }
+size_t WorkerBuckets(const Paging& paging) { return RoundUp(paging.pages, 16); }
 size_t ChunkStep(const Paging& paging) { return paging.chunk_pairs + 8; }
 
 }  // namespace
 
 uint64_t PairBuckets::OpenFootprint(const Paging& paging, int threads) {
-  const uint64_t buckets = threads * LaneBuckets(paging);
+  const uint64_t buckets = threads * WorkerBuckets(paging);
   return ClosedFootprint(paging) + BlockFileWriter::Footprint(kWriteBytes) +
-         BufferManager::Charge(buckets * ChunkStep(paging) * sizeof(Pair)) +
-         BufferManager::Charge(buckets * sizeof(uint32_t));
+         ChargeFor<Pair>(buckets * ChunkStep(paging)) + ChargeFor<uint32_t>(buckets);
 }
 
 uint64_t PairBuckets::ClosedFootprint(const Paging& paging) {
-  return BufferManager::Charge(paging.most_chunks * sizeof(uint64_t));
+  return ChargeFor<uint64_t>(paging.most_chunks);
 }
 
 PairBuckets::PairBuckets(const Resources& resources, const Paging& paging)
     : paging_(paging),
-      lane_buckets_(LaneBuckets(paging)),
+      worker_buckets_(WorkerBuckets(paging)),
       chunk_step_(ChunkStep(paging)),
       open_(resources.memory.AllocateArray<Pair>(
-          resources.pool.threads() * lane_buckets_ * chunk_step_, "pairs")),
-      sizes_(resources.memory.AllocateArray<uint32_t>(resources.pool.threads() * lane_buckets_,
+          resources.pool.threads() * worker_buckets_ * chunk_step_, "pairs")),
+      sizes_(resources.memory.AllocateArray<uint32_t>(resources.pool.threads() * worker_buckets_,
                                                       "pairs")),
       writer_(resources, kWriteBytes),
       index_(resources.memory.AllocateArray<uint64_t>(paging.most_chunks, "pairs")) {
@@ -53,7 +52,7 @@ void PairBuckets::Flush(size_t bucket, uint32_t page) {
 
 std::vector<PairBuckets::Slice> PairBuckets::Close(RandomKey key) {
   for (size_t bucket = 0; bucket < sizes_.size(); ++bucket) {
-    if (sizes_[bucket] > 0) Flush(bucket, bucket % lane_buckets_);
+    if (sizes_[bucket] > 0) Flush(bucket, bucket % worker_buckets_);
   }
   open_ = {};
   sizes_ = {};

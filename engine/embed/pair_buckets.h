@@ -21,14 +21,14 @@ class PairBuckets {
     std::span<const uint64_t> chunks;
   };
 
-  // Until Close, and after it.
+  // The buckets' memory until Close, and after it.
   static uint64_t OpenFootprint(const Paging& paging, int threads);
   static uint64_t ClosedFootprint(const Paging& paging);
 
   PairBuckets(const Resources& resources, const Paging& paging);
 
-  void Add(int lane, uint32_t page, Pair pair) {
-    const size_t bucket = (lane * lane_buckets_) + page;
+  void Add(int worker, uint32_t page, Pair pair) {
+    const size_t bucket = (worker * worker_buckets_) + page;
     Pair* const chunk = &open_[bucket * chunk_step_];
     chunk[sizes_[bucket]] = pair;
     if (++sizes_[bucket] == paging_.chunk_pairs) Flush(bucket, page);
@@ -37,22 +37,23 @@ class PairBuckets {
   // Returns every chunk, page by page in the order of `key`.
   std::vector<Slice> Close(RandomKey key);
 
-  // Fills `pairs` with the chunks, one after another.
+  // Fills `pairs` with the slice's chunks, one after another.
   void Read(Scanner& scanner, const Slice& slice, Pair* pairs) const;
-  // Of those, without any padding.
+  // Chunk `index` of the pairs that Read filled, without its padding.
   std::span<const Pair> Chunk(const Pair* pairs, size_t index) const;
 
  private:
   void Flush(size_t bucket, uint32_t page);
 
   const Paging& paging_;
-  size_t lane_buckets_;
+  size_t worker_buckets_;
   size_t chunk_step_;
   Array<Pair> open_;
   Array<uint32_t> sizes_;
   std::mutex mutex_;
   BlockFileWriter writer_;
-  Array<uint64_t> index_;  // Each chunk's page above its place.
+  // A key for each chunk: its page in the high bits, and its position in the file in the low.
+  Array<uint64_t> index_;
   size_t chunks_ = 0;
   std::unique_ptr<BlockFile> file_;
 };

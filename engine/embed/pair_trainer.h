@@ -21,8 +21,9 @@ struct PairTally {
 };
 
 struct PairJob {
-  // Gets what has been trained since the last call. With a cursor, the table has all of it and
-  // nothing else, and may be saved. `walks` is for showing progress. It may throw, to stop.
+  // A callback that gets what has been trained since the last call. With a cursor, the table has
+  // all of it and nothing else, and may be saved. `walks` is for showing progress. It may throw, to
+  // stop.
   using Progress =
       std::function<void(const PairTally&, uint64_t walks, const std::optional<Cursor>&)>;
 
@@ -35,13 +36,13 @@ struct PairJob {
   Progress progress;
 };
 
-// Each trains all that is not done at `from` of `walks`, which start there.
+// Both trainers below train on whatever of `walks` is not done at `from`, where the walks start.
 
-// For a table in memory or on servers: in the order of the walks.
+// Trains a table in memory or on servers, in the order of the walks.
 void TrainInOrder(const PairJob& job, const Walks& walks, const Cursor& from);
 uint64_t InOrderFootprint(const Recipe& recipe, TableHome home, int threads);
 
-// For a table on disk: see sweep.cc.
+// Trains a table on disk: see sweep.cc.
 void Sweep(const PairJob& job, const Walks& walks, const Cursor& from);
 uint64_t SweepFootprint(const Recipe& recipe, const Paging& paging, int threads);
 

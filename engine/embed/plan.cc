@@ -16,14 +16,17 @@ namespace sluice {
 namespace {
 
 constexpr uint64_t kTileTasks = 128;
-constexpr uint64_t kMostTiles = 8;         // That are read as one, when there is room.
-constexpr uint64_t kCachedWave = 1 << 18;  // More gain nothing once the lists are in memory.
+constexpr uint64_t kMostTiles = 8;  // The tiles that are read as one, when there is room.
+// More walkers gain nothing once the adjacency is in memory.
+constexpr uint64_t kCachedWave = 1 << 18;
 constexpr double kLeastWavePairs =
-    16;  // For each node, since each wave also goes over all the nodes.
-constexpr uint64_t kMostStretchNodes = 1024;  // For each node of the graph.
+    16;  // Walkers for each node, since each wave also goes over all the nodes.
+// The most nodes of walks in a stretch, for each node of the graph.
+constexpr uint64_t kMostStretchNodes = 1024;
 
 constexpr uint64_t kLeastBufferRows = 16;
-constexpr uint64_t kMostBlocks = 64;  // Unless --table-memory says so. More would take too long.
+// The most blocks, unless --table-memory asks for more. More would take too long.
+constexpr uint64_t kMostBlocks = 64;
 constexpr uint64_t kCachedPageBytes = MiB(8);
 constexpr uint64_t kStripeBytes = KiB(512);
 constexpr uint64_t kLeastChunkPairs = kBlockBytes / sizeof(Pair);
@@ -36,7 +39,7 @@ constexpr double kSweepPairsPerNode = 384;
 constexpr uint64_t kWantedSweeps = 32;
 constexpr uint64_t kCheapSweepsBytes = GiB(8);
 
-// For a buffer of `rows` and sweeps of `walks`, with `room` bytes in all.
+// The paging for a buffer of `rows` and sweeps of `walks`, with `room` bytes in all.
 Paging PagingFor(const Recipe& recipe, uint64_t rows, uint64_t walks, uint64_t room, int threads) {
   const uint64_t row_bytes = recipe.shape.row_bytes();
   const uint64_t most_pages = std::max<uint64_t>(room / 4 / threads / kBlockBytes, 1);
@@ -121,7 +124,7 @@ class Planner {
   }
   Paging LeastPaging() const { return PagingFor(recipe_, least_rows_, plan_.tile, 0, threads_); }
 
-  // Beside the table.
+  // The least memory for work, beside the table.
   uint64_t Least(TableHome home) const {
     const uint64_t training = home == TableHome::kDisk
                                   ? SweepFootprint(recipe_, LeastPaging(), threads_)
@@ -146,9 +149,8 @@ class Planner {
     room_ = memory_.available() - fixed_bytes_ - TableFootprint(shape_, plan_.home);
   }
 
-  // Reads and tiles take small shares of what is spare. Then the lists are kept if they fit beside
-  // a fair wave; and otherwise the wave takes the rest, so that each scan of them serves more
-  // walks.
+  // Reads and tiles take small shares of what is spare. Then the adjacency is kept if it fits
+  // beside a fair wave; and otherwise the wave takes the rest, so that each scan serves more walks.
   void Grow() {
     const uint64_t least = Whole(plan_.home);
     const uint64_t spare = memory_.available() - least;
@@ -192,7 +194,7 @@ class Planner {
         {paid_for, CeilDiv(std::min(cheap, kWantedSweeps), recipe_.options.epochs), uint64_t{1}});
   }
 
-  // With the largest buffer that fits.
+  // The paging with the largest buffer that fits `bytes`.
   std::optional<Paging> PagingWithin(uint64_t bytes, uint64_t walks) const {
     for (uint64_t rows = std::min(most_rows_, bytes / shape_.row_bytes()); rows >= least_rows_;
          rows -= CeilDiv(rows, 128)) {
@@ -227,9 +229,9 @@ class Planner {
   uint64_t fixed_bytes_;
   uint64_t walk_bytes_;
   uint64_t most_stretch_;
-  uint64_t most_rows_;  // In the buffer.
+  uint64_t most_rows_;  // The most rows in the buffer.
   uint64_t least_rows_;
-  uint64_t room_ = 0;  // For walking, or for training.
+  uint64_t room_ = 0;  // The bytes for walking, or for training.
   EmbedShapes& plan_;
 };
 

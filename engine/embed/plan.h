@@ -12,9 +12,9 @@ struct Paging {
   uint64_t page_rows = 0;
   uint32_t pages = 0;
   int stripe_bits = 0;
-  uint64_t chunk_pairs = 0;   // Pairs go to scratch space in chunks.
-  uint64_t slice_chunks = 0;  // They come back this many at a time.
-  uint64_t most_chunks = 0;   // Of one block.
+  uint64_t chunk_pairs = 0;   // The pairs in a chunk, which is how pairs go to scratch space.
+  uint64_t slice_chunks = 0;  // The chunks that are read back at a time.
+  uint64_t most_chunks = 0;   // The most chunks that one block has.
 };
 
 struct EmbedShapes {
@@ -23,9 +23,9 @@ struct EmbedShapes {
               uint32_t ranks, uint64_t fixed_bytes);
 
   TableHome home = TableHome::kMemory;
-  uint64_t tile = 0;     // In walks. See Stretch.
-  uint64_t wave = 0;     // That advance together.
-  uint64_t stretch = 0;  // That each rank makes before it trains on them.
+  uint64_t tile = 0;     // The walks in a tile: see Stretch.
+  uint64_t wave = 0;     // The walks that advance together.
+  uint64_t stretch = 0;  // The walks that each rank makes before it trains on them.
   ScanShape graph_scan;
   Caching caching = Caching::kNever;
   ScanShape scratch_scan;

@@ -33,7 +33,7 @@ struct Recipe {
 
   float RateAt(uint64_t epoch, uint64_t walk) const;
 
-  // Of one walk, in one lesson.
+  // The most and the mean pairs that one walk gives one MatrixPair.
   uint64_t MostPairs() const;
   double MeanPairs() const;
 
@@ -42,10 +42,11 @@ struct Recipe {
 
   const EmbedOptions& options;
   uint64_t nodes;
-  uint64_t walks;   // In an epoch.
-  uint32_t length;  // In nodes.
+  uint64_t walks;   // The walks in an epoch.
+  uint32_t length;  // The nodes in a walk.
   uint32_t window;
-  uint64_t task_walks;  // That one thread trains at a time. Their pairs are grouped together.
+  // The walks that one thread trains at a time. Their pairs are grouped together.
+  uint64_t task_walks;
   bool weighted;
   std::vector<MatrixPair> matrix_pairs;
   VectorLayout layout;
@@ -53,9 +54,10 @@ struct Recipe {
 };
 
 // How far an epoch has come. The walks before `walks` are done. So are, of those from there to
-// `sweep_end`, the pairs whose centre is below `centres`, which counts through all the lessons.
+// `sweep_end`, the pairs whose centre is below `centres`, which counts through all the matrix
+// pairs.
 struct Cursor {
-  // Those that are done of the walks at the cursor.
+  // How many centres are done, of the walks at the cursor.
   uint64_t FirstCentre() const { return walks < sweep_end ? centres : 0; }
 
   uint64_t walks = 0;

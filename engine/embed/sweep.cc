@@ -24,7 +24,7 @@ uint64_t ChunkNegatives(const Recipe& recipe, const Paging& paging) {
   return paging.chunk_pairs / kGroupPairs * recipe.options.negatives;
 }
 
-uint64_t LaneFloats(const Recipe& recipe) {
+uint64_t WorkerFloats(const Recipe& recipe) {
   return SkipGramJob::ScratchFloats(recipe.shape, recipe.options.negatives);
 }
 
@@ -66,8 +66,7 @@ class PageMap {
 struct Page {
   static uint64_t Footprint(const Recipe& recipe, const Paging& paging) {
     return Lease::Footprint(recipe.shape, TableHome::kDisk, paging.page_rows) +
-           BufferManager::Charge(paging.page_rows * sizeof(Alias)) +
-           BufferManager::Charge(paging.page_rows * sizeof(Slot));
+           ChargeFor<Alias>(paging.page_rows) + ChargeFor<Slot>(paging.page_rows);
   }
 
   Page(const PairJob& job, uint64_t rows)
@@ -88,7 +87,7 @@ class BlockPass {
         recipe_(job.recipe),
         paging_(job.plan.paging),
         walks_(walks),
-        lesson_(recipe_.matrix_pairs[matrix_pair]),
+        matrices_(recipe_.matrix_pairs[matrix_pair]),
         centres_(centres),
         key_(recipe_.NegativeKey(walks.stretch.epoch)
                  .With(walks.stretch.walks.begin)
@@ -102,7 +101,7 @@ class BlockPass {
     for (uint64_t turn = 0; turn < walks_.stretch.turns(); ++turn) {
       tile.Read(scanner_, walks_, turn);
       job_.resources.pool.ParallelFor(
-          tile.tasks(), [&](size_t task, int lane) { DealTask(tile, tile.Task(task), lane); });
+          tile.tasks(), [&](size_t task, int worker) { DealTask(tile, tile.Task(task), worker); });
     }
     slices_ = buckets_.Close(key_);
   }
@@ -119,9 +118,9 @@ class BlockPass {
     const uint64_t slice_pairs = paging_.slice_chunks * paging_.chunk_pairs;
     const auto pairs = memory.AllocateArray<Pair>(2 * slice_pairs, "pairs");
     negatives_ = memory.AllocateArray<Slot>(threads * ChunkNegatives(recipe_, paging_), "pairs");
-    scratch_ = memory.AllocateArray<float>(threads * LaneFloats(recipe_), "pairs");
-    block.Borrow({recipe_.layout.RowOf(lesson_.centres, centres_.begin),
-                  recipe_.layout.RowOf(lesson_.centres, centres_.end)});
+    scratch_ = memory.AllocateArray<float>(threads * WorkerFloats(recipe_), "pairs");
+    block.Borrow({recipe_.layout.RowOf(matrices_.centres, centres_.begin),
+                  recipe_.layout.RowOf(matrices_.centres, centres_.end)});
 
     const auto fetch = [&](size_t i, Page* page) {
       if (i == 0 || slices_[i].page != slices_[i - 1].page) {
@@ -150,11 +149,11 @@ class BlockPass {
   bool InBlock(NodeId node) const { return node - centres_.begin < centres_.size(); }
 
   Slot ContextSlot(NodeId node, uint32_t row_in_page) const {
-    return lesson_.centres == lesson_.contexts && InBlock(node) ? node - centres_.begin
-                                                                : kSecondArray + row_in_page;
+    return matrices_.centres == matrices_.contexts && InBlock(node) ? node - centres_.begin
+                                                                    : kSecondArray + row_in_page;
   }
 
-  void DealTask(const WalkTile& tile, Range walks, int lane) {
+  void DealTask(const WalkTile& tile, Range walks, int worker) {
     std::vector<NodeId> room(recipe_.length);
     std::vector<uint32_t> reaches(recipe_.length);
     std::vector<uint32_t> centres(recipe_.length);
@@ -179,7 +178,7 @@ class BlockPass {
         const size_t last = std::min(i + reaches[i], nodes.size() - 1);
         for (size_t other = first; other < last; ++other) {
           const PageMap::Place context = contexts[other + (other >= i ? 1 : 0)];
-          buckets_.Add(lane, context.page, {centre, context.row});
+          buckets_.Add(worker, context.page, {centre, context.row});
         }
       }
     }
@@ -199,7 +198,7 @@ class BlockPass {
     BuildAliases(page.aliases.span().first(count));
     for (size_t i = 0; i < count; ++i) {
       page.slots[i] = ContextSlot(ids[i], i);
-      ids[i] = recipe_.layout.RowOf(lesson_.contexts, ids[i]);
+      ids[i] = recipe_.layout.RowOf(matrices_.contexts, ids[i]);
     }
     page.lease.Borrow(count);
   }
@@ -213,14 +212,15 @@ class BlockPass {
                           recipe_.RateAt(walks_.stretch.epoch, walks.begin + (walks.size() / 2))};
     const std::span<const Alias> aliases = page.aliases.span().first(page.lease.ids().size());
     std::vector<PairTally> tallies(slices_[slice].chunks.size());
-    job_.resources.pool.ParallelFor(tallies.size(), [&](size_t index, int lane) {
+    job_.resources.pool.ParallelFor(tallies.size(), [&](size_t index, int worker) {
       const std::span<const Pair> chunk = buckets_.Chunk(pairs, index);
-      Slot* const negatives = &negatives_[lane * ChunkNegatives(recipe_, paging_)];
+      Slot* const negatives = &negatives_[worker * ChunkNegatives(recipe_, paging_)];
       RandomStream random(key_.With(slice).With(index));
       std::generate_n(negatives, CeilDiv(chunk.size(), kGroupPairs) * job.negatives,
                       [&] { return page.slots[DrawAlias(aliases, random.Next())]; });
-      tallies[index] = {TrainPairs(job, chunk, negatives, &scratch_[lane * LaneFloats(recipe_)]),
-                        chunk.size()};
+      tallies[index] = {
+          TrainPairs(job, chunk, negatives, &scratch_[worker * WorkerFloats(recipe_)]),
+          chunk.size()};
     });
     PairTally tally;
     for (const PairTally& more : tallies) tally.Add(more);
@@ -231,7 +231,7 @@ class BlockPass {
   const Recipe& recipe_;
   const Paging& paging_;
   const Walks& walks_;
-  MatrixPair lesson_;
+  MatrixPair matrices_;
   Range centres_;
   RandomKey key_;
   PageMap map_;
@@ -245,13 +245,12 @@ class BlockPass {
 }  // namespace
 
 uint64_t SweepFootprint(const Recipe& recipe, const Paging& paging, int threads) {
-  const uint64_t training =
-      PairBuckets::ClosedFootprint(paging) +
-      Lease::Footprint(recipe.shape, TableHome::kDisk, paging.block_rows) +
-      (2 * Page::Footprint(recipe, paging)) +
-      BufferManager::Charge(2 * paging.slice_chunks * paging.chunk_pairs * sizeof(Pair)) +
-      BufferManager::Charge(threads * ChunkNegatives(recipe, paging) * sizeof(Slot)) +
-      BufferManager::Charge(threads * LaneFloats(recipe) * sizeof(float));
+  const uint64_t training = PairBuckets::ClosedFootprint(paging) +
+                            Lease::Footprint(recipe.shape, TableHome::kDisk, paging.block_rows) +
+                            (2 * Page::Footprint(recipe, paging)) +
+                            ChargeFor<Pair>(2 * paging.slice_chunks * paging.chunk_pairs) +
+                            ChargeFor<Slot>(threads * ChunkNegatives(recipe, paging)) +
+                            ChargeFor<float>(threads * WorkerFloats(recipe));
   return std::max(training, PairBuckets::OpenFootprint(paging, threads));
 }
 

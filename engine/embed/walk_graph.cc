@@ -17,12 +17,9 @@ namespace {
 constexpr uint64_t kBufferBytes = KiB(256);
 constexpr uint64_t kStreamsBytes = MiB(12);
 
-uint64_t ListBytes(uint64_t degree) {
-  return BufferManager::Charge(degree * sizeof(Alias)) +
-         BufferManager::Charge(degree * sizeof(NodeId));
-}
+uint64_t ListBytes(uint64_t degree) { return ChargeFor<Alias>(degree) + ChargeFor<NodeId>(degree); }
 
-// Calls visit(degree, weights) for each node. `weights` is null, or has the list's next.
+// Calls visit(degree, weights) for each node. `weights` is null, or is at the node's first weight.
 template <typename Visit>
 void ForLists(const Resources& resources, const Graph& dataset, bool weighted, const Visit& visit) {
   const auto weights =
@@ -31,7 +28,7 @@ void ForLists(const Resources& resources, const Graph& dataset, bool weighted, c
               [&](NodeId, Range list) { visit(list.size(), weights.get()); });
 }
 
-// A double for each node: its list's length or weight.
+// A double for each node: its degree, or the weight of its edges.
 std::unique_ptr<BlockFile> SaveStrengths(const Resources& resources, const Graph& dataset,
                                          bool weighted) {
   BlockFileWriter writer(resources, kBufferBytes);

@@ -18,10 +18,11 @@ struct WalkGraph {
   WalkGraph(const Resources& resources, const Recipe& recipe, const Graph& stored);
 
   Graph dataset;  // Walks go from `src` to `dst`, so a directed graph has its edges turned round.
-  std::unique_ptr<BlockFile> aliases;     // For each edge, if they have weights.
+  std::unique_ptr<BlockFile> aliases;     // An alias for each edge, if edges have weights.
   std::unique_ptr<BlockFile> popularity;  // A float for each node: its degree to the power 0.75.
   double total_popularity = 0;
-  std::unique_ptr<BlockFile> reached;  // For LINE, a double: the weight out of it and those before.
+  // For LINE, a double for each node: the weight out of it and the nodes before it.
+  std::unique_ptr<BlockFile> reached;
   double total_weight = 0;
 };
 

@@ -10,10 +10,10 @@
 namespace sluice {
 namespace {
 
-// A wave is cut into lanes that are sorted in cache. A key is a place in a file, above a walker's
-// index in its lane.
+// A wave is cut into groups that are sorted in cache. A key has a position in a file in its high
+// bits, and a walker's index in its group in the low.
 constexpr int kIndexBits = 16;
-constexpr uint64_t kLaneWalkers = uint64_t{1} << kIndexBits;
+constexpr uint64_t kGroupWalkers = uint64_t{1} << kIndexBits;
 constexpr uint64_t kLastPlace = UINT64_MAX >> kIndexBits;
 constexpr NodeId kEnded = UINT64_MAX;
 constexpr uint64_t kWalkWriteBytes = MiB(1);
@@ -21,27 +21,27 @@ constexpr uint64_t kWalkWriteBytes = MiB(1);
 enum Purpose : uint64_t { kEdge, kAlias, kAcceptance, kPurposes };
 
 struct Walker {
-  uint64_t bits;  // All its draws come from these.
+  uint64_t bits;  // The bits that all the walker's draws come from.
   NodeId at;
   Range list;
 };
 
-// For node2vec.
+// What node2vec remembers of a walker's last step.
 struct History {
   NodeId last;
   Range last_list;
   NodeId drawn;
 };
 
-struct Lane {
+struct WalkerGroup {
   static uint64_t Key(uint64_t place, size_t index) { return (place << kIndexBits) | index; }
-  static size_t IndexOf(uint64_t key) { return key % kLaneWalkers; }
+  static size_t IndexOf(uint64_t key) { return key % kGroupWalkers; }
 
-  uint64_t first = 0;  // Among the stretch's own.
+  uint64_t first = 0;  // The first walk's number among the stretch's own.
   std::span<Walker> walkers;
   History* histories = nullptr;
-  std::span<uint64_t> keys;     // Of the walkers that have yet to take this step.
-  uint64_t* fetched = nullptr;  // Two for each.
+  std::span<uint64_t> keys;     // The keys of the walkers that have yet to take this step.
+  uint64_t* fetched = nullptr;  // Room for two fetched words for each key.
 };
 
 class Wave {
@@ -57,29 +57,29 @@ class Wave {
         histories_(Allocate<History>(recipe.second_order() ? own.size() : 0)),
         keys_(Allocate<uint64_t>(own.size())),
         fetched_(Allocate<uint64_t>(2 * own.size())) {
-    const uint64_t step = std::min(kLaneWalkers, CeilDiv(own.size(), pool().threads()));
+    const uint64_t step = std::min(kGroupWalkers, CeilDiv(own.size(), pool().threads()));
     for (uint64_t at = 0; at < own.size(); at += step) {
       const uint64_t size = std::min(step, own.size() - at);
-      lanes_.push_back({own.begin + at, walkers_.span().subspan(at, size),
-                        recipe.second_order() ? &histories_[at] : nullptr,
-                        keys_.span().subspan(at, size), &fetched_[2 * at]});
+      groups_.push_back({own.begin + at, walkers_.span().subspan(at, size),
+                         recipe.second_order() ? &histories_[at] : nullptr,
+                         keys_.span().subspan(at, size), &fetched_[2 * at]});
     }
   }
 
   void Start() {
     const RandomKey key = recipe_.WalkKey(stretch_.epoch);
-    ForLanes([&](Lane& lane) {
-      for (size_t i = 0; i < lane.walkers.size(); ++i) {
-        const uint64_t walk = stretch_.WalkOf(lane.first + i);
-        Walker& walker = lane.walkers[i] = {key.With(0).With(walk).bits(), kEnded, {}};
+    ForGroups([&](WalkerGroup& group) {
+      for (size_t i = 0; i < group.walkers.size(); ++i) {
+        const uint64_t walk = stretch_.WalkOf(group.first + i);
+        Walker& walker = group.walkers[i] = {key.With(0).With(walk).bits(), kEnded, {}};
         if (recipe_.line()) {
-          lane.keys[i] = Lane::Key(Draw(walker, kEdge) >> kIndexBits, i);
+          group.keys[i] = WalkerGroup::Key(Draw(walker, kEdge) >> kIndexBits, i);
         } else {
           const RandomPermutation order(recipe_.nodes, key.With(1).With(walk / recipe_.nodes));
           walker.at = order(walk % recipe_.nodes);
         }
       }
-      if (recipe_.line()) SortKeys(lane.keys);
+      if (recipe_.line()) SortKeys(group.keys);
     });
     if (recipe_.line()) StartByWeight();
   }
@@ -88,7 +88,8 @@ class Wave {
     ++step_;
     attempt_ = 0;
     FindLists();
-    for (; std::ranges::any_of(lanes_, [](const Lane& lane) { return !lane.keys.empty(); });
+    for (;
+         std::ranges::any_of(groups_, [](const WalkerGroup& group) { return !group.keys.empty(); });
          ++attempt_) {
       DrawEdges();
       if (!recipe_.second_order()) return;
@@ -99,8 +100,8 @@ class Wave {
   void Write(BlockFileWriter& writer) {
     const auto write = [&]<typename Id>(Id /*type*/) {
       Id* const ids = reinterpret_cast<Id*>(fetched_.data());
-      ForLanes([&](const Lane& lane) {
-        std::ranges::transform(lane.walkers, ids + (lane.first - lanes_.front().first),
+      ForGroups([&](const WalkerGroup& group) {
+        std::ranges::transform(group.walkers, ids + (group.first - groups_.front().first),
                                [](const Walker& walker) { return static_cast<Id>(walker.at); });
       });
       writer.AppendValues(std::span(ids, walkers_.size()));
@@ -118,8 +119,8 @@ class Wave {
   }
 
   template <typename Visit>
-  void ForLanes(const Visit& visit) {
-    pool().ParallelFor(lanes_.size(), [&](size_t lane, int) { visit(lanes_[lane]); });
+  void ForGroups(const Visit& visit) {
+    pool().ParallelFor(groups_.size(), [&](size_t group, int) { visit(groups_[group]); });
   }
 
   uint64_t Draw(const Walker& walker, Purpose purpose) const {
@@ -130,9 +131,10 @@ class Wave {
   // Fetches `bytes` for each key, to `fetched` or to its second half.
   void Fetch(const BlockFile& file, uint64_t element_bytes, uint64_t bytes, bool second_half) {
     std::vector<RowList> lists;
-    lists.reserve(lanes_.size());
-    for (const Lane& lane : lanes_)
-      lists.push_back({lane.keys, lane.fetched + (second_half ? lane.keys.size() : 0), kIndexBits});
+    lists.reserve(groups_.size());
+    for (const WalkerGroup& group : groups_)
+      lists.push_back(
+          {group.keys, group.fetched + (second_half ? group.keys.size() : 0), kIndexBits});
     GatherRows(scanner_, file, element_bytes, bytes, lists);
   }
 
@@ -141,18 +143,18 @@ class Wave {
     const BlockFile& file = *graph_.reached;
     const double scale = graph_.total_weight / static_cast<double>(kLastPlace + 1);
     const auto visit = [&](std::span<const Piece> pieces) {
-      ForLanes([&](Lane& lane) {
+      ForGroups([&](WalkerGroup& group) {
         for (const Piece& piece : pieces) {
           const auto* const first = reinterpret_cast<const double*>(piece.bytes.data());
           const auto* const end =
               first + ((std::min(piece.end(), file.bytes()) - piece.offset) / sizeof(double));
-          for (const double* at = first; !lane.keys.empty(); lane.keys = lane.keys.subspan(1)) {
-            const double point = static_cast<double>(lane.keys.front() >> kIndexBits) * scale;
+          for (const double* at = first; !group.keys.empty(); group.keys = group.keys.subspan(1)) {
+            const double point = static_cast<double>(group.keys.front() >> kIndexBits) * scale;
             if (point >= end[-1]) break;
             ptrdiff_t reach = 1;
             while (reach < end - at && at[reach - 1] <= point) reach *= 2;
             at = std::upper_bound(at, at + std::min(reach, end - at), point);
-            lane.walkers[Lane::IndexOf(lane.keys.front())].at =
+            group.walkers[WalkerGroup::IndexOf(group.keys.front())].at =
                 (piece.offset / sizeof(double)) + (at - first);
           }
         }
@@ -162,62 +164,63 @@ class Wave {
   }
 
   void FindLists() {
-    ForLanes([&](Lane& lane) {
-      uint64_t* const keys = &keys_[lane.first - lanes_.front().first];
+    ForGroups([&](WalkerGroup& group) {
+      uint64_t* const keys = &keys_[group.first - groups_.front().first];
       size_t count = 0;
-      for (size_t i = 0; i < lane.walkers.size(); ++i) {
-        const Walker& walker = lane.walkers[i];
-        if (walker.at != kEnded) keys[count++] = Lane::Key(walker.at, i);
-        if (lane.histories != nullptr) lane.histories[i].last_list = walker.list;
+      for (size_t i = 0; i < group.walkers.size(); ++i) {
+        const Walker& walker = group.walkers[i];
+        if (walker.at != kEnded) keys[count++] = WalkerGroup::Key(walker.at, i);
+        if (group.histories != nullptr) group.histories[i].last_list = walker.list;
       }
-      SortKeys(lane.keys = {keys, count});
+      SortKeys(group.keys = {keys, count});
     });
     Fetch(graph_.dataset.edges().offsets.file(), sizeof(uint64_t), sizeof(Range), false);
-    ForLanes([&](Lane& lane) {
+    ForGroups([&](WalkerGroup& group) {
       size_t count = 0;
-      for (size_t j = 0; j < lane.keys.size(); ++j) {
-        Walker& walker = lane.walkers[Lane::IndexOf(lane.keys[j])];
-        walker.list = {lane.fetched[2 * j], lane.fetched[(2 * j) + 1]};
+      for (size_t j = 0; j < group.keys.size(); ++j) {
+        Walker& walker = group.walkers[WalkerGroup::IndexOf(group.keys[j])];
+        walker.list = {group.fetched[2 * j], group.fetched[(2 * j) + 1]};
         if (walker.list.size() == 0) walker.at = kEnded;
-        if (walker.at != kEnded) lane.keys[count++] = lane.keys[j];
+        if (walker.at != kEnded) group.keys[count++] = group.keys[j];
       }
-      lane.keys = lane.keys.first(count);
+      group.keys = group.keys.first(count);
     });
   }
 
   void DrawEdges() {
-    ForLanes([&](Lane& lane) {
-      for (uint64_t& key : lane.keys) {
-        const Walker& walker = lane.walkers[Lane::IndexOf(key)];
+    ForGroups([&](WalkerGroup& group) {
+      for (uint64_t& key : group.keys) {
+        const Walker& walker = group.walkers[WalkerGroup::IndexOf(key)];
         const auto edge = static_cast<uint64_t>(
             (static_cast<__uint128_t>(Draw(walker, kEdge)) * walker.list.size()) >> 64);
-        key = Lane::Key(walker.list.begin + edge, Lane::IndexOf(key));
+        key = WalkerGroup::Key(walker.list.begin + edge, WalkerGroup::IndexOf(key));
       }
-      SortKeys(lane.keys);
+      SortKeys(group.keys);
     });
     Fetch(neighbours(), id_bytes_, id_bytes_, false);
     if (graph_.aliases) Fetch(*graph_.aliases, sizeof(uint64_t), sizeof(uint64_t), true);
-    ForLanes([&](Lane& lane) {
+    ForGroups([&](WalkerGroup& group) {
       size_t count = 0;
-      for (size_t j = 0; j < lane.keys.size(); ++j) {
-        const size_t index = Lane::IndexOf(lane.keys[j]);
-        const NodeId node = NodeDrawn(lane, j);
-        if (lane.histories == nullptr) {
-          lane.walkers[index].at = node;
-        } else if (const auto place = Judge(lane.walkers[index], lane.histories[index], node)) {
-          lane.keys[count++] = Lane::Key(*place, index);
+      for (size_t j = 0; j < group.keys.size(); ++j) {
+        const size_t index = WalkerGroup::IndexOf(group.keys[j]);
+        const NodeId node = NodeDrawn(group, j);
+        if (group.histories == nullptr) {
+          group.walkers[index].at = node;
+        } else if (const auto place = Judge(group.walkers[index], group.histories[index], node)) {
+          group.keys[count++] = WalkerGroup::Key(*place, index);
         }
       }
-      SortKeys(lane.keys = lane.keys.first(count));
+      SortKeys(group.keys = group.keys.first(count));
     });
   }
 
-  NodeId NodeDrawn(const Lane& lane, size_t j) const {
-    NodeId node = id_bytes_ == sizeof(uint32_t) ? reinterpret_cast<const uint32_t*>(lane.fetched)[j]
-                                                : lane.fetched[j];
+  NodeId NodeDrawn(const WalkerGroup& group, size_t j) const {
+    NodeId node = id_bytes_ == sizeof(uint32_t)
+                      ? reinterpret_cast<const uint32_t*>(group.fetched)[j]
+                      : group.fetched[j];
     if (graph_.aliases) {
-      const uint64_t alias = lane.fetched[lane.keys.size() + j];
-      const uint64_t bits = Draw(lane.walkers[Lane::IndexOf(lane.keys[j])], kAlias);
+      const uint64_t alias = group.fetched[group.keys.size() + j];
+      const uint64_t bits = Draw(group.walkers[WalkerGroup::IndexOf(group.keys[j])], kAlias);
       if (bits >> WalkGraph::kChanceShift >= alias >> WalkGraph::kChanceShift)
         node = alias & WalkGraph::kNowhere;
       if (node == WalkGraph::kNowhere) return kEnded;
@@ -255,32 +258,32 @@ class Wave {
   template <typename Id>
   void SearchLists() {
     BlockSet wanted(scanner_.resources().memory, neighbours().bytes());
-    const auto list_of = [](const Lane& lane, size_t j) {
-      return j < lane.keys.size() && lane.keys[j] >> kIndexBits != kLastPlace
-                 ? lane.histories[Lane::IndexOf(lane.keys[j])].last_list
+    const auto list_of = [](const WalkerGroup& group, size_t j) {
+      return j < group.keys.size() && group.keys[j] >> kIndexBits != kLastPlace
+                 ? group.histories[WalkerGroup::IndexOf(group.keys[j])].last_list
                  : Range{};
     };
-    ForLanes([&](const Lane& lane) {
-      std::fill_n(lane.fetched, lane.keys.size(), 0);
-      for (size_t j = 0; list_of(lane, j).size() > 0; ++j) {
-        if (j > 0 && lane.keys[j] >> kIndexBits == lane.keys[j - 1] >> kIndexBits) continue;
-        wanted.Add(list_of(lane, j).begin * sizeof(Id), list_of(lane, j).size() * sizeof(Id));
+    ForGroups([&](const WalkerGroup& group) {
+      std::fill_n(group.fetched, group.keys.size(), 0);
+      for (size_t j = 0; list_of(group, j).size() > 0; ++j) {
+        if (j > 0 && group.keys[j] >> kIndexBits == group.keys[j - 1] >> kIndexBits) continue;
+        wanted.Add(list_of(group, j).begin * sizeof(Id), list_of(group, j).size() * sizeof(Id));
       }
     });
-    std::vector<size_t> done(lanes_.size());
+    std::vector<size_t> done(groups_.size());
     scanner_.Scan(neighbours(), wanted, [&](std::span<const Piece> pieces) {
-      ForLanes([&](const Lane& lane) {
-        size_t& next = done[&lane - lanes_.data()];
+      ForGroups([&](const WalkerGroup& group) {
+        size_t& next = done[&group - groups_.data()];
         for (const Piece& piece : pieces) {
           const Range held{piece.offset / sizeof(Id), piece.end() / sizeof(Id)};
           const auto* const ids = reinterpret_cast<const Id*>(piece.bytes.data());
           for (size_t j = next;; ++j) {
-            const Range list = list_of(lane, j);
+            const Range list = list_of(group, j);
             if (list.size() == 0 || list.begin >= held.end) break;
-            lane.fetched[j] |= static_cast<uint64_t>(
+            group.fetched[j] |= static_cast<uint64_t>(
                 std::binary_search(ids + (std::max(list.begin, held.begin) - held.begin),
                                    ids + (std::min(list.end, held.end) - held.begin),
-                                   lane.histories[Lane::IndexOf(lane.keys[j])].drawn));
+                                   group.histories[WalkerGroup::IndexOf(group.keys[j])].drawn));
             if (list.end <= held.end) next = j + 1;
           }
         }
@@ -291,18 +294,18 @@ class Wave {
   // The threshold lies between the two biases, so the node is taken if it has the larger.
   void CheckNeighbours() {
     id_bytes_ == sizeof(uint32_t) ? SearchLists<uint32_t>() : SearchLists<uint64_t>();
-    ForLanes([&](Lane& lane) {
+    ForGroups([&](WalkerGroup& group) {
       size_t count = 0;
-      for (size_t j = 0; j < lane.keys.size(); ++j) {
-        const size_t index = Lane::IndexOf(lane.keys[j]);
-        if (lane.keys[j] >> kIndexBits != kLastPlace &&
-            (lane.fetched[j] != 0) == (recipe_.options.q > 1)) {
-          Take(lane.walkers[index], lane.histories[index]);
+      for (size_t j = 0; j < group.keys.size(); ++j) {
+        const size_t index = WalkerGroup::IndexOf(group.keys[j]);
+        if (group.keys[j] >> kIndexBits != kLastPlace &&
+            (group.fetched[j] != 0) == (recipe_.options.q > 1)) {
+          Take(group.walkers[index], group.histories[index]);
         } else {
-          lane.keys[count++] = lane.keys[j];
+          group.keys[count++] = group.keys[j];
         }
       }
-      lane.keys = lane.keys.first(count);
+      group.keys = group.keys.first(count);
     });
   }
 
@@ -315,7 +318,7 @@ class Wave {
   Array<History> histories_;
   Array<uint64_t> keys_;
   Array<uint64_t> fetched_;
-  std::vector<Lane> lanes_;
+  std::vector<WalkerGroup> groups_;
   uint64_t step_ = 0;
   uint64_t attempt_ = 0;
 };
@@ -323,11 +326,9 @@ class Wave {
 }  // namespace
 
 uint64_t WalkerFootprint(const Recipe& recipe, uint64_t wave) {
-  return BlockFileWriter::Footprint(kWalkWriteBytes) +
-         BufferManager::Charge(wave * sizeof(Walker)) +
-         BufferManager::Charge(recipe.second_order() ? wave * sizeof(History) : 0) +
-         BufferManager::Charge(wave * sizeof(uint64_t)) +
-         BufferManager::Charge(2 * wave * sizeof(uint64_t));
+  return BlockFileWriter::Footprint(kWalkWriteBytes) + ChargeFor<Walker>(wave) +
+         ChargeFor<History>(recipe.second_order() ? wave : 0) + ChargeFor<uint64_t>(wave) +
+         ChargeFor<uint64_t>(2 * wave);
 }
 
 Walks Walk(Scanner& scanner, const Recipe& recipe, const WalkGraph& graph, const Stretch& stretch,

@@ -1,4 +1,4 @@
-// Random walks over lists that stay on disk.
+// Random walks over an adjacency that stays on disk.
 //
 // A wave of walkers takes each step together. They are sorted by where they stand, and then by the
 // edge that each has drawn, so a step is two scans in file order whatever their number. node2vec's
@@ -11,10 +11,10 @@
 
 namespace sluice {
 
-// For a wave of that many walks, without the scanner.
+// The memory for a wave of `wave` walks, without the scanner.
 uint64_t WalkerFootprint(const Recipe& recipe, uint64_t wave);
 
-// `wave` is a multiple of the stretch's tile, and does not affect the walks.
+// Makes the walks of `stretch`. `wave` is a multiple of its tile, and does not affect the walks.
 Walks Walk(Scanner& scanner, const Recipe& recipe, const WalkGraph& graph, const Stretch& stretch,
            uint64_t wave);
 

@@ -5,7 +5,8 @@
 namespace sluice {
 namespace {
 
-// An odd number of cache lines, so that one walk's nodes do not compete for a set.
+// The bytes between a walk's nodes. They are an odd number of cache lines, so that the nodes do not
+// compete for a set.
 uint64_t StepBytes(const Recipe& recipe, uint64_t tile) {
   return RoundUp(tile * Walks::IdBytes(recipe), 128) + 64;
 }

@@ -14,12 +14,12 @@ struct Stretch {
   uint64_t TurnEnd(uint64_t turn) const {
     return std::min(walks.begin + ((turn + 1) * tile * ranks), walks.end);
   }
-  // It may be empty in the last turn.
+  // This rank's tile in `turn`. It may be empty in the last turn.
   Range TileOf(uint64_t turn) const {
     const uint64_t first = std::min(walks.begin + (((turn * ranks) + rank) * tile), walks.end);
     return {first, std::min(first + tile, walks.end)};
   }
-  // The walks of this rank are numbered from 0, as its *own*.
+  // How many walks this rank has. They are numbered from 0, as its *own*.
   uint64_t own() const { return ((turns() - 1) * tile) + TileOf(turns() - 1).size(); }
   uint64_t WalkOf(uint64_t own_index) const {
     return TileOf(own_index / tile).begin + (own_index % tile);
@@ -32,8 +32,8 @@ struct Stretch {
   uint32_t ranks = 1;
 };
 
-// The file has waves of whole tiles, and each wave has every walk's first node, then every walk's
-// second, and so on. All ones follow the end of a walk that found no way on.
+// A file of walks. It has waves of whole tiles, and each wave has every walk's first node, then
+// every walk's second, and so on. All ones follow the end of a walk that found no way on.
 struct Walks {
   static uint32_t IdBytes(const Recipe& recipe) { return IdBytesFor(recipe.nodes + 1); }
 
@@ -50,14 +50,14 @@ class WalkTile {
 
   void Read(Scanner& scanner, const Walks& walks, uint64_t turn);
 
-  // The numbers of its walks, cut into tasks.
+  // The tile's walks are cut into this many tasks.
   uint64_t tasks() const { return CeilDiv(walks_.size(), recipe_.task_walks); }
   Range Task(uint64_t task) const {
     const uint64_t first = walks_.begin + (task * recipe_.task_walks);
     return {first, std::min(first + recipe_.task_walks, walks_.end)};
   }
 
-  // Fills the start of `nodes`, and returns it. Thread-safe.
+  // Copies a walk to the start of `nodes`, and returns what it filled. Thread-safe.
   std::span<NodeId> Get(uint64_t walk, std::span<NodeId> nodes) const;
 
  private:

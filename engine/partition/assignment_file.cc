@@ -134,8 +134,7 @@ ResultSpec AssignmentSpec(const Graph& dataset, const Path& file, uint32_t parts
 
 uint64_t AssignmentFootprint(const Graph& dataset, const ResultSpec& spec, IoBackend io) {
   const size_t batch = ResultFile::BatchRows(spec);
-  return BufferManager::Charge(batch * sizeof(uint64_t)) +
-         BufferManager::Charge(batch * sizeof(uint32_t)) + NodesInIdOrder::Footprint() +
+  return ChargeFor<uint64_t>(batch) + ChargeFor<uint32_t>(batch) + NodesInIdOrder::Footprint() +
          IdLookup::Footprint(dataset, io, batch) + ResultFileFootprint(spec);
 }
 

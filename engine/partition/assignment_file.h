@@ -17,7 +17,7 @@ uint32_t ReadAssignment(const Resources& resources, const Graph& dataset, const 
 
 ResultSpec AssignmentSpec(const Graph& dataset, const Path& file, uint32_t parts);
 uint64_t AssignmentFootprint(const Graph& dataset, const ResultSpec& spec, IoBackend io);
-// Rows are in the order of the users' ids.
+// Writes `parts`, with the rows in the order of the users' ids.
 void WriteAssignment(const Resources& resources, const Graph& dataset, const ResultSpec& spec,
                      std::span<const Part> parts);
 

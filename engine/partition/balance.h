@@ -36,22 +36,23 @@ inline bool Fits(const Weight& load, const Weight& more, const Weight& most) {
 }
 
 struct Balance {
-  // A part may always hold the mean, rounded up.
+  // The limits for `parts` parts. A part may always hold the mean, rounded up.
   static Balance Of(size_t constraints, const Weight& total, uint32_t parts, double imbalance);
 
   // One number for a weight: how many average nodes it is worth where it weighs most.
   uint32_t SizeOf(const Weight& weight) const;
-  // 0 if `load` is within `most`. It is convex, so that spreading an excess lowers the sum.
+  // How far `load` is over the limit: 0 if it is within `most`. It is convex, so that spreading an
+  // excess lowers the sum.
   double Overload(const Weight& load) const;
 
   size_t constraints = 1;
   Weight total{};
-  Weight most{};  // In one part.
+  Weight most{};  // The most weight in one part.
 };
 
 class NodeWeights {
  public:
-  NodeWeights() = default;  // Each is one node.
+  NodeWeights() = default;  // Every node weighs one node.
   NodeWeights(Array<uint64_t> values, size_t constraints)
       : values_(std::move(values)), constraints_(constraints) {}
 
@@ -79,7 +80,7 @@ class Assignment {
   }
   double Overload() const;
 
-  // For after the parts have changed otherwise than by Move.
+  // Recomputes the loads, after the parts have changed otherwise than by Move.
   void Recount();
   void Move(Node node, Part to) {
     Subtract(loads_[parts_[node]], weights_[node]);

@@ -47,7 +47,7 @@ class Containment {
   std::array<struct sigaction, kSignals.size()> actions_{};
 };
 
-// Uses `parents`, one for each node, for a union-find.
+// Counts the connected components. `parents`, one for each node, is for a union-find.
 size_t CountComponents(const SmallGraph& graph, std::span<int32_t> parents) {
   std::iota(parents.begin(), parents.end(), 0);
   const auto root = [&](int32_t node) {
@@ -70,7 +70,8 @@ idx_t* OrNull(std::span<int32_t> values) { return values.empty() ? nullptr : val
 
 }  // namespace
 
-// It keeps every level of its own coarsening, and on a graph with no structure they shrink slowly.
+// METIS keeps every level of its own coarsening, and on a graph with no structure they shrink
+// slowly.
 uint64_t BisectFootprint(uint64_t nodes, uint64_t links) {
   return MiB(1) + (128 * nodes) + (64 * links);
 }
@@ -94,7 +95,7 @@ void Bisect(const Job& job, const SmallGraph& graph, const BisectOptions& option
   METIS_SetDefaultOptions(settings.data());
   settings[METIS_OPTION_SEED] = static_cast<idx_t>(options.key.bits() >> 34);
   settings[METIS_OPTION_NCUTS] = options.tries;
-  // Its usual start, growing a region, takes time quadratic in the number of components.
+  // METIS's usual start, growing a region, takes time quadratic in the number of components.
   if (CountComponents(graph, sides) > kMostComponentsToGrow) {
     settings[METIS_OPTION_IPTYPE] = METIS_IPTYPE_RANDOM;
   }

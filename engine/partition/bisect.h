@@ -8,18 +8,18 @@
 
 namespace sluice::partition {
 
-// Undirected, with no self-loops. Each kind of weight adds up to less than 2^31.
+// A graph for METIS: undirected, with no self-loops. Each kind of weight adds up to less than 2^31.
 struct SmallGraph {
   static constexpr uint64_t kMostLinks = uint64_t{1} << 29;
 
   std::span<int32_t> offsets;
   std::span<int32_t> neighbours;
-  std::span<int32_t> link_weights;  // Empty if all are 1.
-  std::span<int32_t> node_weights;  // Likewise. Otherwise one for each node and constraint.
+  std::span<int32_t> link_weights;  // A weight for each link. Empty if all are 1.
+  std::span<int32_t> node_weights;  // A weight for each node and constraint. Empty if all are 1.
 };
 
 struct BisectOptions {
-  double share = 0.5;  // Of the weight, for side 0.
+  double share = 0.5;  // Side 0's share of the weight.
   double imbalance = 0;
   int tries = 1;
   RandomKey key;

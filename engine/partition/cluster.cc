@@ -13,14 +13,15 @@ namespace sluice::partition {
 namespace {
 
 constexpr int kMostPasses = 5;
-constexpr double kSettledShare = 0.05;  // Of the nodes: a pass that moves fewer is the last.
+// A pass that moves a smaller share of the nodes is the last.
+constexpr double kConvergedShare = 0.05;
 constexpr size_t kRoundsPerBatch = 16;
 constexpr size_t kMostRoundNodes = 4096;
 constexpr size_t kTasksPerRound = 16;
 constexpr uint64_t kLeastTaskLinks = 2048;
 
 struct Rating {
-  // The weight, above a random number that breaks ties in favour of staying.
+  // A cluster's weight, above a random number that breaks ties in favour of staying.
   uint64_t Score(Node own, uint32_t salt) const {
     return (uint64_t{weight} << 32) | (cluster == own ? UINT32_MAX : cluster * salt);
   }
@@ -60,7 +61,7 @@ class Clusterer {
       uint64_t moves = 0;
       key_ = key_.With(pass);
       graph_.Scan(nullptr, [&](const Batch& batch) { moves += Propagate(batch); });
-      if (static_cast<double>(moves) <= kSettledShare * graph_.nodes()) break;
+      if (static_cast<double>(moves) <= kConvergedShare * graph_.nodes()) break;
     }
     GroupLeftovers();
     return Number();
@@ -71,14 +72,15 @@ class Clusterer {
 
   // Low degrees go first, so that they gather round their hubs before the hubs move.
   std::span<const Node> Order(const Batch& batch) {
-    const auto rank = [&](Node node) {
+    const auto degree_class = [&](Node node) {
       return (std::bit_width(graph_.degree(node)) * kRoundsPerBatch) +
              (Mix64(key_.bits() + node) % kRoundsPerBatch);
     };
     std::array<uint32_t, (33 * kRoundsPerBatch) + 1> starts{};
-    batch.ForEach(std::span<Node>(), [&](Node node, List) { ++starts[rank(node) + 1]; });
+    batch.ForEach(std::span<Node>(), [&](Node node, List) { ++starts[degree_class(node) + 1]; });
     std::partial_sum(starts.begin(), starts.end(), starts.begin());
-    batch.ForEach(std::span<Node>(), [&](Node node, List) { order_[starts[rank(node)]++] = node; });
+    batch.ForEach(std::span<Node>(),
+                  [&](Node node, List) { order_[starts[degree_class(node)]++] = node; });
     return order_.span().first(starts.back());
   }
 
@@ -90,14 +92,14 @@ class Clusterer {
     uint64_t moves = 0;
     for (size_t done = 0; done < order.size(); done += step) {
       const std::span<const Node> round = order.subspan(done, std::min(step, order.size() - done));
-      job_.resources.pool.ParallelFor(tasks, [&](size_t task, int lane) {
+      job_.resources.pool.ParallelFor(tasks, [&](size_t task, int worker) {
         const Range mine = ShareOf(round.size(), tasks, task);
         for (size_t i = mine.begin; i < mine.end; ++i) {
           if (i + 4 < mine.end) batch[round[i + 4]].PrefetchItself();
           const List list = batch[round[i]];
           const List next = batch[round[std::min(i + 1, mine.end - 1)]];
           next.Prefetch(labels_.span(), list.size());
-          choices_[i] = Choose(round[i], list.Before(next, labels_.span()), lane);
+          choices_[i] = Choose(round[i], list.Before(next, labels_.span()), worker);
         }
       });
       for (size_t i = 0; i < round.size(); ++i) {
@@ -108,10 +110,10 @@ class Clusterer {
     return moves;
   }
 
-  Node Choose(Node node, List list, int lane) {
+  Node Choose(Node node, List list, int worker) {
     const Node own = labels_[node];
     const auto salt = static_cast<uint32_t>(Mix64(key_.bits() + node) | 1);
-    Rating* const ratings = &ratings_[lane * ClusterTally::kMostClusters];
+    Rating* const ratings = &ratings_[worker * ClusterTally::kMostClusters];
     size_t count = 0;
     uint64_t top = 0;
     Node choice = own;
@@ -124,9 +126,9 @@ class Clusterer {
     };
     const Node* const labels = labels_.data();
     if (parts_.empty()) {
-      tallies_[lane].Count(list, [&](Node other) { return labels[other]; }, rate);
+      tallies_[worker].Count(list, [&](Node other) { return labels[other]; }, rate);
     } else {
-      tallies_[lane].Count(
+      tallies_[worker].Count(
           list, [&](Node other) { return parts_[other] == parts_[node] ? labels[other] : kNone; },
           rate);
     }
@@ -204,11 +206,11 @@ class Clusterer {
   RandomKey key_;
   Array<Node> labels_;
   Array<Node> favourites_;  // The best cluster that had no room for each node.
-  Array<uint32_t> sizes_;   // By label.
+  Array<uint32_t> sizes_;   // Each cluster's size, by label.
   Array<Node> order_;
   std::vector<Node> choices_;
   std::vector<ClusterTally> tallies_;
-  Array<Rating> ratings_;  // Each thread's, of the node in hand.
+  Array<Rating> ratings_;  // Each thread's ratings of the node in hand.
   Node clusters_;
   uint64_t most_size_ = 0;
 };
@@ -216,9 +218,8 @@ class Clusterer {
 }  // namespace
 
 uint64_t ClusterFootprint(const Sizes& sizes) {
-  return (4 * sizes.PerNode<Node>()) +
-         BufferManager::Charge(std::min(sizes.nodes, Batch::kMostLinks) * sizeof(Node)) +
-         BufferManager::Charge(sizes.threads * ClusterTally::kMostClusters * sizeof(Rating)) +
+  return (4 * sizes.PerNode<Node>()) + ChargeFor<Node>(std::min(sizes.nodes, Batch::kMostLinks)) +
+         ChargeFor<Rating>(sizes.threads * ClusterTally::kMostClusters) +
          (sizes.threads * ClusterTally::Footprint());
 }
 

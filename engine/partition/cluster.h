@@ -12,14 +12,15 @@ namespace sluice::partition {
 inline constexpr uint64_t kClustersPerPart = 10;
 
 struct Clustering {
-  Array<Node> map;  // Clusters are numbered as they first appear, so map[i] <= i.
+  Array<Node> map;  // Each node's cluster. They are numbered as they first appear, so map[i] <= i.
   Node clusters = 0;
 };
 
 uint64_t ClusterFootprint(const Sizes& sizes);
 
-// Unless `parts` is empty, each cluster lies within one part. If `parts` is empty and the graph has
-// more than 4 * kClustersPerPart nodes for each part, it shrinks by a quarter at least.
+// Clusters the graph. Unless `parts` is empty, each cluster lies within one part. If `parts` is
+// empty and the graph has more than 4 * kClustersPerPart nodes for each part, it shrinks by a
+// quarter at least.
 Clustering Cluster(const Job& job, WeightedGraph& graph, std::span<const Part> parts,
                    RandomKey key);
 

@@ -64,7 +64,7 @@ class LevelWriter {
   BlockFileWriter offsets_;
   BlockFileWriter lists_;
   Node from_ = 0;
-  std::array<uint32_t, 2> link_ = {kNone, 0};  // Its node and weight.
+  std::array<uint32_t, 2> link_ = {kNone, 0};  // The open link's node and weight.
   uint64_t list_start_ = 0;
 };
 
@@ -74,10 +74,10 @@ Level ContractLinks(const Job& job, WeightedGraph& graph, std::span<const Node> 
                     int node_bits, int weight_bits) {
   ExternalSorter<Key> sorter(job.resources, job.sizes.sort_bytes(), graph.level().links);
   std::vector<ClusterTally> tallies = TallyForEachThread<ClusterTally>(job);
-  const auto pack = [&](Node node, List list, int lane, const auto& emit) {
+  const auto pack = [&](Node node, List list, int worker, const auto& emit) {
     const Node from = map[node];
     const auto count = [&](List some) {
-      tallies[lane].Count(
+      tallies[worker].Count(
           some, [&](Node other) { return map[other]; },
           [&](Node to, uint32_t weight) {
             emit((((Key{from} << node_bits) | to) << weight_bits) | weight, to != from);
@@ -97,12 +97,12 @@ Level ContractLinks(const Job& job, WeightedGraph& graph, std::span<const Node> 
       return;
     }
     std::vector<std::span<const Key>> packed(batch.slices());
-    job.resources.pool.ParallelFor(packed.size(), [&](size_t index, int lane) {
+    job.resources.pool.ParallelFor(packed.size(), [&](size_t index, int worker) {
       const Batch slice = batch.Slice(index);
       Key* const first = keys.data() + (batch.offsets[slice.begin] - batch.offsets[batch.begin]);
       Key* end = first;
       slice.ForEach(map, [&](Node node, List list) {
-        pack(node, list, lane, [&](Key key, bool keep) {
+        pack(node, list, worker, [&](Key key, bool keep) {
           *end = key;
           end += keep ? 1 : 0;
         });
@@ -142,7 +142,7 @@ uint64_t ContractFootprint(const Sizes& sizes, uint64_t clusters) {
       sizes.sort_bytes() + MergeBytes(sizes.nodes) + (sizes.threads * ClusterTally::Footprint()) +
       BufferManager::Charge(std::min(sizes.links, Batch::kMostLinks) * kMostKeyBytes);
   return LevelWriter::Footprint() +
-         std::max(links, BufferManager::Charge(clusters * sizes.constraints * sizeof(uint64_t)));
+         std::max(links, ChargeFor<uint64_t>(clusters * sizes.constraints));
 }
 
 Level Contract(const Job& job, WeightedGraph& graph, std::span<const Node> map, Node clusters) {

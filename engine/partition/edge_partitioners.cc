@@ -11,7 +11,7 @@
 namespace sluice::partition {
 namespace {
 
-constexpr double kEdgeShare = 1.05;  // Of the mean: the most edges that a part takes.
+constexpr double kEdgeShare = 1.05;  // The most edges that a part takes, over the mean.
 constexpr float kHdrfLambda = 1.1F;
 
 Part HashOf(const Job& job, Node node) {
@@ -41,8 +41,7 @@ void PlaceTheRest(const Job& job, std::span<Part> parts, const Placed& placed) {
 class Placement {
  public:
   static uint64_t Footprint(const Sizes& sizes) {
-    return BufferManager::Charge(sizes.nodes * CeilDiv(sizes.parts, 64) * sizeof(uint64_t)) +
-           sizes.sort_bytes();
+    return ChargeFor<uint64_t>(sizes.nodes * CeilDiv(sizes.parts, 64)) + sizes.sort_bytes();
   }
 
   Placement(const Job& job, const Level& graph)
@@ -113,7 +112,7 @@ class Placement {
   std::vector<uint64_t> loads_;
   uint64_t largest_ = 0;
   uint64_t least_ = 0;
-  size_t lightest_ = 0;  // Those before it have more than `least_`.
+  size_t lightest_ = 0;  // The lightest part. Those before it have more than `least_`.
   Array<uint64_t> copies_;
   ExternalSorter<Pair> ends_;  // A node and a part, for each end of each edge.
 };
@@ -128,14 +127,16 @@ Needs DbhNeeds(const Sizes& sizes) {
 // An edge goes where its end of lower degree hashes to, so no order and no state are needed.
 void Dbh(const Job& job, const Level& graph, std::span<Part> parts) {
   const Array<Member> members = LoneMembers(job, graph);
-  const auto rank = [&](Node node) { return PairOf(members[node].degree, node); };
+  const auto priority = [&](Node node) { return PairOf(members[node].degree, node); };
   std::vector<PartTally> tallies = TallyForEachThread<PartTally>(job);
   WeightedGraph(job, graph, WeightedGraph::Holding::kNever)
-      .ForEach(nullptr, members.span(), [&](Node node, List list, int lane) {
+      .ForEach(nullptr, members.span(), [&](Node node, List list, int worker) {
         uint64_t best = 0;
-        tallies[lane].Count(
+        tallies[worker].Count(
             list,
-            [&](Node other) { return HashOf(job, Second(std::min(rank(node), rank(other)))); },
+            [&](Node other) {
+              return HashOf(job, Second(std::min(priority(node), priority(other))));
+            },
             [&](Part part, uint64_t edges) { best = std::max(best, Claim(node, part, edges)); });
         parts[node] = static_cast<Part>(best);
       });
@@ -150,8 +151,8 @@ Needs ReplicatingNeeds(const Sizes& sizes) {
           .scratch = (bytes / 2) + SortScratchBytes(bytes, sizes.sort_bytes())};
 }
 
-// The lightest part that has both ends; else that has the end with more edges to come; else that
-// has the other; else of all.
+// An edge goes to the lightest part that has both ends; else that has the end with more edges to
+// come; else that has the other; else of all.
 void Greedy(const Job& job, const Level& graph, std::span<Part> parts) {
   const Array<Member> members = LoneMembers(job, graph);
   const auto edges = ShuffleEdges(job, graph);
@@ -160,12 +161,13 @@ void Greedy(const Job& job, const Level& graph, std::span<Part> parts) {
   ForEachEdge(job, *edges, "placing", members.span(), [&](Node u, Node v) {
     const bool u_leads = members[u].degree - seen[u]++ >= members[v].degree - seen[v]++;
     Part best = placement.Lightest();
-    int best_rank = 0;
+    int best_priority = 0;
     placement.ForEachHome(u, v, [&](Part part, bool has_u, bool has_v) {
-      const int rank = (has_u ? 1 + int{u_leads} : 0) + (has_v ? 2 - int{u_leads} : 0);
-      if (rank > best_rank || (rank == best_rank && placement.load(part) < placement.load(best))) {
+      const int priority = (has_u ? 1 + int{u_leads} : 0) + (has_v ? 2 - int{u_leads} : 0);
+      if (priority > best_priority ||
+          (priority == best_priority && placement.load(part) < placement.load(best))) {
         best = part;
-        best_rank = rank;
+        best_priority = priority;
       }
     });
     placement.Place(u, v, best);

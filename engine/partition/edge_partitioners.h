@@ -12,9 +12,9 @@ namespace sluice::partition {
 Needs DbhNeeds(const Sizes& sizes);
 void Dbh(const Job& job, const Level& graph, std::span<Part> parts);
 
-// These three keep a bit for each node and part.
+// Greedy, Hdrf and TwoPsL keep a bit for each node and part.
 Needs ReplicatingNeeds(const Sizes& sizes);
-// PowerGraph's (Gonzalez, Low, Gu, Bickson and Guestrin 2012).
+// PowerGraph's greedy rule (Gonzalez, Low, Gu, Bickson and Guestrin 2012).
 void Greedy(const Job& job, const Level& graph, std::span<Part> parts);
 // High-degree replicated first (Petroni, Querzoni, Daudjee, Kamali and Iacoboni 2015).
 void Hdrf(const Job& job, const Level& graph, std::span<Part> parts);

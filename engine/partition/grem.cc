@@ -91,7 +91,7 @@ class Splitter {
     }
   }
 
-  // Both links of each edge, sorted.
+  // Reads a chunk, and returns both links of each of its edges, sorted.
   std::span<const Pair> ReadChunk(const BlockFile& edges, uint64_t offset, uint64_t bytes) {
     const size_t count = bytes / sizeof(Pair);
     job_.scanner.Read(edges, offset, std::as_writable_bytes(chunk_.span().first(count)));
@@ -192,9 +192,9 @@ class Splitter {
   Array<Node> members_;
   Array<uint8_t> sides_;
   Array<Scores> scores_;
-  Array<int32_t> places_;  // Among the nodes of the first chunk.
+  Array<int32_t> places_;  // Each node's index among the nodes of the first chunk.
   Array<Pair> chunk_;
-  // Of the bisection under way.
+  // Each side's load and limit in the bisection under way.
   std::array<Weight, 2> loads_{};
   std::array<Weight, 2> most_{};
   double share_ = 0;
@@ -208,9 +208,8 @@ Needs GremNeeds(const Sizes& sizes) {
   const uint64_t seeded = std::min(sizes.nodes, links);
   const uint64_t splitter = WeightsFootprint(sizes) + (2 * sizes.PerNode<Node>()) +
                             sizes.PerNode<uint8_t>() + sizes.PerNode<Scores>() +
-                            BufferManager::Charge(links * sizeof(Pair)) +
-                            BufferManager::Charge(links * sizeof(int32_t)) +
-                            (2 * BufferManager::Charge((seeded + 1) * sizeof(int32_t))) +
+                            ChargeFor<Pair>(links) + ChargeFor<int32_t>(links) +
+                            (2 * ChargeFor<int32_t>(seeded + 1)) +
                             (2 * BlockFileWriter::Footprint(Job::kWriteBufferBytes));
   const Needs shuffle = ShuffleNeeds(sizes);
   return {.memory = std::max(shuffle.memory, splitter),

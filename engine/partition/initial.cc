@@ -15,22 +15,23 @@ constexpr uint64_t kLinksToTry = 1'000'000;
 constexpr int kMostTries = 8;
 constexpr size_t kDigits = 1 << 16;
 
-// Orders links by weight, to within 1%, and then at random. Both links of an edge rank the same.
-uint32_t RankOf(Node one, Node other, uint32_t weight) {
+// A priority that orders links by weight, to within 1%, and then at random. Both links of an edge
+// get the same.
+uint32_t PriorityOf(Node one, Node other, uint32_t weight) {
   const uint32_t magnitude =
       std::bit_cast<uint32_t>(static_cast<float>(weight)) - std::bit_cast<uint32_t>(0.5F);
   const uint64_t pair = (uint64_t{std::min(one, other)} << 32) | std::max(one, other);
   return ((magnitude >> 16) << 19) | (Mix64(pair) >> 45);
 }
 
-// The least rank that at most `most_links` links are above: a radix selection in two passes.
+// The least priority that at most `most_links` links are above: a radix selection in two passes.
 uint32_t ThresholdFor(const Job& job, WeightedGraph& graph, uint64_t most_links) {
   if (graph.level().links <= most_links) return 0;
   uint32_t threshold = 0;
   for (const int shift : {16, 0}) {
     const Array<uint64_t> counts = job.NewArray<uint64_t>(kDigits, 0);
     graph.ForEachLink([&](Node node, Node neighbour, uint32_t weight) {
-      const uint32_t digit = (RankOf(node, neighbour, weight) - threshold) >> shift;
+      const uint32_t digit = (PriorityOf(node, neighbour, weight) - threshold) >> shift;
       if (digit < kDigits) ++counts[digit];
     });
     uint32_t digit = kDigits - 1;
@@ -42,8 +43,7 @@ uint32_t ThresholdFor(const Job& job, WeightedGraph& graph, uint64_t most_links)
 
 struct Lists {
   static uint64_t Footprint(uint64_t nodes, uint64_t links) {
-    return BufferManager::Charge((nodes + 1) * sizeof(int32_t)) +
-           (2 * BufferManager::Charge(links * sizeof(int32_t)));
+    return ChargeFor<int32_t>(nodes + 1) + (2 * ChargeFor<int32_t>(links));
   }
 
   Lists(const Job& job, uint64_t nodes, uint64_t links)
@@ -62,7 +62,7 @@ Lists HeaviestLinks(const Job& job, WeightedGraph& graph, uint64_t most_links) {
   size_t count = 0;
   uint64_t total = 0;
   graph.ForEachLink([&](Node node, Node neighbour, uint32_t weight) {
-    if (RankOf(node, neighbour, weight) <= threshold) return;
+    if (PriorityOf(node, neighbour, weight) <= threshold) return;
     ++lists.offsets[node + 1];
     lists.neighbours[count] = static_cast<int32_t>(neighbour);
     lists.weights[count++] = static_cast<int32_t>(weight);
@@ -144,7 +144,7 @@ class InitialSplitter {
   Lists some_;
   Array<int32_t> node_weights_;
   Array<Node> members_;
-  Array<int32_t> places_;  // In the members that are being split.
+  Array<int32_t> places_;  // Each node's index among the members that are being split.
   Array<int32_t> sides_;
 };
 
@@ -152,8 +152,7 @@ class InitialSplitter {
 
 uint64_t InitialFootprint(const Sizes& sizes) {
   return (2 * Lists::Footprint(sizes.nodes, sizes.links)) +
-         ((3 + sizes.constraints) * sizes.PerNode<int32_t>()) +
-         BufferManager::Charge(kDigits * sizeof(uint64_t));
+         ((3 + sizes.constraints) * sizes.PerNode<int32_t>()) + ChargeFor<uint64_t>(kDigits);
 }
 
 void PartitionInMemory(const Job& job, WeightedGraph& graph, uint64_t most_links, RandomKey key,

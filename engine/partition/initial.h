@@ -7,10 +7,11 @@
 
 namespace sluice::partition {
 
-// For a graph of `sizes`, which is not held. It leaves out BisectFootprint.
+// The memory of PartitionInMemory for a graph of `sizes`, without the graph and BisectFootprint.
 uint64_t InitialFootprint(const Sizes& sizes);
 
-// If the graph has more than `most_links`, only the heaviest are used. The balance is rough.
+// Fills `parts`. If the graph has more than `most_links`, only the heaviest are used. The balance
+// is rough.
 void PartitionInMemory(const Job& job, WeightedGraph& graph, uint64_t most_links, RandomKey key,
                        std::span<Part> parts);
 

@@ -12,16 +12,16 @@ namespace sluice::partition {
 
 // The sizes that decide a job's memory. A *link* is an undirected edge seen from one of its ends.
 struct Sizes {
-  // What is held for sorting is a chunk too, but no less than the disk needs to stream well.
+  // The bytes held for sorting: a chunk, but no less than the disk needs to stream well.
   uint64_t sort_bytes() const { return std::max(chunk_links * sizeof(uint64_t), MiB(4)); }
 
   template <typename T>
   uint64_t PerNode() const {
-    return BufferManager::Charge((nodes + 1) * sizeof(T));
+    return ChargeFor<T>(nodes + 1);
   }
 
   uint64_t nodes = 0;
-  uint64_t links = 0;  // These two may be bounds.
+  uint64_t links = 0;  // The links. This and max_degree may be upper bounds.
   uint64_t max_degree = 0;
   bool weighted = false;  // Whether links carry weights.
   uint64_t chunk_links = 0;
@@ -33,8 +33,9 @@ struct Sizes {
 // What a step takes beside the assignment and the scanner.
 struct Needs {
   uint64_t memory = 0;
-  uint64_t metis = 0;    // Stays reserved to the end, since the allocator may keep what is freed.
-  uint64_t scratch = 0;  // An estimate.
+  // METIS's bytes. They stay reserved, since the allocator may keep what is freed.
+  uint64_t metis = 0;
+  uint64_t scratch = 0;  // An estimate of the scratch space, in bytes.
 };
 
 struct Job {
@@ -48,14 +49,14 @@ struct Job {
     std::ranges::fill(array, value);
     return array;
   }
-  // The whole of a file of values.
+  // Reads the whole of a file of values.
   template <typename T>
   Array<T> Load(const BlockFile& file) const {
     Array<T> array = NewArray<T>(file.bytes() / sizeof(T));
     if (array.size() > 0) scanner.Read(file, 0, std::as_writable_bytes(array.span()));
     return array;
   }
-  // To scratch space.
+  // Writes `values` to scratch space.
   template <typename T>
   std::unique_ptr<BlockFile> Save(std::span<T> values) const {
     BlockFileWriter writer(resources, kWriteBufferBytes);
@@ -63,7 +64,7 @@ struct Job {
     return writer.FinishAndOpen();
   }
 
-  // Whatever builds a graph in memory says so.
+  // Notes that a graph of `links` is in memory, for the report.
   void Hold(uint64_t links) const { most_links_held = std::max(most_links_held, links); }
 
   static constexpr uint64_t kWriteBufferBytes = KiB(512);

@@ -13,8 +13,9 @@ struct Method {
   // Gives each node of `graph`, which is simple and undirected, a part. The result is a function of
   // the graph, the job's sizes but for `threads`, its balance and its key.
   void (*run)(const Job& job, const Level& graph, std::span<Part> parts);
-  bool keeps_balance = false;  // It promises the job's balance, and holds a chunk.
-  double least_chunk = 0;  // The default is this share of the edges, if that is above a million.
+  bool keeps_balance = false;  // Whether the method promises the job's balance, and holds a chunk.
+  // The default chunk is this share of the edges, if that is above a million.
+  double least_chunk = 0;
   bool reads_edges = true;
 };
 

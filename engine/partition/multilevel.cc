@@ -29,7 +29,7 @@ Sizes CoarseSizes(Sizes sizes, uint64_t nodes) {
   return sizes;
 }
 
-// What goes to METIS, at most.
+// Upper bounds on the graph that goes to METIS.
 Sizes CoarsestSizes(const Sizes& sizes) {
   Sizes coarsest = CoarseSizes(sizes, CoarsestNodes(sizes));
   coarsest.links = std::min(
@@ -91,7 +91,7 @@ class Hierarchy {
   const Job& job_;
   std::span<Part> parts_;
   std::deque<Level> levels_;
-  std::vector<std::unique_ptr<BlockFile>> maps_;  // From each level to the next.
+  std::vector<std::unique_ptr<BlockFile>> maps_;  // The map of nodes from each level to the next.
 };
 
 // Keeps the best of a few attempts, each judged once it is refined.

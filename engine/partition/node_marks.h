@@ -11,9 +11,7 @@ namespace sluice::partition {
 // A bit for each node. Contains, Add and Set are thread-safe.
 class NodeMarks {
  public:
-  static uint64_t Footprint(uint64_t nodes) {
-    return BufferManager::Charge(CeilDiv(nodes, 64) * sizeof(uint64_t));
-  }
+  static uint64_t Footprint(uint64_t nodes) { return ChargeFor<uint64_t>(CeilDiv(nodes, 64)); }
 
   NodeMarks(const Job& job, uint64_t nodes)
       : nodes_(nodes), words_(job.NewArray<uint64_t>(CeilDiv(nodes, 64), 0)) {}
@@ -75,7 +73,7 @@ class NodeMarks {
     return end;
   }
 
-  // In ascending order.
+  // Visits the members in ascending order.
   template <typename Visit>
   void ForEach(const Visit& visit) const {
     for (size_t i = 0; i < words_.size(); ++i) {

@@ -25,7 +25,7 @@ namespace {
 
 constexpr uint64_t kMostNodes = uint64_t{1} << 31;
 constexpr uint64_t kDefaultChunkEdges = 1'000'000;
-// For the loads, names and queues that there is one of for each part.
+// The memory for each part's load, name and queue.
 constexpr uint64_t kBytesPerPart = 160;
 
 void CheckOptions(const PartitionOptions& options, const Graph& dataset) {
@@ -129,7 +129,7 @@ class Partitioner {
  private:
   template <typename T>
   uint64_t Bytes() const {
-    return BufferManager::Charge(info_.nodes * sizeof(T));
+    return ChargeFor<T>(info_.nodes);
   }
   void AllocateParts() { parts_ = resources_.memory.AllocateArray<Part>(info_.nodes, "the parts"); }
   ResultSpec Spec() const {
@@ -253,7 +253,7 @@ class Partitioner {
   const DatasetInfo& info_;
   const PartitionOptions& options_;
   Method method_;
-  uint32_t count_;  // Of parts.
+  uint32_t count_;  // The number of parts.
   Array<Part> parts_;
   PartitionReport report_;
 };

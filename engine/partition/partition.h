@@ -5,8 +5,8 @@
 
 namespace sluice {
 
-// The assignment depends on the data set and the options, never on the budget, the reader or the
-// threads. Each output appears whole or not at all.
+// Runs `partition`. The assignment depends on the data set and the options, never on the budget,
+// the reader or the threads. Each output appears whole or not at all.
 PartitionReport Partition(const Resources& resources, const Path& dataset,
                           const PartitionOptions& options);
 

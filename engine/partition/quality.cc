@@ -17,20 +17,20 @@ struct Crossings {
 // Where edges go both ways, a node's own list says which parts copy it.
 Crossings CountUndirected(const Job& job, WeightedGraph& graph, std::span<const Part> parts) {
   std::vector<PartTally> tallies = TallyForEachThread<PartTally>(job);
-  std::vector<Lane<Crossings>> lanes(job.sizes.threads);
-  graph.ForEach(nullptr, parts, [&](Node node, List list, int lane) {
+  std::vector<PerWorker<Crossings>> counts(job.sizes.threads);
+  graph.ForEach(nullptr, parts, [&](Node node, List list, int worker) {
     Crossings found;
-    tallies[lane].Count(
+    tallies[worker].Count(
         list, [&](Node neighbour) { return parts[neighbour]; },
         [&](Part part, uint64_t links) {
           found.cut += part == parts[node] ? 0 : links;
           found.copies += part == parts[node] ? 0 : 1;
         });
-    lanes[lane].cut += found.cut;
-    lanes[lane].copies += found.copies;
+    counts[worker].cut += found.cut;
+    counts[worker].copies += found.copies;
   });
   Crossings sum;
-  for (const Crossings& lane : lanes) sum = {sum.cut + lane.cut, sum.copies + lane.copies};
+  for (const Crossings& worker : counts) sum = {sum.cut + worker.cut, sum.copies + worker.copies};
   return sum;
 }
 

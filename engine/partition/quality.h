@@ -9,7 +9,7 @@
 
 namespace sluice::partition {
 
-// `sizes` are those of the stored lists.
+// The memory of Measure. `sizes` are those of the stored adjacency.
 uint64_t MeasureFootprint(const Sizes& sizes, const DatasetInfo& info);
 
 // Sets the report's cut, balances, replication and digest.

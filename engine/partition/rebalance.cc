@@ -12,7 +12,7 @@ constexpr int kMostRounds = 12;
 constexpr size_t kMostPartsTried = 32;
 
 // The high 16 bits of a float, as an integer in the same order.
-uint64_t Rank(float value) { return OrderedBits(value) >> 16; }
+uint64_t CoarseOrder(float value) { return OrderedBits(value) >> 16; }
 
 }  // namespace
 
@@ -70,7 +70,7 @@ uint64_t Rebalancer::Offer(Node node, List list, PartTally& tally) const {
         }
       });
   const float loss = static_cast<float>(kept) - static_cast<float>(gained);
-  return (Rank(loss > 0 ? loss / Relief(node) : loss * Relief(node)) << 48) |
+  return (CoarseOrder(loss > 0 ? loss / Relief(node) : loss * Relief(node)) << 48) |
          (uint64_t{node} << 16) | best;
 }
 
@@ -111,8 +111,8 @@ bool Rebalancer::Round(const NodeMarks* among, Rule rule, NodeMarks& moved) {
     offered_.Assign(*among);
   }
   offered_.KeepIf(job_.resources.pool, [&](Node node) { return Relief(node) > 0; });
-  graph_.ForEach(&offered_, assignment_.parts(), [&](Node node, List list, int lane) {
-    offers_[node] = Offer(node, list, tallies_[lane]);
+  graph_.ForEach(&offered_, assignment_.parts(), [&](Node node, List list, int worker) {
+    offers_[node] = Offer(node, list, tallies_[worker]);
   });
   size_t count = 0;
   offered_.ForEach([&](Node node) {
@@ -131,13 +131,13 @@ bool Rebalancer::Round(const NodeMarks* among, Rule rule, NodeMarks& moved) {
   bool any = false;
   for (size_t i = 0; i < offers.size() && overloaded > 0; ++i) {
     const auto node = static_cast<Node>(offers[i] >> 16);
-    const auto wished = static_cast<Part>(offers[i]);
+    const auto preferred = static_cast<Part>(offers[i]);
     const Part from = assignment_.parts()[node];
     if (Relief(node) == 0) continue;
-    std::optional<Part> to = wished;
-    if (!Allows(rule, node, wished)) {
-      // Its loss was reckoned for a part that has filled up since.
-      if (among != nullptr && wished != from) continue;
+    std::optional<Part> to = preferred;
+    if (!Allows(rule, node, preferred)) {
+      // The node's loss was reckoned for a part that has filled up since.
+      if (among != nullptr && preferred != from) continue;
       to = AnyPartFor(rule, node);
     }
     if (!to) continue;

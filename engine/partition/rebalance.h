@@ -13,7 +13,7 @@ class Rebalancer {
  public:
   static uint64_t Footprint(const Sizes& sizes);
 
-  // All outlive it.
+  // The arguments outlive the rebalancer.
   Rebalancer(const Job& job, WeightedGraph& graph, Assignment& assignment);
 
   // Tries the nodes in `likely` before the others, and adds those that it moves to `moved`. It
@@ -43,8 +43,8 @@ class Rebalancer {
 
 uint64_t RebalanceFootprint(const Sizes& sizes);
 
-// Only rebalances, and only if there is need. Returns whether every constraint is then met. That on
-// nodes always is.
+// Rebalances without refining, and only if there is need. Returns whether every constraint is then
+// met. That on nodes always is.
 bool Rebalance(const Job& job, const Level& level, std::span<Part> parts);
 
 }  // namespace sluice::partition

@@ -23,7 +23,7 @@ constexpr uint64_t kNodeSets = 6;
 constexpr uint64_t kLinksToVisit = 100'000'000;
 constexpr uint64_t kFewestSteps = 3;
 constexpr uint64_t kMostSteps = 100;
-constexpr int kPatience = 12;  // Steps that gain less than a thousandth.
+constexpr int kMostIdleSteps = 12;  // How many steps may gain less than a thousandth.
 // The share of its inner links that a node offers to lose.
 constexpr float kDaring = 0.75F;
 constexpr float kCareful = 0.25F;
@@ -61,7 +61,7 @@ class Refiner {
   Score Run() {
     const int steps =
         std::clamp(kLinksToVisit / (graph_.level().links + 1), kFewestSteps, kMostSteps);
-    if (steps < 2 * kPatience) {
+    if (steps < 2 * kMostIdleSteps) {
       Round(kCareful, steps);
     } else {
       Round(kDaring, steps / 2);
@@ -87,7 +87,7 @@ class Refiner {
         best_ = score;
         std::ranges::copy(parts_, best_parts_.begin());
       }
-      if (steps == 0 || idle > kPatience || best_ == Score{} || !Step()) break;
+      if (steps == 0 || idle > kMostIdleSteps || best_ == Score{} || !Step()) break;
     }
     std::ranges::copy(best_parts_, parts_.begin());
     assignment_.Recount();
@@ -95,15 +95,16 @@ class Refiner {
 
   // Brings the stale nodes up to date.
   void Rate() {
-    std::vector<Lane<Change>> changes(job_.sizes.threads);
+    std::vector<PerWorker<Change>> changes(job_.sizes.threads);
     const Part* const parts = parts_.data();
-    graph_.ForEach(&stale_, parts_, [&](Node node, List list, int lane) {
+    graph_.ForEach(&stale_, parts_, [&](Node node, List list, int worker) {
       const Part own = parts[node];
       uint64_t all = 0;
       uint64_t kept = 0;
-      uint64_t best = 0;  // Its links, above a number that breaks ties, above the part.
+      // The best move: its links, above a number that breaks ties, above the part.
+      uint64_t best = 0;
       const auto salt = static_cast<Part>(Mix64(job_.key.bits() + node));
-      tallies_[lane].Count(
+      tallies_[worker].Count(
           list, [&](Node neighbour) { return parts[neighbour]; },
           [&](Part part, uint64_t links) {
             all += links;
@@ -112,7 +113,7 @@ class Refiner {
           });
       const auto cut = static_cast<float>(all - kept);
       const float gain = static_cast<float>(best >> 16) - static_cast<float>(kept);
-      changes[lane].cut += static_cast<int64_t>(cut) - static_cast<int64_t>(cut_links_[node]);
+      changes[worker].cut += static_cast<int64_t>(cut) - static_cast<int64_t>(cut_links_[node]);
       cut_links_[node] = cut;
       gains_[node] = gain;
       targets_[node] = static_cast<Part>(best) ^ salt;
@@ -208,8 +209,8 @@ class Refiner {
   Array<Part> targets_;
   Array<float> gains_;
   Array<float> cut_links_;
-  NodeMarks stale_;     // It or a neighbour has moved since it was rated.
-  NodeMarks boundary_;  // It has links to other parts, or no links.
+  NodeMarks stale_;  // The nodes that have moved, or whose neighbours have, since they were rated.
+  NodeMarks boundary_;  // The nodes that have links to other parts, or no links.
   NodeMarks willing_;
   NodeMarks moved_;
   NodeMarks offered_;

@@ -8,7 +8,7 @@
 
 namespace sluice::partition {
 
-// Less is better.
+// How good an assignment is. Less is better.
 struct Score {
   double overload = 0;
   int64_t cut = 0;  // The weight of the links between parts.
@@ -18,7 +18,7 @@ struct Score {
 
 uint64_t RefineFootprint(const Sizes& sizes);
 
-// Balances `parts` if it can, and never makes their score worse.
+// Refines `parts`. It balances them if it can, and never makes their score worse.
 Score Refine(const Job& job, WeightedGraph& graph, std::span<Part> parts);
 
 }  // namespace sluice::partition

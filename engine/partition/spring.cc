@@ -7,8 +7,9 @@
 namespace sluice::partition {
 namespace {
 
-constexpr double kVolumeShare = 0.1;  // Of a part's links: the most at which a cluster may change.
-constexpr double kNodeShare = 1.05;   // Of a part's nodes: the most that a merge may gather.
+// The largest share of a part's links at which a cluster may change.
+constexpr double kVolumeShare = 0.1;
+constexpr double kNodeShare = 1.05;  // The largest share of a part's nodes that a merge may make.
 
 class Merger {
  public:
@@ -23,7 +24,8 @@ class Merger {
     for (const Member& member : members) ++sizes_[member.cluster];
   }
 
-  // Smallest first. One that has grown since it was queued waits for its new turn.
+  // Merges the smallest clusters first. One that has grown since it was queued waits for its new
+  // turn.
   void Merge() {
     const Array<Pair> heap = job_.NewArray<Pair>(members_.size());
     Pair* end = heap.begin();
@@ -77,7 +79,7 @@ class Merger {
 
   const Job& job_;
   std::span<const Member> members_;
-  // By cluster.
+  // The arrays below are indexed by cluster.
   Array<Node> richest_;  // The neighbour of any member that has the highest degree.
   Array<uint64_t> sizes_;
   Array<Node> parents_;

@@ -9,19 +9,19 @@
 
 namespace sluice::partition {
 
-// Whether the stored lists are already those of a simple undirected graph.
+// Whether the stored adjacency is already that of a simple undirected graph.
 bool IsSimple(const DatasetInfo& info);
 
-// The stored lists, as they are. It checks that they lead nowhere outside the graph.
+// The stored adjacency as it is, checked to lead nowhere outside the graph.
 Level StoredLevel(const Job& job, const Graph& dataset);
 
 // Visits the nodes of a split in order.
 void ForEachInSplit(const Job& job, const Graph& dataset, Split split,
                     const std::function<void(Node)>& visit);
 
-// Nodes, and whichever others `options` ask for and the data set has.
+// The constraints: on nodes, and on whatever else `options` ask for and the data set has.
 Balance BalanceOf(const DatasetInfo& info, const PartitionOptions& options, uint32_t parts);
-// The node weights of that balance. Null if it has only nodes.
+// The node weights for BalanceOf's constraints. Null if only nodes are balanced.
 std::unique_ptr<BlockFile> WeighNodes(const Job& job, const Graph& dataset,
                                       const PartitionOptions& options, const Level& stored);
 

@@ -9,11 +9,11 @@
 namespace sluice::partition {
 
 struct Member {
-  Node cluster;  // Clusters are named after nodes.
+  Node cluster;  // The node's cluster. Clusters are named after nodes.
   uint32_t degree;
 };
 
-// Each node starts in a cluster of its own.
+// The first clustering, with each node in a cluster of its own.
 Array<Member> LoneMembers(const Job& job, const Level& graph);
 
 // For each edge between two clusters of at most `most_volume`, moves one end to the other's

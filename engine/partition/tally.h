@@ -13,12 +13,11 @@ inline uint32_t SaturatingSum(uint32_t a, uint32_t b) {
   return std::min<uint64_t>(uint64_t{a} + b, UINT32_MAX);
 }
 
-// By part, in a plain array.
+// Adds up links by part, in a plain array.
 class PartTally {
  public:
   static uint64_t Footprint(uint32_t parts) {
-    return BufferManager::Charge((parts + kPadding) * sizeof(uint64_t)) +
-           BufferManager::Charge((parts + kPadding) * sizeof(Part));
+    return ChargeFor<uint64_t>(parts + kPadding) + ChargeFor<Part>(parts + kPadding);
   }
 
   explicit PartTally(const Job& job)
@@ -47,14 +46,14 @@ class PartTally {
   Array<Part> met_;
 };
 
-// By cluster, in a hash table that is only as large as the list needs, so it stays in the cache.
+// Adds up links by cluster, in a hash table that is only as large as the list needs, so it stays in
+// the cache.
 class ClusterTally {
  public:
   static constexpr size_t kMostClusters = 8192;
 
   static uint64_t Footprint() {
-    return BufferManager::Charge(kMostSlots * sizeof(Slot)) +
-           BufferManager::Charge((kMostClusters + 1) * sizeof(uint16_t));
+    return ChargeFor<Slot>(kMostSlots) + ChargeFor<uint16_t>(kMostClusters + 1);
   }
 
   explicit ClusterTally(const Job& job)
@@ -104,7 +103,7 @@ template <typename Tally>
 std::vector<Tally> TallyForEachThread(const Job& job) {
   std::vector<Tally> tallies;
   tallies.reserve(job.sizes.threads);
-  for (int lane = 0; lane < job.sizes.threads; ++lane) tallies.emplace_back(job);
+  for (int worker = 0; worker < job.sizes.threads; ++worker) tallies.emplace_back(job);
   return tallies;
 }
 

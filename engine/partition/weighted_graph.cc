@@ -20,7 +20,7 @@ Batch Batch::Slice(size_t index) const {
 
 uint64_t WeightsFootprint(const Sizes& sizes) {
   if (!sizes.weighted && sizes.constraints == 1) return 0;
-  return BufferManager::Charge(sizes.nodes * sizes.constraints * sizeof(uint64_t));
+  return ChargeFor<uint64_t>(sizes.nodes * sizes.constraints);
 }
 
 NodeWeights WeightsOf(const Job& job, const Level& level) {

@@ -17,9 +17,11 @@ struct Level {
   uint64_t max_degree = 0;
   bool weighted = false;
   uint32_t heaviest_link = 1;
-  std::shared_ptr<const BlockFile> offsets;       // uint64, nodes + 1.
-  std::shared_ptr<const BlockFile> lists;         // A uint32 node, and if weighted a uint32 weight.
-  std::shared_ptr<const BlockFile> node_weights;  // uint64, for each constraint. Null if all are 1.
+  std::shared_ptr<const BlockFile> offsets;  // Where each node's links start: nodes + 1 of uint64.
+  // For each link, a uint32 node and, if weighted, a uint32 weight.
+  std::shared_ptr<const BlockFile> lists;
+  // A uint64 for each node and constraint. Null if all are 1.
+  std::shared_ptr<const BlockFile> node_weights;
 };
 
 // The links of one node.
@@ -29,7 +31,7 @@ class List {
       : words_(words), size_(size), weighted_(weighted), later_(words) {}
 
   size_t size() const { return size_; }
-  // At most `count` links.
+  // At most `count` of the links, from `first` on.
   List Slice(size_t first, size_t count) const {
     return {words_ + (first << shift()), std::min(count, size_ - first), weighted_};
   }
@@ -93,9 +95,9 @@ class List {
   size_t entry_bytes_ = 0;
 };
 
-// The wanted nodes of a range, with their lists in memory. Nodes with no links are never wanted.
-// It has at most kMostLinks links, or one node. Where a scan cuts its batches depends on the graph
-// and the wanted nodes alone, so a method may act on what it has learnt at the end of each.
+// The wanted nodes of a range, with their links in memory. Nodes with no links are never wanted. It
+// has at most kMostLinks links, or one node. Where a scan cuts its batches depends on the graph and
+// the wanted nodes alone, so a method may act on what it has learnt at the end of each.
 struct Batch {
   static constexpr uint64_t kMostLinks = kChunkBytes / sizeof(Node);
 
@@ -133,19 +135,18 @@ struct Batch {
     }
   }
 
-  // It is cut into slices of nearly equal links, for threads to share.
+  // A batch is cut into this many slices of nearly equal links, for threads to share.
   size_t slices() const { return CeilDiv(links(), kMostLinks / 64); }
   Batch Slice(size_t index) const;
 
   Node begin;
   Node end;
-  const NodeMarks* wanted;  // Null for all.
+  const NodeMarks* wanted;  // The wanted nodes, or null for all.
   const uint64_t* offsets;
   const uint32_t* words;
-  uint64_t first_link;  // Of `words`.
+  uint64_t first_link;  // The number of the first link in `words`.
   bool weighted;
-  bool dense;  // Most nodes are wanted, so the links that follow a list's are the next to be
-               // visited.
+  bool dense;  // Whether most nodes are wanted, so that links are visited almost in order.
 };
 
 uint64_t WeightsFootprint(const Sizes& sizes);
@@ -158,7 +159,7 @@ class WeightedGraph {
 
   static uint64_t Footprint(const Sizes& sizes, Holding holding);
 
-  // `level` outlives it.
+  // `level` outlives the graph.
   WeightedGraph(const Job& job, const Level& level, Holding holding);
 
   const Level& level() const { return level_; }
@@ -166,16 +167,16 @@ class WeightedGraph {
   uint64_t degree(Node node) const { return offsets_[node + 1] - offsets_[node]; }
   const NodeWeights& weights() const { return weights_; }
 
-  // One pass, in node order, over the lists of `wanted`, or of all nodes if that is null. Only the
+  // One pass, in node order, over the links of `wanted`, or of all nodes if that is null. Only the
   // blocks that hold them are read. `wanted` must not change meanwhile.
   void Scan(const NodeMarks* wanted, const std::function<void(const Batch&)>& visit);
 
-  // Calls visit(node, list, lane) on all threads. `table` is what it will look neighbours up in.
+  // Calls visit(node, list, worker) on all threads. `table` is what it will look neighbours up in.
   template <typename T, typename Visit>
   void ForEach(const NodeMarks* wanted, std::span<T> table, const Visit& visit) {
     Scan(wanted, [&](const Batch& batch) {
-      job_.resources.pool.ParallelFor(batch.slices(), [&](size_t slice, int lane) {
-        batch.Slice(slice).ForEach(table, [&](Node node, List list) { visit(node, list, lane); });
+      job_.resources.pool.ParallelFor(batch.slices(), [&](size_t slice, int worker) {
+        batch.Slice(slice).ForEach(table, [&](Node node, List list) { visit(node, list, worker); });
       });
     });
   }
@@ -199,12 +200,12 @@ class WeightedGraph {
   Array<uint64_t> offsets_;
   NodeWeights weights_;
   Array<std::byte> held_;
-  Array<std::byte> long_list_;  // For one that spans pieces.
+  Array<std::byte> long_list_;  // Room for a list that spans pieces.
 };
 
 // A value for each thread, on cache lines of its own.
 template <typename T>
-struct alignas(64) Lane : T {
+struct alignas(64) PerWorker : T {
   using T::T;
 };
 

@@ -21,7 +21,7 @@ inline constexpr std::array kTrafficCounters = {&Profile::rank_bytes,   &Profile
                                                 &Profile::requests,     &Profile::retries,
                                                 &Profile::rows_fetched, &Profile::rows_from_cache};
 
-// Adds up those counters over the ranks.
+// Adds up kTrafficCounters over the ranks.
 void SumTraffic(Channel& ranks, Profile& profile);
 
 }  // namespace sluice

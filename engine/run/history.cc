@@ -6,7 +6,7 @@
 namespace sluice {
 namespace {
 
-constexpr size_t kEpochsInCheckpoint = 64;  // The most that wait there.
+constexpr size_t kEpochsInCheckpoint = 64;  // The most epochs that a checkpoint holds itself.
 constexpr uint64_t kMostHistoryBytes = MiB(32);
 
 // Calls visit(line) for each line, with its end.

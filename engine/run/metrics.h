@@ -9,7 +9,8 @@ namespace sluice {
 
 // The metrics that suit `labels`. Metric::kAuto stands for the first, unless a class is rare.
 std::span<const Metric> MetricsFor(LabelKind labels);
-// Never kAuto. Throws kUsage if `wanted` does not suit `labels`.
+// The metric that `wanted` stands for, which is never kAuto. Throws kUsage if it does not suit
+// `labels`.
 Metric ChooseMetric(Metric wanted, LabelKind labels);
 
 inline bool LessIsBetter(Metric metric) {

@@ -12,9 +12,9 @@ namespace {
 
 using Advice = std::optional<std::string>;
 
-constexpr double kClearGain = 0.02;       // Of the way from the trivial score to a perfect one.
-constexpr double kOverfitLossRatio = 4;   // Of the validation loss to the training loss.
-constexpr double kOverfitLeastGap = 0.2;  // Between those losses.
+constexpr double kClearGain = 0.02;  // A share of the way from the trivial score to a perfect one.
+constexpr double kOverfitLossRatio = 4;   // The validation loss over the training loss.
+constexpr double kOverfitLeastGap = 0.2;  // The difference between those losses.
 constexpr uint64_t kFewPositives = 30;
 
 // Whether a ranking of two classes is within two standard errors of chance (Mann and Whitney).

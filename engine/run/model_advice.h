@@ -8,7 +8,7 @@
 
 namespace sluice {
 
-// For a finished run, gravest first. `stalled` is whether it ended for want of improvement.
+// Advice on a finished run, gravest first. `stalled` is whether it ended for want of improvement.
 std::vector<std::string> ModelAdvice(const RunConfig& config, const TrainReport& report,
                                      bool stalled);
 

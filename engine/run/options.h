@@ -31,12 +31,12 @@ void AddRunRows(OptionTable& table, Options& options) {
 // The rows of a learned table, which need `learns`.
 void AddTableRows(OptionTable& table, Optimiser& optimiser, TableOptions& home,
                   const Condition& learns = {});
-// Each mention of the flag adds to `servers`.
+// A row for a list of servers. Each mention of the flag adds to `servers`.
 Option& AddServersRow(OptionTable& table, std::string_view flag, std::vector<std::string>& servers,
                       Effect effect, std::string_view help);
 void AddFanoutRow(OptionTable& table, std::vector<int>& fanout, std::string_view help);
 
-// These throw kUsage, naming the flag.
+// Both checks throw kUsage, naming the flag.
 void CheckFanout(std::span<const int> fanout);
 void CheckBatchSize(uint32_t batch_size);
 

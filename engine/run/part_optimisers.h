@@ -18,13 +18,13 @@ inline constexpr std::string_view kSecondMomentPrefix = "adam.exp_avg_sq.";
 // that is replaced is never needed again. Threads may use different parts at once.
 class PartOptimisers {
  public:
-  // The scratch space that one with no folder takes.
+  // The scratch space that the states take if there is no folder.
   static uint64_t ScratchBytes(const TensorList& tensors, uint32_t parts);
 
   // With no `folder`, states go to scratch space.
   PartOptimisers(const Resources& resources, Path folder);
 
-  // The state after `epochs` whole epochs.
+  // Load and Save move a part's state after `epochs` whole epochs.
   void Load(uint32_t part, uint64_t epochs, OptimiserState& state) const;
   void Save(uint32_t part, uint64_t epochs, const OptimiserState& state) const;
 

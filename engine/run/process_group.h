@@ -10,7 +10,7 @@ inline constexpr uint64_t kMpiBytes = Channel::kFootprint + MiB(16);
 
 // The other machines of a job, and how to reach them.
 struct ProcessGroup {
-  Ranks* ranks = nullptr;  // Null: it is alone.
+  Ranks* ranks = nullptr;  // The job's ranks, or null if this process is alone.
   NetworkOptions network;
 };
 

@@ -14,9 +14,9 @@ EpochReport ParseEpoch(const Json& json);
 Json ToJson(const Evaluation& evaluation);
 Evaluation ParseEvaluation(const Json& json);
 
-// Leaves out the epochs before `first_epoch`.
+// The progress as JSON, without the epochs before `first_epoch`.
 Json ToJson(const RunProgress& progress, size_t first_epoch = 0);
-// Throws kDamaged, naming `path`.
+// Reads what ToJson wrote. Throws kDamaged, naming `path`.
 RunProgress ParseRunProgress(const Path& path, const Json& json);
 
 }  // namespace sluice

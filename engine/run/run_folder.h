@@ -112,7 +112,7 @@ class RunFolder {
   FileSystem* fs_;
   Path path_;
   std::unique_ptr<FolderLock> lock_;
-  std::unique_ptr<File> metrics_;  // Null between Resume and Reopen.
+  std::unique_ptr<File> metrics_;  // The log of metrics. Null between Resume and Reopen.
   uint64_t metrics_bytes_ = 0;
   size_t logged_epochs_ = 0;
 };

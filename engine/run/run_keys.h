@@ -15,13 +15,15 @@ struct RunKeys {
   RandomKey Dropout(uint64_t epoch, uint64_t batch) const {
     return root.With(2).With(epoch).With(batch);
   }
-  // The same in every epoch, so that scores differ only by the weights; and the same in `predict`.
+  // The key for evaluation. It is the same in every epoch, so that scores differ only by the
+  // weights; and the same in `predict`.
   RandomKey Evaluation() const { return root.With(3); }
   RandomKey PartOrder(uint64_t epoch) const { return root.With(4).With(epoch); }
   RandomKey Table() const { return root.With(6); }
   RandomKey EdgeSplit() const { return root.With(7); }
 
-  // The first part's are those of the whole graph, so one part trains as `exact` does.
+  // The keys of one part. The first part's are the whole graph's, so one part trains as `exact`
+  // does.
   RunKeys ForPart(uint32_t part) const {
     return part == 0 ? *this : RunKeys(root.With(5).With(part).bits());
   }

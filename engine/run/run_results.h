@@ -29,7 +29,7 @@ struct RunResults {
   std::optional<FileRecord> trained_nodes;  // See trained_nodes.h.
 };
 
-// They are empty until an epoch of `train` has ended.
+// The results of the run in `folder`. They are empty until an epoch of `train` has ended.
 RunResults ReadRunResults(FileSystem& fs, const Path& folder);
 
 // What a run was made from.

@@ -37,7 +37,7 @@ class RunStart {
 
   // Throws kBudget unless the disk of a new run has `bytes` free for its table and vectors.
   void RequireSpace(uint64_t bytes) const;
-  // For a job that is not a dry run. The result holds mpi_bytes().
+  // Starts a job that is not a dry run. The result holds mpi_bytes().
   [[nodiscard]] Reservation Begin() const;
   // Waits for the other ranks, so that no run is made, and no plan is reported, if one has failed.
   void WaitForAll() const { ranks_.all().Least(0); }
@@ -49,7 +49,7 @@ class RunStart {
 
   const Resources& resources_;
   Ranks& ranks_;
-  Path out_;  // Empty if this rank saves nothing.
+  Path out_;  // The run folder. Empty if this rank saves nothing.
   bool asked_to_resume_ = false;
   bool resumes_ = false;
 };

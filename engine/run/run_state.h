@@ -88,7 +88,7 @@ struct Checkpoint {
   RunProgress progress;
 };
 
-// The parts of a report that outlive the process.
+// The members of a report that outlive the process.
 TrainReport ReportOf(const RunConfig& config, const RunProgress& progress,
                      std::string weights_digest);
 

@@ -7,7 +7,7 @@
 namespace sluice {
 namespace {
 
-constexpr double kWorthMentioning = 0.15;  // Of the time.
+constexpr double kWorthMentioning = 0.15;  // A share of the job's time.
 constexpr double kLongJobSeconds = 600;
 
 std::string Share(double seconds, double total) {
@@ -16,10 +16,10 @@ std::string Share(double seconds, double total) {
 
 }  // namespace
 
-// By the largest loss of time.
+// The advice for the largest loss of time.
 std::string AdviceFor(const TrainOptions& options, const TrainReport& report, double total) {
   const Profile& profile = report.profile;
-  // Each epoch ends with one, whatever the setting.
+  // Each epoch ends with a checkpoint, whatever the setting.
   const double checkpoints = total > options.checkpoint_seconds ? profile.checkpoint_seconds : -1;
   const double worst =
       std::max({profile.starved_seconds, profile.evaluation_seconds / 2, checkpoints,

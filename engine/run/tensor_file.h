@@ -21,13 +21,13 @@ struct TensorGroup {
         bytes(std::as_writable_bytes(values)),
         wide(true) {}
 
-  std::string_view prefix;  // Of each tensor's name.
+  std::string_view prefix;  // What each tensor's name starts with.
   std::span<const TensorSpec> tensors;
   std::span<std::byte> bytes;
   bool wide = false;
 };
 
-// Atomic: `path` holds the old file or the whole new one, whatever fails.
+// Writes atomically: `path` holds the old file or the whole new one, whatever fails.
 void WriteTensorFile(FileSystem& fs, const Path& path, const SealedFormat& format, Json note,
                      std::span<const TensorGroup> groups);
 

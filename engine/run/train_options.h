@@ -7,7 +7,7 @@ namespace sluice {
 
 OptionTable OptionTableOf(TrainOptions& options);
 
-// Throws kUsage, naming the flag.
+// Throws kUsage, naming the flag, if an option is out of range or options disagree.
 void CheckOptions(const TrainOptions& options);
 
 // Replaces each kAuto but the metric's by what it stands for on this data set, makes the paths

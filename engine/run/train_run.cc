@@ -37,7 +37,7 @@ HistoryMark MarkIn(const Path& folder, const Json& note) {
   return ParseMembers(folder / kCheckpointName, [&] { return HistoryMark::Of(note); });
 }
 
-// From a checkpoint's note, with the epochs that it has left to the history.
+// The progress in a checkpoint's note, with the epochs that it has left to the history.
 RunProgress ReadProgress(FileSystem& fs, const Path& folder, const Json& note) {
   RunProgress progress = ParseRunProgress(folder / kCheckpointName, note);
   const std::vector<EpochReport> earlier = ReadHistory(fs, folder, MarkIn(folder, note));

@@ -23,7 +23,8 @@ bool ReadModel(FileSystem& fs, const Path& folder, const Parameters& weights);
 RunInfo ReadRunInfo(FileSystem& fs, const Path& folder);
 VerifyReport VerifyRun(const Resources& resources, const Path& folder);
 
-// After a failure or a kill at any point, the folder resumes from its last complete checkpoint.
+// Writes a run of `train`. After a failure or a kill at any point, the folder resumes from its last
+// complete checkpoint.
 class RunWriter {
  public:
   // Publishes a new run whose first checkpoint is `checkpoint`.

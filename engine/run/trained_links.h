@@ -12,10 +12,10 @@ namespace sluice {
 
 struct TrainedLinks {
   static bool KeptBy(FileSystem& fs, const Path& run);
-  // Nothing if `run` has kept none.
+  // The links that `run` has kept, if it has kept any.
   static std::optional<TrainedLinks> Read(const Resources& resources, const Path& run);
 
-  // Writes them into a run's folder that is not yet published.
+  // Writes the links into a run's folder that is not yet published.
   void Save(const Resources& resources, const Path& run) const;
 
   std::unique_ptr<BlockFile> set;  // The links' fingerprints, ascending. Null if there are none.

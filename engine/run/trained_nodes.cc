@@ -52,7 +52,7 @@ uint64_t TrainedNodes::Footprint(const Graph& dataset, IoBackend io, bool warm) 
       own_bytes < kHashSortBytes / 4 ? BufferManager::Charge(own_bytes) : kHashSortBytes;
   const size_t batch = warm ? kIdsAtOnce : IdBatch(own);
   return (warm ? 2 * kHashSortBytes : own_sort) + IdLookup::Footprint(dataset, io, batch) +
-         BufferManager::Charge(batch * sizeof(NodeId)) + ByteStream::Footprint(kLeastStreamBuffer) +
+         ChargeFor<NodeId>(batch) + ByteStream::Footprint(kLeastStreamBuffer) +
          BlockFileWriter::Footprint(kLeastStreamBuffer);
 }
 

@@ -13,24 +13,25 @@
 
 namespace sluice {
 
-inline constexpr std::string_view kTrainedNodesFile = "trained-nodes";  // uint64, ascending.
+// The hashes, as ascending uint64.
+inline constexpr std::string_view kTrainedNodesFile = "trained-nodes";
 
 class TrainedNodes {
  public:
-  // What any one call takes, for a while.
+  // The memory that any one call takes while it runs.
   static uint64_t Footprint(const Graph& dataset, IoBackend io, bool warm);
   static uint64_t ScratchBytes(const DatasetInfo& info, bool warm);
 
-  // It starts with none. `dataset` is the job's.
+  // The set starts empty. `dataset` is the job's.
   TrainedNodes(const Resources& resources, const Graph& dataset)
       : resources_(resources), dataset_(dataset) {}
 
   // Adds the training nodes of the job's data set.
   void AddOwn() { datasets_.push_back(dataset_.folder()); }
-  // Adds those that `run` has recorded.
+  // Adds the nodes that `run` has recorded.
   void AddRecord(const Path& run, const FileRecord& record) { records_.emplace_back(run, record); }
-  // Adds those behind `run`. For a run with no record they are found in its data set and its own
-  // --init-from. If one of those is gone, it returns an error's text, which names a remedy.
+  // Adds the nodes behind `run`. For a run with no record they are found in its data set and its
+  // own --init-from. If one of those is gone, it returns an error's text, which names a remedy.
   std::optional<std::string> AddLineage(Path run);
 
   bool empty() const { return datasets_.empty() && records_.empty(); }

@@ -19,7 +19,7 @@ struct SharedRunFiles {
       checked;  // The job's own files, which it has checked. Any may be missing.
 };
 
-// Checks every byte of those files, and counts them in `report`.
+// Checks every byte of the shared files, and counts them in `report`.
 void VerifySharedFiles(const Resources& resources, const Path& folder, SharedRunFiles files,
                        VerifyReport& report);
 

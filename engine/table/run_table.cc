@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::string_view kTableFolder = "table";
 
-// Not from the seed: two runs with one seed must not share a table.
+// A random number that is not from the seed: two runs with one seed must not share a table.
 uint64_t Unique() {
   std::random_device device;
   return (uint64_t{device()} << 32) | device() | 1;

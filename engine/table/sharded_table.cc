@@ -9,7 +9,7 @@ namespace {
 
 using Action = TableCall::Action;
 
-constexpr size_t kPieceFloats = 32'768;  // At least one row.
+constexpr size_t kPieceFloats = 32'768;  // The floats in a piece, which hold at least one row.
 
 }  // namespace
 

@@ -12,7 +12,8 @@ namespace sluice {
 // off is sent again, and a server applies it once.
 class ShardedTable final : public LearnedTable {
  public:
-  // With its connections. Those beyond 32 take their buffers from the allowance for the process.
+  // The table's memory, with its connections. Those beyond 32 take their buffers from the allowance
+  // for the process.
   static constexpr uint64_t kFootprint = (32 * Client::kFootprint) + MiB(1);
 
   // Waits until every shard has a server. `writer` is this trainer's own number.
@@ -32,10 +33,10 @@ class ShardedTable final : public LearnedTable {
   void Save(uint64_t checkpoint) override;
 
  private:
-  // One shard's part in a round of calls.
+  // One shard's share of a round of calls.
   struct Share {
     TableCall call;
-    Range span;  // Of the ids, which has those of other shards too.
+    Range span;  // The range of the ids that has this shard's, among those of other shards.
   };
 
   template <typename Send, typename Receive>

@@ -23,12 +23,12 @@ struct VectorsFile {
     return BlockFile::Open(resources, run / name, record);
   }
 
-  std::string name;  // Its kind, and a number that no other file of that kind has.
+  std::string name;  // The file's kind, and a number that no other file of that kind has.
   uint32_t dim = 0;
   FileRecord record;
 };
 
-// By kind.
+// A run's files of vectors, by kind.
 using RunVectors = std::map<std::string, VectorsFile, std::less<>>;
 
 Json ToJson(const RunVectors& vectors);
@@ -43,7 +43,7 @@ VectorsFile SaveVectors(const Resources& resources, const Path& run, std::string
                         uint64_t number, uint32_t dim, const VectorSource& write);
 std::unique_ptr<BlockFile> ScratchVectors(const Resources& resources, const VectorSource& write);
 
-// Those of earlier epochs, and any that a kill has left.
+// Removes the vectors of earlier epochs, and any that a kill has left.
 void RemoveOtherVectors(FileSystem& fs, const Path& run, const RunVectors& kept);
 
 // How a table holds the vectors of `nodes`: in `parts` matrices, whose rows are set side by side.
@@ -59,14 +59,13 @@ struct VectorLayout {
 
 void ScaleToUnitLength(std::span<float> values);
 
-// Zero is the vector of a node that has learnt nothing.
+// Whether `values` is all zeros, which is the vector of a node that has learnt nothing.
 bool IsZero(std::span<const float> values);
 
 // What stands for a row that training has never moved from its random start.
 enum class UntrainedRows {
   kZero,
-  kRandom,  // For a run that the first release began, which resumes to the result that it would
-            // have had.
+  kRandom,  // The random start, which a run of format 1 keeps so that it resumes unchanged.
 };
 
 // Hands `sink` the vectors in order, some at a time. Several parts are each scaled to length 1.

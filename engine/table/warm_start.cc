@@ -16,10 +16,10 @@ namespace {
 
 struct Match {
   NodeId now;
-  uint64_t before;  // The node, and once its row is fetched, where that is.
+  uint64_t before;  // The earlier node and, once its row is fetched, where that row is.
 };
 
-// From users' ids, in order, to the nodes of an earlier run.
+// Maps users' ids, in order, to the nodes of an earlier run.
 class EarlierNodes {
  public:
   EarlierNodes(const Resources& resources, const Path& run)

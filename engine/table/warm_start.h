@@ -13,7 +13,8 @@ class WarmStart {
   WarmStart(const Resources& resources, Path run, const RunVectors& vectors, uint32_t dim,
             const Path& out);
 
-  // Returns the nodes that it found a trained vector for. The optimiser's state stays as it is.
+  // Copies the vectors into `table`, and returns how many nodes had a trained one. The optimiser's
+  // state stays as it is.
   uint64_t Fill(const Graph& dataset, LearnedTable& table, const VectorLayout& layout) const;
 
  private:

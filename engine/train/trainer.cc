@@ -52,8 +52,8 @@ std::unique_ptr<TrainingStrategy> PlanStrategy(const TrainingJob& job) {
   return PlanPushPull(job);
 }
 
-// A resumed run keeps what was settled for it, even where a new one would now get another default.
-void KeepSettled(const RunConfig& saved, const TrainOptions& given, RunConfig& config) {
+// A resumed run keeps what was resolved for it, even where a new one would now get another default.
+void KeepResolved(const RunConfig& saved, const TrainOptions& given, RunConfig& config) {
   if (given.weight_decay == kAutoWeightDecay)
     config.options.weight_decay = saved.options.weight_decay;
   config.auto_metric = saved.auto_metric;
@@ -77,7 +77,7 @@ RunConfig Propose(FileSystem& fs, const Graph& dataset, const TrainOptions& give
   config.scales_labels = info.label_kind == LabelKind::kReal && !config.links() &&
                          !config.options.model.experimental_layer;
   if (ranks.rank() == 0 && given.resume && IsRunFolder(fs, given.out))
-    KeepSettled(ReadRunConfig(fs, given.out), given, config);
+    KeepResolved(ReadRunConfig(fs, given.out), given, config);
   return config;
 }
 

@@ -14,7 +14,8 @@ namespace sluice {
 
 struct ShardOptions {
   uint32_t shards = 0;
-  // It gets `graph`, the data set without its features, and `shard-0` and so on, with their rows.
+  // The output folder. It gets `graph`, the data set without its features, and `shard-0` and so on,
+  // with their rows.
   std::filesystem::path out;
   bool force = false;
   bool dry_run = false;
@@ -22,9 +23,9 @@ struct ShardOptions {
 
 struct ShardReport {
   uint64_t graph_bytes = 0;
-  std::vector<uint64_t> rows;  // Of each shard.
+  std::vector<uint64_t> rows;  // The number of feature rows in each shard.
   uint64_t row_bytes = 0;
-  bool by_parts = false;  // Whole parts were dealt to the shards, and not stripes of rows.
+  bool by_parts = false;  // Whether each shard has whole parts, and not stripes of rows.
   uint64_t minimum_memory = 0;
 };
 
@@ -44,17 +45,19 @@ constexpr auto NamesOf(Hold) { return std::array{"graph", "parts"}; }
 
 struct ServeOptions {
   Role role = Role::kFeatures;
-  // Of the features or the table. With 0 `shards`: what the folder holds.
+  // The shard of the features or of the table that is served. With 0 `shards`, it is the one that
+  // the folder holds.
   uint32_t shard = 0;
   uint32_t shards = 0;
   Hold hold = Hold::kGraph;
-  // HOST:PORT. Port 0 takes a free one. Any host but loopback needs NetworkOptions::token.
+  // The address to listen at, as HOST:PORT. Port 0 takes a free one. Any host but loopback needs
+  // NetworkOptions::token.
   std::string listen = "127.0.0.1:7340";
-  uint32_t max_connections = 32;  // A trainer makes one.
+  uint32_t max_connections = 32;  // The most open connections. A trainer makes one.
   // Called once, with the address, when clients may connect.
   std::function<void(const std::string&)> listening;
   bool dry_run = false;
-  // For Role::kTable: it gets a folder for each run. Empty: `table-I-of-N`.
+  // For Role::kTable: the folder that gets a subfolder for each run. Empty: `table-I-of-N`.
   std::filesystem::path out;
 };
 

@@ -23,7 +23,7 @@ constexpr auto NamesOf(Split) { return std::array{"train", "valid", "test"}; }
 
 enum class IdKind {
   kRow,      // Consecutive integers, which need no map.
-  kInteger,  // Any that fit int64.
+  kInteger,  // Any integers that fit int64.
   kText,
 };
 constexpr auto NamesOf(IdKind) { return std::array{"row", "integer", "text"}; }
@@ -44,43 +44,45 @@ struct DatasetInfo {
   uint64_t nodes = 0;
   uint64_t edges = 0;  // Stored directed edges.
   bool undirected = false;
-  uint64_t max_degree = 0;   // Of incoming edges.
+  uint64_t max_degree = 0;   // The largest in-degree.
   uint32_t feature_dim = 0;  // 0 if there are no features.
   FeatureType feature_type = FeatureType::kF32;
   LabelKind label_kind = LabelKind::kNone;
-  uint32_t classes = 0;  // For real labels: the values that a node has.
-  uint64_t train = 0;    // Nodes in each split.
+  uint32_t classes = 0;  // The number of classes or labels; for real labels, a node's values.
+  uint64_t train = 0;    // The training nodes. `valid` and `test` count the other splits.
   uint64_t valid = 0;
   uint64_t test = 0;
   IdKind id_kind = IdKind::kRow;
   bool weighted = false;
   uint32_t relations = 0;      // 0 if edges have no types.
-  uint64_t valid_triples = 0;  // Held out: they are not among the edges.
+  uint64_t valid_triples = 0;  // Held-out triples, which are not among the edges.
   uint64_t test_triples = 0;
   uint32_t parts = 0;       // 0 unless it was written by partitioning.
-  uint64_t halo_nodes = 0;  // Over all parts.
+  uint64_t halo_nodes = 0;  // The halos' nodes, summed over all parts.
   bool halo_rows = false;   // Whether each part has a copy of its halo's features.
-  uint64_t bytes = 0;       // On disk.
+  uint64_t bytes = 0;       // The folder's size on disk.
   int format_version = 0;
-  std::string digest;  // Equal for data sets with equal contents, and for their portions.
+  // A hash that is equal for data sets with equal contents, and for their portions.
+  std::string digest;
   Portion portion = Portion::kWhole;
-  uint32_t shard = 0;  // For Portion::kRows.
+  uint32_t shard = 0;  // The shard that a folder of Portion::kRows holds.
   uint32_t shards = 0;
 };
 
-// Each is a header, or a position from 1 (from -1 for the last). Empty: detect it. Those that a
-// table may lack also take "none".
+// The columns of the input tables. Each is a header, or a position from 1 (from -1 for the last).
+// Empty: detect it. Those that a table may lack also take "none".
 struct ColumnChoices {
   std::string src;
   std::string dst;
   std::string weight;
   std::string relation;
-  std::string id;                        // Of the node tables. With none, row i is node i.
-  std::vector<std::string> features;     // "a..b" is a range. Empty: all numbers and lists.
-  std::vector<std::string> categorical;  // Each becomes one feature for every value in it.
-  std::vector<std::string> labels;       // Of the label file, or else of the node table.
+  std::string id;  // The node tables' id column. With none, row i is node i.
+  // The feature columns. "a..b" is a range. Empty: all numbers and lists.
+  std::vector<std::string> features;
+  std::vector<std::string> categorical;  // Columns that become one feature for each value.
+  std::vector<std::string> labels;       // Columns of the label file, or else of the node table.
   std::string label_id;
-  std::string split;  // Of the split file, or else of the node table.
+  std::string split;  // A column of the split file, or else of the node table.
   std::string split_id;
 };
 
@@ -94,12 +96,13 @@ struct ImportOptions {
   std::vector<std::filesystem::path> features;
   FeatureType feature_type = FeatureType::kF32;
   std::filesystem::path labels;
-  std::filesystem::path split;  // One table of node and split name, or:
-  std::filesystem::path train;  // one list of nodes for each split, or:
+  std::filesystem::path split;  // The splits as one table of node and split name.
+  std::filesystem::path train;  // The splits as one list of nodes for each.
   std::filesystem::path valid;
   std::filesystem::path test;
-  std::vector<double> split_ratio;  // the shares of the labelled nodes for train, valid and test.
-  uint64_t seed = 0;                // Of that draw, which goes by a hash of each id.
+  // The splits as the shares of the labelled nodes to draw for train, valid and test.
+  std::vector<double> split_ratio;
+  uint64_t seed = 0;  // The seed of split_ratio's draw, which goes by a hash of each id.
 
   // Instead of `edges`: a folder in one of these layouts, or files of train, valid and test
   // triples.
@@ -109,11 +112,11 @@ struct ImportOptions {
   std::vector<std::filesystem::path> triples;
 
   std::optional<uint64_t> node_count;  // Ids are this many consecutive integers.
-  std::optional<uint64_t> first_id;    // Of row 0. Otherwise 0, or 1 if the format counts from 1.
+  std::optional<uint64_t> first_id;  // The id of row 0. Unset: 0, or 1 if the format counts from 1.
   bool bipartite = false;  // Sources and destinations are different things, "src:7" and "dst:7".
   bool text_ids = false;   // Take any text as an id, even a word among numbers, or "7.0".
-  // Unset, it standardises the scalar columns of tables, other than those of only 0 and 1, and
-  // leaves arrays and lists as they are.
+  // How features are scaled. Unset, import standardises the scalar columns of tables, other than
+  // those of only 0 and 1, and leaves arrays and lists as they are.
   std::optional<FeatureScaling> scaling;
   std::optional<LabelKind> label_kind;
   std::optional<std::string> unlabelled;  // The label that means none, such as "-1".
@@ -128,7 +131,7 @@ struct ImportOptions {
   bool force = false;    // Replace the data set that is there.
   bool dry_run = false;  // Check the options and headers, estimate, and write nothing.
 
-  // These answer questions that some graphs raise. They change no node and no edge.
+  // The next two members answer questions that some graphs raise. They change no node and no edge.
   bool directed = false;  // Edges go one way, even if no message then reaches many training nodes.
   bool same_nodes = false;  // An id is one node at either end, though the headers name two kinds.
 };
@@ -139,25 +142,25 @@ struct GraphArrays {
   struct Edge {
     int64_t src = 0;
     int64_t dst = 0;
-    float weight = 1;  // If `weighted`.
+    float weight = 1;  // The edge's weight, which is read only if `weighted` is set.
   };
 
   std::span<const Edge> edges;
-  // For more edges, which need never be in memory together. It fills the start of its argument and
-  // returns how many, until that is 0. Calls come one at a time, on any thread.
+  // A source of more edges, which need never be in memory together. It fills the start of its
+  // argument and returns how many, until that is 0. Calls come one at a time, on any thread.
   std::function<size_t(std::span<Edge>)> more_edges;
   bool weighted = false;
 
   std::span<const float> features;  // A row for each node.
   uint32_t feature_dim = 0;
-  std::span<const int64_t> classes;  // One for each node, or -1.
+  std::span<const int64_t> classes;  // The class of each node, or -1 for none.
   std::span<const int64_t> train;
   std::span<const int64_t> valid;
   std::span<const int64_t> test;
 };
 
 struct GenerateOptions {
-  double scale = 0.01;  // 1 is the size of ogbn-papers100M.
+  double scale = 0.01;  // The graph's size, where 1 is that of ogbn-papers100M.
   uint32_t feature_dim = 128;
   FeatureType feature_type = FeatureType::kF32;
   uint64_t seed = 0;
@@ -166,13 +169,13 @@ struct GenerateOptions {
 };
 
 struct ImportReport {
-  DatasetInfo info;               // After a dry run: estimates, and 0 for what is unknown.
-  uint64_t duplicate_edges = 0;   // Dropped. Counted in stored directed edges.
-  uint64_t self_loops = 0;        // Dropped.
-  uint64_t scratch_bytes = 0;     // At the peak.
-  uint64_t minimum_memory = 0;    // The smallest budget that would do.
+  DatasetInfo info;  // The data set's counts. A dry run gives estimates, and 0 for what is unknown.
+  uint64_t duplicate_edges = 0;   // The duplicates that were dropped, in stored directed edges.
+  uint64_t self_loops = 0;        // The self-loops that were dropped.
+  uint64_t scratch_bytes = 0;     // The peak use of scratch space.
+  uint64_t minimum_memory = 0;    // The smallest budget that would do, in bytes.
   std::vector<Finding> findings;  // What the remedies dealt with.
-  int resumed_stages = 0;         // Of four, that a killed import had finished.
+  int resumed_stages = 0;         // How many of the four stages a killed import had finished.
 };
 
 struct VerifyReport {

@@ -14,7 +14,7 @@ struct DoctorReport {
   uint64_t free_memory = 0;
 
   IoBackend io = IoBackend::kAuto;
-  std::string io_fallback;  // Why it is not io_uring, if that was wanted.
+  std::string io_fallback;  // Why io_uring is not used, if it was wanted.
   bool direct_io = false;
   uint64_t free_disk = 0;
   double sequential_bytes_per_second = 0;
@@ -22,13 +22,13 @@ struct DoctorReport {
 
   std::string vector_unit;
   bool native_bf16 = false;
-  double fp32_gflops = 0;  // Sluice's own layer kernel, on one thread.
+  double fp32_gflops = 0;  // The speed of Sluice's own layer kernel, on one thread.
   double bf16_gflops = 0;
-  std::string blas;        // The one under LibTorch.
-  double blas_gflops = 0;  // The same fp32 product through it, on one thread.
+  std::string blas;        // The BLAS library under LibTorch.
+  double blas_gflops = 0;  // The speed of the same fp32 product in that BLAS, on one thread.
 
   bool cuda_build = false;
-  std::vector<std::string> gpus;  // Those that the NVIDIA driver lists.
+  std::vector<std::string> gpus;  // The GPUs that the NVIDIA driver lists.
 };
 
 }  // namespace sluice

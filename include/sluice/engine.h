@@ -49,9 +49,10 @@ class Engine {
   Engine& operator=(Engine&&) noexcept;
   ~Engine();
 
-  // With the defaults of `memory` and `threads` filled in.
+  // The engine's options, with the defaults of `memory` and `threads` filled in.
   const EngineOptions& options() const;
-  // With EngineOptions::mpi. Only rank 0 reads and writes the run, and its settings rule.
+  // This process's rank and the number of ranks, with EngineOptions::mpi. Only rank 0 reads and
+  // writes the run, and its settings rule.
   int rank() const;
   int ranks() const;
   // After an error in Train or Embed: whether rank 0 has it too, so that only one of them need
@@ -59,7 +60,7 @@ class Engine {
   bool RankZeroKnows() const;
 
   ImportReport Import(const Path& dataset, const ImportOptions& options, const Hooks& hooks = {});
-  // `options` may name files for whatever the arrays lack.
+  // Imports a graph from memory. `options` may name files for whatever the arrays lack.
   ImportReport ImportArrays(const Path& dataset, const GraphArrays& arrays,
                             const ImportOptions& options = {}, const Hooks& hooks = {});
   ImportReport Generate(const Path& dataset, const GenerateOptions& options,
@@ -80,13 +81,13 @@ class Engine {
   TrainReport Train(const Dataset& dataset, const TrainOptions& options, const Hooks& hooks = {});
   EmbedReport Embed(const Dataset& dataset, const EmbedOptions& options, const Hooks& hooks = {});
 
-  // Uses the run's best weights.
+  // Predicts with the run's best weights.
   PredictReport Predict(const Path& run, const PredictOptions& options, const Hooks& hooks = {});
 
   ShardReport Shard(const Dataset& dataset, const ShardOptions& options, const Hooks& hooks = {});
-  // Returns once hooks.stop is requested.
+  // Serves the data set until hooks.stop is requested.
   ServeReport Serve(const Dataset& dataset, const ServeOptions& options, const Hooks& hooks = {});
-  // Asks the server at HOST:PORT.
+  // Asks the server at HOST:PORT for its status.
   ServerStatus Status(const std::string& address, const Hooks& hooks = {}) const;
 
   // Publishes a page about `run` at `out`, or as RUN/report.html if that is empty, and returns its

@@ -18,19 +18,20 @@ namespace sluice {
 // may be called from several threads at once.
 struct ExperimentalLayer {
   enum class Aggregation {
-    kMean,       // Of the neighbours.
-    kSum,        // Of the neighbours and the node.
-    kSymmetric,  // As GCN's.
+    kMean,       // The mean of the neighbours.
+    kSum,        // The sum of the neighbours and the node.
+    kSymmetric,  // The sum with GCN's symmetric normalisation.
   };
 
   struct Parameter {
     std::string name;
-    bool matrix =
-        false;  // Of width x width values, which start as a torch.nn.Linear's. Else `width`,
-    float initial = 0;  // which start at this.
+    // A matrix has width x width values, which start as a torch.nn.Linear's. Any other parameter
+    // has `width` values, which start at `initial`.
+    bool matrix = false;
+    float initial = 0;
   };
 
-  // Arrays are row-major.
+  // The arguments of one call of f. Arrays are row-major.
   struct Call {
     size_t rows = 0;
     size_t width = 0;
@@ -38,7 +39,8 @@ struct ExperimentalLayer {
     std::span<const float* const> parameters;
   };
 
-  std::string name;  // A run records all but the functions, and asks for the same again.
+  // The layer's name. A run records all but the functions, and asks for the same again.
+  std::string name;
   Aggregation aggregation = Aggregation::kMean;
   std::vector<Parameter> parameters;
   std::function<void(const Call&, float* output)> forward;

@@ -39,17 +39,17 @@ struct Flag {
     kList,      // As kRepeated, but several values may follow one mention.
   };
 
-  std::string name;  // "--batch-size"
+  std::string name;  // The flag as it is typed: "--batch-size".
   std::string type;  // How help writes its value: "N", "SIZE", "fp32|bf16".
   std::string help;
-  // Throws kUsage with the end of a sentence that starts with the flag and the text. It checks only
-  // the spelling; the job checks the limits.
+  // Sets the option. Throws kUsage with the end of a sentence that starts with the flag and the
+  // text. It checks only the spelling; the job checks the limits.
   std::function<void(std::string_view text)> set;
   Form form = Form::kValue;
-  std::string shown;    // Its value when FlagsOf was called, if help should show that.
-  std::string section;  // The heading that help lists it under.
+  std::string shown;    // The option's value when FlagsOf was called, if help should show that.
+  std::string section;  // The heading that help lists the flag under.
   Effect effect = Effect::kSetup;
-  bool required = false;  // A command must be given it.
+  bool required = false;  // Whether a command must be given the flag.
 };
 
 std::vector<Flag> FlagsOf(ImportOptions& options);
@@ -60,7 +60,7 @@ std::vector<Flag> FlagsOf(EmbedOptions& options);
 std::vector<Flag> FlagsOf(PredictOptions& options);
 std::vector<Flag> FlagsOf(ShardOptions& options);
 std::vector<Flag> FlagsOf(ServeOptions& options);
-std::vector<Flag> FlagsOf(EngineOptions& options);  // Without those of `network`.
+std::vector<Flag> FlagsOf(EngineOptions& options);  // Omits the flags of `network`.
 std::vector<Flag> FlagsOf(NetworkOptions& options);
 
 }  // namespace sluice

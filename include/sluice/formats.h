@@ -32,13 +32,13 @@ constexpr auto NamesOf(EdgeAxis) { return std::array{"rows", "columns"}; }
 
 struct ReadOptions {
   FileFormat format = FileFormat::kAuto;
-  std::string separator;  // A space stands for any run of spaces and tabs.
+  std::string separator;  // What divides cells. A space stands for any run of spaces and tabs.
   std::optional<bool> header;
   std::optional<std::string> comments;  // The characters that start a comment line.
-  std::optional<uint64_t> skip_lines;   // Above the header, or above the first row.
-  char decimal = 0;                     // '.' or ','.
-  std::string encoding;                 // A name that ICU knows, such as "windows-1252".
-  std::optional<EdgeAxis> edge_axis;    // Needed only where an array's shape does not say.
+  std::optional<uint64_t> skip_lines;   // The lines above the header, or above the first row.
+  char decimal = 0;                     // The decimal mark, '.' or ','.
+  std::string encoding;  // The text's encoding, by a name that ICU knows: "windows-1252".
+  std::optional<EdgeAxis> edge_axis;  // Needed only where an array's shape does not say.
 };
 
 // What to do about input that cannot be stored as it is. Each use says which of these it takes.
@@ -53,7 +53,7 @@ struct Remedies {
   Remedy duplicate_nodes = Remedy::kFail;     // Keep the kFirst or kLast row.
   Remedy missing_values = Remedy::kFail;      // kFill features and weights that are not finite.
   Remedy overflow = Remedy::kFail;            // kClamp values that the feature type cannot hold.
-  Remedy ragged_rows = Remedy::kFail;         // kDrop them, or kKeep the cells that they have.
+  Remedy ragged_rows = Remedy::kFail;         // kDrop the rows, or kKeep the cells that they have.
   Remedy overlapping_splits = Remedy::kFail;  // Keep the kFirst or kLast of train, valid, test.
   Remedy duplicate_weights = Remedy::kFail;   // kSum, kMin or kMax for a repeated edge.
   Remedy mixed_spellings = Remedy::kFail;     // kMerge "Fraud" and "fraud", or kKeep them apart.
@@ -64,9 +64,9 @@ struct Remedies {
 
 // One line of the data check: something in the input that a Remedy dealt with.
 struct Finding {
-  std::string problem;  // The name of its flag: "unknown-nodes".
+  std::string problem;  // The name of the remedy's flag: "unknown-nodes".
   uint64_t count = 0;
-  std::string example;  // The first, with its file and line.
+  std::string example;  // The first case, with its file and line.
 };
 
 }  // namespace sluice

@@ -12,21 +12,22 @@
 namespace sluice {
 
 struct PredictOptions {
-  std::filesystem::path out;  // Ends in .csv, .parquet or .npy; or, for embeddings, in .txt.
+  // The output file. It ends in .csv, .parquet or .npy; or, for embeddings, in .txt.
+  std::filesystem::path out;
 
-  // With one of these, the chosen nodes' neighbourhoods are sampled. With neither, every node is
-  // predicted from its full neighbourhood, layer by layer.
+  // With `split` or `nodes`, the chosen nodes' neighbourhoods are sampled. With neither, every node
+  // is predicted from its full neighbourhood, layer by layer.
   std::optional<Split> split;
   std::filesystem::path nodes;  // A list of ids. The output keeps its order.
 
-  // Empty: the one that the run was trained on. Another's features are given the run's columns and
-  // scaling.
+  // The data set to predict on. Empty: the one that the run was trained on. Another's features are
+  // given the run's columns and scaling.
   std::filesystem::path dataset;
   bool embeddings = false;  // Write the last hidden layer instead of predictions.
   // Write the probability of every class. Several labels and real values always get a column each.
   bool scores = false;
 
-  // For chosen nodes. Each is the run's unless given.
+  // The sampling of chosen nodes. The fan-out and the batch size are the run's unless given.
   std::vector<int> fanout;
   std::optional<uint32_t> batch_size;
   std::optional<uint64_t> seed;
@@ -38,23 +39,23 @@ struct PredictOptions {
   bool force = false;    // Replace `out`.
   bool dry_run = false;  // Fill only the report's `nodes` and `plan`.
 
-  // For runs of Task::kLink, and of Engine::Embed, whose score is the cosine. Both write the
-  // columns src, relation (if edges have those), dst and score.
+  // `pairs` and `top` are for runs of Task::kLink, and of Engine::Embed, whose score is the cosine.
+  // Both write the columns src, relation (if edges have those), dst and score.
   std::filesystem::path pairs;  // Links to score. The output keeps their order.
-  // This many targets for each chosen node, best first. With relations, `nodes` is a table of src
-  // and relation. In a bipartite graph they are on the other side. A node that training has never
-  // reached neither gets targets nor is one.
+  // Write this many targets for each chosen node, best first. With relations, `nodes` is a table of
+  // src and relation. In a bipartite graph they are on the other side. A node that training has
+  // never reached neither gets targets nor is one.
   uint32_t top = 0;
-  bool keep_known = false;  // Those that the data set already links it to may be among them.
+  bool keep_known = false;  // Let `top` list targets that the data set already links the node to.
 
-  std::optional<ExperimentalLayer> experimental_layer;  // The run's, if it has one.
+  std::optional<ExperimentalLayer> experimental_layer;  // The run's layer, if it has one.
 
   // Use `dataset` although its edges lack the weights, or the reverses, that training had.
   bool other_edges = false;
 };
 
 struct PredictReport {
-  uint64_t nodes = 0;  // Or the pairs that were scored.
+  uint64_t nodes = 0;  // The nodes that were predicted, or the pairs that were scored.
   Plan plan;
   Profile profile;
 };

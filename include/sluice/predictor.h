@@ -16,17 +16,17 @@
 namespace sluice {
 
 struct PredictorOptions {
-  std::filesystem::path dataset;  // As in PredictOptions.
-  std::vector<int> fanout;        // Empty: the run's.
+  std::filesystem::path dataset;  // See PredictOptions::dataset.
+  std::vector<int> fanout;        // The neighbours to sample in each hop. Empty: the run's fan-out.
   bool embeddings = false;        // Give the last hidden layer as Prediction::values.
   std::optional<ExperimentalLayer> experimental_layer;
-  bool other_edges = false;  // As in PredictOptions.
+  bool other_edges = false;  // See PredictOptions::other_edges.
 };
 
-// One that the data set lacks. Its neighbours send it messages, and get none from it.
+// A node that the data set lacks. Its neighbours send it messages, and get none from it.
 struct NewNode {
-  std::vector<float> features;          // In Predictor::columns(), before any scaling.
-  std::vector<std::string> neighbours;  // Their ids. Each edge weighs 1.
+  std::vector<float> features;  // A value for each of Predictor::columns(), before any scaling.
+  std::vector<std::string> neighbours;  // The neighbours' ids. Each edge weighs 1.
 };
 
 struct Prediction {
@@ -37,15 +37,15 @@ struct Prediction {
   std::vector<float> values;
 };
 
-// For a run on the labels of nodes. It computes on the CPU, and has a budget of its own, of which
-// what is spare keeps the rows that calls have read.
+// Answers for a run that trained on the labels of nodes. It computes on the CPU, and has a budget
+// of its own, of which what is spare keeps the rows that calls have read.
 //
 // Any number of threads may call it. As many calls as EngineOptions::threads, or as the budget has
 // room for, run at once, each on its caller's thread. A node's answer is always the same. A child
 // of fork() cannot use it.
 class Predictor {
  public:
-  // `hooks` serve only this call.
+  // Opens `run`. `hooks` serve only this call.
   explicit Predictor(const std::filesystem::path& run, const PredictorOptions& options = {},
                      const EngineOptions& resources = {}, const Hooks& hooks = {});
   Predictor(Predictor&&) noexcept;
@@ -56,7 +56,8 @@ class Predictor {
   // The model's features: "age", "country=DE" for a category, or a number from 0 if it has no name.
   const std::vector<std::string>& columns() const;
 
-  // An id that is not a node's throws kInput, and leaves the predictor as it was.
+  // Predicts each of `ids`. One that is not a node's throws kInput, and leaves the predictor as it
+  // was.
   std::vector<Prediction> Predict(std::span<const std::string> ids) const;
   Prediction PredictNew(const NewNode& node) const;
 

@@ -17,9 +17,10 @@ constexpr uint64_t KiB(uint64_t count) { return count << 10; }
 constexpr uint64_t MiB(uint64_t count) { return count << 20; }
 constexpr uint64_t GiB(uint64_t count) { return count << 30; }
 
-// "1.5 GiB", "320 MiB", "12 B".
+// A size for a person: "1.5 GiB", "320 MiB", "12 B".
 std::string FormatBytes(uint64_t bytes);
-// Of "512MiB", "1.5G" or "2 GB". Throws kUsage, as Flag::set does, unless that is at least a byte.
+// The bytes in "512MiB", "1.5G" or "2 GB". Throws kUsage, as Flag::set does, unless that is at
+// least a byte.
 uint64_t ParseBytes(std::string_view text);
 
 // The most memory that this process has had resident.
@@ -44,10 +45,10 @@ struct DeviceId {
   bool operator==(const DeviceId&) const = default;
 
   DeviceKind kind = DeviceKind::kCpu;
-  int index = 0;  // Of a GPU, as CUDA counts them.
+  int index = 0;  // A GPU's number, as CUDA counts them.
 };
 
-// "cpu", "cuda:0".
+// A device as --device spells it: "cpu", "cuda:0".
 std::string Name(DeviceId device);
 
 // How servers and their clients reach each other.
@@ -55,9 +56,9 @@ struct NetworkOptions {
   // A server or a rank that is silent for this long is dead. One that says it is still working gets
   // sixty times as long.
   double timeout_seconds = 30;
-  std::string token;  // A server that has one refuses clients that lack it.
-  // A server then needs its certificate and key. A client checks the server's name against the
-  // authorities in `tls_ca`, or else the system's. All three files are PEM.
+  std::string token;  // A shared secret. A server that has one refuses clients that lack it.
+  // Whether to use TLS. A server then needs its certificate and key. A client checks the server's
+  // name against the authorities in `tls_ca`, or else the system's. All three files are PEM.
   bool tls = false;
   std::filesystem::path tls_certificate;
   std::filesystem::path tls_key;
@@ -73,18 +74,19 @@ struct Launch {
 Launch LaunchOfThisProcess();
 
 struct EngineOptions {
-  uint64_t memory = 0;  // Bytes. 0: half of what the machine or container has free.
+  uint64_t memory = 0;  // The budget, in bytes. 0: half of what the machine or container has free.
   MemoryScope memory_scope = MemoryScope::kEngine;
-  int threads = 0;  // 0: as many as the process may run at once.
+  int threads = 0;  // The threads that compute. 0: as many as the process may run at once.
   IoBackend io = IoBackend::kAuto;
-  std::filesystem::path scratch;  // Empty: the folder that holds the output.
-  uint64_t scratch_limit = 0;     // Bytes. 0: no limit.
+  // The folder for scratch files. Empty: the folder that holds the output.
+  std::filesystem::path scratch;
+  uint64_t scratch_limit = 0;  // The most scratch space, in bytes. 0: no limit.
 
   // Where models compute: GPUs, or CPUs that share the threads. Empty: the first GPU if there is
   // one, else the CPU. Prediction uses the first.
   std::vector<DeviceId> devices;
-  // Bytes, for each device. 0: on a GPU, nine tenths of what is free. A CPU's come out of `memory`,
-  // and with 0 it has no limit but that.
+  // Each device's budget, in bytes. 0: on a GPU, nine tenths of what is free. A CPU's come out of
+  // `memory`, and with 0 it has no limit but that.
   uint64_t device_memory = 0;
 
   // Train together with every process of MPI_COMM_WORLD. All of them make an engine, and call Train
@@ -97,13 +99,14 @@ struct EngineOptions {
 };
 
 struct Progress {
-  std::string_view stage;  // "epoch 2/10", "sorting edges"
-  std::string_view unit;   // "batches", "edges", "bytes"
+  std::string_view stage;  // The work under way: "epoch 2/10", "sorting edges".
+  std::string_view unit;   // What is counted: "batches", "edges", "bytes".
   uint64_t done = 0;
-  uint64_t total = 0;  // 0 if unknown.
+  uint64_t total = 0;  // The units in the whole stage, or 0 if that is unknown.
 };
 
-// All are optional. Callbacks run one at a time, on any thread of the operation.
+// How a caller follows and stops an operation. Every member is optional. Callbacks run one at a
+// time, on any thread of the operation.
 struct Hooks {
   std::function<void(const Progress&)> progress;
   // One line for a person: a fallback that was taken, input that was dropped, an epoch's result.

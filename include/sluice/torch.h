@@ -12,8 +12,8 @@
 
 namespace sluice {
 
-// Under PyG's names. `y` is undefined if the data set has no labels, `edge_weight` if no edge of
-// the batch has a weight, and `edge_type` if none has a relation.
+// A batch as tensors, under PyG's names. `y` is undefined if the data set has no labels,
+// `edge_weight` if no edge of the batch has a weight, and `edge_type` if none has a relation.
 struct TorchBatch {
   at::Tensor x;
   at::Tensor edge_index;
@@ -24,7 +24,7 @@ struct TorchBatch {
   at::Tensor edge_type;
 };
 
-// Copies nothing. The tensors keep their values alive.
+// Wraps `batch` without a copy. The tensors keep their values alive.
 inline TorchBatch ToTorch(const Subgraph& batch) {
   const auto share = []<typename T>(const SharedArray<T>& array, int64_t rows) {
     const int64_t columns = std::ssize(array.values) / rows;

@@ -29,11 +29,11 @@ enum class ReadPlan {
   kAuto,    // The cheapest, by the measured speed of the disks.
   kPasses,  // A pass for each window of batches, over the blocks that it wants.
   kPacked,  // One pass packs the rows of many windows into scratch files, if there is room.
-  kSliced,  // Likewise, but passes over a copy of a few columns at a time write the batches' sums.
+  kSliced,  // Passes over a copy of a few columns at a time write the batches' sums to scratch.
 };
 constexpr auto NamesOf(ReadPlan) { return std::array{"auto", "passes", "packed", "sliced"}; }
 
-// Each is as PyG defines it.
+// Each model is as PyG defines it.
 enum class ModelKind {
   kSage,  // SAGEConv, with mean aggregation.
   kGcn,   // GCNConv.
@@ -53,8 +53,8 @@ enum class Metric {
   kMacroF1,
   kRocAuc,
   kRmse,
-  kMrr,    // For links, and what kAuto is there.
-  kHits,   // At LinkOptions::hits.
+  kMrr,    // Mean reciprocal rank, which is what kAuto means for links.
+  kHits,   // Hits@K, where K is LinkOptions::hits.
   kPrAuc,  // Average precision: of the rarer of two classes, and otherwise the mean over classes.
   kMae,
 };
@@ -74,7 +74,7 @@ enum class Inputs {
   kAuto,  // The features if there are any, and else kLearned.
   kFeatures,
   kLearned,  // A row of a table that trains with the model.
-  kBoth,     // Side by side.
+  kBoth,     // The features and a learned row, side by side.
 };
 constexpr auto NamesOf(Inputs) { return std::array{"auto", "features", "learned", "both"}; }
 
@@ -100,7 +100,7 @@ constexpr auto NamesOf(SplitBy) { return std::array{"ids", "node-numbers"}; }
 enum class Strategy {
   kExact,      // Samples the whole graph. Several devices share each batch.
   kPartition,  // Trains on one part and its halo at a time. It needs a partitioned data set.
-  kPushPull,   // As kExact, but each rank holds some of the feature columns and some of the lists.
+  kPushPull,   // As kExact, but each rank holds some feature columns and some of the adjacency.
 };
 constexpr auto NamesOf(Strategy) { return std::array{"exact", "partition", "push-pull"}; }
 
@@ -113,8 +113,8 @@ constexpr auto NamesOf(Fetch) { return std::array{"rows", "sums"}; }
 
 // What the parts of Strategy::kPartition do with the model.
 enum class Sync {
-  kAverage,     // Each trains a copy, with an optimiser of its own, and the copies are averaged.
-  kSequential,  // Each passes it to the next. For one device.
+  kAverage,  // Each part trains a copy, with an optimiser of its own, and the copies are averaged.
+  kSequential,  // Each part passes the model to the next. It is for one device.
 };
 constexpr auto NamesOf(Sync) { return std::array{"average", "sequential"}; }
 
@@ -126,30 +126,33 @@ constexpr auto NamesOf(Precision) { return std::array{"fp32", "bf16"}; }
 
 struct ModelOptions {
   ModelKind kind = ModelKind::kSage;
-  std::vector<int> fanout = {10, 10, 10};  // From the seeds outwards. One layer for each hop.
+  // The neighbours to sample in each hop, from the seeds outwards. There is a layer for each hop.
+  std::vector<int> fanout = {10, 10, 10};
   uint32_t hidden = 256;
-  double dropout = 0.5;      // Between layers.
-  uint32_t heads = 4;        // GAT's. They share `hidden`; the last layer has one.
-  bool layer_norm = false;   // Before each ReLU between layers.
+  double dropout = 0.5;      // The share of values that is dropped between layers.
+  uint32_t heads = 4;        // GAT's attention heads. They share `hidden`; the last layer has one.
+  bool layer_norm = false;   // Normalise before each ReLU between layers.
   bool residual = false;     // Each hidden layer adds its input, the first through a linear map.
-  bool edge_weights = true;  // GCN and SGC use the data set's, if it has any.
-  std::optional<ExperimentalLayer> experimental_layer;  // In place of `kind`.
+  bool edge_weights = true;  // Whether GCN and SGC use the data set's edge weights, if it has any.
+  std::optional<ExperimentalLayer> experimental_layer;  // A host's layer, in place of `kind`.
 };
 
 // How much each class counts in the loss; with several labels, each label's positives.
 struct ClassWeights {
-  bool balanced = false;  // Inversely to how often it occurs among the training nodes.
-  std::vector<std::pair<std::string, double>> by_label;  // Otherwise these, and 1 for the rest.
+  bool balanced = false;  // Weigh a class inversely to its count among the training nodes.
+  // Without `balanced`: the weights of some labels. The rest weigh 1.
+  std::vector<std::pair<std::string, double>> by_label;
 };
 
-// For Inputs::kLearned and kBoth.
+// The table's options, for Inputs::kLearned and kBoth.
 struct LearnedOptions {
   uint32_t dim = 128;
   Optimiser optimiser = Optimiser::kAdagrad;
-  double lr = 0.1;  // On the sum of a batch's losses, not on their mean.
+  double lr = 0.1;  // The learning rate, on the sum of a batch's losses and not on their mean.
 };
 
-// For Task::kLink. Files of links have the columns src and dst, and a relation if edges have those.
+// The options of Task::kLink. Files of links have the columns src and dst, and a relation if edges
+// have those.
 struct LinkOptions {
   Decoder decoder = Decoder::kAuto;
   uint32_t negatives = 1000;  // Nodes that each rank's share of a batch is told apart from.
@@ -161,50 +164,55 @@ struct LinkOptions {
   std::filesystem::path test;
   std::vector<double> split_ratio;
 
-  // A link is ranked against those of these with its src and relation, or with `shared_negatives`
-  // against them all. Without a file, each of its ends is ranked against all nodes.
+  // Files of negatives. A link is ranked against the negatives with its src and relation, or with
+  // `shared_negatives` against them all. Without a file, each of its ends is ranked against all
+  // nodes.
   std::filesystem::path valid_negatives;
   std::filesystem::path test_negatives;
   bool shared_negatives = false;
-  uint64_t eval_links = 100'000;  // The most of a split to rank against all nodes. 0: all.
-  uint32_t hits = 10;             // Reported beside 1, 3 and 10.
+  uint64_t eval_links = 100'000;  // The most links of a split to rank against all nodes. 0: all.
+  uint32_t hits = 10;             // The K of hits@K, which is reported beside 1, 3 and 10.
   ReadOptions read;
   SplitBy split_by = SplitBy::kIds;  // A resumed run keeps its own, whatever this says.
 };
 
 // Training over a network. None of it belongs to a run, so a resume may change it all.
 struct ClusterOptions {
-  // Each is HOST:PORT, or @FILE for a file of those, which is read again while the job runs.
+  // The servers. Each is HOST:PORT, or @FILE for a file of those, which is read again while the job
+  // runs.
   std::vector<std::string> feature_servers;
   std::vector<std::string> batch_servers;
   Fetch fetch = Fetch::kRows;
   uint32_t group = 0;  // The most batches that share a request. 0: chosen from the budget.
-  // Bytes for hot rows from servers, or with Strategy::kPushPull for other ranks' lists. Unset:
+  // Bytes for hot rows from servers, or with Strategy::kPushPull for other ranks' adjacency. Unset:
   // spare memory, but none with feature servers.
   std::optional<uint64_t> cache;
-  // These are turned off only to measure what they gain.
-  bool consolidate = true;      // A row is asked for once, however many edges want it.
-  bool overlap = true;          // Batches are fetched while others train.
-  uint32_t estimate_ranks = 0;  // For TrainReport::traffic. 0: the job's ranks, but at least 2.
+  // The next two members are turned off only to measure what they gain.
+  bool consolidate = true;  // A row is asked for once, however many edges want it.
+  bool overlap = true;      // Batches are fetched while others train.
+  // The ranks that TrainReport::traffic assumes. 0: the job's, but at least 2.
+  uint32_t estimate_ranks = 0;
 };
 
 struct TrainOptions {
   ModelOptions model;
-  // Unset: until validation stops improving, and at most 1,000. docs/commands.md has the rule.
+  // The passes over the training examples. Unset: until validation stops improving, and at most
+  // 1,000. docs/commands.md has the rule.
   std::optional<uint32_t> epochs;
   uint32_t batch_size = 1024;  // The nodes in one step, over all the devices that take it.
-  double lr = 0.003;           // Adam's.
-  double weight_decay = kAutoWeightDecay;  // Added to the gradient, as in torch.optim.Adam.
+  double lr = 0.003;           // Adam's learning rate.
+  // The L2 penalty, which is added to the gradient as in torch.optim.Adam.
+  double weight_decay = kAutoWeightDecay;
   Precision precision = Precision::kFp32;
   // Stop after this many epochs with no better score. 0: never if `epochs` is set, and otherwise a
   // number that suits the steps in an epoch.
   uint32_t patience = 0;
   uint64_t seed = 0;
-  Metric metric = Metric::kAuto;  // It chooses the best epoch.
+  Metric metric = Metric::kAuto;  // The score that chooses the best epoch.
   ClassWeights class_weights;
 
   Strategy strategy = Strategy::kExact;
-  // These three are for Strategy::kPartition.
+  // The next three members are for Strategy::kPartition.
   Sync sync = Sync::kAverage;
   uint32_t sync_every = 0;             // Parts between averages. 0: all, once an epoch.
   std::optional<uint64_t> halo_limit;  // Keep only this many of a halo's nodes, the best connected.
@@ -212,7 +220,7 @@ struct TrainOptions {
   uint32_t staleness = 0;
 
   std::filesystem::path out;        // The run folder. If empty, nothing is saved.
-  double checkpoint_seconds = 300;  // Between checkpoints within an epoch.
+  double checkpoint_seconds = 300;  // The time between checkpoints within an epoch.
   // Continue the run in `out`, or start it if there is none. The data set's contents, and each
   // option whose Effect is kAnswer (see flags.h), must be as they were.
   bool resume = false;
@@ -231,20 +239,21 @@ struct TrainOptions {
   std::filesystem::path init_from;
 
   TableOptions table;
-  ReadPlan read_plan = ReadPlan::kAuto;  // For Strategy::kExact, without servers.
+  // How features are read, for Strategy::kExact without servers.
+  ReadPlan read_plan = ReadPlan::kAuto;
 };
 
 struct EpochReport {
-  double seconds = 0;                // Sampling, reading and compute; not evaluation.
-  double loss = 0;                   // The mean over the labelled training nodes.
-  std::optional<double> valid;       // None without labelled validation nodes.
-  std::optional<double> valid_loss;  // The mean over those nodes. None for links.
+  double seconds = 0;  // The time spent sampling, reading and computing, but not evaluating.
+  double loss = 0;     // The mean loss of the labelled training nodes.
+  std::optional<double> valid;  // The validation score. None without labelled validation nodes.
+  std::optional<double> valid_loss;  // The mean loss of the validation nodes. None for links.
 };
 
 // An answer that needs no model, scored on the same nodes or links as the model is.
 struct TrivialAnswer {
   std::string name;             // "the commonest class", "the mean" or "the most popular node".
-  std::optional<double> valid;  // By TrainReport::metric.
+  std::optional<double> valid;  // The validation score, by TrainReport::metric.
   std::map<std::string, double> test_scores;
 };
 
@@ -253,7 +262,7 @@ struct LabelScores {
   std::string label;
   uint64_t nodes = 0;      // Scored nodes that have the label, or a value in the column.
   uint64_t predicted = 0;  // Scored nodes that the model gives the label. 0 for real values.
-  // "precision", "recall" and "f1"; or "rmse", "mae" and "trivial-rmse".
+  // The scores by name: "precision", "recall" and "f1"; or "rmse", "mae" and "trivial-rmse".
   std::map<std::string, double> scores;
 };
 
@@ -277,29 +286,31 @@ struct RareClass {
   uint32_t index = 0;
   std::string label;
   // A node is given the rare class if that class's logit exceeds the other's by more than this. The
-  // margin is the one with the best F1 on the validation nodes, or 0 if they do not settle it.
+  // margin is the one with the best F1 on the validation nodes, or 0 if they do not decide it.
   float margin = 0;
 };
 
 // How a job divides its budget. It affects the speed and never the result.
 struct Plan {
-  uint64_t minimum_memory = 0;  // The smallest budget that would do.
-  uint64_t batches = 0;         // In an epoch, or in the prediction.
-  uint64_t batch_bytes = 0;     // At most, for one batch that is ready to compute on.
-  uint64_t window_batches = 0;  // At least this many fit in one window.
-  uint64_t passes = 0;          // Over the features, in an epoch, if every window is full.
-  bool features_fit = false;    // They are read once and kept, so there are no passes.
-  bool dataset_fits = false;    // So is everything else.
+  uint64_t minimum_memory = 0;  // The smallest budget that would do, in bytes.
+  uint64_t batches = 0;         // The batches in an epoch, or in the prediction.
+  uint64_t batch_bytes = 0;     // An upper bound on one batch that is ready to compute on.
+  uint64_t window_batches = 0;  // At least this many batches fit in one window.
+  uint64_t passes = 0;        // The passes over the features in an epoch, if every window is full.
+  bool features_fit = false;  // The features are read once and kept, so there are no passes.
+  bool dataset_fits = false;  // The rest of the data set is kept too.
   uint64_t scratch_bytes = 0;
 
-  uint64_t minimum_device_memory = 0;  // 0 for a CPU that has no budget of its own.
+  // The smallest budget of a device, in bytes. 0 for a CPU that has none of its own.
+  uint64_t minimum_device_memory = 0;
   uint64_t device_rows = 0;  // Feature rows that stay on each device; or those of the largest part.
-  uint32_t parts = 0;        // That have training nodes, with Strategy::kPartition.
+  uint32_t parts = 0;        // The parts that have training nodes, with Strategy::kPartition.
   bool parts_overlap = false;  // The next part is paged in while one trains.
 
-  uint64_t packed_batches = 0;  // About how many one pass writes to scratch files, or 0.
-  uint32_t slices = 0;          // Of the features' columns, with ReadPlan::kSliced.
-  // Of the data set's disk, and to the scratch folder's. 0 if the choice did not need them.
+  uint64_t packed_batches = 0;  // About how many batches one pass writes to scratch files, or 0.
+  uint32_t slices = 0;          // The slices of the feature columns, with ReadPlan::kSliced.
+  // The speeds of reading the data set's disk and of writing the scratch folder's. 0 if the choice
+  // did not need them.
   double read_bytes_per_second = 0;
   double write_bytes_per_second = 0;
 };
@@ -308,47 +319,48 @@ struct Plan {
 struct Profile {
   double sampling_seconds = 0;
   double disk_wait_seconds = 0;
-  double gather_seconds = 0;  // Verifying feature rows and adding them up.
+  double gather_seconds = 0;  // The time spent verifying feature rows and adding them up.
   double compute_seconds = 0;
-  double starved_seconds = 0;  // Compute had no batch.
+  double starved_seconds = 0;  // The time for which compute had no batch.
   double evaluation_seconds = 0;
   double checkpoint_seconds = 0;
 
-  IoBackend io = IoBackend::kAuto;  // The one that was used.
+  IoBackend io = IoBackend::kAuto;  // The backend that was used.
   uint64_t bytes_read = 0;
   uint64_t reads = 0;
-  uint64_t cached_bytes = 0;  // Served from memory instead.
+  uint64_t cached_bytes = 0;  // The bytes that the cache served in place of the disk.
   uint64_t evictions = 0;
   uint64_t windows = 0;
-  uint64_t largest_window = 0;  // In batches.
+  uint64_t largest_window = 0;  // The most batches in one window.
   // Each window gets its feature rows in one of three ways.
-  uint64_t sequential_windows = 0;  // Most of the file was read.
-  uint64_t scattered_windows = 0;   // Only the blocks around the wanted rows were.
-  uint64_t cached_windows = 0;      // Nothing was.
+  uint64_t sequential_windows = 0;  // Windows that read most of the file.
+  uint64_t scattered_windows = 0;   // Windows that read only the blocks around their rows.
+  uint64_t cached_windows = 0;      // Windows that read nothing.
   uint64_t rows_per_batch = 0;     // Distinct input rows: the median over an epoch's first batches.
-  uint64_t peak_engine_bytes = 0;  // Of what the engine allocated.
+  uint64_t peak_engine_bytes = 0;  // The peak of what the engine allocated.
 
   std::vector<std::string> devices;
-  uint64_t peak_device_bytes = 0;  // Of any that has a budget of its own.
+  uint64_t peak_device_bytes = 0;  // The peak on any device that has a budget of its own.
   uint64_t context_bytes = 0;      // Host memory that CUDA took at its start, outside the budget.
-  uint64_t uploaded_bytes = 0;     // Through the staging buffers.
+  uint64_t uploaded_bytes = 0;     // The bytes sent to devices through the staging buffers.
   uint64_t parts_paged = 0;        // The visits to a part that was not on the device.
-  double paging_wait_seconds = 0;  // Compute waited for one.
+  double paging_wait_seconds = 0;  // The time for which compute waited for a part.
 
   uint32_t ranks = 1;
-  uint64_t shared_bytes = 0;  // In the cache that the ranks of this host share.
-  // These are over all ranks, and omit evaluation. Headers below Sluice's own are not counted.
-  uint64_t rank_bytes = 0;    // Sent by one rank to another.
-  uint64_t server_bytes = 0;  // To and from servers.
+  uint64_t shared_bytes = 0;  // The size of the cache that the ranks of this host share.
+  // The counters of traffic are over all ranks, and omit evaluation. Headers below Sluice's own are
+  // not counted.
+  uint64_t rank_bytes = 0;    // The bytes that one rank sent to another.
+  uint64_t server_bytes = 0;  // The bytes sent to and from servers.
   uint64_t requests = 0;
   uint64_t retries = 0;
-  uint64_t rows_fetched = 0;  // Or partial sums.
+  uint64_t rows_fetched = 0;  // The rows, or partial sums, that were fetched.
   uint64_t rows_from_cache = 0;
-  double rank_wait_seconds = 0;  // Compute waited for other ranks.
+  double rank_wait_seconds = 0;  // The time for which compute waited for other ranks.
 
-  uint64_t packed_windows = 0;  // Those whose rows or sums came through scratch files,
-  uint64_t packing_passes = 0;  // the passes that wrote them,
-  uint64_t packed_bytes = 0;    // and their size.
+  uint64_t packed_windows = 0;  // Windows whose rows or sums came through scratch files.
+  uint64_t packing_passes = 0;  // The passes that wrote those scratch files.
+  uint64_t packed_bytes = 0;    // The size of those scratch files.
 };
 
 // The bytes that would cross the network, over all machines, for one batch of `batch_size`.
@@ -358,17 +370,17 @@ struct TrafficEstimate {
     uint64_t bytes = 0;
   };
 
-  uint32_t ranks = 0;  // And as many feature servers.
-  // Of one rank's share of a batch, as sampled: the first layer's inputs, outputs and edges.
+  uint32_t ranks = 0;  // The ranks that are assumed, with as many feature servers.
+  // The first layer's inputs, outputs and edges in one rank's share of a sampled batch.
   uint64_t input_rows = 0;
   uint64_t first_layer_rows = 0;
   uint64_t first_layer_edges = 0;
   std::vector<Way> ways;
-  std::string recommended;  // One of their names.
+  std::string recommended;  // The name of the way to choose.
   std::string reason;
 };
 
-// An undirected edge is one link.
+// The links in each split. An undirected edge is one link.
 struct LinkCounts {
   uint64_t train = 0;
   uint64_t valid = 0;
@@ -378,28 +390,31 @@ struct LinkCounts {
 };
 
 struct TrainReport {
-  std::vector<EpochReport> epochs;  // Those before a resume too.
+  std::vector<EpochReport> epochs;  // Every epoch, with those before a resume.
   std::string metric;               // The Name of what `valid` and `test` measure.
-  uint32_t best_epoch = 0;          // From 1. The last, without validation nodes.
-  std::optional<double> test;       // With the best epoch's weights.
-  // Every metric that suits the labels, likewise. Beyond two classes, ROC AUC and PR AUC are there
-  // only if one of them is `metric`.
+  // The best epoch, counted from 1. Without validation nodes it is the last.
+  uint32_t best_epoch = 0;
+  std::optional<double> test;  // The test score of the best epoch's weights.
+  // The test score by every metric that suits the labels. Beyond two classes, ROC AUC and PR AUC
+  // are there only if one of them is `metric`.
   std::map<std::string, double> test_scores;
-  std::string weights_digest;  // After the last step.
+  std::string weights_digest;  // A hash of the weights after the last step.
   uint64_t resumed_at_step = 0;
   Plan plan;
-  Profile profile;  // Of this call. The window counters and the first five times omit evaluation.
-  TrafficEstimate traffic;  // Of a dry run.
+  // What this call did. The window counters and the first five times omit evaluation.
+  Profile profile;
+  TrafficEstimate traffic;  // Only a dry run estimates the traffic.
   TableReport table;
   LinkCounts links;
 
   TrivialAnswer trivial;  // Its name is empty until an epoch has been scored.
-  Breakdown breakdown;    // Empty for links, and until the run has finished.
+  Breakdown breakdown;    // The scores by label. Empty for links, and until the run has finished.
   std::optional<RareClass> rare_class;
   // Held-out nodes, or links, that are not scored because a run behind `init_from` trained on them.
   uint64_t valid_left_out = 0;
   uint64_t test_left_out = 0;
-  std::vector<std::string> advice;  // About the model, gravest first. Empty if nothing is amiss.
+  // Advice on the model, gravest first. Empty if nothing is amiss.
+  std::vector<std::string> advice;
 };
 
 // What the last call that finished a run used. Bytes are the whole process's, on rank 0.
@@ -407,19 +422,20 @@ struct Usage {
   struct Sample {
     double seconds = 0;
     uint64_t resident_bytes = 0;
-    uint64_t bytes_read = 0;  // From and to disks, so far.
+    uint64_t bytes_read = 0;  // The bytes read from disks so far, and next those written.
     uint64_t bytes_written = 0;
   };
 
   uint64_t memory = 0;
-  std::vector<std::pair<std::string, double>> seconds;  // By kind of work. They may overlap.
+  // The time by kind of work. The kinds may overlap.
+  std::vector<std::pair<std::string, double>> seconds;
   std::vector<Sample> samples;
   std::string advice;  // The setting most worth changing for speed.
 };
 
 struct EmbedInfo {
   EmbedOptions options;
-  EmbedReport report;  // So far: its epochs and digest.
+  EmbedReport report;  // The run so far: its epochs and digest.
 };
 
 struct RunInfo {
@@ -431,8 +447,8 @@ struct RunInfo {
   uint64_t parameters = 0;
   uint64_t steps = 0;
   bool finished = false;
-  TrainReport report;  // So far, without `plan` and `profile`.
-  // For a run of Engine::Embed, which leaves `options` and `report` empty. Its steps are pairs.
+  TrainReport report;  // The run so far, without `plan` and `profile`.
+  // Set for a run of Engine::Embed, which leaves `options` and `report` empty. Its steps are pairs.
   std::optional<EmbedInfo> embed;
   std::optional<Usage> usage;
 };

@@ -10,7 +10,8 @@
 namespace sluice {
 namespace {
 
-// By name first, so that a copy of the program finds it wherever its other libraries are.
+// Loads MPI, by name first, so that a copy of the program finds it wherever its other libraries
+// are.
 void Load() {
   const std::filesystem::path built_with = SLUICE_MPI_LIBRARY;
   for (const std::filesystem::path& library : {built_with.filename(), built_with}) {

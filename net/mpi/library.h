@@ -6,11 +6,11 @@
 
 namespace sluice {
 
-// From the program's own MPI if it has one, and else from the one that Sluice was built with.
-// Throws kSystem.
+// Finds a symbol in the program's own MPI if it has one, and else in the one that Sluice was built
+// with. Throws kSystem.
 void* MpiSymbol(const char* name);
 
-// Throws kNetwork.
+// Throws kNetwork unless an MPI call's `status` is success.
 void CheckMpi(int status);
 
 }  // namespace sluice

@@ -17,7 +17,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr uint64_t kMostBytesInCall = GiB(1);  // MPI counts in ints.
-constexpr int kPatienceInTimeouts = 60;
+constexpr int kDeadlineInTimeouts = 60;
 // A wait spins at first, since most are short, and then leaves the core to other threads.
 constexpr double kSpinSeconds = 200e-6;
 constexpr auto kWaitingPause = 30us;
@@ -29,7 +29,7 @@ constexpr int kFruitlessTests = 3;
 constexpr int kMostTests = 256;
 
 struct Requests {
-  // Returns whether all are done.
+  // Tests the requests, and returns whether all are done.
   bool Advance() {
     for (int tests = 0, fruitless = 0;
          !handles.empty() && tests < kMostTests && fruitless < kFruitlessTests; ++tests) {
@@ -75,7 +75,7 @@ int PostPiece(const Operation& operation, std::span<std::byte> piece, MPI_Comm c
   return SLUICE_MPI(Irecv)(data, bytes, MPI_BYTE, peer, 0, comm, request);
 }
 
-// Returns whether it was this call that did.
+// Initialises MPI if need be, and returns whether it was this call that did.
 bool Initialise() {
   int finalised = 0;
   int initialised = 0;
@@ -124,7 +124,7 @@ class MpiRanks final : public Ranks {
 
   // NOLINTNEXTLINE(bugprone-exception-escape): MPI's symbols were found when it was loaded.
   ~MpiRanks() override {
-    const bool clean = std::uncaught_exceptions() == 0 && !parted_ && Leave(/*wait=*/true) &&
+    const bool clean = std::uncaught_exceptions() == 0 && !departed_ && Leave(/*wait=*/true) &&
                        !watch_->failure() && open_.empty();
     mover_ = {};
     if (!clean) {
@@ -141,7 +141,7 @@ class MpiRanks final : public Ranks {
   Channel& channel(Purpose purpose) override { return channels_.at(static_cast<size_t>(purpose)); }
   std::stop_token failed() const override { return failed_.get_token(); }
 
-  double patience_seconds() const override { return kPatienceInTimeouts * timeout_seconds_; }
+  double deadline_seconds() const override { return kDeadlineInTimeouts * timeout_seconds_; }
 
   void CheckPeers() const override {
     const std::scoped_lock lock(mutex_);
@@ -154,8 +154,8 @@ class MpiRanks final : public Ranks {
     watch_->Announce(error);
   }
 
-  bool Part() override {
-    parted_ = true;
+  bool Depart() override {
+    departed_ = true;
     return Leave(/*wait=*/rank() != 0);
   }
 
@@ -222,7 +222,7 @@ class MpiRanks final : public Ranks {
           std::erase(open_, requests);
           break;
         }
-        if (watch.Seconds() > patience_seconds()) watch_->BlameSlowest(posted_, watch.Seconds());
+        if (watch.Seconds() > deadline_seconds()) watch_->BlameSlowest(posted_, watch.Seconds());
         ThrowIfFailed();
       }
       if (stop.stop_requested()) FailInterrupted();
@@ -252,20 +252,20 @@ class MpiRanks final : public Ranks {
     }
   }
 
-  // Rank 0 keeps beating until the others have said goodbye, or it has parted.
+  // Rank 0 keeps beating until the others have said goodbye, or it has departed.
   bool Leave(bool wait) {
     for (const Stopwatch watch;; std::this_thread::sleep_for(1ms)) {
       const std::scoped_lock lock(mutex_);
-      if (!wait || watch_->AllGone() || (!parted_ && channels_.front().rank() != 0))
+      if (!wait || watch_->AllGone() || (!departed_ && channels_.front().rank() != 0))
         watch_->SayGoodbye();
       if (!wait || watch_->AllGone()) return true;
-      if (watch_->AnySilent() || watch.Seconds() > patience_seconds()) return false;
+      if (watch_->AnySilent() || watch.Seconds() > deadline_seconds()) return false;
     }
   }
 
   double timeout_seconds_;
   bool owns_mpi_;
-  bool parted_ = false;
+  bool departed_ = false;
   std::vector<MPI_Comm> comms_;
   std::deque<MpiChannel> channels_;
   std::stop_source failed_;

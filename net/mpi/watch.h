@@ -15,28 +15,29 @@
 
 namespace sluice {
 
-// The caller makes one call at a time, to this or to MPI.
+// The caller makes one call at a time, to the watch or to MPI.
 class Watch {
  public:
-  // Collective. It has `comm` to itself.
+  // Every rank constructs its watch together. The watch has `comm` to itself.
   Watch(MPI_Comm comm, double timeout_seconds);
 
-  // Call it often. `posted` counts the transfers that this rank has started.
+  // Exchanges heartbeats; call it often. `posted` counts the transfers that this rank has started.
   void Poll(uint64_t posted);
 
-  // The first that any rank had, and whether it was another's.
+  // The first failure that any rank had, and whether it was this rank's.
   const std::optional<Error>& failure() const { return failure_; }
   bool own_failure() const { return own_failure_; }
   void Announce(const Error& error);
-  // For a transfer that has taken too long though all ranks live.
+  // Fails the slowest rank, for a transfer that has taken too long though all ranks live.
   void BlameSlowest(uint64_t posted, double seconds);
 
-  // This rank will send nothing more.
+  // Tells the others that this rank will send nothing more.
   void SayGoodbye();
-  // Whether those that this rank watches have all said so; and whether any has fallen silent.
+  // Whether the ranks that this one watches have all said goodbye, and whether any has fallen
+  // silent.
   bool AllGone() const;
   bool AnySilent() const;
-  // Before MPI_Finalize.
+  // Ends the watch. Call it before MPI_Finalize.
   void Close();
 
  private:

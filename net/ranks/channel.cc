@@ -40,10 +40,10 @@ class LoneRank final : public Ranks {
   std::stop_token failed() const override { return {}; }
   void CheckPeers() const override {}
   void Announce(const Error& /*error*/) override {}
-  bool Part() override { return true; }
+  bool Depart() override { return true; }
 
  private:
-  std::array<LoneChannel, kLanes> channels_;
+  std::array<LoneChannel, kPurposes> channels_;
 };
 
 }  // namespace

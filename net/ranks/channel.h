@@ -29,14 +29,14 @@ struct Payload {
   std::shared_ptr<void> owner;
 };
 
-// The result replaces the payload.
+// One collective or transfer, whose result replaces its payload.
 struct Operation {
   enum class Kind {
     kSumFloats,
     kSumDoubles,
-    kLeast,        // Of uint64.
+    kLeast,        // The minimum of uint64 values.
     kSumFloatsAt,  // Only `peer` gets the sum.
-    kBroadcast,    // From `peer`.
+    kBroadcast,    // Every rank gets the payload of `peer`.
     kSend,
     kReceive,
   };
@@ -60,7 +60,7 @@ class Transfer {
 // One thread at a time uses a channel.
 class Channel {
  public:
-  // What the calls that take a span hold meanwhile, in Sluice and in MPI.
+  // The memory that a call which takes a span holds meanwhile, in Sluice and in MPI.
   static constexpr uint64_t kFootprint = MiB(4);
 
   Channel(int rank, int size) : rank_(rank), size_(size) {}
@@ -74,7 +74,7 @@ class Channel {
   std::unique_ptr<Transfer> Start(std::vector<Operation> operations);
   void Await(Transfer& transfer);
 
-  // These return when they are done.
+  // The collectives below return when they are done.
   void Sum(std::span<float> values);
   void Sum(std::span<double> values);
   uint64_t Least(uint64_t value);

@@ -26,8 +26,8 @@ int Variable(const char* name) {
 
 }  // namespace
 
-// Open MPI, MPICH's family, and a step of Slurm's. The first that is set counts, since mpirun may
-// itself run within a step.
+// Knows Open MPI, MPICH's family, and a step of Slurm's. The first that is set counts, since mpirun
+// may itself run within a step.
 Launch LaunchOfThisProcess() {
   constexpr std::array kVariables = {std::pair{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
                                      std::pair{"PMI_RANK", "PMI_SIZE"},

@@ -7,7 +7,7 @@
 namespace sluice {
 
 struct Address {
-  // HOST:PORT, with an IPv6 host in brackets. Throws kUsage, starting with `where`.
+  // Parses HOST:PORT, with an IPv6 host in brackets. Throws kUsage, starting with `where`.
   static Address Parse(std::string_view text, std::string_view where);
 
   bool operator==(const Address&) const = default;
@@ -17,7 +17,7 @@ struct Address {
   uint16_t port = 0;
 };
 
-// Throws kUsage, naming the flag.
+// Throws kUsage, naming the flag, if an option is out of range or options disagree.
 struct NetworkOptions;
 void CheckNetworkOptions(const NetworkOptions& options);
 

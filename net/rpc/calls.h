@@ -53,7 +53,7 @@ struct LinkChoice {
   double valid_share = 0;
   double test_share = 0;
   uint64_t seed = 0;
-  // The run was begun by the first release: it draws by nodes' numbers, trains on the reverses of
+  // Whether the run is of format 1, which draws by nodes' numbers, trains on the reverses of
   // held-out links, and takes negatives from both sides of a bipartite graph.
   bool format_1 = false;
 };

@@ -13,7 +13,7 @@
 namespace sluice {
 
 struct Traffic {
-  std::atomic<uint64_t> bytes = 0;  // Both ways.
+  std::atomic<uint64_t> bytes = 0;  // The bytes that moved, both ways.
   std::atomic<uint64_t> requests = 0;
   std::atomic<uint64_t> retries = 0;
 };
@@ -27,7 +27,7 @@ class Client : public Attachment {
 
   struct Settings {
     const NetworkOptions& network;
-    std::string dataset_digest;  // The server must have the same, unless it is empty.
+    std::string dataset_digest;  // The digest that the server's data set must have. Empty: any.
     Traffic& traffic;
   };
 
@@ -39,11 +39,11 @@ class Client : public Attachment {
   virtual const Welcome& welcome() const = 0;
   // Waits throw kInterrupted once `stop` is requested.
   virtual void StopOn(std::stop_token stop) = 0;
-  // Since the server was last heard from, or this call began.
+  // The time since the server was last heard from, or this call began.
   virtual double SilentSeconds() const = 0;
 
   virtual ServerStatus Status() = 0;
-  // Begin, write the request's attachment, Send, read all the answer's, and End.
+  // To make a call: Begin, write the request's attachment, Send, read all the answer's, and End.
   virtual void Begin(const RowsCall& call) = 0;
   virtual void Begin(const SampleCall& call) = 0;
   virtual void Begin(const TableCall& call) = 0;

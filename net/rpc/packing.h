@@ -10,10 +10,10 @@
 
 namespace sluice {
 
-inline constexpr size_t kMostIdVarintBytes = 6;  // For a node.
+inline constexpr size_t kMostIdVarintBytes = 6;  // The longest varint of a node.
 inline constexpr size_t kMostVarintBytes = 10;
 
-// The caller sees to it that there is room.
+// Writes numbers into a buffer. The caller sees to it that there is room.
 class Packer {
  public:
   explicit Packer(std::span<std::byte> buffer) : buffer_(buffer), next_(buffer.data()) {}
@@ -35,7 +35,7 @@ class Packer {
   std::byte* next_;
 };
 
-// Throws kUsage rather than read past the end.
+// Reads numbers from a buffer. It throws kUsage rather than read past the end.
 class Unpacker {
  public:
   explicit Unpacker(std::span<const std::byte> bytes) : rest_(bytes) {}

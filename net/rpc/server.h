@@ -32,12 +32,12 @@ struct Service {
   std::function<void(ServerStatus&)> add_counters;
 };
 
-// For each connection: its buffers, its stacks and TLS.
+// The memory of each connection: its buffers, its stacks and TLS.
 inline constexpr uint64_t kConnectionFootprint = KiB(512);
-// Connections that have yet to shake hands. A new one ends the oldest.
+// The most connections that have yet to shake hands. A new one ends the oldest.
 inline constexpr uint32_t kMostUnauthenticated = 16;
 
-// Throws kUsage if Listen would refuse these.
+// Throws kUsage if Listen would refuse these options.
 void CheckListening(const ServeOptions& options, const NetworkOptions& network);
 
 // Serves until the monitor's stop is requested. CMake picks thrift/server.cc or no_thrift.cc.

@@ -9,7 +9,7 @@
 namespace sluice {
 namespace {
 
-constexpr int kPatienceInTimeouts = 60;
+constexpr int kDeadlineInTimeouts = 60;
 
 class ThriftClient final : public Client {
  public:
@@ -32,7 +32,7 @@ class ThriftClient final : public Client {
       ShakeHands(settings);
     });
     most_silence_ = network.timeout_seconds / 2;
-    most_wait_ = network.timeout_seconds * kPatienceInTimeouts;
+    most_wait_ = network.timeout_seconds * kDeadlineInTimeouts;
   }
 
   const Address& address() const override { return address_; }

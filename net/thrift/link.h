@@ -12,16 +12,16 @@
 
 namespace sluice {
 
-// Whatever breaks the framing throws kNetwork.
+// One end of a connection. Whatever breaks the framing throws kNetwork.
 class Link {
  public:
   static constexpr size_t kMostMessageBytes = KiB(64);
 
-  // It adds the bytes that it moves to the two counters.
+  // The link adds the bytes that it moves to the two counters.
   Link(std::unique_ptr<Socket> socket, DeadlineCheck check_deadline, std::atomic<uint64_t>& sent,
        std::atomic<uint64_t>& received);
 
-  // These two are buffered until Flush.
+  // Both writes are buffered until Flush.
   void WriteMessage(std::span<const std::byte> message);
   void WriteAttachment(std::span<const std::byte> bytes);
   void Flush();
@@ -31,17 +31,17 @@ class Link {
   // Waits for anything to arrive. Returns false if the other end has closed instead.
   bool AwaitInput();
   std::vector<std::byte> ReadMessage();
-  // Returns false if a message comes before `out` is full.
+  // Fills `out`, or returns false if a message comes before it is full.
   bool ReadAttachment(std::span<std::byte> out);
 
-  // Since any byte arrived, and since the frame that is being written was begun.
+  // The time since any byte arrived, and since the frame that is being written was begun.
   double SilentSeconds() const { return heard_.Seconds(); }
   double WritingSeconds() const { return writing_.Seconds(); }
 
  private:
   void ReadExactly(std::span<std::byte> out);
   size_t Receive(std::span<std::byte> out);
-  // Skips beats. Returns whether the frame is a message.
+  // Reads the next frame's header, skipping beats. Returns whether the frame is a message.
   bool NextFrame();
   void OpenFrame(uint32_t header);
   void Transmit(std::span<const std::byte> body);

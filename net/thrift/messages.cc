@@ -13,7 +13,7 @@ using apache::thrift::protocol::TBinaryProtocol;
 using apache::thrift::transport::TMemoryBuffer;
 
 constexpr int32_t kMostStringBytes = 4096;
-// In the order of wire::Reason.
+// The kinds of error, in the order of wire::Reason.
 constexpr std::array kReasons = {ErrorKind::kUsage,  ErrorKind::kInput,  ErrorKind::kDamaged,
                                  ErrorKind::kBudget, ErrorKind::kSystem, ErrorKind::kNetwork};
 

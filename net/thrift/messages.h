@@ -1,4 +1,4 @@
-// Between Thrift's generated types and ours.
+// Conversions between Thrift's generated types and ours.
 #pragma once
 
 #include <Sluice.h>
@@ -36,7 +36,7 @@ class Mailbox {
   const Protocol& out() const { return out_; }
 
   void Receive(Link& link);
-  // Leaves the link to be flushed.
+  // Writes the outgoing message to `link`, which the caller flushes.
   void Post(Link& link);
 
  private:

@@ -1,4 +1,5 @@
-// A thread for each connection, which shares nothing with the others but counters and the seats.
+// A thread for each connection, which shares nothing with the others but counters and the
+// connection slots.
 #include "net/rpc/server.h"
 
 #include <algorithm>
@@ -18,10 +19,10 @@ namespace {
 
 constexpr double kMostHelloSeconds = 10;
 constexpr double kHurriedFrameSeconds = 2;
-constexpr double kHurriedCallTimeouts = 10;  // Well within the patience of the call that waits.
+constexpr double kHurriedCallTimeouts = 10;  // Well within the deadline of the call that waits.
 constexpr uint64_t kMostLoggedDrops = 100;
 
-// What the listening thread and a connection's both see. The hall's mutex guards `state`.
+// What the listening thread and a connection's both see. ServerState::mutex guards `state`.
 struct ConnectionSlot {
   enum class State { kUnauthenticated, kIdle, kInCall, kLeaving, kGone };
 
@@ -32,7 +33,7 @@ struct ConnectionSlot {
 };
 
 struct ServerState {
-  // Every thread looks at the others' seats, so all end before any seat goes.
+  // Every thread looks at the others' slots, so all end before any slot goes.
   ~ServerState() {
     for (ConnectionSlot& slot : slots) slot.thread = {};
   }
@@ -178,7 +179,7 @@ class Connection final : public wire::SluiceIf, public Caller {
  private:
   enum class Phase { kIdle, kReading, kWriting };
 
-  // Returns why the client was turned away, or nothing if it left.
+  // Serves the client. Returns why it was turned away, or nothing if it left.
   std::string Converse() {
     Mailbox mailbox;
     wire::SluiceProcessor processor({this, [](wire::SluiceIf*) {}});
@@ -213,7 +214,7 @@ class Connection final : public wire::SluiceIf, public Caller {
     if (broken_) std::rethrow_exception(broken_);
   }
 
-  // Returns false if the seat has been taken away, or there is none.
+  // Moves the slot to `state`. Returns false if the slot has been taken away, or there is none.
   bool Become(ConnectionSlot::State state) {
     const std::scoped_lock lock(server_.mutex);
     if (state != ConnectionSlot::State::kGone) {
@@ -300,7 +301,8 @@ class Connection final : public wire::SluiceIf, public Caller {
   bool greeted_ = false;
   std::chrono::milliseconds beat_{0};
   std::function<bool()> hurry_;
-  std::optional<Stopwatch> hurried_;  // Since this call was first found to keep another waiting.
+  // The time since this call was first found to keep another waiting.
+  std::optional<Stopwatch> hurried_;
   std::string refusal_;
   std::exception_ptr broken_;
 };

@@ -77,7 +77,7 @@ struct Rows {
 
 struct Hop {
   1: i32 fanout
-  2: i32 rule  // As in engine/sample/gathering.h.
+  2: i32 rule  // As in engine/batch/aggregation.h.
   3: bool roots
   4: bool weights
 }

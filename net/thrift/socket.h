@@ -18,7 +18,7 @@ namespace sluice {
 // the wait.
 using DeadlineCheck = std::function<void()>;
 
-// Failures throw kNetwork.
+// A connected socket. Failures throw kNetwork.
 class Socket {
  public:
   static std::unique_ptr<Socket> Connect(const Address& address,
@@ -29,9 +29,9 @@ class Socket {
   Socket& operator=(const Socket&) = delete;
   virtual ~Socket();
 
-  // Returns 0 only if the other end has closed.
+  // Reads some bytes, and returns how many: 0 only if the other end has closed.
   virtual size_t ReadSome(std::span<std::byte> out, const DeadlineCheck& check_deadline);
-  // Both, one after the other.
+  // Writes `head` and then `body`.
   virtual void Write(std::span<const std::byte> head, std::span<const std::byte> body,
                      const DeadlineCheck& check_deadline);
 
@@ -39,7 +39,7 @@ class Socket {
   int descriptor() const { return descriptor_; }
 
  protected:
-  // Takes over the other's descriptor.
+  // Takes over the descriptor of `plain`.
   explicit Socket(std::unique_ptr<Socket> plain);
 
   void Await(bool to_read, const DeadlineCheck& check_deadline) const;
@@ -50,13 +50,13 @@ class Socket {
 
 class Listener {
  public:
-  // These throw kUsage for an address that cannot be listened on.
+  // IsLoopback and the constructor throw kUsage for an address that cannot be listened on.
   static bool IsLoopback(const Address& address);
   explicit Listener(const Address& address);
 
-  // With its real port. For a wildcard, the host is this machine's name.
+  // The address with its real port. For a wildcard, the host is this machine's name.
   const Address& address() const { return address_; }
-  // Null if nobody comes in a tenth of a second.
+  // The next connection, or null if none comes in a tenth of a second.
   std::unique_ptr<Socket> Accept() const;
 
  private:

@@ -23,7 +23,7 @@ std::string LastError() {
   return reason == nullptr ? "the connection was closed" : reason;
 }
 
-// As OpenSSL's own, but that a closed connection raises no signal.
+// Sends as OpenSSL's own function does, but a closed connection raises no signal.
 int Send(BIO* bio, const char* data, int size) {
   BIO_clear_retry_flags(bio);
   const ssize_t sent = send(static_cast<int>(BIO_get_fd(bio, nullptr)), data, size, MSG_NOSIGNAL);
@@ -162,7 +162,7 @@ std::unique_ptr<Socket> Tls::Accept(std::unique_ptr<Socket> plain,
 std::unique_ptr<Socket> Tls::Connect(std::unique_ptr<Socket> plain, const std::string& host,
                                      const DeadlineCheck& check_deadline) const {
   auto socket = std::make_unique<TlsSocket>(std::move(plain), context_.get());
-  // It takes an IP address too.
+  // SSL_set1_host takes an IP address too.
   if (SSL_set1_host(socket->ssl(), host.c_str()) != 1) {
     Fail(ErrorKind::kUsage, "TLS cannot check that name: {}", LastError());
   }

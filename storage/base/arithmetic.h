@@ -30,7 +30,7 @@ struct Range {
   constexpr uint64_t size() const { return end - begin; }
 };
 
-// Part `index` of [0, count) cut into `parts` nearly equal parts.
+// Share `index` of [0, count), cut into `parts` nearly equal shares.
 constexpr Range ShareOf(uint64_t count, uint64_t parts, uint64_t index) {
   const auto cut = [&](uint64_t i) { return (count / parts * i) + (count % parts * i / parts); };
   return {cut(index), cut(index + 1)};

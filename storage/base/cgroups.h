@@ -8,10 +8,10 @@
 
 namespace sluice {
 
-// Each is the tightest of its kind, and is shared with the other processes of that group.
+// Each limit is the tightest of its kind, and is shared with the other processes of that group.
 struct CgroupLimits {
-  std::optional<uint64_t> free_memory;  // Bytes, before the group is throttled or killed.
-  std::optional<uint64_t> cores;        // By its cpuset, or its quota rounded up.
+  std::optional<uint64_t> free_memory;  // The bytes left before the group is throttled or killed.
+  std::optional<uint64_t> cores;        // The cores of the group's cpuset, or its quota rounded up.
 };
 
 // Reads /proc and the mounted hierarchies under `root`, which only tests change.

@@ -41,7 +41,7 @@ std::vector<Range> ReadOnlySegments() {
 
 struct Mapping {
   Range addresses;
-  uint64_t resident = 0;  // Bytes.
+  uint64_t resident = 0;  // The resident bytes.
   uint64_t changed = 0;   // Bytes that are no longer the file's, such as a debugger's breakpoints.
 };
 

@@ -34,12 +34,12 @@ class RandomStream {
 
   constexpr uint64_t Next() { return Mix64(state_ += kGoldenGamma); }
 
-  // Uniform in [0, bound), to within bound / 2^64.
+  // A uniform integer in [0, bound), to within bound / 2^64.
   constexpr uint64_t Below(uint64_t bound) {
     return static_cast<uint64_t>((static_cast<__uint128_t>(Next()) * bound) >> 64);
   }
 
-  // Uniform in [0, 1).
+  // A uniform real in [0, 1).
   constexpr double Unit() { return static_cast<double>(Next() >> 11) * 0x1p-53; }
 
  private:
@@ -53,7 +53,7 @@ class RandomPermutation {
   constexpr RandomPermutation(uint64_t size, RandomKey key)
       : size_(size), key_(key.bits()), half_bits_((std::bit_width(size) + 1) / 2) {}
 
-  // Requires index < size.
+  // The value that `index` is shuffled to. Requires index < size.
   constexpr uint64_t operator()(uint64_t index) const {
     const uint64_t mask = (uint64_t{1} << half_bits_) - 1;
     do {

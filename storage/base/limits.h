@@ -16,7 +16,7 @@ inline constexpr uint64_t kMaxIdBytes = 4096;
 inline constexpr uint64_t kMaxLineBytes = uint64_t{64} << 20;
 inline constexpr int kMaxThreads = 1024;
 inline constexpr uint32_t kMaxShards = 1024;
-inline constexpr uint32_t kMaxConnections = 4096;  // To one server.
+inline constexpr uint32_t kMaxConnections = 4096;  // The connections to one server.
 inline constexpr uint64_t kMaxFrameBytes = uint64_t{256} << 20;
 
 }  // namespace sluice

@@ -22,13 +22,13 @@ uint64_t ResidentBytes();
 
 // How many files this process may have open.
 uint64_t MostOpenFiles();
-// How many more than now.
+// How many more files this process may open.
 uint64_t SpareOpenFiles();
 
 // Whether files in `folder`, which need not exist yet, would take memory and not disk.
 bool IsInMemory(const std::filesystem::path& folder);
 
-// The models that the NVIDIA driver lists, if it is loaded.
+// The GPU models that the NVIDIA driver lists, if it is loaded.
 std::vector<std::string> NvidiaGpus();
 
 }  // namespace sluice

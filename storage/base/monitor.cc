@@ -1,6 +1,7 @@
 #include "storage/base/monitor.h"
 
 #include "sluice/error.h"
+#include "storage/base/fail.h"
 
 namespace sluice {
 
@@ -20,7 +21,7 @@ void Monitor::NoticeOnce(const std::string& text) {
 }
 
 void Monitor::CheckStop() const {
-  if (hooks_.stop.stop_requested()) throw Error(ErrorKind::kInterrupted, "interrupted");
+  if (hooks_.stop.stop_requested()) FailInterrupted();
 }
 
 }  // namespace sluice

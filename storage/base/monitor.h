@@ -20,7 +20,7 @@ class Monitor {
   // As Notice, but drops a text that it has passed on before.
   void NoticeOnce(const std::string& text);
 
-  // Forgets the hooks. No other thread may be using it.
+  // Forgets the hooks. No other thread may be using the monitor.
   void Detach() { hooks_ = {}; }
 
   const std::stop_token& stop() const { return hooks_.stop; }

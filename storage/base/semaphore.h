@@ -22,7 +22,7 @@ class Permit {
 
   uint64_t units() const { return units_; }
 
-  // Each of these two takes at most units().
+  // Release frees `units` early, and Split moves them to a new permit. Each takes at most units().
   void Release(uint64_t units);
   Permit Split(uint64_t units);
   // Takes over the units of `other`, which is of the same semaphore.
@@ -37,7 +37,7 @@ class Permit {
   uint64_t units_ = 0;
 };
 
-// Thread-safe. It must outlive its permits.
+// A semaphore is thread-safe, and must outlive its permits.
 class Semaphore {
  public:
   explicit Semaphore(uint64_t capacity) : capacity_(capacity), free_(capacity) {}
@@ -47,7 +47,7 @@ class Semaphore {
 
   // Waits until `units`, at most capacity(), are free. Throws kInterrupted if `stop` comes first.
   Permit Acquire(uint64_t units, const std::stop_token& stop);
-  // Likewise waits until no permit is left.
+  // Waits, as Acquire does, until no permit is left.
   void AwaitIdle(const std::stop_token& stop) { Acquire(capacity_, stop); }
 
  private:
@@ -57,7 +57,7 @@ class Semaphore {
   mutable std::mutex mutex_;
   std::condition_variable_any changed_;
   uint64_t free_;
-  std::list<uint64_t> waiters_;  // The units that each wants, oldest first.
+  std::list<uint64_t> waiters_;  // The units that each waiter wants, oldest first.
 };
 
 }  // namespace sluice

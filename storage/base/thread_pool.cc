@@ -24,7 +24,7 @@ struct ThreadPool::Job {
   size_t tasks;
   std::atomic<size_t> next = 0;
   std::atomic<int> helpers = 0;  // Changed under mutex_.
-  int lanes = 1;
+  int workers = 1;
   std::exception_ptr error;
 };
 
@@ -84,7 +84,7 @@ void ThreadPool::Serve() {
     }
     Job& job = **open;
     ++job.helpers;
-    const int worker = job.lanes++;
+    const int worker = job.workers++;
     lock.unlock();
     Work(job, worker);
     lock.lock();

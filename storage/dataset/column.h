@@ -19,7 +19,7 @@ using NodeId = uint64_t;
 // The narrowest width, 4 or 8 bytes, that holds the number of any of that many nodes.
 constexpr uint32_t IdBytesFor(uint64_t nodes) { return nodes <= uint64_t{1} << 32 ? 4 : 8; }
 
-// The first three are FeatureType's, with the same values.
+// The type of a column's elements. The first three are FeatureType's, with the same values.
 enum class ElementType : uint8_t { kF32, kF16, kBf16, kInt32, kUint32, kUint64, kByte };
 
 constexpr ElementType ElementTypeOf(FeatureType type) { return static_cast<ElementType>(type); }
@@ -37,13 +37,13 @@ struct Column {
   }
   uint64_t row_bytes() const { return uint64_t{width} * element_bytes(); }
   uint64_t bytes() const { return rows * row_bytes(); }
-  // Requires a column of floats.
+  // The type of a column of floats, which this must be.
   FeatureType float_type() const { return static_cast<FeatureType>(type); }
 
   // False for an absent or empty column, one whose values are on servers, and one that is only
   // being planned for.
   bool readable() const { return stored != nullptr; }
-  // Requires readable().
+  // The column's file. Requires readable().
   const BlockFile& file() const { return *stored; }
 
   ElementType type = ElementType::kF32;
@@ -58,13 +58,13 @@ using ColumnMap = std::map<std::string, Column, std::less<>>;
 // each column holds.
 namespace column {
 
-// One row for each node.
+// Columns with a row for each node.
 inline constexpr std::string_view kFeatures = "features";
-inline constexpr std::string_view kLabels = "labels";  // int32, bits, or floats.
+inline constexpr std::string_view kLabels = "labels";  // Labels are int32, bits, or floats.
 
-// One row for each edge.
-inline constexpr std::string_view kWeights = "weights";      // float.
-inline constexpr std::string_view kRelations = "relations";  // uint32.
+// Columns with a row for each edge.
+inline constexpr std::string_view kWeights = "weights";      // Weights are floats.
+inline constexpr std::string_view kRelations = "relations";  // Relations are uint32.
 
 // The members of EdgeSet, IdMap and PartColumns. Only the jobs that write or check a whole data set
 // need these names.

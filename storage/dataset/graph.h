@@ -52,11 +52,11 @@ struct IdMap {
   IdKind kind = IdKind::kRow;
   uint64_t count = 0;
   uint64_t first = 0;    // With IdKind::kRow, ordinal i has the id first + i.
-  uint32_t longest = 0;  // With the other kinds, the bytes of the longest id,
-  Column text;           // all the ids one after another,
-  Column offsets;        // and where each starts in `text`.
-  Column ordinals;       // In a partitioned graph, the ordinal of each node,
-  Column nodes;          // and the node of each ordinal.
+  uint32_t longest = 0;  // With the other kinds, the bytes of the longest id.
+  Column text;           // With the other kinds, all the ids one after another.
+  Column offsets;        // Where each id starts in `text`.
+  Column ordinals;       // In a partitioned graph, the ordinal of each node.
+  Column nodes;          // In a partitioned graph, the node of each ordinal.
 };
 
 // The parts of a partitioned node set. Read them through StoredParts.
@@ -81,7 +81,7 @@ struct NodeSet {
 
 // The in-degrees of an edge set. They let a plan bound a batch without reading the graph.
 struct Degrees {
-  uint64_t nodes = 0;  // That an edge may lead to.
+  uint64_t nodes = 0;  // The nodes that an edge may lead to.
   uint64_t edges = 0;
   uint64_t max = 0;
   // Entry i counts the nodes whose in-degree has i bits: 0, 1, 2 to 3, 4 to 7, and so on.
@@ -106,7 +106,7 @@ struct EdgeSet {
   Column test_triples;
 };
 
-// Thread-safe. It must not outlive the budget that it was opened with.
+// A Graph is thread-safe. It must not outlive the budget that it was opened with.
 class Graph {
  public:
   using ColumnVisitor = std::function<void(std::string_view name, const Column&)>;

@@ -92,7 +92,7 @@ Manifest FromJson(const Path& path, const Json& json) {
   return manifest;
 }
 
-// For the files whose size the counts do not give.
+// The recorded size of a file whose size the counts do not give.
 uint64_t StatedBytes(const Manifest& manifest, std::string_view name) {
   const auto file = manifest.columns.find(name);
   return file == manifest.columns.end() ? 0 : file->second.bytes;

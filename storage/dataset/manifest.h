@@ -27,7 +27,7 @@ struct Manifest {
   DatasetInfo info;
   uint32_t id_bytes = 4;
   uint64_t first_id = 0;    // For IdKind::kRow: the user's id of node 0.
-  uint32_t longest_id = 0;  // For the other kinds, in bytes.
+  uint32_t longest_id = 0;  // For the other kinds: the bytes of the longest id.
   // See Degrees::histogram.
   std::vector<uint64_t> degree_histogram;
   std::map<std::string, FileRecord, std::less<>> columns;
@@ -42,12 +42,12 @@ IdMap IdMapShape(const Manifest& manifest);
 // The stem of the block file that holds a column of the data set in `folder`.
 inline Path ColumnPath(const Path& folder, std::string_view name) { return folder / name; }
 
-// These two open what `manifest` records in `folder`, which need not be published.
+// The next two functions open what `manifest` records in `folder`, which need not be published.
 std::unique_ptr<BlockFile> OpenColumn(const Resources& resources, const Path& folder,
                                       const Manifest& manifest, std::string_view name);
 IdMap OpenIdMap(const Resources& resources, const Path& folder, const Manifest& manifest);
 
-// To sealed JSON and back, with no check that the counts agree.
+// A manifest to sealed JSON and back, with no check that the counts agree.
 std::string FormatManifest(const Manifest& manifest);
 Manifest ParseManifest(std::string_view text, const Path& path);
 

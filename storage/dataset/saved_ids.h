@@ -10,7 +10,7 @@ namespace sluice {
 // Creates `folder`. Its buffers take about 2 MiB.
 void SaveIdMap(const Resources& resources, const Graph& graph, const Path& folder);
 
-// The copy lacks IdMap::ordinals.
+// Opens the copy in `folder`, which lacks IdMap::ordinals.
 IdMap OpenSavedIdMap(const Resources& resources, const Path& folder);
 
 // Reads every file of the copy, and counts them in `report`.

@@ -12,7 +12,7 @@
 namespace sluice {
 
 struct FeatureColumn {
-  std::string name;      // Empty if its table had no header.
+  std::string name;      // The column's header. Empty if its table had none.
   std::string category;  // If not empty, the column is 1 where `name` holds this, and else 0.
   double mean = 0;       // Standardising stores (value - mean) / deviation.
   double deviation = 1;
@@ -22,16 +22,17 @@ struct FeatureColumn {
 
 struct Schema {
   FeatureScaling scaling = FeatureScaling::kNone;
-  bool filled = false;                 // Whether a stored 0 may stand for a missing value.
-  std::vector<FeatureColumn> columns;  // Empty if they are neither named nor standardised.
-  std::vector<std::string> labels;     // Empty if class i is called i.
-  std::vector<std::string> relations;  // Likewise.
+  bool filled = false;  // Whether a stored 0 may stand for a missing value.
+  // The feature columns. Empty if they are neither named nor standardised.
+  std::vector<FeatureColumn> columns;
+  std::vector<std::string> labels;     // The classes' names. Empty if class i is called i.
+  std::vector<std::string> relations;  // The relations' names. Empty if relation i is called i.
   // The headers of the sources and the destinations, if those are two kinds of thing.
   std::vector<std::string> ends;
   // Whether no id is of both kinds, so that the graph is bipartite though its ids do not say so.
   bool two_sided = false;
-  // If so, the ordinal that starts each run of ids of one kind: sources first, and then by turns.
-  // Empty if there would be more than kMaxSideRuns.
+  // With `two_sided`, the ordinal that starts each run of ids of one kind: sources first, and then
+  // by turns. Empty if there would be more than kMaxSideRuns.
   std::vector<uint64_t> side_starts;
 
   bool operator==(const Schema&) const = default;
@@ -42,14 +43,14 @@ std::vector<std::string> NamesOrNumbers(std::vector<std::string> names, size_t c
 
 inline constexpr size_t kMaxSideRuns = 1024;
 
-// The most that the names in one schema may come to, and that its text may.
+// The most bytes that the names in one schema may come to, and that its text may.
 inline constexpr uint64_t kMaxNameBytes = MiB(4);
 inline constexpr uint64_t kMaxSchemaBytes = MiB(64);
 
 // Claims what it takes to parse and hold a schema, unless that is too little to count.
 Reservation ReserveForSchema(BufferManager& memory, std::string_view text);
 
-// Sealed JSON. An empty text stands for the empty schema.
+// A schema to sealed JSON and back. An empty text stands for the empty schema.
 std::string FormatSchema(const Schema& schema);
 Schema ParseSchema(std::string_view text, const Path& path);
 

@@ -136,7 +136,7 @@ void BlockFileWriter::StartFlush() {
   const size_t blocks = CeilDiv(filled_, kBlockBytes);
   std::ranges::fill(Space().first((blocks * kBlockBytes) - filled_), std::byte{0});
   std::swap(filling_, flushing_);
-  // If no thread can start, it is done when it is awaited.
+  // If no thread can start, the write is done when it is awaited.
   flush_ = std::async(
       std::launch::async | std::launch::deferred, [this, blocks, first = flushed_ / kBlockBytes] {
         for (size_t i = 0; i < blocks; ++i) {

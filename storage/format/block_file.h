@@ -18,8 +18,8 @@ namespace sluice {
 
 // What a manifest records of a block file.
 struct FileRecord {
-  uint64_t bytes = 0;  // Before padding.
-  std::string digest;  // Of the checksums, and so of the contents.
+  uint64_t bytes = 0;  // The file's size before padding.
+  std::string digest;  // A hash of the checksums, and so of the contents.
 };
 
 // Whether a named block file counts against the scratch limit while it is open.
@@ -42,7 +42,7 @@ class BlockFile {
   BlockFile& operator=(const BlockFile&) = delete;
   ~BlockFile();
 
-  uint64_t id() const { return id_; }  // Names its chunks in the cache.
+  uint64_t id() const { return id_; }  // The key of the file's chunks in the cache.
   uint64_t bytes() const { return bytes_; }
   uint64_t blocks() const { return CeilDiv(bytes_, kBlockBytes); }
   const File& data() const { return *data_; }
@@ -58,7 +58,7 @@ class BlockFile {
   uint64_t bytes_;
 };
 
-// By name.
+// Block files by their names.
 using BlockFiles = std::map<std::string, std::unique_ptr<BlockFile>>;
 
 // Writes a block file from start to end. One buffer is summed and written, past the page cache,
@@ -95,7 +95,7 @@ class BlockFileWriter {
 
   uint64_t bytes() const { return flushed_ + filled_; }
 
-  // Call one of these, once. Both make the file durable and give the buffers back.
+  // Call Finish or FinishAndOpen, once. Both make the file durable and give the buffers back.
   FileRecord Finish();
   std::unique_ptr<BlockFile> FinishAndOpen();
 
@@ -114,7 +114,8 @@ class BlockFileWriter {
   Array<uint32_t> checksums_;
   size_t filled_ = 0;
   uint64_t flushed_ = 0;
-  std::future<void> flush_;  // Last, so that its destructor waits before the buffers go.
+  // The write under way. It is last, so that its destructor waits before the buffers go.
+  std::future<void> flush_;
 };
 
 }  // namespace sluice

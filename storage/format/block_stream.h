@@ -25,12 +25,12 @@ std::unique_ptr<ByteStream> StreamOf(BufferManager& memory, const BlockFile& fil
 std::unique_ptr<ByteStream> StreamOf(BufferManager& memory, const BlockFile& file,
                                      uint64_t buffer_bytes);
 
-// `from` has that many left.
+// Copies `bytes` bytes, which `from` must have left.
 void CopyBytes(ByteStream& from, uint64_t bytes, BlockFileWriter& to);
 
 // Appends `values` as unsigned integers of `width` bytes, 4 or 8.
 void AppendIds(BlockFileWriter& writer, uint32_t width, std::span<const uint64_t> values);
-// The reverse. Fills `out` unless the stream ends first, and returns the part that it filled.
+// Reads what AppendIds wrote. Fills `out` unless the stream ends first, and returns what it filled.
 std::span<uint64_t> ReadIds(ByteStream& stream, uint32_t width, std::span<uint64_t> out);
 
 }  // namespace sluice

@@ -10,7 +10,7 @@ namespace sluice {
 
 static_assert(std::endian::native == std::endian::little, "files are little-endian");
 
-// From xxh3_target.cc.
+// These functions are defined in xxh3_target.cc.
 uint64_t Xxh3Baseline(const void* data, size_t size, uint64_t seed);
 uint64_t Xxh3Avx2(const void* data, size_t size, uint64_t seed);
 uint64_t Xxh3Avx512(const void* data, size_t size, uint64_t seed);

@@ -11,7 +11,8 @@ namespace sluice {
 namespace {
 
 constexpr uint32_t kInfinity = 0x7F80'0000;
-constexpr uint32_t kExponentShift = (127 - 15) << 23;  // Between the biases of f32 and f16.
+// The difference between the biases of f32 and f16.
+constexpr uint32_t kExponentShift = (127 - 15) << 23;
 constexpr uint32_t kLeastNormalHalf = kExponentShift + (1 << 23);
 
 uint32_t Choose(bool condition, uint32_t yes, uint32_t no) {

@@ -1,4 +1,5 @@
-// Between floats and the stored feature types. Narrowing rounds to the nearest, ties to even.
+// Conversions between floats and the stored feature types. Narrowing rounds to the nearest, ties to
+// even.
 #pragma once
 
 #include <cstddef>
@@ -11,7 +12,7 @@ namespace sluice {
 // The largest finite value of `type`.
 float LargestValue(FeatureType type);
 
-// `bytes` holds one element for each value, at any alignment.
+// Floats to `type` and back. `bytes` holds one element for each value, at any alignment.
 void EncodeFloats(std::span<const float> values, FeatureType type, std::byte* bytes);
 void DecodeFloats(const std::byte* bytes, FeatureType type, std::span<float> values);
 

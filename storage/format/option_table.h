@@ -22,7 +22,7 @@
 
 namespace sluice {
 
-// For rules that no one row can state. Both throw kUsage.
+// The next two checks are for rules that no one row can state. Both throw kUsage.
 void RefuseIf(bool wrong, std::string_view why);
 // The message is "<flag> is <value>, but must be <rule>". A value that is not finite always fails.
 void CheckFlag(bool ok, std::string_view flag, double value, std::string_view rule);
@@ -30,7 +30,7 @@ void CheckFlag(bool ok, std::string_view flag, double value, std::string_view ru
 // A state of the other options that an option needs, if it is not left at its default.
 struct Condition {
   bool holds = true;
-  std::string_view words;  // "--strategy partition"
+  std::string_view words;  // The state as a message names it: "--strategy partition".
 };
 
 // A row of a table. Its methods chain.
@@ -51,8 +51,9 @@ class Option {
   Option& Negated();  // The switch turns its member off.
   Option& Required();
   Option& Takes(Flag::Form form);
-  Option& Shown(std::string text);   // In place of the default that help would show.
-  Option& SavedAs(std::string key);  // In place of the flag's name with underscores.
+  Option& Shown(std::string text);  // Sets the default that help shows.
+  // Sets the JSON key, which is otherwise the flag's name with underscores.
+  Option& SavedAs(std::string key);
 
  private:
   friend class OptionTable;
@@ -61,7 +62,7 @@ class Option {
   double number() const { return value_.is_number() ? value_.get<double>() : 0; }
 
   Flag flag_;
-  std::string key_;  // Its name in JSON.
+  std::string key_;  // The option's key in JSON.
   Json value_;
   std::function<void(const Path&, const Json&)> load_;
   Condition condition_;

@@ -34,7 +34,7 @@ std::string JoinChoices(const Names& names) {
 // Rejects `text` unless it is one of `choices`, which JoinChoices has made.
 void RequireChoice(std::string_view text, std::string_view choices);
 
-// Flag::type.
+// The Flag::type of an option of type T.
 template <typename T>
 std::string PlaceholderOf() {
   if constexpr (OptionalType<T>) return PlaceholderOf<typename T::value_type>();
@@ -70,7 +70,8 @@ T FromText(std::string_view text) {
   return value;
 }
 
-// An unset optional is null. Any other type needs nlohmann's to_json and from_json.
+// An option's value as JSON. An unset optional is null. Any other type needs nlohmann's to_json and
+// from_json.
 template <typename T>
 Json JsonOf(const T& value) {
   if constexpr (OptionalType<T>) {
@@ -84,7 +85,7 @@ Json JsonOf(const T& value) {
   }
 }
 
-// `json` is from the file `path`.
+// The value that JsonOf saved as `json`, which is from the file `path`.
 template <typename T>
 T FromJson(const Path& path, const Json& json) {
   if constexpr (OptionalType<T>) {

@@ -177,7 +177,8 @@ class Stocktaker {
   const Path& folder_;
   FolderKind kind_;
   bool proven_;
-  std::optional<Json> marker_;  // If it is whole, it narrows the names that the kind may have.
+  // The marker. If it is whole, it narrows the names that the kind may have.
+  std::optional<Json> marker_;
   Inventory inventory_;
 };
 

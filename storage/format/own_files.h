@@ -19,7 +19,7 @@ enum class FolderKind {
   kLeftovers,  // Has one of the working names, and may hold part of any of the others.
 };
 
-// For messages: "data set".
+// A kind as messages name it: "data set".
 std::string_view Name(FolderKind kind);
 
 // The marker's path within the folder. Leftovers have none.
@@ -35,16 +35,17 @@ bool IsReserved(FolderKind kind, const Path& entry);
 // Whether a folder that holds only such names counts as empty.
 bool IsHousekeeping(std::string_view name);
 
-// Paths are relative to the folder. The lock is in neither list.
+// What a folder holds. Paths are relative to the folder. The lock is in neither list.
 struct Inventory {
-  // In an order for removal: a checkpoint first, since a run without one cannot be taken for whole,
-  // and each folder after its contents. A link under one of Sluice's names is here, and is not
-  // followed.
+  // Sluice's files, in an order for removal: a checkpoint first, since a run without one cannot be
+  // taken for whole, and each folder after its contents. A link under one of Sluice's names is
+  // here, and is not followed.
   std::vector<Path> own;
-  std::vector<Path> foreign;  // A foreign folder stands for its contents.
+  std::vector<Path> foreign;  // All other entries. A foreign folder stands for its contents.
 };
 
-// Everything is foreign in a folder that is not proven to be of `kind`. Leftovers need no proof.
+// Lists `folder`. Everything is foreign in a folder that is not proven to be of `kind`. Leftovers
+// need no proof.
 Inventory TakeInventory(FileSystem& fs, const Path& folder, FolderKind kind);
 
 // The name of a run's page of charts, unless the user chooses another.

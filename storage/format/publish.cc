@@ -143,15 +143,15 @@ Path ImportWorkFolder(const Path& scratch, const Path& dataset) {
 void CheckLeftovers(FileSystem& fs, const Path& folder) {
   const PathKind found = IsLink(folder) ? PathKind::kOther : fs.KindOf(folder);
   if (found == PathKind::kMissing) return;
-  Path stranger = folder;
+  Path foreign = folder;
   if (found == PathKind::kFolder) {
     const Inventory inventory = TakeInventory(fs, folder, FolderKind::kLeftovers);
     if (inventory.foreign.empty()) return;
-    stranger /= inventory.foreign.front();
+    foreign /= inventory.foreign.front();
   }
   Fail(ErrorKind::kUsage,
        "{}: was not written by Sluice, which needs {} for its unfinished work; move it",
-       stranger.string(), folder.filename().string());
+       foreign.string(), folder.filename().string());
 }
 
 std::unique_ptr<FolderLock> LockFolder(FileSystem& fs, const Path& folder) {
@@ -193,7 +193,7 @@ StagedFolder::~StagedFolder() {
 
 std::unique_ptr<FolderLock> StagedFolder::Commit() {
   fs_.SyncFolder(staged_);
-  // It may have appeared meanwhile, as it does if --scratch is inside it.
+  // The folder may have appeared meanwhile, as it does if --scratch is inside it.
   if (!replaced_lock_ && fs_.KindOf(path_) == PathKind::kFolder)
     replaced_lock_ = LockFolder(fs_, path_);
   const bool stays =

@@ -23,7 +23,8 @@ class StagedFile {
   ~StagedFile();
 
   void Append(std::span<const std::byte> data);
-  // Replaces any file or link of that name. For a user's path, pass FollowLinks(path).
+  // Gives the file its name, replacing any file or link of that name. For a user's path, pass
+  // FollowLinks(path).
   void Commit();
 
  private:
@@ -62,7 +63,7 @@ void CheckLeftovers(FileSystem& fs, const Path& folder);
 // between leaves it incomplete, which no reader accepts and --force replaces.
 class StagedFolder {
  public:
-  // A writer that can resume keeps them, and calls Clear if they turn out to be of no use.
+  // A writer that can resume keeps leftovers, and calls Clear if they turn out to be of no use.
   enum class Leftovers { kClear, kKeep };
 
   // See CheckFolderIsFree for `kind` and `force`.
@@ -78,7 +79,7 @@ class StagedFolder {
   // Stops writing, and leaves the folder for a later writer to resume.
   void Suspend() { lock_.reset(); }
 
-  // Returns the lock on the folder, for a caller that goes on writing there.
+  // Gives the folder its name. Returns its lock, for a caller that goes on writing there.
   std::unique_ptr<FolderLock> Commit();
 
  private:
@@ -94,10 +95,11 @@ class StagedFolder {
   std::unique_ptr<FolderLock> replaced_lock_;
 };
 
-// For cleaning up after an error, which is the one worth reporting.
+// Removes `path` and ignores failures. It is for cleaning up after an error, which is the one worth
+// reporting.
 void RemoveQuietly(FileSystem& fs, const Path& path) noexcept;
 
-// Throws if another job holds the folder.
+// Locks `folder`. Throws if another job holds it.
 std::unique_ptr<FolderLock> LockFolder(FileSystem& fs, const Path& folder);
 
 }  // namespace sluice

@@ -17,12 +17,13 @@ using Json = nlohmann::ordered_json;
 
 struct SealedFormat {
   std::string_view name;
-  int version;  // What this build writes, and the newest that it reads.
+  int version;  // The version that this build writes, and the newest that it reads.
 };
 
 std::string Seal(const SealedFormat& format, const Json& members);
 
-// Throws, naming `path`, if the file is damaged, of another format, or of a newer version.
+// The members of a sealed file. Throws, naming `path`, if the file is damaged, of another format,
+// or of a newer version.
 Json Unseal(std::string_view text, const Path& path, const SealedFormat& format);
 Json ReadSealed(FileSystem& fs, const Path& path, const SealedFormat& format);
 

@@ -15,7 +15,7 @@ namespace {
 // More tables than this make more runs than the extra threads are worth.
 constexpr uint64_t kMaxTables = 8;
 constexpr uint64_t kLeastTableBytes = MiB(8);
-constexpr uint64_t kMostTableBytes = GiB(4);  // In all, so that codes fit 32 bits.
+constexpr uint64_t kMostTableBytes = GiB(4);  // The bytes of all tables, so that codes fit 32 bits.
 constexpr uint64_t kPendingBytesPerId = 32;
 
 // A sort key is a run, then the node after the last that was assigned, then whether the id has it.
@@ -102,7 +102,7 @@ class IdDictionary::Replay {
   std::unique_ptr<BlockFile> numbers_file_;
   std::unique_ptr<ByteStream> codes_;
   std::unique_ptr<ByteStream> numbers_;
-  Array<NodeId> nodes_;  // By code.
+  Array<NodeId> nodes_;  // The node of each code.
   uint64_t run_ = 0;
   uint64_t table_ = 0;
   uint64_t unknown_in_run_ = 0;
@@ -120,7 +120,7 @@ IdDictionary::IdDictionary(const Resources& resources, uint64_t memory)
   const size_t batch = std::min<uint64_t>(std::bit_floor(memory / 1024), 16'384);
   pending_text_ = manager.AllocateArray<char>(batch * kPendingBytesPerId, "a batch of ids");
   pending_ = manager.AllocateArray<IdTable::Request>(batch, "a batch of ids");
-  lanes_ = manager.AllocateArray<uint32_t>(batch, "a batch of ids");
+  table_of_ = manager.AllocateArray<uint32_t>(batch, "a batch of ids");
   chosen_ = manager.AllocateArray<uint32_t>(batch, "a batch of ids");
   const uint64_t rest = std::min(
       memory - (3 * BlockFileWriter::Footprint(buffer_bytes_)) - (2 * batch * kPendingBytesPerId),
@@ -140,7 +140,7 @@ void IdDictionary::Add(std::string_view id, bool declares) {
   std::memcpy(copy, id.data(), id.size());
   pending_bytes_ += id.size();
   const IdTable::Hashes hashes = IdTable::Split(id);
-  lanes_[pending_count_] = (uint64_t{hashes.worker} * tables_.size()) >> 32;
+  table_of_[pending_count_] = (uint64_t{hashes.worker} * tables_.size()) >> 32;
   pending_[pending_count_++] = {.id = {copy, id.size()}, .hash = hashes.hash};
 }
 
@@ -151,16 +151,16 @@ void IdDictionary::AddPending() {
   if (!std::ranges::all_of(tables_, has_room)) EndChunk();
 
   std::array<uint32_t, kMaxTables + 1> starts{};
-  for (size_t i = 0; i < count; ++i) ++starts[lanes_[i] + 1];
+  for (size_t i = 0; i < count; ++i) ++starts[table_of_[i] + 1];
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
   auto next = starts;
-  for (size_t i = 0; i < count; ++i) chosen_[next[lanes_[i]]++] = i;
+  for (size_t i = 0; i < count; ++i) chosen_[next[table_of_[i]]++] = i;
   resources_.pool.ParallelFor(tables_.size(), [&](size_t worker, int) {
     const auto chosen = chosen_.span().subspan(starts[worker], starts[worker + 1] - starts[worker]);
     tables_[worker].Add(pending_.span(), chosen, declares_);
   });
   for (size_t i = 0; i < count; ++i) {
-    codes_.AppendValue(static_cast<uint32_t>((pending_[i].number * tables_.size()) + lanes_[i]));
+    codes_.AppendValue(static_cast<uint32_t>((pending_[i].number * tables_.size()) + table_of_[i]));
   }
 }
 
@@ -206,7 +206,7 @@ void IdDictionary::Merge(const Assign& assign, ExternalSorter<uint64_t>& nodes,
   bool declared = false;
   std::vector<uint32_t> holders;  // The runs that hold `id`.
   NodeId next = 0;
-  const auto settle = [&] {
+  const auto resolve = [&] {
     const NodeId node = assign(id, declared);
     if (node != kNoNode) next = node + 1;
     for (const uint32_t run : holders) {
@@ -224,7 +224,7 @@ void IdDictionary::Merge(const Assign& assign, ExternalSorter<uint64_t>& nodes,
   uint64_t done = 0;
   MergeRecords(runs_.Open(memory_ / 3, to_run), [&](const IdRecord& record) {
     if (record.id != id) {
-      if (!holders.empty()) settle();
+      if (!holders.empty()) resolve();
       id = record.id;
     }
     holders.push_back(record.run);
@@ -234,7 +234,7 @@ void IdDictionary::Merge(const Assign& assign, ExternalSorter<uint64_t>& nodes,
       resources_.monitor.Report({"merging ids", "ids", done, total});
     }
   });
-  settle();
+  resolve();
   runs_.Close();
 }
 

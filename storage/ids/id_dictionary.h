@@ -24,9 +24,9 @@ namespace sluice {
 
 // Receives the translation of a sequence of ids.
 struct NodeSink {
-  // The nodes, in the order of the sequence.
+  // Receives the nodes, in the order of the sequence.
   std::function<void(std::span<const NodeId>)> nodes;
-  // Comes before each kNoNode, with its place in the sequence. Finding the id's text is slow.
+  // Is called before each kNoNode, with its place in the sequence. Finding the id's text is slow.
   std::function<void(uint64_t position, const std::function<std::string()>& id)> unknown;
 };
 
@@ -38,12 +38,13 @@ class IdDictionary {
   // must ascend.
   using Assign = std::function<NodeId(std::string_view id, bool declared)>;
 
-  // It works in `memory` bytes.
+  // The dictionary works in `memory` bytes.
   IdDictionary(const Resources& resources, uint64_t memory);
 
-  // Ids have from 1 to kMaxIdBytes bytes. The calls that declare come before those that do not.
+  // Appends an id to the sequence. Ids have from 1 to kMaxIdBytes bytes. The calls that declare
+  // come before those that do not.
   void Add(std::string_view id, bool declares);
-  // Call it once. `sink` is first called after the last call of `assign`.
+  // Translates the sequence; call it once. `sink` is first called after the last call of `assign`.
   void Finish(const Assign& assign, const NodeSink& sink);
 
   size_t runs() const { return run_sizes_.size(); }
@@ -61,8 +62,8 @@ class IdDictionary {
 
   Array<char> pending_text_;
   Array<IdTable::Request> pending_;
-  Array<uint32_t> lanes_;   // The table of each pending id.
-  Array<uint32_t> chosen_;  // The pending ids, by table.
+  Array<uint32_t> table_of_;  // The table of each pending id.
+  Array<uint32_t> chosen_;    // The pending ids, by table.
   size_t pending_bytes_ = 0;
   size_t pending_count_ = 0;
   bool declares_ = false;
@@ -72,7 +73,7 @@ class IdDictionary {
   BlockFileWriter codes_;  // For each id of the sequence: its number, times tables, plus its table.
   BlockFileWriter numbers_;  // For each record of the runs: its number in its table.
   std::vector<uint32_t> run_sizes_;
-  std::vector<uint64_t> chunk_ends_;  // In the sequence.
+  std::vector<uint64_t> chunk_ends_;  // Where each chunk ends in the sequence.
 };
 
 }  // namespace sluice

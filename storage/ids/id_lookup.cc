@@ -32,11 +32,10 @@ ScanShape ShapeOf(const Graph& dataset, IoBackend io) {
 }  // namespace
 
 uint64_t IdLookup::Footprint(const Graph& dataset, IoBackend io, size_t batch) {
-  const uint64_t always = BufferManager::Charge(TextBytes(batch)) +
-                          BufferManager::Charge(batch * sizeof(std::string_view));
+  const uint64_t always =
+      BufferManager::Charge(TextBytes(batch)) + ChargeFor<std::string_view>(batch);
   if (!ReadsFiles(dataset)) return always;
-  return always + ShapeOf(dataset, io).Footprint() +
-         (3 * BufferManager::Charge(batch * sizeof(uint64_t)));
+  return always + ShapeOf(dataset, io).Footprint() + (3 * ChargeFor<uint64_t>(batch));
 }
 
 IdLookup::IdLookup(const Resources& resources, const Graph& dataset, size_t batch)
@@ -86,7 +85,7 @@ void IdLookup::LookupOrdinals(std::span<const uint64_t> ordinals, const Visitor&
   }
 }
 
-// Also gives each of ids_ its size.
+// Finds where each id is in the text, and gives each of ids_ its size.
 void IdLookup::FindExtents(std::span<const uint64_t> ordinals) {
   const size_t count = ordinals.size();
   for (size_t row = 0; row < count; ++row) order_[row] = (ordinals[row] << kRowBits) | row;

@@ -24,7 +24,7 @@ class IdLookup {
   IdLookup(const Resources& resources, const Graph& dataset, size_t batch);
 
   void Lookup(std::span<const NodeId> nodes, const Visitor& visit);
-  // See ordinals.h.
+  // As Lookup, for the ordinals of ids: see ordinals.h.
   void LookupOrdinals(std::span<const uint64_t> ordinals, const Visitor& visit);
 
  private:
@@ -35,8 +35,9 @@ class IdLookup {
   std::optional<Scanner> scanner_;
   Array<char> text_;
   Array<std::string_view> ids_;
-  Array<uint64_t> order_;   // A node or a ordinal above its row, ascending.
-  Array<uint64_t> begins_;  // In that order.
+  // Sort keys, ascending: a node or an ordinal in the high bits, and its row in the low.
+  Array<uint64_t> order_;
+  Array<uint64_t> begins_;  // Where each id starts in the text, in the order of `order_`.
   Array<uint64_t> ends_;
 };
 

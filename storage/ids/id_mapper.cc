@@ -17,10 +17,11 @@ struct BlockHeader {
   uint32_t width;
 };
 
-// Sixty-four possible ids, side by side so that ranking one touches one cache line.
+// Sixty-four possible ids, side by side so that numbering one touches one cache line.
 struct BitmapWord {
   uint64_t present;
-  uint64_t ordinal;  // Of the first. While marking: the bits of the ids that were declared.
+  // The first id's ordinal. While marking: the bits of the ids that were declared.
+  uint64_t ordinal;
 };
 
 }  // namespace
@@ -108,10 +109,10 @@ void IdMapper::MapToRows(uint64_t first, uint64_t nodes, const NodeSink& sink) {
   TranslateIntegers([=](uint64_t id) { return id - first < nodes ? id - first : kNoNode; }, sink);
 }
 
-uint64_t IdMapper::MapToRanks(IdWriter& writer, bool only_declared, const NodeSink& sink) {
+uint64_t IdMapper::MapToOrdinals(IdWriter& writer, bool only_declared, const NodeSink& sink) {
   uint64_t undeclared = 0;
   const uint64_t words = (largest_ / 64) + 1;
-  // A bitmap must fit, and must not be much larger than the ids that it ordinals.
+  // A bitmap must fit, and must not be much larger than the ids that it numbers.
   if (dictionary_ ||
       words > std::min(LargestBufferWithin(memory_), MiB(1) + (4 * integer_writer_->bytes())) /
                   sizeof(BitmapWord)) {

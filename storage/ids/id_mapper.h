@@ -12,25 +12,26 @@
 
 namespace sluice {
 
-// Gathers the ids of an import as one sequence, and then turns them into nodes. While the ids are
-// integers they are only noted down, because they may be rows, or be dense enough to ordinal in a
+// Collects the ids of an import as one sequence, and then turns them into nodes. While the ids are
+// integers they are only noted down, because they may be rows, or be dense enough to number with a
 // bitmap. Anything else goes to an IdDictionary. Every route gives the same nodes.
 class IdMapper {
  public:
-  // It takes `memory` bytes, at least kLeastDictionaryMemory, if it needs them.
+  // The mapper takes `memory` bytes, at least kLeastDictionaryMemory, if it needs them.
   IdMapper(const Resources& resources, uint64_t memory);
 
-  // `ids` are integers or text. The calls that declare come before those that do not.
+  // Appends `ids`, which are integers or text. The calls that declare come before those that do
+  // not.
   void Add(std::span<const Cell> ids, bool declares);
   // The largest id, if all have been integers of no sign.
   std::optional<uint64_t> largest() const;
 
-  // Call one of these, once.
-  // Id `first` + i is node i, and any other id is unknown.
+  // Call one of the three Map functions, once. Here id `first` + i is node i, and any other id is
+  // unknown.
   void MapToRows(uint64_t first, uint64_t nodes, const NodeSink& sink);
   // Gives `writer` each distinct id, or only those that were declared; the others are then unknown.
   // Returns how many were not declared.
-  uint64_t MapToRanks(IdWriter& writer, bool only_declared, const NodeSink& sink);
+  uint64_t MapToOrdinals(IdWriter& writer, bool only_declared, const NodeSink& sink);
   // Asks `assign`, as IdDictionary::Finish does.
   void Map(const IdDictionary::Assign& assign, const NodeSink& sink);
 
@@ -45,7 +46,7 @@ class IdMapper {
   Resources resources_;
   uint64_t memory_;
   uint64_t buffer_bytes_;
-  uint64_t declared_ = 0;  // How many ids at the start of the sequence.
+  uint64_t declared_ = 0;  // How many ids at the start of the sequence were declared.
   uint64_t largest_ = 0;
   std::unique_ptr<BlockFileWriter> integer_writer_;
   std::unique_ptr<BlockFile> integers_;

@@ -19,7 +19,7 @@ constexpr uint64_t kEnded = UINT64_MAX;
 
 class Cursor {
  public:
-  // Returns the next record's length and first six bytes, which settle most comparisons.
+  // Returns the next record's length and first six bytes, which decide most comparisons.
   uint64_t Advance(ByteStream& run) {
     RecordHeader header{};
     if (!run.ReadValue(header)) return kEnded;

@@ -11,7 +11,7 @@ namespace sluice {
 
 struct IdRecord {
   std::string_view id;
-  uint32_t run = 0;  // That it was first written to.
+  uint32_t run = 0;  // The run that the id was first written to.
   bool declared = false;
 };
 

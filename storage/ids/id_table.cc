@@ -26,7 +26,7 @@ WideKey SortKeyOf(std::string_view rest, uint32_t place) {
 
 }  // namespace
 
-// The id's bytes follow it.
+// An id's entry, which its bytes follow.
 struct IdTable::Entry {
   static uint32_t WordsFor(size_t bytes) {
     return CeilDiv(sizeof(Entry) + bytes, sizeof(uint32_t));

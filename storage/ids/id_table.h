@@ -17,7 +17,7 @@ class IdTable {
   struct Request {
     std::string_view id;
     uint32_t hash = 0;
-    uint32_t number = 0;  // The answer.
+    uint32_t number = 0;  // The id's number, which Add fills in.
   };
   using Visitor = std::function<void(std::string_view id, uint32_t number, bool declared)>;
 

@@ -1,4 +1,5 @@
-// Between nodes and the ordinals of their ids, which differ in a partitioned graph: see IdMap.
+// Conversions between nodes and the ordinals of their ids, which differ in a partitioned graph: see
+// IdMap.
 #pragma once
 
 #include <cstdint>
@@ -17,7 +18,7 @@ class NodesInIdOrder {
 
   NodesInIdOrder(BufferManager& memory, const Graph& dataset);
 
-  // Call it once for each node, at most.
+  // The next node. Call it at most once for each node.
   NodeId Next();
 
  private:
@@ -26,10 +27,11 @@ class NodesInIdOrder {
   uint64_t next_ordinal_ = 0;
 };
 
-// Enough to scan either file.
+// A scan shape that suits either IdMap::ordinals or IdMap::nodes.
 ScanShape OrdinalScanShape(const Graph& dataset, IoBackend io);
 
-// From a scratch file of uint64 ordinals, in any order, to one of their nodes. `dataset` has parts.
+// Turns a scratch file of uint64 ordinals, in any order, into one of their nodes. `dataset` has
+// parts.
 std::unique_ptr<BlockFile> NodesOfOrdinals(const Resources& resources, const Graph& dataset,
                                            const BlockFile& ordinals);
 

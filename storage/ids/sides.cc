@@ -31,7 +31,7 @@ std::vector<uint64_t> RunsOfOrdinals(const Resources& resources, const Graph& da
   return starts;
 }
 
-// Likewise, for ids that say nothing of their sides.
+// As RunsOfOrdinals, for ids that say nothing of their sides.
 std::vector<uint64_t> RecordedRuns(const Resources& resources, const Graph& dataset) {
   const HeldSchema held = ReadSchema(resources, dataset);
   const Schema& schema = held.schema;
@@ -72,8 +72,7 @@ uint64_t Sides::Footprint(const Graph& dataset) {
   const uint64_t in_part = std::max<uint64_t>(uint64_t{2} * dataset.nodes().ids.longest,
                                               dataset.schema().readable() ? kMaxSideRuns : 0);
   const uint64_t runs = std::min(info.nodes, in_part * std::max(info.parts, 1U)) + 4;
-  return BufferManager::Charge(runs * sizeof(NodeId)) +
-         (2 * BufferManager::Charge(runs / 2 * sizeof(uint64_t)));
+  return ChargeFor<NodeId>(runs) + (2 * ChargeFor<uint64_t>(runs / 2));
 }
 
 bool Sides::AreInIds(const Resources& resources, const Graph& dataset) {

@@ -20,7 +20,7 @@ enum class Side : uint8_t { kSrc, kDst };
 
 constexpr Side Opposite(Side side) { return side == Side::kSrc ? Side::kDst : Side::kSrc; }
 
-// Thread-safe.
+// The side of each node. Thread-safe.
 class Sides {
  public:
   // The memory that the sides of such a data set keep, at most.
@@ -29,7 +29,8 @@ class Sides {
   // Whether every id of `dataset` names a side.
   static bool AreInIds(const Resources& resources, const Graph& dataset);
 
-  // Null unless `dataset` has nodes on two sides. Throws kInput if they could not be recorded.
+  // The sides of `dataset`, or null unless it has nodes on two sides. Throws kInput if they could
+  // not be recorded.
   static std::unique_ptr<Sides> Of(const Resources& resources, const Graph& dataset);
 
   Side SideOf(NodeId node) const { return static_cast<Side>(RunOf(node) % 2); }
@@ -37,7 +38,7 @@ class Sides {
   NodeId EndOfRun(NodeId node) const { return starts_[RunOf(node) + 1]; }
 
   uint64_t size(Side side) const { return before_[static_cast<size_t>(side)].span().back(); }
-  // The side's nodes in ascending order. Requires index < size(side).
+  // Node `index` of the side's nodes in ascending order. Requires index < size(side).
   NodeId NodeAt(Side side, uint64_t index) const;
 
  private:

@@ -12,7 +12,7 @@
 
 namespace sluice {
 
-// Consecutive integers need no files, and get none.
+// Writes the id map. Consecutive integers need no files, and get none.
 class IdWriter {
  public:
   IdWriter(const Resources& resources, Path folder, uint64_t buffer_bytes);

@@ -17,9 +17,9 @@
 namespace sluice {
 namespace {
 
-constexpr size_t kZero = SIZE_MAX;  // A category that the data set does not have.
+constexpr size_t kZero = SIZE_MAX;  // Stands for a category that the data set does not have.
 
-// Whether its columns can be told apart without their order.
+// Whether the schema's columns can be told apart without their order.
 bool HasNames(const Schema& schema) {
   std::set<std::pair<std::string, std::string>> names;
   return !schema.columns.empty() &&

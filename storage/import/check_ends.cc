@@ -1,4 +1,4 @@
-// Two doubts about the edges that only all of them can settle: whether the ids at their two ends
+// Two doubts about the edges that only all of them can answer: whether the ids at their two ends
 // overlap, and whether they reach the training nodes.
 #include <fmt/format.h>
 
@@ -17,7 +17,7 @@ constexpr uint64_t kLeastUnreached = 20;
 
 struct EndTally {
   uint64_t ascending = 0;   // Edges whose source has the lower number.
-  uint64_t descending = 0;  // Edges whose destination has.
+  uint64_t descending = 0;  // Edges whose destination has the lower number.
   uint64_t reached = 0;     // Training nodes that have an incoming edge.
   uint64_t unreached = 0;   // Training nodes that have only outgoing edges.
 };

@@ -76,8 +76,8 @@ void RefuseMeasurements(const std::vector<std::string>& classes, const TableInfo
 
 }  // namespace
 
-void SettleClasses(const ImportJob& job, const Vocabulary& words, const TableInfo& file,
-                   uint64_t rows) {
+void ResolveClasses(const ImportJob& job, const Vocabulary& words, const TableInfo& file,
+                    uint64_t rows) {
   ImportState& state = job.state;
   Vocabulary::Sorted sorted = words.Sort(FindUnlabelled(job, words.words(), file), &job.check);
   if (!job.options().label_kind && !job.plan.is_layout() && !state.label_sets &&

@@ -10,8 +10,8 @@ namespace sluice {
 
 // Sets the classes' count, names and codes in the state, from `words`, which the `rows` of `file`
 // hold. Throws where a value may be a class or no label, or where the values may be measurements.
-void SettleClasses(const ImportJob& job, const Vocabulary& words, const TableInfo& file,
-                   uint64_t rows);
+void ResolveClasses(const ImportJob& job, const Vocabulary& words, const TableInfo& file,
+                    uint64_t rows);
 
 // Throws, and asks whether `word` is a class.
 [[noreturn]] void FailMayBeUnlabelled(const std::string& word);

@@ -17,13 +17,13 @@ struct EdgeColumns {
   size_t dst = 1;
   std::optional<size_t> weight;
   std::optional<size_t> relation;
-  std::optional<size_t> direction;  // Gephi's "Type": Directed or Undirected.
+  std::optional<size_t> direction;  // Gephi's "Type" column, which holds Directed or Undirected.
 };
 
 TableRequest EdgeRequest(const ImportPlan& plan);
 
-// By the user's choice, then by header, and with no header by the `first` rows. A table with
-// headers may be given no rows, to learn which columns to select.
+// Chooses the columns by the user's options, then by header, and with no header by the `first`
+// rows. A table with headers may be given no rows, to learn which columns to select.
 EdgeColumns ChooseEdgeColumns(const ImportPlan& plan, const TableInfo& table,
                               const CellBatch& first);
 

@@ -108,8 +108,8 @@ struct ColumnSample {
         distinct, [&](uint64_t key) { return std::ranges::binary_search(other.distinct, key); });
   }
 
-  std::vector<uint64_t> distinct;  // The hashes of its values, ascending.
-  size_t runs = 0;                 // Of equal values in a row.
+  std::vector<uint64_t> distinct;  // The hashes of the column's values, ascending.
+  size_t runs = 0;                 // The runs of equal values.
   bool numbers = true;
   bool fractions = false;
   bool times = true;

@@ -25,8 +25,8 @@ Ends FindEnds(const TableInfo& table, const CellBatch& first, std::span<const si
 // of one thing, as "user" and "friend" do.
 bool NameTwoKinds(const TableInfo& table, size_t src, size_t dst);
 
-// For two such columns: whether an id that is in both may yet name two things. `first` has the
-// first rows.
+// For two columns that name different things: whether an id that is in both may yet name two
+// things. `first` has the first rows.
 bool IdsMayCollide(const TableInfo& table, const CellBatch& first, size_t src, size_t dst);
 
 // Which of three `columns` of triples is the relation, judging by the `first` rows. Throws if it

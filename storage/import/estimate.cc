@@ -78,7 +78,7 @@ class IdSample {
     hashes_[size_++] = Hash(BytesOf(text));
   }
 
-  // Whether a bitmap of `memory` bytes could rank them.
+  // Whether a bitmap of `memory` bytes could number the ids.
   bool dense(uint64_t memory) const { return integers_ && largest_ / 4 < memory; }
   bool integers() const { return integers_; }
   uint64_t largest() const { return largest_; }
@@ -111,7 +111,7 @@ class IdSample {
 
 struct FeatureEstimate {
   uint64_t rows = 0;
-  uint64_t raw_bytes = 0;  // Of a row in the spool. 0 for a matrix.
+  uint64_t raw_bytes = 0;  // The bytes of a row in the spool. 0 for a matrix.
   uint64_t dim = 0;
   bool has_ids = false;
   bool has_labels = false;

@@ -23,12 +23,13 @@ class FeatureWriter {
   FeatureWriter(const Resources& resources, const Path& folder, const DatasetInfo& info,
                 Schema& schema, std::vector<bool> scalars = {});
 
-  // Whole rows, which it may change. `complete` promises that none holds a NaN.
+  // Appends whole rows, which it may change. `complete` promises that none holds a NaN.
   void Append(std::span<float> rows, bool complete = false);
   FileRecord Finish();
 
  private:
-  // Sums are taken from the column's first value, so that a large mean costs no precision.
+  // One column's sums. They are taken from its first value, so that a large mean costs no
+  // precision.
   struct Moments {
     double origin = 0;
     double sum = 0;

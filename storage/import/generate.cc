@@ -1,6 +1,6 @@
 // Nodes have a hidden order in which every community is a range. Each edge picks a source, one of
-// the communities round it, and a member of that; low ranks are picked most, which makes hubs. A
-// keyed shuffle turns hidden positions into ids, and its inverse gives an id's community.
+// the communities round it, and a member of that; the first members are picked most, which makes
+// hubs. A keyed shuffle turns hidden positions into ids, and its inverse gives an id's community.
 #include "storage/import/generate.h"
 
 #include <algorithm>
@@ -29,8 +29,9 @@ constexpr double kHeldOutShare = 0.001;
 constexpr uint64_t kLeastNodes = 100;
 
 constexpr uint32_t kClasses = 64;
-constexpr uint64_t kTopicNodes = 5000;  // Share a label.
-constexpr double kCentreNorm = 2.2;     // Of a class's mean features, against noise of 1 a column.
+constexpr uint64_t kTopicNodes = 5000;  // The nodes that share a label.
+// The norm of a class's mean features, against noise of 1 a column.
+constexpr double kCentreNorm = 2.2;
 
 struct Community {
   uint64_t nodes;
@@ -43,10 +44,10 @@ enum Stream : uint8_t { kShuffle, kTopics, kEdgeStream, kCentres, kNoise, kSplit
 
 // A prime stride, so that the popular members of a range are spread over it.
 uint64_t Spread(double fraction, uint64_t size) {
-  const auto rank = static_cast<uint64_t>(fraction * static_cast<double>(size));
+  const auto index = static_cast<uint64_t>(fraction * static_cast<double>(size));
   constexpr uint64_t kStride = 2'147'483'647;
-  if (size <= UINT32_MAX) return rank * kStride % size;
-  return static_cast<uint64_t>(__uint128_t{rank} * kStride % size);
+  if (size <= UINT32_MAX) return index * kStride % size;
+  return static_cast<uint64_t>(__uint128_t{index} * kStride % size);
 }
 
 // Equally likely values of the standard normal distribution: one draw of 64 bits picks five.
@@ -211,7 +212,7 @@ class Generator {
   uint64_t buffer_bytes_;
 };
 
-// Its edge count is before duplicates are dropped.
+// The graph's manifest, whose edge count is before duplicates are dropped.
 Manifest PlanManifest(const GenerateOptions& options) {
   const double nodes = kFullNodes * options.scale;
   if (!(nodes >= kLeastNodes && nodes <= static_cast<double>(kMaxNodes))) {

@@ -14,7 +14,7 @@ namespace sluice {
 // spreadsheet's total.
 class IdCells {
  public:
-  // `first` is the table's first batch. With `any_text`, all but the first are ids like any other.
+  // `first` is the first batch of the table. With `any_text`, only a missing id is refused.
   IdCells(const TableInfo& table, const CellBatch& first, std::span<const size_t> columns,
           bool any_text, DataCheck& check);
 
@@ -56,7 +56,7 @@ class IdCells {
   uint64_t first_line_;
   uint64_t last_line_ = 0;
   std::string total_;        // The latest id that is a word such as "Total".
-  uint64_t total_line_ = 0;  // Its line, or 0 if another row has it too.
+  uint64_t total_line_ = 0;  // The line of `total_`, or 0 if another row has that id too.
 };
 
 // Throws unless `text`, an id or a name, is UTF-8 and within the limit.

@@ -17,7 +17,7 @@ enum Stage : uint8_t { kReading, kLabels, kFeatures, kEdges, kStages };
 
 constexpr std::array kStageNames = {"reading", "labels and splits", "features", "edges"};
 
-// Once the counts are known, and before the large files are written.
+// Checks the disk space, once the counts are known and before the large files are written.
 void RequireRoom(const ImportJob& job) {
   Manifest expected = job.state.manifest;
   expected.info.feature_type = job.options().feature_type;

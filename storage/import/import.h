@@ -3,7 +3,7 @@
 //   1. Reading parses every file once into the spool, and turns ids into nodes.
 //   2. Labels and splits are placed by node and stored.
 //   3. Features likewise, and scaled.
-//   4. Edges are sorted into neighbour lists.
+//   4. Edges are sorted into the adjacency.
 #pragma once
 
 #include "sluice/dataset.h"

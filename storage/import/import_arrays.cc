@@ -49,7 +49,7 @@ class WithPipes final : public FileSystem {
  public:
   explicit WithPipes(FileSystem& disk) : disk_(disk) {}
 
-  // Returns the path, which errors give.
+  // Adds a pipe, and returns the path that errors call it by.
   Path Add(std::string_view name, Feed feed) {
     return feeds_.emplace(fmt::format("GraphArrays::{}", name), std::move(feed)).first->first;
   }
@@ -97,7 +97,7 @@ Feed NpyOf(std::string_view descr, const std::vector<uint64_t>& shape,
   };
 }
 
-// As text, which alone need not know its length. Line i holds the i-th edge.
+// The edges as text, which alone need not know its length. Line i holds the i-th edge.
 Feed TextOfEdges(const GraphArrays& arrays) {
   return [&arrays, rest = arrays.edges, more = arrays.more_edges != nullptr,
           room = std::vector<GraphArrays::Edge>(4096), text = std::string()]() mutable {

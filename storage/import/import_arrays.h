@@ -5,7 +5,7 @@
 
 namespace sluice {
 
-// As Import, but it cannot be resumed.
+// Imports a graph from memory, as Import does from files. It cannot be resumed.
 ImportReport ImportArrays(const Resources& resources, const Path& dataset,
                           const GraphArrays& arrays, ImportOptions options);
 

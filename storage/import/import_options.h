@@ -9,7 +9,7 @@ namespace sluice {
 OptionTable OptionTableOf(ImportOptions& options);
 OptionTable OptionTableOf(GenerateOptions& options);
 
-// Throws kUsage, naming the flag.
+// Throws kUsage, naming the flag, if an option is out of range or options disagree.
 void CheckOptions(const ImportOptions& options);
 
 // Whether the splits come from --train, --valid or --test.

@@ -12,7 +12,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DataCheck::Tally, count, examples)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Section, ids_per_row, value_bytes, rows, first_row, first_id,
                                    first_byte)
 
-// Each is one short string, since a table may have 65,536 columns.
+// A column is saved as one short string, since a table may have 65,536 columns.
 template <typename Column>
 auto MembersOf(Column& column) {
   auto& [name, categorical, scalar, asked, withheld, categories, category_of_code] = column;

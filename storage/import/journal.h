@@ -13,7 +13,7 @@ class Journal {
   Journal(const Resources& resources, const Path& dataset, const ImportPlan& plan);
 
   const Path& folder() const { return folder_; }
-  // Not if it reads a pipe, which may hold something else next time.
+  // False if the import reads a pipe, which may hold something else next time.
   bool can_resume() const { return !fingerprint_.empty(); }
 
   // What an earlier import saved, if it had the same options, its input files are as they were, and
@@ -21,7 +21,7 @@ class Journal {
   std::optional<ImportState> Load(const Path& staged) const;
   // Leaves an empty work folder.
   void Reset() const;
-  // The files that `state` names are synced already.
+  // Records `state`, whose files must be synced already.
   void Save(const ImportState& state, const Path& staged) const;
 
  private:

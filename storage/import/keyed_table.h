@@ -16,10 +16,10 @@ namespace sluice {
 
 struct KeyedColumns {
   std::vector<size_t> used() const;
-  // "ids in column 1, <what> in column 2"
+  // The choice for a notice: "ids in column 1, <what> in column 2".
   std::string Describe(const TableInfo& table, std::string_view what) const;
 
-  std::optional<size_t> id;  // With none, row i is node i.
+  std::optional<size_t> id;  // The column of ids. With none, row i is node i.
   std::vector<size_t> values;
 };
 
@@ -35,8 +35,8 @@ struct KeyedChoices {
 KeyedChoices LabelChoices(const ColumnChoices& columns);
 KeyedChoices SplitChoices(const ColumnChoices& columns);
 
-// `node_id` is the header of the node tables' ids, which serves here too if it is one of the
-// headers.
+// Finds the columns of ids and values. `node_id` is the header of the node tables' ids, which
+// serves here too if it is one of the headers.
 KeyedColumns ChooseKeyedColumns(const TableInfo& table, const KeyedChoices& choices,
                                 const std::string& node_id);
 
@@ -46,13 +46,13 @@ class RowIds {
  public:
   explicit RowIds(Reading& reading) : reading_(reading) {}
 
-  // `first` is the shard's first batch.
+  // Begins a shard, whose first batch is `first`.
   void StartShard(const TableInfo& table, const CellBatch& first, std::optional<size_t> column,
                   const std::optional<Source>& list = {});
-  // Returns false to drop the row.
+  // Sets `id` for the next row. Returns false to drop the row.
   bool Next(std::span<const Cell> row, uint64_t line, Cell& id);
   void EndShard(Shards& shards);
-  // Rows that stand for nodes by position must be as many as the nodes.
+  // Throws unless rows that stand for nodes by position are as many as the nodes.
   void Finish();
 
  private:

@@ -15,10 +15,12 @@
 namespace sluice {
 namespace {
 
-constexpr size_t kSampledNodes = 32'768;  // From all over the graph, and as many again by class.
+// Nodes from all over the graph. As many again are taken by class.
+constexpr size_t kSampledNodes = 32'768;
 constexpr uint8_t kNodesOfEachClass = 32;
-constexpr size_t kComparedValues = 65'536;  // One row for each compared class takes at most these,
-constexpr size_t kLeastClasses = 16;        // unless that leaves fewer classes than this.
+constexpr size_t kComparedValues = 65'536;  // The most values in one row for each compared class.
+// The fewest classes to compare, whatever kComparedValues allows.
+constexpr size_t kLeastClasses = 16;
 constexpr size_t kMostClasses = 1024;
 constexpr uint64_t kRowsPerSlice = 65'536;
 // A column is a copy once this many nodes repeat another value than its commonest.
@@ -50,7 +52,8 @@ std::span<LabelledNode> SampleLabels(const ImportJob& job, std::span<LabelledNod
   const auto file = OpenColumn(job.resources, job.folder, job.state.manifest, column::kLabels);
   const auto labels = StreamOf(memory, *file, kLeastStreamBuffer);
   const Buffer spare = memory.Allocate(LabelBytes(info), "a label");
-  std::vector<uint8_t> taken(UINT16_MAX + 1);  // By the low bits of a label.
+  // The nodes taken of each class, by the low bits of its label.
+  std::vector<uint8_t> taken(UINT16_MAX + 1);
   const std::span<LabelledNode> firsts = room.subspan(kSampledNodes);
   size_t first_count = 0;
   size_t size = 0;
@@ -129,7 +132,7 @@ class CopyFinder {
 
  private:
   struct Seen {
-    float value = 0;  // The first that a column had in a class.
+    float value = 0;  // The first value that a column had in a class.
     uint32_t count = 0;
   };
 

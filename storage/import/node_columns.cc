@@ -205,7 +205,8 @@ class Chooser {
     return count;
   }
 
-  // A list of Parquet's, "[0.5, 2]", or numbers with no brackets that are not one number.
+  // Whether `cell` is a list of Parquet's, "[0.5, 2]", or numbers with no brackets that are not one
+  // number.
   bool IsListCell(const Cell& cell) const {
     if (cell.kind == Cell::Kind::kList || IsBracketed(cell)) return true;
     if (cell.kind != Cell::Kind::kText || LooksNumeric(cell) || IsDecoratedNumber(cell))
@@ -233,8 +234,8 @@ class Chooser {
            }) > first_.rows() / 2;
   }
 
-  // Mostly words, counting each once. A word among numbers, however often it comes, is a mistake or
-  // marks a missing value, and reading will point to it.
+  // Whether a column is mostly words, counting each once. A word among numbers, however often it
+  // comes, is a mistake or marks a missing value, and reading will point to it.
   bool IsText(size_t column) const {
     const bool declared = table_.Is(ColumnType::kText, column);
     // Digits that were saved as text on purpose are codes, such as postcodes.
@@ -268,7 +269,8 @@ class Chooser {
            });
   }
 
-  // Nearly: a few repeats are mistakes, which the data check will point to.
+  // Whether a column's values nearly all differ. A few repeats are mistakes, which the data check
+  // will point to.
   bool AreDistinct(size_t column) const { return 10 * CountDistinct(column) >= 9 * first_.rows(); }
 
   size_t CountDistinct(size_t column) const {
@@ -321,7 +323,7 @@ class Chooser {
   std::vector<std::string>& found_;
   std::vector<size_t> categorical_;
   std::vector<size_t> wanted_;
-  std::vector<size_t> asked_;  // Those of both that were named singly.
+  std::vector<size_t> asked_;  // The features and categories that were named singly.
   std::optional<size_t> usual_label_;
   NodeColumns columns_;
 };

@@ -15,7 +15,7 @@ struct FeatureField {
 
   size_t column = 0;
   Kind kind = Kind::kNumber;
-  size_t width = 1;     // In floats: a list's length.
+  size_t width = 1;     // The floats that the field takes: a list's length.
   bool scalar = false;  // Whether it is a table's column of numbers, and not part of a vector.
   bool asked = false;   // Whether the user named it, and not a range that has it.
 };
@@ -28,14 +28,16 @@ struct NodeColumns {
   std::vector<FeatureField> fields;
   std::vector<size_t> labels;
   std::optional<size_t> split;
-  std::vector<size_t> left_out;  // Text and times that nobody asked for.
-  std::vector<size_t> withheld;  // Named like labels or splits, and not used as those.
+  std::vector<size_t> left_out;  // Columns of text and times that nobody asked for.
+  // Columns that are named like labels or splits, and not used as those.
+  std::vector<size_t> withheld;
 };
 
 TableRequest FeatureRequest(const ImportPlan& plan);
 
-// Decides by the options, the headers and the `first` rows. With several node tables, a column that
-// the user named may be in another: `strict` is false, and `found` gathers the names that are here.
+// Gives each column its use, by the options, the headers and the `first` rows. With several node
+// tables, a column that the user named may be in another: `strict` is false, and `found` collects
+// the names that are here.
 NodeColumns ChooseNodeColumns(const ImportPlan& plan, const TableInfo& table,
                               const CellBatch& first, bool strict, std::vector<std::string>& found);
 

@@ -71,7 +71,7 @@ class IdSpelling {
 
 struct IdColumns {
   std::vector<size_t> columns;
-  bool ends = false;  // They are surely the src, and then any dst, of links.
+  bool ends = false;  // Whether the columns are surely the src, and then any dst, of links.
 };
 
 // A mask lists nodes by their rows, so it suits only ids that count those.
@@ -189,7 +189,8 @@ std::unique_ptr<BlockFile> ReadNodes(const Resources& resources, const Graph& da
                                    : NodesOfOrdinals(resources, dataset, *ordinals);
 }
 
-// Those whose headers the graph's ends were `imported` under, or else those that name the ends.
+// The columns whose headers the graph's ends were `imported` under, or else those that name the
+// ends.
 Ends EndsByName(const TableInfo& table, std::span<const std::string> imported) {
   const auto find = [&](const std::string& name) -> std::optional<size_t> {
     const auto header = std::ranges::find(table.headers, Lower(name), Lower);
@@ -226,7 +227,8 @@ void RequireTruth(const TableInfo& table, const CellBatch& batch, size_t column,
   }
 }
 
-// By header, or else in the order src, relation, dst. The relation comes last in the result.
+// Finds the columns by header, or else in the order src, relation, dst. The relation comes last in
+// the result.
 IdColumns FindLinkColumns(const TableInfo& table, const LinkColumns& wanted,
                           std::span<const std::string> imported) {
   const bool typed = wanted.relation;

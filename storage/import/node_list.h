@@ -13,7 +13,7 @@ namespace sluice {
 // The working memory of ReadNodeList, at the least.
 uint64_t LeastNodeListMemory(const Graph& dataset, IoBackend io);
 
-// For a caller that wants the rest of each row too.
+// Receives each batch of a list, for a caller that wants its other columns too.
 using OtherColumns = std::function<void(const TableInfo&, const CellBatch&, size_t id_column)>;
 
 // Reads a user's list of node ids: an array, or a column of a table. Returns a scratch file of
@@ -25,14 +25,15 @@ std::unique_ptr<BlockFile> ReadNodeList(const Resources& resources, const Graph&
 
 // The columns of a table of links, besides src.
 struct LinkColumns {
-  bool relation = false;  // Otherwise each is 0.
-  bool dst = true;        // Otherwise each is its src.
+  bool relation = false;  // Whether there is a relation. If not, each link's is 0.
+  bool dst = true;        // Whether there is a dst. If not, each link's is its src.
   // What every row is taken for: a true link or a false one. A label that says otherwise is an
   // error.
   std::optional<bool> truth;
 };
 
-// Likewise for such a table. Returns a scratch file that is laid out as the data set's triples are.
+// Reads a user's table of links, as ReadNodeList does a list. Returns a scratch file that is laid
+// out as the data set's triples are.
 std::unique_ptr<BlockFile> ReadLinkList(const Resources& resources, const Graph& dataset,
                                         const Path& file, const ReadOptions& options,
                                         LinkColumns wanted);

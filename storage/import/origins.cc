@@ -5,7 +5,7 @@
 namespace sluice {
 namespace {
 
-// Followed by the text that goes before a line number, if that has changed.
+// An entry is followed by the text that goes before a line number, if that has changed.
 struct Entry {
   uint64_t count;
   uint64_t first_line;

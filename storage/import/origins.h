@@ -30,7 +30,7 @@ class OriginWriter {
   uint64_t step_ = 0;
 };
 
-// "edges.csv:48112". It reads the entries from their start.
+// The file and line of `row`, as "edges.csv:48112". It reads the entries from their start.
 std::string OriginOf(BufferManager& memory, const BlockFile& origins, uint64_t row);
 
 }  // namespace sluice

@@ -24,21 +24,22 @@ struct ImportPlan {
   bool is_layout() const { return !options.ogb.empty() || !options.graphbolt.empty(); }
   bool has_split_files() const;
 
-  ImportOptions options;  // With what a layout implies filled in.
+  ImportOptions options;  // The user's options, with what a layout implies filled in.
   std::vector<Source> edges;
-  bool triples = false;                         // Whether those are triples,
-  std::array<std::vector<Source>, 2> held_out;  // and if so, the valid and test ones.
+  bool triples = false;                         // Whether the files of edges hold triples.
+  std::array<std::vector<Source>, 2> held_out;  // With `triples`: the valid and the test ones.
   std::optional<Source> edge_values;            // A weight or a relation for each edge, in turn.
   bool values_are_relations = false;
   std::vector<Source> features;
   std::vector<LabelSource> labels;
   std::vector<Source> split;
-  std::array<std::vector<Source>, 3> lists;  // By Split.
+  std::array<std::vector<Source>, 3> lists;  // The lists of nodes, indexed by Split.
   // The PlainName of each column of labels or splits, whichever file has it.
   std::set<std::string> answers;
 };
 
-// Throws kUsage for options that disagree, and kInput for a file that is not there.
+// Lists the files to read. Throws kUsage for options that disagree, and kInput for a file that is
+// not there.
 ImportPlan PlanImport(const Resources& resources, const ImportOptions& options);
 
 // For layouts: the sources of one path, which may be empty.

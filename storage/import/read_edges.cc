@@ -277,10 +277,10 @@ class EdgeReader {
   Vocabulary relations_;
   std::optional<ColumnCursor> values_;  // The weights or relations of a layout's own file.
   TableInfo first_;                     // The first file that has edges.
-  std::optional<EdgeColumns> shape_;    // Its columns.
-  GraphFacts facts_;                    // What its format says.
-  uint64_t mirrored_rows_ = 0;          // Rows whose own cell says Undirected,
-  uint64_t one_way_rows_ = 0;           // and those whose cell says Directed.
+  std::optional<EdgeColumns> shape_;    // The columns of that first file.
+  GraphFacts facts_;                    // What the format of that first file says.
+  uint64_t mirrored_rows_ = 0;          // Rows whose own cell says Undirected.
+  uint64_t one_way_rows_ = 0;           // Rows whose own cell says Directed.
   std::deque<std::string> sided_;       // The ids of a batch of a bipartite graph.
 };
 

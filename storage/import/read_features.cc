@@ -327,7 +327,7 @@ class FeatureReader {
   std::set<std::string> earlier_names_;
   std::vector<Cell> items_;
 
-  // Of the table under way.
+  // The next members describe the table under way.
   std::string name_;
   std::vector<std::string> headers_;
   size_t column_count_ = 0;

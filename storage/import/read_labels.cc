@@ -68,7 +68,7 @@ class LabelReader {
     ids_.Finish();
     if (form_) {
       job_.state.labels = reading_.spool.section();
-      Settle();
+      Resolve();
     }
     if (!sources.empty() && job_.info().classes == 0) {
       Fail(ErrorKind::kInput, "{}: labels no node; leave it out for a graph with no labels",
@@ -159,7 +159,8 @@ class LabelReader {
     reading_.spool.Begin(1, (reals ? width_ : 1) * sizeof(float), /*declares=*/false);
   }
 
-  // The plan has done this for a file, but could not look into a pipe.
+  // Withholds the columns that are named as the labels are. The plan has done this for a file, but
+  // could not look into a pipe.
   void WithholdNamesakes(const TableInfo& table, const KeyedColumns& columns) const {
     std::set<std::string> names;
     for (const size_t column : columns.values) names.insert(PlainName(table.headers[column]));
@@ -243,11 +244,11 @@ class LabelReader {
     }
   }
 
-  void Settle() {
+  void Resolve() {
     ImportState& state = job_.state;
     job_.info().label_kind =
         form_ == Form::kReals ? LabelKind::kReal : kind_.value_or(LabelKind::kClass);
-    if (form_ == Form::kWords) return SettleClasses(job_, words_, file_, labelled_rows_);
+    if (form_ == Form::kWords) return ResolveClasses(job_, words_, file_, labelled_rows_);
     for (uint32_t code = 0; code < width_; ++code) state.class_of_code.push_back(code);
     job_.info().classes = width_;
     if (!AreOwnNumbers(column_names_)) state.schema.labels = column_names_;

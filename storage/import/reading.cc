@@ -66,7 +66,7 @@ void NumberByRank(Reading& reading) {
   uint64_t others = 0;
   reading.spool.Finish(
       [&](const NodeSink& sink) {
-        others = reading.spool.ids().MapToRanks(writer, only_listed, sink);
+        others = reading.spool.ids().MapToOrdinals(writer, only_listed, sink);
       },
       [&] { return writer.size(); }, "in " + reading.node_table);
   writer.Finish(job.state.manifest);

@@ -14,7 +14,7 @@ namespace sluice {
 
 // What the readers of edges, features, labels and splits share, and what they learn of the nodes.
 struct Reading {
-  // `source` has one row for each node, or says how many there are. All that do must agree.
+  // Notes the node count that `source` gives, by its rows or outright. All counts must agree.
   void CountNodes(uint64_t count, const std::string& source);
   // Throws if the graph is bipartite, and the `first` row of a table of nodes names no side.
   void CheckSided(const TableInfo& table, const CellBatch& first, size_t column) const;
@@ -28,15 +28,15 @@ struct Reading {
   std::optional<uint64_t> node_count;
   std::string counted_by;
   bool count_is_sure = false;  // Whether a source with no blank row gave the count.
-  std::string blank_row;       // The place of the first blank row where row i is node i.
-  bool has_blank_row = false;  // Whether the input under way has one.
+  std::string blank_row;       // The file and line of the first blank row where row i is node i.
+  bool has_blank_row = false;  // Whether the input under way has a blank row.
   bool by_position = false;    // Whether any table's row i is node i.
   uint64_t first_id = 0;
   bool first_id_is_known = false;
-  uint64_t smallest_id = UINT64_MAX;  // Of those that files name.
+  uint64_t smallest_id = UINT64_MAX;  // The least integer id that any file names.
   bool bipartite = false;
-  std::string node_table;  // The first that has ids, if any does.
-  std::string id_header;   // The name of its column of ids.
+  std::string node_table;  // The first node table that has ids, if any does.
+  std::string id_header;   // The name of that table's column of ids.
 
   // A column of the node tables that holds labels or splits. They are read again for it.
   struct Borrowed {
@@ -48,13 +48,13 @@ struct Reading {
   Borrowed splits;
 };
 
-// In this order.
+// The readers, which are called in this order.
 void ReadFeatures(Reading& reading);
 void ReadEdges(Reading& reading);
 void ReadLabels(Reading& reading);
 void ReadSplits(Reading& reading);
 
-// Calls those, and settles what the nodes are.
+// Calls the readers above, and decides what the nodes are.
 void ReadInput(const ImportJob& job);
 
 }  // namespace sluice

@@ -8,7 +8,7 @@
 
 namespace sluice {
 
-// Gathers rows for the spool's current section, and hands them over in batches.
+// Collects rows for the spool's current section, and hands them over in batches.
 class RowBuffer {
  public:
   RowBuffer(BufferManager& memory, SpoolWriter& spool, const TableInfo& table)
@@ -22,7 +22,7 @@ class RowBuffer {
         ids_(memory.AllocateArray<Cell>(lines_.size() * shape_.ids_per_row, "rows")),
         values_(memory.Allocate(lines_.size() * shape_.value_bytes, "rows")) {}
 
-  // Fill these in for the next row, then Keep it or fill them in again.
+  // The next row's ids and values. Fill them in, then Keep the row or fill them in again.
   Cell* ids() const { return ids_.data() + (size_ * shape_.ids_per_row); }
   template <typename T>
   T* values() const {
@@ -34,13 +34,13 @@ class RowBuffer {
     if (size_ == lines_.size()) Flush();
   }
 
-  // For a section whose values, if it has any, are of four bytes.
+  // Keeps the row, in a section whose values, if it has any, are of four bytes.
   void Keep(uint64_t line, uint32_t value) {
     if (shape_.value_bytes > 0) *values<uint32_t>() = value;
     Keep(line);
   }
 
-  // Call it before the text that the ids point to goes.
+  // Hands the rows over. Call it before the text that the ids point to goes.
   void Flush() {
     spool_.Add(table_, lines_.span().first(size_), ids_.span().first(size_ * shape_.ids_per_row),
                values_.span().first(size_ * shape_.value_bytes));

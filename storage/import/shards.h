@@ -24,7 +24,7 @@ class Shards {
   // Gives a notice of the file's format and of `use`, unless the shard before had the same.
   void Announce(const std::string& use);
 
-  // For when a table whose rows stand for nodes by position has been read. Throws if a row was
+  // Call it when a table whose rows stand for nodes by position has been read. Throws if a row was
   // dropped, and returns the place of its first blank row, if it has one.
   std::string CheckPositions();
 
@@ -45,9 +45,9 @@ class Shards {
   uint64_t done_bytes_ = 0;
   size_t next_ = 0;
   std::unique_ptr<Table> table_;
-  std::vector<std::string> headers_;  // Of the first shard that has any.
+  std::vector<std::string> headers_;  // The headers of the first shard that has any.
   bool looked_ahead_ = false;
-  std::optional<Source> first_text_;  // Of the folder under way.
+  std::optional<Source> first_text_;  // The first text file of the folder under way.
   std::string separator_;
   std::string announced_;
 };

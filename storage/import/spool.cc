@@ -110,7 +110,7 @@ SpoolReader::SpoolReader(const ImportJob& job)
   }
 }
 
-// With room for a message to look up its line and its id.
+// The footprint has room for a message to look up its line and its id.
 uint64_t SpoolReader::Footprint(const Section& section) const {
   return (2 * ByteStream::Footprint(buffer_bytes_)) + (3 * kBatchBytes) + section.value_bytes +
          IdCursor::Footprint();

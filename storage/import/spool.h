@@ -55,9 +55,9 @@ class SpoolWriter {
 class SpoolReader {
  public:
   struct Rows {
-    uint64_t first = 0;  // For Where.
+    uint64_t first = 0;  // The number of the first row, for Where.
     size_t count = 0;
-    const NodeId* nodes = nullptr;  // kNoNode for an unknown id.
+    const NodeId* nodes = nullptr;  // The rows' nodes, with kNoNode for an unknown id.
     const std::byte* values = nullptr;
   };
 
@@ -80,7 +80,7 @@ class SpoolReader {
     });
   }
 
-  // For messages. Both are slow.
+  // A row's file and line, and a node's id, for messages. Both are slow.
   std::string Where(uint64_t row) const;
   std::string NameOf(NodeId node) const;
 

@@ -30,7 +30,8 @@ struct Section {
   uint32_t ids_per_row = 0;
   uint32_t value_bytes = 0;
   uint64_t rows = 0;
-  uint64_t first_row = 0;  // Among the rows of all sections. Likewise:
+  // Where the section starts in the spool: in rows, and next in ids and in values.
+  uint64_t first_row = 0;
   uint64_t first_id = 0;
   uint64_t first_byte = 0;
 };
@@ -42,12 +43,12 @@ struct RawColumn {
   bool scalar = false;    // Whether it is a table's column of numbers, and not part of a vector.
   bool asked = false;     // Whether the user named it as a feature.
   bool withheld = false;  // Whether it turned out to be a copy of the labels.
-  std::vector<std::string> categories;  // In order.
+  std::vector<std::string> categories;  // The categories' names, in order.
   std::vector<uint32_t> category_of_code;
 };
 
 struct NodeTable {
-  Section section;  // With no ids, row i is node i.
+  Section section;  // The table's rows. With no ids, row i is node i.
   std::vector<RawColumn> columns;
 };
 
@@ -60,7 +61,7 @@ struct ImportState {
   std::array<FileRecord, 3> spool_files;
   uint32_t spool_id_bytes = 4;
 
-  uint64_t matrix_rows = 0;  // Of features that are arrays, which skip the spool.
+  uint64_t matrix_rows = 0;  // The rows of features that are arrays, which skip the spool.
   std::vector<NodeTable> node_tables;
   Section edges;  // A value is a float weight, or the code of a relation.
   std::array<Section, 2> held_out;
@@ -84,18 +85,18 @@ inline constexpr uint8_t kNoSplit = 3;
 inline constexpr uint32_t kNoLabelCode = UINT32_MAX;  // The row says nothing of its node's labels.
 inline constexpr uint32_t kEmptySetCode = UINT32_MAX - 1;  // The row says that no label applies.
 
-// What every stage works with.
+// What every stage of an import works with.
 struct ImportJob {
   const ImportOptions& options() const { return plan.options; }
   DatasetInfo& info() const { return state.manifest.info; }
 
   const Resources& resources;
   const ImportPlan& plan;
-  Path folder;  // The data set, not yet published.
-  Path work;    // The spool and the journal.
+  Path folder;  // The data set's folder, not yet published.
+  Path work;    // The folder of the spool and the journal.
   ImportState& state;
   DataCheck& check;
-  Reservation& names;  // See HoldNames.
+  Reservation& names;  // The memory for names: see HoldNames.
 };
 
 }  // namespace sluice

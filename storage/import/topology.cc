@@ -139,7 +139,7 @@ class ListWriter {
   BlockFileWriter offsets_;
   BlockFileWriter neighbours_;
   std::optional<BlockFileWriter> values_;
-  NodeId node_ = 0;  // Whose list is open.
+  NodeId node_ = 0;  // The node whose list is open.
   uint64_t list_start_ = 0;
   uint64_t edges_ = 0;
   uint64_t duplicates_ = 0;
@@ -234,7 +234,7 @@ void ScanEdges(const Resources& resources, const Graph& dataset, EdgeValue value
           : open(value == EdgeValue::kWeight ? dataset.weights() : dataset.relations());
   std::array<uint64_t, 1024> sources;
   std::array<Edge, 1024> edges;
-  uint64_t lists = 0;  // That have begun.
+  uint64_t lists = 0;  // The lists that have begun.
   uint64_t end = 0;
   offsets->ReadValue(end);
   for (uint64_t done = 0; done < info.edges;) {

@@ -1,5 +1,5 @@
-// From edges in any order to in-neighbour lists: pack each edge into an integer whose high bits are
-// its destination, sort the integers, and write them out while dropping repeats.
+// From edges in any order to the adjacency: pack each edge into an integer whose high bits are its
+// destination, sort the integers, and write them out while dropping repeats.
 #pragma once
 
 #include <cstdint>
@@ -32,7 +32,8 @@ struct TopologyJob {
   bool add_reverse = false;
   // Edges that differ in relation are different edges, and a relation may join a node to itself.
   EdgeValue value = EdgeValue::kNone;
-  // Called once, with a quarter of the free memory at its disposal.
+  // Hands every edge to the sink. It is called once, with a quarter of the free memory at its
+  // disposal.
   std::function<void(const Sink&)> produce;
   // For weights: folds the `next` weight of a repeated edge into what is `kept`. Weights ascend.
   std::function<float(const Edge& edge, float kept, float next)> combine;
@@ -56,7 +57,7 @@ DroppedEdges BuildTopology(const Resources& resources, const Path& folder, const
 Graph WithOtherEdges(const Resources& resources, const Graph& graph, const TopologyJob& job,
                      bool in_order);
 
-// Gives `sink` the data set's edges in that order, with `value` if it has those.
+// Gives `sink` the data set's edges by destination and then source, with `value` if it has those.
 void ScanEdges(const Resources& resources, const Graph& dataset, EdgeValue value,
                const TopologyJob::Sink& sink);
 inline constexpr uint64_t kScanEdgesBytes = MiB(2);

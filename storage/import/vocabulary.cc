@@ -24,7 +24,7 @@ std::string_view WithoutPointZero(std::string_view word) {
   return ends && IntegerOf(word.substr(0, size - 2)) ? word.substr(0, size - 2) : word;
 }
 
-// Equal for "Not fraud" and "not_fraud", and for "01", "1" and "TRUE".
+// A key that is equal for "Not fraud" and "not_fraud", and for "01", "1" and "TRUE".
 std::string SpellingKey(std::string_view word) {
   word = Trim(word);
   if (word.ends_with('.')) word.remove_suffix(1);

@@ -25,12 +25,14 @@ class Vocabulary {
   // `what` and `advice` make the error for too many: "more than 65536 <what>; <advice>".
   Vocabulary(BufferManager& memory, std::string what, std::string advice);
 
-  // A whole number is one word however it is written: 3, "3" and "3.0". `cell` is not null.
+  // The code of the word in `cell`. A whole number is one word however it is written: 3, "3" and
+  // "3.0". `cell` is not null.
   uint32_t CodeOf(const Cell& cell, const TableInfo& table, uint64_t line);
 
-  // By value if all are integers, and else byte by byte. Words for which `leave_out` is set have
-  // the place UINT32_MAX. With a `check`, it is told of words that differ only in spelling, as
-  // "Fraud" and "fraud" do, and these share a place if its remedy is to merge them.
+  // Orders the words: by value if all are integers, and else byte by byte. Words for which
+  // `leave_out` is set have the place UINT32_MAX. With a `check`, it is told of words that differ
+  // only in spelling, as "Fraud" and "fraud" do, and these share a place if its remedy is to merge
+  // them.
   Sorted Sort(const std::vector<bool>& leave_out = {}, DataCheck* check = nullptr) const;
   const std::deque<std::string>& words() const { return words_; }
 
@@ -41,7 +43,7 @@ class Vocabulary {
   BufferManager* memory_;
   std::string what_;
   std::string advice_;
-  std::string file_;  // That of the first word.
+  std::string file_;  // The file that the first word came from.
   std::deque<std::string> words_;
   std::unordered_map<std::string_view, uint32_t> codes_;
   uint64_t bytes_ = 0;

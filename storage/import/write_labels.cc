@@ -37,7 +37,7 @@ class LabelWriter {
 
   // A cell is the class plus one, negated once the node has had two.
   void WriteClasses() {
-    const bool settled =
+    const bool decided =
         job_.options().label_kind || job_.check.remedy(Problem::kDuplicateNode) != Remedy::kFail;
     uint64_t several = 0;
     ScatterRecord example{.cell = kNoNode};
@@ -45,8 +45,8 @@ class LabelWriter {
       int32_t label = ClassOf(record) + 1;
       const auto held = Load<int32_t>(cell);
       if (label == 0 || label == held || held < 0) return;
-      if (held != 0 && settled && !NoteDuplicate(job_, spool_, record.tag, record.cell)) return;
-      if (held != 0 && !settled) {
+      if (held != 0 && decided && !NoteDuplicate(job_, spool_, record.tag, record.cell)) return;
+      if (held != 0 && !decided) {
         if (record.cell < example.cell) example = record;
         ++several;
         label = -held;

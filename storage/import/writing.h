@@ -6,10 +6,10 @@
 
 namespace sluice {
 
-// Returns a scratch file with a byte for each node: 1 if it has a label, which may be the empty
-// set. Null if the graph has no labels.
+// Writes the labels, and returns a scratch file with a byte for each node: 1 if it has a label,
+// which may be the empty set. Null if the graph has no labels.
 std::unique_ptr<BlockFile> WriteLabels(const ImportJob& job, const SpoolReader& spool);
-// `labelled` is that file.
+// Writes the splits. `labelled` is the file that WriteLabels returned.
 void WriteSplits(const ImportJob& job, const SpoolReader& spool, const BlockFile* labelled);
 // Marks the columns of the node tables that tell each node's label, under whatever name.
 void WithholdCopiesOfLabels(const ImportJob& job, const SpoolReader& spool);

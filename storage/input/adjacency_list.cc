@@ -79,8 +79,8 @@ class AdjacencyTable final : public Table {
   std::optional<bool> header_;  // Whether the next line that has ids is a header.
   BatchBuffer batch_;
   uint64_t line_ = 0;
-  std::string_view node_;  // The first id of that line.
-  std::string_view rest_;  // What is left of that line.
+  std::string_view node_;  // The first id of the line under way.
+  std::string_view rest_;  // What is left of the line under way.
 };
 
 }  // namespace

@@ -11,7 +11,7 @@
 
 namespace sluice {
 
-// Text and lists point into their reader's memory.
+// A cell's text and lists point into their reader's memory.
 struct Cell {
   enum class Kind : uint8_t { kNull, kText, kSigned, kUnsigned, kReal, kList };
 
@@ -20,13 +20,13 @@ struct Cell {
             .size = static_cast<uint32_t>(text.size()),
             .chars = text.data()};  // NOLINT(bugprone-suspicious-stringview-data-usage)
   }
-  // kSigned is only for values below zero.
+  // An integer's cell. Only a value below zero is kSigned.
   static Cell Integer(int64_t value) {
     return {.kind = value < 0 ? Kind::kSigned : Kind::kUnsigned,
             .bits = static_cast<uint64_t>(value)};
   }
   static Cell Unsigned(uint64_t value) { return {.kind = Kind::kUnsigned, .bits = value}; }
-  // `width` is that of the type in which the file holds it, in bytes.
+  // A real's cell. `width` is the bytes of the type in which the file holds it.
   static Cell Real(double value, uint32_t width) {
     return {.kind = Kind::kReal, .size = width, .real = value};
   }
@@ -60,17 +60,19 @@ inline std::optional<uint64_t> ParseCanonical(std::string_view text) {
   return value;
 }
 
-// Likewise, with a sign.
+// As ParseCanonical, for an integer that may have a sign.
 std::optional<int64_t> IntegerOf(std::string_view word);
 
-// A number with the given decimal mark, or true or false. No thousands separators.
+// Parses a number with the given decimal mark, or true or false. No thousands separators.
 std::optional<double> ParseNumber(std::string_view text, char decimal);
 // Whether `text` is one of the ways to write that a value is missing: NA, null, NaN, \N, ? and so
 // on.
 bool IsMissing(std::string_view text);
-// The stricter test for where any other word would do: exactly how programs write a null.
+// Whether `text` is exactly how programs write a null. It is stricter than IsMissing, for where any
+// other word is a value.
 bool IsNullWord(std::string_view text);
-// NaN for a missing value, and nothing for a list or for text that is not a number.
+// A cell as a number: NaN for a missing value, and nothing for a list or for text that is not a
+// number.
 std::optional<double> NumberOf(const Cell& cell, char decimal);
 
 // Whether `text` is an integer with thousands separators: "1,234", "12 345 678".
@@ -94,7 +96,7 @@ std::string_view TakeWord(std::string_view& text);
 // Whether `word` is one of `words`, each of which has a space before it and after it.
 bool IsAmong(std::string_view word, std::string_view words);
 std::string Lower(std::string_view text);
-// For a message: in quotes, shortened, and with control characters escaped.
+// Text for a message: in quotes, shortened, and with control characters escaped.
 std::string Quote(std::string_view text);
 std::string Quote(const Cell& cell);
 

@@ -11,7 +11,7 @@
 namespace sluice {
 namespace {
 
-// By Meaning, the most usual first.
+// The usual names for each Meaning, the most usual first.
 constexpr std::array<std::string_view, 8> kWords = {
     " src source from head subject origin startid citing node1 id1 sender payer follower ",
     " dst dest destination target to tail object endid cited node2 id2 receiver recipient "
@@ -25,7 +25,7 @@ constexpr std::array<std::string_view, 8> kWords = {
 };
 
 // Where the header stands in the list for `meaning`, or npos.
-size_t Rank(std::string_view header, Meaning meaning) {
+size_t UsualIndex(std::string_view header, Meaning meaning) {
   // Neo4j puts a column's part after a colon, and its set of ids in brackets: "name:ID(Person)".
   header = header.substr(0, std::min<size_t>(header.find('('), 64));
   const size_t colon = header.rfind(':');
@@ -45,7 +45,7 @@ size_t Rank(std::string_view header, Meaning meaning) {
 }  // namespace
 
 bool Means(std::string_view header, Meaning meaning) {
-  return Rank(header, meaning) != std::string_view::npos;
+  return UsualIndex(header, meaning) != std::string_view::npos;
 }
 
 bool MeansAnything(std::string_view header) {
@@ -57,7 +57,7 @@ bool MeansAnything(std::string_view header) {
 
 std::optional<size_t> FindColumn(const TableInfo& table, Meaning meaning) {
   const auto best = std::ranges::min_element(
-      table.headers, {}, [&](const std::string& header) { return Rank(header, meaning); });
+      table.headers, {}, [&](const std::string& header) { return UsualIndex(header, meaning); });
   if (best == table.headers.end() || !Means(*best, meaning)) return std::nullopt;
   return best - table.headers.begin();
 }

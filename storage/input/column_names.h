@@ -30,13 +30,13 @@ size_t ResolveColumn(const TableInfo& table, const std::string& choice, std::str
 // and 2.
 std::vector<std::string> WordsOf(std::string_view header);
 
-// Equal for headers that differ only in letter case and punctuation.
+// A header's key, which is equal for headers that differ only in letter case and punctuation.
 std::string PlainName(std::string_view header);
 
-// "train_mask", "is_test".
+// Whether `header` is like "train_mask" or "is_test".
 bool NamesSplitMask(std::string_view header);
 
-// "user_id", "Order ID", "itemId".
+// Whether `header` is like "user_id", "Order ID" or "itemId".
 bool EndsInId(std::string_view header);
 
 // Whether `header` is what pandas and R call the column of row numbers that they add.

@@ -10,7 +10,7 @@
 
 namespace sluice {
 
-// In the order of the members of Remedies.
+// The kinds of problem, in the order of the members of Remedies.
 enum class Problem {
   kUnknownNode,
   kDuplicateNode,
@@ -39,16 +39,17 @@ class DataCheck {
 
   Remedy remedy(Problem problem) const { return remedies_.at(static_cast<size_t>(problem)); }
 
-  // `describe` returns "file:line: what is wrong", and is called only for the first few.
+  // Counts a problem. `describe` returns "file:line: what is wrong", and is called only for the
+  // first few.
   template <typename Describe>
   void Note(Problem problem, const Describe& describe) {
     Tally& found = tally(problem);
     if (found.count++ < kExamples) found.examples.push_back(describe());
   }
 
-  // Whether it has found a problem that has no remedy.
+  // Whether the check has found a problem that has no remedy.
   bool failed() const;
-  // If so, throws kInput with every such problem and the flags that would remedy it, and then
+  // If failed(), throws kInput with every such problem and the flags that would remedy it, and then
   // `consequence`.
   void ThrowIfFailed(std::string_view consequence = "") const;
   // What was remedied. Each is a notice too.

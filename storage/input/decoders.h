@@ -8,11 +8,11 @@
 
 namespace sluice {
 
-// One gzip member after another, as `cat` and bgzip make them.
+// Decodes one gzip member after another, as `cat` and bgzip make them.
 ByteStream::Fill GzipDecoder(BufferManager& memory, ByteStream& source, const std::string& name);
-// Bare DEFLATE data, as in a ZIP file.
+// Decodes bare DEFLATE data, as in a ZIP file.
 ByteStream::Fill DeflateDecoder(BufferManager& memory, ByteStream& source, const std::string& name);
-// Its window, whose size the file chooses, is charged to `memory`.
+// Decodes zstd. Its window, whose size the file chooses, is charged to `memory`.
 ByteStream::Fill ZstdDecoder(BufferManager& memory, ByteStream& source, const std::string& name);
 // Passes on the bytes of `fill`, and throws at their end unless their CRC-32 is `crc`.
 ByteStream::Fill CrcChecker(ByteStream::Fill fill, uint32_t crc, const std::string& name);

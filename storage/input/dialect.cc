@@ -18,7 +18,7 @@ constexpr const char* kNoSeparator = "\xFF";
 struct Candidate {
   std::string separator;
   size_t columns = 1;    // The most usual number of cells in a row.
-  double agreement = 0;  // The share of rows that have it.
+  double agreement = 0;  // The share of rows that have that many cells.
   bool numeric = false;  // Whether the later rows hold only numbers.
 };
 

@@ -1,5 +1,5 @@
 // Works out how a delimited file is written from its first lines. Where they can be read in two
-// ways it throws, and names the flag that settles it.
+// ways it throws, and names the flag that decides.
 #pragma once
 
 #include <cstdint>
@@ -25,17 +25,18 @@ struct Dialect {
     kAll,
   };
   Doubt doubt = Doubt::kNone;
-  std::string scope;  // See TableRequest.
+  std::string scope;  // See TableRequest::scope.
   bool lone_row = false;
   bool uneven = false;       // Whether many of the first rows differ in length.
   uint64_t blank_above = 0;  // A blank line just above the first row, where there is no header.
   uint64_t title_lines = 0;
 
-  // "comma-separated, with a header, 3 columns"
+  // The dialect for a person: "comma-separated, with a header, 3 columns".
   std::string Describe() const;
 };
 
-// Leaves `window` at the first row. The lines that it looks at are the same at any budget.
+// Detects the dialect, and leaves `window` at the first row. The lines that it looks at are the
+// same at any budget.
 Dialect DetectDialect(TextBuffer& window, const TableRequest& request);
 
 // Whether the line at the start of `text` is a comment. Throws if it could as well be a row.

@@ -48,7 +48,7 @@ class FolderColumnTable final : public Table {
   std::vector<FolderValue> values_;
   BatchBuffer batch_;
   CellBatch stored_;  // The file's own batch.
-  size_t next_ = 0;   // Its first row that has not been given out.
+  size_t next_ = 0;   // The first row of `stored_` that has not been given out.
 };
 
 }  // namespace

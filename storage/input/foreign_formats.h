@@ -10,9 +10,9 @@
 
 namespace sluice {
 
-// `start` is the first bytes of the file `name`.
+// Throws if `start`, the first bytes of the file `name`, shows such a format.
 void RefuseForeignBytes(const std::string& name, std::string_view start);
-// `start` is its first lines, decoded.
+// Throws if `start`, the first decoded lines of the file `name`, shows such a format.
 void RefuseForeignText(const std::string& name, std::string_view start);
 void RefuseForeignArchive(const std::string& name, std::span<const ZipMember> members);
 

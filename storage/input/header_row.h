@@ -9,7 +9,7 @@
 namespace sluice {
 
 struct HeaderRow {
-  size_t index = 0;  // The rows before it are a title.
+  size_t index = 0;  // The table's first row. The rows before it are a title.
   bool is_header = false;
 };
 

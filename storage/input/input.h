@@ -31,11 +31,11 @@ class Input {
 
   const Source& source() const { return source_; }
   const std::string& name() const { return name_; }
-  // "gzip", "zstd", "deflate", or empty.
+  // The compression's name: "gzip", "zstd", "deflate", or empty.
   std::string_view compression() const { return compression_; }
   // Whether bytes() are the bytes of a regular file, which can also be read at any offset.
   bool plain() const { return streams_.size() == 1 && source_.member.empty() && size_; }
-  // Of bytes(), if that is known before reading them.
+  // The size of bytes(), if that is known before reading them.
   std::optional<uint64_t> size() const { return size_; }
   // The size that the bytes read so far suggest. 0 for a pipe.
   uint64_t EstimateSize() const;
@@ -56,7 +56,8 @@ class Input {
   std::optional<uint64_t> size_;
   uint64_t stored_bytes_ = 0;
   std::atomic<double> expansion_ = 1;
-  std::vector<std::unique_ptr<ByteStream>> streams_;  // Each reads the one before.
+  // The decoding stages. Each reads the one before.
+  std::vector<std::unique_ptr<ByteStream>> streams_;
 };
 
 }  // namespace sluice

@@ -7,7 +7,8 @@
 
 namespace sluice {
 
-// A coordinate matrix as edges from row to column. The entries are checked against the size line.
+// Reads a coordinate matrix as edges from row to column. The entries are checked against the size
+// line.
 std::unique_ptr<Table> OpenMatrixMarket(BufferManager& memory, std::unique_ptr<TextBuffer> window,
                                         DataCheck& check);
 

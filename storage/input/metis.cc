@@ -18,7 +18,7 @@ class MetisTable final : public Table {
     nodes_ = TakeNumber("the node count");
     edges_ = TakeNumber("the edge count");
     CheckGraphSize(table.Where(line_), nodes_, edges_);
-    // Its three digits announce node sizes, node weights and edge weights.
+    // The format's three digits announce node sizes, node weights and edge weights.
     const uint64_t format = rest_.empty() ? 0 : TakeNumber("the format");
     const uint64_t node_weights = rest_.empty() ? 1 : TakeNumber("the number of node weights");
     if (format / 100 > 1 || format / 10 % 10 > 1 || format % 10 > 1 || !rest_.empty()) {
@@ -122,7 +122,7 @@ class MetisTable final : public Table {
   uint64_t node_fields_ = 0;
   uint64_t node_ = 0;
   uint64_t line_ = 0;
-  std::string_view rest_;  // Of that line.
+  std::string_view rest_;  // What is left of the line under way.
   uint64_t listed_ = 0;
   uint64_t imbalance_ = 0;  // The hashes of the edges, less those of their reverses.
 };

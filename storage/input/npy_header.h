@@ -13,7 +13,7 @@ namespace sluice {
 inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
 
 struct NpyHeader {
-  // "float32", "int64", "text".
+  // The element type for a person: "float32", "int64", "text".
   std::string TypeName() const;
 
   char kind = 'f';  // NumPy's letter: f, i, u, b, S (bytes) or U (UTF-32).
@@ -23,8 +23,8 @@ struct NpyHeader {
   std::vector<uint64_t> shape;
 };
 
-// Leaves `stream` at the first element. Refuses objects, records and other types that hold neither
-// numbers nor text.
+// Reads the header, and leaves `stream` at the first element. Refuses objects, records and other
+// types that hold neither numbers nor text.
 NpyHeader ReadNpyHeader(ByteStream& stream, const std::string& name);
 
 // The bytes that start a little-endian, row-major file. `descr` is Python: "'<f4'".

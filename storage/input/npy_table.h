@@ -6,7 +6,8 @@
 
 namespace sluice {
 
-// Edges may have the shape (2, E) and triples (3, E). Masks may have (masks, nodes).
+// Reads an .npy array as a table. Edges may have the shape (2, E), triples (3, E), and masks
+// (masks, nodes).
 std::unique_ptr<Table> OpenNpyTable(const Resources& resources, std::unique_ptr<Input> input,
                                     const TableRequest& request);
 

@@ -13,7 +13,7 @@ namespace sluice {
 void AddReadRows(OptionTable& table, const std::map<std::string, ReadOptions*>& inputs,
                  Effect effect);
 
-// Throws kUsage, naming the flag.
+// Throws kUsage, naming the flag, if an option is out of range or options disagree.
 void CheckOptions(const ReadOptions& options);
 
 }  // namespace sluice

@@ -11,16 +11,17 @@
 namespace sluice {
 
 struct Syntax {
-  std::string separator = ",";  // A space stands for any run of spaces and tabs.
+  // What divides cells. A space stands for any run of spaces and tabs.
+  std::string separator = ",";
   bool quotes = true;  // RFC 4180: a quoted cell may hold separators, line ends, and "" for ".
 };
 
 struct Record {
-  size_t bytes = 0;  // 0 if a quote is still open where the text ends.
+  size_t bytes = 0;  // The record's length. 0 if a quote is still open where the text ends.
   uint64_t lines = 1;
   size_t cells = 0;
   size_t filled = 0;     // Cells up to the last that is not empty.
-  bool quoted = false;   // Whether any cell was.
+  bool quoted = false;   // Whether any cell was quoted.
   bool escaped = false;  // Whether a cell still holds a doubled quote. See Unescape.
   bool stray = false;    // Whether text follows a closing quote.
 

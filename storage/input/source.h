@@ -13,7 +13,7 @@ namespace sluice {
 // A column that a partitioned export keeps in a folder's name, as in "country=DE".
 struct FolderValue {
   std::string column;
-  std::string value;  // Empty for a null.
+  std::string value;  // The column's value. Empty for a null.
 };
 
 // A user's file, an array inside an .npz file, a pipe, or "-" for standard input. ListSources
@@ -21,13 +21,14 @@ struct FolderValue {
 struct Source {
   Path path;
   std::string member;
-  std::optional<FileStamp> stamp;          // Nothing for a pipe.
-  bool listed = false;                     // Whether it was found in a folder, rather than named.
-  std::vector<FolderValue> folder_values;  // From the folders below the one that was named.
+  std::optional<FileStamp> stamp;  // The file's size and time. Nothing for a pipe.
+  bool listed = false;             // Whether it was found in a folder, rather than named.
+  // The columns in the names of the folders below the one that was named.
+  std::vector<FolderValue> folder_values;
 
-  // For messages: "edges.csv", "data.npz:edge_index".
+  // The source as messages name it: "edges.csv", "data.npz:edge_index".
   std::string name() const;
-  // In lower case and without a compressor's suffix: ".csv" for "A.CSV.gz".
+  // The name's ending, in lower case and without a compressor's suffix: ".csv" for "A.CSV.gz".
   std::string extension() const;
 };
 

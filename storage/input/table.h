@@ -15,7 +15,7 @@
 
 namespace sluice {
 
-// What a table is read for. It settles what the file alone leaves open.
+// What a table is read for. It decides what the file alone leaves open.
 enum class InputRole { kEdges, kTriples, kFeatures, kLabels, kSplit, kNodeList };
 
 struct TableRequest {
@@ -36,7 +36,7 @@ struct GraphFacts {
   uint64_t first_id = 0;
   uint64_t sources = 0;  // How many ids each column may use, if the file says.
   uint64_t destinations = 0;
-  uint64_t stated_rows = 0;  // If a comment gives a count.
+  uint64_t stated_rows = 0;  // The count of rows that a comment gives, or 0.
 };
 
 // What a format that has types says of a column.
@@ -46,16 +46,16 @@ struct TableInfo {
   std::string name;
   FileFormat format = FileFormat::kText;
   std::string description;           // What was detected, for a person.
-  size_t columns = 0;                // 0 for an empty file.
-  std::vector<std::string> headers;  // Empty if the columns have no names.
+  size_t columns = 0;                // The number of columns. 0 for an empty file.
+  std::vector<std::string> headers;  // The columns' names. Empty if they have none.
   char decimal = '.';
   GraphFacts graph;
-  std::vector<ColumnType> types;       // Empty unless the format has them.
+  std::vector<ColumnType> types;       // The columns' types. Empty unless the format has them.
   std::optional<size_t> index_column;  // The column that the file declares to be its index.
   size_t folder_columns = 0;           // How many of the last columns come from folders' names.
-  // Of text.
+  // The next members are for text formats.
   std::string separator;
-  bool lone_row = false;     // It has one row, which nothing shows to be a header.
+  bool lone_row = false;     // The table has one row, which nothing shows to be a header.
   uint64_t blank_line = 0;   // The first blank line so far that has a row below it.
   uint64_t ragged_line = 0;  // The first line so far that was dropped for its number of cells.
 
@@ -66,9 +66,9 @@ struct TableInfo {
   }
   // Whether the column is a data frame's index, by the file's word or by its header.
   bool IsIndex(size_t column) const;
-  // "edges.csv:12" or "edges.npy: row 11".
+  // A row for a message: "edges.csv:12" or "edges.npy: row 11".
   std::string Where(uint64_t line) const;
-  // "column 3" or "column \"age\"".
+  // A column for a message: "column 3" or "column \"age\"".
   std::string ColumnName(size_t column) const;
 };
 
@@ -88,9 +88,9 @@ class Table {
  public:
   virtual ~Table() = default;
 
-  // No rows means the end.
+  // The next rows. No rows means the end.
   virtual CellBatch Next() = 0;
-  // Before the first Next: the other columns may then come back as nulls.
+  // Names the columns that are wanted, before the first Next. The others may come back as nulls.
   virtual void Select(std::span<const size_t> /*columns*/) {}
   // The share of the table that has been read, roughly. 0 if there is no telling.
   virtual double progress() const = 0;
@@ -98,7 +98,7 @@ class Table {
   virtual NpyArray* array() { return nullptr; }
 
   const TableInfo& info() const { return info_; }
-  // For a shard that leaves the header to the first.
+  // Gives headers to a shard that leaves them to the first shard.
   void AdoptHeaders(const std::vector<std::string>& headers) { info_.headers = headers; }
 
  protected:

@@ -19,10 +19,10 @@ class TextBuffer {
   // `encoding` is that of a file with no byte order mark. Empty means UTF-8.
   TextBuffer(const Resources& resources, std::unique_ptr<Input> input, std::string encoding);
 
-  // The caller may write to them.
+  // The whole lines that the buffer holds. The caller may write to them.
   std::span<char> lines() const { return {&buffer_[begin_], &buffer_[lines_end_]}; }
   std::string_view text() const { return {lines().data(), lines().size()}; }
-  // The number of the first of them, from 1.
+  // The number of the first of those lines, from 1.
   uint64_t line() const { return line_; }
 
   void Consume(size_t bytes, uint64_t lines) {

@@ -13,7 +13,8 @@ namespace sluice {
 struct SampleRow {
   uint64_t line = 0;
   Record record;
-  std::vector<Cell> cells;  // Of a very wide row, other than the first few, only the start.
+  // The row's cells. A very wide row keeps only its start, unless it is among the first few.
+  std::vector<Cell> cells;
 };
 
 // The first lines of a file, to try separators on. Valid until its window next moves.

@@ -14,8 +14,8 @@ namespace sluice {
 // Empty if there is no mark.
 std::string TakeByteOrderMark(ByteStream& source);
 
-// From `encoding`, a name that ICU knows. `source` outlives the result, and errors start with
-// `name`.
+// Decodes from `encoding`, a name that ICU knows. `source` outlives the result, and errors start
+// with `name`.
 ByteStream::Fill TextDecoder(ByteStream& source, const std::string& encoding,
                              const std::string& name);
 

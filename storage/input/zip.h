@@ -11,7 +11,7 @@
 namespace sluice {
 
 struct ZipMember {
-  std::string name;  // Without ".npy".
+  std::string name;  // The member's name, without ".npy".
   Range stored;      // Where its bytes are in the file.
   uint64_t size = 0;
   uint32_t crc = 0;

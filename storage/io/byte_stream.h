@@ -19,7 +19,7 @@ class ByteStream {
   // fit for direct I/O. Calls come one at a time, and an error reaches the stream's reader.
   using Fill = std::function<size_t(std::span<std::byte>)>;
 
-  // `buffer_bytes` is a multiple of kBlockBytes.
+  // A stream's memory. `buffer_bytes` is a multiple of kBlockBytes.
   static uint64_t Footprint(uint64_t buffer_bytes);
 
   ByteStream(BufferManager& memory, uint64_t buffer_bytes, Fill fill);
@@ -32,7 +32,7 @@ class ByteStream {
     if (ready_.empty()) Turn();
     return ready_;
   }
-  // Requires bytes <= Peek().size().
+  // Passes over `bytes` bytes. Requires bytes <= Peek().size().
   void Consume(size_t bytes) { ready_ = ready_.subspan(bytes); }
 
   // As Peek, for a stream of values whose size divides the buffer's.
@@ -42,7 +42,7 @@ class ByteStream {
     return {reinterpret_cast<const T*>(bytes.data()), bytes.size() / sizeof(T)};
   }
 
-  // These return less than was asked for only at the end.
+  // Read and Skip return less than was asked for only at the end.
   size_t Read(std::span<std::byte> out);
   uint64_t Skip(uint64_t bytes);
 
@@ -75,7 +75,8 @@ class ByteStream {
   Buffer back_;
   std::span<const std::byte> ready_;
   uint64_t delivered_ = 0;
-  std::future<size_t> filling_;  // Last, so that its destructor waits before the buffers go.
+  // The fill under way. It is last, so that its destructor waits before the buffers go.
+  std::future<size_t> filling_;
 };
 
 }  // namespace sluice

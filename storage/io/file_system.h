@@ -36,7 +36,7 @@ class File {
 
   virtual const Path& path() const = 0;
   virtual bool direct() const = 0;
-  virtual int descriptor() const = 0;  // For io_uring and mmap.
+  virtual int descriptor() const = 0;  // The file's descriptor, for io_uring and mmap.
 
   // As ReadAt, but a file that ends early is damaged.
   void ReadExactly(uint64_t offset, std::span<std::byte> out) const;
@@ -50,10 +50,10 @@ class FolderLock {
 
 enum class PathKind { kMissing, kFile, kFolder, kOther };
 
-// Changes when a file does.
+// A file's size and time, which change when the file does.
 struct FileStamp {
   uint64_t bytes = 0;
-  int64_t modified = 0;  // Nanoseconds.
+  int64_t modified = 0;  // The time of the last change, in nanoseconds.
 };
 
 class FileSystem {
@@ -75,21 +75,22 @@ class FileSystem {
 
   virtual PathKind KindOf(const Path& path) = 0;
   virtual FileStamp StampOf(const Path& path) = 0;
-  virtual std::vector<std::string> List(const Path& folder) = 0;  // Names, sorted.
+  virtual std::vector<std::string> List(const Path& folder) = 0;  // The names in `folder`, sorted.
   virtual uint64_t FreeSpace(const Path& folder) = 0;
 
   virtual void CreateFolders(const Path& folder) = 0;
-  // Atomic. Replaces a file or an empty folder at `to`.
+  // Renames atomically, replacing a file or an empty folder at `to`.
   virtual void Rename(const Path& from, const Path& to) = 0;
   // Removes a file or a whole folder, if there is one.
   virtual void Remove(const Path& path) = 0;
   // Makes the creations, renames and removals in `folder` durable.
   virtual void SyncFolder(const Path& folder) = 0;
-  // Returns null if someone else holds the lock. It follows the folder through a rename.
+  // Locks `folder`, or returns null if someone else holds the lock. The lock follows the folder
+  // through a rename.
   virtual std::unique_ptr<FolderLock> TryLock(const Path& folder) = 0;
 };
 
-// The operating system's. It has no state.
+// The operating system's file system. It has no state.
 FileSystem& LocalFileSystem();
 
 // Throws the Error for a call that failed with `error_number`. `action` reads "cannot <action>".
@@ -99,13 +100,13 @@ FileSystem& LocalFileSystem();
 // The folder that holds `path`: "." for a bare name.
 Path FolderOf(const Path& path);
 
-// On the disk that holds `path`, or would if it were made.
+// The free bytes on the disk that holds `path`, or would if it were made.
 uint64_t FreeSpaceFor(FileSystem& fs, const Path& path);
 
-// Likewise it need not exist. An empty path stays empty.
+// The absolute form of `path`, which need not exist. An empty path stays empty.
 Path Absolute(const Path& path);
 
-// A whole small file. One above `max_bytes` is damaged.
+// Reads a whole small file. One above `max_bytes` is damaged.
 std::string ReadFile(FileSystem& fs, const Path& path, uint64_t max_bytes);
 
 inline std::span<const std::byte> BytesOf(std::string_view text) {

@@ -10,7 +10,7 @@
 namespace sluice {
 namespace {
 
-constexpr int kMostLinks = 40;  // Linux follows no more.
+constexpr int kMostLinks = 40;  // Linux follows no more links than this.
 
 Path WithoutTrailingSlash(const Path& path) {
   return path.has_filename() ? path : path.parent_path();

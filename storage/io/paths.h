@@ -35,7 +35,7 @@ struct EntryId {
   uint64_t inode = 0;
 };
 
-// Of the link itself, if `path` is one. Nothing if `path` cannot be reached.
+// The id of `path`, or of the link itself if it is one. Nothing if `path` cannot be reached.
 std::optional<EntryId> EntryIdOf(const Path& path);
 
 }  // namespace sluice

@@ -12,7 +12,7 @@
 
 namespace sluice {
 
-// Its offset, size and address are multiples of kBlockBytes.
+// One read, whose offset, size and address are multiples of kBlockBytes.
 struct ReadRequest {
   uint64_t offset = 0;
   std::span<std::byte> out;
@@ -41,10 +41,10 @@ uint64_t ReaderFootprint(IoBackend backend);
 
 struct OpenedReader {
   std::unique_ptr<Reader> reader;
-  std::string fallback;  // If kAuto did not give io_uring: why.
+  std::string fallback;  // Why kAuto did not give io_uring, if it did not.
 };
 
-// A back end that was asked for by name and does not work here is an error.
+// Opens a reader. A back end that was asked for by name and does not work here is an error.
 OpenedReader OpenReader(IoBackend backend);
 
 }  // namespace sluice

@@ -16,7 +16,7 @@ class ScratchSpace {
   ScratchSpace(FileSystem& fs, Path folder, uint64_t limit)
       : fs_(fs), folder_(std::move(folder)), limit_(limit) {}
 
-  // A write that would pass the limit throws kBudget.
+  // Creates a scratch file. A write that would pass the limit throws kBudget.
   std::unique_ptr<File> Create(Access access);
   // Counts a named file against the limit for as long as the result lives. For what a job keeps
   // under folder() to resume from, and removes itself.
@@ -26,7 +26,7 @@ class ScratchSpace {
   // Throws if `bytes` more would pass the limit or fill the disk. For refusing before work starts.
   void Require(uint64_t bytes);
 
-  // The most that Require would allow.
+  // The most bytes that Require would allow.
   uint64_t Room();
 
   uint64_t peak_bytes() const { return peak_; }

@@ -6,7 +6,8 @@
 
 namespace sluice {
 
-// Throws kSystem, with the reason, where the kernel or a container does not allow io_uring.
+// A reader on io_uring. Throws kSystem, with the reason, where the kernel or a container does not
+// allow io_uring.
 std::unique_ptr<Reader> OpenUringReader();
 
 }  // namespace sluice

@@ -79,7 +79,7 @@ class Array {
 };
 
 struct ChunkKey {
-  uint64_t file = 0;  // From BufferManager::NewFileId.
+  uint64_t file = 0;  // The file's id, from BufferManager::NewFileId.
   uint64_t index = 0;
 
   auto operator<=>(const ChunkKey&) const = default;
@@ -107,16 +107,16 @@ struct MemoryStats {
   uint64_t working = 0;
   uint64_t idle = 0;
   uint64_t cached = 0;
-  uint64_t peak = 0;       // Of the three together.
+  uint64_t peak = 0;       // The peak of working, idle and cached bytes together.
   uint64_t evictions = 0;  // Chunks that gave way to working memory.
 };
 
-// Thread-safe. It must outlive what it hands out.
+// A BufferManager is thread-safe, and must outlive what it hands out.
 class BufferManager {
  public:
-  // `budget` is what the user allowed, and `overhead` the part of it that the process has spent
-  // on code, stacks and small allocations. Errors name `flag`, which outlives the manager. A
-  // budget below `past_peak`, which the process has held already, has room for nothing.
+  // `budget` is what the user allowed, and `overhead` how much of it that the process has spent on
+  // code, stacks and small allocations. Errors name `flag`, which outlives the manager. A budget
+  // below `past_peak`, which the process has held already, has room for nothing.
   explicit BufferManager(uint64_t budget, uint64_t overhead = 0, std::string_view flag = "--memory",
                          uint64_t past_peak = 0);
   BufferManager(const BufferManager&) = delete;
@@ -127,7 +127,7 @@ class BufferManager {
   static uint64_t Charge(uint64_t bytes);
 
   uint64_t limit() const { return limit_; }
-  // The limit less working memory.
+  // The bytes that are free for work: the limit less working memory.
   uint64_t available() const;
   // What would be available if the cache were to keep `cached` bytes.
   uint64_t AvailableBesideCache(uint64_t cached) const;
@@ -140,7 +140,8 @@ class BufferManager {
   // X<alternative>". Operations call this with their least need before they start.
   void Require(uint64_t bytes, std::string_view what, std::string_view alternative = "") const;
 
-  // These throw kBudget, naming `what` and a larger budget, if the limit would be passed.
+  // Reserve and Allocate throw kBudget, naming `what` and a larger budget, if the limit would be
+  // passed.
   Reservation Reserve(uint64_t bytes, std::string_view what);
   Buffer Allocate(size_t bytes, std::string_view what);
   template <typename T>
@@ -169,7 +170,7 @@ class BufferManager {
     uint64_t charge;
   };
 
-  // Recursive, because evicting a chunk frees its Buffer.
+  // The mutex is recursive, because evicting a chunk frees its Buffer.
   using Lock = std::scoped_lock<std::recursive_mutex>;
 
   bool CacheFits(uint64_t more) const;
@@ -189,7 +190,7 @@ class BufferManager {
   MemoryStats stats_;
   uint64_t peak_working_ = 0;
   uint64_t next_file_id_ = 0;
-  std::vector<IdleMapping> idle_;  // Oldest first.
+  std::vector<IdleMapping> idle_;  // The idle buffers, oldest first.
   std::map<ChunkKey, std::shared_ptr<const Buffer>> chunks_;
 };
 

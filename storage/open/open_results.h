@@ -17,7 +17,7 @@ void CheckResultFile(FileSystem& fs, const ResultSpec& spec, bool force);
 
 uint64_t ResultFileFootprint(const ResultSpec& spec);
 
-// `spec` outlives the file.
+// Starts a file of results. `spec` outlives the file.
 std::unique_ptr<ResultFile> CreateResultFile(const Resources& resources, const ResultSpec& spec);
 
 }  // namespace sluice

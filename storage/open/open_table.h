@@ -18,7 +18,7 @@ class ColumnCursor {
 
   // The next cell, valid until the call after, or null at the end.
   const Cell* Next();
-  // The line of that cell.
+  // The line of the cell that Next last gave.
   uint64_t line() const { return batch_.lines[next_ - 1]; }
   const TableInfo& info() const { return table_->info(); }
 

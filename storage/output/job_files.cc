@@ -82,7 +82,7 @@ class Losses {
   }
 
   FileSystem& fs_;
-  std::map<EntryId, Path> outputs_;  // The output to which each is lost.
+  std::map<EntryId, Path> outputs_;  // The output to which each entry is lost.
 };
 
 void NoteFilesThatStay(const Resources& resources, const JobFiles::Folder& folder) {

@@ -17,12 +17,13 @@ struct JobFiles {
     bool force = false;
   };
 
-  std::vector<Path> stored;  // Data sets and runs that it reads.
-  std::vector<Path> inputs;  // Its other inputs: files, folders of shards, or "file.npz:member".
-  // Outputs that it writes without removing a folder: files, or a folder that it adds to.
+  std::vector<Path> stored;  // Data sets and runs that the job reads.
+  // The job's other inputs: files, folders of shards, or "file.npz:member".
+  std::vector<Path> inputs;
+  // Outputs that the job writes without removing a folder: files, or a folder that it adds to.
   std::vector<Path> outputs;
-  std::optional<Folder> folder;  // An output that it publishes whole.
-  Path work_folder;              // A folder that it clears, and removes at the end.
+  std::optional<Folder> folder;  // An output that the job publishes whole.
+  Path work_folder;              // A folder that the job clears, and removes at the end.
 };
 
 // Throws kUsage if the job would replace or remove an input, or write where a data set or a run

@@ -10,7 +10,7 @@ inline constexpr uint64_t kNpyResultsBytes = KiB(256);
 // float32 matrix; unless row i is node i, their ids go in a second array, at IdsPathOf.
 std::unique_ptr<ResultFile> CreateNpyResults(const Resources& resources, const ResultSpec& spec);
 
-// "out.ids.npy" for "out.npy".
+// The file for the ids of `path`: "out.ids.npy" for "out.npy".
 Path IdsPathOf(Path path);
 
 }  // namespace sluice

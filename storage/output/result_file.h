@@ -29,12 +29,12 @@ struct ResultSpec {
 
   Path path;
   uint64_t rows = 0;
-  uint32_t dim = 0;                       // Of each node's vector. 0 for a class and its score.
-  std::vector<std::string> column_names;  // Of the vector's values. None for embeddings.
+  uint32_t dim = 0;  // The values in each node's vector. 0 for a class and its score.
+  std::vector<std::string> column_names;  // The names of the vector's values. None for embeddings.
   bool assignment = false;                // The class is a part, and has no score.
   std::vector<std::string> labels;        // The name of each class.
   bool integer_ids = false;               // Whether every id fits int64.
-  uint32_t longest_id = 0;                // Otherwise, in bytes.
+  uint32_t longest_id = 0;                // Without `integer_ids`: the bytes of the longest id.
   bool ids_are_rows = false;              // Whether row i is about the node with id i.
   bool raw_text = false;     // In CSV, leave text that a spreadsheet would run as it is.
   bool pairs = false;        // A second id comes before the score. Any classes are relations.
@@ -43,8 +43,8 @@ struct ResultSpec {
 
 struct ResultRows {
   std::span<const std::string_view> ids;
-  const uint32_t* classes = nullptr;  // For predictions.
-  const float* values = nullptr;      // Scores, or vectors.
+  const uint32_t* classes = nullptr;  // Each row's class, for predictions.
+  const float* values = nullptr;      // Each row's score, or its vector.
   const std::string_view* second_ids = nullptr;
 };
 

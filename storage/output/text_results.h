@@ -6,7 +6,7 @@ namespace sluice {
 
 uint64_t TextResultsFootprint(const ResultSpec& spec);
 
-// CSV as RFC 4180 has it, or word2vec's text format.
+// Writes CSV as RFC 4180 has it, or word2vec's text format.
 std::unique_ptr<ResultFile> CreateTextResults(const Resources& resources, const ResultSpec& spec,
                                               ResultFormat format);
 

@@ -14,13 +14,13 @@
 
 namespace sluice {
 
-// It must outlive every Arrow object that was given it. One thread at a time uses it.
+// A bridge must outlive every Arrow object that was given it. One thread at a time uses it.
 class ArrowBridge final : public arrow::MemoryPool {
  public:
   ArrowBridge(BufferManager& memory, const Path& path)
       : memory_(memory), path_(path), what_("the Parquet pages of " + path.string()) {}
 
-  // The files outlive the results.
+  // Our files as Arrow's. The files outlive the results.
   std::shared_ptr<arrow::io::RandomAccessFile> Reading(const File& file);
   std::shared_ptr<arrow::io::OutputStream> Writing(StagedFile& file);
 

@@ -18,7 +18,7 @@
 namespace sluice {
 namespace {
 
-constexpr size_t kEntries = 256;  // Decoded at once.
+constexpr size_t kEntries = 256;  // The entries that are decoded at once.
 
 // What the bits of a physical value mean.
 enum class Sense { kPlain, kUnsigned, kDecimal, kTime, kUuid, kHalf };

@@ -33,7 +33,7 @@ class CellArena {
 
   BufferManager& memory_;
   std::vector<Buffer> chunks_;
-  size_t used_ = 0;  // Of the last.
+  size_t used_ = 0;  // The bytes in use in the last buffer.
   size_t bytes_ = 0;
 };
 
@@ -45,7 +45,7 @@ class ParquetColumn {
   virtual void Read(size_t rows, Cell* out, size_t stride, CellArena& arena) = 0;
 };
 
-// Decodes a page at a time. `name` is for messages.
+// A column that decodes a page at a time. `name` is for messages.
 std::unique_ptr<ParquetColumn> DecodeColumn(const std::shared_ptr<parquet::ColumnReader>& reader,
                                             std::string name);
 

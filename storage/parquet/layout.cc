@@ -17,7 +17,8 @@ constexpr std::array<std::string_view, 4> kSparkVectorMembers = {"type", "size",
                                                                  "values"};
 constexpr std::string_view kUnnamedIndex = "__index_level_0__";
 
-// Without the levels that only spell "list": "embedding" for "embedding.list.element".
+// A column's name without the levels that only spell "list": "embedding" for
+// "embedding.list.element".
 std::string NameOf(const parquet::ColumnDescriptor& column) {
   std::string name = column.path()->ToDotString();
   for (const std::string_view suffix :

@@ -24,7 +24,7 @@ struct ParquetField {
   Kind kind = Kind::kLeaf;
   std::string name;
   ColumnType type = ColumnType::kOther;
-  std::vector<int> leaves;  // The schema's columns that hold it.
+  std::vector<int> leaves;  // The schema's columns that hold the field.
   int64_t start = 0;
   int64_t step = 1;
 };
@@ -34,7 +34,8 @@ struct ParquetLayout {
   std::optional<size_t> index;  // The field that pandas declares as the index, if it is just one.
 };
 
-// A RangeIndex comes last, unless it is the default: unnamed, and 0, 1, 2 and so on.
+// The file's fields. A RangeIndex comes last, unless it is the default: unnamed, and 0, 1, 2 and so
+// on.
 ParquetLayout LayoutOf(const parquet::FileMetaData& metadata);
 
 }  // namespace sluice

@@ -29,7 +29,7 @@ class PageHeaderReader {
 
   uint64_t position() const { return position_; }
 
-  // Also steps over the page. Nothing if the header is damaged.
+  // Reads the next header, and steps over its page. Nothing if the header is damaged.
   std::optional<PageHeader> Next() {
     constexpr int kUnpackedSize = 2;
     constexpr int kStoredSize = 3;

@@ -13,8 +13,9 @@ class ColumnChunkMetaData;
 namespace sluice {
 
 struct PageSizes {
-  uint64_t largest_page = 0;  // Bytes, unpacked.
-  uint64_t footprint = 0;  // The most that Arrow's reader of the column holds, dictionary and all.
+  uint64_t largest_page = 0;  // The bytes of the largest page, unpacked.
+  // The most bytes that Arrow's reader of the column holds, with its dictionary.
+  uint64_t footprint = 0;
 };
 
 // Reads the headers of the chunk's pages. It stops at one that is damaged, which Arrow will report.

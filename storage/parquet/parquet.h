@@ -9,14 +9,15 @@
 
 namespace sluice {
 
-// Throws kUsage, naming `path`, in a build without Parquet. So do the others.
+// Throws kUsage, naming `path`, in a build without Parquet, as do the functions below.
 void RequireParquet(const Path& path);
 
-// Its columns are those of layout.h. It works a page at a time, so a row group may be larger than
-// the budget.
+// Reads a file as a table, whose columns are those of layout.h. It works a page at a time, so a row
+// group may be larger than the budget.
 std::unique_ptr<Table> OpenParquetTable(const Resources& resources, const Path& path);
 
-// The columns are node, prediction and score, or node and a list, embedding.
+// A writer of results, and its memory. The columns are node, prediction and score; or node and a
+// list, embedding.
 uint64_t ParquetResultsFootprint(const ResultSpec& spec);
 std::unique_ptr<ResultFile> CreateParquetResults(const Resources& resources,
                                                  const ResultSpec& spec);

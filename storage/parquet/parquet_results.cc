@@ -24,7 +24,7 @@ constexpr uint64_t kPageBytes = KiB(256);
 constexpr uint64_t kArrowBytes = MiB(8);
 // Every group's metadata stays until the footer is written.
 constexpr uint64_t kMetadataBytesPerGroup = KiB(8);
-// A named column adds this much to that, and has buffers of its own.
+// A named column adds this much to a group's metadata, and has buffers of its own.
 constexpr uint64_t kMetadataBytesPerColumn = KiB(2);
 constexpr uint64_t kArrowBytesPerColumn = KiB(16);
 constexpr size_t kRowsPerWrite = 256;
@@ -211,8 +211,8 @@ class ParquetResults final : public ResultFile {
 
 uint64_t ParquetResultsFootprint(const ResultSpec& spec) {
   return kArrowBytes + (kGroupCopies * RowsPerGroup(spec) * RowBytes(spec)) +
-         (spec.column_names.size() * kArrowBytesPerColumn) +
-         BufferManager::Charge(WaitingValues(spec) * sizeof(float)) + MetadataBytes(spec);
+         (spec.column_names.size() * kArrowBytesPerColumn) + ChargeFor<float>(WaitingValues(spec)) +
+         MetadataBytes(spec);
 }
 
 std::unique_ptr<ResultFile> CreateParquetResults(const Resources& resources,

@@ -180,10 +180,12 @@ class ParquetTable final : public Table {
   std::shared_ptr<parquet::FileMetaData> metadata_;
   ParquetLayout layout_;
   std::vector<size_t> selected_;
-  std::vector<uint64_t> group_footprints_;  // Of the selected columns of each row group, all open.
+  // The memory for the selected columns of each row group, all open.
+  std::vector<uint64_t> group_footprints_;
   std::unique_ptr<File> spill_;
   size_t spill_buffer_bytes_ = 0;
-  std::vector<std::unique_ptr<ParquetColumn>> columns_;  // Those selected, of the current group.
+  // The selected columns of the current group.
+  std::vector<std::unique_ptr<ParquetColumn>> columns_;
   CellArena arena_;
   BatchBuffer batch_;
   int next_group_ = 0;

@@ -273,7 +273,7 @@ class Rewriter {
   const Path& folder_;
   Manifest manifest_;
   DatasetInfo& info_;
-  std::vector<uint64_t> starts_;  // Of each part, among the new numbers.
+  std::vector<uint64_t> starts_;  // Where each part starts, among the new numbers.
   std::vector<uint64_t> halo_starts_;
   Array<uint32_t> numbers_;
   uint64_t buffer_bytes_;
@@ -283,8 +283,7 @@ class Rewriter {
 
 uint64_t LeastRewriteMemory(const Graph& dataset) {
   const uint64_t nodes = dataset.info().nodes;
-  return BufferManager::Charge(nodes * sizeof(uint32_t)) +
-         BufferManager::Charge(CeilDiv(nodes, 64) * sizeof(uint64_t)) + MiB(8) +
+  return ChargeFor<uint32_t>(nodes) + ChargeFor<uint64_t>(CeilDiv(nodes, 64)) + MiB(8) +
          (4 * LeastScatterMemory(WidestRow(dataset.info())));
 }
 

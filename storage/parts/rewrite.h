@@ -17,7 +17,7 @@ struct RewriteOptions {
 };
 
 uint64_t LeastRewriteMemory(const Graph& dataset);
-// At most, without `halo_rows`.
+// An upper bound on the scratch space of Rewrite, without `halo_rows`.
 uint64_t RewriteScratchBytes(const Graph& dataset);
 
 // `parts` has the part of each node. The nodes of a part keep their order, and all keep their ids.

@@ -9,8 +9,8 @@
 
 namespace sluice {
 
-// A part owns a range of nodes, and so a range of lists and of rows. Its *halo* is the other parts'
-// nodes that have an edge into it.
+// A part owns a range of nodes, and so a range of the adjacency and of the rows. Its *halo* is the
+// other parts' nodes that have an edge into it.
 class StoredParts {
  public:
   // `dataset` has parts, and outlives this.
@@ -19,12 +19,12 @@ class StoredParts {
   uint32_t size() const { return dataset_.info().parts; }
   Range nodes(uint32_t part) const { return {starts_[part], starts_[part + 1]}; }
   uint64_t halo_size(uint32_t part) const { return halo_starts_[part + 1] - halo_starts_[part]; }
-  // Where its nodes are in the list of training nodes.
+  // Where the part's nodes are in the list of training nodes.
   Range training(uint32_t part) const {
     return {training_starts_[part], training_starts_[part + 1]};
   }
 
-  // In ascending order.
+  // The part's halo, in ascending order.
   Array<NodeId> ReadHalo(Scanner& scanner, uint32_t part) const;
 
   // Hands over the rows, in a `table` that has one for each node, of the part's nodes and then of

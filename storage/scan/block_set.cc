@@ -6,7 +6,7 @@
 namespace sluice {
 
 uint64_t BlockSet::Footprint(uint64_t file_bytes) {
-  return BufferManager::Charge(CeilDiv(file_bytes, 64 * kBlockBytes) * sizeof(uint64_t));
+  return ChargeFor<uint64_t>(CeilDiv(file_bytes, 64 * kBlockBytes));
 }
 
 BlockSet::BlockSet(Range bytes) {

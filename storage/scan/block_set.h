@@ -16,9 +16,9 @@ class BlockSet {
 
   // Every block that holds some of `bytes`. It takes no memory, and cannot be added to.
   explicit BlockSet(Range bytes);
-  // No block yet, of a file of `file_bytes`.
+  // An empty set, for a file of `file_bytes`.
   BlockSet(BufferManager& memory, uint64_t file_bytes) : BlockSet(memory, Range{0, file_bytes}) {}
-  // No block yet, and none will be outside these bytes of the file.
+  // An empty set, to which no block outside `within` will be added.
   BlockSet(BufferManager& memory, Range within);
 
   // Adds the blocks that hold [offset, offset + size), which is within the file and not empty.
@@ -45,7 +45,7 @@ class BlockSet {
   uint64_t NextBit(uint64_t from, uint64_t limit, uint64_t flip) const;
 
   Range blocks_;
-  Array<uint64_t> words_;  // Empty if every block in blocks_ is present.
+  Array<uint64_t> words_;  // A bit for each block. Empty if every block in blocks_ is present.
 };
 
 }  // namespace sluice

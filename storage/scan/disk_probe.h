@@ -12,7 +12,7 @@ inline constexpr uint64_t kProbeBufferBytes = MiB(2);
 // A scratch file of whole buffers. It is random, so that a disk which compresses gains nothing.
 std::unique_ptr<BlockFile> WriteProbeFile(const Resources& resources, uint64_t bytes);
 
-// In bytes a second.
+// A disk's speeds, in bytes a second.
 struct DiskSpeed {
   double read = 0;
   double write = 0;

@@ -37,7 +37,7 @@ std::span<uint64_t> Replace(std::span<uint64_t> list, std::span<const Piece> pie
 }
 
 // Calls take(i, skipped, part) for the part of each row that is in `pieces`, from row `next` on.
-// Returns the first that has yet to end.
+// Returns the first row that has yet to end.
 template <typename Take>
 size_t VisitRows(std::span<const Piece> pieces, const RowList& list, size_t next,
                  uint64_t row_bytes, uint64_t bytes, const Take& take) {

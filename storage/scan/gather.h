@@ -10,7 +10,8 @@
 
 namespace sluice {
 
-// For a file that passes its checksums and still holds a value that cannot be right.
+// Throws kDamaged, for a file that passes its checksums and still holds a value that cannot be
+// right.
 [[noreturn]] void FailOutOfRange(const BlockFile& file);
 
 // Treats `file` as an array of unsigned integers of `width` bytes, 4 or 8, and replaces each index
@@ -29,7 +30,7 @@ void GatherShuffled(Scanner& scanner, const BlockFile& file, uint32_t width, uin
 // Row numbers that ascend, repeats allowed, each above `shift` bits of something else.
 struct RowList {
   std::span<const uint64_t> keys;
-  void* out = nullptr;  // Gets the rows, packed.
+  void* out = nullptr;  // The buffer that gets the rows, packed.
   int shift = 0;
 };
 
@@ -50,7 +51,8 @@ inline void PrefetchRow(const std::byte* row, uint64_t bytes) {
 // Receives a stream of bytes, in pieces of any size.
 using ByteSink = std::function<void(std::span<const std::byte>)>;
 
-// These hand over some bytes of `file`, or some rows in strictly ascending order, as one stream.
+// ScanBytes and ScanRows hand over some bytes of `file`, or some rows in strictly ascending order,
+// as one stream.
 void ScanBytes(Scanner& scanner, const BlockFile& file, Range bytes, const ByteSink& sink);
 void ScanRows(Scanner& scanner, const BlockFile& file, uint64_t row_bytes,
               std::span<const uint64_t> rows, const ByteSink& sink);

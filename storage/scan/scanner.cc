@@ -33,7 +33,7 @@ ScanShape ScanShape::Grown(uint64_t spare, uint64_t total_bytes) const {
   const uint64_t ring = (segments * segment_bytes) + (std::min(spare, total_bytes) / 16);
   shape.segments = std::min(ring / kChunkBytes, kMaxSegments);
   shape.segment_bytes = std::min(RoundDown(ring / shape.segments, kChunkBytes), kMaxSegmentBytes);
-  constexpr uint64_t kSmallFiles = 8;  // Each has a page of its own.
+  constexpr uint64_t kSmallFiles = 8;  // Small files to allow for, each with a page of checksums.
   shape.checksum_pages +=
       std::min(spare / 128 / ChecksumPages::kPageBytes,
                (total_bytes / kBlockBytes / ChecksumPages::kBlocksPerPage) + kSmallFiles);
@@ -68,7 +68,7 @@ struct Scanner::Segment {
   }
 
   Buffer buffer;
-  uint64_t read_bytes = 0;  // Into `buffer`, or into admissions in its stead.
+  uint64_t read_bytes = 0;  // The bytes read into `buffer`, or into admissions in its stead.
   std::vector<ReadRequest> reads;
   std::vector<Piece> pieces;
   std::vector<Check> checks;

@@ -42,13 +42,13 @@ enum class Caching {
 
 // How much memory a scanner works in.
 struct ScanShape {
-  // The least that works.
+  // The smallest shape that works.
   static ScanShape Smallest(uint64_t largest_file_bytes, IoBackend io);
   // A fast shape for a job that has `spare` bytes beyond its least need, of which this takes a
   // small share. The files that it will scan come to `total_bytes`.
   ScanShape Grown(uint64_t spare, uint64_t total_bytes) const;
 
-  // Includes one BlockSet of the largest file.
+  // A scanner's memory, with one BlockSet of the largest file.
   uint64_t Footprint() const;
 
   uint64_t largest_file_bytes = 0;
@@ -61,8 +61,8 @@ struct ScanShape {
 struct ScanStats {
   uint64_t bytes_read = 0;
   uint64_t reads = 0;
-  uint64_t cached_bytes = 0;  // Of the chunks that the cache served.
-  double wait_seconds = 0;    // Spent asking for reads and waiting for them.
+  uint64_t cached_bytes = 0;  // The bytes of the chunks that the cache served.
+  double wait_seconds = 0;    // The time spent asking for reads and waiting for them.
 };
 
 // One thread at a time uses a scanner.
@@ -109,7 +109,7 @@ class Scanner {
 
   Resources resources_;
   Caching caching_;
-  Caching scan_caching_ = Caching::kNever;  // Of the scan under way.
+  Caching scan_caching_ = Caching::kNever;  // The caching of the scan under way.
   std::stop_token stop_;
   std::map<uint64_t, std::span<const std::byte>> borrowed_;
   Reservation reader_memory_;

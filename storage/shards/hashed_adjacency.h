@@ -8,13 +8,13 @@
 
 namespace sluice {
 
-// The neighbour lists of the nodes that hash to some of a number of buckets, in scratch files.
+// The adjacency of the nodes that hash to some of a number of buckets, in scratch files.
 //
 // Each run of `buckets` consecutive nodes is dealt to the buckets in a rotation that its hash
-// chooses. So a node's place among those that are held needs no table.
+// chooses. So a node's index among those that are held needs no table.
 class HashedAdjacency {
  public:
-  // About what `held` of the buckets take.
+  // About the bytes that `held` of the buckets take.
   static uint64_t Bytes(const Graph& dataset, bool weights, uint32_t buckets, uint32_t held);
 
   // Holds `held` buckets from `first`, going round. It reads the whole topology once, in less
@@ -29,7 +29,7 @@ class HashedAdjacency {
   // Where a node that is held is in `offsets`. Places ascend as nodes do.
   uint64_t PlaceOf(NodeId node) const;
 
-  // As a data set's files of those names.
+  // The held adjacency, laid out as a data set's columns of those names.
   const BlockFile& offsets() const { return *offsets_; }
   const BlockFile& neighbours() const { return *neighbours_; }
   const BlockFile* weights() const { return weights_.get(); }

@@ -6,16 +6,15 @@
 namespace sluice {
 namespace {
 
-// Both are part of the format. A stripe is well within a socket's buffer.
+// Both constants are fixed by the format. A stripe is well within a socket's buffer.
 constexpr uint64_t kStripeBytes = KiB(256);
-constexpr uint64_t kLeastStripes = 16;  // For each shard.
+constexpr uint64_t kLeastStripes = 16;  // The fewest stripes for each shard.
 
 }  // namespace
 
 uint64_t ShardMap::Footprint(const DatasetInfo& info) {
   if (info.parts == 0) return 0;
-  return (2 * BufferManager::Charge((info.parts + 1) * sizeof(uint64_t))) +
-         ByteStream::Footprint(kLeastStreamBuffer);
+  return (2 * ChargeFor<uint64_t>(info.parts + 1)) + ByteStream::Footprint(kLeastStreamBuffer);
 }
 
 ShardMap::ShardMap(BufferManager& memory, const Graph& dataset, uint32_t shards)

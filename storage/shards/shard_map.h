@@ -15,7 +15,7 @@ class ShardMap {
   struct Run {
     Range nodes;
     uint32_t shard = 0;
-    uint64_t first_row = 0;  // Within the shard.
+    uint64_t first_row = 0;  // The run's first row within its shard.
   };
 
   static uint64_t Footprint(const DatasetInfo& info);
@@ -32,7 +32,7 @@ class ShardMap {
     if (by_parts()) return {{starts_[run], starts_[run + 1]}, shard, first_rows_[run]};
     return {{run * stripe_, std::min((run + 1) * stripe_, nodes_)}, shard, run / shards_ * stripe_};
   }
-  // `node` is in the graph.
+  // The run of `node`, which must be in the graph.
   Run Find(NodeId node) const {
     return At(by_parts() ? std::ranges::upper_bound(starts_, node) - starts_.begin() - 1
                          : node / stripe_);

@@ -1,6 +1,6 @@
 // Sorts any number of integer keys in a fixed amount of memory.
 //
-// Keys gather in one buffer, which is sorted and written as a run whenever it fills. The merge has
+// Keys collect in one buffer, which is sorted and written as a run whenever it fills. The merge has
 // no heap: it looks a fixed distance down every run, takes from each whatever is not above the
 // least key seen there, and sorts that batch. The batch fits in the cache and the sort is
 // vectorised and parallel, which beats a comparison per key and level.
@@ -27,7 +27,8 @@ class ExternalSorter {
  public:
   using Visitor = std::function<void(std::span<const Key>)>;
 
-  // It works in `memory` bytes, at least kLeastSortMemory, or in less if `most_keys` need less.
+  // The sorter works in `memory` bytes, at least kLeastSortMemory, or in less if `most_keys` need
+  // less.
   ExternalSorter(const Resources& resources, uint64_t memory, uint64_t most_keys);
 
   void Add(Key key) {

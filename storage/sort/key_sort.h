@@ -13,7 +13,7 @@ using WideKey = __uint128_t;
 void SortKeys(std::span<uint64_t> keys);
 void SortKeys(std::span<WideKey> keys);
 
-// In place, on every thread of the pool. Key is uint64_t or WideKey.
+// Sorts in place, on every thread of the pool. Key is uint64_t or WideKey.
 template <typename Key>
 void SortKeys(ThreadPool& pool, std::span<Key> keys);
 

@@ -24,7 +24,7 @@ class RunSet {
   // How many runs can be read at once in `memory` bytes.
   static size_t FanIn(uint64_t memory);
 
-  // It holds a writer with buffers of this size until Open.
+  // Until Open, the set holds a writer whose buffers have `buffer_bytes`.
   RunSet(const Resources& resources, uint64_t buffer_bytes);
 
   // Append a run to writer(), then call EndRun.

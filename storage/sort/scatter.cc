@@ -87,7 +87,7 @@ class Scatterer {
   const Resources& resources_;
   const ScatterJob& job_;
   uint64_t read_bytes_;
-  uint64_t memory_;  // For the array, or for the writers of buckets.
+  uint64_t memory_;  // The bytes for the array, or for the writers of buckets.
   uint64_t window_;  // The most cells that are built at once.
 };
 

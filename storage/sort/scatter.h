@@ -16,7 +16,7 @@ namespace sluice {
 
 struct ScatterRecord {
   uint64_t cell = 0;
-  uint64_t tag = 0;  // The caller's own.
+  uint64_t tag = 0;  // A value of the caller's own.
   const std::byte* payload = nullptr;
 };
 
@@ -26,7 +26,7 @@ struct ScatterJob {
   uint64_t cells = 0;
   size_t cell_bytes = 0;
   size_t payload_bytes = 0;
-  // Called once. Hands every record to the sink.
+  // Hands every record to the sink. It is called once.
   std::function<void(const Sink&)> produce;
   // Folds a record into its cell, which starts as zeros. One cell's records keep their order.
   std::function<void(const ScatterRecord&, std::byte* cell)> apply;
@@ -36,7 +36,7 @@ struct ScatterJob {
 
 uint64_t LeastScatterMemory(size_t cell_bytes);
 
-// Works in `memory` bytes. A payload is no larger than a cell, or than kBlockBytes.
+// Builds the array in `memory` bytes. A payload is no larger than a cell, or than kBlockBytes.
 void Scatter(const Resources& resources, uint64_t memory, const ScatterJob& job);
 
 }  // namespace sluice

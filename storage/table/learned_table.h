@@ -11,7 +11,7 @@
 
 namespace sluice {
 
-// Lists of rows ascend strictly. Calls may come from any thread, and take turns.
+// A list of rows ascends strictly. Calls may come from any thread, and run one at a time.
 class LearnedTable {
  public:
   using RowIds = std::span<const uint64_t>;
@@ -22,21 +22,21 @@ class LearnedTable {
   const TableShape& shape() const { return shape_; }
   TableHome home() const { return home_; }
 
-  // All the rows, to work on in place. Null unless its home is memory.
+  // All the rows, to work on in place. Null unless the table's home is memory.
   virtual float* resident() { return nullptr; }
 
-  // `rows` is packed, with shape().stride() floats for each id.
+  // Copies the rows of `ids` to `rows`, packed, with shape().stride() floats for each.
   virtual void Read(RowIds ids, float* rows) = 0;
 
-  // Others may have changed a table on servers meanwhile, so it adds `rows` less `as_read`. The
-  // other homes ignore `as_read`, and keep `rows`.
+  // Stores the rows of `ids`. Others may have changed a table on servers meanwhile, so such a table
+  // adds `rows` less `as_read`. The other homes ignore `as_read`, and keep `rows`.
   virtual void WriteBack(RowIds ids, const float* rows, const float* as_read) = 0;
 
-  // See TableFile. On servers, one trainer saves for all.
+  // Saves a checkpoint, as TableFile::Save does. On servers, one trainer saves for all.
   virtual void Save(uint64_t checkpoint) = 0;
   virtual void Trim() {}
 
-  // Fills in what has moved.
+  // Fills in the bytes that have been read and written.
   void Record(TableReport& report) const {
     report.bytes_read = bytes_read_;
     report.bytes_written = bytes_written_;
@@ -53,7 +53,7 @@ class LearnedTable {
   std::atomic<uint64_t> bytes_written_ = 0;
 };
 
-// `home` is memory or disk. See TableFile for `folder` and `checkpoint`.
+// Opens a table whose `home` is memory or disk. See TableFile for `folder` and `checkpoint`.
 std::unique_ptr<LearnedTable> OpenLocalTable(const Resources& resources, const TableShape& shape,
                                              TableHome home, const Path& folder,
                                              uint64_t checkpoint);
@@ -72,11 +72,11 @@ class Lease {
   void Borrow(size_t count);
   void Borrow(Range rows);
 
-  // The copies stay valid to read.
+  // Writes the borrowed rows back. The copies stay valid to read.
   void Return();
 
   LearnedTable::RowIds ids() const { return ids_.span().first(count_); }
-  // That of the first id that is not below `id`.
+  // The slot of the first id that is not below `id`.
   size_t SlotOf(uint64_t id) const { return std::ranges::lower_bound(ids(), id) - ids().begin(); }
   float* rows() const { return rows_.data(); }
   float* operator[](size_t slot) const { return &rows_[slot * stride_]; }

@@ -6,9 +6,8 @@
 namespace sluice {
 
 uint64_t Lease::Footprint(const TableShape& shape, TableHome home, uint64_t most_rows) {
-  return BufferManager::Charge(most_rows * sizeof(uint64_t)) +
-         ((home == TableHome::kServers ? 2 : 1) *
-          BufferManager::Charge(most_rows * shape.row_bytes()));
+  return ChargeFor<uint64_t>(most_rows) + ((home == TableHome::kServers ? 2 : 1) *
+                                           BufferManager::Charge(most_rows * shape.row_bytes()));
 }
 
 uint64_t Lease::MostRowsWithin(const TableShape& shape, TableHome home, uint64_t bytes) {

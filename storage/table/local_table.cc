@@ -115,7 +115,7 @@ class Pieces {
  public:
   struct Piece {
     Range blocks;
-    Range rows;  // Of the list. The first and last may lie partly outside.
+    Range rows;  // A range of the list's rows. The first and last may lie partly outside.
   };
 
   Pieces(LearnedTable::RowIds ids, uint64_t row_bytes) : ids_(ids), row_bytes_(row_bytes) {}

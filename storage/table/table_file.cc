@@ -15,7 +15,7 @@ namespace {
 
 // The low bits of a block's entry. The rest are those of its checksum.
 constexpr uint32_t kSide = 1;
-constexpr uint32_t kFresh = 2;  // It has been written since the checkpoint.
+constexpr uint32_t kFresh = 2;  // The block has been written since the checkpoint.
 constexpr uint32_t kFlags = kSide | kFresh;
 
 std::string MapName(uint64_t checkpoint) { return fmt::format("map-{}", checkpoint); }
@@ -35,7 +35,7 @@ void ForRuns(uint64_t first, uint64_t count, const SideOf& side_of, const Visit&
 }  // namespace
 
 uint64_t TableFile::Footprint(uint64_t bytes) {
-  return BufferManager::Charge(CeilDiv(bytes, kBlockBytes) * sizeof(uint32_t));
+  return ChargeFor<uint32_t>(CeilDiv(bytes, kBlockBytes));
 }
 
 TableFile::TableFile(const Resources& resources, Path folder, uint64_t bytes)
@@ -132,7 +132,7 @@ void TableFile::Write(uint64_t first, std::span<const std::byte> data) {
                                                                 run.size() * kBlockBytes));
   };
   try {
-    // Its blocks are about to go, so nothing may open it now.
+    // The previous checkpoint's blocks are about to go, so nothing may open it now.
     if (keeps_previous_.exchange(false)) RemoveMapsBut(checkpoint_, checkpoint_);
     ForRuns(
         first, data.size() / kBlockBytes, [&](uint64_t b) { return SideToWrite(map_[b]); }, write);

@@ -32,8 +32,8 @@ class TableFile {
   void Read(uint64_t first, std::span<std::byte> out) const;
   void Write(uint64_t first, std::span<const std::byte> data);
 
-  // The checkpoint before this one also stays whole until the next Write or Trim. So a caller first
-  // makes its own record of `checkpoint` durable, and only then goes on.
+  // Saves `checkpoint`. The checkpoint before this one also stays whole until the next Write or
+  // Trim. So a caller first makes its own record of `checkpoint` durable, and only then goes on.
   void Save(uint64_t checkpoint);
 
   // Gives back the disk space of a side that the checkpoint does not use.

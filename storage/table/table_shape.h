@@ -10,7 +10,8 @@ namespace sluice {
 
 inline constexpr uint32_t kMaxTableDim = 4096;
 
-// A row is its values, padded with zeros to whole cache lines, and then its optimiser's state.
+// A learned table's layout. A row is its values, padded with zeros to whole cache lines, and then
+// its optimiser's state.
 struct TableShape {
   static constexpr size_t kLineFloats = 16;
 

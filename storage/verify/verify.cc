@@ -147,7 +147,8 @@ class Verifier {
     }
   }
 
-  // The two are inverses just if they hold the same pairs, which a sum of hashes tells in one pass.
+  // The columns of ordinals and of nodes are inverses just if they hold the same pairs, which a sum
+  // of hashes tells in one pass.
   void CheckOrdinals() {
     const auto ordinals = Open(column::kOrdinals);
     const auto nodes = Open(column::kNodesInIdOrder);

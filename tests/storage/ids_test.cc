@@ -51,7 +51,7 @@ uint64_t ExpectRanks(const Ids& ids, uint64_t memory, int threads) {
   IdWriter writer(box.resources, box.folder.path(), kLeastStreamBuffer);
   std::vector<NodeId> nodes;
   uint64_t unknown = 0;
-  mapper.MapToRanks(
+  mapper.MapToOrdinals(
       writer, /*only_declared=*/true,
       {[&](std::span<const NodeId> some) { nodes.insert(nodes.end(), some.begin(), some.end()); },
        [&](uint64_t position, const std::function<std::string()>& id) {

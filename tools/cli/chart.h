@@ -7,7 +7,7 @@
 
 namespace sluice::cli {
 
-// Safe as an element's text and inside a quoted attribute.
+// Makes `text` safe as an element's text and inside a quoted attribute.
 std::string EscapeHtml(std::string_view text);
 
 struct Series {

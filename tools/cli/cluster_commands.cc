@@ -41,7 +41,7 @@ Result Serve(Invocation& invocation) {
   invocation.flags().Add(FlagsOf(options));
   invocation.AddNetworkFlags(/*listens=*/true);
   Engine& engine = invocation.Start();
-  // Alone on its line, so that it can be added to a list of servers.
+  // The address is alone on its line, so that it can be added to a list of servers.
   options.listening = [&](const std::string& address) {
     invocation.Print({.json = {{"address", address}}, .text = address + "\n"});
   };

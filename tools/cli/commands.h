@@ -30,7 +30,7 @@ struct Command {
 
 std::span<const Command> Commands();
 
-// The first of `arguments` names it.
+// Runs the command that the first of `arguments` names.
 void RunCommand(const std::vector<std::string>& arguments, const Host* host = nullptr);
 
 }  // namespace sluice::cli

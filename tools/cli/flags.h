@@ -15,7 +15,7 @@ namespace sluice::cli {
 
 using Path = std::filesystem::path;
 
-// Thrown by Flags::Parse, with the text.
+// What Flags::Parse throws for --help. what() is the help.
 struct HelpWanted : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
@@ -25,13 +25,14 @@ struct HelpWanted : std::runtime_error {
 Flag PathFlag(std::string name, Path& value, std::string help);
 Flag SwitchFlag(std::string name, bool& value, std::string help);
 
-// The variables that flags set must outlive Parse. One that no flag sets keeps its value.
+// A command's parser. The variables that flags set must outlive Parse. One that no flag sets keeps
+// its value.
 class Flags {
  public:
   Flags(const std::string& command, const std::string& description);
   ~Flags();
 
-  // A flag with no section joins that of the flag before it.
+  // Declares `flags`. A flag with no section joins that of the flag before it.
   void Add(const std::vector<Flag>& flags);
   // Adds a positional argument that must be given.
   void Require(Flag flag);

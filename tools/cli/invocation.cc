@@ -8,7 +8,7 @@
 namespace sluice::cli {
 namespace {
 
-// Never on the command line, where other users could read it.
+// Reads the token, which is never on the command line, where other users could read it.
 std::string ReadToken(const Path& file) {
   const char* const variable = secure_getenv("SLUICE_TOKEN");
   std::string token = variable == nullptr ? "" : variable;

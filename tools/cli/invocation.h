@@ -15,8 +15,8 @@ namespace sluice::cli {
 
 // What a command does when `mpirun` or `srun` starts several of it.
 enum class Launched {
-  kOnce,  // Rank 0 runs it, and the others refuse.
-  kEach,  // Each runs it by itself.
+  kOnce,  // Rank 0 runs the command, and the others refuse.
+  kEach,  // Each process runs the command by itself.
   kTogether,
 };
 
@@ -27,8 +27,8 @@ struct LeftToRankZero : std::exception {
   Error error;
 };
 
-// For a command inside another program. It then prints nothing, handles no signals, ignores any
-// launcher, and keeps only what it allocates within --memory.
+// The program that a command runs inside, if any. The command then prints nothing, handles no
+// signals, ignores any launcher, and keeps only what it allocates within --memory.
 struct Host {
   Hooks hooks;
   std::function<void(const std::string& json)> report;
@@ -54,7 +54,7 @@ class Invocation {
   Hooks hooks();
   // Adds the time and peak memory to the text, after a job that was worth measuring.
   void AddCost(Result& result) const;
-  // Only the first call prints.
+  // Prints the result. Later calls print nothing.
   void Print(Result result);
 
  private:

@@ -1,4 +1,4 @@
-// The part of a run's page that says how good its model is.
+// The section of a run's page that says how good its model is.
 #pragma once
 
 #include <string>

@@ -88,7 +88,7 @@ std::string Resources(const Usage& usage) {
     return static_cast<double>(bytes > 4.0 * GiB(1) ? GiB(1) : MiB(1));
   };
   std::vector memory = {resident};
-  // One that is far above would flatten the line.
+  // A budget that is far above the peak would flatten the line.
   if (static_cast<double>(usage.memory) < 4 * peak) memory.push_back(budget);
   const double moved =
       read.points.empty() ? 0 : read.points.back().second + written.points.back().second;

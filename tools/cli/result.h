@@ -22,17 +22,17 @@ struct Result {
   std::string text;
 };
 
-// As `sluice info` does.
+// Describes a run as `sluice info` does.
 Result DescribeRun(const RunInfo& run);
 
-// Each adds to both forms.
+// Each Describe adds to both the JSON and the text of `result`.
 void Describe(const DatasetInfo& info, Result& result);
-void Describe(const TrainReport& report, Result& result);  // Without its plan and profile.
-void Describe(const EmbedReport& report, Result& result);  // Its epochs and digest.
-void Describe(const TableReport& table, Result& result);   // Nothing, if there is none.
+void Describe(const TrainReport& report, Result& result);  // Omits the plan and the profile.
+void Describe(const EmbedReport& report, Result& result);  // Gives the epochs and the digest.
+void Describe(const TableReport& table, Result& result);   // Adds nothing if there is no table.
 void Describe(const Profile& profile, Result& result);
 void Describe(const TrafficEstimate& traffic, Result& result);
-// The text is added only if `show` is set.
+// The next functions add their text only if `show` is set.
 void Describe(const Plan& plan, bool show, Result& result);
 
 }  // namespace sluice::cli

@@ -9,11 +9,11 @@
 
 namespace sluice::cli {
 
-// "1,234,567"
+// A count for a person: "1,234,567".
 std::string FormatCount(uint64_t count);
-// "0.42 s", "3 min 20 s", "2 h 05 min"
+// A time for a person: "0.42 s", "3 min 20 s", "2 h 05 min".
 std::string FormatDuration(double seconds);
-// Control characters, which a file's text could use to drive the terminal, become \xNN.
+// `text` with \xNN for each control character, which a file could use to drive the terminal.
 std::string Printable(std::string_view text);
 
 // Progress and notices on stderr: a bar on a terminal, and a line now and then elsewhere.

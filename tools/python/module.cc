@@ -212,7 +212,8 @@ void Translate(const std::exception_ptr& thrown, void* /*payload*/) {
 
 NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   using namespace sluice::python;
-  nb::set_leak_warnings(false);  // They are printed, for objects that merely outlive the module.
+  // They would be printed for objects that merely outlive the module.
+  nb::set_leak_warnings(false);
   nb::register_exception_translator(Translate);
   module.def("run", Run, nb::arg(), nb::arg().none(), nb::arg().none());
   BindLoader(module);

@@ -95,7 +95,7 @@ class Nccl final : public Collectives {
         ncclResult_t trouble = ncclSuccess;
         Check(ncclCommGetAsyncError(ranks_.front(), &trouble), "all-reduce");
         processes_.CheckPeers();
-        if (trouble != ncclSuccess || watch.Seconds() > processes_.patience_seconds()) {
+        if (trouble != ncclSuccess || watch.Seconds() > processes_.deadline_seconds()) {
           Fail(ErrorKind::kNetwork, "NCCL's all-reduce failed after {:.0f} s: {}", watch.Seconds(),
                trouble == ncclSuccess ? "it never ended" : ncclGetErrorString(trouble));
         }

@@ -64,7 +64,7 @@ def attributes_of(data: Any, drop: str | Iterable[str], flags: dict[str, Any]) -
 
 
 def reading_of_labels(kept: dict[str, Any]) -> dict[str, Any]:
-    """The flags that the type of `y` settles: floats are real values, and integers are classes."""
+    """The flags that the type of `y` decides: floats are real values, and integers are classes."""
     y = to_numpy(kept["y"])
     several = y.ndim > 1 and y.shape[1] > 1
     if y.dtype.kind != "f":
