@@ -83,32 +83,37 @@ std::unique_ptr<Table> OpenText(const Resources& resources, std::unique_ptr<Inpu
   const FileFormat format = options.format == FileFormat::kAuto
                                 ? DetectText(source, comments, request.role)
                                 : options.format;
-  if (format == FileFormat::kMatrixMarket || format == FileFormat::kMetis ||
-      format == FileFormat::kAdjacency) {
+  const auto only_edges = [&] {
     if (request.role != InputRole::kEdges) {
       Fail(ErrorKind::kInput, "{}: is read as {}, which only --edges takes; save it as .npy or CSV",
            source.name(), Name(format));
     }
-    if (format == FileFormat::kAdjacency) {
-      return OpenAdjacencyList(resources.memory, std::move(window), options);
-    }
-    return format == FileFormat::kMetis
-               ? OpenMetis(resources.memory, std::move(window))
-               : OpenMatrixMarket(resources.memory, std::move(window), check);
-  }
-
+    return std::move(window);
+  };
   GraphFacts graph;
-  if (format == FileFormat::kKonect) {
-    graph = KonectFacts(comments);
-    graph.first_id = 1;
-    graph.stated_rows = CountAfter(comments, "\n%");
-  } else if (format == FileFormat::kSnap) {
-    graph.symmetric = Has(comments, "# undirected graph");
-    graph.stated_rows = CountAfter(comments, " edges:");
-  } else if (format == FileFormat::kLinqs) {
-    graph.reversed = true;
+  switch (format) {
+    case FileFormat::kAdjacency:
+      return OpenAdjacencyList(resources.memory, only_edges(), options);
+    case FileFormat::kMetis:
+      return OpenMetis(resources.memory, only_edges());
+    case FileFormat::kMatrixMarket:
+      return OpenMatrixMarket(resources.memory, only_edges(), check);
+    case FileFormat::kKonect:
+      graph = KonectFacts(comments);
+      graph.first_id = 1;
+      graph.stated_rows = CountAfter(comments, "\n%");
+      break;
+    case FileFormat::kSnap:
+      graph.symmetric = Has(comments, "# undirected graph");
+      graph.stated_rows = CountAfter(comments, " edges:");
+      break;
+    case FileFormat::kLinqs:
+      graph.reversed = true;
+      options.header = options.header.value_or(false);
+      break;
+    default:
+      break;
   }
-  if (format == FileFormat::kLinqs) options.header = options.header.value_or(false);
   request.doubt_is_row |= format != FileFormat::kText;
   Dialect dialect = DetectDialect(*window, request);
   if (dialect.uneven && request.role == InputRole::kEdges && request.scope == "edges=" &&
