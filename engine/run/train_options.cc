@@ -218,7 +218,7 @@ void AddStrategyRows(OptionTable& table, TrainOptions& options) {
       .GoesWith(fetches);
   table
       .Add("--cache", cluster.cache, kSpeed,
-           "For hot rows, or with push-pull other ranks' lists [spare memory; with "
+           "For hot rows, or with push-pull other ranks' adjacency [spare memory; with "
            "--feature-servers, 0]",
            "SIZE", [](std::string_view text) { return text == "0" ? 0 : ParseBytes(text); })
       .GoesWith(fetches);

@@ -61,6 +61,7 @@ Option& Option::Required() {
 
 Option& Option::Takes(Flag::Form form) {
   flag_.form = form;
+  if (form == Flag::Form::kSwitch) flag_.type.clear();
   return *this;
 }
 

@@ -57,6 +57,14 @@ def test_a_config_file_sets_flags_and_the_command_line_wins(sluice, small_graph,
     assert "hiden" in sluice.fails("train", small_graph, "--out", "x", "--config", config)
 
 
+def test_help_shows_no_value_for_a_switch_and_marks_what_changes_only_the_speed(sluice):
+    text = sluice.run("train", "--help").stdout
+    lines = {line.split()[0]: line for line in text.splitlines() if line.lstrip().startswith("--")}
+    assert lines["--force"].split()[1:3] == ["Replace", "the"]
+    assert "(speed)" in lines["--memory"]
+    assert "(speed)" not in lines["--lr"]
+
+
 def test_a_dry_run_writes_nothing(sluice, small_graph, small_run, tmp_path):
     plan = sluice("train", small_graph, "--out", tmp_path / "run", "--dry-run")["plan"]
     assert plan["batches"] == 1

@@ -66,7 +66,7 @@ Flags::Flags(const std::string& command, const std::string& description)
       ->group("Help");
   app.allow_config_extras(CLI::config_extras_mode::error);
   app.get_formatter()->column_width(34);
-  app.footer("(speed) marks what changes only the speed, never the result.");
+  app.footer("(speed) marks what leaves the result as it is, unless the job learns a table.");
 }
 
 Flags::~Flags() = default;
