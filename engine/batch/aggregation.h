@@ -1,9 +1,9 @@
-// How a model weighs a node's edges. For all but attention, a destination gets
+// How a layer aggregates a node's neighbours. For all rules but attention, a destination gets
 //
-//   Scale * the sum of (factor * row) over its sampled neighbours and, but for kMean, itself.
+//   Normaliser * the sum of (edge weight * row) over its sampled neighbours and its self-loop.
 //
-// A neighbour's factor is its edge's weight or 1, and its own is OwnWeight. kSymmetric multiplies
-// each by the source's norm too.
+// kMean has no self-loop. A neighbour's edge weight is the graph's, or 1, and the self-loop's is
+// OwnWeight. kSymmetric also multiplies each by its source's *norm*, 1 / sqrt(1 + in-degree).
 #pragma once
 
 #include <cstdint>
@@ -14,11 +14,11 @@ namespace sluice {
 
 struct Aggregation {
   enum class Rule {
-    kSelf,       // Its own row alone.
-    kMean,       // Of the neighbours.
-    kSum,        // Of the neighbours and itself.
+    kSelf,       // The node's own row alone.
+    kMean,       // The mean of the neighbours.
+    kSum,        // The sum of the neighbours and the node itself.
     kSymmetric,  // As kSum, with each edge divided by the square roots of both ends' degrees.
-    kAttention,  // Over the neighbours and itself, with weights that the layer computes.
+    kAttention,  // As kSum, with edge weights that the layer computes.
   };
 
   bool own_edge() const { return rule != Rule::kMean; }
@@ -26,7 +26,7 @@ struct Aggregation {
   bool has_norms() const { return rule == Rule::kSymmetric; }
 
   // A sum over `taken` of `degree` neighbours is scaled up to estimate the whole.
-  float Scale(uint64_t degree, uint64_t taken, float norm) const {
+  float Normaliser(uint64_t degree, uint64_t taken, float norm) const {
     if (rule == Rule::kMean) return taken == 0 ? 0 : 1 / static_cast<float>(taken);
     return has_edge_weights() ? norm / OwnWeight(degree, taken) : 1;
   }
@@ -35,13 +35,14 @@ struct Aggregation {
   }
 
   Rule rule = Rule::kMean;
-  bool roots = true;     // The layer takes each destination's own row beside the sum.
-  bool weights = false;  // It takes the graph's edge weights.
-  uint32_t heads = 1;    // For attention.
+  bool roots = true;       // The layer takes each destination's own row beside the sum.
+  bool weights = false;    // The layer takes the graph's edge weights.
+  uint32_t heads = 1;      // The heads of attention.
+  bool positions = false;  // The layer takes each edge's position, to look up its other columns.
 };
 
 struct HopSpec {
-  int fanout = 0;
+  int fanout = 0;  // The most neighbours to sample for a node, or kAllNeighbours.
   Aggregation aggregation;
 };
 

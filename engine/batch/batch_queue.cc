@@ -2,27 +2,11 @@
 
 #include <utility>
 
-#include "storage/base/fail.h"
-
 namespace sluice {
 
-void BatchQueue::Claim(uint64_t bytes, const std::stop_token& stop) {
-  std::unique_lock lock(mutex_);
-  if (!changed_.wait(lock, stop, [&] { return free_ >= bytes; })) {
-    FailInterrupted();
-  }
-  free_ -= bytes;
-}
-
-void BatchQueue::Release(uint64_t bytes) {
+void BatchQueue::Push(Permit permit, Batch batch) {
   const std::scoped_lock lock(mutex_);
-  free_ += bytes;
-  changed_.notify_all();
-}
-
-void BatchQueue::Push(Entry entry) {
-  const std::scoped_lock lock(mutex_);
-  entries_.push_back(std::move(entry));
+  entries_.push_back({std::move(permit), std::move(batch)});
   changed_.notify_all();
 }
 

@@ -2,15 +2,13 @@
 
 #include <algorithm>
 
+#include "engine/batch/batch.h"
 #include "engine/kernels/edge_key.h"
 #include "sluice/train.h"
 #include "storage/base/fail.h"
 
 namespace sluice {
 namespace {
-
-uint64_t Charge32(uint64_t count) { return BufferManager::Charge(count * sizeof(uint32_t)); }
-uint64_t Charge64(uint64_t count) { return BufferManager::Charge(count * sizeof(uint64_t)); }
 
 uint64_t MostOfOne(const Degrees& degrees, int fanout) {
   return fanout == kAllNeighbours ? degrees.max : std::min<uint64_t>(degrees.max, fanout);
@@ -28,10 +26,11 @@ uint64_t MostEdges(const Degrees& degrees, uint64_t destinations, int fanout) {
   return static_cast<uint64_t>(std::min<__uint128_t>(edges, degrees.edges));
 }
 
-// What a hop keeps by destination: starts, scales and factors.
-uint64_t ListsFootprint(const HopBound& hop) {
-  return Charge32(hop.destinations + 1) + Charge32(hop.destinations) +
-         (hop.aggregation.has_edge_weights() ? Charge32(hop.edges()) : 0);
+// The arrays that a hop keeps by destination.
+uint64_t AdjacencyFootprint(const HopBound& hop) {
+  return ChargeFor<uint32_t>(hop.destinations + 1) + ChargeFor<float>(hop.destinations) +
+         ChargeFor<float>(hop.aggregation.has_edge_weights() ? hop.edges() : 0) +
+         ChargeFor<uint64_t>(hop.aggregation.positions ? hop.edges() : 0);
 }
 
 }  // namespace
@@ -63,27 +62,28 @@ std::vector<HopBound> BoundHops(const Degrees& degrees, uint64_t seeds,
 
 uint64_t HopFootprint(const HopBound& hop) {
   const uint64_t scratch =
-      (hop.drawn > 0 ? Charge64(2 * hop.destinations) : 0) +
+      (hop.drawn > 0 ? ChargeFor<uint64_t>(2 * hop.destinations) : 0) +
       (hop.aggregation.has_norms() || hop.aggregation.rule == Aggregation::Rule::kSelf
-           ? Charge32(hop.destinations)
+           ? ChargeFor<uint32_t>(hop.destinations)
            : 0);
-  return scratch + Charge64(hop.keys()) + ListsFootprint(hop);
+  return scratch + ChargeFor<uint64_t>(hop.keys()) + AdjacencyFootprint(hop);
 }
 
 InnerHopsFootprint::InnerHopsFootprint(std::span<const HopBound> hops, uint64_t label_bytes) {
   const uint64_t seeds = hops.front().destinations;
-  uint64_t blocks = Charge64(seeds) + Charge32(seeds) + BufferManager::Charge(seeds * label_bytes);
-  peak = blocks + (2 * Charge64(seeds));
+  uint64_t blocks = Batch::BookkeepingBytes(hops.size() - 1) + ChargeFor<uint64_t>(seeds) +
+                    ChargeFor<uint32_t>(seeds) + BufferManager::Charge(seeds * label_bytes);
+  peak = blocks + (2 * ChargeFor<uint64_t>(seeds));
   for (size_t i = 0; i + 1 < hops.size(); ++i) {
     const HopBound& hop = hops[i];
     const uint64_t sources = hops[i + 1].destinations;
-    blocks += Charge32(sources + 1) + (2 * Charge32(hop.keys())) + Charge32(hop.edges()) +
-              Charge32(hop.destinations);
-    peak =
-        std::max(peak, blocks + Charge64(hop.destinations) + HopFootprint(hop) + Charge64(sources));
-    blocks += ListsFootprint(hop);
+    blocks += ChargeFor<uint32_t>(sources + 1) + (2 * ChargeFor<uint32_t>(hop.keys())) +
+              ChargeFor<uint32_t>(hop.edges()) + ChargeFor<uint32_t>(hop.destinations);
+    peak = std::max(peak, blocks + ChargeFor<uint64_t>(hop.destinations) + HopFootprint(hop) +
+                              ChargeFor<uint64_t>(sources));
+    blocks += AdjacencyFootprint(hop);
   }
-  kept = blocks + Charge64(hops.back().destinations);
+  kept = blocks + ChargeFor<uint64_t>(hops.back().destinations);
 }
 
 }  // namespace sluice

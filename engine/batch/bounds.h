@@ -12,30 +12,32 @@
 namespace sluice {
 
 struct HopBound {
-  // For that many distinct destinations.
+  // The bound of a hop that has `nodes` distinct destinations.
   HopBound(const Degrees& degrees, uint64_t nodes, const HopSpec& spec);
 
   uint64_t edges() const { return drawn + (aggregation.own_edge() ? destinations : 0); }
   uint64_t keys() const { return edges() + (aggregation.roots ? destinations : 0); }
 
   uint64_t destinations;
-  uint64_t drawn;       // Neighbours.
-  uint64_t most_drawn;  // For one destination.
+  uint64_t drawn;       // Sampled neighbours, over all destinations.
+  uint64_t most_drawn;  // Sampled neighbours of any one destination.
   Aggregation aggregation;
 };
 
-// From the seeds outwards. Throws kUsage if a batch could outgrow the 32-bit indices within it.
+// The bound of each hop, from the seeds outwards. Throws kUsage if a batch could outgrow its 32-bit
+// indices.
 std::vector<HopBound> BoundHops(const Degrees& degrees, uint64_t seeds,
                                 std::span<const HopSpec> specs);
 
 // The budget that sampling one hop takes for one batch: its arrays, and scratch space.
 uint64_t HopFootprint(const HopBound& hop);
 
+// The budget that one batch takes for its seeds and for every hop but the last.
 struct InnerHopsFootprint {
   InnerHopsFootprint(std::span<const HopBound> hops, uint64_t label_bytes);
 
-  uint64_t kept = 0;  // By a batch that is ready for its last hop.
-  uint64_t peak = 0;  // On the way there.
+  uint64_t kept = 0;  // Bytes that the batch holds once it is ready for its last hop.
+  uint64_t peak = 0;  // The most bytes that it holds on the way there.
 };
 
 }  // namespace sluice

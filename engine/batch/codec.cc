@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "engine/kernels/edge_key.h"
 #include "storage/base/fail.h"
 
 namespace sluice {
@@ -31,19 +32,19 @@ void ForPieces(uint32_t id_bytes, size_t count, const Step& step) {
   id_bytes == sizeof(uint32_t) ? with(uint32_t{}) : with(uint64_t{});
 }
 
-bool AllBelow(const Array<uint32_t>& values, size_t limit) {
+bool AllBelow(const BatchArray<uint32_t>& values, size_t limit) {
   uint32_t most = 0;
   for (const uint32_t value : values) most = std::max(most, value);
   return values.size() == 0 || most < limit;
 }
 
-bool IsIndptr(const Array<uint32_t>& indptr, size_t lists, size_t total) {
+bool IsIndptr(const BatchArray<uint32_t>& indptr, size_t lists, size_t total) {
   return indptr.size() == lists + 1 && indptr[0] == 0 && indptr[lists] == total &&
          std::ranges::is_sorted(indptr);
 }
 
-// A halo limit leaves room to spare.
-bool AreEdgeWeights(const Array<float>& edge_weights, size_t edges,
+// A block keeps room for the weights of edges that were drawn and then left out.
+bool AreEdgeWeights(const BatchArray<float>& edge_weights, size_t edges,
                     const Aggregation& aggregation) {
   return aggregation.has_edge_weights() ? edge_weights.size() >= edges : edge_weights.size() == 0;
 }
@@ -65,17 +66,18 @@ bool IsSoundBlock(const Block& block, size_t sources, const Aggregation& aggrega
              block.targets, [&](Target target) { return Fits(target, destinations, aggregation); });
 }
 
-bool AreSoundLabels(const SampledBatch& batch, size_t rows, const BatchSpec& spec,
+bool AreSoundLabels(const Batch& batch, size_t rows, const BatchSpec& spec,
                     const DatasetInfo& info) {
-  const Buffer& labels = batch.labels;
+  const std::span<const std::byte> labels = batch.seeds.labels.span();
   if (spec.negatives > 0) {
     const std::span relations(reinterpret_cast<const uint32_t*>(labels.data()), labels.size() / 4);
-    return (2 * relations.size()) + spec.negatives == batch.seeds.size() &&
-           rows <= batch.seeds.size() && std::ranges::all_of(relations, [&](uint32_t relation) {
+    return (2 * relations.size()) + spec.negatives == batch.seeds.nodes.size() &&
+           rows <= batch.seeds.nodes.size() &&
+           std::ranges::all_of(relations, [&](uint32_t relation) {
              return relation < std::max(info.relations, 1U);
            });
   }
-  if (!spec.labels) return rows <= batch.seeds.size();
+  if (!spec.labels) return rows <= batch.seeds.nodes.size();
   if (labels.size() != rows * LabelBytes(info)) return false;
   return info.label_kind != LabelKind::kClass ||
          std::ranges::all_of(
@@ -92,62 +94,63 @@ size_t BatchCodec::BlockCount() const {
   return hops_.front().aggregation.rule == Aggregation::Rule::kAttention ? 1 : 0;
 }
 
-template <typename Batch, typename Visit>
-void BatchCodec::VisitArrays(Batch& batch, const Visit& visit) const {
+template <typename SomeBatch, typename Visit>
+void BatchCodec::VisitArrays(SomeBatch& batch, const Visit& visit) const {
   const auto each = [&](auto&... arrays) { (visit(arrays), ...); };
-  if (form_ != Form::kFirstLayer) each(batch.seeds, batch.seed_rows, batch.labels);
-  for (auto& block : std::span(batch.blocks).last(BlockCount())) {
+  if (form_ != Form::kFirstLayer) each(batch.seeds.nodes, batch.seeds.rows, batch.seeds.labels);
+  for (auto& hop : std::span(batch.hops).last(BlockCount())) {
+    auto& block = hop.front();
     each(block.indptr, block.indices, block.edge_weights, block.normalisers, block.own_rows,
          block.offsets, block.targets, block.places);
   }
-  if (form_ != Form::kBySource) each(batch.indptr);
-  each(batch.edge_weights, batch.normalisers);
+  if (form_ != Form::kBySource) each(batch.input().indptr);
+  each(batch.input().edge_weights, batch.input().normalisers);
 }
 
-uint64_t BatchCodec::Bytes(const SampledBatch& batch) const {
-  const uint64_t key_bytes = form_ == Form::kBySource ? sizeof(uint64_t) : dataset_.id_bytes();
-  uint64_t bytes = (2 * sizeof(uint64_t)) + (batch.key_count * key_bytes);
+uint64_t BatchCodec::Bytes(const Batch& batch) const {
+  const uint64_t key_bytes = form_ == Form::kBySource ? sizeof(uint64_t) : graph_.id_bytes();
+  uint64_t bytes = (2 * sizeof(uint64_t)) + (batch.input().keys.size() * key_bytes);
   VisitArrays(batch,
               [&](const auto& array) { bytes += sizeof(uint64_t) + array.span().size_bytes(); });
   return bytes;
 }
 
-void BatchCodec::Write(const SampledBatch& batch, Attachment& out) const {
+void BatchCodec::Write(const Batch& batch, Attachment& out) const {
   WriteWord(out, batch.index);
   VisitArrays(batch, [&](const auto& array) {
     WriteWord(out, array.size());
     out.Write(std::as_bytes(array.span()));
   });
-  WriteWord(out, batch.key_count);
+  WriteWord(out, batch.input().keys.size());
   if (form_ == Form::kBySource) {
-    out.Write(std::as_bytes(batch.keys()));
+    out.Write(std::as_bytes(batch.input().keys.span()));
     return;
   }
-  const EdgeKeys edge_keys(dataset_.info().nodes);
-  ForPieces(dataset_.id_bytes(), batch.key_count, [&](size_t first, auto piece) {
+  const EdgeKeys edge_keys(graph_.info().nodes);
+  ForPieces(graph_.id_bytes(), batch.input().keys.size(), [&](size_t first, auto piece) {
     for (size_t i = 0; i < piece.size(); ++i)
-      piece[i] = edge_keys.SourceOf(batch.keys()[first + i]);
+      piece[i] = edge_keys.SourceOf(batch.input().keys[first + i]);
     out.Write(std::as_bytes(piece));
   });
 }
 
-SampledBatch BatchCodec::Read(Attachment& in, BufferManager& memory, uint64_t most_bytes) const {
-  const auto allocate = [&]<typename Values>(Values& array) {
+Batch BatchCodec::Read(Attachment& in, BufferManager& memory, uint64_t most_bytes) const {
+  const auto allocate = [&]<typename T>(BatchArray<T>& array) {
     const uint64_t count = ReadWord(in);
-    const uint64_t bytes = std::min(count, most_bytes + 1) * sizeof(*array.data());
+    const uint64_t bytes = std::min(count, most_bytes + 1) * sizeof(T);
     if (BufferManager::Charge(bytes) > most_bytes) FailMalformed();
     most_bytes -= BufferManager::Charge(bytes);
-    array = Values(memory.Allocate(bytes, "a batch"));
+    array = memory.AllocateArray<T>(count, "a batch");
   };
-  SampledBatch batch{.index = ReadWord(in), .blocks = std::vector<Block>(BlockCount())};
+  Batch batch{.index = ReadWord(in)};
+  while (batch.hops.size() < BlockCount()) batch.hops.emplace_back(1);
   VisitArrays(batch, [&](auto& array) {
     allocate(array);
     in.Read(std::as_writable_bytes(array.span()));
   });
-  allocate(batch.key_storage);
-  batch.key_count = batch.key_storage.size();
+  allocate(batch.input().keys);
   if (form_ == Form::kBySource) {
-    in.Read(std::as_writable_bytes(batch.keys()));
+    in.Read(std::as_writable_bytes(batch.input().keys.span()));
   } else {
     ReadSources(in, batch);
   }
@@ -156,42 +159,45 @@ SampledBatch BatchCodec::Read(Attachment& in, BufferManager& memory, uint64_t mo
 }
 
 // A key's target follows from its place.
-void BatchCodec::ReadSources(Attachment& in, SampledBatch& batch) const {
-  const std::span<uint64_t> keys = batch.keys();
-  ForPieces(dataset_.id_bytes(), keys.size(), [&](size_t first, auto piece) {
+void BatchCodec::ReadSources(Attachment& in, Batch& batch) const {
+  const BatchInput& input = batch.input();
+  const std::span<uint64_t> keys = input.keys.span();
+  ForPieces(graph_.id_bytes(), keys.size(), [&](size_t first, auto piece) {
     in.Read(std::as_writable_bytes(piece));
     std::ranges::copy(piece, &keys[first]);
   });
-  const uint32_t destinations = batch.normalisers.size();
+  const uint32_t destinations = input.normalisers.size();
   const size_t roots = hops_.back().aggregation.roots ? destinations : 0;
-  if (!IsIndptr(batch.indptr, destinations, keys.size() - roots)) FailMalformed();
-  const EdgeKeys edge_keys(dataset_.info().nodes);
+  if (!IsIndptr(input.indptr, destinations, keys.size() - roots)) FailMalformed();
+  const EdgeKeys edge_keys(graph_.info().nodes);
   for (uint32_t d = 0; d < destinations; ++d) {
-    for (size_t i = batch.indptr[d]; i < batch.indptr[d + 1]; ++i)
-      keys[i] = edge_keys.Pack(keys[i], Target::Neighbour(d, i == batch.indptr[d]));
+    for (size_t i = input.indptr[d]; i < input.indptr[d + 1]; ++i)
+      keys[i] = edge_keys.Pack(keys[i], Target::Neighbour(d, i == input.indptr[d]));
     if (roots == 0) continue;
     uint64_t& root = keys[keys.size() - roots + d];
     root = edge_keys.Pack(root, Target::Root(d));
   }
 }
 
-bool BatchCodec::IsSound(const SampledBatch& batch) const {
-  const DatasetInfo& info = dataset_.info();
+bool BatchCodec::IsSound(const Batch& batch) const {
+  const BatchInput& input = batch.input();
+  const DatasetInfo& info = graph_.info();
   const EdgeKeys edge_keys(info.nodes);
   const Aggregation& last = hops_.back().aggregation;
-  size_t rows = batch.normalisers.size();
-  const size_t edge_weights = batch.key_count - (form_ != Form::kBySource && last.roots ? rows : 0);
-  bool sound = rows > 0 && AreEdgeWeights(batch.edge_weights, edge_weights, last) &&
-               (form_ != Form::kBySource || std::ranges::is_sorted(batch.keys()));
-  for (const uint64_t key : batch.keys()) {
+  size_t rows = input.normalisers.size();
+  const size_t edge_weights =
+      input.keys.size() - (form_ != Form::kBySource && last.roots ? rows : 0);
+  bool sound = rows > 0 && AreEdgeWeights(input.edge_weights, edge_weights, last) &&
+               (form_ != Form::kBySource || std::ranges::is_sorted(input.keys.span()));
+  for (const uint64_t key : input.keys.span()) {
     sound &= edge_keys.SourceOf(key) < info.nodes && Fits(edge_keys.TargetOf(key), rows, last);
   }
-  for (size_t i = batch.blocks.size(); i-- > 0; rows = batch.blocks[i].normalisers.size()) {
-    sound &= IsSoundBlock(batch.blocks[i], rows, hops_.front().aggregation);
+  for (size_t i = batch.hops.size(); i-- > 0; rows = batch.block(i).normalisers.size()) {
+    sound &= IsSoundBlock(batch.block(i), rows, hops_.front().aggregation);
   }
   return sound && (form_ == Form::kFirstLayer ||
-                   (batch.seed_rows.size() == batch.seeds.size() &&
-                    AllBelow(batch.seed_rows, rows) && AreSoundLabels(batch, rows, spec_, info)));
+                   (batch.seeds.rows.size() == batch.seeds.nodes.size() &&
+                    AllBelow(batch.seeds.rows, rows) && AreSoundLabels(batch, rows, spec_, info)));
 }
 
 }  // namespace sluice

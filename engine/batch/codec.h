@@ -1,10 +1,12 @@
-// A sampled batch as bytes: its index, and then each array as a uint64 count and the values.
+// A batch on the wire: its index, and then each array as a uint64 count and the values. Sums and
+// edge positions are not sent.
 #pragma once
 
 #include <cstdint>
 #include <span>
 
-#include "engine/sample/sampler.h"
+#include "engine/batch/batch.h"
+#include "engine/batch/batch_spec.h"
 #include "net/rpc/calls.h"
 
 namespace sluice {
@@ -12,28 +14,29 @@ namespace sluice {
 class BatchCodec {
  public:
   enum class Form {
-    kByDestination,  // As it was sampled. Of its keys, only the sources are sent.
-    kBySource,       // Its keys are sorted, with a factor for each if any, and it has no starts.
+    kByDestination,  // The batch as it was sampled. Of its keys, only the sources are sent.
+    kBySource,       // The batch after SortBySource.
     kFirstLayer,     // As kByDestination, with only what the model's first layer needs.
   };
 
-  // Both outlive it.
-  BatchCodec(const Graph& dataset, const BatchSpec& spec, Form form)
-      : dataset_(dataset), spec_(spec), hops_(spec.hops), form_(form) {}
+  // `graph` and `spec` must outlive the codec.
+  BatchCodec(const Graph& graph, const BatchSpec& spec, Form form)
+      : graph_(graph), spec_(spec), hops_(spec.hops), form_(form) {}
 
-  uint64_t Bytes(const SampledBatch& batch) const;
-  void Write(const SampledBatch& batch, Attachment& out) const;
-  // Throws kNetwork unless it costs the budget at most `most_bytes`, and is safe to compute on.
-  SampledBatch Read(Attachment& in, BufferManager& memory, uint64_t most_bytes) const;
+  uint64_t Bytes(const Batch& batch) const;
+  void Write(const Batch& batch, Attachment& out) const;
+  // Throws kNetwork unless the batch's arrays cost at most `most_bytes`, and are safe to compute
+  // on.
+  Batch Read(Attachment& in, BufferManager& memory, uint64_t most_bytes) const;
 
  private:
   size_t BlockCount() const;
-  template <typename Batch, typename Visit>
-  void VisitArrays(Batch& batch, const Visit& visit) const;
-  void ReadSources(Attachment& in, SampledBatch& batch) const;
-  bool IsSound(const SampledBatch& batch) const;
+  template <typename SomeBatch, typename Visit>
+  void VisitArrays(SomeBatch& batch, const Visit& visit) const;
+  void ReadSources(Attachment& in, Batch& batch) const;
+  bool IsSound(const Batch& batch) const;
 
-  const Graph& dataset_;
+  const Graph& graph_;
   const BatchSpec& spec_;
   std::span<const HopSpec> hops_;
   Form form_;

@@ -8,6 +8,7 @@
 #include "engine/budget.h"
 #include "engine/device/cpu_device.h"
 #include "engine/infer/open_run.h"
+#include "engine/nn/batch_input.h"
 #include "engine/nn/decision.h"
 #include "engine/nn/learner.h"
 #include "engine/remote/row_cache.h"
@@ -69,10 +70,9 @@ class Predictor::State {
       columns_.push_back((column.name.empty() ? std::to_string(i) : column.name) +
                          (column.category.empty() ? "" : "=" + column.category));
     }
-    norms_ = SaveNorms(own_.resources, dataset_, model_.aggregation(0));
+    sampled_ = std::make_unique<Graph>(WithNorms(own_.resources, dataset_, model_.aggregation(0)));
     spec_ = {
         .hops = model_.Hops(options.fanout.empty() ? config_.options.model.fanout : options.fanout),
-        .norms = norms_.get(),
         .key = RunKeys(config_.options.seed).Evaluation()};
     Plan();
     own_.monitor.Detach();
@@ -181,8 +181,7 @@ class Predictor::State {
         std::max<uint64_t>(1, MostWithin(kMostSeeds, std::max(room / count / 4, session(shape, 1)),
                                          [&](uint64_t seeds) { return session(shape, seeds); }));
     const uint64_t work = count * session(shape, most_seeds_);
-    uint64_t files = norms_ ? norms_->bytes() : 0;
-    files += dataset_.TopologyCost() + dataset_.features().bytes();
+    const uint64_t files = sampled_->TopologyCost() + dataset_.features().bytes();
     const bool fits = memory.AvailableBesideCache(files + MiB(32)) >= work;
     if (!fits) {
       const uint64_t row_bytes = dataset_.features().row_bytes();
@@ -244,26 +243,24 @@ class Predictor::State {
     spec.chosen = {0, spec.batch_size = seeds.size()};
     spec.new_norm = 1 / std::sqrt(static_cast<float>(1 + neighbours.size()));
     NewNodeAdjacency lists(session.scanner, dataset_, neighbours);
-    Sampler sampler(dataset_, session.scanner, spec, &lists);
-    std::vector<SampledBatch> batches = sampler.SampleInnerHops({0, 1});
+    Sampler sampler(*sampled_, session.scanner, spec, &lists);
+    std::vector<Batch> batches = sampler.SampleInnerHops({0, 1});
     // The last hop draws nothing, and only gives the hop before it its sources' norms.
-    if (norms_) sampler.SampleLastHop(batches);
-    const SampledBatch& sample = batches.front();
+    if (model_.aggregation(0).has_norms()) sampler.SampleLastHop(batches);
+    const Batch& sample = batches.front();
 
     Device& device = *session.device;
     const std::span<const NodeId> nodes = sample.frontier.span();
     const uint32_t dim = model_.inputs(0);
-    ModelInput input{
-        .rows = Value::Leaf(nodes.size(), dim,
-                            device.Allocate(nodes.size() * dim * sizeof(float), "a batch"), false)};
+    ModelInput input = ModelInputOf(sample);
+    input.rows = Value::Leaf(nodes.size(), dim,
+                             device.Allocate(nodes.size() * dim * sizeof(float), "a batch"), false);
     FetchRows(session, nodes.first(nodes.size() - (features.empty() ? 0 : 1)), input.rows.floats());
     std::ranges::copy(features, input.rows.floats()[nodes.size() - 1]);
-    for (size_t hop = sample.blocks.size(); hop-- > 0;)
-      input.hops.push_back(sample.blocks[hop].View([](auto values) { return values.data(); }));
     Tape tape(device, config_.options.precision);
     const Value out =
         model_.Run({tape, model_.tensors(), weights_.values().data()}, input, output_);
-    for (const uint32_t row : sample.seed_rows)
+    for (const uint32_t row : sample.seeds.rows)
       predictions.push_back(Interpret({out.floats()[row], out.width()}));
   }
 
@@ -295,7 +292,7 @@ class Predictor::State {
   std::optional<RareClass> rare_class_;
   std::vector<std::string> labels_;
   std::vector<std::string> columns_;
-  std::unique_ptr<BlockFile> norms_;
+  std::unique_ptr<Graph> sampled_;  // The data set with the model's norms.
   BatchSpec spec_;
   uint64_t most_seeds_ = 1;
   std::optional<RowCache> cache_;

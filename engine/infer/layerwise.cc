@@ -61,7 +61,7 @@ class LayerwiseInference::LayerRun {
   using Sink = std::function<void(Range nodes, std::span<const float> values)>;
 
   LayerRun(const LayerwiseInference& job, Scanner& scanner, const DeviceModel& weights,
-           size_t layer, const RowTable& input, Profile& profile)
+           size_t layer, const Column& input, Profile& profile)
       : job_(job),
         model_(job.model_),
         scanner_(scanner),
@@ -77,12 +77,13 @@ class LayerwiseInference::LayerRun {
   void Run(const BlockFile* norms, const Sink& sink) {
     const DatasetInfo& info = job_.dataset_.info();
     if (route_.projects) Project();
-    const RowTable table = projected_ ? RowTable{projected_.get(), route_.sum_dim} : input_;
+    const Column table =
+        projected_ ? Column{ElementType::kF32, input_.rows, route_.sum_dim, projected_} : input_;
     std::optional<NeighbourSums> sums;
     if (route_.gathers) {
-      sums.emplace(job_.dataset_, scanner_, table, route_.aggregation,
-                   logits_ ? logits_.get() : norms,
-                   NeighbourSums::Capacity(info, table.dim, route_.aggregation, job_.sums_bytes_));
+      sums.emplace(
+          job_.dataset_, scanner_, table, route_.aggregation, logits_ ? logits_.get() : norms,
+          NeighbourSums::Capacity(info, table.width, route_.aggregation, job_.sums_bytes_));
     }
     const std::string stage = fmt::format("layer {}/{}", layer_ + 1, job_.layers_);
     job_.resources_.monitor.Report({stage, "nodes", 0, info.nodes});
@@ -128,9 +129,10 @@ class LayerwiseInference::LayerRun {
 
   Value ReadRows(Range strip) {
     const uint64_t row_bytes = input_.row_bytes();
-    scanner_.Read(*input_.file, strip.begin * row_bytes,
+    scanner_.Read(input_.file(), strip.begin * row_bytes,
                   strip_.span().first(strip.size() * row_bytes));
-    return Place(job_.device_, strip.size(), {strip_.data(), row_bytes, input_.dim, input_.type});
+    return Place(job_.device_, strip.size(),
+                 {strip_.data(), row_bytes, input_.width, input_.float_type()});
   }
 
   Array<float> Fetch(const Value& value) const {
@@ -144,10 +146,10 @@ class LayerwiseInference::LayerRun {
   Scope scope_;
   size_t layer_;
   LayerRoute route_;
-  RowTable input_;
+  Column input_;
   Profile& profile_;
   Buffer strip_;
-  std::unique_ptr<BlockFile> projected_;
+  std::shared_ptr<const BlockFile> projected_;
   std::unique_ptr<BlockFile> logits_;
 };
 
@@ -242,29 +244,27 @@ LayerwiseInference::LayerwiseInference(const Resources& resources, const Graph& 
 }
 
 Profile LayerwiseInference::Run(const Parameters& weights, OutputWriter& output) const {
-  const std::unique_ptr<BlockFile> norms = SaveNorms(resources_, dataset_, model_.aggregation(0));
+  const Column norms = WithNorms(resources_, dataset_, model_.aggregation(0)).nodes()[kNormsColumn];
   const DeviceModel on_device(device_, model_, precision_);
   on_device.SetWeights(weights);
   // Spare memory shortens the job most by holding more sums, so there is none for a cache.
   Scanner scanner(resources_, scan_, Caching::kNever);
   Profile profile;
-  std::unique_ptr<BlockFile> hidden;
-  RowTable input = RowTable::FeaturesOf(dataset_);
+  Column input = dataset_.features();
   for (size_t layer = 0; layer < layers_; ++layer) {
     const uint32_t outputs = model_.outputs(layer);
     LayerRun run(*this, scanner, on_device, layer, input, profile);
     if (layer + 1 == layers_) {
-      run.Run(norms.get(), [&](Range nodes, std::span<const float> values) {
+      run.Run(norms.stored.get(), [&](Range nodes, std::span<const float> values) {
         output.Write(nodes.size(), [&](size_t i) {
           return OutputWriter::Row{nodes.begin + i, &values[i * outputs]};
         });
       });
     } else {
       BlockFileWriter writer(resources_, write_buffer_bytes_);
-      run.Run(norms.get(),
+      run.Run(norms.stored.get(),
               [&](Range, std::span<const float> values) { writer.AppendValues(values); });
-      hidden = writer.FinishAndOpen();
-      input = {.file = hidden.get(), .dim = outputs};
+      input = {ElementType::kF32, input.rows, outputs, writer.FinishAndOpen()};
     }
   }
   RecordStorage(scanner, profile);

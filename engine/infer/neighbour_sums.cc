@@ -59,7 +59,7 @@ NeighbourSums::Capacity::Capacity(const DatasetInfo& info, uint32_t dim,
   edges = edges_for(nodes);
 }
 
-NeighbourSums::NeighbourSums(const Graph& dataset, Scanner& scanner, const RowTable& table,
+NeighbourSums::NeighbourSums(const Graph& dataset, Scanner& scanner, const Column& table,
                              const Aggregation& aggregation, const BlockFile* marks,
                              const Capacity& capacity)
     : dataset_(dataset),
@@ -78,7 +78,7 @@ NeighbourSums::NeighbourSums(const Graph& dataset, Scanner& scanner, const RowTa
   };
   offsets_ = words(capacity.nodes + 1);
   normalisers_ = floats(capacity.nodes);
-  sums_ = floats(capacity.nodes * table.dim);
+  sums_ = floats(capacity.nodes * table.width);
   marks_ = floats(capacity.nodes * MarksOf(aggregation));
   largest_ = floats(capacity.nodes * HeadsOf(aggregation));
   totals_ = floats(largest_.size());
@@ -105,7 +105,8 @@ Range NeighbourSums::ChooseNodes(NodeId first) {
   }
   for (size_t i = 0; i < nodes; ++i) {
     const uint64_t degree = offsets[i + 1] - offsets[i];
-    normalisers_[i] = aggregation_.Scale(degree, degree, aggregation_.has_norms() ? marks_[i] : 1);
+    normalisers_[i] =
+        aggregation_.Normaliser(degree, degree, aggregation_.has_norms() ? marks_[i] : 1);
   }
   // Each share has its own destinations, so threads sort and add them independently.
   shares_.assign(std::min<size_t>(nodes, 8 * scanner_.resources().pool.threads()), {});
@@ -183,14 +184,14 @@ void NeighbourSums::FindLargestLogits(size_t nodes, std::span<const Range> passe
 
 void NeighbourSums::StartWithOwnRows(Range nodes) {
   float* next = sums_.data();
-  ScanBytes(scanner_, *table_.file,
-            {nodes.begin * table_.row_bytes(), nodes.end * table_.row_bytes()},
-            [&](std::span<const std::byte> bytes) {
-              const size_t count = bytes.size() / ElementBytes(table_.type);
-              DecodeFloats(bytes.data(), table_.type, {std::exchange(next, next + count), count});
-            });
+  ScanBytes(
+      scanner_, table_.file(), {nodes.begin * table_.row_bytes(), nodes.end * table_.row_bytes()},
+      [&](std::span<const std::byte> bytes) {
+        const size_t count = bytes.size() / ElementBytes(table_.float_type());
+        DecodeFloats(bytes.data(), table_.float_type(), {std::exchange(next, next + count), count});
+      });
   if (groups_ == 0) return;
-  const size_t width = table_.dim / groups_;
+  const size_t width = table_.width / groups_;
   scanner_.resources().pool.ParallelFor(shares_.size(), [&](size_t i, int) {
     for (size_t node = shares_[i].destinations.begin; node < shares_[i].destinations.end; ++node) {
       for (size_t head = 0, at = node * groups_; head < groups_; ++head, ++at) {
@@ -235,7 +236,7 @@ Range NeighbourSums::Load(NodeId first, Profile& profile) {
   const bool attends = HeadsOf(aggregation_) > 0;
   if (attends) FindLargestLogits(nodes.size(), passes);
   if (aggregation_.own_edge()) StartWithOwnRows(nodes);
-  const Accumulators into{reinterpret_cast<std::byte*>(sums_.data()), nodes.size(), table_.dim};
+  const Accumulators into{reinterpret_cast<std::byte*>(sums_.data()), nodes.size(), table_.width};
   for (const Range edges : passes) {
     if (!attends || passes.size() > 1) ReadEdges(edges);
     Weigh(edges, nodes.size());
@@ -248,14 +249,14 @@ Range NeighbourSums::Load(NodeId first, Profile& profile) {
     watch = {};
   }
   for (size_t at = 0; attends && at < nodes.size() * groups_; ++at) {
-    const size_t width = table_.dim / groups_;
+    const size_t width = table_.width / groups_;
     for (float& value : sums_.span().subspan(at * width, width)) value /= totals_[at];
   }
   return nodes;
 }
 
 Columns NeighbourSums::Sums(uint64_t skip) const {
-  Columns sums = Columns::Of(&sums_[skip * table_.dim], table_.dim);
+  Columns sums = Columns::Of(&sums_[skip * table_.width], table_.width);
   sums.normalisers = &normalisers_[skip];
   return sums;
 }

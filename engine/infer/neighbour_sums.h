@@ -24,7 +24,7 @@ class NeighbourSums {
   };
 
   // `marks` has each node's norm, or for attention its logits. Other rules have none.
-  NeighbourSums(const Graph& dataset, Scanner& scanner, const RowTable& table,
+  NeighbourSums(const Graph& dataset, Scanner& scanner, const Column& table,
                 const Aggregation& aggregation, const BlockFile* marks, const Capacity& capacity);
 
   // Sums for the nodes from `first` on, and returns which those were. That takes one pass over
@@ -55,7 +55,7 @@ class NeighbourSums {
 
   const Graph& dataset_;
   Scanner& scanner_;
-  RowTable table_;
+  Column table_;
   Aggregation aggregation_;
   const BlockFile* marks_file_;
   uint32_t groups_;  // Factors for each edge.

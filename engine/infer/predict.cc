@@ -9,8 +9,10 @@
 #include "engine/infer/open_run.h"
 #include "engine/infer/output.h"
 #include "engine/infer/predict_options.h"
+#include "engine/nn/batch_input.h"
 #include "engine/nn/learner.h"
 #include "engine/pipeline/loader.h"
+#include "engine/pipeline/scratch_plan.h"
 #include "engine/sample/norms.h"
 #include "storage/base/fail.h"
 #include "storage/import/node_list.h"
@@ -138,15 +140,15 @@ PredictReport PredictChosen(Job& job) {
 
   const Output wanted = options.embeddings ? Output::kEmbeddings : Output::kLogits;
   const uint32_t width = job.model.width(wanted);
-  const uint64_t seeds = std::min<uint64_t>(spec.batch_size, nodes);
-  const auto hops = BoundHops(job.dataset.edges().degrees, seeds, spec.hops);
+  const uint64_t most_seeds = std::min<uint64_t>(spec.batch_size, nodes);
+  const auto hops = BoundHops(job.dataset.edges().degrees, most_seeds, spec.hops);
   Device& device = *job.device.front();
   const LoaderPlan plan = PlanLoader(
       resources, job.dataset, job.device,
       {.hops = hops,
        .input = job.model.InputLayout(trained.precision),
        .batches = spec.batches(),
-       .host_bytes = job.FixedBytes() + BufferManager::Charge(seeds * width * sizeof(float)),
+       .host_bytes = job.FixedBytes() + ChargeFor<float>(most_seeds * width),
        .device_bytes = job.model.tensors().Footprint() +
                        DeviceModel::Footprint(device, job.model, trained.precision, hops, wanted),
        .seed_file_bytes = spec.seeds->bytes(),
@@ -158,19 +160,18 @@ PredictReport PredictChosen(Job& job) {
 
   const DeviceModel model(device, job.model, trained.precision);
   model.SetWeights(job.ReadWeights());
-  const std::unique_ptr<BlockFile> norms =
-      SaveNorms(resources, job.dataset, job.model.aggregation(0));
-  spec.norms = norms.get();
+  const Graph graph = WithNorms(resources, job.dataset, job.model.aggregation(0));
   OutputWriter output(resources, job.output);
-  Loader loader(resources, job.dataset, job.device, plan);
+  Loader loader(resources, graph, job.device, plan);
   resources.monitor.Report({"predicting", "batches", 0, spec.batches()});
-  loader.Run(spec, 0, report.profile, [&](std::span<const DeviceBatch> batch) {
-    const Array<float> values = model.Compute(resources.memory, batch.front().input, wanted);
-    const SampledBatch& sample = *batch.front().sample;
-    output.Write(sample.seeds.size(), [&](size_t i) {
-      return OutputWriter::Row{sample.seeds[i], &values[size_t{sample.seed_rows[i]} * width]};
+  loader.Run(spec, 0, report.profile, [&](std::span<const Batch> batch) {
+    const Array<float> values =
+        model.Compute(resources.memory, ModelInputOf(batch.front()), wanted);
+    const BatchSeeds& seeds = batch.front().seeds;
+    output.Write(seeds.nodes.size(), [&](size_t i) {
+      return OutputWriter::Row{seeds.nodes[i], &values[size_t{seeds.rows[i]} * width]};
     });
-    resources.monitor.Report({"predicting", "batches", sample.index + 1, spec.batches()});
+    resources.monitor.Report({"predicting", "batches", batch.front().index + 1, spec.batches()});
   });
   output.Commit();
   loader.Record(report.profile);

@@ -1,4 +1,18 @@
-// Divides the budgets among a sampled job's compute, its reads, its window and the caches.
+// The loader's plan: how a job's memory is divided before anything is read.
+//
+// The consumer describes its batches and its own needs in a SampledJob. From that and the graph's
+// degrees, PlanLoader bounds one batch, refuses a budget that has no room for one, and deals out
+// what is spare. No choice here changes a result.
+//
+// Say 1,000 MiB are free, the consumer takes 300, the features are 40 GiB, and a batch takes 2 MiB
+// through its inner hops and 20 MiB with its last hop and sums:
+//
+//   scan               32 MiB   the buffers of reads in flight
+//   window.lookahead   34       68 MiB of batches that share the reads of their inner hops
+//   window.bytes      600 MiB   so window.capacity() is 30, and one pass serves 30 batches
+//
+// An epoch of 1,200 batches then makes 40 passes, and ConsiderScratch weighs packing and slicing
+// against them. Had the features fitted, the devices would keep them, and there would be no passes.
 #pragma once
 
 #include <cstdint>
@@ -6,134 +20,81 @@
 #include <string>
 #include <vector>
 
-#include "engine/batch/bounds.h"
 #include "engine/device/devices.h"
-#include "sluice/train.h"
-#include "storage/dataset/graph.h"
-#include "storage/scan/scanner.h"
+#include "engine/rows/packed_source.h"
+#include "engine/rows/sliced_source.h"
 
 namespace sluice {
 
-struct BatchSpec;
-struct SampledBatch;
-
-inline constexpr uint64_t kMaxWindowBatches = 1024;
-// Scratch files are only for more passes than this.
-inline constexpr uint64_t kLeastPackedPasses = 2;
-
+// What the consumer of some batches tells the planner.
 struct SampledJob {
   enum class Features {
-    kCheapest,  // The devices keep what fits, if that pays.
-    kPassed,    // They keep none.
-    kPaged,     // The caller pages them in.
-    kRemote,    // Servers have them.
+    kCheapest,  // The devices keep as many rows as fit, if that pays.
+    kPassed,    // The devices keep no rows.
+    kPaged,     // The caller pages the rows to the devices.
+    kRemote,    // Servers have the rows.
   };
 
-  std::vector<HopBound> hops;
-  Accumulators input;    // Its layout.
-  uint64_t batches = 0;  // In an epoch.
-  uint32_t epochs = 1;
-  // The most that the consumer of the batches has yet to allocate, in all and on each device.
-  uint64_t host_bytes = 0;
-  uint64_t device_bytes = 0;
-  uint64_t seed_file_bytes = 0;
-  uint32_t batch_size = 0;  // For the error message.
+  std::vector<HopBound> hops;    // The bound of each hop of one batch.
+  Accumulators input;            // The layout of a batch's sums.
+  uint64_t batches = 0;          // Batches in an epoch.
+  uint32_t epochs = 1;           // Epochs that the plan counts on.
+  uint64_t host_bytes = 0;       // Host memory that the consumer has yet to allocate.
+  uint64_t device_bytes = 0;     // Memory that the consumer has yet to allocate on each device.
+  uint64_t seed_file_bytes = 0;  // The size of the file of seeds, if the graph lacks it.
+  uint32_t batch_size = 0;       // The user's batch size, for error messages.
   Features features = Features::kCheapest;
-  uint32_t loaders = 1;      // That run at once, each with this plan and devices of its own.
-  uint32_t together = 1;     // The batches of a group that one device takes.
-  uint32_t held = 1;         // The groups that the consumer has at once.
-  uint64_t extra_bytes = 0;  // That a batch takes while it is being made.
-  std::optional<uint64_t> topology_bytes;  // That sampling reads, if not the data set's.
+  uint32_t loaders = 1;      // Loaders that run at once, each with this plan and its own devices.
+  uint32_t together = 1;     // Batches of a group that one device takes.
+  uint32_t held = 1;         // Groups that the consumer holds at once.
+  uint64_t extra_bytes = 0;  // Memory that the sampler or source takes for each batch of a window.
+  std::optional<uint64_t> topology_bytes;  // The bytes that sampling reads, if not the graph's own.
   bool looks_ahead = false;                // The consumer gains from seeing many batches early.
-  bool shares_cache = false;               // With other ranks on this host.
-  uint64_t scratch_bytes = 0;              // That packing or slicing may take.
+  bool shares_cache = false;               // The ranks of this host share one cache.
+  uint64_t scratch_bytes = 0;              // Scratch space that packing or slicing may take.
   ReadPlan read_plan = ReadPlan::kAuto;
 };
 
-// For a PackedSource. It shares LoaderPlan::window_bytes with the one window that is in memory.
-struct PackingPlan {
-  uint64_t window = 0;        // In batches, as are the next two. Each is whole groups.
-  uint64_t sampled = 0;       // Together through their last hop: whole windows.
-  uint64_t lookahead = 0;     // Together through their inner hops.
-  uint64_t most_windows = 0;  // In one pass.
-  uint64_t buffer_bytes = 0;  // For each file that is being written or read.
-  uint64_t scratch_bytes = 0;
-  uint64_t sample_bytes = 0;  // The most of that which `sampled` batches take, without their rows.
-};
+// The use of scratch files in place of a pass for each window. It has at most one of the two plans.
+struct ScratchPlan {
+  // Whether an epoch of that many batches is long enough to gain. A short one, such as a
+  // validation, is over in two passes; or in one, which is no more than slices that are `cut` take.
+  bool Pays(uint64_t batches, bool cut = false) const { return batches > (cut ? 1 : 2) * window; }
 
-// For a SlicedSource. It shares LoaderPlan::window_bytes with the batches that it has delivered.
-struct SlicingPlan {
-  uint32_t columns = 0;             // In each slice but the last.
-  uint64_t round_bytes = 0;         // For a round's batches,
-  uint64_t each_bytes = 0;          // and the most that one takes of that.
-  uint64_t most_batches = 0;        // In a round.
-  uint64_t delivered = 0;           // The batches that are whole at once,
-  uint64_t batch_bytes = 0;         // and the most that each takes.
-  uint64_t buffer_bytes = 0;        // For each slice's file,
-  uint64_t batch_buffer_bytes = 0;  // and each batch's.
-  uint64_t scratch_bytes = 0;       // For the batches' files.
+  uint64_t window = 0;  // Batches that a pass serves without scratch files.
+  std::optional<PackingPlan> packing;
+  std::optional<SlicingPlan> slicing;
 };
 
 struct LoaderPlan {
-  Accumulators input;
-  // The rows before this one come from passes over the disk, and the devices have the rest.
-  uint64_t first_kept_row = 0;
-  bool passes = true;
-  bool pulls = false;
-  bool reads_features = true;  // Otherwise a pass is a request to servers.
-  size_t group = 1;            // Batches that are consumed together, dealt to the devices.
-  uint64_t extra_bytes = 0;
-  ScanShape scan;
-  Caching caching = Caching::kNever;
-  uint64_t lookahead = 1;     // Batches whose inner hops are sampled together.
-  uint64_t window_bytes = 0;  // For all batches past their inner hops, until they are consumed.
-  uint64_t most_claimed = 0;  // By one of them.
-  uint64_t most_window = 0;   // In batches, and whole groups.
-  bool overlaps = true;       // A window may be made while the last is in use.
-  // For files in the host's shared cache, beside any rows that are kept.
-  uint64_t shared_bytes = 0;
-  std::optional<PackingPlan> packing;  // At most one of these two.
-  std::optional<SlicingPlan> slicing;
-  Plan summary;
+  WindowPlan window;
+  ScratchPlan scratch;
+  ScanShape scan;                     // The shape of the loader's scanner.
+  Caching caching = Caching::kNever;  // Which of that scanner's reads are cached.
+  bool reads_features = true;         // The features are on this machine's disk.
+  bool keeps_norms = false;           // Rows that the devices keep have their norms beside them.
+  uint64_t lookahead_bytes = 0;       // The most that one batch takes in its inner hops.
+  uint64_t shared_bytes = 0;          // Room for files in the cache that a host's ranks share.
+  Plan summary;                       // The figures that the user is shown.
 };
 
-// What a batch takes from LoaderPlan::window_bytes, in the order that it needs them.
-struct BatchCost {
-  BatchCost(uint64_t inner_bytes, const HopBound& last_hop, const LoaderPlan& plan);
-
-  uint64_t total() const { return inner + last_hop + rows; }
-
-  uint64_t inner;     // Its inner hops.
-  uint64_t last_hop;  // Given back after its pass, unless the device is to pull rows too.
-  uint64_t rows;      // Its accumulators, if there is a pass.
-};
-
-// By the real size of a batch that is through its inner hops. Throws kDamaged if that is more than
-// the manifest allows.
-BatchCost CostOf(const Graph& dataset, const BatchSpec& spec, const LoaderPlan& plan,
-                 const SampledBatch& sample);
-
-// The least that a job takes. `host` includes `device` for devices that share the host's budget.
+// The least memory that a job runs in, in bytes.
 struct LeastMemory {
-  LeastMemory(const Resources& resources, const Graph& dataset, DeviceSpan devices,
+  LeastMemory(const Resources& resources, const Graph& graph, DeviceSpan devices,
               const SampledJob& job);
 
-  uint64_t host;
-  uint64_t device;  // On each.
+  uint64_t host;    // On the host. It includes `device` for devices that share the host's budget.
+  uint64_t device;  // On each device.
 };
 
-// What packing or slicing may take of the scratch space, for one of `sharing` processes, if the
-// rest of the job takes `others`. That is the limit if the disk has it to spare, and else half of
-// what is free.
-uint64_t RoomToPack(const Resources& resources, uint64_t others, int sharing = 1);
-
-// Ends the error for a budget that is too small.
+// The remedy that ends the error for a budget that is too small.
 std::string SmallerBatches(uint32_t batch_size);
 
+// Whether `device` takes its memory from the host's budget.
 bool SharesBudget(const Device& device, const Resources& resources);
 
 // Throws kBudget, with the smallest budget that would do, if one batch at a time does not fit.
-LoaderPlan PlanLoader(const Resources& resources, const Graph& dataset, DeviceSpan devices,
+LoaderPlan PlanLoader(const Resources& resources, const Graph& graph, DeviceSpan devices,
                       const SampledJob& job);
 
 }  // namespace sluice

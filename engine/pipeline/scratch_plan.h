@@ -1,18 +1,25 @@
+// Chooses among passes, packing and slicing, for a job whose features stay on this machine's disk.
 #pragma once
 
 #include "engine/pipeline/plan.h"
+#include "net/ranks/channel.h"
 
 namespace sluice {
 
-// The most memory that a batch takes.
-struct BatchBounds {
-  BatchCost cost;
-  uint64_t lookahead_bytes;  // On the way through its inner hops.
-};
+// The scratch space that packing or slicing may take, for one of `sharing` processes, if the rest
+// of the job takes `others`. The whole is the limit if the disk has that to spare, and else half of
+// what is free.
+uint64_t RoomToPack(const Resources& resources, uint64_t others, int sharing = 1);
 
 // Adds packing or slicing to a plan that has passes, if there is room and it would take the disks
 // clearly less time.
-void ConsiderScratch(const Resources& resources, const Graph& dataset, const SampledJob& job,
-                     const BatchBounds& batch, LoaderPlan& plan);
+void ConsiderScratch(const Resources& resources, const Graph& graph, const SampledJob& job,
+                     LoaderPlan& plan);
+
+// The same for ranks that sample together, and so must all use one plan. It fits the least memory
+// and scratch space of any. The last rank, whose rows must be the widest, chooses it, and
+// times its disk by reading `on_disk`.
+void ConsiderScratch(const Resources& resources, const Graph& graph, SampledJob job,
+                     const BlockFile& on_disk, Channel& ranks, LoaderPlan& plan);
 
 }  // namespace sluice

@@ -11,7 +11,7 @@ namespace {
 
 constexpr double kPauseSeconds = 0.2;
 constexpr size_t kMostListed = 4 * BatchServers::kMost;
-constexpr int kMostFailures = 8;  // Of one group, beyond one for each server.
+constexpr int kMostFailures = 8;  // Failures of one group, beyond one for each server.
 // Larger groups share more rows, but the trainer waits for the whole of the first. A server that
 // reads its disk makes a pass for each, so it gets the largest that fit.
 constexpr uint64_t kGroupFromMemory = 8;
@@ -70,10 +70,10 @@ BatchFeed::BatchFeed(BatchServers& servers, const BatchClient& client,
       limits_(limits),
       dealt_to_(orders_.size()) {}
 
-void BatchFeed::Run(BatchQueue& queue, const std::stop_token& stop, Profile& profile) {
-  queue_ = &queue;
-  profile_ = &profile;
-  const std::stop_callback pass_on(stop, [&] { stop_.request_stop(); });
+void BatchFeed::Run(const BatchSink& sink) {
+  queue_ = &sink.queue;
+  profile_ = &sink.profile;
+  const std::stop_callback pass_on(sink.stop, [&] { stop_.request_stop(); });
   std::jthread supervisor([&](const std::stop_token& done) { Supervise(done); });
   try {
     Cut(stop_.get_token());
@@ -84,7 +84,7 @@ void BatchFeed::Run(BatchQueue& queue, const std::stop_token& stop, Profile& pro
   if (error_) std::rethrow_exception(error_);
 }
 
-// In a catch. The first error is the one that counts.
+// Called in a catch. The first error is the one that counts.
 void BatchFeed::Abort() {
   {
     const std::scoped_lock lock(mutex_);
@@ -98,10 +98,12 @@ void BatchFeed::Cut(const std::stop_token& stop) {
   for (size_t order = 0; order < orders_.size(); ++order) {
     for (Range rest = orders_[order].positions; rest.size() > 0;) {
       const uint64_t size = std::min(GroupSize(), rest.size());
-      if (!client_.plan.overlaps) queue_->AwaitIdle(stop);
-      queue_->Claim(size * client_.plan.most_claimed, stop);
+      if (!client_.plan.overlaps) queue_->memory().AwaitIdle(stop);
+      Permit permit = queue_->memory().Acquire(size * client_.plan.batch_bytes, stop);
       const std::scoped_lock lock(mutex_);
-      tasks_.push_back({.order = order, .positions = {rest.begin, rest.begin + size}});
+      tasks_.push_back({.order = order,
+                        .positions = {rest.begin, rest.begin + size},
+                        .permit = std::move(permit)});
       rest.begin += size;
       changed_.notify_all();
     }
@@ -121,8 +123,8 @@ uint64_t BatchFeed::GroupSize() {
     from_memory &= server.client->welcome().in_memory;
   }
   live = std::clamp<uint64_t>(live, 1, limits_.at_once);
-  const LoaderPlan& plan = client_.plan;
-  const uint64_t room = plan.window_bytes / plan.most_claimed;
+  const WindowPlan& plan = client_.plan;
+  const uint64_t room = plan.capacity();
   uint64_t size = std::min<uint64_t>(limits_.group, room);
   if (size == 0) {
     uint64_t batches = 0;
@@ -130,7 +132,7 @@ uint64_t BatchFeed::GroupSize() {
     size = std::min({room / (live + 1), CeilDiv(batches, live * kLeastGroupsForServer),
                      from_memory ? kGroupFromMemory : UINT64_MAX});
   }
-  return std::max(plan.group, RoundDown(std::min(size, plan.most_window), plan.group));
+  return std::max(plan.group, RoundDown(std::min(size, plan.most_batches), plan.group));
 }
 
 // Keeps a thread for each server that is listed, and ends the feed if none answers.
@@ -303,7 +305,7 @@ void BatchFeed::Deliver() {
   for (; !tasks_.empty() && !tasks_.front().taken && tasks_.front().positions.size() == 0;
        tasks_.pop_front()) {
     for (Batch& batch : tasks_.front().made)
-      queue_->Push({std::move(batch), client_.plan.most_claimed});
+      queue_->Push(tasks_.front().permit.Split(client_.plan.batch_bytes), std::move(batch));
   }
   changed_.notify_all();
 }

@@ -15,7 +15,7 @@
 #include <thread>
 #include <vector>
 
-#include "engine/batch/batch_source.h"
+#include "engine/batch/batch_queue.h"
 #include "engine/remote/batch_request.h"
 #include "engine/remote/server_list.h"
 #include "storage/base/stopwatch.h"
@@ -24,7 +24,7 @@ namespace sluice {
 
 // What lasts from one feed to the next.
 struct BatchServers {
-  static constexpr size_t kMost = 64;  // That one trainer uses at once.
+  static constexpr size_t kMost = 64;  // Servers that one trainer uses at once.
 
   struct Server {
     // Whether it has been out of reach for this long.
@@ -33,9 +33,9 @@ struct BatchServers {
     Address address;
     std::unique_ptr<Client> client;
     std::optional<Error> trouble;  // Why there is no client.
-    double silence = 0;            // Before that.
-    Stopwatch since;
-    bool announced = false;  // As lost.
+    double silence = 0;            // Seconds that the server was silent before the trouble.
+    Stopwatch since;               // Started at the trouble.
+    bool announced = false;        // The user has been told that it is lost.
   };
 
   // Waits, up to the timeout, until one answers. A refusal ends the wait.
@@ -52,10 +52,11 @@ struct BatchServers {
   std::list<Server> servers;
 };
 
-class BatchFeed final : public BatchSource {
+// One epoch's batches from those servers.
+class BatchFeed {
  public:
   struct Limits {
-    uint32_t group = 0;    // As in ClusterOptions.
+    uint32_t group = 0;    // Batches in a group, or 0 to choose. See ClusterOptions.
     uint32_t at_once = 1;  // Groups that may be arriving.
   };
 
@@ -63,14 +64,16 @@ class BatchFeed final : public BatchSource {
   BatchFeed(BatchServers& servers, const BatchClient& client, std::vector<BatchRequest> orders,
             const Limits& limits);
 
-  void Run(BatchQueue& queue, const std::stop_token& stop, Profile& profile) override;
+  // As a BatchSource.
+  void Run(const BatchSink& sink);
 
  private:
   using Server = BatchServers::Server;
 
   struct Task {
     size_t order = 0;
-    Range positions;  // That have yet to arrive.
+    Range positions;  // The batches that have yet to arrive.
+    Permit permit;    // The memory of all the task's batches.
     std::vector<Batch> made;
     bool taken = false;
     int failures = 0;
@@ -100,7 +103,7 @@ class BatchFeed final : public BatchSource {
   std::mutex mutex_;  // For all below, and for each server but its client's calls.
   std::condition_variable_any changed_;
   std::deque<Task> tasks_;
-  std::vector<const Server*> dealt_to_;  // By order.
+  std::vector<const Server*> dealt_to_;  // The server that has each order's part.
   uint32_t arriving_ = 0;
   std::exception_ptr error_;
 };

@@ -1,7 +1,6 @@
 #include "engine/remote/batch_request.h"
 
 #include "engine/batch/codec.h"
-#include "engine/rows/last_hop.h"
 #include "storage/base/fail.h"
 
 namespace sluice {
@@ -19,13 +18,15 @@ class OneServer final : public ShardLinks {
   Client& client_;
 };
 
-// A hop that only fetches has one key for each of them. Returns whether it does.
-bool FindInputNodes(BufferManager& memory, EdgeKeys edge_keys, SampledBatch& sample) {
-  if (sample.key_count != sample.normalisers.size()) return false;
-  sample.frontier = memory.AllocateArray<NodeId>(sample.key_count, "sampled nodes");
-  std::ranges::transform(sample.keys(), sample.frontier.begin(),
+// A hop that only fetches has one key for each node of the frontier, which is not sent. Returns
+// whether the batch's last hop is such a one.
+bool FindFrontier(BufferManager& memory, EdgeKeys edge_keys, Batch& batch) {
+  const std::span<const uint64_t> keys = batch.input().keys.span();
+  if (keys.size() != batch.input().destinations()) return false;
+  batch.frontier = memory.AllocateArray<NodeId>(keys.size(), "sampled nodes");
+  std::ranges::transform(keys, batch.frontier.begin(),
                          [&](uint64_t key) { return edge_keys.SourceOf(key); });
-  return edge_keys.CountSources(sample.keys()) == sample.key_count;
+  return edge_keys.CountSources(keys) == keys.size();
 }
 
 }  // namespace
@@ -75,23 +76,20 @@ std::vector<Batch> BatchClient::Fetch(Client& client, const BatchRequest& order,
       dataset, order.spec,
       call.by_source ? BatchCodec::Form::kBySource : BatchCodec::Form::kByDestination);
   std::vector<Batch> batches(count);
-  std::vector<RowRequest> requests;
+  const EdgeKeys edge_keys(dataset.info().nodes);
   for (size_t i = 0; i < count; ++i) {
-    const SampledBatch& sample = batches[i].sample = codec.Read(client, memory, plan.most_claimed);
-    check(sample.index == call.batches[i] &&
-          sample.seeds.size() == order.spec.SeedCount(sample.index) &&
-          sample.Charge() + (sample.normalisers.size() * plan.input.row_bytes()) <=
-              plan.most_claimed);
-    if (call.takes_rows)
-      check(FindInputNodes(memory, EdgeKeys(dataset.info().nodes), batches[i].sample));
-    AllocateInput(memory, plan.input, batches[i]);
-    if (!call.by_source) continue;
-    requests.push_back(RequestFor(batches[i], sample.keys(), sample.edge_weights));
-    batches[i].input_rows = EdgeKeys(dataset.info().nodes).CountSources(sample.keys());
+    Batch& batch = batches[i] = codec.Read(client, memory, plan.batch_bytes);
+    BatchInput& input = batch.input();
+    check(batch.index == call.batches[i] &&
+          batch.seeds.nodes.size() == order.spec.SeedCount(batch.index) &&
+          batch.Charge() + (input.destinations() * plan.input.row_bytes()) <= plan.batch_bytes);
+    if (call.takes_rows) check(FindFrontier(memory, edge_keys, batch));
+    input.AllocateSums(memory, plan.input);
+    if (call.by_source) input.distinct_rows = edge_keys.CountSources(input.keys.span());
   }
   client.End();
-  if (plan.input.dim > 0) fetcher.Fill(batches, requests, call.part, stop);
-  for (Batch& batch : batches) DropLastHop(batch.sample);
+  if (plan.input.dim > 0) fetcher.Fill(batches, call.part, stop);
+  for (Batch& batch : batches) batch.input().DropEdges();
   return batches;
 }
 

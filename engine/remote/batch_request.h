@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "engine/pipeline/plan.h"
+#include "engine/batch/batch_spec.h"
 #include "engine/remote/row_fetcher.h"
 
 namespace sluice {
@@ -30,7 +30,8 @@ struct BatchRequest {
 
 // Thread-safe.
 struct BatchClient {
-  // The first of those batches, at least one, with whole inputs. It is two calls. The first brings
+  // Returns the first batches of `positions`, at least one, with their sums. That takes two calls.
+  // The first brings
   // the samples. The second asks for each of their rows that the trainer's cache lacks, once; so
   // the server need know nothing of that cache.
   std::vector<Batch> Fetch(Client& client, const BatchRequest& order, Range positions,
@@ -38,7 +39,7 @@ struct BatchClient {
 
   const Graph& dataset;
   RowFetcher::Context context;
-  LoaderPlan plan;
+  WindowPlan plan;
 };
 
 }  // namespace sluice

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/remote/row_fetcher.h"
+#include "engine/rows/row_pass.h"
 
 namespace sluice {
 

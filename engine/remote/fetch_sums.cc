@@ -13,10 +13,10 @@ namespace {
 
 // One batch's lists: the destinations' and then the roots'.
 struct BatchLists {
-  size_t size() const { return batch->input.rows * (batch->input.roots ? 2 : 1); }
+  size_t size() const { return batch->input().sums.rows * (batch->input().sums.roots ? 2 : 1); }
   Range KeysOf(size_t list) const {
-    const Array<uint32_t>& indptr = batch->sample.indptr;
-    const size_t rows = batch->input.rows;
+    const BatchArray<uint32_t>& indptr = batch->input().indptr;
+    const size_t rows = batch->input().sums.rows;
     if (list < rows) return {indptr[list], indptr[list + 1]};
     return {indptr[rows] + list - rows, indptr[rows] + list - rows + 1};
   }
@@ -27,8 +27,8 @@ struct BatchLists {
   }
 
   const Batch* batch;
-  uint64_t first;          // Among all the window's lists.
-  Array<uint16_t> shards;  // Of each key, if there are several.
+  uint64_t first;          // The number of its first list, among all the window's.
+  Array<uint16_t> shards;  // The shard of each key, if there are several shards.
 };
 
 class SumsFetch {
@@ -44,7 +44,7 @@ class SumsFetch {
     if (map_.shards() == 1) return;
     const Resources& resources = fetch.context.resources;
     resources.pool.ParallelFor(batches.size(), [&](size_t i, int) {
-      const std::span<const uint64_t> keys = batches[i].sample.keys();
+      const std::span<const uint64_t> keys = batches[i].input().keys.span();
       lists_[i].shards = resources.memory.AllocateArray<uint16_t>(keys.size(), "a request");
       std::ranges::transform(keys, lists_[i].shards.begin(), [&](uint64_t key) {
         return map_.Find(edge_keys_.SourceOf(key)).shard;
@@ -70,7 +70,8 @@ class SumsFetch {
           fetch_.context.counts.fetched += present.size();
           const auto* sum = reinterpret_cast<const float*>(fetch_.block.data());
           for (const uint32_t list : present) {
-            Add(std::exchange(sum, sum + dim_), lists.batch->input, list, begun[list - first]);
+            Add(std::exchange(sum, sum + dim_), lists.batch->input().sums, list,
+                begun[list - first]);
             begun[list - first] = true;
           }
         }
@@ -101,15 +102,15 @@ class SumsFetch {
   }
 
   void PackList(const BatchLists& lists, size_t list, uint32_t shard, Packer& request) const {
-    const SampledBatch& sample = lists.batch->sample;
+    const BatchInput& input = lists.batch->input();
     const Range keys = lists.KeysOf(list);
     NodeId last = 0;
     for (size_t i = keys.begin; i < keys.end; ++i) {
       if (lists.shards.size() > 0 && lists.shards[i] != shard) continue;
-      const NodeId node = edge_keys_.SourceOf(sample.key_storage[i]);
+      const NodeId node = edge_keys_.SourceOf(input.keys[i]);
       request.Varint(node - std::exchange(last, node));
       if (fetch_.call.factors)
-        request.Float(list < sample.normalisers.size() ? sample.edge_weights[i] : 1);
+        request.Float(list < input.destinations() ? input.edge_weights[i] : 1);
     }
   }
 

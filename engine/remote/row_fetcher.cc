@@ -1,6 +1,8 @@
 #include "engine/remote/row_fetcher.h"
 
 #include "engine/remote/fetch_call.h"
+#include "engine/rows/last_hop.h"
+#include "engine/rows/scan_profile.h"
 #include "storage/base/fail.h"
 
 namespace sluice {
@@ -36,21 +38,34 @@ uint64_t FetchPlan::ExtraBytes(const HopBound& last_hop) const {
       last_hop.keys() * (last_hop.aggregation.has_norms() ? sizeof(uint64_t) : sizeof(uint16_t)));
 }
 
-void RowFetcher::Fill(std::span<const Batch> batches, std::span<const RowRequest> requests,
-                      const std::optional<PartChoice>& part, const std::stop_token& stop) {
+void RowFetcher::Fill(std::span<const Batch> batches, const std::optional<PartChoice>& part,
+                      const std::stop_token& stop) {
   BufferManager& memory = context_.resources.memory;
   const Buffer request = memory.Allocate(RequestBytes(context_.plan), "a request");
   const Buffer block = memory.Allocate(kAnswerBlockBytes, "a server's answer");
   const FetchCall fetch{context_,
                         links_,
                         {.sums = sums(),
-                         .narrow = batches.front().input.narrow,
-                         .factors = sums() && batches.front().sample.edge_weights.size() > 0,
+                         .narrow = batches.front().input().sums.narrow,
+                         .factors = sums() && !batches.front().input().edge_weights.empty(),
                          .part = part},
                         request.span(),
                         block.span(),
                         stop};
-  sums() ? FetchSums(fetch, batches) : FetchRows(fetch, requests);
+  sums() ? FetchSums(fetch, batches) : FetchRows(fetch, RequestsFor(batches));
+}
+
+void FetchSource::Gather(std::span<Batch> window) {
+  const RowContext& rows = context();
+  Profile& profile = rows.sink.profile;
+  const ScanTimer sorting(rows.scanner);
+  (fetcher_.sums() ? ApplyNorms : SortBySource)(rows.scanner, rows.graph, rows.last_hop, window);
+  sorting.AddTo(profile, &Profile::sampling_seconds);
+  AllocateSums(window);
+  const ScanTimer fetching(rows.scanner);
+  fetcher_.Fill(window, {}, rows.sink.stop);
+  fetching.AddTo(profile, &Profile::gather_seconds);
+  ++profile.windows;
 }
 
 }  // namespace sluice

@@ -14,7 +14,7 @@
 #include "engine/batch/bounds.h"
 #include "engine/remote/row_cache.h"
 #include "engine/remote/shard_links.h"
-#include "engine/rows/row_pass.h"
+#include "engine/rows/window_source.h"
 #include "storage/shards/shard_map.h"
 
 namespace sluice {
@@ -22,16 +22,16 @@ namespace sluice {
 struct FetchPlan {
   static constexpr uint64_t kLeastNodes = 1 << 14;
 
-  // Of one call to Fill.
+  // The memory of one call to RowFetcher::Fill.
   uint64_t Footprint() const;
   // Throws kUsage if a node's sample might not fit the smallest request.
   void CheckDegree(uint64_t most_neighbours) const;
-  // What a batch takes meanwhile.
+  // The memory that each batch takes during that call.
   uint64_t ExtraBytes(const HopBound& last_hop) const;
 
   Fetch fetch = Fetch::kRows;
   bool consolidate = true;
-  uint64_t most_nodes = kLeastNodes;  // In one request. A window that wants more makes several.
+  uint64_t most_nodes = kLeastNodes;  // Nodes in one request. A window may make several.
 };
 
 struct FetchCounts {
@@ -39,7 +39,7 @@ struct FetchCounts {
   std::atomic<uint64_t> from_cache = 0;
 };
 
-// For one thread at a time.
+// One thread at a time uses a fetcher.
 class RowFetcher {
  public:
   struct Context {
@@ -47,7 +47,7 @@ class RowFetcher {
     const DatasetInfo& info;
     const ShardMap& map;
     FetchPlan plan;
-    RowCache* cache;  // Or null.
+    RowCache* cache;  // Null if there is no cache.
     FetchCounts& counts;
   };
 
@@ -55,14 +55,26 @@ class RowFetcher {
 
   bool sums() const { return context_.plan.fetch == Fetch::kSums; }
 
-  // The batches have their inputs allocated. For rows, there is a request for each. For sums, their
-  // keys are by destination, and their factors whole.
-  void Fill(std::span<const Batch> batches, std::span<const RowRequest> requests,
-            const std::optional<PartChoice>& part, const std::stop_token& stop);
+  // The batches have their sums allocated. To fetch rows they are sorted by source. To fetch sums
+  // their edges are by destination, and their weights include the norms.
+  void Fill(std::span<const Batch> batches, const std::optional<PartChoice>& part,
+            const std::stop_token& stop);
 
  private:
   Context context_;
   ShardLinks& links_;
+};
+
+// Fills each window from feature servers.
+class FetchSource final : public WindowSource {
+ public:
+  FetchSource(RowContext context, const RowFetcher& fetcher)
+      : WindowSource(std::move(context)), fetcher_(fetcher) {}
+
+ private:
+  void Gather(std::span<Batch> window) override;
+
+  RowFetcher fetcher_;
 };
 
 }  // namespace sluice

@@ -1,7 +1,6 @@
 #include "engine/remote/servers.h"
 
 #include <algorithm>
-#include "engine/link/link_splits.h"
 
 #include "storage/base/fail.h"
 
@@ -18,12 +17,12 @@ constexpr uint64_t kPlannedConnections = BatchServers::kMost;
 }  // namespace
 
 Servers::Servers(const Resources& resources, const Graph& dataset, const TrainOptions& options,
-                 const NetworkOptions& network)
+                 const NetworkOptions& network, const std::optional<LinkChoice>& links)
     : resources_(resources),
       dataset_(dataset),
       cluster_(options.cluster),
       by_parts_(options.strategy == Strategy::kPartition),
-      setting_{LinkChoiceOf(options), options.inputs != Inputs::kFeatures},
+      setting_{links, options.inputs != Inputs::kFeatures},
       list_(resources, make_batches() ? cluster_.batch_servers : cluster_.feature_servers,
             make_batches() ? "--batch-servers" : "--feature-servers"),
       settings_{network, dataset.info().digest, traffic_},
@@ -75,11 +74,12 @@ LoaderPlan Servers::Plan(DeviceSpan devices, SampledJob job) {
   job.host_bytes += cache + (at_once_ * fetch_.Footprint());
 
   plan_ = PlanLoader(resources_, dataset_, devices, job);
-  plan_.most_window = std::max(plan_.group, RoundDown(LargestWindow(job), plan_.group));
-  plan_.overlaps = cluster_.overlap;
+  WindowPlan& window = plan_.window;
+  window.most_batches = std::max(window.group, RoundDown(LargestWindow(job), window.group));
+  window.overlaps = cluster_.overlap;
   sluice::Plan& summary = plan_.summary;
   summary.minimum_memory = minimum_memory;
-  summary.window_batches = std::min(summary.window_batches, plan_.most_window);
+  summary.window_batches = std::min(summary.window_batches, window.most_batches);
   summary.passes = CeilDiv(job.batches, summary.window_batches);
   if (make_batches()) summary.scratch_bytes = 0;
   return plan_;
@@ -100,25 +100,25 @@ void Servers::Connect() {
   client_ = std::make_unique<BatchClient>(BatchClient{
       dataset_,
       {resources_, info, map_.emplace(memory, dataset_, shards), fetch_, cache, counts_},
-      plan_});
+      plan_.window});
 }
 
 void Servers::Run(Loader& loader, const BatchSpec& spec, Split split, uint64_t first,
                   Profile& profile, const Loader::Consumer& consume) {
-  if (feature_servers_) {
-    RowFetcher fetcher(client_->context, *feature_servers_);
-    loader.Run(spec, first, profile, consume, nullptr, &fetcher);
-    return;
-  }
-  const std::unique_ptr<BatchSource> feed = Feed({{spec, split, first}});
-  Loader::Stream(loader, *feed, profile).Feed(consume);
+  const auto fetch = [&](const BatchSink& sink) {
+    FetchSource rows(loader.ContextFor(spec, sink), {client_->context, *feature_servers_});
+    loader.Sample(spec, first, rows, sink.profile);
+  };
+  Loader::Stream(loader, make_batches() ? Feed({{spec, split, first}}) : fetch, profile)
+      .Feed(consume);
 }
 
-std::unique_ptr<BatchSource> Servers::Feed(std::vector<BatchRequest> orders) {
+BatchSource Servers::Feed(std::vector<BatchRequest> orders) {
   if (!batch_servers_) Fail(ErrorKind::kUsage, "there are no batch servers");
   for (BatchRequest& order : orders) order.Apply(setting_);
-  return std::make_unique<BatchFeed>(*batch_servers_, *client_, std::move(orders),
-                                     BatchFeed::Limits{cluster_.group, at_once_});
+  return [this, &servers = *batch_servers_, orders = std::move(orders)](const BatchSink& sink) {
+    BatchFeed(servers, *client_, orders, {cluster_.group, at_once_}).Run(sink);
+  };
 }
 
 void Servers::Record(Profile& profile) const {

@@ -13,13 +13,14 @@ namespace sluice {
 
 class Servers {
  public:
-  // `options` lists some, and outlives this as the rest do.
+  // `options` lists some servers. `links` is the split of a job on links. The arguments that are
+  // references must outlive this.
   Servers(const Resources& resources, const Graph& dataset, const TrainOptions& options,
-          const NetworkOptions& network);
+          const NetworkOptions& network, const std::optional<LinkChoice>& links);
 
   bool make_batches() const { return !cluster_.batch_servers.empty(); }
 
-  // In place of PlanLoader, and before the calls below.
+  // Takes the place of PlanLoader. It comes before the calls below.
   LoaderPlan Plan(DeviceSpan devices, SampledJob job);
   // Throws unless enough of them answer, and agree to serve.
   void Connect();
@@ -27,8 +28,8 @@ class Servers {
   // As Loader::Run, with a loader that has the plan.
   void Run(Loader& loader, const BatchSpec& spec, Split split, uint64_t first, Profile& profile,
            const Loader::Consumer& consume);
-  // For batch servers.
-  std::unique_ptr<BatchSource> Feed(std::vector<BatchRequest> orders);
+  // The batches of `orders`, from batch servers.
+  BatchSource Feed(std::vector<BatchRequest> orders);
 
   // Sets the counters of `profile` that are about servers.
   void Record(Profile& profile) const;

@@ -4,7 +4,6 @@
 #include <bit>
 #include <cmath>
 #include <numeric>
-#include "storage/dataset/manifest.h"
 
 namespace sluice {
 namespace {
@@ -16,9 +15,10 @@ constexpr uint64_t kLeastStripes = 8 * kMostGroups;
 constexpr uint64_t kMostRowsInRead = 1 << 20;
 constexpr uint64_t kSlotMargin = 48;  // One in this many, since batches differ.
 
-uint64_t StripeNodes(const DatasetInfo& info) {
-  const uint64_t rows = kStripeBytes / std::max<uint64_t>(FeatureRowBytes(info), 1);
-  return std::clamp<uint64_t>(std::min(rows, info.nodes / kLeastStripes), 1, kMostStripeNodes);
+uint64_t StripeNodes(const Graph& graph) {
+  const uint64_t rows = kStripeBytes / std::max<uint64_t>(graph.features().row_bytes(), 1);
+  return std::clamp<uint64_t>(std::min(rows, graph.info().nodes / kLeastStripes), 1,
+                              kMostStripeNodes);
 }
 
 }  // namespace
@@ -26,11 +26,11 @@ uint64_t StripeNodes(const DatasetInfo& info) {
 // Finds the nodes that some batches want, in one stripe at a time.
 class CircularScan::Stripes {
  public:
-  Stripes(const DatasetInfo& info, const Subgraphs& graphs, int shift)
-      : graphs_(graphs),
+  Stripes(const Graph& graph, const Subgraphs& subgraphs, int shift)
+      : subgraphs_(subgraphs),
         shift_(shift),
-        width_(StripeNodes(info)),
-        count_(CeilDiv(info.nodes, width_)),
+        width_(StripeNodes(graph)),
+        count_(CeilDiv(graph.info().nodes, width_)),
         marks_(CeilDiv(width_, 64)) {}
 
   uint64_t count() const { return count_; }
@@ -51,9 +51,9 @@ class CircularScan::Stripes {
     std::ranges::fill(marks_, 0);
   }
 
-  // The rest are about the open stripe.
+  // The members below are about the open stripe.
   std::span<const uint64_t> KeysOf(size_t batch) const {
-    const std::span<const uint64_t> keys = graphs_[batch].keys.span();
+    const std::span<const uint64_t> keys = subgraphs_[batch].input().keys.span();
     const auto node = [&](uint64_t key) { return key >> shift_; };
     return {std::ranges::lower_bound(keys, first_, {}, node),
             std::ranges::lower_bound(keys, first_ + width_, {}, node)};
@@ -84,7 +84,7 @@ class CircularScan::Stripes {
   }
 
  private:
-  const Subgraphs& graphs_;
+  const Subgraphs& subgraphs_;
   int shift_;
   uint64_t width_;
   uint64_t count_;
@@ -92,40 +92,40 @@ class CircularScan::Stripes {
   NodeId first_ = 0;
 };
 
-uint64_t CircularScan::Footprint(const DatasetInfo& info, const SubgraphSampler& sampler,
+uint64_t CircularScan::Footprint(const Graph& graph, const SubgraphBounds& bounds,
                                  const CircularScanPlan& plan) {
-  const auto slots = [](uint64_t count) { return BufferManager::Charge(count * sizeof(uint32_t)); };
-  return RowPool::Footprint(info, plan.slots) + slots(plan.slots) + slots(StripeNodes(info)) +
-         BufferManager::Charge(std::min(plan.slots, kMostRowsInRead) * sizeof(uint64_t)) +
-         (plan.ahead * slots(sampler.most_nodes()));
+  const auto slots = ChargeFor<uint32_t>;
+  return RowPool::Footprint(graph, plan.slots) + slots(plan.slots) + slots(StripeNodes(graph)) +
+         ChargeFor<uint64_t>(std::min(plan.slots, kMostRowsInRead)) +
+         (plan.ahead * slots(bounds.most_nodes()));
 }
 
-CircularScanPlan CircularScan::Plan(const DatasetInfo& info, const SubgraphSampler& sampler,
-                                    const Subgraphs& graphs, uint64_t batches, uint64_t room,
+CircularScanPlan CircularScan::Plan(const Graph& graph, const SubgraphBounds& bounds,
+                                    const Subgraphs& subgraphs, uint64_t batches, uint64_t room,
                                     uint64_t sampling) {
-  const uint64_t most_slots = std::min(info.nodes, sampler.node_limit());
-  const auto rows_bytes = static_cast<double>(RowPool::Footprint(info, info.nodes));
-  // The first hop's few reads aside, each hop passes over the lists.
-  const auto lists_bytes = static_cast<double>((info.bytes - (info.nodes * FeatureRowBytes(info))) *
-                                               std::max<size_t>(sampler.hops() - 1, 1));
-  CircularScanPlan best{.slots = sampler.most_nodes()};
+  const uint64_t most_slots = std::min(graph.info().nodes, bounds.node_limit());
+  const auto rows_bytes = static_cast<double>(RowPool::Footprint(graph, graph.info().nodes));
+  // The first hop's few reads aside, each hop passes over the topology.
+  const auto topology_bytes =
+      static_cast<double>(graph.TopologyCost() * std::max<size_t>(bounds.hops() - 1, 1));
+  CircularScanPlan best{.slots = bounds.most_nodes()};
   double least_bytes = HUGE_VAL;
   const auto consider = [&](uint64_t rows, size_t ahead, size_t groups, double passes) {
     const CircularScanPlan plan{
-        std::clamp(rows + (rows / kSlotMargin), sampler.most_nodes(), most_slots), ahead, groups};
-    const uint64_t bytes = Footprint(info, sampler, plan);
+        std::clamp(rows + (rows / kSlotMargin), bounds.most_nodes(), most_slots), ahead, groups};
+    const uint64_t bytes = Footprint(graph, bounds, plan);
     if (rows > most_slots || bytes + sampling > room) return;
-    const uint64_t held = sampler.MostWithin(room - bytes, batches + ahead);
+    const uint64_t held = bounds.MostWithin(room - bytes, batches + ahead);
     const uint64_t at_once = held - std::min<uint64_t>(held - 1, ahead - 1);
     const double read =
-        (passes * rows_bytes) + (static_cast<double>(CeilDiv(batches, at_once)) * lists_bytes);
+        (passes * rows_bytes) + (static_cast<double>(CeilDiv(batches, at_once)) * topology_bytes);
     if (read >= least_bytes) return;
     least_bytes = read;
     best = plan;
   };
   uint64_t sum = 0;
   size_t ahead = 0;
-  for (const uint64_t rows : Stripes(info, graphs, sampler.shift()).Unions(graphs.size())) {
+  for (const uint64_t rows : Stripes(graph, subgraphs, bounds.shift()).Unions(subgraphs.size())) {
     sum += rows;
     ++ahead;
     consider(rows, ahead, 1, static_cast<double>(CeilDiv(batches, ahead)));
@@ -134,37 +134,37 @@ CircularScanPlan CircularScan::Plan(const DatasetInfo& info, const SubgraphSampl
                1 + (static_cast<double>(batches - 1) / static_cast<double>(ahead)));
   }
   // What sampling has no use for lets later batches be larger than these.
-  const uint64_t left = room - std::min(room, std::max(sampling, sampler.Footprint(batches)));
+  const uint64_t left = room - std::min(room, std::max(sampling, bounds.Footprint(batches)));
   best.slots = std::max(best.slots, MostWithin(most_slots, left, [&](uint64_t slots) {
-                          return Footprint(info, sampler, {slots, best.ahead});
+                          return Footprint(graph, bounds, {slots, best.ahead});
                         }));
   return best;
 }
 
-CircularScan::CircularScan(Scanner& scanner, const Graph& dataset, int shift,
+CircularScan::CircularScan(Scanner& scanner, const Graph& graph, int shift,
                            const CircularScanPlan& plan)
     : scanner_(scanner),
-      info_(dataset.info()),
+      graph_(graph),
       shift_(shift),
       plan_(plan),
-      pool_(scanner.resources().memory, dataset, plan.slots),
+      pool_(scanner.resources().memory, graph, plan.slots),
       served_(plan.groups) {
   BufferManager& memory = scanner.resources().memory;
   free_ = memory.AllocateArray<uint32_t>(plan.slots, "the features");
   reads_ = memory.AllocateArray<uint64_t>(std::min(plan.slots, kMostRowsInRead), "the features");
-  stripe_slots_ = memory.AllocateArray<uint32_t>(StripeNodes(info_), "the features");
+  stripe_slots_ = memory.AllocateArray<uint32_t>(StripeNodes(graph_), "the features");
 }
 
 // A group that has run out is read for the batches until its next turn, or as many as have room.
-bool CircularScan::ChooseReach(const Subgraphs& graphs, std::span<size_t> reach) {
-  Stripes stripes(info_, graphs, shift_);
+bool CircularScan::ChooseReach(const Subgraphs& subgraphs, std::span<size_t> reach) {
+  Stripes stripes(graph_, subgraphs, shift_);
   const size_t groups = plan_.groups;
   std::vector<std::vector<uint64_t>> unions(groups);
   uint64_t room = free_count_ + (plan_.slots - unused_);
   for (size_t group = 0; group < groups; ++group) {
     if (served_[group] > 0) continue;
     const size_t until_turn = group == turn_ ? plan_.ahead : (group + groups - turn_) % groups;
-    unions[group] = stripes.Unions(std::min(until_turn, graphs.size()), group, groups);
+    unions[group] = stripes.Unions(std::min(until_turn, subgraphs.size()), group, groups);
     if (unions[group].front() > room) return false;
     room -= unions[group].front();
   }
@@ -179,19 +179,19 @@ bool CircularScan::ChooseReach(const Subgraphs& graphs, std::span<size_t> reach)
   return shortened_ <= 2 * groups;
 }
 
-bool CircularScan::Load(const Subgraphs& graphs) {
+bool CircularScan::Load(const Subgraphs& subgraphs) {
   if (!WillRead()) return true;
   std::vector<size_t> reach(plan_.groups);
-  if (!ChooseReach(graphs, reach)) return false;
+  if (!ChooseReach(subgraphs, reach)) return false;
   while (slots_.size() < std::ranges::max(reach)) {
     slots_.push_back(scanner_.resources().memory.AllocateArray<uint32_t>(
-        graphs[slots_.size()].keys.size(), "sampled nodes"));
+        subgraphs[slots_.size()].input().keys.size(), "sampled nodes"));
   }
   size_t listed = 0;
   const auto read = [&] {
     pool_.Read(scanner_, reads_.span().first(std::exchange(listed, 0)), shift_);
   };
-  Stripes stripes(info_, graphs, shift_);
+  Stripes stripes(graph_, subgraphs, shift_);
   for (uint64_t stripe = 0; stripe < stripes.count(); ++stripe) {
     const size_t batches = reach[stripe % plan_.groups];
     if (batches == 0) continue;
@@ -206,7 +206,7 @@ bool CircularScan::Load(const Subgraphs& graphs) {
     });
     for (size_t batch = batches; batch-- > 0;) {
       const std::span<const uint64_t> keys = stripes.KeysOf(batch);
-      uint32_t* next = slots_[batch].data() + (keys.data() - graphs[batch].keys.data());
+      uint32_t* next = slots_[batch].data() + (keys.data() - subgraphs[batch].input().keys.data());
       for (const uint64_t key : keys) {
         uint32_t& slot = stripe_slots_[stripes.PlaceOf(key)];
         *next++ = std::exchange(slot, slot & ~kLastUse);

@@ -15,41 +15,43 @@
 
 namespace sluice {
 
-using Subgraphs = std::deque<SampledSubgraph>;
+using Subgraphs = std::deque<Batch>;
 
 struct CircularScanPlan {
-  uint64_t slots = 0;
-  size_t ahead = 1;   // The most batches that a read serves.
-  size_t groups = 1;  // As many; or one, which starts an epoch with less reading.
+  uint64_t slots = 0;  // Rows that the pool holds.
+  size_t ahead = 1;    // The most batches that a read serves.
+  size_t groups = 1;   // Groups of stripes: `ahead`, or 1, which starts with less reading.
 };
 
 class CircularScan {
  public:
-  static uint64_t Footprint(const DatasetInfo& info, const SubgraphSampler& sampler,
+  static uint64_t Footprint(const Graph& graph, const SubgraphBounds& bounds,
                             const CircularScanPlan& plan);
 
   // The plan that reads least in an epoch of `batches` like these. It shares `room` with sampling,
   // to which it leaves at least `sampling` bytes, and it always has slots for any one batch.
-  static CircularScanPlan Plan(const DatasetInfo& info, const SubgraphSampler& sampler,
-                               const Subgraphs& graphs, uint64_t batches, uint64_t room,
+  static CircularScanPlan Plan(const Graph& graph, const SubgraphBounds& bounds,
+                               const Subgraphs& subgraphs, uint64_t batches, uint64_t room,
                                uint64_t sampling);
 
-  CircularScan(Scanner& scanner, const Graph& dataset, int shift, const CircularScanPlan& plan);
+  CircularScan(Scanner& scanner, const Graph& graph, int shift, const CircularScanPlan& plan);
 
   const CircularScanPlan& plan() const { return plan_; }
   const RowPool& pool() const { return pool_; }
 
-  // Gets the rows of the first of `graphs`. Between calls, they change only by losing their first
-  // at Advance, and by gaining more at the back. Returns false if batches have outgrown the plan,
-  // which a carousel's first call never does.
-  bool Load(const Subgraphs& graphs);
+  // Gets the rows of the first of `subgraphs`. Between calls, they change only by losing their
+  // first at Advance, and by gaining more at the back. Returns false if batches have outgrown the
+  // plan, which they never have at the first call.
+  bool Load(const Subgraphs& subgraphs);
 
   bool WillRead() const { return std::ranges::min(served_) == 0; }
 
-  // For each key of the first batch.
+  // The slot that holds the row of that key of the first batch.
   uint32_t SlotOf(size_t key) const { return slots_.front()[key] & ~kLastUse; }
 
+  // Frees the rows that only the first batch wanted.
   void Advance();
+  // Frees every row, for a new epoch.
   void Clear();
 
  private:
@@ -57,11 +59,11 @@ class CircularScan {
 
   class Stripes;
 
-  bool ChooseReach(const Subgraphs& graphs, std::span<size_t> reach);
+  bool ChooseReach(const Subgraphs& subgraphs, std::span<size_t> reach);
   uint32_t TakeSlot() { return free_count_ > 0 ? free_[--free_count_] : unused_++; }
 
   Scanner& scanner_;
-  const DatasetInfo& info_;
+  const Graph& graph_;
   int shift_;
   CircularScanPlan plan_;
   RowPool pool_;

@@ -3,57 +3,60 @@
 #include <deque>
 
 #include "engine/kernels/pull.h"
-#include "engine/rows/row_pass.h"
 #include "storage/format/block_stream.h"
 
 namespace sluice {
 namespace {
 
-constexpr uint64_t kCutBuffers = 4;  // The features' buffer is this many of a slice's.
+constexpr uint64_t kCutBuffers = 4;  // The column's buffer is this many times a slice's.
 
 }  // namespace
 
-uint64_t ColumnSlices::Footprint(const DatasetInfo& info, const SlicingPlan& plan) {
-  return (CeilDiv(info.feature_dim, plan.columns) * BlockFileWriter::Footprint(plan.buffer_bytes)) +
-         ByteStream::Footprint(kCutBuffers * plan.buffer_bytes) +
-         (3 * BufferManager::Charge(TileBytes(info.feature_dim)));
+uint64_t CutSlicesFootprint(uint32_t dim, uint64_t slices, uint64_t buffer_bytes) {
+  return (slices * BlockFileWriter::Footprint(buffer_bytes)) +
+         ByteStream::Footprint(kCutBuffers * buffer_bytes) +
+         (3 * BufferManager::Charge(TileBytes(dim)));
 }
 
-ColumnSlices::ColumnSlices(const Resources& resources, const Graph& dataset, const LoaderPlan& plan,
-                           const SlicingPlan& slicing)
-    : type(plan.input.KeptType(dataset.info().feature_type)) {
-  const RowTable features = RowTable::FeaturesOf(dataset);
+std::vector<Column> CutSlices(const Resources& resources, const Column& column,
+                              std::span<const Range> slices, FeatureType type,
+                              uint64_t buffer_bytes,
+                              const std::function<void(uint64_t)>& progress) {
   std::deque<BlockFileWriter> writers;
-  for (uint64_t first = 0; first < features.dim; first += slicing.columns) {
-    columns.push_back({first, std::min<uint64_t>(first + slicing.columns, features.dim)});
-    writers.emplace_back(resources, slicing.buffer_bytes);
-  }
+  while (writers.size() < slices.size()) writers.emplace_back(resources, buffer_bytes);
   const auto allocate = [&] {
-    return resources.memory.Allocate(TileBytes(features.dim), "slices");
+    return resources.memory.Allocate(TileBytes(column.width), "slices");
   };
   const Buffer spare = allocate();
   const Buffer rounded = allocate();
   const Buffer cut = allocate();
-  const auto stream =
-      StreamOf(resources.memory, *features.file, kCutBuffers * slicing.buffer_bytes);
+  const auto stream = StreamOf(resources.memory, column.file(), kCutBuffers * buffer_bytes);
   const uint64_t element = ElementBytes(type);
-  const auto room = spare.span().first(spare.size() / features.row_bytes() * features.row_bytes());
+  const auto room = spare.span().first(RoundDown(spare.size(), column.row_bytes()));
+  uint64_t done = 0;
   for (std::span<const std::byte> tile; !(tile = stream->Take(room)).empty();) {
     resources.monitor.CheckStop();
-    const size_t rows = tile.size() / features.row_bytes();
-    if (type != features.type) {
-      RoundValues({reinterpret_cast<const float*>(tile.data()), rows * features.dim},
+    if (progress) progress(done);
+    const size_t rows = tile.size() / column.row_bytes();
+    if (type != column.float_type()) {
+      RoundValues({reinterpret_cast<const float*>(tile.data()), rows * column.width},
                   rounded.data());
       tile = rounded.span();
     }
-    for (size_t i = 0; i < columns.size(); ++i) {
-      const size_t bytes = columns[i].size() * element;
-      CopyStrided(&tile[columns[i].begin * element], features.dim * element, cut.data(), bytes,
+    for (size_t i = 0; i < slices.size(); ++i) {
+      const size_t bytes = slices[i].size() * element;
+      CopyStrided(&tile[slices[i].begin * element], column.width * element, cut.data(), bytes,
                   bytes, rows);
       writers[i].Append(cut.span().first(rows * bytes));
     }
+    done += rows;
   }
-  for (BlockFileWriter& writer : writers) files.push_back(writer.FinishAndOpen());
+  std::vector<Column> columns;
+  for (size_t i = 0; i < slices.size(); ++i) {
+    columns.push_back({ElementTypeOf(type), column.rows, static_cast<uint32_t>(slices[i].size()),
+                       writers[i].FinishAndOpen()});
+  }
+  return columns;
 }
 
 }  // namespace sluice

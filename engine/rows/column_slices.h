@@ -1,26 +1,29 @@
 #pragma once
 
+#include <algorithm>
 #include <cstring>
+#include <functional>
+#include <vector>
 
-#include "engine/pipeline/plan.h"
+#include "storage/dataset/column.h"
+#include "storage/resources.h"
 
 namespace sluice {
 
-// A copy of the features in scratch files, each with a few columns of every row.
-struct ColumnSlices {
-  // Holds a few rows of the features, or of a batch's input.
-  static uint64_t TileBytes(uint32_t dim) { return std::max(KiB(64), 2 * dim * sizeof(float)); }
-  // The memory that making them takes.
-  static uint64_t Footprint(const DatasetInfo& info, const SlicingPlan& plan);
+// The size of a buffer that holds a few rows of that many floats.
+inline uint64_t TileBytes(uint32_t dim) { return std::max(KiB(64), 2 * dim * sizeof(float)); }
 
-  ColumnSlices(const Resources& resources, const Graph& dataset, const LoaderPlan& plan,
-               const SlicingPlan& slicing);
+// The memory that CutSlices takes.
+uint64_t CutSlicesFootprint(uint32_t dim, uint64_t slices, uint64_t buffer_bytes);
 
-  FeatureType type;
-  std::vector<Range> columns;
-  std::vector<std::unique_ptr<BlockFile>> files;
-};
+// Copies each of `slices`, a range of the elements of a row, from every row of `column` into a
+// scratch column of its own. `type` is the column's, or bf16 for f32. `progress` gets rows done.
+std::vector<Column> CutSlices(const Resources& resources, const Column& column,
+                              std::span<const Range> slices, FeatureType type,
+                              uint64_t buffer_bytes,
+                              const std::function<void(uint64_t)>& progress = {});
 
+// Copies `bytes` from each of `rows` rows.
 inline void CopyStrided(const std::byte* from, size_t from_step, std::byte* to, size_t to_step,
                         size_t bytes, size_t rows) {
   constexpr size_t kPiece = 32;  // A copy of a known size is not a call.

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "engine/kernels/pull.h"
+#include "engine/sample/norms.h"
 
 namespace sluice {
 namespace {
@@ -35,6 +36,25 @@ ByteSink SinkTo(ThreadPool& pool, Uploader& uploader, std::byte* to, bool rounds
 
 }  // namespace
 
+void KeptRows::AddTo(Device& device, const Accumulators& layout, EdgeKeys edge_keys,
+                     BatchInput& input) const {
+  if (input.sums.data == nullptr) {
+    input.sums = layout;
+    input.sums.rows = input.destinations();
+    input.device_sums = device.Allocate(input.sums.rows * layout.row_bytes(), "a batch's input");
+    input.sums.data = input.device_sums.data;
+  }
+  device.Run(portable::Pull{.table = rows.data,
+                            .type = type,
+                            .first_row = first_row,
+                            .norms = norms.floats(),
+                            .edge_keys = edge_keys,
+                            .indptr = input.indptr.placed(),
+                            .keys = input.keys.placed(),
+                            .edge_weights = input.edge_weights.placed(),
+                            .into = input.sums});
+}
+
 RowKeeper::Scan RowKeeper::RowsOf(Scanner& scanner, Range rows, uint64_t nodes) {
   return [&scanner, rows, nodes](const BlockFile& table, const ByteSink& sink) {
     const uint64_t row_bytes = table.bytes() / nodes;
@@ -43,8 +63,7 @@ RowKeeper::Scan RowKeeper::RowsOf(Scanner& scanner, Range rows, uint64_t nodes) 
 }
 
 uint64_t RowKeeper::Footprint(uint64_t rows) const {
-  return BufferManager::Charge(rows * row_bytes()) +
-         (norms_ ? BufferManager::Charge(rows * sizeof(float)) : 0);
+  return BufferManager::Charge(rows * row_bytes()) + (norms_ ? ChargeFor<float>(rows) : 0);
 }
 
 uint64_t RowKeeper::MostRowsWithin(uint64_t bytes) const {
@@ -57,10 +76,13 @@ KeptRows RowKeeper::Allocate(Uploader& uploader, uint64_t rows) const {
           .type = type_};
 }
 
-void RowKeeper::Fill(ThreadPool& pool, Uploader& uploader, const KeptRows& kept,
-                     const BlockFile* norms, const Scan& scan) const {
-  scan(*features_.file, SinkTo(pool, uploader, kept.rows.data, type_ != features_.type));
-  if (norms_) scan(*norms, SinkTo(pool, uploader, kept.norms.data, /*rounds=*/false));
+void RowKeeper::Fill(ThreadPool& pool, Uploader& uploader, const KeptRows& kept, const Graph& graph,
+                     const Scan& scan) const {
+  const Column& features = graph.features();
+  scan(features.file(), SinkTo(pool, uploader, kept.rows.data, type_ != features.float_type()));
+  if (norms_)
+    scan(graph.nodes()[kNormsColumn].file(),
+         SinkTo(pool, uploader, kept.norms.data, /*rounds=*/false));
   uploader.Drain();
 }
 

@@ -6,19 +6,24 @@
 #include <cstdint>
 #include <functional>
 
-#include "engine/device/uploader.h"
-#include "engine/rows/row_pass.h"
+#include "engine/batch/batch.h"
+#include "engine/kernels/edge_key.h"
 #include "storage/scan/gather.h"
 
 namespace sluice {
 
 struct KeptRows {
+  // Adds these rows to the sums of a batch that is on `device`, and allocates those if need be.
+  void AddTo(Device& device, const Accumulators& layout, EdgeKeys edge_keys,
+             BatchInput& input) const;
+
   DeviceBuffer rows;
-  DeviceBuffer norms;  // Of the same nodes, if the model has norms.
+  DeviceBuffer norms;  // The norms of the same nodes, if the model has norms.
   FeatureType type = FeatureType::kF32;
-  uint64_t first_row = 0;  // See portable::Pull.
+  uint64_t first_row = 0;  // The source whose row is the first of `rows`.
 };
 
+// Plans and makes KeptRows.
 class RowKeeper {
  public:
   // Hands `sink` the wanted rows of `table`, which has one for each node.
@@ -26,22 +31,22 @@ class RowKeeper {
 
   static Scan RowsOf(Scanner& scanner, Range rows, uint64_t nodes);
 
-  // The rows are for accumulators laid out as `input`.
-  RowKeeper(const RowTable& features, const Accumulators& input, bool norms)
-      : features_(features), type_(input.KeptType(features.type)), norms_(norms) {}
+  // The rows are for sums that are laid out as `input`.
+  RowKeeper(const Column& features, const Accumulators& input, bool norms)
+      : dim_(features.width), type_(input.KeptType(features.float_type())), norms_(norms) {}
 
   uint64_t Footprint(uint64_t rows) const;
   uint64_t MostRowsWithin(uint64_t bytes) const;
 
   KeptRows Allocate(Uploader& uploader, uint64_t rows) const;
-  // Returns once they are on the device.
-  void Fill(ThreadPool& pool, Uploader& uploader, const KeptRows& kept, const BlockFile* norms,
+  // Reads the features and norms of `graph` into `kept`, and returns once they are on the device.
+  void Fill(ThreadPool& pool, Uploader& uploader, const KeptRows& kept, const Graph& graph,
             const Scan& scan) const;
 
  private:
-  uint64_t row_bytes() const { return uint64_t{features_.dim} * ElementBytes(type_); }
+  uint64_t row_bytes() const { return uint64_t{dim_} * ElementBytes(type_); }
 
-  RowTable features_;
+  uint32_t dim_;
   FeatureType type_;
   bool norms_;
 };

@@ -1,38 +1,41 @@
-// Readying the last hop of some batches for the rows that it wants.
+// Puts the last hop of some batches in the order of the rows on disk. Each call reads the norms, if
+// the hop has those, once for all the batches.
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <vector>
 
+#include "engine/batch/aggregation.h"
 #include "engine/batch/batch.h"
 #include "engine/rows/row_pass.h"
 
 namespace sluice {
 
-// One batch's edges in the order of their sources, with their whole factors if they have any.
+// Some of a batch's last edges by source. The weights include their sources' norms.
 struct SortedEdges {
-  Array<uint64_t> storage;
-  std::span<uint64_t> keys;
-  Array<float> edge_weights;
+  BatchArray<uint64_t> keys;
+  BatchArray<float> edge_weights;  // One for each key, or empty if all are 1.
 };
 
-// Sorts the batches' own keys, and counts their input rows. With `copy_below` it leaves those, and
-// sorts a copy of the edges from the nodes below that.
-std::vector<SortedEdges> SortLastHop(Scanner& scanner, std::span<Batch> batches,
-                                     const BatchSpec& spec, EdgeKeys edge_keys,
-                                     std::optional<uint64_t> copy_below = {});
+// Makes each batch's own keys and weights as in SortedEdges, and counts its distinct rows.
+void SortBySource(Scanner& scanner, const Graph& graph, const HopSpec& hop,
+                  std::span<Batch> batches);
 
-// Multiplies the batches' own factors by their sources' norms, if the spec has those.
-void CompleteEdgeWeights(Scanner& scanner, std::span<Batch> batches, const BatchSpec& spec,
-                         EdgeKeys edge_keys);
+// Returns the edges from the nodes below `end`, and leaves the batches as they are.
+std::vector<SortedEdges> CopyBySource(Scanner& scanner, const Graph& graph, const HopSpec& hop,
+                                      std::span<const Batch> batches, NodeId end);
 
-void AllocateInput(BufferManager& memory, const Accumulators& layout, Batch& batch);
-// For a batch whose input is allocated.
-RowRequest RequestFor(const Batch& batch, std::span<const uint64_t> keys,
-                      const Array<float>& edge_weights);
-// Once the input is whole.
-void DropLastHop(SampledBatch& sample);
+// Multiplies the batches' weights by their sources' norms, and leaves the edges by destination.
+void ApplyNorms(Scanner& scanner, const Graph& graph, const HopSpec& hop, std::span<Batch> batches);
+
+// The request that adds the rows of sorted edges into `sums`.
+inline RowRequest RequestFor(const BatchArray<uint64_t>& keys,
+                             const BatchArray<float>& edge_weights, const Accumulators& sums) {
+  return {keys.span(), sums, edge_weights.data(), edge_weights.empty() ? 0U : 1U};
+}
+
+// A request for each batch. The batches are sorted by source, and have their sums allocated.
+std::vector<RowRequest> RequestsFor(std::span<const Batch> batches);
 
 }  // namespace sluice

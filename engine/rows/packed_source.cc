@@ -20,9 +20,9 @@ uint64_t ListBufferBytes(const PackingPlan& plan) {
 // Copies the rows of one window out of the pieces of a pass.
 class RowCopier {
  public:
-  // It calls claim(bytes) before the file grows by that many.
+  // Calls claim(bytes) before the file grows by that many.
   RowCopier(const Resources& resources, const PackingPlan& plan, const PackedWindow& window,
-            const RowTable& from, const RowTable& to, std::function<void(uint64_t)> claim)
+            const Column& from, const Column& to, std::function<void(uint64_t)> claim)
       : row_bytes_(from.row_bytes()),
         rounds_(from.type != to.type),
         total_(window.row_count() * to.row_bytes()),
@@ -72,138 +72,131 @@ class RowCopier {
   Reservation threads_;
   std::unique_ptr<ByteStream> nodes_;
   BlockFileWriter writer_;
-  Range row_;  // The next one's bytes.
+  Range row_;  // The bytes of the next wanted row.
 };
 
 }  // namespace
 
-uint64_t PackedSource::Footprint(const ScanShape& scan, const PackingPlan& plan) {
+uint64_t PackedSource::Footprint(const PackingPlan& plan) {
   const uint64_t copier = BlockFileWriter::Footprint(plan.buffer_bytes) +
                           ByteStream::Footprint(ListBufferBytes(plan)) + (2 * kFileThreadBytes);
-  return scan.Footprint() + (plan.most_windows * copier) +
+  return plan.scan.Footprint() + (plan.most_windows * copier) +
          PackedWindow::Footprint(plan.buffer_bytes);
 }
 
-PackedSource::PackedSource(const Graph& dataset, const LoaderPlan& plan, const PackingPlan& packing,
-                           Scanner& scanner, const BatchSpec& spec, uint64_t first)
-    : dataset_(dataset),
+PackedSource::PackedSource(RowContext context, const PackingPlan& plan)
+    : context_(std::move(context)),
       plan_(plan),
-      packing_(packing),
-      spec_(spec),
-      packed_{.dim = dataset.info().feature_dim,
-              .type = plan.input.KeptType(dataset.info().feature_type),
-              .once = true},
-      reading_(scanner),
-      scratch_(packing.scratch_bytes),
-      scanner_(scanner.resources(), plan.scan, Caching::kNever),
-      sampler_(dataset, scanner_, spec),
-      ahead_(sampler_, {first, spec.batches()}, packing.lookahead) {}
+      packed_{.type = ElementTypeOf(context_.plan.input.KeptType(context_.column.float_type())),
+              .width = context_.column.width},
+      set_aside_(context_.sink.Acquire(context_.plan.bytes -
+                                       (plan.delivered * context_.plan.batch_bytes))),
+      scratch_(plan.scratch_bytes),
+      reader_(context_.resources(), plan.scan, Caching::kNever),
+      thread_(context_.sink) {}
 
-void PackedSource::Run(BatchQueue& queue, const std::stop_token& stop, Profile& profile) {
-  queue.Claim(plan_.window_bytes - (packing_.window * plan_.most_claimed), stop);
-  RunRounds(
-      scanner_, stop, profile,
-      [&](const std::stop_token& ended, Profile& making) { return PackRound(ended, making); },
-      [&](Round round) {
-        for (PackedWindow& window : round) Deliver(std::move(window), queue, stop, profile);
-      });
-  RecordStorage(scanner_, profile);
+uint64_t PackedSource::Lookahead(size_t admitted, uint64_t /*left*/) {
+  return admitted < plan_.sampled ? plan_.lookahead : 0;
+}
+
+bool PackedSource::Admit(const Batch& batch, size_t admitted) {
+  std::ignore = context_.CostOf(batch);  // It checks the batch against the manifest.
+  return admitted < plan_.sampled;
+}
+
+uint64_t PackedSource::RowBytesOf(const PackedWindow& window) const {
+  return BlockFile::BytesOnDisk(window.row_count() * packed_.row_bytes());
+}
+
+uint64_t PackedSource::WaitingBytes(bool with_rows) const {
+  uint64_t bytes = 0;
+  for (const PackedWindow& window : waiting_)
+    bytes += window.SampleBytes() + (with_rows ? RowBytesOf(window) : 0);
+  return bytes;
+}
+
+void PackedSource::Fill(std::span<Batch> window) {
+  const ScanTimer timer(context_.scanner);
+  SortBySource(context_.scanner, context_.graph, context_.last_hop, window);
+  timer.AddTo(context_.sink.profile, &Profile::sampling_seconds);
+  Permit room = thread_.Acquire(scratch_, plan_.sample_bytes);
+  for (size_t first = 0; first < window.size(); first += plan_.window) {
+    PackedWindow& packed = waiting_.emplace_back(
+        context_.resources(), context_.edge_keys(),
+        window.subspan(first, std::min(plan_.window, window.size() - first)), plan_.buffer_bytes);
+    packed.scratch = room.Split(packed.SampleBytes());
+  }
+  room = {};
+  const auto can_sample_more = [&] {
+    return waiting_.size() < plan_.most_windows &&
+           WaitingBytes(/*with_rows=*/true) + plan_.sample_bytes <= plan_.scratch_bytes;
+  };
+  while (!waiting_.empty() && context_.least(can_sample_more() ? 1 : 0) == 0) PackRound();
+}
+
+void PackedSource::Finish() {
+  while (!waiting_.empty()) PackRound();
+  thread_.Wait();
+  RecordStorage(reader_, context_.sink.profile);
 }
 
 // A round's windows fit the scratch space together, beside the samples of any that are left over.
-// So whatever it waits for is held by the round before, which needs nothing to finish.
-PackedSource::Round PackedSource::PackRound(const std::stop_token& stop, Profile& profile) {
-  const auto rows_of = [&](const PackedWindow& window) {
-    return BlockFile::BytesOnDisk(window.row_count() * packed_.row_bytes());
-  };
-  const auto total = [&](bool with_rows) {
-    uint64_t bytes = 0;
-    for (const PackedWindow& window : sampled_)
-      bytes += window.SampleBytes() + (with_rows ? rows_of(window) : 0);
-    return bytes;
-  };
-  while (!ahead_.done() && sampled_.size() < packing_.most_windows &&
-         (sampled_.empty() || total(true) + packing_.sample_bytes <= packing_.scratch_bytes)) {
-    SampleWindows(stop, profile);
+// So whatever the round waits for is held by the round before, which needs nothing to finish.
+void PackedSource::PackRound() {
+  size_t count = 1;
+  for (uint64_t bytes = WaitingBytes(/*with_rows=*/false) + RowBytesOf(waiting_.front());
+       count < std::min<size_t>(waiting_.size(), plan_.most_windows); ++count) {
+    bytes += RowBytesOf(waiting_[count]);
+    if (bytes > plan_.scratch_bytes) break;
   }
-  Round round;
-  for (uint64_t bytes = total(false); !sampled_.empty() && round.size() < packing_.most_windows;
-       sampled_.pop_front()) {
-    bytes += rows_of(sampled_.front());
-    if (!round.empty() && bytes > packing_.scratch_bytes) break;
-    round.push_back(std::move(sampled_.front()));
-  }
-  if (!round.empty()) CopyRows(round, stop, profile);
-  return round;
+  const auto round = std::make_shared<Round>();
+  for (count = context_.least(count); round->size() < count; waiting_.pop_front())
+    round->push_back(std::move(waiting_.front()));
+  CopyRows(*round);
+  thread_.Start([this, round](const BatchSink& sink) {
+    reader_.StopOn(sink.stop);
+    for (PackedWindow& window : *round) Deliver(std::move(window), sink);
+  });
 }
 
-void PackedSource::SampleWindows(const std::stop_token& stop, Profile& profile) {
-  const ScanTimer timer(scanner_);
-  std::vector<SampledBatch> samples;
-  while (!ahead_.done() && samples.size() < packing_.sampled) {
-    std::ignore = CostOf(dataset_, spec_, plan_, ahead_.Peek());  // It checks the manifest.
-    samples.push_back(ahead_.Take());
-  }
-  std::vector<Batch> batches = WithSortedLastHops(
-      scanner_, sampler_, spec_, EdgeKeys(dataset_.info().nodes), std::move(samples));
-  timer.AddTo(profile, &Profile::sampling_seconds);
-  uint64_t unused = packing_.sample_bytes;
-  scratch_.Claim(unused, stop);
-  for (size_t first = 0; first < batches.size(); first += packing_.window) {
-    const auto some =
-        std::span(batches).subspan(first, std::min(packing_.window, batches.size() - first));
-    unused -=
-        sampled_.emplace_back(scanner_.resources(), dataset_, spec_, some, packing_.buffer_bytes)
-            .SampleBytes();
-  }
-  scratch_.Release(unused);
-}
-
-// Copying waits for the disk, so it is not for the pool, whose threads compute needs.
-void PackedSource::CopyRows(Round& round, const std::stop_token& stop, Profile& profile) {
-  const RowTable features = RowTable::FeaturesOf(dataset_);
-  const ScanTimer timer(scanner_);
+// Copying waits for the disk, so it does not run on the pool, whose threads compute needs.
+void PackedSource::CopyRows(Round& round) {
+  const BlockFile& file = context_.column.file();
+  const ScanTimer timer(context_.scanner);
   std::deque<RowCopier> copiers;
-  for (const PackedWindow& window : round) {
-    copiers.emplace_back(scanner_.resources(), packing_, window, features, packed_,
-                         [&](uint64_t bytes) { scratch_.Claim(bytes, stop); });
+  for (PackedWindow& window : round) {
+    copiers.emplace_back(
+        context_.resources(), plan_, window, context_.column, packed_,
+        [&](uint64_t bytes) { window.scratch.Merge(thread_.Acquire(scratch_, bytes)); });
   }
-  scanner_.Scan(*features.file, BlockSet({0, features.file->bytes()}),
-                [&](std::span<const Piece> pieces) {
-                  for (const Piece& piece : pieces) {
-                    for (RowCopier& copier : copiers) copier.Take(piece);
-                  }
-                });
-  for (size_t i = 0; i < round.size(); ++i) round[i].rows = copiers[i].Finish();
-  timer.AddTo(profile, &Profile::gather_seconds);
-  ++profile.packing_passes;
+  const auto copy = [&](std::span<const Piece> pieces) {
+    for (const Piece& piece : pieces) {
+      for (RowCopier& copier : copiers) copier.Take(piece);
+    }
+  };
+  context_.scanner.Scan(file, BlockSet({0, file.bytes()}), copy, Caching::kNever);
+  for (size_t i = 0; i < round.size(); ++i)
+    round[i].rows = {packed_.type, round[i].row_count(), packed_.width, copiers[i].Finish()};
+  timer.AddTo(context_.sink.profile, &Profile::gather_seconds);
+  ++context_.sink.profile.packing_passes;
 }
 
-// Each batch claims the most that any may, since the plan has room for just that.
-void PackedSource::Deliver(PackedWindow window, BatchQueue& queue, const std::stop_token& stop,
-                           Profile& profile) {
-  BufferManager& memory = reading_.resources().memory;
-  const size_t count = window.input_rows.size();
-  queue.Claim(count * plan_.most_claimed, stop);
-  std::vector<Batch> batches = window.ReadBatches(memory, dataset_, spec_, packing_.buffer_bytes);
-  std::vector<RowRequest> requests;
+// Each batch takes the most that any may, since the plan has room for just that.
+void PackedSource::Deliver(PackedWindow window, const BatchSink& sink) {
+  BufferManager& memory = context_.resources().memory;
+  Permit permit = sink.Acquire(window.count * context_.plan.batch_bytes);
+  std::vector<Batch> batches = window.ReadBatches(memory, plan_.buffer_bytes);
+  for (Batch& batch : batches) batch.input().AllocateSums(memory, context_.plan.input);
+  AggregateRows(reader_, window.rows, context_.edge_keys(), RequestsFor(batches), sink.profile,
+                {.whole = true});
+  ++sink.profile.windows;
+  ++sink.profile.packed_windows;
+  sink.profile.packed_bytes += window.rows.bytes();
+  sink.profile.largest_window = std::max<uint64_t>(sink.profile.largest_window, window.count);
   for (Batch& batch : batches) {
-    AllocateInput(memory, plan_.input, batch);
-    requests.push_back(RequestFor(batch, batch.sample.keys(), batch.sample.edge_weights));
+    batch.input().DropEdges();
+    sink.queue.Push(permit.Split(context_.plan.batch_bytes), std::move(batch));
   }
-  RowTable table = packed_;
-  table.file = window.rows.get();
-  AggregateRows(reading_, table, EdgeKeys(dataset_.info().nodes), requests, profile);
-  ++profile.packed_windows;
-  profile.packed_bytes += window.rows->bytes();
-  profile.largest_window = std::max<uint64_t>(profile.largest_window, count);
-  for (Batch& batch : batches) {
-    DropLastHop(batch.sample);
-    queue.Push({.batch = std::move(batch), .claimed = plan_.most_claimed});
-  }
-  const uint64_t freed = window.SampleBytes() + BlockFile::BytesOnDisk(window.rows->bytes());
-  window = {};
-  scratch_.Release(freed);
 }
 
 }  // namespace sluice

@@ -1,52 +1,62 @@
+// Packing: one pass over the rows serves many windows, through scratch files.
+//
+// The source samples a round of windows into scratch files. One pass then copies each row that a
+// window wants into that window's own file, which is small enough to read back cheaply. New files
+// grow as old ones go, so a round can take nearly all the scratch space. Rows keep their order, so
+// the sums are the same to the bit.
 #pragma once
 
 #include <deque>
 
-#include "engine/batch/batch_source.h"
 #include "engine/rows/packed_window.h"
-#include "engine/rows/rounds.h"
-#include "engine/sample/lookahead.h"
+#include "engine/rows/round_thread.h"
+#include "engine/rows/row_source.h"
 
 namespace sluice {
 
-// Makes the batches that a Producer would, with one pass over the features for many windows.
-//
-// It samples a round of windows into scratch files, and then copies each row that a window wants
-// into that window's file. The new files grow as the old ones go, so a round can take nearly all
-// the scratch space. Rows keep their order, so the sums are the same to the bit.
-class PackedSource final : public BatchSource {
+// The plan shares WindowPlan::bytes among sampling, the files' buffers and delivered batches.
+struct PackingPlan {
+  uint64_t window = 0;        // Batches that share one file of rows: whole groups.
+  uint64_t delivered = 0;     // Batches that have their sums at once: a window, and any still held.
+  uint64_t sampled = 0;       // Batches that go through their last hop together: whole windows.
+  uint64_t lookahead = 0;     // Batches that go through their inner hops together.
+  uint64_t most_windows = 0;  // Windows in one round.
+  uint64_t buffer_bytes = 0;  // The buffer of each file that is being written or read.
+  uint64_t scratch_bytes = 0;  // Scratch space for all the files.
+  uint64_t sample_bytes = 0;   // The most of that space that `sampled` batches take, without rows.
+  ScanShape scan;              // The shape of the scanner that reads rows back.
+};
+
+class PackedSource final : public RowSource {
  public:
-  // Beside the batches.
-  static uint64_t Footprint(const ScanShape& scan, const PackingPlan& plan);
+  // The memory that the source takes beside its batches.
+  static uint64_t Footprint(const PackingPlan& plan);
 
-  PackedSource(const Graph& dataset, const LoaderPlan& plan, const PackingPlan& packing,
-               Scanner& scanner, const BatchSpec& spec, uint64_t first);
+  PackedSource(RowContext context, const PackingPlan& plan);
 
-  void Run(BatchQueue& queue, const std::stop_token& stop, Profile& profile) override;
+  uint64_t Lookahead(size_t admitted, uint64_t left) override;
+  bool Admit(const Batch& batch, size_t admitted) override;
+  void Fill(std::span<Batch> window) override;
+  void Finish() override;
 
  private:
   using Round = std::deque<PackedWindow>;
 
-  // On the packing thread.
-  Round PackRound(const std::stop_token& stop, Profile& profile);
-  void SampleWindows(const std::stop_token& stop, Profile& profile);
-  void CopyRows(Round& round, const std::stop_token& stop, Profile& profile);
+  uint64_t RowBytesOf(const PackedWindow& window) const;
+  uint64_t WaitingBytes(bool with_rows) const;
+  void PackRound();
+  void CopyRows(Round& round);
+  // Runs on the round thread.
+  void Deliver(PackedWindow window, const BatchSink& sink);
 
-  void Deliver(PackedWindow window, BatchQueue& queue, const std::stop_token& stop,
-               Profile& profile);
-
-  const Graph& dataset_;
-  const LoaderPlan& plan_;
-  const PackingPlan& packing_;
-  const BatchSpec& spec_;
-  RowTable packed_;  // With no file.
-  Scanner& reading_;
-  BatchQueue scratch_;  // Only its claims are used.
-
-  Scanner scanner_;
-  Sampler sampler_;
-  Lookahead ahead_;
-  Round sampled_;
+  RowContext context_;
+  const PackingPlan& plan_;
+  Column packed_;     // The type and width of the rows in a window's file.
+  Permit set_aside_;  // The share of the queue's memory that is not for delivered batches.
+  Semaphore scratch_;
+  Scanner reader_;
+  Round waiting_;  // Windows that are sampled, and have no rows yet.
+  RoundThread thread_;
 };
 
 }  // namespace sluice

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "engine/batch/stored_sample.h"
+#include "engine/batch/spool.h"
 #include "storage/format/block_stream.h"
 
 namespace sluice {
@@ -56,29 +56,24 @@ uint64_t PackedWindow::MostSampleBytes(uint64_t batch_bytes, uint64_t nodes) {
   return BlockFile::BytesOnDisk(batch_bytes) + BlockFile::BytesOnDisk(nodes * sizeof(NodeId));
 }
 
-PackedWindow::PackedWindow(const Resources& resources, const Graph& dataset, const BatchSpec& spec,
-                           std::span<Batch> batches, uint64_t buffer_bytes) {
+PackedWindow::PackedWindow(const Resources& resources, EdgeKeys edge_keys, std::span<Batch> batches,
+                           uint64_t buffer_bytes)
+    : count(batches.size()) {
   std::vector<std::span<uint64_t>> lists;
-  for (const Batch& batch : batches) lists.push_back(batch.sample.keys());
+  for (const Batch& batch : batches) lists.push_back(batch.input().keys.span());
   BlockFileWriter writer(resources, buffer_bytes);
-  NumberSources(std::move(lists), EdgeKeys(dataset.info().nodes), writer);
+  NumberSources(std::move(lists), edge_keys, writer);
   nodes = writer.FinishAndOpen();
 
   BlockFileWriter out(resources, buffer_bytes);
-  for (Batch& batch : batches) {
-    WriteSample(dataset, spec, batch.sample, out);
-    input_rows.push_back(std::exchange(batch, {}).input_rows);
-  }
+  for (Batch& batch : batches) SpoolBatch(std::exchange(batch, {}), out);
   samples = out.FinishAndOpen();
 }
 
-std::vector<Batch> PackedWindow::ReadBatches(BufferManager& memory, const Graph& dataset,
-                                             const BatchSpec& spec, uint64_t buffer_bytes) const {
+std::vector<Batch> PackedWindow::ReadBatches(BufferManager& memory, uint64_t buffer_bytes) const {
   const auto in = StreamOf(memory, *samples, buffer_bytes);
-  std::vector<Batch> batches;
-  batches.reserve(input_rows.size());
-  for (const uint64_t count : input_rows)
-    batches.push_back({.sample = ReadSample(dataset, spec, *in, memory), .input_rows = count});
+  std::vector<Batch> batches(count);
+  for (Batch& batch : batches) batch = ReadSpooledBatch(*in, memory);
   return batches;
 }
 

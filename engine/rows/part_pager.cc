@@ -43,11 +43,11 @@ uint64_t PartPager::Footprint(const PartSource& source, const Device& device,
          (2 * PartIndex::Footprint(halo, source.halo_limit));
 }
 
-PartPager::PartPager(const Resources& resources, const PartSource& source, const BlockFile* norms,
+PartPager::PartPager(const Resources& resources, const PartSource& source, const Graph& graph,
                      Device& device, const ScanShape& scan, PartCache& cache,
                      std::vector<uint32_t> order)
     : source_(source),
-      norms_(norms),
+      graph_(graph),
       cache_(cache),
       order_(std::move(order)),
       scanner_(resources, scan, Caching::kNever),
@@ -76,7 +76,7 @@ void PartPager::TryToStart() {
       source_.parts.ScanRows(scanner_, table, part, whole.index.halo(), sink);
     };
     if (missing)
-      source_.keeper.Fill(scanner_.resources().pool, uploader_, *whole.rows, norms_, scan);
+      source_.keeper.Fill(scanner_.resources().pool, uploader_, *whole.rows, graph_, scan);
     return whole;
   });
 }

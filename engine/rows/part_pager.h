@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "engine/rows/kept_rows.h"
-#include "engine/sample/part_index.h"
+#include "storage/parts/part_index.h"
 
 namespace sluice {
 
@@ -52,11 +52,12 @@ class PartPager {
     std::shared_ptr<const KeptRows> rows;
   };
 
-  // Of the host's budget.
+  // The bytes that a pager takes of the host's budget.
   static uint64_t Footprint(const PartSource& source, const Device& device, const ScanShape& scan);
 
-  // It will page the parts of `order`. After an error, `cache` may hold rows that are not whole.
-  PartPager(const Resources& resources, const PartSource& source, const BlockFile* norms,
+  // Pages the parts of `order` from `graph`, which is the source's with its norms. After an error,
+  // `cache` may hold rows that are not whole.
+  PartPager(const Resources& resources, const PartSource& source, const Graph& graph,
             Device& device, const ScanShape& scan, PartCache& cache, std::vector<uint32_t> order);
   PartPager(const PartPager&) = delete;
   PartPager& operator=(const PartPager&) = delete;
@@ -65,14 +66,14 @@ class PartPager {
   // Waits for the next part. The one before must have been dropped.
   Part Next();
 
-  // Once all the parts have been taken.
+  // Adds what was paged to `profile`, once all the parts have been taken.
   void Record(Profile& profile) const;
 
  private:
   void TryToStart();
 
   const PartSource& source_;
-  const BlockFile* norms_;
+  const Graph& graph_;
   PartCache& cache_;
   std::vector<uint32_t> order_;
   size_t started_ = 0;

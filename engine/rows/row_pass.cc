@@ -9,9 +9,9 @@
 namespace sluice {
 namespace {
 
-void AddPiece(const Piece& piece, const RowTable& table, EdgeKeys edge_keys, RowShare& share,
+void AddPiece(const Piece& piece, const Column& column, EdgeKeys edge_keys, RowShare& share,
               RowAdder& adder) {
-  const uint64_t row_bytes = table.row_bytes();
+  const uint64_t row_bytes = column.row_bytes();
   const Range whole{CeilDiv(piece.offset, row_bytes), piece.end() / row_bytes};
   const uint64_t touched_end = CeilDiv(piece.end(), row_bytes);
   size_t finished = 0;
@@ -25,7 +25,7 @@ void AddPiece(const Piece& piece, const RowTable& table, EdgeKeys edge_keys, Row
     } else {
       // The row crosses an edge of the piece. Columns are independent, so add those that are here.
       const Range bytes{std::max(offset, piece.offset), std::min(offset + row_bytes, piece.end())};
-      const uint32_t element = ElementBytes(table.type);
+      const uint32_t element = column.element_bytes();
       adder.AddColumns(&piece.bytes[bytes.begin - piece.offset],
                        {(bytes.begin - offset) / element, (bytes.end - offset) / element},
                        edge_keys.TargetOf(key), edge_weights);
@@ -39,12 +39,6 @@ void AddPiece(const Piece& piece, const RowTable& table, EdgeKeys edge_keys, Row
 
 }  // namespace
 
-RowTable RowTable::FeaturesOf(const Graph& dataset) {
-  return {.file = dataset.features().stored.get(),
-          .dim = dataset.info().feature_dim,
-          .type = dataset.info().feature_type};
-}
-
 std::vector<RowShare> SharesFor(std::span<const RowRequest> requests, size_t threads) {
   const size_t splits = std::min(threads, CeilDiv(2 * threads, requests.size()));
   std::vector<RowShare> shares;
@@ -56,16 +50,16 @@ std::vector<RowShare> SharesFor(std::span<const RowRequest> requests, size_t thr
   return shares;
 }
 
-void AggregateRows(Scanner& scanner, const RowTable& table, EdgeKeys edge_keys,
+void AggregateRows(Scanner& scanner, const Column& column, EdgeKeys edge_keys,
                    std::span<const RowRequest> requests, Profile& profile,
-                   const Scanner::Visitor& also) {
+                   const PassOptions& options) {
   const ScanTimer timer(scanner);
   const uint64_t read_before = scanner.stats().bytes_read;
   ThreadPool& pool = scanner.resources().pool;
-  BlockSet wanted = table.once ? BlockSet({0, table.file->bytes()})
-                               : BlockSet(scanner.resources().memory, table.file->bytes());
-  pool.ParallelFor(table.once ? 0 : requests.size(), [&](size_t i, int) {
-    const uint64_t row_bytes = table.row_bytes();
+  BlockSet wanted = options.whole ? BlockSet({0, column.file().bytes()})
+                                  : BlockSet(scanner.resources().memory, column.file().bytes());
+  pool.ParallelFor(options.whole ? 0 : requests.size(), [&](size_t i, int) {
+    const uint64_t row_bytes = column.row_bytes();
     for (const uint64_t key : requests[i].keys) {
       wanted.Add(edge_keys.SourceOf(key) * row_bytes, row_bytes);
     }
@@ -74,25 +68,25 @@ void AggregateRows(Scanner& scanner, const RowTable& table, EdgeKeys edge_keys,
   std::vector<RowShare> shares = SharesFor(requests, pool.threads());
   const auto add = [&](std::span<const Piece> pieces) {
     pool.ParallelFor(shares.size(), [&](size_t i, int) {
-      RowAdder adder(table.type, shares[i].rest.into, shares[i].destinations,
+      RowAdder adder(column.float_type(), shares[i].rest.into, shares[i].destinations,
                      shares[i].rest.groups);
-      for (const Piece& piece : pieces) AddPiece(piece, table, edge_keys, shares[i], adder);
+      for (const Piece& piece : pieces) AddPiece(piece, column, edge_keys, shares[i], adder);
       adder.Flush();
     });
-    if (also) also(pieces);
+    if (options.also) options.also(pieces);
   };
-  table.once ? scanner.Scan(*table.file, wanted, add, Caching::kNever)
-             : scanner.Scan(*table.file, wanted, add);
+  options.whole ? scanner.Scan(column.file(), wanted, add, Caching::kNever)
+                : scanner.Scan(column.file(), wanted, add);
 
   timer.AddTo(profile, &Profile::gather_seconds);
   const uint64_t bytes_read = scanner.stats().bytes_read - read_before;
+  if (options.whole) return;
   ++profile.windows;
-  if (table.once) return;
   if (bytes_read == 0) {
     ++profile.cached_windows;
   } else {
-    ++(2 * bytes_read >= table.file->bytes() ? profile.sequential_windows
-                                             : profile.scattered_windows);
+    ++(2 * bytes_read >= column.file().bytes() ? profile.sequential_windows
+                                               : profile.scattered_windows);
   }
 }
 

@@ -1,4 +1,4 @@
-// One pass over a table of rows that serves many batches: each row is added into every accumulator
+// One pass over a column that serves many batches: each row is added into every accumulator
 // that wants it while its chunk goes by, and is never stored.
 #pragma once
 
@@ -12,24 +12,12 @@
 
 namespace sluice {
 
-// A row-major matrix on disk, with a row for each node.
-struct RowTable {
-  // It has no file if the folder lacks them.
-  static RowTable FeaturesOf(const Graph& dataset);
-
-  uint64_t row_bytes() const { return uint64_t{dim} * ElementBytes(type); }
-
-  const BlockFile* file = nullptr;
-  uint32_t dim = 0;
-  FeatureType type = FeatureType::kF32;
-  bool once = false;  // All of it is wanted, and none is worth caching.
-};
-
+// The rows that one batch wants, and where they go.
 struct RowRequest {
   std::span<const uint64_t> keys;       // Sorted EdgeKeys.
-  Accumulators into;                    // Requests may share these if their destinations differ.
+  Accumulators into;                    // Requests may share sums if their destinations differ.
   const float* edge_weights = nullptr;  // Optional: `groups` for each key. See RowAdder.
-  uint32_t groups = 0;
+  uint32_t groups = 0;                  // Weights for each key.
 };
 
 // A thread's share of one request.
@@ -41,10 +29,15 @@ struct RowShare {
 // With too few requests to keep every thread busy, threads split each by destination.
 std::vector<RowShare> SharesFor(std::span<const RowRequest> requests, size_t threads);
 
-// Every accumulator receives its rows in ascending node order, whatever the read plan or the
-// threads. Adds the pass to the gather and window figures of `profile`. `also` sees the pieces.
-void AggregateRows(Scanner& scanner, const RowTable& table, EdgeKeys edge_keys,
+struct PassOptions {
+  bool whole = false;     // Every row is wanted, and none is worth caching.
+  Scanner::Visitor also;  // If given, it sees each piece of the column after that has been added.
+};
+
+// Every sum receives its rows in ascending order of node, whatever the reads or the threads. The
+// pass is timed in `profile`, and unless it is `whole` it is counted there as a window.
+void AggregateRows(Scanner& scanner, const Column& column, EdgeKeys edge_keys,
                    std::span<const RowRequest> requests, Profile& profile,
-                   const Scanner::Visitor& also = {});
+                   const PassOptions& options = {});
 
 }  // namespace sluice

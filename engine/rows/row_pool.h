@@ -8,13 +8,13 @@ namespace sluice {
 // Slots that each hold a node's features and labels, as they are stored.
 class RowPool {
  public:
-  static uint64_t Footprint(const DatasetInfo& info, uint64_t slots);
+  static uint64_t Footprint(const Graph& graph, uint64_t slots);
 
-  RowPool(BufferManager& memory, const Graph& dataset, uint64_t slots);
+  RowPool(BufferManager& memory, const Graph& graph, uint64_t slots);
 
-  // Each node goes to the slot of its number.
+  // Reads every node into the slot of its number.
   void ReadAll(Scanner& scanner);
-  // `keys` ascend, and each has a node above `shift` bits of its slot.
+  // Reads some nodes. `keys` ascend, and each has a node above `shift` bits of its slot.
   void Read(Scanner& scanner, std::span<const uint64_t> keys, int shift);
 
   const std::byte* features(size_t slot) const {
@@ -30,7 +30,7 @@ class RowPool {
   }
 
  private:
-  const Graph& dataset_;
+  const Graph& graph_;
   uint64_t feature_bytes_;
   uint64_t label_bytes_;
   Buffer features_;

@@ -26,15 +26,10 @@ class ScanTimer {
   Stopwatch watch_;
 };
 
+// Adds the figures of loading and compute in `more`, which another thread or loader has kept.
+void AddUp(const Profile& more, Profile& total);
+
 // Adds the scanner's counters to `profile`, and copies its buffer manager's.
-inline void RecordStorage(const Scanner& scanner, Profile& profile) {
-  const MemoryStats memory = scanner.resources().memory.stats();
-  profile.io = scanner.backend();
-  profile.bytes_read += scanner.stats().bytes_read;
-  profile.reads += scanner.stats().reads;
-  profile.cached_bytes += scanner.stats().cached_bytes;
-  profile.evictions = memory.evictions;
-  profile.peak_engine_bytes = memory.peak;
-}
+void RecordStorage(const Scanner& scanner, Profile& profile);
 
 }  // namespace sluice

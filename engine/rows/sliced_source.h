@@ -1,62 +1,72 @@
+// Slicing: one pass over the rows serves far more batches than memory has room for sums.
+//
+// The elements of a row are summed independently. So the column is cut, once, into *slices* of a
+// few elements each, and a round goes over one slice at a time. All that it holds of a batch is the
+// last hop's edges and that slice of the sums. The rest goes to the batch's own scratch file: first
+// its blocks, and then each slice's roots and sums. These are far smaller than the rows that
+// packing would write. A batch is put together just before its turn.
 #pragma once
 
-#include "engine/batch/batch_source.h"
-#include "engine/rows/column_slices.h"
-#include "engine/rows/rounds.h"
-#include "engine/rows/row_pass.h"
+#include <deque>
+#include <vector>
+
+#include "engine/rows/round_thread.h"
+#include "engine/rows/row_source.h"
 
 namespace sluice {
 
-// Makes the batches that a Producer would, with one pass over the features for many more of them.
-//
-// Columns are summed independently. So a round goes over one slice at a time, and all that it holds
-// of a batch is the last hop's edges and that slice of their sums. The rest goes to the batch's own
-// file: first its inner hops, and then each slice's roots, as they go by, and sums. These are far
-// smaller than the rows that a PackedSource would write. The batch is put together just before its
-// turn.
-class SlicedSource final : public BatchSource {
+// The plan shares WindowPlan::bytes between a round and the batches that have been delivered.
+struct SlicingPlan {
+  uint32_t width = 0;               // Elements in each slice but the last.
+  uint64_t round_bytes = 0;         // Memory for the batches of a round.
+  uint64_t each_bytes = 0;          // The most of `round_bytes` that one batch takes.
+  uint64_t most_batches = 0;        // Batches in a round.
+  uint64_t delivered = 0;           // Batches that are whole at once.
+  uint64_t batch_bytes = 0;         // The most memory that a whole batch takes.
+  uint64_t buffer_bytes = 0;        // The buffer of each slice's file.
+  uint64_t batch_buffer_bytes = 0;  // The buffer of each batch's file.
+  uint64_t scratch_bytes = 0;       // Scratch space for the batches' files.
+};
+
+class SlicedSource final : public RowSource {
  public:
-  // The memory beyond its batches'.
-  static uint64_t Footprint(const DatasetInfo& info, const SlicingPlan& plan);
-  // What a batch takes of a round's memory, and of the scratch space.
+  // The memory that the source takes beside its batches, for rows of `dim` elements.
+  static uint64_t Footprint(uint32_t dim, const SlicingPlan& plan);
+  // The bytes that a batch takes of a round's memory, and of the scratch space.
   static uint64_t RoundBytes(const SlicingPlan& plan, const BatchCost& cost, const HopBound& hop);
-  static uint64_t ScratchBytes(const DatasetInfo& info, const Accumulators& input,
+  static uint64_t ScratchBytes(const Column& column, const Accumulators& input,
                                const BatchCost& cost, uint64_t destinations);
 
-  // `slices` is made if it is empty, and serves later epochs.
-  SlicedSource(const Graph& dataset, const LoaderPlan& plan, const SlicingPlan& slicing,
-               std::optional<ColumnSlices>& slices, Scanner& scanner, const BatchSpec& spec,
-               uint64_t first);
+  // Cuts `slices` if it is empty. The caller keeps them for later epochs.
+  SlicedSource(RowContext context, const SlicingPlan& plan, std::vector<Column>& slices);
 
-  void Run(BatchQueue& queue, const std::stop_token& stop, Profile& profile) override;
+  void StartWindow() override;
+  uint64_t Lookahead(size_t admitted, uint64_t left) override;
+  bool Admit(const Batch& batch, size_t admitted) override;
+  void Fill(std::span<Batch> window) override;
+  void Finish() override { thread_.Wait(); }
 
  private:
-  struct Stored {
-    std::unique_ptr<BlockFile> file;
-    uint64_t input_rows = 0;
-    uint64_t claimed = 0;  // Of the scratch space.
+  struct Round {
+    std::vector<Permit> scratch;  // The scratch space of each batch's file.
+    std::vector<std::unique_ptr<BlockFile>> files;
   };
-  using Round = std::vector<Stored>;
 
-  struct Open;
+  struct OpenBatch;
 
-  std::vector<Batch> Sample(Round& round);
-  Round MakeRound(const ColumnSlices& slices, const std::stop_token& stop, Profile& profile);
-  void AddSlice(const RowTable& slice, std::deque<Open>& batches, Profile& profile);
-  Batch Read(const ColumnSlices& slices, const Stored& stored) const;
-  void Deliver(const ColumnSlices& slices, Round round, BatchQueue& queue,
-               const std::stop_token& stop, Profile& profile);
+  void AddSlice(const Column& slice, std::deque<OpenBatch>& batches);
+  // These two run on the round thread.
+  Batch Read(const BlockFile& file) const;
+  void Deliver(Round& round, const BatchSink& sink) const;
 
-  const Graph& dataset_;
-  const LoaderPlan& plan_;
-  const SlicingPlan& slicing_;
-  std::optional<ColumnSlices>& slices_;
-  Scanner& scanner_;
-  const BatchSpec& spec_;
-  EdgeKeys edge_keys_;
-  Sampler sampler_;
-  Range unsampled_;
-  BatchQueue scratch_;  // Only its claims are used.
+  RowContext context_;
+  const SlicingPlan& plan_;
+  std::vector<Column>& slices_;
+  Permit set_aside_;  // The share of the queue's memory that is not for delivered batches.
+  Semaphore scratch_;
+  uint64_t room_ = 0;  // The bytes that are left for the round that is being sampled.
+  std::vector<uint64_t> file_bytes_;  // The scratch space that each batch of that round will take.
+  RoundThread thread_;
 };
 
 }  // namespace sluice

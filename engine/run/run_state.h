@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/nn/averager.h"
+#include "engine/run/averager.h"
 #include "engine/run/run_config.h"
 #include "engine/run/run_results.h"
 #include "engine/table/run_table.h"

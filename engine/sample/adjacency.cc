@@ -18,51 +18,52 @@ uint64_t SampleRequest::SampleSizes(int fanout) const {
 }
 
 // Both ends of the list of a node that is not listed are the same.
-void StoredAdjacency::PlaceBounds(const SampleRequest& wish) const {
-  for (size_t i = 0; i < wish.nodes.size(); ++i) {
-    const uint64_t place = hashed_ == nullptr ? wish.nodes[i] : hashed_->PlaceOf(wish.nodes[i]);
+void StoredAdjacency::PlaceBounds(const SampleRequest& request) const {
+  for (size_t i = 0; i < request.nodes.size(); ++i) {
+    const uint64_t place =
+        hashed_ == nullptr ? request.nodes[i] : hashed_->PlaceOf(request.nodes[i]);
     for (const uint64_t end : {0, 1}) {
-      wish.bounds[(2 * i) + end] =
+      request.bounds[(2 * i) + end] =
           hashed_ == nullptr ? std::clamp(place + end, listed_.begin, listed_.end) : place + end;
     }
   }
 }
 
-void StoredAdjacency::Draw(std::span<SampleRequest> wishes, const HopSpec& hop,
+void StoredAdjacency::Draw(std::span<SampleRequest> requests, const HopSpec& hop,
                            const MakeRoom& make_room) {
   ThreadPool& pool = scanner_.resources().pool;
-  const DatasetInfo& info = dataset_.info();
+  const DatasetInfo& info = graph_.info();
   const bool whole = hashed_ == nullptr;
-  const BlockFile& offsets = whole ? dataset_.edges().offsets.file() : hashed_->offsets();
-  std::vector<std::span<uint64_t>> lists(wishes.size());
-  pool.ParallelFor(wishes.size(), [&](size_t i, int) {
-    PlaceBounds(wishes[i]);
-    lists[i] = wishes[i].bounds;
+  const BlockFile& offsets = whole ? graph_.edges().offsets.file() : hashed_->offsets();
+  std::vector<std::span<uint64_t>> lists(requests.size());
+  pool.ParallelFor(requests.size(), [&](size_t i, int) {
+    PlaceBounds(requests[i]);
+    lists[i] = requests[i].bounds;
   });
   GatherInPlace(scanner_, offsets, sizeof(uint64_t), info.edges + 1, lists);
 
-  std::vector<RowList> weights(wishes.size());
-  pool.ParallelFor(wishes.size(), [&](size_t i, int) {
-    const SampleRequest& wish = wishes[i];
-    if (!std::ranges::is_sorted(wish.bounds)) FailOutOfRange(offsets);
+  std::vector<RowList> weights(requests.size());
+  pool.ParallelFor(requests.size(), [&](size_t i, int) {
+    const SampleRequest& request = requests[i];
+    if (!std::ranges::is_sorted(request.bounds)) FailOutOfRange(offsets);
     make_room(i);
-    uint64_t* next = wish.sources.data();
-    for (size_t node = 0; !wish.sources.empty() && node < wish.nodes.size(); ++node) {
-      const uint64_t size = wish.SampleSize(node, hop.fanout);
-      DrawDistinct(wish.key.With(wish.nodes[node]),
-                   {wish.bounds[2 * node], wish.bounds[(2 * node) + 1]}, {next, size});
+    uint64_t* next = request.sources.data();
+    for (size_t node = 0; !request.sources.empty() && node < request.nodes.size(); ++node) {
+      const uint64_t size = request.SampleSize(node, hop.fanout);
+      DrawDistinct(request.key.With(request.nodes[node]),
+                   {request.bounds[2 * node], request.bounds[(2 * node) + 1]}, {next, size});
       next += size;
     }
-    lists[i] = wish.sources;
-    weights[i] = {wish.sources, wish.weights};
+    if (request.positions != nullptr) std::ranges::copy(request.sources, request.positions);
+    lists[i] = request.sources;
+    weights[i] = {request.sources, request.weights};
   });
   if (hop.aggregation.weights) {
-    const std::string_view name = info.weighted ? column::kWeights : column::kRelations;
-    GatherRows(scanner_, whole ? dataset_.column(name).file() : *hashed_->weights(), sizeof(float),
+    GatherRows(scanner_, whole ? graph_.weights().file() : *hashed_->weights(), sizeof(float),
                sizeof(float), weights);
   }
-  GatherInPlace(scanner_, whole ? dataset_.edges().neighbours.file() : hashed_->neighbours(),
-                dataset_.id_bytes(), info.nodes, lists);
+  GatherInPlace(scanner_, whole ? graph_.edges().neighbours.file() : hashed_->neighbours(),
+                graph_.id_bytes(), info.nodes, lists);
 }
 
 }  // namespace sluice

@@ -13,7 +13,7 @@
 
 namespace sluice {
 
-// One batch's part in a hop.
+// One batch's request for the neighbours of its frontier.
 struct SampleRequest {
   uint64_t Degree(size_t node) const {
     return bounds.empty() ? 0 : bounds[(2 * node) + 1] - bounds[2 * node];
@@ -24,44 +24,44 @@ struct SampleRequest {
   uint64_t SampleSizes(int fanout) const;
 
   RandomKey key{0};
-  std::span<const NodeId> nodes;  // Ascending.
-  std::span<uint64_t> bounds;     // Two for each node, which differ by its degree.
-  // Each node's sample in turn, ascending, and their edges' weights if the hop has those. From a
-  // data set whose edges have relations, each "weight" is the bits of a uint32 relation.
+  std::span<const NodeId> nodes;  // The destinations, ascending.
+  std::span<uint64_t> bounds;     // Gets two values for each node, which differ by its degree.
+  // These get each node's sample in turn, ascending.
   std::span<uint64_t> sources;
-  float* weights = nullptr;
+  float* weights = nullptr;       // Required if the hop has weights.
+  uint64_t* positions = nullptr;  // Optional. Only a StoredAdjacency of the whole graph fills it.
 };
 
 class Adjacency {
  public:
-  // Gives a wish its `sources` and `weights`, once its `bounds` are filled. It is thread-safe.
-  using MakeRoom = std::function<void(size_t wish)>;
+  // Gives a request the room for its sample, once its `bounds` are filled. It is thread-safe.
+  using MakeRoom = std::function<void(size_t request)>;
 
   virtual ~Adjacency() = default;
 
-  // A sample is a function of the key, the node and its list, wherever that is.
-  virtual void Draw(std::span<SampleRequest> wishes, const HopSpec& hop,
+  // A sample is a function of the key, the node and its neighbours, wherever those are stored.
+  virtual void Draw(std::span<SampleRequest> requests, const HopSpec& hop,
                     const MakeRoom& make_room) = 0;
 };
 
-// On this machine's disk. Each call scans each file once.
+// Adjacency on this machine's disk. Each call scans each column once.
 class StoredAdjacency final : public Adjacency {
  public:
   // Nodes outside `listed` have no neighbours.
-  StoredAdjacency(Scanner& scanner, const Graph& dataset, Range listed)
-      : scanner_(scanner), dataset_(dataset), listed_(listed) {}
-  // For the nodes that `hashed` holds.
-  StoredAdjacency(Scanner& scanner, const Graph& dataset, const HashedAdjacency& hashed)
-      : scanner_(scanner), dataset_(dataset), hashed_(&hashed) {}
+  StoredAdjacency(Scanner& scanner, const Graph& graph, Range listed)
+      : scanner_(scanner), graph_(graph), listed_(listed) {}
+  // The adjacency of the nodes that `hashed` holds.
+  StoredAdjacency(Scanner& scanner, const Graph& graph, const HashedAdjacency& hashed)
+      : scanner_(scanner), graph_(graph), hashed_(&hashed) {}
 
-  void Draw(std::span<SampleRequest> wishes, const HopSpec& hop,
+  void Draw(std::span<SampleRequest> requests, const HopSpec& hop,
             const MakeRoom& make_room) override;
 
  private:
-  void PlaceBounds(const SampleRequest& wish) const;
+  void PlaceBounds(const SampleRequest& request) const;
 
   Scanner& scanner_;
-  const Graph& dataset_;
+  const Graph& graph_;
   Range listed_;
   const HashedAdjacency* hashed_ = nullptr;
 };

@@ -3,57 +3,27 @@
 #include <algorithm>
 
 #include "engine/batch/bounds.h"
+#include "engine/kernels/edge_key.h"
+#include "engine/sample/seeds.h"
 #include "storage/base/fail.h"
+#include "storage/scan/gather.h"
 #include "storage/sort/key_sort.h"
 
 namespace sluice {
-namespace {
 
-uint64_t Words(uint64_t count) { return BufferManager::Charge(count * sizeof(uint64_t)); }
-
-uint64_t ValuesCharge(uint64_t edges) { return BufferManager::Charge(edges * sizeof(float)); }
-
-uint64_t HopCharge(uint64_t edges, uint64_t destinations) {
-  return BufferManager::Charge(edges * sizeof(uint32_t)) +
-         BufferManager::Charge(destinations * sizeof(SampledSubgraph::Run));
-}
-
-}  // namespace
-
-// The nodes that the next hop expands.
-struct SubgraphSampler::Frontier {
-  Array<NodeId> nodes;
-  Array<uint64_t> bounds;
-  Array<uint64_t> sources;
-  Array<float> values;
-};
-
-uint64_t SampledSubgraph::Charge() const {
-  uint64_t bytes = Words(keys.size());
-  for (const Hop& hop : hops)
-    bytes +=
-        HopCharge(hop.sources.size(), hop.destinations.size()) + ValuesCharge(hop.values.size());
-  return bytes;
-}
-
-uint64_t SampledSubgraph::edges() const {
-  uint64_t count = 0;
-  for (const Hop& hop : hops) count += hop.sources.size();
-  return count;
-}
-
-SubgraphSampler::SubgraphSampler(const Graph& dataset, std::vector<int> fanout, uint64_t most_seeds,
-                                 uint64_t threads)
-    : dataset_(dataset),
-      fanout_(std::move(fanout)),
-      shift_(EdgeKeys(dataset.info().nodes).shift()),
+SubgraphBounds::SubgraphBounds(const Graph& graph, std::span<const int> fanout, uint64_t most_seeds,
+                               uint64_t threads)
+    : hops_(fanout.size()),
+      shift_(EdgeKeys(graph.info().nodes).shift()),
       most_nodes_(most_seeds),
       threads_(threads) {
-  const DatasetInfo& info = dataset.info();
+  const DatasetInfo& info = graph.info();
+  const auto words = ChargeFor<uint64_t>;
+  const uint64_t edge_columns = graph.weights().width + graph.relations().width;
   uint64_t frontier = most_seeds;
-  uint64_t kept = Words(most_seeds);
-  for (const int& size : fanout_) {
-    const uint64_t drawn = HopBound(dataset.edges().degrees, frontier, {size}).drawn;
+  uint64_t kept = Batch::BookkeepingBytes(hops_) + words(most_seeds);
+  for (const int& size : fanout) {
+    const uint64_t drawn = HopBound(graph.edges().degrees, frontier, {size}).drawn;
     const uint64_t before = std::exchange(most_nodes_, std::min(info.nodes, most_nodes_ + drawn));
     if (std::max(drawn, most_nodes_) >= node_limit()) {
       Fail(ErrorKind::kUsage,
@@ -61,102 +31,126 @@ SubgraphSampler::SubgraphSampler(const Graph& dataset, std::vector<int> fanout, 
            drawn, node_limit());
     }
     most_edges_ = std::min(info.edges, most_edges_ + drawn);
-    const uint64_t next = &size == &fanout_.back() ? 0 : std::min(info.nodes, drawn);
-    const uint64_t drawing = Words(before) + Words(frontier) + Words(2 * frontier) + Words(drawn);
-    const uint64_t grown = HopCharge(drawn, frontier) + Words(most_nodes_) + Words(next);
-    if (has_values()) kept += ValuesCharge(drawn);
+    const uint64_t next = &size == &fanout.back() ? 0 : std::min(info.nodes, drawn);
+    const uint64_t block = ChargeFor<uint32_t>(drawn) + ChargeFor<uint32_t>(frontier + 1) +
+                           ChargeFor<uint32_t>(frontier);
+    const uint64_t drawing = words(before) + words(frontier) + words(2 * frontier) + words(drawn) +
+                             (edge_columns > 0 ? words(drawn) : 0);
+    const uint64_t grown = block + words(most_nodes_) + words(next);
+    kept += edge_columns * ChargeFor<float>(drawn);
     each_ = std::max(each_, kept + std::max(drawing, grown));
     growing_ = std::max(growing_, kept + drawing + grown);
-    kept += HopCharge(drawn, frontier);
+    kept += block;
     frontier = next;
   }
 }
 
-std::vector<SampledSubgraph> SubgraphSampler::Sample(Scanner& scanner,
-                                                     std::span<const Request> requests) const {
-  BufferManager& memory = scanner.resources().memory;
-  ThreadPool& pool = scanner.resources().pool;
-  std::vector<SampledSubgraph> graphs(requests.size());
-  std::vector<Frontier> frontiers(requests.size());
-  pool.ParallelFor(requests.size(), [&](size_t i, int) {
-    const std::span<const NodeId> seeds = requests[i].seeds;
-    const Array<uint64_t>& keys = graphs[i].keys =
-        memory.AllocateArray<uint64_t>(seeds.size(), "seeds");
-    for (size_t place = 0; place < seeds.size(); ++place)
-      keys[place] = (seeds[place] << shift_) | place;
+std::vector<Batch> SubgraphSampler::SampleInnerHops(Range positions) {
+  BufferManager& memory = scanner_.resources().memory;
+  const int shift = EdgeKeys(graph_.info().nodes).shift();
+  std::vector<Batch> batches(positions.size());
+  for (size_t i = 0; i < batches.size(); ++i) batches[i].index = spec_.IndexAt(positions.begin + i);
+  ChooseSeeds(scanner_, graph_, spec_, batches);
+  scanner_.resources().pool.ParallelFor(batches.size(), [&](size_t i, int) {
+    const BatchArray<NodeId>& nodes = batches[i].frontier = std::move(batches[i].seeds.nodes);
+    const BatchArray<uint64_t>& keys = batches[i].input().keys =
+        memory.AllocateArray<uint64_t>(nodes.size(), "seeds");
+    for (size_t place = 0; place < nodes.size(); ++place)
+      keys[place] = (nodes[place] << shift) | place;
     SortKeys(keys.span());
-    frontiers[i].nodes = memory.AllocateArray<NodeId>(seeds.size(), "seeds");
-    std::ranges::transform(keys, frontiers[i].nodes.begin(),
-                           [&](uint64_t key) { return key >> shift_; });
-    graphs[i].nodes_per_hop = {std::ssize(seeds)};
+    std::ranges::transform(keys, nodes.begin(), [&](uint64_t key) { return key >> shift; });
   });
-  StoredAdjacency lists(scanner, dataset_, {0, dataset_.info().nodes});
-  const bool has_lists = dataset_.info().edges > 0;
-  for (size_t hop = 0; hop < fanout_.size(); ++hop) {
-    std::vector<SampleRequest> wishes;
-    for (size_t i = 0; i < requests.size(); ++i) {
-      Frontier& frontier = frontiers[i];
-      frontier.bounds =
-          memory.AllocateArray<uint64_t>(has_lists ? 2 * frontier.nodes.size() : 0, "sampling");
-      wishes.push_back({requests[i].key.With(hop), frontier.nodes.span(), frontier.bounds.span()});
-    }
-    const auto make_room = [&](size_t i) {
-      frontiers[i].sources =
-          memory.AllocateArray<uint64_t>(wishes[i].SampleSizes(fanout_[hop]), "sampled edges");
-      wishes[i].sources = frontiers[i].sources.span();
-      if (!has_values()) return;
-      frontiers[i].values = memory.AllocateArray<float>(wishes[i].sources.size(), "sampled edges");
-      wishes[i].weights = frontiers[i].values.data();
-    };
-    if (has_lists) lists.Draw(wishes, {fanout_[hop], {.weights = has_values()}}, make_room);
-    pool.ParallelFor(requests.size(), [&](size_t i, int) {
-      Grow(memory, wishes[i], fanout_[hop], graphs[i], frontiers[i]);
-    });
+  for (size_t hop = 0; hop < spec_.hops.size(); ++hop) SampleHop(batches, hop);
+  return batches;
+}
+
+void SubgraphSampler::SampleHop(std::span<Batch> batches, size_t hop) {
+  struct Drawn {
+    Array<uint64_t> bounds;
+    Array<uint64_t> sources;
+    Array<uint64_t> positions;
+    Block block;
+  };
+  BufferManager& memory = scanner_.resources().memory;
+  const bool has_edges = graph_.info().edges > 0;
+  std::vector<Drawn> drawn(batches.size());
+  std::vector<SampleRequest> requests;
+  for (size_t i = 0; i < batches.size(); ++i) {
+    const std::span<const NodeId> nodes = batches[i].frontier.span();
+    drawn[i].bounds = memory.AllocateArray<uint64_t>(has_edges ? 2 * nodes.size() : 0, "sampling");
+    requests.push_back({HopKey(spec_, batches[i].index, hop), nodes, drawn[i].bounds.span()});
   }
-  return graphs;
+  const auto make_room = [&](size_t i) {
+    const uint64_t edges = requests[i].SampleSizes(spec_.hops[hop].fanout);
+    drawn[i].sources = memory.AllocateArray<uint64_t>(edges, "sampled edges");
+    requests[i].sources = drawn[i].sources.span();
+    if (!graph_.weights().readable() && !graph_.relations().readable()) return;
+    drawn[i].positions = memory.AllocateArray<uint64_t>(edges, "sampled edges");
+    requests[i].positions = drawn[i].positions.data();
+  };
+  if (has_edges) {
+    StoredAdjacency(scanner_, graph_, {0, graph_.info().nodes})
+        .Draw(requests, {spec_.hops[hop].fanout}, make_room);
+  }
+  const auto read = [&]<typename T>(const Column& column, BatchArray<T> Block::* values) {
+    if (!column.readable()) return;
+    std::vector<RowList> lists;
+    for (Drawn& one : drawn) {
+      one.block.*values = memory.AllocateArray<T>(one.positions.size(), "sampled edges");
+      lists.push_back({one.positions.span(), (one.block.*values).data()});
+    }
+    GatherRows(scanner_, column.file(), sizeof(T), sizeof(T), lists);
+  };
+  read(graph_.weights(), &Block::edge_weights);
+  read(graph_.relations(), &Block::edge_relations);
+  scanner_.resources().pool.ParallelFor(batches.size(), [&](size_t i, int) {
+    Drawn own = std::move(drawn[i]);
+    AddBlock(requests[i], std::move(own.block), batches[i]);
+  });
 }
 
 // Sorting the hop's sources, and merging them with the nodes so far, finds the new ones.
-void SubgraphSampler::Grow(BufferManager& memory, const SampleRequest& wish, int fanout,
-                           SampledSubgraph& graph, Frontier& frontier) const {
-  const uint64_t mask = (uint64_t{1} << shift_) - 1;
-  const std::span<uint64_t> drawn = wish.sources;
-  const std::span<const uint64_t> known = graph.keys.span();
-  const bool from_seeds = graph.hops.empty();
-  const SampledSubgraph::Hop& hop = graph.hops.emplace_back(SampledSubgraph::Hop{
-      memory.AllocateArray<uint32_t>(drawn.size(), "sampled edges"),
-      memory.AllocateArray<SampledSubgraph::Run>(wish.nodes.size(), "sampled edges"),
-      std::move(frontier.values)});
-  for (size_t node = 0; node < wish.nodes.size(); ++node) {
-    const uint32_t place =
-        from_seeds ? known[node] & mask : known.size() - wish.nodes.size() + node;
-    hop.destinations[node] = {place, static_cast<uint32_t>(wish.SampleSize(node, fanout))};
+void SubgraphSampler::AddBlock(const SampleRequest& request, Block block, Batch& batch) const {
+  BufferManager& memory = scanner_.resources().memory;
+  const int shift = EdgeKeys(graph_.info().nodes).shift();
+  const uint64_t mask = (uint64_t{1} << shift) - 1;
+  const size_t hop = batch.hops.size();
+  const size_t destinations = request.nodes.size();
+  const std::span<uint64_t> drawn = request.sources;
+  const std::span<const uint64_t> known = batch.input().keys.span();
+  block.indptr = memory.AllocateArray<uint32_t>(destinations + 1, "sampled edges");
+  block.indices = memory.AllocateArray<uint32_t>(drawn.size(), "sampled edges");
+  block.own_rows = memory.AllocateArray<uint32_t>(destinations, "sampled edges");
+  block.indptr[0] = 0;
+  for (size_t d = 0; d < destinations; ++d) {
+    block.own_rows[d] = hop == 0 ? known[d] & mask : known.size() - destinations + d;
+    block.indptr[d + 1] = block.indptr[d] + request.SampleSize(d, spec_.hops[hop].fanout);
   }
-  for (size_t edge = 0; edge < drawn.size(); ++edge) drawn[edge] = (drawn[edge] << shift_) | edge;
+  for (size_t edge = 0; edge < drawn.size(); ++edge) drawn[edge] = (drawn[edge] << shift) | edge;
   SortKeys(drawn);
 
   // The new nodes gather at the front of `drawn`.
   size_t added = 0;
   size_t passed = 0;
   for (const uint64_t key : drawn) {
-    const NodeId node = key >> shift_;
-    while (passed < known.size() && known[passed] >> shift_ < node) ++passed;
-    const bool old = passed < known.size() && known[passed] >> shift_ == node;
-    if (!old && (added == 0 || drawn[added - 1] >> shift_ != node)) {
-      drawn[added] = (node << shift_) | (known.size() + added);
+    const NodeId node = key >> shift;
+    while (passed < known.size() && known[passed] >> shift < node) ++passed;
+    const bool old = passed < known.size() && known[passed] >> shift == node;
+    if (!old && (added == 0 || drawn[added - 1] >> shift != node)) {
+      drawn[added] = (node << shift) | (known.size() + added);
       ++added;
     }
-    hop.sources[key & mask] = (old ? known[passed] : drawn[added - 1]) & mask;
+    block.indices[key & mask] = (old ? known[passed] : drawn[added - 1]) & mask;
   }
   auto keys = memory.AllocateArray<uint64_t>(known.size() + added, "sampled nodes");
   std::ranges::merge(known, drawn.first(added), keys.begin());
   auto nodes =
-      memory.AllocateArray<NodeId>(graph.hops.size() < fanout_.size() ? added : 0, "sampled nodes");
+      memory.AllocateArray<NodeId>(hop + 1 < spec_.hops.size() ? added : 0, "sampled nodes");
   std::ranges::transform(drawn.first(nodes.size()), nodes.begin(),
-                         [&](uint64_t key) { return key >> shift_; });
-  graph.keys = std::move(keys);
-  graph.nodes_per_hop.push_back(static_cast<int64_t>(added));
-  frontier = {std::move(nodes)};
+                         [&](uint64_t key) { return key >> shift; });
+  batch.input().keys = std::move(keys);
+  batch.frontier = std::move(nodes);
+  batch.hops.emplace_back().push_back(std::move(block));
 }
 
 }  // namespace sluice

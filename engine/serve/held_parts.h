@@ -8,9 +8,9 @@
 #include <mutex>
 #include <optional>
 
-#include "engine/sample/part_index.h"
 #include "engine/serve/scanner_pool.h"
 #include "net/rpc/calls.h"
+#include "storage/parts/part_index.h"
 
 namespace sluice {
 

@@ -33,7 +33,7 @@ uint64_t ListLength(Unpacker& request) {
 }  // namespace
 
 bool RowService::Rounds(const Job& job) const {
-  return job.call.narrow && store_.table().type == FeatureType::kF32;
+  return job.call.narrow && store_.table().float_type() == FeatureType::kF32;
 }
 
 void RowService::Answer(const RowsCall& call, Caller& caller) {
@@ -111,7 +111,7 @@ void RowService::SendRowsFromDisk(Job& job) {
     const Buffer slice = memory_.Allocate(count * stored, "an answer");
     job.caller.KeepWaiting([&](const std::stop_token& stop) {
       scanners_.With(stop, [&](Scanner& scanner) {
-        GatherRows(scanner, *store_.table().file, stored, stored,
+        GatherRows(scanner, store_.table().file(), stored, stored,
                    std::array{RowList{places.span().first(count), slice.data()}});
       });
     });
@@ -123,11 +123,11 @@ void RowService::SendRowsFromDisk(Job& job) {
 }
 
 void RowService::SendSums(Job& job) {
-  const RowTable& table = store_.table();
+  const Column& table = store_.table();
   const Buffer slice = memory_.Allocate(Shape::kHotSliceBytes, "an answer");
-  Accumulators sums{.data = slice.data(), .dim = table.dim, .narrow = job.call.narrow};
+  Accumulators sums{.data = slice.data(), .dim = table.width, .narrow = job.call.narrow};
   sums.rows = slice.size() / sums.row_bytes();
-  RowAdder adder(table.type, sums, {0, sums.rows}, job.call.factors ? 1 : 0);
+  RowAdder adder(table.float_type(), sums, {0, sums.rows}, job.call.factors ? 1 : 0);
   std::array<float, kRowsFoundAtOnce> edge_weights;
   while (!job.request.empty()) {
     uint32_t lists = 0;
@@ -151,7 +151,7 @@ void RowService::SendSums(Job& job) {
 
 // Each slice is a pass over the shard, as a window of a local job is.
 void RowService::SendSumsFromDisk(Job& job) {
-  const RowTable& table = store_.table();
+  const Column& table = store_.table();
   const EdgeKeys edge_keys(store_.nodes());
   const uint64_t most_edges = shape_.slice_bytes / kEdgeBytes;
   const Buffer edges = memory_.Allocate(most_edges * kEdgeBytes, "an answer");
@@ -159,7 +159,7 @@ void RowService::SendSumsFromDisk(Job& job) {
   auto* const edge_weights = reinterpret_cast<float*>(keys + most_edges);
   float* const sorted_factors = edge_weights + most_edges;
   auto* const next = reinterpret_cast<uint32_t*>(sorted_factors + most_edges);
-  Accumulators sums{.dim = table.dim, .narrow = job.call.narrow};
+  Accumulators sums{.dim = table.width, .narrow = job.call.narrow};
   const uint64_t most_lists =
       std::min(shape_.slice_bytes / sums.row_bytes(), edge_keys.max_destinations());
   while (!job.request.empty()) {

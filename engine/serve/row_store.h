@@ -51,14 +51,14 @@ class RowStore {
   RowStore(const Graph& dataset, const ShardMap& map, uint32_t shard, uint64_t kept_rows,
            ScannerPool& scanners);
 
-  const RowTable& table() const { return table_; }
+  const Column& table() const { return table_; }
   uint64_t nodes() const { return nodes_; }
   uint64_t rows() const { return rows_; }
 
  private:
   void Keep(Scanner& scanner);
 
-  RowTable table_;
+  Column table_;
   uint64_t nodes_;
   bool whole_;
   const ShardMap& map_;

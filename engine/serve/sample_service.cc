@@ -5,8 +5,10 @@
 
 #include "engine/batch/bounds.h"
 #include "engine/batch/codec.h"
+#include "engine/pipeline/window_loop.h"
 #include "engine/rows/last_hop.h"
 #include "engine/sample/norms.h"
+#include "engine/sample/sampler.h"
 #include "net/rpc/packing.h"
 #include "storage/base/fail.h"
 #include "storage/base/limits.h"
@@ -41,24 +43,28 @@ std::vector<HopSpec> HopsOf(const SampleCall& call, const DatasetInfo& info) {
   return hops;
 }
 
-std::vector<Batch> Sample(const Graph& dataset, Scanner& scanner, const BatchSpec& spec,
-                          std::span<const uint64_t> indices, bool by_source) {
-  Sampler sampler(dataset, scanner, spec);
-  std::vector<SampledBatch> samples = sampler.SampleInnerHopsOf(indices);
-  sampler.SampleLastHop(samples);
-  std::vector<Batch> batches;
-  batches.reserve(samples.size());
-  for (SampledBatch& sample : samples) batches.push_back({.sample = std::move(sample)});
-  const EdgeKeys edge_keys(dataset.info().nodes);
-  if (by_source) {
-    std::vector<SortedEdges> sorted = SortLastHop(scanner, batches, spec, edge_keys);
-    for (size_t i = 0; i < batches.size(); ++i)
-      batches[i].sample.edge_weights = std::move(sorted[i].edge_weights);
-  } else {
-    CompleteEdgeWeights(scanner, batches, spec, edge_keys);
+// A trainer asks for its rows in a later call, once it has seen which of them it lacks. So this
+// source only puts the last hop in the order that the trainer will want them in.
+class EdgesOnlySource final : public RowSource {
+ public:
+  EdgesOnlySource(const Graph& graph, Scanner& scanner, const HopSpec& last_hop, bool by_source,
+                  std::vector<Batch>& out)
+      : graph_(graph), scanner_(scanner), last_hop_(last_hop), by_source_(by_source), out_(out) {}
+
+  uint64_t Lookahead(size_t /*admitted*/, uint64_t left) override { return left; }
+
+  void Fill(std::span<Batch> window) override {
+    (by_source_ ? SortBySource : ApplyNorms)(scanner_, graph_, last_hop_, window);
+    std::ranges::move(window, std::back_inserter(out_));
   }
-  return batches;
-}
+
+ private:
+  const Graph& graph_;
+  Scanner& scanner_;
+  HopSpec last_hop_;
+  bool by_source_;
+  std::vector<Batch>& out_;
+};
 
 }  // namespace
 
@@ -101,7 +107,8 @@ BatchSpec SampleService::SpecOf(const SampleCall& call, const View& view) const 
                  .shuffle = split == Split::kTrain,
                  .hops = HopsOf(call, info),
                  .part_rows = false,
-                 .key = std::bit_cast<RandomKey>(call.key)};
+                 .key = std::bit_cast<RandomKey>(call.key),
+                 .indices = call.batches};
   if (view.links && !call.all_nodes) {
     Expect(split == Split::kTrain && call.negatives > 0 && call.negatives <= kMaxLinkNegatives);
     spec.seeds = view.links->file(split);
@@ -129,19 +136,17 @@ uint64_t SampleService::BatchBytes(const BatchSpec& spec, const Graph& dataset) 
   const std::vector<HopBound> hops = BoundHops(
       dataset.edges().degrees, spec.negatives == 0 ? size : (2 * size) + spec.negatives, spec.hops);
   const HopBound& last = hops.back();
-  const uint64_t sorting = BufferManager::Charge(last.keys() * sizeof(uint64_t)) +
-                           (2 * BufferManager::Charge(last.keys() * sizeof(float)));
+  const uint64_t sorting = ChargeFor<uint64_t>(last.keys()) + (2 * ChargeFor<float>(last.keys()));
   return InnerHopsFootprint(hops, LabelBytes(dataset.info())).peak + HopFootprint(last) +
          (spec.negatives == 0 ? 0 : LinkSamplingBytes(size)) +
-         (last.aggregation.has_edge_weights() ? sorting : 0) + KiB(2);
+         (last.aggregation.has_edge_weights() ? sorting : 0);
 }
 
-const BlockFile* SampleService::Norms(const Aggregation& aggregation, View& view) {
-  if (!aggregation.has_norms()) return nullptr;
+const Graph& SampleService::GraphFor(const Aggregation& aggregation, View& view) {
+  if (!aggregation.has_norms()) return DatasetOf(view);
   const std::scoped_lock lock(views_mutex_);
-  std::unique_ptr<BlockFile>& norms = view.norms.at(aggregation.weights ? 1 : 0);
-  if (!norms) norms = SaveNorms(resources_, DatasetOf(view), aggregation);
-  return norms.get();
+  std::optional<Graph>& graph = view.with_norms.at(aggregation.weights ? 1 : 0);
+  return graph ? *graph : graph.emplace(WithNorms(resources_, DatasetOf(view), aggregation));
 }
 
 void SampleService::Answer(const SampleCall& call, Caller& caller) {
@@ -163,13 +168,15 @@ void SampleService::Answer(const SampleCall& call, Caller& caller) {
   Permit room;
   std::vector<Batch> batches;
   caller.KeepWaiting([&](const std::stop_token& stop) {
-    spec.norms = Norms(spec.hops.front().aggregation, *view);
+    const Graph& graph = GraphFor(spec.hops.front().aggregation, *view);
     const auto part = call.part ? parts_->Get(*call.part, stop) : nullptr;
     spec.part = part ? &part->index : nullptr;
     room = semaphore_.Acquire(count * each, stop);
     scanners_.With(stop, [&](Scanner& scanner) {
-      batches =
-          Sample(dataset, scanner, spec, std::span(call.batches).first(count), call.by_source);
+      Sampler sampler(graph, scanner, spec);
+      EdgesOnlySource rows(graph, scanner, spec.hops.back(), call.by_source, batches);
+      Profile unused;
+      WindowLoop(sampler, {0, count}, rows, scanner, unused).Run();
     });
   });
   caller.HurryIf([this] { return semaphore_.has_waiters(); });
@@ -177,7 +184,7 @@ void SampleService::Answer(const SampleCall& call, Caller& caller) {
       dataset, spec,
       call.by_source ? BatchCodec::Form::kBySource : BatchCodec::Form::kByDestination);
   caller.Write(std::as_bytes(std::span(&count, 1)));
-  for (const Batch& batch : batches) codec.Write(batch.sample, caller);
+  for (const Batch& batch : batches) codec.Write(batch, caller);
   batches_sent_ += count;
 }
 

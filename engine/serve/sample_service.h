@@ -7,7 +7,7 @@
 #include <memory>
 #include <mutex>
 
-#include "engine/batch/batch.h"
+#include "engine/batch/batch_spec.h"
 #include "engine/link/link_splits.h"
 #include "engine/serve/budget_advice.h"
 #include "engine/serve/held_parts.h"
@@ -19,7 +19,7 @@ namespace sluice {
 // number of runs at once.
 class SampleService {
  public:
-  // Besides the bytes that it is given to sample in.
+  // The memory that the service takes besides the bytes that it is given to sample in.
   static constexpr uint64_t kFootprint = MiB(4);
 
   // `parts` may be null. `advice` is for the bytes to sample in.
@@ -42,7 +42,7 @@ class SampleService {
   struct View {
     std::optional<LinkChoice> choice;
     std::optional<LinkSplits> links;
-    std::array<std::unique_ptr<BlockFile>, 2> norms;  // Without the edges' weights, and with.
+    std::array<std::optional<Graph>, 2> with_norms;  // Norms without the edges' weights, and with.
   };
 
   std::shared_ptr<View> ViewOf(const SampleCall& call, const std::stop_token& stop);
@@ -51,7 +51,8 @@ class SampleService {
   }
   BatchSpec SpecOf(const SampleCall& call, const View& view) const;
   uint64_t BatchBytes(const BatchSpec& spec, const Graph& dataset) const;
-  const BlockFile* Norms(const Aggregation& aggregation, View& view);
+  // The view's graph, with the norms that `aggregation` needs.
+  const Graph& GraphFor(const Aggregation& aggregation, View& view);
 
   const Resources& resources_;
   const Graph& dataset_;

@@ -2,6 +2,7 @@
 // on as many ranks, each take a share of a batch, and all-reduce their gradients.
 #include <deque>
 
+#include "engine/pipeline/scratch_plan.h"
 #include "engine/train/training_strategy.h"
 #include "storage/base/stopwatch.h"
 
@@ -15,7 +16,8 @@ class Exact final : public TrainingStrategy {
     if (several()) sampled.host_bytes += Collectives::kFootprint;
     sampled.shares_cache = shares_cache();
     sampled.read_plan = job.options().read_plan;
-    if (!job.looks_ahead)
+    // Unless the user asks for scratch files, a table on disk gains more from long windows.
+    if (!job.looks_ahead || sampled.read_plan != ReadPlan::kAuto)
       sampled.scratch_bytes = RoomToPack(job.resources, job.scratch_bytes, job.ranks.host().size());
     plan_ = job.PlanFor(devices_, sampled);
   }
@@ -40,7 +42,7 @@ class Exact final : public TrainingStrategy {
     const BatchSpec spec = job_.SharedSpec(Split::kTrain, keys.Batches(epoch));
     hooks.report(partial.batches, spec.steps());
     Stopwatch watch;
-    const auto step = [&](std::span<const DeviceBatch> batches) {
+    const auto step = [&](std::span<const Batch> batches) {
       const StepLoss loss = TrainStep(job_, learners_, collectives_.get(), batches, keys, epoch);
       partial.Add(loss.weight, loss.sum, watch.Lap());
       if (hooks.checkpoint_due()) {
@@ -88,8 +90,8 @@ class Exact final : public TrainingStrategy {
       learners_.push_back(&storage_.emplace_back(*device, job_.model, job_.options().precision));
     }
     if (several()) collectives_ = Collectives::Open(job_.resources.memory, devices_, job_.ranks);
-    loader_ = std::make_unique<Loader>(job_.resources, job_.task->graph(), devices_, plan_);
-    if (shares_cache()) loader_->ShareCache(job_.ranks.host(), job_.norms.get());
+    loader_ = std::make_unique<Loader>(job_.resources, *job_.graph, devices_, plan_);
+    if (shares_cache()) loader_->ShareCache(job_.ranks.host());
   }
 
   const TrainingJob& job_;

@@ -13,7 +13,7 @@ uint64_t ForwardPass(const TrainingJob& job, Loader& loader, std::span<Learner* 
   for (const Learner* learner : learners) learner->SetWeights(weights);
   Profile unused;
   uint64_t steps = 0;
-  job.Load(loader, spec, split, 0, unused, [&](std::span<const DeviceBatch> batches) {
+  job.Load(loader, spec, split, 0, unused, [&](std::span<const Batch> batches) {
     for (size_t i = 0; i < batches.size(); ++i) {
       const Array<float> outputs = learners[i]->Compute(
           job.resources.memory,
@@ -48,7 +48,6 @@ BatchSpec AllNodesSpec(const TrainingJob& job) {
           .shares = devices,
           .own = {0, devices},
           .hops = training.hops,
-          .norms = training.norms,
           .key = training.key};
 }
 
@@ -63,7 +62,7 @@ void InferSplit(const TrainingJob& job, Loader& loader, std::span<Learner* const
                 Split split, const Parameters& weights, const OutputVisitor& visit) {
   const BatchSpec spec = EvaluationSpec(job, split);
   uint64_t steps = ForwardPass(job, loader, learners, spec, split, weights,
-                               [&](const DeviceBatch& batch, std::span<const float> outputs) {
+                               [&](const Batch& batch, std::span<const float> outputs) {
                                  GatherToRoot(job, &batch, outputs, visit);
                                });
   // The last step may have no seeds for this rank, and the others wait for it all the same.
@@ -73,13 +72,13 @@ void InferSplit(const TrainingJob& job, Loader& loader, std::span<Learner* const
 void EncodeNodes(const TrainingJob& job, Loader& loader, std::span<Learner* const> learners,
                  const Parameters& weights, const VectorSink& sink) {
   ForwardPass(job, loader, learners, AllNodesSpec(job), Split::kValid, weights,
-              [&](const DeviceBatch&, std::span<const float> outputs) { sink(outputs); });
+              [&](const Batch&, std::span<const float> outputs) { sink(outputs); });
 }
 
-void GatherToRoot(const TrainingJob& job, const DeviceBatch* batch, std::span<const float> outputs,
+void GatherToRoot(const TrainingJob& job, const Batch* batch, std::span<const float> outputs,
                   const OutputVisitor& visit) {
   BufferManager& memory = job.resources.memory;
-  const auto labels = batch == nullptr ? std::span<std::byte>() : batch->sample->labels.span();
+  const auto labels = batch == nullptr ? std::span<std::byte>() : batch->seeds.labels.span();
   if (job.is_root() && batch != nullptr) visit(labels, outputs);
   if (job.ranks.size() == 1) return;
   std::vector<Payload> out(job.ranks.size());

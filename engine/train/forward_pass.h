@@ -26,7 +26,7 @@ void EncodeNodes(const TrainingJob& job, Loader& loader, std::span<Learner* cons
                  const Parameters& weights, const VectorSink& sink);
 
 // Rank 0 visits the batches of all ranks, in their order. A rank that has none passes null.
-void GatherToRoot(const TrainingJob& job, const DeviceBatch* batch, std::span<const float> outputs,
+void GatherToRoot(const TrainingJob& job, const Batch* batch, std::span<const float> outputs,
                   const OutputVisitor& visit);
 // The host memory that GatherToRoot takes for batches of up to `rows` seeds, in bytes.
 uint64_t GatherToRootFootprint(const TrainingJob& job, uint64_t rows);

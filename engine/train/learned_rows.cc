@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/kernels/skip_gram.h"
+#include "engine/nn/batch_input.h"
 #include "storage/scan/gather.h"
 #include "storage/sort/key_sort.h"
 
@@ -33,11 +34,11 @@ LearnedRows::LearnedRows(const Resources& resources, LearnedTable& table, uint64
   if (resident_ == nullptr) lease_.emplace(resources.memory, table, buffer_rows);
 }
 
-void LearnedRows::Prefetch(std::span<const DeviceBatch> batches, Loader& loader) {
+void LearnedRows::Prefetch(std::span<const Batch> batches, Loader& loader) {
   if (!lease_ || instead_ != nullptr) return;
   const bool paged = table_.home() == TableHome::kDisk;
-  const auto has = [&](const DeviceBatch& batch) {
-    return std::ranges::includes(lease_->ids(), batch.sample->frontier);
+  const auto has = [&](const Batch& batch) {
+    return std::ranges::includes(lease_->ids(), batch.frontier);
   };
   if (paged && std::ranges::all_of(batches, has)) return;
   Flush();
@@ -49,8 +50,8 @@ void LearnedRows::Prefetch(std::span<const DeviceBatch> batches, Loader& loader)
     SortKeys(ids.first(count));
     count = distinct = std::unique(ids.data(), ids.data() + count) - ids.data();
   };
-  const auto add = [&](const SampledBatch& sample) {
-    const std::span<const NodeId> nodes = sample.frontier.span();
+  const auto add = [&](const Batch& batch) {
+    const std::span<const NodeId> nodes = batch.frontier.span();
     // Sorting again pays only if a good share is new.
     if (count + nodes.size() > ids.size() && count - distinct > count / 16) drop_repeats();
     if (count + nodes.size() > ids.size()) return false;
@@ -58,8 +59,8 @@ void LearnedRows::Prefetch(std::span<const DeviceBatch> batches, Loader& loader)
     count += nodes.size();
     return true;
   };
-  for (const DeviceBatch& batch : batches) add(*batch.sample);
-  if (paged) loader.Preview([&](const Batch& batch) { return add(batch.sample); });
+  for (const Batch& batch : batches) add(batch);
+  if (paged) loader.Preview(add);
   drop_repeats();
   lease.Borrow(count);
 }
@@ -70,16 +71,16 @@ float* LearnedRows::RowOf(NodeId node) const {
 
 // Calls visit(places) on all threads, for the batch's input nodes.
 template <typename Visit>
-void LearnedRows::ForRows(const DeviceBatch& batch, const Visit& visit) const {
-  const size_t rows = batch.sample->frontier.size();
+void LearnedRows::ForRows(const Batch& batch, const Visit& visit) const {
+  const size_t rows = batch.frontier.size();
   resources_.pool.ParallelFor(CeilDiv(rows, kTaskRows), [&](size_t task, int) {
     visit(Range{task * kTaskRows, std::min((task + 1) * kTaskRows, rows)});
   });
 }
 
-ModelInput LearnedRows::InputOf(Device& device, const DeviceBatch& batch, bool has_gradient) const {
-  ModelInput input = batch.input;
-  const std::span<const NodeId> nodes = batch.sample->frontier.span();
+ModelInput LearnedRows::InputOf(Device& device, const Batch& batch, bool has_gradient) const {
+  ModelInput input = ModelInputOf(batch);
+  const std::span<const NodeId> nodes = batch.frontier.span();
   const Accumulators& features = input.gathered;
   const uint32_t dim = shape_.dim;
   const uint32_t width = features.dim + dim;
@@ -119,9 +120,9 @@ ModelInput LearnedRows::InputOf(Device& device, const DeviceBatch& batch, bool h
   return input;
 }
 
-void LearnedRows::Update(Device& device, const DeviceBatch& batch, const ModelInput& input,
+void LearnedRows::Update(Device& device, const Batch& batch, const ModelInput& input,
                          double scale) {
-  const std::span<const NodeId> nodes = batch.sample->frontier.span();
+  const std::span<const NodeId> nodes = batch.frontier.span();
   const uint32_t dim = shape_.dim;
   ConstRows gradient = GradientOf(device, input.rows).From(input.gathered.dim);
   Array<float> downloaded;

@@ -21,15 +21,15 @@ class LearnedRows {
               UntrainedRows untrained = UntrainedRows::kZero);
 
   // Comes before the two calls below, for the batches of one step of `loader`.
-  void Prefetch(std::span<const DeviceBatch> batches, Loader& loader);
+  void Prefetch(std::span<const Batch> batches, Loader& loader);
 
   // The batch's input, with ModelInput::rows. Without a gradient, a row that has never been
   // trained gives what it does in ScanVectors. Thread-safe.
-  ModelInput InputOf(Device& device, const DeviceBatch& batch, bool has_gradient) const;
+  ModelInput InputOf(Device& device, const Batch& batch, bool has_gradient) const;
 
   // Steps the batch's rows along `scale` times the gradient of `input`. A row of zeros is that of a
   // node with nothing to learn from, and stays as it is.
-  void Update(Device& device, const DeviceBatch& batch, const ModelInput& input, double scale);
+  void Update(Device& device, const Batch& batch, const ModelInput& input, double scale);
 
   void EndStep();
 
@@ -42,7 +42,7 @@ class LearnedRows {
  private:
   float* RowOf(NodeId node) const;
   template <typename Visit>
-  void ForRows(const DeviceBatch& batch, const Visit& visit) const;
+  void ForRows(const Batch& batch, const Visit& visit) const;
 
   const Resources& resources_;
   LearnedTable& table_;

@@ -7,6 +7,7 @@
 #include "engine/nn/link_loss.h"
 #include "engine/run/agreement.h"
 #include "engine/run/trained_nodes.h"
+#include "engine/sample/sampler.h"
 #include "engine/train/input_table.h"
 #include "engine/train/link_evaluator.h"
 #include "engine/train/training_strategy.h"
@@ -93,11 +94,11 @@ class LinkTask final : public TrainingTask {
   }
 
   // A link has a term for each of its ends.
-  double LossWeight(const DeviceBatch& batch) const override {
+  double LossWeight(const Batch& batch) const override {
     return 2 * static_cast<double>(LinksOf(batch).relations.size());
   }
 
-  double Backpropagate(const Scope& scope, const Value& out, const DeviceBatch& batch,
+  double Backpropagate(const Scope& scope, const Value& out, const Batch& batch,
                        double divisor) const override {
     return BackpropagateLinks(scope.tape().device(), job_.resources.memory, job_.model, scope, out,
                               LinksOf(batch), options_.regularise, divisor);
@@ -191,13 +192,13 @@ class LinkTask final : public TrainingTask {
                                options.init_from);
   }
 
-  BatchLinks LinksOf(const DeviceBatch& batch) const {
-    const SampledBatch& sample = *batch.sample;
-    return {sample.seed_rows.span(),
-            {reinterpret_cast<const uint32_t*>(sample.labels.data()),
-             sample.labels.size() / sizeof(uint32_t)},
+  BatchLinks LinksOf(const Batch& batch) const {
+    const BatchSeeds& seeds = batch.seeds;
+    return {seeds.rows.span(),
+            {reinterpret_cast<const uint32_t*>(seeds.labels.data()),
+             seeds.labels.size() / sizeof(uint32_t)},
             splits_->sides(),
-            sample.seeds.span()};
+            seeds.nodes.span()};
   }
 
   Evaluation Evaluate(Split split, const BlockFile& vectors, const Parameters& weights,

@@ -108,11 +108,11 @@ class NodeTask final : public TrainingTask {
             .labels = true};
   }
 
-  double LossWeight(const DeviceBatch& batch) const override {
+  double LossWeight(const Batch& batch) const override {
     return objective_.Weight(LabelsOf(batch));
   }
 
-  double Backpropagate(const Scope& scope, const Value& out, const DeviceBatch& batch,
+  double Backpropagate(const Scope& scope, const Value& out, const Batch& batch,
                        double divisor) const override {
     return BackpropagateLabels(job_.resources.memory, scope.tape(), out, objective_,
                                LabelsOf(batch), divisor);
@@ -176,9 +176,7 @@ class NodeTask final : public TrainingTask {
   }
 
  private:
-  Labels LabelsOf(const DeviceBatch& batch) const {
-    return objective_.Read(batch.sample->labels.span());
-  }
+  Labels LabelsOf(const Batch& batch) const { return objective_.Read(batch.seeds.labels.span()); }
 
   // The weights that Validate last scored, as they would be saved.
   const Parameters& Validated(const Checkpoint& state) const {

@@ -12,19 +12,18 @@ PartBatches::PartBatches(const TrainingJob& job, const PartSource& source,
       parts_(std::move(parts)),
       epoch_(epoch),
       profile_(profile),
-      loader_(job.resources, job.dataset, DeviceSpan(job.devices.list).subspan(device, 1),
+      loader_(job.resources, *job.graph, DeviceSpan(job.devices.list).subspan(device, 1),
               plan.training) {
   if (job.servers == nullptr) {
-    pager_.emplace(job.resources, source, job.norms.get(), *job.devices.list[device], plan.paging,
-                   cache, parts_);
+    pager_.emplace(job.resources, source, *job.graph, *job.devices.list[device], plan.paging, cache,
+                   parts_);
     return;
   }
   std::vector<BatchRequest> orders;
   orders.reserve(parts_.size());
   for (const uint32_t part : parts_)
     orders.emplace_back(SpecOf(part), Split::kTrain, 0, PartChoice{part, source.halo_limit});
-  feed_ = job.servers->Feed(std::move(orders));
-  stream_.emplace(loader_, *feed_, profile);
+  stream_.emplace(loader_, job.servers->Feed(std::move(orders)), profile);
 }
 
 BatchSpec PartBatches::SpecOf(uint32_t part) const {

@@ -35,7 +35,6 @@ class PartBatches {
   size_t next_ = 0;
   std::optional<PartPager> pager_;
   Loader loader_;
-  std::unique_ptr<BatchSource> feed_;
   std::optional<Loader::Stream> stream_;
 };
 

@@ -6,6 +6,7 @@
 #include <bit>
 #include <cmath>
 
+#include "engine/pipeline/scratch_plan.h"
 #include "engine/run/part_optimisers.h"
 #include "storage/base/limits.h"
 
@@ -76,6 +77,9 @@ PartitionPlan::PartitionPlan(const TrainingJob& job, const PartSource& source) {
   train.host_bytes += PartsFootprint(source.parts.size());
   SampledJob evaluate = train;
   evaluate.features = SampledJob::Features::kPassed;
+  const uint64_t scored = std::max(job.dataset.info().valid, job.dataset.info().test);
+  const uint64_t scored_batches = CeilDiv(scored, uint64_t{batch_size} * job.ranks.size());
+  evaluate.batches = std::max(evaluate.batches, scored_batches);
   const uint64_t parameters = job.model.tensors().Footprint();
   if (job.servers != nullptr) {
     train.host_bytes += 3 * parameters;
@@ -83,7 +87,7 @@ PartitionPlan::PartitionPlan(const TrainingJob& job, const PartSource& source) {
     training = evaluation = job.PlanFor(devices, train);
     summary = training.summary;
     summary.parts = parts.size();
-    summary.parts_overlap = training.overlaps;
+    summary.parts_overlap = training.window.overlaps;
     return;
   }
   if (shared) evaluate.host_bytes += (devices.size() - 1) * Learner::kParameterSets * parameters;
@@ -139,6 +143,17 @@ PartitionPlan::PartitionPlan(const TrainingJob& job, const PartSource& source) {
   }
   training = PlanLoader(resources, job.dataset, devices.first(1), train);
   evaluation = PlanLoader(resources, job.dataset, devices.first(1), evaluate);
+  // Each evaluation has a loader of its own, so scratch files must pay within one.
+  const uint64_t optimisers =
+      job.config.averages() && job.options().out.empty()
+          ? PartOptimisers::ScratchBytes(job.model.tensors(), source.parts.size())
+          : 0;
+  evaluate.batches = scored_batches;
+  evaluate.epochs = 1;
+  evaluate.read_plan = job.options().read_plan;
+  evaluate.scratch_bytes =
+      RoomToPack(resources, job.scratch_bytes + optimisers, job.ranks.host().size());
+  ConsiderScratch(resources, job.dataset, evaluate, evaluation);
 
   summary = training.summary;
   summary.minimum_memory = resources.memory.BudgetFor(shared ? with_part : host);
@@ -150,9 +165,7 @@ PartitionPlan::PartitionPlan(const TrainingJob& job, const PartSource& source) {
   summary.device_rows = source.rows(largest);
   summary.parts = parts.size();
   summary.parts_overlap = summary.features_fit || 2 * part_bytes <= cache_bytes;
-  if (job.config.averages() && job.options().out.empty()) {
-    summary.scratch_bytes += PartOptimisers::ScratchBytes(job.model.tensors(), source.parts.size());
-  }
+  summary.scratch_bytes = evaluation.summary.scratch_bytes + optimisers;
 }
 
 }  // namespace sluice

@@ -9,6 +9,7 @@
 #include <atomic>
 #include <thread>
 
+#include "engine/rows/scan_profile.h"
 #include "engine/run/part_optimisers.h"
 #include "engine/run/train_run.h"
 #include "engine/train/part_batches.h"
@@ -19,24 +20,6 @@
 
 namespace sluice {
 namespace {
-
-void AddUp(const Profile& more, Profile& total) {
-  for (const auto seconds :
-       {&Profile::sampling_seconds, &Profile::disk_wait_seconds, &Profile::gather_seconds,
-        &Profile::compute_seconds, &Profile::starved_seconds, &Profile::paging_wait_seconds}) {
-    total.*seconds += more.*seconds;
-  }
-  for (const auto count :
-       {&Profile::bytes_read, &Profile::reads, &Profile::cached_bytes, &Profile::windows,
-        &Profile::cached_windows, &Profile::uploaded_bytes, &Profile::parts_paged}) {
-    total.*count += more.*count;
-  }
-  for (const auto most : {&Profile::largest_window, &Profile::rows_per_batch, &Profile::evictions,
-                          &Profile::peak_engine_bytes}) {
-    total.*most = std::max(total.*most, more.*most);
-  }
-  if (more.io != IoBackend::kAuto) total.io = more.io;
-}
 
 const Graph& Partitioned(const TrainingJob& job) {
   if (job.dataset.info().parts == 0) {
@@ -68,7 +51,7 @@ class PartitionStrategy final : public TrainingStrategy {
         parts_(parts_memory_, Partitioned(job)),
         source_{job.dataset,
                 parts_,
-                {RowTable::FeaturesOf(job.dataset), job.model.InputLayout(job.options().precision),
+                {job.dataset.features(), job.model.InputLayout(job.options().precision),
                  job.model.aggregation(0).has_norms()},
                 job.options().halo_limit.value_or(UINT64_MAX)},
         plan_(job, source_) {}
@@ -110,7 +93,7 @@ class PartitionStrategy final : public TrainingStrategy {
 
   void Infer(Split split, const Parameters& weights, const OutputVisitor& visit) override {
     Start();
-    Loader loader(job_.resources, job_.dataset, devices_.first(1), plan_.evaluation);
+    Loader loader(job_.resources, *job_.graph, devices_.first(1), plan_.evaluation);
     InferSplit(job_, loader, std::array{&learners_.front()}, split, weights, visit);
     loader.Record(evaluation_);
   }
@@ -169,7 +152,7 @@ class PartitionStrategy final : public TrainingStrategy {
                     const std::function<void()>& ready) const {
     const RunKeys keys = keys_.ForPart(epoch.order[turn]);
     Outcome outcome;
-    batches.RunNext(ready, [&](std::span<const DeviceBatch> batch) {
+    batches.RunNext(ready, [&](std::span<const Batch> batch) {
       epoch.sequencer.CheckError();
       const StepLoss loss =
           TrainStep(job_, std::array{&learner}, nullptr, batch, keys, epoch.index);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "engine/device/meta_device.h"
+#include "engine/nn/batch_input.h"
 
 namespace sluice {
 namespace {
@@ -92,8 +93,9 @@ PushPullStep::PushPullStep(const TrainingJob& job, const ColumnSplit& split, Lea
       logits_tape_(device_, job.options().precision),
       first_tape_(device_, job.options().precision),
       number_(Payload::Allocate(job.resources.memory, sizeof(double))) {
-  if (std::cmp_less(channel_.rank(), group_->batches().size()))
-    own_ = &group_->batches()[channel_.rank()];
+  for (const Batch& batch : group_->batches) inputs_.push_back(ModelInputOf(batch));
+  if (std::cmp_less(channel_.rank(), group_->batches.size()))
+    own_ = &group_->batches[channel_.rank()];
   const uint64_t floats = job.model.tensors().floats();
   weights_ = {reinterpret_cast<std::byte*>(learner.weights())};
   if (trains) {
@@ -135,8 +137,8 @@ void PushPullStep::ReadGradient(const Value& leaf, const Payload& to) const {
 void PushPullStep::SumLogits() {
   const Scope scope = ScopeOn(logits_tape_).SplitBy(split_.columns);
   std::vector<Operation> sums;
-  for (const DeviceBatch& batch : group_->batches()) {
-    partial_logits_.push_back(Download(job_.model.PartialLogits(scope, batch.input), 0));
+  for (const ModelInput& input : inputs_) {
+    partial_logits_.push_back(Download(job_.model.PartialLogits(scope, input), 0));
     sums.push_back({Kind::kSumFloats, partial_logits_.back().payload});
   }
   channel_.Await(*channel_.Start(std::move(sums)));
@@ -149,10 +151,9 @@ void PushPullStep::SumLogits() {
 void PushPullStep::PushPartials() {
   const Scope scope = ScopeOn(first_tape_).SplitBy(split_.columns);
   std::vector<Operation> sums = {{Kind::kSumDoubles, number_}};
-  const std::span<const DeviceBatch> batches = group_->batches();
-  for (int rank = 0; std::cmp_less(rank, batches.size()); ++rank) {
-    for (const Value& value : job_.model.Partials(scope, batches[rank].input,
-                                                  logits_.empty() ? Value{} : logits_[rank])) {
+  for (int rank = 0; std::cmp_less(rank, inputs_.size()); ++rank) {
+    for (const Value& value :
+         job_.model.Partials(scope, inputs_[rank], logits_.empty() ? Value{} : logits_[rank])) {
       sums.push_back(
           {Kind::kSumFloatsAt, partials_.emplace_back(Download(value, rank)).payload, rank});
     }
@@ -174,8 +175,9 @@ Array<float> PushPullStep::Outputs() {
   channel_.Await(*transfer_);
   if (own_ == nullptr) return {};
   Tape tape(device_, job_.options().precision);
-  return sluice::Download(device_, job_.resources.memory,
-                          job_.model.RunFrom(ScopeOn(tape), OwnSums(), own_->input, {}));
+  return sluice::Download(
+      device_, job_.resources.memory,
+      job_.model.RunFrom(ScopeOn(tape), OwnSums(), inputs_[channel_.rank()], {}));
 }
 
 void PushPullStep::Finish(const RunKeys& keys, uint64_t epoch) {
@@ -185,10 +187,11 @@ void PushPullStep::Finish(const RunKeys& keys, uint64_t epoch) {
   std::vector<Value> sums = OwnSums();
   if (own_ != nullptr) {
     Tape tape(device_, job_.options().precision);
-    const Dropout dropout{job_.options().model.dropout, keys.Dropout(epoch, own_->sample->index)};
+    const Dropout dropout{job_.options().model.dropout, keys.Dropout(epoch, own_->index)};
     const Scope scope = ScopeOn(tape);
     number_.As<double>()[0] = job_.task->Backpropagate(
-        scope, job_.model.RunFrom(scope, sums, own_->input, dropout), *own_, loss_.weight);
+        scope, job_.model.RunFrom(scope, sums, inputs_[channel_.rank()], dropout), *own_,
+        loss_.weight);
   }
   std::vector<Operation> gradients;
   const Value* sum = sums.data();

@@ -57,7 +57,7 @@ class PushPullStep {
   StepLoss Update();
 
   // This rank's batch, which the last step may lack.
-  const DeviceBatch* own() const { return own_; }
+  const Batch* own() const { return own_; }
   Array<float> Outputs();
 
  private:
@@ -82,7 +82,8 @@ class PushPullStep {
   Device& device_;
   Channel& channel_;
   std::unique_ptr<Loader::Group> group_;
-  const DeviceBatch* own_ = nullptr;
+  std::vector<ModelInput> inputs_;  // The input of each rank's batch, from this rank's columns.
+  const Batch* own_ = nullptr;
   DeviceBuffer weights_;
   DeviceBuffer gradient_;
   Tape logits_tape_;

@@ -1,17 +1,20 @@
 // `--strategy push-pull`. Each rank cuts its own columns of the features and its own hash buckets
-// of the lists from the data set, once, into scratch space, and then reads only those.
+// of the adjacency from the data set, once, into scratch space, and then reads only those.
 #include <algorithm>
 #include <array>
 #include <optional>
 
-#include "engine/pipeline/push_producer.h"
+#include "engine/pipeline/scratch_plan.h"
+#include "engine/pipeline/window_loop.h"
+#include "engine/rows/column_slices.h"
 #include "engine/sample/norms.h"
+#include "engine/sample/push_sampler.h"
 #include "engine/sample/rank_adjacency.h"
 #include "engine/train/push_pull_step.h"
 #include "engine/train/training_strategy.h"
 #include "storage/base/fail.h"
 #include "storage/base/stopwatch.h"
-#include "storage/shards/cut.h"
+#include "storage/format/block_stream.h"
 
 namespace sluice {
 namespace {
@@ -82,31 +85,40 @@ class PushPull final : public TrainingStrategy {
     return info.nodes * split_.columns.size() * ElementBytes(info.feature_type);
   }
 
-  // The graph with only this rank's columns of the features, which `file` holds.
-  Graph WithOwnColumns(std::unique_ptr<BlockFile> file) const {
+  // The graph to sample, with only this rank's columns of the features.
+  Graph CutOwnColumns() const {
+    const Resources& resources = job_.resources;
     const Column& all = job_.dataset.features();
-    return job_.dataset.WithNodeColumn(
+    if (channel_.size() == 1) return *job_.graph;
+    const auto report = [&](uint64_t rows) {
+      resources.monitor.Report({"cutting columns", "rows", rows, all.rows});
+    };
+    return job_.graph->WithNodeColumn(
         column::kFeatures,
-        {all.type, all.rows, static_cast<uint32_t>(split_.columns.size()), std::move(file)});
+        CutSlices(resources, all, {&split_.columns, 1}, all.float_type(),
+                  std::max(StreamBufferBytes(resources.memory) / 4, kLeastStreamBuffer), report)
+            .front());
   }
 
-  uint64_t ListBytes(uint32_t buckets) const {
+  uint64_t AdjacencyBytes(uint32_t buckets) const {
     return HashedAdjacency::Bytes(job_.dataset, job_.model.aggregation(0).weights, channel_.size(),
                                   buckets);
   }
 
-  // Spare memory keeps this rank's columns first, and then the lists of the ranks after it.
+  // Spare memory keeps this rank's columns first, and then the adjacency of the ranks after it.
   void MakePlan() {
     const Resources& resources = job_.resources;
     const DatasetInfo& info = job_.dataset.info();
     const ClusterOptions& cluster = job_.options().cluster;
-    const Graph planned = WithOwnColumns(nullptr);
+    const Column& all = job_.dataset.features();
+    const Graph planned = job_.dataset.WithNodeColumn(
+        column::kFeatures, {all.type, all.rows, static_cast<uint32_t>(split_.columns.size())});
     SampledJob sampled = job_.DescribeShared();
     sampled.input.dim = split_.columns.size();
     sampled.batches *= channel_.size();
     sampled.together = channel_.size();
     sampled.held = job_.options().staleness + 1;
-    sampled.extra_bytes = PushProducer::ExtraBytes(sampled.hops, LabelBytes(info));
+    sampled.extra_bytes = PushSampler::ExtraBytes(sampled.hops, LabelBytes(info));
     const PushPullStep::Footprint steps(job_, split_, sampled.hops, sampled.held);
     const uint64_t parameters = job_.model.tensors().Footprint();
     in_mpi_ = steps.in_mpi;
@@ -117,43 +129,60 @@ class PushPull final : public TrainingStrategy {
     resources.memory.Require(least, "one step",
                              SmallerBatches(sampled.batch_size) + " or --staleness");
     const uint64_t spare = resources.memory.available() - least;
-    const uint64_t for_lists = (spare - (spare >= ColumnBytes() ? ColumnBytes() : spare)) / 2;
-    const uint64_t more = std::min(cluster.cache.value_or(UINT64_MAX) / ListBytes(1),
-                                   std::max<uint64_t>(for_lists / ListBytes(1), 1) - 1);
+    const uint64_t for_adjacency = (spare - (spare >= ColumnBytes() ? ColumnBytes() : spare)) / 2;
+    const uint64_t more = std::min(cluster.cache.value_or(UINT64_MAX) / AdjacencyBytes(1),
+                                   std::max<uint64_t>(for_adjacency / AdjacencyBytes(1), 1) - 1);
     buckets_ = channel_.Least(std::min<uint64_t>(1 + more, channel_.size()));
-    sampled.topology_bytes = ListBytes(buckets_) + NormsBytes(info, job_.model.aggregation(0)) +
+    sampled.topology_bytes = AdjacencyBytes(buckets_) +
+                             NormsBytes(info, job_.model.aggregation(0)) +
                              (info.nodes * LabelBytes(info));
     plan_ = PlanLoader(resources, planned, job_.devices.list, sampled);
-    plan_.overlaps = cluster.overlap || sampled.held > 1;
-
-    // A window is made while the steps before it are still held.
-    const uint64_t room =
-        (plan_.window_bytes / plan_.most_claimed / plan_.group) - (sampled.held - 1);
-    const uint64_t wanted = cluster.group > 0 ? cluster.group
-                            : plan_.passes    ? plan_.most_window / plan_.group
-                                              : kResidentWindowSteps;
-    window_ = channel_.Least(std::clamp<uint64_t>(room / 2, 1, wanted));
-    plan_.window_bytes = std::min(room, 2 * window_) * plan_.group * plan_.most_claimed +
-                         ((sampled.held - 1) * plan_.group * plan_.most_claimed);
-    Plan& summary = plan_.summary;
-    summary.batches = CeilDiv(info.train, job_.options().batch_size);
-    summary.window_batches = std::min(window_, summary.batches);
-    if (summary.passes > 0) summary.passes = CeilDiv(summary.batches, window_);
-    if (channel_.size() > 1) summary.scratch_bytes += BlockFile::BytesOnDisk(ColumnBytes());
-    if (HashesLists()) summary.scratch_bytes += BlockFile::BytesOnDisk(ListBytes(buckets_));
+    plan_.window.overlaps = cluster.overlap || sampled.held > 1;
+    PlanWindows(planned, sampled);
   }
 
-  bool HashesLists() const {
+  // The ranks sample together, so all have windows of one size, and one read plan.
+  void PlanWindows(const Graph& planned, SampledJob sampled) {
+    WindowPlan& window = plan_.window;
+    Plan& summary = plan_.summary;
+    // A window is made while the steps before it are still held.
+    const uint64_t room = (window.capacity() / window.group) - (sampled.held - 1);
+    const uint64_t asked = job_.options().cluster.group;
+    const uint64_t usual =
+        window.passes ? window.most_batches / window.group : kResidentWindowSteps;
+    const uint64_t steps =
+        channel_.Least(std::clamp<uint64_t>(room / 2, 1, asked > 0 ? asked : usual));
+    window.fixed = true;
+    summary.window_batches = window.most_batches = steps * window.group;
+    if (summary.passes > 0) summary.passes = CeilDiv(sampled.batches, window.most_batches);
+
+    const uint64_t cut = (channel_.size() > 1 ? BlockFile::BytesOnDisk(ColumnBytes()) : 0) +
+                         (HashesAdjacency() ? BlockFile::BytesOnDisk(AdjacencyBytes(buckets_)) : 0);
+    sampled.read_plan = job_.options().read_plan;
+    sampled.scratch_bytes =
+        RoomToPack(job_.resources, job_.scratch_bytes + cut, job_.ranks.host().size());
+    ConsiderScratch(job_.resources, planned, sampled, job_.dataset.features().file(), channel_,
+                    plan_);
+    if (!plan_.scratch.packing && !plan_.scratch.slicing)
+      window.bytes =
+          (std::min(room, 2 * steps) + sampled.held - 1) * window.group * window.batch_bytes;
+
+    // The user is shown steps, each of which has a batch from every rank.
+    summary.batches = CeilDiv(job_.dataset.info().train, job_.options().batch_size);
+    for (uint64_t* count : {&summary.window_batches, &summary.packed_batches})
+      *count = std::min(CeilDiv(*count, window.group), summary.batches);
+    summary.scratch_bytes += cut;
+  }
+
+  bool HashesAdjacency() const {
     return std::cmp_less(buckets_, channel_.size()) && job_.dataset.info().edges > 0;
   }
 
   Learner& Start() {
     if (learner_) return *learner_;
     const Resources& resources = job_.resources;
-    columns_ = std::make_unique<Graph>(
-        channel_.size() == 1 ? job_.dataset
-                             : WithOwnColumns(CutColumns(resources, job_.dataset, split_.columns)));
-    if (HashesLists()) {
+    columns_ = std::make_unique<Graph>(CutOwnColumns());
+    if (HashesAdjacency()) {
       hashed_.emplace(resources, job_.dataset, job_.model.aggregation(0).weights, channel_.size(),
                       channel_.rank(), buckets_);
     }
@@ -164,14 +193,23 @@ class PushPull final : public TrainingStrategy {
 
   template <typename Use>
   void WithStream(const BatchSpec& spec, uint64_t first_step, Profile& profile, const Use& use) {
-    loader_->KeepRows(spec.norms, profile);
-    Channel& loading = job_.ranks.channel(Ranks::Purpose::kLoading);
-    std::unique_ptr<Adjacency> lists;
-    if (hashed_)
-      lists = std::make_unique<RankAdjacency>(loader_->scanner(), *columns_, *hashed_, loading);
-    PushProducer producer(*columns_, *loader_, lists.get(), loading, spec,
-                          {first_step, spec.steps()}, window_);
-    Loader::Stream stream(*loader_, producer, profile);
+    const auto source = [&](const BatchSink& sink) {
+      Channel& ranks = job_.ranks.channel(Ranks::Purpose::kLoading);
+      ranks.StopOn(sink.stop);
+      RowContext context = loader_->ContextFor(spec, sink);
+      context.least = [&](uint64_t value) { return ranks.Least(value); };
+      const auto adjacency =
+          hashed_ ? std::make_unique<RankAdjacency>(context.scanner, *columns_, *hashed_, ranks)
+                  : nullptr;
+      PushSampler sampler(*columns_, context.scanner, spec, adjacency.get(), ranks,
+                          plan_.window.batch_bytes);
+      const uint64_t end = spec.BatchesOf({0, spec.shares});
+      const Range indices{std::min(first_step * spec.shares, end), end};
+      WindowLoop(sampler, indices, *loader_->OpenRows(context, indices.size()), context.scanner,
+                 sink.profile)
+          .Run();
+    };
+    Loader::Stream stream(*loader_, source, profile);
     use(stream);
   }
 
@@ -222,9 +260,8 @@ class PushPull final : public TrainingStrategy {
   ColumnSplit split_;
   std::unique_ptr<Graph> columns_;
   LoaderPlan plan_;
-  uint32_t buckets_ = 1;  // Of lists, that each rank holds.
-  uint64_t window_ = 1;   // In steps.
-  uint64_t in_mpi_ = 0;
+  uint32_t buckets_ = 1;  // The hash buckets of the adjacency that each rank holds.
+  uint64_t in_mpi_ = 0;   // Bytes that MPI takes for its own copies.
   Reservation mpi_claim_;
   std::optional<HashedAdjacency> hashed_;
   std::unique_ptr<Loader> loader_;

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "engine/batch/codec.h"
+#include "engine/sample/sampler.h"
 #include "engine/train/push_pull_step.h"
 #include "storage/shards/shard_map.h"
 #include "storage/sort/key_sort.h"
@@ -29,14 +30,14 @@ struct Shape {
   uint64_t pushed_bytes = 0;
 };
 
-void CountLists(const SampledBatch& batch, const ShardMap& map, EdgeKeys edge_keys, Shape& shape) {
-  const size_t destinations = batch.normalisers.size();
-  shape.lists = shape.lists_at_shards = batch.key_count - batch.indptr[destinations];
+void CountLists(const BatchInput& input, const ShardMap& map, EdgeKeys edge_keys, Shape& shape) {
+  const size_t destinations = input.normalisers.size();
+  shape.lists = shape.lists_at_shards = input.keys.size() - input.indptr[destinations];
   std::vector<size_t> last_seen(map.shards(), SIZE_MAX);
   for (size_t d = 0; d < destinations; ++d) {
-    shape.lists += batch.indptr[d] < batch.indptr[d + 1] ? 1 : 0;
-    for (size_t i = batch.indptr[d]; i < batch.indptr[d + 1]; ++i) {
-      const uint32_t shard = map.Find(edge_keys.SourceOf(batch.keys()[i])).shard;
+    shape.lists += input.indptr[d] < input.indptr[d + 1] ? 1 : 0;
+    for (size_t i = input.indptr[d]; i < input.indptr[d + 1]; ++i) {
+      const uint32_t shard = map.Find(edge_keys.SourceOf(input.keys[i])).shard;
       shape.lists_at_shards += std::exchange(last_seen[shard], d) == d ? 0 : 1;
     }
   }
@@ -55,12 +56,13 @@ Shape Measure(const TrainingJob& job, uint32_t ranks) {
                   ScanShape::Smallest(dataset.largest_column_bytes(), job.resources.io),
                   Caching::kNever);
   Sampler sampler(dataset, scanner, spec);
-  std::vector<SampledBatch> batches = sampler.SampleInnerHops({0, 1});
+  std::vector<Batch> batches = sampler.SampleInnerHops({0, 1});
   sampler.SampleLastHop(batches);
-  const SampledBatch& batch = batches.front();
+  const Batch& batch = batches.front();
+  const BatchInput& input = batch.input();
 
-  Shape shape{.keys = batch.key_count};
-  const auto add_hop = [&](const Array<uint32_t>& indptr, const HopSpec& hop) {
+  Shape shape{.keys = input.keys.size()};
+  const auto add_hop = [&](const BatchArray<uint32_t>& indptr, const HopSpec& hop) {
     if (hop.fanout == 0 && job.model.attends()) return;
     shape.rows = indptr.size() - 1;
     shape.edges = indptr[shape.rows];
@@ -71,7 +73,7 @@ Shape Measure(const TrainingJob& job, uint32_t ranks) {
                                       (hop.aggregation.weights ? sizeof(float) : 0)));
   };
   for (size_t hop = 0; hop < spec.hops.size(); ++hop)
-    add_hop(hop < batch.blocks.size() ? batch.blocks[hop].indptr : batch.indptr, spec.hops[hop]);
+    add_hop(hop < batch.hops.size() ? batch.block(hop).indptr : input.indptr, spec.hops[hop]);
   const auto bytes_as = [&](BatchCodec::Form form) {
     return BatchCodec(dataset, spec, form).Bytes(batch);
   };
@@ -79,9 +81,9 @@ Shape Measure(const TrainingJob& job, uint32_t ranks) {
   shape.bytes_by_source = bytes_as(BatchCodec::Form::kBySource);
   shape.pushed_bytes = bytes_as(BatchCodec::Form::kFirstLayer);
   const EdgeKeys edge_keys(nodes);
-  CountLists(batch, ShardMap(job.resources.memory, dataset, ranks), edge_keys, shape);
-  SortKeys(batch.keys());
-  shape.input_rows = edge_keys.CountSources(batch.keys());
+  CountLists(input, ShardMap(job.resources.memory, dataset, ranks), edge_keys, shape);
+  SortKeys(input.keys.span());
+  shape.input_rows = edge_keys.CountSources(input.keys.span());
   return shape;
 }
 

@@ -22,11 +22,11 @@ double SumOnThreads(size_t count, const Term& term) {
 }  // namespace
 
 StepLoss TrainStep(const TrainingJob& job, std::span<Learner* const> learners,
-                   Collectives* collectives, std::span<const DeviceBatch> batches,
-                   const RunKeys& keys, uint64_t epoch) {
+                   Collectives* collectives, std::span<const Batch> batches, const RunKeys& keys,
+                   uint64_t epoch) {
   const TrainOptions& options = job.options();
   StepLoss loss;
-  for (const DeviceBatch& batch : batches) loss.weight += job.task->LossWeight(batch);
+  for (const Batch& batch : batches) loss.weight += job.task->LossWeight(batch);
   if (collectives != nullptr) job.ranks.all().Sum({&loss.weight, 1});
   if (loss.weight == 0) return loss;
 
@@ -37,7 +37,7 @@ StepLoss TrainStep(const TrainingJob& job, std::span<Learner* const> learners,
       return 0.0;
     }
     inputs[i] = job.InputOf(learners[i]->device(), batches[i], /*has_gradient=*/true);
-    const Dropout dropout{options.model.dropout, keys.Dropout(epoch, batches[i].sample->index)};
+    const Dropout dropout{options.model.dropout, keys.Dropout(epoch, batches[i].index)};
     return learners[i]->ComputeGradient(
         inputs[i], dropout, [&](const Scope& scope, const Value& out) {
           return job.task->Backpropagate(scope, out, batches[i], loss.weight);

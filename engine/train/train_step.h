@@ -20,7 +20,7 @@ struct StepLoss {
 // `collectives`, every rank calls it at once. It changes nothing if the loss has no weight, and
 // throws kDiverged, before any update, if the loss is not finite.
 StepLoss TrainStep(const TrainingJob& job, std::span<Learner* const> learners,
-                   Collectives* collectives, std::span<const DeviceBatch> batches,
-                   const RunKeys& keys, uint64_t epoch);
+                   Collectives* collectives, std::span<const Batch> batches, const RunKeys& keys,
+                   uint64_t epoch);
 
 }  // namespace sluice

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "engine/link/link_splits.h"
 #include "engine/remote/servers.h"
 #include "engine/run/run_start.h"
 #include "engine/sample/norms.h"
@@ -116,8 +117,9 @@ TrainReport PlanAndRun(const Resources& resources, const Path& dataset_folder,
   TrainReport report = ReportOf(config, {}, "");
 
   const Devices devices = open_devices(resources);
-  const auto servers =
-      served ? std::make_unique<Servers>(resources, dataset, options, network) : nullptr;
+  const auto servers = served ? std::make_unique<Servers>(resources, dataset, options, network,
+                                                          LinkChoiceOf(options))
+                              : nullptr;
   TrainingJob job{resources, dataset, config, devices, ranks, servers.get(), config.MakeModel()};
   job.task = options.task == Task::kLink ? MakeLinkTask(job) : MakeNodeTask(job);
   job.loop_bytes = LoopFootprint(job) + start.mpi_bytes();
@@ -151,8 +153,10 @@ TrainReport PlanAndRun(const Resources& resources, const Path& dataset_folder,
     const Reservation mpi = start.Begin();
     job.task->Start(config, start.resumes());
     if (is_root) NoteWhatHasNoEffect(job);
-    if (!servers || !servers->make_batches())
-      job.norms = SaveNorms(resources, job.task->graph(), job.model.aggregation(0));
+    job.graph = std::make_unique<Graph>(
+        servers && servers->make_batches()
+            ? job.task->graph()
+            : WithNorms(resources, job.task->graph(), job.model.aggregation(0)));
     if (servers) servers->Connect();
     if (config.learns()) job.table = &table.emplace(job, table_plan, network);
     start.WaitForAll();

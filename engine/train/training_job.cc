@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/nn/batch_input.h"
 #include "engine/remote/servers.h"
 #include "engine/train/forward_pass.h"
 #include "engine/train/input_table.h"
@@ -20,7 +21,6 @@ BatchSpec TrainingJob::SpecOf(Split split, RandomKey key) const {
   spec.batch_size = options().batch_size;
   spec.shuffle = split == Split::kTrain;
   spec.hops = model.Hops(options().model.fanout);
-  spec.norms = norms.get();
   spec.key = key;
   return spec;
 }
@@ -83,7 +83,7 @@ LoaderPlan TrainingJob::PlanFor(DeviceSpan some_devices, const SampledJob& sampl
 
 void TrainingJob::Load(Loader& loader, const BatchSpec& spec, Split split, uint64_t first,
                        Profile& profile, const Loader::Consumer& consume) const {
-  const auto prefetched = [&](std::span<const DeviceBatch> batches) {
+  const auto prefetched = [&](std::span<const Batch> batches) {
     if (table != nullptr) table->rows().Prefetch(batches, loader);
     consume(batches);
   };
@@ -91,8 +91,9 @@ void TrainingJob::Load(Loader& loader, const BatchSpec& spec, Split split, uint6
                      : servers->Run(loader, spec, split, first, profile, prefetched);
 }
 
-ModelInput TrainingJob::InputOf(Device& device, const DeviceBatch& batch, bool has_gradient) const {
-  return table == nullptr ? batch.input : table->rows().InputOf(device, batch, has_gradient);
+ModelInput TrainingJob::InputOf(Device& device, const Batch& batch, bool has_gradient) const {
+  return table == nullptr ? ModelInputOf(batch)
+                          : table->rows().InputOf(device, batch, has_gradient);
 }
 
 bool TrainingJob::Resumable(const Error& error) const {

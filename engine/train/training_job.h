@@ -32,7 +32,7 @@ struct TrainingJob {
   void Load(Loader& loader, const BatchSpec& spec, Split split, uint64_t first, Profile& profile,
             const Loader::Consumer& consume) const;
   // The model's input for a batch that Load has given, with its learned rows. Thread-safe.
-  ModelInput InputOf(Device& device, const DeviceBatch& batch, bool has_gradient) const;
+  ModelInput InputOf(Device& device, const Batch& batch, bool has_gradient) const;
 
   // Whether `error` leaves a state that is worth saving: this rank has done nothing wrong.
   bool Resumable(const Error& error) const;
@@ -52,8 +52,8 @@ struct TrainingJob {
   uint64_t scratch_bytes = 0;  // Scratch space for the task. The loader plans its own.
   bool looks_ahead = false;    // The table is on disk, and gains from seeing batches early.
   // These two are set when training starts.
-  std::unique_ptr<BlockFile> norms;  // Each node's norm, if the model's aggregation has them.
-  InputTable* table = nullptr;       // Null unless the model has learned inputs.
+  std::unique_ptr<Graph> graph;  // The task's graph with the model's norms: the one to sample.
+  InputTable* table = nullptr;   // Null unless the model has learned inputs.
 };
 
 }  // namespace sluice

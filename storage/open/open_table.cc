@@ -11,7 +11,7 @@
 #include "storage/input/metis.h"
 #include "storage/input/npy_header.h"
 #include "storage/input/npy_table.h"
-#include "storage/input/sparse_matrix.h"
+#include "storage/open/sparse_matrix.h"
 #include "storage/parquet/parquet.h"
 
 namespace sluice {

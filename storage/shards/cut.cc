@@ -18,7 +18,6 @@ namespace {
 constexpr std::string_view kGraphFolder = "graph";
 constexpr uint32_t kMostOpenShards = 128;
 constexpr uint64_t kFilesPerShard = 2;
-constexpr uint64_t kRowsBetweenReports = 1 << 16;
 
 uint64_t StreamsFootprint(uint64_t writers) {
   return ByteStream::Footprint(kLeastStreamBuffer) +
@@ -143,25 +142,6 @@ ShardReport CutShards(const Resources& resources, const Path& dataset_folder,
   cutter.FinishShards();
   folder.Commit();
   return report;
-}
-
-std::unique_ptr<BlockFile> CutColumns(const Resources& resources, const Graph& dataset,
-                                      Range columns) {
-  const DatasetInfo& info = dataset.info();
-  const uint64_t element = ElementBytes(info.feature_type);
-  const uint64_t buffer = StreamBufferBytes(resources.memory);
-  const auto rows = StreamOf(resources.memory, dataset.features().file(), buffer);
-  BlockFileWriter writer(resources, buffer);
-  for (NodeId node = 0; node < info.nodes; ++node) {
-    if (node % kRowsBetweenReports == 0) {
-      resources.monitor.CheckStop();
-      resources.monitor.Report({"cutting columns", "rows", node, info.nodes});
-    }
-    rows->Skip(columns.begin * element);
-    CopyBytes(*rows, columns.size() * element, writer);
-    rows->Skip((info.feature_dim - columns.end) * element);
-  }
-  return writer.FinishAndOpen();
 }
 
 }  // namespace sluice

@@ -14,6 +14,16 @@ MAY_INCLUDE = {
     "tools": {"sluice", "tools"},
 }
 
+# Within a layer, a folder may include only the folders before it. A file that is in no folder comes
+# last, unless it is named here.
+ORDER = {
+    "storage": "base memory io resources.h format sort scan dataset input output parquet open ids "
+    "table shards verify import parts",
+    "net": "rpc thrift ranks mpi",
+    "engine": "engine_options.h budget.h kernels device batch sample rows nn pipeline remote table "
+    "run node link train embed partition infer serve host",
+}
+
 VENDOR_HOMES = {
     r"ATen/|c10/|torch/|omp\.h": ["engine/nn/", "engine/device/", "include/sluice/torch.h"],
     r"nanobind/": ["tools/python/"],
@@ -54,6 +64,29 @@ def test_each_layer_includes_only_those_below_it():
             assert not header.startswith(("net/mpi/", "net/thrift/")), (file, header)
         if file.startswith(("storage/", "net/")):
             assert header != "sluice/engine.h", file
+
+
+def place(path):
+    layer, name, *inside = path.split("/")
+    order = ORDER[layer].split()
+    assert name in order or not inside, f"give {layer}/{name} its place in ORDER"
+    return order.index(name) if name in order else len(order)
+
+
+def test_each_folder_includes_only_those_before_it():
+    upward = [
+        (file, header)
+        for file, header in includes('"')
+        if (layer := file.split("/")[0]) in ORDER
+        and header.startswith(f"{layer}/")
+        and place(header) > place(file)
+    ]
+    assert not upward, upward
+
+
+def test_the_engine_sees_graphs_and_not_the_files_of_a_data_set():
+    for file, header in includes('"'):
+        assert header != "storage/dataset/manifest.h" or file.startswith("storage/"), file
 
 
 def test_vendors_stay_at_home():

@@ -95,6 +95,24 @@ def test_the_budget_changes_no_weight(sluice, train, tmp_path, strategy):
     assert not strategy or tight["profile"]["rank_bytes"] > roomy["profile"]["rank_bytes"]
 
 
+@pytest.mark.parametrize("plan", ["packed", "sliced"])
+@pytest.mark.parametrize(
+    ("ranks", "flags"),
+    [(2, ["--model", "gcn"]), (3, ["--staleness", 2, "--cache", 0]), (2, ["--model", "gat"])],
+    ids=str,
+)
+def test_push_pull_packs_and_slices_with_the_same_weights(train, wide_graph, plan, ranks, flags):
+    recipe = [wide_graph, *PUSH_PULL, *flags, "--fanout", "4,3", "--hidden", 16, "--threads", 1]
+    recipe += ["--batch-size", 32, "--epochs", 1, "--precision", "fp32"]
+    roomy = train(ranks, *recipe)
+    memory = roomy["plan"]["minimum_memory"] + (20 << 20)
+    tight = train(ranks, *recipe, "--memory", memory, "--read-plan", plan)
+    assert tight["profile"]["packed_windows"] > 1
+    assert (tight["plan"]["slices"] > 1) == (plan == "sliced")
+    assert tight["peak_rss_bytes"] <= memory
+    assert (tight["weights_digest"], tight["test"]) == (roomy["weights_digest"], roomy["test"])
+
+
 def test_push_pull_at_staleness_3_is_within_a_point_and_a_half(train, real_graph):
     recipe = [real_graph("pubmed"), "--hidden", 64, "--lr", 0.01, "--weight-decay", 5e-4]
     # Ten steps in an epoch, so that the pipeline fills.

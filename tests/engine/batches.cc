@@ -2,7 +2,8 @@
 
 #include <gtest/gtest.h>
 
-#include "engine/rows/row_pass.h"
+#include "engine/sample/norms.h"
+#include "engine/sample/sampler.h"
 
 namespace sluice::test {
 namespace {
@@ -29,14 +30,15 @@ std::vector<NodeId> AddHop(const std::vector<PlainEdge>& edges, size_t destinati
   return nodes;
 }
 
-PlainBatch Unpack(const SampledBatch& batch, EdgeKeys keys) {
-  PlainBatch plain{.seeds = {batch.seeds.begin(), batch.seeds.end()},
-                   .hops = std::vector<Hop>(batch.blocks.size() + 1)};
+PlainBatch Unpack(const Batch& batch, EdgeKeys keys) {
+  PlainBatch plain{.seeds = {batch.seeds.nodes.begin(), batch.seeds.nodes.end()},
+                   .hops = std::vector<Hop>(batch.hops.size() + 1)};
   std::vector<PlainEdge> edges;
-  for (const uint64_t key : batch.keys()) edges.push_back({keys.SourceOf(key), keys.TargetOf(key)});
-  std::vector<NodeId> sources = AddHop(edges, batch.normalisers.size(), plain.hops.back());
-  for (size_t hop = batch.blocks.size(); hop-- > 0;) {
-    const Block& block = batch.blocks[hop];
+  for (const uint64_t key : batch.input().keys)
+    edges.push_back({keys.SourceOf(key), keys.TargetOf(key)});
+  std::vector<NodeId> sources = AddHop(edges, batch.input().destinations(), plain.hops.back());
+  for (size_t hop = batch.hops.size(); hop-- > 0;) {
+    const Block& block = batch.block(hop);
     EXPECT_EQ(block.offsets.size(), sources.size() + 1);
     edges.clear();
     for (size_t source = 0; source < sources.size(); ++source) {
@@ -47,7 +49,7 @@ PlainBatch Unpack(const SampledBatch& batch, EdgeKeys keys) {
     sources = AddHop(edges, block.normalisers.size(), plain.hops[hop]);
   }
   for (size_t i = 0; i < plain.seeds.size(); ++i) {
-    EXPECT_EQ(sources.at(batch.seed_rows[i]), plain.seeds[i]);
+    EXPECT_EQ(sources.at(batch.seeds.rows[i]), plain.seeds[i]);
   }
   return plain;
 }
@@ -74,35 +76,35 @@ BatchSpec OpenGraph::Spec(uint32_t batch_size, const std::vector<int>& fanout,
 std::vector<PlainBatch> OpenGraph::Sample(const BatchSpec& spec, Range indices,
                                           const Graph* variant) {
   Sampler sampler(variant == nullptr ? dataset : *variant, scanner, spec);
-  std::vector<SampledBatch> batches = sampler.SampleInnerHops(indices);
+  std::vector<Batch> batches = sampler.SampleInnerHops(indices);
   sampler.SampleLastHop(batches);
   std::vector<PlainBatch> plain;
   plain.reserve(batches.size());
-  for (const SampledBatch& batch : batches) {
+  for (const Batch& batch : batches) {
     plain.push_back(Unpack(batch, EdgeKeys(dataset.info().nodes)));
   }
   return plain;
 }
 
 Profile OpenGraph::Load(const BatchSpec& spec, const Accumulators& input, const Devices& devices,
-                        double kept, const std::function<void(const DeviceBatch&)>& consume) const {
+                        double kept, const std::function<void(const Batch&)>& consume) const {
   const Resources& resources = scanner.resources();
   const SampledJob job{.hops = BoundHops(dataset.edges().degrees, spec.batch_size, spec.hops),
                        .input = input,
                        .batches = spec.batches(),
                        .features = SampledJob::Features::kPassed};
   LoaderPlan plan = PlanLoader(resources, dataset, devices.list, job);
-  plan.first_kept_row =
+  plan.window.first_kept_row =
       static_cast<uint64_t>(static_cast<double>(dataset.info().nodes) * (1 - kept));
-  plan.passes = kept < 1;
-  plan.pulls = kept > 0;
-  plan.most_claimed *= 2;  // Doing both takes a copy of the keys.
-  plan.window_bytes = plan.most_claimed;
+  plan.window.passes = kept < 1;
+  plan.window.pulls = kept > 0;
+  plan.window.batch_bytes *= 2;  // Doing both takes a copy of the keys.
+  plan.window.bytes = plan.window.batch_bytes;
   plan.caching = Caching::kNever;
-  Loader loader(resources, dataset, devices.list, plan);
+  const Graph graph = WithNorms(resources, dataset, spec.hops.front().aggregation);
+  Loader loader(resources, graph, devices.list, plan);
   Profile profile;
-  loader.Run(spec, 0, profile,
-             [&](std::span<const DeviceBatch> batches) { consume(batches.front()); });
+  loader.Run(spec, 0, profile, [&](std::span<const Batch> batches) { consume(batches.front()); });
   loader.Record(profile);
   return profile;
 }

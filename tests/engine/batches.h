@@ -31,7 +31,7 @@ struct OpenGraph {
                                  const Graph* variant = nullptr);
   // Runs a loader whose device keeps that share of the rows, and which passes over the rest.
   Profile Load(const BatchSpec& spec, const Accumulators& input, const Devices& devices,
-               double kept, const std::function<void(const DeviceBatch&)>& consume) const;
+               double kept, const std::function<void(const Batch&)>& consume) const;
 
   Graph dataset;
   Scanner scanner;

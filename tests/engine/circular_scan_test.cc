@@ -11,11 +11,11 @@ namespace sluice::test {
 namespace {
 
 // Rows are a little over two blocks, so they cross the pieces of a scan.
-class Carousels : public testing::Test {
+class CircularScans : public testing::Test {
  protected:
   static constexpr int kShift = 32;
 
-  Carousels() {
+  CircularScans() {
     Store(graph, box.folder / "data");
     open = std::make_unique<OpenGraph>(box.resources, box.folder / "data");
   }
@@ -25,8 +25,8 @@ class Carousels : public testing::Test {
     for (; count > 0; --count) {
       std::set<uint64_t> keys;
       for (size_t i = 0; i < draws; ++i) keys.insert(random.Below(graph.nodes()) << kShift);
-      waiting.push_back({.keys = box.memory.AllocateArray<uint64_t>(keys.size(), "keys")});
-      std::ranges::copy(keys, waiting.back().keys.begin());
+      waiting.emplace_back().input().keys = box.memory.AllocateArray<uint64_t>(keys.size(), "keys");
+      std::ranges::copy(keys, waiting.back().input().keys.begin());
     }
   }
 
@@ -35,8 +35,8 @@ class Carousels : public testing::Test {
     Scanner scanner(box.resources, ScanShape::Smallest(GiB(1), IoBackend::kAuto), Caching::kNever);
     CircularScan scan(scanner, open->dataset, kShift, plan);
     for (; !waiting.empty() && scan.Load(waiting); waiting.pop_front()) {
-      for (size_t i = 0; i < waiting.front().keys.size(); ++i) {
-        const NodeId node = waiting.front().keys[i] >> kShift;
+      for (size_t i = 0; i < waiting.front().input().keys.size(); ++i) {
+        const NodeId node = waiting.front().input().keys[i] >> kShift;
         const uint32_t slot = scan.SlotOf(i);
         EXPECT_LT(slot, plan.slots);
         EXPECT_EQ(std::memcmp(scan.pool().features(slot), &graph.features[node * graph.dim],
@@ -56,7 +56,7 @@ class Carousels : public testing::Test {
   Subgraphs waiting;
 };
 
-TEST_F(Carousels, TurnsServeMoreBatchesFromAPassThanWindowsDoInTheSameRoom) {
+TEST_F(CircularScans, TurnsServeMoreBatchesFromAPassThanWindowsDoInTheSameRoom) {
   AddBatches(60, 800);
   const uint64_t windows = Serve({.slots = 2400, .ahead = 4, .groups = 1});
   ASSERT_TRUE(waiting.empty());
@@ -66,7 +66,7 @@ TEST_F(Carousels, TurnsServeMoreBatchesFromAPassThanWindowsDoInTheSameRoom) {
   EXPECT_LT(turns, windows * 3 / 4);
 }
 
-TEST_F(Carousels, BatchesThatOutgrowThePlanEndItAndANewOneAlwaysStarts) {
+TEST_F(CircularScans, BatchesThatOutgrowThePlanEndItAndANewOneAlwaysStarts) {
   AddBatches(10, 50);
   AddBatches(30, 1000);
   const CircularScanPlan plan{.slots = 1000, .ahead = 6, .groups = 6};
@@ -79,17 +79,17 @@ TEST_F(Carousels, BatchesThatOutgrowThePlanEndItAndANewOneAlwaysStarts) {
   }
 }
 
-TEST_F(Carousels, ThePlanTakesTurnsForALongEpochAndOnePassForAShortOne) {
-  const SubgraphSampler sampler(open->dataset, {3}, 100, 2);
+TEST_F(CircularScans, ThePlanTakesTurnsForALongEpochAndOnePassForAShortOne) {
+  const SubgraphBounds bounds(open->dataset, std::array{3}, 100, 2);
   const auto plan = [&](uint64_t batches) {
-    return CircularScan::Plan(open->dataset.info(), sampler, waiting, batches, MiB(17), KiB(200));
+    return CircularScan::Plan(open->dataset, bounds, waiting, batches, MiB(17), KiB(200));
   };
   AddBatches(3, 400);
   EXPECT_EQ(plan(3).groups, 1);
   EXPECT_EQ(plan(3).ahead, 3);
   AddBatches(17, 400);
   EXPECT_GT(plan(500).groups, 8);
-  EXPECT_LE(CircularScan::Footprint(open->dataset.info(), sampler, plan(500)), MiB(17) - KiB(200));
+  EXPECT_LE(CircularScan::Footprint(open->dataset, bounds, plan(500)), MiB(17) - KiB(200));
 }
 
 // The first seeds have no neighbours, so the first plan and the first buffers are too small.

@@ -9,6 +9,7 @@
 
 #include "engine/kernels/dense.h"
 #include "engine/kernels/targets.h"
+#include "engine/nn/batch_input.h"
 #include "engine/sample/norms.h"
 #include "tests/engine/reference_model.h"
 #include "tests/support/sandbox.h"
@@ -47,8 +48,6 @@ struct Problem {
     spec = open->Spec(101, c.options.fanout);
     plain = open->Sample(spec, {0, 1}).front();
     spec.hops = model.Hops(c.options.fanout);
-    norms = SaveNorms(sandbox.resources, open->dataset, model.aggregation(0));
-    spec.norms = norms.get();
     weights.Initialise(RandomKey(7));
     RandomStream random(RandomKey(1));
     for (float& weight : weights.values()) weight += static_cast<float>((random.Unit() - 0.5) / 16);
@@ -61,7 +60,6 @@ struct Problem {
   std::unique_ptr<OpenGraph> open;
   BatchSpec spec;
   PlainBatch plain;
-  std::unique_ptr<BlockFile> norms;
 };
 
 class LearnerMatches : public OnHardware {
@@ -104,15 +102,15 @@ class LearnerMatches : public OnHardware {
       learner.SetWeights(p.weights);
       const Parameters gradient(p.sandbox.memory, p.model.tensors());
       std::set<std::string> digests;
-      const auto check = [&](const DeviceBatch& batch) {
+      const auto check = [&](const Batch& batch) {
         const Array<float> outputs =
-            learner.Compute(p.sandbox.memory, batch.input, Output::kLogits);
+            learner.Compute(p.sandbox.memory, ModelInputOf(batch), Output::kLogits);
         const double error = RelativeError(AsDoubles(outputs.data(), logits.sizes()), logits);
         EXPECT_LT(error, narrow ? 5e-4 : 1e-5);
-        const Labels known = objective.Read(batch.sample->labels.span());
+        const Labels known = objective.Read(batch.seeds.labels.span());
         const double weight = objective.Weight(known);
         const double sum = learner.ComputeGradient(
-            batch.input, dropout, [&](const Scope& scope, const Value& out) {
+            ModelInputOf(batch), dropout, [&](const Scope& scope, const Value& out) {
               return BackpropagateLabels(p.sandbox.memory, scope.tape(), out, objective, known,
                                          weight);
             });
@@ -250,8 +248,8 @@ TEST(Conv, GivesTheSameOutputsWhenTheFirstLayerIsSplitByColumn) {
           ReferenceOutput(p.graph, p.plain, options, TensorsOf(p.weights), 2);
       p.open->Load(
           p.spec, p.model.InputLayout(Precision::kFp32), OpenCpu(p.sandbox.resources), 1,
-          [&](const DeviceBatch& batch) {
-            const std::vector<float> outputs = OutputsFromColumnShares(p, batch.input);
+          [&](const Batch& batch) {
+            const std::vector<float> outputs = OutputsFromColumnShares(p, ModelInputOf(batch));
             EXPECT_LT(RelativeError(AsDoubles(outputs.data(), expected.sizes()), expected), 1e-5)
                 << Name(kind);
           });

@@ -136,26 +136,22 @@ TEST_P(Links, LearnedInputsGiveEveryModelsOutputAndItsSlope) {
     BatchSpec spec = open.Spec(30, options.fanout);
     const PlainBatch plain = open.Sample(spec, {0, 1}).front();
     spec.hops = model.Hops(options.fanout);
-    const auto norms = SaveNorms(sandbox.resources, open.dataset, model.aggregation(0));
-    spec.norms = norms.get();
     const Devices devices = Opener({GetParam(), 1, MiB(64)})(sandbox.resources);
     Device& device = devices.first();
     Learner learner(device, model, Precision::kFp32);
     learner.SetWeights(weights);
     LearnedRows rows(sandbox.resources, *table, 0, /*lr=*/1);
     double loss = 0;
-    open.Load(spec, model.InputLayout(Precision::kFp32), devices, 0.5,
-              [&](const DeviceBatch& batch) {
-                const ModelInput input = rows.InputOf(device, batch, /*has_gradient=*/true);
-                // Half the sum of the squares of the outputs.
-                learner.ComputeGradient(input, {}, [&](const Scope& scope, const Value& out) {
-                  for (const float value : Download(device, sandbox.memory, out))
-                    loss += value * value / 2;
-                  scope.tape().Backward(out, out.floats());
-                  return 0.0;
-                });
-                rows.Update(device, batch, input, 1);
-              });
+    open.Load(spec, model.InputLayout(Precision::kFp32), devices, 0.5, [&](const Batch& batch) {
+      const ModelInput input = rows.InputOf(device, batch, /*has_gradient=*/true);
+      // Half the sum of the squares of the outputs.
+      learner.ComputeGradient(input, {}, [&](const Scope& scope, const Value& out) {
+        for (const float value : Download(device, sandbox.memory, out)) loss += value * value / 2;
+        scope.tape().Backward(out, out.floats());
+        return 0.0;
+      });
+      rows.Update(device, batch, input, 1);
+    });
 
     // The step was the negated gradient. Along it, the loss falls by its squared length.
     const auto loss_at = [&](double share) {

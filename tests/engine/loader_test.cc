@@ -4,6 +4,7 @@
 #include <set>
 #include <stdexcept>
 
+#include "engine/nn/batch_input.h"
 #include "tests/engine/batches.h"
 #include "tests/support/sandbox.h"
 
@@ -63,13 +64,13 @@ void ExpectSumsAndRoots(const LoaderCase& c, Hardware hardware) {
   const Devices devices = Opener({hardware})(sandbox.resources);
   size_t next = 0;
   std::vector<size_t> distinct;
-  const auto check = [&](const DeviceBatch& batch) {
-    ASSERT_EQ(batch.sample->index, next);
+  const auto check = [&](const Batch& batch) {
+    ASSERT_EQ(batch.index, next);
     const PlainBatch& plain = expected.at(next++);
-    ExpectRows(graph, plain.hops.back(), devices.first(), batch.input);
-    const auto* labels = reinterpret_cast<const int32_t*>(batch.sample->labels.data());
+    ExpectRows(graph, plain.hops.back(), devices.first(), ModelInputOf(batch));
+    const auto* labels = reinterpret_cast<const int32_t*>(batch.seeds.labels.data());
     for (size_t i = 0; i < plain.seeds.size(); ++i) {
-      EXPECT_EQ(labels[batch.sample->seed_rows[i]], graph.labels[plain.seeds[i]]);
+      EXPECT_EQ(labels[batch.seeds.rows[i]], graph.labels[plain.seeds[i]]);
     }
     std::set<NodeId> rows;
     for (const auto& [node, sample] : plain.hops.back()) {
@@ -119,7 +120,7 @@ TEST_P(LoaderFaults, AnErrorInComputeStopsTheOtherThreadsAndFreesEverything) {
   const Devices devices = Opener({GetParam()})(sandbox.resources);
   const uint64_t before = sandbox.memory.stats().working;
   const uint64_t on_device = devices.first().memory().stats().working;
-  const auto fail = [](const DeviceBatch&) { throw std::runtime_error("compute failed"); };
+  const auto fail = [](const Batch&) { throw std::runtime_error("compute failed"); };
   EXPECT_THROW(open.Load(open.Spec(8, {5, 5}), input, devices, 0.5, fail), std::runtime_error);
   EXPECT_EQ(sandbox.memory.stats().working, before);
   EXPECT_EQ(devices.first().memory().stats().working, on_device);
@@ -129,7 +130,7 @@ TEST_P(LoaderFaults, ADamagedRowNeverReachesCompute) {
   FlipBit(folder / "features.bin", 2001);  // In the hub's row.
   const OpenGraph open(sandbox.resources, folder.path());
   const Devices devices = Opener({GetParam()})(sandbox.resources);
-  const auto consume = [](const DeviceBatch&) { ADD_FAILURE(); };
+  const auto consume = [](const Batch&) { ADD_FAILURE(); };
   for (const double kept : {0, 1}) {
     EXPECT_THAT([&] { open.Load(open.Spec(400, {1}), input, devices, kept, consume); },
                 FailsWith(ErrorKind::kDamaged, "features.bin"));

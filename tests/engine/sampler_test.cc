@@ -5,6 +5,7 @@
 
 #include "engine/batch/bounds.h"
 #include "engine/sample/draw.h"
+#include "engine/sample/sampler.h"
 #include "tests/engine/batches.h"
 #include "tests/support/sandbox.h"
 
@@ -60,6 +61,77 @@ class SamplerTest : public testing::Test {
   TempFolder folder;
   Sandbox sandbox;
 };
+
+// The example in block.h and batch.h.
+TEST(Batch, OfThreeNodesIsAsItsHeadersSay) {
+  const Sandbox box;
+  Store({.neighbours = {{1, 2}, {0}, {1}},
+         .dim = 1,
+         .features = {1, 10, 100},
+         .classes = 1,
+         .labels = {0, 0, 0},
+         .train = {0}},
+        box.folder.path());
+  OpenGraph open(box.resources, box.folder.path());
+  const std::vector<NodeId> seeds = {2, 0, 2};
+  const BatchSpec spec{
+      .chosen = {0, 3},
+      .batch_size = 3,
+      .hops = HopsFor({.positions = true}, std::array{kAllNeighbours, kAllNeighbours}),
+      .listed = seeds};
+  size_t seen = 0;
+  open.Load(spec, {.dim = 1, .roots = true}, Opener({Hardware::kCpu})(box.resources), 0,
+            [&](const Batch& batch) {
+              using testing::ElementsAre;
+              ++seen;
+              EXPECT_THAT(batch.seeds.rows.span(), ElementsAre(1, 0, 1));
+              EXPECT_THAT(batch.frontier.span(), ElementsAre(0, 1, 2));
+              const Block& block = batch.block(0);
+              EXPECT_THAT(block.indptr.span(), ElementsAre(0, 2, 3));
+              EXPECT_THAT(block.indices.span(), ElementsAre(1, 2, 1));
+              EXPECT_THAT(block.edge_positions.span(), ElementsAre(0, 1, 3));
+              EXPECT_THAT(block.normalisers.span(), ElementsAre(0.5, 1));
+              EXPECT_THAT(block.own_rows.span(), ElementsAre(0, 2));
+              EXPECT_THAT(block.offsets.span(), ElementsAre(0, 1, 3, 5));
+              EXPECT_THAT(block.places.span(), ElementsAre(0, 0, 2, 1, 0));
+              EXPECT_THAT(std::span(reinterpret_cast<const float*>(batch.input().sums.data), 6),
+                          ElementsAre(110, 1, 1, 10, 10, 100));
+            });
+  EXPECT_EQ(seen, 1);
+}
+
+TEST_F(SamplerTest, KeepsThePositionOfEachEdgeAndMarksSelfLoops) {
+  std::vector<std::pair<NodeId, NodeId>> stored;
+  for (NodeId node = 0; node < graph.nodes(); ++node) {
+    for (const NodeId source : graph.neighbours[node]) stored.emplace_back(source, node);
+  }
+  OpenGraph open(sandbox.resources, folder.path());
+  BatchSpec spec = open.Spec(64, {});
+  spec.hops = HopsFor({.rule = Aggregation::Rule::kSum, .positions = true}, std::array{4, 3});
+  Sampler sampler(open.dataset, open.scanner, spec);
+  std::vector<Batch> batches = sampler.SampleInnerHops({0, spec.batches()});
+  sampler.SampleLastHop(batches);
+  const auto expect = [&](uint64_t position, NodeId source, NodeId destination) {
+    const std::pair edge(source, destination);
+    EXPECT_EQ(position == kSelfLoop ? std::pair(source, source) : stored.at(position), edge);
+  };
+  for (const Batch& batch : batches) {
+    const Block& block = batch.block(0);
+    ASSERT_EQ(block.edge_positions.size(), block.indices.size());
+    EXPECT_EQ(std::ranges::count(block.edge_positions, kSelfLoop), block.own_rows.size());
+    for (size_t d = 0; d < block.own_rows.size(); ++d) {
+      for (size_t i = block.indptr[d]; i < block.indptr[d + 1]; ++i)
+        expect(block.edge_positions[i], batch.frontier[block.indices[i]],
+               batch.frontier[block.own_rows[d]]);
+    }
+    const BatchInput& input = batch.input();
+    for (size_t d = 0; d < input.destinations(); ++d) {
+      for (size_t i = input.indptr[d]; i < input.indptr[d + 1]; ++i)
+        expect(input.edge_positions[i], EdgeKeys(graph.nodes()).SourceOf(input.keys[i]),
+               batch.frontier[d]);
+    }
+  }
+}
 
 TEST_F(SamplerTest, TakesTheRightNumberOfTrueNeighboursForEveryDestination) {
   OpenGraph open(sandbox.resources, folder.path());

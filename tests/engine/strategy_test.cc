@@ -2,11 +2,11 @@
 #include <cerrno>
 #include <set>
 
-#include "engine/nn/averager.h"
 #include "engine/partition/partition.h"
+#include "engine/run/averager.h"
 #include "engine/run/train_run.h"
-#include "engine/sample/part_index.h"
 #include "engine/train/trainer.h"
+#include "storage/parts/part_index.h"
 #include "tests/engine/batches.h"
 #include "tests/support/faulty_file_system.h"
 #include "tests/support/sandbox.h"

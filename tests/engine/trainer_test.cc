@@ -184,6 +184,7 @@ TEST_F(TrainerTest, PackingAndSlicingKeepTheWeightsInAnyBudgetAndScratchLimit) {
     EXPECT_EQ(sliced.weights_digest, digest);
     EXPECT_GT(sliced.plan.slices, 1);
     EXPECT_GT(sliced.profile.packing_passes, 1);
+    EXPECT_EQ(sliced.profile.windows, sliced.profile.packing_passes);  // A round is one window.
   }
 }
 

@@ -6,6 +6,7 @@
 #include <future>
 
 #include "engine/batch/codec.h"
+#include "engine/sample/sampler.h"
 #include "engine/serve/serve.h"
 #include "net/rpc/address.h"
 #include "tests/fuzz/targets.h"
@@ -140,7 +141,7 @@ FuzzTarget CallsTarget() {
   Scanner scanner(cluster->box.resources, ScanShape::Smallest(MiB(1), IoBackend::kPread),
                   Caching::kNever);
   Sampler sampler(cluster->dataset, scanner, cluster->spec);
-  std::vector<SampledBatch> batches = sampler.SampleInnerHops({0, 1});
+  std::vector<Batch> batches = sampler.SampleInnerHops({0, 1});
   sampler.SampleLastHop(batches);
   for (const int form : {0, 2}) {
     BytesAttachment out;

@@ -1,4 +1,4 @@
-#include "engine/sample/part_index.h"
+#include "storage/parts/part_index.h"
 
 #include <array>
 #include <bit>

@@ -1,4 +1,4 @@
-#include "storage/input/sparse_matrix.h"
+#include "storage/open/sparse_matrix.h"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include "engine/nn/averager.h"
+#include "engine/run/averager.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,0 +1,52 @@
+#include "engine/batch/batch.h"
+
+namespace sluice {
+
+static_assert(sizeof(Batch) + sizeof(BatchInput) < Batch::BookkeepingBytes(0));
+static_assert(sizeof(Block) < Batch::BookkeepingBytes(1) - Batch::BookkeepingBytes(0));
+
+void BatchInput::AllocateSums(BufferManager& memory, const Accumulators& layout) {
+  host_sums = memory.Allocate(destinations() * layout.row_bytes(), "a batch's input");
+  sums = layout;
+  sums.rows = destinations();
+  sums.data = host_sums.data();
+}
+
+void BatchInput::DropEdges() {
+  keys = {};
+  indptr = {};
+  edge_weights = {};
+  edge_positions = {};
+}
+
+uint64_t Batch::Charge() const {
+  uint64_t bytes = BookkeepingBytes(hops.size());
+  ForEachArray(*this, [&](const auto& array) { bytes += array.Charge(); });
+  return bytes;
+}
+
+void Batch::Place(Device& device, Uploader& uploader) {
+  if (device.on_host()) return;
+  // Padding is sent too, so that small arrays share a copy.
+  const auto padded = [](uint64_t bytes) { return RoundUp(bytes, sizeof(uint64_t)); };
+  uint64_t total = 0;
+  ForEachDeviceArray(*this, [&](const auto& array) { total += padded(array.span().size_bytes()); });
+  device_arrays = uploader.Allocate(total, "a batch");
+  std::byte* next = device_arrays.data;
+  ForEachDeviceArray(*this, [&]<typename T>(BatchArray<T>& array) {
+    const uint64_t bytes = array.span().size_bytes();
+    uploader.Copy(next, std::as_bytes(array.span()));
+    if (padded(bytes) > bytes) uploader.Space(next + bytes, padded(bytes) - bytes);
+    array.PlaceAt({reinterpret_cast<const T*>(next), array.size()});
+    next += padded(bytes);
+  });
+  for (BatchInput& one : inputs) {
+    if (one.sums.data == nullptr) continue;
+    one.device_sums = uploader.Allocate(one.host_sums.size(), "a batch's input");
+    one.sums.data = one.device_sums.data;
+    uploader.Copy(one.sums.data, one.host_sums.span());
+  }
+  uploader.Drain();
+}
+
+}  // namespace sluice

@@ -1,0 +1,132 @@
+#include "engine/host/subgraph_writer.h"
+
+#include <algorithm>
+
+#include "engine/nn/objective.h"
+#include "storage/format/float_codec.h"
+
+namespace sluice {
+namespace {
+
+constexpr size_t kTaskNodes = 4096;
+constexpr size_t kNodesAhead = 8;
+
+// The number of values in each array of a Subgraph.
+struct ArraySizes {
+  ArraySizes(const DatasetInfo& info, uint64_t node_count, uint64_t edge_count)
+      : nodes(node_count),
+        edges(2 * edge_count),
+        features(nodes * info.feature_dim),
+        classes(info.label_kind == LabelKind::kClass ? nodes : 0),
+        targets(info.label_kind == LabelKind::kClass ? 0 : nodes * info.classes),
+        weights(info.weighted ? edge_count : 0),
+        relations(info.relations > 0 ? edge_count : 0) {}
+
+  uint64_t nodes, edges, features, classes, targets, weights, relations;
+};
+
+uint64_t EdgesOf(const Batch& batch) {
+  uint64_t count = 0;
+  for (const auto& hop : batch.hops) count += hop.front().indices.size();
+  return count;
+}
+
+void WriteEdges(const Batch& batch, Subgraph& out) {
+  int64_t* sources = out.edges.values.data();
+  int64_t* destinations = sources + (out.edges.values.size() / 2);
+  float* weights = out.edge_weights.values.data();
+  int64_t* relations = out.edge_relations.values.data();
+  int64_t unexpanded = std::ssize(batch.input().keys);
+  for (const auto& hop : batch.hops) {
+    const Block& block = hop.front();
+    sources = std::ranges::copy(block.indices, sources).out;
+    for (size_t d = 0; d < block.own_rows.size(); ++d)
+      destinations =
+          std::fill_n(destinations, block.indptr[d + 1] - block.indptr[d], block.own_rows[d]);
+    weights = std::ranges::copy(block.edge_weights, weights).out;
+    relations = std::ranges::copy(block.edge_relations, relations).out;
+    out.edges_per_hop.push_back(std::ssize(block.indices));
+    unexpanded -= out.nodes_per_hop.emplace_back(std::ssize(block.own_rows));
+  }
+  out.nodes_per_hop.push_back(unexpanded);
+}
+
+}  // namespace
+
+uint64_t SubgraphWriter::Footprint(const DatasetInfo& info, const SubgraphBounds& bounds) {
+  const ArraySizes most(info, bounds.most_nodes(), bounds.most_edges());
+  return ChargeFor<int64_t>(most.nodes) + ChargeFor<int64_t>(most.edges) +
+         ChargeFor<float>(most.features) + ChargeFor<int64_t>(most.classes) +
+         ChargeFor<float>(most.targets) + ChargeFor<float>(most.weights) +
+         ChargeFor<int64_t>(most.relations);
+}
+
+void SubgraphWriter::Reserve(PooledSource& source) {
+  uint64_t nodes = 0;
+  uint64_t edges = 0;
+  for (const Batch& batch : source.waiting()) {
+    nodes = std::max(nodes, batch.input().keys.size());
+    edges = std::max(edges, EdgesOf(batch));
+  }
+  if (nodes <= nodes_.count() && 2 * edges <= edges_.count()) return;
+  source.DropScan();
+  const ArraySizes sizes(info_, std::min(nodes + (nodes / 16), bounds_.most_nodes()),
+                         std::min(edges + (edges / 16), bounds_.most_edges()));
+  BufferManager& memory = resources_.memory;
+  nodes_.Reserve(memory, sizes.nodes, turns_);
+  edges_.Reserve(memory, sizes.edges, turns_);
+  features_.Reserve(memory, sizes.features, turns_);
+  classes_.Reserve(memory, sizes.classes, turns_);
+  targets_.Reserve(memory, sizes.targets, turns_);
+  edge_weights_.Reserve(memory, sizes.weights, turns_);
+  edge_relations_.Reserve(memory, sizes.relations, turns_);
+}
+
+Subgraph SubgraphWriter::Write(const PooledSource& source) {
+  const Batch& batch = source.waiting().front();
+  const std::span<const uint64_t> keys = batch.input().keys.span();
+  const ArraySizes sizes(info_, keys.size(), EdgesOf(batch));
+  Subgraph out{.nodes = nodes_.Take(sizes.nodes),
+               .edges = edges_.Take(sizes.edges),
+               .features = features_.Take(sizes.features),
+               .classes = classes_.Take(sizes.classes),
+               .targets = targets_.Take(sizes.targets),
+               .edge_weights = edge_weights_.Take(sizes.weights),
+               .edge_relations = edge_relations_.Take(sizes.relations)};
+  const int shift = bounds_.shift();
+  const size_t dim = info_.feature_dim;
+  const RowPool& pool = source.pool();
+  resources_.pool.ParallelFor(1 + CeilDiv(keys.size(), kTaskNodes), [&](size_t task, int) {
+    if (task == 0) {
+      WriteEdges(batch, out);
+      return;
+    }
+    for (size_t i = (task - 1) * kTaskNodes; i < std::min(task * kTaskNodes, keys.size()); ++i) {
+      const NodeId node = keys[i] >> shift;
+      const size_t place = keys[i] - (node << shift);
+      const size_t slot = source.SlotOf(i);
+      pool.Prefetch(source.SlotOf(std::min(i + kNodesAhead, keys.size() - 1)));
+      out.nodes.values[place] = static_cast<int64_t>(node);
+      DecodeFloats(pool.features(slot), info_.feature_type,
+                   out.features.values.subspan(place * dim, dim));
+      if (info_.label_kind != LabelKind::kNone) WriteLabel(pool.labels(slot), place, out);
+    }
+  });
+  return out;
+}
+
+void SubgraphWriter::WriteLabel(std::span<const std::byte> stored, size_t place,
+                                const Subgraph& out) const {
+  if (info_.label_kind == LabelKind::kClass) {
+    out.classes.values[place] = *reinterpret_cast<const int32_t*>(stored.data());
+    return;
+  }
+  const Labels labels(info_.label_kind, info_.classes, stored);
+  for (size_t c = 0; c < info_.classes; ++c) {
+    out.targets.values[(place * info_.classes) + c] = info_.label_kind == LabelKind::kReal
+                                                          ? labels.RealsOf(0)[c]
+                                                          : static_cast<float>(labels.Has(0, c));
+  }
+}
+
+}  // namespace sluice

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "engine/host/buffer_ring.h"
+#include "engine/rows/pooled_source.h"
+
+namespace sluice {
+
+// Copies a sampled batch and its rows into the arrays that a host is given.
+class SubgraphWriter {
+ public:
+  // The memory of one set of arrays for the largest batch.
+  static uint64_t Footprint(const DatasetInfo& info, const SubgraphBounds& bounds);
+
+  // That many sets of arrays take turns.
+  SubgraphWriter(const Resources& resources, const DatasetInfo& info, const SubgraphBounds& bounds,
+                 size_t turns)
+      : resources_(resources), info_(info), bounds_(bounds), turns_(turns) {}
+
+  size_t turns() const { return turns_; }
+
+  // Makes the arrays large enough for the waiting batches of `source`, by their real sizes and with
+  // a margin, so that they seldom grow. Before they do, the source gives its pool's memory back.
+  void Reserve(PooledSource& source);
+  // Writes the first waiting batch of `source`, which has loaded it.
+  Subgraph Write(const PooledSource& source);
+
+ private:
+  void WriteLabel(std::span<const std::byte> stored, size_t place, const Subgraph& out) const;
+
+  const Resources& resources_;
+  const DatasetInfo& info_;
+  const SubgraphBounds& bounds_;
+  size_t turns_;
+  BufferRing<int64_t> nodes_;
+  BufferRing<int64_t> edges_;
+  BufferRing<float> features_;
+  BufferRing<int64_t> classes_;
+  BufferRing<float> targets_;
+  BufferRing<float> edge_weights_;
+  BufferRing<int64_t> edge_relations_;
+};
+
+}  // namespace sluice
