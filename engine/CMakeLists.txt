@@ -1,5 +1,5 @@
 # The sources that include LibTorch, apart, so that its headers and flags reach no others.
-set(torch_sources device/torch_device.cc nn/blas.cc nn/objective.cc)
+set(torch_sources device/blas.cc device/torch_device.cc)
 add_library(sluice_torch OBJECT ${torch_sources})
 target_link_libraries(sluice_torch PRIVATE sluice_storage torch OpenMP::OpenMP_CXX)
 # The prefix of the other libraries may have a LibTorch too.

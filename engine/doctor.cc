@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "engine/device/blas.h"
 #include "engine/device/cuda.h"
 #include "engine/kernels/dense.h"
-#include "engine/nn/blas.h"
 #include "storage/base/keyed_random.h"
 #include "storage/base/machine.h"
 #include "storage/base/stopwatch.h"

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "engine/budget.h"
+#include "engine/device/cuda.h"
 #include "engine/doctor.h"
 #include "engine/embed/embed.h"
 #include "engine/embed/embed_run.h"
@@ -219,7 +220,11 @@ PartitionReport Engine::Partition(const Dataset& dataset, const PartitionOptions
 }
 
 TrainReport Engine::Train(const Dataset& dataset, const TrainOptions& options, const Hooks& hooks) {
-  return state_->Learn(dataset.folder, options, hooks, Uses::kTorch,
+  // Only a GPU's products call LibTorch.
+  const std::vector<DeviceId>& devices = state_->options.devices;
+  const bool on_cpu =
+      !HasCudaBackEnd() || (!devices.empty() && devices[0].kind == DeviceKind::kCpu);
+  return state_->Learn(dataset.folder, options, hooks, on_cpu ? Uses::kNoTorch : Uses::kTorch,
                        [&](const Resources& resources, const ProcessGroup& group) {
                          return sluice::Train(resources, dataset.folder, options,
                                               state_->Opener(SIZE_MAX), group);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <optional>
 
-#include "engine/device/torch_device.h"
 #include "engine/kernels/run_kernel.h"
 #include "storage/base/fail.h"
 
@@ -45,7 +44,6 @@ class CpuDevice final : public Device {
   uint64_t Footprint(const Layer& layer, Pass pass) const override {
     return (pass == Pass::kForward ? ForwardFootprint : BackwardFootprint)(layer, pool_.threads());
   }
-  void Adam(const AdamJob& job) override { TorchAdam(job, cuda_index()); }
 
  private:
   ThreadPool& pool_;

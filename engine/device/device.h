@@ -23,20 +23,6 @@ struct DeviceBuffer {
   std::shared_ptr<void> owner;
 };
 
-// As torch.optim.Adam with its default betas and epsilon.
-struct AdamJob {
-  static constexpr double kBeta2 = 0.999;
-
-  size_t count = 0;
-  float* weights = nullptr;
-  float* gradient = nullptr;
-  float* first_moment = nullptr;
-  float* second_moment = nullptr;
-  uint64_t step = 0;  // From 1.
-  double lr = 0;
-  double weight_decay = 0;
-};
-
 // Copies to a device, in order, beside its compute. One thread at a time uses a stream.
 class CopyStream {
  public:
@@ -88,7 +74,6 @@ class Device {
   virtual void Backward(const Layer& layer, const LayerGradients& gradients) = 0;
   // The most that either allocates for itself.
   virtual uint64_t Footprint(const Layer& layer, Pass pass) const = 0;
-  virtual void Adam(const AdamJob& job) = 0;
 };
 
 }  // namespace sluice

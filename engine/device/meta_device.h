@@ -45,7 +45,6 @@ class MetaDevice final : public Device {
   uint64_t Footprint(const Layer& layer, Pass pass) const override {
     return real_.Footprint(layer, pass);
   }
-  void Adam(const AdamJob& /*job*/) override {}
 
  private:
   void Reach(uint64_t more) { peak_ = std::max(peak_, used_ + more); }

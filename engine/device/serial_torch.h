@@ -5,14 +5,14 @@
 
 namespace sluice {
 
-// Keeps LibTorch on the calling thread while it lives. Its share of a step is small, its OpenMP
-// team would spin against our pool, and its sums would depend on the size of that team. OpenMP's
-// setting belongs to one thread, unlike at::set_num_threads, so a host's threads are untouched.
+// Keeps LibTorch on the calling thread while it lives. Its OpenMP team would spin against our pool,
+// and its sums would depend on the size of that team. OpenMP's setting belongs to one thread,
+// unlike at::set_num_threads, so a host's threads are untouched.
 class SerialTorch {
  public:
   SerialTorch() : previous_(omp_get_max_threads()) {
-    at::get_num_threads();  // LibTorch initialises a thread at its first call, which sets the
-                            // count.
+    // LibTorch sets a thread's count at its first call on that thread.
+    at::get_num_threads();
     omp_set_num_threads(1);
   }
   SerialTorch(const SerialTorch&) = delete;

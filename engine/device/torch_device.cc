@@ -1,10 +1,8 @@
 #include "engine/device/torch_device.h"
 
-#include <ATen/ops/_fused_adam.h>
 #include <ATen/ops/addmm.h>
 #include <ATen/ops/from_blob.h>
 #include <ATen/ops/mm.h>
-#include <ATen/ops/scalar_tensor.h>
 #include <ATen/ops/zeros.h>
 #include <c10/core/StreamGuard.h>
 
@@ -133,18 +131,6 @@ void TorchDevice::Backward(const Layer& layer, const LayerGradients& gradients) 
 uint64_t TorchDevice::Footprint(const Layer& layer, Pass /*pass*/) const {
   return Products::Footprint(layer,
                              std::max(layer.input.parts[0].count, layer.input.parts[1].count));
-}
-
-void TorchAdam(const AdamJob& job, int cuda_index) {
-  const at::Device place = PlaceOf(cuda_index);
-  WithTorch(place, [&] {
-    const auto flat = [&](float* values) { return View(place, {values, job.count}, 1, job.count); };
-    const at::Tensor step = at::scalar_tensor(static_cast<double>(job.step),
-                                              at::TensorOptions(place).dtype(at::kFloat));
-    at::_fused_adam_({flat(job.weights)}, {flat(job.gradient)}, {flat(job.first_moment)},
-                     {flat(job.second_moment)}, {}, {step}, job.lr, /*beta1=*/0.9, AdamJob::kBeta2,
-                     job.weight_decay, /*eps=*/1e-8, /*amsgrad=*/false, /*maximize=*/false);
-  });
 }
 
 void WarmUpTorch(int cuda_index) {

@@ -4,10 +4,7 @@
 
 namespace sluice {
 
-// On that GPU, or with -1 on the CPU.
-void TorchAdam(const AdamJob& job, int cuda_index);
-
-// A device whose products and optimiser are LibTorch's, on its default stream. Without a
+// A device whose products are LibTorch's, on its default stream. Without a
 // cuda_index() they run on the CPU, which is how tests cover them.
 class TorchDevice : public Device {
  public:
@@ -16,7 +13,6 @@ class TorchDevice : public Device {
   void Forward(const Layer& layer, Rows out) final;
   void Backward(const Layer& layer, const LayerGradients& gradients) final;
   uint64_t Footprint(const Layer& layer, Pass pass) const final;
-  void Adam(const AdamJob& job) final { TorchAdam(job, cuda_index()); }
 };
 
 // Has LibTorch load what it needs on that GPU, so that it is not mistaken for free memory.

@@ -43,17 +43,6 @@ ModelInput LargestInput(const Accumulators& layout, std::span<const HopBound> ho
   return input;
 }
 
-double BackpropagateLabels(BufferManager& host, Tape& tape, const Value& out,
-                           const Objective& objective, const Labels& labels, double divisor) {
-  Device& device = tape.device();
-  const Array<float> values = Download(device, host, out);
-  const double loss = objective.Differentiate(host, labels, divisor, values.span());
-  // No backward step reads the last layer's outputs, so their gradient takes their place.
-  device.Write(out.floats().data, std::as_bytes(values.span()));
-  tape.Backward(out, out.floats());
-  return loss;
-}
-
 uint64_t DeviceModel::Footprint(const Device& device, const Model& model, Precision precision,
                                 std::span<const HopBound> hops, Output output) {
   return PeakOnMetaDevice(device, model, precision, hops, output, /*backward=*/false);
@@ -74,10 +63,6 @@ Array<float> DeviceModel::Compute(BufferManager& host, const ModelInput& input,
 uint64_t Learner::StepFootprint(const Device& device, const Model& model, Precision precision,
                                 std::span<const HopBound> hops) {
   return PeakOnMetaDevice(device, model, precision, hops, Output::kLogits, /*backward=*/true);
-}
-
-uint64_t Learner::HostFootprint(const Objective& objective, uint64_t seeds) {
-  return ChargeFor<float>(seeds * objective.classes) + objective.Footprint(seeds);
 }
 
 Learner::Learner(Device& device, const Model& model, Precision precision)
@@ -110,10 +95,9 @@ void Learner::ClearGradient() {
 }
 
 void Learner::Step(double lr, double weight_decay) {
-  ++steps_;
-  if (model_.tensors().floats() == 0) return;
-  device_.Adam({model_.tensors().floats(), weights(), gradient(), first_moment_.floats(),
-                second_moment_.floats(), steps_, lr, weight_decay});
+  device_.Run(portable::Adam{model_.tensors().floats(), weights(), gradient(),
+                             first_moment_.floats(), second_moment_.floats(),
+                             portable::Adam::Rates::At(++steps_, lr, weight_decay)});
 }
 
 }  // namespace sluice

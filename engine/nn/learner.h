@@ -6,18 +6,12 @@
 
 #include "engine/batch/bounds.h"
 #include "engine/nn/model.h"
-#include "engine/nn/objective.h"
 
 namespace sluice {
 
 // For a MetaDevice: the shapes of a batch that reaches `hops`, with every array at `nowhere`.
 ModelInput LargestInput(const Accumulators& layout, std::span<const HopBound> hops,
                         std::byte* nowhere);
-
-// Returns the sum of the loss of `out`, and takes the gradient of the sum over `divisor` back
-// through `tape`.
-double BackpropagateLabels(BufferManager& host, Tape& tape, const Value& out,
-                           const Objective& objective, const Labels& labels, double divisor);
 
 // The device and the model outlive it.
 class DeviceModel {
@@ -51,10 +45,9 @@ class Learner : public DeviceModel {
  public:
   static constexpr uint64_t kParameterSets = 4;  // On the device.
 
-  // What ComputeGradient takes on the device, and on the host.
+  // What ComputeGradient takes on the device, beside what its loss takes.
   static uint64_t StepFootprint(const Device& device, const Model& model, Precision precision,
                                 std::span<const HopBound> hops);
-  static uint64_t HostFootprint(const Objective& objective, uint64_t seeds);
 
   Learner(Device& device, const Model& model, Precision precision);
 
@@ -68,6 +61,7 @@ class Learner : public DeviceModel {
   void ClearGradient();
   float* gradient() const { return gradient_.floats(); }
 
+  // Moves the weights by Adam, along gradient().
   void Step(double lr, double weight_decay);
 
  private:

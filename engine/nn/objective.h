@@ -1,5 +1,5 @@
-// What training minimises: cross-entropy for classes, binary cross-entropy for several labels, and
-// squared error for real values. It runs on the host, since it sees only a batch's seeds.
+// The labels of nodes, and which loss they call for: cross-entropy for classes, binary
+// cross-entropy for several labels, and squared error for real values.
 #pragma once
 
 #include <cstddef>
@@ -7,8 +7,8 @@
 #include <span>
 #include <vector>
 
+#include "engine/kernels/portable/node_loss.h"
 #include "sluice/dataset.h"
-#include "storage/memory/buffer_manager.h"
 
 namespace sluice {
 
@@ -18,7 +18,8 @@ class Labels {
   Labels(LabelKind kind, uint32_t classes, std::span<const std::byte> bytes);
 
   size_t rows() const { return rows_; }
-  // Each is for its own kind.
+  std::span<const std::byte> bytes() const { return {data_, rows_ * row_bytes_}; }
+  // Each of these three is for its own kind of label.
   int32_t ClassOf(size_t row) const { return reinterpret_cast<const int32_t*>(data_)[row]; }
   bool Has(size_t row, size_t label) const {
     return (std::to_integer<int>(data_[(row * row_bytes_) + (label / 8)] >> (label % 8)) & 1) != 0;
@@ -33,23 +34,14 @@ class Labels {
   size_t rows_;
 };
 
-// The model learns (value - mean) / unit for a column of real labels.
-struct ColumnScale {
-  float mean = 0;
-  float unit = 1;
-};
-using LabelScale = std::vector<ColumnScale>;  // Empty if labels are learnt as they are.
+// One scale for each column of real labels. Empty if labels are learnt as they are.
+using LabelScale = std::vector<portable::ColumnScale>;
 
 struct Objective {
   Labels Read(std::span<const std::byte> bytes) const { return {kind, classes, bytes}; }
 
   // What the sum of the loss over `labels` is divided by to give its mean. 0 if none is known.
   double Weight(const Labels& labels) const;
-  // Returns that sum, and replaces `outputs` by the gradient of the sum over `divisor`.
-  double Differentiate(BufferManager& memory, const Labels& labels, double divisor,
-                       std::span<float> outputs) const;
-  // What that takes for `rows`.
-  uint64_t Footprint(uint64_t rows) const;
 
   LabelKind kind = LabelKind::kClass;
   uint32_t classes = 0;

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "engine/device/device.h"
+#include "engine/kernels/portable/adam.h"
 
 namespace sluice {
 namespace {
@@ -17,7 +17,7 @@ Array<double> Zeros(BufferManager& memory, const TensorList& tensors) {
 
 // The share of the true second moment that Adam's has reached.
 double Reached(const OptimiserState& optimiser) {
-  return 1 - std::pow(AdamJob::kBeta2, static_cast<double>(optimiser.steps));
+  return 1 - std::pow(portable::Adam::kBeta2, static_cast<double>(optimiser.steps));
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "engine/link/collect_links.h"
+#include "engine/nn/node_loss.h"
 #include "engine/node/class_weights.h"
 #include "engine/node/label_scale.h"
 #include "engine/node/scorer.h"
@@ -75,10 +76,12 @@ class NodeTask final : public TrainingTask {
     const DatasetInfo& info = job_.dataset.info();
     const uint64_t seeds =
         std::min<uint64_t>(batch_size, std::max({info.train, info.valid, info.test}));
+    const uint64_t training_seeds = std::min<uint64_t>(batch_size, info.train);
     return {.examples = info.train,
-            .training_seeds = std::min<uint64_t>(batch_size, info.train),
+            .training_seeds = training_seeds,
             .seeds = seeds,
-            .learner_bytes = Learner::HostFootprint(objective_, seeds)};
+            .loss_bytes = NodeLossFootprint(objective_, training_seeds),
+            .learner_bytes = ChargeFor<float>(seeds * objective_.classes)};
   }
 
   bool samples_stored_graph() const override { return true; }

@@ -74,7 +74,8 @@ PushPullStep::Footprint::Footprint(const TrainingJob& job, const ColumnSplit& sp
   first.Backward();
 
   const uint64_t ranks = job.ranks.size();
-  device = (under_way * ((ranks * kept) + (2 * model.tensors().Footprint()))) + meta.peak();
+  device = (under_way * ((ranks * kept) + (2 * model.tensors().Footprint()))) + meta.peak() +
+           job.task->Bounds(hops.front().destinations).loss_bytes;
   in_mpi = ranks == 1 ? 0
                       : kCopiesInMpi * under_way *
                             ((ranks * travelling) + (split.shared_floats * sizeof(float)));

@@ -25,7 +25,12 @@ ORDER = {
 }
 
 VENDOR_HOMES = {
-    r"ATen/|c10/|torch/|omp\.h": ["engine/nn/", "engine/device/", "include/sluice/torch.h"],
+    r"ATen/|c10/|torch/|omp\.h": [
+        "engine/device/torch_device.cc",
+        "engine/device/serial_torch.h",
+        "engine/device/blas.cc",
+        "include/sluice/torch.h",
+    ],
     r"nanobind/": ["tools/python/"],
     r"cuda_|nccl\.h": ["engine/device/cuda/"],
     r"liburing": ["storage/io/"],

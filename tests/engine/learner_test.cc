@@ -2,7 +2,6 @@
 #include "engine/nn/learner.h"
 
 #include <torch/csrc/autograd/autograd.h>
-#include <torch/optim/adam.h>
 
 #include <set>
 #include <thread>
@@ -10,6 +9,7 @@
 #include "engine/kernels/dense.h"
 #include "engine/kernels/targets.h"
 #include "engine/nn/batch_input.h"
+#include "engine/nn/node_loss.h"
 #include "engine/sample/norms.h"
 #include "tests/engine/reference_model.h"
 #include "tests/support/sandbox.h"
@@ -177,31 +177,6 @@ TEST_P(LearnerMatches, Gin) { CheckAllForms(ModelKind::kGin); }
 TEST_P(LearnerMatches, Sgc) { CheckAllForms(ModelKind::kSgc); }
 TEST_P(LearnerMatches, Mlp) { CheckAllForms(ModelKind::kNone); }
 
-TEST_P(LearnerMatches, LibTorchsAdamWithWeightDecay) {
-  Sandbox sandbox;
-  const Model model({.fanout = {1, 1}, .hidden = 5}, 7, 3, false);
-  const auto flat = [](const Parameters& parameters) {
-    return AsDoubles(parameters.values().data(), {std::ssize(parameters.values())});
-  };
-  const Devices devices = Opener({GetParam()})(sandbox.resources);
-  const Parameters values(sandbox.memory, model.tensors());
-  values.Initialise(RandomKey(0));
-  Learner learner(devices.first(), model, Precision::kFp32);
-  learner.SetWeights(values);
-  learner.SetOptimiser({sandbox.memory, model.tensors()});
-  const at::Tensor expected = flat(values).set_requires_grad(true);
-  torch::optim::Adam adam({expected}, torch::optim::AdamOptions(0.01).weight_decay(0.1));
-  for (uint64_t step = 1; step <= 20; ++step) {
-    values.Initialise(RandomKey(step));
-    expected.mutable_grad() = flat(values);
-    adam.step();
-    devices.first().Write(learner.gradient(), values.bytes());
-    learner.Step(0.01, 0.1);
-  }
-  learner.GetWeights(values);
-  EXPECT_LT(RelativeError(flat(values), expected), 1e-6);
-}
-
 SLUICE_ON_ALL_HARDWARE(LearnerMatches);
 
 // Two shares of the feature columns meet only to add up their logits and their partial results.
@@ -255,35 +230,6 @@ TEST(Conv, GivesTheSameOutputsWhenTheFirstLayerIsSplitByColumn) {
           });
     }
   }
-}
-
-TEST(Objective, IsLibTorchsMeanLossForEachKindOfLabel) {
-  Sandbox sandbox;
-  const std::vector<float> outputs = {0.5, -1, 2, 3, 0, -4, 1, 1, -2};
-  const at::Tensor leaf = AsDoubles(outputs.data(), {3, 3}).set_requires_grad(true);
-  const std::vector<float> weights = {1, 4, 0.5};
-  const at::Tensor by_class = AsDoubles(weights.data(), {3});
-  const auto expect = [&](const Objective& objective, const auto& stored, const at::Tensor& loss) {
-    const Labels labels = objective.Read(std::as_bytes(std::span(stored)));
-    std::vector<float> gradient = outputs;
-    const double weight = objective.Weight(labels);
-    EXPECT_NEAR(objective.Differentiate(sandbox.memory, labels, weight, gradient) / weight,
-                loss.item<double>(), 1e-6);
-    EXPECT_LT(
-        RelativeError(AsDoubles(gradient.data(), {3, 3}), torch::autograd::grad({loss}, {leaf})[0]),
-        1e-6);
-  };
-  expect({LabelKind::kClass, 3, weights}, std::vector<int32_t>{1, kUnlabelled, 2},
-         at::cross_entropy_loss(leaf, at::tensor(std::vector<int64_t>{1, -100, 2}), by_class));
-  expect({LabelKind::kMultiLabel, 3, weights}, std::vector<uint8_t>{0b011, 0, 0b100},
-         at::binary_cross_entropy_with_logits(
-             leaf, at::tensor({1.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0}).view({3, 3}), {},
-             by_class));
-  const std::vector<float> reals = {1, 2, 3, NAN, NAN, NAN, 7, NAN, 9};
-  const at::Tensor targets = AsDoubles(reals.data(), {3, 3});
-  const at::Tensor known = ~targets.isnan();
-  expect({LabelKind::kReal, 3}, reals,
-         at::mse_loss(leaf.masked_select(known), targets.masked_select(known)));
 }
 
 TEST(Dropout, DropsAtItsRateIndependentlyAcrossRowsColumnsAndKeys) {

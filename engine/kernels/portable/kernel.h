@@ -4,15 +4,18 @@
 #include <variant>
 
 #include "engine/kernels/portable/activate.h"
+#include "engine/kernels/portable/adam.h"
 #include "engine/kernels/portable/attend.h"
 #include "engine/kernels/portable/gather.h"
 #include "engine/kernels/portable/link.h"
+#include "engine/kernels/portable/node_loss.h"
 #include "engine/kernels/portable/rows.h"
 
 namespace sluice::portable {
 
 using Kernel = std::variant<Convert, SumRows, Activate, ActivateBackward, Gather, GatherBackward,
                             Pull, Attend, AttendBackwardEdges, AttendBackwardSources, FoldAttention,
-                            FoldAttentionBackward, LinkQueries, LinkKeys, LinkLoss, LinkBackward>;
+                            FoldAttentionBackward, LinkQueries, LinkKeys, LinkLoss, LinkBackward,
+                            CrossEntropy, BinaryCrossEntropy, SquaredError, Adam>;
 
 }  // namespace sluice::portable

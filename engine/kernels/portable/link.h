@@ -5,31 +5,15 @@
 //   -|u - t|^2 = (2u, -1, -|u|^2) . (t, |t|^2, 1).
 #pragma once
 
-#include <bit>
 #include <cmath>
 
 #include "engine/kernels/matrix.h"
+#include "engine/kernels/portable/math.h"
 #include "engine/kernels/portable/team.h"
 
 namespace sluice::portable {
 
 enum class Scoring { kDot, kDistMult, kComplEx, kTransE };
-
-// For x <= 0, to about one part in 10^7; or 0 where the result would soon be subnormal. Unlike a
-// call to the library, a loop over it is vectorised.
-SLUICE_PORTABLE inline float ExpOfNegative(float x) {
-  constexpr float kRounder = 0x1.8p23F;
-  const float rounded = (x * 1.44269504F) + kRounder;
-  const float power = rounded - kRounder;
-  const float r = (x - (power * 0.693359375F)) + (power * 2.12194440e-4F);
-  float series = (r / 720) + (1.0F / 120);
-  series = (series * r) + (1.0F / 24);
-  series = (series * r) + (1.0F / 6);
-  series = (series * r) + 0.5F;
-  series = (((series * r) + 1) * r) + 1;
-  const auto scale = std::bit_cast<float>((std::bit_cast<uint32_t>(rounded) + 127) << 23);
-  return x < -40 ? 0 : series * scale;
-}
 
 struct LinkQueries {
   constexpr size_t tasks() const { return rows; }

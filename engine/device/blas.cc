@@ -1,4 +1,4 @@
-#include "engine/nn/blas.h"
+#include "engine/device/blas.h"
 
 #include <ATen/Context.h>
 #include <ATen/ops/from_blob.h>

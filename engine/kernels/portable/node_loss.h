@@ -1,0 +1,124 @@
+// The losses of node prediction. A task is one node: it writes the node's loss, and replaces the
+// node's outputs by the gradient of `scale` times that loss. An output that is NaN, or infinitely
+// wrong, gives a loss that is not finite, unless its label is unknown.
+#pragma once
+
+#include <cmath>
+
+#include "engine/kernels/matrix.h"
+#include "engine/kernels/portable/math.h"
+#include "engine/kernels/portable/team.h"
+#include "storage/base/arithmetic.h"
+
+namespace sluice::portable {
+
+// What every node loss reads and writes.
+struct NodeOutputs {
+  size_t rows = 0;
+  size_t columns = 0;
+  float scale = 1;
+  Rows values;              // The model's outputs, and afterwards their gradient.
+  float* losses = nullptr;  // One for each row.
+};
+
+// weight[label] * -log(softmax(x)[label]), as torch.nn.CrossEntropyLoss.
+struct CrossEntropy {
+  constexpr size_t tasks() const { return out.rows; }
+
+  template <typename Team>
+  SLUICE_PORTABLE void operator()(size_t row, const Team& team) const {
+    float* const x = out.values[row];
+    const int32_t label = labels[row];
+    if (label < 0) {
+      team.For(out.columns, [=](size_t c) { x[c] = 0; });
+      team.Once([&] { out.losses[row] = 0; });
+      return;
+    }
+    const float weight = weights == nullptr ? 1 : weights[label];
+    const float most = team.Max(out.columns, [=](size_t c) { return x[c]; });
+    const float behind = most - x[label];
+    team.For(out.columns, [=](size_t c) { x[c] = ExpOfNegative(x[c] - most); });
+    // The label's term stays out of the sum, which would swallow the others if it is near 1.
+    const float own = x[label];
+    team.Once([=] { x[label] = 0; });
+    const float others = team.Sum(out.columns, [=](size_t c) { return x[c]; });
+    const float share = weight * out.scale / (others + own);
+    team.For(out.columns, [=](size_t c) { x[c] *= share; });
+    team.Once([&] {
+      x[label] = -share * others;
+      out.losses[row] = weight * (behind + log1pf(others + (own - 1)));
+    });
+  }
+
+  NodeOutputs out;
+  const int32_t* labels = nullptr;  // Each row's class, or a negative number if it has none.
+  const float* weights = nullptr;   // One for each class. Null if all are 1.
+};
+
+// The sum over the columns of weight * softplus(-x) where the label is true, and of softplus(x)
+// where it is false, as torch.nn.BCEWithLogitsLoss with `pos_weight`.
+struct BinaryCrossEntropy {
+  // The floats in a row of `terms`: one for each bit of a row of labels.
+  static constexpr size_t TermsFor(size_t columns) { return RoundUp(columns, 8); }
+
+  constexpr size_t tasks() const { return out.rows; }
+
+  template <typename Team>
+  SLUICE_PORTABLE void operator()(size_t row, const Team& team) const {
+    const size_t bytes = CeilDiv(out.columns, 8);
+    float* const x = out.values[row];
+    float* const term = terms[row];
+    // A loop that picked its own bits would not be vectorised.
+    team.For(bytes, [term, bits = labels + (row * bytes)](size_t i) {
+      const uint32_t byte = bits[i];
+      for (size_t bit = 0; bit < 8; ++bit) term[(8 * i) + bit] = (byte >> bit & 1) != 0 ? -1 : 1;
+    });
+    team.For(out.columns, [x, term, scale = out.scale, by_label = weights](size_t c) {
+      const float sign = term[c];
+      const float if_true = by_label == nullptr ? 1 : by_label[c];
+      const float weight = sign < 0 ? if_true : 1;
+      const float wrong = sign * x[c];  // The logit of the wrong answer.
+      const float tail = ExpOfNegative(-fabsf(wrong));
+      term[c] = weight * ((wrong > 0 ? wrong : 0) + LogOfOnePlus(tail));
+      x[c] = scale * weight * sign * (wrong > 0 ? 1 : tail) / (1 + tail);
+    });
+    const float loss = team.Sum(out.columns, [=](size_t c) { return term[c]; });
+    team.Once([&] { out.losses[row] = loss; });
+  }
+
+  NodeOutputs out;
+  const uint8_t* labels = nullptr;  // A bit for each column, lowest first. Rows are whole bytes.
+  const float* weights = nullptr;   // One for each column. Null if all are 1.
+  Rows terms;                       // Working space.
+};
+
+// The model learns (value - mean) / unit for a column of real labels.
+struct ColumnScale {
+  float mean = 0;
+  float unit = 1;
+};
+
+// The sum of (x - scaled label)^2 over the labels that are known, as torch.nn.MSELoss.
+struct SquaredError {
+  constexpr size_t tasks() const { return out.rows; }
+
+  template <typename Team>
+  SLUICE_PORTABLE void operator()(size_t row, const Team& team) const {
+    float* const x = out.values[row];
+    team.For(out.columns, [x, y = labels + (row * out.columns), by_column = scales](size_t c) {
+      const float target =
+          by_column == nullptr ? y[c] : (y[c] - by_column[c].mean) / by_column[c].unit;
+      const float error = x[c] - target;
+      x[c] = std::isnan(y[c]) ? 0 : error;
+    });
+    const float loss = team.Dot(x, x, out.columns);
+    team.For(out.columns, [x, slope = 2 * out.scale](size_t c) { x[c] *= slope; });
+    team.Once([&] { out.losses[row] = loss; });
+  }
+
+  NodeOutputs out;
+  const float* labels = nullptr;        // Packed rows, with NaN for what is unknown.
+  const ColumnScale* scales = nullptr;  // One for each column. Null if labels are not scaled.
+};
+
+}  // namespace sluice::portable
