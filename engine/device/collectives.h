@@ -10,20 +10,20 @@
 
 namespace sluice {
 
-// What all the devices of a job do together: those of one process, or one on each rank.
+// Collective operations among a job's devices: several in one process, or one on each rank.
 class Collectives {
  public:
-  // Of the host's budget.
+  // The bytes that a Collectives takes from the host's budget.
   static constexpr uint64_t kFootprint = MiB(2);
 
-  // NCCL if all are GPUs. Otherwise values go through the host, where a process adds its devices'
-  // in order and MPI adds the ranks'.
+  // Uses NCCL if all the devices are GPUs. Otherwise values go through the host, where a process
+  // adds its devices' in order and MPI adds the ranks'.
   static std::unique_ptr<Collectives> Open(BufferManager& host, DeviceSpan devices, Ranks& ranks);
 
   virtual ~Collectives() = default;
 
-  // Leaves the sum, the same to the bit, in the `count` floats of each device. It takes its turn
-  // among their other calls.
+  // Leaves the sum, the same to the bit, in the `count` floats of each device. The sum takes effect
+  // in order with the devices' other calls.
   virtual void AllReduce(std::span<float* const> values, size_t count) = 0;
 };
 

@@ -8,8 +8,8 @@
 
 namespace sluice {
 
-// With a `budget`, it takes that much from the host's at once and stays within it. With 0, it
-// shares the host's.
+// Opens a device on the host's threads. It takes `budget` bytes from the host's budget at once and
+// stays within them. With 0, it shares the host's budget.
 std::unique_ptr<Device> OpenCpuDevice(const Resources& resources, uint64_t budget);
 
 }  // namespace sluice

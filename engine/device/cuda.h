@@ -17,7 +17,7 @@ struct GpuCensus {
 bool HasCudaBackEnd();
 GpuCensus CountGpus();
 
-// A `budget` of 0 is most of what is free on it.
+// Opens GPU `index`. `budget` is in bytes, and 0 means most of the GPU's free memory.
 std::unique_ptr<Device> OpenCudaDevice(int index, uint64_t budget);
 std::unique_ptr<Collectives> OpenNccl(DeviceSpan devices, Ranks& ranks);
 

@@ -23,7 +23,8 @@ struct DeviceBuffer {
   std::shared_ptr<void> owner;
 };
 
-// Copies to a device, in order, beside its compute. One thread at a time uses a stream.
+// A queue of copies to a device. They run in order, alongside its kernels. One thread at a time
+// uses a stream.
 class CopyStream {
  public:
   // The end of one copy.
@@ -39,12 +40,12 @@ class CopyStream {
   virtual std::shared_ptr<void> Pin(std::span<std::byte> bytes) = 0;
   // Makes later copies wait for the kernels and allocations that are queued by now.
   virtual void FollowCompute() = 0;
-  // `from` is pinned, and must not change until the event.
+  // Queues a copy. `from` is pinned, and must not change until the event has been waited for.
   virtual std::unique_ptr<Event> Start(std::byte* to, std::span<const std::byte> from) = 0;
 };
 
-// Calls take effect in the order that they are made, and may return before they have. Allocate and
-// OpenCopyStream are thread-safe; one thread at a time makes the others.
+// A CPU or a GPU. Calls take effect in the order that they are made, and may return before they
+// have. Allocate and OpenCopyStream are thread-safe; one thread at a time makes the others.
 class Device {
  public:
   enum class Pass { kForward, kBackward };
@@ -52,27 +53,27 @@ class Device {
   virtual ~Device() = default;
 
   virtual std::string name() const = 0;
-  // Its budget. That of a CPU may be the host's own.
+  // The device's memory budget. A CPU's may be the host's own.
   virtual BufferManager& memory() const = 0;
-  // Whether its memory is the host's, so that nothing needs copying. Only such a device takes a
-  // Layer that has a bias, ReLU, or input other than plain floats.
+  // Whether the device's memory is the host's, so that nothing needs copying. Only such a device
+  // takes a Layer that has a bias, ReLU, or input other than plain floats.
   virtual bool on_host() const = 0;
   virtual int cuda_index() const { return -1; }
-  virtual bool computes() const { return true; }  // A MetaDevice does not.
+  virtual bool computes() const { return true; }  // False for a MetaDevice.
 
-  // Costs the budget BufferManager::Charge.
+  // Allocates on the device, and takes BufferManager::Charge(bytes) from its budget.
   virtual DeviceBuffer Allocate(uint64_t bytes, std::string_view what) = 0;
-  // These two are done when they return. They are for small things.
+  // Write and Read block until the copy is done. Large uploads go through an Uploader.
   virtual void Write(void* to, std::span<const std::byte> from) = 0;
   virtual void Read(std::span<std::byte> to, const void* from) = 0;
-  // Null if on_host().
+  // Returns null if on_host().
   virtual std::unique_ptr<CopyStream> OpenCopyStream() = 0;
 
   virtual void Run(const portable::Kernel& kernel) = 0;
-  // See LayerForward and LayerBackward.
+  // A linear layer's two passes: see LayerForward and LayerBackward.
   virtual void Forward(const Layer& layer, Rows out) = 0;
   virtual void Backward(const Layer& layer, const LayerGradients& gradients) = 0;
-  // The most that either allocates for itself.
+  // The most bytes that Forward or Backward allocates for itself.
   virtual uint64_t Footprint(const Layer& layer, Pass pass) const = 0;
 };
 

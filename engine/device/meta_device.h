@@ -14,7 +14,7 @@ class MetaDevice final : public Device {
  public:
   explicit MetaDevice(const Device& real) : real_(real) {}
 
-  // For operands that are never read.
+  // An address for operands, which are never read.
   std::byte* nowhere() { return &nowhere_; }
   uint64_t used() const { return used_; }
   uint64_t peak() const { return peak_; }

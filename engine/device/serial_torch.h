@@ -5,9 +5,9 @@
 
 namespace sluice {
 
-// Keeps LibTorch on the calling thread while it lives. Its OpenMP team would spin against our pool,
-// and its sums would depend on the size of that team. OpenMP's setting belongs to one thread,
-// unlike at::set_num_threads, so a host's threads are untouched.
+// Keeps LibTorch on the calling thread while this object lives. LibTorch's OpenMP team would spin
+// against our pool, and its sums would depend on the size of that team. OpenMP's setting belongs to
+// one thread, unlike at::set_num_threads, so a host's threads are untouched.
 class SerialTorch {
  public:
   SerialTorch() : previous_(omp_get_max_threads()) {

@@ -40,7 +40,7 @@ at::Tensor View(at::Device place, ConstRows values, size_t rows, size_t columns)
 
 class Products {
  public:
-  // For a product of matrices of these sizes, in any arrangement.
+  // The bytes of temporaries for any of the layer's products, on an input of `inputs` columns.
   static uint64_t Footprint(const Layer& layer, size_t inputs) {
     if (layer.precision == Precision::kFp32) return 0;
     uint64_t bytes = 0;
@@ -58,7 +58,7 @@ class Products {
 
   at::Device place() const { return place_; }
 
-  // out = a * b, or out += it.
+  // out = a * b, or out += a * b if `add`.
   void Multiply(const at::Tensor& a, const at::Tensor& b, at::Tensor out, bool add) const {
     if (precision_ == Precision::kFp32) {
       add ? at::addmm_out(out, out, a, b) : at::mm_out(out, a, b);
@@ -81,7 +81,7 @@ class Products {
         buffer.data, sizes, [buffer](void*) {}, at::TensorOptions(place_).dtype(type));
   }
 
-  // A transposed matrix stays one.
+  // A bf16 copy of `matrix`. The copy of a transposed matrix is transposed too.
   at::Tensor Narrowed(const at::Tensor& matrix) const {
     const bool transposed = matrix.stride(1) != 1;
     const at::Tensor rows = transposed ? matrix.t() : matrix;
@@ -100,12 +100,12 @@ void TorchDevice::Forward(const Layer& layer, Rows out) {
   const Products products(*this, layer.precision);
   const at::Device place = products.place();
   WithTorch(place, [&] {
-    for (size_t part = 0; part < 2 && layer.input.parts[part].count > 0; ++part) {
-      const size_t inputs = layer.input.parts[part].count;
+    for (size_t half = 0; half < 2 && layer.input.halves[half].count > 0; ++half) {
+      const size_t inputs = layer.input.halves[half].count;
       products.Multiply(
-          View(place, layer.input.parts[part].floats(), layer.input.rows, inputs),
-          View(place, layer.weights.parts[part].floats(), layer.outputs(), inputs).t(),
-          View(place, out, layer.input.rows, layer.outputs()), /*add=*/part > 0);
+          View(place, layer.input.halves[half].floats(), layer.input.rows, inputs),
+          View(place, layer.weights.halves[half].floats(), layer.outputs(), inputs).t(),
+          View(place, out, layer.input.rows, layer.outputs()), /*add=*/half > 0);
     }
   });
 }
@@ -117,20 +117,20 @@ void TorchDevice::Backward(const Layer& layer, const LayerGradients& gradients) 
   const size_t outputs = layer.outputs();
   WithTorch(place, [&] {
     const at::Tensor upstream = View(place, gradients.upstream, rows, outputs);
-    for (size_t part = 0; part < 2 && layer.input.parts[part].count > 0; ++part) {
-      const size_t inputs = layer.input.parts[part].count;
-      products.Multiply(upstream.t(), View(place, layer.input.parts[part].floats(), rows, inputs),
-                        View(place, gradients.weights[part], outputs, inputs), /*add=*/false);
-      if (!gradients.input[part]) continue;
-      products.Multiply(upstream, View(place, layer.weights.parts[part].floats(), outputs, inputs),
-                        View(place, gradients.input[part], rows, inputs), /*add=*/false);
+    for (size_t half = 0; half < 2 && layer.input.halves[half].count > 0; ++half) {
+      const size_t inputs = layer.input.halves[half].count;
+      products.Multiply(upstream.t(), View(place, layer.input.halves[half].floats(), rows, inputs),
+                        View(place, gradients.weights[half], outputs, inputs), /*add=*/false);
+      if (!gradients.input[half]) continue;
+      products.Multiply(upstream, View(place, layer.weights.halves[half].floats(), outputs, inputs),
+                        View(place, gradients.input[half], rows, inputs), /*add=*/false);
     }
   });
 }
 
 uint64_t TorchDevice::Footprint(const Layer& layer, Pass /*pass*/) const {
   return Products::Footprint(layer,
-                             std::max(layer.input.parts[0].count, layer.input.parts[1].count));
+                             std::max(layer.input.halves[0].count, layer.input.halves[1].count));
 }
 
 void WarmUpTorch(int cuda_index) {

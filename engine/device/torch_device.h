@@ -4,8 +4,8 @@
 
 namespace sluice {
 
-// A device whose products are LibTorch's, on its default stream. Without a
-// cuda_index() they run on the CPU, which is how tests cover them.
+// A device whose matrix products are LibTorch's, on the default stream. A CPU device is not one.
+// Without a cuda_index() the products run on the CPU, which is how tests cover them.
 class TorchDevice : public Device {
  public:
   bool on_host() const final { return false; }
@@ -15,7 +15,8 @@ class TorchDevice : public Device {
   uint64_t Footprint(const Layer& layer, Pass pass) const final;
 };
 
-// Has LibTorch load what it needs on that GPU, so that it is not mistaken for free memory.
+// Has LibTorch load what it needs on GPU `cuda_index`, so that the memory it takes is not counted
+// as free.
 void WarmUpTorch(int cuda_index);
 
 }  // namespace sluice

@@ -11,12 +11,12 @@
 
 namespace sluice {
 
-// Streams bytes from the host to a device through a ring of pinned staging buffers. Each is held
-// by the event of its copy, and is filled again only after that. A device on the host is written
-// in place. One thread at a time uses an uploader.
+// Streams bytes from the host to a device through a ring of pinned staging buffers. A buffer is
+// filled again only once its copy has ended. A device on the host is written in place. One thread
+// at a time uses an uploader.
 class Uploader {
  public:
-  // Of the host's budget.
+  // The bytes that an uploader to `device` takes from the host's budget.
   static uint64_t Footprint(const Device& device);
 
   Uploader(BufferManager& host, Device& device);
@@ -24,10 +24,12 @@ class Uploader {
   Uploader& operator=(const Uploader&) = delete;
   ~Uploader();
 
-  // The only memory that may be uploaded to. It stays at least until Drain.
+  // Allocates device memory, the only kind that may be uploaded to. The memory stays at least until
+  // Drain.
   DeviceBuffer Allocate(uint64_t bytes, std::string_view what);
 
-  // Room, not empty, for the next of `most` bytes that are bound for `to`. Fill all of it.
+  // Returns staging space for between 1 and `most` bytes that are bound for `to`. The caller fills
+  // all of it.
   std::span<std::byte> Space(std::byte* to, size_t most);
   void Copy(std::byte* to, std::span<const std::byte> from);
   // Returns once everything is on the device.

@@ -49,7 +49,7 @@ class ChosenNodes {
   uint64_t size() const { return size_; }
   bool all() const { return !stream_; }
 
-  // Fills `out` unless they end first, and returns the part that it filled.
+  // Writes the next nodes to `out`, until it is full or they end, and returns those written.
   std::span<NodeId> Next(std::span<NodeId> out) {
     if (stream_) return ReadIds(*stream_, id_bytes_, out);
     out = out.first(std::min<uint64_t>(out.size(), size_ - next_));
@@ -65,7 +65,8 @@ class ChosenNodes {
   NodeId next_ = 0;
 };
 
-// Throws unless the budgets have room for these, and for reading a list.
+// Throws unless the budgets have room for `host_bytes` and `device_bytes`, and for reading a list
+// of nodes.
 Plan Require(const VectorJob& job, uint64_t host_bytes, uint64_t device_bytes) {
   const BufferManager& memory = job.resources.memory;
   Plan plan{.passes = 1};
@@ -122,7 +123,7 @@ PredictReport WriteVectors(const VectorJob& job) {
 }
 
 struct Candidate {
-  // The better comes first, and of two alike the lower node.
+  // The higher score sorts first and, of two equal scores, the lower node.
   bool operator<(const Candidate& other) const {
     return score != other.score ? score > other.score : link.dst < other.link.dst;
   }
@@ -157,7 +158,7 @@ void FindBest(const VectorJob& job, const LinkModel& model, LinkScorer& scorer,
     resources.pool.ParallelFor(resources.pool.threads(), [&](size_t task, int) {
       const Range mine = ShareOf(asked.size(), resources.pool.threads(), task);
       for (size_t i = mine.begin; i < mine.end; ++i) {
-        Candidate* const heap = &heaps[i * top];  // Its first is the worst.
+        Candidate* const heap = &heaps[i * top];  // The heap's top is its worst candidate.
         float floor = sizes[i] < top ? -INFINITY : heap->score;
         for (size_t j = 0; j < nodes.size(); ++j) {
           if (!(scores[i][j] > floor)) continue;
@@ -176,7 +177,7 @@ void FindBest(const VectorJob& job, const LinkModel& model, LinkScorer& scorer,
   }
 }
 
-// A file of links whose dst means nothing.
+// Returns the queries, as a scratch file of links whose dst is unused.
 std::unique_ptr<BlockFile> ReadQueries(const VectorJob& job) {
   const PredictOptions& options = job.options;
   if (job.model.shape.relations > 0) {
@@ -192,8 +193,8 @@ std::unique_ptr<BlockFile> ReadQueries(const VectorJob& job) {
   return writer.FinishAndOpen();
 }
 
-// Some may have fewer targets than are wanted, and the output must know its size, so they wait
-// here.
+// Returns a scratch file of every query's best targets. A query may have fewer than are wanted, and
+// the output must know its size before it is written.
 std::unique_ptr<BlockFile> FindAllBest(const VectorJob& job, const BlockFile& asked,
                                        uint64_t count) {
   const std::unique_ptr<Sides> sides = Sides::Of(job.resources, job.dataset);

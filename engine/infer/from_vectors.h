@@ -10,7 +10,7 @@ namespace sluice {
 struct VectorJob {
   const Resources& resources;
   const PredictOptions& options;
-  const Graph& dataset;  // The run's own.
+  const Graph& dataset;  // The data set that the run was trained on.
   const Schema& schema;
   const LinkModel& model;
   Device& device;

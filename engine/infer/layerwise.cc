@@ -16,10 +16,10 @@
 
 namespace sluice {
 
-// How one layer goes.
+// The order of one layer's steps, and the widths that follow from it.
 struct LayerRoute {
-  // Gathering commutes with the transform. So a layer that narrows its rows transforms first, and
-  // gathers the narrow rows: fewer bytes in each pass, and more nodes.
+  // Aggregation commutes with the transform. So a layer that narrows its rows transforms first, and
+  // aggregates the narrow rows: fewer bytes in each pass, and more nodes.
   LayerRoute(const Model& model, size_t layer)
       : aggregation(model.aggregation(layer)),
         gathers(aggregation.rule != Aggregation::Rule::kSelf),
@@ -29,7 +29,7 @@ struct LayerRoute {
 
   Aggregation aggregation;
   bool gathers;
-  uint32_t logits;  // For each node.
+  uint32_t logits;  // The attention logits that each node has.
   bool projects;
   uint32_t sum_dim;
 };
@@ -38,7 +38,7 @@ namespace {
 
 constexpr uint64_t kFewestStripRows = 96;
 
-// Packed rows of the host's, on the device.
+// Copies packed rows from the host to the device, unless the device is the host.
 Value Place(Device& device, size_t rows, Columns columns) {
   Value value = Value::Of(rows, columns);
   if (device.on_host()) return value;
@@ -54,7 +54,7 @@ Value Place(Device& device, size_t rows, Columns columns) {
 
 }  // namespace
 
-// One layer, from its input table to a sink.
+// Computes one layer, from its input table to a sink.
 class LayerwiseInference::LayerRun {
  public:
   // Receives the outputs of consecutive nodes.

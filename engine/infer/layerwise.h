@@ -20,7 +20,7 @@ class LayerwiseInference {
 
   const Plan& plan() const { return plan_; }
 
-  // Writes the last of those layers' outputs, in node order.
+  // Writes the outputs of the last planned layer, in node order.
   Profile Run(const Parameters& weights, OutputWriter& output) const;
 
  private:
@@ -36,7 +36,7 @@ class LayerwiseInference {
   size_t layers_;
   ScanShape scan_;
   uint64_t write_buffer_bytes_ = 0;
-  uint64_t strip_rows_ = 0;  // Go through the matrix product together.
+  uint64_t strip_rows_ = 0;  // The rows that go through a matrix product together.
   uint64_t sums_bytes_ = 0;
   Plan plan_;
 };

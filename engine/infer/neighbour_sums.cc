@@ -115,7 +115,7 @@ Range NeighbourSums::ChooseNodes(NodeId first) {
   return {first, first + nodes};
 }
 
-// Leaves each edge's factors holding the first of its source's marks.
+// Loads `edges`, and sets each one's weights to the first `groups_` of its source's marks.
 void NeighbourSums::ReadEdges(Range edges) {
   uint64_t* next = keys_.data();
   ScanIds(scanner_, dataset_.edges().neighbours.file(), dataset_.id_bytes(), edges,
@@ -123,12 +123,12 @@ void NeighbourSums::ReadEdges(Range edges) {
   scanner_.resources().pool.ParallelFor(shares_.size(),
                                         [&](size_t i, int) { MakeKeys(shares_[i], edges); });
   if (groups_ == 0) return;
-  std::vector<RowList> lists;
-  lists.reserve(shares_.size());
+  std::vector<RowList> row_lists;
+  row_lists.reserve(shares_.size());
   for (const Share& share : shares_)
-    lists.push_back({share.keys, share.edge_weights, edge_keys_.shift()});
+    row_lists.push_back({share.keys, share.edge_weights, edge_keys_.shift()});
   GatherRows(scanner_, *marks_file_, MarksOf(aggregation_) * sizeof(float), groups_ * sizeof(float),
-             lists);
+             row_lists);
 }
 
 // Turns the sources in keys_, which are those of `edges`, into sorted keys.
@@ -164,7 +164,7 @@ float NeighbourSums::Logit(size_t destination, size_t head, float as_source) con
   return portable::LeakyRelu(as_source + marks_[(((2 * destination) + 1) * groups_) + head]);
 }
 
-// It leaves the last pass's edges in memory.
+// Fills `largest_`, and leaves the last pass's edges in memory.
 void NeighbourSums::FindLargestLogits(size_t nodes, std::span<const Range> passes) {
   for (size_t node = 0; node < nodes; ++node) {
     for (size_t head = 0; head < groups_; ++head) {
@@ -195,12 +195,12 @@ void NeighbourSums::StartWithOwnRows(Range nodes) {
   scanner_.resources().pool.ParallelFor(shares_.size(), [&](size_t i, int) {
     for (size_t node = shares_[i].destinations.begin; node < shares_[i].destinations.end; ++node) {
       for (size_t head = 0, at = node * groups_; head < groups_; ++head, ++at) {
-        const float factor =
+        const float weight =
             aggregation_.has_norms()
                 ? marks_[node]
                 : totals_[at] =
                       std::exp(Logit(node, head, marks_[at + (node * groups_)]) - largest_[at]);
-        for (float& value : sums_.span().subspan(at * width, width)) value *= factor;
+        for (float& value : sums_.span().subspan(at * width, width)) value *= weight;
       }
     }
   });
@@ -213,8 +213,8 @@ void NeighbourSums::Weigh(Range edges, size_t nodes) {
                   std::as_writable_bytes(weights_.span().first(edges.size())));
     for (size_t i = 0; i < nodes; ++i)
       next_weight_[i] = std::max(offsets_[i], edges.begin) - edges.begin;
-    ForEachEdge([&](size_t destination, float* factor) {
-      *factor *= weights_[next_weight_[destination]++];
+    ForEachEdge([&](size_t destination, float* weight) {
+      *weight *= weights_[next_weight_[destination]++];
     });
   } else if (HeadsOf(aggregation_) > 0) {
     ForEachEdge([&](size_t destination, float* edge_weights) {

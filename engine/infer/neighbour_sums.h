@@ -9,11 +9,11 @@
 
 namespace sluice {
 
-// Gathers a table's rows over the full neighbourhoods of consecutive nodes, as many at a time as
+// Aggregates a table's rows over the full neighbourhoods of consecutive nodes, as many at a time as
 // fit. A node's own row comes first in its sum, and then the rest in ascending order.
 class NeighbourSums {
  public:
-  // How `bytes` of memory are divided. It changes no sum.
+  // The most nodes and edges that `bytes` of memory hold at once. The capacity changes no sum.
   struct Capacity {
     Capacity(const DatasetInfo& info, uint32_t dim, const Aggregation& aggregation, uint64_t bytes);
 
@@ -27,11 +27,11 @@ class NeighbourSums {
   NeighbourSums(const Graph& dataset, Scanner& scanner, const Column& table,
                 const Aggregation& aggregation, const BlockFile* marks, const Capacity& capacity);
 
-  // Sums for the nodes from `first` on, and returns which those were. That takes one pass over
-  // the table, or several for a node with more neighbours than fit.
+  // Computes the sums of as many nodes from `first` on as fit, and returns those nodes. That takes
+  // one pass over the table, or several for a node with more neighbours than fit.
   Range Load(NodeId first, Profile& profile);
 
-  // Those of the loaded nodes, from the `skip`th on.
+  // The sums of the loaded nodes, from the `skip`th on.
   Columns Sums(uint64_t skip) const;
 
  private:
@@ -45,7 +45,7 @@ class NeighbourSums {
   Range ChooseNodes(NodeId first);
   void ReadEdges(Range edges);
   void MakeKeys(Share& share, Range edges);
-  // Calls visit(destination, factors) for each of those edges, in the order of their sources.
+  // Calls visit(destination, edge_weights) for each edge in memory, in the order of their sources.
   template <typename Visit>
   void ForEachEdge(const Visit& visit);
   float Logit(size_t destination, size_t head, float as_source) const;
@@ -58,19 +58,18 @@ class NeighbourSums {
   Column table_;
   Aggregation aggregation_;
   const BlockFile* marks_file_;
-  uint32_t groups_;  // Factors for each edge.
+  uint32_t groups_;  // The weights that each edge has: 0, 1, or one for each head.
   EdgeKeys edge_keys_;
   std::vector<Share> shares_;
-  // By destination.
+  // The arrays from here on are indexed by destination.
   Array<uint64_t> offsets_;
   Array<float> normalisers_;
   Array<float> sums_;
   Array<float> marks_;
-  Array<float>
-      largest_;          // For attention: the logit of each head that its softmax is taken against,
-  Array<float> totals_;  // and the sum that it divides by.
+  Array<float> largest_;  // For attention: each head's largest logit, which its softmax subtracts.
+  Array<float> totals_;   // For attention: the sum that each head's softmax divides by.
   Array<uint64_t> next_weight_;
-  // By edge.
+  // The arrays from here on are indexed by edge.
   Array<uint64_t> keys_;
   Array<float> edge_weights_;
   Array<float> weights_;

@@ -56,8 +56,8 @@ void OutputWriter::Write(size_t count, const std::function<Row(size_t)>& row) {
   for (size_t first = 0; first < count;) {
     const size_t size = std::min(count - first, nodes_.size() - waiting_);
     pool_.ParallelFor(pool_.threads(), [&](size_t task, int) {
-      const Range part = ShareOf(size, pool_.threads(), task);
-      for (size_t i = part.begin; i < part.end; ++i) Keep(row(first + i), waiting_ + i);
+      const Range share = ShareOf(size, pool_.threads(), task);
+      for (size_t i = share.begin; i < share.end; ++i) Keep(row(first + i), waiting_ + i);
     });
     first += size;
     waiting_ += size;

@@ -14,7 +14,7 @@ namespace sluice {
 
 // What is written of a model's outputs.
 enum class OutputKind {
-  kClass,  // The chosen one, its probability, and that of any rare class.
+  kClass,  // The chosen class, its probability, and that of any rare class.
   kSoftmax,
   kSigmoids,
   kReals,
@@ -29,7 +29,7 @@ struct OutputSpec {
   ResultSpec file;
   const Graph& dataset;
   OutputKind kind;
-  uint32_t columns;  // Of the model's output: embeddings, or logits.
+  uint32_t columns;  // The width of the model's output: embeddings, or logits.
   std::optional<RareClass> rare;
 };
 
@@ -39,12 +39,12 @@ class OutputWriter {
  public:
   struct Row {
     NodeId node;
-    const float* values;  // OutputSpec::columns of them.
+    const float* values;  // The node's outputs: OutputSpec::columns floats.
   };
 
   static uint64_t Footprint(const OutputSpec& spec, IoBackend io);
 
-  // `spec` outlives it.
+  // `spec` outlives the writer.
   OutputWriter(const Resources& resources, const OutputSpec& spec);
 
   // Appends row(0) to row(count - 1). `row` may be called from several threads.

@@ -17,7 +17,7 @@ class PairWriter {
   static ResultSpec SpecOf(ResultSpec file, const Graph& dataset, const Schema& schema);
   static uint64_t Footprint(const ResultSpec& spec, const Graph& dataset, IoBackend io);
 
-  // `spec` outlives it.
+  // `spec` outlives the writer.
   PairWriter(const Resources& resources, const ResultSpec& spec, const Graph& dataset);
 
   void Write(const Edge& link, float score);

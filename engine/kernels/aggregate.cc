@@ -73,9 +73,9 @@ void AddRowsOf(std::span<const RowAdder::Move> moves, Range columns, const Accum
       const size_t begin = std::max(group * group_width, columns.begin);
       const size_t end = std::min((group + 1) * group_width, columns.end);
       if (begin >= end) continue;
-      const Vector factor = hn::Set(kFloats, moves[i].edge_weights[group]);
+      const Vector weight = hn::Set(kFloats, moves[i].edge_weights[group]);
       add(begin - columns.begin, end - begin,
-          [&](Vector value) HWY_ATTR { return hn::Mul(factor, value); });
+          [&](Vector value) HWY_ATTR { return hn::Mul(weight, value); });
     }
   }
 }

@@ -18,8 +18,8 @@ class RowAdder {
     const float* edge_weights;
   };
 
-  // A row's columns are `groups` equal groups, each multiplied by a factor of its own; with none,
-  // they are added as they are.
+  // A row's columns are `groups` equal groups, each multiplied by its own edge weight. If `groups`
+  // is 0, rows are added as they are.
   RowAdder(FeatureType type, const Accumulators& into, Range destinations, uint32_t groups)
       : type_(type), into_(into), destinations_(destinations), groups_(groups) {}
 
@@ -29,7 +29,8 @@ class RowAdder {
     columns_ = columns;
   }
 
-  // `row` and `factors` must stay valid until Flush. A root ignores its factors.
+  // Queues `row` for `target`. `row` and `edge_weights` must stay valid until Flush. A root ignores
+  // its edge weights.
   void Add(const std::byte* row, Target target, const float* edge_weights) {
     queue_[queued_] = {row, target, edge_weights};
     queued_ += static_cast<size_t>(Owns(target));

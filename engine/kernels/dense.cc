@@ -44,9 +44,9 @@ struct Scratch {
   size_t step;
   float* row;
   float* next_row;
-  float* input_tile;     // kTileRows of them,
-  float* output_tile;    // as many of these, dense or sparse,
-  float* gradient_rows;  // and twice as many of these.
+  float* input_tile;     // kTileRows input rows.
+  float* output_tile;    // kTileRows output rows, dense or sparse.
+  float* gradient_rows;  // 2 * kTileRows rows of output gradients.
 };
 
 size_t ScratchFloats(size_t inputs, size_t outputs) {
@@ -54,16 +54,17 @@ size_t ScratchFloats(size_t inputs, size_t outputs) {
          (kTileRows * (RowStep(inputs) + (2 * RowStep(outputs))));
 }
 
-// Writes whole vectors, so up to a vector of zeros follows the columns.
-HWY_INLINE void LoadColumns(const Columns& part, size_t row, float* out) {
-  const float scale = part.normalisers == nullptr ? 1 : part.normalisers[row];
+// Loads one row of `half`, times its normaliser. It writes whole vectors, so up to a vector of
+// zeros follows the columns.
+HWY_INLINE void LoadColumns(const Columns& half, size_t row, float* out) {
+  const float scale = half.normalisers == nullptr ? 1 : half.normalisers[row];
   if (scale == 0) {
-    std::fill_n(out, RoundUp(part.count, kLanes), 0.0F);
+    std::fill_n(out, RoundUp(half.count, kLanes), 0.0F);
     return;
   }
-  WithElement(part.type, [&](auto element) HWY_ATTR {
-    const auto* from = reinterpret_cast<decltype(element) const*>(part.data + row * part.row_bytes);
-    ForVectors(part.count, [&](size_t c, auto extent) HWY_ATTR {
+  WithElement(half.type, [&](auto element) HWY_ATTR {
+    const auto* from = reinterpret_cast<decltype(element) const*>(half.data + row * half.row_bytes);
+    ForVectors(half.count, [&](size_t c, auto extent) HWY_ATTR {
       Store(hn::Mul(Load(from + c, extent), hn::Set(kFloats, scale)), out + c, Whole{});
     });
   });
@@ -75,17 +76,17 @@ HWY_INLINE void ZeroPadding(float* row, size_t columns) {
   }
 }
 
-// A row as floats, zero-padded.
+// Loads a row of `matrix` as floats, zero-padded.
 void LoadRow(const Matrix& matrix, size_t row, float* out) {
-  LoadColumns(matrix.parts[0], row, out);
-  LoadColumns(matrix.parts[1], row, out + matrix.parts[0].count);
+  LoadColumns(matrix.halves[0], row, out);
+  LoadColumns(matrix.halves[1], row, out + matrix.halves[0].count);
   ZeroPadding(out, matrix.columns());
 }
 
 Readahead RowsAfter(const Matrix& matrix, Range tile) {
-  const Columns& part = matrix.parts[0];
-  return {.next = part.data + (tile.end * part.row_bytes),
-          .bytes = std::min<size_t>(tile.size(), matrix.rows - tile.end) * part.row_bytes};
+  const Columns& half = matrix.halves[0];
+  return {.next = half.data + (tile.end * half.row_bytes),
+          .bytes = std::min<size_t>(tile.size(), matrix.rows - tile.end) * half.row_bytes};
 }
 
 RightOperand OperandOf(const PackedWeights& weights) {
@@ -101,11 +102,11 @@ void Pack(const Matrix& weights, bool transpose, float* rows, const PackedWeight
     if (k == packed.depth) {
       std::fill_n(out, operand.columns, 0.0F);
     } else if (transpose) {
-      const bool second = k >= weights.parts[0].count;
-      const Columns& part = weights.parts[second];
+      const bool second = k >= weights.halves[0].count;
+      const Columns& half = weights.halves[second];
       const float* from =
-          reinterpret_cast<const float*>(part.data) + k - (second ? weights.parts[0].count : 0);
-      const size_t step = part.row_bytes / sizeof(float);
+          reinterpret_cast<const float*>(half.data) + k - (second ? weights.halves[0].count : 0);
+      const size_t step = half.row_bytes / sizeof(float);
       for (size_t n = 0; n < weights.rows; ++n) out[n] = from[n * step];
       ZeroPadding(out, weights.rows);
     } else {
@@ -217,10 +218,10 @@ HWY_INLINE void OutputGradient(const DenseBackwardJob& job, size_t row, float* o
       const float* from = gradient_at(edge);
       const float* later_from = gradient_at(std::min(edge + kGradientPrefetchEdges, last_edge));
       const bool plain = edges.edge_weights == nullptr || edges.targets[edge].root();
-      const Vector factor = hn::Set(kFloats, plain ? 1 : edges.edge_weights[edges.places[edge]]);
+      const Vector weight = hn::Set(kFloats, plain ? 1 : edges.edge_weights[edges.places[edge]]);
       ForVectors(outputs, [&](size_t c, auto extent) HWY_ATTR {
         __builtin_prefetch(later_from + c);
-        Vector sum = hn::Mul(factor, Load(from + c, extent));
+        Vector sum = hn::Mul(weight, Load(from + c, extent));
         if (edge > list.begin) sum = hn::Add(Load(out + c, Whole{}), sum);
         if (edge + 1 < list.end) {
           Store(sum, out + c, Whole{});
@@ -244,22 +245,22 @@ void InputGradient(const DenseBackwardJob& job, Range tile, const Scratch& scrat
     for (size_t r = 0; r < rows; ++r) {
       const size_t row = tile.begin + first + r;
       const float* from = scratch.input_tile + (r * weights.columns);
-      for (size_t index = 0; index < job.input.parts.size(); ++index) {
-        const Columns& part = job.input.parts[index];
+      for (size_t index = 0; index < job.input.halves.size(); ++index) {
+        const Columns& half = job.input.halves[index];
         float* const to = job.input_gradient[index][row];
         const Vector scale =
-            hn::Set(kFloats, part.normalisers == nullptr ? 1 : part.normalisers[row]);
-        ForVectors(part.count, [&](size_t c, auto extent) HWY_ATTR {
+            hn::Set(kFloats, half.normalisers == nullptr ? 1 : half.normalisers[row]);
+        ForVectors(half.count, [&](size_t c, auto extent) HWY_ATTR {
           Store(hn::Mul(Load(from + c, extent), scale), to + c, extent);
         });
-        from += part.count;
+        from += half.count;
       }
     }
   }
 }
 
-// One tile's share of the weights' gradient, in two ways. `gradient_of(row, out)` writes a row's
-// output gradient.
+// The next two functions add one tile's share of the weights' gradient, by a dense and by a sparse
+// product. `gradient_of(row, out)` writes a row's output gradient.
 template <typename GradientOf>
 void DenseShare(const DenseBackwardJob& job, Range tile, const Scratch& scratch,
                 const GradientOf& gradient_of, float* out, bool accumulate) {

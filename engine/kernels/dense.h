@@ -24,7 +24,8 @@ constexpr size_t PaddedColumns(size_t columns) { return RoundUp(columns, kColumn
 struct PackedWeights {
   static uint64_t Footprint(size_t depth, size_t columns);
 
-  // `weights` is f32, [outputs, inputs]. Forward multiplies by its transpose, and backward by it.
+  // `weights` is f32, [outputs, inputs]. The forward pass multiplies by its transpose, and the
+  // backward pass by `weights` itself.
   static PackedWeights ForForward(BufferManager& memory, const Matrix& weights,
                                   Precision precision);
   static PackedWeights ForBackward(BufferManager& memory, const Matrix& weights,
@@ -38,7 +39,7 @@ struct PackedWeights {
 
 // The bytes that record which of a row's outputs passed ReLU and dropout.
 size_t MaskRowBytes(size_t outputs);
-// The scratch floats that one call of either pass needs.
+// The scratch space, in floats, for one call of DenseForward or DenseBackward.
 size_t DenseScratchFloats(size_t inputs, size_t outputs);
 
 struct DenseForwardJob {
@@ -65,7 +66,8 @@ struct DenseBackwardJob {
   const uint8_t* mask = nullptr;
   float dropout_scale = 1;
 
-  // Optional: the gradient of each part of the input, before its scaling.
+  // To get the input's gradient too: the packed weights, and where the gradient of each half of the
+  // input goes. That gradient is of the stored values, before their normalisers.
   const PackedWeights* weights = nullptr;
   std::array<Rows, 2> input_gradient;
 };
@@ -78,7 +80,7 @@ struct GradientShape {
         size(bias + PaddedColumns(outputs)) {}
 
   size_t columns;
-  size_t bias;  // Where it starts.
+  size_t bias;  // The offset of the bias, in floats.
   size_t size;
 };
 

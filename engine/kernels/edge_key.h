@@ -27,7 +27,7 @@ class EdgeKeys {
     return Target(key & ((uint64_t{1} << shift_) - 1));
   }
 
-  // The distinct sources in sorted `keys`.
+  // The number of distinct sources in `keys`, which are sorted.
   uint64_t CountSources(std::span<const uint64_t> keys) const {
     uint64_t sources = keys.empty() ? 0 : 1;
     for (size_t i = 1; i < keys.size(); ++i) {

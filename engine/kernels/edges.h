@@ -15,7 +15,8 @@ class Target {
  public:
   static constexpr int kFlagBits = 2;
 
-  // The first sorts before another from the same source.
+  // `first` marks the first row to reach the destination's sum. Such a target sorts before the
+  // destination's others from the same source.
   static constexpr Target Neighbour(uint32_t destination, bool first) {
     return Target((destination << kFlagBits) | static_cast<uint32_t>(!first));
   }
@@ -35,7 +36,8 @@ class Target {
   uint32_t bits_;
 };
 
-// One hop, both ways. Every source has a target. An edge's *place* is its index by destination.
+// The edges of one hop, by destination (CSC) and by source (CSR). Every source has at least one
+// target. An edge's *place* is its position in `indices`.
 struct Edges {
   constexpr Range Into(size_t destination) const {
     return {indptr[destination], indptr[destination + 1]};
@@ -47,16 +49,18 @@ struct Edges {
 
   size_t sources = 0;
   size_t destinations = 0;
-  size_t count = 0;  // Without those into roots.
+  size_t count = 0;  // The number of edges, not counting those into roots.
 
-  // By destination, then by source.
+  // The edges by destination. Destination d has the sources indices[indptr[d]] up to, but not
+  // including, indices[indptr[d + 1]], in ascending order.
   const uint32_t* indptr = nullptr;
   const uint32_t* indices = nullptr;
-  const float* edge_weights = nullptr;  // Of each row as it is added. Null if all are 1.
-  const float* normalisers = nullptr;   // Of each destination's sum.
-  const uint32_t* own_rows = nullptr;   // Each destination among the sources.
+  const float* edge_weights = nullptr;  // One weight for each place. Null if all are 1.
+  const float* normalisers = nullptr;   // What each destination's sum is multiplied by.
+  const uint32_t* own_rows = nullptr;   // Each destination's index among the sources.
 
-  // By source, with those into roots.
+  // The edges by source, including those into roots. Source s has the entries of `targets` and
+  // `places` from offsets[s] up to offsets[s + 1].
   const uint32_t* offsets = nullptr;
   const Target* targets = nullptr;
   const uint32_t* places = nullptr;
@@ -80,7 +84,8 @@ struct Accumulators {
   size_t rows = 0;
   uint32_t dim = 0;
   bool roots = false;
-  bool narrow = false;  // f32 rows are rounded to bf16 before they are added, and roots are bf16.
+  // Whether f32 rows are rounded to bf16 before they are added, and roots are stored as bf16.
+  bool narrow = false;
 };
 
 }  // namespace sluice

@@ -74,7 +74,7 @@ HWY_INLINE void Store(Vector vector, T* to, Extent extent) {
   }
 }
 
-// To the nearest bf16.
+// Rounds each value to the nearest bf16.
 HWY_INLINE Vector Rounded(Vector values) {
   return hn::PromoteTo(kFloats, hn::DemoteTo(hn::Rebind<hwy::bfloat16_t, Floats>(), values));
 }

@@ -18,18 +18,18 @@ struct LayerShape {
   size_t outputs = 0;
 };
 
-// Scratch space for each lane of the pool.
-class LaneScratch {
+// Scratch space for each worker of the pool.
+class WorkerScratch {
  public:
   static uint64_t Footprint(const LayerShape& shape, int threads) {
     return ChargeFor<float>(DenseScratchFloats(shape.inputs, shape.outputs) * threads);
   }
 
-  LaneScratch(BufferManager& memory, const LayerShape& shape, int threads)
+  WorkerScratch(BufferManager& memory, const LayerShape& shape, int threads)
       : step_(DenseScratchFloats(shape.inputs, shape.outputs)),
         floats_(memory.AllocateArray<float>(step_ * threads, "tiles")) {}
 
-  float* operator[](int lane) const { return &floats_[lane * step_]; }
+  float* operator[](int worker) const { return &floats_[worker * step_]; }
 
  private:
   size_t step_;
@@ -46,15 +46,16 @@ size_t StripRows(const LayerShape& shape, int threads) {
   return std::min(shape.rows, tasks * kForwardTaskRows * threads);
 }
 
-// The parameter gradient is the sum, in order, of the shares of these parts of the rows.
-size_t PartRows(size_t rows) {
+// The rows in a chunk. Each chunk gives a share of the parameter gradient, and the shares are added
+// in order.
+size_t ChunkRows(size_t rows) {
   return std::clamp<size_t>(rows / 32 / (2 * kTileRows), 2, 16) * 2 * kTileRows;
 }
 
-// How many shares exist at once. It does not affect the order of the sum.
-size_t WaveParts(const LayerShape& shape, int threads) {
+// How many chunks' shares exist at once. The number does not affect the order of the sum.
+size_t WaveChunks(const LayerShape& shape, int threads) {
   const size_t bytes = GradientShape(shape.inputs, shape.outputs).size * sizeof(float);
-  return std::min(CeilDiv(shape.rows, PartRows(0)),
+  return std::min(CeilDiv(shape.rows, ChunkRows(0)),
                   threads * std::clamp<size_t>(kGradientBytesPerThread / bytes, 1, 8));
 }
 
@@ -79,25 +80,25 @@ void Scatter(ThreadPool& pool, const Edges& edges, Range sources, const float* s
 void Unpack(const float* total, const Layer& layer, const LayerGradients& gradients) {
   const GradientShape shape(layer.input.columns(), layer.outputs());
   if (gradients.bias != nullptr) std::copy_n(total + shape.bias, layer.outputs(), gradients.bias);
-  for (size_t part = 0; part < gradients.weights.size(); ++part) {
-    const size_t inputs = layer.weights.parts[part].count;
+  for (size_t half = 0; half < gradients.weights.size(); ++half) {
+    const size_t inputs = layer.weights.halves[half].count;
     for (size_t out = 0; out < layer.outputs(); ++out) {
-      std::copy_n(total + (out * shape.columns), inputs, gradients.weights[part][out]);
+      std::copy_n(total + (out * shape.columns), inputs, gradients.weights[half][out]);
     }
     total += inputs;
   }
 }
 
 void ParallelDense(ThreadPool& pool, const DenseForwardJob& job, Range rows, Rows out,
-                   const LaneScratch& scratch) {
+                   const WorkerScratch& scratch) {
   // A task is a run of tiles, because each tile prefetches the next.
   const size_t tiles = CeilDiv(rows.size(), kTileRows);
   const size_t tasks = std::min<size_t>(tiles, 4 * pool.threads());
-  pool.ParallelFor(tasks, [&](size_t task, int lane) {
-    const Range part = ShareOf(tiles, tasks, task);
-    const size_t first = part.begin * kTileRows;
-    DenseForward(job, {rows.begin + first, std::min(rows.begin + (part.end * kTileRows), rows.end)},
-                 {out[first], out.step}, scratch[lane]);
+  pool.ParallelFor(tasks, [&](size_t task, int worker) {
+    const Range run = ShareOf(tiles, tasks, task);
+    const size_t first = run.begin * kTileRows;
+    DenseForward(job, {rows.begin + first, std::min(rows.begin + (run.end * kTileRows), rows.end)},
+                 {out[first], out.step}, scratch[worker]);
   });
 }
 
@@ -109,21 +110,21 @@ uint64_t ForwardFootprint(const Layer& layer, int threads) {
   const LayerShape shape = ShapeOf(layer);
   return PackedWeights::Footprint(shape.inputs, shape.outputs) +
          (layer.next == nullptr ? 0 : ChargeFor<float>(StripRows(shape, threads) * shape.outputs)) +
-         LaneScratch::Footprint(shape, threads);
+         WorkerScratch::Footprint(shape, threads);
 }
 
 uint64_t BackwardFootprint(const Layer& layer, int threads) {
   const LayerShape shape = ShapeOf(layer);
   const size_t gradient = GradientShape(shape.inputs, shape.outputs).size;
   return PackedWeights::Footprint(shape.outputs, shape.inputs) +
-         ChargeFor<float>(gradient * (WaveParts(shape, threads) + 1)) +
-         LaneScratch::Footprint(shape, threads);
+         ChargeFor<float>(gradient * (WaveChunks(shape, threads) + 1)) +
+         WorkerScratch::Footprint(shape, threads);
 }
 
 void LayerForward(ThreadPool& pool, BufferManager& memory, const Layer& layer, Rows out) {
   const LayerShape shape = ShapeOf(layer);
   const auto weights = PackedWeights::ForForward(memory, layer.weights, layer.precision);
-  const LaneScratch scratch(memory, shape, pool.threads());
+  const WorkerScratch scratch(memory, shape, pool.threads());
   const DenseForwardJob job{.input = layer.input,
                             .weights = &weights,
                             .bias = layer.bias,
@@ -163,26 +164,26 @@ void LayerBackward(ThreadPool& pool, BufferManager& memory, const Layer& layer,
                              .dropout_scale = layer.dropout.scale(),
                              .weights = &weights,
                              .input_gradient = gradients.input};
-  const LaneScratch scratch(memory, shape, pool.threads());
+  const WorkerScratch scratch(memory, shape, pool.threads());
   const size_t threads = pool.threads();
   const size_t size = GradientShape(shape.inputs, shape.outputs).size;
-  const size_t wave = WaveParts(shape, pool.threads());
+  const size_t wave = WaveChunks(shape, pool.threads());
   const auto sums = memory.AllocateArray<float>(size * (wave + 1), "gradients");
   float* const total = sums.data();
   float* const shares = total + size;
   std::fill_n(total, size, 0.0F);
 
-  const size_t part_rows = PartRows(shape.rows);
-  for (size_t first = 0; first < shape.rows; first += wave * part_rows) {
-    const size_t parts = std::min(wave, CeilDiv(shape.rows - first, part_rows));
-    pool.ParallelFor(parts, [&](size_t part, int lane) {
-      const size_t begin = first + (part * part_rows);
-      DenseBackward(job, {begin, std::min(begin + part_rows, shape.rows)}, shares + (part * size),
-                    scratch[lane]);
+  const size_t chunk_rows = ChunkRows(shape.rows);
+  for (size_t first = 0; first < shape.rows; first += wave * chunk_rows) {
+    const size_t chunks = std::min(wave, CeilDiv(shape.rows - first, chunk_rows));
+    pool.ParallelFor(chunks, [&](size_t chunk, int worker) {
+      const size_t begin = first + (chunk * chunk_rows);
+      DenseBackward(job, {begin, std::min(begin + chunk_rows, shape.rows)}, shares + (chunk * size),
+                    scratch[worker]);
     });
     pool.ParallelFor(threads, [&](size_t task, int) {
       const Range range = ShareOf(size, threads, task);
-      for (const float* share = shares; share < shares + (parts * size); share += size) {
+      for (const float* share = shares; share < shares + (chunks * size); share += size) {
         for (size_t i = range.begin; i < range.end; ++i) total[i] += share[i];
       }
     });

@@ -27,26 +27,28 @@ struct Layer {
   Precision precision = Precision::kFp32;
 
   bool relu = false;
-  Dropout dropout;              // Only with ReLU.
-  const Edges* next = nullptr;  // Likewise.
-  uint8_t* mask = nullptr;      // If a backward pass will follow ReLU: MaskBytes of them.
+  Dropout dropout;              // Dropout needs `relu`.
+  const Edges* next = nullptr;  // The edges of the aggregation to fuse in, if any. It needs `relu`.
+  // Which outputs passed ReLU and dropout, in MaskBytes bytes. Null if no backward pass follows.
+  uint8_t* mask = nullptr;
 };
 
 struct LayerGradients {
-  ConstRows upstream;  // That of the forward pass's `out`.
+  ConstRows upstream;  // The gradient of the forward pass's `out`.
   std::array<Rows, 2> weights;
-  float* bias = nullptr;      // If the layer has one.
-  std::array<Rows, 2> input;  // Optional. Of each part before its scaling.
+  float* bias = nullptr;      // The bias's gradient. Null if the layer has no bias.
+  std::array<Rows, 2> input;  // Optional: each input half's gradient, before its normalisers.
 };
 
 uint64_t MaskBytes(const Layer& layer);
 
-// The most memory that a call allocates for itself. They grow with the rows, and read no values.
+// The most bytes that LayerForward and LayerBackward allocate for themselves. Both figures depend
+// only on the layer's shape, and grow with its rows.
 uint64_t ForwardFootprint(const Layer& layer, int threads);
 uint64_t BackwardFootprint(const Layer& layer, int threads);
 
-// With layer.next, `out` is its destinations' packed f32 accumulators, with roots if they have
-// room.
+// Writes the layer's outputs to `out`. With `layer.next`, `out` gets the packed f32 accumulators of
+// that hop's destinations, with roots if `out.step` leaves room for them.
 void LayerForward(ThreadPool& pool, BufferManager& memory, const Layer& layer, Rows out);
 void LayerBackward(ThreadPool& pool, BufferManager& memory, const Layer& layer,
                    const LayerGradients& gradients);

@@ -11,7 +11,7 @@
 
 namespace sluice {
 
-// Rows of floats. One with no data stands for an operand that is left out.
+// Rows of floats, `step` floats apart. A view with no data stands for an operand that is left out.
 template <typename Float>
 struct RowsOf {
   constexpr Float* operator[](size_t row) const { return data + (row * step); }
@@ -47,15 +47,16 @@ struct Columns {
   size_t row_bytes = 0;
   uint32_t count = 0;
   FeatureType type = FeatureType::kF32;
-  const float* normalisers = nullptr;  // One for each row. A row whose scale is 0 is not read.
+  // What each row is multiplied by. Null if all are 1. A row whose normaliser is 0 is not read.
+  const float* normalisers = nullptr;
 };
 
-// Up to two sets of columns, side by side.
+// One set of columns, or two side by side, such as a layer's neighbour sums and its roots.
 struct Matrix {
-  size_t columns() const { return parts[0].count + parts[1].count; }
+  size_t columns() const { return halves[0].count + halves[1].count; }
 
   size_t rows = 0;
-  std::array<Columns, 2> parts;
+  std::array<Columns, 2> halves;
 };
 
 // Whether a value is dropped is a function of the key, its row and its column.
@@ -64,7 +65,8 @@ struct Dropout {
   constexpr uint32_t threshold() const { return static_cast<uint32_t>(rate * 0x1p32); }
   constexpr uint64_t RowKey(uint64_t row) const { return key.With(row).bits(); }
 
-  // Two rounds of multiply and xor-shift. A value is dropped if they are below the threshold.
+  // A value's random bits, by multiplying and xor-shifting. The value is dropped if they are below
+  // threshold().
   static constexpr uint32_t Bits(uint64_t row_key, uint32_t column) {
     uint32_t x = static_cast<uint32_t>(row_key) + column;
     x = (x ^ (x >> 16)) * 0x9E3779B1;

@@ -23,7 +23,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace sluice::HWY_NAMESPACE {
 
-inline constexpr size_t kPanelVectors = HWY_ARCH_X86 && kLanes < 16 ? 2 : 4;  // By registers.
+// The vectors in a row of a register tile: as many as the processor has registers for.
+inline constexpr size_t kPanelVectors = HWY_ARCH_X86 && kLanes < 16 ? 2 : 4;
 inline constexpr size_t kPanelColumns = kPanelVectors * kLanes;
 inline constexpr size_t kDepthBlock = 256;
 
@@ -46,7 +47,7 @@ class Encoding {
   size_t values_per_word() const { return pairs() ? 2 : 1; }
   size_t WordsFor(size_t values) const { return CeilDiv(values, values_per_word()); }
 
-  // Words from a row that runs along the summed dimension, zero-padded to kColumnStep.
+  // Encodes a row that runs along the summed dimension, zero-padded to kColumnStep.
   void Along(const float* values, size_t count, float* words) const {
     if (!pairs()) {
       Across(values, values, count, words);
@@ -59,7 +60,7 @@ class Encoding {
     }
   }
 
-  // Words from a row that runs across the summed dimension and, for pairs, the row after it.
+  // Encodes a row that runs across the summed dimension and, for pairs, the row after it.
   void Across(const float* values, const float* next, size_t count, float* words) const {
     if (pairs()) {
       const hn::RebindToUnsigned<Pairs> halves;
@@ -109,7 +110,7 @@ struct RightOperand {
   }
 
   float* data;
-  size_t depth;    // In words.
+  size_t depth;    // The length of the summed dimension, in words.
   size_t columns;  // A multiple of kColumnStep.
 };
 

@@ -76,11 +76,11 @@ class Puller {
       Prefetch(RowOf(later) + column, kVectors * kLanes * sizeof(Element));
       if (kScaled && job_.norms != nullptr) __builtin_prefetch(job_.norms + IndexOf(later));
       const Element* row = RowOf(job_.keys[i]) + column;
-      const Vector factor = hn::Set(kFloats, kScaled ? job_.WeightAt(i) : 1);
+      const Vector weight = hn::Set(kFloats, kScaled ? job_.WeightAt(i) : 1);
 #pragma GCC unroll 8
       for (size_t v = 0; v < kVectors; ++v) {
         const Vector value = Load(row + (v * kLanes), extent);
-        total[v] = hn::Add(total[v], kScaled ? hn::Mul(factor, value) : value);
+        total[v] = hn::Add(total[v], kScaled ? hn::Mul(weight, value) : value);
       }
     }
 #pragma GCC unroll 8
@@ -97,7 +97,7 @@ class Puller {
   const portable::Pull job_;
   const size_t dim_;
   const size_t last_edge_;
-  const size_t ahead_;  // In rows.
+  const size_t ahead_;  // How far ahead to prefetch, in rows.
 };
 
 void Pull(const portable::Pull& job, Range destinations) {

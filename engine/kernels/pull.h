@@ -8,7 +8,7 @@
 
 namespace sluice {
 
-// Some of the job's destinations, on this thread.
+// Computes the sums and roots of `destinations`, on the calling thread.
 void PullRows(const portable::Pull& job, Range destinations);
 
 // Writes `values` as bf16, rounded exactly as RowAdder rounds them.

@@ -17,7 +17,7 @@ namespace sluice::HWY_NAMESPACE {
 constexpr size_t kWideVectors = 8;
 constexpr size_t kMostPrefetchBytes = 2048;
 
-// See portable/team.h. The compiler vectorises the plain loops.
+// A CPU's team: see portable/team.h. The compiler vectorises the plain loops.
 struct VectorTeam {
   template <typename Body>
   void For(size_t count, const Body& body) const {
@@ -118,7 +118,7 @@ template <typename Kernel>
   for (size_t task = tasks.begin; task < tasks.end; ++task) kernel(task, VectorTeam{});
 }
 
-// Most of a step's memory traffic is here, so it has a version of its own with the same sums.
+// Most of a step's memory traffic is in Pull, so Pull has a version of its own with the same sums.
 void RunBodies(const portable::Pull& kernel, Range tasks) { PullRows(kernel, tasks); }
 
 void RunTasks(const portable::Kernel& kernel, Range tasks) {
@@ -134,7 +134,7 @@ namespace sluice {
 HWY_EXPORT(RunTasks);
 
 void RunKernel(ThreadPool& pool, const portable::Kernel& kernel) {
-  constexpr size_t kFewestTasks = 32;  // For a thread to be woken.
+  constexpr size_t kFewestTasks = 32;  // The fewest tasks that are worth waking a thread for.
   const size_t tasks = std::visit([](const auto& chosen) { return chosen.tasks(); }, kernel);
   const size_t runs = std::min<size_t>(CeilDiv(tasks, kFewestTasks), 8 * pool.threads());
   pool.ParallelFor(runs, [&](size_t run, int) {

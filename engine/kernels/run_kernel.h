@@ -5,7 +5,7 @@
 
 namespace sluice {
 
-// On all threads, with the processor's vector unit as the team.
+// Runs the kernel's tasks on all the pool's threads, with the processor's vector unit as the team.
 void RunKernel(ThreadPool& pool, const portable::Kernel& kernel);
 
 }  // namespace sluice

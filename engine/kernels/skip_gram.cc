@@ -257,7 +257,8 @@ class Stepper {
   size_t width_;
   size_t row_bytes_;
   size_t negatives_;
-  float* descents_;  // Of each negative, and then of one centre and one context.
+  // The negated gradient of each negative, and then of one centre and one context.
+  float* descents_;
   float* slopes_;
   float* partials_;
 };

@@ -17,7 +17,7 @@ namespace sluice {
 inline constexpr size_t kGroupPairs = 16;
 inline constexpr uint32_t kMaxPairNegatives = 64;
 
-// A row of one of two arrays. Each row has only one slot.
+// Names a row of one of a job's two arrays. Each row has only one slot.
 using Slot = uint32_t;
 inline constexpr Slot kSecondArray = Slot{1} << 31;
 

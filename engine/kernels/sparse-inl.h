@@ -1,8 +1,9 @@
 // A product whose left operand is mostly zeros, for the gradient of a layer's weights.
 //
-// ReLU and dropout leave a quarter or so of an output gradient. Each value that is left scales one
-// input row, which comes from the first-level cache as fast as it can be multiplied, so the zeros
-// are skipped at little cost. Sums run in the order of the dense product, and have the same values.
+// ReLU and dropout leave a quarter or so of an output gradient. Each value that is left multiplies
+// one input row, which comes from the first-level cache as fast as it can be multiplied, so the
+// zeros are skipped at little cost. Sums run in the order of the dense product, and have the same
+// values.
 //
 // Highway includes this once for each vector unit.
 #if defined(SLUICE_KERNELS_SPARSE_INL_H) == defined(HWY_TARGET_TOGGLE)
@@ -22,11 +23,12 @@ HWY_BEFORE_NAMESPACE();
 namespace sluice::HWY_NAMESPACE {
 
 struct Nonzero {
-  uint32_t offset;  // Of its row in the other operand, in floats.
+  uint32_t offset;  // Where the value's row starts in the other operand, in floats.
   float value;
 };
 
-// out[0 to kVectors) += the sum of value * rows[offset], or = it.
+// Sets the first kVectors vectors of `out` to the sum of value * rows[offset], or adds that sum to
+// them if `accumulate`.
 template <size_t kVectors>
 HWY_NOINLINE void AddScaledRows(std::span<const Nonzero> list, const float* rows, float* out,
                                 bool accumulate) {
@@ -47,17 +49,17 @@ HWY_NOINLINE void AddScaledRows(std::span<const Nonzero> list, const float* rows
   for (size_t v = 0; v < kVectors; ++v) hn::StoreU(sums[v], kFloats, out + (v * kLanes));
 }
 
-// Up to kTileRows rows, kept column by column.
+// The nonzero values of up to kTileRows rows, kept column by column.
 class SparseTile {
  public:
   static constexpr size_t SpaceFor(size_t columns) {
-    return (PaddedColumns(columns) * ((2 * kListStep) + 2)) + kColumnStep;
+    return (PaddedColumns(columns) * ((2 * kColumnSlots) + 2)) + kColumnStep;
   }
 
   SparseTile(float* space, size_t columns)
       : columns_(columns),
-        lists_(reinterpret_cast<Nonzero*>(space)),
-        sizes_(reinterpret_cast<uint32_t*>(lists_ + (PaddedColumns(columns) * kListStep))),
+        nonzeros_(reinterpret_cast<Nonzero*>(space)),
+        sizes_(reinterpret_cast<uint32_t*>(nonzeros_ + (PaddedColumns(columns) * kColumnSlots))),
         found_(sizes_ + PaddedColumns(columns)) {}
 
   void Clear() { std::fill_n(sizes_, columns_, 0); }
@@ -71,7 +73,7 @@ class SparseTile {
                                  hn::RebindMask(kWords, kept), kWords, found_ + count);
     }
     for (const uint32_t column : std::span(found_, count)) {
-      lists_[(column * kListStep) + sizes_[column]++] = {offset, values[column]};
+      nonzeros_[(column * kColumnSlots) + sizes_[column]++] = {offset, values[column]};
     }
   }
 
@@ -91,17 +93,19 @@ class SparseTile {
           __builtin_prefetch(readahead.next + at, 0, 2);
         float* sums = out + (column * width) + first;
         Prefetch(sums + width, kPanel * sizeof(float));
-        Prefetch(lists_ + ((column + 1) * kListStep), 4 * kCacheLine);
-        kernel({lists_ + (column * kListStep), sizes_[column]}, rows + first, sums, accumulate);
+        Prefetch(nonzeros_ + ((column + 1) * kColumnSlots), 4 * kCacheLine);
+        kernel({nonzeros_ + (column * kColumnSlots), sizes_[column]}, rows + first, sums,
+               accumulate);
       }
     }
   }
 
  private:
-  static constexpr size_t kListStep = kTileRows + 8;  // An odd number of cache lines.
+  // A column takes an odd number of cache lines.
+  static constexpr size_t kColumnSlots = kTileRows + 8;
 
   size_t columns_;
-  Nonzero* lists_;
+  Nonzero* nonzeros_;
   uint32_t* sizes_;
   uint32_t* found_;
 };

@@ -94,7 +94,7 @@ std::unique_ptr<BlockFile> EndKeys::KeysByNode(const Graph& dataset) const {
   return LowHalves(resources_, by_node);
 }
 
-// The key of each fresh end, in their order.
+// Returns a scratch file with the key of each fresh end, in the links' order.
 std::unique_ptr<BlockFile> EndKeys::Join(const LinkSource& links) const {
   ExternalSorter<WideKey> by_node(resources_, sort_bytes_, UINT32_MAX);
   uint64_t places = 0;

@@ -9,10 +9,10 @@
 
 namespace sluice {
 
-// Hands its sink some links. Each call gives the same, in the same order.
+// A LinkSource hands links to its sink. Each call gives the same links, in the same order.
 using LinkSource = std::function<void(const TopologyJob::Sink&)>;
 
-// The memory that a job which has yet to start its loader can lend to sorts and keys. More makes
+// The bytes that a job which has yet to start its loader can lend to sorts and keys. More makes
 // them faster, and never changes their result.
 inline uint64_t SpareMemory(const BufferManager& memory) {
   constexpr uint64_t kKeptBack = MiB(32);
@@ -23,10 +23,10 @@ class EndKeys {
  public:
   using Visitor = std::function<void(const Edge& link, uint64_t src_key, uint64_t dst_key)>;
 
-  // The working memory, beside what is `spare` and what a LinkSource takes.
+  // The bytes of working memory, not counting `spare` or what a LinkSource takes.
   static constexpr uint64_t kFootprint = MiB(4);
 
-  // The scratch space for a scan of that many links, whose destinations mostly come in runs.
+  // The bytes of scratch space for a scan of `links` links, whose destinations mostly come in runs.
   static uint64_t ScratchBytes(const Graph& dataset, uint64_t links, uint64_t spare);
 
   EndKeys(const Resources& resources, const Graph& dataset, uint64_t spare);
@@ -41,7 +41,7 @@ class EndKeys {
   const Resources& resources_;
   uint64_t sort_bytes_;
   uint64_t first_id_;
-  // A key for each node is in one of these, unless ids count up from `first_id_`.
+  // Each node's key is in `resident_` or in `stored_`, unless ids count up from `first_id_`.
   Array<uint64_t> resident_;
   std::unique_ptr<BlockFile> stored_;
 };

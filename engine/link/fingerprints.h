@@ -15,10 +15,10 @@ namespace sluice {
 
 class Fingerprints {
  public:
-  // The working memory, beside what is `spare` and what a LinkSource takes.
+  // The bytes of working memory, not counting `spare` or what a LinkSource takes.
   static constexpr uint64_t kFootprint = EndKeys::kFootprint + MiB(4);
 
-  // The scratch space to make a set of that many links.
+  // The bytes of scratch space to make a set of `links` links.
   static uint64_t ScratchBytes(const Graph& dataset, uint64_t links, uint64_t spare);
 
   Fingerprints(const Resources& resources, const Graph& dataset, uint64_t spare);
@@ -27,7 +27,8 @@ class Fingerprints {
   // set `also`, which may be null.
   std::unique_ptr<BlockFile> SetOf(const LinkSource& links, const BlockFile* also = nullptr) const;
 
-  // A scratch file of distinct uint64 places among `links`, ascending: of those that `set` has.
+  // A scratch file of the positions among `links` of those that `set` has, as distinct uint64s,
+  // ascending.
   std::unique_ptr<BlockFile> PlacesIn(const BlockFile& set, const LinkSource& links) const;
 
  private:
@@ -37,7 +38,7 @@ class Fingerprints {
   const Resources& resources_;
   uint64_t sort_bytes_;
   bool undirected_;
-  Array<uint64_t> relation_keys_;  // Of each relation's name.
+  Array<uint64_t> relation_keys_;  // The hash of each relation's name.
   EndKeys ends_;
 };
 

@@ -12,12 +12,12 @@ class HeldOut {
  public:
   using Visitor = std::function<void(const Edge& link, bool scored)>;
 
-  // `links` is null for an empty split. The arguments outlive this.
+  // `links` is null for an empty split. The arguments outlive this object.
   HeldOut(BufferManager& memory, const Graph& dataset, const BlockFile* links, uint64_t size)
       : memory_(memory), all_(LinksIn(memory, dataset, links)), size_(size), scored_(size) {}
 
-  // From now on, the links at these places are not scored: see Fingerprints::PlacesIn. Returns how
-  // many of them were scored until now.
+  // Stops scoring the links at `places`, a file from Fingerprints::PlacesIn. Returns how many of
+  // them were scored until now.
   uint64_t LeaveOut(std::unique_ptr<BlockFile> places);
 
   uint64_t size() const { return size_; }

@@ -22,7 +22,7 @@ constexpr uint64_t kStreamBytes = MiB(1);
 
 }  // namespace
 
-// So many make reading the vectors cheap beside multiplying them.
+// This many queries make reading the vectors cheap beside multiplying them.
 size_t LinkScorer::MostQueries(const LinkShape& shape) {
   return std::clamp<size_t>(MiB(4) / sizeof(float) / shape.width(), kTileNodes, 4096);
 }
@@ -134,8 +134,8 @@ Rows LinkScorer::Multiply(Range queries, Range keys) {
   return {scores_.data(), keys.size()};
 }
 
-// A product's diagonal wastes most of it, but adds in the order that ScoreAll does. So ties are
-// exact.
+// Taking only a product's diagonal wastes most of the product, but the sums run in ScoreAll's
+// order, so ties are exact.
 std::span<const float> LinkScorer::Score(std::span<const NodeId> answers) {
   Fetch(answers.size(), [&](size_t i) { return answers[i]; });
   for (size_t first = 0; first < answers.size(); first += kPairsAtOnce) {
@@ -146,7 +146,8 @@ std::span<const float> LinkScorer::Score(std::span<const NodeId> answers) {
   return answers_.span().first(answers.size());
 }
 
-// Each is a node above a query, in ascending order. A hub may have more than memory holds.
+// Returns a scratch file of the scores to hide, as ascending keys with a node above a query. A hub
+// may have more than memory holds.
 std::unique_ptr<BlockFile> LinkScorer::ListHidden(const LinkSource& known) const {
   const LinkShape& shape = model_.shape;
   ExternalSorter<uint64_t> sorter(resources_, kQuerySortBytes, UINT32_MAX);

@@ -16,9 +16,10 @@ struct LinkModel {
   const BlockFile& vectors;  // A row of shape.dim floats for each node.
   LinkShape shape;
   std::span<const float> relations;
-  bool cosine = false;           // Vectors are scaled to length 1 first.
-  const Sides* sides = nullptr;  // Of a bipartite graph.
-  // The vectors are those of CountPopularity, and a node's score is its own count, whoever asks.
+  bool cosine = false;           // Whether vectors are scaled to length 1 first.
+  const Sides* sides = nullptr;  // The graph's two sides. Null unless it is bipartite.
+  // Whether the vectors are those of CountPopularity. A node's score is then its own count, whoever
+  // asks.
   bool popularity = false;
 };
 
@@ -26,13 +27,13 @@ struct LinkModel {
 struct Query {
   NodeId anchor;
   uint32_t relation_row;
-  Side side = Side::kDst;  // In a bipartite graph, where the answer is.
+  Side side = Side::kDst;  // In a bipartite graph, the side that the answer is on.
 };
 
-// A node has the same score by either call.
+// Scores nodes as answers to queries. Score and ScoreAll give a node the same score.
 class LinkScorer {
  public:
-  // Gets a row for each query, with the scores of those nodes.
+  // A Visitor gets a row for each query, with the scores of `nodes`.
   using Visitor = std::function<void(Range nodes, ConstRows scores)>;
 
   // What to do about nodes whose vector is zero. Hiding them gives NaN to such a node, and to every
@@ -49,18 +50,18 @@ class LinkScorer {
 
   size_t most_queries() const { return most_; }
 
-  // The calls below are about these, which outlive them.
+  // Sets the queries that the calls below answer. `queries` must outlive those calls.
   void Ask(std::span<const Query> queries);
 
-  // How many of their anchors have a vector that is zero.
+  // How many of the queries' anchors have a vector that is zero.
   size_t untrained_anchors() const { return untrained_queries_.size(); }
 
-  // Of one node for each query.
+  // Returns the score of answers[i] for query i.
   std::span<const float> Score(std::span<const NodeId> answers);
 
-  // Of all the nodes, in order. Those that `known` links to a query's anchor get NaN, as does the
-  // anchor itself where edges have no relations, and so cannot be loops; and so do the nodes
-  // that are not on the query's side.
+  // Scores every node for each query, in node order. Nodes that `known` links to a query's anchor
+  // get NaN, as does the anchor itself where edges have no relations, and so cannot be loops; and
+  // so do the nodes that are not on the query's side.
   void ScoreAll(const LinkSource& known, Untrained untrained, const Visitor& visit);
 
  private:
@@ -79,10 +80,10 @@ class LinkScorer {
   size_t most_;
   Scanner scanner_;
   std::span<const Query> queries_;
-  std::vector<uint32_t> untrained_queries_;  // Those whose anchor's vector is zero.
+  std::vector<uint32_t> untrained_queries_;  // The queries whose anchor's vector is zero.
   Array<uint64_t> order_;
   Array<float> fetched_;
-  Array<float> staged_;  // As keys are laid out.
+  Array<float> staged_;  // Vectors on the host, laid out as keys.
   Array<float> scores_;
   Array<float> answers_;
   DeviceBuffer relations_;

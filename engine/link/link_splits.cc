@@ -14,8 +14,8 @@ namespace {
 
 constexpr uint64_t kBufferBytes = KiB(256);
 constexpr uint64_t kSortBytes = MiB(8);
-constexpr uint32_t kTurnedRound =
-    UINT32_MAX;  // In place of a relation: only its ends are a link's.
+// Stands for the relation of a held-out link's reverse, of which only the two ends matter.
+constexpr uint32_t kTurnedRound = UINT32_MAX;
 constexpr int kRelationBits = 32;
 
 WideKey KeyOf(NodeId src, NodeId dst, uint32_t relation) {
@@ -152,7 +152,8 @@ void LinkSplits::Keep(Split split, std::shared_ptr<const BlockFile> file) {
   if (file && file->bytes() > 0) files_.at(static_cast<size_t>(split)) = std::move(file);
 }
 
-// By the two ends, whichever comes first, so that all the links between them go together.
+// Draws each link's split by its two ends, whichever comes first, so that all the links between two
+// nodes share a split.
 void LinkSplits::Draw(const Resources& resources, const Graph& dataset, const LinkChoice& choice,
                       uint64_t spare) {
   const RandomKey key = RunKeys(choice.seed).EdgeSplit();

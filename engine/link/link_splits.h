@@ -12,11 +12,11 @@
 
 namespace sluice {
 
-// What decides the splits, unless they come from files. Nothing for a job on nodes.
+// The options that decide the splits, unless those come from files. Empty for a job on nodes.
 std::optional<LinkChoice> LinkChoiceOf(const TrainOptions& options);
 
-// Gives `sink` those of a file of links that are below `nodes` and `relations`, or throws. Such a
-// file has the src, relation and dst of each, as the data set's triples do.
+// Gives `sink` the links of a file, and throws if one names a node or a relation that `dataset`
+// lacks. The file has the src, relation and dst of each link, as the data set's triples do.
 void ScanLinks(BufferManager& memory, const Graph& dataset, const BlockFile& links,
                const TopologyJob::Sink& sink);
 void AppendLink(BlockFileWriter& writer, uint32_t id_bytes, const Edge& link);
@@ -28,15 +28,16 @@ LinkSource LinksOf(const Resources& resources, const Graph& dataset);
 
 class LinkSplits {
  public:
-  // The working memory of the constructor, beside what it is told is spare.
+  // The bytes of working memory that the constructor takes, not counting `spare`.
   static constexpr uint64_t kFootprint = MiB(16);
 
-  // At most, and roughly, before they are made.
+  // Bounds for a plan, before the splits are made: the most training links, and about how many
+  // bytes of scratch space the splits take.
   static uint64_t MostTraining(const DatasetInfo& info) {
     return CeilDiv(info.edges, info.undirected ? 2 : 1);
   }
   static uint64_t ScratchBytes(const Graph& dataset, const LinkChoice& choice);
-  // While CountPopularity works on that many links.
+  // The bytes of scratch space that CountPopularity takes for `links` links.
   static uint64_t PopularityScratchBytes(uint64_t links, uint64_t spare);
 
   // `listed` are the valid and test links, if they come from files.
@@ -48,7 +49,7 @@ class LinkSplits {
   // unless it is that very link or, where edges have no relations, its reverse.
   const Graph& graph() const { return *graph_; }
 
-  // Null if the split is empty.
+  // The file of a split's links. Null if the split is empty.
   const BlockFile* file(Split split) const { return files_.at(static_cast<size_t>(split)).get(); }
   uint64_t size(Split split) const {
     return file(split) == nullptr ? 0 : file(split)->bytes() / link_bytes_;
@@ -65,7 +66,7 @@ class LinkSplits {
   void CountPopularity(const Resources& resources, const Graph& dataset, uint64_t spare);
   const BlockFile* popularity() const { return popularity_.get(); }
 
-  // Null unless the graph is bipartite.
+  // The graph's two sides. Null unless it is bipartite.
   const Sides* sides() const { return sides_.get(); }
 
  private:

@@ -14,7 +14,7 @@
 namespace sluice {
 
 struct RankingJob {
-  // Beside the scorer's.
+  // The bytes of working memory, not counting the scorer's.
   static constexpr uint64_t kFootprint = MiB(2);
 
   const Resources& resources;
@@ -28,7 +28,8 @@ struct RankingJob {
 };
 
 // Ranks each end of each link among all nodes, or all those of its side in a bipartite graph, but
-// for those that make a known link. The ranks share the links, and all get the scores.
+// for those that make a known link. The MPI ranks of `ranks` share out the links, and each gets the
+// metrics.
 std::map<std::string, double> RankAmongAll(const RankingJob& job, Channel& ranks);
 
 // Ranks each link among `negatives`, which are taken as they are.
@@ -39,7 +40,7 @@ void RequireRivals(const Resources& resources, const Graph& dataset, const HeldO
                    const Negatives& negatives, bool shared, const Path& file);
 
 // Calls visit(links, scores) for `links`, in order. A link's score is that of its dst as an answer
-// to its src; and if they are `backwards`, as a source of it.
+// to its src; or, if `backwards`, as a source of its src.
 void ScoreLinks(const LinkSource& links, const LinkShape& shape, bool backwards, LinkScorer& scorer,
                 const std::function<void(std::span<const Edge>, std::span<const float>)>& visit);
 

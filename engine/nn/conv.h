@@ -10,7 +10,8 @@
 // All before sync is linear in the input's columns. That lets the model reorder and fuse those
 // steps, run them as rows stream from the disk, or split them by column, with no help from a layer.
 //
-// To add a layer, write its file in convs/ and give it a case in MakeConv.
+// To add a layer, write its file in convs/ and give it a case in MakeConv. docs/development.md has
+// the steps.
 #pragma once
 
 #include <cstdint>
@@ -36,12 +37,13 @@ class Scope {
   Scope(Tape& tape, const TensorList& tensors, float* weights, float* gradient = nullptr)
       : tape_(tape), tensors_(tensors), weights_(weights), gradient_(gradient) {}
 
-  // For a first layer whose input has only those columns.
+  // The scope for a first layer whose input has only `columns` of the features.
   Scope SplitBy(Range columns) const;
 
   Tape& tape() const { return tape_; }
-  // A matrix as it is, and any other tensor as one row. Empty for kNone.
+  // Tensor `id`: a matrix as it is, and any other shape as one row. Empty for kNone.
   Value operator[](TensorId id) const;
+  // The columns of matrix `id` that SplitBy chose, or all of them if the scope is not split.
   Value Partition(TensorId id) const;
 
  private:
@@ -52,37 +54,42 @@ class Scope {
   std::optional<Range> columns_;
 };
 
-// Weights are [outputs, inputs]. With none, the layer passes its sums on as they are.
+// A layer's linear map. Weights are [outputs, inputs]. With no weights, the layer passes its sums
+// on as they are.
 struct Projection {
   TensorId weights = TensorList::kNone;
   TensorId root_weights = TensorList::kNone;
-  TensorId bias = TensorList::kNone;  // Added once, after the sync.
+  TensorId bias = TensorList::kNone;  // The bias is added once, after the sync.
 };
 
 // A layer's tensors that have a row, or a value, for each of its outputs.
 struct Head {
   std::vector<TensorId> weights;
   TensorId bias = TensorList::kNone;
-  std::vector<TensorId> readers;  // They multiply what `weights` give, as attention's vectors do.
+  // Tensors that multiply what `weights` give, as attention's vectors do.
+  std::vector<TensorId> readers;
 };
 
 class Conv {
  public:
   virtual ~Conv() = default;
 
-  // For attention: the logits of `rows`, as portable::Attend takes them. Linear in `rows`.
+  // The attention logits of `rows`, as portable::Attend takes them. They must be linear in `rows`.
+  // A layer without attention has none.
   virtual Affine Scatter(const Scope& /*scope*/, const Value& /*rows*/) const { return {}; }
-  // The model clears `weights` if the graph has none, and sets `roots` if it needs them itself.
+  // How the layer aggregates. The model clears `weights` if the graph has none, and sets `roots` if
+  // it needs them itself.
   virtual Aggregation Gather() const = 0;
   virtual Projection Transform() const = 0;
   virtual Affine Apply(const Scope& /*scope*/, const Affine& sum) const { return sum; }
-  // Those of Transform, unless Apply or Scatter has its own.
+  // The tensors that make the layer's outputs. The default is those of Transform; a layer whose
+  // Apply or Scatter has tensors overrides it.
   virtual Head Outputs() const;
 };
 
-// What a layer is made from. It adds its tensors, under PyG's names, to `tensors`.
+// What a layer is made from. The layer adds its tensors, under PyG's names, to `tensors`.
 struct ConvSpec {
-  // As convs.INDEX.NAME.
+  // Adds a tensor named convs.INDEX.NAME.
   TensorId Add(std::string_view name, std::vector<int64_t> shape, Initial initial) const;
 
   const ModelOptions& options;
@@ -91,7 +98,7 @@ struct ConvSpec {
   bool last;
   uint32_t inputs;
   uint32_t outputs;
-  bool bounded = false;  // The size of its output must not grow with a node's degree.
+  bool bounded = false;  // Whether the output's size must not grow with a node's degree.
 };
 
 std::unique_ptr<Conv> MakeConv(const ConvSpec& spec);

@@ -10,7 +10,7 @@
 
 namespace sluice {
 
-// How far the logit of `one` of two classes is above the other's.
+// How far the logit of class `one` is above that of the other of two classes.
 inline float LeadOf(std::span<const float> logits, uint32_t one) {
   return logits[one] - logits[1 - one];
 }

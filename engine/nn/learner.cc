@@ -9,7 +9,7 @@ DeviceBuffer NewParameters(Device& device, const Model& model) {
   return device.Allocate(model.tensors().floats() * sizeof(float), "the model");
 }
 
-// The peak of the model on the largest batch.
+// The most device bytes that the model takes at once, on the largest batch.
 uint64_t PeakOnMetaDevice(const Device& device, const Model& model, Precision precision,
                           std::span<const HopBound> hops, Output output, bool backward) {
   MetaDevice meta(device);

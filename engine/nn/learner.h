@@ -9,14 +9,14 @@
 
 namespace sluice {
 
-// For a MetaDevice: the shapes of a batch that reaches `hops`, with every array at `nowhere`.
+// The input of the largest batch within `hops`, for a MetaDevice. Every array is at `nowhere`.
 ModelInput LargestInput(const Accumulators& layout, std::span<const HopBound> hops,
                         std::byte* nowhere);
 
-// The device and the model outlive it.
+// A model's weights on a device, for inference. The device and the model outlive this object.
 class DeviceModel {
  public:
-  // What Compute takes on the device, for a batch within `hops`.
+  // The device bytes that Compute takes, for a batch within `hops`.
   static uint64_t Footprint(const Device& device, const Model& model, Precision precision,
                             std::span<const HopBound> hops, Output output);
 
@@ -29,7 +29,7 @@ class DeviceModel {
   }
   void GetWeights(const Parameters& weights) const { device_.Read(weights.bytes(), weights_.data); }
 
-  // A packed row for each of the batch's seeds, in `host` memory.
+  // Runs the model, and returns a packed row for each of the batch's seeds, in `host` memory.
   Array<float> Compute(BufferManager& host, const ModelInput& input, Output output) const;
 
  protected:
@@ -41,11 +41,12 @@ class DeviceModel {
   DeviceBuffer weights_;
 };
 
+// A DeviceModel with a gradient and Adam's state, for training.
 class Learner : public DeviceModel {
  public:
-  static constexpr uint64_t kParameterSets = 4;  // On the device.
+  static constexpr uint64_t kParameterSets = 4;  // The weights, the gradient and two moments.
 
-  // What ComputeGradient takes on the device, beside what its loss takes.
+  // The device bytes that ComputeGradient takes, not counting its loss's.
   static uint64_t StepFootprint(const Device& device, const Model& model, Precision precision,
                                 std::span<const HopBound> hops);
 
@@ -54,9 +55,10 @@ class Learner : public DeviceModel {
   void SetOptimiser(const OptimiserState& state);
   void GetOptimiser(OptimiserState& state) const;
 
-  // Gets the model's output, goes back through the scope's tape, and returns the loss.
+  // A Loss gets the model's output, takes its gradient back through the scope's tape, and returns
+  // the loss.
   using Loss = std::function<double(const Scope&, const Value& out)>;
-  // Returns what `loss` does, and leaves its gradient in gradient().
+  // Runs the model and `loss`. Returns the loss, and leaves the weights' gradient in gradient().
   double ComputeGradient(const ModelInput& input, const Dropout& dropout, const Loss& loss);
   void ClearGradient();
   float* gradient() const { return gradient_.floats(); }

@@ -16,7 +16,8 @@ struct IndexLayout {
         queries_by_relation(keys_by_node + (2 * keys) + 2),
         size(queries_by_relation + (2 * links) + shape.relation_rows() + 2) {}
 
-  // The keys' nodes come first. Then these are where the others start.
+  // The keys' nodes come first, `keys` of them. The other members are the offsets of the arrays
+  // that follow, and the total, in uint32s.
   uint64_t keys;
   uint64_t side_of;
   uint64_t relation_of;
@@ -25,7 +26,8 @@ struct IndexLayout {
   uint64_t size;
 };
 
-// Writes at `out` the places of `values` in order of value, and then where each value's start.
+// Writes at `out` the positions in `values`, sorted by value, and then their indptr. Values are
+// below `limit`.
 void ListPlaces(std::span<const uint32_t> values, size_t limit, uint32_t* out) {
   const std::span indptr(out + values.size(), limit + 2);
   std::ranges::fill(indptr, 0);

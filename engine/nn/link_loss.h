@@ -10,26 +10,30 @@
 namespace sluice {
 
 struct BatchLinks {
-  // The model's output rows: of the sources, then of the destinations, then of the negatives.
+  // Indices into the model's output: the rows of the sources, then of the destinations, then of the
+  // negatives.
   std::span<const uint32_t> rows;
-  std::span<const uint32_t> relations;  // One for each link.
-  // In a bipartite graph, where a link's end has rivals only on its own side: each row's node.
+  std::span<const uint32_t> relations;  // Each link's relation.
+  // For a bipartite graph, where a link's end has rivals only on its own side: the graph's sides,
+  // and the node of each of `rows`.
   const Sides* sides = nullptr;
   std::span<const NodeId> nodes;
 };
 
-// What it takes on the device, beside the model's own step, and on the host.
+// The bytes that BackpropagateLinks takes on the device, not counting the model's own step, and
+// those that it takes on the host.
 uint64_t LinkLossFootprint(const Device& device, const LinkShape& shape, uint64_t links,
                            uint64_t negatives);
 uint64_t LinkLossHostFootprint(const LinkShape& shape, uint64_t links, uint64_t negatives);
 
-// Returns the sum of the loss over both ends of each link. It takes the gradient of that and the
-// penalty, over `divisor`, back through the scope's tape.
+// Returns the sum of the loss over both ends of each link. It takes the gradient of that sum and of
+// the N3 penalty, whose weight is `regularise`, over `divisor` back through the scope's tape.
 double BackpropagateLinks(Device& device, BufferManager& host, const Model& model,
                           const Scope& scope, const Value& out, const BatchLinks& links,
                           double regularise, double divisor);
 
-// queries * keys^T, in fp32 at any precision: TransE's scores are differences of large sums.
+// The layer that computes queries * keys^T, in fp32 at any precision: TransE's scores are
+// differences of large sums.
 Layer ScoreLayer(ConstRows queries, size_t query_count, ConstRows keys, size_t key_count,
                  uint32_t width);
 

@@ -14,7 +14,7 @@ struct LinkShape {
     return static_cast<portable::Scoring>(static_cast<int>(decoder) -
                                           static_cast<int>(Decoder::kDot));
   }
-  // Of a query or a key.
+  // The floats in a query or a key.
   uint32_t width() const { return dim + (decoder == Decoder::kTransE ? 2 : 0); }
 
   bool has_relation_vectors() const { return decoder != Decoder::kDot; }
@@ -25,7 +25,7 @@ struct LinkShape {
 
   Decoder decoder = Decoder::kDot;
   uint32_t dim = 0;
-  uint32_t relations = 0;  // 0 if edges have no types.
+  uint32_t relations = 0;  // The number of relations. 0 if edges have no types.
   bool undirected = false;
 };
 

@@ -10,7 +10,8 @@ namespace {
 
 static_assert(kUnlabelled < 0, "portable::CrossEntropy knows an unlabelled node by that");
 
-// What the loss has for each column, if anything: real labels have scales, and others weights.
+// The loss's array with an entry for each column, if any: a ColumnScale for real labels, and else a
+// class weight.
 std::span<const std::byte> ColumnBytes(const Objective& objective) {
   return objective.kind == LabelKind::kReal ? std::as_bytes(std::span(objective.scale))
                                             : std::as_bytes(std::span(objective.class_weights));
@@ -23,7 +24,7 @@ uint64_t TermsOf(const Objective& objective) {
              : 0;
 }
 
-// It has no data if `bytes` is empty.
+// A copy of `bytes` on the device. The copy has no data if `bytes` is empty.
 DeviceBuffer Uploaded(Device& device, std::span<const std::byte> bytes) {
   if (bytes.empty()) return {};
   DeviceBuffer buffer = device.Allocate(bytes.size(), "the loss");
@@ -67,7 +68,7 @@ void RunLoss(Device& device, const Value& out, const Objective& objective, const
 uint64_t NodeLossFootprint(const Objective& objective, uint64_t rows) {
   const uint64_t label_bytes =
       LabelBytes({.label_kind = objective.kind, .classes = objective.classes});
-  // The weights and the scales may be settled only after the plan is made.
+  // Class weights and label scaling may be worked out only after the plan is made.
   const uint64_t by_column = objective.kind == LabelKind::kReal
                                  ? ChargeFor<portable::ColumnScale>(objective.classes)
                                  : ChargeFor<float>(objective.classes);

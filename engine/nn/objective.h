@@ -19,7 +19,7 @@ class Labels {
 
   size_t rows() const { return rows_; }
   std::span<const std::byte> bytes() const { return {data_, rows_ * row_bytes_}; }
-  // Each of these three is for its own kind of label.
+  // ClassOf is for classes, Has for several labels, and RealsOf for real values.
   int32_t ClassOf(size_t row) const { return reinterpret_cast<const int32_t*>(data_)[row]; }
   bool Has(size_t row, size_t label) const {
     return (std::to_integer<int>(data_[(row * row_bytes_) + (label / 8)] >> (label % 8)) & 1) != 0;
@@ -40,12 +40,14 @@ using LabelScale = std::vector<portable::ColumnScale>;
 struct Objective {
   Labels Read(std::span<const std::byte> bytes) const { return {kind, classes, bytes}; }
 
-  // What the sum of the loss over `labels` is divided by to give its mean. 0 if none is known.
+  // What the sum of the loss over `labels` is divided by to give its mean. 0 if no label is known.
   double Weight(const Labels& labels) const;
 
   LabelKind kind = LabelKind::kClass;
   uint32_t classes = 0;
-  std::vector<float> class_weights;  // Empty if all are 1. With several labels, of the positives.
+  // Each class's weight or, with several labels, that of each label's positives. Empty if all are
+  // 1.
+  std::vector<float> class_weights;
   LabelScale scale;
 };
 

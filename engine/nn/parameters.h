@@ -15,7 +15,7 @@ namespace sluice {
 
 // Initial values are uniform within `bound` of `centre`.
 struct Initial {
-  // torch.nn.Linear's, for its weights and its bias.
+  // The initial values of torch.nn.Linear's weights and bias.
   static Initial Linear(size_t inputs);
   static Initial Glorot(size_t rows, size_t columns);
 
@@ -26,7 +26,7 @@ struct Initial {
 struct TensorSpec {
   std::string name;
   std::vector<int64_t> shape;
-  Range floats;  // Its place among all the parameters.
+  Range floats;  // The tensor's range among all the model's floats.
   Initial initial;
 };
 
@@ -40,7 +40,7 @@ class TensorList {
 
   const std::vector<TensorSpec>& specs() const { return specs_; }
   uint64_t floats() const { return specs_.empty() ? 0 : specs_.back().floats.end; }
-  // The budget that one Parameters takes.
+  // The bytes of budget that one Parameters takes.
   uint64_t Footprint() const { return ChargeFor<float>(floats()); }
 
  private:
@@ -50,7 +50,7 @@ class TensorList {
 // One float for each parameter: the weights, or something shaped like them.
 class Parameters {
  public:
-  // All zero.
+  // Allocates the parameters, all zero.
   Parameters(BufferManager& memory, TensorList tensors);
 
   void Initialise(RandomKey key) const;
@@ -66,7 +66,7 @@ class Parameters {
   Array<float> values_;
 };
 
-// Adam's.
+// Adam's state, on the host.
 struct OptimiserState {
   OptimiserState(BufferManager& memory, const TensorList& tensors)
       : first_moment(memory, tensors), second_moment(memory, tensors) {}

@@ -9,7 +9,7 @@
 namespace sluice {
 namespace {
 
-constexpr size_t kSumParts = 128;
+constexpr size_t kSumChunks = 128;
 
 template <typename... Values>
 bool AnyGradient(const Values&... values) {
@@ -20,7 +20,7 @@ bool AnyGradient(const Affine& a) {
   return AnyGradient(a.input, a.weights, a.root_input, a.root_weights, a.addend, a.bias);
 }
 
-// `both` is [sums | roots], or whichever there is.
+// Splits `both`, which is [sums | roots] or just the one that is wanted.
 Gathered Halves(const Value& both, const Edges& edges, bool sums, bool roots) {
   const size_t width = both.width() / (sums && roots ? 2 : 1);
   Gathered gathered;
@@ -47,7 +47,7 @@ class HostOperands {
     return copy.data();
   }
 
-  // Zeros, which reach `data` by the end of Run.
+  // Returns zeroed space for a result, which reaches `data` by the end of Run.
   float* Output(float* data, const Value& shape) {
     const size_t count = shape.rows * shape.width();
     if (!device_.on_host()) return copies_.emplace_back(data, count).second.data();
@@ -169,10 +169,11 @@ Value Tape::Activate(const Value& in, const Value& addend, const Value& bias,
     sink.Commit();
     AddGradient(device_, added, sink.rows());
 
-    const Value parts = NewValue(std::min(shares.rows, kSumParts), width, false);
+    const Value chunks = NewValue(std::min(shares.rows, kSumChunks), width, false);
     const Value total = NewValue(1, width, false);
-    device_.Run(portable::SumRows{shares.rows, width, parts.rows, shares.floats(), parts.floats()});
-    device_.Run(portable::SumRows{parts.rows, width, 1, parts.floats(), total.floats()});
+    device_.Run(
+        portable::SumRows{shares.rows, width, chunks.rows, shares.floats(), chunks.floats()});
+    device_.Run(portable::SumRows{chunks.rows, width, 1, chunks.floats(), total.floats()});
     const auto add = [&](const Value& parameter, Backward::Share share) {
       AddGradient(device_, parameter, total.floats().From(share * forward.columns));
     };

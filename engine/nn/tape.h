@@ -23,7 +23,7 @@ struct Affine {
   Value root_weights;
   Value addend;
   Value bias;
-  size_t heads = 1;  // Each has its own columns of `input` and its own rows of `weights`.
+  size_t heads = 1;  // Each head has its own columns of `input` and its own rows of `weights`.
 };
 
 // dropout(relu(layer_norm(x))).
@@ -34,7 +34,7 @@ struct Activation {
   Dropout dropout;
 };
 
-// For each destination of a hop. Either may be empty.
+// The neighbour sum and the own row of each destination of a hop. Either may be empty.
 struct Gathered {
   Value sums;
   Value roots;
@@ -51,7 +51,8 @@ class Tape {
   // A result has a gradient if an operand has. `edges` must outlive Backward.
   Value Evaluate(const Affine& affine, const Activation& activation = {});
   Gathered Gather(const Value& rows, const Edges& edges, bool sums, bool roots);
-  // As Gather(Evaluate(...)), but where the device can, those rows never exist whole.
+  // As Gather(Evaluate(...)), but where the device can, the rows that Evaluate would give never
+  // exist whole.
   Gathered EvaluateAndGather(const Affine& affine, const Activation& activation, const Edges& edges,
                              bool roots);
   // See portable::Attend and portable::FoldAttention.
@@ -59,13 +60,13 @@ class Tape {
   Value FoldAttention(const Value& weights, const Value& as_source, const Value& as_destination,
                       size_t heads);
 
-  // The layer's function of the first operand, with the others as its parameters. All are packed.
-  // `layer` must outlive Backward.
+  // Calls a host program's layer on the first operand, with the others as its parameters. All the
+  // operands are packed. `layer` must outlive Backward.
   Value CallHost(const ExperimentalLayer& layer, const std::vector<Value>& operands);
 
   // Given the gradient of `output`, adds to those of the parameters. It frees values as it goes.
   void Backward(const Value& output, ConstRows gradient);
-  // Likewise, for outputs that have been given their gradients.
+  // As above, where the outputs have been given their gradients already.
   void Backward();
 
  private:

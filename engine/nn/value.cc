@@ -15,7 +15,8 @@ bool IsUnwritten(const Value& value) {
   return std::find(first, last, true) == last;
 }
 
-// The caller is to write whichever of these columns are not yet written.
+// Returns the gradient's rows for `value`, marked as written. The caller must write whichever of
+// those columns were not.
 Rows Claim(Device& device, const Value& value) {
   Gradient& all = *value.gradient;
   if (all.buffer.data == nullptr) {

@@ -9,8 +9,8 @@
 
 namespace sluice {
 
-// That of a whole matrix, which several Values may view. It is allocated when first written, and
-// columns are cleared only if something would otherwise read them unwritten.
+// The gradient of a whole matrix, which several Values may view. It is allocated when first
+// written, and columns are cleared only if something would otherwise read them unwritten.
 struct Gradient {
   size_t rows = 0;
   size_t columns = 0;
@@ -19,7 +19,7 @@ struct Gradient {
 };
 
 struct Value {
-  // One that has no gradient, and whose memory someone else keeps.
+  // A value that has no gradient, and whose memory someone else keeps.
   static Value Of(size_t rows, const Columns& columns) {
     return {.rows = rows, .columns = columns};
   }
@@ -33,17 +33,17 @@ struct Value {
   Rows floats() const { return {const_cast<float*>(columns.floats().data), columns.floats().step}; }
 
   Value SliceColumns(Range range) const;
-  // Only for parameters, whose gradients are always written.
+  // SliceRows is only for parameters, whose gradients are always written.
   Value SliceRows(Range range) const;
-  // It keeps the gradient, and lets the values go.
+  // A copy that keeps the gradient, and does not keep `storage` alive.
   Value WithoutValues() const;
 
   size_t rows = 0;
   Columns columns;
   DeviceBuffer storage;
-  // Of the stored numbers, before any scales. Null if none is wanted.
+  // The gradient of the stored numbers, before any normalisers. Null if none is wanted.
   std::shared_ptr<Gradient> gradient;
-  size_t first_row = 0;  // Within the gradient.
+  size_t first_row = 0;  // Where this view starts within `gradient`.
   size_t first_column = 0;
 };
 
@@ -53,17 +53,18 @@ Array<float> Download(Device& device, BufferManager& host, const Value& value);
 // The gradient of `value`, once everything has been added to it.
 ConstRows GradientOf(Device& device, const Value& value);
 
-// For a value that is a whole matrix, and has no gradient yet.
+// Makes `gradient` that of `value`, which is a whole matrix whose gradient is still unwritten.
 void SetGradient(const Value& value, DeviceBuffer gradient);
 
-// Zeros if `from` is null.
+// Copies `count` floats on the device, or writes zeros if `from` is null.
 void CopyFloats(Device& device, const float* from, float* to, size_t count);
 
-// Does nothing if `value` has no gradient.
+// Adds `more` to the gradient of `value`, if `value` has one.
 void AddGradient(Device& device, const Value& value, ConstRows more);
 
-// Where a kernel writes what it has for the gradient of `value`: the gradient itself if that is the
-// first, and else a buffer that Commit adds to it. It has no rows if `value` has no gradient.
+// Where a kernel writes what it has for the gradient of `value`: the gradient itself if nothing has
+// written it yet, and else a buffer that Commit adds to it. The sink has no rows if `value` has no
+// gradient.
 class GradientSink {
  public:
   GradientSink(Device& device, const Value& value);

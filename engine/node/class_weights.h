@@ -9,12 +9,13 @@
 
 namespace sluice {
 
-// One for each class, or none if all are 1. Throws kUsage for a label that the data set lacks.
+// The weights that `wanted` gives by name: one for each class, or none if all are 1. Throws kUsage
+// for a label that the data set lacks.
 std::vector<float> NamedClassWeights(const Resources& resources, const Graph& dataset,
                                      const ClassWeights& wanted);
 
-// For classes: labelled nodes / (classes that occur * this one's nodes). For several labels:
-// negatives / positives.
+// Weights that even out the training labels. A class gets labelled nodes / (classes that occur *
+// the class's nodes). One of several labels gets its negatives / positives.
 std::vector<float> BalancedClassWeights(const LabelSummary& summary);
 
 }  // namespace sluice

@@ -8,7 +8,8 @@
 namespace sluice {
 namespace {
 
-constexpr int kColumnShift = 33;  // A key is a column, above a score, above whether it is positive.
+// A key's bits are, from the top: the column, the score, and whether the row is positive.
+constexpr int kColumnShift = 33;
 
 // Walks one column's distinct scores, from the lowest up.
 class CurveSweep {

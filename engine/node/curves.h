@@ -13,21 +13,23 @@ class Curves {
   static constexpr uint64_t kFootprint = MiB(4);
   static uint64_t ScratchBytes(uint64_t rows, uint32_t columns);
 
-  // Each is a mean over the columns that have both positives and negatives.
+  // Each area is a mean over the columns that have both positives and negatives.
   struct Areas {
     double roc = 0;        // The share of (negative, positive) pairs in order; a tie counts half.
     double precision = 0;  // Average precision, in which tied rows share one threshold.
-    double positives = 0;  // Their share of the rows, which is the average precision of a guess.
-    // For the last such column: calling the scores above this positive gives the best F1. It is 0
-    // if that does as well, or if all the scores are the same.
+    // The positives' share of the rows, which is the average precision of a guess.
+    double positives = 0;
+    // The score above which predicting a positive gives the best F1, in the last such column. It is
+    // 0 if 0 does as well, or if all the scores are the same.
     float threshold = 0;
   };
 
-  // It will see at most `rows` in each column.
+  // Add may be called at most `rows` times for each column.
   Curves(const Resources& resources, uint64_t rows, uint32_t columns);
 
   void Add(uint32_t column, float score, bool positive);
-  // Each column has seen `rows`, of which positives(column) were positive. Call it once.
+  // Returns the areas, once each column has had `rows` scores, of which positives(column) were
+  // positive. Call it once.
   std::optional<Areas> Finish(uint64_t rows, const std::function<uint64_t(uint32_t)>& positives);
 
  private:

@@ -6,7 +6,7 @@
 namespace sluice {
 namespace {
 
-// Beyond this a scaled weight could leave the range of a float.
+// Beyond this power of two, a scaled weight could leave the range of a float.
 constexpr double kMostScaleExponent = 100;
 
 // Makes the model give `factor` times what it gave in that output, plus `shift`.

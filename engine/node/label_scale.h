@@ -12,8 +12,8 @@ namespace sluice {
 // power of two is exact in fp32 and in bf16, so the saved model rounds as the trained one did.
 LabelScale ScaleOf(const LabelSummary& summary);
 
-// These turn weights that give scaled labels into weights that give the user's, and back. With an
-// empty scale they do nothing.
+// These two turn weights that give scaled labels into weights that give the user's, and back. With
+// an empty scale they do nothing.
 void ToUserUnits(const Model& model, const LabelScale& scale, const Parameters& weights);
 void FromUserUnits(const Model& model, const LabelScale& scale, const Parameters& weights);
 

@@ -17,7 +17,7 @@ namespace {
 constexpr uint64_t kLabelBatchBytes = KiB(512);
 constexpr size_t kLongestListedName = 200;
 
-// The training nodes whose labels are read at once.
+// The number of training nodes whose labels are read at once.
 uint64_t LabelBatchRows(const DatasetInfo& info) {
   return std::min(info.train, CeilDiv(kLabelBatchBytes, LabelBytes(info) + sizeof(NodeId)));
 }
@@ -65,7 +65,7 @@ void ScanTrainingLabels(const Resources& resources, const Graph& dataset, LabelS
   }
 }
 
-// Cuts between two characters of UTF-8.
+// Shortens a long name, cutting it between two characters of UTF-8.
 std::string Abridged(const std::string& name) {
   if (name.size() <= kLongestListedName) return name;
   size_t size = kLongestListedName;

@@ -1,5 +1,5 @@
-// What the labels of the training nodes are like. It settles a run's default metric, the scale of
-// its real labels and its trivial answer, so no held-out node has a say in those.
+// Statistics of the training nodes' labels. They decide a run's default metric, the scale of its
+// real labels and its trivial answer, so no held-out node has a say in those.
 #pragma once
 
 #include <cstdint>
@@ -14,18 +14,18 @@ struct LabelSummary {
   // A class, label or column of real values.
   struct Column {
     uint64_t nodes = 0;  // Training nodes that have the label, or a value in the column.
-    double mean = 0;     // Of real values.
-    double squares = 0;  // The sum of their squared distances from the mean.
+    double mean = 0;     // The mean of the column's real values.
+    double squares = 0;  // The sum of those values' squared distances from the mean.
   };
 
-  // One that the report names.
+  // A column that the report names.
   struct Listed {
     uint32_t index = 0;
     std::string name;
   };
 
-  // The memory that a summary holds, and what making one takes for a while beside a smallest
-  // scanner.
+  // The bytes that a summary holds; and those that its constructor takes for a while, not counting
+  // a smallest scanner.
   static uint64_t Footprint(uint32_t classes);
   static uint64_t PassingFootprint(const Graph& dataset);
 
@@ -40,7 +40,8 @@ struct LabelSummary {
   LabelKind kind;
   uint64_t nodes = 0;  // Training nodes, less any that have no class.
   Array<Column> columns;
-  std::vector<Listed> listed;  // Commonest first, or real columns in order. At most kMostLabels.
+  // At most kMostLabels columns: the commonest first, or real columns in their order.
+  std::vector<Listed> listed;
 };
 
 }  // namespace sluice

@@ -11,20 +11,21 @@
 namespace sluice {
 namespace {
 
-double Ratio(uint64_t part, uint64_t whole) {
-  return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
+double Ratio(uint64_t count, uint64_t whole) {
+  return whole == 0 ? 0 : static_cast<double>(count) / static_cast<double>(whole);
 }
 
 // log(1 + exp(x)), without overflow.
 double Softplus(double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); }
 
-// The columns that are sorted for the curves: of two classes, only the rarer.
+// The number of columns that are sorted for the curves: of two classes, only the rarer.
 uint32_t CurveColumns(LabelKind kind, uint32_t classes, Metric metric) {
   if (kind == LabelKind::kClass && classes == 2) return 1;
   return metric == Metric::kRocAuc || metric == Metric::kPrAuc ? classes : 0;
 }
 
-// For classes, and for several labels, each of which is predicted above a probability of a half.
+// Scores classes, and several labels. Each of several labels is predicted above a probability of a
+// half.
 class ClassScorer final : public Scorer {
  public:
   struct Tally {
@@ -109,7 +110,8 @@ class ClassScorer final : public Scorer {
       curves_->Add(i, static_cast<float>(log_probability(i)), i == label);
   }
 
-  // Every node is given the commonest class, or each label that most training nodes have.
+  // The tally of the trivial answer, which gives every node the commonest class, or each label that
+  // most training nodes have.
   Tally TrivialTally(uint32_t label) const {
     const uint64_t actual = tallies_[label].actual;
     const bool given = single_ ? label == summary_.listed.front().index

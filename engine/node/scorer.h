@@ -18,8 +18,8 @@ class Scorer {
     const Objective& objective;
     const LabelSummary& summary;
     Metric metric;
-    float margin;   // Of two classes: see RareClass.
-    uint64_t rows;  // The most that the scorer will see.
+    float margin;   // The decision margin between two classes: see RareClass.
+    uint64_t rows;  // The most rows that the scorer will see.
   };
 
   static uint64_t Footprint(LabelKind kind, uint32_t classes, Metric metric);
@@ -28,9 +28,10 @@ class Scorer {
   static std::unique_ptr<Scorer> Create(const Resources& resources, const Job& job);
   virtual ~Scorer() = default;
 
-  // Takes one row of `labels`, and the model's outputs for it. Real ones are in the user's units.
+  // Takes one row of `labels`, and the model's outputs for it. Real outputs are in the user's
+  // units.
   virtual void Add(const Labels& labels, size_t row, std::span<const float> outputs) = 0;
-  // Without the metrics that the labels seen leave undefined. Call it once.
+  // Returns the scores, without the metrics that the labels seen leave undefined. Call it once.
   virtual Evaluation Finish() = 0;
 };
 

@@ -19,21 +19,22 @@ class Averager {
 
   Averager(BufferManager& memory, const TensorList& tensors);
 
-  // Before a part's turn, sets its second moment.
+  // Sets a part's second moment to the last round's average, before the part trains.
   void Prepare(const OptimiserState& optimiser) const;
-  // After it. `nodes` is its number of training nodes.
+  // Adds a part that has trained to the round's sums. `nodes` is its number of training nodes.
   void Add(double nodes, const Parameters& weights, const OptimiserState& optimiser) const;
-  // Ends a round in which the parts had that many in all.
+  // Ends the round, and writes the average weights. `nodes` is the total over all the parts.
   void Finish(double nodes, const Parameters& average) const;
 
   bool finite() const;
-  // All its state, for a checkpoint.
+  // All the averager's state, for a checkpoint.
   std::vector<TensorGroup> Groups(const Parameters& shaped) const;
 
  private:
   Array<double> weight_sum_;
   Array<double> square_sum_;
-  Array<double> mean_square_;  // Of the last round: Adam's second moment, corrected for its bias.
+  // The last round's average of Adam's second moment, corrected for its bias.
+  Array<double> mean_square_;
 };
 
 }  // namespace sluice

@@ -14,14 +14,14 @@ using cuda::Check;
 using cuda::Using;
 
 constexpr int kLeastCapability = 8;
-// For what LibTorch and NCCL allocate later, and for gaps in the pool: the least that is left of
-// the free memory, and the share that is left by default.
+// Headroom is free GPU memory that is kept out of the budget, for what LibTorch and NCCL allocate
+// later and for gaps in the pool. These are its least size, and its default share.
 constexpr uint64_t kLeastHeadroom = MiB(512);
 constexpr uint64_t kHeadroomShare = 10;
 
 class CudaEvent final : public CopyStream::Event {
  public:
-  // On this thread's GPU.
+  // Records an event on `stream`, which belongs to this thread's current GPU.
   explicit CudaEvent(cudaStream_t stream) {
     cudaEvent_t event = nullptr;
     Check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming | cudaEventBlockingSync),
@@ -98,7 +98,8 @@ uint64_t BudgetOn(int index, uint64_t wanted) {
   return wanted > 0 ? wanted : RoundDown(std::min(most, free - (free / kHeadroomShare)), MiB(1));
 }
 
-// Memory comes from a pool of its own, in stream order, so a step allocates without waiting.
+// A GPU. Its memory comes from a pool of its own, in stream order, so a step allocates without
+// waiting.
 class CudaDevice final : public TorchDevice {
  public:
   CudaDevice(int index, uint64_t budget)
@@ -161,7 +162,7 @@ class CudaDevice final : public TorchDevice {
   }
 
   int index_;
-  mutable BufferManager memory_;  // It only keeps the count.
+  mutable BufferManager memory_;  // Counts the bytes in use; `pool_` allocates them.
   cudaMemPool_t pool_ = nullptr;
 };
 

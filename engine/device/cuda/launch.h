@@ -6,7 +6,7 @@
 
 namespace sluice::cuda {
 
-// On this thread's GPU.
+// Queues `kernel` on `stream`, which belongs to this thread's current GPU.
 cudaError_t Launch(const portable::Kernel& kernel, cudaStream_t stream);
 
 }  // namespace sluice::cuda

@@ -13,8 +13,8 @@
 namespace sluice {
 namespace {
 
-// Values pass through a buffer of this many on each GPU. NCCL may have one GPU write to another's
-// buffer directly, and memory from a pool is closed to peers.
+// Values pass through a buffer of this many floats on each GPU. NCCL may have one GPU write to
+// another's buffer directly, and memory from a pool is closed to peers.
 constexpr size_t kStep = MiB(16) / sizeof(float);
 
 void Check(ncclResult_t status, std::string_view action) {
@@ -47,7 +47,7 @@ class Nccl final : public Collectives {
   Nccl(const Nccl&) = delete;
   Nccl& operator=(const Nccl&) = delete;
   ~Nccl() override {
-    // Destroying may wait for the other ranks.
+    // Destroying a communicator may wait for the other ranks.
     const bool failed = std::uncaught_exceptions() > 0 && processes_.size() > 1;
     for (ncclComm_t rank : ranks_) {
       if (rank != nullptr) failed ? ncclCommAbort(rank) : ncclCommDestroy(rank);
@@ -72,7 +72,7 @@ class Nccl final : public Collectives {
                 "copy");
   }
 
-  // One thread drives every rank, which NCCL allows only within a group.
+  // One thread drives every GPU of the process, which NCCL allows only within a group.
   void ReduceBuffers(size_t count) {
     Check(ncclGroupStart(), "start an all-reduce");
     ncclResult_t status = ncclSuccess;

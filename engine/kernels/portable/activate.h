@@ -58,14 +58,15 @@ struct Activate {
   const float* norm_weight = nullptr;
   const float* norm_bias = nullptr;
   bool relu = false;
-  Dropout dropout;  // Only with ReLU.
+  Dropout dropout;  // Dropout needs `relu`.
   Rows out;
-  Rows normal;  // For the backward pass of a norm: each normalised row, and then its scale.
+  // What a norm's backward pass needs: each normalised row, and then 1 over the row's deviation.
+  Rows normal;
 };
 
 struct ActivateBackward {
   static constexpr size_t kTaskRows = 16;
-  // What each task adds up, `columns` floats each.
+  // The parameter gradients that each task adds up, `columns` floats each.
   enum Share : uint8_t { kBias, kNormWeight, kNormBias, kShares };
 
   constexpr size_t tasks() const { return CeilDiv(forward.rows, kTaskRows); }
@@ -109,10 +110,10 @@ struct ActivateBackward {
              [=, scale = x[columns]](size_t c) { g[c] = scale * (g[c] - mean - (x[c] * along)); });
   }
 
-  Activate forward;  // Its `in` and `addend` are not read.
+  Activate forward;  // The forward kernel, whose `in` and `addend` are not read.
   ConstRows upstream;
-  Rows gradient;  // Of `in`, and so of `addend`.
-  Rows shares;    // A packed row for each task. Without a norm it has only kBias.
+  Rows gradient;  // The gradient of `in`, which is also that of `addend`.
+  Rows shares;    // A packed row of each task's sums. Without a norm, a row has only kBias.
 };
 
 }  // namespace sluice::portable

@@ -23,7 +23,7 @@ struct Adam {
   static constexpr float kEpsilon = 1e-8F;
   static constexpr size_t kTaskWeights = 1024;
 
-  // What a step's number and the options come to.
+  // The coefficients of one step, which the host works out.
   struct Rates {
     // `step` counts from 1.
     static Rates At(uint64_t step, double lr, double weight_decay) {
@@ -39,7 +39,7 @@ struct Adam {
     float weight_decay = 0;
   };
 
-  // NaN stays NaN.
+  // Returns 0 for a value smaller in size than `least`. NaN stays NaN.
   SLUICE_PORTABLE static float ZeroBelow(float least, float value) {
     return fabsf(value) < least ? 0 : value;
   }

@@ -25,7 +25,7 @@ struct Attend {
     return values[edges.indices[place]] + (sliced ? head * width : 0);
   }
 
-  // One head's share of the rows that the next destination will want.
+  // Prefetches one head's share of the rows that the next destination will want.
   template <typename Team>
   SLUICE_PORTABLE void Prefetch(size_t destination, size_t head, const Team& team) const {
     if (destination + 1 == edges.destinations) return;
@@ -55,13 +55,14 @@ struct Attend {
     }
   }
 
-  Edges edges;  // Each destination has one from itself, and a root.
+  Edges edges;  // Each destination has an edge from itself, and a root.
   size_t heads = 1;
-  size_t width = 0;     // Of one head's output.
-  bool sliced = false;  // Each head has its own columns of `values`. Otherwise all take all.
+  size_t width = 0;     // The columns of one head's output.
+  bool sliced = false;  // Whether each head takes its own columns of `values`, not all.
   ConstRows values;
-  ConstRows logits;        // Of each source: `heads` as a source, then `heads` as a destination.
-  float* alpha = nullptr;  // By destination, then by head, then by edge.
+  // A row for each source: its `heads` logits as a source, then its `heads` as a destination.
+  ConstRows logits;
+  float* alpha = nullptr;  // The attention weights, by destination, then head, then edge.
   Rows out;
 };
 
@@ -92,7 +93,7 @@ struct AttendBackwardEdges {
     }
   }
 
-  Attend forward;  // Its `out` is not read.
+  Attend forward;  // The forward kernel, whose `out` is not read.
   ConstRows upstream;
   float* gradient = nullptr;
 };
@@ -165,12 +166,12 @@ struct AttendBackwardSources {
 
   Attend forward;
   ConstRows upstream;
-  const float* by_edge = nullptr;  // From AttendBackwardEdges.
+  const float* by_edge = nullptr;  // The gradient that AttendBackwardEdges wrote.
   Rows logits;
   Rows values;
 };
 
-// A logit is att . (weights x) = (att weights) . x. This makes the rows in the second brackets, so
+// A logit is att . (weights x) = (att weights) . x. This kernel computes the rows (att weights), so
 // that logits need no projected rows: `heads` from as_source, then `heads` from as_destination.
 struct FoldAttention {
   constexpr size_t tasks() const { return 2 * heads; }
@@ -212,7 +213,7 @@ struct FoldAttentionBackward {
 
   FoldAttention forward;
   ConstRows upstream;
-  Rows weights;  // The gradients of the forward operands of these names.
+  Rows weights;  // This and the two below are the gradients of the forward operands so named.
   float* as_source = nullptr;
   float* as_destination = nullptr;
 };

@@ -6,7 +6,8 @@
 
 namespace sluice::portable {
 
-// From the rows of the layer before. Either output may be left out.
+// Aggregates the rows of the layer before into `sums`, and copies each destination's own row to
+// `roots`. Either output may be left out.
 struct Gather {
   constexpr size_t tasks() const { return edges.destinations; }
 
@@ -51,12 +52,13 @@ struct GatherBackward {
   Rows gradient;
 };
 
-// The first layer's, from the feature rows that a device keeps. They are the last of the table:
-// `into` already has what the rows before them add, so the order is the same wherever the cut is.
+// The first layer's aggregation, from the feature rows that a device keeps. Those are the last rows
+// of the feature table: `into` already has what the rows before them add, so the order is the same
+// wherever the cut is.
 struct Pull {
   constexpr size_t tasks() const { return into.rows; }
 
-  // Its edges whose sources are kept.
+  // The edges into `destination` whose sources' rows are kept.
   constexpr Range KeptEdges(size_t destination) const {
     Range list{indptr[destination], indptr[destination + 1]};
     while (list.begin < list.end && edge_keys.SourceOf(keys[list.begin]) < first_row) ++list.begin;
@@ -96,15 +98,16 @@ struct Pull {
     });
   }
 
-  const std::byte* table = nullptr;  // Row-major, with into.dim columns of into.KeptType.
+  const std::byte* table = nullptr;  // The kept rows: into.dim columns of into.KeptType.
   FeatureType type = FeatureType::kF32;
-  uint64_t first_row = 0;        // The source whose row is the table's first.
-  const float* norms = nullptr;  // Optional, with factors: one more for each row of the table.
+  uint64_t first_row = 0;  // The source whose row is the table's first.
+  // Optional, with `edge_weights`: each kept row's norm, which multiplies its edges' weights.
+  const float* norms = nullptr;
 
   EdgeKeys edge_keys{1};
   const uint32_t* indptr = nullptr;
-  const uint64_t* keys = nullptr;       // By destination, and then each root's.
-  const float* edge_weights = nullptr;  // Optional.
+  const uint64_t* keys = nullptr;       // The edges' keys by destination, and then each root's key.
+  const float* edge_weights = nullptr;  // One weight for each edge. Null if all are 1.
   Accumulators into;
 };
 

@@ -75,14 +75,14 @@ struct LinkBatch {
   size_t links = 0;
   size_t negatives = 0;
   size_t width = 0;
-  const uint32_t* node_of = nullptr;  // Equal for the keys of one node.
-  const uint32_t* side_of =
-      nullptr;  // Of each key's node. All alike unless the graph is bipartite.
+  const uint32_t* node_of = nullptr;  // Each key's node, as any number unique to that node.
+  // The side of each key's node. All are alike unless the graph is bipartite.
+  const uint32_t* side_of = nullptr;
   ConstRows keys;
 };
 
 // The softmax cross-entropy of a query's answer among the negatives of its side, but for any that
-// is the answer. It replaces the scores by the gradient of `scale` times that.
+// is the answer. The kernel replaces the scores by the gradient of `scale` times that loss.
 struct LinkLoss {
   constexpr size_t tasks() const { return batch.queries(); }
 
@@ -114,10 +114,11 @@ struct LinkLoss {
   float scale = 1;
   Rows scores;
   float* losses = nullptr;
-  float* pulls = nullptr;  // The gradient of the answer's score.
+  float* pulls = nullptr;  // For each query, the gradient of its answer's score.
 };
 
-// From the gradients of the queries and the negatives' keys to those of the vectors and relations.
+// Takes the gradients of the queries and the negatives' keys back to those of the vectors and
+// relations.
 struct LinkBackward {
   constexpr size_t tasks() const { return batch.queries() + batch.negatives; }
 
@@ -163,7 +164,8 @@ struct LinkBackward {
     Penalise(team, r, penalty, dr);
   }
 
-  // N3 (Lacroix, Usunier and Obozinski 2018): the sum of the cubes of the values' sizes.
+  // Adds to `dx` the gradient of the N3 penalty (Lacroix, Usunier and Obozinski 2018), which is the
+  // sum of the cubes of the values' sizes.
   template <typename Team>
   SLUICE_PORTABLE void Penalise(const Team& team, const float* x, float weight, float* dx) const {
     if (weight == 0) return;
@@ -183,8 +185,10 @@ struct LinkBackward {
   const float* pulls = nullptr;
   float penalty = 0;
   Rows of_queries;
-  Rows of_keys;       // Given for the negatives. Each becomes that of the key's vector.
-  Rows of_relations;  // For each query.
+  // The keys' gradients, given for the negatives. Each row becomes the gradient of its key's
+  // vector.
+  Rows of_keys;
+  Rows of_relations;  // The gradient of each query's relation vector.
 };
 
 }  // namespace sluice::portable

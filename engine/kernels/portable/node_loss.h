@@ -18,7 +18,7 @@ struct NodeOutputs {
   size_t columns = 0;
   float scale = 1;
   Rows values;              // The model's outputs, and afterwards their gradient.
-  float* losses = nullptr;  // One for each row.
+  float* losses = nullptr;  // Each row's loss.
 };
 
 // weight[label] * -log(softmax(x)[label]), as torch.nn.CrossEntropyLoss.
@@ -52,7 +52,7 @@ struct CrossEntropy {
 
   NodeOutputs out;
   const int32_t* labels = nullptr;  // Each row's class, or a negative number if it has none.
-  const float* weights = nullptr;   // One for each class. Null if all are 1.
+  const float* weights = nullptr;   // Each class's weight. Null if all are 1.
 };
 
 // The sum over the columns of weight * softplus(-x) where the label is true, and of softplus(x)
@@ -88,8 +88,8 @@ struct BinaryCrossEntropy {
 
   NodeOutputs out;
   const uint8_t* labels = nullptr;  // A bit for each column, lowest first. Rows are whole bytes.
-  const float* weights = nullptr;   // One for each column. Null if all are 1.
-  Rows terms;                       // Working space.
+  const float* weights = nullptr;   // Each column's weight for a true label. Null if all are 1.
+  Rows terms;                       // Working space: TermsFor(columns) floats for each row.
 };
 
 // The model learns (value - mean) / unit for a column of real labels.
@@ -105,7 +105,7 @@ struct SquaredError {
   template <typename Team>
   SLUICE_PORTABLE void operator()(size_t row, const Team& team) const {
     float* const x = out.values[row];
-    team.For(out.columns, [x, y = labels + (row * out.columns), by_column = scales](size_t c) {
+    team.For(out.columns, [x, y = labels + (row * out.columns), by_column = scaling](size_t c) {
       const float target =
           by_column == nullptr ? y[c] : (y[c] - by_column[c].mean) / by_column[c].unit;
       const float error = x[c] - target;
@@ -117,8 +117,8 @@ struct SquaredError {
   }
 
   NodeOutputs out;
-  const float* labels = nullptr;        // Packed rows, with NaN for what is unknown.
-  const ColumnScale* scales = nullptr;  // One for each column. Null if labels are not scaled.
+  const float* labels = nullptr;         // Packed rows, with NaN for what is unknown.
+  const ColumnScale* scaling = nullptr;  // Each column's scale. Null if labels are not scaled.
 };
 
 }  // namespace sluice::portable

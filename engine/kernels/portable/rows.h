@@ -11,13 +11,13 @@ namespace sluice::portable {
 
 constexpr float FromBf16(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16); }
 
-// To the nearest, ties to even. `value` is finite.
+// Rounds `value`, which is finite, to the nearest bf16. Ties go to even.
 constexpr uint16_t ToBf16(float value) {
   const auto bits = std::bit_cast<uint32_t>(value);
   return (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16;
 }
 
-// For finite values, which are all that a data set holds.
+// Decodes a finite f16. A data set holds no other.
 constexpr float FromF16(uint16_t bits) {
   const float size = std::bit_cast<float>((bits & 0x7FFFU) << 13) * 0x1p112F;
   return (bits & 0x8000U) != 0 ? -size : size;
@@ -29,7 +29,8 @@ SLUICE_PORTABLE inline float ElementOf(const std::byte* row, FeatureType type, s
   return type == FeatureType::kF16 ? FromF16(bits) : FromBf16(bits);
 }
 
-// out = in, scaled and as floats; or out += it. With no data in `in`, it stands for zeros.
+// Sets `out` to `in` times its normalisers, as floats, or adds that to `out` if `add`. An `in` with
+// no data stands for zeros.
 struct Convert {
   constexpr size_t tasks() const { return rows; }
 
@@ -60,24 +61,24 @@ struct Convert {
   bool add = false;
 };
 
-// Row i of `out` is the sum of part i of the rows of `in`.
+// Cuts the rows of `in` into `chunks` ranges. Row i of `out` is the sum of range i.
 struct SumRows {
   static constexpr size_t kStrip = 128;  // Columns in a task.
 
-  constexpr size_t tasks() const { return parts * CeilDiv(columns, kStrip); }
+  constexpr size_t tasks() const { return chunks * CeilDiv(columns, kStrip); }
 
   template <typename Team>
   SLUICE_PORTABLE void operator()(size_t task, const Team& team) const {
-    const Range mine = ShareOf(rows, parts, task % parts);
-    const size_t first = task / parts * kStrip;
+    const Range mine = ShareOf(rows, chunks, task % chunks);
+    const size_t first = task / chunks * kStrip;
     const size_t count = columns - first < kStrip ? columns - first : kStrip;
-    team.Combine(out[task % parts] + first, count, mine.size(),
+    team.Combine(out[task % chunks] + first, count, mine.size(),
                  [&](size_t i) { return Term{in[mine.begin + i] + first}; });
   }
 
   size_t rows = 0;
   size_t columns = 0;
-  size_t parts = 1;
+  size_t chunks = 1;
   ConstRows in;
   Rows out;
 };

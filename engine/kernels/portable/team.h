@@ -26,7 +26,7 @@
 namespace sluice::portable {
 
 struct Term {
-  const float* row = nullptr;  // Null to skip it.
+  const float* row = nullptr;  // Null to skip the term.
   float scale = 1;
 };
 
