@@ -11,10 +11,6 @@ sluice_unity(sluice_test_support)
 function(sluice_add_tests folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cc)
   list(FILTER sources EXCLUDE REGEX "/fuzz/(fuzzer|.*_target)\\.cc$")
-  if(CMAKE_CXX_FLAGS MATCHES -fsanitize)
-    # These test LibTorch's part of the work, and it is not built with a sanitiser.
-    list(FILTER sources EXCLUDE REGEX "/(reference_model|(host|learner|link|predict|strategy)_test)\\.cc$")
-  endif()
   add_executable(${folder}_tests ${sources})
   target_link_libraries(${folder}_tests PRIVATE sluice_test_support GTest::gmock_main ${ARGN})
   # Tests compile faster without optimisation; what they test is optimised.

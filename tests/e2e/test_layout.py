@@ -31,6 +31,13 @@ VENDOR_HOMES = {
         "engine/device/blas.cc",
         "include/sluice/torch.h",
     ],
+    # Only a GPU and `doctor` reach LibTorch, so training on a CPU calls none of it.
+    r"engine/device/(torch_device|serial_torch)\.h": [
+        "engine/device/cuda/",
+        "engine/device/torch_device.cc",
+        "engine/device/blas.cc",
+    ],
+    r"engine/device/blas\.h": ["engine/device/blas.cc", "engine/doctor.cc"],
     r"nanobind/": ["tools/python/"],
     r"cuda_|nccl\.h": ["engine/device/cuda/"],
     r"liburing": ["storage/io/"],
@@ -95,7 +102,7 @@ def test_the_engine_sees_graphs_and_not_the_files_of_a_data_set():
 
 
 def test_vendors_stay_at_home():
-    for file, header in includes("<"):
+    for file, header in includes("<") + includes('"'):
         for vendor, homes in VENDOR_HOMES.items():
             assert not re.match(vendor, header) or file.startswith(tuple(homes)), (file, header)
 

@@ -194,7 +194,7 @@ TEST_P(LossAndAdam, ALossTakesItsFootprintAndIsTheSameOnAnyNumberOfThreads) {
   for (const LabelKind kind : kLabelKinds) {
     const LossCase c(kind, 3001, 75, 5, true);
     const Result one = LossOf(c, 1);
-    const Result many = LossOf(c, 7);
+    const Result many = LossOf(c, 32);
     EXPECT_EQ(one.mean, many.mean);
     EXPECT_TRUE(one.gradient == many.gradient);
     EXPECT_EQ(one.device_bytes, NodeLossFootprint({kind, 75}, 3001));

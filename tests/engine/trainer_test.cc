@@ -7,6 +7,7 @@
 
 #include "engine/run/train_run.h"
 #include "storage/io/reader.h"
+#include "tests/engine/test_devices.h"
 #include "tests/support/faulty_file_system.h"
 #include "tests/support/plain_graph.h"
 #include "tests/support/sandbox.h"
@@ -112,6 +113,24 @@ TEST_F(TrainerTest, NeitherTheReaderNorTheThreadsChangeTheWeightsButTheSeedAndPr
   options.seed = 1;
   digests.insert(TrainWith().weights_digest);
   EXPECT_EQ(digests.size(), 3);
+}
+
+// The batches and the model are large enough for every kernel, and Adam, to be shared out.
+TEST_F(TrainerTest, ThirtyTwoThreadsGiveTheWeightsOfOne) {
+  Use(RandomGraph({.nodes = 4000, .degree = 2, .dim = 260, .split = 1300, .weighted = true}));
+  for (const auto& [kind, task] : {std::pair(ModelKind::kSage, Task::kNode),
+                                   {ModelKind::kGat, Task::kNode},
+                                   {ModelKind::kGcn, Task::kLink}}) {
+    options = {.model = {.kind = kind, .fanout = {3, 3}, .hidden = 256},
+               .epochs = 1,
+               .batch_size = 1024,
+               .task = task};
+    const TrainReport one = TrainWith({.threads = 1});
+    const TrainReport many = TrainWith({.threads = 32});
+    EXPECT_EQ(many.weights_digest, one.weights_digest) << Name(kind);
+    EXPECT_EQ(LossesOf(many), LossesOf(one));
+    EXPECT_EQ(many.test_scores, one.test_scores);
+  }
 }
 
 TEST_F(TrainerTest, ResumesFromAStopAtAnyStageToTheSameResult) {
@@ -361,7 +380,8 @@ TEST_F(TrainerTest, VerifyNamesAnyFileOfARunThatIsCutOrFlipped) {
 TEST_F(TrainerTest, LeavesTheHostsOpenMpSettingAlone) {
   Use(RandomGraph({}));
   omp_set_num_threads(7);
-  TrainWith();
+  for (const Hardware hardware : {Hardware::kCpu, Hardware::kEmulated})
+    Train(Sandbox().resources, data, options, Opener({hardware}));
   EXPECT_EQ(omp_get_max_threads(), 7);
 }
 
