@@ -19,9 +19,7 @@ std::span<const std::byte> ColumnBytes(const Objective& objective) {
 
 // The floats of working space for each node.
 uint64_t TermsOf(const Objective& objective) {
-  return objective.kind == LabelKind::kMultiLabel
-             ? portable::BinaryCrossEntropy::TermsFor(objective.classes)
-             : 0;
+  return objective.kind == LabelKind::kMultiLabel ? objective.classes : 0;
 }
 
 // A copy of `bytes` on the device. The copy has no data if `bytes` is empty.

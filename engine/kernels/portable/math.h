@@ -15,7 +15,7 @@ SLUICE_PORTABLE inline float ExpOfNegative(float x) {
   const float rounded = (x * 1.44269504F) + kRounder;
   const float power = rounded - kRounder;
   const float r = (x - (power * 0.693359375F)) + (power * 2.12194440e-4F);
-  float series = (r / 720) + (1.0F / 120);
+  float series = (r * (1.0F / 720)) + (1.0F / 120);
   series = (series * r) + (1.0F / 24);
   series = (series * r) + (1.0F / 6);
   series = (series * r) + 0.5F;
