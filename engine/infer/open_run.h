@@ -11,27 +11,28 @@ namespace sluice {
 struct Origin {
   const Path& folder;
   const std::string& digest;
-  bool tied;  // The run has vectors for its nodes, and so suits no other.
+  bool tied;  // Whether the run has vectors for its nodes, and so suits no other.
 };
 
-// An empty `fanout` is the run's.
+// Throws kUsage unless the run's model can take `fanout` and, if asked, give embeddings. An empty
+// `fanout` means the run's own.
 void CheckInference(const RunConfig& config, const std::vector<int>& fanout, bool embeddings);
 
 Parameters ReadWeights(const Resources& resources, const RunConfig& config, const Model& model);
 std::unique_ptr<BlockFile> OpenVectors(const Resources& resources, const Path& run,
                                        std::string_view kind);
 
-// The one at `given`, or if that is empty, the origin.
+// Opens the data set at `given` or, if that is empty, the origin.
 Graph OpenDataset(const Resources& resources, const Origin& origin, const Path& given,
                   Portion enough);
 
 // As OpenDataset. A run's learned inputs become features, in the data set and in `config`. Unless
-// it takes `other_edges`, it throws if the edges lack weights or reverses that the model relies on.
+// `other_edges` is set, it throws if the edges lack weights or reverses that the model relies on.
 Graph OpenTrainedOn(const Resources& resources, RunConfig& config, const Path& given,
                     bool other_edges);
 
 // The variant of `dataset` whose features have the columns and the scaling of the run's own data
-// set, which `trained` describes. With `only_check` they may not be readable.
+// set, which `trained` describes. With `only_check` the features may not be readable.
 Graph AsTrained(const Resources& resources, const RunConfig& config, const Schema& trained,
                 const Graph& dataset, bool only_check = false);
 

@@ -34,7 +34,7 @@ struct Job {
   const RunConfig& config;
   const Graph& dataset;
   const Model& model;
-  DeviceSpan device;  // One.
+  DeviceSpan device;  // The one device that predicts.
   OutputSpec output;
 };
 
@@ -52,7 +52,7 @@ void CheckOptions(const PredictOptions& options) {
   }
 }
 
-// A LinkModel, but for its vectors.
+// What a LinkModel needs, apart from its vectors.
 struct Decoding {
   LinkShape shape;
   std::span<const float> relations;

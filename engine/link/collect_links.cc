@@ -37,8 +37,9 @@ void AddThoseOf(const Resources& resources, const Path& run, const RunOrigin& or
   Add(resources, dataset, LinksIn(resources.memory, dataset, splits.file(Split::kTrain)), trained);
 }
 
-// For a run that has no record, and so was started from none that has one. If the folder of its
-// parent has a record now, or leads in a circle, another run has taken that folder.
+// Works out the links of a run that has no record of them, and so was started from none that has
+// one. If the folder of its parent has a record now, or leads in a circle, another run has taken
+// that folder.
 TrainedLinks WorkOut(const Resources& resources, Path run, const Graph& at_hand) {
   TrainedLinks trained;
   for (std::set<Path> visited = {run};;) {

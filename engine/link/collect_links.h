@@ -6,13 +6,14 @@
 
 namespace sluice {
 
-// The working memory of CollectTrainedLinks for a run that starts afresh, and for one with a
-// parent.
+// The bytes of working memory of CollectTrainedLinks for a run that starts afresh, and for one with
+// a parent.
 inline constexpr uint64_t kCollectLinksBytes = Fingerprints::kFootprint + kScanEdgesBytes;
 inline constexpr uint64_t kCollectWarmLinksBytes = MiB(20);
 
-// For a new run on `dataset` that trains on `links`, if it has any, and starts from `parent`, if
-// that is not empty. A parent that has kept no links has them worked out from its data set.
+// Returns the links behind a new run on `dataset` that trains on `links`, if it has any, and starts
+// from `parent`, if that is not empty. A parent that has kept no links has them worked out from its
+// data set.
 TrainedLinks CollectTrainedLinks(const Resources& resources, const Graph& dataset,
                                  const LinkSource& links, const Path& parent);
 
