@@ -27,7 +27,7 @@ uint64_t LinkLossFootprint(const Device& device, const LinkShape& shape, uint64_
 uint64_t LinkLossHostFootprint(const LinkShape& shape, uint64_t links, uint64_t negatives);
 
 // Returns the sum of the loss over both ends of each link. It takes the gradient of that sum and of
-// the N3 penalty, whose weight is `regularise`, over `divisor` back through the scope's tape.
+// the N3 penalty, weighted by `regularise`, back through the scope's tape, divided by `divisor`.
 double BackpropagateLinks(Device& device, BufferManager& host, const Model& model,
                           const Scope& scope, const Value& out, const BatchLinks& links,
                           double regularise, double divisor);

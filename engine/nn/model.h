@@ -19,23 +19,23 @@ namespace sluice {
 struct ModelInput {
   Accumulators gathered;  // The last hop's sums and roots.
   const float* normalisers = nullptr;
-  std::vector<Edges> hops;  // The others, from the features inwards.
-  Value rows;               // With learned inputs: each input node's features, and then those.
+  std::vector<Edges> hops;  // The other hops, from the features inwards.
+  Value rows;  // With learned inputs: each input node's features, then its learned row.
 };
 
 // What a model may have at either end of its layers.
 struct ModelEnds {
   uint32_t learned_dim = 0;
-  bool bare = false;  // It has no layers, but one that passes its input on.
+  bool bare = false;  // Whether the model's only layer passes its input on unchanged.
   std::optional<LinkShape> link;
-  bool bounded = false;  // See ConvSpec.
+  bool bounded = false;  // See ConvSpec::bounded.
 };
 
 // A matrix whose columns meet the model's input.
 struct InputTensor {
   TensorId weights;
-  TensorId bias;    // The one that is added to its product.
-  bool aggregated;  // It multiplies what is gathered over a node's edges, not the node's own row.
+  TensorId bias;    // The bias that is added to the matrix's product.
+  bool aggregated;  // Whether the matrix multiplies a node's aggregate, not the node's own row.
 };
 
 enum class Output { kLogits, kEmbeddings };
@@ -61,14 +61,15 @@ class Model {
   const Aggregation& aggregation(size_t layer) const { return layers_[layer].aggregation; }
 
   Head head() const { return layers_.back().conv->Outputs(); }
-  // None if the model has no layers.
+  // The matrices that multiply the input. None if the model has no layers.
   std::vector<InputTensor> InputTensors() const;
 
-  // What to sample for it, and the layout of ModelInput::gathered.
+  // The hops to sample for the model, and the layout of ModelInput::gathered.
   std::vector<HopSpec> Hops(std::span<const int> fanout) const;
   Accumulators InputLayout(Precision precision) const;
 
-  // A row for each seed. Embeddings are the last layer's input, and need two layers.
+  // Runs the model, and returns a row for each seed. Embeddings are the last layer's input, and
+  // need two layers.
   Value Run(const Scope& scope, const ModelInput& input, Output output,
             const Dropout& dropout = {}) const;
 
@@ -85,10 +86,10 @@ class Model {
   std::vector<uint32_t> PartialWidths() const;
   std::vector<TensorId> SplitTensors() const;
 
-  // The steps of one layer, for a caller that gathers by itself. Gathering commutes with the
+  // The steps of one layer, for a caller that gathers by itself. Aggregation commutes with the
   // transform, so it may gather rows that are `projected` already; with attention it must.
   uint32_t ProjectedWidth(size_t layer) const;
-  bool AttendsToProjectedRows(size_t layer) const;  // As Run does it.
+  bool AttendsToProjectedRows(size_t layer) const;  // Whether Run does so in that layer.
   Value Project(const Scope& scope, size_t layer, const Value& rows) const;
   Value Logits(const Scope& scope, size_t layer, const Value& rows) const;
   Value Finish(const Scope& scope, size_t layer, const Gathered& gathered, bool projected) const;
@@ -101,7 +102,7 @@ class Model {
     Aggregation aggregation;
     bool activates = false;
     bool residual = false;
-    TensorId residual_weights = TensorList::kNone;  // None if the row is added as it is.
+    TensorId residual_weights = TensorList::kNone;  // kNone if the row is added as it is.
     TensorId norm_weight = TensorList::kNone;
     TensorId norm_bias = TensorList::kNone;
   };
@@ -113,7 +114,7 @@ class Model {
   };
 
   void AddStage(const ModelOptions& options, uint32_t inputs, uint32_t classes, bool weighted);
-  // Whether its first hop's rows come as they are, and not added up.
+  // Whether the model takes its input rows one by one, not aggregated.
   bool takes_rows() const { return attends() || learned_dim() > 0; }
   size_t FirstWithWeights() const;
   Gathered Attend(const Scope& scope, size_t layer, const Value& rows, const Value& logits,
@@ -121,7 +122,8 @@ class Model {
   Linear Transform(const Scope& scope, size_t layer, const Gathered& gathered,
                    bool projected) const;
   Affine Apply(const Scope& scope, size_t layer, Linear linear) const;
-  // From the first layer's result on. The layers before `projected_until` take projected rows.
+  // Runs the model from the first layer's result on. The layers before `projected_until` take
+  // projected rows.
   Value RunOn(const Scope& scope, Affine out, const ModelInput& input, Output output,
               const Dropout& dropout, size_t projected_until) const;
   Activation ActivationOf(const Scope& scope, size_t layer, const Dropout& dropout) const;
