@@ -14,9 +14,7 @@ namespace sluice {
 template <typename T>
 class BufferRing {
  public:
-  static uint64_t Footprint(uint64_t count, size_t turns) {
-    return turns * BufferManager::Charge(count * sizeof(T));
-  }
+  static uint64_t Footprint(uint64_t count, size_t turns) { return turns * ChargeFor<T>(count); }
 
   // From now on, `turns` arrays of `count` are charged to `memory`. The count never falls.
   void Reserve(BufferManager& memory, uint64_t count, size_t turns) {

@@ -154,8 +154,7 @@ class Predictor::State {
     const std::vector<HopBound> hops = BoundHops(degrees, seeds, spec_.hops);
     const uint64_t rows = hops.back().destinations;
     return InnerHopsFootprint(hops, 0).peak + HopFootprint(hops.back()) +
-           BufferManager::Charge(rows * dataset_.features().row_bytes()) +
-           BufferManager::Charge(rows * sizeof(NodeId)) +
+           BufferManager::Charge(rows * dataset_.features().row_bytes()) + ChargeFor<NodeId>(rows) +
            BufferManager::Charge(seeds * model_.width(output_) * sizeof(float)) +
            DeviceModel::Footprint(device, model_, config_.options.precision, hops, output_);
   }

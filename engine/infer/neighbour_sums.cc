@@ -26,8 +26,8 @@ uint32_t MarksOf(const Aggregation& aggregation) {
 }
 
 uint64_t BytesFor(uint64_t nodes, uint64_t edges, uint32_t dim, const Aggregation& aggregation) {
-  const auto floats = [](uint64_t count) { return BufferManager::Charge(count * sizeof(float)); };
-  const auto words = [](uint64_t count) { return BufferManager::Charge(count * sizeof(uint64_t)); };
+  const auto floats = ChargeFor<float>;
+  const auto words = ChargeFor<uint64_t>;
   return words(nodes + 1) + floats(nodes) + floats(nodes * dim) +
          floats(nodes * MarksOf(aggregation)) + (2 * floats(nodes * HeadsOf(aggregation))) +
          words(edges) + floats(edges * GroupsOf(aggregation)) +

@@ -35,9 +35,8 @@ OutputSpec::OutputSpec(ResultSpec result, const Graph& data, const Schema& model
 
 uint64_t OutputWriter::Footprint(const OutputSpec& spec, IoBackend io) {
   const size_t batch = ResultFile::BatchRows(spec.file);
-  return BufferManager::Charge(batch * sizeof(NodeId)) +
-         BufferManager::Charge(batch * sizeof(uint32_t)) +
-         BufferManager::Charge(batch * spec.file.values_per_row() * sizeof(float)) +
+  return ChargeFor<NodeId>(batch) + ChargeFor<uint32_t>(batch) +
+         ChargeFor<float>(batch * spec.file.values_per_row()) +
          IdLookup::Footprint(spec.dataset, io, batch) + ResultFileFootprint(spec.file);
 }
 

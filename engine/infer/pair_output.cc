@@ -13,8 +13,8 @@ ResultSpec PairWriter::SpecOf(ResultSpec file, const Graph& dataset, const Schem
 
 uint64_t PairWriter::Footprint(const ResultSpec& spec, const Graph& dataset, IoBackend io) {
   const size_t batch = ResultFile::BatchRows(spec);
-  return (4 * BufferManager::Charge(batch * sizeof(NodeId))) +
-         (2 * IdLookup::Footprint(dataset, io, batch)) + ResultFileFootprint(spec);
+  return (4 * ChargeFor<NodeId>(batch)) + (2 * IdLookup::Footprint(dataset, io, batch)) +
+         ResultFileFootprint(spec);
 }
 
 PairWriter::PairWriter(const Resources& resources, const ResultSpec& spec, const Graph& dataset)

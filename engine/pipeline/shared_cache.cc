@@ -14,7 +14,7 @@ struct Prefix {
   Range place;
 };
 
-// The starts of the files that training reads, those that save most for their size first.
+// A prefix of each of the files that training reads, those that save most for their size first.
 std::vector<Prefix> ChoosePrefixes(const Graph& graph, bool features, Range room) {
   std::vector<Prefix> prefixes;
   for (const Column* values :

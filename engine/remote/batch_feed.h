@@ -64,7 +64,7 @@ class BatchFeed {
   BatchFeed(BatchServers& servers, const BatchClient& client, std::vector<BatchRequest> orders,
             const Limits& limits);
 
-  // As a BatchSource.
+  // Pushes all the batches into `sink`, as a BatchSource does.
   void Run(const BatchSink& sink);
 
  private:
@@ -100,7 +100,7 @@ class BatchFeed {
   Profile* profile_ = nullptr;
   std::stop_source stop_;
 
-  std::mutex mutex_;  // For all below, and for each server but its client's calls.
+  std::mutex mutex_;  // Guards all below, and each server but for its client's calls.
   std::condition_variable_any changed_;
   std::deque<Task> tasks_;
   std::vector<const Server*> dealt_to_;  // The server that has each order's part.

@@ -11,12 +11,11 @@ namespace sluice {
 
 // Some of the batches of a spec, as a batch server is asked for them.
 struct BatchRequest {
-  // From position `first` to the end. The spec's seeds are the split's, or the part's share of
-  // them.
+  // Asks for the batches from position `first` on. The spec's seeds are the split's, or the part's.
   BatchRequest(const BatchSpec& wanted, Split split, uint64_t first,
                const std::optional<PartChoice>& part = {});
 
-  // For a job on links, or one with learned inputs.
+  // What the server must know of a job on links, or of one with learned inputs.
   struct Setting {
     std::optional<LinkChoice> links;
     bool learned = false;
@@ -28,12 +27,11 @@ struct BatchRequest {
   Range positions;
 };
 
-// Thread-safe.
+// Fetches batches from a batch server. Thread-safe.
 struct BatchClient {
   // Returns the first batches of `positions`, at least one, with their sums. That takes two calls.
-  // The first brings
-  // the samples. The second asks for each of their rows that the trainer's cache lacks, once; so
-  // the server need know nothing of that cache.
+  // The first brings the samples. The second asks once for each of their rows that the trainer's
+  // cache lacks, so the server need know nothing of that cache.
   std::vector<Batch> Fetch(Client& client, const BatchRequest& order, Range positions,
                            const std::stop_token& stop) const;
 

@@ -166,8 +166,8 @@ class RowsFetch {
 }  // namespace
 
 uint64_t FetchRowsFootprint(uint64_t most_nodes) {
-  return WantedRows::Footprint() + BufferManager::Charge(most_nodes * sizeof(NodeId)) +
-         (2 * BufferManager::Charge(most_nodes * sizeof(uint32_t))) +
+  return WantedRows::Footprint() + ChargeFor<NodeId>(most_nodes) +
+         (2 * ChargeFor<uint32_t>(most_nodes)) +
          BufferManager::Charge(kMostBlockRows * sizeof(std::byte*));
 }
 

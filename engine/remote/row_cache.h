@@ -33,7 +33,7 @@ class RowCache {
 
   // How many of a request's `absent` rows to add. A small share, so that each is one of its best.
   uint64_t Quota(uint64_t absent) const;
-  // Does nothing if it is full, or has the node.
+  // Does nothing if the cache is full, or has the node.
   void Add(NodeId node, const std::byte* row);
 
  private:
@@ -45,7 +45,7 @@ class RowCache {
   bool holds_all_;
   Buffer rows_;
   Array<NodeId> nodes_;
-  Array<uint32_t> table_;  // Of slots, at most half full.
+  Array<uint32_t> table_;  // A hash table of slots, at most half full.
   std::mutex adding_;
   std::atomic<uint32_t> size_ = 0;
 };

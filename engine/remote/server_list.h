@@ -17,9 +17,9 @@ class ServerList {
   ServerList(const Resources& resources, std::span<const std::string> entries,
              std::string_view flag);
 
-  // Each once. A line that is not an address, and may be half written, is skipped with a notice.
+  // Each address once. A line that is not one, and may be half written, is skipped with a notice.
   std::vector<Address> Current() const { return Read(/*strict=*/false); }
-  // Why nothing is listed.
+  // A message that says why nothing is listed.
   std::string Emptiness() const;
 
  private:

@@ -14,9 +14,9 @@ class ShardLinks {
   virtual ~ShardLinks() = default;
 
   virtual Client& Get(uint32_t shard, const std::stop_token& stop) = 0;
-  // Its connection failed with `error`. This throws unless Get may be tried again.
+  // The shard's connection failed with `error`. This throws unless Get may be tried again.
   virtual void Lose(uint32_t shard, const Error& error) = 0;
-  // It has delivered something.
+  // The shard has delivered something.
   virtual void Trust(uint32_t /*shard*/) {}
 };
 

@@ -13,7 +13,7 @@
 namespace sluice {
 
 // Each server says which shard it has, so they may be listed in any order. When one is lost, any
-// listed server that has its shard takes over: itself restarted, or a spare. For one thread.
+// listed server that has its shard takes over: itself restarted, or a spare. One thread uses it.
 class ShardServers final : public ShardLinks {
  public:
   // Waits, up to the timeout, until every shard has a server. A refusal ends the wait.
@@ -31,11 +31,11 @@ class ShardServers final : public ShardLinks {
     std::unique_ptr<Client> client;
     std::optional<Address> last;
     std::string trouble;
-    double silence = 0;  // Before it was lost.
-    int losses = 0;      // Since it last delivered.
+    double silence = 0;  // Seconds that the server was silent before it was lost.
+    int losses = 0;      // Lost connections since the shard last delivered.
   };
 
-  // Until `found`, which it tries each address for that is not in use.
+  // Tries each address that is not in use, until found() is true.
   template <typename Found>
   void Search(uint32_t shard, const Found& found, const std::stop_token& stop);
   void Adopt(std::unique_ptr<Client> client);

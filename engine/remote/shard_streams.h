@@ -26,8 +26,8 @@ class ShardStreams {
 
  private:
   struct Stream {
-    uint64_t next = 0;
-    uint64_t owed = 0;  // Bytes.
+    uint64_t next = 0;  // The first item that has not been asked for.
+    uint64_t owed = 0;  // Bytes that have been asked for, and have yet to be read.
   };
 
   void Ask(uint32_t shard);

@@ -12,7 +12,7 @@ constexpr size_t kWords = kStretch / 64;
 }  // namespace
 
 uint64_t WantedRows::Footprint() {
-  return BufferManager::Charge(kStretch / 8) + BufferManager::Charge(kStretch * sizeof(uint32_t));
+  return BufferManager::Charge(kStretch / 8) + ChargeFor<uint32_t>(kStretch);
 }
 
 WantedRows::WantedRows(BufferManager& memory, std::span<const RowRequest> requests,

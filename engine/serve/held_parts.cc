@@ -16,7 +16,7 @@ uint64_t HeldParts::Footprint(const Graph& dataset, const StoredParts& parts) {
 }
 
 // Null if the caller must wait: for room, or for another call that is reading that part.
-HeldParts::Entry* HeldParts::ConnectionSlot(const PartChoice& choice) {
+HeldParts::Entry* HeldParts::FindOrEvict(const PartChoice& choice) {
   auto entry = std::ranges::find(entries_, choice, &Entry::choice);
   if (entry == entries_.end()) {
     if (entries_.size() == room_) {
@@ -39,7 +39,7 @@ std::shared_ptr<const HeldParts::Part> HeldParts::Get(const PartChoice& choice,
   {
     std::unique_lock lock(mutex_);
     ++waiting_;
-    changed_.wait(lock, stop, [&] { return (entry = ConnectionSlot(choice)) != nullptr; });
+    changed_.wait(lock, stop, [&] { return (entry = FindOrEvict(choice)) != nullptr; });
     --waiting_;
   }
   if (entry == nullptr) FailInterrupted();

@@ -20,10 +20,10 @@ class HeldParts {
  public:
   struct Part {
     PartIndex index;
-    Buffer rows;  // As they are stored, in the order of PartIndex::RowOf.
+    Buffer rows;  // The features as they are stored, in the order of PartIndex::RowOf.
   };
 
-  // Of the largest part.
+  // The memory that the largest part takes.
   static uint64_t Footprint(const Graph& dataset, const StoredParts& parts);
 
   HeldParts(const Graph& dataset, const StoredParts& parts, ScannerPool& scanners, size_t room)
@@ -31,7 +31,7 @@ class HeldParts {
 
   const StoredParts& stored() const { return parts_; }
 
-  // It stays while the result does. Throws kUsage for a part that is not there. Thread-safe.
+  // The part is held while the result is. Throws kUsage if there is no such part. Thread-safe.
   std::shared_ptr<const Part> Get(const PartChoice& choice, const std::stop_token& stop);
   bool crowded() const { return waiting_ > 0; }
   uint64_t paged() const { return paged_; }
@@ -39,11 +39,11 @@ class HeldParts {
  private:
   struct Entry {
     PartChoice choice;
-    std::unique_ptr<Part> part;  // Null while it is being read, or if that failed.
+    std::unique_ptr<Part> part;  // Null while the part is being read, or if that failed.
     int users = 0;
   };
 
-  Entry* ConnectionSlot(const PartChoice& choice);
+  Entry* FindOrEvict(const PartChoice& choice);
   std::unique_ptr<Part> Read(const PartChoice& choice, const std::stop_token& stop);
 
   const Graph& dataset_;

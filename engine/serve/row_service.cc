@@ -16,7 +16,7 @@ namespace {
 constexpr size_t kRowsFoundAtOnce = 2048;
 constexpr uint64_t kPrefetchBytes = KiB(4);
 constexpr uint64_t kCacheLine = 64;
-// A key and its factor, as they came and then sorted; and at worst a list for each.
+// The bytes of a key and its weight, as they came and then sorted; and at worst a list for each.
 constexpr uint64_t kEdgeBytes = sizeof(uint64_t) + (2 * sizeof(float)) + sizeof(uint32_t);
 
 void CopyRow(const std::byte* from, uint64_t bytes, bool rounds, std::byte* to) {

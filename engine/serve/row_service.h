@@ -17,13 +17,13 @@ class RowService {
     // What is gathered from memory is still in the processor's cache when the kernel copies it.
     static constexpr uint64_t kHotSliceBytes = MiB(1);
 
-    // Of one call.
+    // The memory that one call takes.
     uint64_t Footprint() const {
       return BufferManager::Charge(request_bytes) + (2 * BufferManager::Charge(slice_bytes));
     }
 
     uint64_t request_bytes = KiB(512);
-    uint64_t slice_bytes = KiB(512);  // Read from the disk at once.
+    uint64_t slice_bytes = KiB(512);  // The rows that are read from the disk at once.
   };
 
   // `parts` may be null. `advice` is for the bytes of a slice.
@@ -51,8 +51,8 @@ class RowService {
     Caller& caller;
     Unpacker request;
     RowStore::Finder finder;
-    NodeId node = 0;       // The last that was taken from a request for rows.
-    bool on_disk = false;  // Its row is, and has yet to be sent.
+    NodeId node = 0;       // The last node that was taken from a request for rows.
+    bool on_disk = false;  // That node's row is on disk, and has yet to be sent.
   };
 
   std::span<const std::byte> GatherKept(Job& job, std::span<std::byte> slice);

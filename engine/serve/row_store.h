@@ -16,11 +16,12 @@ class RowStore {
   // Finds the rows of one call's nodes, which is quickest if they ascend.
   class Finder {
    public:
-    // With a `part`, in that alone.
+    // With a `part`, it looks only in that part.
     Finder(const RowStore& store, const HeldParts::Part* part) : store_(store), part_(part) {}
 
     bool all_in_memory() const { return part_ != nullptr || store_.kept_rows_ == store_.rows(); }
-    // Null if it is only in the file. Both throw kUsage for a node of another shard.
+    // The node's row, or null if that is only in the file. This and RowInFile throw kUsage for a
+    // node of another shard.
     const std::byte* InMemory(NodeId node) {
       const uint64_t row_bytes = store_.table_.row_bytes();
       if (part_ != nullptr) {

@@ -13,7 +13,7 @@ namespace sluice {
 // table on servers is borrowed for one step, so that the other ranks soon see its changes.
 class LearnedRows {
  public:
-  // For batches of up to `rows` input nodes: on the host, and on a device beside the model's step.
+  // The memory for batches of up to `rows` input nodes: on the host, and on a device.
   static uint64_t HostFootprint(const TableShape& shape, uint64_t rows);
   static uint64_t DeviceFootprint(const Device& device, const TableShape& shape, uint64_t rows);
 
@@ -33,10 +33,11 @@ class LearnedRows {
 
   void EndStep();
 
-  // The table then has every change.
+  // Writes every change back to the table.
   void Flush();
 
-  // From now on, reads these vectors in place of the table. They outlive this, and nothing trains.
+  // From now on, reads these vectors in place of the table. They must outlive this, and are
+  // not trained.
   void ReadInstead(const BlockFile& vectors);
 
  private:

@@ -86,7 +86,7 @@ class NodeTask final : public TrainingTask {
 
   bool samples_stored_graph() const override { return true; }
 
-  // The training nodes' labels settle the class weights, the label scale and the default metric.
+  // The training nodes' labels decide the class weights, the label scale and the default metric.
   void Start(RunConfig& config, bool /*resumes*/) override {
     summary_ = std::make_unique<LabelSummary>(job_.resources, job_.dataset);
     if (config.options.class_weights.balanced)

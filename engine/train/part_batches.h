@@ -14,14 +14,15 @@ namespace sluice {
 // servers. Either way the next part's are on their way while one trains.
 class PartBatches {
  public:
-  // It adds what it does to `profile`.
+  // What the loading does is added to `profile`.
   PartBatches(const TrainingJob& job, const PartSource& source, const PartitionPlan& plan,
               size_t device, PartCache& cache, std::vector<uint32_t> parts, uint64_t epoch,
               Profile& profile);
 
-  // Those of the next part. `ready` is called first, once it is on the device.
+  // Gives `consume` the next part's batches. `ready` is called first, once the part is on the
+  // device.
   void RunNext(const std::function<void()>& ready, const Loader::Consumer& consume);
-  // After the last.
+  // Ends the loading, after the last part.
   void Finish();
 
  private:

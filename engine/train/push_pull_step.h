@@ -38,13 +38,13 @@ struct ColumnSplit {
 
 class PushPullStep {
  public:
-  // Of `under_way` steps.
+  // The memory, in bytes, that `under_way` steps take at once.
   struct Footprint {
     Footprint(const TrainingJob& job, const ColumnSplit& split, std::span<const HopBound> hops,
               uint64_t under_way);
 
     uint64_t host = 0;
-    uint64_t in_mpi = 0;  // Of that.
+    uint64_t in_mpi = 0;  // The share of `host` that MPI takes.
     uint64_t device = 0;
   };
 

@@ -38,8 +38,8 @@ class StoppingRule {
   };
 
   bool open_;            // No number of epochs was given.
-  bool given_patience_;  // It then counts from the best epoch.
-  double sign_;          // Of a better score.
+  bool given_patience_;  // The user gave a patience, which counts from the best epoch.
+  double sign_;          // 1 if a higher score is better, and otherwise -1.
   uint32_t most_epochs_;
   uint32_t patience_;
   Trend score_;

@@ -40,7 +40,7 @@ class TrainingTask {
   // Whether graph() will be the data set as it is stored, with the data set's own splits.
   virtual bool samples_stored_graph() const = 0;
 
-  // Prepares the examples, and settles what they decide in `config`, which is the job's. Throws
+  // Prepares the examples, and resolves what they decide in `config`, which is the job's. Throws
   // kInput if there is nothing to learn, or nothing honest to score.
   virtual void Start(RunConfig& config, bool resumes) = 0;
 

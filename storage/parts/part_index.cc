@@ -12,9 +12,9 @@ uint64_t MostBuckets(uint64_t halo_size) { return (halo_size / 2) + 1; }
 }  // namespace
 
 uint64_t PartIndex::Footprint(uint64_t halo_size, uint64_t halo_limit) {
-  return BufferManager::Charge(halo_size * sizeof(NodeId)) +
+  return ChargeFor<NodeId>(halo_size) +
          BufferManager::Charge((MostBuckets(halo_size) + 2) * sizeof(uint32_t)) +
-         (halo_size > halo_limit ? BufferManager::Charge(halo_size * sizeof(uint32_t)) : 0);
+         (halo_size > halo_limit ? ChargeFor<uint32_t>(halo_size) : 0);
 }
 
 PartIndex::PartIndex(Scanner& scanner, const Graph& dataset, const StoredParts& parts,
