@@ -88,6 +88,8 @@ void Loader::Stream::Load(const BatchSource& source, const std::stop_token& stop
 Loader::Stream::~Stream() {
   loading_ = {};
   loader_.scanner_.StopOn({});
+  for (const auto count : {&Profile::bytes_read, &Profile::reads})
+    loader_.scratch_reads_.*count += std::exchange(loading_profile_.*count, 0);
   AddUp(loading_profile_, profile_);
   std::ranges::sort(row_counts_);
   if (!row_counts_.empty()) profile_.rows_per_batch = row_counts_[row_counts_.size() / 2];
@@ -176,6 +178,7 @@ void Loader::Run(const BatchSpec& spec, uint64_t first, Profile& profile, const 
 
 void Loader::Record(Profile& profile) const {
   if (shared_) profile.shared_bytes = shared_->memory.bytes.size();
+  AddUp(scratch_reads_, profile);
   RecordStorage(scanner_, profile);
   for (const Uploader& uploader : uploaders_) profile.uploaded_bytes += uploader.copied_bytes();
 }

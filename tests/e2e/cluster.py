@@ -20,7 +20,7 @@ MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none
 MPIRUN += ["--mca", "pml", "ob1", "--mca", "btl", "self,sm", "--mca", "coll", "^ucc"]
 
 
-def make_graph(sluice, folder, nodes=6000, dim=37, train=4097, valid=3):
+def make_graph(sluice, folder, nodes=6000, dim=37, train=4097, valid=3, test=None):
     """Neighbours mostly share a class. Node 0 has no neighbours, and node 1 is a hub."""
     random = np.random.default_rng(0)
     labels = np.arange(nodes) * 5 // nodes
@@ -33,7 +33,7 @@ def make_graph(sluice, folder, nodes=6000, dim=37, train=4097, valid=3):
     features = random.normal(size=(5, dim))[labels] / 3 + random.normal(size=(nodes, dim))
     order = random.permutation(nodes)
     arrays = {"features": features.astype("f4"), "labels": labels, "train": order[:train]}
-    arrays |= {"valid": order[train : train + valid], "test": order[train + valid :]}
+    arrays |= {"valid": order[train : train + valid], "test": order[train + valid :][:test]}
     flags = ["--edges", folder / "edges.csv", "--duplicate-weights", "min"]
     for name, array in arrays.items():
         np.save(folder / f"{name}.npy", array)

@@ -85,12 +85,6 @@ def weighted_parts(sluice, weighted_graph):
 
 
 @pytest.fixture(scope="session")
-def wide_graph(sluice, tmp_path_factory):
-    """40,000 nodes with 601 features, and 1,501 to train. Do not change it."""
-    return make_graph(sluice, tmp_path_factory.mktemp("wide"), nodes=40_000, dim=601, train=1501)
-
-
-@pytest.fixture(scope="session")
 def social(sluice, tmp_path_factory):
     """640 nodes in 8 groups, with text ids, labels and no features. Do not change it."""
     return make_social(sluice, tmp_path_factory.mktemp("social"))

@@ -162,21 +162,3 @@ def test_slicing_keeps_to_the_budget_and_the_limit_on_open_files(sluice, tmp_pat
     assert (sliced["profile"]["largest_window"] > 16) == (open_files > 128)
     assert sliced["peak_rss_bytes"] <= memory
     assert sliced["weights_digest"] == sluice(*train)["weights_digest"]
-
-
-@pytest.mark.parametrize("plan", ["packed", "sliced"])
-@pytest.mark.parametrize("job", ["parts", "table on disk"])
-def test_other_jobs_that_read_the_disk_take_a_read_plan(sluice, wide_graph, tmp_path, job, plan):
-    data, flags = wide_graph, ["--inputs", "both", "--table-memory", "1MiB", "--threads", 1]
-    if job == "parts":
-        data, flags = tmp_path / "parts", ["--strategy", "partition", "--halo-limit", 500]
-        sluice("partition", wide_graph, "--parts", 32, "--out", data)
-    train = ["train", data, "--out", tmp_path / "run", "--force", *flags, "--epochs", 1]
-    train += ["--fanout", "4,3", "--hidden", 16, "--batch-size", 32, "--precision", "fp32"]
-    memory = sluice(*train, "--dry-run")["plan"]["minimum_memory"] + (24 << 20)
-    passed = sluice(*train, "--memory", memory, "--read-plan", "passes")
-    report = sluice(*train, "--memory", memory, "--read-plan", plan)
-    assert report["plan"]["scratch_bytes"] > passed["plan"]["scratch_bytes"]
-    assert report["profile"]["bytes_read"] < passed["profile"]["bytes_read"]
-    assert report["peak_rss_bytes"] <= memory
-    assert (report["weights_digest"], report["test"]) == (passed["weights_digest"], passed["test"])

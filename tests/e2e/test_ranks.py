@@ -95,6 +95,13 @@ def test_the_budget_changes_no_weight(sluice, train, tmp_path, strategy):
     assert not strategy or tight["profile"]["rank_bytes"] > roomy["profile"]["rank_bytes"]
 
 
+@pytest.fixture(scope="module")
+def wide_graph(sluice, tmp_path_factory):
+    """Its 601 columns do not divide among the ranks, nor its 3,001 seeds among their batches."""
+    folder = tmp_path_factory.mktemp("wide")
+    return make_graph(sluice, folder, nodes=40_000, dim=601, train=3001, valid=3, test=500)
+
+
 @pytest.mark.parametrize("plan", ["packed", "sliced"])
 @pytest.mark.parametrize(
     ("ranks", "flags"),
@@ -105,7 +112,7 @@ def test_push_pull_packs_and_slices_with_the_same_weights(train, wide_graph, pla
     recipe = [wide_graph, *PUSH_PULL, *flags, "--fanout", "4,3", "--hidden", 16, "--threads", 1]
     recipe += ["--batch-size", 32, "--epochs", 1, "--precision", "fp32"]
     roomy = train(ranks, *recipe)
-    memory = roomy["plan"]["minimum_memory"] + (20 << 20)
+    memory = roomy["plan"]["minimum_memory"] + (14 << 20)
     tight = train(ranks, *recipe, "--memory", memory, "--read-plan", plan)
     assert tight["profile"]["packed_windows"] > 1
     assert (tight["plan"]["slices"] > 1) == (plan == "sliced")

@@ -229,6 +229,28 @@ TEST_P(StrategyOnCpu, AFailureOfAnyFileCallAndThenAPowerCutLeavesAnAverageThatRe
               FailsWith(ErrorKind::kDamaged, "1-odd"));
 }
 
+TEST_P(StrategyOnCpu, PartsAreEvaluatedThroughScratchFilesToTheSameScores) {
+  Use({.nodes = 12'000, .dim = 600, .split = 3000}, 16);
+  options.epochs = 1;
+  options.halo_limit = 100;
+  options.precision = Precision::kFp32;
+  const uint64_t memory = PlanFor(1, 0).minimum_memory + MiB(12);
+  const auto run = [&](ReadPlan plan) {
+    options.read_plan = plan;
+    const Sandbox box({.memory = memory});
+    const TrainReport report = Train(box.resources, data, options, Opener({GetParam()}));
+    EXPECT_LE(box.scratch.peak_bytes(), report.plan.scratch_bytes);
+    return std::pair(report, box.scratch.peak_bytes());
+  };
+  const auto [passed, without] = run(ReadPlan::kPasses);
+  for (const ReadPlan plan : {ReadPlan::kPacked, ReadPlan::kSliced}) {
+    const auto [report, scratch_bytes] = run(plan);
+    EXPECT_GT(scratch_bytes, without + MiB(10)) << Name(plan);
+    EXPECT_EQ(report.test, passed.test) << Name(plan);
+    EXPECT_EQ(report.epochs.back().valid_loss, passed.epochs.back().valid_loss) << Name(plan);
+  }
+}
+
 TEST_P(StrategyOnCpu, ATrimmedHaloKeepsTheNodesWithMostEdgesIntoThePart) {
   Use({.nodes = 2000}, 4);
   Sandbox sandbox;

@@ -207,6 +207,24 @@ TEST_F(TrainerTest, PackingAndSlicingKeepTheWeightsInAnyBudgetAndScratchLimit) {
   }
 }
 
+TEST_F(TrainerTest, ATableOnDiskTakesTheReadPlanThatIsAskedFor) {
+  Use(RandomGraph({.nodes = 10'000, .dim = 500, .split = 1600}));
+  options.epochs = 1;
+  options.inputs = Inputs::kBoth;
+  options.learned.dim = 16;
+  options.table.memory = KiB(256);
+  const SandboxOptions tight{.memory = LeastMemory() + MiB(10)};
+  const TrainReport passed = TrainWith(tight);
+  EXPECT_EQ(passed.table.home, TableHome::kDisk);
+  EXPECT_EQ(passed.profile.packed_windows, 0);
+  for (const ReadPlan plan : {ReadPlan::kPacked, ReadPlan::kSliced}) {
+    options.read_plan = plan;
+    const TrainReport report = TrainWith(tight);
+    EXPECT_GT(report.profile.packed_windows, 0) << Name(plan);
+    EXPECT_EQ(report.weights_digest, passed.weights_digest) << Name(plan);
+  }
+}
+
 TEST_F(TrainerTest, AFailureWhilePackingOrSlicingEndsTheRunAndItResumes) {
   Use(RandomGraph({.nodes = 10'000, .dim = 500, .split = 1600}));
   options.epochs = 1;
