@@ -46,15 +46,16 @@ struct HopSpec {
   Aggregation aggregation;
 };
 
-// The hops to sample, from the seeds outwards. The last is aggregated as the rows are read.
-// Attention cannot be, nor can learned inputs; they `take_rows`, in one more hop that just fetches.
+// The hops to sample, from the seeds outwards. The last is aggregated as its rows are read, and its
+// edges are then dropped. That does not suit attention, edge positions or learned inputs, which
+// `take_rows`: they get one more hop, which only fetches.
 inline std::vector<HopSpec> HopsFor(const Aggregation& aggregation, std::span<const int> fanout,
                                     bool take_rows = false) {
   std::vector<HopSpec> hops;
   for (const int size : fanout) {
     hops.push_back({aggregation.rule == Aggregation::Rule::kSelf ? 0 : size, aggregation});
   }
-  if (take_rows || aggregation.rule == Aggregation::Rule::kAttention) {
+  if (take_rows || aggregation.positions || aggregation.rule == Aggregation::Rule::kAttention) {
     hops.push_back({0, {.rule = Aggregation::Rule::kSelf, .roots = false}});
   }
   return hops;

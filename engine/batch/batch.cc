@@ -16,7 +16,6 @@ void BatchInput::DropEdges() {
   keys = {};
   indptr = {};
   edge_weights = {};
-  edge_positions = {};
 }
 
 uint64_t Batch::Charge() const {

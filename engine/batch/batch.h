@@ -41,16 +41,18 @@ struct BatchInput {
 
   NodeSetId set = 0;
 
-  // The last hop's edges as EdgeKeys: by destination, and then one for each root. The arrays after
-  // them are as in a Block, except that the weights lack their sources' norms. SortBySource puts
-  // the keys and weights in the order of the rows on disk, and frees `indptr`.
+  // The last hop's edges as EdgeKeys (kernels/edge_key.h): by destination, and then one for each
+  // root. The arrays after them are as in a Block, except that the weights lack their sources'
+  // norms. SortBySource puts the keys and weights in the order of the rows on disk, and frees
+  // `indptr`.
   BatchArray<uint64_t> keys;
   BatchArray<uint32_t> indptr;
   BatchArray<float> edge_weights;
-  BatchArray<uint64_t> edge_positions;
+  BatchArray<uint64_t> edge_positions;  // Used only while a hop that is to be a block is sampled.
   BatchArray<float> normalisers;
 
-  Accumulators sums;  // Points into `host_sums`, or after Place into `device_sums`.
+  // kernels/edges.h has the layout of the sums. They are in `host_sums`, or in `device_sums`.
+  Accumulators sums;
   Buffer host_sums;
   DeviceBuffer device_sums;
   uint64_t distinct_rows = 0;  // The rows that went into the sums, if their source counted them.

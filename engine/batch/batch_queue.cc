@@ -12,8 +12,7 @@ void BatchQueue::Push(Permit permit, Batch batch) {
 
 void BatchQueue::Close(std::exception_ptr error) {
   const std::scoped_lock lock(mutex_);
-  closed_ = true;
-  error_ = std::move(error);
+  if (!std::exchange(closed_, true)) error_ = std::move(error);
   changed_.notify_all();
 }
 

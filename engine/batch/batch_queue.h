@@ -32,6 +32,7 @@ class BatchQueue {
 
   void Push(Permit permit, Batch batch);
   // Ends the queue. The consumer gets `error`, if there is one, after the batches before it.
+  // Only the first call counts.
   void Close(std::exception_ptr error);
 
   // Waits for the next batch. Returns nothing once the queue is closed and empty.

@@ -3,7 +3,7 @@
 // A *step* takes `batch_size` seeds, and cuts them into `shares` batches, one for each device of
 // each rank. So a step has the same seeds for any number of devices. A batch's *index* counts the
 // batches of all shares, and its *position* only those that this process makes. With 10 seeds, a
-// batch size of 4, 2 shares and `own` = {1, 2}:
+// batch size of 4, and 2 shares, of which this process has the second:
 //
 //   step       0           1           2
 //   seeds      0 1 | 2 3   4 5 | 6 7   8 9 | none
@@ -30,7 +30,7 @@ struct BatchSpec {
   uint64_t BatchesOf(Range some_shares) const;
 
   uint64_t IndexAt(uint64_t position) const {
-    if (!indices.empty()) return indices[position];
+    if (!batch_indices.empty()) return batch_indices[position];
     return (position / own.size() * shares) + own.begin + (position % own.size());
   }
   // The first position that is in that step or a later one.
@@ -53,17 +53,17 @@ struct BatchSpec {
   bool shuffle = false;     // Steps take the entries in an order that is drawn from `key`.
   bool labels = false;      // Batches have their seeds' labels.
   std::vector<HopSpec> hops;
-  const PartIndex* part = nullptr;  // If given, only the nodes of this part have neighbours,
-  bool part_rows = true;  // and with this the last hop names the part's rows in place of nodes.
+  const PartIndex* part = nullptr;  // If given, only the nodes of this part have neighbours.
+  bool part_rows = true;  // With a part, the last hop names the part's rows in place of nodes.
   RandomKey key{0};       // Decides every random choice.
   // With negatives, `seeds` lists links, as src, relation and dst. A batch's seeds are then its
   // links' sources, their destinations, and this many nodes drawn uniformly; its labels are the
   // relations, as uint32. No edge between the ends of one of its links is sampled, either way.
   uint32_t negatives = 0;
-  const Sides* sides = nullptr;  // For a bipartite graph: negatives come from each side in turn.
-  std::span<const NodeId> listed;
-  std::span<const uint64_t> indices;  // If given, the index of the batch at each position.
-  float new_norm = 1;                 // The norm of a seed that is one past the graph's last node.
+  const Sides* sides = nullptr;    // For a bipartite graph: negatives come from each side in turn.
+  std::span<const NodeId> listed;  // If not empty, the list of seeds, in place of `seeds`.
+  std::span<const uint64_t> batch_indices;  // If given, the index of the batch at each position.
+  float new_norm = 1;  // The norm of a seed that is one past the graph's last node.
 };
 
 }  // namespace sluice

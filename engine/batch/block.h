@@ -31,7 +31,7 @@ namespace sluice {
 inline constexpr uint64_t kSelfLoop = UINT64_MAX;
 
 struct Block {
-  // The block as the kernels of the batch's device take it.
+  // The block as the kernels of the batch's device take it. kernels/edges.h has Edges and Target.
   Edges View() const {
     return {.sources = offsets.size() - 1,
             .destinations = normalisers.size(),

@@ -88,6 +88,12 @@ bool AreSoundLabels(const Batch& batch, size_t rows, const BatchSpec& spec,
 
 }  // namespace
 
+BatchCodec::BatchCodec(const Graph& graph, const BatchSpec& spec, Form form)
+    : graph_(graph), spec_(spec), hops_(spec.hops), form_(form) {
+  if (hops_.front().aggregation.positions)
+    Fail(ErrorKind::kUsage, "edge positions cannot be sent to another machine");
+}
+
 // With attention the last hop just fetches rows, so the first layer has the one before it too.
 size_t BatchCodec::BlockCount() const {
   if (form_ != Form::kFirstLayer) return hops_.size() - 1;

@@ -1,5 +1,5 @@
-// A batch on the wire: its index, and then each array as a uint64 count and the values. Sums and
-// edge positions are not sent.
+// A batch on the wire: its index, and then each array as a uint64 count and the values. Sums are
+// not sent.
 #pragma once
 
 #include <cstdint>
@@ -19,9 +19,8 @@ class BatchCodec {
     kFirstLayer,     // As kByDestination, with only what the model's first layer needs.
   };
 
-  // `graph` and `spec` must outlive the codec.
-  BatchCodec(const Graph& graph, const BatchSpec& spec, Form form)
-      : graph_(graph), spec_(spec), hops_(spec.hops), form_(form) {}
+  // `graph` and `spec` must outlive the codec. Throws kUsage if the spec asks for edge positions.
+  BatchCodec(const Graph& graph, const BatchSpec& spec, Form form);
 
   uint64_t Bytes(const Batch& batch) const;
   void Write(const Batch& batch, Attachment& out) const;

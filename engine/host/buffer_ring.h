@@ -14,16 +14,16 @@ namespace sluice {
 template <typename T>
 class BufferRing {
  public:
-  static uint64_t Footprint(uint64_t count, size_t turns) { return turns * ChargeFor<T>(count); }
+  static uint64_t Footprint(uint64_t count, size_t depth) { return depth * ChargeFor<T>(count); }
 
-  // From now on, `turns` arrays of `count` are charged to `memory`. The count never falls.
-  void Reserve(BufferManager& memory, uint64_t count, size_t turns) {
+  // From now on, `depth` arrays of `count` are charged to `memory`. The count never falls.
+  void Reserve(BufferManager& memory, uint64_t count, size_t depth) {
     if (count <= count_) return;
     buffers_.clear();
     reserved_ = {};
-    reserved_ = memory.Reserve(Footprint(count, turns), "a batch");
+    reserved_ = memory.Reserve(Footprint(count, depth), "a batch");
     count_ = count;
-    turns_ = turns;
+    depth_ = depth;
   }
 
   uint64_t count() const { return count_; }
@@ -31,7 +31,7 @@ class BufferRing {
   SharedArray<T> Take(uint64_t count) {
     if (count == 0) return {};
     std::shared_ptr<Owned> buffer;
-    if (buffers_.size() == turns_) {
+    if (buffers_.size() == depth_) {
       // The host's writes happen before its copy is dropped, and so before this sees that.
       if (buffers_.front().use_count() == 1) buffer = buffers_.front();
       std::atomic_thread_fence(std::memory_order_acquire);
@@ -43,7 +43,7 @@ class BufferRing {
   }
 
  private:
-  // It may outlive the loader's budget, so it has one to itself.
+  // A buffer may outlive the loader's budget, so it has a budget to itself.
   struct Owned {
     explicit Owned(uint64_t count)
         : memory(Footprint(count, 1)), values(memory.AllocateArray<T>(count, "a batch")) {}
@@ -54,7 +54,7 @@ class BufferRing {
 
   Reservation reserved_;
   uint64_t count_ = 0;
-  size_t turns_ = 0;
+  size_t depth_ = 0;
   std::deque<std::shared_ptr<Owned>> buffers_;
 };
 

@@ -92,8 +92,8 @@ class NeighbourLoader::State {
     PoolPlan plan{.keeps_all = whole <= some || whole + (4 * sampling) <= room,
                   .batches = batches()};
     uint64_t spare = room - (plan.keeps_all ? whole : some);
-    const size_t turns = outputs <= spare / 8 ? 3 : 2;
-    spare -= (turns - 2) * outputs;
+    const size_t depth = outputs <= spare / 8 ? 3 : 2;
+    spare -= (depth - 2) * outputs;
     const bool caches = plan.keeps_all && dataset_.TopologyCost() <= spare / 2;
     const ScanShape shape = smallest.Grown(spare, info_.bytes);
     spare -= shape.Footprint() - smallest.Footprint();
@@ -104,7 +104,7 @@ class NeighbourLoader::State {
     scanner_ =
         std::make_unique<Scanner>(own_.resources, shape, caches ? Caching::kAll : Caching::kNever);
     rows_ = std::make_unique<PooledSource>(dataset_, *scanner_, bounds_, plan);
-    writer_ = std::make_unique<SubgraphWriter>(own_.resources, info_, bounds_, turns);
+    writer_ = std::make_unique<SubgraphWriter>(own_.resources, info_, bounds_, depth);
     Start(0);
     own_.monitor.Detach();
   }
@@ -182,7 +182,7 @@ class NeighbourLoader::State {
 
   // Runs while the host works. The next batch is written too, if there are arrays for it.
   std::optional<Subgraph> WorkAhead() {
-    if (writer_->turns() > 2) return Make();
+    if (writer_->depth() > 2) return Make();
     Prepare();
     return std::nullopt;
   }

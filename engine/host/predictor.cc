@@ -37,7 +37,7 @@ RunConfig ConfigOf(const Resources& resources, const Path& run, const PredictorO
   return config;
 }
 
-// It takes its inputs as rows, as it would learned ones.
+// The run's model, made to take its inputs as rows, as it would learned ones.
 Model ModelOnRows(const RunConfig& config) {
   return {config.options.model,
           0,

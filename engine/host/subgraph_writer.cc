@@ -73,13 +73,13 @@ void SubgraphWriter::Reserve(PooledSource& source) {
   const ArraySizes sizes(info_, std::min(nodes + (nodes / 16), bounds_.most_nodes()),
                          std::min(edges + (edges / 16), bounds_.most_edges()));
   BufferManager& memory = resources_.memory;
-  nodes_.Reserve(memory, sizes.nodes, turns_);
-  edges_.Reserve(memory, sizes.edges, turns_);
-  features_.Reserve(memory, sizes.features, turns_);
-  classes_.Reserve(memory, sizes.classes, turns_);
-  targets_.Reserve(memory, sizes.targets, turns_);
-  edge_weights_.Reserve(memory, sizes.weights, turns_);
-  edge_relations_.Reserve(memory, sizes.relations, turns_);
+  nodes_.Reserve(memory, sizes.nodes, depth_);
+  edges_.Reserve(memory, sizes.edges, depth_);
+  features_.Reserve(memory, sizes.features, depth_);
+  classes_.Reserve(memory, sizes.classes, depth_);
+  targets_.Reserve(memory, sizes.targets, depth_);
+  edge_weights_.Reserve(memory, sizes.weights, depth_);
+  edge_relations_.Reserve(memory, sizes.relations, depth_);
 }
 
 Subgraph SubgraphWriter::Write(const PooledSource& source) {

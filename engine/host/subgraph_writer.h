@@ -11,12 +11,12 @@ class SubgraphWriter {
   // The memory of one set of arrays for the largest batch.
   static uint64_t Footprint(const DatasetInfo& info, const SubgraphBounds& bounds);
 
-  // That many sets of arrays take turns.
+  // `depth` sets of arrays are used in turn.
   SubgraphWriter(const Resources& resources, const DatasetInfo& info, const SubgraphBounds& bounds,
-                 size_t turns)
-      : resources_(resources), info_(info), bounds_(bounds), turns_(turns) {}
+                 size_t depth)
+      : resources_(resources), info_(info), bounds_(bounds), depth_(depth) {}
 
-  size_t turns() const { return turns_; }
+  size_t depth() const { return depth_; }
 
   // Makes the arrays large enough for the waiting batches of `source`, by their real sizes and with
   // a margin, so that they seldom grow. Before they do, the source gives its pool's memory back.
@@ -30,7 +30,7 @@ class SubgraphWriter {
   const Resources& resources_;
   const DatasetInfo& info_;
   const SubgraphBounds& bounds_;
-  size_t turns_;
+  size_t depth_;
   BufferRing<int64_t> nodes_;
   BufferRing<int64_t> edges_;
   BufferRing<float> features_;

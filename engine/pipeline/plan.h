@@ -4,15 +4,20 @@
 // degrees, PlanLoader bounds one batch, refuses a budget that has no room for one, and deals out
 // what is spare. No choice here changes a result.
 //
-// Say 1,000 MiB are free, the consumer takes 300, the features are 40 GiB, and a batch takes 2 MiB
-// through its inner hops and 20 MiB with its last hop and sums:
+// Say 1,000 MiB are free, the consumer takes 300, and the features are 40 GiB. A batch takes at
+// most 2 MiB through its inner hops, and 20 MiB with its last hop and sums. The plan might be:
 //
 //   scan               32 MiB   the buffers of reads in flight
 //   window.lookahead   34       68 MiB of batches that share the reads of their inner hops
-//   window.bytes      600 MiB   so window.capacity() is 30, and one pass serves 30 batches
+//   window.bytes      600 MiB   so window.capacity() is 30 batches
 //
-// An epoch of 1,200 batches then makes 40 passes, and ConsiderScratch weighs packing and slicing
-// against them. Had the features fitted, the devices would keep them, and there would be no passes.
+// The last two divide what is left so that the fewest bytes are read. An epoch of 1,200 batches
+// then takes about 40 passes over the features: fewer if batches are below their bound, and up to
+// twice as many where smaller windows overlap better with compute. scratch_plan.h weighs packing
+// and slicing against those passes. Had the features fitted, the devices would keep them.
+//
+// rows/window_plan.h has the figures of a window. A *group* is the batches that the consumer takes
+// at once: one for each device, or with push-pull one for each rank.
 #pragma once
 
 #include <cstdint>
@@ -57,8 +62,9 @@ struct SampledJob {
 
 // The use of scratch files in place of a pass for each window. It has at most one of the two plans.
 struct ScratchPlan {
-  // Whether an epoch of that many batches is long enough to gain. A short one, such as a
-  // validation, is over in two passes; or in one, which is no more than slices that are `cut` take.
+  // Whether an epoch of that many batches is long enough to gain. Scratch files are not worth
+  // making for two passes; but if the slices are `cut` already, reading them beats any but one
+  // pass.
   bool Pays(uint64_t batches, bool cut = false) const { return batches > (cut ? 1 : 2) * window; }
 
   uint64_t window = 0;  // Batches that a pass serves without scratch files.

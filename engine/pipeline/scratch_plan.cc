@@ -35,6 +35,13 @@ constexpr uint64_t kBatchBufferShare = 8;  // A batch's buffer is this share of 
 constexpr uint64_t kLeastRounds = 4;
 constexpr uint64_t kShortRound = 16;
 
+// What the machine leaves for scratch files, beside SampledJob::scratch_bytes.
+struct Room {
+  uint64_t memory = 0;                    // Memory for batches and for the files' buffers.
+  uint64_t open_files = MostOpenFiles();  // The limit on the process's descriptors.
+  bool on_disk = false;                   // The scratch folder is not in memory.
+};
+
 struct Candidate {
   double Seconds(const DiskCost& model, DiskSpeed speed) const {
     return packing ? model.Seconds(*packing, speed)
@@ -54,8 +61,9 @@ uint64_t BufferBytesFor(uint64_t memory) {
 
 // Adds a candidate for each width of slice, and each length of round that fits.
 void AddSlicings(const DiskCost& model, const Column& features, const SampledJob& job,
-                 const BatchCost& cost, const LoaderPlan& plan, uint64_t memory,
+                 const BatchCost& cost, const LoaderPlan& plan, const Room& machine,
                  std::vector<Candidate>& plans) {
+  const uint64_t memory = machine.memory;
   const uint64_t in_use = plan.window.group * job.held;
   const HopBound& hop = job.hops.back();
   const uint64_t stored =
@@ -70,11 +78,12 @@ void AddSlicings(const DiskCost& model, const Column& features, const SampledJob
   // The next group is put together while one is in use, if that costs little.
   const uint64_t doubled = in_use + plan.window.group;
   one.delivered = doubled * one.batch_bytes <= plan.window.bytes / 4 ? doubled : in_use;
+  if (one.delivered * one.batch_bytes > plan.window.bytes) return;
   for (uint32_t slices = 2; slices <= kMostSlices; slices *= 2) {
     one.width = RoundUp(CeilDiv(features.width, slices), kLeastSliceWidth);
     if (one.width >= features.width) continue;
     // The other half of the limit is for the rest of the process.
-    const uint64_t files = std::max<uint64_t>(MostOpenFiles() / 2, 2 * slices) - (2 * slices);
+    const uint64_t files = std::max<uint64_t>(machine.open_files / 2, 2 * slices) - (2 * slices);
     const uint64_t longest = std::min({std::max(job.batches / kLeastRounds, kShortRound),
                                        job.batches, kMaxWindowBatches, files / kFilesForBatch});
     one.batch_buffer_bytes =
@@ -99,13 +108,15 @@ void AddSlicings(const DiskCost& model, const Column& features, const SampledJob
 
 // Adds a candidate for each size of window that fits, and each division of what it leaves.
 void AddPackings(const DiskCost& model, const SampledJob& job, const BatchCost& cost,
-                 const LoaderPlan& plan, uint64_t memory, std::vector<Candidate>& plans) {
+                 const LoaderPlan& plan, const Room& machine, std::vector<Candidate>& plans) {
+  const uint64_t memory = machine.memory;
   const uint64_t sample = cost.inner + cost.last_hop;
   const uint64_t buffer = BufferBytesFor(memory);
   const uint64_t still_held = (job.held - 1) * plan.window.group;
-  const uint64_t most_window = std::min(plan.window.capacity() - still_held, job.batches / 2);
+  const uint64_t most_window =
+      std::min(std::max(plan.window.capacity(), still_held) - still_held, job.batches / 2);
   const uint64_t most_open = std::max<uint64_t>(
-      2, MostWithin(std::min(kMostWindows, MostOpenFiles() / 2 / kFilesForWindow), memory / 2,
+      2, MostWithin(std::min(kMostWindows, machine.open_files / 2 / kFilesForWindow), memory / 2,
                     [&](uint64_t count) {
                       return PackedSource::Footprint(
                           {.most_windows = count, .buffer_bytes = buffer, .scan = plan.scan});
@@ -147,26 +158,26 @@ bool MakesPasses(const LoaderPlan& plan) {
   return plan.summary.passes > 0 && plan.reads_features && !plan.window.pulls;
 }
 
-// The memory that the plan has for batches.
-uint64_t MemoryOf(const LoaderPlan& plan) {
-  return plan.window.bytes + (plan.window.lookahead * plan.lookahead_bytes);
+Room RoomOf(const Resources& resources, const LoaderPlan& plan) {
+  return {.memory = plan.window.bytes + (plan.window.lookahead * plan.lookahead_bytes),
+          .on_disk = !IsInMemory(resources.scratch.folder())};
 }
 
-void Choose(const Resources& resources, const Graph& graph, const SampledJob& job, uint64_t memory,
-            const BlockFile& on_disk, LoaderPlan& plan) {
+void Choose(const Resources& resources, const Graph& graph, const SampledJob& job,
+            const Room& machine, const BlockFile& probed, LoaderPlan& plan) {
   Plan& summary = plan.summary;
   plan.scratch.window = summary.window_batches;
   if (job.read_plan == ReadPlan::kPasses || !plan.scratch.Pays(job.batches)) return;
   const bool automatic = job.read_plan == ReadPlan::kAuto;
-  if (automatic && IsInMemory(resources.scratch.folder())) return;
+  if (automatic && !machine.on_disk) return;
   const DiskCost model(graph, job);
   const BatchCost cost(plan.window.inner_bytes, job.hops.back(), plan.window);
   std::vector<Candidate> plans;
   const bool has_room = job.scratch_bytes > summary.scratch_bytes;
   if (has_room && job.read_plan != ReadPlan::kSliced)
-    AddPackings(model, job, cost, plan, memory, plans);
+    AddPackings(model, job, cost, plan, machine, plans);
   if (has_room && job.read_plan != ReadPlan::kPacked)
-    AddSlicings(model, graph.features(), job, cost, plan, memory, plans);
+    AddSlicings(model, graph.features(), job, cost, plan, machine, plans);
   if (plans.empty() && !automatic) {
     resources.monitor.NoticeOnce(fmt::format(
         "--read-plan {} has too little memory or scratch space, so each window makes a pass",
@@ -187,8 +198,8 @@ void Choose(const Resources& resources, const Graph& graph, const SampledJob& jo
     if (passed * static_cast<double>(job.batches * job.epochs) < kLeastPassedBytes || !wins())
       return;
     try {
-      speed = MeasureDisks(resources, on_disk, std::min(kProbeBytes, best(speed).scratch_bytes),
-                           memory);
+      speed = MeasureDisks(resources, probed, std::min(kProbeBytes, best(speed).scratch_bytes),
+                           machine.memory);
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::kSystem) throw;
       resources.monitor.NoticeOnce(
@@ -224,18 +235,21 @@ void ConsiderScratch(const Resources& resources, const Graph& graph, const Sampl
                      LoaderPlan& plan) {
   // Features that are only being planned for cannot be measured.
   if (!MakesPasses(plan) || !graph.features().readable()) return;
-  Choose(resources, graph, job, MemoryOf(plan), graph.features().file(), plan);
+  Choose(resources, graph, job, RoomOf(resources, plan), graph.features().file(), plan);
 }
 
 void ConsiderScratch(const Resources& resources, const Graph& graph, SampledJob job,
-                     const BlockFile& on_disk, Channel& ranks, LoaderPlan& plan) {
+                     const BlockFile& probed, Channel& ranks, LoaderPlan& plan) {
   if (ranks.Least(MakesPasses(plan) ? 1 : 0) == 0) return;
-  const uint64_t memory = ranks.Least(MemoryOf(plan));
+  const Room own = RoomOf(resources, plan);
+  const Room least{ranks.Least(own.memory), ranks.Least(own.open_files),
+                   ranks.Least(own.on_disk ? 1 : 0) == 1};
+  ranks.Broadcast(std::as_writable_bytes(std::span(&job.read_plan, 1)), 0);
   job.scratch_bytes = ranks.Least(job.scratch_bytes);
   LoaderPlan shared = plan;
   shared.window.bytes = ranks.Least(plan.window.bytes);
   const int widest = ranks.size() - 1;
-  if (ranks.rank() == widest) Choose(resources, graph, job, memory, on_disk, shared);
+  if (ranks.rank() == widest) Choose(resources, graph, job, least, probed, shared);
   ranks.Broadcast(std::as_writable_bytes(std::span(&shared.scratch, 1)), widest);
   ranks.Broadcast(std::as_writable_bytes(std::span(&shared.summary, 1)), widest);
   plan.scratch = shared.scratch;

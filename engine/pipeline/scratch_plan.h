@@ -16,10 +16,10 @@ uint64_t RoomToPack(const Resources& resources, uint64_t others, int sharing = 1
 void ConsiderScratch(const Resources& resources, const Graph& graph, const SampledJob& job,
                      LoaderPlan& plan);
 
-// The same for ranks that sample together, and so must all use one plan. It fits the least memory
-// and scratch space of any. The last rank, whose rows must be the widest, chooses it, and
-// times its disk by reading `on_disk`.
+// The same for ranks that sample together, and so must all use one plan. It follows rank 0's
+// `read_plan`, and fits the least memory, scratch space and open files of any rank. The last rank,
+// whose rows must be the widest, chooses it, and times its disk by reading `probed`.
 void ConsiderScratch(const Resources& resources, const Graph& graph, SampledJob job,
-                     const BlockFile& on_disk, Channel& ranks, LoaderPlan& plan);
+                     const BlockFile& probed, Channel& ranks, LoaderPlan& plan);
 
 }  // namespace sluice

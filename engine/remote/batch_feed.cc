@@ -26,7 +26,7 @@ BatchServers::BatchServers(const Resources& resources, const ServerList& listed,
   const std::stop_token& stop = resources.monitor.stop();
   for (const Stopwatch watch;; Pause(kPauseSeconds, stop)) {
     const std::vector<Address> addresses = list.Current();
-    std::string trouble = addresses.empty() ? list.Emptiness() : "";
+    std::string failure = addresses.empty() ? list.Emptiness() : "";
     for (const Address& address : addresses) {
       if (servers.size() == kMost) break;
       try {
@@ -34,15 +34,15 @@ BatchServers::BatchServers(const Resources& resources, const ServerList& listed,
         servers.push_back({address, Connect(address, std::max(seconds, 0.2), stop)});
       } catch (const Error& error) {
         if (error.kind() != ErrorKind::kNetwork) throw;
-        trouble = error.what();
+        failure = error.what();
       }
     }
     if (!servers.empty()) return;
     if (watch.Seconds() >= timeout) {
       Fail(ErrorKind::kNetwork, "no batch server has answered in {:g} s (--timeout): {}", timeout,
-           trouble);
+           failure);
     }
-    resources.monitor.NoticeOnce("waiting, since no batch server answers: " + trouble);
+    resources.monitor.NoticeOnce("waiting, since no batch server answers: " + failure);
   }
 }
 
@@ -62,13 +62,13 @@ std::unique_ptr<Client> BatchServers::Connect(const Address& address, double sec
 }
 
 BatchFeed::BatchFeed(BatchServers& servers, const BatchClient& client,
-                     std::vector<BatchRequest> orders, const Limits& limits)
+                     std::vector<BatchRequest> requests, const Limits& limits)
     : servers_(servers),
       client_(client),
       monitor_(client.context.resources.monitor),
-      orders_(std::move(orders)),
+      requests_(std::move(requests)),
       limits_(limits),
-      dealt_to_(orders_.size()) {}
+      dealt_to_(requests_.size()) {}
 
 void BatchFeed::Run(const BatchSink& sink) {
   queue_ = &sink.queue;
@@ -95,13 +95,13 @@ void BatchFeed::Abort() {
 
 // Memory is claimed here, in order, so the group that compute waits for always has its own.
 void BatchFeed::Cut(const std::stop_token& stop) {
-  for (size_t order = 0; order < orders_.size(); ++order) {
-    for (Range rest = orders_[order].positions; rest.size() > 0;) {
+  for (size_t request = 0; request < requests_.size(); ++request) {
+    for (Range rest = requests_[request].positions; rest.size() > 0;) {
       const uint64_t size = std::min(GroupSize(), rest.size());
       if (!client_.plan.overlaps) queue_->memory().AwaitIdle(stop);
       Permit permit = queue_->memory().Acquire(size * client_.plan.batch_bytes, stop);
       const std::scoped_lock lock(mutex_);
-      tasks_.push_back({.order = order,
+      tasks_.push_back({.request = request,
                         .positions = {rest.begin, rest.begin + size},
                         .permit = std::move(permit)});
       rest.begin += size;
@@ -128,7 +128,7 @@ uint64_t BatchFeed::GroupSize() {
   uint64_t size = std::min<uint64_t>(limits_.group, room);
   if (size == 0) {
     uint64_t batches = 0;
-    for (const BatchRequest& order : orders_) batches += order.positions.size();
+    for (const BatchRequest& request : requests_) batches += request.positions.size();
     size = std::min({room / (live + 1), CeilDiv(batches, live * kLeastGroupsForServer),
                      from_memory ? kGroupFromMemory : UINT64_MAX});
   }
@@ -143,12 +143,12 @@ void BatchFeed::Supervise(const std::stop_token& stop) {
       const std::vector<Address> listed = servers_.list.Current();
       std::unique_lock lock(mutex_);
       std::list<Server>& servers = servers_.servers;
-      Enlist(listed);
+      AddListed(listed);
       std::vector<Server*> left;
       for (Server& server : servers) {
         if (std::ranges::count(listed, server.address) == 0) {
           left.push_back(&server);
-          if (!server.trouble) since_one_left = {};
+          if (!server.failure) since_one_left = {};
         } else if (!workers.contains(&server)) {
           workers[&server] = std::jthread([&](const std::stop_token& own) { Work(server, own); });
         }
@@ -158,7 +158,7 @@ void BatchFeed::Supervise(const std::stop_token& stop) {
       lock.lock();
       servers.remove_if(
           [&](const Server& server) { return std::ranges::count(left, &server) > 0; });
-      Judge(since_one_left);
+      CheckSomeAnswer(since_one_left);
     }
   } catch (...) {
     if (!stop.stop_requested()) Abort();
@@ -167,31 +167,31 @@ void BatchFeed::Supervise(const std::stop_token& stop) {
 }
 
 // A file that servers append to fills up with dead addresses, so those take no one's place.
-void BatchFeed::Enlist(const std::vector<Address>& listed) {
+void BatchFeed::AddListed(const std::vector<Address>& listed) {
   std::list<Server>& servers = servers_.servers;
-  size_t hopeful = std::ranges::count_if(servers, [](const Server& one) { return !one.trouble; });
+  size_t usable = std::ranges::count_if(servers, [](const Server& one) { return !one.failure; });
   for (const Address& address : listed) {
-    if (hopeful >= BatchServers::kMost || servers.size() == kMostListed) return;
+    if (usable >= BatchServers::kMost || servers.size() == kMostListed) return;
     if (std::ranges::count(servers, address, &Server::address) > 0) continue;
     servers.push_back({.address = address});
-    ++hopeful;
+    ++usable;
   }
 }
 
 // A server that is taken out of the file has the timeout to be replaced.
-void BatchFeed::Judge(const Stopwatch& since_one_left) {
+void BatchFeed::CheckSomeAnswer(const Stopwatch& since_one_left) {
   const double timeout = servers_.settings.network.timeout_seconds;
   const std::list<Server>& servers = servers_.servers;
-  std::string troubles = servers.empty() ? servers_.list.Emptiness() : "";
+  std::string failures = servers.empty() ? servers_.list.Emptiness() : "";
   bool late = since_one_left.Seconds() >= timeout;
   for (const Server& server : servers) {
-    if (!server.trouble) return;
+    if (!server.failure) return;
     late &= server.LostFor(timeout);
-    troubles += fmt::format("{}{}", troubles.empty() ? "" : "; ", server.trouble->what());
+    failures += fmt::format("{}{}", failures.empty() ? "" : "; ", server.failure->what());
   }
   if (late) {
     Fail(ErrorKind::kNetwork, "no batch server has answered in {:g} s (--timeout): {}", timeout,
-         troubles);
+         failures);
   }
 }
 
@@ -208,7 +208,7 @@ void BatchFeed::Work(Server& server, const std::stop_token& stop) try {
       while (task->positions.size() > 0) {
         const Stopwatch watch;
         std::vector<Batch> batches =
-            client_.Fetch(*server.client, orders_[task->order], task->positions, stop);
+            client_.Fetch(*server.client, requests_[task->request], task->positions, stop);
         const std::scoped_lock lock(mutex_);
         profile_->gather_seconds += watch.Seconds();
         profile_->largest_window = std::max<uint64_t>(profile_->largest_window, batches.size());
@@ -242,10 +242,10 @@ bool BatchFeed::Reconnect(Server& server, const std::stop_token& stop) {
       auto client =
           servers_.Connect(server.address, servers_.settings.network.timeout_seconds, stop);
       const std::scoped_lock lock(mutex_);
-      if (server.announced || !server.trouble)
+      if (server.announced || !server.failure)
         monitor_.Notice(fmt::format("batch server {} has joined", server.address.Text()));
       server.client = std::move(client);
-      server.trouble.reset();
+      server.failure.reset();
       server.announced = false;
     } catch (const Error& error) {
       if (stop.stop_requested()) break;
@@ -261,10 +261,10 @@ bool BatchFeed::Reconnect(Server& server, const std::stop_token& stop) {
 BatchFeed::Task* BatchFeed::Take(const Server& server) {
   if (arriving_ == limits_.at_once) return nullptr;
   for (Task& task : tasks_) {
-    const Server*& dealt = dealt_to_[task.order];
+    const Server*& dealt = dealt_to_[task.request];
     if (task.taken || task.positions.size() == 0 || (dealt != nullptr && dealt != &server))
       continue;
-    if (orders_[task.order].call.part) dealt = &server;
+    if (requests_[task.request].call.part) dealt = &server;
     task.taken = true;
     ++arriving_;
     return &task;
@@ -274,11 +274,11 @@ BatchFeed::Task* BatchFeed::Take(const Server& server) {
 
 void BatchFeed::Lose(Server& server, Task* task, const Error& error, double silence) {
   const std::scoped_lock lock(mutex_);
-  if (!server.trouble) {
+  if (!server.failure) {
     server.silence = silence;
     server.since = {};
   }
-  server.trouble = error;
+  server.failure = error;
   server.client.reset();
   std::ranges::replace(dealt_to_, &server, nullptr);
   changed_.notify_all();
@@ -289,11 +289,11 @@ void BatchFeed::Lose(Server& server, Task* task, const Error& error, double sile
   ++servers_.settings.traffic.retries;
   // A server that refuses a call will again, and the job goes on only if there is another to try.
   const bool refused = error.kind() != ErrorKind::kNetwork;
-  const auto hopeless = [&](const Server& other) {
+  const auto unusable = [&](const Server& other) {
     return other.LostFor(servers_.settings.network.timeout_seconds) ||
-           (other.trouble && other.trouble->kind() != ErrorKind::kNetwork);
+           (other.failure && other.failure->kind() != ErrorKind::kNetwork);
   };
-  if (refused && std::ranges::all_of(servers_.servers, hopeless)) throw error;
+  if (refused && std::ranges::all_of(servers_.servers, unusable)) throw error;
   if (refused) monitor_.NoticeOnce(fmt::format("going on without {}", error.what()));
   if (std::cmp_greater(++task->failures, kMostFailures + servers_.servers.size())) {
     Fail(ErrorKind::kNetwork, "the same batches have failed {} times: {}", task->failures,

@@ -22,19 +22,19 @@
 
 namespace sluice {
 
-// What lasts from one feed to the next.
+// A trainer's connections to batch servers, which last from one feed to the next.
 struct BatchServers {
   static constexpr size_t kMost = 64;  // Servers that one trainer uses at once.
 
   struct Server {
     // Whether it has been out of reach for this long.
-    bool LostFor(double seconds) const { return trouble && silence + since.Seconds() >= seconds; }
+    bool LostFor(double seconds) const { return failure && silence + since.Seconds() >= seconds; }
 
     Address address;
     std::unique_ptr<Client> client;
-    std::optional<Error> trouble;  // Why there is no client.
-    double silence = 0;            // Seconds that the server was silent before the trouble.
-    Stopwatch since;               // Started at the trouble.
+    std::optional<Error> failure;  // Why there is no client.
+    double silence = 0;            // Seconds that the server was silent before the failure.
+    Stopwatch since;               // Started at the failure.
     bool announced = false;        // The user has been told that it is lost.
   };
 
@@ -52,7 +52,7 @@ struct BatchServers {
   std::list<Server> servers;
 };
 
-// One epoch's batches from those servers.
+// Fetches one epoch's batches from batch servers.
 class BatchFeed {
  public:
   struct Limits {
@@ -60,8 +60,8 @@ class BatchFeed {
     uint32_t at_once = 1;  // Groups that may be arriving.
   };
 
-  // Each order's batches follow the last's. One that has a part goes whole to one server.
-  BatchFeed(BatchServers& servers, const BatchClient& client, std::vector<BatchRequest> orders,
+  // Each request's batches follow the last's. One that has a part goes whole to one server.
+  BatchFeed(BatchServers& servers, const BatchClient& client, std::vector<BatchRequest> requests,
             const Limits& limits);
 
   // Pushes all the batches into `sink`, as a BatchSource does.
@@ -71,7 +71,7 @@ class BatchFeed {
   using Server = BatchServers::Server;
 
   struct Task {
-    size_t order = 0;
+    size_t request = 0;
     Range positions;  // The batches that have yet to arrive.
     Permit permit;    // The memory of all the task's batches.
     std::vector<Batch> made;
@@ -82,8 +82,8 @@ class BatchFeed {
   void Cut(const std::stop_token& stop);
   uint64_t GroupSize();
   void Supervise(const std::stop_token& stop);
-  void Enlist(const std::vector<Address>& listed);
-  void Judge(const Stopwatch& since_one_left);
+  void AddListed(const std::vector<Address>& listed);
+  void CheckSomeAnswer(const Stopwatch& since_one_left);
   void Work(Server& server, const std::stop_token& stop);
   bool Reconnect(Server& server, const std::stop_token& stop);
   Task* Take(const Server& server);
@@ -94,7 +94,7 @@ class BatchFeed {
   BatchServers& servers_;
   const BatchClient& client_;
   Monitor& monitor_;
-  std::vector<BatchRequest> orders_;
+  std::vector<BatchRequest> requests_;
   Limits limits_;
   BatchQueue* queue_ = nullptr;
   Profile* profile_ = nullptr;
@@ -103,7 +103,7 @@ class BatchFeed {
   std::mutex mutex_;  // Guards all below, and each server but for its client's calls.
   std::condition_variable_any changed_;
   std::deque<Task> tasks_;
-  std::vector<const Server*> dealt_to_;  // The server that has each order's part.
+  std::vector<const Server*> dealt_to_;  // The server that has each request's part.
   uint32_t arriving_ = 0;
   std::exception_ptr error_;
 };

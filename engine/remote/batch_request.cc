@@ -53,14 +53,14 @@ void BatchRequest::Apply(const Setting& setting) {
   call.takes_rows = setting.learned;
 }
 
-std::vector<Batch> BatchClient::Fetch(Client& client, const BatchRequest& order, Range positions,
+std::vector<Batch> BatchClient::Fetch(Client& client, const BatchRequest& request, Range positions,
                                       const std::stop_token& stop) const {
   OneServer link(client);
   RowFetcher fetcher(context, link);
-  SampleCall call = order.call;
+  SampleCall call = request.call;
   call.by_source = !fetcher.sums();
   for (uint64_t position = positions.begin; position < positions.end; ++position)
-    call.batches.push_back(order.spec.IndexAt(position));
+    call.batches.push_back(request.spec.IndexAt(position));
   client.Begin(call);
   client.Send();
   const auto check = [&](bool sound) {
@@ -73,7 +73,7 @@ std::vector<Batch> BatchClient::Fetch(Client& client, const BatchRequest& order,
 
   BufferManager& memory = context.resources.memory;
   const BatchCodec codec(
-      dataset, order.spec,
+      dataset, request.spec,
       call.by_source ? BatchCodec::Form::kBySource : BatchCodec::Form::kByDestination);
   std::vector<Batch> batches(count);
   const EdgeKeys edge_keys(dataset.info().nodes);
@@ -81,7 +81,7 @@ std::vector<Batch> BatchClient::Fetch(Client& client, const BatchRequest& order,
     Batch& batch = batches[i] = codec.Read(client, memory, plan.batch_bytes);
     BatchInput& input = batch.input();
     check(batch.index == call.batches[i] &&
-          batch.seeds.nodes.size() == order.spec.SeedCount(batch.index) &&
+          batch.seeds.nodes.size() == request.spec.SeedCount(batch.index) &&
           batch.Charge() + (input.destinations() * plan.input.row_bytes()) <= plan.batch_bytes);
     if (call.takes_rows) check(FindFrontier(memory, edge_keys, batch));
     input.AllocateSums(memory, plan.input);

@@ -61,7 +61,7 @@ class RowsFetch {
     const RowCache* const cache = context_.cache;
     std::fill_n(slots_.begin(), count, kPass);
     if (cache == nullptr) return;
-    std::array<uint64_t, kMostCounted + 1> absent{};  // By count.
+    std::array<uint64_t, kMostCounted + 1> absent{};  // Uncached nodes, by how many keys want them.
     for (size_t i = 0; i < count; ++i) {
       cache->Prefetch(nodes_[std::min(i + kPrefetchDistance, count - 1)]);
       slots_[i] = cache->Find(nodes_[i]);
@@ -159,8 +159,8 @@ class RowsFetch {
   Array<NodeId> nodes_;
   Array<uint32_t> slots_;
   Array<uint32_t> order_;                            // The places of the nodes that are fetched.
-  std::vector<std::span<const uint32_t>> by_shard_;  // Within that.
-  Array<const std::byte*> rows_;                     // Of a block's nodes.
+  std::vector<std::span<const uint32_t>> by_shard_;  // Each shard's range of that array.
+  Array<const std::byte*> rows_;                     // The row of each of a block's nodes.
 };
 
 }  // namespace

@@ -109,7 +109,7 @@ class SumsFetch {
       if (lists.shards.size() > 0 && lists.shards[i] != shard) continue;
       const NodeId node = edge_keys_.SourceOf(input.keys[i]);
       request.Varint(node - std::exchange(last, node));
-      if (fetch_.call.factors)
+      if (fetch_.call.weighted)
         request.Float(list < input.destinations() ? input.edge_weights[i] : 1);
     }
   }

@@ -47,7 +47,7 @@ void RowFetcher::Fill(std::span<const Batch> batches, const std::optional<PartCh
                         links_,
                         {.sums = sums(),
                          .narrow = batches.front().input().sums.narrow,
-                         .factors = sums() && !batches.front().input().edge_weights.empty(),
+                         .weighted = sums() && !batches.front().input().edge_weights.empty(),
                          .part = part},
                         request.span(),
                         block.span(),

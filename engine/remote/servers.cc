@@ -113,11 +113,11 @@ void Servers::Run(Loader& loader, const BatchSpec& spec, Split split, uint64_t f
       .Feed(consume);
 }
 
-BatchSource Servers::Feed(std::vector<BatchRequest> orders) {
+BatchSource Servers::Feed(std::vector<BatchRequest> requests) {
   if (!batch_servers_) Fail(ErrorKind::kUsage, "there are no batch servers");
-  for (BatchRequest& order : orders) order.Apply(setting_);
-  return [this, &servers = *batch_servers_, orders = std::move(orders)](const BatchSink& sink) {
-    BatchFeed(servers, *client_, orders, {cluster_.group, at_once_}).Run(sink);
+  for (BatchRequest& request : requests) request.Apply(setting_);
+  return [this, &servers = *batch_servers_, requests = std::move(requests)](const BatchSink& sink) {
+    BatchFeed(servers, *client_, requests, {cluster_.group, at_once_}).Run(sink);
   };
 }
 

@@ -28,8 +28,8 @@ class Servers {
   // As Loader::Run, with a loader that has the plan.
   void Run(Loader& loader, const BatchSpec& spec, Split split, uint64_t first, Profile& profile,
            const Loader::Consumer& consume);
-  // The batches of `orders`, from batch servers.
-  BatchSource Feed(std::vector<BatchRequest> orders);
+  // The batches of `requests`, from batch servers.
+  BatchSource Feed(std::vector<BatchRequest> requests);
 
   // Sets the counters of `profile` that are about servers.
   void Record(Profile& profile) const;

@@ -37,7 +37,7 @@ void ShardServers::Lose(uint32_t shard, const Error& error) {
          link.losses, error.what());
   }
   ++settings_.traffic.retries;
-  link.trouble = error.what();
+  link.failure = error.what();
   link.silence = link.client->SilentSeconds();
   link.last = link.client->address();
   link.client.reset();
@@ -48,11 +48,11 @@ void ShardServers::Search(uint32_t shard, const Found& found, const std::stop_to
   const Stopwatch watch;
   const double timeout = settings_.network.timeout_seconds;
   const double allowed = timeout - (started_ ? links_[shard].silence : 0);
-  std::string trouble = started_ ? links_[shard].trouble : "";
+  std::string failure = started_ ? links_[shard].failure : "";
   bool noticed = false;
   for (double pause = 0.02; !found(); pause = std::min(2 * pause, kLongestPause)) {
     std::vector<Address> addresses = list_.Current();
-    if (addresses.empty() && !started_) trouble = list_.Emptiness();
+    if (addresses.empty() && !started_) failure = list_.Emptiness();
     std::erase_if(addresses, [&](const Address& address) {
       return std::ranges::any_of(links_, [&](const Link& link) {
         return link.client && link.client->address() == address;
@@ -69,7 +69,7 @@ void ShardServers::Search(uint32_t shard, const Found& found, const std::stop_to
       } catch (const Error& error) {
         if (error.kind() == ErrorKind::kInterrupted) throw;
         if (error.kind() != ErrorKind::kNetwork && !started_) throw;
-        if (!started_ || addresses[i] == links_[shard].last) trouble = error.what();
+        if (!started_ || addresses[i] == links_[shard].last) failure = error.what();
         if (error.kind() != ErrorKind::kNetwork) monitor_.NoticeOnce(error.what());
       }
     }
@@ -77,12 +77,12 @@ void ShardServers::Search(uint32_t shard, const Found& found, const std::stop_to
     const std::string who = links_.empty()
                                 ? fmt::format("no {} server", table_ ? "table" : "feature")
                                 : fmt::format("no server of shard {}/{}", shard, shards());
-    if (trouble.empty()) trouble = "none that is listed has it; list every shard";
+    if (failure.empty()) failure = "none that is listed has it; list every shard";
     if (watch.Seconds() >= allowed) {
-      Fail(ErrorKind::kNetwork, "{} has answered in {:g} s (--timeout): {}", who, timeout, trouble);
+      Fail(ErrorKind::kNetwork, "{} has answered in {:g} s (--timeout): {}", who, timeout, failure);
     }
     if (!std::exchange(noticed, true))
-      monitor_.Notice(fmt::format("waiting, since {} answers: {}", who, trouble));
+      monitor_.Notice(fmt::format("waiting, since {} answers: {}", who, failure));
     Pause(std::min(pause, allowed - watch.Seconds()), stop);
   }
   if (noticed && started_) {

@@ -30,7 +30,7 @@ class ShardServers final : public ShardLinks {
   struct Link {
     std::unique_ptr<Client> client;
     std::optional<Address> last;
-    std::string trouble;
+    std::string failure;
     double silence = 0;  // Seconds that the server was silent before it was lost.
     int losses = 0;      // Lost connections since the shard last delivered.
   };

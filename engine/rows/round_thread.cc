@@ -14,7 +14,8 @@ void RoundThread::Start(BatchSource deliver) {
       deliver({sink_.queue, stop_.get_token(), profile});
       return profile;
     } catch (...) {
-      stop_.request_stop();
+      // The consumer must hear at once, since the loop's thread may be waiting for another rank.
+      if (stop_.request_stop()) sink_.queue.Close(std::current_exception());
       throw;
     }
   });

@@ -110,7 +110,8 @@ void SlicedSource::StartWindow() {
   file_bytes_.clear();
 }
 
-// As many as are sure to fit; and again, while their real sizes leave room for many more.
+// A round takes as many batches as are sure to fit; and again, while their real sizes leave room
+// for many more.
 uint64_t SlicedSource::Lookahead(size_t admitted, uint64_t left) {
   const uint64_t count = std::min({room_ / plan_.each_bytes, plan_.most_batches - admitted, left});
   return count < left && count < admitted / 4 ? 0 : count;
@@ -130,7 +131,7 @@ void SlicedSource::Fill(std::span<Batch> window) {
   const ScanTimer sorting(context_.scanner);
   SortBySource(context_.scanner, context_.graph, context_.last_hop, window);
   sorting.AddTo(context_.sink.profile, &Profile::sampling_seconds);
-  uint64_t element_bytes = 0;  // That the round writes for each element of a slice.
+  uint64_t element_bytes = 0;  // The bytes that the round writes for each element of a slice.
   uint64_t sums_bytes = 0;
   for (const Batch& batch : window) {
     const uint64_t destinations = batch.input().destinations();

@@ -8,7 +8,7 @@
 
 namespace sluice {
 
-// Makes batches that have their seeds and edges, but no rows. A call reads each column that it
+// Makes batches that have their seeds and edges, but no rows. Each hop reads the columns that it
 // needs once, whatever the number of batches, so callers ask for as many as they have memory for.
 //
 // The work is in two calls because the last hop is far larger than the others: many batches can

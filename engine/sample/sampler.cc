@@ -65,8 +65,9 @@ Sampler::Sampler(const Graph& graph, Scanner& scanner, BatchSpec spec, Adjacency
       stored_(scanner, graph,
               spec_.part == nullptr ? Range{0, graph.info().nodes} : spec_.part->own()),
       adjacency_(adjacency == nullptr ? stored_ : *adjacency) {
-  if (adjacency != nullptr && spec_.hops.front().aggregation.positions)
-    Fail(ErrorKind::kUsage, "edge positions need the whole graph's edges on this machine");
+  if (spec_.hops.back().aggregation.positions ||
+      (adjacency != nullptr && spec_.hops.front().aggregation.positions))
+    Fail(ErrorKind::kUsage, "only blocks that are sampled from a whole graph have edge positions");
 }
 
 std::vector<Batch> Sampler::SampleInnerHops(Range positions) {

@@ -6,8 +6,8 @@
 // batch's input, for a RowSource to add up. batch.h has an example.
 //
 //   Sampler sampler(graph, scanner, spec);
-//   std::vector<Batch> batches = sampler.SampleInnerHops({0, 100});  // Two reads for each hop.
-//   sampler.SampleLastHop(std::span(batches).first(10));             // Two more.
+//   std::vector<Batch> batches = sampler.SampleInnerHops({0, 100});  // These share their reads.
+//   sampler.SampleLastHop(std::span(batches).first(10));             // So do these.
 //
 // A node's sample depends only on the spec's key, the batch's index, the hop and the node. So a
 // batch is the same whichever others are sampled with it, and on whichever machine.

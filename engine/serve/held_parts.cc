@@ -15,7 +15,7 @@ uint64_t HeldParts::Footprint(const Graph& dataset, const StoredParts& parts) {
   return most;
 }
 
-// Null if the caller must wait: for room, or for another call that is reading that part.
+// The part's entry, or null if the caller must wait: for room, or for a call that is reading it.
 HeldParts::Entry* HeldParts::FindOrEvict(const PartChoice& choice) {
   auto entry = std::ranges::find(entries_, choice, &Entry::choice);
   if (entry == entries_.end()) {

@@ -127,7 +127,7 @@ void RowService::SendSums(Job& job) {
   const Buffer slice = memory_.Allocate(Shape::kHotSliceBytes, "an answer");
   Accumulators sums{.data = slice.data(), .dim = table.width, .narrow = job.call.narrow};
   sums.rows = slice.size() / sums.row_bytes();
-  RowAdder adder(table.float_type(), sums, {0, sums.rows}, job.call.factors ? 1 : 0);
+  RowAdder adder(table.float_type(), sums, {0, sums.rows}, job.call.weighted ? 1 : 0);
   std::array<float, kRowsFoundAtOnce> edge_weights;
   while (!job.request.empty()) {
     uint32_t lists = 0;
@@ -136,7 +136,7 @@ void RowService::SendSums(Job& job) {
       for (uint64_t i = 0, length = ListLength(job.request); i < length; ++i) {
         const std::byte* const row =
             job.finder.InMemory(node = job.request.After(node, store_.nodes()));
-        if (job.call.factors) edge_weights[queued] = job.request.Float();
+        if (job.call.weighted) edge_weights[queued] = job.request.Float();
         adder.Add(row, Target::Neighbour(lists, i == 0), &edge_weights[queued]);
         if (++queued < edge_weights.size()) continue;
         adder.Flush();
@@ -157,8 +157,8 @@ void RowService::SendSumsFromDisk(Job& job) {
   const Buffer edges = memory_.Allocate(most_edges * kEdgeBytes, "an answer");
   auto* const keys = reinterpret_cast<uint64_t*>(edges.data());
   auto* const edge_weights = reinterpret_cast<float*>(keys + most_edges);
-  float* const sorted_factors = edge_weights + most_edges;
-  auto* const next = reinterpret_cast<uint32_t*>(sorted_factors + most_edges);
+  float* const sorted_weights = edge_weights + most_edges;
+  auto* const next = reinterpret_cast<uint32_t*>(sorted_weights + most_edges);
   Accumulators sums{.dim = table.width, .narrow = job.call.narrow};
   const uint64_t most_lists =
       std::min(shape_.slice_bytes / sums.row_bytes(), edge_keys.max_destinations());
@@ -171,7 +171,7 @@ void RowService::SendSumsFromDisk(Job& job) {
       for (uint64_t i = 0, length = ListLength(job.request); i < length; ++i, ++count) {
         const uint64_t row = job.finder.RowInFile(node = job.request.After(node, store_.nodes()));
         keys[count] = edge_keys.Pack(row, Target::Neighbour(sums.rows, i == 0));
-        edge_weights[count] = job.call.factors ? job.request.Float() : 1;
+        edge_weights[count] = job.call.weighted ? job.request.Float() : 1;
       }
     }
     if (count == 0) {
@@ -184,8 +184,8 @@ void RowService::SendSumsFromDisk(Job& job) {
     job.caller.KeepWaiting([&](const std::stop_token& stop) {
       SortKeys(std::span(keys, count));
       for (size_t i = 0; i < count; ++i)
-        sorted_factors[i] = edge_weights[next[edge_keys.TargetOf(keys[i]).destination()]++];
-      const RowRequest request{{keys, count}, sums, sorted_factors, job.call.factors ? 1U : 0U};
+        sorted_weights[i] = edge_weights[next[edge_keys.TargetOf(keys[i]).destination()]++];
+      const RowRequest request{{keys, count}, sums, sorted_weights, job.call.weighted ? 1U : 0U};
       Profile unused;
       scanners_.With(stop, [&](Scanner& scanner) {
         AggregateRows(scanner, table, edge_keys, {&request, 1}, unused);

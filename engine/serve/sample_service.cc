@@ -22,7 +22,7 @@ void Expect(bool sound) {
   if (!sound) Unpacker::FailMalformed();
 }
 
-// Only hops that some model would ask for.
+// The call's hops. It accepts only those that some model would ask for.
 std::vector<HopSpec> HopsOf(const SampleCall& call, const DatasetInfo& info) {
   Expect(!call.hops.empty());
   const HopChoice& first = call.hops.front();
@@ -108,7 +108,7 @@ BatchSpec SampleService::SpecOf(const SampleCall& call, const View& view) const 
                  .hops = HopsOf(call, info),
                  .part_rows = false,
                  .key = std::bit_cast<RandomKey>(call.key),
-                 .indices = call.batches};
+                 .batch_indices = call.batches};
   if (view.links && !call.all_nodes) {
     Expect(split == Split::kTrain && call.negatives > 0 && call.negatives <= kMaxLinkNegatives);
     spec.seeds = view.links->file(split);

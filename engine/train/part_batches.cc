@@ -19,11 +19,11 @@ PartBatches::PartBatches(const TrainingJob& job, const PartSource& source,
                    parts_);
     return;
   }
-  std::vector<BatchRequest> orders;
-  orders.reserve(parts_.size());
+  std::vector<BatchRequest> requests;
+  requests.reserve(parts_.size());
   for (const uint32_t part : parts_)
-    orders.emplace_back(SpecOf(part), Split::kTrain, 0, PartChoice{part, source.halo_limit});
-  stream_.emplace(loader_, job.servers->Feed(std::move(orders)), profile);
+    requests.emplace_back(SpecOf(part), Split::kTrain, 0, PartChoice{part, source.halo_limit});
+  stream_.emplace(loader_, job.servers->Feed(std::move(requests)), profile);
 }
 
 BatchSpec PartBatches::SpecOf(uint32_t part) const {

@@ -77,14 +77,11 @@ PartitionPlan::PartitionPlan(const TrainingJob& job, const PartSource& source) {
   train.host_bytes += PartsFootprint(source.parts.size());
   SampledJob evaluate = train;
   evaluate.features = SampledJob::Features::kPassed;
-  const uint64_t scored = std::max(job.dataset.info().valid, job.dataset.info().test);
-  const uint64_t scored_batches = CeilDiv(scored, uint64_t{batch_size} * job.ranks.size());
-  evaluate.batches = std::max(evaluate.batches, scored_batches);
   const uint64_t parameters = job.model.tensors().Footprint();
   if (job.servers != nullptr) {
     train.host_bytes += 3 * parameters;
     train.batches = batches;
-    training = evaluation = job.PlanFor(devices, train);
+    training = validation = test = job.PlanFor(devices, train);
     summary = training.summary;
     summary.parts = parts.size();
     summary.parts_overlap = training.window.overlaps;
@@ -142,18 +139,27 @@ PartitionPlan::PartitionPlan(const TrainingJob& job, const PartSource& source) {
     evaluate.host_bytes += devices.size() * cache_bytes;
   }
   training = PlanLoader(resources, job.dataset, devices.first(1), train);
-  evaluation = PlanLoader(resources, job.dataset, devices.first(1), evaluate);
-  // Each evaluation has a loader of its own, so scratch files must pay within one.
   const uint64_t optimisers =
       job.config.averages() && job.options().out.empty()
           ? PartOptimisers::ScratchBytes(job.model.tensors(), source.parts.size())
           : 0;
-  evaluate.batches = scored_batches;
-  evaluate.epochs = 1;
-  evaluate.read_plan = job.options().read_plan;
-  evaluate.scratch_bytes =
-      RoomToPack(resources, job.scratch_bytes + optimisers, job.ranks.host().size());
-  ConsiderScratch(resources, job.dataset, evaluate, evaluation);
+  const auto plan_for = [&](Split split) {
+    SampledJob one = evaluate;
+    const uint64_t steps =
+        CeilDiv(SplitSize(job.dataset.info(), split), uint64_t{batch_size} * job.ranks.size());
+    one.batches = std::max(one.batches, steps);
+    LoaderPlan plan = PlanLoader(resources, job.dataset, devices.first(1), one);
+    // Each evaluation has a loader of its own, so scratch files must pay within one.
+    one.batches = steps;
+    one.epochs = 1;
+    one.read_plan = job.options().read_plan;
+    one.scratch_bytes =
+        RoomToPack(resources, job.scratch_bytes + optimisers, job.ranks.host().size());
+    ConsiderScratch(resources, job.dataset, one, plan);
+    return plan;
+  };
+  validation = plan_for(Split::kValid);
+  test = plan_for(Split::kTest);
 
   summary = training.summary;
   summary.minimum_memory = resources.memory.BudgetFor(shared ? with_part : host);
@@ -165,7 +171,8 @@ PartitionPlan::PartitionPlan(const TrainingJob& job, const PartSource& source) {
   summary.device_rows = source.rows(largest);
   summary.parts = parts.size();
   summary.parts_overlap = summary.features_fit || 2 * part_bytes <= cache_bytes;
-  summary.scratch_bytes = evaluation.summary.scratch_bytes + optimisers;
+  summary.scratch_bytes =
+      std::max(validation.summary.scratch_bytes, test.summary.scratch_bytes) + optimisers;
 }
 
 }  // namespace sluice

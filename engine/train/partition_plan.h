@@ -23,7 +23,8 @@ struct PartitionPlan {
   uint64_t cache_bytes = 0;     // Memory for parts, on each device.
   ScanShape paging;             // The shape of the scanner that pages parts in.
   LoaderPlan training;
-  LoaderPlan evaluation;
+  LoaderPlan validation;
+  LoaderPlan test;
   Plan summary;
 };
 

@@ -93,7 +93,8 @@ class PartitionStrategy final : public TrainingStrategy {
 
   void Infer(Split split, const Parameters& weights, const OutputVisitor& visit) override {
     Start();
-    Loader loader(job_.resources, *job_.graph, devices_.first(1), plan_.evaluation);
+    Loader loader(job_.resources, *job_.graph, devices_.first(1),
+                  split == Split::kTest ? plan_.test : plan_.validation);
     InferSplit(job_, loader, std::array{&learners_.front()}, split, weights, visit);
     loader.Record(evaluation_);
   }
@@ -267,7 +268,7 @@ class PartitionStrategy final : public TrainingStrategy {
   DeviceSpan devices_;
   RunKeys keys_;
   BufferManager parts_memory_;
-  Reservation parts_claim_;  // For that, on the host's budget.
+  Reservation parts_claim_;  // Charges `parts_memory_` to the host's budget.
   StoredParts parts_;
   PartSource source_;
   PartitionPlan plan_;

@@ -158,7 +158,10 @@ class PushPull final : public TrainingStrategy {
 
     const uint64_t cut = (channel_.size() > 1 ? BlockFile::BytesOnDisk(ColumnBytes()) : 0) +
                          (HashesAdjacency() ? BlockFile::BytesOnDisk(AdjacencyBytes(buckets_)) : 0);
+    // Scratch files have rounds of their own size, which always overlap.
     sampled.read_plan = job_.options().read_plan;
+    if (sampled.read_plan == ReadPlan::kAuto && (asked > 0 || !window.overlaps))
+      sampled.read_plan = ReadPlan::kPasses;
     sampled.scratch_bytes =
         RoomToPack(job_.resources, job_.scratch_bytes + cut, job_.ranks.host().size());
     ConsiderScratch(job_.resources, planned, sampled, job_.dataset.features().file(), channel_,

@@ -17,7 +17,7 @@ constexpr uint64_t kLeastPatience = 3;
 constexpr uint64_t kMostPatience = 50;
 constexpr uint64_t kBoundSteps = 30'000;
 constexpr uint64_t kLeastBound = 30;
-constexpr double kLeastGain = 1e-3;  // As a share of a figure's first or best value.
+constexpr double kLeastGain = 1e-3;  // A gain, as a share of a figure's first or best value.
 
 uint32_t EpochsFor(uint64_t wanted_steps, uint64_t steps, uint64_t least, uint64_t most) {
   return std::clamp(CeilDiv(wanted_steps, std::max<uint64_t>(steps, 1)), least, most);

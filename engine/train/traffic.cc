@@ -20,25 +20,25 @@ uint64_t VarintBytes(uint64_t value) { return CeilDiv(std::bit_width(value | 1),
 struct Shape {
   uint64_t input_rows = 0;
   uint64_t keys = 0;
-  uint64_t rows = 0;   // The first layer's destinations.
-  uint64_t edges = 0;  // Into them.
-  uint64_t lists = 0;  // That are not empty, with roots; and their parts at the shards.
-  uint64_t lists_at_shards = 0;
-  uint64_t sampling_bytes = 0;  // If every node's list were on another rank.
+  uint64_t rows = 0;            // The first layer's destinations.
+  uint64_t edges = 0;           // The edges into those destinations.
+  uint64_t sums = 0;            // The sums that have a row, with the roots.
+  uint64_t partial_sums = 0;    // The partial sums that the shards would send for those.
+  uint64_t sampling_bytes = 0;  // Bytes to sample, if every node's edges were on another rank.
   uint64_t bytes_by_destination = 0;
   uint64_t bytes_by_source = 0;
   uint64_t pushed_bytes = 0;
 };
 
-void CountLists(const BatchInput& input, const ShardMap& map, EdgeKeys edge_keys, Shape& shape) {
+void CountSums(const BatchInput& input, const ShardMap& map, EdgeKeys edge_keys, Shape& shape) {
   const size_t destinations = input.normalisers.size();
-  shape.lists = shape.lists_at_shards = input.keys.size() - input.indptr[destinations];
+  shape.sums = shape.partial_sums = input.keys.size() - input.indptr[destinations];
   std::vector<size_t> last_seen(map.shards(), SIZE_MAX);
   for (size_t d = 0; d < destinations; ++d) {
-    shape.lists += input.indptr[d] < input.indptr[d + 1] ? 1 : 0;
+    shape.sums += input.indptr[d] < input.indptr[d + 1] ? 1 : 0;
     for (size_t i = input.indptr[d]; i < input.indptr[d + 1]; ++i) {
       const uint32_t shard = map.Find(edge_keys.SourceOf(input.keys[i])).shard;
-      shape.lists_at_shards += std::exchange(last_seen[shard], d) == d ? 0 : 1;
+      shape.partial_sums += std::exchange(last_seen[shard], d) == d ? 0 : 1;
     }
   }
 }
@@ -81,7 +81,7 @@ Shape Measure(const TrainingJob& job, uint32_t ranks) {
   shape.bytes_by_source = bytes_as(BatchCodec::Form::kBySource);
   shape.pushed_bytes = bytes_as(BatchCodec::Form::kFirstLayer);
   const EdgeKeys edge_keys(nodes);
-  CountLists(input, ShardMap(job.resources.memory, dataset, ranks), edge_keys, shape);
+  CountSums(input, ShardMap(job.resources.memory, dataset, ranks), edge_keys, shape);
   SortKeys(input.keys.span());
   shape.input_rows = edge_keys.CountSources(input.keys.span());
   return shape;
@@ -128,17 +128,17 @@ TrafficEstimate EstimateTraffic(const TrainingJob& job, uint32_t ranks) {
   const FeatureType type = model.InputLayout(job.options().precision).KeptType(info.feature_type);
   const uint64_t rows = shape.input_rows * ((uint64_t{info.feature_dim} * ElementBytes(type)) +
                                             VarintBytes(info.nodes / shape.input_rows));
-  const auto sums = [&](uint64_t lists) {
-    const uint64_t gap = info.nodes * lists / (shape.keys + lists);
+  const auto sum_bytes = [&](uint64_t count) {
+    const uint64_t gap = info.nodes * count / (shape.keys + count);
     const uint64_t factor = model.aggregation(0).has_edge_weights() ? sizeof(float) : 0;
-    return (lists * (1 + (info.feature_dim * sizeof(float)))) +
+    return (count * (1 + (info.feature_dim * sizeof(float)))) +
            (shape.keys * (VarintBytes(gap) + factor));
   };
   add("feature-rows", gradients + (ranks * rows));
-  if (!model.attends()) add("feature-sums", gradients + (ranks * sums(shape.lists_at_shards)));
+  if (!model.attends()) add("feature-sums", gradients + (ranks * sum_bytes(shape.partial_sums)));
   add("batch-rows", gradients + (ranks * (shape.bytes_by_source + rows)));
   if (!model.attends())
-    add("batch-sums", gradients + (ranks * (shape.bytes_by_destination + sums(shape.lists))));
+    add("batch-sums", gradients + (ranks * (shape.bytes_by_destination + sum_bytes(shape.sums))));
 
   if (info.feature_dim >= ranks) {
     const std::vector<uint32_t> widths = model.PartialWidths();

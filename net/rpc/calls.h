@@ -36,7 +36,7 @@ struct RowsCall {
   bool sums = false;
   uint64_t request_bytes = 0;
   bool narrow = false;
-  bool factors = false;
+  bool weighted = false;
   std::optional<PartChoice> part;
 };
 

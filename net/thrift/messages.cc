@@ -72,13 +72,13 @@ wire::Rows ToWire(const RowsCall& call) {
   out.sums = call.sums;
   out.request_bytes = static_cast<int64_t>(call.request_bytes);
   out.narrow = call.narrow;
-  out.factors = call.factors;
+  out.weighted = call.weighted;
   SetPart(call.part, out);
   return out;
 }
 
 RowsCall FromWire(const wire::Rows& call) {
-  return {call.sums, static_cast<uint64_t>(call.request_bytes), call.narrow, call.factors,
+  return {call.sums, static_cast<uint64_t>(call.request_bytes), call.narrow, call.weighted,
           PartIn(call)};
 }
 

@@ -66,12 +66,12 @@ struct Part {
 // their rows, as they are stored.
 //
 // For sums, it is lists of nodes: a varint count, then the nodes likewise from 0, each followed by
-// a float32 if there are `factors`. The answer is a float32 row for each list.
+// a float32 if the call is `weighted`. The answer is a float32 row for each list.
 struct Rows {
   1: bool sums
   2: i64 request_bytes
   3: bool narrow  // float32 rows are rounded to bfloat16 first.
-  4: bool factors
+  4: bool weighted
   5: optional Part part  // It has all the nodes.
 }
 

@@ -35,6 +35,9 @@ bool Semaphore::has_waiters() const {
 }
 
 Permit Semaphore::Acquire(uint64_t units, const std::stop_token& stop) {
+  if (units > capacity_)
+    Fail(ErrorKind::kBudget, "a step needs {} bytes where {} were planned; raise --memory", units,
+         capacity_);
   std::unique_lock lock(mutex_);
   const auto place = waiters_.insert(waiters_.end(), units);
   const bool granted =

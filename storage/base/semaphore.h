@@ -45,7 +45,8 @@ class Semaphore {
   uint64_t capacity() const { return capacity_; }
   bool has_waiters() const;
 
-  // Waits until `units`, at most capacity(), are free. Throws kInterrupted if `stop` comes first.
+  // Waits until `units` are free. Throws kInterrupted if `stop` comes first, and kBudget if they
+  // are more than capacity().
   Permit Acquire(uint64_t units, const std::stop_token& stop);
   // Waits, as Acquire does, until no permit is left.
   void AwaitIdle(const std::stop_token& stop) { Acquire(capacity_, stop); }

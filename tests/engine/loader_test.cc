@@ -139,5 +139,16 @@ TEST_P(LoaderFaults, ADamagedRowNeverReachesCompute) {
 
 SLUICE_ON_ALL_HARDWARE(LoaderFaults);
 
+TEST(RoundThread, AFailedDeliveryReachesTheConsumerWhileTheLoopIsBusy) {
+  BatchQueue queue(MiB(1));
+  Profile profile;
+  RoundThread thread({queue, {}, profile});
+  thread.Start([](const BatchSink& sink) { sink.Acquire(MiB(2)); });
+  EXPECT_THAT([&] { queue.Pop(); }, FailsWith(ErrorKind::kBudget, "were planned"));
+  Semaphore scratch(1);
+  const Permit all = scratch.Acquire(1, {});
+  EXPECT_THAT([&] { thread.Acquire(scratch, 1); }, FailsWith(ErrorKind::kBudget, "were planned"));
+}
+
 }  // namespace
 }  // namespace sluice::test

@@ -74,11 +74,10 @@ TEST(Batch, OfThreeNodesIsAsItsHeadersSay) {
         box.folder.path());
   OpenGraph open(box.resources, box.folder.path());
   const std::vector<NodeId> seeds = {2, 0, 2};
-  const BatchSpec spec{
-      .chosen = {0, 3},
-      .batch_size = 3,
-      .hops = HopsFor({.positions = true}, std::array{kAllNeighbours, kAllNeighbours}),
-      .listed = seeds};
+  const BatchSpec spec{.chosen = {0, 3},
+                       .batch_size = 3,
+                       .hops = {{kAllNeighbours, {.positions = true}}, {kAllNeighbours}},
+                       .listed = seeds};
   size_t seen = 0;
   open.Load(spec, {.dim = 1, .roots = true}, Opener({Hardware::kCpu})(box.resources), 0,
             [&](const Batch& batch) {
@@ -110,25 +109,23 @@ TEST_F(SamplerTest, KeepsThePositionOfEachEdgeAndMarksSelfLoops) {
   spec.hops = HopsFor({.rule = Aggregation::Rule::kSum, .positions = true}, std::array{4, 3});
   Sampler sampler(open.dataset, open.scanner, spec);
   std::vector<Batch> batches = sampler.SampleInnerHops({0, spec.batches()});
-  sampler.SampleLastHop(batches);
-  const auto expect = [&](uint64_t position, NodeId source, NodeId destination) {
-    const std::pair edge(source, destination);
-    EXPECT_EQ(position == kSelfLoop ? std::pair(source, source) : stored.at(position), edge);
-  };
   for (const Batch& batch : batches) {
-    const Block& block = batch.block(0);
-    ASSERT_EQ(block.edge_positions.size(), block.indices.size());
-    EXPECT_EQ(std::ranges::count(block.edge_positions, kSelfLoop), block.own_rows.size());
-    for (size_t d = 0; d < block.own_rows.size(); ++d) {
-      for (size_t i = block.indptr[d]; i < block.indptr[d + 1]; ++i)
-        expect(block.edge_positions[i], batch.frontier[block.indices[i]],
-               batch.frontier[block.own_rows[d]]);
-    }
-    const BatchInput& input = batch.input();
-    for (size_t d = 0; d < input.destinations(); ++d) {
-      for (size_t i = input.indptr[d]; i < input.indptr[d + 1]; ++i)
-        expect(input.edge_positions[i], EdgeKeys(graph.nodes()).SourceOf(input.keys[i]),
-               batch.frontier[d]);
+    ASSERT_EQ(batch.hops.size(), 2);  // The last hop only fetches, so each layer has a block.
+    std::vector<NodeId> sources(batch.frontier.begin(), batch.frontier.end());
+    for (const size_t hop : {1, 0}) {
+      const Block& block = batch.block(hop);
+      ASSERT_EQ(block.edge_positions.size(), block.indices.size());
+      EXPECT_EQ(std::ranges::count(block.edge_positions, kSelfLoop), block.own_rows.size());
+      std::vector<NodeId> destinations;
+      for (size_t d = 0; d < block.own_rows.size(); ++d) {
+        const NodeId node = destinations.emplace_back(sources[block.own_rows[d]]);
+        for (size_t i = block.indptr[d]; i < block.indptr[d + 1]; ++i) {
+          const uint64_t position = block.edge_positions[i];
+          EXPECT_EQ(position == kSelfLoop ? std::pair(node, node) : stored.at(position),
+                    std::pair(sources[block.indices[i]], node));
+        }
+      }
+      sources = destinations;
     }
   }
 }

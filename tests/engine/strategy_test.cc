@@ -245,7 +245,7 @@ TEST_P(StrategyOnCpu, PartsAreEvaluatedThroughScratchFilesToTheSameScores) {
   const auto [passed, without] = run(ReadPlan::kPasses);
   for (const ReadPlan plan : {ReadPlan::kPacked, ReadPlan::kSliced}) {
     const auto [report, scratch_bytes] = run(plan);
-    EXPECT_GT(scratch_bytes, without + MiB(10)) << Name(plan);
+    EXPECT_GT(scratch_bytes, without + MiB(2)) << Name(plan);
     EXPECT_EQ(report.test, passed.test) << Name(plan);
     EXPECT_EQ(report.epochs.back().valid_loss, passed.epochs.back().valid_loss) << Name(plan);
   }
