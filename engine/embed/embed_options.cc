@@ -55,6 +55,7 @@ OptionTable OptionTableOf(EmbedOptions& options) {
             "even, since each order of LINE makes half");
   table.Add("--negatives", options.negatives, kAnswer, "For each pair")
       .Within(1, kMaxPairNegatives);
+  // The learning rate falls over all the epochs, so their number changes every step that is left.
   table.Add("--epochs", options.epochs, kStop, "Each has new walks").Within(1, kMaxEpochs);
   table.Add("--lr", options.lr, kAnswer, "At the start; it falls to 0 [0.025, or 0.1 for adagrad]")
       .Positive();

@@ -178,11 +178,6 @@ void Choose(const Resources& resources, const Graph& graph, const SampledJob& jo
     AddPackings(model, job, cost, plan, machine, plans);
   if (has_room && job.read_plan != ReadPlan::kPacked)
     AddSlicings(model, graph.features(), job, cost, plan, machine, plans);
-  if (plans.empty() && !automatic) {
-    resources.monitor.NoticeOnce(fmt::format(
-        "--read-plan {} has too little memory or scratch space, so each window makes a pass",
-        Name(job.read_plan)));
-  }
   if (plans.empty()) return;
   const auto best = [&](DiskSpeed speed) {
     return std::ranges::min(plans, {},
@@ -222,6 +217,15 @@ void Choose(const Resources& resources, const Graph& graph, const SampledJob& jo
   summary.scratch_bytes += chosen.scratch_bytes;
 }
 
+// Tells the user if scratch files were asked for, would serve, and have no room.
+void NoteFallback(const Resources& resources, const SampledJob& job, const ScratchPlan& plan) {
+  const bool asked = job.read_plan == ReadPlan::kPacked || job.read_plan == ReadPlan::kSliced;
+  if (!asked || plan.packing || plan.slicing || !plan.Pays(job.batches)) return;
+  resources.monitor.NoticeOnce(fmt::format(
+      "--read-plan {} has too little memory or scratch space, so each window makes a pass",
+      Name(job.read_plan)));
+}
+
 }  // namespace
 
 uint64_t RoomToPack(const Resources& resources, uint64_t others, int sharing) {
@@ -236,6 +240,7 @@ void ConsiderScratch(const Resources& resources, const Graph& graph, const Sampl
   // Features that are only being planned for cannot be measured.
   if (!MakesPasses(plan) || !graph.features().readable()) return;
   Choose(resources, graph, job, RoomOf(resources, plan), graph.features().file(), plan);
+  NoteFallback(resources, job, plan.scratch);
 }
 
 void ConsiderScratch(const Resources& resources, const Graph& graph, SampledJob job,
@@ -253,6 +258,7 @@ void ConsiderScratch(const Resources& resources, const Graph& graph, SampledJob 
   ranks.Broadcast(std::as_writable_bytes(std::span(&shared.scratch, 1)), widest);
   ranks.Broadcast(std::as_writable_bytes(std::span(&shared.summary, 1)), widest);
   plan.scratch = shared.scratch;
+  if (ranks.rank() == 0) NoteFallback(resources, job, plan.scratch);
   if (!plan.scratch.packing && !plan.scratch.slicing) return;
   shared.summary.minimum_memory = plan.summary.minimum_memory;
   plan.summary = shared.summary;

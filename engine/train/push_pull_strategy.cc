@@ -126,8 +126,9 @@ class PushPull final : public TrainingStrategy {
     sampled.device_bytes = steps.device + (Learner::kParameterSets * parameters);
 
     const uint64_t least = LeastMemory(resources, planned, job_.devices.list, sampled).host;
-    resources.memory.Require(least, "one step",
-                             SmallerBatches(sampled.batch_size) + " or --staleness");
+    resources.memory.Require(
+        least, "one step",
+        SmallerBatches(sampled.batch_size) + (sampled.held > 1 ? " or --staleness" : ""));
     const uint64_t spare = resources.memory.available() - least;
     const uint64_t for_adjacency = (spare - (spare >= ColumnBytes() ? ColumnBytes() : spare)) / 2;
     const uint64_t more = std::min(cluster.cache.value_or(UINT64_MAX) / AdjacencyBytes(1),

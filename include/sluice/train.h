@@ -239,7 +239,7 @@ struct TrainOptions {
   std::filesystem::path init_from;
 
   TableOptions table;
-  // How features are read, for Strategy::kExact without servers.
+  // How features that do not fit in memory are read from this machine's disk.
   ReadPlan read_plan = ReadPlan::kAuto;
 };
 

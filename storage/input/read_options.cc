@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <ranges>
 
 namespace sluice {
 namespace {
@@ -31,8 +32,7 @@ bool YesOrNo(std::string_view text) {
 std::vector<Flag> ReadFlagsOf(ReadOptions& read, Effect effect) {
   OptionTable table;
   table.Add("--format", read.format, effect,
-            "text, parquet, npy, snap, konect, mtx, metis, linqs or adjlist", "NAME",
-            FormatFromText);
+            JoinChoices(NamesOf(FileFormat{}) | std::views::drop(1)), "NAME", FormatFromText);
   table.Add("--separator", read.separator, effect,
             "Such as ::, or comma, tab, semicolon, space or bar", "TEXT", MarkFromText);
   table.Add("--header", read.header, effect, "Whether the first row names the columns", "yes|no",
