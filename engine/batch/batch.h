@@ -20,6 +20,7 @@
 #include <vector>
 
 #include "engine/batch/block.h"
+#include "engine/batch/typed_batch.h"
 #include "engine/device/uploader.h"
 
 namespace sluice {
@@ -29,6 +30,7 @@ struct BatchSeeds {
   BatchArray<NodeId> nodes;      // In the order of the BatchSpec. They may repeat.
   BatchArray<uint32_t> rows;     // The output row of each seed.
   BatchArray<std::byte> labels;  // The label of each output row as it is stored, if asked for.
+  BatchArray<Time> times;        // In a typed graph, the time of each of `nodes`.
 };
 
 // The last hop of a batch, and what the rows of one node set add up to over it.
@@ -79,6 +81,7 @@ struct Batch {
   std::vector<std::vector<Block>> hops;  // All but the last, from the seeds outwards.
   BatchArray<NodeId> frontier;  // The destinations of the hop after `hops`: distinct, ascending.
   std::vector<BatchInput> inputs = std::vector<BatchInput>(1);
+  TypedBatch typed;  // Empty unless the graph is typed. The output rows are its first frontier's.
   DeviceBuffer device_arrays;  // Holds the arrays that Place has copied.
 };
 
@@ -95,13 +98,24 @@ void ForEachDeviceArray(SomeBatch& batch, const Visit& visit) {
   }
   for (auto& input : batch.inputs)
     each(input.keys, input.indptr, input.edge_weights, input.edge_positions, input.normalisers);
+  for (auto& hop : batch.typed.hops) {
+    for (auto& frontier : hop.frontiers) each(frontier.own_rows);
+    for (auto& block : hop.blocks) {
+      each(block.destinations, block.indptr, block.degrees, block.indices, block.ages,
+           block.weights, block.cells);
+    }
+  }
+  for (auto& input : batch.typed.inputs) each(input.nodes, input.cells, input.ages);
 }
 
 // Calls visit(array) for every array of `batch`.
 template <typename SomeBatch, typename Visit>
 void ForEachArray(SomeBatch& batch, const Visit& visit) {
   const auto each = [&](auto&... arrays) { (visit(arrays), ...); };
-  each(batch.seeds.nodes, batch.seeds.rows, batch.seeds.labels, batch.frontier);
+  each(batch.seeds.nodes, batch.seeds.rows, batch.seeds.labels, batch.seeds.times, batch.frontier);
+  for (auto& hop : batch.typed.hops) {
+    for (auto& frontier : hop.frontiers) each(frontier.nodes);
+  }
   ForEachDeviceArray(batch, visit);
 }
 

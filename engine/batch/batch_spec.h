@@ -13,10 +13,12 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "engine/batch/aggregation.h"
+#include "engine/batch/typed_spec.h"
 #include "storage/base/keyed_random.h"
 #include "storage/ids/sides.h"
 #include "storage/parts/part_index.h"
@@ -64,6 +66,16 @@ struct BatchSpec {
   std::span<const NodeId> listed;  // If not empty, the list of seeds, in place of `seeds`.
   std::span<const uint64_t> batch_indices;  // If given, the index of the batch at each position.
   float new_norm = 1;  // The norm of a seed that is one past the graph's last node.
+
+  // For a typed graph, `typed` takes the place of `hops`. The list of seeds is then a split of
+  // `task`, whose file is `seeds`; or `listed_at`; or with neither, all the nodes of the type.
+  const TypedSampling* typed = nullptr;
+  const TaskTable* task = nullptr;
+  std::span<const TimedNode> listed_at;
+  std::optional<Time> at;  // If set, the time of every seed. All the nodes of a type need one.
+  // Whether draws differ from batch to batch, as they should in training. If not, a seed's sample
+  // is the same in any batch.
+  bool keyed_by_batch = false;
 };
 
 }  // namespace sluice

@@ -69,7 +69,7 @@ std::unique_ptr<BlockFile> SaveAliases(const Resources& resources, const Graph& 
   memory.Require(ListBytes(most) + (kStreamsBytes / 2), "the weights of the longest list");
   const auto aliases = memory.AllocateArray<Alias>(most, "a list");
   const auto nodes = memory.AllocateArray<NodeId>(most, "a list");
-  const auto neighbours = StreamOf(memory, dataset.edges().neighbours.file(), kBufferBytes);
+  const auto neighbours = StreamOf(memory, dataset.adjacency().neighbours.file(), kBufferBytes);
   BlockFileWriter writer(resources, kBufferBytes);
   ForLists(resources, dataset, /*weighted=*/true, [&](uint64_t degree, ByteStream* weights) {
     const std::span<Alias> list = aliases.span().first(degree);

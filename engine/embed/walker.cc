@@ -111,7 +111,7 @@ class Wave {
 
  private:
   ThreadPool& pool() const { return scanner_.resources().pool; }
-  const BlockFile& neighbours() const { return graph_.dataset.edges().neighbours.file(); }
+  const BlockFile& neighbours() const { return graph_.dataset.adjacency().neighbours.file(); }
 
   template <typename T>
   Array<T> Allocate(uint64_t count) const {
@@ -174,7 +174,7 @@ class Wave {
       }
       SortKeys(group.keys = {keys, count});
     });
-    Fetch(graph_.dataset.edges().offsets.file(), sizeof(uint64_t), sizeof(Range), false);
+    Fetch(graph_.dataset.adjacency().offsets.file(), sizeof(uint64_t), sizeof(Range), false);
     ForGroups([&](WalkerGroup& group) {
       size_t count = 0;
       for (size_t j = 0; j < group.keys.size(); ++j) {

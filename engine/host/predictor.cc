@@ -258,7 +258,7 @@ class Predictor::State {
     std::ranges::copy(features, input.rows.floats()[nodes.size() - 1]);
     Tape tape(device, config_.options.precision);
     const Value out =
-        model_.Run({tape, model_.tensors(), weights_.values().data()}, input, output_);
+        model_.Run({tape, model_.tensors(), weights_.values().data()}, input, output_, {});
     for (const uint32_t row : sample.seeds.rows)
       predictions.push_back(Interpret({out.floats()[row], out.width()}));
   }

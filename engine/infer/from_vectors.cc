@@ -96,7 +96,7 @@ PredictReport WriteVectors(const VectorJob& job) {
   ChosenNodes chosen(job);
   spec.file.rows = chosen.size();
   spec.file.ids_are_rows = chosen.all() && info.id_kind == IdKind::kRow &&
-                           job.dataset.nodes().ids.first == 0 && info.parts == 0;
+                           job.dataset.ids().first == 0 && info.parts == 0;
   if (job.options.dry_run) return {chosen.size(), plan};
 
   OutputWriter output(resources, spec);

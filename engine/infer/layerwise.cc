@@ -244,7 +244,8 @@ LayerwiseInference::LayerwiseInference(const Resources& resources, const Graph& 
 }
 
 Profile LayerwiseInference::Run(const Parameters& weights, OutputWriter& output) const {
-  const Column norms = WithNorms(resources_, dataset_, model_.aggregation(0)).nodes()[kNormsColumn];
+  const Column norms =
+      WithNorms(resources_, dataset_, model_.aggregation(0)).node_column(kNormsColumn);
   const DeviceModel on_device(device_, model_, precision_);
   on_device.SetWeights(weights);
   // Spare memory shortens the job most by holding more sums, so there is none for a cache.

@@ -90,7 +90,7 @@ NeighbourSums::NeighbourSums(const Graph& dataset, Scanner& scanner, const Colum
 }
 
 Range NeighbourSums::ChooseNodes(NodeId first) {
-  const BlockFile& file = dataset_.edges().offsets.file();
+  const BlockFile& file = dataset_.adjacency().offsets.file();
   auto offsets =
       offsets_.span().first(std::min(normalisers_.size(), dataset_.info().nodes - first) + 1);
   scanner_.Read(file, first * sizeof(uint64_t), std::as_writable_bytes(offsets));
@@ -118,7 +118,7 @@ Range NeighbourSums::ChooseNodes(NodeId first) {
 // Loads `edges`, and sets each one's weights to the first `groups_` of its source's marks.
 void NeighbourSums::ReadEdges(Range edges) {
   uint64_t* next = keys_.data();
-  ScanIds(scanner_, dataset_.edges().neighbours.file(), dataset_.id_bytes(), edges,
+  ScanIds(scanner_, dataset_.adjacency().neighbours.file(), dataset_.id_bytes(), edges,
           [&](NodeId source) { *next++ = source; });
   scanner_.resources().pool.ParallelFor(shares_.size(),
                                         [&](size_t i, int) { MakeKeys(shares_[i], edges); });
@@ -139,7 +139,7 @@ void NeighbourSums::MakeKeys(Share& share, Range edges) {
   const auto [begin, end] = share.destinations;
   for (uint64_t destination = begin; destination < end; ++destination) {
     for (uint64_t i = key_at(destination), last = key_at(destination + 1); i < last; ++i) {
-      if (keys_[i] >= dataset_.info().nodes) FailOutOfRange(dataset_.edges().neighbours.file());
+      if (keys_[i] >= dataset_.info().nodes) FailOutOfRange(dataset_.adjacency().neighbours.file());
       const bool first = !aggregation_.own_edge() && edges.begin + i == offsets_[destination];
       keys_[i] = edge_keys_.Pack(keys_[i], Target::Neighbour(destination, first));
     }

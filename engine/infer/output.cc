@@ -17,7 +17,7 @@ OutputSpec::OutputSpec(ResultSpec result, const Graph& data, const Schema& model
       columns(width),
       rare(std::move(rare_class)) {
   file.integer_ids = data.info().id_kind != IdKind::kText;
-  file.longest_id = data.nodes().ids.longest;
+  file.longest_id = data.ids().longest;
   file.dim = kind == OutputKind::kClass ? 0 : columns;
   if (kind == OutputKind::kEmbeddings) return;
   std::vector<std::string> names = NamesOrNumbers(model.labels, columns);

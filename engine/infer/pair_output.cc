@@ -6,7 +6,7 @@ namespace sluice {
 ResultSpec PairWriter::SpecOf(ResultSpec file, const Graph& dataset, const Schema& schema) {
   file.pairs = true;
   file.integer_ids = dataset.info().id_kind != IdKind::kText;
-  file.longest_id = dataset.nodes().ids.longest;
+  file.longest_id = dataset.ids().longest;
   file.labels = NamesOrNumbers(schema.relations, dataset.info().relations);
   return file;
 }

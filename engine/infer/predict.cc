@@ -99,8 +99,7 @@ PredictReport PredictLinks(const Resources& resources, const RunConfig& config,
 PredictReport PredictAll(Job& job) {
   job.output.file.rows = job.dataset.info().nodes;
   job.output.file.ids_are_rows = job.dataset.info().id_kind == IdKind::kRow &&
-                                 job.dataset.nodes().ids.first == 0 &&
-                                 job.dataset.info().parts == 0;
+                                 job.dataset.ids().first == 0 && job.dataset.info().parts == 0;
   const LayerwiseInference inference(
       job.resources, job.dataset, *job.device.front(), job.model, job.config.options.precision,
       job.model.layers() - (job.options.embeddings ? 1 : 0), job.FixedBytes());

@@ -68,7 +68,7 @@ uint64_t EndKeys::ScratchBytes(const Graph& dataset, uint64_t links, uint64_t sp
 EndKeys::EndKeys(const Resources& resources, const Graph& dataset, uint64_t spare)
     : resources_(resources),
       sort_bytes_((kLeastKeyBytes + spare) / 2),
-      first_id_(dataset.nodes().ids.first) {
+      first_id_(dataset.ids().first) {
   const DatasetInfo& info = dataset.info();
   if (IdsCountNodes(info)) return;
   stored_ = KeysByNode(dataset);
@@ -81,7 +81,7 @@ EndKeys::EndKeys(const Resources& resources, const Graph& dataset, uint64_t spar
 
 std::unique_ptr<BlockFile> EndKeys::KeysByNode(const Graph& dataset) const {
   const uint64_t count = dataset.info().nodes;
-  IdCursor ids(resources_.memory, dataset.nodes().ids);
+  IdCursor ids(resources_.memory, dataset.ids());
   if (dataset.info().parts == 0) {
     BlockFileWriter writer(resources_, kLeastStreamBuffer);
     for (NodeId node = 0; node < count; ++node) writer.AppendValue(IdKey(ids.IdOf(node)));

@@ -9,6 +9,7 @@ namespace sluice {
 
 // What a model reads of a batch that has its rows and is on its device. It points into the batch.
 inline ModelInput ModelInputOf(const Batch& batch) {
+  if (!batch.typed.hops.empty()) return {.typed = &batch.typed};
   ModelInput input{.gathered = batch.input().sums,
                    .normalisers = batch.input().normalisers.placed()};
   for (const auto& hop : batch.hops | std::views::reverse) input.hops.push_back(hop.front().View());

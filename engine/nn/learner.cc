@@ -5,7 +5,7 @@
 namespace sluice {
 namespace {
 
-DeviceBuffer NewParameters(Device& device, const Model& model) {
+DeviceBuffer NewParameters(Device& device, const Network& model) {
   return device.Allocate(model.tensors().floats() * sizeof(float), "the model");
 }
 
@@ -22,7 +22,7 @@ uint64_t PeakOnMetaDevice(const Device& device, const Model& model, Precision pr
   }
   Tape tape(meta, precision);
   const Value out =
-      model.Run({tape, model.tensors(), nowhere, backward ? nowhere : nullptr}, input, output);
+      model.Run({tape, model.tensors(), nowhere, backward ? nowhere : nullptr}, input, output, {});
   if (backward) tape.Backward(out, out.floats());
   return meta.peak();
 }
@@ -48,7 +48,7 @@ uint64_t DeviceModel::Footprint(const Device& device, const Model& model, Precis
   return PeakOnMetaDevice(device, model, precision, hops, output, /*backward=*/false);
 }
 
-DeviceModel::DeviceModel(Device& device, const Model& model, Precision precision)
+DeviceModel::DeviceModel(Device& device, const Network& model, Precision precision)
     : device_(device),
       model_(model),
       precision_(precision),
@@ -57,7 +57,8 @@ DeviceModel::DeviceModel(Device& device, const Model& model, Precision precision
 Array<float> DeviceModel::Compute(BufferManager& host, const ModelInput& input,
                                   Output output) const {
   Tape tape(device_, precision_);
-  return Download(device_, host, model_.Run({tape, model_.tensors(), weights()}, input, output));
+  return Download(device_, host,
+                  model_.Run({tape, model_.tensors(), weights()}, input, output, {}));
 }
 
 uint64_t Learner::StepFootprint(const Device& device, const Model& model, Precision precision,
@@ -65,7 +66,7 @@ uint64_t Learner::StepFootprint(const Device& device, const Model& model, Precis
   return PeakOnMetaDevice(device, model, precision, hops, Output::kLogits, /*backward=*/true);
 }
 
-Learner::Learner(Device& device, const Model& model, Precision precision)
+Learner::Learner(Device& device, const Network& model, Precision precision)
     : DeviceModel(device, model, precision),
       gradient_(NewParameters(device, model)),
       first_moment_(NewParameters(device, model)),

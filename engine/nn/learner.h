@@ -20,7 +20,7 @@ class DeviceModel {
   static uint64_t Footprint(const Device& device, const Model& model, Precision precision,
                             std::span<const HopBound> hops, Output output);
 
-  DeviceModel(Device& device, const Model& model, Precision precision);
+  DeviceModel(Device& device, const Network& model, Precision precision);
 
   Device& device() const { return device_; }
   float* weights() const { return weights_.floats(); }
@@ -34,7 +34,7 @@ class DeviceModel {
 
  protected:
   Device& device_;
-  const Model& model_;
+  const Network& model_;
   Precision precision_;
 
  private:
@@ -50,7 +50,7 @@ class Learner : public DeviceModel {
   static uint64_t StepFootprint(const Device& device, const Model& model, Precision precision,
                                 std::span<const HopBound> hops);
 
-  Learner(Device& device, const Model& model, Precision precision);
+  Learner(Device& device, const Network& model, Precision precision);
 
   void SetOptimiser(const OptimiserState& state);
   void GetOptimiser(OptimiserState& state) const;

@@ -10,18 +10,10 @@
 #include <span>
 #include <vector>
 
-#include "engine/nn/conv.h"
 #include "engine/nn/link_shape.h"
+#include "engine/nn/network.h"
 
 namespace sluice {
-
-// A sampled batch, on a device.
-struct ModelInput {
-  Accumulators gathered;  // The last hop's sums and roots.
-  const float* normalisers = nullptr;
-  std::vector<Edges> hops;  // The other hops, from the features inwards.
-  Value rows;  // With learned inputs: each input node's features, then its learned row.
-};
 
 // What a model may have at either end of its layers.
 struct ModelEnds {
@@ -38,9 +30,7 @@ struct InputTensor {
   bool aggregated;  // Whether the matrix multiplies a node's aggregate, not the node's own row.
 };
 
-enum class Output { kLogits, kEmbeddings };
-
-class Model {
+class Model final : public Network {
  public:
   // `weighted` is whether the graph has edge weights. Throws kUsage for options that disagree.
   Model(const ModelOptions& options, uint32_t feature_dim, uint32_t classes, bool weighted,
@@ -51,16 +41,16 @@ class Model {
   LinkShape link() const { return ends_.link.value_or(LinkShape()); }
   TensorId relations() const { return relations_; }
 
-  const TensorList& tensors() const { return tensors_; }
+  const TensorList& tensors() const override { return tensors_; }
   size_t layers() const { return layers_.size(); }
   uint32_t inputs(size_t layer) const { return layers_[layer].inputs; }
   uint32_t outputs(size_t layer) const { return layers_[layer].outputs; }
-  uint32_t width(Output output) const {
+  uint32_t width(Output output) const override {
     return output == Output::kLogits ? outputs(layers() - 1) : inputs(layers() - 1);
   }
   const Aggregation& aggregation(size_t layer) const { return layers_[layer].aggregation; }
 
-  Head head() const { return layers_.back().conv->Outputs(); }
+  Head head() const override { return layers_.back().conv->Outputs(); }
   // The matrices that multiply the input. None if the model has no layers.
   std::vector<InputTensor> InputTensors() const;
 
@@ -71,7 +61,7 @@ class Model {
   // Runs the model, and returns a row for each seed. Embeddings are the last layer's input, and
   // need two layers.
   Value Run(const Scope& scope, const ModelInput& input, Output output,
-            const Dropout& dropout = {}) const;
+            const Dropout& dropout) const override;
 
   // Run in pieces, for an input that is split by column. The first two take a scope that is split,
   // and only the first layer's hops; their results are to be added up over all the columns. The

@@ -47,6 +47,7 @@ class Tape {
   Tape& operator=(const Tape&) = delete;
 
   Device& device() const { return device_; }
+  Precision precision() const { return precision_; }
 
   // A result has a gradient if an operand has. `edges` must outlive Backward.
   Value Evaluate(const Affine& affine, const Activation& activation = {});
@@ -64,13 +65,18 @@ class Tape {
   // operands are packed. `layer` must outlive Backward.
   Value CallHost(const ExperimentalLayer& layer, const std::vector<Value>& operands);
 
+  // The next two members are for operations that are written in other files.
+  // Uninitialised packed rows on the device.
+  Value NewValue(size_t rows, size_t columns, bool has_gradient);
+  // Has Backward call `step`, once it has been through all that was computed after this call.
+  void OnBackward(std::function<void()> step) { steps_back_.push_back(std::move(step)); }
+
   // Given the gradient of `output`, adds to those of the parameters. It frees values as it goes.
   void Backward(const Value& output, ConstRows gradient);
   // As above, where the outputs have been given their gradients already.
   void Backward();
 
  private:
-  Value NewValue(size_t rows, size_t columns, bool has_gradient);
   Value Plain(const Value& value);
   bool Fuses(const Affine& affine, const Activation& activation) const;
   void Multiply(const Affine& affine, const Activation& activation, const Edges* next,

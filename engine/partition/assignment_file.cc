@@ -127,7 +127,7 @@ ResultSpec AssignmentSpec(const Graph& dataset, const Path& file, uint32_t parts
                   .rows = dataset.info().nodes,
                   .assignment = true,
                   .integer_ids = dataset.info().id_kind != IdKind::kText,
-                  .longest_id = dataset.nodes().ids.longest};
+                  .longest_id = dataset.ids().longest};
   for (uint32_t part = 0; part < parts; ++part) spec.labels.push_back(std::to_string(part));
   return spec;
 }

@@ -32,12 +32,12 @@ void ScanNodes(const Job& job, const BlockFile& file,
 bool IsSimple(const DatasetInfo& info) { return info.undirected && info.relations == 0; }
 
 Level StoredLevel(const Job& job, const Graph& dataset) {
-  ScanNodes(job, dataset.edges().neighbours.file(), [](std::span<const Node>) {});
+  ScanNodes(job, dataset.adjacency().neighbours.file(), [](std::span<const Node>) {});
   return {.nodes = dataset.info().nodes,
           .links = dataset.info().edges,
           .max_degree = dataset.info().max_degree,
-          .offsets = dataset.edges().offsets.stored,
-          .lists = dataset.edges().neighbours.stored};
+          .offsets = dataset.adjacency().offsets.stored,
+          .lists = dataset.adjacency().neighbours.stored};
 }
 
 void ForEachInSplit(const Job& job, const Graph& dataset, Split split,

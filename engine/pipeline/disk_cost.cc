@@ -22,7 +22,7 @@ DiskCost::DiskCost(const Graph& graph, const SampledJob& job)
     : degrees_(graph.edges().degrees),
       job_(job),
       features_(graph.features().bytes()),
-      topology_(graph.edges().neighbours.bytes() + graph.edges().offsets.bytes()),
+      topology_(graph.adjacency().neighbours.bytes() + graph.adjacency().offsets.bytes()),
       packed_row_(uint64_t{job.input.dim} *
                   ElementBytes(job.input.KeptType(graph.features().float_type()))) {}
 

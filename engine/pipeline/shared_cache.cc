@@ -18,7 +18,7 @@ struct Prefix {
 std::vector<Prefix> ChoosePrefixes(const Graph& graph, bool features, Range room) {
   std::vector<Prefix> prefixes;
   for (const Column* values :
-       {&graph.split(Split::kTrain), &graph.edges().offsets, &graph.edges().neighbours,
+       {&graph.split(Split::kTrain), &graph.adjacency().offsets, &graph.adjacency().neighbours,
         &graph.weights(), &graph.labels(), &graph.features()}) {
     if (!values->readable() || (values == &graph.features() && !features)) continue;
     const BlockFile& file = values->file();

@@ -81,7 +81,7 @@ void RowKeeper::Fill(ThreadPool& pool, Uploader& uploader, const KeptRows& kept,
   const Column& features = graph.features();
   scan(features.file(), SinkTo(pool, uploader, kept.rows.data, type_ != features.float_type()));
   if (norms_)
-    scan(graph.nodes()[kNormsColumn].file(),
+    scan(graph.node_column(kNormsColumn).file(),
          SinkTo(pool, uploader, kept.norms.data, /*rounds=*/false));
   uploader.Drain();
 }

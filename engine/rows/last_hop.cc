@@ -41,7 +41,8 @@ std::vector<SortedEdges> SortAndWeigh(Scanner& scanner, const Graph& graph, cons
   }
   const bool norms = hop.aggregation.has_norms();
   if (norms)
-    GatherRows(scanner, graph.nodes()[kNormsColumn].file(), sizeof(float), sizeof(float), lists);
+    GatherRows(scanner, graph.node_column(kNormsColumn).file(), sizeof(float), sizeof(float),
+               lists);
   resources.pool.ParallelFor(batches.size(), [&](size_t b, int) {
     const BatchInput& input = batches[b].input();
     if (!norms) std::ranges::fill(sorted[b].edge_weights, 1.0F);

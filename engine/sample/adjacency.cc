@@ -34,7 +34,7 @@ void StoredAdjacency::Draw(std::span<SampleRequest> requests, const HopSpec& hop
   ThreadPool& pool = scanner_.resources().pool;
   const DatasetInfo& info = graph_.info();
   const bool whole = hashed_ == nullptr;
-  const BlockFile& offsets = whole ? graph_.edges().offsets.file() : hashed_->offsets();
+  const BlockFile& offsets = whole ? graph_.adjacency().offsets.file() : hashed_->offsets();
   std::vector<std::span<uint64_t>> lists(requests.size());
   pool.ParallelFor(requests.size(), [&](size_t i, int) {
     PlaceBounds(requests[i]);
@@ -62,7 +62,7 @@ void StoredAdjacency::Draw(std::span<SampleRequest> requests, const HopSpec& hop
     GatherRows(scanner_, whole ? graph_.weights().file() : *hashed_->weights(), sizeof(float),
                sizeof(float), weights);
   }
-  GatherInPlace(scanner_, whole ? graph_.edges().neighbours.file() : hashed_->neighbours(),
+  GatherInPlace(scanner_, whole ? graph_.adjacency().neighbours.file() : hashed_->neighbours(),
                 graph_.id_bytes(), info.nodes, lists);
 }
 

@@ -121,7 +121,8 @@ void Sampler::ReadNorms(std::span<Batch> batches, std::span<Array<float>> norms)
     if (has_new) norms[i][nodes.size() - 1] = spec_.new_norm;
     lists.push_back({nodes.first(nodes.size() - (has_new ? 1 : 0)), norms[i].data()});
   }
-  GatherRows(scanner_, graph_.nodes()[kNormsColumn].file(), sizeof(float), sizeof(float), lists);
+  GatherRows(scanner_, graph_.node_column(kNormsColumn).file(), sizeof(float), sizeof(float),
+             lists);
   pool_.ParallelFor(batches.size(), [&](size_t i, int) {
     if (batches[i].hops.empty()) return;
     const Block& block = batches[i].hops.back().front();
@@ -164,7 +165,7 @@ void Sampler::MakeKeys(Batch& batch, const SampleRequest& request, const float* 
   const auto name_of = [&](NodeId node) {
     if (!as_rows) return node;
     const uint64_t row = part->RowOf(node);
-    if (row == PartIndex::kAbsent) FailOutOfRange(graph_.edges().neighbours.file());
+    if (row == PartIndex::kAbsent) FailOutOfRange(graph_.adjacency().neighbours.file());
     return row;
   };
   const uint32_t destinations = batch.frontier.size();

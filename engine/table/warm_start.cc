@@ -99,7 +99,7 @@ uint64_t WarmStart::Fill(const Graph& dataset, LearnedTable& table,
   };
 
   EarlierNodes earlier(resources_, run_);
-  IdCursor ids(resources_.memory, dataset.nodes().ids);
+  IdCursor ids(resources_.memory, dataset.ids());
   NodesInIdOrder nodes(memory, dataset);
   uint64_t found = 0;
   for (uint64_t rank = 0; rank < layout.nodes; ++rank) {

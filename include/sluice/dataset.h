@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -40,6 +41,25 @@ constexpr auto NamesOf(FeatureScaling) { return std::array{"none", "standard", "
 enum class Portion { kWhole, kGraph, kRows };
 constexpr auto NamesOf(Portion) { return std::array{"whole", "graph", "rows"}; }
 
+// How a column of a table reaches the model. docs/relational.md has the rules of each.
+enum class ColumnEncoding { kNumber, kLog, kCategory, kHash, kDate, kVector, kText };
+constexpr auto NamesOf(ColumnEncoding) {
+  return std::array{"number", "log", "category", "hash", "date", "vector", "text"};
+}
+
+// One of the tasks of a typed data set.
+struct TaskInfo {
+  std::string name;
+  std::string type;    // The type of node that it labels, or of edge that it predicts.
+  bool links = false;  // Whether it predicts edges.
+  bool timed = false;  // Whether each example has a time.
+  LabelKind label_kind = LabelKind::kNone;
+  uint32_t classes = 0;
+  uint64_t train = 0;  // The training examples. `valid` and `test` count the other splits.
+  uint64_t valid = 0;
+  uint64_t test = 0;
+};
+
 struct DatasetInfo {
   uint64_t nodes = 0;
   uint64_t edges = 0;  // Stored directed edges.
@@ -67,6 +87,15 @@ struct DatasetInfo {
   Portion portion = Portion::kWhole;
   uint32_t shard = 0;  // The shard that a folder of Portion::kRows holds.
   uint32_t shards = 0;
+
+  // A *typed* data set is one that was imported from a schema. Its `nodes`, `edges` and
+  // `max_degree` are over all types, and its features, labels and splits are in its types and
+  // tasks.
+  bool typed = false;
+  std::map<std::string, uint64_t> node_types;  // The number of nodes of each type.
+  std::map<std::string, uint64_t> edge_types;  // The number of edges of each, reverses included.
+  std::vector<TaskInfo> tasks;
+  uint32_t appends = 0;  // How many appends lie between the import and this data set.
 };
 
 // The columns of the input tables. Each is a header, or a position from 1 (from -1 for the last).
@@ -134,6 +163,10 @@ struct ImportOptions {
   // The next two members answer questions that some graphs raise. They change no node and no edge.
   bool directed = false;  // Edges go one way, even if no message then reaches many training nodes.
   bool same_nodes = false;  // An id is one node at either end, though the headers name two kinds.
+
+  // Instead of `edges` and all the other files: a YAML file that describes tables and their keys.
+  // docs/relational.md has its form.
+  std::filesystem::path schema;
 };
 
 // A graph in the caller's memory, whose nodes are numbered from 0. Any array may be empty. With no
@@ -166,6 +199,23 @@ struct GenerateOptions {
   uint64_t seed = 0;
   bool force = false;
   bool dry_run = false;
+  // Write a warehouse of Parquet tables and its graph.yaml, in place of a data set.
+  bool tables = false;
+  uint64_t rows = 100'000;  // With `tables`: about how many rows the tables have in all.
+  uint32_t days = 0;        // With `tables`: how many further days to write, each for an append.
+};
+
+// Drafts a schema from a folder of tables.
+struct DraftOptions {
+  std::filesystem::path out;  // The file to write. If empty, the draft is only returned.
+  bool force = false;         // Replace `out`.
+};
+
+struct DraftReport {
+  std::string text;  // The schema, as YAML.
+  uint32_t tables = 0;
+  uint32_t references = 0;          // The foreign keys that were found.
+  std::vector<std::string> doubts;  // What the draft marks as unsure.
 };
 
 struct ImportReport {

@@ -65,6 +65,11 @@ class Engine {
                             const ImportOptions& options = {}, const Hooks& hooks = {});
   ImportReport Generate(const Path& dataset, const GenerateOptions& options,
                         const Hooks& hooks = {});
+  DraftReport DraftSchema(const Path& folder, const DraftOptions& options, const Hooks& hooks = {});
+  // Writes `child`, which is `parent` with the rows that `options` name. It shares the parent's
+  // bytes, and neither needs the other afterwards.
+  ImportReport Append(const Dataset& parent, const Path& child, const ImportOptions& options,
+                      const Hooks& hooks = {});
 
   // Reads the manifest, and checks that the files are there at full size.
   Dataset Open(const Path& dataset) const;
@@ -83,6 +88,8 @@ class Engine {
 
   // Predicts with the run's best weights.
   PredictReport Predict(const Path& run, const PredictOptions& options, const Hooks& hooks = {});
+  // Scores the run's best weights on a split, with no training.
+  EvaluateReport Evaluate(const Path& run, const EvaluateOptions& options, const Hooks& hooks = {});
 
   ShardReport Shard(const Dataset& dataset, const ShardOptions& options, const Hooks& hooks = {});
   // Serves the data set until hooks.stop is requested.

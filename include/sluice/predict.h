@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "sluice/dataset.h"
@@ -52,6 +54,30 @@ struct PredictOptions {
 
   // Use `dataset` although its edges lack the weights, or the reverses, that training had.
   bool other_edges = false;
+
+  // The next two members are for typed data sets.
+  // The time to predict at, written as in a table. Empty: the times of a split's own rows, and
+  // otherwise the latest time in the data set.
+  std::string at;
+  std::string type;  // The node type whose embeddings are written. Empty: that of the run's task.
+};
+
+struct EvaluateOptions {
+  std::filesystem::path dataset;  // See PredictOptions::dataset.
+  Split split = Split::kTest;
+  std::optional<ExperimentalLayer> experimental_layer;  // The run's layer, if it has one.
+  bool other_edges = false;                             // See PredictOptions::other_edges.
+};
+
+struct EvaluateReport {
+  std::string metric;                    // The Name of the metric that the run chose its epoch by.
+  std::map<std::string, double> scores;  // The score by every metric that suits the labels.
+  TrivialAnswer trivial;
+  Breakdown breakdown;
+  uint64_t examples = 0;  // The examples that were scored.
+  uint64_t left_out = 0;  // Those that were not, because the run has trained on them.
+  Plan plan;
+  Profile profile;
 };
 
 struct PredictReport {

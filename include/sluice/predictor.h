@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -27,6 +28,15 @@ struct PredictorOptions {
 struct NewNode {
   std::vector<float> features;  // A value for each of Predictor::columns(), before any scaling.
   std::vector<std::string> neighbours;  // The neighbours' ids. Each edge weighs 1.
+};
+
+// A row that a typed data set lacks, of the type that the run's task labels. The rows that it
+// refers to send it messages, and get none from it.
+struct NewRow {
+  // The row's cells by their columns' names, as a CSV file would hold them: features, foreign keys
+  // and its time. A column that is left out, or is empty, is missing.
+  std::map<std::string, std::string> cells;
+  std::string at;  // See PredictOptions::at. Empty: the row's own time, if it has one.
 };
 
 struct Prediction {
@@ -60,6 +70,9 @@ class Predictor {
   // was.
   std::vector<Prediction> Predict(std::span<const std::string> ids) const;
   Prediction PredictNew(const NewNode& node) const;
+  // These two are for typed data sets. `at` is as PredictOptions::at.
+  std::vector<Prediction> PredictAt(std::span<const std::string> ids, const std::string& at) const;
+  Prediction PredictRow(const NewRow& row) const;
 
  private:
   class State;

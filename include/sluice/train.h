@@ -118,6 +118,10 @@ enum class Sync {
 };
 constexpr auto NamesOf(Sync) { return std::array{"average", "sequential"}; }
 
+// Which of a node's past edges a hop takes, if they have times and outnumber the fan-out.
+enum class Temporal { kLatest, kUniform };
+constexpr auto NamesOf(Temporal) { return std::array{"latest", "uniform"}; }
+
 enum class Precision {
   kFp32,
   kBf16,  // Features and the operands of products are rounded to bf16. Sums and weights are fp32.
@@ -135,6 +139,17 @@ struct ModelOptions {
   bool residual = false;     // Each hidden layer adds its input, the first through a linear map.
   bool edge_weights = true;  // Whether GCN and SGC use the data set's edge weights, if it has any.
   std::optional<ExperimentalLayer> experimental_layer;  // A host's layer, in place of `kind`.
+
+  // The next two members are for typed data sets.
+  // The fan-outs of the edge types that do not take `fanout`. Each has an entry for every hop.
+  std::map<std::string, std::vector<int>> edge_fanouts;
+  Temporal temporal = Temporal::kLatest;
+  // How many matrices the relations' weights are mixed from, as in R-GCN. 0: one for each relation.
+  // Unset: a number that suits how many relations there are.
+  std::optional<uint32_t> bases;
+  // Whether messages depend on the edges' relations, in a data set of triples. Unset: they do, if
+  // the model can.
+  std::optional<bool> relations;
 };
 
 // How much each class counts in the loss; with several labels, each label's positives.
@@ -241,6 +256,10 @@ struct TrainOptions {
   TableOptions table;
   // How features that do not fit in memory are read from this machine's disk.
   ReadPlan read_plan = ReadPlan::kAuto;
+
+  // The next two members are for typed data sets.
+  std::string target;  // The task to train. It may be left out if the data set has one.
+  std::vector<std::string> learned_types;  // The node types whose nodes get learned inputs.
 };
 
 struct EpochReport {

@@ -20,7 +20,7 @@ using NodeId = uint64_t;
 constexpr uint32_t IdBytesFor(uint64_t nodes) { return nodes <= uint64_t{1} << 32 ? 4 : 8; }
 
 // The type of a column's elements. The first three are FeatureType's, with the same values.
-enum class ElementType : uint8_t { kF32, kF16, kBf16, kInt32, kUint32, kUint64, kByte };
+enum class ElementType : uint8_t { kF32, kF16, kBf16, kInt32, kUint32, kUint64, kByte, kInt64 };
 
 constexpr ElementType ElementTypeOf(FeatureType type) { return static_cast<ElementType>(type); }
 
@@ -32,7 +32,7 @@ constexpr ElementType UnsignedOf(uint32_t bytes) {
 // A row-major matrix in a block file. It never changes, and copies share the file.
 struct Column {
   uint32_t element_bytes() const {
-    constexpr std::array<uint8_t, 7> kBytes = {4, 2, 2, 4, 4, 8, 1};
+    constexpr std::array<uint8_t, 8> kBytes = {4, 2, 2, 4, 4, 8, 1, 8};
     return kBytes[static_cast<size_t>(type)];
   }
   uint64_t row_bytes() const { return uint64_t{width} * element_bytes(); }
@@ -65,6 +65,10 @@ inline constexpr std::string_view kLabels = "labels";  // Labels are int32, bits
 // Columns with a row for each edge.
 inline constexpr std::string_view kWeights = "weights";      // Weights are floats.
 inline constexpr std::string_view kRelations = "relations";  // Relations are uint32.
+
+// Columns of a typed graph, with a row for each node or edge.
+inline constexpr std::string_view kCells = "cells";  // See field.h.
+inline constexpr std::string_view kTimes = "times";  // Each is a Time.
 
 // The members of EdgeSet, IdMap and PartColumns. Only the jobs that write or check a whole data set
 // need these names.

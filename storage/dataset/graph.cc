@@ -27,35 +27,46 @@ void RequirePortion(const Path& folder, Portion portion, Portion enough) {
 
 }  // namespace
 
-const Column& NodeSet::operator[](std::string_view column) const {
+const Column& NodeSegment::operator[](std::string_view column) const {
   return FindColumn(columns, column);
 }
 
-const Column& EdgeSet::operator[](std::string_view column) const {
+const Column& EdgeSegment::operator[](std::string_view column) const {
   return FindColumn(columns, column);
 }
 
 template <typename Self, typename Visit>
 void Graph::VisitColumns(Self& graph, const Visit& visit) {
   for (auto& nodes : graph.node_sets_) {
-    for (auto& [name, values] : nodes.columns) visit(name, values);
+    for (auto& segment : nodes.segments) {
+      for (auto& [name, values] : segment.columns) visit(name, values);
+      visit(column::kIds, segment.ids.text);
+      visit(column::kIdOffsets, segment.ids.offsets);
+      visit(column::kOrdinals, segment.ids.ordinals);
+      visit(column::kNodesInIdOrder, segment.ids.nodes);
+      visit("change-keys", segment.changes.keys);
+      visit("change-cells", segment.changes.cells);
+    }
     for (const Split split : {Split::kTrain, Split::kValid, Split::kTest})
       visit(Name(split), nodes.splits.at(static_cast<size_t>(split)));
-    visit(column::kIds, nodes.ids.text);
-    visit(column::kIdOffsets, nodes.ids.offsets);
-    visit(column::kOrdinals, nodes.ids.ordinals);
-    visit(column::kNodesInIdOrder, nodes.ids.nodes);
     visit(column::kPartOffsets, nodes.parts.offsets);
     visit(column::kHaloOffsets, nodes.parts.halo_offsets);
     visit(column::kHalo, nodes.parts.halo);
     visit(column::kHaloFeatures, nodes.parts.halo_features);
   }
   for (auto& edges : graph.edge_sets_) {
-    for (auto& [name, values] : edges.columns) visit(name, values);
-    visit(column::kOffsets, edges.offsets);
-    visit(column::kNeighbours, edges.neighbours);
+    for (auto& segment : edges.segments) {
+      for (auto& [name, values] : segment.columns) visit(name, values);
+      visit("destinations", segment.destinations);
+      visit(column::kOffsets, segment.offsets);
+      visit(column::kNeighbours, segment.neighbours);
+      visit("fences", segment.fences);
+    }
     visit(column::kValidTriples, edges.valid_triples);
     visit(column::kTestTriples, edges.test_triples);
+  }
+  for (auto& task : graph.tasks_) {
+    for (auto& examples : task.splits) visit("examples", examples);
   }
   visit(column::kSchema, graph.schema_);
 }
@@ -64,19 +75,43 @@ Graph::Graph(const Resources& resources, const Path& folder, Portion enough)
     : folder_(folder),
       manifest_(std::make_shared<Manifest>(ReadManifest(resources.fs, folder))),
       info_(manifest_->info),
-      node_sets_{{.name = "node", .count = info_.nodes, .ids = IdMapShape(*manifest_)}},
-      edge_sets_{{.name = "edge", .degrees = DegreesOf(*manifest_)}} {
+      node_sets_{{.name = "node",
+                  .count = info_.nodes,
+                  .segments = {{.nodes = {0, info_.nodes}, .ids = IdMapShape(*manifest_)}}}},
+      edge_sets_{{.name = "edge",
+                  .degrees = DegreesOf(*manifest_),
+                  .segments = {{.covers = {0, info_.nodes}}}}} {
   RequirePortion(folder, info_.portion, enough);
   const ColumnMap shapes = ColumnShapes(*manifest_);
   for (const std::string_view name : {column::kFeatures, column::kLabels})
-    if (shapes.contains(name)) node_sets_[0].columns.emplace(name, Column());
+    if (shapes.contains(name)) node_sets_[0].segments[0].columns.emplace(name, Column());
   for (const std::string_view name : {column::kWeights, column::kRelations})
-    if (shapes.contains(name)) edge_sets_[0].columns.emplace(name, Column());
+    if (shapes.contains(name)) edge_sets_[0].segments[0].columns.emplace(name, Column());
   VisitColumns(*this, [&](std::string_view name, Column& values) {
     values = FindColumn(shapes, name);
     if (manifest_->columns.contains(name))
       values.stored = OpenColumn(resources, folder, *manifest_, name);
   });
+}
+
+Graph::Graph(Path folder, DatasetInfo info, std::vector<NodeSet> nodes, std::vector<EdgeSet> edges,
+             std::vector<TaskTable> tasks, Time latest_time)
+    : folder_(std::move(folder)),
+      manifest_(std::make_shared<Manifest>()),
+      info_(std::move(info)),
+      node_sets_(std::move(nodes)),
+      edge_sets_(std::move(edges)),
+      tasks_(std::move(tasks)),
+      latest_time_(latest_time) {
+  info_.typed = true;
+  info_.nodes = info_.edges = info_.max_degree = 0;
+  info_.tasks.clear();
+  for (const NodeSet& set : node_sets_) info_.nodes += info_.node_types[set.name] = set.count;
+  for (const EdgeSet& set : edge_sets_) {
+    info_.edges += info_.edge_types[set.name] = set.degrees.edges;
+    info_.max_degree = std::max(info_.max_degree, set.degrees.max);
+  }
+  for (const TaskTable& task : tasks_) info_.tasks.push_back(task.info);
 }
 
 void Graph::ForEachColumn(const ColumnVisitor& visit) const {
@@ -119,13 +154,13 @@ Graph Graph::WithNodeColumn(std::string_view name, Column values) const {
     variant.info_.feature_dim = values.width;
     variant.info_.feature_type = values.float_type();
   }
-  variant.node_sets_[0].columns.emplace(name, std::move(values));
+  variant.node_sets_[0].segments[0].columns.emplace(name, std::move(values));
   return variant;
 }
 
 Graph Graph::WithoutNodeColumn(std::string_view name) const {
   Graph variant = *this;
-  variant.node_sets_[0].columns.erase(std::string(name));
+  variant.node_sets_[0].segments[0].columns.erase(std::string(name));
   if (name == column::kLabels) variant.info_.label_kind = LabelKind::kNone;
   if (name == column::kFeatures) {
     variant.info_.feature_dim = 0;
@@ -141,7 +176,8 @@ Graph Graph::WithEdges(Degrees degrees, BlockFiles files) const {
   variant.info_.edges = degrees.edges;
   variant.info_.max_degree = degrees.max;
   edges.degrees = std::move(degrees);
-  std::erase_if(edges.columns, [&](const auto& named) { return !files.contains(named.first); });
+  std::erase_if(edges.segments[0].columns,
+                [&](const auto& named) { return !files.contains(named.first); });
   VisitColumns(variant, [&](std::string_view name, Column& values) {
     const auto found = files.find(std::string(name));
     if (found == files.end()) return;
@@ -149,6 +185,12 @@ Graph Graph::WithEdges(Degrees degrees, BlockFiles files) const {
     values.stored = std::move(found->second);
   });
   return variant;
+}
+
+void RefuseTyped(const Graph& graph, std::string_view what) {
+  if (!graph.typed()) return;
+  Fail(ErrorKind::kUsage, "{}: was imported from a schema, and {} does not take typed data sets",
+       graph.folder().string(), what);
 }
 
 DatasetInfo ReadDatasetInfo(FileSystem& fs, const Path& folder) {

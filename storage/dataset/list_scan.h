@@ -14,7 +14,8 @@ template <typename Visit>
 void ForEachList(const Resources& resources, const EdgeSet& edges, uint64_t buffer_bytes,
                  std::string_view stage, const Visit& visit) {
   constexpr uint64_t kNodesBetweenReports = 1 << 20;
-  const auto offsets = StreamOf(resources.memory, edges.offsets.file(), buffer_bytes);
+  const auto offsets =
+      StreamOf(resources.memory, edges.segments.front().offsets.file(), buffer_bytes);
   Range list;
   offsets->ReadValue(list.end);
   for (NodeId node = 0; node < edges.degrees.nodes; ++node) {
@@ -26,7 +27,7 @@ void ForEachList(const Resources& resources, const EdgeSet& edges, uint64_t buff
     offsets->ReadValue(list.end);
     if (list.end < list.begin || list.end > edges.degrees.edges ||
         list.size() > edges.degrees.max) {
-      FailOutOfRange(edges.offsets.file());
+      FailOutOfRange(edges.segments.front().offsets.file());
     }
     visit(node, list);
   }

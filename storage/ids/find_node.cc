@@ -11,7 +11,7 @@ namespace sluice {
 
 // Ids are in order, so each round of probes leaves a hundredth of them.
 NodeId FindNode(const Graph& dataset, IdLookup& lookup, Scanner& scanner, const std::string& id) {
-  const IdMap& map = dataset.nodes().ids;
+  const IdMap& map = dataset.ids();
   const bool counted = map.kind == IdKind::kRow;
   uint64_t ordinal = counted ? RowOf(id, map.first, map.count) : kNoNode;
   for (Range left{0, counted ? 0 : map.count}; left.size() > 0 && ordinal == kNoNode;) {

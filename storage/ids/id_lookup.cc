@@ -24,7 +24,7 @@ bool ReadsFiles(const Graph& dataset) { return HasMap(dataset) || dataset.info()
 size_t TextBytes(size_t batch) { return std::max<size_t>(batch * kUsualIdBytes, kMaxIdBytes); }
 
 ScanShape ShapeOf(const Graph& dataset, IoBackend io) {
-  const uint64_t text_bytes = HasMap(dataset) ? dataset.nodes().ids.text.file().bytes() : 0;
+  const uint64_t text_bytes = HasMap(dataset) ? dataset.ids().text.file().bytes() : 0;
   return ScanShape::Smallest(std::max(text_bytes, (dataset.info().nodes + 1) * sizeof(uint64_t)),
                              io);
 }
@@ -57,7 +57,7 @@ void IdLookup::Lookup(std::span<const NodeId> nodes, const Visitor& visit) {
   // FindExtents has read these by the time that it fills ends_.
   const std::span<uint64_t> ordinals = ends_.span().first(nodes.size());
   std::ranges::copy(nodes, ordinals.begin());
-  GatherShuffled(*scanner_, dataset_.nodes().ids.ordinals.file(), dataset_.id_bytes(),
+  GatherShuffled(*scanner_, dataset_.ids().ordinals.file(), dataset_.id_bytes(),
                  dataset_.info().nodes, ordinals, order_.span(), begins_.span());
   LookupOrdinals(ordinals, visit);
 }
@@ -67,7 +67,7 @@ void IdLookup::LookupOrdinals(std::span<const uint64_t> ordinals, const Visitor&
   if (!HasMap(dataset_)) {
     for (size_t row = 0; row < ordinals.size(); ++row) {
       char* const begin = end;
-      end = std::to_chars(begin, text_.end(), dataset_.nodes().ids.first + ordinals[row]).ptr;
+      end = std::to_chars(begin, text_.end(), dataset_.ids().first + ordinals[row]).ptr;
       ids_[row] = {begin, end};
     }
     visit(0, ids_.span().first(ordinals.size()));
@@ -94,22 +94,22 @@ void IdLookup::FindExtents(std::span<const uint64_t> ordinals) {
     begins_[i] = order_[i] >> kRowBits;
     ends_[i] = begins_[i] + 1;
   }
-  const BlockFile& offsets = dataset_.nodes().ids.offsets.file();
+  const BlockFile& offsets = dataset_.ids().offsets.file();
   const std::array lists = {begins_.span().first(count), ends_.span().first(count)};
   if (scanner_) {
-    GatherInPlace(*scanner_, offsets, sizeof(uint64_t),
-                  dataset_.nodes().ids.text.file().bytes() + 1, lists);
+    GatherInPlace(*scanner_, offsets, sizeof(uint64_t), dataset_.ids().text.file().bytes() + 1,
+                  lists);
   }
   for (size_t i = 0; i < count; ++i) {
     const uint64_t size = ends_[i] - begins_[i];
-    if (size == 0 || size > dataset_.nodes().ids.longest) FailIdOffsets(offsets);
+    if (size == 0 || size > dataset_.ids().longest) FailIdOffsets(offsets);
     ids_[RowOfKey(order_[i])] = {text_.data(), size};
   }
 }
 
 void IdLookup::ReadText(size_t count, Range rows) {
   if (!scanner_) return;
-  GatherExtents(*scanner_, dataset_.nodes().ids.text.file(), count, [&](size_t i) {
+  GatherExtents(*scanner_, dataset_.ids().text.file(), count, [&](size_t i) {
     const size_t row = RowOfKey(order_[i]);
     if (row - rows.begin >= rows.size()) return Extent{begins_[i], {}};
     const auto text = text_.span().subspan(ids_[row].data() - text_.data(), ids_[row].size());

@@ -8,14 +8,14 @@ namespace sluice {
 
 NodesInIdOrder::NodesInIdOrder(BufferManager& memory, const Graph& dataset) : dataset_(dataset) {
   if (dataset.info().parts == 0) return;
-  stream_ = StreamOf(memory, dataset.nodes().ids.nodes.file(), kLeastStreamBuffer);
+  stream_ = StreamOf(memory, dataset.ids().nodes.file(), kLeastStreamBuffer);
 }
 
 NodeId NodesInIdOrder::Next() {
   NodeId node = next_ordinal_++;
   if (!stream_) return node;
   ReadIds(*stream_, dataset_.id_bytes(), {&node, 1});
-  if (node >= dataset_.info().nodes) FailOutOfRange(dataset_.nodes().ids.nodes.file());
+  if (node >= dataset_.info().nodes) FailOutOfRange(dataset_.ids().nodes.file());
   return node;
 }
 
@@ -37,8 +37,8 @@ std::unique_ptr<BlockFile> NodesOfOrdinals(const Resources& resources, const Gra
   for (;;) {
     const std::span<uint64_t> some = ReadIds(*stream, sizeof(uint64_t), values.span());
     if (some.empty()) return writer.FinishAndOpen();
-    GatherShuffled(scanner, dataset.nodes().ids.nodes.file(), dataset.id_bytes(),
-                   dataset.info().nodes, some, order.span(), sorted.span());
+    GatherShuffled(scanner, dataset.ids().nodes.file(), dataset.id_bytes(), dataset.info().nodes,
+                   some, order.span(), sorted.span());
     writer.AppendValues(some);
   }
 }

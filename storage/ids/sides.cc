@@ -21,7 +21,7 @@ std::optional<Side> SideNamedBy(std::string_view id) {
 // Each length of id adds at most two. Empty if an id names no side.
 std::vector<uint64_t> RunsOfOrdinals(const Resources& resources, const Graph& dataset) {
   if (dataset.info().id_kind != IdKind::kText) return {};
-  IdCursor ids(resources.memory, dataset.nodes().ids);
+  IdCursor ids(resources.memory, dataset.ids());
   std::vector<uint64_t> starts = {0};
   for (uint64_t ordinal = 0; ordinal < dataset.info().nodes; ++ordinal) {
     const std::optional<Side> side = SideNamedBy(ids.IdOf(ordinal));
@@ -54,7 +54,7 @@ void ForRunsOfNodes(BufferManager& memory, const Graph& dataset,
     std::ranges::for_each(runs_of_ordinals.subspan(1), visit);
     return;
   }
-  const auto ordinals = StreamOf(memory, dataset.nodes().ids.ordinals.file(), kLeastStreamBuffer);
+  const auto ordinals = StreamOf(memory, dataset.ids().ordinals.file(), kLeastStreamBuffer);
   size_t side = 0;
   for (NodeId node = 0; node < dataset.info().nodes; ++node) {
     uint64_t ordinal = 0;
@@ -69,7 +69,7 @@ void ForRunsOfNodes(BufferManager& memory, const Graph& dataset,
 
 uint64_t Sides::Footprint(const Graph& dataset) {
   const DatasetInfo& info = dataset.info();
-  const uint64_t in_part = std::max<uint64_t>(uint64_t{2} * dataset.nodes().ids.longest,
+  const uint64_t in_part = std::max<uint64_t>(uint64_t{2} * dataset.ids().longest,
                                               dataset.schema().readable() ? kMaxSideRuns : 0);
   const uint64_t runs = std::min(info.nodes, in_part * std::max(info.parts, 1U)) + 4;
   return ChargeFor<NodeId>(runs) + (2 * ChargeFor<uint64_t>(runs / 2));

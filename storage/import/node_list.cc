@@ -53,7 +53,7 @@ class IdSpelling {
   // the apostrophes are part of its ids.
   bool HasGuardedIds() {
     if (guarded_) return *guarded_;
-    IdCursor ids(resources_.memory, dataset_.nodes().ids);
+    IdCursor ids(resources_.memory, dataset_.ids());
     bool found = false;
     for (uint64_t ordinal = 0; !found && ordinal < dataset_.info().nodes; ++ordinal) {
       const std::string_view id = ids.IdOf(ordinal);
@@ -78,7 +78,7 @@ struct IdColumns {
 class MaskRows {
  public:
   MaskRows(const Graph& dataset, const TableInfo& table, const NpyArray& array)
-      : first_id_(dataset.nodes().ids.first) {
+      : first_id_(dataset.ids().first) {
     const DatasetInfo& info = dataset.info();
     if (info.id_kind == IdKind::kRow && array.rows() == info.nodes && table.columns == 1) return;
     Fail(ErrorKind::kInput,
@@ -171,11 +171,11 @@ std::unique_ptr<BlockFile> ReadRanks(const Resources& resources, const Graph& da
                  Sides::AreInIds(resources, dataset) ? ", whose ids are written src:ID and dst:ID"
                                                      : "");
           }};
-  const IdMap& map = dataset.nodes().ids;
+  const IdMap& map = dataset.ids();
   if (map.kind == IdKind::kRow) {
     ids.MapToRows(map.first, map.count, sink);
   } else {
-    IdCursor known(resources.memory, dataset.nodes().ids);
+    IdCursor known(resources.memory, dataset.ids());
     ids.Map([&](std::string_view id, bool) { return known.Find(id); }, sink);
   }
   return writer.FinishAndOpen();

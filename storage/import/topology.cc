@@ -226,8 +226,8 @@ void ScanEdges(const Resources& resources, const Graph& dataset, EdgeValue value
   const auto open = [&](const Column& values) {
     return StreamOf(resources.memory, values.file(), KiB(256));
   };
-  const auto offsets = open(dataset.edges().offsets);
-  const auto neighbours = open(dataset.edges().neighbours);
+  const auto offsets = open(dataset.adjacency().offsets);
+  const auto neighbours = open(dataset.adjacency().neighbours);
   const auto values =
       value == EdgeValue::kNone
           ? nullptr
@@ -242,9 +242,10 @@ void ScanEdges(const Resources& resources, const Graph& dataset, EdgeValue value
     const size_t count = ReadIds(*neighbours, dataset.id_bytes(), sources).size();
     for (size_t i = 0; i < count; ++i, ++done) {
       for (; done >= end; ++lists) {
-        if (!offsets->ReadValue(end)) FailOutOfRange(dataset.edges().offsets.file());
+        if (!offsets->ReadValue(end)) FailOutOfRange(dataset.adjacency().offsets.file());
       }
-      if (sources[i] >= info.nodes || lists == 0) FailOutOfRange(dataset.edges().neighbours.file());
+      if (sources[i] >= info.nodes || lists == 0)
+        FailOutOfRange(dataset.adjacency().neighbours.file());
       edges[i] = {sources[i], lists - 1};
       if (values) values->ReadValue(edges[i].value);
       if (value == EdgeValue::kRelation && edges[i].value >= info.relations)

@@ -39,10 +39,10 @@ void PartIndex::Trim(Scanner& scanner, const Graph& dataset, uint64_t limit) {
   const auto links = scanner.resources().memory.AllocateArray<uint32_t>(halo_.size(), "a halo");
   std::ranges::fill(links, 0);
   std::array<uint64_t, 2> edges = {own_.begin, own_.end};
-  GatherInPlace(scanner, dataset.edges().offsets.file(), sizeof(uint64_t), dataset.info().edges + 1,
-                std::array{std::span<uint64_t>(edges)});
-  if (edges[0] > edges[1]) FailOutOfRange(dataset.edges().offsets.file());
-  const BlockFile& lists = dataset.edges().neighbours.file();
+  GatherInPlace(scanner, dataset.adjacency().offsets.file(), sizeof(uint64_t),
+                dataset.info().edges + 1, std::array{std::span<uint64_t>(edges)});
+  if (edges[0] > edges[1]) FailOutOfRange(dataset.adjacency().offsets.file());
+  const BlockFile& lists = dataset.adjacency().neighbours.file();
   ScanIds(scanner, lists, dataset.id_bytes(), {edges[0], edges[1]}, [&](NodeId node) {
     if (node >= dataset.info().nodes || RowOf(node) == kAbsent) FailOutOfRange(lists);
     if (RowOf(node) >= own_.size()) ++links[RowOf(node) - own_.size()];

@@ -108,11 +108,11 @@ class Rewriter {
   void WriteEdges() {
     TopologyJob job{.rows = info_.edges, .value = EdgeValueOf(info_)};
     job.combine = [&](const Edge&, float, float) -> float {
-      FailOutOfRange(old_.edges().neighbours.file());
+      FailOutOfRange(old_.adjacency().neighbours.file());
     };
     job.produce = [&](const TopologyJob::Sink& sink) {
-      const auto offsets = Stream(old_.edges().offsets.file());
-      const auto neighbours = Stream(old_.edges().neighbours.file());
+      const auto offsets = Stream(old_.adjacency().offsets.file());
+      const auto neighbours = Stream(old_.adjacency().neighbours.file());
       const auto values = job.value == EdgeValue::kNone
                               ? nullptr
                               : Stream((info_.weighted ? old_.weights() : old_.relations()).file());

@@ -39,7 +39,7 @@ HashedAdjacency::HashedAdjacency(const Resources& resources, const Graph& datase
     : buckets_(buckets), first_(first), held_(held) {
   const uint64_t buffer = StreamBufferBytes(resources.memory);
   BlockFileWriter offsets(resources, buffer);
-  Filter neighbours(resources, dataset.edges().neighbours.file(), dataset.id_bytes(), buffer);
+  Filter neighbours(resources, dataset.adjacency().neighbours.file(), dataset.id_bytes(), buffer);
   std::optional<Filter> by_edge;
   if (weights) by_edge.emplace(resources, dataset.weights().file(), sizeof(float), buffer);
 

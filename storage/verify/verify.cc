@@ -111,7 +111,7 @@ class Verifier {
     std::string last;
     for (NodeId node = 0; node < info_.nodes; ++node, id.swap(last)) {
       const uint64_t size = Next(*offsets, sizeof(uint64_t)) - text->position();
-      id.resize(std::min<uint64_t>(size, dataset_.nodes().ids.longest));
+      id.resize(std::min<uint64_t>(size, dataset_.ids().longest));
       done_ += size;
       Expect(text->Read(std::as_writable_bytes(std::span(id))) == size, column::kIdOffsets,
              "it is out of order", node + 1);

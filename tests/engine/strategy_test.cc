@@ -259,10 +259,10 @@ TEST_P(StrategyOnCpu, ATrimmedHaloKeepsTheNodesWithMostEdgesIntoThePart) {
   const PartIndex whole(open.scanner, open.dataset, parts, 1, UINT64_MAX);
   const PartIndex trimmed(open.scanner, open.dataset, parts, 1, 300);
   std::array<uint64_t, 2> edges = {whole.own().begin, whole.own().end};
-  GatherInPlace(open.scanner, open.dataset.edges().offsets.file(), 8, UINT64_MAX,
+  GatherInPlace(open.scanner, open.dataset.adjacency().offsets.file(), 8, UINT64_MAX,
                 std::array{std::span<uint64_t>(edges)});
   std::map<NodeId, int> links;
-  ScanIds(open.scanner, open.dataset.edges().neighbours.file(), 4, {edges[0], edges[1]},
+  ScanIds(open.scanner, open.dataset.adjacency().neighbours.file(), 4, {edges[0], edges[1]},
           [&](NodeId node) { ++links[node]; });
   std::array<std::multiset<int>, 2> by_fate;
   for (const NodeId node : whole.halo())

@@ -95,7 +95,7 @@ TEST(IdLookup, UndoesANodeListWhenNeitherFitsInMemory) {
   WriteBytes(box.folder / "edges.csv", edges);
   Import(box.resources, box.folder / "set", {.edges = {box.folder / "edges.csv"}});
   const Graph dataset(box.resources, box.folder / "set");
-  ASSERT_GT(dataset.nodes().ids.text.file().bytes(), box.memory.limit());
+  ASSERT_GT(dataset.ids().text.file().bytes(), box.memory.limit());
 
   const Ids listed = RandomSequence(30'000, 100'000, spell);
   std::string text;
