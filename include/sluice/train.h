@@ -46,7 +46,8 @@ constexpr auto NamesOf(ModelKind) { return std::array{"sage", "gcn", "gat", "gin
 
 enum class Metric {
   // Accuracy for classes, but kPrAuc for two of which one has under a third of the training nodes;
-  // micro F1 for several labels; RMSE for real values.
+  // micro F1 for several labels; RMSE for real values. On a typed data set, two classes otherwise
+  // get kRocAuc, and real values get kMae.
   kAuto,
   kAccuracy,
   kMicroF1,
@@ -140,7 +141,7 @@ struct ModelOptions {
   bool edge_weights = true;  // Whether GCN and SGC use the data set's edge weights, if it has any.
   std::optional<ExperimentalLayer> experimental_layer;  // A host's layer, in place of `kind`.
 
-  // The next two members are for typed data sets.
+  // `edge_fanouts` and `temporal` are for typed data sets.
   // The fan-outs of the edge types that do not take `fanout`. Each has an entry for every hop.
   std::map<std::string, std::vector<int>> edge_fanouts;
   Temporal temporal = Temporal::kLatest;
@@ -261,6 +262,11 @@ struct TrainOptions {
   std::string target;  // The task to train. It may be left out if the data set has one.
   std::vector<std::string> learned_types;  // The node types whose nodes get learned inputs.
 };
+
+// The options that the command and the Python package start from on this data set. On one of a
+// single type they are TrainOptions(). A typed one draws from many edge types at each hop, so it
+// gets fewer hops, a narrower model and smaller batches; docs/temporal.md has the values.
+TrainOptions DefaultsFor(const DatasetInfo& info);
 
 struct EpochReport {
   double seconds = 0;  // The time spent sampling, reading and computing, but not evaluating.
@@ -470,6 +476,7 @@ struct RunInfo {
   // Set for a run of Engine::Embed, which leaves `options` and `report` empty. Its steps are pairs.
   std::optional<EmbedInfo> embed;
   std::optional<Usage> usage;
+  std::optional<TaskInfo> target;  // The task that was trained, if the data set was typed.
 };
 
 }  // namespace sluice
