@@ -58,6 +58,7 @@ std::vector<Flag> FlagsOf(PartitionOptions& options);
 std::vector<Flag> FlagsOf(TrainOptions& options);
 std::vector<Flag> FlagsOf(EmbedOptions& options);
 std::vector<Flag> FlagsOf(PredictOptions& options);
+std::vector<Flag> FlagsOf(EvaluateOptions& options);
 std::vector<Flag> FlagsOf(ShardOptions& options);
 std::vector<Flag> FlagsOf(ServeOptions& options);
 std::vector<Flag> FlagsOf(EngineOptions& options);  // Omits the flags of `network`.

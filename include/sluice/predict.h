@@ -55,16 +55,17 @@ struct PredictOptions {
   // Use `dataset` although its edges lack the weights, or the reverses, that training had.
   bool other_edges = false;
 
-  // The next two members are for typed data sets.
-  // The time to predict at, written as in a table. Empty: the times of a split's own rows, and
-  // otherwise the latest time in the data set.
+  // The next two members are for typed data sets, where every node's neighbourhood is sampled.
+  // The time to predict at, in ISO 8601 or as the task's table writes times. Empty: the times that
+  // a split or `nodes` gives for its rows, and otherwise the latest time in the data set.
   std::string at;
   std::string type;  // The node type whose embeddings are written. Empty: that of the run's task.
 };
 
 struct EvaluateOptions {
-  std::filesystem::path dataset;  // See PredictOptions::dataset.
-  Split split = Split::kTest;
+  std::filesystem::path dataset;       // See PredictOptions::dataset.
+  Split split = Split::kTest;          // kValid or kTest. Or kTrain, of another data set.
+  std::optional<uint32_t> batch_size;  // The run's, unless it is given.
   std::optional<ExperimentalLayer> experimental_layer;  // The run's layer, if it has one.
   bool other_edges = false;                             // See PredictOptions::other_edges.
 };
@@ -74,8 +75,9 @@ struct EvaluateReport {
   std::map<std::string, double> scores;  // The score by every metric that suits the labels.
   TrivialAnswer trivial;
   Breakdown breakdown;
-  uint64_t examples = 0;  // The examples that were scored.
-  uint64_t left_out = 0;  // Those that were not, because the run has trained on them.
+  std::optional<RareClass> rare_class;  // See TrainReport::rare_class.
+  uint64_t examples = 0;                // The examples that were scored.
+  uint64_t left_out = 0;                // Those that were not, because the run has trained on them.
   Plan plan;
   Profile profile;
 };

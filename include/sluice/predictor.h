@@ -30,13 +30,14 @@ struct NewNode {
   std::vector<std::string> neighbours;  // The neighbours' ids. Each edge weighs 1.
 };
 
-// A row that a typed data set lacks, of the type that the run's task labels. The rows that it
-// refers to send it messages, and get none from it.
+// A row that a typed data set lacks, of the type that the run's task labels. It is answered as it
+// would be if it alone were appended.
 struct NewRow {
   // The row's cells by their columns' names, as a CSV file would hold them: features, foreign keys
   // and its time. A column that is left out, or is empty, is missing.
   std::map<std::string, std::string> cells;
-  std::string at;  // See PredictOptions::at. Empty: the row's own time, if it has one.
+  // See PredictOptions::at. Empty: the row's own time, or else the latest time in the data set.
+  std::string at;
 };
 
 struct Prediction {
@@ -64,6 +65,7 @@ class Predictor {
 
   const std::vector<std::string>& labels() const;
   // The model's features: "age", "country=DE" for a category, or a number from 0 if it has no name.
+  // For a typed data set, the columns that NewRow::cells may have.
   const std::vector<std::string>& columns() const;
 
   // Predicts each of `ids`. One that is not a node's throws kInput, and leaves the predictor as it
