@@ -68,6 +68,8 @@ struct EvaluateOptions {
   std::optional<uint32_t> batch_size;  // The run's, unless it is given.
   std::optional<ExperimentalLayer> experimental_layer;  // The run's layer, if it has one.
   bool other_edges = false;                             // See PredictOptions::other_edges.
+  // The ids of `dataset` name other nodes than those of the run's own, so none is left out.
+  bool other_nodes = false;
 };
 
 struct EvaluateReport {
