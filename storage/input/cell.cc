@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <chrono>
 #include <cmath>
 #include <limits>
 
@@ -21,6 +22,28 @@ bool SameWord(std::string_view text, std::string_view lower) {
 
 bool AreDigits(std::string_view text) {
   return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+std::string_view IsoText(int64_t microseconds, Digits& spare) {
+  namespace chrono = std::chrono;
+  constexpr int64_t kFurthest = int64_t{1} << 59;  // Within the years that <chrono> counts.
+  if (microseconds < -kFurthest || microseconds > kFurthest) return "a time out of range";
+  const chrono::sys_time<chrono::microseconds> time{chrono::microseconds(microseconds)};
+  const chrono::sys_days day = chrono::floor<chrono::days>(time);
+  const chrono::year_month_day date(day);
+  char* end =
+      fmt::format_to(spare.data(), "{:04}-{:02}-{:02}", static_cast<int>(date.year()),
+                     static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()));
+  if (time == day) return {spare.data(), end};
+  const chrono::hh_mm_ss clock(time - day);
+  end = fmt::format_to(end, "T{:02}:{:02}:{:02}", clock.hours().count(), clock.minutes().count(),
+                       clock.seconds().count());
+  if (const int64_t fraction = clock.subseconds().count(); fraction != 0) {
+    end = fraction % 1000 == 0 ? fmt::format_to(end, ".{:03}", fraction / 1000)
+                               : fmt::format_to(end, ".{:06}", fraction);
+  }
+  *end++ = 'Z';
+  return {spare.data(), end};
 }
 
 }  // namespace
@@ -77,6 +100,7 @@ std::optional<double> NumberOf(const Cell& cell, char decimal) {
       if (IsMissing(cell.text())) return kMissing;
       break;
     case Cell::Kind::kList:
+    case Cell::Kind::kTime:
       break;
   }
   return std::nullopt;
@@ -135,6 +159,8 @@ std::string_view TextOf(const Cell& cell, Digits& spare) {
       return cell.size == sizeof(double) ? write(cell.real) : write(static_cast<float>(cell.real));
     case Cell::Kind::kList:
       return "[...]";
+    case Cell::Kind::kTime:
+      return IsoText(static_cast<int64_t>(cell.bits), spare);
     case Cell::Kind::kNull:
       break;
   }

@@ -13,7 +13,7 @@ namespace sluice {
 
 // A cell's text and lists point into their reader's memory.
 struct Cell {
-  enum class Kind : uint8_t { kNull, kText, kSigned, kUnsigned, kReal, kList };
+  enum class Kind : uint8_t { kNull, kText, kSigned, kUnsigned, kReal, kList, kTime };
 
   static Cell Text(std::string_view text) {
     return {.kind = text.empty() ? Kind::kNull : Kind::kText,
@@ -32,6 +32,10 @@ struct Cell {
   }
   static Cell List(std::span<const Cell> list) {
     return {.kind = Kind::kList, .size = static_cast<uint32_t>(list.size()), .items = list.data()};
+  }
+  // A date or a timestamp, in microseconds since 1970. Only TableRequest::time_cells gives these.
+  static Cell Instant(int64_t microseconds) {
+    return {.kind = Kind::kTime, .bits = static_cast<uint64_t>(microseconds)};
   }
 
   bool null() const { return kind == Kind::kNull; }
@@ -71,8 +75,8 @@ bool IsMissing(std::string_view text);
 // Whether `text` is exactly how programs write a null. It is stricter than IsMissing, for where any
 // other word is a value.
 bool IsNullWord(std::string_view text);
-// A cell as a number: NaN for a missing value, and nothing for a list or for text that is not a
-// number.
+// A cell as a number: NaN for a missing value, and nothing for a list, a time, or text that is not
+// a number.
 std::optional<double> NumberOf(const Cell& cell, char decimal);
 
 // Whether `text` is an integer with thousands separators: "1,234", "12 345 678".
@@ -80,7 +84,8 @@ bool IsGroupedInteger(std::string_view text);
 // Whether `cell` is text such as "1,234.5" or "12 %": meant as a number, though not read as one.
 bool IsDecoratedNumber(const Cell& cell);
 
-// A cell as text. Numbers are written in `spare`, whole ones without a point.
+// A cell as text. Numbers are written in `spare`, whole ones without a point. So are times,
+// in ISO 8601 and UTC, as a bare date at midnight.
 using Digits = std::array<char, 32>;
 std::string_view TextOf(const Cell& cell, Digits& spare);
 

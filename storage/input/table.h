@@ -24,6 +24,8 @@ struct TableRequest {
   std::vector<std::string> named_columns;  // A row that holds one of these is the header.
   bool doubt_is_row = false;               // A first row that may be a header is a row.
   std::string scope;  // For advice: what limits a flag to this input, such as "labels=".
+  // Whether Parquet's dates and timestamps are given as times, rather than as opaque text.
+  bool time_cells = false;
 };
 
 // What a graph format says beyond its rows.

@@ -155,7 +155,7 @@ std::unique_ptr<Table> OpenTable(const Resources& resources, const Source& sourc
          "{}: Parquet is read from its end, so it must be a plain file; unpack it", source.name());
   }
   input.reset();
-  return OpenParquetTable(resources, source.path);
+  return OpenParquetTable(resources, source.path, request.time_cells);
 }
 
 ColumnCursor::ColumnCursor(const Resources& resources, const Source& source, DataCheck& check)

@@ -19,11 +19,17 @@ namespace sluice {
 namespace {
 
 constexpr size_t kEntries = 256;  // The entries that are decoded at once.
+constexpr int64_t kDayMicroseconds = 86'400'000'000;
 
 // What the bits of a physical value mean.
-enum class Sense { kPlain, kUnsigned, kDecimal, kTime, kUuid, kHalf };
+enum class Sense { kPlain, kUnsigned, kDecimal, kTime, kInstant, kUuid, kHalf };
 
-Sense SenseOf(const parquet::LogicalType& type) {
+Sense SenseOf(const parquet::ColumnDescriptor& column, bool time_cells) {
+  const parquet::LogicalType& type = *column.logical_type();
+  if (time_cells &&
+      (type.is_date() || type.is_timestamp() || column.physical_type() == parquet::Type::INT96)) {
+    return Sense::kInstant;
+  }
   if (type.is_decimal()) return Sense::kDecimal;
   if (type.is_date() || type.is_time() || type.is_timestamp()) return Sense::kTime;
   if (type.is_UUID()) return Sense::kUuid;
@@ -31,6 +37,33 @@ Sense SenseOf(const parquet::LogicalType& type) {
   const bool is_unsigned =
       type.is_int() && !static_cast<const parquet::IntLogicalType&>(type).is_signed();
   return is_unsigned ? Sense::kUnsigned : Sense::kPlain;
+}
+
+// The microseconds that a date's or a timestamp's integer counts, or 0 for nanoseconds.
+int64_t TickOf(const parquet::LogicalType& type) {
+  if (type.is_date()) return kDayMicroseconds;
+  if (!type.is_timestamp()) return 0;
+  const auto unit = static_cast<const parquet::TimestampLogicalType&>(type).time_unit();
+  if (unit == parquet::LogicalType::TimeUnit::NANOS) return 0;
+  return unit == parquet::LogicalType::TimeUnit::MILLIS ? 1000 : 1;
+}
+
+// Nanoseconds round up, so that no row is known early. An overflow gives a time out of range.
+Cell InstantCell(int64_t ticks, int64_t tick) {
+  if (tick == 0) return Cell::Instant((ticks / 1000) + (ticks % 1000 > 0 ? 1 : 0));
+  int64_t microseconds = 0;
+  return Cell::Instant(__builtin_mul_overflow(ticks, tick, &microseconds) ? INT64_MAX
+                                                                          : microseconds);
+}
+
+// An INT96 is the nanoseconds of a day, and then its Julian number.
+Cell InstantCell(const parquet::Int96& value) {
+  constexpr int64_t kJulianDayOf1970 = 2'440'588;
+  int64_t nanoseconds = 0;
+  std::memcpy(&nanoseconds, &value, sizeof nanoseconds);
+  Cell day = InstantCell(value.value[2] - kJulianDayOf1970, kDayMicroseconds);
+  day.bits += InstantCell(nanoseconds, 0).bits;
+  return day;
 }
 
 // The definition level from which a list has an item, though perhaps a null one.
@@ -68,11 +101,12 @@ class Decoder final : public ParquetColumn {
  public:
   using Value = Type::c_type;
 
-  Decoder(const std::shared_ptr<parquet::ColumnReader>& reader, std::string name)
+  Decoder(const std::shared_ptr<parquet::ColumnReader>& reader, std::string name, bool time_cells)
       : reader_(std::static_pointer_cast<parquet::TypedColumnReader<Type>>(reader)),
         column_(*reader->descr()),
         name_(std::move(name)),
-        sense_(SenseOf(*column_.logical_type())),
+        sense_(SenseOf(column_, time_cells)),
+        tick_(TickOf(*column_.logical_type())),
         value_level_(column_.max_definition_level()),
         item_level_(ItemLevel(column_)) {}
 
@@ -116,7 +150,8 @@ class Decoder final : public ParquetColumn {
     return items_.empty() ? Cell{} : arena.Keep(items_);
   }
 
-  // Times become text that is no number, so that they are not taken for features.
+  // Unless they are asked for, times become text that is no number, so that they are not taken for
+  // features.
   Cell Convert(const Value& value, CellArena& arena) const {
     if constexpr (std::is_floating_point_v<Value>) {
       return Cell::Real(value, sizeof value);
@@ -126,9 +161,11 @@ class Decoder final : public ParquetColumn {
       if (sense_ == Sense::kPlain) return Cell::Integer(value);
       if (sense_ == Sense::kUnsigned)
         return Cell::Unsigned(static_cast<std::make_unsigned_t<Value>>(value));
+      if (sense_ == Sense::kInstant) return InstantCell(value, tick_);
       if (sense_ == Sense::kTime) return arena.Keep(fmt::format("time {}", value));
       return DecimalCell(fmt::to_string(value), column_.type_scale(), arena);
     } else if constexpr (std::is_same_v<Value, parquet::Int96>) {
+      if (sense_ == Sense::kInstant) return InstantCell(value);
       return arena.Keep(fmt::format("time {}", parquet::Int96GetNanoSeconds(value)));
     } else if constexpr (std::is_same_v<Value, parquet::ByteArray>) {
       return ConvertBytes({value.ptr, value.len}, arena);
@@ -164,6 +201,7 @@ class Decoder final : public ParquetColumn {
   const parquet::ColumnDescriptor& column_;
   std::string name_;
   Sense sense_;
+  int64_t tick_;
   int value_level_;
   int item_level_;
   std::array<int16_t, kEntries> definitions_{};
@@ -209,9 +247,9 @@ void CellArena::Clear() {
 }
 
 std::unique_ptr<ParquetColumn> DecodeColumn(const std::shared_ptr<parquet::ColumnReader>& reader,
-                                            std::string name) {
+                                            std::string name, bool time_cells) {
   const auto make = [&]<typename Type>(Type) -> std::unique_ptr<ParquetColumn> {
-    return std::make_unique<Decoder<Type>>(reader, std::move(name));
+    return std::make_unique<Decoder<Type>>(reader, std::move(name), time_cells);
   };
   switch (reader->type()) {
     case parquet::Type::BOOLEAN:

@@ -45,9 +45,10 @@ class ParquetColumn {
   virtual void Read(size_t rows, Cell* out, size_t stride, CellArena& arena) = 0;
 };
 
-// A column that decodes a page at a time. `name` is for messages.
+// A column that decodes a page at a time. `name` is for messages. See TableRequest for
+// `time_cells`.
 std::unique_ptr<ParquetColumn> DecodeColumn(const std::shared_ptr<parquet::ColumnReader>& reader,
-                                            std::string name);
+                                            std::string name, bool time_cells);
 
 // Spark ML's vectors as lists, whether a row is sparse or dense. `members` are the columns type,
 // size, indices and values. `name` and `first_row` are for messages.

@@ -13,7 +13,8 @@ namespace {
 
 void RequireParquet(const Path& path) { FailNoParquet(path); }
 
-std::unique_ptr<Table> OpenParquetTable(const Resources& /*resources*/, const Path& path) {
+std::unique_ptr<Table> OpenParquetTable(const Resources& /*resources*/, const Path& path,
+                                        bool /*time_cells*/) {
   FailNoParquet(path);
 }
 

@@ -13,8 +13,9 @@ namespace sluice {
 void RequireParquet(const Path& path);
 
 // Reads a file as a table, whose columns are those of layout.h. It works a page at a time, so a row
-// group may be larger than the budget.
-std::unique_ptr<Table> OpenParquetTable(const Resources& resources, const Path& path);
+// group may be larger than the budget. See TableRequest for `time_cells`.
+std::unique_ptr<Table> OpenParquetTable(const Resources& resources, const Path& path,
+                                        bool time_cells = false);
 
 // A writer of results, and its memory. The columns are node, prediction and score; or node and a
 // list, embedding.

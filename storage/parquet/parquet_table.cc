@@ -25,8 +25,9 @@ constexpr size_t kRowsPerStep = 64;
 
 class ParquetTable final : public Table {
  public:
-  ParquetTable(const Resources& resources, const Path& path)
+  ParquetTable(const Resources& resources, const Path& path, bool time_cells)
       : resources_(resources),
+        time_cells_(time_cells),
         file_(resources.fs.Open(path, Access::kBuffered)),
         footer_memory_(resources.memory.Reserve(kFooterExpansion * FooterBytes(),
                                                 "the metadata of " + path.string())),
@@ -161,7 +162,7 @@ class ParquetTable final : public Table {
     const std::string name = fmt::format("{}: {}", info().name, info().ColumnName(column));
     std::vector<std::unique_ptr<ParquetColumn>> leaves;
     for (const int leaf : field.leaves) {
-      auto& decoded = leaves.emplace_back(DecodeColumn(group.Column(leaf), name));
+      auto& decoded = leaves.emplace_back(DecodeColumn(group.Column(leaf), name, time_cells_));
       if (!spill_) continue;
       resources_.monitor.CheckStop();
       decoded =
@@ -173,6 +174,7 @@ class ParquetTable final : public Table {
   }
 
   const Resources& resources_;
+  bool time_cells_;
   std::unique_ptr<File> file_;
   Reservation footer_memory_;
   ArrowBridge bridge_;
@@ -195,8 +197,9 @@ class ParquetTable final : public Table {
 
 }  // namespace
 
-std::unique_ptr<Table> OpenParquetTable(const Resources& resources, const Path& path) {
-  return std::make_unique<ParquetTable>(resources, path);
+std::unique_ptr<Table> OpenParquetTable(const Resources& resources, const Path& path,
+                                        bool time_cells) {
+  return std::make_unique<ParquetTable>(resources, path, time_cells);
 }
 
 }  // namespace sluice

@@ -48,7 +48,7 @@ VENDOR_HOMES = {
     r"zlib\.h|zstd\.h": ["storage/input/decoders.cc"],
     r"unicode/": ["storage/input/unicode.cc"],
     r"arrow/|parquet/": ["storage/parquet/"],
-    r"yaml-cpp/": ["storage/import/graphbolt_layout.cc"],
+    r"yaml-cpp/": ["storage/import/graphbolt_layout.cc", "storage/schema/yaml.cc"],
     r"fast_float/": ["storage/input/cell.cc"],
     r"xxhash": ["storage/format/"],
     r"hwy/": ["engine/kernels/", "storage/sort/", "storage/format/"],
