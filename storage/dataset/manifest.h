@@ -22,6 +22,14 @@ constexpr uint64_t FeatureRowBytes(const DatasetInfo& info) {
   return uint64_t{info.feature_dim} * ElementBytes(info.feature_type);
 }
 
+// The sets and tasks of a typed data set, each in the order of their names.
+struct TypedSets {
+  std::vector<NodeSet> nodes;
+  std::vector<EdgeSet> edges;
+  std::vector<TaskTable> tasks;
+  Time latest_time = kAlways;  // The latest time of any node, change or edge.
+};
+
 struct Manifest {
   // WriteManifest ignores `bytes`, `format_version` and `digest`; ReadManifest fills them.
   DatasetInfo info;
@@ -31,6 +39,8 @@ struct Manifest {
   // See Degrees::histogram.
   std::vector<uint64_t> degree_histogram;
   std::map<std::string, FileRecord, std::less<>> columns;
+  // If info.typed: its sets, whose columns have no files. See typed_manifest.h.
+  TypedSets sets;
 };
 
 // The columns that `manifest` calls for, without their files. An empty split has none.

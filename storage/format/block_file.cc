@@ -77,6 +77,12 @@ uint64_t BlockFile::BytesOnDisk(uint64_t bytes) {
   return RoundUp(bytes, kBlockBytes) + SumsBytes(bytes);
 }
 
+std::array<Path, 2> BlockFile::PathsOf(const Path& stem) {
+  return {DataPath(stem), SumsPath(stem)};
+}
+
+FileRecord BlockFile::Record() const { return {.bytes = bytes_, .digest = DigestOf(*sums_)}; }
+
 BlockFile::BlockFile(BufferManager& memory, std::unique_ptr<File> data, std::unique_ptr<File> sums,
                      uint64_t bytes)
     : memory_(memory),

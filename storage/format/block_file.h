@@ -1,6 +1,7 @@
 // An array on disk with a checksum for every block: NAME.bin and NAME.sum. See docs/format.md.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <cstring>
 #include <future>
@@ -35,6 +36,8 @@ class BlockFile {
   // Checks only that both files exist and have the right sizes.
   static void CheckSizes(FileSystem& fs, const Path& stem, const FileRecord& record);
   static uint64_t BytesOnDisk(uint64_t bytes);
+  // The two files of `stem`.
+  static std::array<Path, 2> PathsOf(const Path& stem);
 
   BlockFile(BufferManager& memory, std::unique_ptr<File> data, std::unique_ptr<File> sums,
             uint64_t bytes);
@@ -47,6 +50,11 @@ class BlockFile {
   uint64_t blocks() const { return CeilDiv(bytes_, kBlockBytes); }
   const File& data() const { return *data_; }
   const File& sums() const { return *sums_; }
+
+  // The path of a named file, without ".bin".
+  Path stem() const { return Path(data_->path()).replace_extension(); }
+  // What a manifest would record of the file. It reads all the checksums.
+  FileRecord Record() const;
 
   [[noreturn]] void FailChecksum(uint64_t block) const;
 

@@ -80,6 +80,7 @@ class WithPipes final : public FileSystem {
   uint64_t FreeSpace(const Path& folder) override { return disk_.FreeSpace(folder); }
   void CreateFolders(const Path& folder) override { disk_.CreateFolders(folder); }
   void Rename(const Path& from, const Path& to) override { disk_.Rename(from, to); }
+  bool Link(const Path& from, const Path& to) override { return disk_.Link(from, to); }
   void Remove(const Path& path) override { disk_.Remove(path); }
   void SyncFolder(const Path& folder) override { disk_.SyncFolder(folder); }
   std::unique_ptr<FolderLock> TryLock(const Path& folder) override { return disk_.TryLock(folder); }

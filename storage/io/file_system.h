@@ -81,9 +81,12 @@ class FileSystem {
   virtual void CreateFolders(const Path& folder) = 0;
   // Renames atomically, replacing a file or an empty folder at `to`.
   virtual void Rename(const Path& from, const Path& to) = 0;
+  // Gives the file `from` the further name `to`, which must be free. Returns false if the file
+  // system cannot: the two are on different ones, or it has no hard links or forbids this one.
+  [[nodiscard]] virtual bool Link(const Path& from, const Path& to) = 0;
   // Removes a file or a whole folder, if there is one.
   virtual void Remove(const Path& path) = 0;
-  // Makes the creations, renames and removals in `folder` durable.
+  // Makes the creations, links, renames and removals in `folder` durable.
   virtual void SyncFolder(const Path& folder) = 0;
   // Locks `folder`, or returns null if someone else holds the lock. The lock follows the folder
   // through a rename.

@@ -219,6 +219,13 @@ class Local final : public FileSystem {
     if (rename(from.c_str(), to.c_str()) != 0) FailSystemCall(to, "put in place", errno);
   }
 
+  bool Link(const Path& from, const Path& to) override {
+    if (linkat(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), AT_SYMLINK_FOLLOW) == 0) return true;
+    if (errno == EXDEV || errno == EPERM || errno == EMLINK || errno == ENOTSUP || errno == ENOSYS)
+      return false;
+    FailSystemCall(errno == ENOENT ? from : to, "link", errno);
+  }
+
   void Remove(const Path& path) override {
     std::error_code error;
     std::filesystem::remove_all(path, error);

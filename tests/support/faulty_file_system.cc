@@ -204,6 +204,16 @@ void FaultyFileSystem::Rename(const Path& from, const Path& to) {
   if (source != nullptr && target != nullptr) *target = std::exchange(*source, nullptr);
 }
 
+bool FaultyFileSystem::Link(const Path& from, const Path& to) {
+  Count(to, "link");
+  if (!links_ || !LocalFileSystem().Link(from, to)) return false;
+  const std::scoped_lock lock(mutex_);
+  const std::shared_ptr<Node>* source = Slot(from);
+  if (std::shared_ptr<Node>* target = Slot(to))
+    *target = source != nullptr && *source ? *source : Load(to);
+  return true;
+}
+
 void FaultyFileSystem::Remove(const Path& path) {
   Count(path, "remove");
   LocalFileSystem().Remove(path);

@@ -28,6 +28,9 @@ class FaultyFileSystem final : public FileSystem {
   // Forgets the fault, but not that it fired.
   void Heal();
 
+  // From now on, this is a file system without hard links.
+  void RefuseLinks() { links_ = false; }
+
   // Heals, and puts `root` back to what is durable. No file may be open.
   void LosePower();
 
@@ -42,6 +45,7 @@ class FaultyFileSystem final : public FileSystem {
   uint64_t FreeSpace(const Path& folder) override;
   void CreateFolders(const Path& folder) override;
   void Rename(const Path& from, const Path& to) override;
+  bool Link(const Path& from, const Path& to) override;
   void Remove(const Path& path) override;
   void SyncFolder(const Path& folder) override;
   std::unique_ptr<FolderLock> TryLock(const Path& folder) override;
@@ -64,6 +68,7 @@ class FaultyFileSystem final : public FileSystem {
   int error_number_ = 0;
   bool dying_ = false;
   bool fired_ = false;
+  bool links_ = true;
 };
 
 }  // namespace sluice::test
