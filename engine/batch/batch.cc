@@ -1,9 +1,18 @@
 #include "engine/batch/batch.h"
 
+#include <algorithm>
+
 namespace sluice {
 
 static_assert(sizeof(Batch) + sizeof(BatchInput) < Batch::BookkeepingBytes(0));
 static_assert(sizeof(Block) < Batch::BookkeepingBytes(1) - Batch::BookkeepingBytes(0));
+
+uint64_t TypedBatch::BookkeepingBytes(uint64_t hops, uint64_t node_sets, uint64_t edge_sets) {
+  constexpr uint64_t kHeapHeader = 16;  // What the allocator adds to each vector.
+  const uint64_t hop = sizeof(TypedHop) + (node_sets * sizeof(Frontier)) +
+                       (edge_sets * sizeof(TypedBlock)) + (2 * kHeapHeader);
+  return (hops * hop) + (node_sets * sizeof(TypedInput)) + (2 * kHeapHeader);
+}
 
 void BatchInput::AllocateSums(BufferManager& memory, const Accumulators& layout) {
   host_sums = memory.Allocate(destinations() * layout.row_bytes(), "a batch's input");
@@ -20,6 +29,11 @@ void BatchInput::DropEdges() {
 
 uint64_t Batch::Charge() const {
   uint64_t bytes = BookkeepingBytes(hops.size());
+  if (!typed.hops.empty()) {
+    size_t blocks = 0;
+    for (const TypedHop& hop : typed.hops) blocks = std::max(blocks, hop.blocks.capacity());
+    bytes += TypedBatch::BookkeepingBytes(typed.hops.size(), typed.inputs.size(), blocks);
+  }
   ForEachArray(*this, [&](const auto& array) { bytes += array.Charge(); });
   return bytes;
 }

@@ -116,6 +116,8 @@ void ForEachArray(SomeBatch& batch, const Visit& visit) {
   for (auto& hop : batch.typed.hops) {
     for (auto& frontier : hop.frontiers) each(frontier.nodes);
   }
+  for (auto& input : batch.typed.inputs) each(input.versions);
+  each(batch.typed.unknown_seeds);
   ForEachDeviceArray(batch, visit);
 }
 

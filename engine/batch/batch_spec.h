@@ -68,7 +68,8 @@ struct BatchSpec {
   float new_norm = 1;  // The norm of a seed that is one past the graph's last node.
 
   // For a typed graph, `typed` takes the place of `hops`. The list of seeds is then a split of
-  // `task`, whose file is `seeds`; or `listed_at`; or with neither, all the nodes of the type.
+  // `task`, whose file is `seeds`; or with no task, a file of TimedNodes; or `listed_at`; or with
+  // none of them, all the nodes of the type. Labels need a task.
   const TypedSampling* typed = nullptr;
   const TaskTable* task = nullptr;
   std::span<const TimedNode> listed_at;

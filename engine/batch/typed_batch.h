@@ -59,11 +59,19 @@ struct TypedInput {
   BatchArray<uint32_t> cells;  // The cells of each row, if the set has fields.
   // If the set is timed: the age of each destination of the last hop, in days.
   BatchArray<float> ages;
+  // If the set has changes, until the cells are read: 0 for a row of the cells that its node came
+  // with, and otherwise the number of its change, from 1 and through all the segments.
+  BatchArray<uint64_t> versions;
 };
 
 struct TypedBatch {
+  // The most heap memory that a typed batch takes beside its arrays, in bytes.
+  static uint64_t BookkeepingBytes(uint64_t hops, uint64_t node_sets, uint64_t edge_sets);
+
   std::vector<TypedHop> hops;      // All the hops, from the seeds outwards.
   std::vector<TypedInput> inputs;  // One for each node set.
+  // The seeds that were not yet known at their times, ascending. They draw nothing, and have age 0.
+  BatchArray<TimedNode> unknown_seeds;
 };
 
 // The age at `now` of what became known `then`. What has always been known is infinitely old, and
