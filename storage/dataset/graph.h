@@ -132,8 +132,10 @@ struct EdgeSegment {
   Range covers;         // No node outside this range has edges here.
   Column destinations;  // If sparse, the nodes that have edges here, ascending.
   Column offsets;       // The position of each list's first edge, and then the edge count.
-  Column neighbours;    // The source of each edge. A list ascends by time, and then by source.
-  ColumnMap columns;    // In a typed graph: kTimes, kWeights and kCells, if the set has them.
+  // The source of each edge. A list ascends by time, then by the append that brought the edge, and
+  // then by source.
+  Column neighbours;
+  ColumnMap columns;  // In a typed graph: kTimes, kWeights and kCells, if the set has them.
   // In a timed set that is not single: the time at every kTimesPerFence-th position. With it, a
   // search of any list reads one block of its times.
   Column fences;
@@ -149,7 +151,7 @@ struct EdgeSet {
   NodeSetId src = 0;
   NodeSetId dst = 0;
   Degrees degrees;  // After an append the histogram is empty, and `max` is only an upper bound.
-  std::vector<EdgeSegment> segments;
+  std::vector<EdgeSegment> segments;  // A typed set that has no edges has none.
 
   // For a graph of one type: links that import held out, which are not among the edges. A row is
   // src, relation and dst.
