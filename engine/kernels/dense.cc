@@ -245,7 +245,8 @@ void InputGradient(const DenseBackwardJob& job, Range tile, const Scratch& scrat
     for (size_t r = 0; r < rows; ++r) {
       const size_t row = tile.begin + first + r;
       const float* from = scratch.input_tile + (r * weights.columns);
-      for (size_t index = 0; index < job.input.halves.size(); ++index) {
+      for (size_t index = 0; index < job.input.halves.size() && job.input_gradient[index];
+           ++index) {
         const Columns& half = job.input.halves[index];
         float* const to = job.input_gradient[index][row];
         const Vector scale =

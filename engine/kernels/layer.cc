@@ -153,7 +153,9 @@ void LayerBackward(ThreadPool& pool, BufferManager& memory, const Layer& layer,
   const LayerShape shape = ShapeOf(layer);
   PackedWeights weights;
   if (gradients.input[0]) {
-    weights = PackedWeights::ForBackward(memory, layer.weights, layer.precision);
+    Matrix wanted = layer.weights;
+    if (!gradients.input[1]) wanted.halves[1] = {};
+    weights = PackedWeights::ForBackward(memory, wanted, layer.precision);
   }
   const DenseBackwardJob job{.input = layer.input,
                              .outputs = static_cast<uint32_t>(shape.outputs),

@@ -36,8 +36,9 @@ struct Layer {
 struct LayerGradients {
   ConstRows upstream;  // The gradient of the forward pass's `out`.
   std::array<Rows, 2> weights;
-  float* bias = nullptr;      // The bias's gradient. Null if the layer has no bias.
-  std::array<Rows, 2> input;  // Optional: each input half's gradient, before its normalisers.
+  float* bias = nullptr;  // The bias's gradient. Null if the layer has no bias.
+  // Optional: the gradient of the input's first half, or of both, before their normalisers.
+  std::array<Rows, 2> input;
 };
 
 uint64_t MaskBytes(const Layer& layer);

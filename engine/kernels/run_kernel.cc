@@ -80,6 +80,9 @@ struct VectorTeam {
     for (; column + (kWideVectors * kLanes) <= columns; column += kWideVectors * kLanes) {
       CombineColumns<kWideVectors>(out, column, Whole{}, count, term_of);
     }
+    for (; column + (4 * kLanes) <= columns; column += 4 * kLanes) {
+      CombineColumns<4>(out, column, Whole{}, count, term_of);
+    }
     for (; column + (2 * kLanes) <= columns; column += 2 * kLanes) {
       CombineColumns<2>(out, column, Whole{}, count, term_of);
     }
@@ -115,7 +118,11 @@ struct VectorTeam {
 template <typename Kernel>
 [[gnu::flatten]] HWY_NOINLINE void RunBodies(const Kernel& shared, Range tasks) {
   const Kernel kernel = shared;
-  for (size_t task = tasks.begin; task < tasks.end; ++task) kernel(task, VectorTeam{});
+  if constexpr (requires { kernel.RunTogether(tasks, VectorTeam{}); }) {
+    kernel.RunTogether(tasks, VectorTeam{});
+  } else {
+    for (size_t task = tasks.begin; task < tasks.end; ++task) kernel(task, VectorTeam{});
+  }
 }
 
 // Most of a step's memory traffic is in Pull, so Pull has a version of its own with the same sums.
@@ -136,7 +143,9 @@ HWY_EXPORT(RunTasks);
 void RunKernel(ThreadPool& pool, const portable::Kernel& kernel) {
   constexpr size_t kFewestTasks = 32;  // The fewest tasks that are worth waking a thread for.
   const size_t tasks = std::visit([](const auto& chosen) { return chosen.tasks(); }, kernel);
-  const size_t runs = std::min<size_t>(CeilDiv(tasks, kFewestTasks), 8 * pool.threads());
+  // Every run of this kernel reads the whole matrix, so each thread gets only one.
+  const size_t each = std::holds_alternative<portable::SparseProductBackward>(kernel) ? 1 : 8;
+  const size_t runs = std::min<size_t>(CeilDiv(tasks, kFewestTasks), each * pool.threads());
   pool.ParallelFor(runs, [&](size_t run, int) {
     HWY_DYNAMIC_DISPATCH(RunTasks)(kernel, ShareOf(tasks, runs, run));
   });

@@ -50,11 +50,16 @@ void RunLoss(Device& device, const Value& out, const Objective& objective, const
                                               by_column.floats(),
                                               {space.floats() + out.rows, terms}});
       break;
-    case LabelKind::kReal:
-      device.Run(
-          portable::SquaredError{outputs, stored.floats(),
-                                 reinterpret_cast<const portable::ColumnScale*>(by_column.data)});
+    case LabelKind::kReal: {
+      const portable::RealLabels reals{
+          stored.floats(), reinterpret_cast<const portable::ColumnScale*>(by_column.data)};
+      if (objective.absolute) {
+        device.Run(portable::AbsoluteError{outputs, reals});
+      } else {
+        device.Run(portable::SquaredError{outputs, reals});
+      }
       break;
+    }
     case LabelKind::kNone:  // The options refuse a data set that has no labels.
       break;
   }

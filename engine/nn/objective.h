@@ -1,5 +1,5 @@
 // The labels of nodes, and which loss they call for: cross-entropy for classes, binary
-// cross-entropy for several labels, and squared error for real values.
+// cross-entropy for several labels, and squared or absolute error for real values.
 #pragma once
 
 #include <cstddef>
@@ -49,6 +49,7 @@ struct Objective {
   // 1.
   std::vector<float> class_weights;
   LabelScale scale;
+  bool absolute = false;  // Whether the loss of real labels is their absolute error.
 };
 
 }  // namespace sluice

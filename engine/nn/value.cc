@@ -83,6 +83,11 @@ void SetGradient(const Value& value, DeviceBuffer gradient) {
   value.gradient->written.assign(value.width(), true);
 }
 
+GradientTarget TargetFor(Device& device, const Value& value) {
+  if (IsUnwritten(value)) return {Claim(device, value), /*add=*/false};
+  return {Filled(device, value), /*add=*/true};
+}
+
 void CopyFloats(Device& device, const float* from, float* to, size_t count) {
   constexpr uint32_t kRow = 1024;
   const auto copy = [&](size_t first, size_t rows, uint32_t columns) {
@@ -97,10 +102,8 @@ void CopyFloats(Device& device, const float* from, float* to, size_t count) {
 
 void AddGradient(Device& device, const Value& value, ConstRows more) {
   if (!value.gradient) return;
-  const bool first = IsUnwritten(value);
-  device.Run(portable::Convert{value.rows, Columns::Of(more, value.width()),
-                               first ? Claim(device, value) : Filled(device, value),
-                               /*add=*/!first});
+  const auto [rows, add] = TargetFor(device, value);
+  device.Run(portable::Convert{value.rows, Columns::Of(more, value.width()), rows, add});
 }
 
 GradientSink::GradientSink(Device& device, const Value& value) : device_(device), value_(value) {

@@ -56,6 +56,14 @@ ConstRows GradientOf(Device& device, const Value& value);
 // Makes `gradient` that of `value`, which is a whole matrix whose gradient is still unwritten.
 void SetGradient(const Value& value, DeviceBuffer gradient);
 
+// Where a kernel that can either write or add puts what it has for the gradient of `value`.
+struct GradientTarget {
+  Rows rows;
+  bool add =
+      false;  // False if nothing has written the gradient yet, so the kernel must write it all.
+};
+GradientTarget TargetFor(Device& device, const Value& value);
+
 // Copies `count` floats on the device, or writes zeros if `from` is null.
 void CopyFloats(Device& device, const float* from, float* to, size_t count);
 

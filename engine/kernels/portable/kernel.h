@@ -6,16 +6,21 @@
 #include "engine/kernels/portable/activate.h"
 #include "engine/kernels/portable/adam.h"
 #include "engine/kernels/portable/attend.h"
+#include "engine/kernels/portable/encode.h"
 #include "engine/kernels/portable/gather.h"
 #include "engine/kernels/portable/link.h"
 #include "engine/kernels/portable/node_loss.h"
 #include "engine/kernels/portable/rows.h"
+#include "engine/kernels/portable/sparse_product.h"
 
 namespace sluice::portable {
 
-using Kernel = std::variant<Convert, SumRows, Activate, ActivateBackward, Gather, GatherBackward,
-                            Pull, Attend, AttendBackwardEdges, AttendBackwardSources, FoldAttention,
-                            FoldAttentionBackward, LinkQueries, LinkKeys, LinkLoss, LinkBackward,
-                            CrossEntropy, BinaryCrossEntropy, SquaredError, Adam>;
+using Kernel =
+    std::variant<Convert, SumRows, Activate, ActivateBackward, Gather, GatherBackward, Pull, Attend,
+                 AttendBackwardEdges, AttendBackwardSources, FoldAttention, FoldAttentionBackward,
+                 LinkQueries, LinkKeys, LinkLoss, LinkBackward, CrossEntropy, BinaryCrossEntropy,
+                 SquaredError, AbsoluteError, Adam, SparseProduct, SparseProductBackward,
+                 SparseWeightsBackward, SparseSoftmax, SparseSoftmaxBackward, EncodeNumbers,
+                 EncodeCodes, EncodeNodes, EncodeAges>;
 
 }  // namespace sluice::portable

@@ -114,6 +114,24 @@ struct ColumnScale {
   float unit = 1;
 };
 
+// What the losses of real labels read.
+struct RealLabels {
+  // Replaces a row of outputs by its errors, which are 0 where the label is unknown.
+  template <typename Team>
+  SLUICE_PORTABLE void Subtract(const NodeOutputs& out, size_t row, const Team& team) const {
+    team.For(out.columns, [x = out.values[row], y = values + (row * out.columns),
+                           by_column = scaling](size_t c) {
+      const float target =
+          by_column == nullptr ? y[c] : (y[c] - by_column[c].mean) / by_column[c].unit;
+      const float error = x[c] - target;
+      x[c] = std::isnan(y[c]) ? 0 : error;
+    });
+  }
+
+  const float* values = nullptr;         // Packed rows, with NaN for what is unknown.
+  const ColumnScale* scaling = nullptr;  // Each column's scale. Null if labels are not scaled.
+};
+
 // The sum of (x - scaled label)^2 over the labels that are known, as torch.nn.MSELoss.
 struct SquaredError {
   constexpr size_t tasks() const { return out.rows; }
@@ -121,20 +139,32 @@ struct SquaredError {
   template <typename Team>
   SLUICE_PORTABLE void operator()(size_t row, const Team& team) const {
     float* const x = out.values[row];
-    team.For(out.columns, [x, y = labels + (row * out.columns), by_column = scaling](size_t c) {
-      const float target =
-          by_column == nullptr ? y[c] : (y[c] - by_column[c].mean) / by_column[c].unit;
-      const float error = x[c] - target;
-      x[c] = std::isnan(y[c]) ? 0 : error;
-    });
+    labels.Subtract(out, row, team);
     const float loss = team.Dot(x, x, out.columns);
     team.For(out.columns, [x, slope = 2 * out.scale](size_t c) { x[c] *= slope; });
     team.Once([&] { out.losses[row] = loss; });
   }
 
   NodeOutputs out;
-  const float* labels = nullptr;         // Packed rows, with NaN for what is unknown.
-  const ColumnScale* scaling = nullptr;  // Each column's scale. Null if labels are not scaled.
+  RealLabels labels;
+};
+
+// The sum of |x - scaled label| over the labels that are known, as torch.nn.L1Loss.
+struct AbsoluteError {
+  constexpr size_t tasks() const { return out.rows; }
+
+  template <typename Team>
+  SLUICE_PORTABLE void operator()(size_t row, const Team& team) const {
+    float* const x = out.values[row];
+    labels.Subtract(out, row, team);
+    const float loss = team.Sum(out.columns, [=](size_t c) { return fabsf(x[c]); });
+    team.For(out.columns,
+             [x, slope = out.scale](size_t c) { x[c] = x[c] == 0 ? 0 : copysignf(slope, x[c]); });
+    team.Once([&] { out.losses[row] = loss; });
+  }
+
+  NodeOutputs out;
+  RealLabels labels;
 };
 
 }  // namespace sluice::portable
