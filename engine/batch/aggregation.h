@@ -39,6 +39,8 @@ struct Aggregation {
   bool weights = false;    // The layer takes the graph's edge weights.
   uint32_t heads = 1;      // The heads of attention.
   bool positions = false;  // The layer takes each edge's position, to look up its other columns.
+  // How many relations the layer tells apart. If any, it takes each edge's, and the rule is kMean.
+  uint32_t relations = 0;
 };
 
 struct HopSpec {
@@ -47,15 +49,16 @@ struct HopSpec {
 };
 
 // The hops to sample, from the seeds outwards. The last is aggregated as its rows are read, and its
-// edges are then dropped. That does not suit attention, edge positions or learned inputs, which
-// `take_rows`: they get one more hop, which only fetches.
+// edges are then dropped. That does not suit attention, edge positions, relations or learned
+// inputs, which `take_rows`: they get one more hop, which only fetches.
 inline std::vector<HopSpec> HopsFor(const Aggregation& aggregation, std::span<const int> fanout,
                                     bool take_rows = false) {
   std::vector<HopSpec> hops;
   for (const int size : fanout) {
     hops.push_back({aggregation.rule == Aggregation::Rule::kSelf ? 0 : size, aggregation});
   }
-  if (take_rows || aggregation.positions || aggregation.rule == Aggregation::Rule::kAttention) {
+  if (take_rows || aggregation.positions || aggregation.relations > 0 ||
+      aggregation.rule == Aggregation::Rule::kAttention) {
     hops.push_back({0, {.rule = Aggregation::Rule::kSelf, .roots = false}});
   }
   return hops;

@@ -50,7 +50,9 @@ struct BatchInput {
   BatchArray<uint64_t> keys;
   BatchArray<uint32_t> indptr;
   BatchArray<float> edge_weights;
-  BatchArray<uint64_t> edge_positions;  // Used only while a hop that is to be a block is sampled.
+  // The next two are used only while a hop that is to be a block is sampled.
+  BatchArray<uint64_t> edge_positions;
+  BatchArray<uint32_t> edge_relations;
   BatchArray<float> normalisers;
 
   // kernels/edges.h has the layout of the sums. They are in `host_sums`, or in `device_sums`.
@@ -93,7 +95,7 @@ void ForEachDeviceArray(SomeBatch& batch, const Visit& visit) {
     for (auto& block : hop) {
       each(block.indptr, block.indices, block.edge_weights, block.edge_relations,
            block.edge_positions, block.normalisers, block.own_rows, block.offsets, block.targets,
-           block.places);
+           block.places, block.relation_offsets, block.relation_edges);
     }
   }
   for (auto& input : batch.inputs)

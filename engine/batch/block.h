@@ -43,20 +43,26 @@ struct Block {
             .own_rows = own_rows.placed(),
             .offsets = offsets.placed(),
             .targets = targets.placed(),
-            .places = places.placed()};
+            .places = places.placed(),
+            .relations = edge_relations.placed(),
+            .relation_offsets = relation_offsets.placed(),
+            .relation_edges = relation_edges.placed()};
   }
 
   EdgeSetId set = 0;
   BatchArray<uint32_t> indptr;
   BatchArray<uint32_t> indices;
   BatchArray<float> edge_weights;       // Empty if every edge counts as 1.
-  BatchArray<uint32_t> edge_relations;  // Empty unless the block is for a host's own model.
+  BatchArray<uint32_t> edge_relations;  // For Aggregation::relations, or for a host's own model.
   BatchArray<uint64_t> edge_positions;  // Empty unless Aggregation::positions asks for them.
   BatchArray<float> normalisers;
   BatchArray<uint32_t> own_rows;
   BatchArray<uint32_t> offsets;
   BatchArray<Target> targets;
   BatchArray<uint32_t> places;
+  // The edges by relation, and then by place. Both are empty without Aggregation::relations.
+  BatchArray<uint32_t> relation_offsets;
+  BatchArray<EdgeRows> relation_edges;
 };
 
 }  // namespace sluice

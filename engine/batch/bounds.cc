@@ -30,7 +30,14 @@ uint64_t MostEdges(const Degrees& degrees, uint64_t destinations, int fanout) {
 uint64_t AdjacencyFootprint(const HopBound& hop) {
   return ChargeFor<uint32_t>(hop.destinations + 1) + ChargeFor<float>(hop.destinations) +
          ChargeFor<float>(hop.aggregation.has_edge_weights() ? hop.edges() : 0) +
-         ChargeFor<uint64_t>(hop.aggregation.positions ? hop.edges() : 0);
+         ChargeFor<uint64_t>(hop.aggregation.positions ? hop.edges() : 0) +
+         ChargeFor<uint32_t>(hop.aggregation.relations > 0 ? hop.edges() : 0);
+}
+
+// The arrays in which a block lists its edges by relation.
+uint64_t ByRelationFootprint(const HopBound& hop) {
+  const uint64_t relations = hop.aggregation.relations;
+  return relations == 0 ? 0 : ChargeFor<uint32_t>(relations + 2) + ChargeFor<EdgeRows>(hop.edges());
 }
 
 }  // namespace
@@ -78,7 +85,8 @@ InnerHopsFootprint::InnerHopsFootprint(std::span<const HopBound> hops, uint64_t 
     const HopBound& hop = hops[i];
     const uint64_t sources = hops[i + 1].destinations;
     blocks += ChargeFor<uint32_t>(sources + 1) + (2 * ChargeFor<uint32_t>(hop.keys())) +
-              ChargeFor<uint32_t>(hop.edges()) + ChargeFor<uint32_t>(hop.destinations);
+              ChargeFor<uint32_t>(hop.edges()) + ChargeFor<uint32_t>(hop.destinations) +
+              ByRelationFootprint(hop);
     peak = std::max(peak, blocks + ChargeFor<uint64_t>(hop.destinations) + HopFootprint(hop) +
                               ChargeFor<uint64_t>(sources));
     blocks += AdjacencyFootprint(hop);

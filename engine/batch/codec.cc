@@ -53,11 +53,22 @@ bool Fits(Target target, size_t destinations, const Aggregation& aggregation) {
   return target.destination() < destinations && (aggregation.roots || !target.root());
 }
 
+bool AreSoundRelations(const Block& block, size_t sources, uint32_t relations) {
+  const size_t edges = block.indices.size();
+  return block.edge_relations.size() == edges && AllBelow(block.edge_relations, relations) &&
+         block.relation_edges.size() == edges &&
+         IsIndptr(block.relation_offsets, relations, edges) &&
+         std::ranges::all_of(block.relation_edges, [&](EdgeRows ends) {
+           return ends.source < sources && ends.destination < block.normalisers.size();
+         });
+}
+
 bool IsSoundBlock(const Block& block, size_t sources, const Aggregation& aggregation) {
   const size_t destinations = block.normalisers.size();
   const size_t edges = block.indices.size();
   return IsIndptr(block.indptr, destinations, edges) && AllBelow(block.indices, sources) &&
          AreEdgeWeights(block.edge_weights, edges, aggregation) &&
+         (aggregation.relations == 0 || AreSoundRelations(block, sources, aggregation.relations)) &&
          block.own_rows.size() == destinations && AllBelow(block.own_rows, sources) &&
          IsIndptr(block.offsets, sources, block.targets.size()) &&
          block.places.size() == block.targets.size() &&
@@ -108,6 +119,8 @@ void BatchCodec::VisitArrays(SomeBatch& batch, const Visit& visit) const {
     auto& block = hop.front();
     each(block.indptr, block.indices, block.edge_weights, block.normalisers, block.own_rows,
          block.offsets, block.targets, block.places);
+    if (hops_.front().aggregation.relations > 0)
+      each(block.edge_relations, block.relation_offsets, block.relation_edges);
   }
   if (form_ != Form::kBySource) each(batch.input().indptr);
   each(batch.input().edge_weights, batch.input().normalisers);

@@ -36,6 +36,12 @@ class Target {
   uint32_t bits_;
 };
 
+// The rows at the two ends of an edge.
+struct EdgeRows {
+  uint32_t source;
+  uint32_t destination;
+};
+
 // The edges of one hop, by destination (CSC) and by source (CSR). Every source has at least one
 // target. An edge's *place* is its position in `indices`.
 struct Edges {
@@ -43,6 +49,9 @@ struct Edges {
     return {indptr[destination], indptr[destination + 1]};
   }
   constexpr Range OutOf(size_t source) const { return {offsets[source], offsets[source + 1]}; }
+  constexpr Range OfRelation(size_t relation) const {
+    return {relation_offsets[relation], relation_offsets[relation + 1]};
+  }
   constexpr float WeightAt(size_t place) const {
     return edge_weights == nullptr ? 1 : edge_weights[place];
   }
@@ -64,6 +73,12 @@ struct Edges {
   const uint32_t* offsets = nullptr;
   const Target* targets = nullptr;
   const uint32_t* places = nullptr;
+
+  // For a layer that tells relations apart: the relation at each place, and the edges by relation.
+  // Relation r has the entries of `relation_edges` from relation_offsets[r] up to the next offset.
+  const uint32_t* relations = nullptr;
+  const uint32_t* relation_offsets = nullptr;
+  const EdgeRows* relation_edges = nullptr;
 };
 
 // A layer's input: for each destination, `dim` f32 sums and then perhaps `dim` roots. The sums of a

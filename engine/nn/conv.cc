@@ -50,7 +50,7 @@ std::unique_ptr<Conv> MakeConv(const ConvSpec& spec) {
     case ModelKind::kSage:
       return MakeConvOf<ModelKind::kSage>(spec);
     case ModelKind::kGcn:
-      return MakeConvOf<ModelKind::kGcn>(spec);
+      return spec.relations > 0 ? MakeRgcn(spec) : MakeConvOf<ModelKind::kGcn>(spec);
     case ModelKind::kGat:
       return MakeConvOf<ModelKind::kGat>(spec);
     case ModelKind::kGin:

@@ -62,6 +62,15 @@ struct Projection {
   TensorId bias = TensorList::kNone;  // The bias is added once, after the sync.
 };
 
+// The tensors by which a layer's messages depend on their edges' relations. Each has a row for each
+// relation. A layer has gates or bases: see kernels/portable/relate.h.
+struct RelationTensors {
+  TensorId gates = TensorList::kNone;
+  TensorId shifts = TensorList::kNone;
+  uint32_t bases = 0;
+  TensorId mixtures = TensorList::kNone;  // kNone if each relation is a basis of its own.
+};
+
 // A layer's tensors that have a row, or a value, for each of its outputs.
 struct Head {
   std::vector<TensorId> weights;
@@ -80,6 +89,8 @@ class Conv {
   // How the layer aggregates. The model clears `weights` if the graph has none, and sets `roots` if
   // it needs them itself.
   virtual Aggregation Gather() const = 0;
+  // What an edge does to its source's row. Only a layer whose Gather has relations overrides it.
+  virtual RelationTensors Relate() const { return {}; }
   virtual Projection Transform() const = 0;
   virtual Affine Apply(const Scope& /*scope*/, const Affine& sum) const { return sum; }
   // The tensors that make the layer's outputs. The default is those of Transform; a layer whose
@@ -98,7 +109,8 @@ struct ConvSpec {
   bool last;
   uint32_t inputs;
   uint32_t outputs;
-  bool bounded = false;  // Whether the output's size must not grow with a node's degree.
+  bool bounded = false;    // Whether the output's size must not grow with a node's degree.
+  uint32_t relations = 0;  // See ModelEnds::relations.
 };
 
 std::unique_ptr<Conv> MakeConv(const ConvSpec& spec);
@@ -106,6 +118,7 @@ std::unique_ptr<Conv> MakeConv(const ConvSpec& spec);
 // The file of each kind, in convs/, defines its specialisation.
 template <ModelKind kKind>
 std::unique_ptr<Conv> MakeConvOf(const ConvSpec& spec);
+std::unique_ptr<Conv> MakeRgcn(const ConvSpec& spec);
 std::unique_ptr<Conv> MakeExperimental(const ConvSpec& spec, const ExperimentalLayer& layer);
 
 }  // namespace sluice

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "engine/nn/relate.h"
 #include "storage/base/fail.h"
 
 namespace sluice {
@@ -20,7 +21,7 @@ Gathered GatheredOf(const ModelInput& input) {
   return gathered;
 }
 
-// With attention, the sums of the last hop are just the sources' rows.
+// With attention or relations, the sums of the last hop are just the sources' rows.
 Value SourceRows(const ModelInput& input) {
   if (!input.rows.empty()) return input.rows;
   Value rows = GatheredOf(input).sums;
@@ -62,9 +63,9 @@ void Model::AddStage(const ModelOptions& options, uint32_t inputs, uint32_t clas
   const size_t index = layers();
   const bool last = index + 1 == fanout_.size();
   Stage stage{.inputs = inputs, .outputs = last ? classes : options.hidden};
-  stage.conv =
-      ends_.bare ? std::make_unique<PassOn>()
-                 : MakeConv({options, tensors_, index, last, inputs, stage.outputs, ends_.bounded});
+  stage.conv = ends_.bare ? std::make_unique<PassOn>()
+                          : MakeConv({options, tensors_, index, last, inputs, stage.outputs,
+                                      ends_.bounded, ends_.relations});
   const bool has_weights = stage.conv->Transform().weights != TensorList::kNone;
   if (!has_weights) stage.outputs = inputs;
   stage.activates = has_weights && !last;
@@ -184,6 +185,8 @@ Value Model::Run(const Scope& scope, const ModelInput& input, Output output,
   Gathered gathered = GatheredOf(input);
   if (attends()) {
     gathered = Attend(scope, 0, SourceRows(input), PartialLogits(scope, input), input.hops.front());
+  } else if (relates()) {
+    gathered = GatherByRelation(scope, relation_tensors(0), SourceRows(input), input.hops.front());
   } else if (takes_rows()) {
     gathered =
         scope.tape().Gather(input.rows, input.hops.front(), /*sums=*/true, aggregation(0).roots);
@@ -208,6 +211,9 @@ Value Model::RunOn(const Scope& scope, Affine out, const ModelInput& input, Outp
     if (attends()) {
       const Value rows = tape.Evaluate(std::exchange(out, {}), activation);
       gathered = Attend(scope, layer, rows, Logits(scope, layer, rows), *next);
+    } else if (relates()) {
+      const Value rows = tape.Evaluate(std::exchange(out, {}), activation);
+      gathered = GatherByRelation(scope, relation_tensors(layer), rows, *next);
     } else {
       gathered = tape.EvaluateAndGather(std::exchange(out, {}), activation, *next,
                                         aggregation(layer).roots);

@@ -21,6 +21,8 @@ struct ModelEnds {
   bool bare = false;  // Whether the model's only layer passes its input on unchanged.
   std::optional<LinkShape> link;
   bool bounded = false;  // See ConvSpec::bounded.
+  // How many relations the messages tell apart, a reverse counting as another. 0 if they do not.
+  uint32_t relations = 0;
 };
 
 // A matrix whose columns meet the model's input.
@@ -49,6 +51,10 @@ class Model final : public Network {
     return output == Output::kLogits ? outputs(layers() - 1) : inputs(layers() - 1);
   }
   const Aggregation& aggregation(size_t layer) const { return layers_[layer].aggregation; }
+
+  // Whether messages depend on their edges' relations. Such a model runs only whole, through Run.
+  bool relates() const { return aggregation(0).relations > 0; }
+  RelationTensors relation_tensors(size_t layer) const { return layers_[layer].conv->Relate(); }
 
   Head head() const override { return layers_.back().conv->Outputs(); }
   // The matrices that multiply the input. None if the model has no layers.
@@ -105,7 +111,7 @@ class Model final : public Network {
 
   void AddStage(const ModelOptions& options, uint32_t inputs, uint32_t classes, bool weighted);
   // Whether the model takes its input rows one by one, not aggregated.
-  bool takes_rows() const { return attends() || learned_dim() > 0; }
+  bool takes_rows() const { return attends() || relates() || learned_dim() > 0; }
   size_t FirstWithWeights() const;
   Gathered Attend(const Scope& scope, size_t layer, const Value& rows, const Value& logits,
                   const Edges& edges) const;

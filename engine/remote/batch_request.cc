@@ -43,8 +43,8 @@ BatchRequest::BatchRequest(const BatchSpec& wanted, Split split, uint64_t first,
            .all_nodes = wanted.seeds == nullptr},
       positions{first, wanted.batches()} {
   for (const auto& [fanout, aggregation] : wanted.hops) {
-    call.hops.push_back(
-        {fanout, static_cast<int>(aggregation.rule), aggregation.roots, aggregation.weights});
+    call.hops.push_back({fanout, static_cast<int>(aggregation.rule), aggregation.roots,
+                         aggregation.weights, aggregation.relations > 0});
   }
 }
 

@@ -43,6 +43,7 @@ void StoredAdjacency::Draw(std::span<SampleRequest> requests, const HopSpec& hop
   GatherInPlace(scanner_, offsets, sizeof(uint64_t), info.edges + 1, lists);
 
   std::vector<RowList> weights(requests.size());
+  std::vector<RowList> relations(requests.size());
   pool.ParallelFor(requests.size(), [&](size_t i, int) {
     const SampleRequest& request = requests[i];
     if (!std::ranges::is_sorted(request.bounds)) FailOutOfRange(offsets);
@@ -57,11 +58,14 @@ void StoredAdjacency::Draw(std::span<SampleRequest> requests, const HopSpec& hop
     if (request.positions != nullptr) std::ranges::copy(request.sources, request.positions);
     lists[i] = request.sources;
     weights[i] = {request.sources, request.weights};
+    relations[i] = {request.sources, request.relations};
   });
   if (hop.aggregation.weights) {
     GatherRows(scanner_, whole ? graph_.weights().file() : *hashed_->weights(), sizeof(float),
                sizeof(float), weights);
   }
+  if (hop.aggregation.relations > 0)
+    GatherRows(scanner_, graph_.relations().file(), sizeof(uint32_t), sizeof(uint32_t), relations);
   GatherInPlace(scanner_, whole ? graph_.adjacency().neighbours.file() : hashed_->neighbours(),
                 graph_.id_bytes(), info.nodes, lists);
 }

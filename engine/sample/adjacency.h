@@ -28,8 +28,10 @@ struct SampleRequest {
   std::span<uint64_t> bounds;     // Gets two values for each node, which differ by its degree.
   // These get each node's sample in turn, ascending.
   std::span<uint64_t> sources;
-  float* weights = nullptr;       // Required if the hop has weights.
-  uint64_t* positions = nullptr;  // Optional. Only a StoredAdjacency of the whole graph fills it.
+  float* weights = nullptr;  // Required if the hop has weights.
+  // Only a StoredAdjacency of the whole graph fills the next two.
+  uint64_t* positions = nullptr;  // Optional.
+  uint32_t* relations = nullptr;  // Required if the hop has relations.
 };
 
 class Adjacency {

@@ -1,6 +1,7 @@
 #include "engine/sample/sampler.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "engine/sample/norms.h"
@@ -51,6 +52,22 @@ class HiddenEdges {
   NodeId destination_ = 0;
 };
 
+// Lists the edges of `block` by relation, with a counting sort.
+void ListByRelation(BufferManager& memory, uint32_t relations, Block& block) {
+  // The offsets have one entry more while they serve as each relation's next free entry.
+  block.relation_offsets = memory.AllocateArray<uint32_t>(size_t{relations} + 2, "sampled edges");
+  block.relation_edges = memory.AllocateArray<EdgeRows>(block.indices.size(), "sampled edges");
+  const std::span<uint32_t> offsets = block.relation_offsets.span();
+  std::ranges::fill(offsets, 0);
+  for (const uint32_t relation : block.edge_relations) ++offsets[relation + 2];
+  std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
+  for (uint32_t d = 0; d < block.normalisers.size(); ++d) {
+    for (uint32_t place = block.indptr[d]; place < block.indptr[d + 1]; ++place)
+      block.relation_edges[offsets[block.edge_relations[place] + 1]++] = {block.indices[place], d};
+  }
+  block.relation_offsets.Truncate(size_t{relations} + 1);
+}
+
 }  // namespace
 
 uint64_t LinkSamplingBytes(uint64_t links) { return ChargeFor<WideKey>(2 * links); }
@@ -65,9 +82,13 @@ Sampler::Sampler(const Graph& graph, Scanner& scanner, BatchSpec spec, Adjacency
       stored_(scanner, graph,
               spec_.part == nullptr ? Range{0, graph.info().nodes} : spec_.part->own()),
       adjacency_(adjacency == nullptr ? stored_ : *adjacency) {
-  if (spec_.hops.back().aggregation.positions ||
-      (adjacency != nullptr && spec_.hops.front().aggregation.positions))
-    Fail(ErrorKind::kUsage, "only blocks that are sampled from a whole graph have edge positions");
+  const auto by_edge = [](const HopSpec& hop) {
+    return hop.aggregation.positions || hop.aggregation.relations > 0;
+  };
+  if (by_edge(spec_.hops.back()) || (adjacency != nullptr && by_edge(spec_.hops.front()))) {
+    Fail(ErrorKind::kUsage,
+         "only blocks that are sampled from a whole graph have edge positions or relations");
+  }
 }
 
 std::vector<Batch> Sampler::SampleInnerHops(Range positions) {
@@ -150,6 +171,10 @@ void Sampler::AllocateSample(Batch& batch, SampleRequest& request, const HopSpec
     input.edge_positions = memory_.AllocateArray<uint64_t>(own + drawn, "sampled edges");
     request.positions = input.edge_positions.data() + own;
   }
+  if (aggregation.relations > 0) {  // Such a hop has no self-loops.
+    input.edge_relations = memory_.AllocateArray<uint32_t>(drawn, "sampled edges");
+    request.relations = input.edge_relations.data();
+  }
 }
 
 // Works in place: it never writes ahead of what it has read. Each list ascends, with a
@@ -192,6 +217,10 @@ void Sampler::MakeKeys(Batch& batch, const SampleRequest& request, const float* 
       for (; drawn.size() > 0 && wanted(request.sources[drawn.begin]); ++drawn.begin) {
         const NodeId node = request.sources[drawn.begin];
         if (hidden.Hides(node) || (trimmed && part->RowOf(node) == PartIndex::kAbsent)) continue;
+        if (request.relations != nullptr) {
+          const uint32_t relation = input.edge_relations[count] = request.relations[drawn.begin];
+          if (relation >= aggregation.relations) FailOutOfRange(graph_.relations().file());
+        }
         add(node, request.weights == nullptr ? 1 : request.weights[drawn.begin],
             positions == nullptr ? 0 : request.positions[drawn.begin]);
       }
@@ -209,6 +238,7 @@ void Sampler::MakeKeys(Batch& batch, const SampleRequest& request, const float* 
   }
   input.indptr[destinations] = count;
   if (positions != nullptr) input.edge_positions.Truncate(count);
+  if (request.relations != nullptr) input.edge_relations.Truncate(count);
   for (uint32_t d = 0; aggregation.roots && d < destinations; ++d) {
     keys[count++] = edge_keys.Pack(name_of(batch.frontier[d]), Target::Root(d));
   }
@@ -230,6 +260,7 @@ void Sampler::MakeBlock(Batch& batch) const {
   Block block{.indptr = std::move(input.indptr),
               .indices = indices(edges),
               .edge_weights = std::move(input.edge_weights),
+              .edge_relations = std::move(input.edge_relations),
               .edge_positions = std::move(input.edge_positions),
               .normalisers = std::move(input.normalisers),
               .own_rows = indices(destinations.size()),
@@ -254,6 +285,8 @@ void Sampler::MakeBlock(Batch& batch) const {
     while (batch.frontier[row] != destinations[d]) ++row;
     block.own_rows[d] = row;
   }
+  if (const uint32_t relations = spec_.hops[batch.hops.size()].aggregation.relations; relations > 0)
+    ListByRelation(memory_, relations, block);
   batch.hops.emplace_back().push_back(std::move(block));
 }
 

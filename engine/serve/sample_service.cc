@@ -5,6 +5,7 @@
 
 #include "engine/batch/bounds.h"
 #include "engine/batch/codec.h"
+#include "engine/link/reverses.h"
 #include "engine/pipeline/window_loop.h"
 #include "engine/rows/last_hop.h"
 #include "engine/sample/norms.h"
@@ -27,7 +28,11 @@ std::vector<HopSpec> HopsOf(const SampleCall& call, const DatasetInfo& info) {
   Expect(!call.hops.empty());
   const HopChoice& first = call.hops.front();
   Expect(first.rule >= 0 && first.rule <= static_cast<int>(Rule::kAttention));
-  const Aggregation aggregation{static_cast<Rule>(first.rule), first.roots, first.weights};
+  Aggregation aggregation{static_cast<Rule>(first.rule), first.roots, first.weights};
+  if (first.relations) {
+    Expect(call.links && info.relations > 0 && aggregation.rule == Rule::kMean);
+    aggregation.relations = MessageRelations(info.relations, info.undirected);
+  }
   Expect(aggregation.own_edge() || aggregation.roots);
   Expect(!aggregation.weights || (aggregation.has_edge_weights() && info.weighted));
   std::vector<int> fanout;
@@ -35,7 +40,7 @@ std::vector<HopSpec> HopsOf(const SampleCall& call, const DatasetInfo& info) {
     Expect(hop.fanout >= kAllNeighbours);
     fanout.push_back(hop.fanout);
   }
-  if (call.takes_rows || aggregation.rule == Rule::kAttention) fanout.pop_back();
+  if (call.takes_rows || first.relations || aggregation.rule == Rule::kAttention) fanout.pop_back();
   std::vector<HopSpec> hops = HopsFor(aggregation, fanout, call.takes_rows);
   Expect(!fanout.empty() && fanout.size() <= kMaxLayers && hops.size() == call.hops.size());
   for (size_t i = 0; i < hops.size(); ++i)
@@ -133,8 +138,10 @@ BatchSpec SampleService::SpecOf(const SampleCall& call, const View& view) const 
 
 uint64_t SampleService::BatchBytes(const BatchSpec& spec, const Graph& dataset) const {
   const uint64_t size = std::min(CeilDiv(spec.batch_size, spec.shares), spec.chosen.size());
-  const std::vector<HopBound> hops = BoundHops(
-      dataset.edges().degrees, spec.negatives == 0 ? size : (2 * size) + spec.negatives, spec.hops);
+  const bool reverses = spec.hops.front().aggregation.relations > 0;
+  const std::vector<HopBound> hops =
+      BoundHops(reverses ? ReversesBound(dataset).degrees : dataset.edges().degrees,
+                spec.negatives == 0 ? size : (2 * size) + spec.negatives, spec.hops);
   const HopBound& last = hops.back();
   const uint64_t sorting = ChargeFor<uint64_t>(last.keys()) + (2 * ChargeFor<float>(last.keys()));
   return InnerHopsFootprint(hops, LabelBytes(dataset.info())).peak + HopFootprint(last) +
@@ -142,7 +149,18 @@ uint64_t SampleService::BatchBytes(const BatchSpec& spec, const Graph& dataset) 
          (last.aggregation.has_edge_weights() ? sorting : 0);
 }
 
-const Graph& SampleService::GraphFor(const Aggregation& aggregation, View& view) {
+const Graph& SampleService::GraphFor(const Aggregation& aggregation, View& view,
+                                     const std::stop_token& stop) {
+  if (aggregation.relations > 0) {
+    {
+      const std::scoped_lock lock(views_mutex_);
+      if (view.with_reverses) return *view.with_reverses;
+    }
+    const auto room = semaphore_.Acquire(kReversesBytes, stop);
+    const std::scoped_lock lock(views_mutex_);
+    std::optional<Graph>& graph = view.with_reverses;
+    return graph ? *graph : graph.emplace(WithReverses(resources_, DatasetOf(view)));
+  }
   if (!aggregation.has_norms()) return DatasetOf(view);
   const std::scoped_lock lock(views_mutex_);
   std::optional<Graph>& graph = view.with_norms.at(aggregation.weights ? 1 : 0);
@@ -168,7 +186,7 @@ void SampleService::Answer(const SampleCall& call, Caller& caller) {
   Permit room;
   std::vector<Batch> batches;
   caller.KeepWaiting([&](const std::stop_token& stop) {
-    const Graph& graph = GraphFor(spec.hops.front().aggregation, *view);
+    const Graph& graph = GraphFor(spec.hops.front().aggregation, *view, stop);
     const auto part = call.part ? parts_->Get(*call.part, stop) : nullptr;
     spec.part = part ? &part->index : nullptr;
     room = semaphore_.Acquire(count * each, stop);

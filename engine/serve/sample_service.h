@@ -43,6 +43,7 @@ class SampleService {
     std::optional<LinkChoice> choice;
     std::optional<LinkSplits> links;
     std::array<std::optional<Graph>, 2> with_norms;  // Norms without the edges' weights, and with.
+    std::optional<Graph> with_reverses;
   };
 
   std::shared_ptr<View> ViewOf(const SampleCall& call, const std::stop_token& stop);
@@ -51,8 +52,8 @@ class SampleService {
   }
   BatchSpec SpecOf(const SampleCall& call, const View& view) const;
   uint64_t BatchBytes(const BatchSpec& spec, const Graph& dataset) const;
-  // The view's graph, with the norms that `aggregation` needs.
-  const Graph& GraphFor(const Aggregation& aggregation, View& view);
+  // The view's graph, with the norms or the reverses that `aggregation` needs.
+  const Graph& GraphFor(const Aggregation& aggregation, View& view, const std::stop_token& stop);
 
   const Resources& resources_;
   const Graph& dataset_;

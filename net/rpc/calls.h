@@ -45,6 +45,7 @@ struct HopChoice {
   int rule = 0;
   bool roots = false;
   bool weights = false;
+  bool relations = false;
 };
 
 struct LinkChoice {

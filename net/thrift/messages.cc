@@ -93,6 +93,7 @@ wire::Sample ToWire(const SampleCall& call) {
     hop.rule = choice.rule;
     hop.roots = choice.roots;
     hop.weights = choice.weights;
+    if (choice.relations) hop.__set_relations(true);
   }
   out.key = static_cast<int64_t>(call.key);
   SetPart(call.part, out);
@@ -130,7 +131,7 @@ SampleCall FromWire(const wire::Sample& call) {
     out.negatives = static_cast<uint32_t>(format_1 ? links.negatives : links.negatives_by_ids);
   }
   for (const wire::Hop& hop : call.hops)
-    out.hops.push_back({hop.fanout, hop.rule, hop.roots, hop.weights});
+    out.hops.push_back({hop.fanout, hop.rule, hop.roots, hop.weights, hop.relations});
   return out;
 }
 

@@ -80,6 +80,8 @@ struct Hop {
   2: i32 rule  // As in engine/batch/aggregation.h.
   3: bool roots
   4: bool weights
+  // Only with `Links`: the hop draws among the edges and their reverses, and sends their relations.
+  5: optional bool relations
 }
 
 // The seeds are training links, and the graph lacks those that are held out.

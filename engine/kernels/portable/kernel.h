@@ -10,6 +10,7 @@
 #include "engine/kernels/portable/gather.h"
 #include "engine/kernels/portable/link.h"
 #include "engine/kernels/portable/node_loss.h"
+#include "engine/kernels/portable/relate.h"
 #include "engine/kernels/portable/rows.h"
 #include "engine/kernels/portable/sparse_product.h"
 
@@ -21,6 +22,7 @@ using Kernel =
                  LinkQueries, LinkKeys, LinkLoss, LinkBackward, CrossEntropy, BinaryCrossEntropy,
                  SquaredError, AbsoluteError, Adam, SparseProduct, SparseProductBackward,
                  SparseWeightsBackward, SparseSoftmax, SparseSoftmaxBackward, EncodeNumbers,
-                 EncodeCodes, EncodeNodes, EncodeAges>;
+                 EncodeCodes, EncodeNodes, EncodeAges, GatherGated, GatherGatedBackward,
+                 GatesBackward, GatherMixed, GatherMixedBackward, MixturesBackward>;
 
 }  // namespace sluice::portable
