@@ -79,10 +79,10 @@ std::string FingerprintOf(const ImportPlan& plan) {
                split_ratio, seed, ogb, ogb_split, graphbolt, triples, node_count, first_id,
                bipartite, text_ids, scaling, label_kind, unlabelled, columns, read_edges,
                read_features, read_labels, read_splits, remedies, force, dry_run, directed,
-               same_nodes] = plan.options;
+               same_nodes, schema] = plan.options;
   print.Add(edges, undirected, features, feature_type, labels, split, train, valid, test,
             split_ratio, seed, ogb, ogb_split, graphbolt, triples, node_count, first_id, bipartite,
-            text_ids, scaling, label_kind, unlabelled, directed, same_nodes);
+            text_ids, scaling, label_kind, unlabelled, directed, same_nodes, schema);
   const auto& [src, dst, weight, relation, id, numeric, categorical, label, label_id, split_name,
                split_id] = columns;
   print.Add(src, dst, weight, relation, id, numeric, categorical, label, label_id, split_name,
