@@ -9,17 +9,16 @@
 
 namespace sluice {
 
-std::vector<float> NamedClassWeights(const Resources& resources, const Graph& dataset,
+std::vector<float> NamedClassWeights(const Resources& resources, const Examples& examples,
                                      const ClassWeights& wanted) {
-  const DatasetInfo& info = dataset.info();
-  if (info.label_kind == LabelKind::kReal && (wanted.balanced || !wanted.by_label.empty())) {
+  if (examples.label_kind() == LabelKind::kReal && (wanted.balanced || !wanted.by_label.empty())) {
     Fail(ErrorKind::kUsage, "--class-weights needs classes, and {} has real labels",
-         dataset.folder().string());
+         examples.graph().folder().string());
   }
   if (wanted.by_label.empty()) return {};
-  const HeldSchema held = ReadSchema(resources, dataset);
-  const std::vector<std::string> names = NamesOrNumbers(held.schema.labels, info.classes);
-  std::vector<float> weights(info.classes, 1);
+  const HeldSchema held = examples.ReadNames(resources);
+  const std::vector<std::string> names = NamesOrNumbers(held.schema.labels, examples.classes());
+  std::vector<float> weights(examples.classes(), 1);
   for (const auto& [label, weight] : wanted.by_label) {
     const auto found = std::ranges::find(names, label);
     if (found == names.end()) {

@@ -5,13 +5,12 @@
 
 #include "engine/node/label_summary.h"
 #include "sluice/train.h"
-#include "storage/dataset/graph.h"
 
 namespace sluice {
 
 // The weights that `wanted` gives by name: one for each class, or none if all are 1. Throws kUsage
 // for a label that the data set lacks.
-std::vector<float> NamedClassWeights(const Resources& resources, const Graph& dataset,
+std::vector<float> NamedClassWeights(const Resources& resources, const Examples& examples,
                                      const ClassWeights& wanted);
 
 // Weights that even out the training labels. A class gets labelled nodes / (classes that occur *

@@ -38,13 +38,13 @@ LabelScale ScaleOf(const LabelSummary& summary) {
   return scale;
 }
 
-void ToUserUnits(const Model& model, const LabelScale& scale, const Parameters& weights) {
+void ToUserUnits(const Network& model, const LabelScale& scale, const Parameters& weights) {
   const Head head = model.head();
   for (size_t i = 0; i < scale.size(); ++i)
     Rescale(head, weights, scale.size(), i, scale[i].unit, scale[i].mean);
 }
 
-void FromUserUnits(const Model& model, const LabelScale& scale, const Parameters& weights) {
+void FromUserUnits(const Network& model, const LabelScale& scale, const Parameters& weights) {
   const Head head = model.head();
   for (size_t i = 0; i < scale.size(); ++i) {
     const double unit = scale[i].unit;

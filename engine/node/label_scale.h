@@ -2,7 +2,7 @@
 // layer. So whatever loads the weights gets the user's units, with no step of its own.
 #pragma once
 
-#include "engine/nn/model.h"
+#include "engine/nn/network.h"
 #include "engine/nn/objective.h"
 #include "engine/node/label_summary.h"
 
@@ -14,7 +14,7 @@ LabelScale ScaleOf(const LabelSummary& summary);
 
 // These two turn weights that give scaled labels into weights that give the user's, and back. With
 // an empty scale they do nothing.
-void ToUserUnits(const Model& model, const LabelScale& scale, const Parameters& weights);
-void FromUserUnits(const Model& model, const LabelScale& scale, const Parameters& weights);
+void ToUserUnits(const Network& model, const LabelScale& scale, const Parameters& weights);
+void FromUserUnits(const Network& model, const LabelScale& scale, const Parameters& weights);
 
 }  // namespace sluice

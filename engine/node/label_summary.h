@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "storage/dataset/graph.h"
+#include "engine/run/examples.h"
 
 namespace sluice {
 
@@ -27,9 +27,9 @@ struct LabelSummary {
   // The bytes that a summary holds; and those that its constructor takes for a while, not counting
   // a smallest scanner.
   static uint64_t Footprint(uint32_t classes);
-  static uint64_t PassingFootprint(const Graph& dataset);
+  static uint64_t PassingFootprint(const Examples& examples);
 
-  LabelSummary(const Resources& resources, const Graph& dataset);
+  LabelSummary(const Resources& resources, const Examples& examples);
 
   bool two_classes() const { return kind == LabelKind::kClass && columns.size() == 2; }
   // Of two classes, the one with fewer nodes, or the second if they tie.

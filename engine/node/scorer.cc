@@ -227,7 +227,9 @@ class RealScorer final : public Scorer {
     for (size_t i = 0; i < columns_.size(); ++i) {
       all.model += columns_[i].model;
       all.mean += columns_[i].mean;
-      loss += columns_[i].model.squared / (scale.empty() ? 1 : std::pow(scale[i].unit, 2));
+      const Errors& errors = columns_[i].model;
+      const double unit = scale.empty() ? 1 : scale[i].unit;
+      loss += job_.objective.absolute ? errors.absolute / unit : errors.squared / (unit * unit);
     }
     if (all.model.values == 0) return {};
     Evaluation result{.scores = all.model.scores(),

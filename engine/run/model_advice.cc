@@ -13,19 +13,38 @@ namespace {
 using Advice = std::optional<std::string>;
 
 constexpr double kClearGain = 0.02;  // A share of the way from the trivial score to a perfect one.
-constexpr double kOverfitLossRatio = 4;   // The validation loss over the training loss.
-constexpr double kOverfitLeastGap = 0.2;  // The difference between those losses.
+constexpr double kOverfitLossRatio = 4;    // The validation loss over the training loss.
+constexpr double kOverfitLeastGap = 0.2;   // The difference between those losses.
+constexpr double kSuspiciousArea = 0.999;  // A ROC AUC that few forecasts reach.
 constexpr uint64_t kFewPositives = 30;
 
 // Whether a ranking of two classes is within two standard errors of chance (Mann and Whitney).
-bool RanksByChance(const TrainReport& report) {
+bool RanksByChance(const RunConfig& config, const TrainReport& report) {
   const std::vector<LabelScores>& labels = report.breakdown.labels;
   const auto area = ScoreOf(report.test_scores, std::string(Name(Metric::kRocAuc)));
-  if (!report.rare_class || !area) return false;
+  if (labels.size() != 2 || !area || (!report.rare_class && !config.typed())) return false;
   const auto common = static_cast<double>(labels.at(0).nodes);
   const auto rare = static_cast<double>(labels.at(1).nodes);
   return *area - 0.5 < 2 * std::sqrt((common + rare + 1) / (12 * common * rare));
 }
+
+std::string_view HowToLearn(const RunConfig& config) {
+  if (config.links()) return "Try more --negatives, a larger --dim or another --decoder.";
+  if (config.typed()) {
+    return "Check that the tables which bear on the labels are within the hops of --fanout, and "
+           "that their rows are known by the examples' times.";
+  }
+  return "Check that the features or the edges bear on the labels, and that each label is on the "
+         "right node.";
+}
+
+std::string_view HowToHoldOut(const RunConfig& config) {
+  if (config.links()) return "Hold out validation links, as --edge-split does.";
+  return config.typed() ? "Give the task validation examples, with `split` in the schema."
+                        : "Import labelled validation nodes, as --split-ratio does.";
+}
+
+std::string_view NounFor(const RunConfig& config) { return config.typed() ? "examples" : "nodes"; }
 
 Advice NoBetterThanTrivial(const RunConfig& config, const TrainReport& report) {
   const auto score = report.test ? report.test : report.epochs.at(report.best_epoch - 1).valid;
@@ -36,30 +55,27 @@ Advice NoBetterThanTrivial(const RunConfig& config, const TrainReport& report) {
   // Among many nodes a link's scores are all small, so a gain is measured by the trivial score.
   const double room = config.links() ? *trivial : std::abs(perfect - *trivial);
   const double gain = std::abs(perfect - *trivial) - std::abs(perfect - *score);
-  if (gain > kClearGain * room && !RanksByChance(report)) return std::nullopt;
+  if (gain > kClearGain * room && !RanksByChance(config, report)) return std::nullopt;
   return fmt::format(
       "The model is not clearly better than {}: its {} is {:.4g}, against {:.4g}. {}",
-      report.trivial.name, report.metric, *score, *trivial,
-      config.links() ? "Try more --negatives, a larger --dim or another --decoder."
-                     : "Check that the features or the edges bear on the labels, and that each "
-                       "label is on the right node.");
+      report.trivial.name, report.metric, *score, *trivial, HowToLearn(config));
 }
 
-Advice NeverPredicted(const RunConfig& /*config*/, const TrainReport& report) {
+Advice NeverPredicted(const RunConfig& config, const TrainReport& report) {
   const Breakdown& breakdown = report.breakdown;
   if (breakdown.never_predicted == 0) return std::nullopt;
   const auto missed = std::ranges::find_if(
       breakdown.labels, [](const LabelScores& one) { return one.nodes > 0 && one.predicted == 0; });
   if (breakdown.never_predicted == 1 && missed != breakdown.labels.end()) {
     return fmt::format(
-        "The model flags nothing as \"{}\", though {} {} nodes are. Rank the nodes by the "
+        "The model flags nothing as \"{}\", though {} {} {} are. Rank the nodes by the "
         "probability that `predict --scores` gives it, or train with --class-weights balanced.",
-        missed->label, missed->nodes, Name(breakdown.split));
+        missed->label, missed->nodes, Name(breakdown.split), NounFor(config));
   }
   return fmt::format(
-      "The model never predicts {} of the labels that {} nodes have. If rare labels matter, train "
+      "The model never predicts {} of the labels that {} {} have. If rare labels matter, train "
       "with --class-weights balanced and --metric macro-f1.",
-      breakdown.never_predicted, Name(breakdown.split));
+      breakdown.never_predicted, Name(breakdown.split), NounFor(config));
 }
 
 Advice NothingHeldOut(const RunConfig& config, const TrainReport& report) {
@@ -67,8 +83,7 @@ Advice NothingHeldOut(const RunConfig& config, const TrainReport& report) {
   if (last.valid || last.valid_loss) return std::nullopt;
   return fmt::format(
       "Nothing was validated, so the last epoch's model is kept, and it may overfit. {}",
-      config.links() ? "Hold out validation links, as --edge-split does."
-                     : "Import labelled validation nodes, as --split-ratio does.");
+      HowToHoldOut(config));
 }
 
 Advice StillImproving(const RunConfig& config, const TrainReport& report) {
@@ -93,13 +108,23 @@ Advice Overfits(const RunConfig& /*config*/, const TrainReport& report) {
       best.loss, *best.valid_loss);
 }
 
-Advice FewPositives(const RunConfig& /*config*/, const TrainReport& report) {
+// A table with no times is known from the start, so a column that was filled in later gives the
+// label away.
+Advice TooGoodToBeTrue(const RunConfig& config, const TrainReport& report) {
+  const auto area = ScoreOf(report.test_scores, std::string(Name(Metric::kRocAuc)));
+  if (!config.target || !config.target->info.timed || area.value_or(0) < kSuspiciousArea)
+    return std::nullopt;
+  return "The model ranks almost perfectly. Check that no column holds what was learnt after its "
+         "row's time, and that every table which grows has a `time`.";
+}
+
+Advice FewPositives(const RunConfig& config, const TrainReport& report) {
   const Breakdown& breakdown = report.breakdown;
   if (!report.rare_class || breakdown.labels.empty()) return std::nullopt;
   const LabelScores& rare = breakdown.labels.back();
   if (rare.nodes >= kFewPositives) return std::nullopt;
-  return fmt::format("Only {} of the {} nodes are \"{}\", so the scores are rough. Hold out more.",
-                     rare.nodes, Name(breakdown.split), rare.label);
+  return fmt::format("Only {} of the {} {} are \"{}\", so the scores are rough. Hold out more.",
+                     rare.nodes, Name(breakdown.split), NounFor(config), rare.label);
 }
 
 }  // namespace
@@ -109,7 +134,7 @@ std::vector<std::string> ModelAdvice(const RunConfig& config, const TrainReport&
   std::vector<std::string> all;
   if (report.best_epoch == 0) return all;
   for (const auto rule : {NoBetterThanTrivial, NeverPredicted, NothingHeldOut, StillImproving,
-                          Overfits, FewPositives}) {
+                          Overfits, TooGoodToBeTrue, FewPositives}) {
     if (rule == StillImproving && stalled) continue;
     if (Advice advice = rule(config, report)) all.push_back(std::move(*advice));
   }

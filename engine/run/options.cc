@@ -5,7 +5,6 @@
 #include "storage/base/limits.h"
 
 namespace sluice {
-namespace {
 
 std::vector<int> FanoutFromText(std::string_view text) try {
   std::vector<int> fanout;
@@ -17,8 +16,6 @@ std::vector<int> FanoutFromText(std::string_view text) try {
 } catch (const Error&) {
   RejectText("is not a list such as 15,10,5 or all,all");
 }
-
-}  // namespace
 
 void AddTableRows(OptionTable& table, Optimiser& optimiser, TableOptions& home,
                   const Condition& learns) {

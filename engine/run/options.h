@@ -34,6 +34,8 @@ void AddTableRows(OptionTable& table, Optimiser& optimiser, TableOptions& home,
 // A row for a list of servers. Each mention of the flag adds to `servers`.
 Option& AddServersRow(OptionTable& table, std::string_view flag, std::vector<std::string>& servers,
                       Effect effect, std::string_view help);
+// Reads a list such as 15,all. Throws as Flag::set does.
+std::vector<int> FanoutFromText(std::string_view text);
 void AddFanoutRow(OptionTable& table, std::vector<int>& fanout, std::string_view help);
 
 // Both checks throw kUsage, naming the flag.

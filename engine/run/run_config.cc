@@ -3,6 +3,34 @@
 #include <cmath>
 
 namespace sluice {
+namespace {
+
+Json TargetJson(const TargetTask& target) {
+  const TaskInfo& info = target.info;
+  const TimeStyle& style = target.time_style;
+  return {
+      {"type", info.type},
+      {"timed", info.timed},
+      {"examples", {info.train, info.valid, info.test}},
+      {"time_style", {{"unit", style.unit}, {"format", style.format}, {"numbers", style.numbers}}}};
+}
+
+// `config` has the members that a run of one type has too.
+TargetTask ParseTarget(const Json& json, const RunConfig& config) {
+  const Json& examples = json.at("examples");
+  const Json& style = json.at("time_style");
+  return {.info = {.name = config.options.target,
+                   .type = json.at("type"),
+                   .timed = json.at("timed"),
+                   .label_kind = config.label_kind,
+                   .classes = config.classes,
+                   .train = examples.at(0),
+                   .valid = examples.at(1),
+                   .test = examples.at(2)},
+          .time_style = {style.at("unit"), style.at("format"), style.at("numbers")}};
+}
+
+}  // namespace
 
 Json ToJson(const RunConfig& config) {
   TrainOptions options = config.options;
@@ -19,12 +47,26 @@ Json ToJson(const RunConfig& config) {
                {"auto_metric", Name(config.auto_metric)},
                {"scales_labels", config.scales_labels},
                {"split_by", Name(options.link.split_by)}});
+  if (const std::optional<TargetTask>& target = config.target) json["typed"] = TargetJson(*target);
+  return json;
+}
+
+Json StoredJson(const RunConfig& config) {
+  Json json = ToJson(config);
+  if (config.typed()) return json;
+  Json& recipe = json["recipe"];
+  for (const char* key : {"target", "fanout_of", "temporal", "learned_types"}) recipe.erase(key);
+  if (config.options.model.relations != true) {
+    for (const char* key : {"relations", "bases"}) recipe.erase(key);
+  }
   return json;
 }
 
 void RunConfig::Load(const Path& path, const Json& json) {
   LoadSharedConfig(path, json, *this);
   OptionTableOf(options).Load(Effect::kSource, path, json.at("link_files"));
+  const Json& recipe = json.at("recipe");
+  if (!recipe.contains("relations")) options.model.relations = false;
   json.at("dataset").at("links_digest").get_to(links_digest);
   json.at("relations").get_to(relations);
   json.at("undirected").get_to(undirected);
@@ -42,6 +84,8 @@ void RunConfig::Load(const Path& path, const Json& json) {
     json.at("scales_labels").get_to(scales_labels);
     options.link.split_by = ParseName<SplitBy>(path, json.at("split_by"));
   }
+  target =
+      json.contains("typed") ? std::optional(ParseTarget(json.at("typed"), *this)) : std::nullopt;
   CheckOptions(options);
 }
 

@@ -9,9 +9,16 @@
 #include "engine/run/run_folder.h"
 #include "engine/run/run_keys.h"
 #include "engine/run/train_options.h"
+#include "storage/dataset/time.h"
 #include "storage/table/table_shape.h"
 
 namespace sluice {
+
+// The task of a typed data set that a run trains, as it was in the run's own data set.
+struct TargetTask {
+  TaskInfo info;
+  TimeStyle time_style;
+};
 
 struct RunConfig {
   static constexpr std::string_view kCommand = "train";
@@ -20,7 +27,9 @@ struct RunConfig {
   void Load(const Path& path, const Json& json);
 
   bool links() const { return options.task == Task::kLink; }
-  bool learns() const { return options.inputs != Inputs::kFeatures; }
+  bool typed() const { return target.has_value(); }
+  // Whether the run has a table of learned inputs. Those of a typed run are among its weights.
+  bool learns() const { return !typed() && options.inputs != Inputs::kFeatures; }
   bool warm() const { return !options.init_from.empty(); }
   // Whether the table's rows are themselves what links are scored on.
   bool bare() const {
@@ -28,11 +37,13 @@ struct RunConfig {
   }
   uint32_t learned_dim() const { return learns() ? options.learned.dim : 0; }
 
-  Model MakeModel() const;
+  Model MakeModel() const;  // For a run of one type. typed_run.h has the model of the others.
   TableShape table_shape() const;
 
   Metric metric() const;
   std::string metric_name() const;
+  // Whether the loss of real labels is their absolute error, and not the square of that.
+  bool absolute_loss() const { return typed() && metric() == Metric::kMae; }
   bool averages() const {
     return options.strategy == Strategy::kPartition && options.sync == Sync::kAverage;
   }
@@ -51,9 +62,13 @@ struct RunConfig {
   // The next two members are resolved when a run starts, and a resumed run keeps them.
   Metric auto_metric = Metric::kAuto;  // What Metric::kAuto stands for, once the labels are read.
   bool scales_labels = false;          // Whether real labels are standardised for training.
+  std::optional<TargetTask> target;    // Set if the data set is typed.
 };
 
 Json ToJson(const RunConfig& config);
+// The members of run.json. A run of one type leaves out the options of types and of relations that
+// it does not use, so an earlier build can read it.
+Json StoredJson(const RunConfig& config);
 
 inline RunConfig ReadRunConfig(FileSystem& fs, const Path& folder) {
   return ReadConfig<RunConfig>(fs, folder);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include "engine/run/typed_options.h"
 #include "storage/base/limits.h"
 #include "storage/input/read_options.h"
 #include "storage/table/table_shape.h"
@@ -38,6 +39,7 @@ void from_json(const Json& json, ExperimentalLayer& layer) {
 namespace {
 
 constexpr uint32_t kMaxStaleness = 3;
+constexpr uint32_t kMaxBases = 4096;
 
 // A weight with no label is for the label that is its place in the list.
 ClassWeights ClassWeightsFromText(std::string_view text) try {
@@ -85,6 +87,15 @@ void AddModelRows(OptionTable& table, TrainOptions& options) {
   table.Add("--residual", model.residual, kAnswer, "Add each hidden layer's input to its output");
   table.Add("--ignore-edge-weights", model.edge_weights, kAnswer, "Which gcn and sgc otherwise use")
       .Negated();
+  table
+      .Add("--relations", model.relations, kAnswer,
+           "With triples, messages depend on the relation [if the model can; =false turns it off]",
+           "", FromText<bool>)
+      .Takes(Flag::Form::kSwitch);
+  table
+      .Add("--bases", model.bases, kAnswer,
+           "Matrices that the relations' weights are mixed from; 0 is one each [by their number]")
+      .Within(0, kMaxBases);
   table.Add("--experimental-layer", model.experimental_layer, kAnswer);
 
   const Condition learns{options.inputs != Inputs::kFeatures, "--inputs learned or both"};
@@ -303,15 +314,14 @@ void CheckLink(const TrainOptions& options) {
       "0.9,0.05,0.05");
 }
 
-// Training with no end in view can learn a few labels by heart. A fixed Gaussian prior on the
-// weights guards against that, and beside a mean loss it weighs less the more labels there are.
-double AutoWeightDecay(const TrainOptions& options, const DatasetInfo& info) {
-  constexpr double kPrior = 0.05;
-  constexpr double kMost = 1e-3;
-  if (options.epochs || options.task != Task::kNode || options.inputs != Inputs::kFeatures)
-    return 0;
-  const uint64_t labels = info.train * (info.label_kind == LabelKind::kClass ? 1 : info.classes);
-  return std::min(kPrior / static_cast<double>(labels), kMost);
+// Decides whether messages depend on the edges' relations.
+void ResolveRelations(TrainOptions& options, const DatasetInfo& info) {
+  ModelOptions& model = options.model;
+  RefuseIf(model.relations.value_or(false) && info.relations == 0,
+           "--relations goes with a data set of triples");
+  if (!model.relations) model.relations = false;
+  RefuseIf(model.bases && model.relations != true,
+           "--bases goes with a typed data set, or with --relations");
 }
 
 }  // namespace
@@ -321,6 +331,7 @@ OptionTable OptionTableOf(TrainOptions& options) {
   AddRunRows(table, options);
   AddModelRows(table, options);
   AddTrainingRows(table, options);
+  AddTypedRows(table, options);
   AddLinkRows(table, options);
   AddStrategyRows(table, options);
   return table;
@@ -331,9 +342,20 @@ std::vector<Flag> FlagsOf(TrainOptions& options) { return OptionTableOf(options)
 void CheckOptions(const TrainOptions& options) {
   CheckRows(options);
   CheckFanout(options.model.fanout);
+  CheckEdgeFanouts(options.model);
   CheckClassWeights(options.class_weights);
   CheckStrategy(options);
   CheckLink(options);
+}
+
+// Training with no end in view can learn a few labels by heart. A fixed Gaussian prior on the
+// weights guards against that, and beside a mean loss it weighs less the more labels there are.
+double AutoWeightDecay(const TrainOptions& options, uint64_t labels) {
+  constexpr double kPrior = 0.05;
+  constexpr double kMost = 1e-3;
+  if (options.epochs || options.task != Task::kNode || options.inputs != Inputs::kFeatures)
+    return 0;
+  return std::min(kPrior / static_cast<double>(labels), kMost);
 }
 
 TrainOptions ResolveDefaults(TrainOptions options, const Path& folder, const DatasetInfo& info) {
@@ -342,6 +364,7 @@ TrainOptions ResolveDefaults(TrainOptions options, const Path& folder, const Dat
     Fail(ErrorKind::kInput, "{}: has no {}, which this training needs; import it with {}",
          folder.string(), what, remedy);
   };
+  RefuseTypedOptions(options, folder);
   if (options.inputs == Inputs::kAuto)
     options.inputs = info.feature_dim > 0 ? Inputs::kFeatures : Inputs::kLearned;
   require(info.feature_dim > 0 || options.inputs == Inputs::kLearned, "features",
@@ -363,8 +386,11 @@ TrainOptions ResolveDefaults(TrainOptions options, const Path& folder, const Dat
         "--test-edges");
     if (!own && !files && link.split_ratio.empty()) link.split_ratio = {0.9, 0.05, 0.05};
   }
-  if (options.weight_decay == kAutoWeightDecay)
-    options.weight_decay = AutoWeightDecay(options, info);
+  ResolveRelations(options, info);
+  if (options.weight_decay == kAutoWeightDecay) {
+    options.weight_decay = AutoWeightDecay(
+        options, info.train * (info.label_kind == LabelKind::kClass ? 1 : info.classes));
+  }
   for (Path* path :
        {&options.init_from, &link.valid, &link.test, &link.valid_negatives, &link.test_negatives}) {
     *path = Absolute(*path);

@@ -10,6 +10,9 @@ OptionTable OptionTableOf(TrainOptions& options);
 // Throws kUsage, naming the flag, if an option is out of range or options disagree.
 void CheckOptions(const TrainOptions& options);
 
+// What kAutoWeightDecay stands for, with that many training labels.
+double AutoWeightDecay(const TrainOptions& options, uint64_t labels);
+
 // Replaces each kAuto but the metric's by what it stands for on this data set, makes the paths
 // absolute, and throws if the data set does not suit the options.
 TrainOptions ResolveDefaults(TrainOptions options, const std::filesystem::path& folder,

@@ -18,7 +18,7 @@ constexpr SealedFormat kCheckpointFormat{.name = "sluice-checkpoint", .version =
 
 // The members of run.json, which say whether the run has a schema.
 Json ConfigJson(FileSystem& fs, const Path& folder, const RunConfig& config) {
-  Json json = ToJson(config);
+  Json json = StoredJson(config);
   if (fs.KindOf(folder / kSchemaName) != PathKind::kMissing) json["schema"] = kSchemaName;
   return json;
 }

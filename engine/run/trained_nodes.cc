@@ -8,59 +8,33 @@
 #include "engine/run/run_folder.h"
 #include "engine/run/run_results.h"
 #include "storage/format/block_stream.h"
-#include "storage/ids/id_key.h"
-#include "storage/ids/id_lookup.h"
-#include "storage/scan/gather.h"
 #include "storage/sort/external_sorter.h"
 
 namespace sluice {
 namespace {
 
 constexpr uint64_t kHashSortBytes = MiB(2);
-constexpr size_t kIdsAtOnce = 8192;
 constexpr uint64_t kAnyNumberOfKeys = uint64_t{1} << 62;
-
-size_t IdBatch(uint64_t nodes) { return std::min<uint64_t>(nodes, kIdsAtOnce); }
-
-// Calls visit(hash) for the id of each node of the split, in the split's order.
-void VisitIdHashes(const Resources& resources, const Graph& dataset, Split split,
-                   const std::function<void(uint64_t)>& visit) {
-  const BlockFile& file = dataset.split(split).file();
-  const auto stream = StreamOf(resources.memory, file, kLeastStreamBuffer);
-  const auto buffer =
-      resources.memory.AllocateArray<NodeId>(IdBatch(SplitSize(dataset.info(), split)), "ids");
-  IdLookup lookup(resources, dataset, buffer.size());
-  uint64_t done = 0;
-  for (std::span<NodeId> nodes;
-       !(nodes = ReadIds(*stream, dataset.id_bytes(), buffer.span())).empty();) {
-    if (std::ranges::max(nodes) >= dataset.info().nodes) FailOutOfRange(file);
-    lookup.Lookup(nodes, [&](size_t, std::span<const std::string_view> ids) {
-      for (const std::string_view id : ids) visit(IdKey(id));
-    });
-    if (nodes.size() < kIdsAtOnce) break;
-    resources.monitor.Report(
-        {"reading ids", "nodes", done += nodes.size(), SplitSize(dataset.info(), split)});
-  }
-}
 
 }  // namespace
 
-uint64_t TrainedNodes::Footprint(const Graph& dataset, IoBackend io, bool warm) {
-  const uint64_t own = dataset.info().train;
+uint64_t TrainedNodes::Footprint(const Examples& examples, IoBackend io, bool warm) {
+  const uint64_t own = examples.count(Split::kTrain);
   const uint64_t own_bytes = (own + 1) * sizeof(uint64_t);
   const uint64_t own_sort =
       own_bytes < kHashSortBytes / 4 ? BufferManager::Charge(own_bytes) : kHashSortBytes;
-  const size_t batch = warm ? kIdsAtOnce : IdBatch(own);
-  return (warm ? 2 * kHashSortBytes : own_sort) + IdLookup::Footprint(dataset, io, batch) +
-         ChargeFor<NodeId>(batch) + ByteStream::Footprint(kLeastStreamBuffer) +
+  return (warm ? 2 * kHashSortBytes : own_sort) +
+         examples.KeysFootprint(io, warm ? kAnyNumberOfKeys : own) +
          BlockFileWriter::Footprint(kLeastStreamBuffer);
 }
 
-// Earlier runs are taken to have trained on no more nodes than this graph has.
-uint64_t TrainedNodes::ScratchBytes(const DatasetInfo& info, bool warm) {
-  if (!warm) return SortScratchBytes(info.train * sizeof(uint64_t), kHashSortBytes);
-  const uint64_t held_out = info.valid + info.test;
-  return SortScratchBytes((info.nodes + held_out) * sizeof(WideKey), kHashSortBytes) +
+// Earlier runs are taken to have trained on no more nodes, or examples, than this graph has.
+uint64_t TrainedNodes::ScratchBytes(const Examples& examples, bool warm) {
+  const uint64_t own = examples.count(Split::kTrain);
+  if (!warm) return SortScratchBytes(own * sizeof(uint64_t), kHashSortBytes);
+  const uint64_t held_out = examples.count(Split::kValid) + examples.count(Split::kTest);
+  const uint64_t all = examples.task() == nullptr ? examples.graph().info().nodes : own + held_out;
+  return SortScratchBytes((all + held_out) * sizeof(WideKey), kHashSortBytes) +
          (2 * BlockFile::BytesOnDisk(held_out * sizeof(uint64_t)));
 }
 
@@ -103,9 +77,10 @@ std::optional<std::string> TrainedNodes::AddLineage(Path run) {
 void TrainedNodes::VisitHashes(const std::function<void(uint64_t)>& visit) const {
   for (const Path& folder : datasets_) {
     if (folder == dataset_.folder()) {
-      VisitIdHashes(resources_, dataset_, Split::kTrain, visit);
+      examples_.VisitKeys(resources_, Split::kTrain, visit);
     } else {
-      VisitIdHashes(resources_, {resources_, folder, Portion::kGraph}, Split::kTrain, visit);
+      const Graph other(resources_, folder, Portion::kGraph);
+      Examples(other).VisitKeys(resources_, Split::kTrain, visit);
     }
   }
   for (const auto& [run, record] : records_) {
@@ -120,7 +95,7 @@ void TrainedNodes::VisitHashes(const std::function<void(uint64_t)>& visit) const
 FileRecord TrainedNodes::Save(const Path& run) const {
   const bool only_own = records_.empty() && datasets_ == std::vector{dataset_.folder()};
   ExternalSorter<uint64_t> sorter(resources_, kHashSortBytes,
-                                  only_own ? dataset_.info().train : kAnyNumberOfKeys);
+                                  only_own ? examples_.count(Split::kTrain) : kAnyNumberOfKeys);
   VisitHashes([&](uint64_t hash) { sorter.Add(hash); });
   BlockFileWriter writer(resources_, run / kTrainedNodesFile, kLeastStreamBuffer);
   std::optional<uint64_t> last;
@@ -136,8 +111,8 @@ std::unique_ptr<BlockFile> TrainedNodes::PlacesIn(Split split) const {
   ExternalSorter<WideKey> by_hash(resources_, kHashSortBytes, kAnyNumberOfKeys);
   VisitHashes([&](uint64_t hash) { by_hash.Add(WideKey{hash} << 64); });
   uint64_t nodes = 0;
-  VisitIdHashes(resources_, dataset_, split,
-                [&](uint64_t hash) { by_hash.Add((WideKey{hash} << 64) | ++nodes); });
+  examples_.VisitKeys(resources_, split,
+                      [&](uint64_t hash) { by_hash.Add((WideKey{hash} << 64) | ++nodes); });
   ExternalSorter<uint64_t> places(resources_, kHashSortBytes, nodes);
   std::optional<WideKey> trained;
   by_hash.Finish([&](std::span<const WideKey> keys) {

@@ -1,6 +1,7 @@
 // The nodes whose labels have shaped a run's weights: its own training nodes, and those of every
 // run behind its --init-from. A run keeps a hash of each one's id, so that a warm start can leave
-// them out of its scores, on any import of the graph and after the data set has gone.
+// them out of its scores, on any import of the graph and after the data set has gone. In a typed
+// graph the same goes for examples, which are nodes at times: see Examples::VisitKeys.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "storage/dataset/graph.h"
+#include "engine/run/examples.h"
 
 namespace sluice {
 
@@ -19,12 +20,12 @@ inline constexpr std::string_view kTrainedNodesFile = "trained-nodes";
 class TrainedNodes {
  public:
   // The memory that any one call takes while it runs.
-  static uint64_t Footprint(const Graph& dataset, IoBackend io, bool warm);
-  static uint64_t ScratchBytes(const DatasetInfo& info, bool warm);
+  static uint64_t Footprint(const Examples& examples, IoBackend io, bool warm);
+  static uint64_t ScratchBytes(const Examples& examples, bool warm);
 
-  // The set starts empty. `dataset` is the job's.
-  TrainedNodes(const Resources& resources, const Graph& dataset)
-      : resources_(resources), dataset_(dataset) {}
+  // The set starts empty. `examples` are the job's.
+  TrainedNodes(const Resources& resources, const Examples& examples)
+      : resources_(resources), examples_(examples), dataset_(examples.graph()) {}
 
   // Adds the training nodes of the job's data set.
   void AddOwn() { datasets_.push_back(dataset_.folder()); }
@@ -45,6 +46,7 @@ class TrainedNodes {
   void VisitHashes(const std::function<void(uint64_t)>& visit) const;
 
   const Resources& resources_;
+  Examples examples_;
   const Graph& dataset_;
   std::vector<Path> datasets_;
   std::vector<std::pair<Path, FileRecord>> records_;

@@ -87,7 +87,8 @@ class Exact final : public TrainingStrategy {
   void Start() {
     if (loader_) return;
     for (const auto& device : devices_) {
-      learners_.push_back(&storage_.emplace_back(*device, job_.model, job_.options().precision));
+      learners_.push_back(
+          &storage_.emplace_back(*device, job_.network(), job_.options().precision));
     }
     if (several()) collectives_ = Collectives::Open(job_.resources.memory, devices_, job_.ranks);
     loader_ = std::make_unique<Loader>(job_.resources, *job_.graph, devices_, plan_);

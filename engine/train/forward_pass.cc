@@ -53,7 +53,44 @@ BatchSpec AllNodesSpec(const TrainingJob& job) {
 
 // What one seed sends to rank 0: its outputs and its label.
 uint64_t GatheredRowBytes(const TrainingJob& job) {
-  return (job.config.classes * sizeof(float)) + LabelBytes(job.dataset.info());
+  return (job.config.classes * sizeof(float)) +
+         LabelBytes(job.config.label_kind, job.config.classes);
+}
+
+// As GatherToRoot, for some labels and their outputs.
+void GatherRowsToRoot(const TrainingJob& job, std::span<const std::byte> labels,
+                      std::span<const float> outputs, const OutputVisitor& visit) {
+  BufferManager& memory = job.resources.memory;
+  if (job.is_root() && !outputs.empty()) visit(labels, outputs);
+  if (job.ranks.size() == 1) return;
+  std::vector<Payload> out(job.ranks.size());
+  if (!job.is_root()) {
+    out[0] = Payload::Allocate(memory, outputs.size_bytes() + labels.size());
+    std::ranges::copy(labels, std::ranges::copy(std::as_bytes(outputs), out[0].bytes.begin()).out);
+  }
+  for (const Payload& in : job.ranks.all().Exchange(memory, std::move(out))) {
+    if (in.bytes.empty()) continue;
+    const uint64_t floats = in.bytes.size() / GatheredRowBytes(job) * job.config.classes;
+    visit(in.bytes.subspan(floats * sizeof(float)), in.As<const float>().first(floats));
+  }
+}
+
+// A typed batch has its output rows by node, and its split has them by time. The scores, and the
+// places that they leave out, go by the split's order.
+void GatherInSeedOrder(const TrainingJob& job, const Batch& batch, std::span<const float> outputs,
+                       const OutputVisitor& visit) {
+  const std::span<const uint32_t> rows = batch.seeds.rows.span();
+  const size_t width = job.config.classes;
+  const size_t label_bytes = LabelBytes(job.config.label_kind, job.config.classes);
+  const auto ordered = job.resources.memory.AllocateArray<float>(rows.size() * width, "outputs");
+  const auto labels =
+      job.resources.memory.AllocateArray<std::byte>(rows.size() * label_bytes, "labels");
+  for (size_t i = 0; i < rows.size(); ++i) {
+    std::ranges::copy(outputs.subspan(rows[i] * width, width), &ordered[i * width]);
+    std::ranges::copy(batch.seeds.labels.span().subspan(rows[i] * label_bytes, label_bytes),
+                      &labels[i * label_bytes]);
+  }
+  GatherRowsToRoot(job, labels.span(), ordered.span(), visit);
 }
 
 }  // namespace
@@ -77,25 +114,19 @@ void EncodeNodes(const TrainingJob& job, Loader& loader, std::span<Learner* cons
 
 void GatherToRoot(const TrainingJob& job, const Batch* batch, std::span<const float> outputs,
                   const OutputVisitor& visit) {
-  BufferManager& memory = job.resources.memory;
-  const auto labels = batch == nullptr ? std::span<std::byte>() : batch->seeds.labels.span();
-  if (job.is_root() && batch != nullptr) visit(labels, outputs);
-  if (job.ranks.size() == 1) return;
-  std::vector<Payload> out(job.ranks.size());
-  if (!job.is_root()) {
-    out[0] = Payload::Allocate(memory, outputs.size_bytes() + labels.size());
-    std::ranges::copy(labels, std::ranges::copy(std::as_bytes(outputs), out[0].bytes.begin()).out);
-  }
-  for (const Payload& in : job.ranks.all().Exchange(memory, std::move(out))) {
-    if (in.bytes.empty()) continue;
-    const uint64_t floats = in.bytes.size() / GatheredRowBytes(job) * job.config.classes;
-    visit(in.bytes.subspan(floats * sizeof(float)), in.As<const float>().first(floats));
+  if (batch == nullptr) {
+    GatherRowsToRoot(job, {}, {}, visit);
+  } else if (job.config.typed()) {
+    GatherInSeedOrder(job, *batch, outputs, visit);
+  } else {
+    GatherRowsToRoot(job, batch->seeds.labels.span(), outputs, visit);
   }
 }
 
 uint64_t GatherToRootFootprint(const TrainingJob& job, uint64_t rows) {
   const uint64_t ranks = job.ranks.size();
-  return ranks == 1 ? 0 : ranks * BufferManager::Charge(rows * GatheredRowBytes(job));
+  const uint64_t copies = (ranks == 1 ? 0 : ranks) + (job.config.typed() ? 2 : 0);
+  return copies * BufferManager::Charge(rows * GatheredRowBytes(job));
 }
 
 }  // namespace sluice

@@ -144,8 +144,8 @@ void LinkEvaluator::CheckAndAnnounce() const {
 
 Scores LinkEvaluator::Rank(Split split, const BlockFile& vectors, const Parameters& weights) const {
   return RankBy(split, {.vectors = vectors,
-                        .shape = job_.model.link(),
-                        .relations = RelationsOf(job_.model, weights),
+                        .shape = job_.model().link(),
+                        .relations = RelationsOf(job_.model(), weights),
                         .sides = splits_.sides()});
 }
 
@@ -160,7 +160,7 @@ Scores LinkEvaluator::RankBy(Split split, const LinkModel& model) const {
   const Scored& held = SplitOf(split);
   if (held.links.scored() == 0) return {};
   LinkScorer scorer(job_.resources, job_.devices.first(), model,
-                    LinkScorer::MostQueries(job_.model.link()));
+                    LinkScorer::MostQueries(job_.model().link()));
   const RankingJob ranking{job_.resources, graph_, splits_,    options_,
                            model.shape,    split,  held.links, scorer};
   return held.negatives.file ? RankAmongGiven(ranking, held.negatives)

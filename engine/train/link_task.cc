@@ -26,12 +26,12 @@ class LinkTask final : public TrainingTask {
       : job_(job),
         options_(job.options().link),
         inherited_nodes_(job.resources, job.dataset),
-        best_(job, kOutputVectors, job.model.link().dim) {}
+        best_(job, kOutputVectors, job.model().link().dim) {}
 
   uint64_t Footprint() const override {
     const IoBackend io = job_.resources.io;
     return RankingJob::kFootprint + Sides::Footprint(job_.dataset) + kVectorsBytes +
-           std::max({LinkScorer::HostFootprint(job_.model.link(), job_.config.nodes, io),
+           std::max({LinkScorer::HostFootprint(job_.model().link(), job_.config.nodes, io),
                      LinkSplits::kFootprint, LeastNodeListMemory(job_.dataset, io)});
   }
 
@@ -42,12 +42,12 @@ class LinkTask final : public TrainingTask {
     return LinkSplits::ScratchBytes(job_.dataset, Choice()) +
            std::max(Fingerprints::ScratchBytes(job_.dataset, links, spare),
                     LinkSplits::PopularityScratchBytes(links, spare)) +
-           (job_.config.nodes * (job_.model.link().dim + 2) * sizeof(float));
+           (job_.config.nodes * (job_.model().link().dim + 2) * sizeof(float));
   }
 
   TaskBounds Bounds(uint32_t batch_size) const override {
     const Device& device = job_.devices.first();
-    const LinkShape shape = job_.model.link();
+    const LinkShape shape = job_.model().link();
     const uint64_t training = LinkSplits::MostTraining(job_.dataset.info());
     const uint64_t links = std::min<uint64_t>(batch_size, training);
     const uint64_t seeds = (2 * links) + options_.negatives;
@@ -100,8 +100,8 @@ class LinkTask final : public TrainingTask {
 
   double Backpropagate(const Scope& scope, const Value& out, const Batch& batch,
                        double divisor) const override {
-    return BackpropagateLinks(scope.tape().device(), job_.resources.memory, job_.model, scope, out,
-                              LinksOf(batch), options_.regularise, divisor);
+    return BackpropagateLinks(scope.tape().device(), job_.resources.memory, job_.model(), scope,
+                              out, LinksOf(batch), options_.regularise, divisor);
   }
 
   // Links have no labels to leak, so a gap in the lineage's nodes only leaves them unrecorded.
@@ -145,7 +145,7 @@ class LinkTask final : public TrainingTask {
         job_.CheckFinite(values);
         writer.AppendValues(values);
         job_.resources.monitor.Report({"encoding", "nodes",
-                                       writer.bytes() / sizeof(float) / job_.model.link().dim,
+                                       writer.bytes() / sizeof(float) / job_.model().link().dim,
                                        job_.config.nodes});
       });
     });

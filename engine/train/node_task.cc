@@ -11,6 +11,7 @@
 #include "engine/node/scorer.h"
 #include "engine/run/agreement.h"
 #include "engine/run/trained_nodes.h"
+#include "engine/run/typed_options.h"
 #include "engine/train/input_table.h"
 #include "engine/train/training_strategy.h"
 #include "engine/train/warm_weights.h"
@@ -21,16 +22,33 @@
 namespace sluice {
 namespace {
 
-void RequireTwoClasses(const LabelSummary& summary, const Graph& dataset) {
+void RequireTwoClasses(const LabelSummary& summary, const Examples& examples) {
   const LabelSummary::Listed& commonest = summary.listed.front();
   if (summary.kind != LabelKind::kClass || summary.nodes == 0 ||
       summary.columns[commonest.index].nodes < summary.nodes) {
     return;
   }
+  const Graph& dataset = examples.graph();
+  if (const TaskTable* const task = examples.task()) {
+    Fail(
+        ErrorKind::kInput,
+        "{}: every training example of \"{}\" has the class {}, so there is nothing to tell apart; "
+        "check the task's `label` and `split`",
+        dataset.folder().string(), task->info.name, Quote(commonest.name));
+  }
   Fail(ErrorKind::kInput,
        "{}: every labelled training node has the class {}, so there is nothing to tell apart; "
        "import it with --labels for nodes of the other classes too, and some of those in training",
        dataset.folder().string(), Quote(commonest.name));
+}
+
+// What Metric::kAuto stands for. Tasks on tables are mostly rankings and forecasts, whose custom is
+// ROC AUC and MAE.
+Metric MetricThatSuits(const LabelSummary& summary, bool typed) {
+  if (summary.has_rare_class()) return Metric::kPrAuc;
+  if (typed && summary.two_classes()) return Metric::kRocAuc;
+  if (typed && summary.kind == LabelKind::kReal) return Metric::kMae;
+  return MetricsFor(summary.kind).front();
 }
 
 size_t HeldOutIndex(Split split) { return split == Split::kValid ? 0 : 1; }
@@ -44,72 +62,67 @@ class NodeTask final : public TrainingTask {
  public:
   explicit NodeTask(const TrainingJob& job)
       : job_(job),
+        examples_(job.dataset,
+                  job.config.typed() ? &FindTask(job.dataset, job.options().target) : nullptr),
         objective_{job.config.label_kind, job.config.classes,
-                   NamedClassWeights(job.resources, job.dataset, job.options().class_weights)},
-        trained_(job.resources, job.dataset) {}
+                   NamedClassWeights(job.resources, examples_, job.options().class_weights)},
+        trained_(job.resources, examples_) {}
 
   uint64_t Footprint() const override {
     const RunConfig& config = job_.config;
     return LabelSummary::Footprint(config.classes) +
-           (config.scales_labels ? job_.model.tensors().Footprint() : 0) +
+           (config.scales_labels ? job_.network().tensors().Footprint() : 0) +
            (config.learns() ? kVectorsBytes : 0) +
-           std::max({LabelSummary::PassingFootprint(job_.dataset),
-                     TrainedNodes::Footprint(job_.dataset, job_.resources.io, config.warm()),
+           std::max({LabelSummary::PassingFootprint(examples_),
+                     TrainedNodes::Footprint(examples_, job_.resources.io, config.warm()),
                      Scorer::Footprint(config.label_kind, config.classes, config.metric()) +
                          ByteStream::Footprint(kLeastStreamBuffer)});
   }
 
   uint64_t ScratchBytes() const override {
-    const DatasetInfo& info = job_.dataset.info();
+    const RunConfig& config = job_.config;
     // Only a run that is saved records its links.
-    const bool records = TrainsOnEdges(job_.options()) && !job_.options().out.empty();
-    const uint64_t links = records ? LinkSplits::MostTraining(info) : 0;
-    return TrainedNodes::ScratchBytes(info, job_.config.warm()) +
-           Scorer::ScratchBytes(info.label_kind, info.classes, job_.config.metric(),
-                                std::max(info.valid, info.test)) +
+    const bool records = RecordsEdges() && !job_.options().out.empty();
+    const uint64_t links = records ? LinkSplits::MostTraining(job_.dataset.info()) : 0;
+    return TrainedNodes::ScratchBytes(examples_, config.warm()) +
+           Scorer::ScratchBytes(config.label_kind, config.classes, config.metric(), MostHeldOut()) +
            (links == 0 ? 0
                        : Fingerprints::ScratchBytes(job_.dataset, links,
                                                     SpareMemory(job_.resources.memory)));
   }
 
   TaskBounds Bounds(uint32_t batch_size) const override {
-    const DatasetInfo& info = job_.dataset.info();
-    const uint64_t seeds =
-        std::min<uint64_t>(batch_size, std::max({info.train, info.valid, info.test}));
-    const uint64_t training_seeds = std::min<uint64_t>(batch_size, info.train);
-    return {.examples = info.train,
+    const uint64_t train = examples_.count(Split::kTrain);
+    const uint64_t seeds = std::min<uint64_t>(batch_size, std::max(train, MostHeldOut()));
+    const uint64_t training_seeds = std::min<uint64_t>(batch_size, train);
+    return {.examples = train,
             .training_seeds = training_seeds,
             .seeds = seeds,
             .loss_bytes = NodeLossFootprint(objective_, training_seeds),
             .learner_bytes = ChargeFor<float>(seeds * objective_.classes)};
   }
 
-  bool samples_stored_graph() const override { return true; }
+  bool samples_stored_graph() const override { return !job_.config.typed(); }
 
   // The training nodes' labels decide the class weights, the label scale and the default metric.
   void Start(RunConfig& config, bool /*resumes*/) override {
-    summary_ = std::make_unique<LabelSummary>(job_.resources, job_.dataset);
+    summary_ = std::make_unique<LabelSummary>(job_.resources, examples_);
     if (config.options.class_weights.balanced)
       objective_.class_weights = BalancedClassWeights(*summary_);
     if (config.scales_labels) {
       objective_.scale = ScaleOf(*summary_);
-      in_user_units_.emplace(job_.resources.memory, job_.model.tensors());
+      in_user_units_.emplace(job_.resources.memory, job_.network().tensors());
     }
     if (config.auto_metric == Metric::kAuto) {  // The run is new.
-      RequireTwoClasses(*summary_, job_.dataset);
-      config.auto_metric =
-          summary_->has_rare_class() ? Metric::kPrAuc : MetricsFor(config.label_kind).front();
+      RequireTwoClasses(*summary_, examples_);
+      config.auto_metric = MetricThatSuits(*summary_, config.typed());
     }
+    objective_.absolute = config.absolute_loss();
   }
 
   const Graph& graph() const override { return job_.dataset; }
 
-  BatchSpec Seeds(Split split) const override {
-    return {.seeds = job_.dataset.split(split).stored.get(),
-            .seed_bytes = job_.dataset.id_bytes(),
-            .chosen = {0, SplitSize(job_.dataset.info(), split)},
-            .labels = true};
-  }
+  BatchSpec Seeds(Split split) const override { return examples_.Seeds(split); }
 
   double LossWeight(const Batch& batch) const override {
     return objective_.Weight(LabelsOf(batch));
@@ -132,7 +145,8 @@ class NodeTask final : public TrainingTask {
     const Resources& resources = job_.resources;
     trained_.AddOwn();
     progress.trained_nodes = trained_.Save(folder);
-    const bool on_edges = TrainsOnEdges(job_.options());
+    if (job_.config.typed()) return;
+    const bool on_edges = RecordsEdges();
     if (!on_edges && !job_.config.warm()) return;
     CollectTrainedLinks(resources, job_.dataset,
                         on_edges ? LinksOf(resources, job_.dataset) : nullptr,
@@ -155,7 +169,7 @@ class NodeTask final : public TrainingTask {
     }
     if (in_user_units_) {
       in_user_units_->CopyFrom(state.weights);
-      ToUserUnits(job_.model, objective_.scale, *in_user_units_);
+      ToUserUnits(job_.network(), objective_.scale, *in_user_units_);
     }
     return Evaluate(strategy, Split::kValid, Validated(state), state.progress);
   }
@@ -179,6 +193,13 @@ class NodeTask final : public TrainingTask {
   }
 
  private:
+  uint64_t MostHeldOut() const {
+    return std::max(examples_.count(Split::kValid), examples_.count(Split::kTest));
+  }
+
+  // No link task starts from a typed run, so such a run need not list its edges.
+  bool RecordsEdges() const { return !job_.config.typed() && TrainsOnEdges(job_.options()); }
+
   Labels LabelsOf(const Batch& batch) const { return objective_.Read(batch.seeds.labels.span()); }
 
   // The weights that Validate last scored, as they would be saved.
@@ -202,6 +223,7 @@ class NodeTask final : public TrainingTask {
                       RunProgress& progress) const;
 
   const TrainingJob& job_;
+  Examples examples_;
   Objective objective_;
   TrainedNodes trained_;                     // The nodes behind this run, on rank 0.
   std::unique_ptr<LabelSummary> summary_;    // The training labels. Null before Start.
@@ -212,10 +234,16 @@ class NodeTask final : public TrainingTask {
 
 void NodeTask::LeaveOut(RunProgress& progress) {
   for (const Split split : {Split::kValid, Split::kTest}) {
-    const uint64_t nodes = SplitSize(job_.dataset.info(), split);
+    const uint64_t nodes = examples(split);
     if (nodes == 0) continue;
     auto places = trained_.PlacesIn(split);
     const uint64_t seen = places->bytes() / sizeof(uint64_t);
+    if (seen == nodes && job_.config.typed()) {
+      Fail(ErrorKind::kInput,
+           "{}: has trained on every {} example of {}, going by their ids and times, so no "
+           "held-out score is left; hold out later examples, or drop --init-from",
+           job_.options().init_from.string(), Name(split), job_.dataset.folder().string());
+    }
     if (seen == nodes) {
       Fail(ErrorKind::kInput,
            "{}: has trained on every {} node of {}, going by their ids, so no held-out score is "
@@ -226,8 +254,8 @@ void NodeTask::LeaveOut(RunProgress& progress) {
     if (seen == 0) continue;
     left_out_.at(HeldOutIndex(split)) = std::move(places);
     job_.resources.monitor.Notice(
-        fmt::format("{} of the {} {} nodes are not scored: the run of --init-from trained on them",
-                    seen, nodes, Name(split)));
+        fmt::format("{} of the {} {} {} are not scored: the run of --init-from trained on them",
+                    seen, nodes, Name(split), examples_.noun()));
   }
 }
 
@@ -238,7 +266,7 @@ Evaluation NodeTask::Evaluate(TrainingStrategy& strategy, Split split, const Par
   if (nodes == 0) return {};
   Monitor& monitor = job_.resources.monitor;
   const std::string_view stage = split == Split::kValid ? "validating" : "testing";
-  monitor.Report({stage, "nodes", 0, nodes});
+  monitor.Report({stage, examples_.noun(), 0, nodes});
   const Metric metric = job_.config.metric();
   const float margin = progress.rare_class ? progress.rare_class->margin : 0;
   const auto scorer =
@@ -254,14 +282,15 @@ Evaluation NodeTask::Evaluate(TrainingStrategy& strategy, Split split, const Par
                      if (!left_out.Lists(done++))
                        scorer->Add(labels, row, outputs.subspan(row * classes, classes));
                    }
-                   monitor.Report({stage, "nodes", done, nodes});
+                   monitor.Report({stage, examples_.noun(), done, nodes});
                  });
   Evaluation result = scorer->Finish();
   result.breakdown.split = split;
   if (!result.scores.empty() && !ScoreOf(result.scores, job_.config.metric_name())) {
-    monitor.NoticeOnce(fmt::format(
-        "the {} nodes have no {}: no label is true of some and false of others{}", Name(split),
-        Name(metric), split == Split::kValid ? ", so their loss chooses the best epoch" : ""));
+    monitor.NoticeOnce(
+        fmt::format("the {} {} have no {}: no label is true of some and false of others{}",
+                    Name(split), examples_.noun(), Name(metric),
+                    split == Split::kValid ? ", so their loss chooses the best epoch" : ""));
   }
   AgreeOnEvaluation(job_.ranks.all(), result);
   return result;

@@ -77,7 +77,7 @@ PartitionPlan::PartitionPlan(const TrainingJob& job, const PartSource& source) {
   train.host_bytes += PartsFootprint(source.parts.size());
   SampledJob evaluate = train;
   evaluate.features = SampledJob::Features::kPassed;
-  const uint64_t parameters = job.model.tensors().Footprint();
+  const uint64_t parameters = job.model().tensors().Footprint();
   if (job.servers != nullptr) {
     train.host_bytes += 3 * parameters;
     train.batches = batches;
@@ -141,7 +141,7 @@ PartitionPlan::PartitionPlan(const TrainingJob& job, const PartSource& source) {
   training = PlanLoader(resources, job.dataset, devices.first(1), train);
   const uint64_t optimisers =
       job.config.averages() && job.options().out.empty()
-          ? PartOptimisers::ScratchBytes(job.model.tensors(), source.parts.size())
+          ? PartOptimisers::ScratchBytes(job.model().tensors(), source.parts.size())
           : 0;
   const auto plan_for = [&](Split split) {
     SampledJob one = evaluate;

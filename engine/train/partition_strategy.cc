@@ -51,8 +51,8 @@ class PartitionStrategy final : public TrainingStrategy {
         parts_(parts_memory_, Partitioned(job)),
         source_{job.dataset,
                 parts_,
-                {job.dataset.features(), job.model.InputLayout(job.options().precision),
-                 job.model.aggregation(0).has_norms()},
+                {job.dataset.features(), job.model().InputLayout(job.options().precision),
+                 job.model().aggregation(0).has_norms()},
                 job.options().halo_limit.value_or(UINT64_MAX)},
         plan_(job, source_) {}
 
@@ -117,7 +117,7 @@ class PartitionStrategy final : public TrainingStrategy {
     if (!learners_.empty()) return;
     parts_claim_ = job_.resources.memory.Reserve(parts_memory_.limit(), "the parts");
     for (const auto& device : devices_) {
-      learners_.emplace_back(*device, job_.model, job_.options().precision);
+      learners_.emplace_back(*device, job_.model(), job_.options().precision);
       caches_.emplace_back(plan_.cache_bytes);
     }
     if (!job_.config.averages() || job_.ranks.rank() != 0) return;
@@ -174,8 +174,8 @@ class PartitionStrategy final : public TrainingStrategy {
   void Work(Epoch& epoch, size_t device, Profile& profile) {
     PartBatches batches = BatchesOf(epoch, device, devices_.size(), device, profile);
     Learner& learner = learners_[device];
-    const Parameters weights(job_.resources.memory, job_.model.tensors());
-    OptimiserState optimiser(job_.resources.memory, job_.model.tensors());
+    const Parameters weights(job_.resources.memory, job_.model().tensors());
+    OptimiserState optimiser(job_.resources.memory, job_.model().tensors());
     for (size_t turn = epoch.first_turn; turn < epoch.order.size(); ++turn) {
       if (turn % devices_.size() != device) continue;
       const uint32_t part = epoch.order[turn];
@@ -200,8 +200,8 @@ class PartitionStrategy final : public TrainingStrategy {
     Channel& ranks = job_.ranks.all();
     PartBatches batches = BatchesOf(epoch, ranks.rank(), ranks.size(), 0, profile);
     Learner& learner = learners_.front();
-    const Parameters weights(job_.resources.memory, job_.model.tensors());
-    OptimiserState optimiser(job_.resources.memory, job_.model.tensors());
+    const Parameters weights(job_.resources.memory, job_.model().tensors());
+    OptimiserState optimiser(job_.resources.memory, job_.model().tensors());
     const auto owner = [&](size_t turn) { return static_cast<int>(turn % ranks.size()); };
     const auto share_momentum = [&](int from) {
       ranks.Broadcast(optimiser.first_moment.bytes(), from);

@@ -48,7 +48,7 @@ void ColumnSplit::KeepOwn(const Parameters& parameters) const {
 // Each step keeps what its Push left for each rank. Only one at a time takes more than that.
 PushPullStep::Footprint::Footprint(const TrainingJob& job, const ColumnSplit& split,
                                    std::span<const HopBound> hops, uint64_t under_way) {
-  const Model& model = job.model;
+  const Model& model = job.model();
   const Precision precision = job.options().precision;
   MetaDevice meta(job.devices.first());
   Accumulators layout = model.InputLayout(precision);
@@ -97,7 +97,7 @@ PushPullStep::PushPullStep(const TrainingJob& job, const ColumnSplit& split, Lea
   for (const Batch& batch : group_->batches) inputs_.push_back(ModelInputOf(batch));
   if (std::cmp_less(channel_.rank(), group_->batches.size()))
     own_ = &group_->batches[channel_.rank()];
-  const uint64_t floats = job.model.tensors().floats();
+  const uint64_t floats = job.model().tensors().floats();
   weights_ = {reinterpret_cast<std::byte*>(learner.weights())};
   if (trains) {
     gradient_ = device_.Allocate(floats * sizeof(float), "the model");
@@ -108,12 +108,12 @@ PushPullStep::PushPullStep(const TrainingJob& job, const ColumnSplit& split, Lea
     CopyFloats(device_, learner.weights(), weights_.floats(), floats);
   }
   number_.As<double>()[0] = own_ == nullptr ? 0 : job.task->LossWeight(*own_);
-  if (job.model.attends()) SumLogits();
+  if (job.model().attends()) SumLogits();
   PushPartials();
 }
 
 Scope PushPullStep::ScopeOn(Tape& tape) const {
-  return {tape, job_.model.tensors(), weights_.floats(), gradient_.floats()};
+  return {tape, job_.model().tensors(), weights_.floats(), gradient_.floats()};
 }
 
 PushPullStep::Partial PushPullStep::Download(const Value& value, int rank) const {
@@ -139,7 +139,7 @@ void PushPullStep::SumLogits() {
   const Scope scope = ScopeOn(logits_tape_).SplitBy(split_.columns);
   std::vector<Operation> sums;
   for (const ModelInput& input : inputs_) {
-    partial_logits_.push_back(Download(job_.model.PartialLogits(scope, input), 0));
+    partial_logits_.push_back(Download(job_.model().PartialLogits(scope, input), 0));
     sums.push_back({Kind::kSumFloats, partial_logits_.back().payload});
   }
   channel_.Await(*channel_.Start(std::move(sums)));
@@ -154,7 +154,7 @@ void PushPullStep::PushPartials() {
   std::vector<Operation> sums = {{Kind::kSumDoubles, number_}};
   for (int rank = 0; std::cmp_less(rank, inputs_.size()); ++rank) {
     for (const Value& value :
-         job_.model.Partials(scope, inputs_[rank], logits_.empty() ? Value{} : logits_[rank])) {
+         job_.model().Partials(scope, inputs_[rank], logits_.empty() ? Value{} : logits_[rank])) {
       sums.push_back(
           {Kind::kSumFloatsAt, partials_.emplace_back(Download(value, rank)).payload, rank});
     }
@@ -178,7 +178,7 @@ Array<float> PushPullStep::Outputs() {
   Tape tape(device_, job_.options().precision);
   return sluice::Download(
       device_, job_.resources.memory,
-      job_.model.RunFrom(ScopeOn(tape), OwnSums(), inputs_[channel_.rank()], {}));
+      job_.model().RunFrom(ScopeOn(tape), OwnSums(), inputs_[channel_.rank()], {}));
 }
 
 void PushPullStep::Finish(const RunKeys& keys, uint64_t epoch) {
@@ -191,7 +191,7 @@ void PushPullStep::Finish(const RunKeys& keys, uint64_t epoch) {
     const Dropout dropout{job_.options().model.dropout, keys.Dropout(epoch, own_->index)};
     const Scope scope = ScopeOn(tape);
     number_.As<double>()[0] = job_.task->Backpropagate(
-        scope, job_.model.RunFrom(scope, sums, inputs_[channel_.rank()], dropout), *own_,
+        scope, job_.model().RunFrom(scope, sums, inputs_[channel_.rank()], dropout), *own_,
         loss_.weight);
   }
   std::vector<Operation> gradients;
@@ -235,7 +235,7 @@ StepLoss PushPullStep::Update() {
   channel_.Await(*transfer_);
   loss_.sum = number_.As<double>()[0];
   if (!std::isfinite(loss_.sum)) job_.FailDiverged();
-  CopyFloats(device_, gradient_.floats(), learner_.gradient(), job_.model.tensors().floats());
+  CopyFloats(device_, gradient_.floats(), learner_.gradient(), job_.model().tensors().floats());
   std::span<const std::byte> rest = shared_gradient_.bytes;
   for (const Range floats : split_.shared) {
     device_.Write(learner_.gradient() + floats.begin, rest.first(floats.size() * sizeof(float)));

@@ -25,7 +25,9 @@ constexpr uint64_t kResidentWindowSteps = 4;
 class PushPull final : public TrainingStrategy {
  public:
   explicit PushPull(const TrainingJob& job)
-      : job_(job), channel_(job.ranks.all()), split_(job.model, channel_.rank(), channel_.size()) {
+      : job_(job),
+        channel_(job.ranks.all()),
+        split_(job.model(), channel_.rank(), channel_.size()) {
     const DatasetInfo& info = job.dataset.info();
     if (std::cmp_less(info.feature_dim, channel_.size())) {
       Fail(ErrorKind::kUsage, "--strategy push-pull has {} feature columns for {} ranks; use fewer",
@@ -101,8 +103,8 @@ class PushPull final : public TrainingStrategy {
   }
 
   uint64_t AdjacencyBytes(uint32_t buckets) const {
-    return HashedAdjacency::Bytes(job_.dataset, job_.model.aggregation(0).weights, channel_.size(),
-                                  buckets);
+    return HashedAdjacency::Bytes(job_.dataset, job_.model().aggregation(0).weights,
+                                  channel_.size(), buckets);
   }
 
   // Spare memory keeps this rank's columns first, and then the adjacency of the ranks after it.
@@ -120,7 +122,7 @@ class PushPull final : public TrainingStrategy {
     sampled.held = job_.options().staleness + 1;
     sampled.extra_bytes = PushSampler::ExtraBytes(sampled.hops, LabelBytes(info));
     const PushPullStep::Footprint steps(job_, split_, sampled.hops, sampled.held);
-    const uint64_t parameters = job_.model.tensors().Footprint();
+    const uint64_t parameters = job_.model().tensors().Footprint();
     in_mpi_ = steps.in_mpi;
     sampled.host_bytes += steps.host + (3 * parameters);
     sampled.device_bytes = steps.device + (Learner::kParameterSets * parameters);
@@ -135,7 +137,7 @@ class PushPull final : public TrainingStrategy {
                                    std::max<uint64_t>(for_adjacency / AdjacencyBytes(1), 1) - 1);
     buckets_ = channel_.Least(std::min<uint64_t>(1 + more, channel_.size()));
     sampled.topology_bytes = AdjacencyBytes(buckets_) +
-                             NormsBytes(info, job_.model.aggregation(0)) +
+                             NormsBytes(info, job_.model().aggregation(0)) +
                              (info.nodes * LabelBytes(info));
     plan_ = PlanLoader(resources, planned, job_.devices.list, sampled);
     plan_.window.overlaps = cluster.overlap || sampled.held > 1;
@@ -187,12 +189,12 @@ class PushPull final : public TrainingStrategy {
     const Resources& resources = job_.resources;
     columns_ = std::make_unique<Graph>(CutOwnColumns());
     if (HashesAdjacency()) {
-      hashed_.emplace(resources, job_.dataset, job_.model.aggregation(0).weights, channel_.size(),
+      hashed_.emplace(resources, job_.dataset, job_.model().aggregation(0).weights, channel_.size(),
                       channel_.rank(), buckets_);
     }
     mpi_claim_ = resources.memory.Reserve(in_mpi_, "MPI");
     loader_ = std::make_unique<Loader>(resources, *columns_, job_.devices.list, plan_);
-    return learner_.emplace(job_.devices.first(), job_.model, job_.options().precision);
+    return learner_.emplace(job_.devices.first(), job_.model(), job_.options().precision);
   }
 
   template <typename Use>
@@ -246,8 +248,8 @@ class PushPull final : public TrainingStrategy {
   // `state` changes only once all of it has come.
   void Collect(const Learner& learner, Checkpoint& state) const {
     BufferManager& memory = job_.resources.memory;
-    const Parameters weights(memory, job_.model.tensors());
-    OptimiserState optimiser(memory, job_.model.tensors());
+    const Parameters weights(memory, job_.model().tensors());
+    OptimiserState optimiser(memory, job_.model().tensors());
     learner.GetWeights(weights);
     learner.GetOptimiser(optimiser);
     for (const Parameters* some : std::array<const Parameters*, 3>{

@@ -63,7 +63,7 @@ Shape Measure(const TrainingJob& job, uint32_t ranks) {
 
   Shape shape{.keys = input.keys.size()};
   const auto add_hop = [&](const BatchArray<uint32_t>& indptr, const HopSpec& hop) {
-    if (hop.fanout == 0 && job.model.attends()) return;
+    if (hop.fanout == 0 && job.model().attends()) return;
     shape.rows = indptr.size() - 1;
     shape.edges = indptr[shape.rows];
     if (hop.fanout == 0) return;
@@ -109,7 +109,7 @@ void Recommend(const TrainingJob& job, TrafficEstimate& estimate) {
 
 TrafficEstimate EstimateTraffic(const TrainingJob& job, uint32_t ranks) {
   const DatasetInfo& info = job.dataset.info();
-  const Model& model = job.model;
+  const Model& model = job.model();
   const Shape shape = Measure(job, ranks);
   TrafficEstimate estimate{.ranks = ranks,
                            .input_rows = shape.input_rows,

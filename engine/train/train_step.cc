@@ -46,7 +46,8 @@ StepLoss TrainStep(const TrainingJob& job, std::span<Learner* const> learners,
   if (collectives != nullptr) job.ranks.all().Sum({&loss.sum, 1});
   if (!std::isfinite(loss.sum)) job.FailDiverged();
 
-  if (const uint64_t floats = job.model.tensors().floats(); collectives != nullptr && floats > 0) {
+  if (const uint64_t floats = job.network().tensors().floats();
+      collectives != nullptr && floats > 0) {
     std::vector<float*> gradients(learners.size());
     std::ranges::transform(learners, gradients.begin(), &Learner::gradient);
     collectives->AllReduce(gradients, floats);

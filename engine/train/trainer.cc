@@ -26,7 +26,7 @@ void NoteWhatHasNoEffect(const TrainingJob& job) {
     monitor.Notice(fmt::format("--patience has no effect: the data set has no validation {}s",
                                Name(options.task)));
   }
-  if (info.weighted && options.model.edge_weights && !job.model.aggregation(0).weights) {
+  if (info.weighted && options.model.edge_weights && !job.model().aggregation(0).weights) {
     monitor.Notice(fmt::format("--model {} does not use the edge weights; gcn and sgc do",
                                Name(options.model.kind)));
   }
@@ -57,6 +57,9 @@ std::unique_ptr<TrainingStrategy> PlanStrategy(const TrainingJob& job) {
 void KeepResolved(const RunConfig& saved, const TrainOptions& given, RunConfig& config) {
   if (given.weight_decay == kAutoWeightDecay)
     config.options.weight_decay = saved.options.weight_decay;
+  const ModelOptions& model = saved.options.model;
+  if (!given.model.relations) config.options.model.relations = model.relations;
+  if (!given.model.bases) config.options.model.bases = model.bases;
   config.auto_metric = saved.auto_metric;
   config.scales_labels = saved.scales_labels;
   config.options.link.split_by = saved.options.link.split_by;
@@ -134,7 +137,7 @@ TrainReport PlanAndRun(const Resources& resources, const Path& dataset_folder,
   plan.scratch_bytes += job.scratch_bytes;
   if (plan.scratch_bytes > 0) resources.scratch.Require(plan.scratch_bytes);
   // The floats that the run keeps for each node.
-  const uint64_t kept = job.model.link().dim + (config.bare() ? 0 : config.learned_dim());
+  const uint64_t kept = job.model().link().dim + (config.bare() ? 0 : config.learned_dim());
   if (kept > 0) {
     // The best epoch's vectors are there twice while they are replaced.
     start.RequireSpace(TableDiskBytes(table_plan.report) +
@@ -156,7 +159,7 @@ TrainReport PlanAndRun(const Resources& resources, const Path& dataset_folder,
     job.graph = std::make_unique<Graph>(
         servers && servers->make_batches()
             ? job.task->graph()
-            : WithNorms(resources, job.task->graph(), job.model.aggregation(0)));
+            : WithNorms(resources, job.task->graph(), job.model().aggregation(0)));
     if (servers) servers->Connect();
     if (config.learns()) job.table = &table.emplace(job, table_plan, network);
     start.WaitForAll();

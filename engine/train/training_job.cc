@@ -5,6 +5,7 @@
 
 #include "engine/nn/batch_input.h"
 #include "engine/remote/servers.h"
+#include "engine/run/typed_run.h"
 #include "engine/train/forward_pass.h"
 #include "engine/train/input_table.h"
 #include "storage/base/fail.h"
@@ -16,11 +17,21 @@ constexpr uint32_t kUsualEpochs = 10;  // The epochs that a plan counts on, if n
 
 }  // namespace
 
+const Network& TrainingJob::network() const {
+  if (config.typed()) return typed().model();
+  return model();
+}
+
 BatchSpec TrainingJob::SpecOf(Split split, RandomKey key) const {
   BatchSpec spec = task->Seeds(split);
   spec.batch_size = options().batch_size;
   spec.shuffle = split == Split::kTrain;
-  spec.hops = model.Hops(options().model.fanout);
+  if (config.typed()) {
+    spec.typed = &typed().sampling();
+    spec.keyed_by_batch = split == Split::kTrain;
+  } else {
+    spec.hops = model().Hops(options().model.fanout);
+  }
   spec.key = key;
   return spec;
 }
@@ -34,6 +45,7 @@ BatchSpec TrainingJob::SharedSpec(Split split, RandomKey key) const {
 }
 
 SampledJob TrainingJob::Describe(uint32_t batch_size, size_t learners) const {
+  const Model& model = this->model();
   const Device& device = devices.first();
   const Precision precision = options().precision;
   const TaskBounds bounds = task->Bounds(batch_size);

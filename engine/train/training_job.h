@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <variant>
 
 #include "engine/pipeline/loader.h"
 #include "engine/train/training_task.h"
@@ -13,10 +14,15 @@ namespace sluice {
 
 class InputTable;
 class Servers;
+class TypedRun;
 
 struct TrainingJob {
   const TrainOptions& options() const { return config.options; }
   bool is_root() const { return ranks.rank() == 0; }
+  // The model: of any job, of a job on a graph of one type, or of one on a typed graph.
+  const Network& network() const;
+  const Model& model() const { return std::get<Model>(any_model); }
+  const TypedRun& typed() const { return *std::get<const TypedRun*>(any_model); }
 
   // A split's batches: whole, or this rank's shares of batches that all the devices share.
   BatchSpec SpecOf(Split split, RandomKey key) const;
@@ -46,7 +52,7 @@ struct TrainingJob {
   const Devices& devices;
   Ranks& ranks;
   Servers* servers;  // Null unless servers give features or batches.
-  Model model;
+  std::variant<Model, const TypedRun*> any_model;
   std::unique_ptr<TrainingTask> task;
   uint64_t loop_bytes = 0;     // Host memory that the loop, the task and the table will allocate.
   uint64_t scratch_bytes = 0;  // Scratch space for the task. The loader plans its own.

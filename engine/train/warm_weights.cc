@@ -60,18 +60,18 @@ class WeightCopier {
         schema_(ReadSchema(job.resources, job.dataset)),
         inputs_(MatchInputs({old_config_, old_schema_.schema}, {job.config, schema_.schema})),
         classes_(MatchOutputs({old_config_, old_schema_.schema}, {job.config, schema_.schema})),
-        first_(job.model.InputTensors()) {
+        first_(job.model().InputTensors()) {
     ReadModel(job.resources.fs, run_, old_);
   }
 
   // Returns how many tensors it found.
   size_t Copy() const {
     size_t copied = 0;
-    ToUserUnits(job_.model, scale_, weights_);  // As a saved model is.
+    ToUserUnits(job_.model(), scale_, weights_);  // As a saved model is.
     for (TensorId id = 0; id < std::ssize(weights_.tensors()); ++id)
       copied += CopyTensor(id) ? 1 : 0;
     for (const InputTensor& tensor : first_) ShiftBias(tensor);
-    FromUserUnits(job_.model, scale_, weights_);
+    FromUserUnits(job_.model(), scale_, weights_);
     return copied;
   }
 
@@ -102,7 +102,7 @@ class WeightCopier {
     const TensorSpec& to = weights_.tensors()[id];
     const TensorSpec* const from = Earlier(id);
     if (from == nullptr) return std::nullopt;
-    const bool by_class = IsByClass(job_.model, id);
+    const bool by_class = IsByClass(job_.model(), id);
     if (by_class != IsByClass(old_model_, static_cast<TensorId>(from - old_.tensors().data())))
       return std::nullopt;
     const size_t rows = to.floats.size() / ColumnsOf(to);
@@ -113,7 +113,7 @@ class WeightCopier {
     Transfer transfer{*from, by_class ? classes_ : ColumnMatch::Identity(rows)};
     if (std::ranges::find(first_, id, &InputTensor::weights) != first_.end()) {
       transfer.columns = inputs_;
-    } else if (by_class && to.shape.size() == 2 && Among(job_.model.head().readers, id)) {
+    } else if (by_class && to.shape.size() == 2 && Among(job_.model().head().readers, id)) {
       transfer.columns = classes_;
     } else if (ColumnsOf(*from) == ColumnsOf(to)) {
       transfer.columns = ColumnMatch::Identity(ColumnsOf(to));
@@ -132,8 +132,8 @@ class WeightCopier {
   // neither moves the other classes' logits.
   bool CopyTensor(TensorId id) const {
     float* const to = &weights_.values()[weights_.tensors()[id].floats.begin];
-    if (id == job_.model.relations()) {
-      const LinkShape shape = job_.model.link();
+    if (id == job_.model().relations()) {
+      const LinkShape shape = job_.model().link();
       const LinkShape old_shape = old_model_.link();
       const TensorSpec* const from = Earlier(id);
       if (from == nullptr || old_shape.decoder != shape.decoder || old_shape.dim != shape.dim)
@@ -145,7 +145,7 @@ class WeightCopier {
     const std::optional<Transfer> transfer = TransferTo(id);
     if (!transfer) return false;
     const std::vector<ColumnMatch::Source>& columns = transfer->columns.sources;
-    const bool attends = job_.model.attends() && Among(job_.model.head().readers, id);
+    const bool attends = job_.model().attends() && Among(job_.model().head().readers, id);
     for (size_t row = 0; row < transfer->rows.sources.size(); ++row) {
       const float* const from = OldRow(*transfer, row);
       if (from == nullptr && attends) to[row] = 0;
@@ -166,7 +166,7 @@ class WeightCopier {
     if (!transfer) return;
     const DatasetInfo& info = job_.dataset.info();
     const bool sums =
-        tensor.aggregated && job_.model.aggregation(0).rule == Aggregation::Rule::kSum;
+        tensor.aggregated && job_.model().aggregation(0).rule == Aggregation::Rule::kSum;
     const double rows_added =
         sums ? 1 + (static_cast<double>(info.edges) / static_cast<double>(info.nodes)) : 1;
     float* const bias = &weights_.values()[weights_.tensors()[tensor.bias].floats.begin];
@@ -198,7 +198,7 @@ class WeightCopier {
 
 // The earlier run is taken to be about as large as this one.
 uint64_t WarmWeightsFootprint(const TrainingJob& job) {
-  return job.model.tensors().Footprint() + (2 * SchemaFootprint(job.dataset)) +
+  return job.model().tensors().Footprint() + (2 * SchemaFootprint(job.dataset)) +
          (kMatchBytesPerColumn * (job.config.feature_dim + job.config.classes));
 }
 

@@ -39,7 +39,7 @@ constexpr std::array kEntriesOfAnyRun = {
 };
 constexpr std::array kTrainEntries = {
     "@(checkpoint|model).safetensors",
-    "schema.json",
+    "@(schema|encoders).json",
     "optimisers/",
     "optimisers/+([0-9])-@(even|odd).safetensors",
 };

@@ -31,6 +31,28 @@ std::string LayersOf(const TrainOptions& options) {
       model.layer_norm ? ", layer norm" : "", model.residual ? ", residual" : "");
 }
 
+void DescribeTypedRun(const TaskInfo& task, const TrainOptions& options, Result& result) {
+  const ModelOptions& model = options.model;
+  result.json.erase("feature_dim");
+  result.json.update({{"target", task.name},
+                      {"type", task.type},
+                      {"temporal", Name(model.temporal)},
+                      {"fanout_of", Json::object()},
+                      {"learned_types", options.learned_types}});
+  result.Line("target", InWords(task));
+  std::string sampling = fmt::format("{} among the past", Name(model.temporal));
+  for (const auto& [type, fanout] : model.edge_fanouts) {
+    const std::string hops = FanoutOf({.model = {.fanout = fanout}});
+    result.json["fanout_of"][type] = hops;
+    sampling += fmt::format("; {} for {}", hops, type);
+  }
+  result.Line("sampling", sampling);
+  if (options.learned_types.empty()) return;
+  result.json["dim"] = options.learned.dim;
+  result.Line("inputs", fmt::format("learned for {}; dim {}",
+                                    fmt::join(options.learned_types, ", "), options.learned.dim));
+}
+
 Result DescribeEmbedding(const RunInfo& run, const EmbedInfo& embed) {
   const EmbedOptions& options = embed.options;
   Result result{.json = {{"kind", "run"},
@@ -93,7 +115,16 @@ Result DescribeRun(const RunInfo& run) {
   result.Line("data set", run.dataset.string());
   result.Line("model", fmt::format("{}{}; {} parameters", Name(model.kind), LayersOf(options),
                                    FormatCount(run.parameters)));
-  if (options.inputs != Inputs::kFeatures) {
+  if (run.target) DescribeTypedRun(*run.target, options, result);
+  if (model.relations == true) {
+    result.json["relations"] = true;
+    result.Line("relations", "each has weights of its own");
+  }
+  if (model.bases.value_or(0) > 0) {
+    result.json["bases"] = model.bases.value_or(0);
+    result.Line("bases", fmt::format("{}, which the relations share", model.bases.value_or(0)));
+  }
+  if (!run.target && options.inputs != Inputs::kFeatures) {
     result.json["dim"] = options.learned.dim;
     result.Line("inputs",
                 fmt::format("{}; dim {}, {}, lr {}", Name(options.inputs), options.learned.dim,

@@ -2,9 +2,88 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
 #include "tools/cli/terminal.h"
 
 namespace sluice::cli {
+namespace {
+
+std::string LabelsInWords(LabelKind kind, uint32_t classes) {
+  if (kind == LabelKind::kNone) return "none";
+  return fmt::format("{} {}{}", classes, kind == LabelKind::kReal ? "real-valued" : "classes",
+                     kind == LabelKind::kMultiLabel ? ", multi-label" : "");
+}
+
+// Adds a line for each type, with the counts in a column.
+void ListTypes(const std::map<std::string, uint64_t>& types, Result& result) {
+  size_t names = 0;
+  size_t digits = 0;
+  for (const auto& [name, count] : types) {
+    names = std::max(names, name.size());
+    digits = std::max(digits, FormatCount(count).size());
+  }
+  for (const auto& [name, count] : types)
+    result.Line("", fmt::format("{:<{}}  {:>{}}", name, names, FormatCount(count), digits));
+}
+
+std::string TypesInWords(size_t types) {
+  return fmt::format("{} type{}", types, types == 1 ? "" : "s");
+}
+
+void DescribeTypes(const DatasetInfo& info, Result& result) {
+  result.json.update({{"typed", true},
+                      {"nodes", info.nodes},
+                      {"edges", info.edges},
+                      {"max_degree", info.max_degree},
+                      {"node_types", info.node_types},
+                      {"edge_types", info.edge_types},
+                      {"tasks", Json::object()},
+                      {"appends", info.appends},
+                      {"bytes", info.bytes},
+                      {"format_version", info.format_version},
+                      {"digest", info.digest}});
+  result.Line("nodes", fmt::format("{}, of {}", FormatCount(info.nodes),
+                                   TypesInWords(info.node_types.size())));
+  ListTypes(info.node_types, result);
+  result.Line("edges", fmt::format("{} stored, of {}; at most {} of one type into one node",
+                                   FormatCount(info.edges), TypesInWords(info.edge_types.size()),
+                                   FormatCount(info.max_degree)));
+  ListTypes(info.edge_types, result);
+  if (info.tasks.empty()) result.Line("tasks", "none");
+  for (const TaskInfo& task : info.tasks) {
+    result.json["tasks"][task.name] = JsonOf(task);
+    result.Line("task", InWords(task));
+  }
+}
+
+void DescribeStorage(const DatasetInfo& info, Result& result) {
+  if (info.appends > 0) {
+    result.json["appends"] = info.appends;
+    result.Line("appends", fmt::format("{} since the import", info.appends));
+  }
+  result.Line("on disk", FormatBytes(info.bytes));
+}
+
+}  // namespace
+
+Json JsonOf(const TaskInfo& task) {
+  return {{"task", Name(task.links ? Task::kLink : Task::kNode)},
+          {"type", task.type},
+          {"timed", task.timed},
+          {"label_kind", Name(task.label_kind)},
+          {"classes", task.classes},
+          {"train", task.train},
+          {"valid", task.valid},
+          {"test", task.test}};
+}
+
+std::string InWords(const TaskInfo& task) {
+  return fmt::format("{}: {} of {}{}; {} train, {} valid, {} test", task.name,
+                     task.links ? "links" : LabelsInWords(task.label_kind, task.classes), task.type,
+                     task.timed ? ", with times" : "", FormatCount(task.train),
+                     FormatCount(task.valid), FormatCount(task.test));
+}
 
 void Result::Line(std::string_view label, std::string_view value) {
   text += fmt::format("{:<16}{}\n", label, Printable(value));
@@ -15,6 +94,11 @@ void Result::LeastMemory(uint64_t bytes) {
 }
 
 void Describe(const DatasetInfo& info, Result& result) {
+  if (info.typed) {
+    DescribeTypes(info, result);
+    DescribeStorage(info, result);
+    return;
+  }
   result.json.update({{"nodes", info.nodes},
                       {"edges", info.edges},
                       {"undirected", info.undirected},
@@ -59,12 +143,7 @@ void Describe(const DatasetInfo& info, Result& result) {
   result.Line("features", info.feature_dim == 0
                               ? "none"
                               : fmt::format("{} x {}", info.feature_dim, Name(info.feature_type)));
-  result.Line("labels",
-              info.label_kind == LabelKind::kNone
-                  ? "none"
-                  : fmt::format("{} {}{}", info.classes,
-                                info.label_kind == LabelKind::kReal ? "real-valued" : "classes",
-                                info.label_kind == LabelKind::kMultiLabel ? ", multi-label" : ""));
+  result.Line("labels", LabelsInWords(info.label_kind, info.classes));
   result.Line("splits", fmt::format("{} train, {} valid, {} test", FormatCount(info.train),
                                     FormatCount(info.valid), FormatCount(info.test)));
   if (info.parts > 0) {
@@ -72,7 +151,7 @@ void Describe(const DatasetInfo& info, Result& result) {
                                      FormatCount(info.halo_nodes),
                                      info.halo_rows ? " and hold copies of their rows" : ""));
   }
-  result.Line("on disk", FormatBytes(info.bytes));
+  DescribeStorage(info, result);
 }
 
 void Describe(const EmbedReport& report, Result& result) {

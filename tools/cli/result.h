@@ -22,6 +22,10 @@ struct Result {
   std::string text;
 };
 
+// A task of a typed data set, for --json and for people.
+Json JsonOf(const TaskInfo& task);
+std::string InWords(const TaskInfo& task);
+
 // Describes a run as `sluice info` does.
 Result DescribeRun(const RunInfo& run);
 
