@@ -5,7 +5,9 @@
 #include "engine/pipeline/window_loop.h"
 #include "engine/rows/pass_source.h"
 #include "engine/rows/scan_profile.h"
+#include "engine/rows/typed_source.h"
 #include "engine/sample/sampler.h"
+#include "engine/sample/typed_sampler.h"
 #include "storage/base/stopwatch.h"
 #include "storage/sort/key_sort.h"
 
@@ -13,6 +15,12 @@ namespace sluice {
 namespace {
 
 constexpr size_t kCountedBatches = 9;  // Profile::rows_per_batch is the median of this many.
+
+uint64_t TypedInputRows(const TypedBatch& batch) {
+  uint64_t rows = 0;
+  for (const TypedInput& input : batch.inputs) rows += input.nodes.size();
+  return rows;
+}
 
 }  // namespace
 
@@ -108,6 +116,11 @@ std::unique_ptr<Loader::Group> Loader::Stream::Next() {
   PlaceNext();
   profile_.starved_seconds += watch.Lap();
   loader_.scanner_.resources().monitor.CheckStop();
+  if (loader_.graph_.typed()) {
+    if (row_counts_.size() < kCountedBatches)
+      row_counts_.push_back(TypedInputRows(group->batches.front().typed));
+    return group;
+  }
   const WindowPlan& plan = loader_.plan_.window;
   const EdgeKeys edge_keys(loader_.graph_.info().nodes);
   for (size_t i = 0; i < group->batches.size(); ++i) {
@@ -150,10 +163,13 @@ void Loader::Preview(const std::function<bool(const Batch&)>& visit) {
 }
 
 RowContext Loader::ContextFor(const BatchSpec& spec, const BatchSink& sink) {
-  return {graph_, graph_.features(), spec.hops.back(), plan_.window, scanner_, sink};
+  const HopSpec last_hop = spec.typed == nullptr ? spec.hops.back() : HopSpec();
+  return {graph_, graph_.features(), last_hop,  plan_.window, scanner_,
+          sink,   std::identity(),   spec.typed};
 }
 
 std::unique_ptr<RowSource> Loader::OpenRows(const RowContext& context, uint64_t batches) {
+  if (context.typed != nullptr) return std::make_unique<TypedSource>(context);
   const ScratchPlan& scratch = plan_.scratch;
   if (!plan_.window.passes) return std::make_unique<ResidentSource>(context);
   if (scratch.slicing && scratch.Pays(batches, !slices_.empty()))
@@ -164,8 +180,11 @@ std::unique_ptr<RowSource> Loader::OpenRows(const RowContext& context, uint64_t 
 }
 
 void Loader::Sample(const BatchSpec& spec, uint64_t first, RowSource& rows, Profile& profile) {
-  Sampler sampler(graph_, scanner_, spec);
-  WindowLoop(sampler, {first, spec.batches()}, rows, scanner_, profile).Run();
+  const auto run = [&](BatchSampler&& sampler) {
+    WindowLoop(sampler, {first, spec.batches()}, rows, scanner_, profile).Run();
+  };
+  spec.typed == nullptr ? run(Sampler(graph_, scanner_, spec))
+                        : run(TypedSampler(graph_, scanner_, spec));
 }
 
 void Loader::Run(const BatchSpec& spec, uint64_t first, Profile& profile, const Consumer& consume,

@@ -9,8 +9,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 
+#include "engine/pipeline/memory_shares.h"
 #include "engine/pipeline/scratch_plan.h"
 #include "engine/rows/kept_rows.h"
 #include "engine/sample/norms.h"
@@ -25,11 +25,6 @@ constexpr uint64_t kLeastResidentWindow = 16;
 
 // A device that could keep less than this share of the rows keeps none.
 constexpr uint64_t kLeastKeptShare = 16;
-
-uint64_t CacheCharge(uint64_t file_bytes) {
-  const uint64_t padded = RoundUp(file_bytes, kBlockBytes);
-  return RoundDown(padded, kChunkBytes) + BufferManager::Charge(padded % kChunkBytes);
-}
 
 // What caching every file that sampling may read takes.
 uint64_t TopologyCharge(const Graph& graph, const SampledJob& job) {
@@ -46,13 +41,6 @@ bool WantsMostRows(const SampledJob& job, const Column& features, uint64_t nodes
                       static_cast<double>(hop.destinations + hop.drawn);
   return rows * static_cast<double>(std::max(kBlockBytes, features.row_bytes())) >=
          static_cast<double>(nodes * features.row_bytes());
-}
-
-// Two uses share `bytes`, and each reads its weight divided by its share. The total is least when
-// the shares go by the square roots of the weights. Returns the first share.
-uint64_t FirstShare(uint64_t bytes, double first_weight, double second_weight) {
-  return static_cast<uint64_t>(static_cast<double>(bytes) /
-                               (1 + std::sqrt(second_weight / first_weight)));
 }
 
 uint64_t InputBytes(const HopBound& hop, const Accumulators& input) {

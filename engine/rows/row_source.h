@@ -21,6 +21,8 @@
 
 namespace sluice {
 
+struct TypedSampling;
+
 class RowSource {
  public:
   virtual ~RowSource() = default;
@@ -56,6 +58,7 @@ struct RowContext {
   // For ranks that sample together, the least of the values that they give. A source whose choices
   // could differ between them passes each through this, since none can sample ahead of another.
   std::function<uint64_t(uint64_t)> least = std::identity();
+  const TypedSampling* typed = nullptr;  // For a typed graph, in place of `column` and `last_hop`.
 };
 
 }  // namespace sluice
