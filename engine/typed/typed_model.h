@@ -31,7 +31,9 @@ class TypedModel final : public Network {
   uint32_t width(Output output) const override;
   Head head() const override;
   // Runs the model on input.typed, and returns a row for each node of the first frontier.
-  // Embeddings are the head's input.
+  // Embeddings are the head's input. A batch with fewer hops than the model, which are the model's
+  // last, may have seeds of any type that those hops start from: their embeddings are the output of
+  // that many layers.
   Value Run(const Scope& scope, const ModelInput& input, Output output,
             const Dropout& dropout) const override;
 
