@@ -9,6 +9,7 @@
 #include "engine/doctor.h"
 #include "engine/embed/embed.h"
 #include "engine/embed/embed_run.h"
+#include "engine/infer/evaluate.h"
 #include "engine/infer/predict.h"
 #include "engine/job_files.h"
 #include "engine/partition/partition.h"
@@ -244,6 +245,13 @@ PredictReport Engine::Predict(const Path& run, const PredictOptions& options, co
                        state_->Check(resources, FilesOf(run, options));
                        return sluice::Predict(resources, run, options, state_->Opener(1));
                      });
+}
+
+EvaluateReport Engine::Evaluate(const Path& run, const EvaluateOptions& options,
+                                const Hooks& hooks) {
+  return state_->Run(hooks, TemporaryFolder(), Uses::kNoTorch, [&](const Resources& resources) {
+    return sluice::Evaluate(resources, run, options, state_->Opener(1));
+  });
 }
 
 ShardReport Engine::Shard(const Dataset& dataset, const ShardOptions& options, const Hooks& hooks) {

@@ -237,6 +237,7 @@ EmbedReport PlanAndRun(const Resources& resources, const Path& folder, const Emb
   }
   CheckTableOptions(given.table, ranks.size());
   const Graph dataset(resources, folder, Portion::kGraph);
+  RefuseTyped(dataset, "`sluice embed`");
   const DatasetInfo& info = dataset.info();
   if (info.edges == 0) Fail(ErrorKind::kInput, "{}: has no edge to learn from", folder.string());
   EmbedConfig config{given, Absolute(folder), info.digest, info.nodes};

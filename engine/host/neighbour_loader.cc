@@ -27,6 +27,12 @@ EngineOptions WithLoaderMemory(EngineOptions options) {
   return options;
 }
 
+Graph OpenForLoader(const Resources& resources, const Path& folder) {
+  Graph dataset(resources, folder);
+  RefuseTyped(dataset, "NeighbourLoader");
+  return dataset;
+}
+
 std::vector<std::string> LabelsOf(const Resources& resources, const Graph& dataset) {
   return NamesOrNumbers(ReadSchema(resources, dataset).schema.labels, dataset.info().classes);
 }
@@ -67,7 +73,7 @@ class NeighbourLoader::State {
       : own_(WithLoaderMemory(resources), hooks),
         memory_(own_.memory),
         options_(options),
-        dataset_(own_.resources, folder),
+        dataset_(OpenForLoader(own_.resources, folder)),
         info_(dataset_.info()),
         labels_(LabelsOf(own_.resources, dataset_)),
         relations_(RelationNames(own_.resources, dataset_)),

@@ -94,6 +94,13 @@ Graph OpenDataset(const Resources& resources, const Origin& origin, const Path& 
   Graph dataset(resources, named ? given : origin.folder, enough);
   const std::string folder = dataset.folder().string();
   if (dataset.info().digest == origin.digest) return dataset;
+  if (!origin.typed) RefuseTyped(dataset, "a run that was trained on a graph of one type");
+  if (origin.typed && !dataset.typed()) {
+    Fail(ErrorKind::kUsage,
+         "{}: is a graph of one type, and the run was trained on a typed data set; name one that "
+         "was imported with --schema",
+         folder);
+  }
   if (origin.tied) {
     Fail(
         ErrorKind::kInput,

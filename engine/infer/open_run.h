@@ -12,6 +12,7 @@ struct Origin {
   const Path& folder;
   const std::string& digest;
   bool tied;  // Whether the run has vectors for its nodes, and so suits no other.
+  bool typed = false;
 };
 
 // Throws kUsage unless the run's model can take `fanout` and, if asked, give embeddings. An empty

@@ -9,6 +9,13 @@
 
 namespace sluice {
 
+OutputKind OutputKindOf(const PredictOptions& options, LabelKind labels) {
+  if (options.embeddings) return OutputKind::kEmbeddings;
+  if (labels == LabelKind::kClass)
+    return options.scores ? OutputKind::kSoftmax : OutputKind::kClass;
+  return labels == LabelKind::kReal ? OutputKind::kReals : OutputKind::kSigmoids;
+}
+
 OutputSpec::OutputSpec(ResultSpec result, const Graph& data, const Schema& model, OutputKind wanted,
                        uint32_t width, std::optional<RareClass> rare_class)
     : file(std::move(result)),
@@ -35,8 +42,8 @@ OutputSpec::OutputSpec(ResultSpec result, const Graph& data, const Schema& model
 
 uint64_t OutputWriter::Footprint(const OutputSpec& spec, IoBackend io) {
   const size_t batch = ResultFile::BatchRows(spec.file);
-  return ChargeFor<NodeId>(batch) + ChargeFor<uint32_t>(batch) +
-         ChargeFor<float>(batch * spec.file.values_per_row()) +
+  return ChargeFor<NodeId>(batch) + ChargeFor<Time>(spec.file.times ? batch : 0) +
+         ChargeFor<uint32_t>(batch) + ChargeFor<float>(batch * spec.file.values_per_row()) +
          IdLookup::Footprint(spec.dataset, io, batch) + ResultFileFootprint(spec.file);
 }
 
@@ -45,6 +52,8 @@ OutputWriter::OutputWriter(const Resources& resources, const OutputSpec& spec)
       pool_(resources.pool),
       nodes_(
           resources.memory.AllocateArray<NodeId>(ResultFile::BatchRows(spec.file), "the output")),
+      times_(
+          resources.memory.AllocateArray<Time>(spec.file.times ? nodes_.size() : 0, "the output")),
       classes_(resources.memory.AllocateArray<uint32_t>(nodes_.size(), "the output")),
       values_(resources.memory.AllocateArray<float>(nodes_.size() * spec.file.values_per_row(),
                                                     "the output")),
@@ -67,6 +76,7 @@ void OutputWriter::Write(size_t count, const std::function<Row(size_t)>& row) {
 void OutputWriter::Keep(const Row& row, size_t slot) {
   const std::span<const float> values(row.values, spec_.columns);
   nodes_[slot] = row.node;
+  if (spec_.file.times) times_[slot] = row.time;
   float* const out = &values_[slot * spec_.file.values_per_row()];
   if (spec_.kind == OutputKind::kEmbeddings || spec_.kind == OutputKind::kReals) {
     std::ranges::copy(values, out);
@@ -91,7 +101,8 @@ void OutputWriter::Keep(const Row& row, size_t slot) {
 
 void OutputWriter::Flush() {
   const auto write = [&](size_t first, std::span<const std::string_view> ids) {
-    file_->Write({ids, &classes_[first], &values_[first * spec_.file.values_per_row()]});
+    file_->Write({ids, &classes_[first], &values_[first * spec_.file.values_per_row()], nullptr,
+                  spec_.file.times ? &times_[first] : nullptr});
   };
   ids_.Lookup(nodes_.span().first(std::exchange(waiting_, 0)), write);
 }

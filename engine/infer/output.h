@@ -5,7 +5,7 @@
 #include <functional>
 #include <memory>
 
-#include "sluice/train.h"
+#include "sluice/predict.h"
 #include "storage/dataset/schema.h"
 #include "storage/ids/id_lookup.h"
 #include "storage/output/result_file.h"
@@ -20,6 +20,8 @@ enum class OutputKind {
   kReals,
   kEmbeddings,
 };
+
+OutputKind OutputKindOf(const PredictOptions& options, LabelKind labels);
 
 struct OutputSpec {
   // Fills in what `file` must know of the ids of `dataset` and of the model's classes.
@@ -39,7 +41,8 @@ class OutputWriter {
  public:
   struct Row {
     NodeId node;
-    const float* values;  // The node's outputs: OutputSpec::columns floats.
+    const float* values;     // The node's outputs: OutputSpec::columns floats.
+    Time time = kEndOfTime;  // The time of the prediction, if the file has times.
   };
 
   static uint64_t Footprint(const OutputSpec& spec, IoBackend io);
@@ -59,6 +62,7 @@ class OutputWriter {
   ThreadPool& pool_;
   // Rows wait here, so that their ids are looked up many at a time.
   Array<NodeId> nodes_;
+  Array<Time> times_;
   Array<uint32_t> classes_;
   Array<float> values_;
   size_t waiting_ = 0;

@@ -9,11 +9,7 @@
 #include "engine/infer/open_run.h"
 #include "engine/infer/output.h"
 #include "engine/infer/predict_options.h"
-#include "engine/nn/batch_input.h"
-#include "engine/nn/learner.h"
-#include "engine/pipeline/loader.h"
-#include "engine/pipeline/scratch_plan.h"
-#include "engine/sample/norms.h"
+#include "engine/infer/sampled_inference.h"
 #include "storage/base/fail.h"
 #include "storage/import/node_list.h"
 #include "storage/open/open_results.h"
@@ -138,50 +134,13 @@ PredictReport PredictChosen(Job& job) {
   spec.chosen = {0, nodes};
 
   const Output wanted = options.embeddings ? Output::kEmbeddings : Output::kLogits;
-  const uint32_t width = job.model.width(wanted);
-  const uint64_t most_seeds = std::min<uint64_t>(spec.batch_size, nodes);
-  const auto hops = BoundHops(job.dataset.edges().degrees, most_seeds, spec.hops);
-  Device& device = *job.device.front();
-  const LoaderPlan plan = PlanLoader(
-      resources, job.dataset, job.device,
-      {.hops = hops,
-       .input = job.model.InputLayout(trained.precision),
-       .batches = spec.batches(),
-       .host_bytes = job.FixedBytes() + ChargeFor<float>(most_seeds * width),
-       .device_bytes = job.model.tensors().Footprint() +
-                       DeviceModel::Footprint(device, job.model, trained.precision, hops, wanted),
-       .seed_file_bytes = spec.seeds->bytes(),
-       .batch_size = spec.batch_size,
-       .scratch_bytes = RoomToPack(resources, 0)});
-  PredictReport report{.nodes = nodes, .plan = plan.summary};
-  if (plan.summary.scratch_bytes > 0) resources.scratch.Require(plan.summary.scratch_bytes);
-  if (options.dry_run) return report;
-
-  const DeviceModel model(device, job.model, trained.precision);
-  model.SetWeights(job.ReadWeights());
-  const Graph graph = WithNorms(resources, job.dataset, job.model.aggregation(0));
-  OutputWriter output(resources, job.output);
-  Loader loader(resources, graph, job.device, plan);
-  resources.monitor.Report({"predicting", "batches", 0, spec.batches()});
-  loader.Run(spec, 0, report.profile, [&](std::span<const Batch> batch) {
-    const Array<float> values =
-        model.Compute(resources.memory, ModelInputOf(batch.front()), wanted);
-    const BatchSeeds& seeds = batch.front().seeds;
-    output.Write(seeds.nodes.size(), [&](size_t i) {
-      return OutputWriter::Row{seeds.nodes[i], &values[size_t{seeds.rows[i]} * width]};
-    });
-    resources.monitor.Report({"predicting", "batches", batch.front().index + 1, spec.batches()});
-  });
-  output.Commit();
-  loader.Record(report.profile);
+  const SampledInference inference({resources, job.dataset, job.device, spec, trained.precision,
+                                    wanted, OutputWriter::Footprint(job.output, resources.io)},
+                                   job.model);
+  PredictReport report{.nodes = nodes, .plan = inference.plan()};
+  if (!options.dry_run)
+    report.profile = WriteOutputs(resources, inference, job.ReadWeights(), job.output);
   return report;
-}
-
-OutputKind KindOf(const PredictOptions& options, LabelKind labels) {
-  if (options.embeddings) return OutputKind::kEmbeddings;
-  if (labels == LabelKind::kClass)
-    return options.scores ? OutputKind::kSoftmax : OutputKind::kClass;
-  return labels == LabelKind::kReal ? OutputKind::kReals : OutputKind::kSigmoids;
 }
 
 }  // namespace
@@ -201,7 +160,7 @@ PredictReport Predict(const Resources& resources, const Path& run, const Predict
   const Model model = config.MakeModel();
   const HeldSchema trained = ReadRunSchema(resources, run);
   OutputSpec output({.path = options.out, .raw_text = options.raw_text}, stored, trained.schema,
-                    KindOf(options, config.label_kind),
+                    OutputKindOf(options, config.label_kind),
                     model.width(options.embeddings ? Output::kEmbeddings : Output::kLogits),
                     ReadRunResults(resources.fs, run).rare_class);
   CheckResultFile(resources.fs, output.file, options.force);

@@ -15,6 +15,14 @@ uint32_t TopFromText(std::string_view text) {
   return top;
 }
 
+template <typename Options>
+void AddDatasetRows(OptionTable& table, Options& options) {
+  using enum Effect;
+  table.Add("--dataset", options.dataset, kAnswer, "Another data set than the run's");
+  table.Add("--other-edges", options.other_edges, kSetup,
+            "Use it although its edges lack the weights, or the reverses, that training had");
+}
+
 }  // namespace
 
 OptionTable OptionTableOf(PredictOptions& options) {
@@ -25,9 +33,7 @@ OptionTable OptionTableOf(PredictOptions& options) {
       .Add("--out", options.out, kSetup,
            "A .csv, .parquet or .npy file; for embeddings, also word2vec .txt")
       .Required();
-  table.Add("--dataset", options.dataset, kAnswer, "Another data set than the run's");
-  table.Add("--other-edges", options.other_edges, kSetup,
-            "Use it although its edges lack the weights, or the reverses, that training had");
+  AddDatasetRows(table, options);
   table.Add("--raw-text", options.raw_text, kSetup,
             "In CSV, put no apostrophe before text that a spreadsheet would run");
   AddOutputRows(table, options, "the file that is there");
@@ -59,6 +65,22 @@ OptionTable OptionTableOf(PredictOptions& options) {
   return table;
 }
 
+OptionTable OptionTableOf(EvaluateOptions& options) {
+  using enum Effect;
+  OptionTable table;
+  table.Section("Examples (never those that the run has trained on)");
+  table.Add("--split", options.split, kAnswer, "The examples to score");
+  AddDatasetRows(table, options);
+  table
+      .Add("--other-nodes", options.other_nodes, kAnswer,
+           "Its ids name another graph's nodes, so score them all")
+      .GoesWith({!options.dataset.empty(), "--dataset"});
+  table.Add("--batch-size", options.batch_size, kAnswer, "Examples in a batch [the run's]")
+      .Positive();
+  return table;
+}
+
 std::vector<Flag> FlagsOf(PredictOptions& options) { return OptionTableOf(options).flags(); }
+std::vector<Flag> FlagsOf(EvaluateOptions& options) { return OptionTableOf(options).flags(); }
 
 }  // namespace sluice

@@ -1,4 +1,5 @@
-// The option table of `predict` and `export`. What suits a kind of run is checked with that run.
+// The option tables of `predict`, `export` and `evaluate`. What suits a kind of run is checked with
+// that run.
 #pragma once
 
 #include "storage/format/option_table.h"
@@ -6,5 +7,6 @@
 namespace sluice {
 
 OptionTable OptionTableOf(PredictOptions& options);
+OptionTable OptionTableOf(EvaluateOptions& options);
 
 }  // namespace sluice

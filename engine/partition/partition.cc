@@ -264,6 +264,7 @@ class Partitioner {
 PartitionReport Partition(const Resources& resources, const Path& dataset,
                           const PartitionOptions& options) {
   const Graph stored(resources, dataset);
+  RefuseTyped(stored, "`sluice partition`");
   partition::CheckOptions(options, stored);
   partition::CheckOutputs(resources.fs, options, stored);
   return partition::Partitioner(resources, stored, options).Run();

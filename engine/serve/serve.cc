@@ -85,6 +85,7 @@ ServeReport Serve(const Resources& resources, const Path& dataset_folder, const 
   Portion enough = given.role == Role::kFeatures ? Portion::kRows : Portion::kWhole;
   if (given.role == Role::kTable) enough = ReadDatasetInfo(resources.fs, dataset_folder).portion;
   const Graph dataset(resources, dataset_folder, enough);
+  RefuseTyped(dataset, "`sluice serve`");
   const ServeOptions options = ResolveDefaults(given, dataset);
   if (options.role == Role::kTable) return ServeTable(resources, dataset, options, network);
   // Planning needs these, and must give its figure however small the budget is.

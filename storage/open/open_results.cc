@@ -50,6 +50,11 @@ bool IsMetisPartName(const Path& path) {
 
 void CheckResultFile(FileSystem& fs, const ResultSpec& spec, bool force) {
   const ResultFormat format = FormatOf(spec);
+  if (format == ResultFormat::kWord2Vec && spec.times) {
+    Fail(ErrorKind::kUsage,
+         "{}: word2vec text has no place for each row's time; write .parquet, .csv or .npy",
+         spec.path.string());
+  }
   if (format == ResultFormat::kParquet) RequireParquet(spec.path);
   CheckFileIsFree(fs, spec.path, force);
   if (format == ResultFormat::kNpy && spec.vectors()) CheckIdsFileIsFree(fs, spec.path, force);

@@ -49,6 +49,20 @@ class Field {
   size_t characters_;
 };
 
+// The field of a structured array that follows the id, with the comma before it.
+std::string TimeField(const std::optional<ResultTimes>& times) {
+  if (!times) return "";
+  if (times->unit == 0) return ", ('time', '<M8[us]')";
+  return times->whole ? ", ('time', '<i8')" : ", ('time', '<f8')";
+}
+
+std::byte* WriteTimeField(const ResultTimes& times, Time time, std::byte* out) {
+  if (times.unit != 0)
+    time = times.whole ? time / times.unit : std::bit_cast<Time>(times.NumberOf(time));
+  std::memcpy(out, &time, sizeof time);
+  return out + sizeof time;
+}
+
 size_t LongestLabel(const ResultSpec& spec) {
   size_t longest = 1;
   for (const std::string& label : spec.labels) longest = std::max(longest, label.size());
@@ -64,8 +78,9 @@ class NpyResults final : public ResultFile {
         label_(!IntegerLabels(spec).empty(), LongestLabel(spec)),
         buffer_(resources.memory.Allocate(kNpyResultsBytes, "the output")),
         file_(fs_, FollowLinks(spec.path)) {
+    std::string fields =
+        fmt::format("[('{}', {}){}", spec.id_column(), id_.descr(), TimeField(spec.times));
     if (!spec.vectors()) {
-      std::string fields = fmt::format("[('{}', {})", spec.id_column(), id_.descr());
       if (spec.has_class())
         fields += fmt::format(", ('{}', {})", spec.class_column(), label_.descr());
       if (spec.pairs) fields += fmt::format(", ('dst', {})", id_.descr());
@@ -80,7 +95,8 @@ class NpyResults final : public ResultFile {
     file_.Append(BytesOf(FormatNpyHeader("'<f4'", {spec.rows, spec.dim})));
     if (spec.ids_are_rows) return;
     ids_file_.emplace(fs_, FollowLinks(IdsPathOf(spec.path)));
-    ids_file_->Append(BytesOf(FormatNpyHeader(id_.descr(), {spec.rows})));
+    ids_file_->Append(
+        BytesOf(FormatNpyHeader(spec.times ? fields + "]" : id_.descr(), {spec.rows})));
   }
 
   void Write(const ResultRows& rows) override {
@@ -90,12 +106,13 @@ class NpyResults final : public ResultFile {
     }
     StagedFile& file = ids_file_ ? *ids_file_ : file_;
     const size_t scores = spec_.vectors() ? 0 : spec_.values_per_row();
-    const size_t group =
-        buffer_.size() / ((2 * id_.bytes()) + label_.bytes() + (scores * sizeof(float)));
+    const size_t group = buffer_.size() / ((2 * id_.bytes()) + sizeof(Time) + label_.bytes() +
+                                           (scores * sizeof(float)));
     for (size_t first = 0; first < rows.ids.size(); first += group) {
       std::byte* end = buffer_.data();
       for (size_t row = first; row < std::min(first + group, rows.ids.size()); ++row) {
         end = id_.Write(rows.ids[row], end);
+        if (spec_.times) end = WriteTimeField(*spec_.times, rows.times[row], end);
         if (spec_.vectors()) continue;
         if (spec_.has_class()) end = label_.Write(spec_.labels[rows.classes[row]], end);
         if (spec_.pairs) end = id_.Write(rows.second_ids[row], end);

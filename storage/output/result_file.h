@@ -3,17 +3,31 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "storage/dataset/time.h"
 #include "storage/resources.h"
 
 namespace sluice {
 
 enum class ResultFormat { kCsv, kParquet, kNpy, kWord2Vec, kMetisParts };
+
+// A column `time`, which follows the id.
+struct ResultTimes {
+  static constexpr size_t kMostTextBytes = 64;
+
+  double NumberOf(Time time) const { return static_cast<double>(time) / static_cast<double>(unit); }
+
+  Time unit = 0;       // If not 0, times are numbers that count this. Otherwise timestamps.
+  bool whole = false;  // Whether every such number is an integer.
+  std::function<std::string(Time)> text;  // Writes a time for CSV. It is thread-safe.
+};
 
 struct ResultSpec {
   bool vectors() const { return dim > 0; }
@@ -39,6 +53,7 @@ struct ResultSpec {
   bool raw_text = false;     // In CSV, leave text that a spreadsheet would run as it is.
   bool pairs = false;        // A second id comes before the score. Any classes are relations.
   std::string second_score;  // If not empty, the name of a column that follows the score.
+  std::optional<ResultTimes> times;
 };
 
 struct ResultRows {
@@ -46,6 +61,7 @@ struct ResultRows {
   const uint32_t* classes = nullptr;  // Each row's class, for predictions.
   const float* values = nullptr;      // Each row's score, or its vector.
   const std::string_view* second_ids = nullptr;
+  const Time* times = nullptr;  // Each row's time, if the spec has times.
 };
 
 class ResultFile {

@@ -22,7 +22,8 @@ size_t MostRowBytes(const ResultSpec& spec) {
   size_t label_bytes = 0;
   for (const std::string& label : spec.labels) label_bytes = std::max(label_bytes, label.size());
   return ((spec.pairs ? 2 : 1) * CellBytes(spec.longest_id)) + CellBytes(label_bytes) +
-         (spec.values_per_row() * kNumberBytes);
+         (spec.values_per_row() * kNumberBytes) +
+         (spec.times ? CellBytes(ResultTimes::kMostTextBytes) : 0);
 }
 
 size_t TextBytes(const ResultSpec& spec) { return std::max<size_t>(MiB(1), MostRowBytes(spec)); }
@@ -61,7 +62,8 @@ class TextResults final : public ResultFile {
         const Range range = ShareOf(std::min(group, rows.ids.size() - first), parts.size(), part);
         char* const begin = text_.data() + (range.begin * row_bytes_);
         char* end = begin;
-        for (size_t i = range.begin; i < range.end; ++i) end = Encode(rows, first + i, end);
+        TimeText last;
+        for (size_t i = range.begin; i < range.end; ++i) end = Encode(rows, first + i, last, end);
         parts[part] = {begin, end};
       });
       for (const std::span<char> part : parts) file_.Append(std::as_bytes(part));
@@ -71,12 +73,19 @@ class TextResults final : public ResultFile {
   void Commit() override { file_.Commit(); }
 
  private:
+  // The time of the row before, which most rows share.
+  struct TimeText {
+    Time time = 0;
+    std::string text;
+  };
+
   std::string Header() const {
     if (format_ == ResultFormat::kMetisParts) return "";
     if (format_ == ResultFormat::kWord2Vec) return fmt::format("{} {}\n", spec_.rows, spec_.dim);
     if (spec_.pairs) return spec_.has_class() ? "src,relation,dst,score\n" : "src,dst,score\n";
     if (spec_.assignment) return "node,part\n";
-    std::string header = spec_.vectors() ? "node" : "node,prediction,score";
+    std::string header = spec_.times ? "node,time" : "node";
+    if (!spec_.vectors()) header += ",prediction,score";
     const auto add = [&](const std::string& name) {
       std::string cell(CellBytes(name.size()), '\0');
       header.append(",").append(cell.data(), WriteCsvCell(name, spec_.raw_text, cell.data()));
@@ -87,7 +96,7 @@ class TextResults final : public ResultFile {
     return header + "\n";
   }
 
-  char* Encode(const ResultRows& rows, size_t row, char* out) const {
+  char* Encode(const ResultRows& rows, size_t row, TimeText& last, char* out) const {
     if (format_ == ResultFormat::kMetisParts) {
       return fmt::format_to(out, FMT_COMPILE("{}\n"), rows.classes[row]);
     }
@@ -101,6 +110,13 @@ class TextResults final : public ResultFile {
       Fail(ErrorKind::kInput,
            "{}: word2vec text has no quoting, so it cannot hold the id {}; write .parquet instead",
            spec_.path.string(), Quote(id));
+    }
+    if (spec_.times) {
+      if (last.text.empty() || last.time != rows.times[row])
+        last = {rows.times[row], spec_.times->text(rows.times[row])};
+      *out++ = ',';
+      out = WriteCsvCell(std::string_view(last.text).substr(0, ResultTimes::kMostTextBytes),
+                         /*raw=*/true, out);
     }
     if (spec_.has_class()) {
       *out++ = ',';

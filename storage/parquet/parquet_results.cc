@@ -33,7 +33,7 @@ constexpr uint64_t kGroupCopies = 4;
 
 uint64_t RowBytes(const ResultSpec& spec) {
   return ((spec.pairs ? 2 : 1) * std::max<uint64_t>(spec.longest_id, 8)) + 8 +
-         (spec.values_per_row() * sizeof(float));
+         (spec.times ? sizeof(Time) : 0) + (spec.values_per_row() * sizeof(float));
 }
 
 // Each group costs time and metadata for every column. So with thousands of them, the rows of a
@@ -66,6 +66,17 @@ NodePtr Words(const std::string& name, bool integers) {
                              parquet::Type::BYTE_ARRAY);
 }
 
+NodePtr TimesNode(const ResultTimes& times) {
+  if (times.unit != 0) {
+    return PrimitiveNode::Make("time", Repetition::REQUIRED,
+                               times.whole ? parquet::Type::INT64 : parquet::Type::DOUBLE);
+  }
+  return PrimitiveNode::Make(
+      "time", Repetition::REQUIRED,
+      LogicalType::Timestamp(/*is_adjusted_to_utc=*/true, LogicalType::TimeUnit::MICROS),
+      parquet::Type::INT64);
+}
+
 class ParquetResults final : public ResultFile {
  public:
   ParquetResults(const Resources& resources, const ResultSpec& spec)
@@ -78,6 +89,7 @@ class ParquetResults final : public ResultFile {
         definitions_(spec.dim, 1),
         repetitions_(spec.dim, 1) {
     parquet::schema::NodeVector fields = {Words(spec.id_column(), spec.integer_ids)};
+    if (spec.times) fields.push_back(TimesNode(*spec.times));
     if (!spec.column_names.empty()) {
       for (const std::string& name : spec.column_names) fields.push_back(Floats(name));
     } else if (spec.vectors()) {
@@ -134,8 +146,9 @@ class ParquetResults final : public ResultFile {
  private:
   void WriteStep(const ResultRows& rows, size_t first, size_t count) {
     WriteWords(0, spec_.integer_ids, count, [&](size_t i) { return rows.ids[first + i]; });
+    if (spec_.times) WriteTimes(*spec_.times, {rows.times + first, count});
     if (!spec_.vectors()) {
-      int column = 1;
+      int column = KeyColumns();
       if (spec_.has_class()) {
         WriteWords(column++, integer_labels_, count, [&](size_t i) -> std::string_view {
           return spec_.labels[rows.classes[first + i]];
@@ -154,8 +167,9 @@ class ParquetResults final : public ResultFile {
     }
     if (spec_.column_names.empty()) {
       for (size_t row = first; row < first + count; ++row) {
-        FloatsAt(1)->WriteBatch(spec_.dim, definitions_.data(), repetitions_.data(),
-                                rows.values + (row * spec_.dim));
+        FloatsAt(KeyColumns())
+            ->WriteBatch(spec_.dim, definitions_.data(), repetitions_.data(),
+                         rows.values + (row * spec_.dim));
       }
       return;
     }
@@ -168,10 +182,29 @@ class ParquetResults final : public ResultFile {
 
   void WriteWaitingRows() {
     for (size_t column = 0; waiting_rows_ > 0 && column < spec_.dim; ++column) {
-      FloatsAt(1 + column)
+      FloatsAt(KeyColumns() + column)
           ->WriteBatch(waiting_rows_, nullptr, nullptr, &waiting_[column * kRowsPerWrite]);
     }
     waiting_rows_ = 0;
+  }
+
+  // The columns that say whose a row is: its id, and any time.
+  int KeyColumns() const { return spec_.times ? 2 : 1; }
+
+  void WriteTimes(const ResultTimes& style, std::span<const Time> times) {
+    if (style.unit == 0 || style.whole) {
+      std::array<int64_t, kRowsPerWrite> values;
+      std::ranges::transform(times, values.begin(),
+                             [&](Time time) { return time / std::max<Time>(style.unit, 1); });
+      static_cast<parquet::Int64Writer*>(group_->column(1))
+          ->WriteBatch(times.size(), nullptr, nullptr, values.data());
+    } else {
+      std::array<double, kRowsPerWrite> values;
+      std::ranges::transform(times, values.begin(),
+                             [&](Time time) { return style.NumberOf(time); });
+      static_cast<parquet::DoubleWriter*>(group_->column(1))
+          ->WriteBatch(times.size(), nullptr, nullptr, values.data());
+    }
   }
 
   parquet::FloatWriter* FloatsAt(int column) const {

@@ -113,6 +113,7 @@ ShardReport CutShards(const Resources& resources, const Path& dataset_folder,
                       const ShardOptions& options) {
   CheckRows(options);
   const Graph dataset(resources, dataset_folder);
+  RefuseTyped(dataset, "`sluice shard`");
   const DatasetInfo& info = dataset.info();
   if (info.feature_dim == 0) {
     Fail(ErrorKind::kInput, "{}: has no features to cut; import it with --features",

@@ -13,6 +13,7 @@ constexpr std::array kCommands = {
     Command{"train", "Train a model on a data set", Train, Launched::kTogether},
     Command{"embed", "Learn a vector for each node from the edges", Embed, Launched::kTogether},
     Command{"predict", "Write a run's predictions or embeddings", Predict},
+    Command{"evaluate", "Score a run on a split, with no training", Evaluate},
     Command{"export", "Write the embedding of every node", Export},
     Command{"shard", "Cut a data set's features into shards for servers", Shard},
     Command{"serve", "Serve features, batches or a table to trainers", Serve, Launched::kEach},

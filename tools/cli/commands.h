@@ -14,6 +14,7 @@ Result Partition(Invocation& invocation);
 Result Train(Invocation& invocation);
 Result Embed(Invocation& invocation);
 Result Predict(Invocation& invocation);
+Result Evaluate(Invocation& invocation);
 Result Export(Invocation& invocation);
 Result Shard(Invocation& invocation);
 Result Serve(Invocation& invocation);
