@@ -27,11 +27,11 @@ LinkSplits SplitsAsTrained(const Resources& resources, const Graph& dataset,
 }
 
 // Ranking takes no more than it did in training.
-Plan PlanRanking(const TrainingJob& job) {
+Plan PlanRanking(const TrainingJob& job, const Model& model) {
   const Resources& resources = job.resources;
   const auto task = MakeLinkTask(job);
   const uint64_t scoring = task->Bounds(job.options().batch_size).scoring_bytes;
-  const uint64_t bytes = task->Footprint() + job.model.tensors().Footprint() +
+  const uint64_t bytes = task->Footprint() + model.tensors().Footprint() +
                          (SharesBudget(job.devices.first(), resources) ? scoring : 0);
   resources.memory.Require(bytes, "ranking links");
   const Plan plan{.minimum_memory = resources.memory.BudgetFor(bytes),
@@ -55,9 +55,10 @@ EvaluateReport EvaluateLinks(const Resources& resources, const RunConfig& config
                             .WithoutNodeColumn(column::kLabels)
                             .WithoutNodeColumn(column::kFeatures);
   const auto alone = Ranks::Alone();
+  const Model model = config.MakeModel();
   const TrainingJob job{resources, dataset, config, devices, *alone, nullptr, config.MakeModel()};
-  const Plan plan = PlanRanking(job);
-  const Parameters weights = ReadWeights(resources, config, job.model);
+  const Plan plan = PlanRanking(job, model);
+  const Parameters weights = ReadWeights(resources, config, model);
   const auto vectors = OpenVectors(resources, run, kOutputVectors);
 
   const LinkSplits splits = SplitsAsTrained(resources, dataset, config);
