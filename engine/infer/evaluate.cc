@@ -59,7 +59,7 @@ EvaluateReport EvaluateNodes(const Resources& resources, RunConfig& config,
        .host_bytes = scorer.Footprint() +
                      std::max(LabelSummary::PassingFootprint(dataset),
                               TrainedNodes::Footprint(dataset, resources.io, /*warm=*/true)),
-       .scratch_bytes = scorer.ScratchBytes() + TrainedNodes::ScratchBytes(info, /*warm=*/true)},
+       .scratch_bytes = scorer.ScratchBytes() + TrainedNodes::ScratchBytes(dataset, /*warm=*/true)},
       model);
   const Parameters weights = ReadWeights(resources, config, model);
   const auto places = TrainedPlaces({resources, dataset}, config, options);
