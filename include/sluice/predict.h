@@ -55,11 +55,13 @@ struct PredictOptions {
   // Use `dataset` although its edges lack the weights, or the reverses, that training had.
   bool other_edges = false;
 
-  // The next two members are for typed data sets, where every node's neighbourhood is sampled.
+  // The next three members are for typed data sets, where every node's neighbourhood is sampled.
   // The time to predict at, in ISO 8601 or as the task's table writes times. Empty: the times that
-  // a split or `nodes` gives for its rows, and otherwise the latest time in the data set.
+  // a split or `nodes` gives for its rows. Without those, each node's own time if the task labelled
+  // its nodes at theirs, and otherwise the latest time in the data set.
   std::string at;
   std::string type;  // The node type whose embeddings are written. Empty: that of the run's task.
+  std::string time_column;  // The column of `nodes` that has their times. Empty: any named "time".
 };
 
 struct EvaluateOptions {

@@ -36,7 +36,7 @@ struct NewRow {
   // The row's cells by their columns' names, as a CSV file would hold them: features, foreign keys
   // and its time. A column that is left out, or is empty, is missing.
   std::map<std::string, std::string> cells;
-  // See PredictOptions::at. Empty: the row's own time, or else the latest time in the data set.
+  // See PredictOptions::at. A row that leaves out its time became known at this one.
   std::string at;
 };
 
