@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "storage/base/fail.h"
-#include "storage/dataset/manifest.h"
+#include "storage/dataset/typed_manifest.h"
 
 namespace sluice {
 namespace {
@@ -81,6 +81,14 @@ Graph::Graph(const Resources& resources, const Path& folder, Portion enough)
       edge_sets_{{.name = "edge",
                   .degrees = DegreesOf(*manifest_),
                   .segments = {{.covers = {0, info_.nodes}}}}} {
+  if (typed()) {
+    TypedSets sets = OpenSets(resources, folder, *manifest_);
+    node_sets_ = std::move(sets.nodes);
+    edge_sets_ = std::move(sets.edges);
+    tasks_ = std::move(sets.tasks);
+    latest_time_ = sets.latest_time;
+    return;
+  }
   RequirePortion(folder, info_.portion, enough);
   const ColumnMap shapes = ColumnShapes(*manifest_);
   for (const std::string_view name : {column::kFeatures, column::kLabels})
@@ -103,15 +111,7 @@ Graph::Graph(Path folder, DatasetInfo info, std::vector<NodeSet> nodes, std::vec
       edge_sets_(std::move(edges)),
       tasks_(std::move(tasks)),
       latest_time_(latest_time) {
-  info_.typed = true;
-  info_.nodes = info_.edges = info_.max_degree = 0;
-  info_.tasks.clear();
-  for (const NodeSet& set : node_sets_) info_.nodes += info_.node_types[set.name] = set.count;
-  for (const EdgeSet& set : edge_sets_) {
-    info_.edges += info_.edge_types[set.name] = set.degrees.edges;
-    info_.max_degree = std::max(info_.max_degree, set.degrees.max);
-  }
-  for (const TaskTable& task : tasks_) info_.tasks.push_back(task.info);
+  CountTypes(node_sets_, edge_sets_, tasks_, info_);
 }
 
 void Graph::ForEachColumn(const ColumnVisitor& visit) const {

@@ -5,6 +5,7 @@
 
 #include "storage/base/limits.h"
 #include "storage/dataset/schema.h"
+#include "storage/dataset/typed_manifest.h"
 #include "storage/format/sealed_json.h"
 
 namespace sluice {
@@ -127,7 +128,7 @@ void KeepPortion(const Path& path, const Json& json, Manifest& manifest) {
   info.portion = ParseName<Portion>(path, json.at("portion"));
   json.at("shard").get_to(info.shard);
   json.at("shards").get_to(info.shards);
-  if (json.at("dataset") != info.digest || info.portion == Portion::kWhole ||
+  if (json.at("dataset") != info.digest || info.portion == Portion::kWhole || info.typed ||
       info.shard >= info.shards || info.shards > kMaxShards) {
     Fail(ErrorKind::kDamaged, "{}: does not match {}; copy the folder again", path.string(),
          kManifestName);
@@ -217,15 +218,28 @@ IdMap OpenIdMap(const Resources& resources, const Path& folder, const Manifest& 
   return ids;
 }
 
-std::string FormatManifest(const Manifest& manifest) { return Seal(kFormat, ToJson(manifest)); }
+std::string FormatManifest(const Manifest& manifest) {
+  return manifest.info.typed ? Seal(kTypedFormat, TypedManifestToJson(manifest))
+                             : Seal(kFormat, ToJson(manifest));
+}
 
 Manifest ParseManifest(std::string_view text, const Path& path) {
-  const Json json = Unseal(text, path, kFormat);
-  return ParseMembers(path, [&] { return FromJson(path, json); });
+  const Json json = Unseal(text, path, kTypedFormat);
+  return ParseMembers(path, [&] {
+    return json.at("version") == kTypedFormat.version ? TypedManifestFromJson(path, json)
+                                                      : FromJson(path, json);
+  });
 }
 
 void WriteManifest(FileSystem& fs, const Path& folder, const Manifest& manifest) {
-  WriteSynced(fs, folder / kManifestName, FormatManifest(manifest));
+  const std::string text = FormatManifest(manifest);
+  if (text.size() > kMaxTypedManifestBytes) {
+    Fail(ErrorKind::kInput,
+         "the names of the columns, categories and classes pass the limit of {}; exclude some "
+         "columns, or encode them as hash",
+         FormatBytes(kMaxTypedManifestBytes));
+  }
+  WriteSynced(fs, folder / kManifestName, text);
 }
 
 void WritePortion(FileSystem& fs, const Path& folder, const Path& whole, const Manifest& portion) {
@@ -253,8 +267,8 @@ Manifest ReadManifest(FileSystem& fs, const Path& folder) {
          fs.KindOf(folder) == PathKind::kMissing ? "there is no such data set"
                                                  : "has no manifest.json, so it is not a data set");
   }
-  Manifest manifest = ParseManifest(ReadFile(fs, path, kMaxManifestBytes), path);
-  if (!IsConsistent(manifest)) {
+  Manifest manifest = ParseManifest(ReadFile(fs, path, kMaxTypedManifestBytes), path);
+  if (!(manifest.info.typed ? IsConsistentTyped(manifest) : IsConsistent(manifest))) {
     Fail(ErrorKind::kDamaged, "{}: is damaged: its counts disagree; import the data set again",
          path.string());
   }

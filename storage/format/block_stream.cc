@@ -36,14 +36,17 @@ uint64_t LargestBufferWithin(uint64_t bytes) {
   return size;
 }
 
+void ReadBlocks(const BlockFile& file, uint64_t offset, std::span<std::byte> out) {
+  file.data().ReadExactly(offset, out);
+  VerifyBlocks(file, offset / kBlockBytes, out);
+}
+
 std::unique_ptr<ByteStream> StreamOf(BufferManager& memory, const BlockFile& file, Range bytes,
                                      uint64_t buffer_bytes) {
   const uint64_t start = RoundDown(bytes.begin, kBlockBytes);
   const auto fill = [&file, bytes, offset = start](std::span<std::byte> out) mutable {
     const size_t size = std::min<uint64_t>(out.size(), bytes.end - offset);
-    const std::span<std::byte> blocks = out.first(RoundUp(size, kBlockBytes));
-    file.data().ReadExactly(offset, blocks);
-    VerifyBlocks(file, offset / kBlockBytes, blocks);
+    ReadBlocks(file, offset, out.first(RoundUp(size, kBlockBytes)));
     offset += size;
     return size;
   };

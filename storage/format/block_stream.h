@@ -19,6 +19,9 @@ inline constexpr uint64_t kLeastStreamBuffer = KiB(64);
 // The largest Buffer, in whole blocks, that costs the budget no more than `bytes`.
 uint64_t LargestBufferWithin(uint64_t bytes);
 
+// Reads and verifies whole blocks from `offset` on. `out` is fit for direct I/O.
+void ReadBlocks(const BlockFile& file, uint64_t offset, std::span<std::byte> out);
+
 // The verified `bytes` of `file`, which outlives the stream. Its memory is ByteStream::Footprint.
 std::unique_ptr<ByteStream> StreamOf(BufferManager& memory, const BlockFile& file, Range bytes,
                                      uint64_t buffer_bytes);

@@ -24,6 +24,11 @@ constexpr std::array kDatasetEntries = {
     "@(offsets|neighbours|weights|relations|features|labels|ids|id-offsets|schema).@(bin|sum)",
     "@(train|valid|test|valid-triples|test-triples).@(bin|sum)",
     "@(part-offsets|halo|halo-offsets|halo-features|ranks|ranked-nodes).@(bin|sum)",
+    "nodes-+([0-9])-+([0-9])-@(cells|times|ids|id-offsets|ranks|ranked-nodes).@(bin|sum)",
+    "nodes-+([0-9])-+([0-9])-change-@(keys|cells).@(bin|sum)",
+    "edges-+([0-9])-+([0-9])-@(destinations|offsets|neighbours).@(bin|sum)",
+    "edges-+([0-9])-+([0-9])-@(cells|times|fences|weights).@(bin|sum)",
+    "task-+([0-9])-@(train|valid|test).@(bin|sum)",
 };
 constexpr std::array kEntriesOfAnyRun = {
     "@(run|usage).json",
@@ -45,7 +50,8 @@ constexpr std::array kTrainEntries = {
 };
 constexpr std::array kEmbedEntries = {"checkpoint.json"};
 constexpr std::array kPortionFolders = {"@(graph|shard-+([0-9]))/"};
-constexpr std::array kImportWorkEntries = {"journal.json", "@(nodes|values|origins).@(bin|sum)"};
+constexpr std::array kImportWorkEntries = {"journal.json", "@(nodes|values|origins).@(bin|sum)",
+                                           "@(draft|spool)-+([0-9]).@(bin|sum)"};
 
 // How every page of `sluice report` begins.
 constexpr std::string_view kReportOpening = R"(<!doctype html>
@@ -64,7 +70,7 @@ constexpr std::array kMarkers = {
     Marker{FolderKind::kRun, "run.json", "sluice-run"},
     Marker{FolderKind::kShards, "graph/portion.json", "sluice-portion"},
 };
-constexpr uint64_t kMostMarkerBytes = MiB(4);
+constexpr uint64_t kMostMarkerBytes = MiB(64);
 
 const Marker& MarkerFor(FolderKind kind) { return kMarkers.at(static_cast<size_t>(kind)); }
 

@@ -18,12 +18,26 @@ constexpr uint64_t kLeastTableBytes = MiB(8);
 constexpr uint64_t kMostTableBytes = GiB(4);  // The bytes of all tables, so that codes fit 32 bits.
 constexpr uint64_t kPendingBytesPerId = 32;
 
-// A sort key is a run, then the node after the last that was assigned, then whether the id has it.
-// So the keys of a run ascend as its ids do.
+// The keys of a run ascend as its ids do. A narrow key is a run, then the node after the last that
+// was assigned, then whether the id has it. A wide one is a run, the id's ordinal, and its node.
 constexpr int kRunShift = 41;
-uint64_t KeyOf(uint32_t run, NodeId next, bool known) {
-  return (uint64_t{run} << kRunShift) | ((next << 1) - (known ? 1 : 0));
+
+template <typename Key>
+Key KeyOf(uint32_t run, uint64_t ordinal, NodeId next, NodeId node) {
+  const uint64_t high = uint64_t{run} << kRunShift;
+  if constexpr (std::is_same_v<Key, uint64_t>) {
+    return high | ((next << 1) - (node != kNoNode ? 1 : 0));
+  } else {
+    return (Key{high | ordinal} << 64) | node;
+  }
 }
+
+uint64_t RunOfKey(uint64_t key) { return key >> kRunShift; }
+uint64_t RunOfKey(WideKey key) { return static_cast<uint64_t>(key >> (64 + kRunShift)); }
+NodeId NodeOfKey(uint64_t key) {
+  return key % 2 == 1 ? key % (uint64_t{1} << kRunShift) / 2 : kNoNode;
+}
+NodeId NodeOfKey(WideKey key) { return static_cast<uint64_t>(key); }
 
 constexpr uint64_t kUnknownFlag = uint64_t{1} << 63;
 
@@ -45,19 +59,20 @@ class IdDictionary::Replay {
         nodes_(memory_.AllocateArray<NodeId>(tables * std::ranges::max(dictionary.run_sizes_),
                                              "a chunk's nodes")) {}
 
-  void Take(std::span<const uint64_t> keys) {
-    for (const uint64_t key : keys) {
-      if (key >> kRunShift != run_) {
-        if ((key >> kRunShift) / tables_ != run_ / tables_) Translate();
-        run_ = key >> kRunShift;
+  template <typename Key>
+  void Take(std::span<const Key> keys) {
+    for (const Key key : keys) {
+      if (RunOfKey(key) != run_) {
+        if (RunOfKey(key) / tables_ != run_ / tables_) Translate();
+        run_ = RunOfKey(key);
         table_ = run_ % tables_;
         unknown_in_run_ = 0;
       }
       uint32_t number = 0;
       numbers_->ReadValue(number);
-      const uint64_t rest = key % (uint64_t{1} << kRunShift);
+      const NodeId node = NodeOfKey(key);
       nodes_[(number * tables_) + table_] =
-          rest % 2 == 1 ? rest / 2 : kUnknownFlag | unknown_in_run_++;
+          node != kNoNode ? node : kUnknownFlag | unknown_in_run_++;
     }
   }
 
@@ -185,35 +200,44 @@ void IdDictionary::EndChunk() {
   chunk_ends_.push_back(codes_.bytes() / sizeof(uint32_t));
 }
 
-void IdDictionary::Finish(const Assign& assign, const NodeSink& sink) {
+void IdDictionary::Finish(const Assign& assign, const NodeSink& sink, NodeOrder order) {
   AddPending();
   if (codes_.bytes() == 0) return;
   EndChunk();
+  order == NodeOrder::kAscending ? Translate<uint64_t>(assign, sink)
+                                 : Translate<WideKey>(assign, sink);
+}
+
+template <typename Key>
+void IdDictionary::Translate(const Assign& assign, const NodeSink& sink) {
   const size_t tables = std::exchange(tables_, {}).size();
-  ExternalSorter<uint64_t> nodes(resources_, std::max(memory_ / 3, kLeastSortMemory),
-                                 numbers_.bytes() / sizeof(uint32_t));
+  ExternalSorter<Key> nodes(resources_, std::max(memory_ / 3, kLeastSortMemory),
+                            numbers_.bytes() / sizeof(uint32_t));
   BlockFileWriter unknown_writer(resources_, kLeastStreamBuffer);
   Merge(assign, nodes, unknown_writer);
   const auto unknown = unknown_writer.FinishAndOpen();
   Replay replay(*this, tables, *unknown, sink);
-  nodes.Finish([&](std::span<const uint64_t> keys) { replay.Take(keys); });
+  nodes.Finish([&](std::span<const Key> keys) { replay.Take(keys); });
   replay.Translate();
 }
 
-void IdDictionary::Merge(const Assign& assign, ExternalSorter<uint64_t>& nodes,
+template <typename Key>
+void IdDictionary::Merge(const Assign& assign, ExternalSorter<Key>& nodes,
                          BlockFileWriter& unknown) {
   std::string id;
   bool declared = false;
   std::vector<uint32_t> holders;  // The runs that hold `id`.
   NodeId next = 0;
+  uint64_t ordinal = 0;
   const auto resolve = [&] {
     const NodeId node = assign(id, declared);
     if (node != kNoNode) next = node + 1;
     for (const uint32_t run : holders) {
-      nodes.Add(KeyOf(run, next, node != kNoNode));
+      nodes.Add(KeyOf<Key>(run, ordinal, next, node));
       if (node == kNoNode) AppendRecord(unknown, {id, run});
     }
     holders.clear();
+    ++ordinal;
     declared = false;
   };
   const auto to_run = [&](Streams runs, BlockFileWriter& out) {

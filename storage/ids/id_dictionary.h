@@ -32,10 +32,13 @@ struct NodeSink {
 
 inline constexpr uint64_t kLeastDictionaryMemory = MiB(3);
 
+// Whether ids in IdLess order get nodes that ascend. The keys that are sorted are then half as
+// wide.
+enum class NodeOrder { kAscending, kAny };
+
 class IdDictionary {
  public:
-  // Gives an id its node, or kNoNode. It sees each distinct id once, in IdLess order, and its nodes
-  // must ascend.
+  // Gives an id its node, or kNoNode. It sees each distinct id once, in IdLess order.
   using Assign = std::function<NodeId(std::string_view id, bool declared)>;
 
   // The dictionary works in `memory` bytes.
@@ -45,7 +48,7 @@ class IdDictionary {
   // come before those that do not.
   void Add(std::string_view id, bool declares);
   // Translates the sequence; call it once. `sink` is first called after the last call of `assign`.
-  void Finish(const Assign& assign, const NodeSink& sink);
+  void Finish(const Assign& assign, const NodeSink& sink, NodeOrder order = NodeOrder::kAny);
 
   size_t runs() const { return run_sizes_.size(); }
 
@@ -54,7 +57,10 @@ class IdDictionary {
 
   void AddPending();
   void EndChunk();
-  void Merge(const Assign& assign, ExternalSorter<uint64_t>& nodes, BlockFileWriter& unknown);
+  template <typename Key>
+  void Translate(const Assign& assign, const NodeSink& sink);
+  template <typename Key>
+  void Merge(const Assign& assign, ExternalSorter<Key>& nodes, BlockFileWriter& unknown);
 
   Resources resources_;
   uint64_t memory_;

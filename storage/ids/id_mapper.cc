@@ -96,14 +96,15 @@ IdDictionary& IdMapper::dictionary() {
   return *dictionary_;
 }
 
-void IdMapper::Map(const IdDictionary::Assign& assign, const NodeSink& sink) {
-  dictionary().Finish(assign, sink);
+void IdMapper::Map(const IdDictionary::Assign& assign, const NodeSink& sink, NodeOrder order) {
+  dictionary().Finish(assign, sink, order);
   dictionary_.reset();
 }
 
 void IdMapper::MapToRows(uint64_t first, uint64_t nodes, const NodeSink& sink) {
   if (dictionary_) {
-    Map([&](std::string_view id, bool) { return RowOf(id, first, nodes); }, sink);
+    Map([&](std::string_view id, bool) { return RowOf(id, first, nodes); }, sink,
+        NodeOrder::kAscending);
     return;
   }
   TranslateIntegers([=](uint64_t id) { return id - first < nodes ? id - first : kNoNode; }, sink);
@@ -120,7 +121,7 @@ uint64_t IdMapper::MapToOrdinals(IdWriter& writer, bool only_declared, const Nod
       undeclared += declared ? 0 : 1;
       return declared || !only_declared ? writer.Add(id) : kNoNode;
     };
-    Map(assign, sink);
+    Map(assign, sink, NodeOrder::kAscending);
     return undeclared;
   }
 
@@ -133,13 +134,12 @@ uint64_t IdMapper::MapToOrdinals(IdWriter& writer, bool only_declared, const Nod
       bitmap[id / 64].ordinal |= declares << (id % 64);
     }
   });
-  Digits spare;
   for (uint64_t i = 0; i < words; ++i) {
     BitmapWord& word = bitmap[i];
     undeclared += std::popcount(word.present & ~word.ordinal);
     word = {.present = only_declared ? word.ordinal : word.present, .ordinal = writer.size()};
     for (uint64_t bits = word.present; bits != 0; bits &= bits - 1) {
-      writer.Add(TextOf(Cell::Unsigned((64 * i) + std::countr_zero(bits)), spare));
+      writer.Add((64 * i) + std::countr_zero(bits));
     }
   }
   const auto ordinal = [words = bitmap.data()](uint64_t id) {

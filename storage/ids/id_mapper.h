@@ -33,7 +33,8 @@ class IdMapper {
   // Returns how many were not declared.
   uint64_t MapToOrdinals(IdWriter& writer, bool only_declared, const NodeSink& sink);
   // Asks `assign`, as IdDictionary::Finish does.
-  void Map(const IdDictionary::Assign& assign, const NodeSink& sink);
+  void Map(const IdDictionary::Assign& assign, const NodeSink& sink,
+           NodeOrder order = NodeOrder::kAny);
 
  private:
   using Visitor = std::function<void(std::span<uint64_t> values, uint64_t position)>;

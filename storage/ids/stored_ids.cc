@@ -10,8 +10,24 @@
 
 namespace sluice {
 
-IdWriter::IdWriter(const Resources& resources, Path folder, uint64_t buffer_bytes)
-    : resources_(resources), folder_(std::move(folder)), buffer_bytes_(buffer_bytes) {}
+IdWriter::IdWriter(const Resources& resources, const Path& folder, uint64_t buffer_bytes)
+    : IdWriter(resources, ColumnPath(folder, column::kIds), ColumnPath(folder, column::kIdOffsets),
+               buffer_bytes) {}
+
+IdWriter::IdWriter(const Resources& resources, Path text_stem, Path offsets_stem,
+                   uint64_t buffer_bytes)
+    : resources_(resources),
+      text_stem_(std::move(text_stem)),
+      offsets_stem_(std::move(offsets_stem)),
+      buffer_bytes_(buffer_bytes) {}
+
+NodeId IdWriter::Add(uint64_t id) {
+  // Ids that go on counting need no text.
+  if (!text_ && size_ > 0 && id == first_ + size_ && id <= INT64_MAX && size_ + 1 < kMaxNodes)
+    return size_++;
+  Digits spare;
+  return Add(TextOf(Cell::Unsigned(id), spare));
+}
 
 NodeId IdWriter::Add(std::string_view id) {
   // The last number is kept free, so that a count of nodes is as wide as a node.
@@ -22,8 +38,8 @@ NodeId IdWriter::Add(std::string_view id) {
     const auto value = integers_ ? ParseCanonical(id) : std::nullopt;
     if (size_ == 0) first_ = value.value_or(0);
     if (value == first_ + size_) return size_++;
-    text_.emplace(resources_, ColumnPath(folder_, column::kIds), buffer_bytes_);
-    offsets_.emplace(resources_, ColumnPath(folder_, column::kIdOffsets), buffer_bytes_);
+    text_.emplace(resources_, text_stem_, buffer_bytes_);
+    offsets_.emplace(resources_, offsets_stem_, buffer_bytes_);
     offsets_->AppendValue(uint64_t{0});
     for (NodeId node = 0; node < size_; ++node) Store(std::to_string(first_ + node));
   }
@@ -48,6 +64,19 @@ void IdWriter::Finish(Manifest& manifest) {
   manifest.longest_id = longest_;
   manifest.columns[std::string(column::kIds)] = text_->Finish();
   manifest.columns[std::string(column::kIdOffsets)] = offsets_->Finish();
+}
+
+IdMap IdWriter::Finish() {
+  if (!text_ || !offsets_) return {.kind = IdKind::kRow, .count = size_, .first = first_};
+  const auto open = [&](BlockFileWriter& writer, const Path& stem, Column values) {
+    values.stored = BlockFile::Open(resources_, stem, writer.Finish());
+    return values;
+  };
+  return {.kind = integers_ ? IdKind::kInteger : IdKind::kText,
+          .count = size_,
+          .longest = longest_,
+          .text = open(*text_, text_stem_, {ElementType::kByte, text_->bytes(), 1}),
+          .offsets = open(*offsets_, offsets_stem_, {ElementType::kUint64, size_ + 1, 1})};
 }
 
 IdCursor::IdCursor(BufferManager& memory, IdMap ids) : ids_(std::move(ids)) {

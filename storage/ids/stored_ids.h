@@ -15,19 +15,27 @@ namespace sluice {
 // Writes the id map. Consecutive integers need no files, and get none.
 class IdWriter {
  public:
-  IdWriter(const Resources& resources, Path folder, uint64_t buffer_bytes);
+  // Writes the ids of a data set of one type, in its `folder`.
+  IdWriter(const Resources& resources, const Path& folder, uint64_t buffer_bytes);
+  // Writes to the block files that have these stems.
+  IdWriter(const Resources& resources, Path text_stem, Path offsets_stem, uint64_t buffer_bytes);
 
   // Takes ids in IdLess order, and returns each one's node.
   NodeId Add(std::string_view id);
+  NodeId Add(uint64_t id);
   uint64_t size() const { return size_; }
-  // Sets the manifest's node count, id fields and files.
+
+  // Call one Finish, once. This one sets the manifest's node count, id fields and files.
   void Finish(Manifest& manifest);
+  // Returns the map, with its columns open.
+  IdMap Finish();
 
  private:
   void Store(std::string_view id);
 
-  const Resources& resources_;
-  Path folder_;
+  Resources resources_;
+  Path text_stem_;
+  Path offsets_stem_;
   uint64_t buffer_bytes_;
   uint64_t size_ = 0;
   uint64_t first_ = 0;

@@ -20,6 +20,11 @@
 
 namespace sluice {
 
+// The bytes in a row of these fields.
+inline size_t CellBytesOf(std::span<const Field> fields) {
+  return size_t{CellsOf(fields)} * kCellBytes;
+}
+
 // A Draft is for one thread. Every column of its sets that has rows is open, and can be read.
 class Draft {
  public:

@@ -11,19 +11,12 @@
 #include <optional>
 #include <span>
 
+#include "storage/dataset/edge_cursor.h"
 #include "storage/segments/draft.h"
 #include "storage/sort/external_sorter.h"
 #include "storage/sort/record_sorter.h"
 
 namespace sluice {
-
-struct TypedEdge {
-  NodeId dst = 0;
-  Time time = kAlways;  // The later of the edge's own time and its source's.
-  NodeId src = 0;
-  float weight = 1;
-  std::span<const std::byte> cells;
-};
 
 // What becomes of edges with the same ends and the same time.
 struct Repeats {
@@ -59,8 +52,7 @@ class EdgeSegmentWriter {
   void Drain(const Sink& sink);
 
   Draft& draft_;
-  EdgeSetId id_;
-  const EdgeSet& set_;
+  EdgeSet& set_;
   uint64_t memory_;
   Repeats repeats_;
   // One of the three sorters is used. An edge that is only its ends, or its ends and its time, is

@@ -45,6 +45,9 @@ class NodeSegmentWriter {
   std::optional<ColumnWriter> cells_;
 };
 
+// A segment with no nodes, to follow the set's last.
+NodeSegment EmptyNodeSegment(const NodeSet& set);
+
 // Writes Changes, which come in any order, to a set that has fields.
 class ChangeWriter {
  public:

@@ -47,7 +47,8 @@ class RecordSorter {
 
  private:
   const std::byte* RecordOf(WideKey key) const;
-  std::span<const WideKey> SortRun();
+  template <typename Sink>
+  void SortRun(const Sink& sink);
   void Spill();
   template <typename Sink>
   void Merge(Streams runs, const Sink& sink);
