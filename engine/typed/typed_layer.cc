@@ -94,7 +94,7 @@ Value TypedLayer::Sum(const Scope& scope, const TypedSchema& schema, const Typed
         std::ranges::find(hop.blocks, schema.binding.edges[relation.type].set, &TypedBlock::set);
     if (block == hop.blocks.end()) continue;
     RelationConv::Operands operands{.sources = sources[relation.src], .roots = roots};
-    if (const std::optional<RowEncoder>& encoder = schema.edge_encoders[relation.type]) {
+    if (const std::optional<TypeEncoder>& encoder = schema.edge_encoders[relation.type]) {
       operands.edges = encoder->Run(scope, {.count = block->indices.size(),
                                             .cells = block->cells.placed(),
                                             .weights = block->weights.placed()});

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "engine/typed/relation_conv.h"
-#include "engine/typed/row_encoder.h"
+#include "engine/typed/type_encoder.h"
 
 namespace sluice {
 
@@ -18,7 +18,7 @@ namespace sluice {
 struct TypedSchema {
   Binding binding;
   // An entry for each of Encoders::edges, which is set if its edges have fields or weights.
-  std::vector<std::optional<RowEncoder>> edge_encoders;
+  std::vector<std::optional<TypeEncoder>> edge_encoders;
 };
 
 class TypedLayer {

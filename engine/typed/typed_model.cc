@@ -67,7 +67,7 @@ struct TypedModel::Parts {
   uint32_t hidden;
   TensorList tensors;
   TypedSchema schema;
-  std::vector<RowEncoder> node_encoders;  // One for each of Encoders::nodes.
+  std::vector<TypeEncoder> node_encoders;  // One for each of Encoders::nodes.
   std::vector<TypedLayer> layers;
   TensorId head_weights;
   TensorId head_bias;
@@ -78,7 +78,7 @@ TypedModel::Parts::Parts(const ModelOptions& options, const Encoders& encoders, 
     : hidden(options.hidden), schema{std::move(binding)} {
   Check(options);
   for (size_t i = 0; i < encoders.nodes.size(); ++i) {
-    const RowEncoder::Spec spec{
+    const TypeEncoder::Spec spec{
         .name = fmt::format("encoders.{}", i),
         .fields = encoders.nodes[i].fields,
         .learned_nodes = learned_dim > 0 ? encoders.nodes[i].learned_nodes : 0,
@@ -89,7 +89,7 @@ TypedModel::Parts::Parts(const ModelOptions& options, const Encoders& encoders, 
   schema.edge_encoders.resize(encoders.edges.size());
   for (size_t i = 0; i < encoders.edges.size(); ++i) {
     const EdgeEncoder& edges = encoders.edges[i];
-    const RowEncoder::Spec spec{
+    const TypeEncoder::Spec spec{
         .name = fmt::format("edge_encoders.{}", i),
         .fields = edges.fields,
         .weight = options.edge_weights && edges.weight ? &*edges.weight : nullptr,

@@ -1,4 +1,4 @@
-#include "engine/typed/row_encoder.h"
+#include "engine/typed/type_encoder.h"
 
 #include <algorithm>
 #include <utility>
@@ -36,7 +36,7 @@ portable::NumberField NumberFieldOf(const FieldEncoder& field, uint32_t cell) {
 
 }  // namespace
 
-RowEncoder::RowEncoder(const Spec& spec, const BoundSet& bound, TensorList& tensors)
+TypeEncoder::TypeEncoder(const Spec& spec, const BoundSet& bound, TensorList& tensors)
     : cells_(bound.cells) {
   for (size_t i = 0; i < spec.fields.size(); ++i) {
     const FieldEncoder& field = spec.fields[i];
@@ -69,7 +69,7 @@ RowEncoder::RowEncoder(const Spec& spec, const BoundSet& bound, TensorList& tens
                                  Initial::Linear(spec.learned_dim));
 }
 
-void RowEncoder::AddCodeField(const FieldEncoder& field, uint32_t cell) {
+void TypeEncoder::AddCodeField(const FieldEncoder& field, uint32_t cell) {
   const uint32_t words = field.encoding == ColumnEncoding::kText ? 2 * field.width : 0;
   code_fields_.push_back({.cell = cell,
                           .words = words,
@@ -82,7 +82,7 @@ void RowEncoder::AddCodeField(const FieldEncoder& field, uint32_t cell) {
   embedding_rows_ += field.rows();
 }
 
-Value RowEncoder::Numbers(Tape& tape, const RawRows& rows) const {
+Value TypeEncoder::Numbers(Tape& tape, const RawRows& rows) const {
   Device& device = tape.device();
   Value numbers = tape.NewValue(rows.count, numbers_, false);
   if (!number_fields_.empty() || weight_field_.empty()) {
@@ -98,7 +98,7 @@ Value RowEncoder::Numbers(Tape& tape, const RawRows& rows) const {
   return numbers;
 }
 
-Value RowEncoder::LearnedInputs(const Scope& scope, const RawRows& rows) const {
+Value TypeEncoder::LearnedInputs(const Scope& scope, const RawRows& rows) const {
   Device& device = scope.tape().device();
   const Value table = scope[learned_];
   const DeviceBuffer buffer = device.Allocate(rows.count * sizeof(uint32_t), "activations");
@@ -108,7 +108,7 @@ Value RowEncoder::LearnedInputs(const Scope& scope, const RawRows& rows) const {
       scope.tape(), {.matrix = {.lists = rows.count, .indices = indices}, .owned = buffer}, table);
 }
 
-void RowEncoder::AddEmbeddings(const Scope& scope, const RawRows& rows, const Value& out) const {
+void TypeEncoder::AddEmbeddings(const Scope& scope, const RawRows& rows, const Value& out) const {
   Tape& tape = scope.tape();
   Device& device = tape.device();
   const size_t entries = rows.count * code_entries_;
@@ -124,7 +124,7 @@ void RowEncoder::AddEmbeddings(const Scope& scope, const RawRows& rows, const Va
   AddSparseProduct(tape, lookup, scope[embeddings_], out);
 }
 
-Value RowEncoder::Run(const Scope& scope, const RawRows& rows) const {
+Value TypeEncoder::Run(const Scope& scope, const RawRows& rows) const {
   Tape& tape = scope.tape();
   Affine affine{.input = Numbers(tape, rows), .weights = scope[weights_], .bias = scope[bias_]};
   if (learned_ != TensorList::kNone) {

@@ -21,7 +21,7 @@ struct RawRows {
   const float* weights = nullptr;  // For edges: their weights.
 };
 
-class RowEncoder {
+class TypeEncoder {
  public:
   struct Spec {
     std::string name;  // The prefix of the tensors' names.
@@ -33,7 +33,7 @@ class RowEncoder {
   };
 
   // Adds the encoder's tensors to `tensors`. `bound` says where a row of cells has the fields.
-  RowEncoder(const Spec& spec, const BoundSet& bound, TensorList& tensors);
+  TypeEncoder(const Spec& spec, const BoundSet& bound, TensorList& tensors);
 
   Value Run(const Scope& scope, const RawRows& rows) const;
 
