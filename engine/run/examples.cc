@@ -32,6 +32,7 @@ class SplitReader {
         task_(examples.task()),
         file_((task_ == nullptr ? graph_.split(split) : task_->split(split)).file()),
         stream_(StreamOf(memory, file_, kLeastStreamBuffer)),
+        node_count_(examples.nodes().count),
         left_(examples.count(split)) {}
 
   const BlockFile& file() const { return file_; }
@@ -51,8 +52,7 @@ class SplitReader {
       if (wanted > 0) stream_->Read({labels + (i * wanted), wanted});
       stream_->Skip(task_->example_bytes() - sizeof(example) - wanted);
     }
-    const uint64_t count = graph_.nodes(task_ == nullptr ? 0 : task_->set).count;
-    if (!nodes.empty() && std::ranges::max(nodes) >= count) FailOutOfRange(file_);
+    if (!nodes.empty() && std::ranges::max(nodes) >= node_count_) FailOutOfRange(file_);
     return nodes;
   }
 
@@ -61,6 +61,7 @@ class SplitReader {
   const TaskTable* task_;
   const BlockFile& file_;
   std::unique_ptr<ByteStream> stream_;
+  uint64_t node_count_;
   uint64_t left_;  // The examples that have not been read.
 };
 
@@ -134,7 +135,7 @@ void Examples::VisitTrainingLabels(const Resources& resources,
 
 uint64_t Examples::KeysFootprint(IoBackend io, uint64_t most) const {
   const uint64_t batch = std::min(most, kIdsAtOnce);
-  return IdLookup::Footprint(*graph_, io, batch) + ChargeFor<NodeId>(batch) +
+  return IdLookup::Footprint(nodes(), io, batch) + ChargeFor<NodeId>(batch) +
          (task_ == nullptr ? 0 : ChargeFor<Time>(batch)) +
          ByteStream::Footprint(kLeastStreamBuffer);
 }
@@ -153,7 +154,7 @@ void Examples::VisitKeys(const Resources& resources, Split split,
     const std::array parts = {type, IdKey(id), static_cast<uint64_t>(times[row])};
     return Hash(std::as_bytes(std::span(parts)));
   };
-  IdLookup lookup(resources, *graph_, buffer.size());
+  IdLookup lookup(resources, nodes(), buffer.size());
   uint64_t done = 0;
   for (std::span<NodeId> nodes;
        !(nodes = reader.Read(buffer.span(), times.data(), nullptr)).empty();) {

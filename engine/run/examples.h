@@ -20,6 +20,7 @@ class Examples {
 
   const Graph& graph() const { return *graph_; }
   const TaskTable* task() const { return task_; }
+  const NodeSet& nodes() const { return graph_->nodes(task_ == nullptr ? 0 : task_->set); }
 
   LabelKind label_kind() const {
     return task_ == nullptr ? graph_->info().label_kind : task_->info.label_kind;

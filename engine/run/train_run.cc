@@ -6,6 +6,7 @@
 #include "engine/run/part_optimisers.h"
 #include "engine/run/progress_json.h"
 #include "engine/run/tensor_file.h"
+#include "engine/run/typed_run.h"
 #include "engine/run/verify_run.h"
 
 namespace sluice {
@@ -21,6 +22,11 @@ Json ConfigJson(FileSystem& fs, const Path& folder, const RunConfig& config) {
   Json json = StoredJson(config);
   if (fs.KindOf(folder / kSchemaName) != PathKind::kMissing) json["schema"] = kSchemaName;
   return json;
+}
+
+TensorList TensorsOfRun(FileSystem& fs, const RunConfig& config) {
+  if (!config.typed()) return config.MakeModel().tensors();
+  return TypedTensors(config, RunEncoders::Read(fs, config.options.out).encoders);
 }
 
 void WriteCheckpoint(FileSystem& fs, const Path& folder, const Checkpoint& checkpoint,
@@ -77,6 +83,10 @@ HeldSchema ReadRunSchema(const Resources& resources, const Path& folder) {
   return {ReserveForSchema(resources.memory, text), ParseSchema(text, folder / kSchemaName)};
 }
 
+void SaveRunSchema(FileSystem& fs, const Path& folder, std::string_view text) {
+  if (!text.empty()) PublishFile(fs, folder / kSchemaName, BytesOf(text));
+}
+
 RunInfo ReadRunInfo(FileSystem& fs, const Path& folder) {
   const RunConfig config = ReadRunConfig(fs, folder);
   const Path path = folder / kCheckpointName;
@@ -89,10 +99,11 @@ RunInfo ReadRunInfo(FileSystem& fs, const Path& folder) {
         .feature_dim = config.feature_dim,
         .classes = config.classes,
         .label_kind = config.label_kind,
-        .parameters = config.MakeModel().tensors().floats() + (config.nodes * config.learned_dim()),
+        .parameters = TensorsOfRun(fs, config).floats() + (config.nodes * config.learned_dim()),
         .steps = note.at("steps").get<uint64_t>(),
         .finished = progress.finished,
-        .report = ReportOf(config, progress, note.at("weights_digest").get<std::string>())};
+        .report = ReportOf(config, progress, note.at("weights_digest").get<std::string>()),
+        .target = config.target ? std::optional(config.target->info) : std::nullopt};
   });
 }
 
@@ -109,7 +120,7 @@ bool ReadModel(FileSystem& fs, const Path& folder, const Parameters& weights) {
 VerifyReport VerifyRun(const Resources& resources, const Path& folder) {
   FileSystem& fs = resources.fs;
   const RunConfig config = ReadRunConfig(fs, folder);
-  const TensorList tensors = config.MakeModel().tensors();
+  const TensorList tensors = TensorsOfRun(fs, config);
   resources.memory.Require(
       Checkpoint::Footprint(config, tensors) + (config.averages() ? 2 * tensors.Footprint() : 0),
       "the checkpoint");
@@ -128,7 +139,7 @@ VerifyReport VerifyRun(const Resources& resources, const Path& folder) {
        .metrics = MetricsLines(progress.epochs),
        .table_shape = config.learns() ? std::optional(config.table_shape()) : std::nullopt,
        .table = progress.table,
-       .checked = {kCheckpointName, kModelName, kSchemaName}},
+       .checked = {kCheckpointName, kModelName, kSchemaName, kEncodersName}},
       report);
   return report;
 }
@@ -138,8 +149,7 @@ RunWriter RunWriter::Create(FileSystem& fs, const Graph& dataset, const RunConfi
                             const std::function<void(const Path&)>& add_files) {
   const auto write = [&](const Path& folder) {
     if (add_files) add_files(folder);
-    const std::string schema = ReadSchemaText(fs, dataset);
-    if (!schema.empty()) PublishFile(fs, folder / kSchemaName, BytesOf(schema));
+    SaveRunSchema(fs, folder, ReadSchemaText(fs, dataset));
     if (config.averages()) fs.CreateFolders(folder / kOptimisersName);
     WriteCheckpoint(fs, folder, checkpoint, {});
     return ConfigJson(fs, folder, config);

@@ -17,6 +17,8 @@ std::vector<TensorGroup> GroupsOf(const Checkpoint& checkpoint);
 
 // The feature columns, scaling and label names of the data set that a run was trained on.
 HeldSchema ReadRunSchema(const Resources& resources, const Path& folder);
+// Writes the text of a schema, unless it is empty, into a run's folder that is not yet published.
+void SaveRunSchema(FileSystem& fs, const Path& folder, std::string_view text);
 // Fills `weights` with the best so far, and returns whether training has finished.
 bool ReadModel(FileSystem& fs, const Path& folder, const Parameters& weights);
 

@@ -12,14 +12,7 @@ namespace {
 class Exact final : public TrainingStrategy {
  public:
   explicit Exact(const TrainingJob& job) : job_(job), devices_(job.devices.list) {
-    SampledJob sampled = job.DescribeShared();
-    if (several()) sampled.host_bytes += Collectives::kFootprint;
-    sampled.shares_cache = shares_cache();
-    sampled.read_plan = job.options().read_plan;
-    // Unless the user asks for scratch files, a table on disk gains more from long windows.
-    if (!job.looks_ahead || sampled.read_plan != ReadPlan::kAuto)
-      sampled.scratch_bytes = RoomToPack(job.resources, job.scratch_bytes, job.ranks.host().size());
-    plan_ = job.PlanFor(devices_, sampled);
+    plan_ = job.config.typed() ? PlanTyped() : PlanOneType();
   }
 
   Plan plan() const override { return plan_.summary; }
@@ -82,6 +75,24 @@ class Exact final : public TrainingStrategy {
   bool shares_cache() const {
     return job_.ranks.host().size() > 1 && job_.task->samples_stored_graph() &&
            !job_.config.learns();
+  }
+
+  LoaderPlan PlanOneType() const {
+    SampledJob sampled = job_.DescribeShared();
+    if (several()) sampled.host_bytes += Collectives::kFootprint;
+    sampled.shares_cache = shares_cache();
+    sampled.read_plan = job_.options().read_plan;
+    // Unless the user asks for scratch files, a table on disk gains more from long windows.
+    if (!job_.looks_ahead || sampled.read_plan != ReadPlan::kAuto)
+      sampled.scratch_bytes =
+          RoomToPack(job_.resources, job_.scratch_bytes, job_.ranks.host().size());
+    return job_.PlanFor(devices_, sampled);
+  }
+
+  LoaderPlan PlanTyped() const {
+    TypedLoad load = job_.DescribeTyped();
+    if (several()) load.host_bytes += Collectives::kFootprint;
+    return PlanTypedLoader(job_.resources, job_.dataset, devices_, load);
   }
 
   void Start() {

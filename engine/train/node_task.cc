@@ -10,10 +10,11 @@
 #include "engine/node/label_scale.h"
 #include "engine/node/scorer.h"
 #include "engine/run/agreement.h"
+#include "engine/run/train_run.h"
 #include "engine/run/trained_nodes.h"
-#include "engine/run/typed_options.h"
 #include "engine/train/input_table.h"
 #include "engine/train/training_strategy.h"
+#include "engine/train/typed_start.h"
 #include "engine/train/warm_weights.h"
 #include "storage/base/fail.h"
 #include "storage/format/place_cursor.h"
@@ -62,8 +63,7 @@ class NodeTask final : public TrainingTask {
  public:
   explicit NodeTask(const TrainingJob& job)
       : job_(job),
-        examples_(job.dataset,
-                  job.config.typed() ? &FindTask(job.dataset, job.options().target) : nullptr),
+        examples_(job.examples()),
         objective_{job.config.label_kind, job.config.classes,
                    NamedClassWeights(job.resources, examples_, job.options().class_weights)},
         trained_(job.resources, examples_) {}
@@ -135,7 +135,11 @@ class NodeTask final : public TrainingTask {
   }
 
   void InheritFromParent(Checkpoint& state) override {
-    WarmWeights(job_, objective_.scale, state.weights);
+    if (job_.config.typed()) {
+      WarmTypedWeights(job_, objective_.scale, state.weights);
+    } else {
+      WarmWeights(job_, objective_.scale, state.weights);
+    }
     if (const auto gap = trained_.AddLineage(job_.options().init_from))
       Fail(ErrorKind::kInput, "{}", *gap);
     LeaveOut(state.progress);
@@ -145,7 +149,11 @@ class NodeTask final : public TrainingTask {
     const Resources& resources = job_.resources;
     trained_.AddOwn();
     progress.trained_nodes = trained_.Save(folder);
-    if (job_.config.typed()) return;
+    if (job_.config.typed()) {
+      job_.typed().encoders().Save(resources.fs, folder);
+      SaveRunSchema(resources.fs, folder, FormatSchema(examples_.ReadNames(resources).schema));
+      return;
+    }
     const bool on_edges = RecordsEdges();
     if (!on_edges && !job_.config.warm()) return;
     CollectTrainedLinks(resources, job_.dataset,

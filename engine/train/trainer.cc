@@ -7,12 +7,14 @@
 #include "engine/link/link_splits.h"
 #include "engine/remote/servers.h"
 #include "engine/run/run_start.h"
+#include "engine/run/typed_options.h"
 #include "engine/sample/norms.h"
 #include "engine/train/input_table.h"
 #include "engine/train/link_task.h"
 #include "engine/train/node_task.h"
 #include "engine/train/traffic.h"
 #include "engine/train/training_loop.h"
+#include "engine/train/typed_start.h"
 #include "storage/base/fail.h"
 
 namespace sluice {
@@ -24,16 +26,18 @@ void NoteWhatHasNoEffect(const TrainingJob& job) {
   Monitor& monitor = job.resources.monitor;
   if (options.patience > 0 && options.epochs && job.task->examples(Split::kValid) == 0) {
     monitor.Notice(fmt::format("--patience has no effect: the data set has no validation {}s",
-                               Name(options.task)));
+                               job.config.typed() ? "example" : Name(options.task)));
   }
-  if (info.weighted && options.model.edge_weights && !job.model().aggregation(0).weights) {
+  if (!job.config.typed() && info.weighted && options.model.edge_weights &&
+      !job.model().aggregation(0).weights) {
     monitor.Notice(fmt::format("--model {} does not use the edge weights; gcn and sgc do",
                                Name(options.model.kind)));
   }
   if (options.model.heads != ModelOptions().heads && options.model.kind != ModelKind::kGat) {
     monitor.Notice("--heads has no effect: it is for --model gat");
   }
-  if (options.model.fanout.size() == 1 && (options.model.layer_norm || options.model.residual)) {
+  if (!job.config.typed() && options.model.fanout.size() == 1 &&
+      (options.model.layer_norm || options.model.residual)) {
     monitor.Notice("--layer-norm and --residual have no effect: one layer is not hidden");
   }
 }
@@ -69,26 +73,41 @@ void KeepResolved(const RunConfig& saved, const TrainOptions& given, RunConfig& 
 // The run that rank 0 proposes. Those of the other ranks give way to it.
 RunConfig Propose(FileSystem& fs, const Graph& dataset, const TrainOptions& given, Channel& ranks) {
   const DatasetInfo& info = dataset.info();
-  RunConfig config{
-      .options = ranks.rank() == 0 ? ResolveDefaults(given, dataset.folder(), info) : given,
-      .dataset = Absolute(dataset.folder()),
-      .dataset_digest = info.digest,
-      .weighted = info.weighted,
-      .nodes = info.nodes,
-      .relations = info.relations,
-      .undirected = info.undirected};
+  const auto resolved = [&] {
+    return dataset.typed() ? ResolveTypedDefaults(given, dataset)
+                           : ResolveDefaults(given, dataset.folder(), info);
+  };
+  RunConfig config{.options = ranks.rank() == 0 ? resolved() : given,
+                   .dataset = Absolute(dataset.folder()),
+                   .dataset_digest = info.digest,
+                   .weighted = info.weighted,
+                   .nodes = info.nodes,
+                   .relations = info.relations,
+                   .undirected = info.undirected};
+  if (dataset.typed() && ranks.rank() == 0) {
+    const TaskTable& task = FindTask(dataset, config.options.target);
+    config.target = TargetTask{task.info, task.time_style};
+  }
+  const LabelKind labels = config.target ? config.target->info.label_kind : info.label_kind;
   // A host's layer may do anything to its outputs, so no scale can be folded into it.
-  config.scales_labels = info.label_kind == LabelKind::kReal && !config.links() &&
-                         !config.options.model.experimental_layer;
+  config.scales_labels =
+      labels == LabelKind::kReal && !config.links() && !config.options.model.experimental_layer;
   if (ranks.rank() == 0 && given.resume && IsRunFolder(fs, given.out))
     KeepResolved(ReadRunConfig(fs, given.out), given, config);
   return config;
 }
 
 // Completes the run that the ranks have agreed on.
-void Configure(const DatasetInfo& info, const TrainOptions& given, Channel& ranks,
-               RunConfig& config) {
+void Configure(const Graph& dataset, const TrainOptions& given, Channel& ranks, RunConfig& config) {
   GiveLayer(given.model.experimental_layer, config.options);
+  if (config.target) {
+    const TaskInfo& task = FindTask(dataset, config.options.target).info;
+    config.target->info = task;
+    config.classes = task.classes;
+    config.label_kind = task.label_kind;
+    return;
+  }
+  const DatasetInfo& info = dataset.info();
   if (config.learns()) CheckTableOptions(config.options.table, ranks.size());
   config.feature_dim = config.options.inputs == Inputs::kLearned ? 0 : info.feature_dim;
   config.classes = config.links() ? 0 : info.classes;
@@ -96,6 +115,7 @@ void Configure(const DatasetInfo& info, const TrainOptions& given, Channel& rank
 }
 
 Graph WithoutUnusedColumns(const Graph& stored, const RunConfig& config) {
+  if (config.typed()) return stored;
   const Graph labelled = config.links() ? stored.WithoutNodeColumn(column::kLabels) : stored;
   return config.feature_dim == 0 ? labelled.WithoutNodeColumn(column::kFeatures) : labelled;
 }
@@ -114,7 +134,7 @@ TrainReport PlanAndRun(const Resources& resources, const Path& dataset_folder,
   RunConfig config = Propose(resources.fs, stored, given, ranks.all());
   const RunStart start(resources, ranks, config,
                        {cluster.feature_servers.empty(), cluster.batch_servers.empty()});
-  Configure(stored.info(), given, ranks.all(), config);
+  Configure(stored, given, ranks.all(), config);
   const Graph dataset = WithoutUnusedColumns(stored, config);
   const TrainOptions& options = config.options;
   TrainReport report = ReportOf(config, {}, "");
@@ -123,7 +143,16 @@ TrainReport PlanAndRun(const Resources& resources, const Path& dataset_folder,
   const auto servers = served ? std::make_unique<Servers>(resources, dataset, options, network,
                                                           LinkChoiceOf(options))
                               : nullptr;
-  TrainingJob job{resources, dataset, config, devices, ranks, servers.get(), config.MakeModel()};
+  std::optional<TypedRun> typed;
+  if (config.typed())
+    typed.emplace(StartTypedRun(resources, dataset, config, start.resumes(), ranks.all()));
+  TrainingJob job{resources,
+                  dataset,
+                  config,
+                  devices,
+                  ranks,
+                  servers.get(),
+                  typed ? AnyModel(&*typed) : AnyModel(config.MakeModel())};
   job.task = options.task == Task::kLink ? MakeLinkTask(job) : MakeNodeTask(job);
   job.loop_bytes = LoopFootprint(job) + start.mpi_bytes();
   const TablePlan table_plan = config.learns() ? TablePlan(job) : TablePlan();
@@ -133,11 +162,13 @@ TrainReport PlanAndRun(const Resources& resources, const Path& dataset_folder,
   const auto strategy = PlanStrategy(job);
   Plan plan = strategy->plan();
   plan.minimum_memory -= RoundDown(table_plan.bytes - table_plan.least_bytes, MiB(1));
-  plan.minimum_memory = std::max(plan.minimum_memory, resources.memory.BudgetFor(0));
+  plan.minimum_memory = std::max(plan.minimum_memory,
+                                 resources.memory.BudgetFor(typed ? Encoders::FitFootprint() : 0));
   plan.scratch_bytes += job.scratch_bytes;
   if (plan.scratch_bytes > 0) resources.scratch.Require(plan.scratch_bytes);
   // The floats that the run keeps for each node.
-  const uint64_t kept = job.model().link().dim + (config.bare() ? 0 : config.learned_dim());
+  const uint64_t kept =
+      (typed ? 0 : job.model().link().dim) + (config.bare() ? 0 : config.learned_dim());
   if (kept > 0) {
     // The best epoch's vectors are there twice while they are replaced.
     start.RequireSpace(TableDiskBytes(table_plan.report) +
@@ -157,7 +188,7 @@ TrainReport PlanAndRun(const Resources& resources, const Path& dataset_folder,
     job.task->Start(config, start.resumes());
     if (is_root) NoteWhatHasNoEffect(job);
     job.graph = std::make_unique<Graph>(
-        servers && servers->make_batches()
+        typed || (servers && servers->make_batches())
             ? job.task->graph()
             : WithNorms(resources, job.task->graph(), job.model().aggregation(0)));
     if (servers) servers->Connect();

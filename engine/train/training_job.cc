@@ -5,6 +5,7 @@
 
 #include "engine/nn/batch_input.h"
 #include "engine/remote/servers.h"
+#include "engine/run/typed_options.h"
 #include "engine/run/typed_run.h"
 #include "engine/train/forward_pass.h"
 #include "engine/train/input_table.h"
@@ -15,7 +16,28 @@ namespace {
 
 constexpr uint32_t kUsualEpochs = 10;  // The epochs that a plan counts on, if none are given.
 
+// The most examples that one device takes of a step.
+uint32_t ShareOfBatch(const TrainingJob& job) {
+  const uint32_t batch_size = job.options().batch_size;
+  const uint64_t shares = job.ranks.size() * job.devices.list.size();
+  if (batch_size < shares) {
+    Fail(ErrorKind::kUsage, "--batch-size is {}, but must be at least the {} {} that share it",
+         batch_size, shares, job.ranks.size() > 1 ? "ranks" : "devices");
+  }
+  return CeilDiv(batch_size, shares);
+}
+
+// The host memory that the job takes beside its loader's, in bytes.
+uint64_t HostBytesOf(const TrainingJob& job, const TaskBounds& bounds, size_t learners) {
+  return job.loop_bytes + GatherToRootFootprint(job, bounds.seeds) +
+         (learners * bounds.learner_bytes) + (job.resources.pool.threads() * bounds.sampling_bytes);
+}
+
 }  // namespace
+
+Examples TrainingJob::examples() const {
+  return {dataset, config.typed() ? &FindTask(dataset, options().target) : nullptr};
+}
 
 const Network& TrainingJob::network() const {
   if (config.typed()) return typed().model();
@@ -61,9 +83,7 @@ SampledJob TrainingJob::Describe(uint32_t batch_size, size_t learners) const {
                      .input = model.InputLayout(precision),
                      .batches = CeilDiv(bounds.examples, batch_size),
                      .epochs = options().epochs.value_or(kUsualEpochs),
-                     .host_bytes = loop_bytes + GatherToRootFootprint(*this, bounds.seeds) +
-                                   (learners * bounds.learner_bytes) +
-                                   (resources.pool.threads() * bounds.sampling_bytes),
+                     .host_bytes = HostBytesOf(*this, bounds, learners),
                      .device_bytes = std::max({step, forward, bounds.scoring_bytes}) +
                                      (Learner::kParameterSets * model.tensors().Footprint()),
                      .seed_file_bytes = bounds.seed_file_bytes,
@@ -78,14 +98,32 @@ SampledJob TrainingJob::Describe(uint32_t batch_size, size_t learners) const {
 }
 
 SampledJob TrainingJob::DescribeShared() const {
-  const uint64_t shares = ranks.size() * devices.list.size();
-  if (options().batch_size < shares) {
-    Fail(ErrorKind::kUsage, "--batch-size is {}, but must be at least the {} {} that share it",
-         options().batch_size, shares, ranks.size() > 1 ? "ranks" : "devices");
-  }
-  SampledJob sampled = Describe(CeilDiv(options().batch_size, shares), devices.list.size());
+  SampledJob sampled = Describe(ShareOfBatch(*this), devices.list.size());
   sampled.batches = CeilDiv(sampled.batches, ranks.size());
   return sampled;
+}
+
+TypedLoad TrainingJob::DescribeTyped() const {
+  const TypedRun& run = typed();
+  const TaskTable& table_of_task = FindTask(dataset, options().target);
+  const Device& device = devices.first();
+  const Precision precision = options().precision;
+  const uint32_t share = ShareOfBatch(*this);
+  const TaskBounds bounds = task->Bounds(share);
+  const TypedBounds any(dataset, run.sampling(), bounds.seeds, table_of_task.info.timed);
+  const TypedBounds training(dataset, run.sampling(), bounds.training_seeds,
+                             table_of_task.info.timed);
+  const uint64_t step = run.model().StepFootprint(device, precision, training) + bounds.loss_bytes;
+  const uint64_t forward = run.model().Footprint(device, precision, any, Output::kLogits);
+  return {.sampling = run.sampling(),
+          .bounds = any,
+          .label_bytes = table_of_task.label_bytes(),
+          .batches = CeilDiv(CeilDiv(bounds.examples, share), ranks.size()),
+          .epochs = options().epochs.value_or(kUsualEpochs),
+          .host_bytes = HostBytesOf(*this, bounds, devices.list.size()),
+          .device_bytes = std::max(step, forward) +
+                          (Learner::kParameterSets * run.model().tensors().Footprint()),
+          .batch_size = options().batch_size};
 }
 
 LoaderPlan TrainingJob::PlanFor(DeviceSpan some_devices, const SampledJob& sampled) const {
@@ -120,8 +158,9 @@ bool TrainingJob::Resumable(const Error& error) const {
 void TrainingJob::FailDiverged() const {
   Fail(ErrorKind::kDiverged,
        "training diverged: the loss or a weight is not finite. The last good checkpoint is kept; "
-       "lower --lr (now {}){}, or import the features with --feature-scaling standard",
-       options().lr, config.learns() ? " or --table-lr" : "");
+       "lower --lr (now {}){}{}",
+       options().lr, config.learns() ? " or --table-lr" : "",
+       config.typed() ? "" : ", or import the features with --feature-scaling standard");
 }
 
 void TrainingJob::CheckFinite(std::span<const float> values) const {

@@ -7,6 +7,8 @@
 #include <variant>
 
 #include "engine/pipeline/loader.h"
+#include "engine/pipeline/typed_plan.h"
+#include "engine/run/examples.h"
 #include "engine/train/training_task.h"
 #include "net/ranks/ranks.h"
 
@@ -16,9 +18,13 @@ class InputTable;
 class Servers;
 class TypedRun;
 
+using AnyModel = std::variant<Model, const TypedRun*>;
+
 struct TrainingJob {
   const TrainOptions& options() const { return config.options; }
   bool is_root() const { return ranks.rank() == 0; }
+  // The labelled examples of a job on nodes.
+  Examples examples() const;
   // The model: of any job, of a job on a graph of one type, or of one on a typed graph.
   const Network& network() const;
   const Model& model() const { return std::get<Model>(any_model); }
@@ -32,6 +38,7 @@ struct TrainingJob {
   // once; or the batches of SharedSpec.
   SampledJob Describe(uint32_t batch_size, size_t learners) const;
   SampledJob DescribeShared() const;
+  TypedLoad DescribeTyped() const;  // As DescribeShared, for a typed graph.
 
   // As PlanLoader and Loader::Run, but through the servers if there are any.
   LoaderPlan PlanFor(DeviceSpan some_devices, const SampledJob& sampled) const;
@@ -52,7 +59,7 @@ struct TrainingJob {
   const Devices& devices;
   Ranks& ranks;
   Servers* servers;  // Null unless servers give features or batches.
-  std::variant<Model, const TypedRun*> any_model;
+  AnyModel any_model;
   std::unique_ptr<TrainingTask> task;
   uint64_t loop_bytes = 0;     // Host memory that the loop, the task and the table will allocate.
   uint64_t scratch_bytes = 0;  // Scratch space for the task. The loader plans its own.

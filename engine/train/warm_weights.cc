@@ -198,7 +198,8 @@ class WeightCopier {
 
 // The earlier run is taken to be about as large as this one.
 uint64_t WarmWeightsFootprint(const TrainingJob& job) {
-  return job.model().tensors().Footprint() + (2 * SchemaFootprint(job.dataset)) +
+  const uint64_t names = job.examples().NamesFootprint();
+  return job.network().tensors().Footprint() + (2 * names) +
          (kMatchBytesPerColumn * (job.config.feature_dim + job.config.classes));
 }
 
@@ -207,6 +208,11 @@ void WarmWeights(const TrainingJob& job, const LabelScale& scale, const Paramete
   size_t copied = 0;
   std::string matches;
   if (!IsEmbedRun(job.resources.fs, run)) {
+    if (ReadRunConfig(job.resources.fs, run).typed()) {
+      Fail(ErrorKind::kUsage,
+           "{}: was trained on a typed data set, and {} is not one; drop --init-from", run.string(),
+           job.dataset.folder().string());
+    }
     const Reservation memory = job.resources.memory.Reserve(
         kMatchBytesPerColumn * (job.config.feature_dim + job.config.classes), "a warm start");
     const WeightCopier copier(job, scale, weights);
