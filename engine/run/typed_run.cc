@@ -51,12 +51,15 @@ void RunEncoders::Save(FileSystem& fs, const Path& folder) const {
 RunEncoders RunEncoders::FromJson(const Json& json, const Path& path) {
   return ParseMembers(path, [&] {
     return RunEncoders{Encoders::FromJson(json.at("encoders"), path),
-                       json.at("learned_ids").get<std::map<std::string, std::string>>()};
+                       json.at("learned_ids").get<std::map<std::string, std::string>>(),
+                       json.at("trained_until").get<Time>()};
   });
 }
 
 Json RunEncoders::ToJson() const {
-  return {{"encoders", encoders.ToJson()}, {"learned_ids", learned_ids}};
+  return {{"encoders", encoders.ToJson()},
+          {"learned_ids", learned_ids},
+          {"trained_until", trained_until}};
 }
 
 void RunEncoders::AdoptLearnedNodes(const Resources& resources, const Graph& graph) {

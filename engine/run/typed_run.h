@@ -39,6 +39,8 @@ struct RunEncoders {
   Encoders encoders;
   // For each type with learned inputs: a digest of the ids of the nodes that have one, in order.
   std::map<std::string, std::string> learned_ids;
+  // The time of the last training example of this run, or of any behind its --init-from.
+  Time trained_until = kAlways;
 };
 
 // The tensors of a typed run's model. They do not depend on the data set that it is used with.

@@ -13,13 +13,19 @@
 namespace sluice {
 namespace {
 
+const TimeSpan& SpanOf(const TaskTable& task, Split split) {
+  return task.spans.at(static_cast<size_t>(split));
+}
+
+Time LastTrainingTime(const TaskTable& task) {
+  return task.info.timed ? SpanOf(task, Split::kTrain).last : kEndOfTime;
+}
+
 RunEncoders FitEncoders(const Resources& resources, const Graph& graph, const RunConfig& config) {
   const TrainOptions& options = config.options;
   const TaskTable& task = FindTask(graph, options.target);
   const TypedSampling sampling = TypedSampling::Of(graph, task.set, options.model);
-  const Time known_at =
-      task.info.timed ? task.spans.at(static_cast<size_t>(Split::kTrain)).last : kEndOfTime;
-  return {Encoders::Fit(resources, graph, sampling, known_at, options.learned_types)};
+  return {Encoders::Fit(resources, graph, sampling, LastTrainingTime(task), options.learned_types)};
 }
 
 // Throws kUsage unless the weights of the run `parent` fit the model of `config`, classes aside.
@@ -95,6 +101,19 @@ RunEncoders InheritEncoders(const Resources& resources, const Graph& graph,
   return inherited;
 }
 
+// No sample holds the future, but weights that were trained on later examples do.
+void NoteTrainingOnTheFuture(Monitor& monitor, const TaskTable& task, Time trained_until) {
+  const Time held_out =
+      std::min(SpanOf(task, Split::kValid).first, SpanOf(task, Split::kTest).first);
+  if (!task.info.timed || trained_until <= held_out) return;
+  const bool own = LastTrainingTime(task) > held_out;
+  monitor.Notice(fmt::format(
+      "{} later than some that are held out, so the scores may be better than those of a "
+      "forecast; {}",
+      own ? "there are training examples" : "the run of --init-from trained on examples",
+      own ? "split the task with valid_from and test_from" : "hold out later examples"));
+}
+
 RunEncoders EncodersOfJob(const Resources& resources, const Graph& graph, const RunConfig& config,
                           bool resumes) {
   if (resumes) {
@@ -104,6 +123,9 @@ RunEncoders EncodersOfJob(const Resources& resources, const Graph& graph, const 
   }
   RunEncoders encoders = (config.warm() ? InheritEncoders : FitEncoders)(resources, graph, config);
   encoders.AdoptLearnedNodes(resources, graph);
+  const TaskTable& task = FindTask(graph, config.options.target);
+  encoders.trained_until = std::max(encoders.trained_until, LastTrainingTime(task));
+  NoteTrainingOnTheFuture(resources.monitor, task, encoders.trained_until);
   return encoders;
 }
 

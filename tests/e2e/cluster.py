@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import signal
 import socket
 import subprocess
 import threading
@@ -78,6 +79,22 @@ def until(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.01)
+
+
+def stop_after(sluice, command, run, steps, number):
+    """Sends a signal once a checkpoint holds `steps`, and returns the exit code and stderr."""
+    with subprocess.Popen(sluice.command(*command), stderr=subprocess.PIPE, text=True) as process:
+        try:
+            # The process runs in short turns, so it cannot finish while its checkpoint is read.
+            while not (run / "run.json").exists() or sluice("info", run)["steps"] < steps:
+                assert process.poll() is None, process.stderr.read()
+                process.send_signal(signal.SIGCONT)
+                time.sleep(0.03 if (run / "run.json").exists() else 0.01)
+                process.send_signal(signal.SIGSTOP)
+            process.send_signal(number)
+        finally:
+            process.send_signal(signal.SIGCONT)
+        return process.wait(timeout=60), process.stderr.read()
 
 
 def table_checkpoint(folder):

@@ -3,10 +3,9 @@
 import resource
 import shutil
 import signal
-import subprocess
-import time
 
 import pytest
+from cluster import stop_after
 
 MODEL = ["--fanout", "5,5,5", "--hidden", 64, "--batch-size", 16, "--epochs", 3]
 
@@ -51,22 +50,6 @@ def test_every_command_stays_within_a_budget_far_below_the_data(sluice, tmp_path
         memory = sluice.least_memory(*command) + (48 << 20)
         assert sluice(*command, "--memory", memory)["peak_rss_bytes"] <= memory, command
         assert memory < sluice("info", data)["bytes"]
-
-
-def stop_after(sluice, command, run, steps, number):
-    """Sends a signal once a checkpoint holds `steps`, and returns the exit code and stderr."""
-    with subprocess.Popen(sluice.command(*command), stderr=subprocess.PIPE, text=True) as process:
-        try:
-            # The process runs in short turns, so it cannot finish while its checkpoint is read.
-            while not (run / "run.json").exists() or sluice("info", run)["steps"] < steps:
-                assert process.poll() is None, process.stderr.read()
-                process.send_signal(signal.SIGCONT)
-                time.sleep(0.03 if (run / "run.json").exists() else 0.01)
-                process.send_signal(signal.SIGSTOP)
-            process.send_signal(number)
-        finally:
-            process.send_signal(signal.SIGCONT)
-        return process.wait(timeout=60), process.stderr.read()
 
 
 def test_kills_in_mid_epoch_and_resumes_at_other_budgets_change_nothing(

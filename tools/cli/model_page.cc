@@ -41,7 +41,10 @@ std::string ScoresTable(const TrainReport& report) {
                {"", "model", report.trivial.name}, rows);
 }
 
-std::string LabelsTable(const Breakdown& breakdown, LabelKind kind) {
+std::string LabelsTable(const RunInfo& run) {
+  const Breakdown& breakdown = run.report.breakdown;
+  const LabelKind kind = run.label_kind;
+  const std::string noun = run.target ? "examples" : "nodes";
   const bool real = kind == LabelKind::kReal;
   if (real && breakdown.labels.size() == 1) return "";  // The scores are that column's.
   const std::vector<std::string> names =
@@ -56,14 +59,13 @@ std::string LabelsTable(const Breakdown& breakdown, LabelKind kind) {
     rows += "</tr>";
   }
   const std::string_view unit = real ? "column" : (kind == LabelKind::kClass ? "class" : "label");
-  return Table(
-      fmt::format("By {}, on the {} nodes", unit, Name(breakdown.split)),
-      real ? std::vector<std::string>{"", "nodes", "rmse", "mae", "rmse of the mean"}
-           : std::vector<std::string>{"", "nodes", "predicted", "precision", "recall", "f1"},
-      rows,
-      breakdown.other_labels == 0
-          ? ""
-          : fmt::format("{} more are not listed.", FormatCount(breakdown.other_labels)));
+  return Table(fmt::format("By {}, on the {} {}", unit, Name(breakdown.split), noun),
+               real ? std::vector<std::string>{"", noun, "rmse", "mae", "rmse of the mean"}
+                    : std::vector<std::string>{"", noun, "predicted", "precision", "recall", "f1"},
+               rows,
+               breakdown.other_labels == 0
+                   ? ""
+                   : fmt::format("{} more are not listed.", FormatCount(breakdown.other_labels)));
 }
 
 // A cell is shaded by its share of its row: blue where the model is right, and orange where not.
@@ -103,8 +105,7 @@ std::string ModelSection(const RunInfo& run) {
   if (const std::string text = DescribeLeftOut(report); !text.empty())
     html += Element("p", "Not scored: " + text + ".");
   return fmt::format(R"({}<div class="tables">{}{}{}</div>)", html, ScoresTable(report),
-                     LabelsTable(report.breakdown, run.label_kind),
-                     ConfusionTable(report.breakdown));
+                     LabelsTable(run), ConfusionTable(report.breakdown));
 }
 
 }  // namespace sluice::cli
