@@ -1,7 +1,5 @@
 #include "storage/import/import.h"
 
-#include <array>
-
 #include "storage/base/fail.h"
 #include "storage/format/publish.h"
 #include "storage/import/estimate.h"
@@ -15,7 +13,7 @@ namespace {
 
 enum Stage : uint8_t { kReading, kLabels, kFeatures, kEdges, kStages };
 
-constexpr std::array kStageNames = {"reading", "labels and splits", "features", "edges"};
+constexpr StageNames kStageNames = {"reading", "labels and splits", "features", "edges"};
 
 // Checks the disk space, once the counts are known and before the large files are written.
 void RequireRoom(const ImportJob& job) {
@@ -59,7 +57,7 @@ void RunStages(const ImportJob& job, const Journal& journal) {
     if (job.check.failed()) continue;
     state.finished_stages = stage + 1;
     state.tallies = job.check.tallies();
-    journal.Save(state, job.folder);
+    SaveState(journal, job.folder, state);
   }
 }
 
@@ -79,23 +77,16 @@ void WriteSchema(const ImportJob& job) {
 ImportReport Run(const Resources& resources, const Path& dataset, const ImportPlan& plan,
                  DataCheck& check) {
   FileSystem& fs = resources.fs;
-  const Journal journal(resources, dataset, plan);
+  const Journal journal(resources, dataset, FingerprintOf(plan.options, plan.sources()));
   StagedFolder folder(fs, dataset, FolderKind::kDataset, plan.options.force,
                       StagedFolder::Leftovers::kKeep);
   Reservation names;
   ImportState state;
   ImportReport report;
   try {
-    state = journal.Load(folder.staged()).value_or(ImportState());
+    LoadState(resources, journal, folder.staged(), state);
     report.resumed_stages = state.finished_stages;
-    if (state.finished_stages == 0) {
-      journal.Reset();
-      folder.Clear();
-    } else {
-      resources.monitor.Notice(fmt::format("resuming an earlier import after stage {} of {}, {}",
-                                           state.finished_stages, kStageNames.size(),
-                                           kStageNames.at(state.finished_stages - 1)));
-    }
+    journal.Begin(folder, state.finished_stages, kStageNames);
     const ImportJob job{resources, plan, folder.staged(), journal.folder(), state, check, names};
     HoldNames(job);
     RunStages(job, journal);
@@ -104,14 +95,7 @@ ImportReport Run(const Resources& resources, const Path& dataset, const ImportPl
     report.info = ReadManifest(fs, folder.staged()).info;
     fs.Remove(journal.folder());
   } catch (const std::exception& error) {
-    const auto* ours = dynamic_cast<const Error*>(&error);
-    if (ours != nullptr && ours->kind() == ErrorKind::kInterrupted && state.finished_stages > 0 &&
-        journal.can_resume()) {
-      folder.Suspend();
-      Fail(ErrorKind::kInterrupted, "interrupted; the same command resumes after stage {} of {}",
-           state.finished_stages, kStageNames.size());
-    }
-    RemoveQuietly(fs, journal.folder());
+    journal.Abandon(error, folder, state.finished_stages);
     throw;
   }
   folder.Commit();

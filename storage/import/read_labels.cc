@@ -21,15 +21,6 @@ enum class Form {
   kReals,
 };
 
-bool IsFraction(double value) { return std::isfinite(value) && value != std::trunc(value); }
-
-// "a|b" and "1 2" may be one label or two.
-bool MayBeList(std::string_view text) {
-  return text.find_first_of("|;") != std::string_view::npos ||
-         (text.find_first_of(", ") != std::string_view::npos &&
-          text.find_first_not_of("0123456789, ") == std::string_view::npos);
-}
-
 class LabelReader {
  public:
   explicit LabelReader(Reading& reading)
@@ -181,9 +172,7 @@ class LabelReader {
     const bool text = cell.kind == Cell::Kind::kText;
     if (kind_ == LabelKind::kMultiLabel || cell.kind == Cell::Kind::kList ||
         (!kind_ && IsBracketed(cell))) {
-      const bool digits =
-          text && cell.text().find_first_not_of("0123456789 [],") == std::string_view::npos;
-      AppendItems(cell, digits ? ", " : ",;|", items_);
+      AppendLabels(cell, items_);
       job_.state.label_sets = true;
       if (items_.empty() && !cell.null()) codes_.push_back(kEmptySetCode);
     } else if (!kind_ && text && MayBeList(cell.text())) {
@@ -248,10 +237,27 @@ class LabelReader {
     ImportState& state = job_.state;
     job_.info().label_kind =
         form_ == Form::kReals ? LabelKind::kReal : kind_.value_or(LabelKind::kClass);
-    if (form_ == Form::kWords) return ResolveClasses(job_, words_, file_, labelled_rows_);
+    if (form_ == Form::kWords) return ResolveWords();
     for (uint32_t code = 0; code < width_; ++code) state.class_of_code.push_back(code);
     job_.info().classes = width_;
     if (!AreOwnNumbers(column_names_)) state.schema.labels = column_names_;
+  }
+
+  void ResolveWords() {
+    ImportState& state = job_.state;
+    const bool layout = job_.plan.is_layout();
+    auto [sorted, in_doubt] = ResolveClasses(words_,
+                                             {.file = file_.name,
+                                              .rows = labelled_rows_,
+                                              .unlabelled = job_.options().unlabelled,
+                                              .surely_classes = kind_ || layout || state.label_sets,
+                                              .layout = layout,
+                                              .array = file_.format == FileFormat::kNpy},
+                                             job_.check);
+    state.minus_one_in_doubt = in_doubt;
+    state.class_of_code.assign(sorted.place_of_code.begin(), sorted.place_of_code.end());
+    job_.info().classes = sorted.words.size();
+    if (!AreOwnNumbers(sorted.words)) state.schema.labels = std::move(sorted.words);
   }
 
   Reading& reading_;

@@ -5,6 +5,7 @@
 #include "storage/import/keyed_table.h"
 #include "storage/import/node_list.h"
 #include "storage/import/row_buffer.h"
+#include "storage/import/split_rules.h"
 #include "storage/input/npy_array.h"
 #include "storage/output/text_results.h"
 
@@ -12,16 +13,7 @@ namespace sluice {
 namespace {
 
 uint8_t SplitOf(const TableInfo& table, uint64_t line, const Cell& cell) {
-  constexpr std::array<std::string_view, 4> kNames = {" train training ",
-                                                      " valid val validation validate dev ",
-                                                      " test testing ", " unused unassigned "};
-  Digits spare;
-  const std::string_view text = TextOf(cell, spare);
-  if (IsMissing(text)) return kNoSplit;
-  const std::string word = Lower(text.substr(0, spare.size()));
-  for (size_t split = 0; split < kNames.size(); ++split) {
-    if (IsAmong(word, kNames[split])) return split;
-  }
+  if (const auto split = SplitNamedBy(cell)) return *split;
   Fail(ErrorKind::kInput,
        "{}: the split {} is not train, valid or test; correct it, or check --split-column",
        table.Where(line), Quote(cell));

@@ -10,6 +10,7 @@
 #include "storage/dataset/manifest.h"
 #include "storage/dataset/schema.h"
 #include "storage/import/plan.h"
+#include "storage/import/split_rules.h"
 #include "storage/input/data_check.h"
 
 namespace sluice {
@@ -81,7 +82,13 @@ struct ImportState {
   uint64_t self_loops = 0;
 };
 
-inline constexpr uint8_t kNoSplit = 3;
+class Journal;
+// Sets `state` to what an earlier import saved, if its files, in the journal's folder and in
+// `staged`, are all still there. Returns whether it did.
+bool LoadState(const Resources& resources, const Journal& journal, const Path& staged,
+               ImportState& state);
+void SaveState(const Journal& journal, const Path& staged, const ImportState& state);
+
 inline constexpr uint32_t kNoLabelCode = UINT32_MAX;  // The row says nothing of its node's labels.
 inline constexpr uint32_t kEmptySetCode = UINT32_MAX - 1;  // The row says that no label applies.
 

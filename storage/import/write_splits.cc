@@ -2,9 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
 
-#include "storage/base/keyed_random.h"
 #include "storage/ids/id_key.h"
 #include "storage/import/class_names.h"
 #include "storage/import/writing.h"
@@ -115,18 +113,13 @@ void PlaceListed(const ImportJob& job, const SpoolReader& spool, LabelMarks& lab
           {job.info().nodes, 1, 1, produce, apply, emit});
 }
 
-// A node's split follows from its id and the seed alone, so it is the same in every import.
 void Draw(const ImportJob& job, LabelMarks& labelled, SplitFiles& files) {
-  std::vector<double> ends = job.options().split_ratio;
-  ends.resize(kNoSplit);
-  std::partial_sum(ends.begin(), ends.end(), ends.begin());
-  const RandomKey key(job.options().seed);
+  const SplitDraw draw(job.options().split_ratio, job.options().seed);
   IdCursor ids(job.resources.memory, OpenIdMap(job.resources, job.folder, job.state.manifest));
   for (NodeId node = 0; node < job.info().nodes; ++node) {
     if (node % 65'536 == 0) job.resources.monitor.CheckStop();
     if (!labelled.Has(node)) continue;
-    const double draw = RandomStream(key.With(IdKey(ids.IdOf(node)))).Unit();
-    files.Add(node, std::ranges::upper_bound(ends, draw) - ends.begin());
+    files.Add(node, draw.SplitOf(IdKey(ids.IdOf(node))));
   }
 }
 
