@@ -72,7 +72,8 @@ void RefuseMeasurements(const std::vector<std::string>& classes, const ClassRule
        "{}: its {} labels take {} values, from {} to {}, so they may be {} rather than classes; "
        "{}, or {} class",
        rules.file, rules.rows, classes.size(), Quote(classes.front()), Quote(classes.back()),
-       numbers ? "measurements" : "names", numbers ? fmt::format("{} real", rules.set_kind) : rules.no_labels, rules.or_kind);
+       numbers ? "measurements" : "names",
+       numbers ? fmt::format("{} real", rules.set_kind) : rules.no_labels, rules.or_kind);
 }
 
 }  // namespace

@@ -76,36 +76,36 @@ CopyFinder::CopyFinder(BufferManager& memory, LabelKind kind, size_t width,
   std::ranges::fill(seen_, Seen{});
 }
 
-  void CopyFinder::Add(uint32_t label, const float* row) {
-    // Real values seldom repeat, so a column must equal them, and they take the classes by turns.
-    if (!real_ && !places_.contains(label) && places_.size() == classes_) return;
-    const size_t place =
-        real_ ? label % (classes_ - 1) : places_.emplace(label, places_.size()).first->second;
-    std::erase_if(suspects_, [&](size_t column) {
-      const float value = row[column];
-      if (std::isnan(value)) return false;
-      Seen& seen = seen_[(place * width_) + column];
-      if (seen.count++ == 0) seen.value = value;
-      return value != (real_ ? std::bit_cast<float>(label) : seen.value);
-    });
-  }
+void CopyFinder::Add(uint32_t label, const float* row) {
+  // Real values seldom repeat, so a column must equal them, and they take the classes by turns.
+  if (!real_ && !places_.contains(label) && places_.size() == classes_) return;
+  const size_t place =
+      real_ ? label % (classes_ - 1) : places_.emplace(label, places_.size()).first->second;
+  std::erase_if(suspects_, [&](size_t column) {
+    const float value = row[column];
+    if (std::isnan(value)) return false;
+    Seen& seen = seen_[(place * width_) + column];
+    if (seen.count++ == 0) seen.value = value;
+    return value != (real_ ? std::bit_cast<float>(label) : seen.value);
+  });
+}
 
-  std::vector<size_t> CopyFinder::copies() const {
-    std::vector<size_t> found = suspects_;
-    std::erase_if(found, [&](size_t column) {
-      std::map<float, uint64_t> repeats;
-      uint64_t all = 0;
-      uint64_t commonest = 0;
-      for (size_t place = 0; place < classes_; ++place) {
-        const Seen& seen = seen_[(place * width_) + column];
-        if (seen.count == 0) continue;
-        const uint64_t count = seen.count - (real_ ? 0 : 1);
-        all += count;
-        commonest = std::max(commonest, repeats[seen.value] += count);
-      }
-      return all - commonest < kLeastRepeats;
-    });
-    return found;
-  }
+std::vector<size_t> CopyFinder::copies() const {
+  std::vector<size_t> found = suspects_;
+  std::erase_if(found, [&](size_t column) {
+    std::map<float, uint64_t> repeats;
+    uint64_t all = 0;
+    uint64_t commonest = 0;
+    for (size_t place = 0; place < classes_; ++place) {
+      const Seen& seen = seen_[(place * width_) + column];
+      if (seen.count == 0) continue;
+      const uint64_t count = seen.count - (real_ ? 0 : 1);
+      all += count;
+      commonest = std::max(commonest, repeats[seen.value] += count);
+    }
+    return all - commonest < kLeastRepeats;
+  });
+  return found;
+}
 
 }  // namespace sluice

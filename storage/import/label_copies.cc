@@ -16,7 +16,8 @@ void SampleLabels(const ImportJob& job, LabelSample& sample) {
   const auto file = OpenColumn(job.resources, job.folder, job.state.manifest, column::kLabels);
   const auto labels = StreamOf(memory, *file, kLeastStreamBuffer);
   const Buffer spare = memory.Allocate(LabelBytes(job.info()), "a label");
-  for (NodeId node = 0; node < job.info().nodes; ++node) sample.Add(node, labels->Take(spare.span()));
+  for (NodeId node = 0; node < job.info().nodes; ++node)
+    sample.Add(node, labels->Take(spare.span()));
 }
 
 std::vector<size_t> FindCopies(const ImportJob& job, const SpoolReader& spool,

@@ -132,14 +132,14 @@ class SetDescriber {
     if (schema.file.empty()) return;
     if (!set.has_table) FailUnlikeParent(schema.where, set.name + " has no table in the parent");
     CheckEncodings(schema.features, set.fields);
-    TablePlan table{.name = schema.name,
-                    .file = schema.file,
-                    .keys = {{.column = ColumnAsInParent(schema.id, set.id_column, schema, "id"),
-                              .set = id,
-                              .role = PlannedKey::Role::kOwnId}},
-                    .time = ColumnAsInParent(schema.time, set.time_column, schema, "time"),
-                    .fields = set.fields,
-                    .fields_were_named = schema.features.only.has_value()};
+    PlannedTable table{.name = schema.name,
+                       .file = schema.file,
+                       .keys = {{.column = ColumnAsInParent(schema.id, set.id_column, schema, "id"),
+                                 .set = id,
+                                 .role = PlannedKey::Role::kOwnId}},
+                       .time = ColumnAsInParent(schema.time, set.time_column, schema, "time"),
+                       .fields = set.fields,
+                       .fields_were_named = schema.features.only.has_value()};
     InheritStyle(table.file, set.time_style);
     for (const KeyColumn& key : schema.references) {
       const EdgeSet& edges = sets_.edges[EdgesNamed(EdgeTypeOf(schema, key), key.column.where)];
@@ -152,7 +152,7 @@ class SetDescriber {
   }
 
   // The sets say which foreign keys a table has, so an append need not repeat them.
-  void PlanForeignKeys(const NodeSchema& schema, NodeSetId rows, TablePlan& table) const {
+  void PlanForeignKeys(const NodeSchema& schema, NodeSetId rows, PlannedTable& table) const {
     const std::string prefix = schema.name + ".";
     for (EdgeSetId id = 0; id < sets_.edges.size(); ++id) {
       const EdgeSet& edges = sets_.edges[id];
@@ -176,12 +176,14 @@ class SetDescriber {
     const EdgeSet given = EdgeSetOf(table, reversed);
     const EdgeSet& stored = sets_.edges[EdgesNamed(given.name, table.where)];
     const auto refuse_if = [&](bool differs, const std::string& how) {
-      if (differs) FailUnlikeParent(table.where, fmt::format("in the parent {} {}", given.name, how));
+      if (differs)
+        FailUnlikeParent(table.where, fmt::format("in the parent {} {}", given.name, how));
     };
     refuse_if(stored.src != given.src || stored.dst != given.dst,
               fmt::format("leads from {} to {}", sets_.nodes[stored.src].name,
                           sets_.nodes[stored.dst].name));
-    refuse_if(stored.weighted != given.weighted, stored.weighted ? "has weights" : "has no weights");
+    refuse_if(stored.weighted != given.weighted,
+              stored.weighted ? "has weights" : "has no weights");
     refuse_if(stored.timed != given.timed, stored.timed ? "has times" : "has no times");
     refuse_if(!stored.key_column.empty(), "is a foreign key");
     refuse_if(!reversed && !table.reverse && FindSet(sets_.edges, ReverseOf(table.name)),
@@ -195,7 +197,7 @@ class SetDescriber {
     CheckEdgeSet(schema, false);
     if (schema.reverse) CheckEdgeSet(schema, true);
     const EdgeSetId id = EdgesNamed(schema.name, schema.where);
-    plan_.tables.push_back({.kind = TablePlan::Kind::kEdges,
+    plan_.tables.push_back({.kind = PlannedTable::Kind::kEdges,
                             .name = schema.name,
                             .file = schema.file,
                             .keys = {KeyOf(schema.src), KeyOf(schema.dst)},
@@ -219,7 +221,8 @@ class SetDescriber {
     }
     const TaskInfo& info = stored->info;
     const auto refuse_if = [&](bool differs, const std::string& how) {
-      if (differs) FailUnlikeParent(schema.where, fmt::format("in the parent {} {}", info.name, how));
+      if (differs)
+        FailUnlikeParent(schema.where, fmt::format("in the parent {} {}", info.name, how));
     };
     refuse_if(info.links != task.info.links || info.type != task.info.type,
               fmt::format("is a task of the {} {}", info.links ? "edges" : "nodes", info.type));
@@ -234,21 +237,21 @@ class SetDescriber {
     const NodeSetId set = NodesNamed(task.node.type, task.where);
     const std::optional<size_t> own = task.own_table ? plan_.TableOf(set) : std::nullopt;
     const Mention time = own && task.time.empty() ? plan_.tables[*own].time : task.time;
-    const uint32_t index =
-        AddTask(task, {.info = {.name = task.name, .type = task.node.type, .timed = !time.empty()},
-                       .set = set,
-                       .time_style = own ? plan_.tables[*own].file.time_style : task.file.time_style});
+    const uint32_t index = AddTask(
+        task, {.info = {.name = task.name, .type = task.node.type, .timed = !time.empty()},
+               .set = set,
+               .time_style = own ? plan_.tables[*own].file.time_style : task.file.time_style});
     const PlannedExamples examples{.task = index, .schema = &task, .time = time};
     if (own && (task.node.column.empty() ||
                 task.node.column.name == plan_.tables[*own].keys[0].column.name)) {
       plan_.tables[*own].examples.push_back(examples);
       return;
     }
-    TablePlan table{.kind = TablePlan::Kind::kExamples,
-                    .name = task.name,
-                    .file = task.file,
-                    .keys = {KeyOf(task.node)},
-                    .examples = {examples}};
+    PlannedTable table{.kind = PlannedTable::Kind::kExamples,
+                       .name = task.name,
+                       .file = task.file,
+                       .keys = {KeyOf(task.node)},
+                       .examples = {examples}};
     InheritStyle(table.file, sets_.tasks[index].time_style);
     plan_.tables.push_back(std::move(table));
   }
@@ -266,15 +269,15 @@ class SetDescriber {
                                           .time_style = edges->file.time_style});
     PlannedExamples examples{.task = index, .schema = &task, .time = edges->time};
     if (task.split.kind == SplitSchema::Kind::kFiles) examples.split = Split::kTrain;
-    for (TablePlan& table : plan_.tables) {
-      const bool its_edges = table.kind == TablePlan::Kind::kEdges && table.name == edges->name;
+    for (PlannedTable& table : plan_.tables) {
+      const bool its_edges = table.kind == PlannedTable::Kind::kEdges && table.name == edges->name;
       if (its_edges && task.split.files[0].empty()) table.examples.push_back(examples);
     }
     for (const Split split : {Split::kTrain, Split::kValid, Split::kTest}) {
       const TableFile& file = task.split.files.at(static_cast<size_t>(split));
       if (file.empty()) continue;
       examples.split = split;
-      plan_.tables.push_back({.kind = TablePlan::Kind::kExamples,
+      plan_.tables.push_back({.kind = PlannedTable::Kind::kExamples,
                               .name = task.name,
                               .file = file,
                               .keys = {KeyOf(edges->src), KeyOf(edges->dst)},

@@ -1,4 +1,5 @@
-// The first step of planning, which opens no file: what the schema says of each set, task and table.
+// The first step of planning, which opens no file: what the schema says of each set, task and
+// table.
 #pragma once
 
 #include "storage/relational/tables_plan.h"

@@ -7,7 +7,6 @@
 
 #include "storage/base/fail.h"
 #include "storage/base/limits.h"
-#include "storage/dataset/schema.h"
 #include "storage/ids/id_key.h"
 #include "storage/import/class_names.h"
 #include "storage/import/values.h"
@@ -17,16 +16,23 @@ namespace {
 
 constexpr uint32_t kNoClass = UINT32_MAX;
 
-// The words of the label follow the head. A row with no label has kNoSplit.
+// The words of the label follow the head.
 struct ExampleHead {
   Time time = kEndOfTime;
-  uint32_t split = kNoSplit;
+  uint16_t present = 0;  // Whether the row has a label, and is or may be in a split.
+  uint16_t split = kNoSplit;
   uint32_t words = 0;
 };
 
+std::vector<std::string> ClassNamesOf(const TaskTable& task) {
+  std::vector<std::string> names = task.labels;
+  while (names.size() < task.info.classes) names.push_back(std::to_string(names.size()));
+  return names;
+}
+
 uint64_t HashOfKey(const Cell& key) {
   Digits spare;
-  return IdKey(TextOf(key, spare));
+  return key.null() ? 0 : IdKey(TextOf(key, spare));
 }
 
 }  // namespace
@@ -36,7 +42,7 @@ bool SplitsByTime(const TaskSchema& schema, const TaskInfo& task) {
                         schema.split.kind == SplitSchema::Kind::kShares);
 }
 
-ExampleSpooler::ExampleSpooler(const TablesJob& job, const TablePlan& table,
+ExampleSpooler::ExampleSpooler(const TablesJob& job, const PlannedTable& table,
                                const PlannedExamples& plan, const TableReader& reader,
                                uint64_t buffer_bytes)
     : job_(job),
@@ -51,14 +57,14 @@ ExampleSpooler::ExampleSpooler(const TablesJob& job, const TablePlan& table,
   if (!plan.time.empty()) time_.emplace(reader, plan.time, table.file.time_style);
   if (schema_.split.kind == SplitSchema::Kind::kColumn) {
     split_column_ = reader.Find(schema_.split.column);
-  } else if (schema_.split.kind == SplitSchema::Kind::kShares && !task_.info.timed) {
+  } else if (schema_.split.kind == SplitSchema::Kind::kShares) {
     draw_.emplace(schema_.split.shares, job.plan.options.seed);
   }
   const auto code_of = [&](const std::string& name) {
     return vocabulary_.CodeOf(Cell::Text(name), reader.info(), 0);
   };
   if (plan.form != LabelForm::kReals) {
-    for (const std::string& name : NamesOrNumbers(task_.labels, task_.info.classes)) code_of(name);
+    for (const std::string& name : ClassNamesOf(task_)) code_of(name);
   }
   for (const Mention& label : schema_.labels) {
     label_columns_.push_back(reader.Find(label));
@@ -79,8 +85,9 @@ void ExampleSpooler::Add(const CellBatch& batch, std::span<const Cell> first,
     words_.clear();
     if (ReadLabel(batch.row(row), batch.lines[row])) {
       head.split = SplitOf(batch.row(row), batch.lines[row], first[row], second[row]);
+      head.present = head.split != kNoSplit || SplitsByTime(schema_, task_.info) ? 1 : 0;
     }
-    if (head.split != kNoSplit) {
+    if (head.present != 0) {
       if (time_) head.time = time_->Read(reader_.shard(), batch, row);
       head.words = words_.size();
       in_a_split_.resize(vocabulary_.words().size());
@@ -99,8 +106,9 @@ uint8_t ExampleSpooler::SplitOf(std::span<const Cell> row, uint64_t line, const 
     const std::optional<uint8_t> split = SplitNamedBy(row[*split_column_]);
     if (split) return *split;
     bad_splits_.Note([&] {
-      return fmt::format("{}: the split {} is not train, valid or test; correct it, or leave it empty",
-                         reader_.shard().Where(line), Quote(row[*split_column_]));
+      return fmt::format(
+          "{}: the split {} is not train, valid or test; correct it, or leave it empty",
+          reader_.shard().Where(line), Quote(row[*split_column_]));
     });
     return kNoSplit;
   }
@@ -167,14 +175,15 @@ bool ExampleSpooler::ReadMatrix(std::span<const Cell> row, uint64_t line) {
     if (value == 1) {
       words_.push_back(column_codes_[i]);
     } else if (value != 0) {
-      Fail(ErrorKind::kInput,
-           "{}: column {} holds {} among labels of 0 and 1; correct it, or give the task kind: real",
-           shard.Where(line), Quote(schema_.labels[i].name), Quote(cell));
+      Fail(
+          ErrorKind::kInput,
+          "{}: column {} holds {} among labels of 0 and 1; correct it, or give the task kind: real",
+          shard.Where(line), Quote(schema_.labels[i].name), Quote(cell));
     }
   }
   if (kind_ == LabelKind::kClass && words_.size() > 1) {
-    Fail(ErrorKind::kInput, "{}: has {} classes; give the task kind: multi-label", shard.Where(line),
-         words_.size());
+    Fail(ErrorKind::kInput, "{}: has {} classes; give the task kind: multi-label",
+         shard.Where(line), words_.size());
   }
   lists_ = true;
   return kind_ != LabelKind::kClass || !words_.empty();
@@ -191,8 +200,8 @@ bool ExampleSpooler::ReadReals(std::span<const Cell> row, uint64_t line) {
     if (!value) FailNotANumber(table, line, column, row[column], "for names, give kind: class");
     float stored = std::numeric_limits<float>::quiet_NaN();
     if (!std::isnan(*value) && value != unlabelled) {
-      stored = check.Fits(*value) ? static_cast<float>(*value)
-                                  : check.Mend(*value, table, line, column);
+      stored =
+          check.Fits(*value) ? static_cast<float>(*value) : check.Mend(*value, table, line, column);
     }
     labelled |= !std::isnan(stored);
     words_.push_back(std::bit_cast<uint32_t>(stored));
@@ -203,7 +212,7 @@ bool ExampleSpooler::ReadReals(std::span<const Cell> row, uint64_t line) {
 // The parent's classes keep their numbers, and new ones follow in the order of their names.
 std::vector<uint32_t> ExampleSpooler::NumberClasses() {
   const std::deque<std::string>& words = vocabulary_.words();
-  std::vector<std::string> names = NamesOrNumbers(task_.labels, task_.info.classes);
+  std::vector<std::string> names = ClassNamesOf(task_);
   const size_t stored = names.size();
   const auto [sorted, minus_one_in_doubt] =
       ResolveClasses(vocabulary_,
@@ -229,7 +238,8 @@ std::vector<uint32_t> ExampleSpooler::NumberClasses() {
   }
   std::vector<uint32_t> classes = sorted.place_of_code;
   for (uint32_t code = 0; code < classes.size(); ++code) {
-    if (classes[code] != kNoClass) classes[code] = code < stored ? code : class_of_place[classes[code]];
+    if (classes[code] != kNoClass)
+      classes[code] = code < stored ? code : class_of_place[classes[code]];
   }
   task_.info.label_kind = kind_.value_or(lists_ ? LabelKind::kMultiLabel : LabelKind::kClass);
   task_.info.classes = names.size();
@@ -243,7 +253,8 @@ SpooledExamples ExampleSpooler::Finish() {
   if (time_) {
     // The table reports the faults of its own column of times.
     if (plan_.time.name != table_.time.name) time_->faults().Report(job_);
-    const bool is_new = job_.plan.parent == nullptr || plan_.task >= job_.plan.parent->tasks().size();
+    const bool is_new =
+        job_.plan.parent == nullptr || plan_.task >= job_.plan.parent->tasks().size();
     if (is_new) task_.time_style.numbers |= time_->numbers();
   }
   if (plan_.form == LabelForm::kReals) {
@@ -269,9 +280,9 @@ ExampleCursor::ExampleCursor(const TablesJob& job, const SpooledExamples& exampl
 bool ExampleCursor::Next() {
   ExampleHead head;
   stream_->ReadValue(head);
-  if (head.split == kNoSplit) return false;
+  if (head.present == 0) return false;
   time_ = head.time;
-  split_ = static_cast<Split>(head.split);
+  split_ = head.split;
   if (kind_ == LabelKind::kReal) {
     stream_->Read(label_);
     return true;

@@ -15,13 +15,13 @@
 
 namespace sluice {
 
-// Whether a task's splits follow from the times of its examples, and so are not in the spool.
+// Whether a task's splits follow from the times of its examples, rather than from the spool.
 bool SplitsByTime(const TaskSchema& schema, const TaskInfo& task);
 
 // Spools the examples of one task while its table is read.
 class ExampleSpooler {
  public:
-  ExampleSpooler(const TablesJob& job, const TablePlan& table, const PlannedExamples& plan,
+  ExampleSpooler(const TablesJob& job, const PlannedTable& table, const PlannedExamples& plan,
                  const TableReader& reader, uint64_t buffer_bytes);
 
   // Appends the columns that it reads.
@@ -42,7 +42,7 @@ class ExampleSpooler {
   std::vector<uint32_t> NumberClasses();
 
   const TablesJob& job_;
-  const TablePlan& table_;
+  const PlannedTable& table_;
   const PlannedExamples& plan_;
   const TaskSchema& schema_;
   TaskTable& task_;
@@ -74,7 +74,9 @@ class ExampleCursor {
   bool Next();
 
   Time time() const { return time_; }
-  Split split() const { return split_; }  // Only for a task that does not go by time.
+  // The row's Split or kNoSplit. In a task that goes by time it is what a hash of the id would
+  // give.
+  uint8_t split() const { return split_; }
   // The label as a TaskTable stores it. Empty for a link.
   std::span<const std::byte> label() const { return label_; }
 
@@ -83,7 +85,7 @@ class ExampleCursor {
   LabelKind kind_;
   std::unique_ptr<ByteStream> stream_;
   Time time_ = kEndOfTime;
-  Split split_ = Split::kTrain;
+  uint8_t split_ = kNoSplit;
   std::vector<std::byte> label_;
 };
 

@@ -107,7 +107,7 @@ struct LaterDates {
 
 class TableSpooler {
  public:
-  TableSpooler(const TablesJob& job, const TablePlan& plan)
+  TableSpooler(const TablesJob& job, const PlannedTable& plan)
       : job_(job),
         plan_(plan),
         buffer_bytes_(
@@ -223,11 +223,11 @@ class TableSpooler {
   // Puts what the pass has learnt into the draft's sets.
   void Describe() const {
     TypedSets& sets = job_.sets();
-    if (plan_.kind == TablePlan::Kind::kNodes) {
+    if (plan_.kind == PlannedTable::Kind::kNodes) {
       NodeSet& set = sets.nodes[plan_.keys[0].set];
       set.fields = encoder_.fields();
       if (time_ && job_.plan.parent == nullptr) set.time_style.numbers = time_->numbers();
-    } else if (plan_.kind == TablePlan::Kind::kEdges) {
+    } else if (plan_.kind == PlannedTable::Kind::kEdges) {
       sets.edges[plan_.edges].fields = encoder_.fields();
       if (plan_.reverse) sets.edges[*plan_.reverse].fields = encoder_.fields();
     }
@@ -241,7 +241,7 @@ class TableSpooler {
   }
 
   const TablesJob& job_;
-  const TablePlan& plan_;
+  const PlannedTable& plan_;
   uint64_t buffer_bytes_;
   TableReader reader_;
   RowEncoder encoder_;

@@ -1,5 +1,6 @@
 // Makes a typed data set from the tables of a schema, or adds their rows to one. An import is an
-// append to nothing. Both are four stages, and a killed one resumes after the last that it finished:
+// append to nothing. Both are four stages, and a killed one resumes after the last that it
+// finished:
 //
 //   1. Reading parses each table once into the spool.
 //   2. Each type's ids become nodes, and its rows are stored in the order of the nodes.
@@ -17,9 +18,9 @@
 
 namespace sluice {
 
-// Writes the data set `dataset`. Its bytes depend on the tables and the options, never on the budget
-// or the threads. It appears whole or not at all. After kInterrupted or a kill, the same call
-// resumes; after any other error nothing is left behind.
+// Writes the data set `dataset`. Its bytes depend on the tables and the options, never on the
+// budget or the threads. It appears whole or not at all. After kInterrupted or a kill, the same
+// call resumes; after any other error nothing is left behind.
 ImportReport ImportTables(const Resources& resources, const Path& dataset, const SchemaFile& schema,
                           const ImportOptions& options = {});
 

@@ -36,7 +36,9 @@ void TableSpool::Load(const Json& saved) {
   }
 }
 
-Path TableSpool::StemOf(SpoolFile number) const { return folder_ / fmt::format("spool-{}", number); }
+Path TableSpool::StemOf(SpoolFile number) const {
+  return folder_ / fmt::format("spool-{}", number);
+}
 
 void TableSpool::Open(SpoolFile number, const FileRecord& record) {
   files_[number] = BlockFile::Open(resources_, StemOf(number), record, Lifetime::kScratch);

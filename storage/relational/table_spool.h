@@ -13,6 +13,7 @@
 #include "storage/dataset/time.h"
 #include "storage/format/sealed_json.h"
 #include "storage/relational/key_file.h"
+#include "storage/sort/key_sort.h"
 
 namespace sluice {
 
@@ -43,7 +44,8 @@ struct SpooledExamples {
 
 struct SpooledTable {
   uint64_t rows = 0;
-  std::vector<SpooledKeys> keys;  // These two follow the lists of the same names in the TablePlan.
+  std::vector<SpooledKeys>
+      keys;  // These two follow the lists of the same names in the PlannedTable.
   std::vector<SpooledExamples> examples;
   SpoolFile origins = kNoSpoolFile;
   SpoolFile times = kNoSpoolFile;
@@ -107,6 +109,10 @@ uint64_t BufferBytesForEach(const BufferManager& memory, size_t count);
 // Walks the nodes of a column of keys, with kNoNode for a row that has none.
 class NodeCursor {
  public:
+  static uint64_t Footprint(uint64_t buffer_bytes) {
+    return ByteStream::Footprint(buffer_bytes) + ChargeFor<NodeId>(kKeysPerBlock);
+  }
+
   NodeCursor(const TableSpool& spool, const SpooledKeys& keys, uint64_t buffer_bytes);
 
   // Call it at most once for each row.
@@ -133,7 +139,9 @@ class ValueCursor {
               uint64_t buffer_bytes);
 
   // The next value, valid until the next call. Empty if there is no file.
-  std::span<const std::byte> Next() { return stream_ ? stream_->Take(spare_.span()) : spare_.span(); }
+  std::span<const std::byte> Next() {
+    return stream_ ? stream_->Take(spare_.span()) : spare_.span();
+  }
   template <typename T>
   T NextOr(T absent) {
     if (stream_) stream_->ReadValue(absent);
@@ -144,6 +152,13 @@ class ValueCursor {
   std::unique_ptr<ByteStream> stream_;
   Buffer spare_;
 };
+
+// Two integers as one key, which sorts by the first and then by the second.
+constexpr WideKey PairKey(uint64_t first, uint64_t second) {
+  return (WideKey{first} << 64) | second;
+}
+constexpr uint64_t FirstOf(WideKey key) { return static_cast<uint64_t>(key >> 64); }
+constexpr uint64_t SecondOf(WideKey key) { return static_cast<uint64_t>(key); }
 
 template <typename T>
 T LoadValue(const std::byte* bytes) {

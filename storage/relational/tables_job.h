@@ -1,6 +1,9 @@
 // What the stages of an import of tables work with, and the stages themselves.
 #pragma once
 
+#include <fmt/format.h>
+
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -55,7 +58,10 @@ class FaultTally {
   }
   uint64_t count() const { return count_; }
   // Adds a line to the job's faults, if there were any.
-  void Report(const TablesJob& job) const;
+  void Report(const TablesJob& job) const {
+    if (count_ == 0) return;
+    job.faults.push_back(count_ == 1 ? first_ : fmt::format("{} ({} such rows)", first_, count_));
+  }
 
  private:
   uint64_t count_ = 0;
@@ -68,13 +74,15 @@ void ReadTable(const TablesJob& job, size_t table);
 
 // Stage 2. Gives every key that names `set` its node, and writes the set's new nodes.
 void WriteNodes(const TablesJob& job, NodeSetId set);
-// Then, once all sets are numbered: stores the rows of a table that change the parent's nodes.
-void WriteChanges(const TablesJob& job, size_t table);
 
-// Stage 3.
+// Stage 3. Puts a task's examples in their splits.
 void WriteExamples(const TablesJob& job, uint32_t task);
+// After the examples of an append: stores the rows that change the parent's nodes.
+void WriteChanges(const TablesJob& job);
 
-// Stage 4. Writes the edges of a table, or of its foreign keys. Returns how many repeats it dropped.
-uint64_t WriteEdgesOf(const TablesJob& job, size_t table);
+// Stage 4. Writes the edges of a node table's foreign keys.
+void WriteForeignKeys(const TablesJob& job, size_t table);
+// Writes a table of edges, and returns how many repeats it dropped.
+uint64_t WriteEdgeTable(const TablesJob& job, size_t table);
 
 }  // namespace sluice

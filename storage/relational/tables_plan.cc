@@ -10,6 +10,7 @@
 #include "storage/import/class_names.h"
 #include "storage/input/column_names.h"
 #include "storage/relational/describe_sets.h"
+#include "storage/relational/periods.h"
 #include "storage/schema/cells.h"
 #include "storage/schema/table_reader.h"
 
@@ -26,7 +27,8 @@ struct FirstLabels {
   bool binary = true;
 };
 
-FirstLabels LookAtLabels(const Resources& resources, const TableFile& file, const TaskSchema& task) {
+FirstLabels LookAtLabels(const Resources& resources, const TableFile& file,
+                         const TaskSchema& task) {
   DataCheck uncounted;
   TableReader reader(resources, file, uncounted, "a sample");
   std::vector<size_t> columns;
@@ -44,9 +46,9 @@ FirstLabels LookAtLabels(const Resources& resources, const TableFile& file, cons
         const auto value = NumberOf(cell, reader.shard().decimal);
         if (value && std::isnan(*value)) continue;
         ++labels;
-        first.numbers &= value.has_value() && (columns.size() > 1 ||
-                                               cell.kind != Cell::Kind::kText ||
-                                               !MayBeList(cell.text()));
+        first.numbers &=
+            value.has_value() &&
+            (columns.size() > 1 || cell.kind != Cell::Kind::kText || !MayBeList(cell.text()));
         first.fractions |= IsFraction(value.value_or(0));
         first.binary &= value == 0 || value == 1;
       }
@@ -78,13 +80,14 @@ void ChooseLabelForm(const Resources& resources, const TableFile& file, const Ta
   if (stored.info.label_kind == LabelKind::kReal &&
       (task.labels.size() != stored.info.classes ||
        (several && !std::ranges::equal(task.labels, stored.labels, {}, &Mention::name)))) {
-    Fail(ErrorKind::kInput, "{}: {} has {} columns of labels in the parent; name the same, in order",
-         task.where, task.name, stored.info.classes);
+    Fail(ErrorKind::kInput,
+         "{}: {} has {} columns of labels in the parent; name the same, in order", task.where,
+         task.name, stored.info.classes);
   }
 }
 
 // The columns that a table must have.
-std::vector<Mention> ColumnsOf(const TablePlan& table) {
+std::vector<Mention> ColumnsOf(const PlannedTable& table) {
   std::vector<Mention> columns = {table.time, table.weight};
   for (const PlannedKey& key : table.keys) columns.push_back(key.column);
   for (const PlannedExamples& examples : table.examples) {
@@ -99,12 +102,12 @@ std::vector<Mention> ColumnsOf(const TablePlan& table) {
 
 // Whether the features of `table` could give a task's answers away by name: the task labels its
 // rows, or is read from the same files.
-bool MayHoldAnswers(const TablePlan& table, const TaskSchema& task) {
+bool MayHoldAnswers(const PlannedTable& table, const TaskSchema& task) {
   return task.file.paths == table.file.paths ||
-         (table.kind == TablePlan::Kind::kNodes && task.node.type == table.name);
+         (table.kind == PlannedTable::Kind::kNodes && task.node.type == table.name);
 }
 
-void WithholdNamesakes(const Resources& resources, const SchemaFile& schema, TablePlan& table) {
+void WithholdNamesakes(const Resources& resources, const SchemaFile& schema, PlannedTable& table) {
   for (const TaskSchema& task : schema.tasks) {
     if (!MayHoldAnswers(table, task)) continue;
     std::vector<Mention> answers = task.labels;
@@ -126,8 +129,8 @@ void WithholdNamesakes(const Resources& resources, const SchemaFile& schema, Tab
   }
 }
 
-void ChooseFieldsOf(const Resources& resources, TablesPlan& plan, TablePlan& table) {
-  const bool nodes = table.kind == TablePlan::Kind::kNodes;
+void ChooseFieldsOf(const Resources& resources, TablesPlan& plan, PlannedTable& table) {
+  const bool nodes = table.kind == PlannedTable::Kind::kNodes;
   const FeatureChoice& choice = nodes ? plan.schema.FindNodes(table.name)->features
                                       : plan.schema.FindEdges(table.name)->features;
   table.fields = ChooseFields(resources, table.file, choice);
@@ -173,7 +176,7 @@ class Complaints {
 };
 
 // Returns false if the table is an append's and its files are empty, as on a day with no rows.
-bool FindColumns(const Resources& resources, const TablesPlan& plan, const TablePlan& table,
+bool FindColumns(const Resources& resources, const TablesPlan& plan, const PlannedTable& table,
                  Complaints& complaints) {
   DataCheck uncounted;
   const TableReader reader(resources, table.file, uncounted, table.name);
@@ -187,7 +190,7 @@ bool FindColumns(const Resources& resources, const TablesPlan& plan, const Table
 
 std::optional<size_t> TablesPlan::TableOf(NodeSetId set) const {
   for (size_t i = 0; i < tables.size(); ++i) {
-    if (tables[i].kind == TablePlan::Kind::kNodes && tables[i].keys[0].set == set) return i;
+    if (tables[i].kind == PlannedTable::Kind::kNodes && tables[i].keys[0].set == set) return i;
   }
   return std::nullopt;
 }
@@ -197,16 +200,17 @@ TablesPlan PlanTables(const Resources& resources, const SchemaFile& schema,
   TablesPlan plan{.schema = schema, .options = options, .parent = parent};
   DescribeSets(plan);
   Complaints complaints;
-  std::erase_if(plan.tables, [&](const TablePlan& table) {
+  std::erase_if(plan.tables, [&](const PlannedTable& table) {
     bool has_rows = true;
     complaints.Try([&] { has_rows = FindColumns(resources, plan, table, complaints); });
     return !has_rows;
   });
-  for (TablePlan& table : plan.tables) {
-    if (parent == nullptr && table.kind != TablePlan::Kind::kExamples) {
+  for (PlannedTable& table : plan.tables) {
+    if (parent == nullptr && table.kind != PlannedTable::Kind::kExamples) {
       complaints.Try([&] { ChooseFieldsOf(resources, plan, table); });
     }
     for (PlannedExamples& examples : table.examples) {
+      complaints.Try([&] { GivenPeriods(*examples.schema, plan.sets.tasks[examples.task]); });
       if (examples.schema->links()) continue;
       complaints.Try([&] {
         ChooseLabelForm(resources, table.file, plan.sets.tasks[examples.task], examples);

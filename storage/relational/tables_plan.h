@@ -46,7 +46,7 @@ struct PlannedExamples {
   std::optional<Split> split;  // The split of all the table's rows, if that is fixed.
 };
 
-struct TablePlan {
+struct PlannedTable {
   enum class Kind { kNodes, kEdges, kExamples };
 
   Kind kind = Kind::kNodes;
@@ -77,7 +77,7 @@ struct TablesPlan {
   const ImportOptions& options;
   const Graph* parent = nullptr;  // Null for an import.
   TypedSets sets;                 // The parent's sets and tasks, and after them the new ones.
-  std::vector<TablePlan> tables;
+  std::vector<PlannedTable> tables;
   std::vector<const TaskSchema*> task_schemas;  // For each task. Null if an append leaves it out.
 };
 
