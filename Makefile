@@ -5,7 +5,7 @@ PRESET ?= release
 
 CUDA_RUN := SLUICE_ENV=cuda $(RUN)
 
-.PHONY: sanitize fuzz install wheel cuda cuda-check gpu-test gpu-suites pip-torch build test demo lint format env peers clean distclean
+.PHONY: sanitize fuzz install wheel cuda cuda-check gpu-test gpu-suites pip-torch build test demo lint format env peers pyg clean distclean
 
 build: env
 	@test -f build/build.ninja -a "$$(cat build/.preset 2>/dev/null)" = $(PRESET) || \
@@ -76,6 +76,12 @@ peers: .deps/peers-installed
 
 .deps/peers-installed: tools/benchmarks/peers/environment.yml
 	@tools/dev/create_env.sh $< "$(CURDIR)/.deps/peers"
+	@touch $@
+
+pyg: .deps/pyg-installed
+
+.deps/pyg-installed: tools/benchmarks/peers/environment-pyg.yml
+	@tools/dev/create_env.sh $< "$(CURDIR)/.deps/pyg"
 	@touch $@
 
 clean:
