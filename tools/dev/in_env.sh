@@ -5,7 +5,7 @@ set -eu
 root=$(cd "$(dirname "$0")/../.." && pwd)
 prefix=$root/.deps/${SLUICE_ENV:-env}
 export PATH="$prefix/bin:$PATH"
-export CCACHE_DIR="${CCACHE_DIR:-$root/.deps/ccache}"
+# With paths that are relative to the clone, all of a user's clones share ccache's objects.
 export CCACHE_BASEDIR="$root"
 export PKG_CONFIG_PATH="$prefix/lib/pkgconfig:$prefix/share/pkgconfig"
 exec "$@"
