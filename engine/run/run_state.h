@@ -70,7 +70,7 @@ struct RunProgress : RunResults {
 // and the position.
 struct Checkpoint {
   static uint64_t Footprint(const RunConfig& config, const TensorList& tensors) {
-    return (2 * tensors.Footprint()) +
+    return ((config.typed() ? 3 : 2) * tensors.Footprint()) +
            (config.averages() ? Averager::Footprint(tensors) : 2 * tensors.Footprint());
   }
 
@@ -79,12 +79,17 @@ struct Checkpoint {
         best(memory, tensors),
         optimiser(memory, config.averages() ? TensorList() : tensors) {
     if (config.averages()) averager.emplace(memory, tensors);
+    if (config.typed()) mean.emplace(memory, tensors);
   }
+
+  // The weights that are validated at the end of an epoch.
+  const Parameters& candidate() const { return mean ? *mean : weights; }
 
   Parameters weights;
   Parameters best;           // The best weights as saved: with real labels, in the user's units.
   OptimiserState optimiser;  // When parts are averaged, it only counts all their steps.
   std::optional<Averager> averager;
+  std::optional<Parameters> mean;  // For a typed run. See weight_mean.h.
   RunProgress progress;
 };
 

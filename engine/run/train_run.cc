@@ -68,10 +68,12 @@ std::vector<TensorGroup> GroupsOf(const Checkpoint& checkpoint) {
     groups.insert(groups.end(), {{"", checkpoint.weights}, {"best.", checkpoint.best}});
     return groups;
   }
-  return {{"", checkpoint.weights},
-          {kFirstMomentPrefix, checkpoint.optimiser.first_moment},
-          {kSecondMomentPrefix, checkpoint.optimiser.second_moment},
-          {"best.", checkpoint.best}};
+  std::vector<TensorGroup> groups = {{"", checkpoint.weights},
+                                     {kFirstMomentPrefix, checkpoint.optimiser.first_moment},
+                                     {kSecondMomentPrefix, checkpoint.optimiser.second_moment},
+                                     {"best.", checkpoint.best}};
+  if (checkpoint.mean) groups.emplace_back("mean.", *checkpoint.mean);
+  return groups;
 }
 
 HeldSchema ReadRunSchema(const Resources& resources, const Path& folder) {

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "engine/pipeline/scratch_plan.h"
+#include "engine/run/weight_mean.h"
 #include "engine/train/training_strategy.h"
 #include "storage/base/stopwatch.h"
 
@@ -38,6 +39,11 @@ class Exact final : public TrainingStrategy {
     const auto step = [&](std::span<const Batch> batches) {
       const StepLoss loss = TrainStep(job_, learners_, collectives_.get(), batches, keys, epoch);
       partial.Add(loss.weight, loss.sum, watch.Lap());
+      if (const StepPlace place{epoch, partial.batches, spec.steps()};
+          state.mean && MeanSamples(place)) {
+        storage_.front().GetWeights(state.weights);
+        AddToMean(place, state.weights, *state.mean);
+      }
       if (hooks.checkpoint_due()) {
         collect();
         hooks.checkpoint();

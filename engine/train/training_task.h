@@ -71,7 +71,7 @@ class TrainingTask {
 
   // Scores, of the model and of the trivial answer. All ranks get rank 0's.
 
-  // Scores state.weights on the validation split, at the end of an epoch.
+  // Scores state.candidate() on the validation split, at the end of an epoch.
   virtual Evaluation Validate(TrainingStrategy& strategy, Checkpoint& state) = 0;
   // Makes the epoch that Validate has just scored the best: sets state.best, and keeps whatever
   // else Test and `predict` need. After a throw, `state` is as it was.
