@@ -64,8 +64,8 @@ struct Encoders {
   // The memory that Fit needs at least, in bytes. It frees it all, and may use scratch space.
   static uint64_t FitFootprint();
   // Fits the encoders of the types that `sampling` reaches, on the nodes and edges that were known
-  // at `known_at`. The result depends on neither the budget nor any later row. Throws kUsage if one
-  // of `learned_types` is not reached.
+  // at `known_at`. But for learned_nodes, the result depends on no later row, nor on the order of
+  // rows, the segments or the budget. Throws kUsage if one of `learned_types` is not reached.
   static Encoders Fit(const Resources& resources, const Graph& graph, const TypedSampling& sampling,
                       Time known_at, std::span<const std::string> learned_types = {});
 

@@ -19,16 +19,10 @@ float UnitOfSpread(double spread) {
 
 }  // namespace
 
-void FieldFitter::Moments::Add(double value) {
-  if (count == 0) origin = value;
-  ++count;
-  sum += value - origin;
-  squares += (value - origin) * (value - origin);
-}
-
 FieldFitter::FieldFitter(const Resources& resources, std::span<const Field> fields,
                          uint64_t most_rows)
-    : moments_(fields.size()) {
+    : moments_(resources.memory.AllocateArray<ExactMoments>(fields.size(), "scaling numbers")) {
+  std::ranges::fill(moments_, ExactMoments{});
   for (const Field& field : fields) encoders_.push_back({field.name, field.encoding, field.width});
   if (std::ranges::any_of(encoders_, &FieldEncoder::coded)) {
     codes_.emplace(resources, most_rows * 2 * CellsOf(fields));
@@ -94,11 +88,8 @@ std::vector<FieldEncoder> FieldFitter::Finish() {
   ChooseRows();
   codes_.reset();
   for (size_t field = 0; field < encoders_.size(); ++field) {
-    const Moments& moments = moments_[field];
-    if (moments.count == 0) continue;
-    const double shift = moments.sum / moments.count;
-    const double mean = moments.origin + shift;
-    const double variance = std::max((moments.squares / moments.count) - (shift * shift), 0.0);
+    const auto [count, mean, variance] = moments_[field].Summarise();
+    if (count == 0) continue;
     FieldEncoder& encoder = encoders_[field];
     if (encoder.encoding == ColumnEncoding::kVector) {
       // A vector keeps its direction and its zeros. Its unit is the typical size of the rest.

@@ -1,4 +1,5 @@
-// Learns the scales and vocabularies of some fields from their rows of cells.
+// Learns the scales and vocabularies of some fields from their rows of cells. The order of the rows
+// decides nothing.
 #pragma once
 
 #include <cstdint>
@@ -7,6 +8,7 @@
 #include <vector>
 
 #include "engine/typed/encoders.h"
+#include "engine/typed/exact_moments.h"
 #include "engine/typed/key_counter.h"
 
 namespace sluice {
@@ -29,22 +31,12 @@ class FieldFitter {
   std::vector<FieldEncoder> Finish();
 
  private:
-  // Sums of the distances from the first value, which keep a small deviation beside a large mean.
-  struct Moments {
-    void Add(double value);
-
-    double origin = 0;
-    double count = 0;
-    double sum = 0;
-    double squares = 0;
-  };
-
   void AddCodes(uint64_t field, std::span<const uint32_t> cells);
   void AddNumbers(size_t field, std::span<const uint32_t> cells);
   void ChooseRows();
 
   std::vector<FieldEncoder> encoders_;
-  std::vector<Moments> moments_;
+  Array<ExactMoments> moments_;
   std::optional<KeyCounter> codes_;  // A key is a field's index, and then a code.
 };
 
