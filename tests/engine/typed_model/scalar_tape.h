@@ -52,7 +52,7 @@ class ScalarTape {
     double by_b = 0;
   };
 
-  std::vector<Step> steps_{1};  // Place 0 stands for every constant.
+  std::vector<Step> steps_ = std::vector<Step>(1);  // Place 0 stands for every constant.
 };
 
 inline Traced operator+(const Traced& a, const Traced& b) {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <set>
 #include <vector>
 
@@ -219,16 +220,20 @@ class TypedModelOn : public OnHardware {
     const Device& device = placed.devices.first();
     const TypedBounds loose(p.graph, p.sampling, p.seeds.size(), p.tables.timed_task);
     const TypedBounds met = BoundsMetBy(placed.batch.typed, loose);
-    const auto leave = [&](uint64_t bytes) {
-      return device.memory().Reserve(device.memory().available() - bytes, "the rest");
+    const auto within = [&](uint64_t bytes, const auto& work) {
+      const Reservation rest =
+          device.memory().Reserve(device.memory().available() - bytes, "the rest");
+      work();
     };
     const uint64_t forward = p.model.Footprint(device, Precision::kFp32, met, Output::kLogits);
     const uint64_t step = p.model.StepFootprint(device, Precision::kFp32, met);
     EXPECT_GE(p.model.Footprint(device, Precision::kFp32, loose, Output::kLogits), forward);
     EXPECT_GE(p.model.StepFootprint(device, Precision::kFp32, loose), step);
-    EXPECT_NO_THROW((leave(forward), placed.Outputs(placed.batch)));
-    EXPECT_NO_THROW((leave(step), placed.Gradient()));
-    EXPECT_THAT([&] { leave(step / 2), placed.Gradient(); }, FailsWith(ErrorKind::kBudget, ""));
+    const auto compute = [&] { placed.Outputs(placed.batch); };
+    const auto learn = [&] { placed.Gradient(); };
+    EXPECT_NO_THROW(within(forward, compute));
+    EXPECT_NO_THROW(within(step, learn));
+    EXPECT_THAT([&] { within(step / 2, learn); }, FailsWith(ErrorKind::kBudget, ""));
   }
 
   static void CheckKind(ModelKind kind) {
@@ -329,8 +334,8 @@ TEST(TypedModel, FindsItsTypesAndColumnsByName) {
   const TypedSampling sampling = TypedSampling::Of(graph, p.encoders.SeedsIn(graph),
                                                    p.encoders.SamplingOptions(graph, p.options));
   const Batch batch = p.Sample(graph, sampling, p.seeds);
-  EXPECT_THAT(bound.Compute(p.box.memory, ModelInputOf(batch), Output::kLogits).span(),
-              testing::ElementsAreArray(placed.Outputs(placed.batch)));
+  const Array<float> found = bound.Compute(p.box.memory, ModelInputOf(batch), Output::kLogits);
+  EXPECT_EQ(std::vector<float>(found.begin(), found.end()), placed.Outputs(placed.batch));
 }
 
 TEST(TypedModel, NamesWhatADataSetLacks) {
