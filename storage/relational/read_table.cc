@@ -42,6 +42,7 @@ class KeySpooler {
              uint64_t buffer_bytes)
       : job_(job),
         optional_(key.role == PlannedKey::Role::kReference),
+        own_(key.role == PlannedKey::Role::kOwnId),
         any_text_(job.plan.options.text_ids),
         next_row_(job.plan.StoredNodes(key.set)) {
     if (key.column.empty()) return;
@@ -63,16 +64,16 @@ class KeySpooler {
       for (Cell& key : keys) key = Cell::Unsigned(next_row_++);
       return;
     }
-    if (!ids_ || &shard != shard_ || shard.name != shard_name_) {
-      ids_.emplace(shard, batch, std::span(&column_, 1), any_text_, job_.check);
-      shard_ = &shard;
-      shard_name_ = shard.name;
+    if (!ids_ || shard.name != shard_.name) {
+      if (ids_ && own_) ids_->Finish();
+      shard_ = {.name = shard.name, .format = shard.format};
+      ids_.emplace(shard_, batch, std::span(&column_, 1), any_text_, job_.check);
     }
     for (size_t row = 0; row < keys.size(); ++row) {
       Cell& key = keys[row] = batch.row(row)[column_];
       if (key.kind == Cell::Kind::kUnsigned) continue;
       if (optional_ && !any_text_) key = KeyWithoutFraction(key);
-      if ((optional_ && IsEmptyKey(key, any_text_)) || !ids_->Read(key, batch.lines[row], key)) {
+      if ((optional_ && IsEmptyKey(key, any_text_)) || !ids_->Take(key, batch.lines[row], key)) {
         key = {};
       }
     }
@@ -82,11 +83,15 @@ class KeySpooler {
   // The keys of the last batch. In a table with no ids they are the rows' nodes.
   std::span<const Cell> keys() const { return keys_.span(); }
 
-  SpooledKeys Finish() { return {.ids = file_ ? file_->Close() : kNoSpoolFile, .stats = stats_}; }
+  SpooledKeys Finish() {
+    if (ids_ && own_) ids_->Finish();
+    return {.ids = file_ ? file_->Close() : kNoSpoolFile, .stats = stats_};
+  }
 
  private:
   const TablesJob& job_;
   bool optional_;
+  bool own_;
   bool any_text_;
   uint64_t next_row_;
   size_t column_ = 0;
@@ -94,8 +99,7 @@ class KeySpooler {
   KeyStats stats_;
   Array<Cell> keys_;
   std::optional<IdCells> ids_;
-  const TableInfo* shard_ = nullptr;  // The shard that ids_ was made for.
-  std::string shard_name_;
+  TableInfo shard_;  // The name and the format of the shard that ids_ was made for.
 };
 
 // A date field, and the rows in which it is more than a day after the row's own time.
