@@ -36,7 +36,7 @@ struct TypedBounds {
   };
 
   // For batches of up to `seeds` seeds, which have a time each if `timed`. Throws kUsage if a batch
-  // could outgrow its indices. With `new_row`, the graph may have one more node (see NewRow).
+  // could outgrow its indices. With `new_row`, the graph may have one more node (see AppendedRow).
   TypedBounds(const Graph& graph, const TypedSampling& sampling, uint64_t seeds, bool timed,
               bool new_row = false);
 

@@ -11,7 +11,7 @@
 namespace sluice {
 
 Batch MakeTypedBatch(Scanner& scanner, const Graph& graph, const BatchSpec& spec,
-                     const NewRow* new_row) {
+                     const AppendedRow* new_row) {
   TypedSampler sampler(graph, scanner, spec, new_row);
   std::vector<Batch> batches = sampler.SampleInnerHops({0, 1});
   sampler.SampleLastHop(batches);

@@ -13,7 +13,7 @@ namespace sluice {
 // The batch at position 0 of `spec`, with its cells. It equals the one that a Loader makes. Only
 // with `new_row` may a seed be one past the last node of its type.
 Batch MakeTypedBatch(Scanner& scanner, const Graph& graph, const BatchSpec& spec,
-                     const NewRow* new_row = nullptr);
+                     const AppendedRow* new_row = nullptr);
 
 // The most memory that MakeTypedBatch takes beside the scanner's, the batch included, in bytes. For
 // a new row, `bounds` must allow for one.

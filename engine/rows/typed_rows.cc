@@ -24,8 +24,8 @@ void ReadNodeAges(Scanner& scanner, const NodeSet& nodes, NodeSetId set, Time ne
 }
 
 // Reads the cells that the nodes came with.
-void ReadFirstCells(Scanner& scanner, const NodeSet& nodes, NodeSetId set, const NewRow* new_row,
-                    std::span<Batch> batches) {
+void ReadFirstCells(Scanner& scanner, const NodeSet& nodes, NodeSetId set,
+                    const AppendedRow* new_row, std::span<Batch> batches) {
   const uint64_t width = CellsOf(nodes.fields);
   for (const NodeSegment& segment : nodes.segments) {
     GatherBytes(scanner, segment[column::kCells], 1, batches.size(), [&](size_t b) {
@@ -79,7 +79,7 @@ void ReadChangedCells(Scanner& scanner, const NodeSet& nodes, NodeSetId set, Ind
 }  // namespace
 
 void ReadTypedRows(Scanner& scanner, const Graph& graph, std::span<Batch> batches,
-                   const NewRow* new_row) {
+                   const AppendedRow* new_row) {
   BufferManager& memory = scanner.resources().memory;
   for (NodeSetId set = 0; set < graph.node_sets().size(); ++set) {
     const NodeSet& nodes = graph.nodes(set);

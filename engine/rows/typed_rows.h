@@ -11,6 +11,6 @@ namespace sluice {
 // Gives typed batches that are through their last hop the cells and ages of their inputs, with one
 // scan of each column. It allocates TypedRowsCharge for each. `new_row` is the sampler's.
 void ReadTypedRows(Scanner& scanner, const Graph& graph, std::span<Batch> batches,
-                   const NewRow* new_row = nullptr);
+                   const AppendedRow* new_row = nullptr);
 
 }  // namespace sluice

@@ -103,6 +103,17 @@ void LayOutLists(const DrawContext& context, std::span<const uint64_t> degrees, 
   }
 }
 
+// As Cursor::ToPositions, in a list that has `degree` past edges, one of which is the new edge.
+void ToPositionsAround(const NewEdge& new_edge, uint64_t degree, PastEdges::Cursor& cursor,
+                       uint32_t row, std::span<uint64_t> places) {
+  const auto first = std::ranges::lower_bound(places, new_edge.place);
+  const bool drawn = first != places.end() && *first == new_edge.place;
+  std::for_each(first, places.end(), [](uint64_t& place) { --place; });
+  if (drawn) *std::shift_left(first, places.end(), 1) = degree - 1;
+  cursor.ToPositions(row, places);
+  if (drawn) std::rotate(first, places.end() - 1, places.end());
+}
+
 // Chooses each destination's edges, and leaves words of their positions in draw.sources, sorted.
 // Positions count through all the segments here, and the new edge's is the last.
 void ChoosePositions(const DrawContext& context, const PastEdges& past, EdgeDraw& draw) {
@@ -118,7 +129,11 @@ void ChoosePositions(const DrawContext& context, const PastEdges& past, EdgeDraw
     } else {
       DrawDistinct(draw.key.With(draw.frontier[row].time).With(degree), {0, degree}, chosen);
     }
-    cursor.ToPositions(row, chosen);
+    if (context.HasNewEdge(draw.frontier[row])) {
+      ToPositionsAround(*context.new_edge, degree, cursor, row, chosen);
+    } else {
+      cursor.ToPositions(row, chosen);
+    }
     for (uint64_t edge = block.indptr[i]; uint64_t& word : chosen)
       word = context.words.Pack(word, edge++);
   }

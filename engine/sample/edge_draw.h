@@ -12,11 +12,12 @@
 
 namespace sluice {
 
-// The edge that a NewRow adds to an edge set, after the others of its destination.
+// The edge that an AppendedRow adds to an edge set.
 struct NewEdge {
   NodeId src = 0;
   NodeId dst = 0;
   Time time = kAlways;
+  uint64_t place = 0;  // How many stored edges come before it in its destination's list.
 };
 
 // What all the batches share in a draw.
@@ -29,9 +30,9 @@ struct DrawContext {
 
   Scanner& scanner;
   const EdgeSet& set;
-  uint64_t source_count;  // The nodes of the set's sources.
-  int fanout;             // Positive, or kAllNeighbours.
-  bool latest;            // Take the last edges of the past, and not a uniform sample of them.
+  uint64_t source_count = 0;  // The nodes of the set's sources.
+  int fanout = 0;             // Positive, or kAllNeighbours.
+  bool latest = false;        // Take the last edges of the past, and not a uniform sample of them.
   IndexedRows words;
   std::optional<NewEdge> new_edge;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/sample/past_edges.h"
 #include "engine/sample/seeds.h"
 #include "engine/sample/typed_seeds.h"
 #include "storage/base/fail.h"
@@ -40,8 +41,15 @@ Time TimeOfNode(Scanner& scanner, const NodeSet& set, NodeId node) {
   return time;
 }
 
+// How many edges `node` had at its time, in a set that is not single.
+uint64_t PastDegree(Scanner& scanner, const EdgeSet& set, const TimedNode& node) {
+  const DrawContext context{.scanner = scanner, .set = set, .words = IndexedRows(0)};
+  const EdgeDraw draw{.frontier = {&node, 1}};
+  return FindPastEdges(context, {&draw, 1}).front().degrees[0];
+}
+
 std::vector<std::optional<NewEdge>> EdgesOfNewRow(Scanner& scanner, const Graph& graph,
-                                                  NodeSetId type, const NewRow& row) {
+                                                  NodeSetId type, const AppendedRow& row) {
   const NodeSet& nodes = graph.nodes(type);
   if (row.cells.size() != CellsOf(nodes.fields)) {
     Fail(ErrorKind::kUsage, "a row of {} has {} cells, not {}", nodes.name, CellsOf(nodes.fields),
@@ -59,9 +67,10 @@ std::vector<std::optional<NewEdge>> EdgesOfNewRow(Scanner& scanner, const Graph&
       const NodeSet& others = graph.nodes(inwards ? set.src : set.dst);
       if (named >= others.count)
         Fail(ErrorKind::kUsage, "{} names node {}, which {} lacks", key, named, others.name);
-      edges[id] = inwards ? NewEdge{named, nodes.count,
-                                    std::max(own_time, TimeOfNode(scanner, others, named))}
-                          : NewEdge{nodes.count, named, own_time};
+      edges[id] =
+          inwards
+              ? NewEdge{named, nodes.count, std::max(own_time, TimeOfNode(scanner, others, named))}
+              : NewEdge{nodes.count, named, own_time, PastDegree(scanner, set, {named, own_time})};
       found = true;
     }
     if (!found) Fail(ErrorKind::kUsage, "{} has no foreign key \"{}\"", nodes.name, key);
@@ -72,7 +81,7 @@ std::vector<std::optional<NewEdge>> EdgesOfNewRow(Scanner& scanner, const Graph&
 }  // namespace
 
 TypedSampler::TypedSampler(const Graph& graph, Scanner& scanner, BatchSpec spec,
-                           const NewRow* new_row)
+                           const AppendedRow* new_row)
     : graph_(graph),
       scanner_(scanner),
       spec_(std::move(spec)),

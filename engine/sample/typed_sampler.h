@@ -28,7 +28,7 @@ class TypedSampler final : public BatchSampler {
  public:
   // `spec` is for a typed graph. If `new_row` is given, it must outlive the sampler.
   TypedSampler(const Graph& graph, Scanner& scanner, BatchSpec spec,
-               const NewRow* new_row = nullptr);
+               const AppendedRow* new_row = nullptr);
 
   std::vector<Batch> SampleInnerHops(Range positions) override;
   void SampleLastHop(std::span<Batch> batches) override;
@@ -44,7 +44,7 @@ class TypedSampler final : public BatchSampler {
   const Graph& graph_;
   Scanner& scanner_;
   BatchSpec spec_;
-  const NewRow* new_row_;
+  const AppendedRow* new_row_;
   IndexedRows words_;
   std::vector<std::optional<NewEdge>> new_edges_;  // The new row's edge in each edge set.
 };

@@ -93,7 +93,7 @@ void FindUnknownSeeds(Scanner& scanner, const NodeSet& set, Time new_time,
 }  // namespace
 
 void ChooseTypedSeeds(Scanner& scanner, const Graph& graph, const BatchSpec& spec,
-                      const NewRow* new_row, std::span<Batch> batches) {
+                      const AppendedRow* new_row, std::span<Batch> batches) {
   BufferManager& memory = scanner.resources().memory;
   BatchSpec entries = spec;
   entries.seeds = nullptr;

@@ -13,7 +13,7 @@ namespace sluice {
 // For batches that have their indices and empty hops: sets their seeds, their first frontiers and
 // their unknown seeds. `new_row` may be null.
 void ChooseTypedSeeds(Scanner& scanner, const Graph& graph, const BatchSpec& spec,
-                      const NewRow* new_row, std::span<Batch> batches);
+                      const AppendedRow* new_row, std::span<Batch> batches);
 
 // Calls take(batch)(row, time) with the time at which each row of nodes_of(batch) became known.
 // Those are TimedNodes of a timed set, ascending. A node past the last gets `new_time`.
