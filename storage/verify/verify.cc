@@ -2,54 +2,36 @@
 
 #include <algorithm>
 #include <bit>
-#include <set>
 #include <tuple>
 
-#include "storage/base/fail.h"
-#include "storage/base/keyed_random.h"
-#include "storage/dataset/graph.h"
 #include "storage/dataset/manifest.h"
-#include "storage/format/block_stream.h"
-#include "storage/ids/id_order.h"
+#include "storage/verify/column_checker.h"
+#include "storage/verify/typed_checks.h"
 
 namespace sluice {
 namespace {
 
 constexpr uint64_t kMostStreams = 3;
-constexpr uint64_t kValuesBetweenReports = 1 << 20;
 
+// The checks of a graph of one type.
 class Verifier {
  public:
-  Verifier(const Resources& resources, const Path& folder)
-      : resources_(resources),
-        dataset_(resources, folder, ReadDatasetInfo(resources.fs, folder).portion),
-        info_(dataset_.info()),
-        buffer_bytes_(StreamBufferBytes(resources.memory)) {}
+  Verifier(const Graph& dataset, ColumnChecker& checker)
+      : dataset_(dataset), info_(dataset.info()), checker_(checker) {}
 
-  VerifyReport Run() {
-    if (info_.portion != Portion::kRows) CheckGraph();
-    for (const auto& [name, record] : dataset_.manifest().columns) {
-      if (opened_.contains(name)) continue;
-      const auto stream = Open(name);
-      while (const uint64_t bytes = stream->Skip(buffer_bytes_)) Advance(bytes);
-    }
-    return {.files = dataset_.manifest().columns.size(), .bytes = info_.bytes};
-  }
-
- private:
-  void CheckGraph() {
+  void Run() {
     CheckLists();
     if (info_.label_kind == LabelKind::kClass) CheckLabels();
     for (const Split split : {Split::kTrain, Split::kValid, Split::kTest}) {
       if (SplitSize(info_, split) > 0) CheckSplit(split);
     }
-    if (info_.id_kind != IdKind::kRow) CheckIds();
+    checker_.CheckIds(dataset_.ids());
     if (info_.parts > 0) CheckParts();
-    if (info_.parts > 0) CheckOrdinals();
     if (info_.valid_triples > 0) CheckTriples(column::kValidTriples, info_.valid_triples);
     if (info_.test_triples > 0) CheckTriples(column::kTestTriples, info_.test_triples);
   }
 
+ private:
   void CheckLists() {
     const auto offsets = Open(column::kOffsets);
     const auto neighbours = Open(column::kNeighbours);
@@ -103,23 +85,6 @@ class Verifier {
     }
   }
 
-  void CheckIds() {
-    const auto offsets = Open(column::kIdOffsets);
-    const auto text = Open(column::kIds);
-    Expect(Next(*offsets, sizeof(uint64_t)) == 0, column::kIdOffsets, "it does not start at 0", 0);
-    std::string id;
-    std::string last;
-    for (NodeId node = 0; node < info_.nodes; ++node, id.swap(last)) {
-      const uint64_t size = Next(*offsets, sizeof(uint64_t)) - text->position();
-      id.resize(std::min<uint64_t>(size, dataset_.ids().longest));
-      done_ += size;
-      Expect(text->Read(std::as_writable_bytes(std::span(id))) == size, column::kIdOffsets,
-             "it is out of order", node + 1);
-      Expect(IdLess(last, id), column::kIds, "it does not ascend", node);
-    }
-    Expect(text->Peek().empty(), column::kIdOffsets, "it ends before the ids do", info_.nodes);
-  }
-
   void CheckParts() {
     const auto starts = Open(column::kPartOffsets);
     const auto halo_starts = Open(column::kHaloOffsets);
@@ -147,20 +112,6 @@ class Verifier {
     }
   }
 
-  // The columns of ordinals and of nodes are inverses just if they hold the same pairs, which a sum
-  // of hashes tells in one pass.
-  void CheckOrdinals() {
-    const auto ordinals = Open(column::kOrdinals);
-    const auto nodes = Open(column::kNodesInIdOrder);
-    uint64_t difference = 0;
-    for (uint64_t i = 0; i < info_.nodes; ++i) {
-      difference += Mix64(Mix64(i) + Next(*ordinals, dataset_.id_bytes()));
-      difference -= Mix64(Mix64(Next(*nodes, dataset_.id_bytes())) + i);
-    }
-    Expect(difference == 0, column::kOrdinals, "it is not the inverse of ranked-nodes",
-           info_.nodes);
-  }
-
   void CheckTriples(std::string_view name, uint64_t count) {
     const auto triples = Open(name);
     for (uint64_t i = 0; i < count; ++i) {
@@ -171,47 +122,35 @@ class Verifier {
   }
 
   std::unique_ptr<ByteStream> Open(std::string_view name) {
-    opened_.emplace(name);
-    return StreamOf(resources_.memory, dataset_.column(name).file(), buffer_bytes_);
+    return checker_.Open(dataset_.column(name));
   }
 
-  // The manifest has made sure that the file is long enough.
-  uint64_t Next(ByteStream& stream, uint32_t width) {
-    if (++values_ % kValuesBetweenReports == 0) Advance(0);
-    done_ += width;
-    uint32_t narrow = 0;
-    uint64_t wide = 0;
-    width == sizeof(uint32_t) ? stream.ReadValue(narrow) : stream.ReadValue(wide);
-    return narrow | wide;
-  }
-
-  void Advance(uint64_t bytes) {
-    resources_.monitor.CheckStop();
-    resources_.monitor.Report({"verifying", "bytes", done_ += bytes, info_.bytes});
-  }
+  uint64_t Next(ByteStream& stream, uint32_t width) { return checker_.Next(stream, width); }
 
   void Expect(bool holds, std::string_view name, std::string_view fault, uint64_t entry) const {
-    if (holds) [[likely]] {
-      return;
-    }
-    Fail(ErrorKind::kDamaged, "{}: is damaged: {} (entry {}); import it again",
-         dataset_.column(name).file().data().path().string(), fault, entry);
+    if (!holds) FailUnsound(dataset_.column(name), fault, entry);
   }
 
-  const Resources& resources_;
-  Graph dataset_;
+  const Graph& dataset_;
   const DatasetInfo& info_;
-  uint64_t buffer_bytes_;
-  std::set<std::string, std::less<>> opened_;
-  uint64_t values_ = 0;
-  uint64_t done_ = 0;
+  ColumnChecker& checker_;
 };
 
 }  // namespace
 
 VerifyReport VerifyDataset(const Resources& resources, const Path& dataset) {
-  resources.memory.Require(kMostStreams * ByteStream::Footprint(kLeastStreamBuffer), "verifying");
-  return Verifier(resources, dataset).Run();
+  const Graph graph(resources, dataset, ReadDatasetInfo(resources.fs, dataset).portion);
+  resources.memory.Require(std::max(kMostStreams * ByteStream::Footprint(kLeastStreamBuffer),
+                                    graph.typed() ? LeastTypedCheckMemory(graph) : 0),
+                           "verifying");
+  ColumnChecker checker(resources, graph);
+  if (graph.typed()) {
+    CheckTypedGraph(resources, graph, checker);
+  } else if (graph.info().portion != Portion::kRows) {
+    Verifier(graph, checker).Run();
+  }
+  checker.CheckTheRest();
+  return {.files = graph.manifest().columns.size(), .bytes = graph.info().bytes};
 }
 
 }  // namespace sluice
