@@ -32,6 +32,7 @@ Json ToJson(const Manifest& manifest) {
   if (manifest.first_id > 0) json["ids"]["first"] = manifest.first_id;
   if (manifest.longest_id > 0) json["ids"]["longest"] = manifest.longest_id;
   if (info.weighted) json["weighted"] = true;
+  if (info.appends > 0) json["appends"] = info.appends;
   if (info.relations > 0) {
     json["relations"] = {
         {"count", info.relations}, {"valid", info.valid_triples}, {"test", info.test_triples}};
@@ -64,6 +65,7 @@ Manifest FromJson(const Path& path, const Json& json) {
   manifest.first_id = json.at("ids").value("first", uint64_t{0});
   manifest.longest_id = json.at("ids").value("longest", uint32_t{0});
   info.weighted = json.value("weighted", false);
+  info.appends = json.value("appends", uint32_t{0});
   if (json.contains("relations")) {
     json.at("relations").at("count").get_to(info.relations);
     json.at("relations").at("valid").get_to(info.valid_triples);
@@ -97,6 +99,12 @@ Manifest FromJson(const Path& path, const Json& json) {
 uint64_t StatedBytes(const Manifest& manifest, std::string_view name) {
   const auto file = manifest.columns.find(name);
   return file == manifest.columns.end() ? 0 : file->second.bytes;
+}
+
+// Whether appends have numbered the nodes of an unpartitioned graph out of the order of their ids.
+// Version 1 does not allow that.
+bool IsRankedByAppends(const Manifest& manifest) {
+  return manifest.info.parts == 0 && manifest.columns.contains(column::kNodesInIdOrder);
 }
 
 bool IsConsistent(const Manifest& manifest) {
@@ -174,13 +182,14 @@ ColumnMap ColumnShapes(const Manifest& manifest) {
   add(info.id_kind != IdKind::kRow, column::kIdOffsets, kUint64, info.nodes + 1);
   const uint64_t schema_bytes = StatedBytes(manifest, column::kSchema);
   add(schema_bytes > 0, column::kSchema, kByte, schema_bytes);
+  const bool ranked = info.parts > 0 || IsRankedByAppends(manifest);
+  add(ranked, column::kOrdinals, id, info.nodes);
+  add(ranked, column::kNodesInIdOrder, id, info.nodes);
   if (info.parts == 0) return shapes;
 
   add(true, column::kPartOffsets, kUint64, info.parts + 1);
   add(true, column::kHaloOffsets, kUint64, info.parts + 1);
   add(true, column::kHalo, id, info.halo_nodes);
-  add(true, column::kOrdinals, id, info.nodes);
-  add(true, column::kNodesInIdOrder, id, info.nodes);
   add(info.halo_rows && info.halo_nodes > 0 && info.feature_dim > 0, column::kHaloFeatures, feature,
       info.halo_nodes, info.feature_dim);
   return shapes;
@@ -214,20 +223,21 @@ IdMap OpenIdMap(const Resources& resources, const Path& folder, const Manifest& 
     open_as(column::kIds, ids.text);
     open_as(column::kIdOffsets, ids.offsets);
     open_as(column::kNodesInIdOrder, ids.nodes);
+    // A run's copy of the ids has no ordinals.
+    if (manifest.columns.contains(name)) open_as(column::kOrdinals, ids.ordinals);
   }
   return ids;
 }
 
 std::string FormatManifest(const Manifest& manifest) {
-  return manifest.info.typed ? Seal(kTypedFormat, TypedManifestToJson(manifest))
-                             : Seal(kFormat, ToJson(manifest));
+  if (manifest.info.typed) return Seal(kTypedFormat, TypedManifestToJson(manifest));
+  return Seal(IsRankedByAppends(manifest) ? kTypedFormat : kFormat, ToJson(manifest));
 }
 
 Manifest ParseManifest(std::string_view text, const Path& path) {
   const Json json = Unseal(text, path, kTypedFormat);
   return ParseMembers(path, [&] {
-    return json.at("version") == kTypedFormat.version ? TypedManifestFromJson(path, json)
-                                                      : FromJson(path, json);
+    return json.contains("node_sets") ? TypedManifestFromJson(path, json) : FromJson(path, json);
   });
 }
 

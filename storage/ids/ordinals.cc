@@ -7,7 +7,7 @@
 namespace sluice {
 
 NodesInIdOrder::NodesInIdOrder(BufferManager& memory, const Graph& dataset) : dataset_(dataset) {
-  if (dataset.info().parts == 0) return;
+  if (!HasRanks(dataset)) return;
   stream_ = StreamOf(memory, dataset.ids().nodes.file(), kLeastStreamBuffer);
 }
 

@@ -1,5 +1,5 @@
-// Conversions between nodes and the ordinals of their ids, which differ in a partitioned graph: see
-// IdMap.
+// Conversions between nodes and the ordinals of their ids, which differ in a partitioned graph and
+// may after an append: see IdMap.
 #pragma once
 
 #include <cstdint>
@@ -10,6 +10,9 @@
 #include "storage/scan/scanner.h"
 
 namespace sluice {
+
+// Whether the nodes of a graph of one type may differ from their ordinals.
+inline bool HasRanks(const Graph& dataset) { return dataset.ids().nodes.width > 0; }
 
 // Walks the nodes from ordinal 0 up.
 class NodesInIdOrder {
@@ -31,7 +34,7 @@ class NodesInIdOrder {
 ScanShape OrdinalScanShape(const Graph& dataset, IoBackend io);
 
 // Turns a scratch file of uint64 ordinals, in any order, into one of their nodes. `dataset` has
-// parts.
+// ranks.
 std::unique_ptr<BlockFile> NodesOfOrdinals(const Resources& resources, const Graph& dataset,
                                            const BlockFile& ordinals);
 

@@ -6,6 +6,7 @@
 
 #include "storage/base/fail.h"
 #include "storage/dataset/schema.h"
+#include "storage/ids/ordinals.h"
 #include "storage/ids/stored_ids.h"
 #include "storage/scan/gather.h"
 
@@ -50,7 +51,7 @@ std::vector<uint64_t> RecordedRuns(const Resources& resources, const Graph& data
 template <typename Visit>
 void ForRunsOfNodes(BufferManager& memory, const Graph& dataset,
                     std::span<const uint64_t> runs_of_ordinals, const Visit& visit) {
-  if (dataset.info().parts == 0) {
+  if (!HasRanks(dataset)) {
     std::ranges::for_each(runs_of_ordinals.subspan(1), visit);
     return;
   }
@@ -71,7 +72,8 @@ uint64_t Sides::Footprint(const Graph& dataset) {
   const DatasetInfo& info = dataset.info();
   const uint64_t in_part = std::max<uint64_t>(uint64_t{2} * dataset.ids().longest,
                                               dataset.schema().readable() ? kMaxSideRuns : 0);
-  const uint64_t runs = std::min(info.nodes, in_part * std::max(info.parts, 1U)) + 4;
+  const uint64_t runs =
+      std::min(info.nodes, in_part * std::max(info.parts, 1U) * (uint64_t{info.appends} + 1)) + 4;
   return ChargeFor<NodeId>(runs) + (2 * ChargeFor<uint64_t>(runs / 2));
 }
 

@@ -105,6 +105,13 @@ std::optional<Draft> Draft::Load(const Resources& resources, const Path& folder,
   }
 }
 
+void Draft::RemoveFiles(bool own) const {
+  for (const std::string& name : resources_.fs.List(folder_)) {
+    if (name.starts_with(kDraftPrefix) == own && (name.ends_with(".bin") || name.ends_with(".sum")))
+      resources_.fs.Remove(folder_ / name);
+  }
+}
+
 // The draft's own files are linked too where that is possible, so that what Save described stays
 // whole until the last moment.
 DatasetInfo Draft::Finish() {
@@ -115,14 +122,7 @@ DatasetInfo Draft::Finish() {
     CountNodesWithoutEdges(set, manifest.sets.nodes[set.dst].count);
 
   // A Finish that was killed may have left links, which must not be written through.
-  const auto remove_files = [&](bool drafts) {
-    for (const std::string& name : fs.List(folder_)) {
-      if (name.starts_with(kDraftPrefix) == drafts &&
-          (name.ends_with(".bin") || name.ends_with(".sum")))
-        fs.Remove(folder_ / name);
-    }
-  };
-  remove_files(/*drafts=*/false);
+  RemoveFiles(/*own=*/false);
   std::map<const BlockFile*, int> uses;
   ForEachFile(manifest.sets,
               [&](const std::string&, const Column& values) { ++uses[&values.file()]; });
@@ -134,7 +134,7 @@ DatasetInfo Draft::Finish() {
   });
   WriteManifest(fs, folder_, manifest);
   manifest = {};
-  remove_files(/*drafts=*/true);
+  RemoveOwnFiles();
   return ReadManifest(fs, folder_).info;
 }
 

@@ -50,12 +50,17 @@ class Draft {
   // Whether this draft wrote the file of `column`, which is otherwise its parent's.
   bool Wrote(const Column& column) const;
 
+  // Removes the files that the draft wrote, under the names that NewStem gave.
+  void RemoveOwnFiles() const { RemoveFiles(/*own=*/true); }
+
   // Makes the folder a data set. It puts the sets and tasks in the order of their names, links the
   // parent's files that are still in use, removes its own that are not, and writes the manifest.
   // Where the file system cannot link, it copies, with a notice. The draft is then spent.
   DatasetInfo Finish();
 
  private:
+  void RemoveFiles(bool own) const;
+
   Resources resources_;
   Path folder_;
   TypedSets sets_;

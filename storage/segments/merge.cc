@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <bit>
 #include <deque>
+#include <functional>
 #include <optional>
-#include <tuple>
+#include <vector>
 
+#include "storage/dataset/typed_manifest.h"
 #include "storage/ids/id_order.h"
 #include "storage/segments/edge_writer.h"
 #include "storage/segments/list_finder.h"
@@ -19,22 +21,13 @@ constexpr uint64_t kEdgesBetweenStops = 1 << 16;
 // Late edges cut the tail off a segment that has more than this many times the edges of those
 // after it.
 constexpr uint64_t kLargeSegmentRatio = 4;
+// A set with no more segments than these is left as it is.
+constexpr size_t kUsualListSegments = 3;
+constexpr size_t kUsualRowSegments = 4;
+// A merge takes in an older segment if that is at most this many times as large as all the newer
+// ones. So sizes fall steeply with age, and a row is rewritten a logarithmic number of times.
+constexpr uint64_t kOlderSegmentRatio = 2;
 
-// The first segment to merge, so that of those before `end` only `most` are left. The merge takes
-// the newest, and each older one that is no larger than all that it has taken. So sizes fall
-// steeply with age, and a row is rewritten only when what it is in at least doubles.
-template <typename Segment, typename SizeOf>
-size_t FirstOfTier(const std::vector<Segment>& segments, size_t end, size_t most,
-                   const SizeOf& size_of) {
-  size_t first = end;
-  for (uint64_t taken = 0; first > 0 && (first >= most || size_of(segments[first - 1]) <= taken);)
-    taken += size_of(segments[--first]);
-  return first;
-}
-
-uint64_t RowsOfNodeSegment(const NodeSegment& segment) {
-  return segment.nodes.size() + segment.changes.keys.rows;
-}
 uint64_t RowsOfEdgeSegment(const EdgeSegment& segment) { return segment.neighbours.rows; }
 
 uint64_t EdgeMergeBytes(const EdgeSet& set, uint64_t segments, uint64_t buffer_bytes) {
@@ -169,30 +162,68 @@ bool MergeOverlaps(Draft& draft, EdgeSet& set) {
   return merged;
 }
 
-void MergeEdgeSet(Draft& draft, EdgeSetId id) {
-  EdgeSet& set = draft.sets().edges[id];
-  const std::vector<EdgeSegment>& segments = set.segments;
-  if (!set.key_column.empty()) {
-    if (segments.size() > kMostRowSegments)
-      MergeSingles(draft, id,
-                   FirstOfTier(segments, segments.size(), kMostRowSegments, RowsOfEdgeSegment));
-    return;
+uint64_t BytesOfColumns(const ColumnMap& columns, std::initializer_list<Column> others) {
+  uint64_t bytes = 0;
+  for (const auto& [name, values] : columns) bytes += values.bytes();
+  for (const Column& values : others) bytes += values.bytes();
+  return bytes;
+}
+
+uint64_t BytesOfSegment(const NodeSegment& one) {
+  return BytesOfColumns(one.columns, {one.ids.text, one.ids.offsets, one.ids.ordinals,
+                                      one.ids.nodes, one.changes.keys, one.changes.cells});
+}
+
+uint64_t BytesOfSegment(const EdgeSegment& one) {
+  return BytesOfColumns(one.columns, {one.destinations, one.offsets, one.neighbours, one.fences});
+}
+
+// The disk space of the nodes and edges that the draft has written.
+uint64_t WrittenBytes(const Draft& draft) {
+  TypedSets sets{.nodes = draft.sets().nodes, .edges = draft.sets().edges};
+  uint64_t bytes = 0;
+  ForEachFile(sets, [&](const std::string&, const Column& values) {
+    if (draft.Wrote(values)) bytes += BlockFile::BytesOnDisk(values.bytes());
+  });
+  return bytes;
+}
+
+// A set that has more segments than usual.
+struct CrowdedSet {
+  std::vector<uint64_t> bytes;  // The size of each segment that may be merged, oldest first.
+  size_t most = 0;              // The most that may be left of those.
+  std::function<void(size_t first)> merge;  // Merges those from `first` on.
+};
+
+template <typename Segment>
+std::vector<uint64_t> BytesOfEach(const std::vector<Segment>& segments, size_t count) {
+  std::vector<uint64_t> bytes(count);
+  for (size_t i = 0; i < count; ++i) bytes[i] = BytesOfSegment(segments[i]);
+  return bytes;
+}
+
+// Merges as many of the newest segments as the allowance pays for, or as it must.
+void MergeNewest(const CrowdedSet& set, uint64_t& allowance) {
+  const bool forced = set.bytes.size() > set.most;
+  size_t first = set.bytes.size() - 1;
+  uint64_t taken = set.bytes[first];
+  for (; first > 0; taken += set.bytes[--first]) {
+    const uint64_t older = set.bytes[first - 1];
+    const bool fits = older <= kOlderSegmentRatio * taken && (forced || taken + older <= allowance);
+    if (first < set.most && !fits) break;
   }
-  // A tail that late edges have reached is likely to be rewritten again, so it stays small.
-  const size_t spared = MergeOverlaps(draft, set) ? 1 : 0;
-  if (segments.size() <= kMostListSegments) return;
-  const size_t end = segments.size() - spared;
-  const size_t first = FirstOfTier(segments, end, kMostListSegments - spared, RowsOfEdgeSegment);
-  MergeLists(draft, set, {first, end}, kAlways);
+  if (first + 1 == set.bytes.size()) return;
+  set.merge(first);
+  allowance -= std::min(allowance, taken);
 }
 
 }  // namespace
 
-// Each set is taken to be about to gain a segment.
+// A node set is taken to be about to gain two segments, and an edge set one.
 uint64_t LeastMergeMemory(const TypedSets& sets) {
   uint64_t bytes = 0;
   for (const NodeSet& set : sets.nodes) {
-    if (set.segments.size() + 2 > kMostRowSegments)
+    if (set.segments.size() + 2 > kUsualRowSegments)
       bytes = std::max(bytes, LeastNodeMergeMemory(set.segments.size() + 2));
   }
   for (const EdgeSet& set : sets.edges) {
@@ -203,13 +234,36 @@ uint64_t LeastMergeMemory(const TypedSets& sets) {
 }
 
 void MergeSegments(Draft& draft) {
-  for (NodeSet& set : draft.sets().nodes) {
-    const size_t count = set.segments.size();
-    if (count > kMostRowSegments)
-      MergeNodeSegments(draft, set,
-                        FirstOfTier(set.segments, count, kMostRowSegments, RowsOfNodeSegment));
+  const uint64_t added = WrittenBytes(draft);
+  std::vector<CrowdedSet> crowded;
+  for (EdgeSetId id = 0; id < draft.sets().edges.size(); ++id) {
+    EdgeSet& set = draft.sets().edges[id];
+    if (!set.key_column.empty()) {
+      if (set.segments.size() <= kUsualRowSegments) continue;
+      crowded.push_back({BytesOfEach(set.segments, set.segments.size()), kMostRowSegments,
+                         [&draft, id](size_t first) { MergeSingles(draft, id, first); }});
+      continue;
+    }
+    // A tail that late edges have reached is likely to be rewritten again, so it stays small.
+    const size_t spared = MergeOverlaps(draft, set) ? 1 : 0;
+    if (set.segments.size() <= kUsualListSegments) continue;
+    const size_t end = set.segments.size() - spared;
+    crowded.push_back(
+        {BytesOfEach(set.segments, end), kMostListSegments - spared,
+         [&draft, &set, end](size_t first) { MergeLists(draft, set, {first, end}, kAlways); }});
   }
-  for (EdgeSetId id = 0; id < draft.sets().edges.size(); ++id) MergeEdgeSet(draft, id);
+  for (NodeSet& set : draft.sets().nodes) {
+    if (set.segments.size() <= kUsualRowSegments) continue;
+    crowded.push_back({BytesOfEach(set.segments, set.segments.size()), kMostRowSegments,
+                       [&draft, &set](size_t first) { MergeNodeSegments(draft, set, first); }});
+  }
+  // The sets that are nearest to their limits go first.
+  std::ranges::stable_sort(crowded, [](const CrowdedSet& a, const CrowdedSet& b) {
+    return a.bytes.size() * b.most > b.bytes.size() * a.most;
+  });
+  uint64_t allowance = (kMergeAllowance + 1) * added;
+  allowance -= std::min(allowance, WrittenBytes(draft));
+  for (const CrowdedSet& set : crowded) MergeNewest(set, allowance);
 }
 
 }  // namespace sluice

@@ -98,33 +98,6 @@ std::optional<IdMap> CountedIds(NodeSegments segments) {
   return run;
 }
 
-IdMap MergeIds(Draft& draft, NodeSegments segments, Range nodes) {
-  if (const std::optional<IdMap> run = CountedIds(segments)) return *run;
-  const Resources& resources = draft.resources();
-  std::deque<SortedIds> sources;
-  for (const NodeSegment& segment : segments) sources.emplace_back(resources.memory, segment);
-  IdWriter writer{resources, draft.NewStem(), draft.NewStem(), kLeastStreamBuffer};
-  ColumnWriter rows(draft, UnsignedOf(IdBytesFor(nodes.size())), 1, kLeastStreamBuffer);
-  const auto less = [](const SortedIds& a, const SortedIds& b) {
-    return !a.done() && (b.done() || IdLess(a.id(), b.id()));
-  };
-  bool in_order = true;
-  for (uint64_t ordinal = 0; ordinal < nodes.size(); ++ordinal) {
-    if (ordinal % kBlockBytes == 0) resources.monitor.CheckStop();
-    SortedIds& least = *std::ranges::min_element(sources, less);
-    writer.Add(least.id());
-    rows.AppendNode(least.node() - nodes.begin);
-    in_order = in_order && least.node() - nodes.begin == ordinal;
-    least.Advance();
-  }
-  sources.clear();
-  IdMap ids = writer.Finish();
-  if (in_order) return ids;
-  ids.nodes = rows.Close();
-  ids.ordinals = InverseOf(draft, ids.nodes);
-  return ids;
-}
-
 struct ChangeSource {
   void Advance() { more = keys->ReadValue(key); }
 
@@ -178,6 +151,33 @@ uint64_t LeastNodeMergeMemory(uint64_t segments) {
   const uint64_t stream = ByteStream::Footprint(kLeastStreamBuffer);
   return std::max(3 * segments * stream, stream + LeastScatterMemory(sizeof(uint64_t))) +
          (3 * BlockFileWriter::Footprint(kLeastStreamBuffer));
+}
+
+IdMap MergeIds(Draft& draft, NodeSegments segments, Range nodes) {
+  if (const std::optional<IdMap> run = CountedIds(segments)) return *run;
+  const Resources& resources = draft.resources();
+  std::deque<SortedIds> sources;
+  for (const NodeSegment& segment : segments) sources.emplace_back(resources.memory, segment);
+  IdWriter writer{resources, draft.NewStem(), draft.NewStem(), kLeastStreamBuffer};
+  ColumnWriter rows(draft, UnsignedOf(IdBytesFor(nodes.size())), 1, kLeastStreamBuffer);
+  const auto less = [](const SortedIds& a, const SortedIds& b) {
+    return !a.done() && (b.done() || IdLess(a.id(), b.id()));
+  };
+  bool in_order = true;
+  for (uint64_t ordinal = 0; ordinal < nodes.size(); ++ordinal) {
+    if (ordinal % kBlockBytes == 0) resources.monitor.CheckStop();
+    SortedIds& least = *std::ranges::min_element(sources, less);
+    writer.Add(least.id());
+    rows.AppendNode(least.node() - nodes.begin);
+    in_order = in_order && least.node() - nodes.begin == ordinal;
+    least.Advance();
+  }
+  sources.clear();
+  IdMap ids = writer.Finish();
+  if (in_order) return ids;
+  ids.nodes = rows.Close();
+  ids.ordinals = InverseOf(draft, ids.nodes);
+  return ids;
 }
 
 void MergeNodeSegments(Draft& draft, NodeSet& set, size_t first) {
