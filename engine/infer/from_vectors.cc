@@ -9,6 +9,7 @@
 #include "engine/run/options.h"
 #include "storage/base/fail.h"
 #include "storage/format/block_stream.h"
+#include "storage/ids/ordinals.h"
 #include "storage/import/node_list.h"
 #include "storage/open/open_results.h"
 #include "storage/scan/gather.h"
@@ -96,7 +97,7 @@ PredictReport WriteVectors(const VectorJob& job) {
   ChosenNodes chosen(job);
   spec.file.rows = chosen.size();
   spec.file.ids_are_rows = chosen.all() && info.id_kind == IdKind::kRow &&
-                           job.dataset.ids().first == 0 && info.parts == 0;
+                           job.dataset.ids().first == 0 && !HasRanks(job.dataset);
   if (job.options.dry_run) return {chosen.size(), plan};
 
   OutputWriter output(resources, spec);

@@ -11,6 +11,7 @@
 #include "engine/infer/predict_options.h"
 #include "engine/infer/sampled_inference.h"
 #include "storage/base/fail.h"
+#include "storage/ids/ordinals.h"
 #include "storage/import/node_list.h"
 #include "storage/open/open_results.h"
 
@@ -95,7 +96,7 @@ PredictReport PredictLinks(const Resources& resources, const RunConfig& config,
 PredictReport PredictAll(Job& job) {
   job.output.file.rows = job.dataset.info().nodes;
   job.output.file.ids_are_rows = job.dataset.info().id_kind == IdKind::kRow &&
-                                 job.dataset.ids().first == 0 && job.dataset.info().parts == 0;
+                                 job.dataset.ids().first == 0 && !HasRanks(job.dataset);
   const LayerwiseInference inference(
       job.resources, job.dataset, *job.device.front(), job.model, job.config.options.precision,
       job.model.layers() - (job.options.embeddings ? 1 : 0), job.FixedBytes());

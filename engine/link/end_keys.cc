@@ -17,8 +17,8 @@ namespace {
 constexpr uint64_t kLeastKeyBytes = MiB(3);
 constexpr int kHalfBits = 64;
 
-bool IdsCountNodes(const DatasetInfo& info) {
-  return info.id_kind == IdKind::kRow && info.parts == 0;
+bool IdsCountNodes(const Graph& dataset) {
+  return dataset.info().id_kind == IdKind::kRow && !HasRanks(dataset);
 }
 
 bool KeysFit(const DatasetInfo& info, uint64_t spare) {
@@ -58,11 +58,11 @@ void ForFreshEnds(const LinkSource& links, const Fresh& fresh, const Done& done)
 
 uint64_t EndKeys::ScratchBytes(const Graph& dataset, uint64_t links, uint64_t spare) {
   const DatasetInfo& info = dataset.info();
-  if (IdsCountNodes(info)) return 0;
+  if (IdsCountNodes(dataset)) return 0;
   const uint64_t sorted = KeysFit(info, spare) ? 0 : links + std::min(links, info.nodes);
   // A merge of many runs holds them twice, while the join's second sort fills.
   return (info.nodes * sizeof(uint64_t)) +
-         (std::max(3 * sorted, info.parts > 0 ? 2 * info.nodes : 0) * sizeof(WideKey));
+         (std::max(3 * sorted, HasRanks(dataset) ? 2 * info.nodes : 0) * sizeof(WideKey));
 }
 
 EndKeys::EndKeys(const Resources& resources, const Graph& dataset, uint64_t spare)
@@ -70,7 +70,7 @@ EndKeys::EndKeys(const Resources& resources, const Graph& dataset, uint64_t spar
       sort_bytes_((kLeastKeyBytes + spare) / 2),
       first_id_(dataset.ids().first) {
   const DatasetInfo& info = dataset.info();
-  if (IdsCountNodes(info)) return;
+  if (IdsCountNodes(dataset)) return;
   stored_ = KeysByNode(dataset);
   if (!KeysFit(info, spare)) return;
   resident_ = resources.memory.AllocateArray<uint64_t>(info.nodes, "the keys of ids");
@@ -82,7 +82,7 @@ EndKeys::EndKeys(const Resources& resources, const Graph& dataset, uint64_t spar
 std::unique_ptr<BlockFile> EndKeys::KeysByNode(const Graph& dataset) const {
   const uint64_t count = dataset.info().nodes;
   IdCursor ids(resources_.memory, dataset.ids());
-  if (dataset.info().parts == 0) {
+  if (!HasRanks(dataset)) {
     BlockFileWriter writer(resources_, kLeastStreamBuffer);
     for (NodeId node = 0; node < count; ++node) writer.AppendValue(IdKey(ids.IdOf(node)));
     return writer.FinishAndOpen();

@@ -61,19 +61,6 @@ void RunStages(const ImportJob& job, const Journal& journal) {
   }
 }
 
-void WriteSchema(const ImportJob& job) {
-  const std::string text = FormatSchema(job.state.schema);
-  if (text.empty()) return;
-  if (text.size() > kMaxSchemaBytes) {
-    Fail(ErrorKind::kInput, "the names of the columns and classes pass the limit of {}",
-         FormatBytes(kMaxSchemaBytes));
-  }
-  BlockFileWriter writer(job.resources, ColumnPath(job.folder, column::kSchema),
-                         kLeastStreamBuffer);
-  writer.Append(BytesOf(text));
-  job.state.manifest.columns[std::string(column::kSchema)] = writer.Finish();
-}
-
 ImportReport Run(const Resources& resources, const Path& dataset, const ImportPlan& plan,
                  DataCheck& check) {
   FileSystem& fs = resources.fs;
@@ -107,6 +94,19 @@ ImportReport Run(const Resources& resources, const Path& dataset, const ImportPl
 }
 
 }  // namespace
+
+void WriteSchema(const ImportJob& job) {
+  const std::string text = FormatSchema(job.state.schema);
+  if (text.empty()) return;
+  if (text.size() > kMaxSchemaBytes) {
+    Fail(ErrorKind::kInput, "the names of the columns and classes pass the limit of {}",
+         FormatBytes(kMaxSchemaBytes));
+  }
+  BlockFileWriter writer(job.resources, ColumnPath(job.folder, column::kSchema),
+                         kLeastStreamBuffer);
+  writer.Append(BytesOf(text));
+  job.state.manifest.columns[std::string(column::kSchema)] = writer.Finish();
+}
 
 ImportReport Import(const Resources& resources, const Path& dataset, const ImportOptions& options) {
   resources.memory.Require(LeastImportMemory(0), "importing");

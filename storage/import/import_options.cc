@@ -162,11 +162,12 @@ OptionTable OptionTableOf(GenerateOptions& options) {
 std::vector<Flag> FlagsOf(ImportOptions& options) { return OptionTableOf(options).flags(); }
 std::vector<Flag> FlagsOf(GenerateOptions& options) { return OptionTableOf(options).flags(); }
 
-void CheckOptions(const ImportOptions& options) {
+void CheckOptions(const ImportOptions& options, bool needs_graph) {
   CheckRows(options);
   const std::array graphs = {!options.edges.empty(), !options.ogb.empty(),
                              !options.graphbolt.empty(), !options.triples.empty()};
-  RefuseIf(std::ranges::count(graphs, true) != 1,
+  const auto given = std::ranges::count(graphs, true);
+  RefuseIf(given > 1 || (given == 0 && needs_graph),
            "give the graph with exactly one of --edges, --ogb, --graphbolt and --triples");
   RefuseIf(options.triples.size() > 3, "--triples takes TRAIN, and then perhaps VALID and TEST");
   RefuseIf(options.undirected &&

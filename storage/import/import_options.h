@@ -10,7 +10,7 @@ OptionTable OptionTableOf(ImportOptions& options);
 OptionTable OptionTableOf(GenerateOptions& options);
 
 // Throws kUsage, naming the flag, if an option is out of range or options disagree.
-void CheckOptions(const ImportOptions& options);
+void CheckOptions(const ImportOptions& options, bool needs_graph = true);
 
 // Whether the splits come from --train, --valid or --test.
 inline bool HasSplitLists(const ImportOptions& options) {

@@ -185,8 +185,7 @@ std::unique_ptr<BlockFile> ReadNodes(const Resources& resources, const Graph& da
                                      const Path& file, const ListRequest& request) {
   resources.memory.Require(LeastNodeListMemory(dataset, resources.io), "reading a list of nodes");
   auto ordinals = ReadRanks(resources, dataset, file, request);
-  return dataset.info().parts == 0 ? std::move(ordinals)
-                                   : NodesOfOrdinals(resources, dataset, *ordinals);
+  return !HasRanks(dataset) ? std::move(ordinals) : NodesOfOrdinals(resources, dataset, *ordinals);
 }
 
 // The columns whose headers the graph's ends were `imported` under, or else those that name the
@@ -367,7 +366,7 @@ std::unique_ptr<BlockFile> ReadNodeList(const Resources& resources, const Graph&
 }
 
 uint64_t LeastNodeListMemory(const Graph& dataset, IoBackend io) {
-  return MiB(8) + (dataset.info().parts == 0 ? 0 : OrdinalScanShape(dataset, io).Footprint());
+  return MiB(8) + (!HasRanks(dataset) ? 0 : OrdinalScanShape(dataset, io).Footprint());
 }
 
 }  // namespace sluice

@@ -93,10 +93,10 @@ std::vector<Source> SourcesAt(FileSystem& fs, const Path& path) {
   return path.empty() ? std::vector<Source>() : ListSources(fs, {&path, 1});
 }
 
-ImportPlan PlanImport(const Resources& resources, const ImportOptions& options) {
-  CheckOptions(options);
+ImportPlan PlanImport(const Resources& resources, const ImportOptions& options, bool appends) {
+  CheckOptions(options, /*needs_graph=*/!appends);
   FileSystem& fs = resources.fs;
-  ImportPlan plan{.options = options};
+  ImportPlan plan{.options = options, .appends = appends};
   if (!options.ogb.empty()) PlanOgb(resources, plan);
   if (!options.graphbolt.empty()) PlanGraphBolt(resources, plan);
 
@@ -115,6 +115,8 @@ ImportPlan PlanImport(const Resources& resources, const ImportOptions& options) 
                   SourcesAt(fs, options.test)};
   }
 
+  RefuseIf(plan.sources().empty() && appends,
+           "give the new rows with --edges, --triples, --features, --labels or the splits");
   CheckColumnsHaveTables(plan);
   RefuseIf(std::ranges::count(plan.sources(), "-", &Source::path) > 1,
            "only one input can come from standard input");

@@ -36,11 +36,13 @@ struct ImportPlan {
   std::array<std::vector<Source>, 3> lists;  // The lists of nodes, indexed by Split.
   // The PlainName of each column of labels or splits, whichever file has it.
   std::set<std::string> answers;
+  bool appends = false;  // Whether the files add to a data set, and so need not have any edges.
 };
 
 // Lists the files to read. Throws kUsage for options that disagree, and kInput for a file that is
 // not there.
-ImportPlan PlanImport(const Resources& resources, const ImportOptions& options);
+ImportPlan PlanImport(const Resources& resources, const ImportOptions& options,
+                      bool appends = false);
 
 // For layouts: the sources of one path, which may be empty.
 std::vector<Source> SourcesAt(FileSystem& fs, const Path& path);

@@ -58,11 +58,13 @@ class FeatureReader {
   }
 
  private:
-  // An array that is taken whole is copied by a later stage, which opens it again.
+  // An array that is taken whole is copied by a later stage, which opens it again. An append
+  // spools it, since its rows go among the parent's.
   bool IsMatrix(Table& table) const {
     const ColumnChoices& choices = job_.options().columns;
     const NpyArray* array = table.array();
-    return array != nullptr && array->header().TypeName() != "text" && shards_.source().stamp &&
+    return !job_.plan.appends && array != nullptr && array->header().TypeName() != "text" &&
+           shards_.source().stamp &&
            NamedColumns({{choices.id}, choices.features, choices.categorical}).empty() &&
            (choices.labels.empty() || !job_.plan.labels.empty());
   }

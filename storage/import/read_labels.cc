@@ -61,7 +61,8 @@ class LabelReader {
       job_.state.labels = reading_.spool.section();
       Resolve();
     }
-    if (!sources.empty() && job_.info().classes == 0) {
+    // The new nodes of an append may all lack labels.
+    if (!sources.empty() && job_.info().classes == 0 && !(borrowed && job_.plan.appends)) {
       Fail(ErrorKind::kInput, "{}: labels no node; leave it out for a graph with no labels",
            sources[0].name());
     }

@@ -7,14 +7,6 @@
 namespace sluice {
 namespace {
 
-[[noreturn]] void FailBlankRow(const Reading& reading) {
-  Fail(
-      ErrorKind::kInput,
-      "{}: is blank, and row i is node i, so it may be a node or not; remove it, or write NA if it "
-      "is a node with no value",
-      reading.blank_row);
-}
-
 // Ids from 1 fit rows from 0 but for the last, and would give every node its neighbour's row.
 void CheckFirstId(Reading& reading, uint64_t count) {
   const auto largest = reading.spool.ids().largest();
@@ -87,6 +79,14 @@ void NumberByRank(Reading& reading) {
 }
 
 }  // namespace
+
+void FailBlankRow(const Reading& reading) {
+  Fail(
+      ErrorKind::kInput,
+      "{}: is blank, and row i is node i, so it may be a node or not; remove it, or write NA if it "
+      "is a node with no value",
+      reading.blank_row);
+}
 
 void Reading::CountNodes(uint64_t count, const std::string& source) {
   CheckGraphSize(source, count, 0);

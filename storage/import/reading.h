@@ -48,6 +48,9 @@ struct Reading {
   Borrowed splits;
 };
 
+// Throws for Reading::blank_row.
+[[noreturn]] void FailBlankRow(const Reading& reading);
+
 // The readers, which are called in this order.
 void ReadFeatures(Reading& reading);
 void ReadEdges(Reading& reading);

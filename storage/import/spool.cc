@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "storage/base/fail.h"
+#include "storage/format/random_reader.h"
 
 namespace sluice {
 namespace {
@@ -147,9 +148,12 @@ std::string SpoolReader::Where(uint64_t row) const {
 }
 
 std::string SpoolReader::NameOf(NodeId node) const {
-  return Quote(
-      IdCursor(job_.resources.memory, OpenIdMap(job_.resources, job_.folder, job_.state.manifest))
-          .IdOf(node));
+  BufferManager& memory = job_.resources.memory;
+  const IdMap ids = OpenIdMap(job_.resources, job_.folder, job_.state.manifest);
+  uint64_t ordinal = node;
+  if (const Column& map = ids.ordinals; map.readable())
+    ordinal = RandomReader(memory, map.file(), kBlockBytes).IdAt(node, map.element_bytes());
+  return Quote(IdCursor(memory, ids).IdOf(ordinal));
 }
 
 }  // namespace sluice

@@ -24,7 +24,8 @@ std::string_view WithoutPointZero(std::string_view word) {
   return ends && IntegerOf(word.substr(0, size - 2)) ? word.substr(0, size - 2) : word;
 }
 
-// A key that is equal for "Not fraud" and "not_fraud", and for "01", "1" and "TRUE".
+}  // namespace
+
 std::string SpellingKey(std::string_view word) {
   word = Trim(word);
   if (word.ends_with('.')) word.remove_suffix(1);
@@ -36,8 +37,6 @@ std::string SpellingKey(std::string_view word) {
   std::ranges::replace_if(key, [](char c) { return c == '_' || c == '-'; }, ' ');
   return key;
 }
-
-}  // namespace
 
 bool AreOwnNumbers(const std::vector<std::string>& words) {
   uint64_t next = 0;

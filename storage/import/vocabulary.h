@@ -50,6 +50,9 @@ class Vocabulary {
   std::vector<Reservation> reservations_;
 };
 
+// A key that is equal for "Not fraud" and "not_fraud", and for "01", "1" and "TRUE".
+std::string SpellingKey(std::string_view word);
+
 // Whether `words` are "0", "1" and so on, which need not be stored.
 bool AreOwnNumbers(const std::vector<std::string>& words);
 

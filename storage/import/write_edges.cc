@@ -47,25 +47,6 @@ std::string WhereRepeated(const ImportJob& job, const SpoolReader& spool, const 
   return spool.Where(found.back());
 }
 
-float Combine(const ImportJob& job, const SpoolReader& spool, const Edge& edge, float kept,
-              float next) {
-  const Remedy remedy = job.check.remedy(Problem::kDuplicateWeight);
-  if (kept == next && remedy != Remedy::kSum) return kept;
-  if (!job.state.add_reverse || edge.src < edge.dst) {
-    job.check.Note(Problem::kDuplicateWeight, [&] {
-      return fmt::format("{}: the edge from {} to {} is repeated, with the weights {} and {}",
-                         WhereRepeated(job, spool, edge), spool.NameOf(edge.src),
-                         spool.NameOf(edge.dst), kept, next);
-    });
-  }
-  if (remedy != Remedy::kSum) return remedy == Remedy::kMax ? next : kept;
-  if (!std::isfinite(kept + next)) {
-    Fail(ErrorKind::kInput, "{}: this edge's weights add up to more than a float holds; scale them",
-         WhereRepeated(job, spool, edge));
-  }
-  return kept + next;
-}
-
 uint64_t WriteTriples(const ImportJob& job, const SpoolReader& spool, const Section& section,
                       std::string_view name) {
   Manifest& manifest = job.state.manifest;
@@ -83,6 +64,25 @@ uint64_t WriteTriples(const ImportJob& job, const SpoolReader& spool, const Sect
 
 }  // namespace
 
+float CombineWeights(const ImportJob& job, const SpoolReader& spool, const Edge& edge, float kept,
+                     float next) {
+  const Remedy remedy = job.check.remedy(Problem::kDuplicateWeight);
+  if (kept == next && remedy != Remedy::kSum) return kept;
+  if (!job.state.add_reverse || edge.src < edge.dst) {
+    job.check.Note(Problem::kDuplicateWeight, [&] {
+      return fmt::format("{}: the edge from {} to {} is repeated, with the weights {} and {}",
+                         WhereRepeated(job, spool, edge), spool.NameOf(edge.src),
+                         spool.NameOf(edge.dst), kept, next);
+    });
+  }
+  if (remedy != Remedy::kSum) return remedy == Remedy::kMax ? next : kept;
+  if (!std::isfinite(kept + next)) {
+    Fail(ErrorKind::kInput, "{}: this edge's weights add up to more than a float holds; scale them",
+         WhereRepeated(job, spool, edge));
+  }
+  return kept + next;
+}
+
 void WriteEdges(const ImportJob& job, const SpoolReader& spool) {
   ImportState& state = job.state;
   DatasetInfo& info = job.info();
@@ -92,7 +92,7 @@ void WriteEdges(const ImportJob& job, const SpoolReader& spool) {
       .value = EdgeValueOf(info),
       .produce = [&](const TopologyJob::Sink& sink) { ReplayEdges(job, spool, state.edges, sink); },
       .combine = [&](const Edge& edge, float kept,
-                     float next) { return Combine(job, spool, edge, kept, next); }};
+                     float next) { return CombineWeights(job, spool, edge, kept, next); }};
   job.resources.scratch.Require(
       SortBytes(topology, state.manifest.id_bytes, job.resources.memory.available()));
   const DroppedEdges dropped = BuildTopology(job.resources, job.folder, topology, state.manifest);

@@ -1,3 +1,5 @@
+#include <sys/resource.h>
+
 #include <cstdio>
 #include <string>
 #include <vector>
@@ -50,7 +52,17 @@ int Complain(const std::exception& error, int exit_code) {
   return exit_code;
 }
 
+// A typed data set keeps two files open for each column of each segment, which after some appends
+// can pass the usual soft limit of 1,024.
+void RaiseLimitOnOpenFiles() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 int Main(int argc, char** argv) {
+  RaiseLimitOnOpenFiles();
   try {
     return Dispatch({argv + 1, argv + argc});
   } catch (const HelpWanted& help) {
