@@ -18,7 +18,7 @@ class Stored:
         else:
             text, ends = self.bytes("ids"), self.array("id-offsets", "<u8")
             self.ids = [text[a:b].decode() for a, b in pairwise(ends)]
-        if "partition" in self.manifest:
+        if "ranks" in self.manifest["files"]:
             self.ids = [self.ids[rank] for rank in self.array("ranks", self.id_type)]
 
     def bytes(self, name):

@@ -18,7 +18,7 @@ MAY_INCLUDE = {
 # last, unless it is named here.
 ORDER = {
     "storage": "base memory io resources.h format sort scan dataset input output parquet open ids "
-    "table shards verify import parts schema segments relational",
+    "table shards verify import parts schema segments relational append",
     "net": "rpc thrift ranks mpi",
     "engine": "engine_options.h budget.h kernels device batch sample rows nn typed pipeline "
     "remote table run node link train embed partition infer serve host",
