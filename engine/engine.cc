@@ -27,6 +27,8 @@
 #include "storage/import/import.h"
 #include "storage/import/import_arrays.h"
 #include "storage/io/paths.h"
+#include "storage/relational/relational.h"
+#include "storage/schema/layouts.h"
 #include "storage/shards/cut.h"
 #include "storage/verify/verify.h"
 
@@ -164,11 +166,29 @@ int Engine::ranks() const { return state_->ranks->size(); }
 bool Engine::RankZeroKnows() const { return state_->rank_zero_knows; }
 
 ImportReport Engine::Import(const Path& dataset, const ImportOptions& options, const Hooks& hooks) {
-  return state_->Run(
-      hooks, StagingParent(dataset), Uses::kNoTorch, [&](const Resources& resources) {
-        state_->Check(resources, FilesOf(dataset, options, resources.scratch.folder()));
-        return sluice::Import(resources, dataset, options);
-      });
+  return state_->Run(hooks, StagingParent(dataset), Uses::kNoTorch,
+                     [&](const Resources& resources) {
+                       JobFiles files = FilesOf(dataset, options, resources.scratch.folder());
+                       const std::optional<SchemaFile> schema = SchemaOf(resources, options);
+                       if (schema)
+                         std::ranges::copy(PathsOf(*schema), std::back_inserter(files.inputs));
+                       state_->Check(resources, files);
+                       return schema ? ImportTables(resources, dataset, *schema, options)
+                                     : sluice::Import(resources, dataset, options);
+                     });
+}
+
+ImportReport Engine::Append(const Dataset& parent, const Path& child, const ImportOptions& options,
+                            const Hooks& hooks) {
+  return state_->Run(hooks, StagingParent(child), Uses::kNoTorch, [&](const Resources& resources) {
+    JobFiles files = FilesOf(child, options, resources.scratch.folder());
+    files.stored = {parent.folder};
+    const Graph graph(resources, parent.folder);
+    const SchemaFile schema = SchemaToAppend(resources, graph, options);
+    std::ranges::copy(PathsOf(schema), std::back_inserter(files.inputs));
+    state_->Check(resources, files);
+    return AppendTables(resources, graph, child, schema, options);
+  });
 }
 
 ImportReport Engine::ImportArrays(const Path& dataset, const GraphArrays& arrays,

@@ -8,10 +8,10 @@ namespace sluice {
 
 // The files of OGB's and GraphBolt's layouts have no name that a data set has.
 JobFiles FilesOf(const Path& dataset, const ImportOptions& options, const Path& scratch) {
-  JobFiles job{
-      .inputs = {options.labels, options.split, options.train, options.valid, options.test},
-      .folder = {{dataset, FolderKind::kDataset, options.force}},
-      .work_folder = ImportWorkFolder(scratch, dataset)};
+  JobFiles job{.inputs = {options.labels, options.split, options.train, options.valid, options.test,
+                          options.schema},
+               .folder = {{dataset, FolderKind::kDataset, options.force}},
+               .work_folder = ImportWorkFolder(scratch, dataset)};
   for (const std::vector<Path>* paths : {&options.edges, &options.features, &options.triples})
     job.inputs.insert(job.inputs.end(), paths->begin(), paths->end());
   return job;

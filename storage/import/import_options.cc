@@ -20,7 +20,9 @@ void AddGraphRows(OptionTable& table, ImportOptions& options) {
                .form = Flag::Form::kList,
                .effect = kAnswer});
   };
-  table.Section("Graph (give one of the first four; a PATH may be a folder of shards)");
+  table.Section("Graph (give one of the first five; a PATH may be a folder of shards)");
+  table.Add("--schema", options.schema, kAnswer,
+            "A YAML file of tables, keys and tasks, such as `sluice schema` drafts");
   files("--edges", options.edges,
         "Text, Parquet, .npy, .npz:NAME, .mtx, METIS, KONECT, SNAP, LINQS, SciPy or "
         ".adjlist; - for standard input");
@@ -125,7 +127,40 @@ void AddDatasetRows(OptionTable& table, Options& options) {
   AddOutputRows(table, options, "the data set that is there");
 }
 
+bool IsDetected(const ReadOptions& read) {
+  return read.format == FileFormat::kAuto && read.separator.empty() && !read.header &&
+         !read.comments && !read.skip_lines && read.decimal == 0 && read.encoding.empty() &&
+         !read.edge_axis;
+}
+
 }  // namespace
+
+void RefuseFlagsOfOneType(const ImportOptions& options, std::string_view typed) {
+  ImportOptions given = options;
+  ImportOptions allowed;
+  allowed.schema = options.schema;
+  allowed.ogb = options.ogb;
+  allowed.ogb_split = options.ogb_split;
+  allowed.graphbolt = options.graphbolt;
+  allowed.text_ids = options.text_ids;
+  allowed.unlabelled = options.unlabelled;
+  allowed.seed = options.seed;
+  allowed.remedies = options.remedies;
+  const Json usual = OptionTableOf(allowed).Save(Effect::kAnswer);
+  const Json saved = OptionTableOf(given).Save(Effect::kAnswer);
+  for (const auto& [key, value] : saved.items()) {
+    std::string flag = key;
+    std::ranges::replace(flag, '_', '-');
+    RefuseIf(value != usual.at(key), fmt::format("--{} does not go with {}", flag, typed));
+  }
+  RefuseIf(!options.features.empty(), fmt::format("--features does not go with {}", typed));
+  RefuseIf(!std::ranges::all_of(std::array{options.read_edges, options.read_features,
+                                           options.read_labels, options.read_splits},
+                                IsDetected),
+           fmt::format("--separator and the other flags for files do not go with {}; a schema "
+                       "has a key for each, such as `separator`",
+                       typed));
+}
 
 OptionTable OptionTableOf(ImportOptions& options) {
   OptionTable table;
@@ -165,10 +200,14 @@ std::vector<Flag> FlagsOf(GenerateOptions& options) { return OptionTableOf(optio
 void CheckOptions(const ImportOptions& options, bool needs_graph) {
   CheckRows(options);
   const std::array graphs = {!options.edges.empty(), !options.ogb.empty(),
-                             !options.graphbolt.empty(), !options.triples.empty()};
+                             !options.graphbolt.empty(), !options.triples.empty(),
+                             !options.schema.empty()};
   const auto given = std::ranges::count(graphs, true);
   RefuseIf(given > 1 || (given == 0 && needs_graph),
-           "give the graph with exactly one of --edges, --ogb, --graphbolt and --triples");
+           "give the graph with exactly one of --edges, --ogb, --graphbolt and --triples, or with "
+           "--schema");
+  if (!options.schema.empty())
+    RefuseFlagsOfOneType(options, "--schema, which describes the tables");
   RefuseIf(options.triples.size() > 3, "--triples takes TRAIN, and then perhaps VALID and TEST");
   RefuseIf(options.undirected &&
                (!options.triples.empty() || !NamedColumns({{options.columns.relation}}).empty()),

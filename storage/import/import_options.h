@@ -17,4 +17,8 @@ inline bool HasSplitLists(const ImportOptions& options) {
   return !options.train.empty() || !options.valid.empty() || !options.test.empty();
 }
 
+// Throws kUsage, "--flag does not go with <typed>", for an option that only a graph of one type
+// has.
+void RefuseFlagsOfOneType(const ImportOptions& options, std::string_view typed);
+
 }  // namespace sluice

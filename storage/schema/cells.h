@@ -16,16 +16,16 @@
 
 namespace sluice {
 
-// The code of a category, which is never 0. A number has one code however it is written: 7, 7.0,
-// "7" and "7.0" are one category, and so are true and 1. "007" is another.
+// The code of a category, which is never 0. A whole number has one code however it is written: 7,
+// 7.0, "7" and "7.0" are one category, and so are true and 1. "007" is another.
 uint32_t CategoryCode(std::string_view text);
 // The same for a cell, or 0 if it is missing.
 uint32_t CategoryCode(const Cell& cell);
 
 // The fields of a table, in the order of their names, so that the order of its columns does not
 // matter. It opens the table by itself and reads the first rows, so call it before the real pass.
-// A column that is left out though the schema did not ask for that gets a notice. Throws kInput for
-// a column that the schema names and the table lacks, and for more than kMaxFeatureColumns cells.
+// A notice gives the encodings, and the columns that are left out unasked. Throws kInput for a
+// column that the schema names and the table lacks, and for more than kMaxFeatureColumns cells.
 std::vector<Field> ChooseFields(const Resources& resources, const TableFile& file,
                                 const FeatureChoice& choice);
 
@@ -64,6 +64,7 @@ class RowEncoder {
   std::vector<size_t> columns_;
   std::vector<uint32_t> row_;
   std::vector<std::unordered_set<uint32_t>> named_;  // For each field, the codes that have names.
+  size_t names_ = 0;                                 // The names that all the fields have.
 };
 
 }  // namespace sluice

@@ -20,7 +20,7 @@
 
 namespace sluice {
 
-inline constexpr uint64_t kMaxSchemaBytes = uint64_t{1} << 20;
+inline constexpr uint64_t kMaxSchemaFileBytes = uint64_t{1} << 20;
 inline constexpr size_t kMaxNodeTypes = 1024;
 inline constexpr size_t kMaxEdgeTypes = 4096;  // Foreign keys and reverses count.
 inline constexpr std::string_view kReversePrefix = "rev_";
@@ -47,7 +47,8 @@ struct TableFile {
   std::vector<Path> paths;  // Files or folders, whose rows follow one another. Ready to open.
   std::string where;
   ReadOptions read;
-  TimeStyle time_style;  // Its `numbers` is false. See IsNumericTime.
+  std::vector<std::string> named_columns;  // The columns that the schema names in this table.
+  TimeStyle time_style;                    // Its `numbers` is false. See IsNumericTime.
   // An array whose row i belongs to row i of the table. TableReader gives it as a last column.
   Path vectors;
   // If set, TableReader reads this table, and `paths` only name the files that it is made from.
@@ -131,8 +132,8 @@ struct TaskSchema {
 // here or in the parent; a type that has a file and is referred to has an id; and no two edge
 // types, foreign keys and reverses included, have one name.
 struct SchemaFile {
-  const NodeSchema* FindNodes(std::string_view name) const;  // Null if there is none.
-  const EdgeSchema* FindEdges(std::string_view name) const;
+  const NodeSchema* FindNodes(std::string_view type) const;  // Null if there is none.
+  const EdgeSchema* FindEdges(std::string_view type) const;
 
   std::string name;  // The file, for messages.
   std::string text;  // What it holds, so that a resumed import can tell that it is the same.

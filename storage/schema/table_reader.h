@@ -3,14 +3,19 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "storage/input/table.h"
 #include "storage/schema/schema_file.h"
 
 namespace sluice {
+
+// The name of the column that holds a table's `vectors`.
+inline constexpr std::string_view kVectorsColumn = "vectors";
 
 // Shards may hold the columns in any order: every batch has them in the order of the first shard.
 // A table with no header has the columns "1", "2" and so on. A table can be read any number of
@@ -27,6 +32,8 @@ class TableReader {
   const TableInfo& info() const;
   // The position of a column. Throws kInput with the schema's line, and a suggestion.
   size_t Find(const Mention& column) const;
+  // The same, or nothing. Letter case counts only if it has to.
+  std::optional<size_t> TryFind(std::string_view column) const;
   // Names the columns that are wanted, before the first Next. The others may come back as nulls,
   // and a later shard may lack them.
   void Select(std::span<const size_t> columns);

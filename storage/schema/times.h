@@ -10,6 +10,14 @@
 
 namespace sluice {
 
+// The TimeStyle::unit of a table whose numbers count nanoseconds.
+inline constexpr Time kNanosecondUnit = 0;
+
+// The TimeStyle::unit that a schema's `time_unit` names, such as "ms" or "days".
+std::optional<Time> TimeUnitNamed(std::string_view name);
+// What is wrong with a `time_format`, or an empty text if nothing is.
+std::string FaultOfTimeFormat(std::string_view format);
+
 // The time that `text` gives: by the style's format if it has one, and otherwise as ISO 8601 (UTC
 // unless it names a zone) or as a number of the style's units since 1970. What is finer than a
 // microsecond is rounded up. Nothing if the text is missing, is no time, or is beyond the years 1
@@ -17,6 +25,9 @@ namespace sluice {
 std::optional<Time> ParseTime(std::string_view text, const TimeStyle& style);
 // The same for a cell, which may also be a Parquet date or timestamp.
 std::optional<Time> ParseTime(const Cell& cell, const TimeStyle& style);
+
+// Whether `text` starts as "03/04/2026" or "3.4.26" does, with the year last.
+bool LooksLikeLocalDate(std::string_view text);
 
 // Why ParseTime gave nothing, and a remedy. It follows a place and a column's name:
 // `is "03/04/2026", which could be either of two days; give the table a time_format ...`.

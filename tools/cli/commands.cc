@@ -8,6 +8,7 @@ namespace {
 
 constexpr std::array kCommands = {
     Command{"import", "Turn edge, feature and label files into a data set", Import},
+    Command{"append", "Add new rows to a data set, as a child that shares its bytes", Append},
     Command{"generate", "Make a synthetic data set of any size", Generate},
     Command{"partition", "Cut a data set into balanced parts", Partition},
     Command{"train", "Train a model on a data set", Train, Launched::kTogether},

@@ -6,6 +6,7 @@
 namespace sluice::cli {
 
 Result Import(Invocation& invocation);
+Result Append(Invocation& invocation);
 Result Generate(Invocation& invocation);
 Result Info(Invocation& invocation);
 Result Verify(Invocation& invocation);

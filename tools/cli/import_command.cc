@@ -49,6 +49,22 @@ Result MakeDataset(Invocation& invocation,
 }  // namespace
 
 Result Import(Invocation& invocation) { return MakeDataset(invocation, &Engine::Import); }
+
+Result Append(Invocation& invocation) {
+  Path parent;
+  Path child;
+  ImportOptions options;
+  invocation.flags().Require(PathFlag("PARENT", parent, "The data set, which stays as it is"));
+  Flag out = PathFlag("--out", child, "The data set to create");
+  out.required = true;
+  invocation.flags().Add({out});
+  invocation.flags().Add(FlagsOf(options));
+  Engine& engine = invocation.Start();
+  const ImportReport report =
+      engine.Append(engine.Open(parent), child, options, invocation.hooks());
+  return ResultOf(invocation, report, options.dry_run);
+}
+
 Result Generate(Invocation& invocation) { return MakeDataset(invocation, &Engine::Generate); }
 
 }  // namespace sluice::cli
