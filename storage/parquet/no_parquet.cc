@@ -1,5 +1,6 @@
 #include "storage/base/fail.h"
 #include "storage/parquet/parquet.h"
+#include "storage/parquet/row_writer.h"
 
 namespace sluice {
 namespace {
@@ -23,6 +24,13 @@ uint64_t ParquetResultsFootprint(const ResultSpec& spec) { FailNoParquet(spec.pa
 std::unique_ptr<ResultFile> CreateParquetResults(const Resources& /*resources*/,
                                                  const ResultSpec& spec) {
   FailNoParquet(spec.path);
+}
+
+uint64_t ParquetRowsFootprint(size_t /*columns*/) { return 0; }
+
+std::unique_ptr<RowWriter> CreateParquetRows(const Resources& /*resources*/, const Path& path,
+                                             std::span<const WrittenColumn> /*columns*/) {
+  FailNoParquet(path);
 }
 
 }  // namespace sluice
