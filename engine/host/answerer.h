@@ -33,6 +33,8 @@ class Answerer {
 // `own` outlives the answerer.
 std::unique_ptr<Answerer> OpenNodeAnswerer(OwnResources& own, RunConfig config,
                                            const PredictorOptions& options);
+std::unique_ptr<Answerer> OpenTypedAnswerer(OwnResources& own, RunConfig config,
+                                            const PredictorOptions& options);
 
 // Turns a model's outputs into what the caller gets.
 class Interpreter {

@@ -17,7 +17,8 @@ class Predictor::State {
              "a Predictor is for a run on the labels of nodes; score links with `sluice predict`");
     GiveLayer(options.experimental_layer, config.options);
     CheckInference(config, options.fanout, options.embeddings);
-    answerer_ = OpenNodeAnswerer(own_, std::move(config), options);
+    const auto open = config.typed() ? OpenTypedAnswerer : OpenNodeAnswerer;
+    answerer_ = open(own_, std::move(config), options);
     own_.monitor.Detach();
   }
 

@@ -89,7 +89,7 @@ PredictReport WriteVectors(const VectorJob& job) {
   const DatasetInfo& info = job.dataset.info();
   const size_t dim = job.model.shape.dim;
   OutputSpec spec({.path = job.options.out, .rows = info.nodes, .raw_text = job.options.raw_text},
-                  job.dataset, job.schema, OutputKind::kEmbeddings, dim);
+                  job.dataset.nodes(), job.schema, OutputKind::kEmbeddings, dim);
   CheckResultFile(resources.fs, spec.file, job.options.force);
   const ScanShape scan = ScanShape::Smallest(job.model.vectors.bytes(), resources.io);
   const Plan plan = Require(

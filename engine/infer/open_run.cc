@@ -1,5 +1,7 @@
 #include "engine/infer/open_run.h"
 
+#include <algorithm>
+
 #include "engine/kernels/portable/gather.h"
 #include "engine/run/options.h"
 #include "engine/table/vectors.h"
@@ -61,11 +63,11 @@ void CheckInference(const RunConfig& config, const std::vector<int>& fanout, boo
          layers);
   }
   if (!fanout.empty()) CheckFanout(fanout);
-  RefuseIf(embeddings && layers == 1,
+  RefuseIf(embeddings && layers == 1 && !config.typed(),
            "embeddings are the last hidden layer, and this model has none");
 }
 
-Parameters ReadWeights(const Resources& resources, const RunConfig& config, const Model& model) {
+Parameters ReadWeights(const Resources& resources, const RunConfig& config, const Network& model) {
   resources.memory.Require(model.tensors().Footprint(), "the model");
   Parameters weights(resources.memory, model.tensors());
   if (!ReadModel(resources.fs, config.options.out, weights)) {
@@ -129,6 +131,41 @@ Graph AsTrained(const Resources& resources, const RunConfig& config, const Schem
                 const Graph& dataset, bool only_check) {
   if (dataset.info().digest == config.dataset_digest) return dataset;
   return WithFeaturesAsTrained(resources, dataset, trained, config.feature_dim, only_check);
+}
+
+Graph OpenTypedDataset(const Resources& resources, const RunConfig& config, const Path& given,
+                       bool other_edges) {
+  RefuseIf(other_edges,
+           "--other-edges is for a graph of one type; a typed data set must have every edge type "
+           "that the model reads");
+  return OpenDataset(resources, {config.dataset, config.dataset_digest, false, /*typed=*/true},
+                     given, Portion::kWhole);
+}
+
+const TargetTask& TargetOf(const RunConfig& config) {
+  if (config.target) return *config.target;
+  Fail(ErrorKind::kUsage, "{}: was not trained on a typed data set", config.options.out.string());
+}
+
+const TaskTable& MatchingTask(const RunConfig& config, const Graph& graph) {
+  const TaskInfo& trained = TargetOf(config).info;
+  const auto name_of = [](const TaskTable& task) -> const std::string& { return task.info.name; };
+  const auto task = std::ranges::find(graph.tasks(), trained.name, name_of);
+  if (task == graph.tasks().end()) {
+    Fail(ErrorKind::kInput,
+         "{}: has no task \"{}\", so it has no splits for the run; give its schema that task, or "
+         "use `sluice predict --nodes`",
+         graph.folder().string(), trained.name);
+  }
+  const auto subject = [](const TaskInfo& info) {
+    return fmt::format("{} {} times", info.type, info.timed ? "with" : "without");
+  };
+  if (task->info.links || subject(task->info) != subject(trained)) {
+    Fail(ErrorKind::kInput,
+         "{}: its task \"{}\" is about {}, and the run's about {}; import it with the run's task",
+         graph.folder().string(), trained.name, subject(task->info), subject(trained));
+  }
+  return *task;
 }
 
 }  // namespace sluice

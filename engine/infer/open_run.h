@@ -19,7 +19,7 @@ struct Origin {
 // `fanout` means the run's own.
 void CheckInference(const RunConfig& config, const std::vector<int>& fanout, bool embeddings);
 
-Parameters ReadWeights(const Resources& resources, const RunConfig& config, const Model& model);
+Parameters ReadWeights(const Resources& resources, const RunConfig& config, const Network& model);
 std::unique_ptr<BlockFile> OpenVectors(const Resources& resources, const Path& run,
                                        std::string_view kind);
 
@@ -36,5 +36,16 @@ Graph OpenTrainedOn(const Resources& resources, RunConfig& config, const Path& g
 // set, which `trained` describes. With `only_check` the features may not be readable.
 Graph AsTrained(const Resources& resources, const RunConfig& config, const Schema& trained,
                 const Graph& dataset, bool only_check = false);
+
+// As OpenDataset, for a typed run. Throws kUsage if `other_edges` is set.
+Graph OpenTypedDataset(const Resources& resources, const RunConfig& config, const Path& given,
+                       bool other_edges);
+
+// The task that a typed run has trained.
+const TargetTask& TargetOf(const RunConfig& config);
+
+// The task of `graph` that has the name of the run's. Throws if there is none, or if it labels
+// something else.
+const TaskTable& MatchingTask(const RunConfig& config, const Graph& graph);
 
 }  // namespace sluice

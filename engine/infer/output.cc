@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "engine/nn/decision.h"
+#include "storage/ids/id_finder.h"
 #include "storage/open/open_results.h"
 
 namespace sluice {
@@ -16,15 +17,15 @@ OutputKind OutputKindOf(const PredictOptions& options, LabelKind labels) {
   return labels == LabelKind::kReal ? OutputKind::kReals : OutputKind::kSigmoids;
 }
 
-OutputSpec::OutputSpec(ResultSpec result, const Graph& data, const Schema& model, OutputKind wanted,
-                       uint32_t width, std::optional<RareClass> rare_class)
+OutputSpec::OutputSpec(ResultSpec result, const NodeSet& set, const Schema& model,
+                       OutputKind wanted, uint32_t width, std::optional<RareClass> rare_class)
     : file(std::move(result)),
-      dataset(data),
+      nodes(set),
       kind(wanted),
       columns(width),
       rare(std::move(rare_class)) {
-  file.integer_ids = data.info().id_kind != IdKind::kText;
-  file.longest_id = data.ids().longest;
+  file.integer_ids = IdKindOf(set) != IdKind::kText;
+  file.longest_id = LongestId(set);
   file.dim = kind == OutputKind::kClass ? 0 : columns;
   if (kind == OutputKind::kEmbeddings) return;
   std::vector<std::string> names = NamesOrNumbers(model.labels, columns);
@@ -44,7 +45,7 @@ uint64_t OutputWriter::Footprint(const OutputSpec& spec, IoBackend io) {
   const size_t batch = ResultFile::BatchRows(spec.file);
   return ChargeFor<NodeId>(batch) + ChargeFor<Time>(spec.file.times ? batch : 0) +
          ChargeFor<uint32_t>(batch) + ChargeFor<float>(batch * spec.file.values_per_row()) +
-         IdLookup::Footprint(spec.dataset, io, batch) + ResultFileFootprint(spec.file);
+         IdLookup::Footprint(spec.nodes, io, batch) + ResultFileFootprint(spec.file);
 }
 
 OutputWriter::OutputWriter(const Resources& resources, const OutputSpec& spec)
@@ -57,7 +58,7 @@ OutputWriter::OutputWriter(const Resources& resources, const OutputSpec& spec)
       classes_(resources.memory.AllocateArray<uint32_t>(nodes_.size(), "the output")),
       values_(resources.memory.AllocateArray<float>(nodes_.size() * spec.file.values_per_row(),
                                                     "the output")),
-      ids_(resources, spec.dataset, nodes_.size()),
+      ids_(resources, spec.nodes, nodes_.size()),
       file_(CreateResultFile(resources, spec.file)) {}
 
 void OutputWriter::Write(size_t count, const std::function<Row(size_t)>& row) {

@@ -24,12 +24,12 @@ enum class OutputKind {
 OutputKind OutputKindOf(const PredictOptions& options, LabelKind labels);
 
 struct OutputSpec {
-  // Fills in what `file` must know of the ids of `dataset` and of the model's classes.
-  OutputSpec(ResultSpec result, const Graph& data, const Schema& model, OutputKind wanted,
+  // Fills in what `file` must know of the ids of `set` and of the model's classes.
+  OutputSpec(ResultSpec result, const NodeSet& set, const Schema& model, OutputKind wanted,
              uint32_t width, std::optional<RareClass> rare_class = {});
 
   ResultSpec file;
-  const Graph& dataset;
+  const NodeSet& nodes;
   OutputKind kind;
   uint32_t columns;  // The width of the model's output: embeddings, or logits.
   std::optional<RareClass> rare;

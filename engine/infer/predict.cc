@@ -9,6 +9,7 @@
 #include "engine/infer/open_run.h"
 #include "engine/infer/output.h"
 #include "engine/infer/predict_options.h"
+#include "engine/infer/predict_typed.h"
 #include "engine/infer/sampled_inference.h"
 #include "storage/base/fail.h"
 #include "storage/ids/ordinals.h"
@@ -43,10 +44,19 @@ void CheckOptions(const PredictOptions& options) {
   if (options.scores && options.embeddings) {
     Fail(ErrorKind::kUsage, "--scores and --embeddings are different outputs; give one of them");
   }
+}
+
+void CheckSampling(const PredictOptions& options) {
   if (!ChoosesNodes(options) && (!options.fanout.empty() || options.batch_size)) {
     Fail(ErrorKind::kUsage,
          "--fanout and --batch-size go with --split or --nodes; all nodes use full neighbourhoods");
   }
+}
+
+void RefuseTypedFlags(const PredictOptions& options) {
+  RefuseIf(!options.at.empty() || !options.type.empty() || !options.time_column.empty(),
+           "--at, --time-column and --type are for a run on a data set that was imported with "
+           "--schema");
 }
 
 // What a LinkModel needs, apart from its vectors.
@@ -59,6 +69,7 @@ struct Decoding {
 PredictReport PredictFromRun(const Resources& resources, const Path& run,
                              const PredictOptions& options, const Origin& origin, Decoding decoding,
                              const DeviceOpener& open_devices) {
+  RefuseTypedFlags(options);
   CheckVectorOptions(options);
   const Graph dataset = OpenDataset(resources, origin, options.dataset, Portion::kGraph);
   decoding.shape.undirected = dataset.info().undirected;
@@ -157,11 +168,14 @@ PredictReport Predict(const Resources& resources, const Path& run, const Predict
   if (config.links()) return PredictLinks(resources, config, options, open_devices);
   CheckOptions(options);
   CheckInference(config, options.fanout, options.embeddings);
+  if (config.typed()) return PredictTyped(resources, config, options, open_devices);
+  RefuseTypedFlags(options);
+  CheckSampling(options);
   const Graph stored = OpenTrainedOn(resources, config, options.dataset, options.other_edges);
   const Model model = config.MakeModel();
   const HeldSchema trained = ReadRunSchema(resources, run);
-  OutputSpec output({.path = options.out, .raw_text = options.raw_text}, stored, trained.schema,
-                    OutputKindOf(options, config.label_kind),
+  OutputSpec output({.path = options.out, .raw_text = options.raw_text}, stored.nodes(),
+                    trained.schema, OutputKindOf(options, config.label_kind),
                     model.width(options.embeddings ? Output::kEmbeddings : Output::kLogits),
                     ReadRunResults(resources.fs, run).rare_class);
   CheckResultFile(resources.fs, output.file, options.force);

@@ -49,6 +49,15 @@ OptionTable OptionTableOf(PredictOptions& options) {
   table.Add("--batch-size", options.batch_size, kAnswer, "For chosen nodes [the run's]").Positive();
   table.Add("--seed", options.seed, kAnswer, "For chosen nodes [the run's]");
 
+  table.Section("Types and times (for a data set from --schema)");
+  table.Add("--type", options.type, kAnswer,
+            "The node type whose embeddings are written [the task's]");
+  table.Add("--at", options.at, kAnswer, "The time to predict at [each row's, or else the latest]");
+  table
+      .Add("--time-column", options.time_column, kAnswer,
+           "The column of --nodes that has times [time]")
+      .GoesWith({!options.nodes.empty() && options.at.empty(), "--nodes, and not with --at"});
+
   table.Section("Links (for runs of `embed` and of --task link)");
   table.Add("--pairs", options.pairs, kAnswer, "Score these: src, relation if any, dst");
   table

@@ -3,12 +3,15 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string_view>
 
 #include "engine/infer/output.h"
+#include "engine/infer/typed_network.h"
 #include "engine/nn/model.h"
 #include "engine/pipeline/loader.h"
+#include "engine/pipeline/typed_plan.h"
 
 namespace sluice {
 
@@ -26,11 +29,14 @@ struct InferenceJob {
 
 class SampledInference {
  public:
-  // Gets a batch's seeds, and a packed row of outputs for each distinct one.
-  using Visitor = std::function<void(const BatchSeeds&, std::span<const float> outputs)>;
+  // Gets a batch, and a packed row of outputs for each of its distinct seeds.
+  using Visitor = std::function<void(const Batch&, std::span<const float> outputs)>;
 
   // Plans the job, and reads nothing. Throws kBudget if one batch at a time does not fit.
   SampledInference(InferenceJob job, const Model& model);
+  // The same for a typed graph, where a seed's outputs do not depend on its batch. So with
+  // `shrinks`, batches are made smaller than the spec's if those do not fit.
+  SampledInference(InferenceJob job, const TypedNetwork& model, bool shrinks);
 
   const Plan& plan() const { return plan_.summary; }
 
@@ -39,12 +45,16 @@ class SampledInference {
 
  private:
   uint64_t MostSeeds() const;
-  // Completes `sampled`, which has what depends on the kind of model, and plans for it.
-  void PlanFor(SampledJob sampled);
+  // The host memory that the caller and Run take beside the loader and the device, in bytes.
+  uint64_t HostBytes() const;
+  TypedLoad Describe(const TypedNetwork& model) const;
+  bool Fits(const TypedLoad& load) const;
+  void PlanScratch();
 
   InferenceJob job_;
   const Network& network_;
-  Aggregation aggregation_;  // That of the model's first layer, which decides the graph's norms.
+  // For a graph of one type: that of the model's first layer, which decides the graph's norms.
+  std::optional<Aggregation> aggregation_;
   LoaderPlan plan_;
 };
 

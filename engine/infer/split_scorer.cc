@@ -96,7 +96,8 @@ EvaluateReport SplitScorer::Score(const SampledInference& inference, const Param
   const auto reordered = memory.AllocateArray<float>(match_.columns(), "scores");
   PlaceCursor left_out(memory, trained_on);
   uint64_t place = 0;
-  const auto add = [&](const BatchSeeds& seeds, std::span<const float> outputs) {
+  const auto add = [&](const Batch& batch, std::span<const float> outputs) {
+    const BatchSeeds& seeds = batch.seeds;
     if (!std::ranges::all_of(outputs, [](float output) { return std::isfinite(output); })) {
       Fail(ErrorKind::kInput,
            "{}: the model's outputs for it are not finite; check that its features are on the "

@@ -52,14 +52,15 @@ RunEncoders RunEncoders::FromJson(const Json& json, const Path& path) {
   return ParseMembers(path, [&] {
     return RunEncoders{Encoders::FromJson(json.at("encoders"), path),
                        json.at("learned_ids").get<std::map<std::string, std::string>>(),
-                       json.at("trained_until").get<Time>()};
+                       json.at("trained_until").get<Time>(), json.at("own_times").get<bool>()};
   });
 }
 
 Json RunEncoders::ToJson() const {
   return {{"encoders", encoders.ToJson()},
           {"learned_ids", learned_ids},
-          {"trained_until", trained_until}};
+          {"trained_until", trained_until},
+          {"own_times", own_times}};
 }
 
 void RunEncoders::AdoptLearnedNodes(const Resources& resources, const Graph& graph) {

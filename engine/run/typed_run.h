@@ -41,6 +41,7 @@ struct RunEncoders {
   std::map<std::string, std::string> learned_ids;
   // The time of the last training example of this run, or of any behind its --init-from.
   Time trained_until = kAlways;
+  bool own_times = false;  // Whether the task labels nodes at their own times. See own_times.h.
 };
 
 // The tensors of a typed run's model. They do not depend on the data set that it is used with.

@@ -6,6 +6,7 @@
 
 #include "engine/node/label_scale.h"
 #include "engine/run/agreement.h"
+#include "engine/run/own_times.h"
 #include "engine/run/train_run.h"
 #include "engine/run/typed_options.h"
 #include "engine/train/warm_columns.h"
@@ -125,6 +126,7 @@ RunEncoders EncodersOfJob(const Resources& resources, const Graph& graph, const 
   encoders.AdoptLearnedNodes(resources, graph);
   const TaskTable& task = FindTask(graph, config.options.target);
   encoders.trained_until = std::max(encoders.trained_until, LastTrainingTime(task));
+  encoders.own_times = LabelsAtOwnTimes(resources.memory, graph, task);
   NoteTrainingOnTheFuture(resources.monitor, task, encoders.trained_until);
   return encoders;
 }

@@ -36,7 +36,9 @@ Result Predict(Invocation& invocation) {
 Result Export(Invocation& invocation) {
   PredictOptions options{.embeddings = true};
   std::vector<Flag> flags = FlagsOf(options);
-  std::erase_if(flags, [](const Flag& flag) { return flag.section != "Output"; });
+  std::erase_if(flags, [](const Flag& flag) {
+    return flag.section != "Output" && flag.name != "--type" && flag.name != "--at";
+  });
   return Run(invocation, options, flags);
 }
 

@@ -1,0 +1,108 @@
+#include "engine/infer/predict_typed.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "engine/infer/chosen_seeds.h"
+#include "engine/infer/sampled_inference.h"
+#include "storage/base/fail.h"
+#include "storage/ids/id_finder.h"
+#include "storage/open/open_results.h"
+#include "storage/schema/times.h"
+
+namespace sluice {
+namespace {
+
+// The node type that `options` ask about.
+NodeSetId WantedType(const Graph& graph, NodeSetId labelled, const PredictOptions& options) {
+  const std::string& own = graph.nodes(labelled).name;
+  if (options.type.empty() || options.type == own) return labelled;
+  const auto names = graph.node_sets() | std::views::transform(&NodeSet::name);
+  const auto found = std::ranges::find(names, options.type);
+  if (found == names.end()) {
+    Fail(ErrorKind::kUsage, "--type is {}, but the node types of {} are: {}", Quote(options.type),
+         graph.folder().string(), fmt::join(names, ", "));
+  }
+  if (!options.embeddings) {
+    Fail(ErrorKind::kUsage, "the run predicts labels of \"{}\"; \"{}\" have only --embeddings", own,
+         options.type);
+  }
+  if (options.split) {
+    Fail(ErrorKind::kUsage,
+         "a split has only \"{}\"; list the \"{}\" with --nodes, or leave it out", own,
+         options.type);
+  }
+  return found - names.begin();
+}
+
+void NoteShallowVectors(const Resources& resources, const TypedRun& run, const TypedNetwork& model,
+                        const NodeSet& set) {
+  const size_t hops = run.sampling().hops();
+  if (model.layers() == hops) return;
+  resources.monitor.Notice(fmt::format(
+      "the model first meets \"{}\" in hop {} of {}, so their vectors are the output of {}",
+      set.name, hops - model.layers(), hops,
+      model.layers() == 0 ? "their encoder" : fmt::format("layer {}", model.layers())));
+}
+
+ResultTimes TimesOfResult(BufferManager& memory, const ChosenSeeds& seeds, const TimeStyle& style) {
+  const Time unit = style.numbers ? style.unit : 0;
+  return {.unit = unit,
+          .whole = unit != 0 && seeds.AreMultiplesOf(memory, unit),
+          .text = [style](Time time) { return FormatTime(time, style); }};
+}
+
+}  // namespace
+
+PredictReport PredictTyped(const Resources& resources, const RunConfig& config,
+                           const PredictOptions& options, const DeviceOpener& open_devices) {
+  const Path& folder = config.options.out;
+  const Graph graph = OpenTypedDataset(resources, config, options.dataset, options.other_edges);
+  const TypedRun run = TypedRun::Open(resources, config, graph, options.fanout);
+  const NodeSetId type = WantedType(graph, run.sampling().seeds, options);
+  const NodeSet& set = graph.nodes(type);
+  const TypedNetwork model(run, graph, type);
+  NoteShallowVectors(resources, run, model, set);
+
+  const Output wanted = options.embeddings ? Output::kEmbeddings : Output::kLogits;
+  OutputSpec output({.path = options.out, .raw_text = options.raw_text}, set,
+                    ReadRunSchema(resources, folder).schema,
+                    OutputKindOf(options, config.label_kind), model.width(wanted),
+                    ReadRunResults(resources.fs, folder).rare_class);
+  CheckResultFile(resources.fs, output.file, options.force);
+
+  const PredictionTime time(config, run, graph, type);
+  const ChosenSeeds seeds({resources, config, options, graph, type, time});
+  BatchSpec spec = seeds.spec();
+  spec.typed = &model.sampling();
+  spec.batch_size = options.batch_size.value_or(config.options.batch_size);
+  spec.key = RunKeys(options.seed.value_or(config.options.seed)).Evaluation();
+
+  // The vectors of a whole type are a table by node, which other programs look ids up in.
+  const bool table_of_vectors = options.embeddings && !options.split && options.nodes.empty();
+  if (spec.at != kEndOfTime && !table_of_vectors) {
+    output.file.times = TimesOfResult(resources.memory, seeds, time.style());
+    CheckResultFile(resources.fs, output.file, options.force);
+  }
+  output.file.rows = spec.chosen.size();
+  output.file.ids_are_rows = spec.seeds == nullptr && !output.file.times &&
+                             IdKindOf(set) == IdKind::kRow && set.segments.front().ids.first == 0;
+
+  const Devices devices = open_devices(resources);
+  // Counting what the seeds have taken makes the plan's least budget enough to choose them, too.
+  const uint64_t host_bytes =
+      std::max(OutputWriter::Footprint(output, resources.io), seeds.least_memory());
+  const SampledInference inference({resources, graph, DeviceSpan(devices.list).first(1), spec,
+                                    config.options.precision, wanted, host_bytes},
+                                   model, /*shrinks=*/!options.batch_size);
+  PredictReport report{.nodes = output.file.rows, .plan = inference.plan()};
+  if (options.dry_run) return report;
+  report.profile =
+      WriteOutputs(resources, inference, ReadWeights(resources, config, model), output);
+  devices.Record(resources.memory, report.profile);
+  return report;
+}
+
+}  // namespace sluice
