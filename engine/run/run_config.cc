@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "engine/sample/reverses.h"
+
 namespace sluice {
 namespace {
 
@@ -97,7 +99,8 @@ Model RunConfig::MakeModel() const {
           dim,
           weighted,
           {learned_dim(), bare(), LinkShape{options.link.decoder, dim, relations, undirected},
-           /*bounded=*/options.link.split_by == SplitBy::kIds}};
+           /*bounded=*/options.link.split_by == SplitBy::kIds,
+           options.model.relations == true ? MessageRelations(relations, undirected) : 0}};
 }
 
 TableShape RunConfig::table_shape() const {

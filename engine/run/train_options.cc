@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include "engine/run/relation_options.h"
 #include "engine/run/typed_options.h"
 #include "storage/base/limits.h"
 #include "storage/input/read_options.h"
@@ -314,16 +315,6 @@ void CheckLink(const TrainOptions& options) {
       "0.9,0.05,0.05");
 }
 
-// Decides whether messages depend on the edges' relations.
-void ResolveRelations(TrainOptions& options, const DatasetInfo& info) {
-  ModelOptions& model = options.model;
-  RefuseIf(model.relations.value_or(false) && info.relations == 0,
-           "--relations goes with a data set of triples");
-  if (!model.relations) model.relations = false;
-  RefuseIf(model.bases && model.relations != true,
-           "--bases goes with a typed data set, or with --relations");
-}
-
 }  // namespace
 
 OptionTable OptionTableOf(TrainOptions& options) {
@@ -346,6 +337,7 @@ void CheckOptions(const TrainOptions& options) {
   CheckClassWeights(options.class_weights);
   CheckStrategy(options);
   CheckLink(options);
+  CheckRelations(options);
 }
 
 // Training with no end in view can learn a few labels by heart. A fixed Gaussian prior on the

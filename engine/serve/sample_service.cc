@@ -5,10 +5,10 @@
 
 #include "engine/batch/bounds.h"
 #include "engine/batch/codec.h"
-#include "engine/link/reverses.h"
 #include "engine/pipeline/window_loop.h"
 #include "engine/rows/last_hop.h"
 #include "engine/sample/norms.h"
+#include "engine/sample/reverses.h"
 #include "engine/sample/sampler.h"
 #include "net/rpc/packing.h"
 #include "storage/base/fail.h"

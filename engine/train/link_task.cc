@@ -7,6 +7,7 @@
 #include "engine/nn/link_loss.h"
 #include "engine/run/agreement.h"
 #include "engine/run/trained_nodes.h"
+#include "engine/sample/reverses.h"
 #include "engine/sample/sampler.h"
 #include "engine/train/input_table.h"
 #include "engine/train/link_evaluator.h"
@@ -19,6 +20,7 @@ namespace sluice {
 namespace {
 
 static_assert(kCollectLinksBytes <= kVectorsBytes, "A job that learns plans for that much");
+static_assert(kReversesBytes <= LinkSplits::kFootprint, "A job on links plans for that much");
 
 class LinkTask final : public TrainingTask {
  public:
@@ -40,6 +42,7 @@ class LinkTask final : public TrainingTask {
     const uint64_t links = LinkSplits::MostTraining(job_.dataset.info());
     const uint64_t spare = SpareMemory(job_.resources.memory);
     return LinkSplits::ScratchBytes(job_.dataset, Choice()) +
+           (job_.model().relates() ? ReversesBound(job_.dataset).scratch_bytes : 0) +
            std::max(Fingerprints::ScratchBytes(job_.dataset, links, spare),
                     LinkSplits::PopularityScratchBytes(links, spare)) +
            (job_.config.nodes * (job_.model().link().dim + 2) * sizeof(float));

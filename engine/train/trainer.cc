@@ -9,6 +9,7 @@
 #include "engine/run/run_start.h"
 #include "engine/run/typed_options.h"
 #include "engine/sample/norms.h"
+#include "engine/sample/reverses.h"
 #include "engine/train/input_table.h"
 #include "engine/train/link_task.h"
 #include "engine/train/node_task.h"
@@ -120,6 +121,15 @@ Graph WithoutUnusedColumns(const Graph& stored, const RunConfig& config) {
   return config.feature_dim == 0 ? labelled.WithoutNodeColumn(column::kFeatures) : labelled;
 }
 
+// The task's graph, with what the model needs beside its edges. Batch servers add that themselves.
+Graph GraphToSample(const TrainingJob& job) {
+  const Graph& graph = job.task->graph();
+  if (job.servers != nullptr && job.servers->make_batches()) return graph;
+  return job.model().relates()
+             ? WithReverses(job.resources, graph, SpareMemory(job.resources.memory))
+             : WithNorms(job.resources, graph, job.model().aggregation(0));
+}
+
 TrainReport PlanAndRun(const Resources& resources, const Path& dataset_folder,
                        const TrainOptions& given, const DeviceOpener& open_devices, Ranks& ranks,
                        const NetworkOptions& network, std::optional<uint64_t>& saved) {
@@ -187,10 +197,14 @@ TrainReport PlanAndRun(const Resources& resources, const Path& dataset_folder,
     const Reservation mpi = start.Begin();
     job.task->Start(config, start.resumes());
     if (is_root) NoteWhatHasNoEffect(job);
+<<<<<<< HEAD
     job.graph = std::make_unique<Graph>(
         typed || (servers && servers->make_batches())
             ? job.task->graph()
             : WithNorms(resources, job.task->graph(), job.model().aggregation(0)));
+=======
+    job.graph = std::make_unique<Graph>(GraphToSample(job));
+>>>>>>> 7cc9c3e (Use relations in the encoder by default, for links among triples)
     if (servers) servers->Connect();
     if (config.learns()) job.table = &table.emplace(job, table_plan, network);
     start.WaitForAll();

@@ -7,6 +7,7 @@
 #include "engine/remote/servers.h"
 #include "engine/run/typed_options.h"
 #include "engine/run/typed_run.h"
+#include "engine/sample/reverses.h"
 #include "engine/train/forward_pass.h"
 #include "engine/train/input_table.h"
 #include "storage/base/fail.h"
@@ -71,8 +72,10 @@ SampledJob TrainingJob::Describe(uint32_t batch_size, size_t learners) const {
   const Device& device = devices.first();
   const Precision precision = options().precision;
   const TaskBounds bounds = task->Bounds(batch_size);
+  const Degrees degrees =
+      model().relates() ? ReversesBound(dataset).degrees : dataset.edges().degrees;
   const auto hops_of = [&](uint64_t seeds) {
-    return BoundHops(dataset.edges().degrees, seeds, model.Hops(options().model.fanout));
+    return BoundHops(degrees, seeds, model.Hops(options().model.fanout));
   };
   const std::vector<HopBound> hops = hops_of(bounds.seeds);
   const uint64_t step =
@@ -89,6 +92,8 @@ SampledJob TrainingJob::Describe(uint32_t batch_size, size_t learners) const {
                      .seed_file_bytes = bounds.seed_file_bytes,
                      .batch_size = options().batch_size,
                      .looks_ahead = looks_ahead};
+  if (model().relates())
+    sampled.topology_bytes = ReversesBound(dataset).bytes + bounds.seed_file_bytes;
   if (config.learns()) {
     const uint64_t rows = hops.back().destinations;
     sampled.host_bytes += learners * LearnedRows::HostFootprint(config.table_shape(), rows);

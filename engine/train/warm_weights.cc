@@ -1,11 +1,11 @@
 #include "engine/train/warm_weights.h"
 
 #include <algorithm>
-#include <unordered_map>
 
 #include "engine/node/label_scale.h"
 #include "engine/run/train_run.h"
 #include "engine/train/warm_columns.h"
+#include "engine/train/warm_relations.h"
 #include "storage/base/fail.h"
 #include "storage/dataset/schema.h"
 
@@ -13,24 +13,6 @@ namespace sluice {
 namespace {
 
 constexpr uint64_t kMatchBytesPerColumn = 512;
-
-std::string NameOf(const Schema& schema, uint32_t relation) {
-  return schema.relations.empty() ? std::to_string(relation) : schema.relations[relation];
-}
-
-void CopyRelations(const Schema& old_schema, const LinkShape& old_shape, const float* from,
-                   const Schema& schema, const LinkShape& shape, float* to) {
-  std::unordered_map<std::string, uint32_t> known;
-  for (uint32_t i = 0; i < std::max(old_shape.relations, 1U); ++i) known[NameOf(old_schema, i)] = i;
-  for (uint32_t i = 0; i < std::max(shape.relations, 1U); ++i) {
-    const auto found = known.find(NameOf(schema, i));
-    if (found == known.end()) continue;
-    for (const bool backwards : {true, false}) {
-      std::copy_n(from + (size_t{old_shape.RelationRow(found->second, backwards)} * shape.dim),
-                  shape.dim, to + (size_t{shape.RelationRow(i, backwards)} * shape.dim));
-    }
-  }
-}
 
 bool Among(const std::vector<TensorId>& ids, TensorId id) {
   return std::ranges::find(ids, id) != ids.end();
@@ -60,6 +42,7 @@ class WeightCopier {
         schema_(ReadSchema(job.resources, job.dataset)),
         inputs_(MatchInputs({old_config_, old_schema_.schema}, {job.config, schema_.schema})),
         classes_(MatchOutputs({old_config_, old_schema_.schema}, {job.config, schema_.schema})),
+        relations_(MatchRelations({old_config_, old_schema_.schema}, {job.config, schema_.schema})),
         first_(job.model().InputTensors()) {
     ReadModel(job.resources.fs, run_, old_);
   }
@@ -138,10 +121,14 @@ class WeightCopier {
       const TensorSpec* const from = Earlier(id);
       if (from == nullptr || old_shape.decoder != shape.decoder || old_shape.dim != shape.dim)
         return false;
-      CopyRelations(old_schema_.schema, old_shape, &old_.values()[from->floats.begin],
-                    schema_.schema, shape, to);
+      const Transfer by_name{*from, relations_};
+      for (size_t row = 0; row < shape.relation_rows(); ++row) {
+        if (const float* const vector = OldRow(by_name, row))
+          std::copy_n(vector, shape.dim, to + (row * shape.dim));
+      }
       return true;
     }
+    if (const std::optional<bool> copied = encoder_.Copy(id)) return *copied;
     const std::optional<Transfer> transfer = TransferTo(id);
     if (!transfer) return false;
     const std::vector<ColumnMatch::Source>& columns = transfer->columns.sources;
@@ -162,6 +149,7 @@ class WeightCopier {
   // The bias makes up for the move of the columns' means. That is exact where a node's edges weigh
   // 1 in all. A plain sum moves with the degree, for which the mean degree stands in.
   void ShiftBias(const InputTensor& tensor) const {
+    if (tensor.aggregated && encoder_.has_bases()) return;  // No one bias suits every relation.
     const std::optional<Transfer> transfer = TransferTo(tensor.weights);
     if (!transfer) return;
     const DatasetInfo& info = job_.dataset.info();
@@ -191,6 +179,8 @@ class WeightCopier {
   HeldSchema schema_;
   ColumnMatch inputs_;
   ColumnMatch classes_;
+  ColumnMatch relations_;
+  WarmRelations encoder_{old_model_, old_, job_.model(), weights_, relations_, inputs_};
   std::vector<InputTensor> first_;
 };
 

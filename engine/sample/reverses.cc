@@ -1,4 +1,4 @@
-#include "engine/link/reverses.h"
+#include "engine/sample/reverses.h"
 
 #include <array>
 #include <bit>
