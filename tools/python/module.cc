@@ -2,6 +2,7 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
@@ -191,6 +192,18 @@ void BindPredictor(nb::module_& module) {
           [](const Predictor& self, std::vector<float> features,
              std::vector<std::string> neighbours) {
             return self.PredictNew({std::move(features), std::move(neighbours)});
+          },
+          released)
+      .def(
+          "predict_at",
+          [](const Predictor& self, const std::vector<std::string>& ids, const std::string& at) {
+            return self.PredictAt(ids, at);
+          },
+          released)
+      .def(
+          "predict_row",
+          [](const Predictor& self, std::map<std::string, std::string> cells, std::string at) {
+            return self.PredictRow({std::move(cells), std::move(at)});
           },
           released);
 }

@@ -1,5 +1,5 @@
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -78,3 +78,5 @@ class Predictor:
     def predict_new(
         self, features: Sequence[float], neighbours: Sequence[str], /
     ) -> Prediction: ...
+    def predict_at(self, ids: Sequence[str], at: str, /) -> list[Prediction]: ...
+    def predict_row(self, cells: Mapping[str, str], at: str, /) -> Prediction: ...

@@ -7,20 +7,25 @@ import os
 import re
 import tempfile
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from . import _core
 from ._error import Error
+from ._hetero import inputs_of_hetero_data
 from ._inputs import inputs_of_data, is_path, to_files
+from ._schema import SchemaFiles
+from ._text import text_of
 
 PathLike = str | os.PathLike[str]
 Report = dict[str, Any]
 FILE_LISTS = ("edges", "features", "triples")
-# The keywords that also take arrays and tables.
+GRAPH_INPUTS = (*FILE_LISTS, "labels", "split", "train", "valid", "test", "schema")
+# The keywords that also take what is in memory.
 INPUTS = {
-    "import": (*FILE_LISTS, "labels", "split", "train", "valid", "test"),
+    "import": GRAPH_INPUTS,
+    "append": GRAPH_INPUTS,
     "predict": ("nodes", "pairs"),
     "export": ("nodes",),
 }
@@ -42,10 +47,17 @@ def flags_of(command: str) -> set[str]:
     return set(re.findall(r"--[a-z][a-z0-9-]*", text))
 
 
+def list_of(value: Any) -> str:
+    several = isinstance(value, Iterable) and not isinstance(value, str)
+    return ",".join(map(str, value)) if several else text_of(value)
+
+
 def words_of(command: str, name: str, value: Any) -> list[str]:
     flag = "--" + name.rstrip("_").replace("_", "-")
     if name == "header" and isinstance(value, bool):
         value = "yes" if value else "no"
+    if name == "relations" and value is False:  # The one switch that may be on by default.
+        return [f"{flag}=false"]
     if value is None or value is False:
         if flag not in flags_of(command):
             raise Error(f"{name}: `sluice {command}` has no flag {flag}", "usage")
@@ -55,12 +67,10 @@ def words_of(command: str, name: str, value: Any) -> list[str]:
     if is_path(value):
         return [f"{flag}={os.fspath(value)}"]
     if isinstance(value, dict):
-        return [f"{flag}=" + ",".join(f"{key}={item}" for key, item in value.items())]
-    if not isinstance(value, Iterable):
-        return [f"{flag}={value}"]
+        return [f"{flag}=" + ",".join(f"{key}={list_of(item)}" for key, item in value.items())]
     if name in FILE_LISTS:
         return [f"{flag}={os.fspath(path)}" for path in value]
-    return [f"{flag}=" + ",".join(map(str, value))]
+    return [f"{flag}={list_of(value)}"]
 
 
 class Engine:
@@ -103,13 +113,20 @@ class Engine:
         home = Path(str(self._flags["scratch"] or Path(flags.get("out", folder)).absolute().parent))
         home.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix="sluice-inputs-", dir=home) as inputs:
+            schema = None
+            if "schema" in names and not is_path(flags["schema"]):
+                if not isinstance(flags["schema"], Mapping):
+                    raise Error("schema must be the path of a YAML file, or a dict", "usage")
+                schema = SchemaFiles(flags["schema"], Path(inputs).absolute())
+                flags["schema"] = schema.path
             for name in names:
                 files = to_files(flags[name], Path(inputs), name)
                 flags[name] = files if name in FILE_LISTS else files[0]
             try:
                 return self._run_on_files(command, folder, flags)
             except Error as error:
-                raise Error(str(error).replace(inputs + os.sep, ""), error.kind) from None
+                text = schema.in_users_terms(str(error)) if schema else str(error)
+                raise Error(text.replace(inputs + os.sep, ""), error.kind) from None
 
     def _run_on_files(self, command: str, folder: PathLike, flags: dict[str, Any]) -> Report:
         path = os.fspath(folder)
@@ -133,16 +150,26 @@ class Engine:
     def import_graph(
         self, dataset: PathLike, data: Any = None, *, drop: str | Iterable[str] = (), **flags: Any
     ) -> Report:
-        """`data` is a PyG `Data`. `edges`, `features`, `labels`, `split`, `train`, `valid`, `test`
-        and `triples` take paths, arrays, tensors, and pandas or Arrow tables.
+        """`data` is a PyG `Data` or `HeteroData`. `edges`, `features`, `labels`, `split`, `train`,
+        `valid`, `test` and `triples` take paths, arrays, tensors, and pandas or Arrow tables.
+        `schema` takes a path, or a dict of the file's form, with any of those for its tables.
 
         An attribute of `data` that a data set has no place for is an error, unless `drop` names it.
 
         Those in memory are first written to a temporary folder, beside `dataset` or in `scratch`.
         """
-        return self._run(
-            "import", dataset, flags if data is None else inputs_of_data(data, drop, flags)
-        )
+        if data is not None:
+            inputs_of = inputs_of_hetero_data if hasattr(data, "node_types") else inputs_of_data
+            flags = inputs_of(data, drop, flags)
+        return self._run("import", dataset, flags)
+
+    def draft_schema(self, folder: PathLike, out: PathLike | None = None, **flags: Any) -> Report:
+        """Drafts the schema of a folder of tables. Its YAML is the result's "text"."""
+        return self._run("schema", folder, flags | {"out": out})
+
+    def append(self, parent: PathLike, out: PathLike, **flags: Any) -> Report:
+        """Writes `out`, which is `parent` with more rows. They are given as to `import_graph`."""
+        return self._run("append", parent, flags | {"out": out})
 
     def generate(self, dataset: PathLike, **flags: Any) -> Report:
         return self._run("generate", dataset, flags)
@@ -158,6 +185,9 @@ class Engine:
 
     def predict(self, run: PathLike, out: PathLike, **flags: Any) -> Report:
         return self._run("predict", run, flags | {"out": out})
+
+    def evaluate(self, run: PathLike, **flags: Any) -> Report:
+        return self._run("evaluate", run, flags)
 
     def export(self, run: PathLike, out: PathLike, **flags: Any) -> Report:
         return self._run("export", run, flags | {"out": out})

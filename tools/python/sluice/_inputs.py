@@ -27,12 +27,17 @@ def to_numpy(value: Any) -> Any:
     return (value.float() if str(value.dtype) == "torch.bfloat16" else value).numpy()
 
 
+def holds_data(attribute: Any) -> bool:
+    """A lone word or number, such as `num_nodes`, only describes a graph."""
+    return not isinstance(attribute, str | int | float | np.generic)
+
+
 def attributes_of(data: Any, drop: str | Iterable[str], flags: dict[str, Any]) -> dict[str, Any]:
     """Those of a PyG `Data` that import takes. Any other that holds data must be in `drop`, or be
     given as one of `flags`."""
-    if hasattr(data, "node_types") or getattr(data, "edge_index", None) is None:
+    if getattr(data, "edge_index", None) is None:
         raise Error(
-            "`data` must be a PyG Data with an edge_index and one type of node; "
+            "`data` must be a PyG HeteroData, or a Data with an edge_index; "
             "give files, arrays and tables by keyword, such as edges=",
             "usage",
         )
@@ -49,7 +54,7 @@ def attributes_of(data: Any, drop: str | Iterable[str], flags: dict[str, Any]) -
         name
         for name, value in kept.items()
         if name not in ("edge_index", "edge_weight", *OF_NODES.values())
-        and not isinstance(value, str | int | float | np.generic)
+        and holds_data(value)
         and not any(value is given for given in flags.values())
     )
     if lost:
@@ -115,9 +120,8 @@ def to_files(value: Any, folder: Path, name: str) -> list[Any]:
         is_path(v) or getattr(v, "shape", None) for v in value
     )
     values = value if several and name in ("edges", "features", "triples") else [value]
-    return [
-        to_file(one, folder / f"{name}-{i}" if i else folder / name) for i, one in enumerate(values)
-    ]
+    names = [f"{name}-{i}" if i else name for i in range(len(values))]
+    return [to_file(one, folder / own, own) for one, own in zip(values, names, strict=True)]
 
 
 def without_index(table: Any, name: str) -> Any:
@@ -135,11 +139,12 @@ def without_index(table: Any, name: str) -> Any:
     return table.reset_index(drop=True)
 
 
-def to_file(value: Any, stem: Path) -> Any:
+def to_file(value: Any, stem: Path, name: str) -> Any:
+    """`name` is what an error calls the value."""
     if is_path(value):
         return value
     if hasattr(value, "reset_index"):
-        value = without_index(value, stem.name)
+        value = without_index(value, name)
     if isinstance(value, dict) or hasattr(value, "columns") or hasattr(value, "schema"):
         import pyarrow as pa
         import pyarrow.parquet as pq
@@ -147,7 +152,7 @@ def to_file(value: Any, stem: Path) -> Any:
         try:
             table = pa.table(value)
         except pa.ArrowException as error:
-            raise Error(f"{stem.name}: {error}", "input") from error
+            raise Error(f"{name}: {error}", "input") from error
         pq.write_table(  # type: ignore[no-untyped-call]
             table, stem.with_suffix(".parquet"), compression="none", row_group_size=1 << 16
         )

@@ -1,5 +1,5 @@
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from . import _core
@@ -7,6 +7,7 @@ from ._checks import check_folder, fanout_of, whole
 from ._engine import PathLike
 from ._error import Error
 from ._inputs import to_numpy
+from ._text import Time, cell_of, text_of
 
 IDS_IN_CALL = 256  # Python sees Ctrl-C between calls.
 
@@ -47,10 +48,13 @@ class Predictor:
         self.columns: list[str] = self._core.columns()
         self.labels: list[str] = self._core.labels()
 
-    def predict(self, ids: Iterable[str | int]) -> list[Prediction]:
+    def predict(self, ids: Iterable[str | int], *, at: Time | None = None) -> list[Prediction]:
+        """On a typed data set, `at` is the time to predict at. By default it is the latest."""
         texts, found = iter(texts_of(ids)), []
         while some := list(itertools.islice(texts, IDS_IN_CALL)):
-            found += self._core.predict(some)
+            found += (
+                self._core.predict(some) if at is None else self._core.predict_at(some, text_of(at))
+            )
         return [Prediction(one.label, one.score, one.values) for one in found]
 
     def predict_new(self, features: Any, neighbours: Iterable[str | int]) -> Prediction:
@@ -58,4 +62,15 @@ class Predictor:
         one = self._core.predict_new(
             to_numpy(features).astype(float).ravel().tolist(), list(texts_of(neighbours))
         )
+        return Prediction(one.label, one.score, one.values)
+
+    def predict_row(self, row: Mapping[str, Any], *, at: Time | None = None) -> Prediction:
+        """For a row that a typed data set lacks: a dict, or a pandas Series, of its raw `columns`.
+
+        A column that is left out, None or NaN is missing. `at` is by default the row's own time.
+        """
+        if not hasattr(row, "items"):
+            raise Error("give the row as a dict from the names of its columns to values", "usage")
+        cells = {str(column): cell_of(value) for column, value in row.items()}
+        one = self._core.predict_row(cells, "" if at is None else text_of(at))
         return Prediction(one.label, one.score, one.values)
