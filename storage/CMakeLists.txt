@@ -22,6 +22,7 @@ if(SLUICE_PARQUET)
     parquet/page_sizes.cc
     parquet/parquet_results.cc
     parquet/parquet_table.cc
+    parquet/row_writer.cc
     parquet/spilled_column.cc)
   target_link_libraries(sluice_storage PRIVATE Parquet::parquet_shared)
 else()

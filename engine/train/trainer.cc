@@ -124,7 +124,7 @@ Graph WithoutUnusedColumns(const Graph& stored, const RunConfig& config) {
 // The task's graph, with what the model needs beside its edges. Batch servers add that themselves.
 Graph GraphToSample(const TrainingJob& job) {
   const Graph& graph = job.task->graph();
-  if (job.servers != nullptr && job.servers->make_batches()) return graph;
+  if (job.config.typed() || (job.servers != nullptr && job.servers->make_batches())) return graph;
   return job.model().relates()
              ? WithReverses(job.resources, graph, SpareMemory(job.resources.memory))
              : WithNorms(job.resources, graph, job.model().aggregation(0));
@@ -197,14 +197,7 @@ TrainReport PlanAndRun(const Resources& resources, const Path& dataset_folder,
     const Reservation mpi = start.Begin();
     job.task->Start(config, start.resumes());
     if (is_root) NoteWhatHasNoEffect(job);
-<<<<<<< HEAD
-    job.graph = std::make_unique<Graph>(
-        typed || (servers && servers->make_batches())
-            ? job.task->graph()
-            : WithNorms(resources, job.task->graph(), job.model().aggregation(0)));
-=======
     job.graph = std::make_unique<Graph>(GraphToSample(job));
->>>>>>> 7cc9c3e (Use relations in the encoder by default, for links among triples)
     if (servers) servers->Connect();
     if (config.learns()) job.table = &table.emplace(job, table_plan, network);
     start.WaitForAll();
