@@ -19,6 +19,7 @@
 #include "engine/train/trainer.h"
 #include "net/ranks/launch.h"
 #include "net/rpc/client.h"
+#include "storage/append/append.h"
 #include "storage/base/fail.h"
 #include "storage/base/limits.h"
 #include "storage/base/machine.h"
@@ -28,7 +29,9 @@
 #include "storage/import/import_arrays.h"
 #include "storage/io/paths.h"
 #include "storage/relational/relational.h"
+#include "storage/schema/draft_schema.h"
 #include "storage/schema/layouts.h"
+#include "storage/schema/warehouse.h"
 #include "storage/shards/cut.h"
 #include "storage/verify/verify.h"
 
@@ -184,6 +187,10 @@ ImportReport Engine::Append(const Dataset& parent, const Path& child, const Impo
     JobFiles files = FilesOf(child, options, resources.scratch.folder());
     files.stored = {parent.folder};
     const Graph graph(resources, parent.folder);
+    if (!graph.typed()) {
+      state_->Check(resources, files);
+      return AppendFiles(resources, graph, child, options);
+    }
     const SchemaFile schema = SchemaToAppend(resources, graph, options);
     std::ranges::copy(PathsOf(schema), std::back_inserter(files.inputs));
     state_->Check(resources, files);
@@ -204,9 +211,19 @@ ImportReport Engine::Generate(const Path& dataset, const GenerateOptions& option
                               const Hooks& hooks) {
   return state_->Run(hooks, StagingParent(dataset), Uses::kNoTorch,
                      [&](const Resources& resources) {
+                       if (options.tables) return GenerateTables(resources, dataset, options);
                        state_->Check(resources, FilesOf(dataset, options));
                        return sluice::Generate(resources, dataset, options);
                      });
+}
+
+DraftReport Engine::DraftSchema(const Path& folder, const DraftOptions& options,
+                                const Hooks& hooks) {
+  return state_->Run(hooks, TemporaryFolder(), Uses::kNoTorch, [&](const Resources& resources) {
+    state_->Check(resources,
+                  {.inputs = ListTables(resources.fs, folder), .outputs = {options.out}});
+    return sluice::DraftSchema(resources, folder, options);
+  });
 }
 
 Dataset Engine::Open(const Path& dataset) const {

@@ -65,6 +65,7 @@ class Engine {
                             const ImportOptions& options = {}, const Hooks& hooks = {});
   ImportReport Generate(const Path& dataset, const GenerateOptions& options,
                         const Hooks& hooks = {});
+  // Drafts a schema from the tables in `folder`, for ImportOptions::schema.
   DraftReport DraftSchema(const Path& folder, const DraftOptions& options, const Hooks& hooks = {});
   // Writes `child`, which is `parent` with the rows that `options` name. It shares the parent's
   // bytes, and neither needs the other afterwards.

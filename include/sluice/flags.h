@@ -54,6 +54,7 @@ struct Flag {
 
 std::vector<Flag> FlagsOf(ImportOptions& options);
 std::vector<Flag> FlagsOf(GenerateOptions& options);
+std::vector<Flag> FlagsOf(DraftOptions& options);
 std::vector<Flag> FlagsOf(PartitionOptions& options);
 std::vector<Flag> FlagsOf(TrainOptions& options);
 std::vector<Flag> FlagsOf(EmbedOptions& options);

@@ -12,16 +12,13 @@
 namespace sluice {
 namespace {
 
-// The parser takes about a hundred times the text.
-constexpr uint64_t kMaxMetadataBytes = KiB(64);
-
 class Metadata {
  public:
   Metadata(const Resources& resources, Path file, ImportPlan& plan)
       : resources_(resources), file_(std::move(file)), plan_(plan) {}
 
   void Read() {
-    const YAML::Node root = YAML::Load(ReadFile(resources_.fs, file_, kMaxMetadataBytes));
+    const YAML::Node root = YAML::Load(ReadFile(resources_.fs, file_, kMaxGraphBoltMetadataBytes));
     ReadGraph(Member(root, "graph"));
     if (const YAML::Node tasks = root["tasks"]; tasks && tasks.size() > 0) ReadTask(tasks[0]);
     if (const YAML::Node features = root["feature_data"]) ReadFeatures(features);
@@ -32,7 +29,7 @@ class Metadata {
     const YAML::Node nodes = Member(graph, "nodes");
     const YAML::Node edges = Member(graph, "edges");
     if (nodes.size() != 1 || edges.size() != 1) {
-      Refuse(nodes, "has several node or edge types; import its tables with --edges instead");
+      Refuse(nodes, "should list a node type and an edge type");
     }
     const auto count = Member(nodes[0], "num").as<uint64_t>();
     CheckGraphSize(file_, count, 0);
@@ -125,9 +122,12 @@ class Metadata {
 
 }  // namespace
 
+Path FindGraphBoltMetadata(FileSystem& fs, const Path& given) {
+  return fs.KindOf(given) == PathKind::kFile ? given : given / "metadata.yaml";
+}
+
 void PlanGraphBolt(const Resources& resources, ImportPlan& plan) {
-  const Path& given = plan.options.graphbolt;
-  const Path file = resources.fs.KindOf(given) == PathKind::kFile ? given : given / "metadata.yaml";
+  const Path file = FindGraphBoltMetadata(resources.fs, plan.options.graphbolt);
   try {
     Metadata(resources, file, plan).Read();
   } catch (const YAML::Exception& error) {

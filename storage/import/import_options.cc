@@ -190,8 +190,31 @@ OptionTable OptionTableOf(GenerateOptions& options) {
       .Must(options.feature_dim <= kMaxFeatureColumns,
             fmt::format("at most the limit of {}", kMaxFeatureColumns));
   table.Add("--seed", options.seed, kAnswer, "Decides the graph");
+  const GenerateOptions usual;
+  table.Section("Warehouse");
+  table
+      .Add("--tables", options.tables, kAnswer,
+           "Write a shop's Parquet tables and their graph.yaml, in place of a data set")
+      .Must(!options.tables ||
+                (options.scale == usual.scale && options.feature_dim == usual.feature_dim &&
+                 options.feature_type == usual.feature_type),
+            "given without --scale, --dim and --feature-type; --rows sets its size");
+  table.Add("--rows", options.rows, kAnswer, "About how many rows the tables have in all")
+      .Must(options.rows >= 1000 && options.rows < kMaxNodes, "at least 1000 and below 2^40")
+      .GoesWith({options.tables, "--tables"});
+  table.Add("--days", options.days, kAnswer, "Further days to write, each a folder for `append`")
+      .Must(options.days <= 1000, "at most 1000")
+      .GoesWith({options.tables, "--tables"});
   AddDatasetRows(table, options);
   return table;
+}
+
+std::vector<Flag> FlagsOf(DraftOptions& options) {
+  OptionTable table;
+  table.Section("Output");
+  table.Add("--out", options.out, Effect::kSetup, "The schema to write [print it]");
+  table.Add("--force", options.force, Effect::kSetup, "Replace that file");
+  return table.flags();
 }
 
 std::vector<Flag> FlagsOf(ImportOptions& options) { return OptionTableOf(options).flags(); }

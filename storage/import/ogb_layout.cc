@@ -14,15 +14,6 @@
 namespace sluice {
 namespace {
 
-// `stem`.csv.gz as OGB ships it, or as a user has unpacked or converted it. Empty if there is none.
-Path FindTable(FileSystem& fs, const Path& stem) {
-  for (const char* suffix : {".csv.gz", ".csv", ".npy"}) {
-    Path path = stem.string() + suffix;
-    if (fs.KindOf(path) == PathKind::kFile) return path;
-  }
-  return {};
-}
-
 Path FindMember(FileSystem& fs, const Path& archive, const std::string& member) {
   const bool found = fs.KindOf(archive) == PathKind::kFile &&
                      std::ranges::count(ListZip(fs, archive), member, &ZipMember::name) > 0;
@@ -46,26 +37,16 @@ uint64_t ReadNodeCount(const Resources& resources, const Path& path) {
 
 void PlanSplits(const Resources& resources, ImportPlan& plan) {
   FileSystem& fs = resources.fs;
-  const Path root = plan.options.ogb / "split";
-  std::vector<std::string> names;
-  if (fs.KindOf(root) == PathKind::kFolder) names = fs.List(root);
-  std::erase_if(names,
-                [&](const auto& name) { return fs.KindOf(root / name) != PathKind::kFolder; });
-  std::string name = plan.options.ogb_split;
-  if (name.empty() && names.empty()) return;
-  if (name.empty() && names.size() == 1) name = names[0];
-  if (std::ranges::count(names, name) == 0) {
-    Fail(ErrorKind::kUsage, "{}: pass --ogb-split with one of its folders: {}", root.string(),
-         fmt::join(names, ", "));
-  }
+  const Path folder = FindOgbSplit(fs, plan.options);
+  if (folder.empty()) return;
   for (size_t i = 0; i < plan.lists.size(); ++i) {
-    plan.lists[i] = SourcesAt(fs, FindTable(fs, root / name / Name(static_cast<Split>(i))));
+    plan.lists[i] = SourcesAt(fs, FindOgbTable(fs, folder / Name(static_cast<Split>(i))));
   }
   if (plan.lists[0].empty()) {
     resources.monitor.Notice(
         fmt::format("{}: has no lists of nodes, so it is left out (link splits are pickles, which "
                     "are never loaded)",
-                    (root / name).string()));
+                    folder.string()));
   }
 }
 
@@ -107,12 +88,36 @@ void PlanEdgeValues(const Resources& resources, const Path& relations, const Pat
 
 }  // namespace
 
+Path FindOgbTable(FileSystem& fs, const Path& stem) {
+  for (const char* suffix : {".csv.gz", ".csv", ".npy"}) {
+    Path path = stem.string() + suffix;
+    if (fs.KindOf(path) == PathKind::kFile) return path;
+  }
+  return {};
+}
+
+Path FindOgbSplit(FileSystem& fs, const ImportOptions& options) {
+  const Path root = options.ogb / "split";
+  std::vector<std::string> names;
+  if (fs.KindOf(root) == PathKind::kFolder) names = fs.List(root);
+  std::erase_if(names,
+                [&](const auto& name) { return fs.KindOf(root / name) != PathKind::kFolder; });
+  std::string name = options.ogb_split;
+  if (name.empty() && names.empty()) return {};
+  if (name.empty() && names.size() == 1) name = names[0];
+  if (std::ranges::count(names, name) == 0) {
+    Fail(ErrorKind::kUsage, "{}: pass --ogb-split with one of its folders: {}", root.string(),
+         fmt::join(names, ", "));
+  }
+  return root / name;
+}
+
 void PlanOgb(const Resources& resources, ImportPlan& plan) {
   FileSystem& fs = resources.fs;
   ImportOptions& options = plan.options;
   const Path raw = options.ogb / "raw";
   const auto find = [&](const char* table, const char* archive, const char* member) {
-    Path path = FindTable(fs, raw / table);
+    Path path = FindOgbTable(fs, raw / table);
     return path.empty() ? FindMember(fs, raw / archive, member) : path;
   };
   const Path edges = find("edge", "data.npz", "edge_index");
@@ -120,7 +125,7 @@ void PlanOgb(const Resources& resources, ImportPlan& plan) {
   if (edges.empty() || count.empty()) {
     Fail(ErrorKind::kInput, "{}: {}", options.ogb.string(),
          fs.KindOf(raw / "relations") == PathKind::kFolder
-             ? "has several node types; import its tables with --edges instead"
+             ? "has several edge types, but no raw/num-node-dict.csv.gz"
              : "has neither raw/edge.csv.gz with raw/num-node-list.csv.gz nor raw/data.npz; name "
                "the folder that holds raw/ and split/");
   }

@@ -19,7 +19,8 @@ constexpr uint64_t kWriterArrowBytes = MiB(8);
 
 parquet::schema::NodePtr NodeOf(const WrittenColumn& column) {
   using parquet::LogicalType;
-  const auto make = [&](const std::shared_ptr<const LogicalType>& logical, parquet::Type::type type) {
+  const auto make = [&](const std::shared_ptr<const LogicalType>& logical,
+                        parquet::Type::type type) {
     return parquet::schema::PrimitiveNode::Make(column.name, parquet::Repetition::REQUIRED, logical,
                                                 type);
   };
@@ -27,7 +28,8 @@ parquet::schema::NodePtr NodeOf(const WrittenColumn& column) {
     case WrittenColumn::Type::kHundredths:
       return make(LogicalType::None(), parquet::Type::FLOAT);
     case WrittenColumn::Type::kTime:
-      return make(LogicalType::Timestamp(true, LogicalType::TimeUnit::MICROS), parquet::Type::INT64);
+      return make(LogicalType::Timestamp(true, LogicalType::TimeUnit::MICROS),
+                  parquet::Type::INT64);
     case WrittenColumn::Type::kWord:
       return make(LogicalType::String(), parquet::Type::BYTE_ARRAY);
     case WrittenColumn::Type::kInteger:

@@ -197,11 +197,6 @@ ImportReport ImportTables(const Resources& resources, const Path& dataset, const
 
 SchemaFile SchemaToAppend(const Resources& resources, const Graph& parent,
                           const ImportOptions& options) {
-  if (!parent.typed()) {
-    Fail(ErrorKind::kUsage,
-         "{}: has no types, so give its new rows as its import did, not by --schema",
-         parent.folder().string());
-  }
   ParentTypes types;
   for (const NodeSet& set : parent.node_sets()) types.nodes.insert(set.name);
   for (const EdgeSet& set : parent.edge_sets()) types.edges.insert(set.name);

@@ -24,8 +24,8 @@ namespace sluice {
 ImportReport ImportTables(const Resources& resources, const Path& dataset, const SchemaFile& schema,
                           const ImportOptions& options = {});
 
-// The schema that `options` name, which may refer to the types of `parent`. Throws kUsage unless
-// they name one and the parent is typed.
+// The schema that `options` name, which may refer to the types of `parent`, a typed graph.
+// Throws kUsage unless they name one.
 SchemaFile SchemaToAppend(const Resources& resources, const Graph& parent,
                           const ImportOptions& options);
 

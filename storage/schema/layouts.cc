@@ -1,13 +1,24 @@
 #include "storage/schema/layouts.h"
 
 #include "storage/import/import_options.h"
+#include "storage/schema/array_layout.h"
 #include "storage/schema/yaml.h"
 
 namespace sluice {
 
 std::optional<SchemaFile> SchemaOf(const Resources& resources, const ImportOptions& options,
                                    const ParentTypes* parent) {
-  if (options.schema.empty()) return std::nullopt;
+  if (options.schema.empty()) {
+    if (parent != nullptr || (options.ogb.empty() && options.graphbolt.empty()))
+      return std::nullopt;
+    CheckOptions(options);
+    const std::optional<ArrayLayout> layout =
+        options.ogb.empty() ? TypedGraphBoltLayout(resources, options.graphbolt)
+                            : TypedOgbLayout(resources, options);
+    if (!layout) return std::nullopt;
+    RefuseFlagsOfOneType(options, "a layout of several types");
+    return SchemaOfArrays(resources, *layout);
+  }
   CheckOptions(options);
   FileSystem& fs = resources.fs;
   const uint64_t bytes =

@@ -116,7 +116,8 @@ Shop::Shop(uint64_t rows, uint64_t seed)
 Time Shop::Population::TimeOf(uint64_t member) const {
   constexpr int64_t kSecondsPerDay = kOneDay / kOneSecond;
   const auto seconds = [&](uint64_t members, int64_t days) {
-    return static_cast<int64_t>(static_cast<__uint128_t>(members) * days * kSecondsPerDay / founders);
+    return static_cast<int64_t>(static_cast<__uint128_t>(members) * days * kSecondsPerDay /
+                                founders);
   };
   if (member < founders)
     return StartOfDay(-kFoundingDays) + (seconds(member, kFoundingDays) * kOneSecond);

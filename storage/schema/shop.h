@@ -1,4 +1,5 @@
-// A made-up shop of any size, whose every row is a function of the seed, so that it needs no memory.
+// A made-up shop of any size, whose every row is a function of the seed, so that it needs no
+// memory.
 //
 // Each user's life is cut into periods of kPeriodDays. In each period the user has a hidden mood. A
 // user in a low mood buys worse items, rates them lower, and is likely to buy nothing in the next
@@ -45,7 +46,9 @@ class Shop {
   // is among those that are labelled.
   bool WriteChurn(int64_t day, uint64_t user, RowWriter& out) const;
   // The first user whose periods start on `day`. Those of every kPeriodDays-th after it do too.
-  static uint64_t FirstUserDue(int64_t day) { return (kPeriodDays - (day % kPeriodDays)) % kPeriodDays; }
+  static uint64_t FirstUserDue(int64_t day) {
+    return (kPeriodDays - (day % kPeriodDays)) % kPeriodDays;
+  }
 
  private:
   // Users or items. The founders were there before day 0, and as many again come in the history.

@@ -53,6 +53,8 @@ std::vector<Source> ListFilesOf(FileSystem& fs, std::span<const Path> paths,
 
 bool IsName(const std::string& column) { return !ParseCanonical(column); }
 
+}  // namespace
+
 // The rows of an array, each as one cell.
 class VectorRows {
  public:
@@ -86,8 +88,6 @@ class VectorRows {
   CellBatch batch_;
   size_t next_ = 0;
 };
-
-}  // namespace
 
 class TableReader::State {
  public:

@@ -90,7 +90,8 @@ bool CheckWarehouseIsFree(FileSystem& fs, const Path& folder, bool force) {
     return false;
   }
   if (kind != PathKind::kFolder || fs.KindOf(folder / kWarehouseMarker) != PathKind::kFile) {
-    Fail(ErrorKind::kUsage, "{}: exists, and `generate --tables` did not write it; name a new folder",
+    Fail(ErrorKind::kUsage,
+         "{}: exists, and `generate --tables` did not write it; name a new folder",
          folder.string());
   }
   if (!force) Fail(ErrorKind::kUsage, "{}: exists; pass --force to replace it", folder.string());

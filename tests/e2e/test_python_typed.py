@@ -45,14 +45,21 @@ def make_tables():
 
 
 def orders_entry(table):
-    return {"file": table, "id": "order_id", "time": "placed_at", "references": {"user_id": "users"}}
+    return {
+        "file": table,
+        "id": "order_id",
+        "time": "placed_at",
+        "references": {"user_id": "users"},
+    }
 
 
 def schema_of(users, orders):
     split = {"valid_from": datetime.date(2026, 3, 1), "test_from": pd.Timestamp("2026-03-15")}
     return {
         "nodes": {"users": {"file": users, "id": "user_id"}, "orders": orders_entry(orders)},
-        "tasks": {"returned": {"node": {"order_id": "orders"}, "label": "returned", "split": split}},
+        "tasks": {
+            "returned": {"node": {"order_id": "orders"}, "label": "returned", "split": split}
+        },
     }
 
 

@@ -7,6 +7,7 @@ namespace sluice::cli {
 namespace {
 
 constexpr std::array kCommands = {
+    Command{"schema", "Draft a schema from a folder of tables", Schema},
     Command{"import", "Turn edge, feature and label files into a data set", Import},
     Command{"append", "Add new rows to a data set, as a child that shares its bytes", Append},
     Command{"generate", "Make a synthetic data set of any size", Generate},

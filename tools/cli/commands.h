@@ -5,6 +5,7 @@
 
 namespace sluice::cli {
 
+Result Schema(Invocation& invocation);
 Result Import(Invocation& invocation);
 Result Append(Invocation& invocation);
 Result Generate(Invocation& invocation);

@@ -35,20 +35,53 @@ Result ResultOf(const Invocation& invocation, const ImportReport& report, bool d
   return result;
 }
 
+Result ResultOfTables(const ImportReport& report, bool dry_run) {
+  Result result;
+  result.json = {{"node_types", report.info.node_types}, {"bytes", report.info.bytes}};
+  for (const auto& [name, rows] : report.info.node_types) result.Line(name, FormatCount(rows));
+  for (const TaskInfo& task : report.info.tasks)
+    result.Line(task.name, FormatCount(task.train + task.valid + task.test));
+  result.Line("size", FormatBytes(report.info.bytes));
+  if (dry_run) result.text.insert(0, "Estimates; nothing was written.\n");
+  return result;
+}
+
 template <typename Options>
-Result MakeDataset(Invocation& invocation,
-                   ImportReport (Engine::*job)(const Path&, const Options&, const Hooks&)) {
-  Path dataset;
-  Options options;
+Engine& StartMaking(Invocation& invocation, Path& dataset, Options& options) {
   invocation.flags().Require(PathFlag("DATASET", dataset, "The folder to create"));
   invocation.flags().Add(FlagsOf(options));
-  Engine& engine = invocation.Start();
-  return ResultOf(invocation, (engine.*job)(dataset, options, invocation.hooks()), options.dry_run);
+  return invocation.Start();
 }
 
 }  // namespace
 
-Result Import(Invocation& invocation) { return MakeDataset(invocation, &Engine::Import); }
+Result Schema(Invocation& invocation) {
+  Path folder;
+  DraftOptions options;
+  invocation.flags().Require(PathFlag("FOLDER", folder, "A file or a folder for each table"));
+  invocation.flags().Add(FlagsOf(options));
+  const DraftReport report = invocation.Start().DraftSchema(folder, options, invocation.hooks());
+  Result result;
+  result.json = {{"tables", report.tables},
+                 {"references", report.references},
+                 {"doubts", report.doubts},
+                 {"text", report.text}};
+  if (options.out.empty()) {
+    result.text = report.text;
+    return result;
+  }
+  result.Line("tables", FormatCount(report.tables));
+  result.Line("foreign keys", FormatCount(report.references));
+  for (const std::string& doubt : report.doubts) result.Line("unsure", doubt);
+  return result;
+}
+
+Result Import(Invocation& invocation) {
+  Path dataset;
+  ImportOptions options;
+  Engine& engine = StartMaking(invocation, dataset, options);
+  return ResultOf(invocation, engine.Import(dataset, options, invocation.hooks()), options.dry_run);
+}
 
 Result Append(Invocation& invocation) {
   Path parent;
@@ -65,6 +98,13 @@ Result Append(Invocation& invocation) {
   return ResultOf(invocation, report, options.dry_run);
 }
 
-Result Generate(Invocation& invocation) { return MakeDataset(invocation, &Engine::Generate); }
+Result Generate(Invocation& invocation) {
+  Path dataset;
+  GenerateOptions options;
+  Engine& engine = StartMaking(invocation, dataset, options);
+  const ImportReport report = engine.Generate(dataset, options, invocation.hooks());
+  return options.tables ? ResultOfTables(report, options.dry_run)
+                        : ResultOf(invocation, report, options.dry_run);
+}
 
 }  // namespace sluice::cli
