@@ -40,6 +40,8 @@ dependencies:
   - safetensors
   - numpy
   - pyarrow-core
+  - pyyaml
+  - python-xxhash
   - pytest
   - pytest-xdist
   # Lint

@@ -8,6 +8,7 @@ add_library(sluice_commands STATIC
   cli/commands.cc
   cli/completion_command.cc
   cli/embed_command.cc
+  cli/evaluate_command.cc
   cli/flags.cc
   cli/import_command.cc
   cli/inspect_commands.cc

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "engine/batch/wire_arrays.h"
 #include "engine/kernels/edge_key.h"
 #include "storage/base/fail.h"
 
@@ -10,16 +11,6 @@ namespace sluice {
 namespace {
 
 constexpr size_t kIdsInPiece = 16'384;
-
-[[noreturn]] void FailMalformed() { Fail(ErrorKind::kNetwork, "it sent a malformed batch"); }
-
-void WriteWord(Attachment& out, uint64_t word) { out.Write(std::as_bytes(std::span(&word, 1))); }
-
-uint64_t ReadWord(Attachment& in) {
-  uint64_t word = 0;
-  in.Read(std::as_writable_bytes(std::span(&word, 1)));
-  return word;
-}
 
 // Calls step(first, piece) for each piece of `count` ids, with room for them at their stored width.
 template <typename Step>
@@ -30,17 +21,6 @@ void ForPieces(uint32_t id_bytes, size_t count, const Step& step) {
       step(first, std::span(piece).first(std::min(piece.size(), count - first)));
   };
   id_bytes == sizeof(uint32_t) ? with(uint32_t{}) : with(uint64_t{});
-}
-
-bool AllBelow(const BatchArray<uint32_t>& values, size_t limit) {
-  uint32_t most = 0;
-  for (const uint32_t value : values) most = std::max(most, value);
-  return values.size() == 0 || most < limit;
-}
-
-bool IsIndptr(const BatchArray<uint32_t>& indptr, size_t lists, size_t total) {
-  return indptr.size() == lists + 1 && indptr[0] == 0 && indptr[lists] == total &&
-         std::ranges::is_sorted(indptr);
 }
 
 // A block keeps room for the weights of edges that were drawn and then left out.
@@ -136,10 +116,7 @@ uint64_t BatchCodec::Bytes(const Batch& batch) const {
 
 void BatchCodec::Write(const Batch& batch, Attachment& out) const {
   WriteWord(out, batch.index);
-  VisitArrays(batch, [&](const auto& array) {
-    WriteWord(out, array.size());
-    out.Write(std::as_bytes(array.span()));
-  });
+  VisitArrays(batch, [&](const auto& array) { WriteArray(out, array); });
   WriteWord(out, batch.input().keys.size());
   if (form_ == Form::kBySource) {
     out.Write(std::as_bytes(batch.input().keys.span()));
@@ -154,26 +131,16 @@ void BatchCodec::Write(const Batch& batch, Attachment& out) const {
 }
 
 Batch BatchCodec::Read(Attachment& in, BufferManager& memory, uint64_t most_bytes) const {
-  const auto allocate = [&]<typename T>(BatchArray<T>& array) {
-    const uint64_t count = ReadWord(in);
-    const uint64_t bytes = std::min(count, most_bytes + 1) * sizeof(T);
-    if (BufferManager::Charge(bytes) > most_bytes) FailMalformed();
-    most_bytes -= BufferManager::Charge(bytes);
-    array = memory.AllocateArray<T>(count, "a batch");
-  };
   Batch batch{.index = ReadWord(in)};
   while (batch.hops.size() < BlockCount()) batch.hops.emplace_back(1);
-  VisitArrays(batch, [&](auto& array) {
-    allocate(array);
-    in.Read(std::as_writable_bytes(array.span()));
-  });
-  allocate(batch.input().keys);
+  VisitArrays(batch, [&](auto& array) { ReadArray(in, memory, most_bytes, array); });
+  AllocateAsTold(in, memory, most_bytes, batch.input().keys);
   if (form_ == Form::kBySource) {
     in.Read(std::as_writable_bytes(batch.input().keys.span()));
   } else {
     ReadSources(in, batch);
   }
-  if (!IsSound(batch)) FailMalformed();
+  if (!IsSound(batch)) FailMalformedBatch();
   return batch;
 }
 
@@ -187,7 +154,7 @@ void BatchCodec::ReadSources(Attachment& in, Batch& batch) const {
   });
   const uint32_t destinations = input.normalisers.size();
   const size_t roots = hops_.back().aggregation.roots ? destinations : 0;
-  if (!IsIndptr(input.indptr, destinations, keys.size() - roots)) FailMalformed();
+  if (!IsIndptr(input.indptr, destinations, keys.size() - roots)) FailMalformedBatch();
   const EdgeKeys edge_keys(graph_.info().nodes);
   for (uint32_t d = 0; d < destinations; ++d) {
     for (size_t i = input.indptr[d]; i < input.indptr[d + 1]; ++i)

@@ -102,7 +102,7 @@ LoaderPlan PlanTypedLoader(const Resources& resources, const Graph& graph, Devic
   const TypedFootprint batch(graph, job.sampling, job.bounds, job.label_bytes);
   const ReachedColumns columns(graph, job);
   const uint64_t beside_cache = memory.AvailableBesideCache(columns.all);
-  const bool fits = beside_cache >= least.host && WantsMostBlocks(job, columns.all);
+  const bool fits = !job.remote && beside_cache >= least.host && WantsMostBlocks(job, columns.all);
   uint64_t spare = (fits ? beside_cache : memory.available()) - least.host;
 
   LoaderPlan plan{.window = {.passes = false,
@@ -127,7 +127,7 @@ LoaderPlan PlanTypedLoader(const Resources& resources, const Graph& graph, Devic
       spare, static_cast<double>(columns.inner + 1) * static_cast<double>(batch.inner_peak),
       static_cast<double>(columns.all + 1) * static_cast<double>(window.batch_bytes));
   const uint64_t useful = std::clamp<uint64_t>(job.batches, 1, most);
-  window.lookahead = 1 + MostWithin(useful - 1, for_lookahead, more_lookahead);
+  window.lookahead = 1 + MostWithin(job.remote ? 0 : useful - 1, for_lookahead, more_lookahead);
   window.bytes = (window.group * window.batch_bytes) + spare - more_lookahead(window.lookahead - 1);
   if (fits) window.bytes = std::min(window.bytes, 3 * window.most_batches * window.batch_bytes);
 

@@ -23,6 +23,7 @@ struct TypedLoad {
   uint64_t device_bytes = 0;     // Memory that the consumer has yet to allocate on each device.
   uint64_t seed_file_bytes = 0;  // The size of the file of seeds, if the graph lacks it.
   uint32_t batch_size = 0;       // The user's batch size, for error messages.
+  bool remote = false;           // Whether servers make the batches, so that nothing is cached.
 };
 
 // The least memory that the job runs in, in bytes. The members mean what LeastMemory's do.

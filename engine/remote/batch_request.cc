@@ -1,6 +1,7 @@
 #include "engine/remote/batch_request.h"
 
 #include "engine/batch/codec.h"
+#include "engine/batch/typed_codec.h"
 #include "storage/base/fail.h"
 
 namespace sluice {
@@ -27,6 +28,16 @@ bool FindFrontier(BufferManager& memory, EdgeKeys edge_keys, Batch& batch) {
   std::ranges::transform(keys, batch.frontier.begin(),
                          [&](uint64_t key) { return edge_keys.SourceOf(key); });
   return edge_keys.CountSources(keys) == keys.size();
+}
+
+TypedChoice TypedChoiceOf(const Graph& dataset, const BatchSpec& spec) {
+  const auto name = [](const TaskTable& task) { return task.info.name; };
+  const auto task = std::ranges::find(dataset.tasks(), spec.task->info.name, name);
+  TypedChoice choice{.task = static_cast<uint32_t>(task - dataset.tasks().begin()),
+                     .uniform = spec.typed->temporal == Temporal::kUniform};
+  for (const std::vector<int>& hop : spec.typed->fanouts)
+    choice.fanouts.insert(choice.fanouts.end(), hop.begin(), hop.end());
+  return choice;
 }
 
 }  // namespace
@@ -59,6 +70,7 @@ std::vector<Batch> BatchClient::Fetch(Client& client, const BatchRequest& reques
   RowFetcher fetcher(context, link);
   SampleCall call = request.call;
   call.by_source = !fetcher.sums();
+  if (dataset.typed()) call.typed = TypedChoiceOf(dataset, request.spec);
   for (uint64_t position = positions.begin; position < positions.end; ++position)
     call.batches.push_back(request.spec.IndexAt(position));
   client.Begin(call);
@@ -72,16 +84,27 @@ std::vector<Batch> BatchClient::Fetch(Client& client, const BatchRequest& reques
   check(count > 0 && count <= positions.size());
 
   BufferManager& memory = context.resources.memory;
+  std::vector<Batch> batches(count);
+  const auto is_wanted = [&](size_t i) {
+    return batches[i].index == call.batches[i] &&
+           batches[i].seeds.nodes.size() == request.spec.SeedCount(call.batches[i]);
+  };
+  if (dataset.typed()) {
+    for (size_t i = 0; i < count; ++i) {
+      batches[i] = ReadTypedBatch(dataset, request.spec, client, memory, plan.batch_bytes);
+      check(is_wanted(i));
+    }
+    client.End();
+    return batches;
+  }
   const BatchCodec codec(
       dataset, request.spec,
       call.by_source ? BatchCodec::Form::kBySource : BatchCodec::Form::kByDestination);
-  std::vector<Batch> batches(count);
   const EdgeKeys edge_keys(dataset.info().nodes);
   for (size_t i = 0; i < count; ++i) {
     Batch& batch = batches[i] = codec.Read(client, memory, plan.batch_bytes);
     BatchInput& input = batch.input();
-    check(batch.index == call.batches[i] &&
-          batch.seeds.nodes.size() == request.spec.SeedCount(batch.index) &&
+    check(is_wanted(i) &&
           batch.Charge() + (input.destinations() * plan.input.row_bytes()) <= plan.batch_bytes);
     if (call.takes_rows) check(FindFrontier(memory, edge_keys, batch));
     input.AllocateSums(memory, plan.input);

@@ -31,7 +31,8 @@ struct BatchRequest {
 struct BatchClient {
   // Returns the first batches of `positions`, at least one, with their sums. That takes two calls.
   // The first brings the samples. The second asks once for each of their rows that the trainer's
-  // cache lacks, so the server need know nothing of that cache.
+  // cache lacks, so the server need know nothing of that cache. Typed batches come whole, in one
+  // call.
   std::vector<Batch> Fetch(Client& client, const BatchRequest& request, Range positions,
                            const std::stop_token& stop) const;
 

@@ -28,10 +28,10 @@ Servers::Servers(const Resources& resources, const Graph& dataset, const TrainOp
       settings_{network, dataset.info().digest, traffic_},
       fetch_{.fetch = cluster_.fetch, .consolidate = cluster_.consolidate} {}
 
-uint64_t Servers::LargestWindow(const SampledJob& job) const {
+uint64_t Servers::LargestWindow(uint64_t batches) const {
   if (!cluster_.consolidate) return 1;
   if (cluster_.group > 0) return std::min<uint64_t>(cluster_.group, kMaxWindowBatches);
-  return std::min(CeilDiv(job.batches, kLeastWindowsInEpoch), kMaxWindowBatches);
+  return std::min(CeilDiv(batches, kLeastWindowsInEpoch), kMaxWindowBatches);
 }
 
 // Of what is spare, an eighth goes to longer and more requests. Then come the cache and the window.
@@ -61,7 +61,7 @@ LoaderPlan Servers::Plan(DeviceSpan devices, SampledJob job) {
 
   const uint64_t for_requests = least_fetch + (spare / 8);
   if (make_batches()) at_once_ = std::min<uint64_t>(for_requests / least_fetch, kMostGroupsAtOnce);
-  const uint64_t keys = LargestWindow(job) * job.hops.back().keys();
+  const uint64_t keys = LargestWindow(job.batches) * job.hops.back().keys();
   const bool distinct = cluster_.fetch == Fetch::kRows && cluster_.consolidate;
   while (fetch_.most_nodes < std::min({keys, distinct ? info.nodes : keys, kMostRequestNodes})) {
     FetchPlan larger = fetch_;
@@ -74,15 +74,29 @@ LoaderPlan Servers::Plan(DeviceSpan devices, SampledJob job) {
   job.host_bytes += cache + (at_once_ * fetch_.Footprint());
 
   plan_ = PlanLoader(resources_, dataset_, devices, job);
+  LimitWindows(job.batches);
+  plan_.summary.minimum_memory = minimum_memory;
+  return plan_;
+}
+
+LoaderPlan Servers::Plan(DeviceSpan devices, TypedLoad job) {
+  job.remote = true;
+  job.host_bytes +=
+      (kPlannedConnections * Client::kFootprint) + ShardMap::Footprint(dataset_.info());
+  at_once_ = kMostGroupsAtOnce;
+  plan_ = PlanTypedLoader(resources_, dataset_, devices, job);
+  LimitWindows(job.batches);
+  return plan_;
+}
+
+void Servers::LimitWindows(uint64_t batches) {
   WindowPlan& window = plan_.window;
-  window.most_batches = std::max(window.group, RoundDown(LargestWindow(job), window.group));
+  window.most_batches = std::max(window.group, RoundDown(LargestWindow(batches), window.group));
   window.overlaps = cluster_.overlap;
   sluice::Plan& summary = plan_.summary;
-  summary.minimum_memory = minimum_memory;
   summary.window_batches = std::min(summary.window_batches, window.most_batches);
-  summary.passes = CeilDiv(job.batches, summary.window_batches);
+  summary.passes = CeilDiv(batches, summary.window_batches);
   if (make_batches()) summary.scratch_bytes = 0;
-  return plan_;
 }
 
 void Servers::Connect() {

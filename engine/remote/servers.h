@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/pipeline/loader.h"
+#include "engine/pipeline/typed_plan.h"
 #include "engine/remote/batch_feed.h"
 #include "engine/remote/shard_servers.h"
 
@@ -22,6 +23,8 @@ class Servers {
 
   // Takes the place of PlanLoader. It comes before the calls below.
   LoaderPlan Plan(DeviceSpan devices, SampledJob job);
+  // Likewise for PlanTypedLoader, with batch servers.
+  LoaderPlan Plan(DeviceSpan devices, TypedLoad job);
   // Throws unless enough of them answer, and agree to serve.
   void Connect();
 
@@ -35,7 +38,9 @@ class Servers {
   void Record(Profile& profile) const;
 
  private:
-  uint64_t LargestWindow(const SampledJob& job) const;
+  // Fits the windows of plan_ to the flags, for an epoch of that many batches.
+  void LimitWindows(uint64_t batches);
+  uint64_t LargestWindow(uint64_t batches) const;
 
   const Resources& resources_;
   const Graph& dataset_;

@@ -47,7 +47,8 @@ void RefuseWhatNeedsOneType(const TrainOptions& options, const Graph& graph) {
   refuse(options.strategy != Strategy::kExact,
          fmt::format("--strategy {}", Name(options.strategy)));
   refuse(!cluster.feature_servers.empty(), "--feature-servers");
-  refuse(!cluster.batch_servers.empty(), "--batch-servers");
+  refuse(cluster.fetch != usual.cluster.fetch, "--fetch");
+  refuse(cluster.cache.has_value(), "--cache");
   refuse(cluster.estimate_ranks > 0, "--ranks");
   refuse(options.read_plan == ReadPlan::kPacked || options.read_plan == ReadPlan::kSliced,
          fmt::format("--read-plan {}", Name(options.read_plan)));

@@ -1,7 +1,5 @@
 #include "engine/run/weight_mean.h"
 
-#include <cstdlib>
-
 #include "storage/base/arithmetic.h"
 
 namespace sluice {
@@ -24,8 +22,8 @@ void AddToMean(const StepPlace& place, const Parameters& weights, const Paramete
   const uint64_t stride = StepsBetweenSamples(place);
   const uint64_t samples =
       (place.epoch * CeilDiv(place.steps, stride)) + CeilDiv(place.done, stride);
-  const double power = getenv("POWER") ? atof(getenv("POWER")) : kRecencyPower;  // EXPERIMENT
-  const auto share = static_cast<float>((power + 1) / (static_cast<double>(samples) + power));
+  const auto share =
+      static_cast<float>((kRecencyPower + 1) / (static_cast<double>(samples) + kRecencyPower));
   const std::span<const float> from = weights.values();
   const std::span<float> to = mean.values();
   for (size_t i = 0; i < to.size(); ++i) to[i] += share * (from[i] - to[i]);

@@ -5,11 +5,13 @@
 
 #include "engine/batch/bounds.h"
 #include "engine/batch/codec.h"
+#include "engine/batch/typed_codec.h"
 #include "engine/pipeline/window_loop.h"
 #include "engine/rows/last_hop.h"
 #include "engine/sample/norms.h"
 #include "engine/sample/reverses.h"
 #include "engine/sample/sampler.h"
+#include "engine/serve/typed_call.h"
 #include "net/rpc/packing.h"
 #include "storage/base/fail.h"
 #include "storage/base/limits.h"
@@ -167,13 +169,7 @@ const Graph& SampleService::GraphFor(const Aggregation& aggregation, View& view,
   return graph ? *graph : graph.emplace(WithNorms(resources_, DatasetOf(view), aggregation));
 }
 
-void SampleService::Answer(const SampleCall& call, Caller& caller) {
-  std::shared_ptr<View> view = whole_;
-  if (call.links)
-    caller.KeepWaiting([&](const std::stop_token& stop) { view = ViewOf(call, stop); });
-  const Graph& dataset = DatasetOf(*view);
-  BatchSpec spec = SpecOf(call, *view);
-  const uint64_t each = BatchBytes(spec, dataset);
+uint64_t SampleService::BatchesAtOnce(const SampleCall& call, uint64_t each) const {
   if (each > semaphore_.capacity()) {
     Fail(ErrorKind::kBudget,
          "one batch needs {}, but its --memory leaves {} to sample in; raise it to {}MiB or lower "
@@ -181,8 +177,34 @@ void SampleService::Answer(const SampleCall& call, Caller& caller) {
          FormatBytes(each), FormatBytes(semaphore_.capacity()), advice_(each) / MiB(1));
   }
   // Half, so that one call is sampled while another is sent.
-  const uint64_t count =
-      std::clamp<uint64_t>(semaphore_.capacity() / 2 / each, 1, call.batches.size());
+  return std::clamp<uint64_t>(semaphore_.capacity() / 2 / each, 1, call.batches.size());
+}
+
+void SampleService::AnswerTyped(const SampleCall& call, Caller& caller) {
+  const TypedCall typed(dataset_, call);
+  const uint64_t each = typed.BatchBytes();
+  const uint64_t count = BatchesAtOnce(call, each);
+  Permit room;
+  std::vector<Batch> batches;
+  caller.KeepWaiting([&](const std::stop_token& stop) {
+    room = semaphore_.Acquire(count * each, stop);
+    scanners_.With(stop, [&](Scanner& scanner) { batches = typed.Sample(scanner, count); });
+  });
+  caller.HurryIf([this] { return semaphore_.has_waiters(); });
+  caller.Write(std::as_bytes(std::span(&count, 1)));
+  for (const Batch& batch : batches) WriteTypedBatch(batch, caller);
+  batches_sent_ += count;
+}
+
+void SampleService::Answer(const SampleCall& call, Caller& caller) {
+  if (dataset_.typed()) return AnswerTyped(call, caller);
+  std::shared_ptr<View> view = whole_;
+  if (call.links)
+    caller.KeepWaiting([&](const std::stop_token& stop) { view = ViewOf(call, stop); });
+  const Graph& dataset = DatasetOf(*view);
+  BatchSpec spec = SpecOf(call, *view);
+  const uint64_t each = BatchBytes(spec, dataset);
+  const uint64_t count = BatchesAtOnce(call, each);
   Permit room;
   std::vector<Batch> batches;
   caller.KeepWaiting([&](const std::stop_token& stop) {

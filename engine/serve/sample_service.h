@@ -46,6 +46,9 @@ class SampleService {
     std::optional<Graph> with_reverses;
   };
 
+  void AnswerTyped(const SampleCall& call, Caller& caller);
+  // How many of the call's batches to answer with, if each takes that many bytes.
+  uint64_t BatchesAtOnce(const SampleCall& call, uint64_t each) const;
   std::shared_ptr<View> ViewOf(const SampleCall& call, const std::stop_token& stop);
   const Graph& DatasetOf(const View& view) const {
     return view.links ? view.links->graph() : dataset_;

@@ -85,7 +85,9 @@ ServeReport Serve(const Resources& resources, const Path& dataset_folder, const 
   Portion enough = given.role == Role::kFeatures ? Portion::kRows : Portion::kWhole;
   if (given.role == Role::kTable) enough = ReadDatasetInfo(resources.fs, dataset_folder).portion;
   const Graph dataset(resources, dataset_folder, enough);
-  RefuseTyped(dataset, "`sluice serve`");
+  if (given.role != Role::kBatches)
+    RefuseTyped(dataset, fmt::format("`sluice serve --role {}`", Name(given.role)));
+  if (given.hold == Hold::kParts) RefuseTyped(dataset, "--hold parts");
   const ServeOptions options = ResolveDefaults(given, dataset);
   if (options.role == Role::kTable) return ServeTable(resources, dataset, options, network);
   // Planning needs these, and must give its figure however small the budget is.
@@ -127,13 +129,15 @@ ServeReport Serve(const Resources& resources, const Path& dataset_folder, const 
   SampleService sample_service(
       resources, dataset, parts.get(), scanners, plan.sampling_bytes,
       advice_for([](const ServerPlan& other) { return other.sampling_bytes; }));
-  Service service{.welcome = {.role = options.role,
-                              .shard = options.shard,
-                              .shards = options.shards,
-                              .most_request_bytes = plan.calls.request_bytes,
-                              .in_memory = plan.kept_rows == rows || parts != nullptr,
-                              .hold = options.hold},
-                  .dataset_digest = dataset.info().digest};
+  Service service{
+      .welcome = {.role = options.role,
+                  .shard = options.shard,
+                  .shards = options.shards,
+                  .most_request_bytes = plan.calls.request_bytes,
+                  .in_memory = dataset.typed() ? plan.caching == Caching::kAll
+                                               : plan.kept_rows == rows || parts != nullptr,
+                  .hold = options.hold},
+      .dataset_digest = dataset.info().digest};
   if (has_rows) service.rows = std::bind_front(&RowService::Answer, &row_service);
   if (options.role == Role::kBatches)
     service.sample = std::bind_front(&SampleService::Answer, &sample_service);

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "engine/pipeline/scratch_plan.h"
+#include "engine/remote/servers.h"
 #include "engine/run/weight_mean.h"
 #include "engine/train/training_strategy.h"
 #include "storage/base/stopwatch.h"
@@ -98,6 +99,7 @@ class Exact final : public TrainingStrategy {
   LoaderPlan PlanTyped() const {
     TypedLoad load = job_.DescribeTyped();
     if (several()) load.host_bytes += Collectives::kFootprint;
+    if (job_.servers != nullptr) return job_.servers->Plan(devices_, load);
     return PlanTypedLoader(job_.resources, job_.dataset, devices_, load);
   }
 

@@ -175,17 +175,6 @@ class NodeTask final : public TrainingTask {
            objective_.class_weights.empty() ? "; check --labels"
                                             : " whose weight is above 0; check --class-weights");
     }
-    if (getenv("RAW")) {  // EXPERIMENT
-      if (in_user_units_) {
-        in_user_units_->CopyFrom(state.weights);
-        ToUserUnits(job_.network(), objective_.scale, *in_user_units_);
-      }  // EXPERIMENT
-      const Evaluation raw =
-          Evaluate(strategy, Split::kValid, in_user_units_ ? *in_user_units_ : state.weights,
-                   state.progress);  // EXPERIMENT
-      job_.resources.monitor.Notice(fmt::format(
-          "raw {} {}", *ScoreOf(raw.scores, job_.config.metric_name()), *raw.loss));  // EXPERIMENT
-    }  // EXPERIMENT
     if (in_user_units_) {
       in_user_units_->CopyFrom(state.candidate());
       ToUserUnits(job_.network(), objective_.scale, *in_user_units_);

@@ -59,6 +59,13 @@ struct LinkChoice {
   bool format_1 = false;
 };
 
+// What a call for the batches of a typed graph has in place of `hops`.
+struct TypedChoice {
+  uint32_t task = 0;         // An index into the graph's tasks.
+  std::vector<int> fanouts;  // For each hop in turn, the fan-out of each edge set.
+  bool uniform = false;      // Whether to draw from all the past, and not the latest edges.
+};
+
 struct SampleCall {
   int split = 0;
   uint32_t batch_size = 0;
@@ -72,6 +79,7 @@ struct SampleCall {
   uint32_t negatives = 0;
   bool all_nodes = false;
   bool takes_rows = false;
+  std::optional<TypedChoice> typed;
 };
 
 struct TableCall {

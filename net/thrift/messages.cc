@@ -101,6 +101,13 @@ wire::Sample ToWire(const SampleCall& call) {
   out.by_source = call.by_source;
   out.all_nodes = call.all_nodes;
   out.takes_rows = call.takes_rows;
+  if (call.typed) {
+    wire::Typed typed;
+    typed.task = static_cast<int32_t>(call.typed->task);
+    typed.fanouts = call.typed->fanouts;
+    typed.uniform = call.typed->uniform;
+    out.__set_typed(typed);
+  }
   if (call.links) {
     wire::Links links;
     links.valid_share = call.links->valid_share;
@@ -124,6 +131,8 @@ SampleCall FromWire(const wire::Sample& call) {
                  .by_source = call.by_source,
                  .all_nodes = call.all_nodes,
                  .takes_rows = call.takes_rows};
+  if (call.__isset.typed)
+    out.typed = {static_cast<uint32_t>(call.typed.task), call.typed.fanouts, call.typed.uniform};
   if (call.__isset.links) {
     const wire::Links& links = call.links;
     const bool format_1 = !links.__isset.negatives_by_ids;

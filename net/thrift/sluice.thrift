@@ -95,8 +95,14 @@ struct Links {
   5: optional i32 negatives_by_ids
 }
 
-// The answer is a uint64, and then that many of the first of `batches`, as engine/sample/codec.h
-// writes them.
+struct Typed {
+  1: i32 task  // An index into the data set's tasks.
+  2: list<i32> fanouts  // For each hop in turn, the fan-out of each edge type.
+  3: bool uniform  // Draw from all the past, and not the latest edges.
+}
+
+// The answer is a uint64, and then that many of the first of `batches`, as engine/batch/codec.h
+// or typed_codec.h writes them.
 struct Sample {
   1: i32 split  // Train, valid or test.
   2: i32 batch_size
@@ -109,6 +115,7 @@ struct Sample {
   9: optional Links links
   10: bool all_nodes  // The seeds are these, in order, and not the split's.
   11: bool takes_rows  // The last hop only fetches the rows of the hop before.
+  12: optional Typed typed  // For a typed data set, in place of `hops`.
 }
 
 // A table server has the rows whose number leaves its shard as the remainder, and numbers them from

@@ -45,8 +45,9 @@ SchemaFile SchemaOfArrays(const Resources& resources, const ArrayLayout& layout)
   std::map<std::string, LayoutTable> tasks;
   std::string text = "nodes:\n";
   // Each entry names a file of its own, so that none is taken for another's table.
-  const auto add = [&, entries = 0](const std::string& name, std::string_view keys) mutable {
-    text += fmt::format("  {}: {{file: table-{}, {}}}\n", YamlScalar(name), ++entries, keys);
+  int files = 0;
+  const auto add = [&](const std::string& name, std::string_view keys) {
+    text += fmt::format("  {}: {{file: table-{}, {}}}\n", YamlScalar(name), ++files, keys);
   };
   for (const auto& [type, set] : layout.nodes) {
     add(type, "id: _id");

@@ -191,9 +191,11 @@ class KeyFinder {
         best = match;
       }
     }
-    // "n_users" and "total_orders" count rows, and do not name one.
-    const bool counts = !LooksLikeKey(name) && PlainName(name).ends_with('s');
-    if (!best || counts) return std::nullopt;
+    if (!best) return std::nullopt;
+    // "n_users" counts rows, and a flag may have a table's name.
+    const bool counts = PlainName(name).ends_with('s');
+    const bool flags = tables_[place.first].columns[place.second].sample.counts().size() < 3;
+    if (!LooksLikeKey(name) && (counts || flags)) return std::nullopt;
     FoundReference reference{place.second, best->table};
     if (best->share < 1) {
       reference.doubt =

@@ -287,11 +287,40 @@ def test_what_a_typed_data_set_does_not_take_is_refused_by_name(sluice, shop, ru
     assert not run.exists()
 
 
-def test_servers_are_refused_by_name(sluice, shop, small_graph, servers, run):
+def test_servers_of_rows_are_refused_by_name(sluice, shop, small_graph, servers, run):
     address = servers.start(small_graph, "features").address
-    for flag in ("--feature-servers", "--batch-servers", "--table-servers"):
+    for flag in ("--feature-servers", "--table-servers"):
         message = sluice.fails("train", shop, "--target", "keen", "--out", run, flag, address)
         assert f"{flag} does not take a data set with types" in message
+    assert "--role features` does not take" in sluice.fails("serve", shop, "--role", "features")
+
+
+@pytest.mark.parametrize(
+    ("target", "flags"),
+    [
+        ("keen", "--temporal uniform --fanout-of follows=0,4"),
+        ("spend", "--model gat --device cpu,cpu"),
+        ("colours", "--model none"),
+        ("member", "--learned-types clubs"),
+    ],
+)
+def test_batch_servers_give_the_weights_of_training_alone(train, later, servers, target, flags):
+    flags = [*TWO_HOPS, "--batch-size", 32, *flags.split()]
+    alone = train(target, *flags, data=later)
+    both = [servers.start(later, "batches") for _ in range(2)]
+    listed = ",".join(server.address for server in both)
+    served = train(target, *flags, "--batch-servers", listed, data=later)
+    assert served["weights_digest"] == alone["weights_digest"]
+    assert served["test_scores"] == alone["test_scores"]
+    assert sum(server.counters()["batches_sent"] for server in both) > 0
+
+
+def test_batches_that_are_cut_off_are_asked_for_again(train, shop, servers):
+    cutter = servers.cutter(servers.start(shop, "batches"), 400_000)
+    flags = [*TWO_HOPS, "--batch-size", 32]
+    served = train("keen", *flags, "--batch-servers", cutter.address)
+    assert served["retries"] > 0
+    assert served["weights_digest"] == train("keen", *flags)["weights_digest"]
 
 
 def test_a_data_set_of_one_type_refuses_the_flags_of_types(sluice, small_graph, run):
