@@ -70,7 +70,8 @@ void RequireTableSpace(FileSystem& fs, const Path& folder, uint64_t bytes) {
 void VerifyTable(const Resources& resources, const Path& run, const TableShape& shape,
                  const TableMark& mark, VerifyReport& report) {
   if (mark.checkpoint == 0 || mark.shards > 0) return;
-  report.bytes += TableFile::Verify(resources, run / kTableFolder, shape.bytes(), mark.checkpoint);
+  report.bytes +=
+      LearnedTableFile::Verify(resources, run / kTableFolder, shape.bytes(), mark.checkpoint);
   report.files += 3;
 }
 

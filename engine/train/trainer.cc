@@ -65,7 +65,7 @@ void KeepResolved(const RunConfig& saved, const TrainOptions& given, RunConfig& 
   const ModelOptions& model = saved.options.model;
   if (!given.model.relations) config.options.model.relations = model.relations;
   if (!given.model.bases) config.options.model.bases = model.bases;
-  config.auto_metric = saved.auto_metric;
+  if (config.options.target == saved.options.target) config.auto_metric = saved.auto_metric;
   config.scales_labels = saved.scales_labels;
   config.options.link.split_by = saved.options.link.split_by;
   if (!config.options.epochs) config.options.epochs = saved.options.epochs;
@@ -172,8 +172,6 @@ TrainReport PlanAndRun(const Resources& resources, const Path& dataset_folder,
   const auto strategy = PlanStrategy(job);
   Plan plan = strategy->plan();
   plan.minimum_memory -= RoundDown(table_plan.bytes - table_plan.least_bytes, MiB(1));
-  plan.minimum_memory = std::max(plan.minimum_memory,
-                                 resources.memory.BudgetFor(typed ? Encoders::FitFootprint() : 0));
   plan.scratch_bytes += job.scratch_bytes;
   if (plan.scratch_bytes > 0) resources.scratch.Require(plan.scratch_bytes);
   // The floats that the run keeps for each node.

@@ -141,7 +141,14 @@ TypedRun StartTypedRun(const Resources& resources, const Graph& graph, const Run
                        bool resumes, Channel& ranks) {
   TypedModel::Check(config.options.model);
   RunEncoders encoders;
-  if (ranks.rank() == 0) encoders = EncodersOfJob(resources, graph, config, resumes);
+  // A budget with no room to fit them is refused by the plan, which needs them to give its figure.
+  BufferManager own(Encoders::FitFootprint());
+  BufferManager& memory = resources.memory.available() < own.limit() ? own : resources.memory;
+  if (ranks.rank() == 0) {
+    encoders = EncodersOfJob(
+        {resources.fs, memory, resources.pool, resources.scratch, resources.monitor, resources.io},
+        graph, config, resumes);
+  }
   if (ranks.size() > 1)
     encoders = RunEncoders::FromJson(FromRankZero(ranks, encoders.ToJson()), kRankZero);
   return {config, graph, std::move(encoders)};

@@ -189,7 +189,8 @@ Graph Graph::WithEdges(Degrees degrees, BlockFiles files) const {
 
 void RefuseTyped(const Graph& graph, std::string_view what) {
   if (!graph.typed()) return;
-  Fail(ErrorKind::kUsage, "{}: was imported from a schema, and {} does not take typed data sets",
+  Fail(ErrorKind::kUsage,
+       "{}: was imported from a schema, and {} does not take a data set with types",
        graph.folder().string(), what);
 }
 

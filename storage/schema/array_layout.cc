@@ -9,17 +9,19 @@
 namespace sluice {
 namespace {
 
-// An edge type is named for its relation, and also for its ends if other types share that.
+// An edge type is named for its relation, and also for its ends if that alone could be another's.
 std::string NameOfRelation(const ArrayLayout& layout, const ArrayLayout::Edges& edges) {
-  if (std::ranges::count(layout.edges, edges.relation, &ArrayLayout::Edges::relation) == 1)
+  if (std::ranges::count(layout.edges, edges.relation, &ArrayLayout::Edges::relation) == 1 &&
+      !edges.relation.starts_with(kReversePrefix))
     return edges.relation;
   return fmt::format("{}__{}__{}", edges.src, edges.relation, edges.dst);
 }
 
-bool IsReverseOfAnother(const ArrayLayout& layout, const ArrayLayout::Edges& edges) {
+bool HasStoredReverse(const ArrayLayout& layout, const ArrayLayout::Edges& edges) {
   return std::ranges::any_of(layout.edges, [&](const ArrayLayout::Edges& other) {
-    return ReverseOf(other.relation) == edges.relation && other.src == edges.dst &&
-           other.dst == edges.src;
+    return (ReverseOf(other.relation) == edges.relation ||
+            ReverseOf(edges.relation) == other.relation) &&
+           other.src == edges.dst && other.dst == edges.src;
   });
 }
 
@@ -38,7 +40,7 @@ struct LayoutTable {
 
 }  // namespace
 
-SchemaFile SchemaOfArrays(const Resources& resources, const ArrayLayout& layout) {
+SchemaFile SchemaOfArrays(const ArrayLayout& layout) {
   using enum ArrayColumns::Kind;
   std::map<std::string, LayoutTable> nodes;
   std::map<std::string, LayoutTable> edges;
@@ -57,14 +59,9 @@ SchemaFile SchemaOfArrays(const Resources& resources, const ArrayLayout& layout)
   }
   text += "edges:\n";
   for (const ArrayLayout::Edges& set : layout.edges) {
-    if (IsReverseOfAnother(layout, set)) {
-      resources.monitor.NoticeOnce(fmt::format(
-          "{}: is left out, since each edge type gets its own reverse", set.path.string()));
-      continue;
-    }
     const std::string name = NameOfRelation(layout, set);
-    add(name, fmt::format("src: {{_src: {}}}, dst: {{_dst: {}}}", YamlScalar(set.src),
-                          YamlScalar(set.dst)));
+    add(name, fmt::format("src: {{_src: {}}}, dst: {{_dst: {}}}, reverse: {}", YamlScalar(set.src),
+                          YamlScalar(set.dst), !HasStoredReverse(layout, set)));
     edges[name] = {{"_src", "_dst"}, {{{.kind = kEdges, .paths = {set.path}}}}};
     edges[name].Add(set.features);
   }

@@ -43,6 +43,6 @@ std::optional<ArrayLayout> TypedOgbLayout(const Resources& resources, const Impo
 std::optional<ArrayLayout> TypedGraphBoltLayout(const Resources& resources, const Path& given);
 
 // A schema whose tables read the layout's arrays.
-SchemaFile SchemaOfArrays(const Resources& resources, const ArrayLayout& layout);
+SchemaFile SchemaOfArrays(const ArrayLayout& layout);
 
 }  // namespace sluice

@@ -17,7 +17,7 @@ std::optional<SchemaFile> SchemaOf(const Resources& resources, const ImportOptio
                             : TypedOgbLayout(resources, options);
     if (!layout) return std::nullopt;
     RefuseFlagsOfOneType(options, "a layout of several types");
-    return SchemaOfArrays(resources, *layout);
+    return SchemaOfArrays(*layout);
   }
   CheckOptions(options);
   FileSystem& fs = resources.fs;

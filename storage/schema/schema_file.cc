@@ -192,6 +192,8 @@ class SchemaParser {
     TableFile file{.paths = PathsIn(paths), .where = Where(paths)};
     SetReadOptions(entry, file.read);
     file.time_style = TimeStyleOf(entry);
+    if (const Yaml* const vectors = entry.Find("vectors"))
+      file.vectors = folder_ / TextIn(*vectors);
     return file;
   }
 
@@ -239,8 +241,6 @@ class SchemaParser {
       return nodes;
     }
     nodes.file = FileOf(entry);
-    if (const Yaml* const vectors = entry.Find("vectors"))
-      nodes.file.vectors = folder_ / TextIn(*vectors);
     nodes.id = MentionIn(entry, "id");
     nodes.time = MentionIn(entry, "time");
     nodes.features = FeaturesOf(entry);
@@ -251,8 +251,8 @@ class SchemaParser {
   }
 
   EdgeSchema EdgesOf(const Yaml& entry) const {
-    CheckKeys(entry, JoinKeys({" file src dst time weight reverse undirected ", kFeatureKeys,
-                               kTimeKeys, kReadKeys}));
+    CheckKeys(entry, JoinKeys({" file src dst time weight vectors reverse undirected ",
+                               kFeatureKeys, kTimeKeys, kReadKeys}));
     EdgeSchema edges{.name = NameOf(entry),
                      .where = Where(entry),
                      .file = FileOf(entry),

@@ -32,7 +32,7 @@ class LearnedTable {
   // adds `rows` less `as_read`. The other homes ignore `as_read`, and keep `rows`.
   virtual void WriteBack(RowIds ids, const float* rows, const float* as_read) = 0;
 
-  // Saves a checkpoint, as TableFile::Save does. On servers, one trainer saves for all.
+  // Saves a checkpoint, as LearnedTableFile::Save does. On servers, one trainer saves for all.
   virtual void Save(uint64_t checkpoint) = 0;
   virtual void Trim() {}
 
@@ -53,7 +53,7 @@ class LearnedTable {
   std::atomic<uint64_t> bytes_written_ = 0;
 };
 
-// Opens a table whose `home` is memory or disk. See TableFile for `folder` and `checkpoint`.
+// Opens a table whose `home` is memory or disk. See LearnedTableFile for `folder` and `checkpoint`.
 std::unique_ptr<LearnedTable> OpenLocalTable(const Resources& resources, const TableShape& shape,
                                              TableHome home, const Path& folder,
                                              uint64_t checkpoint);

@@ -48,14 +48,14 @@ class LocalTable : public LearnedTable {
   }
 
   ThreadPool& io() { return io_; }
-  TableFile& file() { return file_; }
+  LearnedTableFile& file() { return file_; }
   std::scoped_lock<std::mutex> TakeTurn() { return std::scoped_lock(mutex_); }
 
  private:
   Monitor& monitor_;
   Reservation stacks_;
   ThreadPool io_;
-  TableFile file_;
+  LearnedTableFile file_;
   std::mutex mutex_;
 };
 
@@ -235,7 +235,7 @@ std::unique_ptr<LearnedTable> OpenLocalTable(const Resources& resources, const T
 }
 
 uint64_t LocalTableFootprint(const TableShape& shape, TableHome home) {
-  return TableFile::Footprint(shape.bytes()) + (kIoThreads * kIoThreadBytes) +
+  return LearnedTableFile::Footprint(shape.bytes()) + (kIoThreads * kIoThreadBytes) +
          BufferManager::Charge(home == TableHome::kMemory ? RoundUp(shape.bytes(), kBlockBytes)
                                                           : kIoThreads * kPieceBytes);
 }

@@ -34,18 +34,19 @@ void ForRuns(uint64_t first, uint64_t count, const SideOf& side_of, const Visit&
 
 }  // namespace
 
-uint64_t TableFile::Footprint(uint64_t bytes) {
+uint64_t LearnedTableFile::Footprint(uint64_t bytes) {
   return ChargeFor<uint32_t>(CeilDiv(bytes, kBlockBytes));
 }
 
-TableFile::TableFile(const Resources& resources, Path folder, uint64_t bytes)
+LearnedTableFile::LearnedTableFile(const Resources& resources, Path folder, uint64_t bytes)
     : fs_(resources.fs),
       folder_(std::move(folder)),
       map_(resources.memory.AllocateArray<uint32_t>(CeilDiv(bytes, kBlockBytes),
                                                     "the table's checksums")) {}
 
-TableFile::TableFile(const Resources& resources, Path folder, uint64_t bytes, uint64_t checkpoint)
-    : TableFile(resources, std::move(folder), bytes) {
+LearnedTableFile::LearnedTableFile(const Resources& resources, Path folder, uint64_t bytes,
+                                   uint64_t checkpoint)
+    : LearnedTableFile(resources, std::move(folder), bytes) {
   std::ranges::fill(map_, kSide);
   if (folder_.empty()) {
     for (auto& side : sides_) side = resources.scratch.Create(Access::kDirect);
@@ -64,9 +65,9 @@ TableFile::TableFile(const Resources& resources, Path folder, uint64_t bytes, ui
   }
 }
 
-uint64_t TableFile::Verify(const Resources& resources, const Path& folder, uint64_t bytes,
-                           uint64_t checkpoint) {
-  TableFile file(resources, folder, bytes);
+uint64_t LearnedTableFile::Verify(const Resources& resources, const Path& folder, uint64_t bytes,
+                                  uint64_t checkpoint) {
+  LearnedTableFile file(resources, folder, bytes);
   file.ReadMap(checkpoint);
   for (size_t side = 0; side < file.sides_.size(); ++side)
     file.sides_[side] = resources.fs.Open(file.SidePath(side), Access::kDirect);
@@ -80,9 +81,11 @@ uint64_t TableFile::Verify(const Resources& resources, const Path& folder, uint6
   return total;
 }
 
-Path TableFile::SidePath(size_t side) const { return folder_ / fmt::format("side-{}.bin", side); }
+Path LearnedTableFile::SidePath(size_t side) const {
+  return folder_ / fmt::format("side-{}.bin", side);
+}
 
-void TableFile::ReadMap(uint64_t checkpoint) {
+void LearnedTableFile::ReadMap(uint64_t checkpoint) {
   const Path path = folder_ / MapName(checkpoint);
   if (fs_.KindOf(path) == PathKind::kMissing) {
     Fail(ErrorKind::kDamaged, "{}: is missing, and with it the table's checkpoint; restore a copy",
@@ -100,14 +103,14 @@ void TableFile::ReadMap(uint64_t checkpoint) {
   checkpoint_ = checkpoint;
 }
 
-void TableFile::RemoveMapsBut(uint64_t kept, uint64_t also_kept) const {
+void LearnedTableFile::RemoveMapsBut(uint64_t kept, uint64_t also_kept) const {
   for (const std::string& name : fs_.List(folder_)) {
     const bool is_map = fnmatch("map-+([0-9])?(.sluice-partial)", name.c_str(), FNM_EXTMATCH) == 0;
     if (is_map && name != MapName(kept) && name != MapName(also_kept)) fs_.Remove(folder_ / name);
   }
 }
 
-void TableFile::Read(uint64_t first, std::span<std::byte> out) const {
+void LearnedTableFile::Read(uint64_t first, std::span<std::byte> out) const {
   const auto read = [&](uint32_t side, Range run) {
     const auto part = out.subspan((run.begin - first) * kBlockBytes, run.size() * kBlockBytes);
     sides_[side]->ReadExactly(run.begin * kBlockBytes, part);
@@ -122,7 +125,7 @@ void TableFile::Read(uint64_t first, std::span<std::byte> out) const {
   ForRuns(first, out.size() / kBlockBytes, [&](uint64_t b) { return map_[b] & kSide; }, read);
 }
 
-void TableFile::Write(uint64_t first, std::span<const std::byte> data) {
+void LearnedTableFile::Write(uint64_t first, std::span<const std::byte> data) {
   const auto write = [&](uint32_t side, Range run) {
     for (uint64_t block = run.begin; block < run.end; ++block) {
       const uint32_t checksum = BlockChecksum(&data[(block - first) * kBlockBytes], block);
@@ -142,7 +145,7 @@ void TableFile::Write(uint64_t first, std::span<const std::byte> data) {
   }
 }
 
-void TableFile::Save(uint64_t checkpoint) {
+void LearnedTableFile::Save(uint64_t checkpoint) {
   if (folder_.empty() || checkpoint == checkpoint_) return;
   // After a failed flush the system may have dropped the data, and a second would not say so.
   if (torn_.exchange(true)) {
@@ -161,7 +164,7 @@ void TableFile::Save(uint64_t checkpoint) {
   torn_ = false;
 }
 
-void TableFile::Trim() {
+void LearnedTableFile::Trim() {
   if (folder_.empty() || blocks() == 0) return;
   const uint32_t used = map_[0] & kSide;
   if (std::ranges::any_of(map_, [&](uint32_t entry) { return (entry & kFlags) != used; })) return;

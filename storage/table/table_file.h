@@ -15,13 +15,13 @@
 namespace sluice {
 
 // Read and Write are thread-safe, for different blocks. Their buffers are fit for direct I/O.
-class TableFile {
+class LearnedTableFile {
  public:
   static uint64_t Footprint(uint64_t bytes);
 
   // Checkpoint 0 starts afresh, and no block may be read before it is written. Any other must have
   // been saved in `folder`. With no folder the files are scratch, and Save does nothing.
-  TableFile(const Resources& resources, Path folder, uint64_t bytes, uint64_t checkpoint);
+  LearnedTableFile(const Resources& resources, Path folder, uint64_t bytes, uint64_t checkpoint);
 
   // Checks every block of a checkpoint, changes nothing, and returns the bytes that it read.
   static uint64_t Verify(const Resources& resources, const Path& folder, uint64_t bytes,
@@ -40,7 +40,7 @@ class TableFile {
   void Trim();
 
  private:
-  TableFile(const Resources& resources, Path folder, uint64_t bytes);
+  LearnedTableFile(const Resources& resources, Path folder, uint64_t bytes);
 
   Path SidePath(size_t side) const;
   void ReadMap(uint64_t checkpoint);

@@ -20,7 +20,9 @@ class Table:
 class RandomWarehouse:
     """Times are whole days, so that many rows tie. A key may name a row that is known later."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, untimed_grow):
+        """With `untimed_grow`, a table with no times gains rows too, which nothing earlier names."""
+        self.untimed_grow = untimed_grow
         self.random = random.Random(seed)
         self.nodes, self.edges = {}, {}
         names = self.random.sample(["ants", "bees", "cats", "dogs"], self.random.randint(2, 4))
@@ -69,7 +71,8 @@ class RandomWarehouse:
         table.spec |= {"references": {f"to_{other}": other for other in others}} if others else {}
         spell = self.random.choice([str, "k{}".format])
         # The ids of later rows fall between the others, so a new import renumbers the nodes.
-        for i, number in enumerate(self.random.sample(range(10 * count), count + count // 2)):
+        more = count // 2 if timed or self.untimed_grow else 0
+        for i, number in enumerate(self.random.sample(range(10 * count), count + more)):
             later = i >= count
             row = self.cells(later) | ({"id": spell(number)} if has_ids else {})
             row |= {"at": self.time(later)} if timed else {}

@@ -51,7 +51,7 @@ tasks:
 
 
 def date(day):
-    return str(np.datetime64("2026-01-01") + int(day))
+    return str(np.datetime64("2026-01-01") + np.timedelta64(int(day), "D"))
 
 
 def write_csv(path, header, rows):

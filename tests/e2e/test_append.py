@@ -25,7 +25,7 @@ def write_shop(folder, users, orders):
     buyers = np.random.default_rng(0).integers(users.stop, size=orders).tolist()
     (folder / "orders.csv").write_text(
         "user_id,placed_at,price\n"
-        + "".join(f"u{user},{100 * users.stop + i},{i % 90}.5\n" for i, user in enumerate(buyers))
+        + "".join(f"u{user},{1000 * users.stop + i},{i % 90}.5\n" for i, user in enumerate(buyers))
     )
     return folder / "graph.yaml"
 

@@ -28,7 +28,7 @@ def load(sluice, data, labels, nodes=range(NODES), **options):
 def train(sluice, tmp_path, labels):
     run = tmp_path / "run"
     data = load(sluice, tmp_path / "data", labels)
-    return run, sluice("train", data, "--out", run, "--epochs", 4, "--batch-size", 32, *SMALL)
+    return run, sluice("train", data, "--out", run, "--epochs", 20, "--batch-size", 32, *SMALL)
 
 
 @pytest.mark.parametrize("kind", LABELS)

@@ -113,3 +113,14 @@ def test_public_headers_need_only_the_standard_library():
             assert re.fullmatch(r"\w+", header), (file, header)
     for file, header in includes('"'):
         assert header != "sluice/torch.h" or file.startswith("tools/examples/"), file
+
+
+def test_no_two_headers_define_a_type_of_one_name():
+    """The linker would keep one's inline members for both, without a word."""
+    homes = {}
+    for path in (
+        path for top in ("storage", "net", "engine") for path in (ROOT / top).rglob("*.h")
+    ):
+        for name in re.findall(r"^(?:class|struct) (\w+)[^;{]*\{", path.read_text(), re.MULTILINE):
+            assert homes.setdefault(name, path) == path, name
+    assert "Graph" in homes

@@ -241,7 +241,7 @@ def test_times_and_values_of_edges_reach_the_model_but_not_from_the_future(tmp_p
 
 
 def task_of(folder):
-    (task,) = ENGINE.info(folder / "data")["tasks"]
+    (task,) = ENGINE.info(folder / "data")["tasks"].values()
     return task["label_kind"], task["classes"], task["train"], task["valid"], task["test"]
 
 

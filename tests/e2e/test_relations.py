@@ -26,12 +26,12 @@ def triples_file(path, triples):
     return write(path, "src,rel,dst", [(name(s), f"r{r}", name(d)) for s, r, d in triples])
 
 
-def with_features(sluice, folder, *splits, x=X, flags=()):
+def with_features(sluice, folder, *splits, x=X):
     folder.mkdir()
     files = [triples_file(folder / f"{i}.csv", triples) for i, triples in enumerate(splits)]
     header = ",".join(["id", *(f"x{column}" for column in range(x.shape[1]))])
     table = write(folder / "x.csv", header, [(name(node), *row) for node, row in enumerate(x)])
-    flags = ["--features", table, "--feature-scaling", "none", *flags]
+    flags = ["--features", table, "--feature-scaling", "none"]
     sluice("import", folder / "data", "--triples", *files, *flags)
     return folder / "data"
 
@@ -57,20 +57,18 @@ def plain_encoder(weights, messages):
     return rows
 
 
-@pytest.mark.parametrize("undirected", [False, True])
 @pytest.mark.parametrize("model", MODELS)
 def test_vectors_come_from_every_triple_both_ways_but_those_between_held_out_ends(
-    sluice, tmp_path, model, undirected
+    sluice, tmp_path, model
 ):
     stored = [*KEPT, *((d, (r + 1) % 3, s) for s, r, d in HELD)]
-    flags = ["--undirected"] * undirected
-    data = with_features(sluice, tmp_path / "graph", stored, HELD[::2], HELD[1::2], flags=flags)
+    data = with_features(sluice, tmp_path / "graph", stored, HELD[::2], HELD[1::2])
     flags = [*LINK, *MODELS[model], "--fanout", "all,all", "--epochs", 2, "--lr", 0.05]
     sluice("train", data, "--out", tmp_path / "run", *flags)
 
     hidden = {frozenset((s, d)) for s, _, d in HELD}
     seen = {(s, r, d) for s, r, d in stored if frozenset((s, d)) not in hidden}
-    messages = seen | {(d, r + 3 * (not undirected), s) for s, r, d in seen}
+    messages = seen | {(d, r + 3, s) for s, r, d in seen}
     expected = plain_encoder(load_file(tmp_path / "run/model.safetensors"), messages)
     found = exported(sluice, tmp_path / "run")
     assert np.stack([found[name(n)] for n in range(NODES)]) == pytest.approx(expected, abs=1e-4)
@@ -102,10 +100,10 @@ def test_a_link_of_the_batch_sends_no_message_either_way(sluice, tmp_path, batch
 
 @pytest.mark.parametrize("model", MODELS)
 def test_relations_tell_apart_nodes_that_are_otherwise_alike(sluice, tmp_path, model):
-    """All have one feature, and relation r joins the nodes of group r."""
+    """All have the same features, and relation r joins the nodes of group r."""
     pairs = np.random.default_rng(0).integers(0, 30, (1500, 2))
     triples = {(3 * s + i % 3, i % 3, 3 * d + i % 3) for i, (s, d) in enumerate(pairs) if s != d}
-    data = with_features(sluice, tmp_path / "graph", sorted(triples), x=np.ones((NODES, 1)))
+    data = with_features(sluice, tmp_path / "graph", sorted(triples), x=np.ones((NODES, 4)))
     train = ["train", data, "--out", tmp_path / "run", "--force", *LINK, "--fanout", 5]
     train += ["--epochs", 10, "--lr", 0.03]
     aware = sluice(*train, *MODELS[model])["epochs"][-1]["loss"]

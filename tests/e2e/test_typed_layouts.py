@@ -35,13 +35,12 @@ def write_ogb(folder):
     return "--ogb"
 
 
-def write_graphbolt(folder):
-    def array(name, values, **more):
+def write_graphbolt(folder, edges=EDGES):
+    def array(name, values, /, **more):
         np.save(folder / f"{name}.npy", values)
         return {"format": "numpy", "path": f"{name}.npy", **more}
 
     folder.mkdir()
-    edges = EDGES | {("paper", "rev_writes", "author"): EDGES["author", "writes", "paper"][::-1]}
     task = {"name": "paper"}
     for key, (name, nodes) in zip(
         ("train_set", "validation_set", "test_set"), SPLITS.items(), strict=True
@@ -117,3 +116,11 @@ def test_arrays_that_disagree_are_named(sluice, tmp_path, file, values, words):
     save(tmp_path / "raw" / file, values)
     assert words in sluice.fails("import", tmp_path / "data", "--ogb", tmp_path / "raw")
     assert not (tmp_path / "data").exists()
+
+
+def test_a_stored_reverse_is_kept_and_no_other_is_added(sluice, tmp_path):
+    turned = {("paper", "rev_writes", "author"): EDGES["author", "writes", "paper"][::-1, :150]}
+    write_graphbolt(tmp_path / "raw", EDGES | turned)
+    counts = sluice("import", tmp_path / "data", "--graphbolt", tmp_path / "raw")["edge_types"]
+    assert counts.keys() == {"cites", "rev_cites", "writes", "paper__rev_writes__author"}
+    assert (counts["writes"], counts["paper__rev_writes__author"]) == (200, 150)

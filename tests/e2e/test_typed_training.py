@@ -14,6 +14,13 @@ LATEST = ["--fanout", RECENT, "--hidden", 16, "--lr", 0.01]
 TWO_HOPS = ["--fanout", "3,2", "--hidden", 16, "--epochs", 2]
 
 
+def latest_of(*flags):
+    """Flags and their values, with only the last value of each."""
+    return [
+        word for pair in dict(zip(flags[::2], flags[1::2], strict=True)).items() for word in pair
+    ]
+
+
 @pytest.fixture(scope="module")
 def tables():
     return Shop()
@@ -197,6 +204,7 @@ def test_two_ranks_have_the_weights_of_two_devices(sluice, shop, train, run, tar
 def test_a_run_of_one_process_resumes_on_three_ranks(sluice, shop, train, tmp_path, run):
     # The latest edges are no random draw, so with no dropout only the order of sums differs.
     flags = ["--fanout", "3,2", "--hidden", 16, "--dropout", 0, "--threads", 1]
+    flags += ["--fanout-of", "users.club_id=all,all"]  # These have no times.
     alone = train("keen", *flags, "--epochs", 2, out=tmp_path / "alone")
     train("keen", *flags, "--epochs", 1)
     command = ["train", shop, "--out", run, "--resume", "--epochs", 2, "--threads", 1]
@@ -221,7 +229,7 @@ def test_init_from_goes_on_with_an_appended_child(train, later, tmp_path, run, t
 def test_init_from_keeps_learned_inputs_and_starts_new_nodes_at_zero(train, later, tmp_path, run):
     flags = [*LATEST, "--learned-types", "users", "--dim", 4, "--epochs", 1]
     train("keen", *flags, out=tmp_path / "parent")
-    train("keen", *flags, "--lr", 1e-9, "--init-from", tmp_path / "parent", data=later)
+    train("keen", *latest_of(*flags, "--lr", 1e-9), "--init-from", tmp_path / "parent", data=later)
     old, new = (
         next(v for name, v in load_file(one / "model.safetensors").items() if ".learned." in name)
         for one in (tmp_path / "parent", run)
@@ -255,7 +263,7 @@ def test_init_from_refuses_a_parent_that_does_not_fit(
         (["--target", "member"], "labels users with times"),
         (["--init-from", small_run], "was not trained on a typed data set"),
     ]:
-        assert words in sluice.fails(*command, *flags)
+        assert words in sluice.fails(*latest_of(*command, *flags))
     message = sluice.fails("train", small_graph, "--out", run, "--init-from", parent)
     assert "was trained on a typed data set" in message
     assert not run.exists()
@@ -283,7 +291,7 @@ def test_what_a_typed_data_set_does_not_take_is_refused_by_name(sluice, shop, ru
         (["--learned-types", "items", "--inputs", "learned"], "--inputs both"),
         (["--learned-types", "clubs", "--table-lr", 0.5], "--table-lr"),
     ]:
-        assert words in sluice.fails(*command, "--target", "keen", *flags), flags
+        assert words in sluice.fails(*command, *latest_of("--target", "keen", *flags)), flags
     assert not run.exists()
 
 
@@ -319,7 +327,7 @@ def test_batches_that_are_cut_off_are_asked_for_again(train, shop, servers):
     cutter = servers.cutter(servers.start(shop, "batches"), 400_000)
     flags = [*TWO_HOPS, "--batch-size", 32]
     served = train("keen", *flags, "--batch-servers", cutter.address)
-    assert served["retries"] > 0
+    assert served["profile"]["retries"] > 0
     assert served["weights_digest"] == train("keen", *flags)["weights_digest"]
 
 

@@ -116,7 +116,7 @@ TEST(Table, NoFailedCallOrPowerCutDamagesTheCheckpointThatWasRecorded) {
       }
       // A kill keeps the writes that were not flushed, and a power cut loses them.
       disk.Heal();
-      TableFile::Verify(sandbox.resources, root / "t", shape.bytes(), checkpoint);
+      LearnedTableFile::Verify(sandbox.resources, root / "t", shape.bytes(), checkpoint);
       disk.LosePower();
       ASSERT_EQ(AllOf(*OpenLocalTable(sandbox.resources, shape, home, root / "t", checkpoint)),
                 recorded)

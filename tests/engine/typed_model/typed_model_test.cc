@@ -163,7 +163,7 @@ double DistanceFrom(const std::vector<double>& expected, std::span<const float> 
     apart += std::pow(actual[i] - expected[i], 2);
     size += std::pow(expected[i], 2);
   }
-  return std::sqrt(apart) / (std::sqrt(size) + floor);
+  return apart == 0 ? 0 : std::sqrt(apart) / (std::sqrt(size) + floor);
 }
 
 void AppendTraced(const SlowTypedModel::Row& row, std::vector<double>& values) {
@@ -294,21 +294,23 @@ TEST(TypedModel, GivesTheSameGradientOnAnyNumberOfThreads) {
 }
 
 TEST(TypedModel, EmbedsANearbyTypeWithItsFirstLayer) {
-  TypedProblem p(ModelKind::kSage, 0);
-  const PlacedProblem placed(p, Hardware::kCpu);
-  SlowTypedModel slow = placed.Slow();
-  ModelOptions one_hop = p.options;
-  one_hop.fanout.pop_back();
-  one_hop = WithAllUntimedEdges(one_hop, p.tables);
   size_t other_types = 0;
-  for (NodeSetId set = 0; set < p.tables.nodes.size(); ++set) {
-    if (!p.sampling.Reaches(1, set)) continue;
-    other_types += set == p.tables.labelled ? 0 : 1;
-    const TimedNode seed{3, 49 * kOneDay};
-    const Batch batch = p.Sample(p.graph, TypedSampling::Of(p.graph, set, one_hop), {&seed, 1});
-    std::vector<double> expected;
-    AppendTraced(slow.Hidden(1, set, seed), expected);
-    EXPECT_LT(DistanceFrom(expected, placed.Outputs(batch, Output::kEmbeddings), 1e-2), 1e-5);
+  for (uint64_t schema = 0; schema < kSchemasForModels; ++schema) {
+    TypedProblem p(ModelKind::kSage, schema);
+    const PlacedProblem placed(p, Hardware::kCpu);
+    SlowTypedModel slow = placed.Slow();
+    ModelOptions one_hop = p.options;
+    one_hop.fanout.pop_back();
+    one_hop = WithAllUntimedEdges(one_hop, p.tables);
+    for (NodeSetId set = 0; set < p.tables.nodes.size(); ++set) {
+      if (!p.sampling.Reaches(1, set)) continue;
+      other_types += set == p.tables.labelled ? 0 : 1;
+      const TimedNode seed{3, 49 * kOneDay};
+      const Batch batch = p.Sample(p.graph, TypedSampling::Of(p.graph, set, one_hop), {&seed, 1});
+      std::vector<double> expected;
+      AppendTraced(slow.Hidden(1, set, seed), expected);
+      EXPECT_LT(DistanceFrom(expected, placed.Outputs(batch, Output::kEmbeddings), 1e-2), 1e-5);
+    }
   }
   EXPECT_GT(other_types, 0);
 }

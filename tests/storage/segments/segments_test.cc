@@ -100,6 +100,9 @@ TEST(Segments, ForceReplacesAChildAndSparesItsParentAndTheUsersFiles) {
   WriteBytes(child / "nodes-7-0-cells.bin", "mine");
   EXPECT_THAT(TakeInventory(fs, child, FolderKind::kDataset).foreign,
               testing::ElementsAre("nodes-7-0-cells.bin"));
+  EXPECT_THAT([&] { CheckFolderIsFree(fs, child, FolderKind::kDataset, true); },
+              FailsWith(ErrorKind::kUsage, "may need its name"));
+  std::filesystem::rename(child / "nodes-7-0-cells.bin", child / "notes.bin");
   EXPECT_THAT([&] { CheckFolderIsFree(fs, child, FolderKind::kDataset, false); },
               FailsWith(ErrorKind::kUsage, "--force"));
 
@@ -109,7 +112,7 @@ TEST(Segments, ForceReplacesAChildAndSparesItsParentAndTheUsersFiles) {
   folder.Commit();
   other.ExpectSame(box.resources, Graph(box.resources, child));
   EXPECT_THAT(TakeInventory(fs, child, FolderKind::kDataset).foreign,
-              testing::ElementsAre("nodes-7-0-cells.bin"));
+              testing::ElementsAre("notes.bin"));
   VerifyDataset(box.resources, DayFolder(box, 0));
 }
 

@@ -166,6 +166,16 @@ def has_reverse(edge_type: EdgeType, edges: dict[EdgeType, Attributes]) -> bool:
     )
 
 
+def is_mirror(edge_type: EdgeType, edges: dict[EdgeType, Attributes]) -> bool:
+    """Whether it is what `ToUndirected` adds, and so what an import adds by itself."""
+    src, name, dst = edge_type
+    kept, original = edges[edge_type], edges.get((dst, name.removeprefix("rev_"), src))
+    if not name.startswith("rev_") or original is None or original.keys() != kept.keys():
+        return False
+    turned = original | {"edge_index": to_numpy(original["edge_index"])[::-1]}
+    return all(np.array_equal(to_numpy(kept[key]), to_numpy(turned[key])) for key in kept)
+
+
 def edge_entry(
     edge_type: EdgeType, edges: dict[EdgeType, Attributes], given: dict[str, Any]
 ) -> Entry:
@@ -185,7 +195,8 @@ def edge_entry(
 def names_of(edge_types: Iterable[EdgeType]) -> dict[EdgeType, str]:
     """Each type's relation. Types that share one are named in full, as PyG's modules name them."""
     uses = Counter(relation for _, relation, _ in edge_types)
-    return {one: one[1] if uses[one[1]] == 1 else "__".join(one) for one in edge_types}
+    plain = {name for name, count in uses.items() if count == 1 and not name.startswith("rev_")}
+    return {one: one[1] if one[1] in plain else "__".join(one) for one in edge_types}
 
 
 def inputs_of_hetero_data(
@@ -200,6 +211,8 @@ def inputs_of_hetero_data(
     edges = {name: attributes_of(store, dropped, EDGE_ALIASES) for name, store in data.edge_items()}
     check_nothing_is_lost(data, nodes, edges, dropped)
     edges = {edge_type: kept for edge_type, kept in edges.items() if kept}
+    if not given["directed"]:
+        edges = {one: kept for one, kept in edges.items() if not is_mirror(one, edges)}
     # PyG makes an empty store for any name that is looked up.
     counts = {name: count_of(store) for name, store in data.node_items() if len(store) > 0}
     types = sorted({*counts, *(end for src, _, dst in edges for end in (src, dst))})
