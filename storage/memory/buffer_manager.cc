@@ -10,14 +10,16 @@
 #include "storage/base/arithmetic.h"
 #include "storage/base/block_size.h"
 #include "storage/base/fail.h"
+#include "storage/memory/page_pool.h"
 
 namespace sluice {
 namespace {
 
 constexpr uint64_t kCacheLine = 64;
 constexpr uint64_t kHugePage = MiB(2);
-// Smaller buffers come from malloc. Larger ones are mappings, whose resident size we control.
-constexpr uint64_t kLeastMapping = KiB(64);
+// Buffers of less than a page come from malloc, those up to this size from a PagePool, and the rest
+// are mappings of their own.
+constexpr uint64_t kLeastMapping = PagePool::kEndBytes;
 // Mappings up to this size are charged by the page; larger ones by the huge page.
 constexpr uint64_t kMostSmallPages = MiB(1) + KiB(512);
 // The cache leaves this fraction more than the peak of working memory, so that idle mappings of
@@ -90,7 +92,8 @@ BufferManager::BufferManager(uint64_t budget, uint64_t overhead, std::string_vie
       overhead_(overhead),
       past_peak_(past_peak),
       limit_(budget < past_peak ? 0 : budget - std::min(budget, overhead)),
-      flag_(flag) {}
+      flag_(flag),
+      pool_(std::make_unique<PagePool>()) {}
 
 BufferManager::~BufferManager() {
   chunks_.clear();
@@ -171,6 +174,11 @@ void BufferManager::AdmitWork(uint64_t bytes, std::string_view what) {
 
 void BufferManager::DropIdleToFit() {
   const auto total = [&] { return stats_.working + stats_.idle + stats_.cached; };
+  while (total() > limit_) {
+    const uint64_t dropped = pool_->DropOne();
+    if (dropped == 0) break;
+    stats_.idle -= dropped;
+  }
   auto next = idle_.begin();
   for (; total() > limit_; ++next) {
     munmap(next->data, AddressSpan(next->charge));
@@ -197,12 +205,16 @@ Buffer BufferManager::Obtain(size_t bytes, bool for_cache) {
     stats_.idle -= best->charge;
     idle_.erase(best);
   }
+  const bool pooled = charge >= kBlockBytes && charge < kLeastMapping;
+  if (pooled) {
+    data = pool_->TakeIdle(charge);
+    stats_.idle -= data == nullptr ? 0 : charge;
+  }
   DropIdleToFit();
-  if (charge < kLeastMapping) {
-    data = static_cast<std::byte*>(
-        std::aligned_alloc(bytes < kBlockBytes ? kCacheLine : kBlockBytes, charge));
+  if (charge < kBlockBytes) {
+    data = static_cast<std::byte*>(std::aligned_alloc(kCacheLine, charge));
   } else if (data == nullptr) {
-    data = Map(charge);
+    data = pooled ? pool_->TakeFresh(charge) : Map(charge);
   }
   if (data == nullptr) {
     (for_cache ? stats_.cached : stats_.working) -= charge;
@@ -220,8 +232,11 @@ void BufferManager::Free(Buffer& buffer) {
   const uint64_t charge = Charge(buffer.size_);
   const Lock lock(mutex_);
   (buffer.for_cache_ ? stats_.cached : stats_.working) -= charge;
-  if (charge < kLeastMapping) {
+  if (charge < kBlockBytes) {
     std::free(buffer.data_);
+  } else if (charge < kLeastMapping) {
+    pool_->Free(buffer.data_, charge);
+    stats_.idle += charge;
   } else if (buffer.for_cache_) {
     munmap(buffer.data_, AddressSpan(charge));
   } else {

@@ -21,6 +21,7 @@
 namespace sluice {
 
 class BufferManager;
+class PagePool;
 
 // A claim on the budget, for memory that something else allocates.
 class Reservation {
@@ -190,7 +191,8 @@ class BufferManager {
   MemoryStats stats_;
   uint64_t peak_working_ = 0;
   uint64_t next_file_id_ = 0;
-  std::vector<IdleMapping> idle_;  // The idle buffers, oldest first.
+  std::vector<IdleMapping> idle_;  // The idle buffers that are mappings, oldest first.
+  std::unique_ptr<PagePool> pool_;
   std::map<ChunkKey, std::shared_ptr<const Buffer>> chunks_;
 };
 

@@ -1,5 +1,7 @@
 #include "storage/memory/buffer_manager.h"
 
+#include <sys/mman.h>
+
 #include "storage/base/keyed_random.h"
 #include "tests/support/sandbox.h"
 
@@ -49,6 +51,30 @@ TEST(BufferManager, ReusesThePagesOfAFreedBuffer) {
   const std::byte* first = memory.Allocate(MiB(8), "a test").data();
   EXPECT_EQ(memory.stats().idle, MiB(8));
   EXPECT_EQ(memory.Allocate(MiB(7), "a test").data(), first);
+}
+
+TEST(BufferManager, SmallBuffersThatAreFreedGiveTheirPagesToALargeOne) {
+  BufferManager memory(MiB(16));
+  std::vector<Buffer> buffers;
+  std::vector<std::span<std::byte>> places;
+  for (uint64_t pages = 1; memory.available() >= KiB(64); pages = (pages % 15) + 1) {
+    places.push_back(buffers.emplace_back(memory.Allocate(pages * KiB(4), "small")).span());
+    std::ranges::fill(places.back(), std::byte{1});
+  }
+  const auto resident_bytes = [&] {
+    uint64_t bytes = 0;
+    for (const std::span<std::byte> place : places) {
+      std::array<uint8_t, 16> pages{};
+      EXPECT_EQ(mincore(place.data(), place.size(), pages.data()), 0);
+      for (const uint8_t page : pages) bytes += (page & 1) * KiB(4);
+    }
+    return bytes;
+  };
+  buffers.clear();
+  EXPECT_GT(resident_bytes(), MiB(15));
+  const Buffer large = memory.Allocate(MiB(12), "large");
+  EXPECT_LE(resident_bytes(), MiB(4));
+  EXPECT_EQ(resident_bytes(), memory.stats().idle);
 }
 
 TEST(BufferManager, EvictsChunksForWorkButNotThoseThatArePinned) {
