@@ -205,14 +205,26 @@ uint64_t JoinTriples(const AppendJob& job, std::string_view name, const Column& 
     job.Share(name);
     return stored.rows;
   }
+  using Triple = std::array<NodeId, 3>;
+  const auto for_each = [&](const Column& triples, const auto& visit) {
+    const auto in = StreamOfColumn(job.resources.memory, triples, kLeastStreamBuffer);
+    for (uint64_t i = 0; i < triples.rows; ++i)
+      visit(Triple{ReadId(*in, triples), ReadId(*in, triples), ReadId(*in, triples)});
+  };
   BlockFileWriter out = job.Create(name, kLeastStreamBuffer);
-  for (const Column* triples : {&stored, &added}) {
-    const auto in = StreamOfColumn(job.resources.memory, *triples, kLeastStreamBuffer);
-    for (uint64_t i = 0; i < triples->rows * triples->width; ++i)
-      AppendIds(out, job.state.manifest.id_bytes, std::array{ReadId(*in, *triples)});
-  }
+  const auto known = job.resources.memory.AllocateArray<Triple>(stored.rows, "held-out triples");
+  uint64_t count = 0;
+  for_each(stored, [&](const Triple& triple) {
+    AppendIds(out, job.state.manifest.id_bytes, known[count++] = triple);
+  });
+  std::ranges::sort(known);
+  for_each(added, [&](const Triple& triple) {
+    if (std::ranges::binary_search(known, triple)) return;
+    AppendIds(out, job.state.manifest.id_bytes, triple);
+    ++count;
+  });
   job.Finish(name, out);
-  return stored.rows + added.rows;
+  return count;
 }
 
 }  // namespace

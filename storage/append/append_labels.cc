@@ -179,6 +179,9 @@ void MergeSplits(const AppendJob& job, const BlockFile* origins) {
 void AppendLabelsAndSplits(const AppendJob& job, const SpoolReader& spool) {
   const std::unique_ptr<BlockFile> origins = MergeLabels(job, spool);
   WriteSplits(job, spool, origins.get());
+  if (origins && job.state.splits.rows == 0 && job.options().split_ratio.empty())
+    job.resources.monitor.Notice(
+        "newly labelled nodes are in no split, without --split or --split-ratio");
   if (job.state.splits.rows > 0 || !job.options().split_ratio.empty() || !job.same_id_width())
     return MergeSplits(job, origins.get());
   const DatasetInfo& old = job.parent.info();

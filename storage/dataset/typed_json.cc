@@ -155,6 +155,9 @@ Json EdgeSetToJson(const EdgeSet& set) {
           {"src", set.src},
           {"dst", set.dst},
           {"key_column", set.key_column},
+          {"time_column", set.time_column},
+          {"time_style", StyleToJson(set.time_style)},
+          {"undirected", set.undirected},
           {"weighted", set.weighted},
           {"timed", set.timed},
           {"fields", ListOf(set.fields, FieldToJson)},
@@ -169,6 +172,9 @@ EdgeSet EdgeSetFromJson(const Path& path, const Json& json, std::span<const Node
   json.at("src").get_to(set.src);
   json.at("dst").get_to(set.dst);
   json.at("key_column").get_to(set.key_column);
+  json.at("time_column").get_to(set.time_column);
+  set.time_style = StyleFromJson(json.at("time_style"));
+  json.at("undirected").get_to(set.undirected);
   json.at("weighted").get_to(set.weighted);
   json.at("timed").get_to(set.timed);
   set.fields = FieldsFromJson(path, json.at("fields"));

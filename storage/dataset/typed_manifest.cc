@@ -40,12 +40,13 @@ bool NodeSetIsSound(const NodeSet& set) {
                     : ids.count > 0 && ids.text.rows >= ids.count) &&
            (segment.changes.keys.rows == 0 || !set.fields.empty());
   };
-  return !set.segments.empty() && set.count < kMaxNodes && set.time_style.unit > 0 &&
+  return !set.segments.empty() && set.count < kMaxNodes && set.time_style.unit >= 0 &&
          FieldsAreSound(set.fields) && std::ranges::all_of(set.segments, sound);
 }
 
 bool EdgeSetIsSound(const EdgeSet& set, std::span<const NodeSet> nodes) {
-  if (set.src >= nodes.size() || set.dst >= nodes.size() || !FieldsAreSound(set.fields))
+  if (set.src >= nodes.size() || set.dst >= nodes.size() || set.time_style.unit < 0 ||
+      !FieldsAreSound(set.fields))
     return false;
   const bool single = !set.key_column.empty();
   uint64_t positions = 0;

@@ -23,7 +23,8 @@ struct Kind {
 constexpr std::array<Kind, kProblems> kKinds = {{
     {"unknown-nodes",
      "row",
-     {{{Remedy::kDrop, "skip such rows"}, {Remedy::kKeep, "add the nodes with zero features"}}}},
+     {{{Remedy::kDrop, "skip what names them"},
+       {Remedy::kKeep, "add the nodes with empty features"}}}},
     {"duplicate-nodes",
      "row",
      {{{Remedy::kFirst, "keep a node's first row"}, {Remedy::kLast, "keep a node's last row"}}}},

@@ -21,7 +21,8 @@ std::optional<uint32_t> FindSet(const std::vector<Set>& sets, std::string_view n
 }
 
 // The column that plays a part in an append: the one that the schema names, or else the parent's.
-Mention ColumnAsInParent(const Mention& given, const std::string& stored, const NodeSchema& table,
+template <typename Entry>
+Mention ColumnAsInParent(const Mention& given, const std::string& stored, const Entry& table,
                          std::string_view part) {
   if (given.empty()) return {stored, table.where};
   if (stored.empty()) {
@@ -32,7 +33,9 @@ Mention ColumnAsInParent(const Mention& given, const std::string& stored, const 
 
 // A table's style of times in an append, which is the parent's unless the schema gives one.
 void InheritStyle(TableFile& file, const TimeStyle& stored) {
-  if (file.time_style == TimeStyle{}) file.time_style = {stored.unit, stored.format};
+  if (file.has_time_style || stored == TimeStyle{}) return;
+  file.time_style = {stored.unit, stored.format};
+  file.has_time_style = true;
 }
 
 void CheckEncodings(const FeatureChoice& choice, const std::vector<Field>& stored) {
@@ -118,7 +121,10 @@ class SetDescriber {
             .src = src,
             .dst = KeyOf(reversed ? table.src : table.dst).set,
             .weighted = !table.weight.empty(),
-            .timed = !table.time.empty() || IsTimed(src)};
+            .timed = !table.time.empty() || IsTimed(src),
+            .time_column = table.time.name,
+            .time_style = table.file.time_style,
+            .undirected = table.undirected};
   }
 
   void AddEdgeSets(const EdgeSchema& table) {
@@ -184,12 +190,13 @@ class SetDescriber {
                           sets_.nodes[stored.dst].name));
     refuse_if(stored.weighted != given.weighted,
               stored.weighted ? "has weights" : "has no weights");
-    refuse_if(stored.timed != given.timed, stored.timed ? "has times" : "has no times");
+    refuse_if(stored.undirected != given.undirected,
+              stored.undirected ? "is undirected" : "is directed");
     refuse_if(!stored.key_column.empty(), "is a foreign key");
     refuse_if(!reversed && !table.reverse && FindSet(sets_.edges, ReverseOf(table.name)),
               "has a reverse");
     refuse_if(!reversed && table.reverse && !FindSet(sets_.edges, ReverseOf(table.name)),
-              "is undirected or has no reverse");
+              "has no reverse");
     CheckEncodings(table.features, stored.fields);
   }
 
@@ -197,16 +204,18 @@ class SetDescriber {
     CheckEdgeSet(schema, false);
     if (schema.reverse) CheckEdgeSet(schema, true);
     const EdgeSetId id = EdgesNamed(schema.name, schema.where);
-    plan_.tables.push_back({.kind = PlannedTable::Kind::kEdges,
-                            .name = schema.name,
-                            .file = schema.file,
-                            .keys = {KeyOf(schema.src), KeyOf(schema.dst)},
-                            .time = schema.time,
-                            .weight = schema.weight,
-                            .fields = sets_.edges[id].fields,
-                            .edges = id,
-                            .reverse = FindSet(sets_.edges, ReverseOf(schema.name)),
-                            .undirected = schema.undirected});
+    plan_.tables.push_back(
+        {.kind = PlannedTable::Kind::kEdges,
+         .name = schema.name,
+         .file = schema.file,
+         .keys = {KeyOf(schema.src), KeyOf(schema.dst)},
+         .time = ColumnAsInParent(schema.time, sets_.edges[id].time_column, schema, "time"),
+         .weight = schema.weight,
+         .fields = sets_.edges[id].fields,
+         .edges = id,
+         .reverse = FindSet(sets_.edges, ReverseOf(schema.name)),
+         .undirected = schema.undirected});
+    InheritStyle(plan_.tables.back().file, sets_.edges[id].time_style);
   }
 
   // Adds `task` to the sets, unless the parent has it. Returns its index.
@@ -262,12 +271,14 @@ class SetDescriber {
       Fail(ErrorKind::kInput, "{}: {} is not among the edges of this file; list its new rows there",
            task.edges.where, Quote(task.edges.name));
     }
+    const EdgeSetId set = EdgesNamed(edges->name, task.edges.where);
+    const EdgeSet& stored = sets_.edges[set];
+    const Mention time = ColumnAsInParent(edges->time, stored.time_column, *edges, "time");
     const TaskInfo info{
-        .name = task.name, .type = edges->name, .links = true, .timed = !edges->time.empty()};
-    const uint32_t index = AddTask(task, {.info = info,
-                                          .set = EdgesNamed(edges->name, task.edges.where),
-                                          .time_style = edges->file.time_style});
-    PlannedExamples examples{.task = index, .schema = &task, .time = edges->time};
+        .name = task.name, .type = edges->name, .links = true, .timed = !time.empty()};
+    const uint32_t index =
+        AddTask(task, {.info = info, .set = set, .time_style = stored.time_style});
+    PlannedExamples examples{.task = index, .schema = &task, .time = time};
     if (task.split.kind == SplitSchema::Kind::kFiles) examples.split = Split::kTrain;
     for (PlannedTable& table : plan_.tables) {
       const bool its_edges = table.kind == PlannedTable::Kind::kEdges && table.name == edges->name;
@@ -283,6 +294,7 @@ class SetDescriber {
                               .keys = {KeyOf(edges->src), KeyOf(edges->dst)},
                               .examples = {examples},
                               .undirected = edges->undirected});
+      InheritStyle(plan_.tables.back().file, stored.time_style);
     }
   }
 

@@ -30,6 +30,13 @@ std::vector<std::string> ClassNamesOf(const TaskTable& task) {
   return names;
 }
 
+// The truth that a word stands for, in any of the ways that programs write one.
+std::optional<bool> TruthOf(std::string_view word) {
+  const std::string lower = Lower(word);
+  if (IsAmong(lower, " true t yes y 1 1.0 ")) return true;
+  return IsAmong(lower, " false f no n 0 0.0 ") ? std::optional(false) : std::nullopt;
+}
+
 uint64_t HashOfKey(const Cell& key) {
   Digits spare;
   return key.null() ? 0 : IdKey(TextOf(key, spare));
@@ -54,7 +61,7 @@ ExampleSpooler::ExampleSpooler(const TablesJob& job, const PlannedTable& table,
       kind_(task_.info.label_kind == LabelKind::kNone ? schema_.kind : task_.info.label_kind),
       file_(job.spool, buffer_bytes),
       vocabulary_(job.memory(), "classes", "if they are measurements, give the task kind: real") {
-  if (!plan.time.empty()) time_.emplace(reader, plan.time, table.file.time_style);
+  if (!plan.time.empty()) time_.emplace(reader, plan.time, table.file);
   if (schema_.split.kind == SplitSchema::Kind::kColumn) {
     split_column_ = reader.Find(schema_.split.column);
   } else if (schema_.split.kind == SplitSchema::Kind::kShares) {
@@ -65,6 +72,11 @@ ExampleSpooler::ExampleSpooler(const TablesJob& job, const PlannedTable& table,
   };
   if (plan.form != LabelForm::kReals) {
     for (const std::string& name : ClassNamesOf(task_)) code_of(name);
+  }
+  if (const std::vector<std::string> names = ClassNamesOf(task_); names.size() == 2) {
+    const std::optional<bool> first = TruthOf(names[0]);
+    if (first && TruthOf(names[1]) == !*first)
+      truths_ = {names[*first ? 1 : 0], names[*first ? 0 : 1]};
   }
   for (const Mention& label : schema_.labels) {
     label_columns_.push_back(reader.Find(label));
@@ -142,7 +154,9 @@ bool ExampleSpooler::ReadWords(const Cell& cell, uint64_t line) {
          "multi-label or real",
          shard.Where(line), Quote(cell));
   } else {
-    items_.push_back(cell);
+    Digits spare;
+    const std::optional<bool> truth = truths_.empty() ? std::nullopt : TruthOf(TextOf(cell, spare));
+    items_.push_back(truth ? Cell::Text(truths_[*truth ? 1 : 0]) : cell);
   }
   if (items_.size() > (kind_ == LabelKind::kClass ? 1 : kMaxClasses)) {
     Fail(ErrorKind::kInput, "{}: lists {} labels, which is more than a task of its kind takes",
@@ -252,7 +266,7 @@ SpooledExamples ExampleSpooler::Finish() {
   bad_splits_.Report(job_);
   if (time_) {
     // The table reports the faults of its own column of times.
-    if (plan_.time.name != table_.time.name) time_->faults().Report(job_);
+    if (plan_.time.name != table_.time.name) time_->Finish(job_);
     const bool is_new =
         job_.plan.parent == nullptr || plan_.task >= job_.plan.parent->tasks().size();
     if (is_new) task_.time_style.numbers |= time_->numbers();

@@ -56,6 +56,7 @@ class ExampleSpooler {
 
   std::vector<size_t> label_columns_;
   Vocabulary vocabulary_;               // It starts with the parent's classes.
+  std::vector<std::string> truths_;     // If its classes are false and true: how it spells those.
   std::vector<uint32_t> column_codes_;  // For a matrix: the code of each column's class.
   std::vector<bool> in_a_split_;        // For each code: whether a row that has it has a split.
   uint64_t labels_ = 0;

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "storage/relational/example_file.h"
+#include "storage/relational/stored_rows.h"
 
 namespace sluice {
 
@@ -21,7 +22,9 @@ struct ExampleRow {
 class ExampleRows {
  public:
   // The memory that ForEach takes.
-  static uint64_t Footprint() { return 3 * NodeCursor::Footprint(kBufferBytes); }
+  static uint64_t Footprint() {
+    return (3 * NodeCursor::Footprint(kBufferBytes)) + PiecewiseReader::Footprint();
+  }
 
   ExampleRows(const TablesJob& job, uint32_t task) : job_(job), task_(job.sets().tasks[task]) {
     for (size_t table = 0; table < job.plan.tables.size(); ++table) {
@@ -45,18 +48,30 @@ class ExampleRows {
       NodeCursor nodes(job_.spool, table.keys[0], kBufferBytes);
       std::optional<NodeCursor> ends;
       if (task_.info.links) ends.emplace(job_.spool, table.keys[1], kBufferBytes);
+      PiecewiseReader first_times = FirstTimesOf(job_.plan.tables[index], place);
       job_.ForEachRow(table.rows, "placing examples", [&, from = index](uint64_t row) {
         const NodeId node = nodes.Next();
         const NodeId dst = ends ? ends->Next() : 0;
         if (!examples.Next() || node == kNoNode || dst == kNoNode) return;
-        visit(ExampleRow{
-            from, row, {node, examples.time()}, dst, examples.split(), examples.label()});
+        const Time first = first_times.TimeOf(node);
+        const TimedNode at{node, first == kAlways ? examples.time() : first};
+        visit(ExampleRow{from, row, at, dst, examples.split(), examples.label()});
       });
     }
   }
 
  private:
   static constexpr uint64_t kBufferBytes = KiB(128);
+
+  // A node that is labelled at its own time has one example, however often its row comes again. So
+  // for such a task this has the times of the parent's nodes, and otherwise none.
+  PiecewiseReader FirstTimesOf(const PlannedTable& table, size_t place) const {
+    if (job_.plan.parent == nullptr || table.kind != PlannedTable::Kind::kNodes ||
+        table.examples[place].time.name != table.time.name) {
+      return PiecewiseReader(job_.memory());
+    }
+    return {job_.memory(), job_.plan.parent->nodes(task_.set), column::kTimes};
+  }
 
   const TablesJob& job_;
   const TaskTable& task_;

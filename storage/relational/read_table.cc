@@ -129,7 +129,7 @@ class TableSpooler {
       examples_.emplace_back(job, plan, examples, reader_, buffer_bytes_).AddColumns(columns);
     }
     if (!plan.time.empty()) {
-      columns.push_back(time_.emplace(reader_, plan.time, plan.file.time_style).column());
+      columns.push_back(time_.emplace(reader_, plan.time, plan.file).column());
       times_.emplace(job.spool, buffer_bytes_);
       WatchDates();
     }
@@ -174,6 +174,7 @@ class TableSpooler {
       time = time_->Read(shard, batch, row);
       times_->AppendValue(time);
       table_.latest = std::max(table_.latest, time);
+      early_rows_ += time < job_.plan.sets.latest_time ? 1 : 0;
     }
     if (weights_) weights_->AppendValue(WeightOf(shard, batch, row));
     if (!cells_) return;
@@ -218,7 +219,7 @@ class TableSpooler {
     if (times_) table_.times = times_->Close();
     if (weights_) table_.weights = weights_->Close();
     if (cells_) table_.cells = cells_->Close();
-    if (time_) time_->faults().Report(job_);
+    if (time_) time_->Finish(job_);
     unfit_.Report(job_);
     for (KeySpooler& keys : keys_) table_.keys.push_back(keys.Finish());
     for (ExampleSpooler& examples : examples_) table_.examples.push_back(examples.Finish());
@@ -233,7 +234,16 @@ class TableSpooler {
       if (time_ && job_.plan.parent == nullptr) set.time_style.numbers = time_->numbers();
     } else if (plan_.kind == PlannedTable::Kind::kEdges) {
       sets.edges[plan_.edges].fields = encoder_.fields();
+      if (time_ && job_.plan.parent == nullptr)
+        sets.edges[plan_.edges].time_style.numbers = time_->numbers();
       if (plan_.reverse) sets.edges[*plan_.reverse].fields = encoder_.fields();
+    }
+    if (early_rows_ > 0 &&
+        (plan_.kind == PlannedTable::Kind::kEdges || plan_.keys[0].column.empty())) {
+      job_.resources.monitor.Notice(
+          fmt::format("{}: {} rows are earlier than the parent's latest; they have no ids, so any "
+                      "that the parent has are now there twice",
+                      plan_.name, early_rows_));
     }
     for (const LaterDates& dates : later_dates_) {
       if (dates.rows == 0) continue;
@@ -261,6 +271,7 @@ class TableSpooler {
   std::optional<SpoolFileWriter> weights_;
   std::optional<SpoolFileWriter> cells_;
   FaultTally unfit_;
+  uint64_t early_rows_ = 0;  // The rows that are earlier than the parent's latest.
   std::vector<LaterDates> later_dates_;
   SpooledTable table_;
 };

@@ -48,7 +48,7 @@ class StageRunner {
   ImportReport Run() {
     auto [draft, spool] = ResumeOrStart();
     ImportReport report{.resumed_stages = finished_};
-    const TablesJob job{resources_, plan_, draft, *spool, check_, faults_};
+    const TablesJob job{resources_, plan_, draft, *spool, check_, faults_, clocks_};
     HoldNames(job);
     for (int stage = finished_; stage < kImportStages; ++stage) {
       try {
@@ -156,6 +156,7 @@ class StageRunner {
   DataCheck& check_;
   int& finished_;  // The stages that the journal has.
   std::vector<std::string> faults_;
+  TableClocks clocks_;
   uint64_t repeats_ = 0;
   Reservation names_;
 };

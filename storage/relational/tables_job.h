@@ -19,6 +19,13 @@ namespace sluice {
 // The memory that a stage leaves free, so that a message can look up its line and its id.
 inline constexpr uint64_t kMessageMemory = KiB(512);
 
+// The columns of times that have been read, of two kinds that cannot share a clock. Each member is
+// the place of one such column, or empty.
+struct TableClocks {
+  std::string small_counts;  // Numbers with no unit, which as seconds are all in 1970.
+  std::string dates;
+};
+
 struct TablesJob {
   BufferManager& memory() const { return resources.memory; }
   TypedSets& sets() const { return draft.sets(); }
@@ -47,6 +54,7 @@ struct TablesJob {
   // What is wrong with the input and has no flag for a remedy, a line for each. The job goes on for
   // a while, so that one run reports it all.
   std::vector<std::string>& faults;
+  TableClocks& clocks;
 };
 
 // Counts the rows that have one fault, and keeps the first one's message.

@@ -146,7 +146,8 @@ void RefuseLabelsAmongFields(const TablesPlan& plan, const PlannedExamples& exam
   if (task.info.links || examples.task < plan.parent->tasks().size()) return;
   const NodeSet& set = plan.sets.nodes[task.set];
   for (const Mention& label : examples.schema->labels) {
-    if (std::ranges::count(set.fields, label.name, &Field::name) == 0) continue;
+    const auto plain = [](const Field& field) { return PlainName(field.name); };
+    if (std::ranges::count(set.fields, PlainName(label.name), plain) == 0) continue;
     Fail(ErrorKind::kInput,
          "{}: column {} is a feature of {} in the parent, so it would give the labels away; import "
          "all the tables again, with this task",

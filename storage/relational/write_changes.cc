@@ -159,7 +159,8 @@ class ChangeFinder {
         continue;
       changed_keys_.Note([&] {
         return fmt::format(
-            "{}: the parent has node {} with another {}; an append cannot change a foreign key, so "
+            "{}: the parent has node {} with another {}, or with none; an append cannot change a "
+            "foreign key, so "
             "import all the tables again, or keep what changes in a table of edges with times",
             job_.spool.Where(table_, row), job_.spool.QuoteKey(table_.keys[0], row),
             Quote(plan_.keys[i + 1].column.name));

@@ -113,7 +113,7 @@ class ExamplePlacer {
     ForEachStoredExample(job_.memory(), taken_back_, [&](const TimedNode& at, Split, auto label) {
       add(at, kNoSplit, label, kStoredTag);
     });
-    writer.Finish({.repeated = [&](uint64_t tag, uint64_t kept, bool differs) {
+    const auto repeated = [&](uint64_t tag, uint64_t kept, bool differs) {
       if (!differs || tag == kStoredTag) return;
       job_.check.Note(Problem::kDuplicateNode, [&] {
         const SpooledTable& rows = job_.spooled(table);
@@ -122,7 +122,8 @@ class ExamplePlacer {
             job_.spool.QuoteKey(rows.keys[0], tag_of(tag)),
             task_.info.timed ? " for this time" : "", job_.spool.Where(rows, tag_of(kept)));
       });
-    }});
+    };
+    writer.Finish({.keep_splits = !schema_.split.given, .repeated = repeated});
   }
 
   void AddLinks(RecordSorter& sorter) const {
@@ -228,7 +229,9 @@ class ExamplePlacer {
 }  // namespace
 
 void WriteExamples(const TablesJob& job, uint32_t task) {
-  if (job.plan.task_schemas[task] != nullptr) ExamplePlacer(job, task).Place();
+  if (job.plan.task_schemas[task] != nullptr) return ExamplePlacer(job, task).Place();
+  job.resources.monitor.Notice(fmt::format("{}: gains no examples, since `tasks` does not list it",
+                                           job.sets().tasks[task].info.name));
 }
 
 }  // namespace sluice

@@ -162,6 +162,7 @@ class SchemaCompleter {
       file.read = edges->file.read;
       file.named_columns = edges->file.named_columns;
       file.time_style = edges->file.time_style;
+      file.has_time_style = edges->file.has_time_style;
     }
   }
 

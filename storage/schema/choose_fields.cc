@@ -81,7 +81,8 @@ class FieldChooser {
       const size_t column = reader.Find(name);
       encodings[column] = encoding;
       if (columns.contains(column) || !taken.contains(column)) continue;
-      Fail(ErrorKind::kInput, "{}: column {} has another part to play, so it is no feature",
+      Fail(ErrorKind::kInput,
+           "{}: column {} has another part to play, so it is no feature; take it out of `encode`",
            name.where, Quote(name.name));
     }
     if (!file_.vectors.empty()) encodings.emplace(table_.columns - 1, ColumnEncoding::kVector);

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <bit>
 #include <set>
 
 #include "storage/input/column_names.h"
@@ -20,28 +21,47 @@ bool HasWord(std::string_view column, std::string_view words) {
                              [&](const auto& word) { return IsAmong(word, words); });
 }
 
-// The `time_unit` in which all of a column's numbers fall between 1973 and 2100, or null.
-const char* UnitOfEpochTimes(const ColumnProfile& column) {
-  if (column.encoding != ColumnEncoding::kNumber ||
-      !HasWord(column.name, " time timestamp ts at date epoch unixtime since ")) {
-    return nullptr;
-  }
-  double scale = 1;
-  for (const char* unit : {"seconds", "ms", "us", "ns"}) {
-    if (column.least >= 1e8 * scale && column.most <= 4.1e9 * scale) return unit;
-    scale *= 1000;
-  }
-  return nullptr;
+bool NamesLabel(const std::string& column) {
+  return Means(column, Meaning::kLabel) ||
+         IsAmong(PlainName(column), " fraud isfraud fraudulent churn churned ischurn ");
 }
 
-// How well a column suits the time at which its row became known. 0 if it does not.
-int RankAsTime(const ColumnProfile& column) {
-  const bool times =
-      column.encoding == ColumnEncoding::kDate || UnitOfEpochTimes(column) != nullptr;
-  if (!times || column.missing > 0 ||
-      HasWord(column.name, " dob birth birthday birthdate born expires expiry due founded ")) {
-    return 0;
+constexpr std::array kEpochUnits = {"seconds", "ms", "us", "ns"};
+
+// The entry of kEpochUnits in which all of a column's numbers fall between 1973 and 2100.
+std::optional<size_t> UnitOfEpochTimes(const ColumnProfile& column) {
+  if (column.encoding != ColumnEncoding::kNumber ||
+      !HasWord(column.name, " time timestamp ts at on date epoch unixtime since ")) {
+    return std::nullopt;
   }
+  for (size_t unit = 0; unit < kEpochUnits.size(); ++unit) {
+    const double scale = std::pow(1000, unit);
+    if (column.least >= 1e8 * scale && column.most <= 4.1e9 * scale) return unit;
+  }
+  return std::nullopt;
+}
+
+// Whether a column's numbers look like 20261001.
+bool HoldsDaysAsDigits(const ColumnProfile& column) {
+  return column.whole && column.least >= 1900'01'01 && column.most <= 2100'12'31 &&
+         HasWord(column.name, " date day dt time at on ");
+}
+
+// The mean of a column's times in seconds, if it holds times.
+std::optional<double> MeanTimeOf(const ColumnProfile& column, uint64_t rows) {
+  const auto values = static_cast<double>(rows - column.missing);
+  if (const auto unit = UnitOfEpochTimes(column))
+    return column.sum / values / std::pow(1000, *unit);
+  if (HoldsDaysAsDigits(column)) return ((column.sum / values / 10'000) - 1970) * 365.25 * 86'400;
+  if (column.encoding != ColumnEncoding::kDate) return std::nullopt;
+  const size_t format = std::countr_one(column.misfit_formats) % kLocalDateFormats.size();
+  return (column.sum + column.local_sums[format]) / values / kOneSecond;
+}
+
+// How well a column's name suits the time at which its row became known. 0 if it does not.
+int RankAsTime(const ColumnProfile& column) {
+  if (HasWord(column.name, " dob birth birthday birthdate born expires expiry due founded "))
+    return 0;
   if (HasWord(column.name, " updated modified last closed end ended deleted shipped delivered "))
     return 1;
   return HasWord(column.name, " created creation timestamp ts as ") ? 3 : 2;
@@ -68,7 +88,7 @@ class EntryDrafter {
     const bool timed = DraftTime();
     const std::optional<size_t> split =
         Take([](auto& name) { return Means(name, Meaning::kSplit); });
-    std::optional<size_t> label = Take([](auto& name) { return Means(name, Meaning::kLabel); });
+    std::optional<size_t> label = Take(NamesLabel);
     const std::vector<FoundReference>& references = keys_.references;
     if (!keys_.id && references.size() == 1 && !label && free_.size() == 1) label = *free_.begin();
     if (!keys_.id && references.size() == 1 && label) {
@@ -132,20 +152,28 @@ class EntryDrafter {
   // A row is known no earlier than its first date, and any later date may tell of its future.
   bool DraftTime() {
     const auto rank = [&](size_t i) {
-      return std::pair(RankAsTime(table_.columns[i]), -table_.columns[i].sum);
+      const ColumnProfile& column = table_.columns[i];
+      const std::optional<double> mean = MeanTimeOf(column, table_.rows);
+      const bool full = column.missing <= 1 + (table_.rows / 20);
+      return std::pair(mean && full ? RankAsTime(column) : 0, -mean.value_or(0));
     };
     const auto best = std::ranges::max_element(free_, {}, rank);
-    const bool timed = best != free_.end() && rank(*best).first > 0;
-    if (timed) {
-      time_ = &table_.columns[*best];
+    if (best != free_.end() && rank(*best).first > 0) {
+      const ColumnProfile& time = table_.columns[*best];
+      mean_time_ = MeanTimeOf(time, table_.rows);
       Line("time", Column(*best));
       if (rank(*best).first == 1)
-        entry_.doubts.push_back(Quote(time_->name) + " may be later than its row became known");
+        entry_.doubts.push_back(Quote(time.name) + " may be later than its row became known");
+      if (time.missing > 0) {
+        entry_.doubts.push_back(fmt::format("{} is empty in {} rows, and import needs it in all",
+                                            Quote(time.name), time.missing));
+      }
       free_.erase(best);
-      if (const char* const unit = UnitOfEpochTimes(*time_)) Line("time_unit", unit);
+      if (const auto unit = UnitOfEpochTimes(time)) Line("time_unit", kEpochUnits[*unit]);
+      if (HoldsDaysAsDigits(time)) Line("time_format", YamlScalar("%Y%m%d"));
     }
     DraftTimeFormat();
-    return timed;
+    return mean_time_.has_value();
   }
 
   void DraftTimeFormat() {
@@ -178,14 +206,12 @@ class EntryDrafter {
            1 + (column.sum / values) > kHeavyTail * std::exp(column.sum_of_logs / values);
   }
 
-  bool IsLaterThanRow(const ColumnProfile& column) const {
-    if (time_ == nullptr || column.encoding != ColumnEncoding::kDate || column.local_dates ||
-        time_->encoding != ColumnEncoding::kDate) {
-      return false;
-    }
-    return column.most > time_->most ||
-           column.sum / static_cast<double>(table_.rows - column.missing) >
-               time_->sum / static_cast<double>(table_.rows);
+  // With no time of the row's own, a date that is often empty was filled in when something
+  // happened.
+  bool MayBeLaterThanRow(const ColumnProfile& column) const {
+    const std::optional<double> mean = MeanTimeOf(column, table_.rows);
+    if (!mean) return false;
+    return (mean_time_ && *mean > *mean_time_) || (column.missing > 0 && RankAsTime(column) > 0);
   }
 
   void DraftFeatures() {
@@ -193,10 +219,10 @@ class EntryDrafter {
     for (const size_t index : free_) {
       const ColumnProfile& column = table_.columns[index];
       ColumnEncoding encoding = column.encoding.value_or(ColumnEncoding::kNumber);
-      if (IsLaterThanRow(column)) {
+      if (MayBeLaterThanRow(column)) {
         excluded_.push_back(Column(index));
         entry_.doubts.push_back(fmt::format(
-            "{} is excluded, since it is later than the row's time and may tell of the future",
+            "{} is excluded, since it may have been filled in after its row became known",
             Quote(column.name)));
         continue;
       }
@@ -218,8 +244,8 @@ class EntryDrafter {
   const TableProfile& table_;
   const TableKeys& keys_;
   DraftEntry entry_;
-  std::set<size_t> free_;  // The columns that have no part yet.
-  const ColumnProfile* time_ = nullptr;
+  std::set<size_t> free_;            // The columns that have no part yet.
+  std::optional<double> mean_time_;  // The mean of the column `time`, if there is one.
   std::vector<std::string> excluded_;
 };
 

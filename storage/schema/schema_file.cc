@@ -192,6 +192,8 @@ class SchemaParser {
     TableFile file{.paths = PathsIn(paths), .where = Where(paths)};
     SetReadOptions(entry, file.read);
     file.time_style = TimeStyleOf(entry);
+    file.has_time_style =
+        entry.Find("time_unit") != nullptr || entry.Find("time_format") != nullptr;
     if (const Yaml* const vectors = entry.Find("vectors"))
       file.vectors = folder_ / TextIn(*vectors);
     return file;

@@ -49,6 +49,7 @@ struct TableFile {
   ReadOptions read;
   std::vector<std::string> named_columns;  // The columns that the schema names in this table.
   TimeStyle time_style;                    // Its `numbers` is false. See IsNumericTime.
+  bool has_time_style = false;  // Whether that is the user's choice, and not just the default.
   // An array whose row i belongs to row i of the table. TableReader gives it as a last column.
   Path vectors;
   // If set, TableReader reads this table, and `paths` only name the files that it is made from.

@@ -13,19 +13,18 @@ constexpr uint64_t kBytesPerSampledValue = 128;  // In its sample, and in the se
 constexpr size_t kMostSampledColumns = 256;      // Keys are sought among a table's first columns.
 
 void ProfileDate(const Cell& cell, ColumnProfile& column) {
-  std::optional<Time> time = ParseTime(cell, {});
-  if (!time && cell.kind == Cell::Kind::kText && LooksLikeLocalDate(cell.text())) {
-    column.local_dates = true;
-    for (size_t i = 0; i < kLocalDateFormats.size(); ++i) {
-      if ((column.misfit_formats >> i & 1) == 0 &&
-          !ParseTime(cell, {.format = kLocalDateFormats[i]}))
-        column.misfit_formats |= 1U << i;
-    }
+  if (const std::optional<Time> time = ParseTime(cell, {})) {
+    column.sum += static_cast<double>(*time);
+    return;
   }
-  if (!time) return;
-  column.least = std::min(column.least, static_cast<double>(*time));
-  column.most = std::max(column.most, static_cast<double>(*time));
-  column.sum += static_cast<double>(*time);
+  if (cell.kind != Cell::Kind::kText || !LooksLikeLocalDate(cell.text())) return;
+  column.local_dates = true;
+  for (size_t i = 0; i < kLocalDateFormats.size(); ++i) {
+    if ((column.misfit_formats >> i & 1) != 0) continue;
+    const std::optional<Time> time = ParseTime(cell, {.format = kLocalDateFormats[i]});
+    column.misfit_formats |= time ? 0 : 1U << i;
+    column.local_sums[i] += static_cast<double>(time.value_or(0));
+  }
 }
 
 void ProfileCell(const Cell& cell, char decimal, bool dates, ColumnProfile& column) {

@@ -46,13 +46,15 @@ struct ColumnProfile {
   bool may_be_key = true;  // Whether its values are all whole numbers or words.
   bool whole = true;       // Whether they are all whole numbers.
   DistinctSample sample;   // Filled only while `may_be_key` holds.
-  // The next three describe its numbers, or its times in microseconds.
+  // The next three describe its numbers. `sum` also adds up its dates, in microseconds.
   double least = HUGE_VAL;
   double most = -HUGE_VAL;
   double sum = 0;
   double sum_of_logs = 0;       // The sum of log(1 + x) over its numbers.
   bool local_dates = false;     // Whether it has dates whose year is last.
   uint32_t misfit_formats = 0;  // Bit i is set if kLocalDateFormats[i] fails on one of those.
+  std::array<double, kLocalDateFormats.size()>
+      local_sums{};  // Their sum, as each format reads them.
 };
 
 struct TableProfile {

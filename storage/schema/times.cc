@@ -5,6 +5,7 @@
 #include <chrono>
 #include <clocale>
 #include <cmath>
+#include <cstring>
 #include <ctime>
 
 #include "storage/base/fail.h"
@@ -184,7 +185,7 @@ std::optional<Time> ParseCount(std::string_view given, Time unit) {
 std::optional<Time> ParseByFormat(std::string_view given, const std::string& format) {
   constexpr int kLeastYear = 1000;  // %Y would take the 26 of "03/04/26" for the year 26.
   static const locale_t c_locale = newlocale(LC_ALL_MASK, "C", nullptr);
-  const std::string text(given);
+  std::string text(given);
   const size_t fraction_at = format.find("%f");
   std::tm parts{.tm_mday = 1};
   const char* rest =
@@ -194,7 +195,9 @@ std::optional<Time> ParseByFormat(std::string_view given, const std::string& for
     TimeText digits(rest);
     if (!digits.AtDigit()) return std::nullopt;
     fraction = digits.TakeFraction();
-    rest = strptime_l(text.data() + text.size() - digits.rest().size(), &format[fraction_at + 2],
+    // %I and %p work together only within one call. A mark takes the fraction's place.
+    text.replace(rest - text.c_str(), std::strlen(rest) - digits.rest().size(), "#");
+    rest = strptime_l(text.c_str(), std::string(format).replace(fraction_at, 2, "#").c_str(),
                       &parts, c_locale);
   }
   const int year = parts.tm_year + 1900;

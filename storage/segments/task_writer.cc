@@ -111,10 +111,13 @@ class SplitMerger {
 
 uint64_t MergersBytes(const TaskTable& task) { return 3 * SplitMerger::Footprint(task); }
 
-void Place(std::deque<SplitMerger>& splits, bool links, const TimedNode& example, Split split,
-           std::span<const std::byte> label) {
-  SplitMerger& home = splits.at(static_cast<size_t>(split));
+void Place(std::deque<SplitMerger>& splits, bool links, bool keep_splits, const TimedNode& example,
+           Split split, std::span<const std::byte> label) {
   for (SplitMerger& one : splits) one.KeepUntil(example, /*inclusive=*/links);
+  const auto stored =
+      std::ranges::find_if(splits, [&](const SplitMerger& one) { return one.IsAt(example); });
+  SplitMerger& home =
+      keep_splits && stored != splits.end() ? *stored : splits.at(static_cast<size_t>(split));
   if (home.IsAt(example) && home.HasLabel(label)) return;
   for (SplitMerger& one : splits) {
     if (one.IsAt(example)) one.Drop();
@@ -144,7 +147,7 @@ void TaskWriter::Add(const TimedNode& example, Split split, std::span<const std:
   std::fill(std::ranges::copy(label, payload.begin()).out, payload.end(), std::byte{0});
 }
 
-void TaskWriter::Finish(const Hooks& hooks) {
+void TaskWriter::Finish(const Rules& rules) {
   std::deque<SplitMerger> splits;
   for (const Column& stored : task_.splits) splits.emplace_back(draft_, task_, stored);
   uint64_t place = 0;
@@ -156,16 +159,15 @@ void TaskWriter::Finish(const Hooks& hooks) {
       return static_cast<Split>(of[2] % (1 << kSplitBits));
     };
     if (place++ > 0 && !task_.info.links && key[0] == kept[0] && key[1] == kept[1]) {
-      if (hooks.repeated) {
-        hooks.repeated(key[2] >> kSplitBits, kept[2] >> kSplitBits,
+      if (rules.repeated) {
+        rules.repeated(key[2] >> kSplitBits, kept[2] >> kSplitBits,
                        split_of(key) != split_of(kept) || !std::ranges::equal(label, kept_label));
       }
       return;
     }
     kept = key;
     kept_label.assign(label.begin(), label.end());
-    Place(splits, task_.info.links, example,
-          hooks.split_of ? hooks.split_of(example, place - 1) : split_of(key), label);
+    Place(splits, task_.info.links, rules.keep_splits, example, split_of(key), label);
   });
   const std::array counts = {&task_.info.train, &task_.info.valid, &task_.info.test};
   for (size_t i = 0; i < splits.size(); ++i) {

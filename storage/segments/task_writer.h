@@ -17,10 +17,9 @@ namespace sluice {
 // whichever split. In a link task the label is the destination, and every example is kept.
 class TaskWriter {
  public:
-  struct Hooks {
-    // Optional: gives each new example its split, in place of the one that it was added with.
-    // `place` counts the new examples from 0, by time and then by node.
-    std::function<Split(const TimedNode& example, uint64_t place)> split_of;
+  struct Rules {
+    // Whether an example that replaces a stored one takes its split, and not the one it came with.
+    bool keep_splits = false;
     // Optional: is told of each new example of a node task that is dropped because one with a lower
     // tag has its node and time. `differs` says whether their labels or splits do.
     std::function<void(uint64_t tag, uint64_t kept_tag, bool differs)> repeated;
@@ -36,7 +35,8 @@ class TaskWriter {
   // caller's own, such as a row's number, and is below 2^62.
   void Add(const TimedNode& example, Split split, std::span<const std::byte> label,
            uint64_t tag = 0);
-  void Finish(const Hooks& hooks = {});
+  void Finish(const Rules& rules);
+  void Finish() { Finish({}); }
 
  private:
   Draft& draft_;

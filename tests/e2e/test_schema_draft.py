@@ -139,3 +139,26 @@ def test_no_table_and_no_earlier_draft_is_replaced_unasked(draft, sluice, tmp_pa
     sluice.fails("schema", export, "--out", export / "users.csv", "--force")
     assert (export / "users.csv").read_text() == "user_id\n1\n2\n"
     assert "is not a folder" in sluice.fails("schema", export / "users.csv")
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%d/%m/%Y", "%Y%m%d", "%s"])
+def test_a_later_date_is_excluded_however_it_is_written(draft, form):
+    placed = days(200)
+    times = {"closed_at": placed + pd.Timedelta(days=9), "placed_at": placed}
+    orders = {name: one.strftime(form) for name, one in times.items()}
+    schema, _ = draft(
+        users={"user_id": [1, 2]}, orders={"order_id": range(200), "user_id": 1} | orders
+    )
+    drafted = schema["nodes"]["orders"]
+    assert (drafted["time"], drafted["exclude"]) == ("placed_at", ["closed_at"])
+
+
+def test_one_empty_cell_does_not_cost_a_table_its_time(draft):
+    orders = {
+        "order_id": range(200),
+        "user_id": 1,
+        "placed_at": days(200).where(np.arange(200) > 0),
+    }
+    schema, doubts = draft(users={"user_id": [1, 2]}, orders=orders, imports=False)
+    assert schema["nodes"]["orders"]["time"] == "placed_at"
+    assert "is empty in 1 rows" in doubts
