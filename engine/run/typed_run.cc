@@ -63,6 +63,15 @@ Json RunEncoders::ToJson() const {
           {"own_times", own_times}};
 }
 
+uint64_t RunEncoders::StartFootprint(const Graph& graph, IoBackend io) {
+  uint64_t bytes = Encoders::FitFootprint();
+  for (const NodeSet& set : graph.node_sets()) {
+    bytes = std::max(bytes, ChargeFor<NodeId>(kIdsInOneDigestStep) +
+                                IdLookup::Footprint(set, io, kIdsInOneDigestStep));
+  }
+  return bytes;
+}
+
 void RunEncoders::AdoptLearnedNodes(const Resources& resources, const Graph& graph) {
   const Binding binding = Bind(encoders, graph);
   for (size_t i = 0; i < encoders.nodes.size(); ++i) {

@@ -30,6 +30,9 @@ struct RunEncoders {
   static RunEncoders FromJson(const Json& json, const Path& path);
   Json ToJson() const;
 
+  // The memory that making them for a new run takes, in bytes.
+  static uint64_t StartFootprint(const Graph& graph, IoBackend io);
+
   // Gives every node that `graph` has of the learned types a learned input, and notes their ids.
   void AdoptLearnedNodes(const Resources& resources, const Graph& graph);
   // Throws kInput unless `graph` numbers the nodes that have learned inputs as the run's own data

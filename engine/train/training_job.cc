@@ -125,8 +125,8 @@ TypedLoad TrainingJob::DescribeTyped() const {
           .label_bytes = table_of_task.label_bytes(),
           .batches = CeilDiv(CeilDiv(bounds.examples, share), ranks.size()),
           .epochs = options().epochs.value_or(kUsualEpochs),
-          .host_bytes =
-              std::max(HostBytesOf(*this, bounds, devices.list.size()), Encoders::FitFootprint()),
+          .host_bytes = std::max(HostBytesOf(*this, bounds, devices.list.size()),
+                                 RunEncoders::StartFootprint(dataset, resources.io)),
           .device_bytes = std::max(step, forward) +
                           (Learner::kParameterSets * run.model().tensors().Footprint()),
           .batch_size = options().batch_size};

@@ -142,7 +142,7 @@ TypedRun StartTypedRun(const Resources& resources, const Graph& graph, const Run
   TypedModel::Check(config.options.model);
   RunEncoders encoders;
   // A budget with no room to fit them is refused by the plan, which needs them to give its figure.
-  BufferManager own(Encoders::FitFootprint());
+  BufferManager own(RunEncoders::StartFootprint(graph, resources.io));
   BufferManager& memory = resources.memory.available() < own.limit() ? own : resources.memory;
   if (ranks.rank() == 0) {
     encoders = EncodersOfJob(

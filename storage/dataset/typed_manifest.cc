@@ -75,7 +75,7 @@ bool EdgeSetIsSound(const EdgeSet& set, std::span<const NodeSet> nodes) {
 
 bool TaskIsSound(const TaskTable& task, const TypedSets& sets) {
   const TaskInfo& info = task.info;
-  if (info.classes > kMaxClasses || task.time_style.unit <= 0) return false;
+  if (info.classes > kMaxClasses || task.time_style.unit < 0) return false;
   if (info.links) return task.set < sets.edges.size() && sets.edges[task.set].name == info.type;
   return task.set < sets.nodes.size() && sets.nodes[task.set].name == info.type &&
          info.label_kind != LabelKind::kNone &&

@@ -121,6 +121,8 @@ def test_no_two_headers_define_a_type_of_one_name():
     for path in (
         path for top in ("storage", "net", "engine") for path in (ROOT / top).rglob("*.h")
     ):
-        for name in re.findall(r"^(?:class|struct) (\w+)[^;{]*\{", path.read_text(), re.MULTILINE):
-            assert homes.setdefault(name, path) == path, name
-    assert "Graph" in homes
+        text = path.read_text()
+        space = re.search(r"^namespace (\S+)", text, re.MULTILINE)
+        for name in re.findall(r"^(?:class|struct) (\w+)[^;{]*\{", text, re.MULTILINE):
+            assert homes.setdefault((space[1], name), path) == path, name
+    assert ("sluice", "Graph") in homes

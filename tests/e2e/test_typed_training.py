@@ -324,7 +324,7 @@ def test_batch_servers_give_the_weights_of_training_alone(train, later, servers,
 
 
 def test_batches_that_are_cut_off_are_asked_for_again(train, shop, servers):
-    cutter = servers.cutter(servers.start(shop, "batches"), 400_000)
+    cutter = servers.cutter(servers.start(shop, "batches"), 5)
     flags = [*TWO_HOPS, "--batch-size", 32]
     served = train("keen", *flags, "--batch-servers", cutter.address)
     assert served["profile"]["retries"] > 0

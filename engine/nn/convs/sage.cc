@@ -17,13 +17,8 @@ class Sage final : public Conv {
                     s.Add("lin_l.bias", {s.outputs}, Initial::Linear(s.inputs))},
         relations_(s.relations) {
     if (relations_ == 0) return;
-    const auto env = [](const char* n, double d) {
-      return getenv(n) ? atof(getenv(n)) : d;
-    };  // EXP
-    tensors_.gates =
-        s.Add("gates", {relations_, s.inputs}, {.bound = env("GB", 0), .centre = env("GC", 1)});
-    if (env("SH", 1))
-      tensors_.shifts = s.Add("shifts", {relations_, s.inputs}, {.bound = env("SB", 0)});
+    tensors_.gates = s.Add("gates", {relations_, s.inputs}, {.centre = 1});
+    tensors_.shifts = s.Add("shifts", {relations_, s.inputs}, {});
   }
 
   Aggregation Gather() const override {

@@ -228,4 +228,5 @@ def inputs_of_hetero_data(
         },
     }
     rest = {name: value for name, value in flags.items() if name not in given}
+    rest["unlabelled"] = "" if given["unlabelled"] == "" else None  # Other rows have been left out.
     return rest | {"schema": {section: entries for section, entries in schema.items() if entries}}
