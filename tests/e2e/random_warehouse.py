@@ -21,7 +21,7 @@ class RandomWarehouse:
     """Times are whole days, so that many rows tie. A key may name a row that is known later."""
 
     def __init__(self, seed, untimed_grow):
-        """With `untimed_grow`, a table with no times gains rows too, which nothing earlier names."""
+        """With `untimed_grow`, a table with no times gains rows too, which no old row names."""
         self.untimed_grow = untimed_grow
         self.random = random.Random(seed)
         self.nodes, self.edges = {}, {}

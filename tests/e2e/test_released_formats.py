@@ -11,11 +11,18 @@ from conftest import ROOT
 
 VERSIONS = sorted(path for path in (ROOT / "tests/formats").iterdir() if path.is_dir())
 DATA_OF = {"nodes": "parts", "averaged": "parts", "links": "triples", "walks": "parts"}
-FOLDERS = ["parts", "triples", "shards/graph", "shards/shard-1", *DATA_OF]
+DATA_OF |= {"typed": "tables"}
+FOLDERS = ["parts", "triples", "tables", "shards/graph", "shards/shard-1", *DATA_OF]
 ENGINE = api.Engine("128MiB", threads=1)
 
 
-each_version = pytest.mark.parametrize("home", VERSIONS, ids=lambda path: path.name, indirect=True)
+def in_each_version(folders, home_has):
+    cases = [(version, name) for version in VERSIONS for name in folders if home_has(version, name)]
+    return [pytest.param(version, name, id=f"{version.name}-{name}") for version, name in cases]
+
+
+def is_released_by(version, folder):
+    return any((one / folder).exists() for one in VERSIONS if one <= version)
 
 
 @pytest.fixture
@@ -29,7 +36,7 @@ def home(request, tmp_path):
 
 
 def output(home, run):
-    flags = {"scores": True} if run in ("nodes", "averaged") else {"embeddings": True}
+    flags = {"scores": True} if run in ("nodes", "averaged", "typed") else {"embeddings": True}
     ENGINE.predict(home / run, home / "out.csv", dataset=home / DATA_OF[run], force=True, **flags)
     return pd.read_csv(home / "out.csv", index_col=0)
 
@@ -39,15 +46,17 @@ def go_on(home, run):
     return job(home / DATA_OF[run], home / run, resume=True, epochs=1 if run == "walks" else 3)
 
 
-@each_version
-def test_every_folder_verifies(home):
-    for folder in FOLDERS:
-        assert ENGINE.verify(home / folder)["files"] > 0
+@pytest.mark.parametrize(
+    ("home", "folder"), in_each_version(FOLDERS, is_released_by), indirect=["home"]
+)
+def test_every_folder_verifies(home, folder):
+    assert ENGINE.verify(home / folder)["files"] > 0
     assert ENGINE.info(home / "parts")["nodes"] == 24
 
 
-@each_version
-@pytest.mark.parametrize("run", DATA_OF)
+@pytest.mark.parametrize(
+    ("home", "run"), in_each_version(DATA_OF, is_released_by), indirect=["home"]
+)
 def test_a_run_predicts_what_it_did_and_goes_on(home, run):
     expected = pd.read_csv(home / f"expected/{run}.csv", index_col=0)
     pd.testing.assert_frame_equal(output(home, run), expected, atol=1e-5)
@@ -69,12 +78,7 @@ def damaged(sound, random):
 
 @pytest.mark.parametrize(
     ("home", "folder"),
-    [
-        pytest.param(version, folder, id=f"{version.name}-{folder}")
-        for version in VERSIONS
-        for folder in FOLDERS
-        if (version / folder).exists()
-    ],
+    in_each_version(FOLDERS, lambda version, folder: (version / folder).exists()),
     indirect=["home"],
 )
 def test_damage_to_any_file_is_named_and_never_changes_a_result(home, folder):
