@@ -26,7 +26,7 @@ void ForPieces(uint32_t id_bytes, size_t count, const Step& step) {
 // A block keeps room for the weights of edges that were drawn and then left out.
 bool AreEdgeWeights(const BatchArray<float>& edge_weights, size_t edges,
                     const Aggregation& aggregation) {
-  return aggregation.has_edge_weights() ? edge_weights.size() >= edges : edge_weights.size() == 0;
+  return aggregation.has_edge_weights() ? edge_weights.size() >= edges : edge_weights.empty();
 }
 
 bool Fits(Target target, size_t destinations, const Aggregation& aggregation) {

@@ -52,7 +52,7 @@ void ReadArray(Attachment& in, BufferManager& memory, uint64_t& most_bytes, Batc
 inline bool AllBelow(const BatchArray<uint32_t>& values, size_t limit) {
   uint32_t most = 0;
   for (const uint32_t value : values) most = std::max(most, value);
-  return values.size() == 0 || most < limit;
+  return values.empty() || most < limit;
 }
 
 inline bool IsIndptr(const BatchArray<uint32_t>& indptr, size_t lists, size_t total) {

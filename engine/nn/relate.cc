@@ -6,7 +6,7 @@ namespace {
 // Has the tape call step(of_sums, of_roots, of_rows), which writes the gradient of `rows` unless
 // those have none. The step may read the values of `rows`, which stay until then.
 template <typename Step>
-void OnGatheredBackward(Tape& tape, const Value& rows, const Gathered& out, Step step) {
+void OnGatheredBackward(Tape& tape, const Value& rows, const Gathered& out, const Step& step) {
   if (!out.sums.gradient) return;
   tape.OnBackward([&device = tape.device(), rows, step, sums = out.sums.WithoutValues(),
                    roots = out.roots.WithoutValues()] {

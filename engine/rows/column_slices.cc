@@ -52,6 +52,7 @@ std::vector<Column> CutSlices(const Resources& resources, const Column& column,
     done += rows;
   }
   std::vector<Column> columns;
+  columns.reserve(slices.size());
   for (size_t i = 0; i < slices.size(); ++i) {
     columns.push_back({ElementTypeOf(type), column.rows, static_cast<uint32_t>(slices[i].size()),
                        writers[i].FinishAndOpen()});

@@ -16,6 +16,7 @@ namespace sluice {
 class Examples {
  public:
   // `graph` outlives the examples. `task` is one of its own, and is given only if it is typed.
+  // NOLINTNEXTLINE(google-explicit-constructor): a graph of one type stands for its own examples.
   Examples(const Graph& graph, const TaskTable* task = nullptr) : graph_(&graph), task_(task) {}
 
   const Graph& graph() const { return *graph_; }

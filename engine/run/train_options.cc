@@ -342,12 +342,13 @@ void CheckOptions(const TrainOptions& options) {
 
 // Training with no end in view can learn a few labels by heart. A fixed Gaussian prior on the
 // weights guards against that, and beside a mean loss it weighs less the more labels there are.
-double AutoWeightDecay(const TrainOptions& options, uint64_t labels) {
-  constexpr double kPrior = 0.05;
+double AutoWeightDecay(const TrainOptions& options, uint64_t labels, bool typed) {
+  // A table's examples tell less each: a node comes again and again, with much the same past.
+  const double prior = typed ? 10 : 0.05;
   constexpr double kMost = 1e-3;
   if (options.epochs || options.task != Task::kNode || options.inputs != Inputs::kFeatures)
     return 0;
-  return std::min(kPrior / static_cast<double>(labels), kMost);
+  return std::min(prior / static_cast<double>(labels), kMost);
 }
 
 TrainOptions ResolveDefaults(TrainOptions options, const Path& folder, const DatasetInfo& info) {

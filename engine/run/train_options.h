@@ -11,7 +11,7 @@ OptionTable OptionTableOf(TrainOptions& options);
 void CheckOptions(const TrainOptions& options);
 
 // What kAutoWeightDecay stands for, with that many training labels.
-double AutoWeightDecay(const TrainOptions& options, uint64_t labels);
+double AutoWeightDecay(const TrainOptions& options, uint64_t labels, bool typed = false);
 
 // Replaces each kAuto but the metric's by what it stands for on this data set, makes the paths
 // absolute, and throws if the data set does not suit the options.

@@ -177,7 +177,8 @@ TrainOptions ResolveTypedDefaults(TrainOptions options, const Graph& graph) {
   ResolveLearnedTypes(options, graph);
   if (options.weight_decay == kAutoWeightDecay) {
     options.weight_decay = AutoWeightDecay(
-        options, task.train * (task.label_kind == LabelKind::kClass ? 1 : task.classes));
+        options, task.train * (task.label_kind == LabelKind::kClass ? 1 : task.classes),
+        /*typed=*/true);
   }
   options.init_from = Absolute(options.init_from);
   CheckOptions(options);

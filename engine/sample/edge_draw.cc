@@ -129,7 +129,7 @@ void ChoosePositions(const DrawContext& context, const PastEdges& past, EdgeDraw
     } else {
       DrawDistinct(draw.key.With(draw.frontier[row].time).With(degree), {0, degree}, chosen);
     }
-    if (context.HasNewEdge(draw.frontier[row])) {
+    if (context.new_edge && context.HasNewEdge(draw.frontier[row])) {
       ToPositionsAround(*context.new_edge, degree, cursor, row, chosen);
     } else {
       cursor.ToPositions(row, chosen);

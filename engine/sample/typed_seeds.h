@@ -31,7 +31,8 @@ void GatherNodeTimes(Scanner& scanner, const NodeSet& set, Time new_time, size_t
   }
   for (size_t b = 0; b < batches; ++b) {
     const std::span<const TimedNode> nodes = nodes_of(b);
-    for (size_t i = nodes.size(); i-- > 0 && nodes[i].node == set.count;) take(b)(i, new_time);
+    for (size_t i = nodes.size(); i > 0 && nodes[i - 1].node == set.count; --i)
+      take(b)(i - 1, new_time);
   }
 }
 

@@ -32,7 +32,7 @@ class NodeLister {
   void Take(std::span<const NodeId> nodes) {
     for (const NodeId node : nodes) {
       while (taken_ == columns_[column_].keys.stats.present) CloseAndOpenNext();
-      if (cursor_) PassRowsWithoutKeys();
+      if (cursor_) PassRowsWithoutKeys(*cursor_);
       if (node == kNoNode) NoteUnknown();
       list_->Add(node);
       ++taken_;
@@ -48,7 +48,10 @@ class NodeLister {
   void Open() {
     const NamingColumn& column = columns_[column_];
     row_ = taken_ = unknown_ = 0;
-    list_.emplace(file_.emplace(job_.spool, buffer_bytes_));
+    list_.reset();
+    file_.reset();
+    file_ = std::make_unique<SpoolFileWriter>(job_.spool, buffer_bytes_);
+    list_ = std::make_unique<NodeListWriter>(*file_);
     block_ = {};
     cursor_.reset();
     if (column.keys.stats.present < column.table.rows) {
@@ -56,9 +59,9 @@ class NodeLister {
     }
   }
 
-  void PassRowsWithoutKeys() {
+  void PassRowsWithoutKeys(KeyCursor& cursor) {
     for (;; ++row_) {
-      if (block_.empty()) block_ = cursor_->Next();
+      if (block_.empty()) block_ = cursor.Next();
       const bool present = !block_.front().null();
       block_ = block_.subspan(1);
       if (present) return;
@@ -102,8 +105,8 @@ class NodeLister {
   uint64_t taken_ = 0;  // The column's keys that have their nodes.
   uint64_t unknown_ = 0;
   std::string first_unknown_;
-  std::optional<SpoolFileWriter> file_;
-  std::optional<NodeListWriter> list_;
+  std::unique_ptr<SpoolFileWriter> file_;
+  std::unique_ptr<NodeListWriter> list_;
   std::optional<KeyCursor> cursor_;  // Only for a column in which some rows have no key.
   std::span<const Cell> block_;
 };

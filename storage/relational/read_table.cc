@@ -179,16 +179,17 @@ class TableSpooler {
     if (weights_) weights_->AppendValue(WeightOf(shard, batch, row));
     if (!cells_) return;
     // Most rows are encoded straight into the file's buffer.
+    SpoolFileWriter& file = *cells_;
     const size_t bytes = row_.size() * kCellBytes;
-    const bool in_place = cells_->Space().size() >= bytes;
+    const bool in_place = file.Space().size() >= bytes;
     std::byte* const out =
-        in_place ? cells_->Space().data() : std::as_writable_bytes(row_.span()).data();
+        in_place ? file.Space().data() : std::as_writable_bytes(row_.span()).data();
     Encode(batch, row, out);
     for (LaterDates& dates : later_dates_) {
       const auto day = LoadValue<float>(out + (dates.cell * kCellBytes));
       dates.rows += day > (static_cast<double>(time) / kOneDay) + 1 ? 1 : 0;
     }
-    in_place ? cells_->Advance(bytes) : cells_->AppendValues(row_.span());
+    in_place ? file.Advance(bytes) : file.AppendValues(row_.span());
   }
 
   void Encode(const CellBatch& batch, size_t row, std::byte* out) {

@@ -80,8 +80,8 @@ class FaultTally {
 // fields and tasks in the draft.
 void ReadTable(const TablesJob& job, size_t table);
 
-// Stage 2. Gives every key that names `set` its node, and writes the set's new nodes.
-void WriteNodes(const TablesJob& job, NodeSetId set);
+// Stage 2. Gives every key that names the set `id` its node, and writes the new nodes.
+void WriteNodes(const TablesJob& job, NodeSetId id);
 
 // Stage 3. Puts a task's examples in their splits.
 void WriteExamples(const TablesJob& job, uint32_t task);

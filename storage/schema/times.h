@@ -26,8 +26,8 @@ std::optional<Time> ParseTime(std::string_view text, const TimeStyle& style);
 // The same for a cell, which may also be a Parquet date or timestamp.
 std::optional<Time> ParseTime(const Cell& cell, const TimeStyle& style);
 
-// Whether `text` starts as "03/04/2026" or "3.4.26" does, with the year last.
-bool LooksLikeLocalDate(std::string_view text);
+// Whether `given` starts as "03/04/2026" or "3.4.26" does, with the year last.
+bool LooksLikeLocalDate(std::string_view given);
 
 // Why ParseTime gave nothing, and a remedy. It follows a place and a column's name:
 // `is "03/04/2026", which could be either of two days; give the table a time_format ...`.

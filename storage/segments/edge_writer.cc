@@ -62,10 +62,10 @@ EdgeSegmentWriter::EdgeSegmentWriter(Draft& draft, EdgeSetId set, uint64_t memor
       set_(draft.sets().edges.at(set)),
       memory_(memory),
       repeats_(std::move(repeats)),
-      src_bits_(static_cast<int>(std::bit_width(draft.sets().nodes.at(set_.src).count))) {
+      src_bits_(std::bit_width(draft.sets().nodes.at(set_.src).count)) {
   const uint64_t for_sorter = memory - BytesBesideSorter(set_, memory);
   const uint64_t edges = std::clamp(most_edges, kLeastEdgesInRun, kMaxEdges);
-  const int dst_bits = static_cast<int>(std::bit_width(draft.sets().nodes.at(set_.dst).count));
+  const int dst_bits = std::bit_width(draft.sets().nodes.at(set_.dst).count);
   if (PayloadBytesOf(set_) > 0 || src_bits_ + dst_bits > 64) {
     records_.emplace(draft.resources(), for_sorter, PayloadBytesOf(set_), edges);
   } else if (set_.timed) {

@@ -53,7 +53,7 @@ class KeyPacker {
     }
     int room = 96;
     for (size_t i = 0; i < most.size(); ++i) {
-      const int bits = static_cast<int>(std::bit_width(most[i] - least_[i]));
+      const int bits = std::bit_width(most[i] - least_[i]);
       kept_[i] = std::min(bits, room);
       dropped_[i] = bits - kept_[i];
       room -= kept_[i];

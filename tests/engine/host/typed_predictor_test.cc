@@ -124,6 +124,7 @@ class TypedPredictor : public testing::Test {
 
 TEST_F(TypedPredictor, AnswersAsPredictDoesAtAnyTime) {
   std::vector<std::string> ids;
+  ids.reserve(50);
   for (int i = 0; i < 50; ++i) ids.push_back(std::to_string(i * 7 % 20));
   Train("churn", ModelKind::kGat, Temporal::kUniform);
   const Predictor predictor(run, {}, resources);
@@ -222,6 +223,7 @@ TEST_F(TypedPredictor, ManyThreadsGetTheSameAnswersInTheLeastBudget) {
   }
   const Predictor roomy(run, {}, {.memory = MiB(256), .threads = 4});
   std::vector<std::future<void>> calls;
+  calls.reserve(8);
   for (int call = 0; call < 8; ++call) {
     calls.push_back(std::async(std::launch::async, [&, &predictor = call < 4 ? *least : roomy] {
       EXPECT_EQ(ValuesOf(predictor.Predict(ids)), expected);

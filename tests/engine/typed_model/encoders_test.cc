@@ -212,6 +212,7 @@ ExactMoments::Summary SummaryOf(const std::vector<float>& values) {
 TEST(ExactMoments, AreTheSameInAnyOrder) {
   std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp,bugprone-random-generator-seed)
   std::vector<float> values;
+  values.reserve(2000);
   for (int i = 0; i < 2000; ++i)
     values.push_back(std::ldexp(std::normal_distribution<float>()(random), (i % 80) - 40));
   const ExactMoments::Summary first = SummaryOf(values);

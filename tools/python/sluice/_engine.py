@@ -64,8 +64,8 @@ def words_of(command: str, name: str, value: Any) -> list[str]:
         return []
     if value is True:
         return [f"{flag}=true"]
-    if is_path(value):
-        return [f"{flag}={os.fspath(value)}"]
+    if is_path(value):  # After a bare "=", the parser would take the next word as the value.
+        return [f"{flag}={os.fspath(value)}"] if os.fspath(value) else [flag, ""]
     if isinstance(value, dict):
         return [f"{flag}=" + ",".join(f"{key}={list_of(item)}" for key, item in value.items())]
     if name in FILE_LISTS:
