@@ -28,8 +28,7 @@ void ResolveRelations(TrainOptions& options, const DatasetInfo& info) {
   ModelOptions& model = options.model;
   RefuseIf(model.relations == true && info.relations == 0,
            "--relations goes with a data set of triples");
-  if (!model.relations)
-    model.relations = info.relations > 0 && ObstacleToRelations(options).empty();
+  model.relations = model.relations.value_or(false);
   const bool has_bases = model.relations == true && model.kind == ModelKind::kGcn;
   RefuseIf(model.bases && !has_bases,
            "--bases goes with --model gcn, on a typed data set or with --relations");

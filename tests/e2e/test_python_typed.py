@@ -171,11 +171,11 @@ def test_a_new_row_is_scored_as_it_is_once_appended(shop, tmp_path, gap):
         predictor.predict_row({"prize": 3})
 
 
-def test_relations_can_be_turned_off(triples, tmp_path):
-    for relations in (None, False):
+def test_relations_can_be_turned_on(triples, tmp_path):
+    for relations in (True, False):
         flags = {"task": "link", "relations": relations, "dim": 4, "negatives": 8, "force": True}
         ENGINE.train(triples[0], tmp_path / "run", fanout=[2], hidden=4, epochs=1, **flags)
-        assert ("relations" in ENGINE.info(tmp_path / "run")) == (relations is None)
+        assert ("relations" in ENGINE.info(tmp_path / "run")) == relations
 
 
 def make_papers():

@@ -12,7 +12,8 @@ from links import exported, name, write
 from safetensors.numpy import load_file
 
 LINK = ["--task", "link", "--batch-size", 256, "--negatives", 32, "--threads", 1, "--hidden", 8]
-MODELS = {"sage": [], "gcn": ["--model", "gcn"], "unmixed": ["--model", "gcn", "--bases", 0]}
+MODELS = {name: ["--model", name, "--relations"] for name in ("sage", "gcn")}
+MODELS["unmixed"] = [*MODELS["gcn"], "--bases", 0]
 NODES = 90
 RANDOM = np.random.default_rng(3)
 X = RANDOM.standard_normal((NODES, 4)).round(3)
@@ -75,7 +76,7 @@ def test_vectors_come_from_every_triple_both_ways_but_those_between_held_out_end
 
 
 def test_a_held_out_triple_changes_no_weight_by_being_among_the_edges(sluice, tmp_path):
-    flags = [*LINK, "--fanout", "3,3", "--epochs", 2]
+    flags = [*LINK, "--relations", "--fanout", "3,3", "--epochs", 2]
     flags += ["--test-edges", triples_file(tmp_path / "held.csv", HELD)]
     clean, planted = (
         sluice("train", with_features(sluice, folder, stored), "--out", folder / "run", *flags)
@@ -89,7 +90,17 @@ def test_a_held_out_triple_changes_no_weight_by_being_among_the_edges(sluice, tm
 def test_a_link_of_the_batch_sends_no_message_either_way(sluice, tmp_path, batches):
     """One batch of all the links leaves no edge, so nothing teaches the gates and the shifts."""
     data = with_features(sluice, tmp_path / "graph", KEPT)
-    flags = ["--task", "link", "--fanout", "all,all", "--hidden", 8, "--negatives", 32]
+    flags = [
+        "--task",
+        "link",
+        "--relations",
+        "--fanout",
+        "all,all",
+        "--hidden",
+        8,
+        "--negatives",
+        32,
+    ]
     flags += ["--edge-split", "1,0,0", "--epochs", 2, "--batch-size", len(KEPT) // batches]
     sluice("train", data, "--out", tmp_path / "run", *flags)
     weights = load_file(tmp_path / "run/model.safetensors")
@@ -107,7 +118,7 @@ def test_relations_tell_apart_nodes_that_are_otherwise_alike(sluice, tmp_path, m
     train = ["train", data, "--out", tmp_path / "run", "--force", *LINK, "--fanout", 5]
     train += ["--epochs", 10, "--lr", 0.03]
     aware = sluice(*train, *MODELS[model])["epochs"][-1]["loss"]
-    blind = sluice(*train, *MODELS[model][:2], "--relations=false")["epochs"][-1]["loss"]
+    blind = sluice(*train, *MODELS[model][:2])["epochs"][-1]["loss"]
     assert blind > np.log(33) - 0.1  # The loss of a guess among the link's end and its rivals.
     assert aware < np.log(33 / 3) + 0.2
 
@@ -131,7 +142,7 @@ def test_the_weights_are_the_same_however_the_job_is_run(sluice, servers, tmp_pa
 
 def test_a_killed_job_resumes_to_the_same_weights(sluice, servers, triples, tmp_path):
     flags = ["--task", "link", "--fanout", 3, "--hidden", 8, "--dim", 8, "--batch-size", 32]
-    flags += ["--negatives", 16, "--epochs", 2, "--threads", 1]
+    flags += ["--negatives", 16, "--epochs", 2, "--threads", 1, "--relations"]
     whole = sluice("train", triples[0], "--out", tmp_path / "whole", *flags)
     run = tmp_path / "run"
     job = servers.train(triples[0], "--out", run, *flags, "--checkpoint-seconds", 0)
@@ -177,7 +188,7 @@ def test_what_cannot_carry_relations_goes_without_or_is_refused_by_name(
         ([social, "--relations"], "triples"),
         ([triples[0], "--relations", "--model", "gat"], "--model gat"),
         ([triples[0], "--bases", 2], "--model gcn"),
-        ([triples[0], "--bases", 2, "--model", "gcn", "--relations=false"], "--relations"),
+        ([triples[0], "--bases", 2, "--model", "gcn"], "--relations"),
     ]:
         assert text in sluice.fails(train[0], *flags, *train[1:]), flags
     sluice(train[0], triples[0], *train[1:], "--model", "gat")

@@ -131,6 +131,8 @@ class Embeddings(Benchmark):
             for name in ("distmult", "complex", "transe")
         }
         runs["sage with distmult"] = self.plain(*train, *SAGE)
+        runs["... with relations"] = self.plain(*train, *SAGE, "--relations")
+        self.expect(runs["... with relations"]["test"] > 0.294, "relations: above 0.294")
         for name, least in (("distmult", 0.3), ("complex", 0.3), ("sage with distmult", 0.25)):
             self.expect(
                 runs[name]["test"] >= least and runs[name]["seconds"] < 900,

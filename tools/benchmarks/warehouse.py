@@ -88,7 +88,8 @@ class Warehouse(Benchmark):
         for day in range(1, DAYS + 1):
             child = self.args.folder / f"day-{day}"
             flags = ["--schema", self.tables / f"day-{day}/graph.yaml", "--out", child]
-            report = self.capped(self.args.mib, "append", parent, *flags)
+            report = self.plain("append", parent, *flags, "--memory", f"{self.args.mib}MiB")
+            self.expect(report["peak_rss_bytes"] <= self.args.mib << 20, "an append in the budget")
             old = inode_sizes(parent)
             new = sum(size for inode, size in inode_sizes(child).items() if inode not in old)
             times.append(report["seconds"] / self.imported["seconds"])

@@ -56,8 +56,6 @@ def words_of(command: str, name: str, value: Any) -> list[str]:
     flag = "--" + name.rstrip("_").replace("_", "-")
     if name == "header" and isinstance(value, bool):
         value = "yes" if value else "no"
-    if name == "relations" and value is False:  # The one switch that may be on by default.
-        return [f"{flag}=false"]
     if value is None or value is False:
         if flag not in flags_of(command):
             raise Error(f"{name}: `sluice {command}` has no flag {flag}", "usage")
