@@ -90,8 +90,7 @@ void AddModelRows(OptionTable& table, TrainOptions& options) {
       .Negated();
   table
       .Add("--relations", model.relations, kAnswer,
-           "With triples, messages depend on the relation [if the model can; =false turns it off]",
-           "", FromText<bool>)
+           "On triples, with sage or gcn: messages depend on their relations", "", FromText<bool>)
       .Takes(Flag::Form::kSwitch);
   table
       .Add("--bases", model.bases, kAnswer,

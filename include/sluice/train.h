@@ -148,8 +148,8 @@ struct ModelOptions {
   // How many matrices the relations' weights are mixed from, as in R-GCN. 0: one for each relation.
   // Unset: a number that suits how many relations there are.
   std::optional<uint32_t> bases;
-  // Whether messages depend on the edges' relations, in a data set of triples. Unset: they do, if
-  // the model can.
+  // Whether messages depend on the edges' relations, in a data set of triples. Unset: a new run
+  // goes without, and a resumed one as it began.
   std::optional<bool> relations;
 };
 
