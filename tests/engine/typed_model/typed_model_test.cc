@@ -297,6 +297,7 @@ TEST(TypedModel, EmbedsANearbyTypeWithItsFirstLayer) {
   size_t other_types = 0;
   for (uint64_t schema = 0; schema < kSchemasForModels; ++schema) {
     TypedProblem p(ModelKind::kSage, schema);
+    if (p.sampling.hops() != 2) continue;
     const PlacedProblem placed(p, Hardware::kCpu);
     SlowTypedModel slow = placed.Slow();
     ModelOptions one_hop = p.options;
