@@ -5,23 +5,26 @@
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
+#include <thread>
 
 #include "sluice/runtime.h"
 #include "storage/base/arithmetic.h"
 #include "storage/base/block_size.h"
 #include "storage/base/fail.h"
+#include "storage/memory/huge_pages.h"
 #include "storage/memory/page_pool.h"
 
 namespace sluice {
 namespace {
 
 constexpr uint64_t kCacheLine = 64;
-constexpr uint64_t kHugePage = MiB(2);
-// Buffers of less than a page come from malloc, those up to this size from a PagePool, and the rest
-// are mappings of their own.
+// Buffers of less than a page come from malloc, and those up to this size from a PagePool.
 constexpr uint64_t kLeastMapping = PagePool::kEndBytes;
-// Mappings up to this size are charged by the page; larger ones by the huge page.
+// Buffers up to this size are mappings of their own, and larger ones are HugePages.
 constexpr uint64_t kMostSmallPages = MiB(1) + KiB(512);
+// Each page that has moved may be one of the kernel's mappings, and a process may have 65,530.
+// Under a larger limit than this, pages stay where they are.
+constexpr uint64_t kMostMovingBytes = 32'768 * HugePages::kPageBytes;
 // The cache leaves this fraction more than the peak of working memory, so that idle mappings of
 // several sizes can stay and be reused.
 constexpr uint64_t kIdleMargin = 8;
@@ -31,32 +34,26 @@ constexpr uint64_t kOverheadVariation = MiB(2);
 
 // A mapping spans more addresses than it is charged for, so that it can be reused for any buffer
 // of its size class. Pages beyond the charge are never resident.
-uint64_t AddressSpan(uint64_t charge) {
-  if (charge < kHugePage) return std::min(std::bit_ceil(charge), kMostSmallPages);
-  return std::bit_ceil(charge);
-}
+uint64_t AddressSpan(uint64_t charge) { return std::min(std::bit_ceil(charge), kMostSmallPages); }
 
 std::byte* Map(uint64_t charge) {
-  const uint64_t span = AddressSpan(charge);
-  const bool huge = charge >= kHugePage;
-  const uint64_t padding = huge ? kHugePage : 0;
-  void* mapped = mmap(nullptr, span + padding, PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  void* const mapped = mmap(nullptr, AddressSpan(charge), PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (mapped == MAP_FAILED) return nullptr;
-  auto* data = static_cast<std::byte*>(mapped);
-  if (huge) {
-    const uint64_t head = -reinterpret_cast<uintptr_t>(data) % kHugePage;
-    if (head > 0) munmap(data, head);
-    data += head;
-    munmap(data + span, padding - head);
-  }
-  madvise(data, span, huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);  // Advice only.
-  return data;
+  madvise(mapped, AddressSpan(charge), MADV_NOHUGEPAGE);  // Advice only.
+  return static_cast<std::byte*>(mapped);
 }
 
 uint64_t Distance(uint64_t a, uint64_t b) { return std::max(a, b) - std::min(a, b); }
 
 }  // namespace
+
+// Idle memory that one thread is to give back to the system.
+struct BufferManager::Surplus {
+  std::span<std::byte> tail;  // The end of a mapping that is reused for a smaller buffer.
+  std::vector<std::span<std::byte>> mappings;
+  uint64_t bytes = 0;  // What all of it was charged.
+};
 
 Reservation& Reservation::operator=(Reservation&& other) noexcept {
   if (this != &other) {
@@ -93,6 +90,7 @@ BufferManager::BufferManager(uint64_t budget, uint64_t overhead, std::string_vie
       past_peak_(past_peak),
       limit_(budget < past_peak ? 0 : budget - std::min(budget, overhead)),
       flag_(flag),
+      huge_pages_(std::make_unique<HugePages>()),
       pool_(std::make_unique<PagePool>()) {}
 
 BufferManager::~BufferManager() {
@@ -102,7 +100,7 @@ BufferManager::~BufferManager() {
 
 uint64_t BufferManager::Charge(uint64_t bytes) {
   if (bytes < kBlockBytes) return RoundUp(bytes, kCacheLine);
-  return RoundUp(bytes, bytes <= kMostSmallPages ? kBlockBytes : kHugePage);
+  return RoundUp(bytes, bytes <= kMostSmallPages ? kBlockBytes : HugePages::kPageBytes);
 }
 
 uint64_t BufferManager::available() const {
@@ -131,9 +129,9 @@ void BufferManager::Require(uint64_t bytes, std::string_view what,
 }
 
 Reservation BufferManager::Reserve(uint64_t bytes, std::string_view what) {
-  const Lock lock(mutex_);
+  Lock lock(mutex_);
   AdmitWork(bytes, what);
-  DropIdleToFit();
+  DropIdleToFit(lock, {});
   Reservation reservation;
   reservation.manager_ = this;
   reservation.bytes_ = bytes;
@@ -142,9 +140,9 @@ Reservation BufferManager::Reserve(uint64_t bytes, std::string_view what) {
 
 Buffer BufferManager::Allocate(size_t bytes, std::string_view what) {
   if (bytes == 0) return {};
-  const Lock lock(mutex_);
+  Lock lock(mutex_);
   AdmitWork(Charge(bytes), what);
-  return Obtain(bytes, /*for_cache=*/false);
+  return Obtain(lock, bytes, /*for_cache=*/false);
 }
 
 bool BufferManager::CacheFits(uint64_t more) const {
@@ -172,51 +170,87 @@ void BufferManager::AdmitWork(uint64_t bytes, std::string_view what) {
   stats_.working += bytes;
 }
 
-void BufferManager::DropIdleToFit() {
+// Huge pages go first: one makes room for many small buffers, whose own pages cost more to touch.
+void BufferManager::DropIdleToFit(Lock& lock, Surplus surplus) {
   const auto total = [&] { return stats_.working + stats_.idle + stats_.cached; };
-  while (total() > limit_) {
-    const uint64_t dropped = pool_->DropOne();
-    if (dropped == 0) break;
-    stats_.idle -= dropped;
-  }
+  const auto drop = [&](std::span<std::byte> mapping, uint64_t charge) {
+    surplus.mappings.push_back(mapping);
+    surplus.bytes += charge;
+    stats_.idle -= charge;
+  };
+  const uint64_t excess = std::max(total(), limit_) - limit_;
+  for (const HugePages::Run run : huge_pages_->Take(RoundUp(excess, HugePages::kPageBytes)))
+    drop(run, run.size());
   auto next = idle_.begin();
-  for (; total() > limit_; ++next) {
-    munmap(next->data, AddressSpan(next->charge));
-    stats_.idle -= next->charge;
-  }
+  for (; total() > limit_ && next != idle_.end(); ++next)
+    drop({next->data, AddressSpan(next->charge)}, next->charge);
   idle_.erase(idle_.begin(), next);
+  while (total() > limit_) stats_.idle -= pool_->DropOne();
   stats_.peak = std::max(stats_.peak, total());
+  const bool room_is_leaving = total() + leaving_.fetch_add(surplus.bytes) > limit_;
+  lock.unlock();
+
+  if (!surplus.tail.empty()) madvise(surplus.tail.data(), surplus.tail.size(), MADV_DONTNEED);
+  for (const std::span<std::byte> mapping : surplus.mappings) munmap(mapping.data(), mapping.size());
+  leaving_ -= surplus.bytes;
+  // The caller is about to touch pages, for which another thread has yet to make room.
+  while (room_is_leaving && leaving_ > 0) std::this_thread::yield();
 }
 
-// The caller has charged the buffer to working or cached memory.
-Buffer BufferManager::Obtain(size_t bytes, bool for_cache) {
-  const uint64_t charge = Charge(bytes);
+std::byte* BufferManager::ObtainPooled(Lock& lock, uint64_t charge) {
+  std::byte* data = pool_->TakeIdle(charge);
+  if (data == nullptr) {
+    data = pool_->TakeFresh(charge);
+  } else {
+    stats_.idle -= charge;
+  }
+  DropIdleToFit(lock, {});
+  return data;
+}
+
+std::byte* BufferManager::ObtainMapping(Lock& lock, uint64_t charge) {
   auto best = idle_.end();
-  for (auto next = idle_.begin(); charge >= kLeastMapping && next != idle_.end(); ++next) {
+  for (auto next = idle_.begin(); next != idle_.end(); ++next) {
     if (AddressSpan(next->charge) != AddressSpan(charge)) continue;
     if (best == idle_.end() || Distance(next->charge, charge) <= Distance(best->charge, charge)) {
       best = next;
     }
   }
+  if (best == idle_.end()) {
+    DropIdleToFit(lock, {});
+    return Map(charge);
+  }
+  const IdleMapping reused = *best;
+  idle_.erase(best);
+  stats_.idle -= reused.charge;
+  const uint64_t unused = std::max(reused.charge, charge) - charge;
+  DropIdleToFit(lock, {.tail = {reused.data + charge, unused}, .bytes = unused});
+  return reused.data;
+}
+
+std::byte* BufferManager::ObtainHugePages(Lock& lock, uint64_t charge) {
+  const std::vector<HugePages::Run> runs = limit_ <= kMostMovingBytes
+                                               ? huge_pages_->Take(charge)
+                                               : std::vector{huge_pages_->TakeWhole(charge)};
+  for (const HugePages::Run run : runs) stats_.idle -= run.size();
+  DropIdleToFit(lock, {});
+  return HugePages::Join(runs, charge);
+}
+
+// The caller has charged the buffer to working or cached memory.
+Buffer BufferManager::Obtain(Lock& lock, size_t bytes, bool for_cache) {
+  const uint64_t charge = Charge(bytes);
   std::byte* data = nullptr;
-  if (best != idle_.end()) {
-    data = best->data;
-    if (best->charge > charge) madvise(data + charge, best->charge - charge, MADV_DONTNEED);
-    stats_.idle -= best->charge;
-    idle_.erase(best);
-  }
-  const bool pooled = charge >= kBlockBytes && charge < kLeastMapping;
-  if (pooled) {
-    data = pool_->TakeIdle(charge);
-    stats_.idle -= data == nullptr ? 0 : charge;
-  }
-  DropIdleToFit();
   if (charge < kBlockBytes) {
+    DropIdleToFit(lock, {});
     data = static_cast<std::byte*>(std::aligned_alloc(kCacheLine, charge));
-  } else if (data == nullptr) {
-    data = pooled ? pool_->TakeFresh(charge) : Map(charge);
+  } else if (charge < kLeastMapping) {
+    data = ObtainPooled(lock, charge);
+  } else {
+    data = charge <= kMostSmallPages ? ObtainMapping(lock, charge) : ObtainHugePages(lock, charge);
   }
   if (data == nullptr) {
+    lock.lock();
     (for_cache ? stats_.cached : stats_.working) -= charge;
     Fail(ErrorKind::kSystem, "the system refused {} of memory; lower --memory", FormatBytes(bytes));
   }
@@ -230,18 +264,17 @@ Buffer BufferManager::Obtain(size_t bytes, bool for_cache) {
 
 void BufferManager::Free(Buffer& buffer) {
   const uint64_t charge = Charge(buffer.size_);
+  if (charge < kBlockBytes) std::free(buffer.data_);
   const Lock lock(mutex_);
   (buffer.for_cache_ ? stats_.cached : stats_.working) -= charge;
-  if (charge < kBlockBytes) {
-    std::free(buffer.data_);
-  } else if (charge < kLeastMapping) {
+  if (charge < kBlockBytes) return;
+  stats_.idle += charge;
+  if (charge < kLeastMapping) {
     pool_->Free(buffer.data_, charge);
-    stats_.idle += charge;
-  } else if (buffer.for_cache_) {
-    munmap(buffer.data_, AddressSpan(charge));
-  } else {
+  } else if (charge <= kMostSmallPages) {
     idle_.push_back({buffer.data_, charge});
-    stats_.idle += charge;
+  } else {
+    huge_pages_->Free({buffer.data_, charge});
   }
 }
 
@@ -262,10 +295,10 @@ Pin BufferManager::Find(ChunkKey key) {
 }
 
 std::optional<Buffer> BufferManager::TryAllocateChunk(size_t bytes) {
-  const Lock lock(mutex_);
+  Lock lock(mutex_);
   if (!CacheFits(Charge(bytes))) return std::nullopt;
   stats_.cached += Charge(bytes);
-  return Obtain(bytes, /*for_cache=*/true);
+  return Obtain(lock, bytes, /*for_cache=*/true);
 }
 
 Pin BufferManager::Insert(ChunkKey key, Buffer chunk) {

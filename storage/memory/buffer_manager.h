@@ -6,6 +6,7 @@
 // limit: idle and cached memory give way to working memory.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -21,6 +22,7 @@
 namespace sluice {
 
 class BufferManager;
+class HugePages;
 class PagePool;
 
 // A claim on the budget, for memory that something else allocates.
@@ -171,13 +173,20 @@ class BufferManager {
     uint64_t charge;
   };
 
-  // The mutex is recursive, because evicting a chunk frees its Buffer.
-  using Lock = std::scoped_lock<std::recursive_mutex>;
+  struct Surplus;
+
+  // The mutex is recursive, because evicting a chunk frees its Buffer. It guards the accounts, and
+  // is released before a buffer is mapped or unmapped.
+  using Lock = std::unique_lock<std::recursive_mutex>;
 
   bool CacheFits(uint64_t more) const;
   void AdmitWork(uint64_t bytes, std::string_view what);
-  void DropIdleToFit();
-  Buffer Obtain(size_t bytes, bool for_cache);
+  // These five release the lock.
+  void DropIdleToFit(Lock& lock, Surplus surplus);
+  Buffer Obtain(Lock& lock, size_t bytes, bool for_cache);
+  std::byte* ObtainPooled(Lock& lock, uint64_t charge);
+  std::byte* ObtainMapping(Lock& lock, uint64_t charge);
+  std::byte* ObtainHugePages(Lock& lock, uint64_t charge);
   void Free(Buffer& buffer);
   void Release(uint64_t bytes);
 
@@ -192,6 +201,8 @@ class BufferManager {
   uint64_t peak_working_ = 0;
   uint64_t next_file_id_ = 0;
   std::vector<IdleMapping> idle_;  // The idle buffers that are mappings, oldest first.
+  std::atomic<uint64_t> leaving_ = 0;  // Bytes that are off the accounts, and not yet unmapped.
+  std::unique_ptr<HugePages> huge_pages_;
   std::unique_ptr<PagePool> pool_;
   std::map<ChunkKey, std::shared_ptr<const Buffer>> chunks_;
 };

@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include <thread>
+
 #include "storage/base/keyed_random.h"
 #include "tests/support/sandbox.h"
 
@@ -51,6 +53,43 @@ TEST(BufferManager, ReusesThePagesOfAFreedBuffer) {
   const std::byte* first = memory.Allocate(MiB(8), "a test").data();
   EXPECT_EQ(memory.stats().idle, MiB(8));
   EXPECT_EQ(memory.Allocate(MiB(7), "a test").data(), first);
+}
+
+TEST(BufferManager, ALargeBufferIsMadeOfThePagesOfSmallerOnesThatLieApart) {
+  BufferManager memory(MiB(24));
+  std::array<Buffer, 6> buffers;
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    buffers[i] = memory.Allocate(MiB(4), "small");
+    std::ranges::fill(buffers[i].span(), static_cast<std::byte>(1 + (i % 2)));
+  }
+  for (const size_t i : {0, 2, 4}) buffers[i] = {};
+  // Fresh pages would hold zeros.
+  const Buffer large = memory.Allocate(MiB(10), "large");
+  EXPECT_EQ(std::count(large.data(), large.data() + large.size(), std::byte{1}), MiB(10));
+  EXPECT_EQ(memory.stats().idle, MiB(2));
+  std::ranges::fill(large.span(), std::byte{3});
+  for (const size_t i : {1, 3, 5})
+    EXPECT_EQ(std::count(buffers[i].data(), buffers[i].data() + MiB(4), std::byte{2}), MiB(4));
+}
+
+TEST(BufferManager, ThreadsThatAllocateAtTheLimitNeverShareAPage) {
+  constexpr uint64_t kThreads = 4;
+  BufferManager memory(kThreads * MiB(8));
+  const auto churn = [&](uint64_t thread) {
+    RandomStream random(RandomKey{thread});
+    const auto mark = static_cast<std::byte>(thread + 1);
+    for (int step = 0; step < 300; ++step) {
+      const Buffer buffer = memory.Allocate(1 + random.Below(MiB(8) >> random.Below(10)), "a test");
+      for (size_t at = 0; at < buffer.size(); at += KiB(64)) buffer.data()[at] = mark;
+      std::this_thread::yield();
+      for (size_t at = 0; at < buffer.size(); at += KiB(64)) ASSERT_EQ(buffer.data()[at], mark);
+    }
+  };
+  std::vector<std::jthread> threads;
+  for (uint64_t thread = 0; thread < kThreads; ++thread) threads.emplace_back(churn, thread);
+  threads.clear();
+  EXPECT_LE(memory.stats().peak, memory.limit());
+  EXPECT_EQ(memory.available(), memory.limit());
 }
 
 TEST(BufferManager, SmallBuffersThatAreFreedGiveTheirPagesToALargeOne) {
