@@ -124,7 +124,7 @@ class LayerwiseInference::LayerRun {
       work(strip);
       job_.resources_.monitor.Report({stage, "nodes", strip.end, job_.dataset_.info().nodes});
     }
-    timer.AddTo(profile_, &Profile::compute_seconds);
+    timer.AddTo(profile_, kComputeStage);
   }
 
   Value ReadRows(Range strip) {

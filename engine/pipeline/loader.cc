@@ -53,7 +53,7 @@ void Loader::KeepRows(Profile& profile) {
                 RowKeeper::RowsOf(scanner_, rows, rows.end));
   }
   kept_ = std::move(all);
-  timer.AddTo(profile, &Profile::gather_seconds);
+  timer.AddTo(profile, kGatherStage);
 }
 
 std::unique_ptr<Loader::Group> Loader::Place(BatchQueue& queue) {
@@ -116,6 +116,7 @@ std::unique_ptr<Loader::Group> Loader::Stream::Next() {
   PlaceNext();
   profile_.starved_seconds += watch.Lap();
   loader_.scanner_.resources().monitor.CheckStop();
+  const EffortWatch effort;
   if (loader_.graph_.typed()) {
     if (row_counts_.size() < kCountedBatches)
       row_counts_.push_back(TypedInputRows(group->batches.front().typed));
@@ -138,6 +139,7 @@ std::unique_ptr<Loader::Group> Loader::Stream::Next() {
                                      : input.distinct_rows);
   }
   profile_.gather_seconds += watch.Lap();
+  profile_.gather_effort += effort.Read();
   return group;
 }
 
@@ -146,7 +148,9 @@ void Loader::Stream::Feed(const Consumer& consume, uint64_t groups) {
     const std::unique_ptr<Group> group = Next();
     if (!group) return;
     const Stopwatch watch;
+    const EffortWatch effort;
     consume(group->batches);
+    profile_.compute_effort += effort.Read();
     const double seconds = watch.Seconds();
     profile_.compute_seconds += seconds;
     fastest_ = fastest_ == 0 ? seconds : std::min(fastest_, seconds);

@@ -17,7 +17,7 @@ std::vector<Batch> WindowLoop::Assemble() {
       if (count == 0) return window;
       const ScanTimer timer(scanner_);
       ahead_ = sampler_.SampleInnerHops({unsampled_.begin, unsampled_.begin + count});
-      timer.AddTo(profile_, &Profile::sampling_seconds);
+      timer.AddTo(profile_, kSamplingStage);
       unsampled_.begin += count;
       std::ranges::reverse(ahead_);
     }
@@ -32,7 +32,7 @@ bool WindowLoop::Step() {
   if (window.empty()) return false;
   const ScanTimer timer(scanner_);
   sampler_.SampleLastHop(window);
-  timer.AddTo(profile_, &Profile::sampling_seconds);
+  timer.AddTo(profile_, kSamplingStage);
   source_.Fill(window);
   return true;
 }

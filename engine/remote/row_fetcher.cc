@@ -60,11 +60,11 @@ void FetchSource::Gather(std::span<Batch> window) {
   Profile& profile = rows.sink.profile;
   const ScanTimer sorting(rows.scanner);
   (fetcher_.sums() ? ApplyNorms : SortBySource)(rows.scanner, rows.graph, rows.last_hop, window);
-  sorting.AddTo(profile, &Profile::sampling_seconds);
+  sorting.AddTo(profile, kSamplingStage);
   AllocateSums(window);
   const ScanTimer fetching(rows.scanner);
   fetcher_.Fill(window, {}, rows.sink.stop);
-  fetching.AddTo(profile, &Profile::gather_seconds);
+  fetching.AddTo(profile, kGatherStage);
   ++profile.windows;
 }
 

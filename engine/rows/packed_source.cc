@@ -118,7 +118,7 @@ uint64_t PackedSource::WaitingBytes(bool with_rows) const {
 void PackedSource::Fill(std::span<Batch> window) {
   const ScanTimer timer(context_.scanner);
   SortBySource(context_.scanner, context_.graph, context_.last_hop, window);
-  timer.AddTo(context_.sink.profile, &Profile::sampling_seconds);
+  timer.AddTo(context_.sink.profile, kSamplingStage);
   Permit room = thread_.Acquire(scratch_, plan_.sample_bytes);
   for (size_t first = 0; first < window.size(); first += plan_.window) {
     PackedWindow& packed = waiting_.emplace_back(
@@ -177,7 +177,7 @@ void PackedSource::CopyRows(Round& round) {
   context_.scanner.Scan(file, BlockSet({0, file.bytes()}), copy, Caching::kNever);
   for (size_t i = 0; i < round.size(); ++i)
     round[i].rows = {packed_.type, round[i].row_count(), packed_.width, copiers[i].Finish()};
-  timer.AddTo(context_.sink.profile, &Profile::gather_seconds);
+  timer.AddTo(context_.sink.profile, kGatherStage);
   ++context_.sink.profile.packing_passes;
 }
 

@@ -33,7 +33,7 @@ void PassSource::Gather(std::span<Batch> window) {
   } else {
     SortBySource(rows.scanner, rows.graph, rows.last_hop, window);
   }
-  sorting.AddTo(rows.sink.profile, &Profile::sampling_seconds);
+  sorting.AddTo(rows.sink.profile, kSamplingStage);
 
   AllocateSums(window);
   std::vector<RowRequest> requests = RequestsFor(window);

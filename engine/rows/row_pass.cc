@@ -78,7 +78,7 @@ void AggregateRows(Scanner& scanner, const Column& column, EdgeKeys edge_keys,
   options.whole ? scanner.Scan(column.file(), wanted, add, Caching::kNever)
                 : scanner.Scan(column.file(), wanted, add);
 
-  timer.AddTo(profile, &Profile::gather_seconds);
+  timer.AddTo(profile, kGatherStage);
   const uint64_t bytes_read = scanner.stats().bytes_read - read_before;
   if (options.whole) return;
   ++profile.windows;

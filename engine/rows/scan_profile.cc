@@ -10,6 +10,8 @@ void AddUp(const Profile& more, Profile& total) {
         &Profile::compute_seconds, &Profile::starved_seconds, &Profile::paging_wait_seconds}) {
     total.*seconds += more.*seconds;
   }
+  for (const ProfileStage stage : {kSamplingStage, kGatherStage, kComputeStage})
+    total.*stage.effort += more.*stage.effort;
   for (const auto count :
        {&Profile::bytes_read, &Profile::reads, &Profile::cached_bytes, &Profile::windows,
         &Profile::sequential_windows, &Profile::scattered_windows, &Profile::cached_windows,

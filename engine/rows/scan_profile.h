@@ -1,12 +1,23 @@
 #pragma once
 
 #include "sluice/train.h"
+#include "storage/base/effort.h"
 #include "storage/base/stopwatch.h"
 #include "storage/scan/scanner.h"
 
 namespace sluice {
 
-// Splits the time since it was made into waiting for the disk and the rest.
+// Where a Profile keeps the figures of one stage.
+struct ProfileStage {
+  double Profile::* seconds;
+  Effort Profile::* effort;
+};
+
+inline constexpr ProfileStage kSamplingStage{&Profile::sampling_seconds, &Profile::sampling_effort};
+inline constexpr ProfileStage kGatherStage{&Profile::gather_seconds, &Profile::gather_effort};
+inline constexpr ProfileStage kComputeStage{&Profile::compute_seconds, &Profile::compute_effort};
+
+// Splits the time since it was made into waiting for the disk and the rest, which is a stage's.
 class ScanTimer {
  public:
   explicit ScanTimer(const Scanner& scanner)
@@ -15,15 +26,17 @@ class ScanTimer {
   double Seconds() const { return watch_.Seconds(); }
   double WaitSeconds() const { return scanner_.stats().wait_seconds - waited_before_; }
 
-  void AddTo(Profile& profile, double Profile::* rest) const {
+  void AddTo(Profile& profile, ProfileStage stage) const {
     profile.disk_wait_seconds += WaitSeconds();
-    profile.*rest += Seconds() - WaitSeconds();
+    profile.*stage.seconds += Seconds() - WaitSeconds();
+    profile.*stage.effort += effort_.Read();
   }
 
  private:
   const Scanner& scanner_;
   double waited_before_;
   Stopwatch watch_;
+  EffortWatch effort_;
 };
 
 // Adds the figures of loading and compute in `more`, which another thread or loader has kept.

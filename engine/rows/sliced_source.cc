@@ -102,7 +102,7 @@ SlicedSource::SlicedSource(RowContext context, const SlicingPlan& plan, std::vec
     ranges.push_back({first, std::min<uint64_t>(first + plan.width, column.width)});
   slices = CutSlices(context_.resources(), column, ranges,
                      context_.plan.input.KeptType(column.float_type()), plan.buffer_bytes);
-  timer.AddTo(context_.sink.profile, &Profile::gather_seconds);
+  timer.AddTo(context_.sink.profile, kGatherStage);
 }
 
 void SlicedSource::StartWindow() {
@@ -130,7 +130,7 @@ bool SlicedSource::Admit(const Batch& batch, size_t /*admitted*/) {
 void SlicedSource::Fill(std::span<Batch> window) {
   const ScanTimer sorting(context_.scanner);
   SortBySource(context_.scanner, context_.graph, context_.last_hop, window);
-  sorting.AddTo(context_.sink.profile, &Profile::sampling_seconds);
+  sorting.AddTo(context_.sink.profile, kSamplingStage);
   uint64_t element_bytes = 0;  // The bytes that the round writes for each element of a slice.
   uint64_t sums_bytes = 0;
   for (const Batch& batch : window) {

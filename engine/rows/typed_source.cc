@@ -89,7 +89,7 @@ void TypedSource::PassOn(std::span<Batch> batches, std::span<Permit> permits) {
   const ScanStats before = scanner.stats();
   const ScanTimer timer(scanner);
   ReadTypedRows(scanner, context_.graph, batches);
-  timer.AddTo(profile, &Profile::gather_seconds);
+  timer.AddTo(profile, kGatherStage);
 
   const uint64_t bytes = scanner.stats().bytes_read - before.bytes_read;
   const uint64_t reads = scanner.stats().reads - before.reads;

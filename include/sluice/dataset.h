@@ -13,6 +13,7 @@
 #include "sluice/feature_type.h"
 #include "sluice/formats.h"
 #include "sluice/names.h"
+#include "sluice/runtime.h"
 
 namespace sluice {
 
@@ -218,6 +219,11 @@ struct DraftReport {
   std::vector<std::string> doubts;  // What the draft marks as unsure.
 };
 
+struct StageEffort {
+  std::string stage;
+  Effort effort;
+};
+
 struct ImportReport {
   DatasetInfo info;  // The data set's counts. A dry run gives estimates, and 0 for what is unknown.
   uint64_t duplicate_edges = 0;   // The duplicates that were dropped, in stored directed edges.
@@ -226,6 +232,7 @@ struct ImportReport {
   uint64_t minimum_memory = 0;    // The smallest budget that would do, in bytes.
   std::vector<Finding> findings;  // What the remedies dealt with.
   int resumed_stages = 0;         // How many of the four stages a killed import had finished.
+  std::vector<StageEffort> stages;  // The stages that ran, in an import of one type.
 };
 
 struct VerifyReport {

@@ -98,6 +98,20 @@ struct EngineOptions {
   NetworkOptions network;
 };
 
+// The processor time that a stage took, and how well threads can share it: however many cores there
+// are, the stage takes at least `chain_seconds`. Both leave out waiting, so a machine with few cores
+// can measure them for many threads.
+struct Effort {
+  Effort& operator+=(const Effort& more) {
+    work_seconds += more.work_seconds;
+    chain_seconds += more.chain_seconds;
+    return *this;
+  }
+
+  double work_seconds = 0;   // Over all threads.
+  double chain_seconds = 0;  // Along the longest chain of tasks, each of which follows the last.
+};
+
 struct Progress {
   std::string_view stage;  // The work under way: "epoch 2/10", "sorting edges".
   std::string_view unit;   // What is counted: "batches", "edges", "bytes".

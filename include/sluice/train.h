@@ -350,6 +350,10 @@ struct Profile {
   double evaluation_seconds = 0;
   double checkpoint_seconds = 0;
 
+  Effort sampling_effort;
+  Effort gather_effort;
+  Effort compute_effort;
+
   IoBackend io = IoBackend::kAuto;  // The backend that was used.
   uint64_t bytes_read = 0;
   uint64_t reads = 0;

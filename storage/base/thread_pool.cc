@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <exception>
 
+#include "storage/base/effort.h"
 #include "storage/base/stopwatch.h"
 
 namespace sluice {
@@ -17,6 +18,12 @@ void SpinUntil(const Condition& condition) {
   while (!condition() && watch.Seconds() < kSpinSeconds) std::this_thread::yield();
 }
 
+// Adds the effort of tasks that need not wait for those in `total`.
+void AddBeside(const Effort& more, Effort& total) {
+  total.work_seconds += more.work_seconds;
+  total.chain_seconds = std::max(total.chain_seconds, more.chain_seconds);
+}
+
 }  // namespace
 
 struct ThreadPool::Job {
@@ -25,6 +32,7 @@ struct ThreadPool::Job {
   std::atomic<size_t> next = 0;
   std::atomic<int> helpers = 0;  // Changed under mutex_.
   int workers = 1;
+  Effort effort;  // That of the tasks that have ended. Changed under mutex_.
   std::exception_ptr error;
 };
 
@@ -45,6 +53,7 @@ void ThreadPool::ParallelFor(size_t tasks, const Body& body) {
     for (size_t task = 0; task < tasks; ++task) body(task, 0);
     return;
   }
+  const EffortWatch caller;
   Job job{.body = body, .tasks = tasks};
   {
     const std::scoped_lock lock(mutex_);
@@ -57,17 +66,41 @@ void ThreadPool::ParallelFor(size_t tasks, const Body& body) {
   std::unique_lock lock(mutex_);
   std::erase(jobs_, &job);
   left_.wait(lock, [&] { return job.helpers == 0; });
+  lock.unlock();
+  caller.Replace(job.effort);
   if (job.error) std::rethrow_exception(job.error);
 }
 
+size_t ThreadPool::PiecesFor(size_t tasks) const {
+  return std::min<size_t>(threads(), CeilDiv(2 * threads(), std::max<size_t>(tasks, 1)));
+}
+
+void ThreadPool::ParallelRanges(size_t count, size_t pieces, size_t least,
+                                const std::function<void(Range)>& body) {
+  const size_t tasks = std::clamp<size_t>(count / least, 1, pieces);
+  if (tasks == 1) {
+    body({0, count});
+    return;
+  }
+  ParallelFor(tasks, [&](size_t task, int) { body(ShareOf(count, tasks, task)); });
+}
+
 void ThreadPool::Work(Job& job, int worker) {
+  Effort done;
+  std::exception_ptr error;
   try {
-    for (size_t task = job.next++; task < job.tasks; task = job.next++) job.body(task, worker);
+    EffortWatch watch;
+    for (size_t task = job.next++; task < job.tasks; task = job.next++) {
+      job.body(task, worker);
+      AddBeside(watch.Lap(), done);
+    }
   } catch (...) {
     job.next = job.tasks;
-    const std::scoped_lock lock(mutex_);
-    if (!job.error) job.error = std::current_exception();
+    error = std::current_exception();
   }
+  const std::scoped_lock lock(mutex_);
+  AddBeside(done, job.effort);
+  if (!job.error) job.error = std::move(error);
 }
 
 void ThreadPool::Serve() {

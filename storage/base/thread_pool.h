@@ -9,6 +9,8 @@
 #include <thread>
 #include <vector>
 
+#include "storage/base/arithmetic.h"
+
 namespace sluice {
 
 // The threads that do an engine's computing. Several callers may share it at once.
@@ -25,8 +27,15 @@ class ThreadPool {
   int threads() const { return static_cast<int>(workers_.size()) + 1; }
 
   // Runs body for each task in [0, tasks), and returns when all have ended. If one throws, tasks
-  // not yet started are skipped and the first exception reaches the caller.
+  // not yet started are skipped and the first exception reaches the caller. A task may call it too.
   void ParallelFor(size_t tasks, const Body& body);
+
+  // How many pieces to cut each of `tasks` into, so that there are enough for every thread.
+  size_t PiecesFor(size_t tasks) const;
+  // Cuts [0, count) into at most `pieces` ranges, and runs body(range) for each as a task. No range
+  // is cut to be shorter than `least`.
+  void ParallelRanges(size_t count, size_t pieces, size_t least,
+                      const std::function<void(Range)>& body);
 
  private:
   struct Job;

@@ -1,5 +1,6 @@
 #include "storage/import/import.h"
 
+#include "storage/base/effort.h"
 #include "storage/base/fail.h"
 #include "storage/format/publish.h"
 #include "storage/import/estimate.h"
@@ -41,12 +42,15 @@ void RunStage(const ImportJob& job, int stage) {
   }
 }
 
-void RunStages(const ImportJob& job, const Journal& journal) {
+std::vector<StageEffort> RunStages(const ImportJob& job, const Journal& journal) {
+  std::vector<StageEffort> efforts;
   ImportState& state = job.state;
   job.check.tallies() = state.tallies;
   for (int stage = state.finished_stages; stage < kStages; ++stage) {
     try {
+      const EffortWatch watch;
       RunStage(job, stage);
+      efforts.push_back({std::string(kStageNames[stage]), watch.Read()});
     } catch (const Error& error) {
       // A dropped row can make counts disagree, so it is reported first.
       if (error.kind() == ErrorKind::kInput) job.check.ThrowIfFailed(error.what());
@@ -59,6 +63,7 @@ void RunStages(const ImportJob& job, const Journal& journal) {
     state.tallies = job.check.tallies();
     SaveState(journal, job.folder, state);
   }
+  return efforts;
 }
 
 ImportReport Run(const Resources& resources, const Path& dataset, const ImportPlan& plan,
@@ -76,7 +81,7 @@ ImportReport Run(const Resources& resources, const Path& dataset, const ImportPl
     journal.Begin(folder, state.finished_stages, kStageNames);
     const ImportJob job{resources, plan, folder.staged(), journal.folder(), state, check, names};
     HoldNames(job);
-    RunStages(job, journal);
+    report.stages = RunStages(job, journal);
     WriteSchema(job);
     WriteManifest(fs, folder.staged(), state.manifest);
     report.info = ReadManifest(fs, folder.staged()).info;

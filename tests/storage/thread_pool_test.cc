@@ -6,6 +6,8 @@
 #include <array>
 #include <stdexcept>
 
+#include "storage/base/effort.h"
+
 namespace sluice {
 namespace {
 
@@ -36,6 +38,38 @@ TEST(ThreadPool, PassesAnErrorToTheCallerAndKeepsWorking) {
   std::atomic<size_t> sum = 0;
   pool.ParallelFor(100, [&](size_t task, int) { sum += task; });
   EXPECT_EQ(sum, 4950);
+}
+
+TEST(ThreadPool, TasksMayCutTheirOwnWorkIntoRanges) {
+  ThreadPool pool(5);
+  std::vector<std::vector<int>> visits = {std::vector<int>(1000), std::vector<int>(25), {}};
+  std::array<std::atomic<int>, 3> ranges{};
+  pool.ParallelFor(visits.size(), [&](size_t task, int) {
+    pool.ParallelRanges(visits[task].size(), pool.PiecesFor(visits.size()), 10, [&](Range range) {
+      ++ranges.at(task);
+      for (size_t i = range.begin; i < range.end; ++i) ++visits[task][i];
+    });
+  });
+  for (const std::vector<int>& some : visits) EXPECT_EQ(std::ranges::count(some, 1), some.size());
+  EXPECT_EQ(ranges[0], 4);
+  EXPECT_EQ(ranges[1], 2);
+}
+
+// Each task is booked as taking hours, so that the real time does not count.
+TEST(Effort, ALoopAddsTheWorkOfAllItsTasksAndTheChainOfTheLongest) {
+  static constexpr double kHour = 3600;
+  const auto spend = [](double hours) { EffortWatch().Replace({hours * kHour, hours * kHour}); };
+  for (const int threads : {2, 9}) {
+    ThreadPool pool(threads);
+    const EffortWatch watch;
+    spend(1);
+    pool.ParallelFor(4, [&](size_t task, int) {
+      spend(static_cast<double>(task));
+      if (task == 2) pool.ParallelFor(5, [&](size_t, int) { spend(10); });
+    });
+    EXPECT_NEAR(watch.Read().work_seconds / kHour, 1 + (0 + 1 + 2 + 3) + (5 * 10), 0.1);
+    EXPECT_NEAR(watch.Read().chain_seconds / kHour, 1 + 2 + 10, 0.1);
+  }
 }
 
 }  // namespace

@@ -13,6 +13,7 @@ Result ResultOf(const Invocation& invocation, const ImportReport& report, bool d
                       {"minimum_memory", report.minimum_memory},
                       {"resumed_stages", report.resumed_stages},
                       {"data_check", Json::object()}});
+  for (const auto& [stage, effort] : report.stages) result.json["effort"][stage] = JsonOf(effort);
   for (const Finding& finding : report.findings) {
     result.json["data_check"][finding.problem] = {{"count", finding.count},
                                                   {"example", finding.example}};

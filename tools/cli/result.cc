@@ -190,6 +190,10 @@ void Describe(const TableReport& table, Result& result) {
   result.Line("table", text);
 }
 
+Json JsonOf(const Effort& effort) {
+  return {{"work_seconds", effort.work_seconds}, {"chain_seconds", effort.chain_seconds}};
+}
+
 void Describe(const Profile& profile, Result& result) {
   result.json["profile"] = {{"sampling_seconds", profile.sampling_seconds},
                             {"disk_wait_seconds", profile.disk_wait_seconds},
@@ -198,6 +202,9 @@ void Describe(const Profile& profile, Result& result) {
                             {"starved_seconds", profile.starved_seconds},
                             {"evaluation_seconds", profile.evaluation_seconds},
                             {"checkpoint_seconds", profile.checkpoint_seconds},
+                            {"sampling_effort", JsonOf(profile.sampling_effort)},
+                            {"gather_effort", JsonOf(profile.gather_effort)},
+                            {"compute_effort", JsonOf(profile.compute_effort)},
                             {"io", Name(profile.io)},
                             {"bytes_read", profile.bytes_read},
                             {"reads", profile.reads},

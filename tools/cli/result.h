@@ -26,6 +26,8 @@ struct Result {
 Json JsonOf(const TaskInfo& task);
 std::string InWords(const TaskInfo& task);
 
+Json JsonOf(const Effort& effort);
+
 // Describes a run as `sluice info` does.
 Result DescribeRun(const RunInfo& run);
 
