@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "engine/kernels/aggregate.h"
 #include "engine/kernels/dense.h"
+#include "engine/kernels/strip_scatter.h"
 
 namespace sluice {
 namespace {
@@ -47,9 +47,11 @@ size_t StripRows(const LayerShape& shape, int threads) {
 }
 
 // The rows in a chunk. Each chunk gives a share of the parameter gradient, and the shares are added
-// in order.
+// in order. Their number must not depend on the threads, so it is enough for a large machine.
 size_t ChunkRows(size_t rows) {
-  return std::clamp<size_t>(rows / 32 / (2 * kTileRows), 2, 16) * 2 * kTileRows;
+  constexpr size_t kChunks = 64;
+  constexpr size_t kLongTile = 2 * kTileRows;  // As in a bf16 product.
+  return std::clamp(RoundDown(rows / kChunks, kLongTile), kTileRows, 16 * kLongTile);
 }
 
 // How many chunks' shares exist at once. The number does not affect the order of the sum.
@@ -57,24 +59,6 @@ size_t WaveChunks(const LayerShape& shape, int threads) {
   const size_t bytes = GradientShape(shape.inputs, shape.outputs).size * sizeof(float);
   return std::min(CeilDiv(shape.rows, ChunkRows(0)),
                   threads * std::clamp<size_t>(kGradientBytesPerThread / bytes, 1, 8));
-}
-
-// Adds a strip of source rows to their targets. Each thread owns a range of destinations.
-void Scatter(ThreadPool& pool, const Edges& edges, Range sources, const float* strip,
-             const Accumulators& into) {
-  const bool scaled = edges.edge_weights != nullptr;
-  pool.ParallelFor(pool.threads(), [&](size_t task, int) {
-    RowAdder adder(FeatureType::kF32, into, ShareOf(into.rows, pool.threads(), task),
-                   scaled ? 1 : 0);
-    for (size_t source = sources.begin; source < sources.end; ++source) {
-      const float* row = strip + ((source - sources.begin) * into.dim);
-      for (size_t edge = edges.offsets[source]; edge < edges.offsets[source + 1]; ++edge) {
-        adder.Add(reinterpret_cast<const std::byte*>(row), edges.targets[edge],
-                  scaled ? edges.edge_weights + edges.places[edge] : nullptr);
-      }
-    }
-    adder.Flush();
-  });
 }
 
 void Unpack(const float* total, const Layer& layer, const LayerGradients& gradients) {
@@ -89,17 +73,24 @@ void Unpack(const float* total, const Layer& layer, const LayerGradients& gradie
   }
 }
 
-void ParallelDense(ThreadPool& pool, const DenseForwardJob& job, Range rows, Rows out,
-                   const WorkerScratch& scratch) {
-  // A task is a run of tiles, because each tile prefetches the next.
-  const size_t tiles = CeilDiv(rows.size(), kTileRows);
-  const size_t tasks = std::min<size_t>(tiles, 4 * pool.threads());
-  pool.ParallelFor(tasks, [&](size_t task, int worker) {
-    const Range run = ShareOf(tiles, tasks, task);
-    const size_t first = run.begin * kTileRows;
-    DenseForward(job, {rows.begin + first, std::min(rows.begin + (run.end * kTileRows), rows.end)},
-                 {out[first], out.step}, scratch[worker]);
+size_t MostRuns(int threads) { return size_t{4} * threads; }
+
+// Returns the number of runs. A task is a run of tiles, because each tile prefetches the next.
+size_t ParallelDense(ThreadPool& pool, const DenseForwardJob& job, Range rows, Rows out,
+                     const WorkerScratch& scratch, const StripScatter* scatter) {
+  // Where there are too few rows to give each thread a tile, the tiles are shorter.
+  const size_t step = std::clamp(RoundDown(rows.size() / pool.threads(), kRowStep), 4 * kRowStep,
+                                 kTileRows);
+  const size_t tiles = CeilDiv(rows.size(), step);
+  const size_t runs = std::min(tiles, MostRuns(pool.threads()));
+  pool.ParallelFor(runs, [&](size_t run, int worker) {
+    const Range share = ShareOf(tiles, runs, run);
+    const Range some{rows.begin + (share.begin * step),
+                     std::min(rows.begin + (share.end * step), rows.end)};
+    DenseForward(job, some, {out[some.begin - rows.begin], out.step}, scratch[worker]);
+    if (scatter != nullptr) scatter->Deal(run, some);
   });
+  return runs;
 }
 
 }  // namespace
@@ -108,9 +99,11 @@ uint64_t MaskBytes(const Layer& layer) { return layer.input.rows * MaskRowBytes(
 
 uint64_t ForwardFootprint(const Layer& layer, int threads) {
   const LayerShape shape = ShapeOf(layer);
-  return PackedWeights::Footprint(shape.inputs, shape.outputs) +
-         (layer.next == nullptr ? 0 : ChargeFor<float>(StripRows(shape, threads) * shape.outputs)) +
-         WorkerScratch::Footprint(shape, threads);
+  const uint64_t unfused = PackedWeights::Footprint(shape.inputs, shape.outputs) +
+                           WorkerScratch::Footprint(shape, threads);
+  if (layer.next == nullptr) return unfused;
+  return unfused + ChargeFor<float>(StripRows(shape, threads) * shape.outputs) +
+         StripScatter::Footprint(*layer.next, MostRuns(threads), threads);
 }
 
 uint64_t BackwardFootprint(const Layer& layer, int threads) {
@@ -132,7 +125,7 @@ void LayerForward(ThreadPool& pool, BufferManager& memory, const Layer& layer, R
                             .dropout = layer.dropout,
                             .mask = layer.mask};
   if (layer.next == nullptr) {
-    ParallelDense(pool, job, {0, shape.rows}, out, scratch);
+    ParallelDense(pool, job, {0, shape.rows}, out, scratch, nullptr);
     return;
   }
   const Accumulators into{.data = reinterpret_cast<std::byte*>(out.data),
@@ -141,10 +134,12 @@ void LayerForward(ThreadPool& pool, BufferManager& memory, const Layer& layer, R
                           .roots = out.step > shape.outputs};
   const size_t strip_rows = StripRows(shape, pool.threads());
   const auto strip = memory.AllocateArray<float>(strip_rows * shape.outputs, "activations");
+  const StripScatter scatter(pool, memory, *layer.next, MostRuns(pool.threads()));
   for (size_t first = 0; first < shape.rows; first += strip_rows) {
     const Range rows{first, std::min(first + strip_rows, shape.rows)};
-    ParallelDense(pool, job, rows, {strip.data(), shape.outputs}, scratch);
-    Scatter(pool, *layer.next, rows, strip.data(), into);
+    const size_t runs =
+        ParallelDense(pool, job, rows, {strip.data(), shape.outputs}, scratch, &scatter);
+    scatter.Add(runs, strip.data(), first, into);
   }
 }
 

@@ -31,7 +31,7 @@ std::vector<SortedEdges> SortAndWeigh(Scanner& scanner, const Graph& graph, cons
   std::vector<SortedEdges> sorted(batches.size());
   resources.pool.ParallelFor(batches.size(), [&](size_t i, int) {
     sorted[i].keys = keys_of(i);
-    SortKeys(sorted[i].keys.span());
+    SortKeys(resources.pool, sorted[i].keys.span(), resources.pool.PiecesFor(batches.size()));
   });
   if (!hop.aggregation.has_edge_weights()) return sorted;
   std::vector<RowList> lists;

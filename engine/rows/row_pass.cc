@@ -5,6 +5,7 @@
 
 #include "engine/kernels/aggregate.h"
 #include "engine/rows/scan_profile.h"
+#include "storage/scan/gather.h"
 
 namespace sluice {
 namespace {
@@ -58,12 +59,12 @@ void AggregateRows(Scanner& scanner, const Column& column, EdgeKeys edge_keys,
   ThreadPool& pool = scanner.resources().pool;
   BlockSet wanted = options.whole ? BlockSet({0, column.file().bytes()})
                                   : BlockSet(scanner.resources().memory, column.file().bytes());
-  pool.ParallelFor(options.whole ? 0 : requests.size(), [&](size_t i, int) {
-    const uint64_t row_bytes = column.row_bytes();
-    for (const uint64_t key : requests[i].keys) {
-      wanted.Add(edge_keys.SourceOf(key) * row_bytes, row_bytes);
-    }
-  });
+  if (!options.whole) {
+    std::vector<RowList> lists;
+    for (const RowRequest& request : requests)
+      lists.push_back({.keys = request.keys, .shift = edge_keys.shift()});
+    MarkRows(pool, lists, column.row_bytes(), column.row_bytes(), wanted);
+  }
 
   std::vector<RowShare> shares = SharesFor(requests, pool.threads());
   const auto add = [&](std::span<const Piece> pieces) {

@@ -4,6 +4,7 @@
 // any other node.
 #include "engine/sample/adjacency.h"
 
+#include <numeric>
 #include <vector>
 
 #include "engine/sample/draw.h"
@@ -11,10 +12,27 @@
 
 namespace sluice {
 
-uint64_t SampleRequest::SampleSizes(int fanout) const {
+uint64_t SampleRequest::SampleSizes(Range some_nodes, int fanout) const {
   uint64_t total = 0;
-  for (size_t node = 0; node < nodes.size(); ++node) total += SampleSize(node, fanout);
+  for (size_t node = some_nodes.begin; node < some_nodes.end; ++node)
+    total += SampleSize(node, fanout);
   return total;
+}
+
+NodeRuns::NodeRuns(ThreadPool& pool, const SampleRequest& request, int fanout, size_t most)
+    : pool_(pool), nodes_(request.nodes.size()) {
+  constexpr size_t kLeastNodes = 512;
+  firsts_.resize(std::clamp<size_t>(nodes_ / kLeastNodes, 1, most));
+  pool.ParallelFor(firsts_.size() - 1, [&](size_t run, int) {
+    firsts_[run + 1] = request.SampleSizes(ShareOf(nodes_, firsts_.size(), run), fanout);
+  });
+  std::partial_sum(firsts_.begin(), firsts_.end(), firsts_.begin());
+}
+
+void NodeRuns::ForEach(const std::function<void(Range, uint64_t)>& visit) const {
+  pool_.ParallelFor(firsts_.size(), [&](size_t run, int) {
+    visit(ShareOf(nodes_, firsts_.size(), run), firsts_[run]);
+  });
 }
 
 // Both ends of the list of a node that is not listed are the same.
@@ -48,13 +66,17 @@ void StoredAdjacency::Draw(std::span<SampleRequest> requests, const HopSpec& hop
     const SampleRequest& request = requests[i];
     if (!std::ranges::is_sorted(request.bounds)) FailOutOfRange(offsets);
     make_room(i);
-    uint64_t* next = request.sources.data();
-    for (size_t node = 0; !request.sources.empty() && node < request.nodes.size(); ++node) {
-      const uint64_t size = request.SampleSize(node, hop.fanout);
-      DrawDistinct(request.key.With(request.nodes[node]),
-                   {request.bounds[2 * node], request.bounds[(2 * node) + 1]}, {next, size});
-      next += size;
-    }
+    const auto draw = [&](Range nodes, uint64_t first) {
+      uint64_t* next = request.sources.data() + first;
+      for (size_t node = nodes.begin; node < nodes.end; ++node) {
+        const uint64_t size = request.SampleSize(node, hop.fanout);
+        DrawDistinct(request.key.With(request.nodes[node]),
+                     {request.bounds[2 * node], request.bounds[(2 * node) + 1]}, {next, size});
+        next += size;
+      }
+    };
+    if (!request.sources.empty())
+      NodeRuns(pool, request, hop.fanout, pool.PiecesFor(requests.size())).ForEach(draw);
     if (request.positions != nullptr) std::ranges::copy(request.sources, request.positions);
     lists[i] = request.sources;
     weights[i] = {request.sources, request.weights};

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <span>
+#include <vector>
 
 #include "engine/batch/aggregation.h"
 #include "sluice/train.h"
@@ -21,7 +22,8 @@ struct SampleRequest {
   uint64_t SampleSize(size_t node, int fanout) const {
     return fanout == kAllNeighbours ? Degree(node) : std::min<uint64_t>(Degree(node), fanout);
   }
-  uint64_t SampleSizes(int fanout) const;
+  uint64_t SampleSizes(int fanout) const { return SampleSizes({0, nodes.size()}, fanout); }
+  uint64_t SampleSizes(Range some_nodes, int fanout) const;
 
   RandomKey key{0};
   std::span<const NodeId> nodes;  // The destinations, ascending.
@@ -32,6 +34,21 @@ struct SampleRequest {
   // Only a StoredAdjacency of the whole graph fills the next two.
   uint64_t* positions = nullptr;  // Optional.
   uint32_t* relations = nullptr;  // Required if the hop has relations.
+};
+
+// A request's nodes, cut into runs that threads can work on at once.
+class NodeRuns {
+ public:
+  // Makes at most `most` runs. The request has its bounds.
+  NodeRuns(ThreadPool& pool, const SampleRequest& request, int fanout, size_t most);
+
+  // Calls visit(nodes, first) for each run, whose samples start at request.sources[first].
+  void ForEach(const std::function<void(Range nodes, uint64_t first)>& visit) const;
+
+ private:
+  ThreadPool& pool_;
+  size_t nodes_;
+  std::vector<uint64_t> firsts_;
 };
 
 class Adjacency {

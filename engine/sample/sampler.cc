@@ -105,7 +105,7 @@ std::vector<Batch> Sampler::SampleInnerHopsOf(std::span<const uint64_t> indices)
   if (spec_.labels) ReadSeedLabels(scanner_, graph_, batches);
   for (size_t hop = 0; hop + 1 < spec_.hops.size(); ++hop) {
     SampleHop(batches, hop);
-    pool_.ParallelFor(batches.size(), [&](size_t i, int) { MakeBlock(batches[i]); });
+    pool_.ParallelFor(batches.size(), [&](size_t i, int) { MakeBlock(batches[i], pool_.PiecesFor(batches.size())); });
   }
   return batches;
 }
@@ -128,7 +128,7 @@ void Sampler::SampleHop(std::span<Batch> batches, size_t hop) {
   if (has_edges) adjacency_.Draw(requests, spec, make_room);
   pool_.ParallelFor(batches.size(), [&](size_t i, int) {
     if (!has_edges) make_room(i);
-    MakeKeys(batches[i], requests[i], norms[i].data(), hop);
+    MakeKeys(batches[i], requests[i], norms[i].data(), hop, pool_.PiecesFor(batches.size()));
   });
 }
 
@@ -180,9 +180,10 @@ void Sampler::AllocateSample(Batch& batch, SampleRequest& request, const HopSpec
 // Works in place: it never writes ahead of what it has read. Each list ascends, with a
 // destination's own edge in its place, so its first edge is also the first after sorting.
 void Sampler::MakeKeys(Batch& batch, const SampleRequest& request, const float* norms,
-                       size_t hop) const {
+                       size_t hop, size_t pieces) const {
   BatchInput& input = batch.input();
-  const auto [fanout, aggregation] = spec_.hops[hop];
+  const int fanout = spec_.hops[hop].fanout;
+  const Aggregation aggregation = spec_.hops[hop].aggregation;
   const EdgeKeys edge_keys = edge_keys_;
   const PartIndex* const part = spec_.part;
   const bool as_rows = part != nullptr && spec_.part_rows && hop + 1 == spec_.hops.size();
@@ -199,10 +200,11 @@ void Sampler::MakeKeys(Batch& batch, const SampleRequest& request, const float* 
   uint64_t* const keys = input.keys.data();
   uint64_t* const positions = input.edge_positions.data();
   float* const edge_weights = input.edge_weights.data();
-  size_t count = 0;
-  Range drawn;
+  const auto make = [&](Range nodes, uint64_t first) {
+  size_t count = first;
+  Range drawn{first, first};
   HiddenEdges hidden(memory_, batch, fanout == 0 ? 0 : spec_.negatives);
-  for (uint32_t d = 0; d < destinations; ++d) {
+  for (uint32_t d = nodes.begin; d < nodes.end; ++d) {
     hidden.MoveTo(batch.frontier[d]);
     const uint64_t degree = request.Degree(d);
     const size_t start = input.indptr[d] = count;
@@ -236,7 +238,12 @@ void Sampler::MakeKeys(Batch& batch, const SampleRequest& request, const float* 
         aggregation.Normaliser(degree, taken, aggregation.has_norms() ? norms[d] : 1);
     if (edge_weights != nullptr) edge_weights[own] = Aggregation::OwnWeight(degree, taken);
   }
-  input.indptr[destinations] = count;
+  if (nodes.end == destinations) input.indptr[destinations] = count;
+  };
+  // Only where no edge is added or dropped is it known where each run's keys go.
+  const bool as_drawn = !aggregation.own_edge() && !trimmed && spec_.negatives == 0;
+  NodeRuns(pool_, request, fanout, as_drawn ? pieces : 1).ForEach(make);
+  size_t count = input.indptr[destinations];
   if (positions != nullptr) input.edge_positions.Truncate(count);
   if (request.relations != nullptr) input.edge_relations.Truncate(count);
   for (uint32_t d = 0; aggregation.roots && d < destinations; ++d) {
@@ -245,12 +252,12 @@ void Sampler::MakeKeys(Batch& batch, const SampleRequest& request, const float* 
   input.keys.Truncate(count);
 }
 
-void Sampler::MakeBlock(Batch& batch) const {
+void Sampler::MakeBlock(Batch& batch, size_t pieces) const {
   BatchInput& input = batch.input();
   const BatchArray<uint64_t> storage = std::move(input.keys);
   const BatchArray<NodeId> destinations = std::move(batch.frontier);
   const std::span<uint64_t> keys = storage.span();
-  SortKeys(keys);
+  SortKeys(pool_, keys, pieces);
   const size_t sources = edge_keys_.CountSources(keys);
   const auto indices = [&](size_t count) {
     return memory_.AllocateArray<uint32_t>(count, "sampled edges");

@@ -46,9 +46,11 @@ class Sampler final : public BatchSampler {
   void SampleHop(std::span<Batch> batches, size_t hop);
   void ReadNorms(std::span<Batch> batches, std::span<Array<float>> norms);
   void AllocateSample(Batch& batch, SampleRequest& request, const HopSpec& hop) const;
-  void MakeKeys(Batch& batch, const SampleRequest& request, const float* norms, size_t hop) const;
+  // MakeKeys and MakeBlock cut their work into at most `pieces` tasks.
+  void MakeKeys(Batch& batch, const SampleRequest& request, const float* norms, size_t hop,
+                size_t pieces) const;
   // Turns the edges in a batch's input into a block, and moves the frontier to its sources.
-  void MakeBlock(Batch& batch) const;
+  void MakeBlock(Batch& batch, size_t pieces) const;
 
   const Graph& graph_;
   Scanner& scanner_;

@@ -14,6 +14,7 @@ namespace {
 constexpr size_t kPrefetchDistance = 32;
 constexpr size_t kRowsAhead = 8;
 constexpr size_t kRowsInTask = 512;
+constexpr size_t kLeastKeysInTask = 4096;
 
 // Replaces the leading indices that fall in `pieces`, and returns the rest.
 template <typename Element>
@@ -67,10 +68,7 @@ BlockSet BlocksOf(Scanner& scanner, const BlockFile& file, uint64_t row_bytes, u
   }
   BlockSet wanted(scanner.resources().memory,
                   Range{std::min(rows.begin, rows.end) * row_bytes, rows.end * row_bytes});
-  scanner.resources().pool.ParallelFor(lists.size(), [&](size_t task, int) {
-    const RowList& list = lists[task];
-    for (const uint64_t key : list.keys) wanted.Add((key >> list.shift) * row_bytes, bytes);
-  });
+  MarkRows(scanner.resources().pool, lists, row_bytes, bytes, wanted);
   return wanted;
 }
 
@@ -81,6 +79,18 @@ void FailOutOfRange(const BlockFile& file) {
        file.data().path().string());
 }
 
+void MarkRows(ThreadPool& pool, std::span<const RowList> lists, uint64_t row_bytes, uint64_t bytes,
+             BlockSet& wanted) {
+  pool.ParallelFor(lists.size(), [&](size_t task, int) {
+    const RowList& list = lists[task];
+    const auto add = [&wanted, list, row_bytes, bytes](Range some) {
+      for (const uint64_t key : list.keys.subspan(some.begin, some.size()))
+        wanted.Add((key >> list.shift) * row_bytes, bytes);
+    };
+    pool.ParallelRanges(list.keys.size(), pool.PiecesFor(lists.size()), kLeastKeysInTask, add);
+  });
+}
+
 void GatherInPlace(Scanner& scanner, const BlockFile& file, uint32_t width, uint64_t element_limit,
                    std::span<const std::span<uint64_t>> lists) {
   ThreadPool& pool = scanner.resources().pool;
@@ -89,12 +99,25 @@ void GatherInPlace(Scanner& scanner, const BlockFile& file, uint32_t width, uint
   for (const std::span<uint64_t> list : lists) rows.push_back({.keys = list});
   const BlockSet wanted = BlocksOf(scanner, file, width, width, rows);
   std::vector<std::span<uint64_t>> rest(lists.begin(), lists.end());
+  const size_t parts = pool.PiecesFor(lists.size());
   scanner.Scan(file, wanted, [&](std::span<const Piece> pieces) {
-    pool.ParallelFor(rest.size(), [&](size_t task, int) {
+    const auto replace = [&](std::span<uint64_t> list) {
       uint64_t largest = 0;
-      rest[task] = width == sizeof(uint32_t) ? Replace<uint32_t>(rest[task], pieces, largest)
-                                             : Replace<uint64_t>(rest[task], pieces, largest);
+      list = width == sizeof(uint32_t) ? Replace<uint32_t>(list, pieces, largest)
+                                       : Replace<uint64_t>(list, pieces, largest);
       if (largest >= element_limit) FailOutOfRange(file);
+      return list;
+    };
+    pool.ParallelFor(rest.size(), [&](size_t task, int) {
+      std::span<uint64_t>& list = rest[task];
+      if (parts == 1) {
+        list = replace(list);
+        return;
+      }
+      const size_t here = std::ranges::lower_bound(list, pieces.back().end() / width) - list.begin();
+      pool.ParallelRanges(here, parts, kLeastKeysInTask,
+                          [&](Range some) { replace(list.subspan(some.begin, some.size())); });
+      list = list.subspan(here);
     });
   });
 }

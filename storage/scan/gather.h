@@ -34,6 +34,10 @@ struct RowList {
   int shift = 0;
 };
 
+// Adds to `wanted` the blocks that hold the first `bytes` of each listed row.
+void MarkRows(ThreadPool& pool, std::span<const RowList> lists, uint64_t row_bytes, uint64_t bytes,
+             BlockSet& wanted);
+
 // Copies the first `bytes` of each listed row of a file that has one every `row_bytes`. All lists
 // share one scan.
 void GatherRows(Scanner& scanner, const BlockFile& file, uint64_t row_bytes, uint64_t bytes,

@@ -29,8 +29,8 @@ void SortKeys(std::span<WideKey> keys) {
 
 // Selecting medians cuts the keys into equal parts, whatever their values, that sort on their own.
 template <typename Key>
-void SortKeys(ThreadPool& pool, std::span<Key> keys) {
-  const size_t parts = std::min(std::bit_ceil(static_cast<size_t>(pool.threads())),
+void SortKeys(ThreadPool& pool, std::span<Key> keys, size_t most_threads) {
+  const size_t parts = std::min(std::bit_ceil(std::min<size_t>(pool.threads(), most_threads)),
                                 std::bit_floor((keys.size() / kLeastKeysPerTask) + 1));
   for (size_t level = 1; level < parts; level *= 2) {
     pool.ParallelFor(level, [&](size_t task, int) {
@@ -45,7 +45,7 @@ void SortKeys(ThreadPool& pool, std::span<Key> keys) {
   });
 }
 
-template void SortKeys(ThreadPool&, std::span<uint64_t>);
-template void SortKeys(ThreadPool&, std::span<WideKey>);
+template void SortKeys(ThreadPool&, std::span<uint64_t>, size_t);
+template void SortKeys(ThreadPool&, std::span<WideKey>, size_t);
 
 }  // namespace sluice
