@@ -63,7 +63,8 @@ class Device {
 
   // Allocates on the device, and takes BufferManager::Charge(bytes) from its budget.
   virtual DeviceBuffer Allocate(uint64_t bytes, std::string_view what) = 0;
-  // Write and Read block until the copy is done. Large uploads go through an Uploader.
+  // Write returns once `from` may change. Large uploads go through an Uploader. Read waits for all
+  // that is queued, so a step of training should make none.
   virtual void Write(void* to, std::span<const std::byte> from) = 0;
   virtual void Read(std::span<std::byte> to, const void* from) = 0;
   // Returns null if on_host().

@@ -10,8 +10,8 @@ class TorchDevice : public Device {
  public:
   bool on_host() const final { return false; }
 
-  void Forward(const Layer& layer, Rows out) final;
-  void Backward(const Layer& layer, const LayerGradients& gradients) final;
+  void Forward(const Layer& layer, Rows out) override;
+  void Backward(const Layer& layer, const LayerGradients& gradients) override;
   uint64_t Footprint(const Layer& layer, Pass pass) const final;
 };
 

@@ -84,11 +84,11 @@ void Learner::GetOptimiser(OptimiserState& state) const {
   state.steps = steps_;
 }
 
-double Learner::ComputeGradient(const ModelInput& input, const Dropout& dropout, const Loss& loss) {
+void Learner::ComputeGradient(const ModelInput& input, const Dropout& dropout, const Loss& loss) {
   ClearGradient();
   Tape tape(device_, precision_);
   const Scope scope(tape, model_.tensors(), weights(), gradient());
-  return loss(scope, model_.Run(scope, input, Output::kLogits, dropout));
+  loss(scope, model_.Run(scope, input, Output::kLogits, dropout));
 }
 
 void Learner::ClearGradient() {

@@ -55,11 +55,10 @@ class Learner : public DeviceModel {
   void SetOptimiser(const OptimiserState& state);
   void GetOptimiser(OptimiserState& state) const;
 
-  // A Loss gets the model's output, takes its gradient back through the scope's tape, and returns
-  // the loss.
-  using Loss = std::function<double(const Scope&, const Value& out)>;
-  // Runs the model and `loss`. Returns the loss, and leaves the weights' gradient in gradient().
-  double ComputeGradient(const ModelInput& input, const Dropout& dropout, const Loss& loss);
+  // A Loss gets the model's output, and takes its gradient back through the scope's tape.
+  using Loss = std::function<void(const Scope&, const Value& out)>;
+  // Runs the model and `loss`, and leaves the weights' gradient in gradient().
+  void ComputeGradient(const ModelInput& input, const Dropout& dropout, const Loss& loss);
   void ClearGradient();
   float* gradient() const { return gradient_.floats(); }
 

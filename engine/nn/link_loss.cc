@@ -62,26 +62,24 @@ uint64_t LinkLossFootprint(const Device& device, const LinkShape& shape, uint64_
   const Layer layer = ScoreLayer({}, 2 * links, {}, negatives, shape.width());
   return ChargeFor<float>(index.size) + (2 * ChargeFor<float>(index.keys * shape.width())) +
          (3 * ChargeFor<float>(2 * links * shape.width())) +
-         ChargeFor<float>(2 * links * negatives) + ChargeFor<float>(4 * links) +
+         ChargeFor<float>(2 * links * negatives) + ChargeFor<float>(4 * links) + LossLog::Footprint() +
          ChargeFor<float>(uint64_t{shape.relation_rows()} * shape.dim) +
          std::max(device.Footprint(layer, Device::Pass::kForward),
                   device.Footprint(layer, Device::Pass::kBackward));
 }
 
 uint64_t LinkLossHostFootprint(const LinkShape& shape, uint64_t links, uint64_t negatives) {
-  return ChargeFor<uint32_t>(IndexLayout(shape, links, negatives).size) +
-         ChargeFor<float>(2 * links);
+  return ChargeFor<uint32_t>(IndexLayout(shape, links, negatives).size);
 }
 
-double BackpropagateLinks(Device& device, BufferManager& host, const Model& model,
+void BackpropagateLinks(Device& device, BufferManager& host, const Model& model,
                           const Scope& scope, const Value& out, const BatchLinks& links,
-                          double regularise, double divisor) {
+                          double regularise, double divisor, LossLog& log) {
   const LinkShape& shape = model.link();
   const size_t count = links.relations.size();
   const size_t queries = 2 * count;
   const size_t negatives = links.rows.size() - queries;
   const uint32_t width = shape.width();
-  const auto losses = host.AllocateArray<float>(queries, "links");
   {
     std::vector<DeviceBuffer> buffers;
     const auto allocate = [&](size_t rows, size_t columns) {
@@ -141,10 +139,9 @@ double BackpropagateLinks(Device& device, BufferManager& host, const Model& mode
     AddListed(device, index + at.keys_by_node, at.keys, backward.of_keys, out);
     if (!relations.empty())
       AddListed(device, index + at.queries_by_relation, queries, backward.of_relations, relations);
-    device.Read(std::as_writable_bytes(losses.span()), results[0]);
+    log.Add(results[0], queries);
   }
   scope.tape().Backward();
-  return std::accumulate(losses.begin(), losses.end(), 0.0);
 }
 
 }  // namespace sluice

@@ -4,6 +4,7 @@
 
 #include <span>
 
+#include "engine/nn/loss_log.h"
 #include "engine/nn/model.h"
 #include "storage/ids/sides.h"
 
@@ -26,11 +27,11 @@ uint64_t LinkLossFootprint(const Device& device, const LinkShape& shape, uint64_
                            uint64_t negatives);
 uint64_t LinkLossHostFootprint(const LinkShape& shape, uint64_t links, uint64_t negatives);
 
-// Returns the sum of the loss over both ends of each link. It takes the gradient of that sum and of
+// Logs the sum of the loss over both ends of each link. It takes the gradient of that sum and of
 // the N3 penalty, weighted by `regularise`, back through the scope's tape, divided by `divisor`.
-double BackpropagateLinks(Device& device, BufferManager& host, const Model& model,
+void BackpropagateLinks(Device& device, BufferManager& host, const Model& model,
                           const Scope& scope, const Value& out, const BatchLinks& links,
-                          double regularise, double divisor);
+                          double regularise, double divisor, LossLog& log);
 
 // The layer that computes queries * keys^T, in fp32 at any precision: TransE's scores are
 // differences of large sums.

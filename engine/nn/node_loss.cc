@@ -1,6 +1,5 @@
 #include "engine/nn/node_loss.h"
 
-#include <numeric>
 #include <span>
 
 #include "storage/dataset/graph.h"
@@ -30,9 +29,9 @@ DeviceBuffer Uploaded(Device& device, std::span<const std::byte> bytes) {
   return buffer;
 }
 
-// Writes each node's loss to `losses`, and replaces `out` by the gradient of `scale` times that.
+// Logs the sum of the nodes' losses, and replaces `out` by the gradient of `scale` times that.
 void RunLoss(Device& device, const Value& out, const Objective& objective, const Labels& labels,
-             float scale, std::span<float> losses) {
+             float scale, LossLog& log) {
   const DeviceBuffer stored = Uploaded(device, labels.bytes());
   const DeviceBuffer by_column = Uploaded(device, ColumnBytes(objective));
   const size_t terms = TermsOf(objective);
@@ -63,7 +62,7 @@ void RunLoss(Device& device, const Value& out, const Objective& objective, const
     case LabelKind::kNone:  // The options refuse a data set that has no labels.
       break;
   }
-  device.Read(std::as_writable_bytes(losses), space.data);
+  log.Add(space.floats(), out.rows);
 }
 
 }  // namespace
@@ -76,16 +75,14 @@ uint64_t NodeLossFootprint(const Objective& objective, uint64_t rows) {
                                  ? ChargeFor<portable::ColumnScale>(objective.classes)
                                  : ChargeFor<float>(objective.classes);
   return BufferManager::Charge(rows * label_bytes) + by_column +
-         ChargeFor<float>(rows * (1 + TermsOf(objective)));
+         ChargeFor<float>(rows * (1 + TermsOf(objective))) + LossLog::Footprint();
 }
 
-double BackpropagateLabels(BufferManager& host, Tape& tape, const Value& out,
-                           const Objective& objective, const Labels& labels, double divisor) {
-  const auto losses = host.AllocateArray<float>(out.rows, "the loss");
+void BackpropagateLabels(Tape& tape, const Value& out, const Objective& objective,
+                         const Labels& labels, double divisor, LossLog& log) {
   // No backward step reads the last layer's outputs, so their gradient takes their place.
-  RunLoss(tape.device(), out, objective, labels, static_cast<float>(1 / divisor), losses.span());
+  RunLoss(tape.device(), out, objective, labels, static_cast<float>(1 / divisor), log);
   tape.Backward(out, out.floats());
-  return std::accumulate(losses.begin(), losses.end(), 0.0);
 }
 
 }  // namespace sluice

@@ -3,18 +3,19 @@
 
 #include <cstdint>
 
+#include "engine/nn/loss_log.h"
 #include "engine/nn/objective.h"
 #include "engine/nn/tape.h"
 
 namespace sluice {
 
 // The device memory that BackpropagateLabels takes for `rows` nodes, beside the model's own step,
-// in bytes. On the host it takes a float for each node.
+// in bytes.
 uint64_t NodeLossFootprint(const Objective& objective, uint64_t rows);
 
-// Returns the sum of the loss of `out`, which has a row for each of `labels`. It replaces `out` by
-// the gradient of that sum over `divisor`, and takes that back through `tape`.
-double BackpropagateLabels(BufferManager& host, Tape& tape, const Value& out,
-                           const Objective& objective, const Labels& labels, double divisor);
+// Logs the sum of the loss of `out`, which has a row for each of `labels`. It replaces `out` by the
+// gradient of that sum over `divisor`, and takes that back through `tape`.
+void BackpropagateLabels(Tape& tape, const Value& out, const Objective& objective,
+                         const Labels& labels, double divisor, LossLog& log);
 
 }  // namespace sluice

@@ -14,7 +14,7 @@
 namespace sluice {
 namespace {
 
-constexpr uint64_t kProbeBytes = MiB(128);
+constexpr uint64_t kProbeBytes = MiB(192);
 // A job whose passes read less than this is over before measuring and packing would pay.
 constexpr double kLeastPassedBytes = GiB(4);
 constexpr uint64_t kMostWindows = 128;

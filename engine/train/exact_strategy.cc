@@ -27,19 +27,22 @@ class Exact final : public TrainingStrategy {
     }
     // `state` moves on only as a whole, whatever is thrown and whenever another rank fails.
     PartialEpoch partial = state.progress.partial;
+    const RunKeys keys(job_.options().seed);
+    const size_t epoch = state.progress.epochs.size();
+    TrainSteps steps(job_, learners_, collectives_.get(), keys, epoch, partial.loss_sum);
+    Stopwatch watch;
     const auto collect = [&] {
+      partial.loss_sum = steps.Settle();
+      partial.seconds += watch.Lap();
       storage_.front().GetWeights(state.weights);
       storage_.front().GetOptimiser(state.optimiser);
       state.progress.partial = partial;
     };
-    const RunKeys keys(job_.options().seed);
-    const size_t epoch = state.progress.epochs.size();
     const BatchSpec spec = job_.SharedSpec(Split::kTrain, keys.Batches(epoch));
     hooks.report(partial.batches, spec.steps());
-    Stopwatch watch;
     const auto step = [&](std::span<const Batch> batches) {
-      const StepLoss loss = TrainStep(job_, learners_, collectives_.get(), batches, keys, epoch);
-      partial.Add(loss.weight, loss.sum, watch.Lap());
+      const double weight = steps.Take(batches);
+      partial.Add(weight, /*step_loss=*/0, watch.Lap());
       if (const StepPlace place{epoch, partial.batches, spec.steps()};
           state.mean && MeanSamples(place)) {
         storage_.front().GetWeights(state.weights);

@@ -128,10 +128,10 @@ class NodeTask final : public TrainingTask {
     return objective_.Weight(LabelsOf(batch));
   }
 
-  double Backpropagate(const Scope& scope, const Value& out, const Batch& batch,
-                       double divisor) const override {
-    return BackpropagateLabels(job_.resources.memory, scope.tape(), out, objective_,
-                               LabelsOf(batch), divisor);
+  void Backpropagate(const Scope& scope, const Value& out, const Batch& batch,
+                       double divisor, LossLog& log) const override {
+    BackpropagateLabels(scope.tape(), out, objective_,
+                               LabelsOf(batch), divisor, log);
   }
 
   void InheritFromParent(Checkpoint& state) override {

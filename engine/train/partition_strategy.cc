@@ -151,16 +151,17 @@ class PartitionStrategy final : public TrainingStrategy {
 
   Outcome TrainPart(Epoch& epoch, size_t turn, PartBatches& batches, Learner& learner,
                     const std::function<void()>& ready) const {
-    const RunKeys keys = keys_.ForPart(epoch.order[turn]);
+    const std::array learners = {&learner};
+    TrainSteps steps(job_, learners, nullptr, keys_.ForPart(epoch.order[turn]), epoch.index);
     Outcome outcome;
     batches.RunNext(ready, [&](std::span<const Batch> batch) {
       epoch.sequencer.CheckError();
-      const StepLoss loss =
-          TrainStep(job_, std::array{&learner}, nullptr, batch, keys, epoch.index);
-      outcome.done.Add(loss.weight, loss.sum, 0);
-      outcome.steps += loss.weight > 0 ? 1 : 0;
+      const double weight = steps.Take(batch);
+      outcome.done.Add(weight, /*step_loss=*/0, /*step_seconds=*/0);
+      outcome.steps += weight > 0 ? 1 : 0;
       epoch.hooks.report(++epoch.batches, plan_.summary.batches);
     });
+    outcome.done.loss_sum = steps.Settle();
     return outcome;
   }
 

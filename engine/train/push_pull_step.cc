@@ -190,9 +190,11 @@ void PushPullStep::Finish(const RunKeys& keys, uint64_t epoch) {
     Tape tape(device_, job_.options().precision);
     const Dropout dropout{job_.options().model.dropout, keys.Dropout(epoch, own_->index)};
     const Scope scope = ScopeOn(tape);
-    number_.As<double>()[0] = job_.task->Backpropagate(
+    LossLog log(device_);
+    job_.task->Backpropagate(
         scope, job_.model().RunFrom(scope, sums, inputs_[channel_.rank()], dropout), *own_,
-        loss_.weight);
+        loss_.weight, log);
+    number_.As<double>()[0] = log.Take().front();
   }
   std::vector<Operation> gradients;
   const Value* sum = sums.data();

@@ -14,9 +14,17 @@
 #include <memory>
 #include <vector>
 
-#include "engine/train/train_step.h"
+#include "engine/device/collectives.h"
+#include "engine/nn/learner.h"
+#include "engine/train/training_job.h"
 
 namespace sluice {
+
+// A step's loss, over all its batches on all ranks.
+struct StepLoss {
+  double sum = 0;
+  double weight = 0;  // What `sum` is divided by to give the mean.
+};
 
 // The pipeline runs empty after this many steps, and the ranks' columns are put together. Only then
 // is there a state to save. It is a count and not a time, so that a resume changes nothing.

@@ -3,63 +3,102 @@
 #include <algorithm>
 #include <cmath>
 #include <future>
+#include <utility>
 
 #include "engine/train/input_table.h"
 
 namespace sluice {
 namespace {
 
-// The sum of term(i) for each i below `count`, in order. Each term has a thread of its own.
-template <typename Term>
-double SumOnThreads(size_t count, const Term& term) {
-  std::vector<std::future<double>> others;
-  for (size_t i = 1; i < count; ++i) others.push_back(std::async(std::launch::async, term, i));
-  double sum = term(0);
-  for (std::future<double>& other : others) sum += other.get();
-  return sum;
+// Calls work(i) for each i below `count`, each on a thread of its own.
+template <typename Work>
+void OnThreads(size_t count, const Work& work) {
+  std::vector<std::future<void>> others;
+  for (size_t i = 1; i < count; ++i) others.push_back(std::async(std::launch::async, work, i));
+  work(0);
+  for (std::future<void>& other : others) other.get();
+}
+
+// A learned table is changed in place, so its step must know its loss first. Ranks add their losses
+// up together, and a rank that is to checkpoint after another has failed cannot do that.
+bool MayRunAhead(const TrainingJob& job, const Device& device, const Collectives* collectives) {
+  return !device.on_host() && job.table == nullptr &&
+         (collectives == nullptr || job.ranks.size() == 1);
 }
 
 }  // namespace
 
-StepLoss TrainStep(const TrainingJob& job, std::span<Learner* const> learners,
-                   Collectives* collectives, std::span<const Batch> batches, const RunKeys& keys,
-                   uint64_t epoch) {
-  const TrainOptions& options = job.options();
-  StepLoss loss;
-  for (const Batch& batch : batches) loss.weight += job.task->LossWeight(batch);
-  if (collectives != nullptr) job.ranks.all().Sum({&loss.weight, 1});
-  if (loss.weight == 0) return loss;
+TrainSteps::TrainSteps(const TrainingJob& job, std::span<Learner* const> learners,
+                       Collectives* collectives, const RunKeys& keys, uint64_t epoch,
+                       double loss_sum)
+    : job_(job),
+      learners_(learners),
+      collectives_(collectives),
+      keys_(keys),
+      epoch_(epoch),
+      most_unread_(MayRunAhead(job, learners[0]->device(), collectives) ? LossLog::kMostEntries : 1),
+      loss_sum_(loss_sum) {
+  for (const Learner* learner : learners) logs_.emplace_back(learner->device());
+}
+
+void TrainSteps::ComputeGradient(size_t learner, const Batch& batch, const ModelInput& input,
+                                 double weight) {
+  const Dropout dropout{job_.options().model.dropout, keys_.Dropout(epoch_, batch.index)};
+  learners_[learner]->ComputeGradient(input, dropout, [&](const Scope& scope, const Value& out) {
+    job_.task->Backpropagate(scope, out, batch, weight, logs_[learner]);
+  });
+}
+
+double TrainSteps::Take(std::span<const Batch> batches) {
+  double weight = 0;
+  for (const Batch& batch : batches) weight += job_.task->LossWeight(batch);
+  if (collectives_ != nullptr) job_.ranks.all().Sum({&weight, 1});
+  if (weight == 0) return 0;
 
   std::vector<ModelInput> inputs(batches.size());
-  loss.sum = SumOnThreads(learners.size(), [&](size_t i) {
-    if (i >= batches.size()) {
-      learners[i]->ClearGradient();
-      return 0.0;
+  OnThreads(learners_.size(), [&](size_t i) {
+    if (i < batches.size()) {
+      inputs[i] = job_.InputOf(learners_[i]->device(), batches[i], /*has_gradient=*/true);
+      ComputeGradient(i, batches[i], inputs[i], weight);
+    } else {
+      learners_[i]->ClearGradient();
+      logs_[i].Add(nullptr, 0);
     }
-    inputs[i] = job.InputOf(learners[i]->device(), batches[i], /*has_gradient=*/true);
-    const Dropout dropout{options.model.dropout, keys.Dropout(epoch, batches[i].index)};
-    return learners[i]->ComputeGradient(
-        inputs[i], dropout, [&](const Scope& scope, const Value& out) {
-          return job.task->Backpropagate(scope, out, batches[i], loss.weight);
-        });
   });
-  if (collectives != nullptr) job.ranks.all().Sum({&loss.sum, 1});
-  if (!std::isfinite(loss.sum)) job.FailDiverged();
+  const double loss_sum = ++unread_ == most_unread_ ? ReadLogs() : loss_sum_;
 
-  if (const uint64_t floats = job.network().tensors().floats();
-      collectives != nullptr && floats > 0) {
-    std::vector<float*> gradients(learners.size());
-    std::ranges::transform(learners, gradients.begin(), &Learner::gradient);
-    collectives->AllReduce(gradients, floats);
+  if (const uint64_t floats = job_.network().tensors().floats();
+      collectives_ != nullptr && floats > 0) {
+    std::vector<float*> gradients(learners_.size());
+    std::ranges::transform(learners_, gradients.begin(), &Learner::gradient);
+    collectives_->AllReduce(gradients, floats);
   }
-  for (Learner* learner : learners) learner->Step(options.lr, options.weight_decay);
-  if (job.table != nullptr) {
-    LearnedRows& rows = job.table->rows();
+  for (Learner* learner : learners_) learner->Step(job_.options().lr, job_.options().weight_decay);
+  if (job_.table != nullptr) {
+    LearnedRows& rows = job_.table->rows();
     for (size_t i = 0; i < batches.size(); ++i)
-      rows.Update(learners[i]->device(), batches[i], inputs[i], loss.weight);
+      rows.Update(learners_[i]->device(), batches[i], inputs[i], weight);
     rows.EndStep();
   }
-  return loss;
+  loss_sum_ = loss_sum;  // A step that fails does not count.
+  return weight;
+}
+
+double TrainSteps::Settle() {
+  if (unread_ > 0) loss_sum_ = ReadLogs();
+  return loss_sum_;
+}
+
+double TrainSteps::ReadLogs() {
+  std::vector<double> steps(std::exchange(unread_, 0));
+  for (LossLog& log : logs_) std::ranges::transform(steps, log.Take(), steps.begin(), std::plus());
+  if (collectives_ != nullptr) job_.ranks.all().Sum(std::span(steps));
+  double total = loss_sum_;
+  for (const double step : steps) {
+    if (!std::isfinite(step)) job_.FailDiverged();
+    total += step;
+  }
+  return total;
 }
 
 }  // namespace sluice

@@ -1,8 +1,9 @@
-// One step of data-parallel training: the task's loss, its gradient, an all-reduce and Adam.
+// Steps of data-parallel training: the task's loss, its gradient, an all-reduce and Adam.
 #pragma once
 
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "engine/device/collectives.h"
 #include "engine/nn/learner.h"
@@ -10,17 +11,36 @@
 
 namespace sluice {
 
-// A step's loss, over all its batches on all ranks.
-struct StepLoss {
-  double sum = 0;
-  double weight = 0;  // What `sum` is divided by to give the mean.
-};
+// The steps of some learners in one epoch. A device that runs behind the host is asked for its
+// losses only once in many steps, so the learners may have gone on from a loss that is not finite.
+// Call Settle before their weights are kept.
+class TrainSteps {
+ public:
+  // `loss_sum` is that of the epoch's earlier steps. With `collectives`, every rank makes each call
+  // at once.
+  TrainSteps(const TrainingJob& job, std::span<Learner* const> learners, Collectives* collectives,
+             const RunKeys& keys, uint64_t epoch, double loss_sum = 0);
 
-// Gives batch i to learner i; any further learners only take part in the update. With
-// `collectives`, every rank calls it at once. It changes nothing if the loss has no weight, and
-// throws kDiverged, before any update, if the loss is not finite.
-StepLoss TrainStep(const TrainingJob& job, std::span<Learner* const> learners,
-                   Collectives* collectives, std::span<const Batch> batches, const RunKeys& keys,
-                   uint64_t epoch);
+  // Gives batch i to learner i; any further learners only take part in the update. Returns what the
+  // step's loss is divided by to give its mean, and changes nothing if that is 0.
+  double Take(std::span<const Batch> batches);
+  // Returns the sum of the loss of all steps. It and Take throw kDiverged if one's is not finite.
+  double Settle();
+
+ private:
+  void ComputeGradient(size_t learner, const Batch& batch, const ModelInput& input, double weight);
+  // Returns `loss_sum_` with the losses that are in the logs, and empties those.
+  double ReadLogs();
+
+  const TrainingJob& job_;
+  std::span<Learner* const> learners_;
+  Collectives* collectives_;
+  RunKeys keys_;
+  uint64_t epoch_;
+  size_t most_unread_;  // How many steps' losses are read together.
+  std::vector<LossLog> logs_;  // One for each learner.
+  size_t unread_ = 0;
+  double loss_sum_;
+};
 
 }  // namespace sluice

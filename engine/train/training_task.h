@@ -6,6 +6,7 @@
 
 #include "engine/batch/batch.h"
 #include "engine/batch/batch_spec.h"
+#include "engine/nn/loss_log.h"
 #include "engine/nn/model.h"
 #include "engine/run/run_state.h"
 
@@ -53,10 +54,10 @@ class TrainingTask {
   uint64_t examples(Split split) const { return Seeds(split).chosen.size(); }
   // What the sum of the batch's loss is divided by to give its mean. 0 if it has nothing to teach.
   virtual double LossWeight(const Batch& batch) const = 0;
-  // Returns the sum of the loss of `out`, which is the model's output for `batch`. It takes the
+  // Logs the sum of the loss of `out`, which is the model's output for `batch`. It takes the
   // gradient of that sum over `divisor` back through the scope's tape.
-  virtual double Backpropagate(const Scope& scope, const Value& out, const Batch& batch,
-                               double divisor) const = 0;
+  virtual void Backpropagate(const Scope& scope, const Value& out, const Batch& batch,
+                               double divisor, LossLog& log) const = 0;
 
   // The start of a run. Only rank 0 makes these calls.
 

@@ -19,18 +19,20 @@ std::unique_ptr<BlockFile> WriteProbeFile(const Resources& resources, uint64_t b
   return writer.FinishAndOpen();
 }
 
-// The faster of two tries counts, since the first pays for fresh pages.
+// The fastest try counts. The first pays for fresh pages, and the disk may stall in any other.
 DiskSpeed MeasureDisks(const Resources& resources, const BlockFile& file, uint64_t bytes,
                        uint64_t memory) {
-  const uint64_t half = std::min(bytes, file.bytes()) / 2;
+  constexpr uint64_t kTries = 3;
+  const uint64_t each = std::min(bytes, file.bytes()) / kTries;
   const auto rate = [&](const auto& seconds_from) {
-    const double first = seconds_from(0);
-    return static_cast<double>(half) / std::min(first, seconds_from(half));
+    double least = seconds_from(0);
+    for (uint64_t i = 1; i < kTries; ++i) least = std::min(least, seconds_from(i * each));
+    return static_cast<double>(each) / least;
   };
   // One file at a time, since two might pass the scratch limit. Removing it is no part of the time.
   const double write = rate([&](uint64_t) {
     const Stopwatch watch;
-    const auto written = WriteProbeFile(resources, half);
+    const auto written = WriteProbeFile(resources, each);
     return watch.Seconds();
   });
   Scanner scanner(resources,
@@ -38,7 +40,7 @@ DiskSpeed MeasureDisks(const Resources& resources, const BlockFile& file, uint64
                   Caching::kNever);
   const double read = rate([&](uint64_t first) {
     const Stopwatch watch;
-    ScanBytes(scanner, file, {first, first + half}, [](auto) {});
+    ScanBytes(scanner, file, {first, first + each}, [](auto) {});
     return watch.Seconds();
   });
   return {read, write};

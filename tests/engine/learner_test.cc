@@ -109,11 +109,11 @@ class LearnerMatches : public OnHardware {
         EXPECT_LT(error, narrow ? 5e-4 : 1e-5);
         const Labels known = objective.Read(batch.seeds.labels.span());
         const double weight = objective.Weight(known);
-        const double sum = learner.ComputeGradient(
-            ModelInputOf(batch), dropout, [&](const Scope& scope, const Value& out) {
-              return BackpropagateLabels(p.sandbox.memory, scope.tape(), out, objective, known,
-                                         weight);
-            });
+        LossLog log(devices.first());
+        learner.ComputeGradient(ModelInputOf(batch), dropout, [&](const Scope& scope, const Value& out) {
+          BackpropagateLabels(scope.tape(), out, objective, known, weight, log);
+        });
+        const double sum = log.Take().at(0);
         EXPECT_NEAR(sum / weight / loss.item<double>(), 1, narrow ? 1e-4 : 1e-5);
         devices.first().Read(gradient.bytes(), learner.gradient());
         digests.insert(gradient.Digest());

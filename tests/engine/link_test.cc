@@ -72,10 +72,11 @@ TEST_P(Links, EachDecodersLossAndGradientsFollowItsDefinition) {
         Value::Leaf(kRows, kDim, device.Allocate(vectors.size() * sizeof(float), ""), true);
     device.Write(out.storage.data, std::as_bytes(std::span(vectors)));
     Tape tape(device, Precision::kFp32);
-    const double loss =
-        BackpropagateLinks(device, sandbox.memory, model,
+    LossLog log(device);
+    BackpropagateLinks(device, sandbox.memory, model,
                            {tape, model.tensors(), learner.weights(), learner.gradient()}, out,
-                           {rows, relations}, kPenalty, 5);
+                           {rows, relations}, kPenalty, 5, log);
+    const double loss = log.Take().at(0);
 
     const bool typed = decoder != Decoder::kDot;
     const at::Tensor z = AsDoubles(vectors.data(), {kRows, kDim}).set_requires_grad(true);
@@ -148,7 +149,6 @@ TEST_P(Links, LearnedInputsGiveEveryModelsOutputAndItsSlope) {
       learner.ComputeGradient(input, {}, [&](const Scope& scope, const Value& out) {
         for (const float value : Download(device, sandbox.memory, out)) loss += value * value / 2;
         scope.tape().Backward(out, out.floats());
-        return 0.0;
       });
       rows.Update(device, batch, input, 1);
     });
@@ -194,7 +194,7 @@ TEST_P(Links, ATableOnDiskGivesTheWeightsOfOneInMemoryAtTheLeastBudget) {
     if (task == Task::kLink) options.link = {.decoder = Decoder::kTransE, .negatives = 20};
     const auto train = [&](uint64_t memory) {
       return Train(Sandbox({.memory = memory}).resources, data.path(), options,
-                   Opener({.hardware = GetParam(), .copy_delay = {}}));
+                   Opener({.hardware = GetParam()}));
     };
     const TrainReport in_memory = train(MiB(256));
     EXPECT_LT(in_memory.epochs.back().loss, in_memory.epochs.front().loss);

@@ -120,7 +120,9 @@ class LossAndAdam : public OnHardware {
     device.Write(out.storage.data, bytes);
     Tape tape(device, Precision::kFp32);
     const double weight = c.objective.Weight(labels);
-    const double sum = BackpropagateLabels(sandbox.memory, tape, out, c.objective, labels, weight);
+    LossLog log(device);
+    BackpropagateLabels(tape, out, c.objective, labels, weight, log);
+    const double sum = log.Take().at(0);
     const Array<float> gradient = Download(device, sandbox.memory, out);
     return {sum / weight,
             {gradient.begin(), gradient.end()},

@@ -3,19 +3,18 @@
 
 #include <gtest/gtest.h>
 
-#include <chrono>
 #include <cstdint>
+#include <memory>
 #include <string>
 
 #include "engine/device/devices.h"
+#include "tests/engine/emulated_gpu.h"
 
 namespace sluice::test {
 
 enum class Hardware {
   kCpu,
-  // All that a GPU runs but for CUDA itself: LibTorch's products, the kernels' bodies over a warp's
-  // index space, memory that starts as NaN, and copies that happen late on another thread.
-  kEmulated,
+  kEmulated,  // See emulated_gpu.h.
   kGpu,
 };
 
@@ -23,7 +22,7 @@ struct DeviceOptions {
   Hardware hardware = Hardware::kCpu;
   size_t count = 1;
   uint64_t budget = 0;  // 0: the host's for a CPU, and else plenty.
-  std::chrono::microseconds copy_delay{200};
+  std::shared_ptr<DeviceCounts> counts = std::make_shared<DeviceCounts>();  // If emulated.
 };
 
 DeviceOpener Opener(const DeviceOptions& options);

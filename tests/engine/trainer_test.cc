@@ -133,6 +133,21 @@ TEST_F(TrainerTest, ThirtyTwoThreadsGiveTheWeightsOfOne) {
   }
 }
 
+// One batch at a time is sampled, so that each of its hops is cut into tasks.
+TEST_F(TrainerTest, ThreadsThatShareTheSamplingOfOneBatchGiveTheWeightsOfOne) {
+  Use(RandomGraph({.nodes = 30'000, .degree = 10, .dim = 4, .split = 3000, .weighted = true}));
+  for (const ModelKind kind : {ModelKind::kSage, ModelKind::kGcn}) {
+    options = {
+        .model = {.kind = kind, .fanout = {12, 6}, .hidden = 8}, .epochs = 1, .batch_size = 3000};
+    const TrainReport many = TrainWith({.threads = 7});
+    EXPECT_EQ(many.weights_digest, TrainWith({.threads = 1}).weights_digest) << Name(kind);
+    const Profile& profile = many.profile;
+    for (const Effort& stage :
+         {profile.sampling_effort, profile.gather_effort, profile.compute_effort})
+      EXPECT_GT(stage.work_seconds, stage.chain_seconds);
+  }
+}
+
 TEST_F(TrainerTest, ResumesFromAStopAtAnyStageToTheSameResult) {
   Use(RandomGraph({}));
   const TrainReport unbroken = TrainWith();
@@ -361,6 +376,45 @@ TEST_F(TrainerTest, DivergenceStopsTheRunAndKeepsAGoodCheckpoint) {
   EXPECT_THAT([&] { TrainWith(); }, FailsWith(ErrorKind::kDiverged, "--lr"));
   EXPECT_EQ(VerifyRun(Sandbox().resources, run).files, 5);
   EXPECT_FALSE(ReadRunInfo(LocalFileSystem(), run).finished);
+}
+
+// The losses are read when a checkpoint is due, and otherwise only after this run has diverged.
+TEST_F(TrainerTest, ADeviceThatRunsAheadKeepsALossThatIsNotFiniteFromEveryCheckpoint) {
+  Use(RandomGraph({}));
+  options.lr = 1e30;
+  options.out = run;
+  options.force = true;
+  for (const auto& [seconds, good_steps] : {std::pair(1e-9, 1), {1e9, 0}}) {
+    options.checkpoint_seconds = seconds;
+    EXPECT_THAT([&] { Train(Sandbox().resources, data, options, Opener({Hardware::kEmulated})); },
+                FailsWith(ErrorKind::kDiverged, "--lr"));
+    EXPECT_EQ(ReadRunInfo(LocalFileSystem(), run).steps, good_steps);
+  }
+}
+
+TEST_F(TrainerTest, TheHostWaitsForADeviceOnceInThirtyTwoStepsAndGetsTheSameLosses) {
+  Use(RandomGraph({.nodes = 600, .degree = 1, .dim = 8, .split = 200}));
+  for (const Task task : {Task::kNode, Task::kLink}) {
+    options = {.model = {.fanout = {2, 2}, .hidden = 8}, .epochs = 1, .batch_size = 2, .task = task};
+    options.negatives = task == Task::kLink ? 4 : options.negatives;
+    const DeviceOptions device{Hardware::kEmulated};
+    std::vector<uint64_t> waits;  // Before the first step, and after each.
+    const auto count = [&](const Progress& progress) {
+      if (progress.stage == "epoch 1/1") waits.push_back(device.counts->waits);
+    };
+    Sandbox sandbox;
+    Monitor monitor({.progress = count});
+    const TrainReport ahead =
+        Train({LocalFileSystem(), sandbox.memory, sandbox.pool, sandbox.scratch, monitor}, data,
+              options, Opener(device));
+    ASSERT_GT(waits.size(), 96);
+    EXPECT_EQ(waits[96] - waits[0], 3) << Name(task);
+
+    options.checkpoint_seconds = 1e-9;
+    const TrainReport in_step = Train(Sandbox().resources, data, options, Opener(device));
+    EXPECT_EQ(LossesOf(ahead), LossesOf(in_step));
+    EXPECT_EQ(ahead.weights_digest, in_step.weights_digest);
+  }
 }
 
 TEST_F(TrainerTest, ASecondJobInTheSameFolderIsRefused) {

@@ -5,6 +5,7 @@
 #include "engine/device/cuda.h"
 #include "engine/device/cuda/launch.h"
 #include "engine/device/cuda/runtime.h"
+#include "engine/device/staged_writes.h"
 #include "engine/device/torch_device.h"
 
 namespace sluice {
@@ -39,15 +40,18 @@ class CudaEvent final : public CopyStream::Event {
 
 class CudaCopyStream final : public CopyStream {
  public:
-  explicit CudaCopyStream(int index) : index_(index) {
+  // The copies go on `stream`, or if that is null on a new one.
+  explicit CudaCopyStream(int index, cudaStream_t stream = nullptr)
+      : index_(index), owns_stream_(stream == nullptr), stream_(stream) {
     const Using gpu(index_);
-    Check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "create a stream");
+    if (owns_stream_)
+      Check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "create a stream");
   }
   CudaCopyStream(const CudaCopyStream&) = delete;
   CudaCopyStream& operator=(const CudaCopyStream&) = delete;
   ~CudaCopyStream() override {
     const Using gpu(index_);
-    cudaStreamDestroy(stream_);
+    if (owns_stream_) cudaStreamDestroy(stream_);
   }
 
   std::shared_ptr<void> Pin(std::span<std::byte> bytes) override {
@@ -73,7 +77,8 @@ class CudaCopyStream final : public CopyStream {
 
  private:
   int index_;
-  cudaStream_t stream_ = nullptr;
+  bool owns_stream_;
+  cudaStream_t stream_;
 };
 
 uint64_t BudgetOn(int index, uint64_t wanted) {
@@ -103,7 +108,8 @@ uint64_t BudgetOn(int index, uint64_t wanted) {
 class CudaDevice final : public TorchDevice {
  public:
   CudaDevice(int index, uint64_t budget)
-      : index_(index), memory_(BudgetOn(index, budget), 0, "--device-memory") {
+      : index_(index), memory_(BudgetOn(index, budget), 0, "--device-memory"),
+        writes_(std::make_unique<CudaCopyStream>(index, cudaStreamLegacy)) {
     const Using gpu(index_);
     cudaMemPoolProps properties{};
     properties.allocType = cudaMemAllocationTypePinned;
@@ -140,10 +146,13 @@ class CudaDevice final : public TorchDevice {
   }
 
   void Write(void* to, std::span<const std::byte> from) override {
-    Copy(to, from.data(), from.size(), cudaMemcpyHostToDevice);
+    writes_.Write(static_cast<std::byte*>(to), from);
   }
   void Read(std::span<std::byte> to, const void* from) override {
-    Copy(to.data(), from, to.size(), cudaMemcpyDeviceToHost);
+    const Using gpu(index_);
+    Check(cudaMemcpyAsync(to.data(), from, to.size(), cudaMemcpyDeviceToHost, cudaStreamLegacy),
+          "copy");
+    Check(cudaStreamSynchronize(cudaStreamLegacy), "finish its work");
   }
   std::unique_ptr<CopyStream> OpenCopyStream() override {
     return std::make_unique<CudaCopyStream>(index_);
@@ -155,14 +164,9 @@ class CudaDevice final : public TorchDevice {
   }
 
  private:
-  void Copy(void* to, const void* from, size_t bytes, cudaMemcpyKind way) const {
-    const Using gpu(index_);
-    Check(cudaMemcpyAsync(to, from, bytes, way, cudaStreamLegacy), "copy");
-    Check(cudaStreamSynchronize(cudaStreamLegacy), "finish its work");
-  }
-
   int index_;
   mutable BufferManager memory_;  // Counts the bytes in use; `pool_` allocates them.
+  StagedWrites writes_;
   cudaMemPool_t pool_ = nullptr;
 };
 

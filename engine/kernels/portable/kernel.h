@@ -17,7 +17,7 @@
 namespace sluice::portable {
 
 using Kernel =
-    std::variant<Convert, SumRows, Activate, ActivateBackward, Gather, GatherBackward, Pull, Attend,
+    std::variant<Convert, SumRows, SumTerms, Activate, ActivateBackward, Gather, GatherBackward, Pull, Attend,
                  AttendBackwardEdges, AttendBackwardSources, FoldAttention, FoldAttentionBackward,
                  LinkQueries, LinkKeys, LinkLoss, LinkBackward, CrossEntropy, BinaryCrossEntropy,
                  SquaredError, AbsoluteError, Adam, SparseProduct, SparseProductBackward,

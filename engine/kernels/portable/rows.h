@@ -83,4 +83,22 @@ struct SumRows {
   Rows out;
 };
 
+// Sets `total` to the sum of `terms`, in order and in double precision.
+struct SumTerms {
+  static constexpr size_t tasks() { return 1; }
+
+  template <typename Team>
+  SLUICE_PORTABLE void operator()(size_t /*task*/, const Team& team) const {
+    team.Once([&] {
+      double sum = 0;
+      for (size_t i = 0; i < count; ++i) sum += terms[i];
+      *total = sum;
+    });
+  }
+
+  size_t count = 0;
+  const float* terms = nullptr;
+  double* total = nullptr;
+};
+
 }  // namespace sluice::portable

@@ -255,7 +255,6 @@ TEST_P(RelationLayers, GiveTheOutputsAndGradientsOfTheirDefinitions) {
       EXPECT_THAT(std::vector<double>(found.begin(), found.end()),
                   testing::Pointwise(testing::DoubleNear(1e-4), SlowRelationalModel(named, batch)));
       scope.tape().Backward(out, out.floats());
-      return 0.0;
     });
 
     const Parameters gradient(memory, model.tensors());

@@ -121,7 +121,6 @@ struct PlacedProblem {
     learner.ComputeGradient(ModelInputOf(batch), dropout,
                             [&](const Scope& scope, const Value& out) {
                               scope.tape().Backward(out, {placed_upstream.floats(), out.width()});
-                              return 0;
                             });
     std::vector<float> gradient(problem.model.tensors().floats());
     devices.first().Read(std::as_writable_bytes(std::span(gradient)), learner.gradient());
