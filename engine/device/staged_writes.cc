@@ -15,7 +15,8 @@ void StagedWrites::Write(std::byte* to, std::span<const std::byte> from) {
     std::unique_ptr<CopyStream::Event>& last = last_copies_[next_ / kSegmentBytes];
     const size_t used = next_ % kSegmentBytes;
     if (used == 0 && last) last->Wait();
-    const auto space = ring_.span().subspan(next_, std::min(from.size() - done, kSegmentBytes - used));
+    const auto space =
+        ring_.span().subspan(next_, std::min(from.size() - done, kSegmentBytes - used));
     std::ranges::copy(from.subspan(done, space.size()), space.begin());
     last = stream_->Start(to + done, space);
     done += space.size();

@@ -79,8 +79,8 @@ size_t MostRuns(int threads) { return size_t{4} * threads; }
 size_t ParallelDense(ThreadPool& pool, const DenseForwardJob& job, Range rows, Rows out,
                      const WorkerScratch& scratch, const StripScatter* scatter) {
   // Where there are too few rows to give each thread a tile, the tiles are shorter.
-  const size_t step = std::clamp(RoundDown(rows.size() / pool.threads(), kRowStep), 4 * kRowStep,
-                                 kTileRows);
+  const size_t step =
+      std::clamp(RoundDown(rows.size() / pool.threads(), kRowStep), 4 * kRowStep, kTileRows);
   const size_t tiles = CeilDiv(rows.size(), step);
   const size_t runs = std::min(tiles, MostRuns(pool.threads()));
   pool.ParallelFor(runs, [&](size_t run, int worker) {

@@ -22,7 +22,8 @@ class StripScatter {
 
   StripScatter(ThreadPool& pool, BufferManager& memory, const Edges& edges, size_t most_runs);
 
-  // Deals the edges from `sources`, which are run number `run` of a strip. Runs may be dealt at once.
+  // Deals the edges from `sources`, which are run number `run` of a strip. Runs may be dealt at
+  // once.
   void Deal(size_t run, Range sources) const;
   // Adds the rows of the `runs` that have been dealt. `strip` starts with that of `first_source`.
   void Add(size_t runs, const float* strip, size_t first_source, const Accumulators& into) const;

@@ -62,8 +62,8 @@ uint64_t LinkLossFootprint(const Device& device, const LinkShape& shape, uint64_
   const Layer layer = ScoreLayer({}, 2 * links, {}, negatives, shape.width());
   return ChargeFor<float>(index.size) + (2 * ChargeFor<float>(index.keys * shape.width())) +
          (3 * ChargeFor<float>(2 * links * shape.width())) +
-         ChargeFor<float>(2 * links * negatives) + ChargeFor<float>(4 * links) + LossLog::Footprint() +
-         ChargeFor<float>(uint64_t{shape.relation_rows()} * shape.dim) +
+         ChargeFor<float>(2 * links * negatives) + ChargeFor<float>(4 * links) +
+         LossLog::Footprint() + ChargeFor<float>(uint64_t{shape.relation_rows()} * shape.dim) +
          std::max(device.Footprint(layer, Device::Pass::kForward),
                   device.Footprint(layer, Device::Pass::kBackward));
 }
@@ -72,9 +72,9 @@ uint64_t LinkLossHostFootprint(const LinkShape& shape, uint64_t links, uint64_t 
   return ChargeFor<uint32_t>(IndexLayout(shape, links, negatives).size);
 }
 
-void BackpropagateLinks(Device& device, BufferManager& host, const Model& model,
-                          const Scope& scope, const Value& out, const BatchLinks& links,
-                          double regularise, double divisor, LossLog& log) {
+void BackpropagateLinks(Device& device, BufferManager& host, const Model& model, const Scope& scope,
+                        const Value& out, const BatchLinks& links, double regularise,
+                        double divisor, LossLog& log) {
   const LinkShape& shape = model.link();
   const size_t count = links.relations.size();
   const size_t queries = 2 * count;

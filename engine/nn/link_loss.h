@@ -29,9 +29,9 @@ uint64_t LinkLossHostFootprint(const LinkShape& shape, uint64_t links, uint64_t 
 
 // Logs the sum of the loss over both ends of each link. It takes the gradient of that sum and of
 // the N3 penalty, weighted by `regularise`, back through the scope's tape, divided by `divisor`.
-void BackpropagateLinks(Device& device, BufferManager& host, const Model& model,
-                          const Scope& scope, const Value& out, const BatchLinks& links,
-                          double regularise, double divisor, LossLog& log);
+void BackpropagateLinks(Device& device, BufferManager& host, const Model& model, const Scope& scope,
+                        const Value& out, const BatchLinks& links, double regularise,
+                        double divisor, LossLog& log);
 
 // The layer that computes queries * keys^T, in fp32 at any precision: TransE's scores are
 // differences of large sums.

@@ -105,7 +105,9 @@ std::vector<Batch> Sampler::SampleInnerHopsOf(std::span<const uint64_t> indices)
   if (spec_.labels) ReadSeedLabels(scanner_, graph_, batches);
   for (size_t hop = 0; hop + 1 < spec_.hops.size(); ++hop) {
     SampleHop(batches, hop);
-    pool_.ParallelFor(batches.size(), [&](size_t i, int) { MakeBlock(batches[i], pool_.PiecesFor(batches.size())); });
+    pool_.ParallelFor(batches.size(), [&](size_t i, int) {
+      MakeBlock(batches[i], pool_.PiecesFor(batches.size()));
+    });
   }
   return batches;
 }
@@ -179,8 +181,8 @@ void Sampler::AllocateSample(Batch& batch, SampleRequest& request, const HopSpec
 
 // Works in place: it never writes ahead of what it has read. Each list ascends, with a
 // destination's own edge in its place, so its first edge is also the first after sorting.
-void Sampler::MakeKeys(Batch& batch, const SampleRequest& request, const float* norms,
-                       size_t hop, size_t pieces) const {
+void Sampler::MakeKeys(Batch& batch, const SampleRequest& request, const float* norms, size_t hop,
+                       size_t pieces) const {
   BatchInput& input = batch.input();
   const int fanout = spec_.hops[hop].fanout;
   const Aggregation aggregation = spec_.hops[hop].aggregation;
@@ -201,44 +203,44 @@ void Sampler::MakeKeys(Batch& batch, const SampleRequest& request, const float* 
   uint64_t* const positions = input.edge_positions.data();
   float* const edge_weights = input.edge_weights.data();
   const auto make = [&](Range nodes, uint64_t first) {
-  size_t count = first;
-  Range drawn{first, first};
-  HiddenEdges hidden(memory_, batch, fanout == 0 ? 0 : spec_.negatives);
-  for (uint32_t d = nodes.begin; d < nodes.end; ++d) {
-    hidden.MoveTo(batch.frontier[d]);
-    const uint64_t degree = request.Degree(d);
-    const size_t start = input.indptr[d] = count;
-    const auto add = [&](NodeId node, float weight, uint64_t position) {
-      if (edge_weights != nullptr) edge_weights[count] = weight;
-      if (positions != nullptr) positions[count] = position;
-      keys[count] = edge_keys.Pack(name_of(node), Target::Neighbour(d, count == start));
-      return count++;
-    };
-    drawn = {drawn.end, drawn.end + request.SampleSize(d, fanout)};
-    const auto add_while = [&](const auto& wanted) {
-      for (; drawn.size() > 0 && wanted(request.sources[drawn.begin]); ++drawn.begin) {
-        const NodeId node = request.sources[drawn.begin];
-        if (hidden.Hides(node) || (trimmed && part->RowOf(node) == PartIndex::kAbsent)) continue;
-        if (request.relations != nullptr) {
-          const uint32_t relation = input.edge_relations[count] = request.relations[drawn.begin];
-          if (relation >= aggregation.relations) FailOutOfRange(graph_.relations().file());
+    size_t count = first;
+    Range drawn{first, first};
+    HiddenEdges hidden(memory_, batch, fanout == 0 ? 0 : spec_.negatives);
+    for (uint32_t d = nodes.begin; d < nodes.end; ++d) {
+      hidden.MoveTo(batch.frontier[d]);
+      const uint64_t degree = request.Degree(d);
+      const size_t start = input.indptr[d] = count;
+      const auto add = [&](NodeId node, float weight, uint64_t position) {
+        if (edge_weights != nullptr) edge_weights[count] = weight;
+        if (positions != nullptr) positions[count] = position;
+        keys[count] = edge_keys.Pack(name_of(node), Target::Neighbour(d, count == start));
+        return count++;
+      };
+      drawn = {drawn.end, drawn.end + request.SampleSize(d, fanout)};
+      const auto add_while = [&](const auto& wanted) {
+        for (; drawn.size() > 0 && wanted(request.sources[drawn.begin]); ++drawn.begin) {
+          const NodeId node = request.sources[drawn.begin];
+          if (hidden.Hides(node) || (trimmed && part->RowOf(node) == PartIndex::kAbsent)) continue;
+          if (request.relations != nullptr) {
+            const uint32_t relation = input.edge_relations[count] = request.relations[drawn.begin];
+            if (relation >= aggregation.relations) FailOutOfRange(graph_.relations().file());
+          }
+          add(node, request.weights == nullptr ? 1 : request.weights[drawn.begin],
+              positions == nullptr ? 0 : request.positions[drawn.begin]);
         }
-        add(node, request.weights == nullptr ? 1 : request.weights[drawn.begin],
-            positions == nullptr ? 0 : request.positions[drawn.begin]);
+      };
+      size_t own = 0;
+      if (aggregation.own_edge()) {
+        add_while([&](NodeId node) { return node < batch.frontier[d]; });
+        own = add(batch.frontier[d], 1, kSelfLoop);
       }
-    };
-    size_t own = 0;
-    if (aggregation.own_edge()) {
-      add_while([&](NodeId node) { return node < batch.frontier[d]; });
-      own = add(batch.frontier[d], 1, kSelfLoop);
+      add_while([](NodeId) { return true; });
+      const uint64_t taken = count - start - (aggregation.own_edge() ? 1 : 0);
+      input.normalisers[d] =
+          aggregation.Normaliser(degree, taken, aggregation.has_norms() ? norms[d] : 1);
+      if (edge_weights != nullptr) edge_weights[own] = Aggregation::OwnWeight(degree, taken);
     }
-    add_while([](NodeId) { return true; });
-    const uint64_t taken = count - start - (aggregation.own_edge() ? 1 : 0);
-    input.normalisers[d] =
-        aggregation.Normaliser(degree, taken, aggregation.has_norms() ? norms[d] : 1);
-    if (edge_weights != nullptr) edge_weights[own] = Aggregation::OwnWeight(degree, taken);
-  }
-  if (nodes.end == destinations) input.indptr[destinations] = count;
+    if (nodes.end == destinations) input.indptr[destinations] = count;
   };
   // Only where no edge is added or dropped is it known where each run's keys go.
   const bool as_drawn = !aggregation.own_edge() && !trimmed && spec_.negatives == 0;

@@ -101,10 +101,10 @@ class LinkTask final : public TrainingTask {
     return 2 * static_cast<double>(LinksOf(batch).relations.size());
   }
 
-  void Backpropagate(const Scope& scope, const Value& out, const Batch& batch,
-                       double divisor, LossLog& log) const override {
-    BackpropagateLinks(scope.tape().device(), job_.resources.memory, job_.model(), scope,
-                              out, LinksOf(batch), options_.regularise, divisor, log);
+  void Backpropagate(const Scope& scope, const Value& out, const Batch& batch, double divisor,
+                     LossLog& log) const override {
+    BackpropagateLinks(scope.tape().device(), job_.resources.memory, job_.model(), scope, out,
+                       LinksOf(batch), options_.regularise, divisor, log);
   }
 
   // Links have no labels to leak, so a gap in the lineage's nodes only leaves them unrecorded.

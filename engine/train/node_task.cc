@@ -128,10 +128,9 @@ class NodeTask final : public TrainingTask {
     return objective_.Weight(LabelsOf(batch));
   }
 
-  void Backpropagate(const Scope& scope, const Value& out, const Batch& batch,
-                       double divisor, LossLog& log) const override {
-    BackpropagateLabels(scope.tape(), out, objective_,
-                               LabelsOf(batch), divisor, log);
+  void Backpropagate(const Scope& scope, const Value& out, const Batch& batch, double divisor,
+                     LossLog& log) const override {
+    BackpropagateLabels(scope.tape(), out, objective_, LabelsOf(batch), divisor, log);
   }
 
   void InheritFromParent(Checkpoint& state) override {

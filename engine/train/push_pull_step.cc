@@ -191,9 +191,9 @@ void PushPullStep::Finish(const RunKeys& keys, uint64_t epoch) {
     const Dropout dropout{job_.options().model.dropout, keys.Dropout(epoch, own_->index)};
     const Scope scope = ScopeOn(tape);
     LossLog log(device_);
-    job_.task->Backpropagate(
-        scope, job_.model().RunFrom(scope, sums, inputs_[channel_.rank()], dropout), *own_,
-        loss_.weight, log);
+    job_.task->Backpropagate(scope,
+                             job_.model().RunFrom(scope, sums, inputs_[channel_.rank()], dropout),
+                             *own_, loss_.weight, log);
     number_.As<double>()[0] = log.Take().front();
   }
   std::vector<Operation> gradients;

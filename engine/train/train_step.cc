@@ -36,7 +36,8 @@ TrainSteps::TrainSteps(const TrainingJob& job, std::span<Learner* const> learner
       collectives_(collectives),
       keys_(keys),
       epoch_(epoch),
-      most_unread_(MayRunAhead(job, learners[0]->device(), collectives) ? LossLog::kMostEntries : 1),
+      most_unread_(MayRunAhead(job, learners[0]->device(), collectives) ? LossLog::kMostEntries
+                                                                        : 1),
       loss_sum_(loss_sum) {
   for (const Learner* learner : learners) logs_.emplace_back(learner->device());
 }

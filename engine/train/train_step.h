@@ -37,7 +37,7 @@ class TrainSteps {
   Collectives* collectives_;
   RunKeys keys_;
   uint64_t epoch_;
-  size_t most_unread_;  // How many steps' losses are read together.
+  size_t most_unread_;         // How many steps' losses are read together.
   std::vector<LossLog> logs_;  // One for each learner.
   size_t unread_ = 0;
   double loss_sum_;

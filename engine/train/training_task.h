@@ -57,7 +57,7 @@ class TrainingTask {
   // Logs the sum of the loss of `out`, which is the model's output for `batch`. It takes the
   // gradient of that sum over `divisor` back through the scope's tape.
   virtual void Backpropagate(const Scope& scope, const Value& out, const Batch& batch,
-                               double divisor, LossLog& log) const = 0;
+                             double divisor, LossLog& log) const = 0;
 
   // The start of a run. Only rank 0 makes these calls.
 

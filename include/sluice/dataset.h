@@ -226,12 +226,12 @@ struct StageEffort {
 
 struct ImportReport {
   DatasetInfo info;  // The data set's counts. A dry run gives estimates, and 0 for what is unknown.
-  uint64_t duplicate_edges = 0;   // The duplicates that were dropped, in stored directed edges.
-  uint64_t self_loops = 0;        // The self-loops that were dropped.
-  uint64_t scratch_bytes = 0;     // The peak use of scratch space.
-  uint64_t minimum_memory = 0;    // The smallest budget that would do, in bytes.
-  std::vector<Finding> findings;  // What the remedies dealt with.
-  int resumed_stages = 0;         // How many of the four stages a killed import had finished.
+  uint64_t duplicate_edges = 0;     // The duplicates that were dropped, in stored directed edges.
+  uint64_t self_loops = 0;          // The self-loops that were dropped.
+  uint64_t scratch_bytes = 0;       // The peak use of scratch space.
+  uint64_t minimum_memory = 0;      // The smallest budget that would do, in bytes.
+  std::vector<Finding> findings;    // What the remedies dealt with.
+  int resumed_stages = 0;           // How many of the four stages a killed import had finished.
   std::vector<StageEffort> stages;  // The stages that ran, in an import of one type.
 };
 

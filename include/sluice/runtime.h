@@ -99,8 +99,8 @@ struct EngineOptions {
 };
 
 // The processor time that a stage took, and how well threads can share it: however many cores there
-// are, the stage takes at least `chain_seconds`. Both leave out waiting, so a machine with few cores
-// can measure them for many threads.
+// are, the stage takes at least `chain_seconds`. Both leave out waiting, so a machine with few
+// cores can measure them for many threads.
 struct Effort {
   Effort& operator+=(const Effort& more) {
     work_seconds += more.work_seconds;

@@ -191,7 +191,8 @@ void BufferManager::DropIdleToFit(Lock& lock, Surplus surplus) {
   lock.unlock();
 
   if (!surplus.tail.empty()) madvise(surplus.tail.data(), surplus.tail.size(), MADV_DONTNEED);
-  for (const std::span<std::byte> mapping : surplus.mappings) munmap(mapping.data(), mapping.size());
+  for (const std::span<std::byte> mapping : surplus.mappings)
+    munmap(mapping.data(), mapping.size());
   leaving_ -= surplus.bytes;
   // The caller is about to touch pages, for which another thread has yet to make room.
   while (room_is_leaving && leaving_ > 0) std::this_thread::yield();

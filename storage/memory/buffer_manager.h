@@ -200,7 +200,7 @@ class BufferManager {
   MemoryStats stats_;
   uint64_t peak_working_ = 0;
   uint64_t next_file_id_ = 0;
-  std::vector<IdleMapping> idle_;  // The idle buffers that are mappings, oldest first.
+  std::vector<IdleMapping> idle_;      // The idle buffers that are mappings, oldest first.
   std::atomic<uint64_t> leaving_ = 0;  // Bytes that are off the accounts, and not yet unmapped.
   std::unique_ptr<HugePages> huge_pages_;
   std::unique_ptr<PagePool> pool_;

@@ -80,7 +80,7 @@ void FailOutOfRange(const BlockFile& file) {
 }
 
 void MarkRows(ThreadPool& pool, std::span<const RowList> lists, uint64_t row_bytes, uint64_t bytes,
-             BlockSet& wanted) {
+              BlockSet& wanted) {
   pool.ParallelFor(lists.size(), [&](size_t task, int) {
     const RowList& list = lists[task];
     const auto add = [&wanted, list, row_bytes, bytes](Range some) {
@@ -114,7 +114,8 @@ void GatherInPlace(Scanner& scanner, const BlockFile& file, uint32_t width, uint
         list = replace(list);
         return;
       }
-      const size_t here = std::ranges::lower_bound(list, pieces.back().end() / width) - list.begin();
+      const size_t here =
+          std::ranges::lower_bound(list, pieces.back().end() / width) - list.begin();
       pool.ParallelRanges(here, parts, kLeastKeysInTask,
                           [&](Range some) { replace(list.subspan(some.begin, some.size())); });
       list = list.subspan(here);

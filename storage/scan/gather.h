@@ -36,7 +36,7 @@ struct RowList {
 
 // Adds to `wanted` the blocks that hold the first `bytes` of each listed row.
 void MarkRows(ThreadPool& pool, std::span<const RowList> lists, uint64_t row_bytes, uint64_t bytes,
-             BlockSet& wanted);
+              BlockSet& wanted);
 
 // Copies the first `bytes` of each listed row of a file that has one every `row_bytes`. All lists
 // share one scan.

@@ -154,9 +154,8 @@ class LateStream final : public CopyStream {
 
   void FollowCompute() override {
     const std::scoped_lock lock(chip_->mutex);
-    queue_.Add([&kernels = chip_->kernels, count = chip_->kernels.added()] {
-      kernels.RunUntil(count);
-    });
+    queue_.Add(
+        [&kernels = chip_->kernels, count = chip_->kernels.added()] { kernels.RunUntil(count); });
   }
 
   std::unique_ptr<Event> Start(std::byte* to, std::span<const std::byte> from) override {
@@ -223,7 +222,9 @@ class EmulatedGpu final : public TorchDevice {
   void Read(std::span<std::byte> to, const void* from) override {
     const std::scoped_lock lock(chip_->mutex);
     chip_->counts->bytes_read += to.size();
-    const auto copy = [&] { std::copy_n(static_cast<const std::byte*>(from), to.size(), to.data()); };
+    const auto copy = [&] {
+      std::copy_n(static_cast<const std::byte*>(from), to.size(), to.data());
+    };
     chip_->WaitFor(chip_->kernels, chip_->kernels.Add(copy));
   }
   std::unique_ptr<CopyStream> OpenCopyStream() override {

@@ -110,9 +110,10 @@ class LearnerMatches : public OnHardware {
         const Labels known = objective.Read(batch.seeds.labels.span());
         const double weight = objective.Weight(known);
         LossLog log(devices.first());
-        learner.ComputeGradient(ModelInputOf(batch), dropout, [&](const Scope& scope, const Value& out) {
-          BackpropagateLabels(scope.tape(), out, objective, known, weight, log);
-        });
+        learner.ComputeGradient(
+            ModelInputOf(batch), dropout, [&](const Scope& scope, const Value& out) {
+              BackpropagateLabels(scope.tape(), out, objective, known, weight, log);
+            });
         const double sum = log.Take().at(0);
         EXPECT_NEAR(sum / weight / loss.item<double>(), 1, narrow ? 1e-4 : 1e-5);
         devices.first().Read(gradient.bytes(), learner.gradient());

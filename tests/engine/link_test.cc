@@ -74,8 +74,8 @@ TEST_P(Links, EachDecodersLossAndGradientsFollowItsDefinition) {
     Tape tape(device, Precision::kFp32);
     LossLog log(device);
     BackpropagateLinks(device, sandbox.memory, model,
-                           {tape, model.tensors(), learner.weights(), learner.gradient()}, out,
-                           {rows, relations}, kPenalty, 5, log);
+                       {tape, model.tensors(), learner.weights(), learner.gradient()}, out,
+                       {rows, relations}, kPenalty, 5, log);
     const double loss = log.Take().at(0);
 
     const bool typed = decoder != Decoder::kDot;

@@ -14,7 +14,8 @@ DeviceOpener Opener(const DeviceOptions& options) {
     std::vector<DeviceId> real;
     for (size_t i = 0; i < options.count; ++i) {
       if (options.hardware == Hardware::kEmulated) {
-        emulated.list.push_back(OpenEmulatedGpu(options.budget == 0 ? MiB(512) : options.budget, options.counts));
+        emulated.list.push_back(
+            OpenEmulatedGpu(options.budget == 0 ? MiB(512) : options.budget, options.counts));
       } else {
         real.push_back(options.hardware == Hardware::kGpu
                            ? DeviceId{DeviceKind::kCuda, static_cast<int>(i)}

@@ -395,7 +395,8 @@ TEST_F(TrainerTest, ADeviceThatRunsAheadKeepsALossThatIsNotFiniteFromEveryCheckp
 TEST_F(TrainerTest, TheHostWaitsForADeviceOnceInThirtyTwoStepsAndGetsTheSameLosses) {
   Use(RandomGraph({.nodes = 600, .degree = 1, .dim = 8, .split = 200}));
   for (const Task task : {Task::kNode, Task::kLink}) {
-    options = {.model = {.fanout = {2, 2}, .hidden = 8}, .epochs = 1, .batch_size = 2, .task = task};
+    options = {
+        .model = {.fanout = {2, 2}, .hidden = 8}, .epochs = 1, .batch_size = 2, .task = task};
     options.negatives = task == Task::kLink ? 4 : options.negatives;
     const DeviceOptions device{Hardware::kEmulated};
     std::vector<uint64_t> waits;  // Before the first step, and after each.

@@ -108,7 +108,8 @@ uint64_t BudgetOn(int index, uint64_t wanted) {
 class CudaDevice final : public TorchDevice {
  public:
   CudaDevice(int index, uint64_t budget)
-      : index_(index), memory_(BudgetOn(index, budget), 0, "--device-memory"),
+      : index_(index),
+        memory_(BudgetOn(index, budget), 0, "--device-memory"),
         writes_(std::make_unique<CudaCopyStream>(index, cudaStreamLegacy)) {
     const Using gpu(index_);
     cudaMemPoolProps properties{};

@@ -16,13 +16,12 @@
 
 namespace sluice::portable {
 
-using Kernel =
-    std::variant<Convert, SumRows, SumTerms, Activate, ActivateBackward, Gather, GatherBackward, Pull, Attend,
-                 AttendBackwardEdges, AttendBackwardSources, FoldAttention, FoldAttentionBackward,
-                 LinkQueries, LinkKeys, LinkLoss, LinkBackward, CrossEntropy, BinaryCrossEntropy,
-                 SquaredError, AbsoluteError, Adam, SparseProduct, SparseProductBackward,
-                 SparseWeightsBackward, SparseSoftmax, SparseSoftmaxBackward, EncodeNumbers,
-                 EncodeCodes, EncodeNodes, EncodeAges, GatherGated, GatherGatedBackward,
-                 GatesBackward, GatherMixed, GatherMixedBackward, MixturesBackward>;
+using Kernel = std::variant<
+    Convert, SumRows, SumTerms, Activate, ActivateBackward, Gather, GatherBackward, Pull, Attend,
+    AttendBackwardEdges, AttendBackwardSources, FoldAttention, FoldAttentionBackward, LinkQueries,
+    LinkKeys, LinkLoss, LinkBackward, CrossEntropy, BinaryCrossEntropy, SquaredError, AbsoluteError,
+    Adam, SparseProduct, SparseProductBackward, SparseWeightsBackward, SparseSoftmax,
+    SparseSoftmaxBackward, EncodeNumbers, EncodeCodes, EncodeNodes, EncodeAges, GatherGated,
+    GatherGatedBackward, GatesBackward, GatherMixed, GatherMixedBackward, MixturesBackward>;
 
 }  // namespace sluice::portable
