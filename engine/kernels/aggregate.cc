@@ -19,6 +19,9 @@ HWY_BEFORE_NAMESPACE();
 namespace sluice::HWY_NAMESPACE {
 
 constexpr size_t kPrefetchBytes = 4096;
+// Sums are fetched into L2, on the way to which more misses overlap. Zen 5 adds a fifth faster with
+// them fetched into L1.
+constexpr int kSumsLocality = HWY_TARGET == HWY_AVX3_ZEN4 ? 3 : 2;
 
 template <typename Element, bool kRound>
 void AddRowsOf(std::span<const RowAdder::Move> moves, Range columns, const Accumulators& into,
@@ -58,7 +61,7 @@ void AddRowsOf(std::span<const RowAdder::Move> moves, Range columns, const Accum
     const auto add = [&](size_t first, size_t size, const auto& scaled) HWY_ATTR {
       ForVectors(size, [&](size_t more, auto extent) HWY_ATTR {
         const size_t c = first + more;
-        __builtin_prefetch(later_to + c, 0, 2);  // More misses overlap on the way to L2.
+        __builtin_prefetch(later_to + c, 0, kSumsLocality);
         __builtin_prefetch(later_from + c);
         const Vector value = kRound ? Rounded(Load(from + c, extent)) : Load(from + c, extent);
         Store(hn::Add(hn::And(keep, Load(to + c, extent)), scaled(value)), to + c, extent);

@@ -19,6 +19,16 @@ namespace {
 
 constexpr std::array<std::string_view, 2> kSides = {"src:", "dst:"};
 
+std::vector<CellUse> UsesOf(const EdgeColumns& columns, const TableInfo& table) {
+  std::vector<CellUse> uses(table.columns);
+  if (columns.weight) uses[*columns.weight] = CellUse::kNumber;
+  uses[columns.src] = uses[columns.dst] = CellUse::kId;
+  for (const auto& words : {columns.relation, columns.direction}) {
+    if (words) uses[*words] = CellUse::kOther;
+  }
+  return uses;
+}
+
 class EdgeReader {
  public:
   explicit EdgeReader(Reading& reading)
@@ -83,6 +93,7 @@ class EdgeReader {
         const bool valued = columns.weight || columns.relation || values_;
         reading_.spool.Begin(2, valued ? sizeof(float) : 0, declares);
       }
+      table->ParseAhead(job_.resources, UsesOf(columns, info));
       rows += ReadRows(shards, info, columns, first);
     }
     if (!has_columns && sources.data() == job_.plan.edges.data()) {

@@ -104,6 +104,7 @@ class FeatureReader {
     if (columns_.id)
       ids.emplace(info, batch, std::array{*columns_.id}, job_.options().text_ids, job_.check);
     if (columns_.id) reading_.CheckSided(info, batch, *columns_.id);
+    table.ParseAhead(job_.resources, Uses(info));
     RowBuffer rows(job_.resources.memory, reading_.spool, info);
     for (; batch.rows() > 0; batch = shards_.NextBatch()) {
       for (size_t i = 0; i < batch.rows(); ++i) {
@@ -149,6 +150,19 @@ class FeatureReader {
     std::ranges::transform(columns_.fields, used.begin(), &FeatureField::column);
     if (columns_.id) used.push_back(*columns_.id);
     return used;
+  }
+
+  // Where a column is read in two ways, it stays text.
+  std::vector<CellUse> Uses(const TableInfo& table) const {
+    std::vector<CellUse> uses(table.columns);
+    std::vector<int> readers(table.columns);
+    const auto read = [&](size_t column, CellUse use) {
+      uses[column] = readers[column]++ == 0 ? use : CellUse::kOther;
+    };
+    for (const FeatureField& field : columns_.fields)
+      read(field.column, field.kind == Kind::kNumber ? CellUse::kNumber : CellUse::kOther);
+    if (columns_.id) read(*columns_.id, CellUse::kId);
+    return uses;
   }
 
   void StartTable(const TableInfo& table, const CellBatch& first) {

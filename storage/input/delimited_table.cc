@@ -1,12 +1,25 @@
 #include "storage/input/delimited_table.h"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "storage/base/fail.h"
 #include "storage/input/text_sample.h"
 
 namespace sluice {
+namespace {
+
+bool IsBlankRow(const Record& record, size_t columns) {
+  return record.blank() || (record.filled == 0 && columns > 1);
+}
+
+// Empty cells may follow the last column.
+bool HasColumns(const Record& record, size_t columns) {
+  return record.cells >= columns && record.filled <= columns;
+}
+
+}  // namespace
 
 DelimitedTable::DelimitedTable(BufferManager& memory, std::unique_ptr<TextBuffer> window,
                                Dialect dialect, FileFormat format, const GraphFacts& graph,
@@ -35,8 +48,12 @@ CellBatch DelimitedTable::Next() {
   while (dialect_.columns > 0 && rows < batch_.capacity()) {
     const std::string_view text = window.text();
     if (text.empty()) {
-      if (rows > 0 || !window.Extend()) break;
+      if (rows > 0 || !Extend()) break;
       continue;
+    }
+    if (const auto* run = parser_ ? parser_->RunAt(text.data()) : nullptr) {
+      if (rows > 0) break;
+      return TakeRun(*run);
     }
     const uint64_t line = window.line();
     const bool may_be_comment = std::ranges::count(dialect_.comments, text[0]) > 0;
@@ -48,7 +65,7 @@ CellBatch DelimitedTable::Next() {
     const Record record = SplitRecord(text, dialect_.syntax, row);
     if (record.bytes == 0) {
       if (rows > 0) break;
-      if (!window.Extend()) FailOpenQuote(window.name(), line);
+      if (!Extend()) FailOpenQuote(window.name(), line);
       continue;
     }
     if (record.escaped) Unescape(window.lines(), row.first(std::min(row.size(), record.cells)));
@@ -58,8 +75,36 @@ CellBatch DelimitedTable::Next() {
   return batch_.First(rows);
 }
 
+// A table that the window holds whole is not worth the buffers.
+void DelimitedTable::ParseAhead(const Resources& resources, std::span<const CellUse> uses) {
+  const size_t runs = ParallelParser::RunsFor(resources, dialect_.columns);
+  if (runs < 2 || window_->HoldsTheRest()) return;
+  parser_.emplace(resources, dialect_, uses, std::bind_front(&DelimitedTable::IsPlain, this), runs);
+}
+
+bool DelimitedTable::Extend() {
+  if (!parser_) return window_->Extend();
+  window_->Reserve(parser_->most_bytes());
+  if (!window_->Extend(parser_->wanted_bytes())) return false;
+  parser_->Parse(window_->text());
+  return true;
+}
+
+CellBatch DelimitedTable::TakeRun(const ParallelParser::Run& run) {
+  for (size_t row = 0; row < run.rows; ++row) run.batch.line(row) = window_->line() + row;
+  window_->Consume(run.bytes, run.rows);
+  mutable_info().blank_line = first_blank_;
+  return run.batch.First(run.rows);
+}
+
+// Whether Accept would take the row as it is.
+bool DelimitedTable::IsPlain(const Record& record, std::span<const Cell> row) const {
+  return !IsBlankRow(record, row.size()) && !record.stray && HasColumns(record, row.size()) &&
+         !RepeatsHeader(row);
+}
+
 bool DelimitedTable::Accept(const Record& record, std::span<Cell> row, uint64_t line) {
-  if (record.blank() || (record.filled == 0 && row.size() > 1)) {
+  if (IsBlankRow(record, row.size())) {
     if (first_blank_ == 0) first_blank_ = line;
     return false;
   }
@@ -69,7 +114,7 @@ bool DelimitedTable::Accept(const Record& record, std::span<Cell> row, uint64_t 
          "{}: text follows a closing quote; put the whole cell in quotes and double those inside",
          info().Where(line));
   }
-  if (record.cells >= row.size() && record.filled <= row.size()) return !RepeatsHeader(row);
+  if (HasColumns(record, row.size())) return !RepeatsHeader(row);
   if (row[0].text() == "\x1A") return false;  // The end-of-file mark of DOS.
   check_.Note(Problem::kRaggedRow, [&] {
     return fmt::format("{}: has {} cell{}, but the table has {} columns", info().Where(line),

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "storage/input/dialect.h"
+#include "storage/input/parallel_parser.h"
 #include "storage/input/table.h"
 #include "storage/input/text_buffer.h"
 
@@ -16,12 +18,16 @@ class DelimitedTable : public Table {
                  FileFormat format, const GraphFacts& graph, DataCheck& check);
 
   CellBatch Next() override;
+  void ParseAhead(const Resources& resources, std::span<const CellUse> uses) override;
   double progress() const override { return window_->progress(); }
 
  protected:
   uint64_t dropped_rows() const { return dropped_rows_; }
 
  private:
+  bool Extend();
+  CellBatch TakeRun(const ParallelParser::Run& run);
+  bool IsPlain(const Record& record, std::span<const Cell> row) const;
   bool Accept(const Record& record, std::span<Cell> row, uint64_t line);
   bool RepeatsHeader(std::span<const Cell> row) const;
 
@@ -29,6 +35,7 @@ class DelimitedTable : public Table {
   Dialect dialect_;
   DataCheck& check_;
   BatchBuffer batch_;
+  std::optional<ParallelParser> parser_;
   uint64_t dropped_rows_ = 0;
   uint64_t first_blank_;  // The line of the first blank row, or 0.
 };

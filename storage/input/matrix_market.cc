@@ -1,6 +1,7 @@
 #include "storage/input/matrix_market.h"
 
 #include <utility>
+#include <vector>
 
 #include "storage/base/fail.h"
 #include "storage/base/limits.h"
@@ -32,6 +33,11 @@ class MatrixMarketTable final : public DelimitedTable {
            info().name, entries_, seen_ + dropped_rows());
     }
     return batch;
+  }
+
+  // Next checks the indices as text.
+  void ParseAhead(const Resources& resources, std::span<const CellUse> uses) override {
+    DelimitedTable::ParseAhead(resources, std::vector(uses.size(), CellUse::kOther));
   }
 
  private:

@@ -13,6 +13,10 @@ namespace {
 constexpr size_t kBatchCells = 16'384;
 constexpr size_t kMaxBatchRows = 8192;
 
+size_t RowsInBatch(size_t columns) {
+  return std::clamp<size_t>(kBatchCells / std::max<size_t>(columns, 1), 1, kMaxBatchRows);
+}
+
 }  // namespace
 
 std::string TableInfo::Where(uint64_t line) const {
@@ -28,10 +32,13 @@ bool TableInfo::IsIndex(size_t column) const {
   return column == index_column || (column < headers.size() && IsIndexHeader(headers[column]));
 }
 
+uint64_t BatchBuffer::Footprint(size_t columns) {
+  return ChargeFor<uint64_t>(RowsInBatch(columns)) + ChargeFor<Cell>(RowsInBatch(columns) * columns);
+}
+
 BatchBuffer::BatchBuffer(BufferManager& memory, size_t columns)
     : columns_(columns),
-      lines_(memory.AllocateArray<uint64_t>(
-          std::clamp<size_t>(kBatchCells / std::max<size_t>(columns, 1), 1, kMaxBatchRows),
+      lines_(memory.AllocateArray<uint64_t>(RowsInBatch(columns),
           "a batch of rows")),
       cells_(memory.AllocateArray<Cell>(lines_.size() * columns, "a batch of rows")) {
   std::ranges::fill(cells_, Cell{});

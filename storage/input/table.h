@@ -84,6 +84,13 @@ struct CellBatch {
   std::span<const uint64_t> lines;
 };
 
+// How a column's cells are going to be read.
+enum class CellUse : uint8_t {
+  kOther,
+  kId,      // Text that ParseCanonical takes may come as that integer.
+  kNumber,  // Text that ParseNumber takes may come as that real.
+};
+
 class NpyArray;
 
 class Table {
@@ -94,6 +101,9 @@ class Table {
   virtual CellBatch Next() = 0;
   // Names the columns that are wanted, before the first Next. The others may come back as nulls.
   virtual void Select(std::span<const size_t> /*columns*/) {}
+  // Lets a long table of text parse later batches on every thread, in a small share of the memory
+  // that is free. `uses` has an entry for each column.
+  virtual void ParseAhead(const Resources& /*resources*/, std::span<const CellUse> /*uses*/) {}
   // The share of the table that has been read, roughly. 0 if there is no telling.
   virtual double progress() const = 0;
   // The array under the table, if there is one. Its rows can be read instead, and much faster.
@@ -113,6 +123,8 @@ class Table {
 // The rows and cells of a batch, charged to the budget.
 class BatchBuffer {
  public:
+  static uint64_t Footprint(size_t columns);
+
   BatchBuffer() = default;
   BatchBuffer(BufferManager& memory, size_t columns);
 

@@ -12,7 +12,6 @@
 namespace sluice {
 namespace {
 
-constexpr size_t kFirstWindowBytes = KiB(256);
 // Input::Peek gives this much at any budget, so what is detected does not depend on the budget.
 constexpr size_t kSniffBytes = KiB(32);
 
@@ -48,14 +47,14 @@ TextBuffer::TextBuffer(const Resources& resources, std::unique_ptr<Input> input,
   }
 }
 
-bool TextBuffer::Extend() {
+bool TextBuffer::Extend(size_t bytes) {
   resources_.monitor.CheckStop();
   std::memmove(buffer_.data(), &buffer_[begin_], end_ - begin_);
   lines_end_ -= begin_;
   end_ -= std::exchange(begin_, 0);
   for (;;) {
     if (end_ >= capacity()) Grow();
-    const auto fresh = buffer_.span().subspan(end_, std::min(capacity() - end_, kFirstWindowBytes));
+    const auto fresh = buffer_.span().subspan(end_, std::min(capacity() - end_, bytes));
     const size_t size = input_->bytes().Read(std::as_writable_bytes(fresh));
     if (size == 0) {
       if (end_ == lines_end_) return false;
@@ -92,7 +91,12 @@ void TextBuffer::Grow() {
     memory.Require(std::max(BufferManager::Charge(size), 10 * length),
                    fmt::format("{}:{}: a line of {}", name(), line_, FormatBytes(length)));
   }
-  Array<char> larger = memory.AllocateArray<char>(size, "a long line");
+  Reserve(size);
+}
+
+void TextBuffer::Reserve(size_t bytes) {
+  if (bytes <= buffer_.size()) return;
+  Array<char> larger = resources_.memory.AllocateArray<char>(bytes, "a long line");
   std::memcpy(larger.data(), buffer_.data(), end_);
   buffer_ = std::move(larger);
 }

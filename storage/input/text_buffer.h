@@ -30,7 +30,13 @@ class TextBuffer {
     line_ += lines;
   }
   // Adds at least one line, unless the file has ended. It moves those that are there.
-  bool Extend();
+  bool Extend() { return Extend(kFirstWindowBytes); }
+  // As Extend, and reads `bytes` at a time if there is room.
+  bool Extend(size_t bytes);
+  // Makes room for that many bytes. It moves the lines too.
+  void Reserve(size_t bytes);
+  // Whether the rest of the file is in the buffer.
+  bool HoldsTheRest() const { return input_->Peek().empty(); }
 
   // Takes the next line, without its ending. It is valid until the next call.
   bool NextLine(std::string_view& line);
@@ -41,6 +47,8 @@ class TextBuffer {
   double progress() const;
 
  private:
+  static constexpr size_t kFirstWindowBytes = KiB(256);
+
   size_t capacity() const { return buffer_.size() - kPadding - 1; }
   void Grow();
   [[noreturn]] void FailLongLine() const;
