@@ -176,8 +176,8 @@ std::unique_ptr<RowSource> Loader::OpenRows(const RowContext& context, uint64_t 
   if (context.typed != nullptr) return std::make_unique<TypedSource>(context);
   const ScratchPlan& scratch = plan_.scratch;
   if (!plan_.window.passes) return std::make_unique<ResidentSource>(context);
-  if (scratch.slicing && scratch.Pays(batches, !slices_.empty()))
-    return std::make_unique<SlicedSource>(context, *scratch.slicing, slices_);
+  if (scratch.slicing && scratch.Pays(batches, !sliced_.slices.empty()))
+    return std::make_unique<SlicedSource>(context, *scratch.slicing, sliced_);
   if (scratch.packing && scratch.Pays(batches))
     return std::make_unique<PackedSource>(context, *scratch.packing);
   return std::make_unique<PassSource>(context);

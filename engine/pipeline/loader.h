@@ -101,7 +101,7 @@ class Loader {
   std::optional<SharedCache> shared_;
   Scanner scanner_;
   std::vector<KeptRows> kept_;  // The rows that each device keeps.
-  std::vector<Column> slices_;  // The features in slices, once a SlicedSource has cut them.
+  SlicedFiles sliced_;
   std::deque<Uploader> uploaders_;
   Profile scratch_reads_;  // What sources have read back from scratch files, in all streams.
   Stream* stream_ = nullptr;

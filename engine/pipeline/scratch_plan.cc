@@ -98,6 +98,7 @@ void AddSlicings(const DiskCost& model, const Column& features, const SampledJob
       // Batches can be much smaller than their bounds.
       one.most_batches = std::min({2 * round, longest, most_stored});
       one.scratch_bytes = std::min(room - sliced, 2 * one.most_batches * stored);
+      one.reuses_files = one.scratch_bytes == 2 * one.most_batches * stored;
       plans.push_back({.slicing = one,
                        .batches = round,
                        .stored = stored,

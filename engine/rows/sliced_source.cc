@@ -32,7 +32,7 @@ struct SlicedSource::OpenBatch {
   // Writes all of `batch` but its last hop's edges, and splits those into roots and the rest.
   OpenBatch(const SlicedSource& source, Batch batch)
       : thread(source.context_.resources().memory.Reserve(kFileThreadBytes, "a writer")),
-        writer(source.context_.resources(), source.plan_.batch_buffer_bytes),
+        writer(source.NewBatchFile()),
         keys(std::move(batch.input().keys)),
         edge_weights(std::move(batch.input().edge_weights)),
         destinations(batch.input().destinations()) {
@@ -87,21 +87,21 @@ uint64_t SlicedSource::ScratchBytes(const Column& column, const Accumulators& in
                                 (destinations * input.dim * StoredElementBytes(column, input)));
 }
 
-SlicedSource::SlicedSource(RowContext context, const SlicingPlan& plan, std::vector<Column>& slices)
+SlicedSource::SlicedSource(RowContext context, const SlicingPlan& plan, SlicedFiles& files)
     : context_(std::move(context)),
       plan_(plan),
-      slices_(slices),
+      files_(files),
       set_aside_(context_.sink.Acquire(context_.plan.bytes - (plan.delivered * plan.batch_bytes))),
       scratch_(plan.scratch_bytes),
       thread_(context_.sink) {
-  if (!slices.empty()) return;
+  if (!files.slices.empty()) return;
   const ScanTimer timer(context_.scanner);
   const Column& column = context_.column;
   std::vector<Range> ranges;
   for (uint64_t first = 0; first < column.width; first += plan.width)
     ranges.push_back({first, std::min<uint64_t>(first + plan.width, column.width)});
-  slices = CutSlices(context_.resources(), column, ranges,
-                     context_.plan.input.KeptType(column.float_type()), plan.buffer_bytes);
+  files.slices = CutSlices(context_.resources(), column, ranges,
+                           context_.plan.input.KeptType(column.float_type()), plan.buffer_bytes);
   timer.AddTo(context_.sink.profile, kGatherStage);
 }
 
@@ -147,7 +147,7 @@ void SlicedSource::Fill(std::span<Batch> window) {
   std::byte* next = sums.data();
   for (OpenBatch& batch : batches)
     batch.sums = std::exchange(next, next + SumsBytes(batch.destinations, plan_.width));
-  for (const Column& slice : slices_) {
+  for (const Column& slice : files_.slices) {
     scratch.Merge(thread_.Acquire(scratch_, slice.width * element_bytes));
     AddSlice(slice, batches);
   }
@@ -159,6 +159,14 @@ void SlicedSource::Fill(std::span<Batch> window) {
   }
   ++context_.sink.profile.packing_passes;
   thread_.Start([this, round](const BatchSink& sink) { Deliver(*round, sink); });
+}
+
+BlockFileWriter SlicedSource::NewBatchFile() const {
+  const std::scoped_lock lock(files_.mutex);
+  if (files_.spare.empty()) return {context_.resources(), plan_.batch_buffer_bytes};
+  std::unique_ptr<BlockFile> used = std::move(files_.spare.back());
+  files_.spare.pop_back();
+  return {std::move(used), plan_.batch_buffer_bytes};
 }
 
 void SlicedSource::AddSlice(const Column& slice, std::deque<OpenBatch>& batches) {
@@ -208,7 +216,7 @@ Batch SlicedSource::Read(const BlockFile& file) const {
     }
   };
   Range columns;
-  for (const Column& slice : slices_) {
+  for (const Column& slice : files_.slices) {
     columns = {columns.end, columns.end + slice.width};
     if (input.roots) {
       RowAdder adder(slice.float_type(), input, {0, input.rows}, 0);
@@ -236,6 +244,10 @@ void SlicedSource::Deliver(Round& round, const BatchSink& sink) const {
     sink.queue.Push(std::move(permit), Read(*round.files[i]));
     sink.profile.packed_bytes += round.files[i]->bytes();
     sink.profile.bytes_read += round.files[i]->bytes();
+    if (plan_.reuses_files) {
+      const std::scoped_lock lock(files_.mutex);
+      files_.spare.push_back(std::move(round.files[i]));
+    }
     round.files[i].reset();
     round.scratch[i] = {};
   }

@@ -8,6 +8,8 @@
 #pragma once
 
 #include <deque>
+#include <memory>
+#include <mutex>
 #include <vector>
 
 #include "engine/rows/round_thread.h"
@@ -26,6 +28,14 @@ struct SlicingPlan {
   uint64_t buffer_bytes = 0;        // The buffer of each slice's file.
   uint64_t batch_buffer_bytes = 0;  // The buffer of each batch's file.
   uint64_t scratch_bytes = 0;       // Scratch space for the batches' files.
+  bool reuses_files = false;  // That has room for two whole rounds, at the most that they take.
+};
+
+// The scratch files that last from one epoch to the next.
+struct SlicedFiles {
+  std::vector<Column> slices;
+  std::mutex mutex;                               // Guards `spare`.
+  std::vector<std::unique_ptr<BlockFile>> spare;  // The files of batches that have been read.
 };
 
 class SlicedSource final : public RowSource {
@@ -37,8 +47,8 @@ class SlicedSource final : public RowSource {
   static uint64_t ScratchBytes(const Column& column, const Accumulators& input,
                                const BatchCost& cost, uint64_t destinations);
 
-  // Cuts `slices` if it is empty. The caller keeps them for later epochs.
-  SlicedSource(RowContext context, const SlicingPlan& plan, std::vector<Column>& slices);
+  // Cuts the slices if `files` has none.
+  SlicedSource(RowContext context, const SlicingPlan& plan, SlicedFiles& files);
 
   void StartWindow() override;
   uint64_t Lookahead(size_t admitted, uint64_t left) override;
@@ -54,6 +64,7 @@ class SlicedSource final : public RowSource {
 
   struct OpenBatch;
 
+  BlockFileWriter NewBatchFile() const;
   void AddSlice(const Column& slice, std::deque<OpenBatch>& batches);
   // These two run on the round thread.
   Batch Read(const BlockFile& file) const;
@@ -61,7 +72,7 @@ class SlicedSource final : public RowSource {
 
   RowContext context_;
   const SlicingPlan& plan_;
-  std::vector<Column>& slices_;
+  SlicedFiles& files_;
   Permit set_aside_;  // The share of the queue's memory that is not for delivered batches.
   Semaphore scratch_;
   uint64_t room_ = 0;  // The bytes that are left for the round that is being sampled.

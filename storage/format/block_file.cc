@@ -114,6 +114,10 @@ BlockFileWriter::BlockFileWriter(const Resources& resources, uint64_t buffer_byt
     : BlockFileWriter(resources.memory, resources.scratch.Create(Access::kDirect),
                       resources.scratch.Create(Access::kBuffered), buffer_bytes) {}
 
+BlockFileWriter::BlockFileWriter(std::unique_ptr<BlockFile> used, uint64_t buffer_bytes)
+    : BlockFileWriter(used->memory_, std::move(used->data_), std::move(used->sums_), buffer_bytes) {
+}
+
 BlockFileWriter::BlockFileWriter(BufferManager& memory, std::unique_ptr<File> data,
                                  std::unique_ptr<File> sums, uint64_t buffer_bytes)
     : memory_(memory),

@@ -59,6 +59,8 @@ class BlockFile {
   [[noreturn]] void FailChecksum(uint64_t block) const;
 
  private:
+  friend class BlockFileWriter;
+
   BufferManager& memory_;
   uint64_t id_;
   std::unique_ptr<File> data_;
@@ -81,6 +83,9 @@ class BlockFileWriter {
                   Lifetime lifetime = Lifetime::kLasting);
   // Writes to scratch space.
   BlockFileWriter(const Resources& resources, uint64_t buffer_bytes);
+  // Writes over a scratch file, which keeps all the space that it has. That spares the file system
+  // from freeing blocks and finding others, and the disk from trimming them.
+  BlockFileWriter(std::unique_ptr<BlockFile> used, uint64_t buffer_bytes);
 
   void Append(std::span<const std::byte> data);
   template <typename T>

@@ -9,7 +9,8 @@ size_t ParallelParser::RunsFor(const Resources& resources, size_t columns) {
   constexpr uint64_t kMemoryShare = 32;
   const uint64_t threads = resources.pool.threads();
   const uint64_t each = BatchBuffer::Footprint(columns) + kMostRunBytes;
-  return threads == 1 ? 0 : std::min(2 * threads, resources.memory.available() / kMemoryShare / each);
+  return threads == 1 ? 0
+                      : std::min(2 * threads, resources.memory.available() / kMemoryShare / each);
 }
 
 ParallelParser::ParallelParser(const Resources& resources, const Dialect& dialect,

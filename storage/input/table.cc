@@ -33,13 +33,13 @@ bool TableInfo::IsIndex(size_t column) const {
 }
 
 uint64_t BatchBuffer::Footprint(size_t columns) {
-  return ChargeFor<uint64_t>(RowsInBatch(columns)) + ChargeFor<Cell>(RowsInBatch(columns) * columns);
+  return ChargeFor<uint64_t>(RowsInBatch(columns)) +
+         ChargeFor<Cell>(RowsInBatch(columns) * columns);
 }
 
 BatchBuffer::BatchBuffer(BufferManager& memory, size_t columns)
     : columns_(columns),
-      lines_(memory.AllocateArray<uint64_t>(RowsInBatch(columns),
-          "a batch of rows")),
+      lines_(memory.AllocateArray<uint64_t>(RowsInBatch(columns), "a batch of rows")),
       cells_(memory.AllocateArray<Cell>(lines_.size() * columns, "a batch of rows")) {
   std::ranges::fill(cells_, Cell{});
 }

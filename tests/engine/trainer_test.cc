@@ -222,6 +222,20 @@ TEST_F(TrainerTest, PackingAndSlicingKeepTheWeightsInAnyBudgetAndScratchLimit) {
   }
 }
 
+// Batches differ in size, so a file is written over by shorter ones and by longer ones.
+TEST_F(TrainerTest, SlicingWritesOverTheFilesOfEarlierRoundsWithinThePlannedSpace) {
+  Use(RandomGraph({.nodes = 20'000, .degree = 3, .dim = 333, .split = 3210}));
+  options.epochs = 2;
+  options.batch_size = 32;
+  const std::string digest = TrainWith().weights_digest;
+  options.read_plan = ReadPlan::kSliced;
+  const Sandbox sandbox({.memory = LeastMemory() + MiB(6)});
+  const TrainReport sliced = Train(sandbox.resources, data, options);
+  EXPECT_EQ(sliced.weights_digest, digest);
+  EXPECT_GT(sliced.profile.packing_passes, 6);
+  EXPECT_LE(sandbox.scratch.peak_bytes(), sliced.plan.scratch_bytes);
+}
+
 TEST_F(TrainerTest, ATableOnDiskTakesTheReadPlanThatIsAskedFor) {
   Use(RandomGraph({.nodes = 10'000, .dim = 500, .split = 1600}));
   options.epochs = 1;

@@ -12,17 +12,9 @@ namespace {
 // Rows of an id, a number and a word, with an odd line in place of one in `odd_every`.
 std::string TextWithOddLines(uint64_t seed, uint64_t odd_every) {
   const std::array<std::string, 13> odd = {
-      "\n",
-      ",,\n",
-      "# a comment, with a \" quote\n",
-      "id,score,word\n",
-      "7,8\n",
-      "7,8,too,many\n",
-      "7,8,spare,,\r\n",
-      "007,NA,\"a \"\"doubled\"\" quote\"\n",
-      "\"12\", 1e3 ,\"a, b\"\n",
-      "18446744073709551616,,\r",
-      "1,2,\"two\nlines\"\n",
+      "\n", ",,\n", "# a comment, with a \" quote\n", "id,score,word\n", "7,8\n", "7,8,too,many\n",
+      "7,8,spare,,\r\n", "007,NA,\"a \"\"doubled\"\" quote\"\n", "\"12\", 1e3 ,\"a, b\"\n",
+      "18446744073709551616,,\r", "1,2,\"two\nlines\"\n",
       // Inside the quotes are lines that look like rows, and enough that runs start among them.
       fmt::format("1,2,\"\n{}\"\n", fmt::join(std::vector<std::string>(3000, "3,4,five\n"), "")),
       "1,2,\"\n3,4,\"\n5,6,\"\n\"\n"};
