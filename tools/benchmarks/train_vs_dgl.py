@@ -19,10 +19,10 @@ from job import HERE, RECIPE, ROOT, Benchmark, Report, import_flags, mean_epoch,
 
 # GiB, precision and reader, with the speed-up to reach.
 SETTINGS = {
-    (1, "fp32", "uring"): 1.5,
-    (2, "fp32", "uring"): 2,
+    (1, "fp32", "uring"): 3.3,
+    (2, "fp32", "uring"): 3.5,
     (2, "fp32", "pread"): 0,
-    (4, "fp32", "uring"): 3,
+    (4, "fp32", "uring"): 4,
     (4, "bf16", "uring"): 5,
 }
 WIDTHS = [128, 256, 256, 64]
