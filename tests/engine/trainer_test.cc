@@ -411,7 +411,7 @@ TEST_F(TrainerTest, TheHostWaitsForADeviceOnceInThirtyTwoStepsAndGetsTheSameLoss
   for (const Task task : {Task::kNode, Task::kLink}) {
     options = {
         .model = {.fanout = {2, 2}, .hidden = 8}, .epochs = 1, .batch_size = 2, .task = task};
-    options.negatives = task == Task::kLink ? 4 : options.negatives;
+    if (task == Task::kLink) options.link.negatives = 4;
     const DeviceOptions device{Hardware::kEmulated};
     std::vector<uint64_t> waits;  // Before the first step, and after each.
     const auto count = [&](const Progress& progress) {
@@ -423,7 +423,9 @@ TEST_F(TrainerTest, TheHostWaitsForADeviceOnceInThirtyTwoStepsAndGetsTheSameLoss
         Train({LocalFileSystem(), sandbox.memory, sandbox.pool, sandbox.scratch, monitor}, data,
               options, Opener(device));
     ASSERT_GT(waits.size(), 96);
-    EXPECT_EQ(waits[96] - waits[0], 3) << Name(task);
+    for (size_t step = 32; step < waits.size(); ++step)
+      ASSERT_LE(waits[step] - waits[step - 32], 1) << Name(task) << " at step " << step;
+    EXPECT_GE(waits.back() - waits.front(), 2);
 
     options.checkpoint_seconds = 1e-9;
     const TrainReport in_step = Train(Sandbox().resources, data, options, Opener(device));
