@@ -63,8 +63,10 @@ std::unique_ptr<Loader::Group> Loader::Place(BatchQueue& queue) {
     if (!entry) break;
     group->permit.Merge(std::move(entry->permit));
     const size_t device = i % devices_.size();
+    const Stopwatch watch;
     group->batches.emplace_back(std::move(entry->batch))
         .Place(*devices_[device], uploaders_[device]);
+    group->upload_seconds += watch.Seconds();
   }
   return group;
 }
@@ -114,7 +116,11 @@ std::unique_ptr<Loader::Group> Loader::Stream::Next() {
   std::unique_ptr<Group> group = ready_ ? std::move(ready_) : next_.get();
   if (group->batches.empty()) return nullptr;
   PlaceNext();
-  profile_.starved_seconds += watch.Lap();
+  // A host that is ahead of its device waits for it here, and not in the consumer.
+  const double waited = watch.Lap();
+  const double for_device = std::min(waited, group->upload_seconds);
+  AddCompute(for_device);
+  profile_.starved_seconds += waited - for_device;
   loader_.scanner_.resources().monitor.CheckStop();
   const EffortWatch effort;
   if (loader_.graph_.typed()) {
@@ -143,6 +149,11 @@ std::unique_ptr<Loader::Group> Loader::Stream::Next() {
   return group;
 }
 
+void Loader::Stream::AddCompute(double seconds) {
+  profile_.compute_seconds += seconds;
+  computed_ += seconds;
+}
+
 void Loader::Stream::Feed(const Consumer& consume, uint64_t groups) {
   for (; groups > 0; --groups) {
     const std::unique_ptr<Group> group = Next();
@@ -152,9 +163,12 @@ void Loader::Stream::Feed(const Consumer& consume, uint64_t groups) {
     consume(group->batches);
     profile_.compute_effort += effort.Read();
     const double seconds = watch.Seconds();
-    profile_.compute_seconds += seconds;
+    AddCompute(seconds);
     fastest_ = fastest_ == 0 ? seconds : std::min(fastest_, seconds);
-    queue_.set_compute_seconds(fastest_ / static_cast<double>(loader_.plan_.window.group));
+    // A device that runs behind the host is not disturbed by loading, and is waited for unevenly.
+    const double mean = computed_ / static_cast<double>(++fed_);
+    const double usual = loader_.devices_.front()->on_host() ? fastest_ : mean;
+    queue_.set_compute_seconds(usual / static_cast<double>(loader_.plan_.window.group));
   }
 }
 

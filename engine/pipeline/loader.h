@@ -28,6 +28,7 @@ class Loader {
   struct Group {
     Permit permit;  // First, so that the queue gets its bytes back after the batches are freed.
     std::vector<Batch> batches;
+    double upload_seconds = 0;  // It includes waiting for the kernels that were queued before.
   };
 
   // One run through the batches of a source, which must be within the bounds of the loader's plan.
@@ -51,6 +52,7 @@ class Loader {
 
     void Load(const BatchSource& source, const std::stop_token& stop);
     void PlaceNext();
+    void AddCompute(double seconds);
 
     Loader& loader_;
     Profile& profile_;
@@ -59,6 +61,8 @@ class Loader {
     BatchQueue queue_;
     std::vector<uint64_t> row_counts_;  // The distinct rows of the first few batches.
     double fastest_ = 0;            // Seconds of compute on the group that loading disturbed least.
+    uint64_t fed_ = 0;              // The groups that Feed has handed over.
+    double computed_ = 0;           // The seconds of compute on those.
     std::unique_ptr<Group> ready_;  // A group that Preview has taken from `next_` early.
     // The next group is uploaded while one is in use. That waits on the loading thread, which is
     // therefore declared after it, and stops first.

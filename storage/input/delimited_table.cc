@@ -19,6 +19,10 @@ bool HasColumns(const Record& record, size_t columns) {
   return record.cells >= columns && record.filled <= columns;
 }
 
+bool IsFaulty(const Record& record, size_t columns) {
+  return !IsBlankRow(record, columns) && (record.stray || !HasColumns(record, columns));
+}
+
 }  // namespace
 
 DelimitedTable::DelimitedTable(BufferManager& memory, std::unique_ptr<TextBuffer> window,
@@ -42,8 +46,13 @@ DelimitedTable::DelimitedTable(BufferManager& memory, std::unique_ptr<TextBuffer
 }
 
 // The window moves only while the batch is empty, because cells point into it.
+//
+// Where a later batch ends depends on the threads. So it ends before any line that may be reported,
+// and the caller's problems and the table's come in the order of their lines. The first batch is
+// always the same, and is kept whole for the caller to choose columns by.
 CellBatch DelimitedTable::Next() {
   TextBuffer& window = *window_;
+  const bool later = std::exchange(begun_, true);
   size_t rows = 0;
   while (dialect_.columns > 0 && rows < batch_.capacity()) {
     const std::string_view text = window.text();
@@ -57,6 +66,7 @@ CellBatch DelimitedTable::Next() {
     }
     const uint64_t line = window.line();
     const bool may_be_comment = std::ranges::count(dialect_.comments, text[0]) > 0;
+    if (may_be_comment && later && rows > 0) break;
     if (may_be_comment && IsComment(text, dialect_, window.name(), line)) {
       window.Consume(text.find('\n') + 1, 1);
       continue;
@@ -68,6 +78,7 @@ CellBatch DelimitedTable::Next() {
       if (!Extend()) FailOpenQuote(window.name(), line);
       continue;
     }
+    if (later && rows > 0 && IsFaulty(record, row.size())) break;
     if (record.escaped) Unescape(window.lines(), row.first(std::min(row.size(), record.cells)));
     window.Consume(record.bytes, record.lines);
     if (Accept(record, row, line)) batch_.line(rows++) = line;
@@ -99,8 +110,7 @@ CellBatch DelimitedTable::TakeRun(const ParallelParser::Run& run) {
 
 // Whether Accept would take the row as it is.
 bool DelimitedTable::IsPlain(const Record& record, std::span<const Cell> row) const {
-  return !IsBlankRow(record, row.size()) && !record.stray && HasColumns(record, row.size()) &&
-         !RepeatsHeader(row);
+  return !IsBlankRow(record, row.size()) && !IsFaulty(record, row.size()) && !RepeatsHeader(row);
 }
 
 bool DelimitedTable::Accept(const Record& record, std::span<Cell> row, uint64_t line) {

@@ -36,6 +36,7 @@ class DelimitedTable : public Table {
   DataCheck& check_;
   BatchBuffer batch_;
   std::optional<ParallelParser> parser_;
+  bool begun_ = false;  // Whether the first batch has been asked for.
   uint64_t dropped_rows_ = 0;
   uint64_t first_blank_;  // The line of the first blank row, or 0.
 };

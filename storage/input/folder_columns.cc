@@ -25,6 +25,10 @@ class FolderColumnTable final : public Table {
     file_->Select(stored);
   }
 
+  void ParseAhead(const Resources& resources, std::span<const CellUse> uses) override {
+    file_->ParseAhead(resources, uses.first(file_->info().columns));
+  }
+
   CellBatch Next() override {
     if (next_ == stored_.rows()) {
       stored_ = file_->Next();

@@ -1,7 +1,6 @@
 #include "storage/input/matrix_market.h"
 
 #include <utility>
-#include <vector>
 
 #include "storage/base/fail.h"
 #include "storage/base/limits.h"
@@ -35,10 +34,8 @@ class MatrixMarketTable final : public DelimitedTable {
     return batch;
   }
 
-  // Next checks the indices as text.
-  void ParseAhead(const Resources& resources, std::span<const CellUse> uses) override {
-    DelimitedTable::ParseAhead(resources, std::vector(uses.size(), CellUse::kOther));
-  }
+  // Next checks a whole batch, as text, so batches must not depend on the threads.
+  void ParseAhead(const Resources& /*resources*/, std::span<const CellUse> /*uses*/) override {}
 
  private:
   void CheckIndex(const Cell& cell, uint64_t size, uint64_t line) const {

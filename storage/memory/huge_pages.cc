@@ -23,17 +23,24 @@ std::byte* MapHugePages(uint64_t bytes) {
 }  // namespace
 
 // Pages move one at a time, since a run may span several of the kernel's mappings, and one call
-// cannot. A page that will not move is given back, and a fresh one stays in its place.
+// cannot.
 std::byte* HugePages::Join(std::span<const Run> runs, uint64_t bytes) {
   if (runs.size() == 1 && runs[0].size() == bytes) return runs[0].data();
-  std::byte* const data = MapHugePages(bytes);
+  std::byte* data = MapHugePages(bytes);
+  bool moves = data != nullptr;
   uint64_t filled = 0;
   for (const Run run : runs) {
     for (uint64_t at = 0; at < run.size(); at += kPageBytes, filled += kPageBytes) {
-      if (data == nullptr || mremap(&run[at], kPageBytes, kPageBytes, MREMAP_MAYMOVE | MREMAP_FIXED,
-                                    data + filled) == MAP_FAILED) {
-        munmap(&run[at], kPageBytes);
+      if (moves && mremap(&run[at], kPageBytes, kPageBytes, MREMAP_MAYMOVE | MREMAP_FIXED,
+                          data + filled) == MAP_FAILED) {
+        // The call may have unmapped its target, so those addresses are no longer ours to use or to
+        // unmap. The buffer is made of fresh pages instead.
+        munmap(data, filled);
+        munmap(data + filled + kPageBytes, bytes - filled - kPageBytes);
+        data = MapHugePages(bytes);
+        moves = false;
       }
+      if (!moves) munmap(&run[at], kPageBytes);
     }
   }
   return data;

@@ -1,5 +1,6 @@
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <array>
 
 #include "storage/base/keyed_random.h"
@@ -33,6 +34,7 @@ struct TextAsRead {
   size_t converted_rows = 0;
 };
 
+// Each row has the count of ragged rows at the time that it comes.
 TextAsRead ReadWithThreads(const Path& path, int threads) {
   const Sandbox sandbox({.threads = threads});
   DataCheck check({.ragged_rows = Remedy::kDrop});
@@ -45,13 +47,14 @@ TextAsRead ReadWithThreads(const Path& path, int threads) {
       for (size_t i = 0; i < batch.rows(); ++i) {
         const std::span<const Cell> row = batch.row(i);
         Digits spare;
-        read.rows.push_back(fmt::format("{}: {}|{}|{}", batch.lines[i], TextOf(row[0], spare),
-                                        NumberOf(row[1], '.').value_or(-1), row[2].text()));
+        read.rows.push_back(
+            fmt::format("{}, {}: {}|{}|{}", batch.lines[i], check.tally(Problem::kRaggedRow).count,
+                        TextOf(row[0], spare), NumberOf(row[1], '.').value_or(-1), row[2].text()));
         read.converted_rows += row[1].kind == Cell::Kind::kReal ? 1 : 0;
       }
     }
   } catch (const Error& error) {
-    read.rows = {error.what()};
+    read.rows.emplace_back(error.what());
   }
   read.rows.push_back(fmt::format("{} {} {}", table->info().blank_line, table->info().ragged_line,
                                   check.tally(Problem::kRaggedRow).count));
@@ -73,15 +76,16 @@ TEST(ParallelParser, GivesTheRowsAndLinesOfOneThreadWhateverLiesAmongThem) {
   }
 }
 
-TEST(ParallelParser, ABadLineGetsTheMessageThatOneThreadGives) {
+TEST(ParallelParser, ABadLineIsRefusedAfterAllTheRowsAboveIt) {
   const TempFolder folder;
   for (const std::string bad : {"1,2,\"closed\"stray\n", "1,2,\"never closed\n"}) {
     std::string text = TextWithOddLines(0, UINT32_MAX);
     text.insert(text.find('\n', MiB(1)) + 1, bad);
     WriteBytes(folder / "nodes.csv", text);
     const TextAsRead one = ReadWithThreads(folder / "nodes.csv", 1);
-    EXPECT_THAT(one.rows[0], testing::HasSubstr("quote"));
-    EXPECT_EQ(ReadWithThreads(folder / "nodes.csv", 4).rows, one.rows);
+    const size_t rows_above = std::count(text.data(), text.data() + text.find(bad), '\n') - 1;
+    EXPECT_THAT(one.rows.at(rows_above), testing::HasSubstr("quote"));
+    EXPECT_TRUE(ReadWithThreads(folder / "nodes.csv", 4).rows == one.rows);
   }
 }
 
