@@ -168,7 +168,7 @@ TEST_F(TypedDamage, AManifestThatDisagreesWithItselfIsRefusedByName) {
       {"/node_sets/0/segments/0/changes", 1},
       {"/node_sets/2/fields/1/width", 0},
       {"/node_sets/2/fields/1/width", 3},
-      {"/node_sets/2/time_style/unit", 0},
+      {"/node_sets/2/time_style/unit", -1},
       {"/edge_sets/0/src", 3},
       {"/edge_sets/0/dst", -1},
       {"/edge_sets/0/edges", 1},
