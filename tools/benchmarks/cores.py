@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 from job import RECIPE, ROOT, Benchmark, Report, table
-from pyarrow import csv
+from pyarrow.csv import write_csv  # type: ignore[attr-defined]
 
 THREADS = ["--threads", 32]
 
@@ -47,9 +47,9 @@ class Cores(Benchmark):
         random, nodes = np.random.default_rng(0), 1_000_000
         edges, features = self.folder / "edges.csv", self.folder / "nodes.csv"
         ends = {end: random.integers(nodes, size=20 * nodes) for end in ("src", "dst")}
-        csv.write_csv(pa.table(ends), edges)
+        write_csv(pa.table(ends), edges)
         columns = {f"x{i}": random.standard_normal(nodes, np.float32) for i in range(32)}
-        csv.write_csv(pa.table({"id": np.arange(nodes)} | columns), features)
+        write_csv(pa.table({"id": np.arange(nodes)} | columns), features)
         command = ["import", self.data, "--edges", edges, "--features", features, "--undirected"]
         command += ["--memory", "2GiB"]
         self.project("Importing CSV", self.plain(*command, *THREADS)["effort"], 12)
