@@ -29,7 +29,7 @@ StripScatter::StripScatter(ThreadPool& pool, BufferManager& memory, const Edges&
     : pool_(pool),
       edges_(edges),
       bands_(BandsFor(pool.threads())),
-      band_bits_(static_cast<int>(std::bit_width(edges.destinations / bands_))),
+      band_bits_(std::bit_width(edges.destinations / bands_)),
       entries_(memory.AllocateArray<Entry>(edges.offsets[edges.sources], "a layer's edges")),
       starts_(memory.AllocateArray<uint32_t>(most_runs * StartsInRun(bands_), "a layer's edges")) {}
 

@@ -60,7 +60,7 @@ CellBatch DelimitedTable::Next() {
       if (rows > 0 || !Extend()) break;
       continue;
     }
-    if (const auto* run = parser_ ? parser_->RunAt(text.data()) : nullptr) {
+    if (const auto* run = parser_ ? parser_->RunAt(window.lines().data()) : nullptr) {
       if (rows > 0) break;
       return TakeRun(*run);
     }

@@ -86,6 +86,7 @@ TEST(BufferManager, ThreadsThatAllocateAtTheLimitNeverShareAPage) {
     }
   };
   std::vector<std::jthread> threads;
+  threads.reserve(kThreads);
   for (uint64_t thread = 0; thread < kThreads; ++thread) threads.emplace_back(churn, thread);
   threads.clear();
   EXPECT_LE(memory.stats().peak, memory.limit());
