@@ -137,6 +137,22 @@ void Check(const std::error_code& error, const Path& path, std::string_view acti
   if (error) FailSystemCall(path, action, error.value());
 }
 
+// Removes `name` from the folder `parent`, and follows no link. Messages call it `path`.
+// This is not std::filesystem::remove_all, because PyPI's LibTorch exports a copy of that which
+// crashes on a folder that is not empty, and a host that links LibTorch would make us call it.
+void RemoveAt(int parent, const char* name, const Path& path) {
+  const int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+  if (fd < 0 && errno == ENOENT) return;
+  const bool is_folder = fd >= 0 || (errno != ENOTDIR && errno != ELOOP);
+  if (is_folder) {
+    const Descriptor folder(fd, path, "remove");
+    for (const std::string& inner : LocalFileSystem().List(path))
+      RemoveAt(folder.get(), inner.c_str(), path / inner);
+  }
+  if (unlinkat(parent, name, is_folder ? AT_REMOVEDIR : 0) != 0 && errno != ENOENT)
+    FailSystemCall(path, "remove", errno);
+}
+
 class Local final : public FileSystem {
  public:
   std::unique_ptr<File> Open(const Path& path, Access access) override {
@@ -226,11 +242,7 @@ class Local final : public FileSystem {
     FailSystemCall(errno == ENOENT ? from : to, "link", errno);
   }
 
-  void Remove(const Path& path) override {
-    std::error_code error;
-    std::filesystem::remove_all(path, error);
-    Check(error, path, "remove");
-  }
+  void Remove(const Path& path) override { RemoveAt(AT_FDCWD, path.c_str(), path); }
 
   void SyncFolder(const Path& folder) override {
     // EINVAL comes from file systems whose folders need no flush.

@@ -115,6 +115,14 @@ def test_public_headers_need_only_the_standard_library():
         assert header != "sluice/torch.h" or file.startswith("tools/examples/"), file
 
 
+def test_nothing_that_runs_beside_pypis_libtorch_calls_its_remove_all():
+    """It exports a copy of its own, which crashes."""
+    folders = [*MAY_INCLUDE, "tests/engine", "tests/support"]
+    sources = [path for top in folders for path in (ROOT / top).rglob("*.cc")]
+    assert sources
+    assert not [path for path in sources if "remove_all(" in path.read_text()]
+
+
 def test_no_two_headers_define_a_type_of_one_name():
     """The linker would keep one's inline members for both, without a word."""
     homes = {}

@@ -329,7 +329,7 @@ TEST_F(Embedding, ResumesFromAnyStopWithItsOptimiserAndEvenInAnotherHome) {
       for (const TableOptions& then : {table, TableOptions(), TableOptions{.memory = KiB(60)}}) {
         EmbedOptions resumed = options;
         resumed.out = runs_ / "resumed";
-        std::filesystem::remove_all(resumed.out);
+        LocalFileSystem().Remove(resumed.out);
         std::filesystem::copy(options.out, resumed.out, std::filesystem::copy_options::recursive);
         resumed.resume = true;
         resumed.force = false;

@@ -89,7 +89,8 @@ void FaultyFileSystem::Heal() {
 
 void FaultyFileSystem::LosePower() {
   Heal();
-  for (const std::string& name : LocalFileSystem().List(root_)) stdfs::remove_all(root_ / name);
+  for (const std::string& name : LocalFileSystem().List(root_))
+    LocalFileSystem().Remove(root_ / name);
   Restore(*tree_, root_);
   tree_ = Load(root_);
 }

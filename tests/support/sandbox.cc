@@ -14,8 +14,11 @@ TempFolder::TempFolder() {
 }
 
 TempFolder::~TempFolder() {
-  std::error_code ignored;
-  std::filesystem::remove_all(path_, ignored);
+  try {
+    LocalFileSystem().Remove(path_);
+  } catch (const Error& error) {
+    ADD_FAILURE() << error.what();
+  }
 }
 
 Sandbox::Sandbox(const SandboxOptions& options)
