@@ -4,8 +4,10 @@ RUN := tools/dev/in_env.sh
 PRESET ?= release
 
 CUDA_RUN := SLUICE_ENV=cuda $(RUN)
+TORCH_PYTHON := $(or $(PYTHON),.deps/pip-torch/bin/python)
+KIT := build-pip/sluice-gpu-kit
 
-.PHONY: sanitize fuzz install wheel cuda cuda-check gpu-test gpu-suites pip-torch build test demo lint format env peers pyg clean distclean
+.PHONY: sanitize fuzz install wheel cuda cuda-check gpu-kit gpu-test gpu-suites pip-torch build test demo lint format env peers pyg clean distclean
 
 build: env
 	@test -f build/build.ninja -a "$$(cat build/.preset 2>/dev/null)" = $(PRESET) || \
@@ -51,9 +53,14 @@ cuda-check: .deps/cuda-installed env
 	@$(RUN) cmake --build build-cuda-check --target sluice_cli
 	@SLUICE_BIN=$(CURDIR)/build-cuda-check/bin/sluice $(RUN) pytest -q tests/e2e/test_devices.py
 
+gpu-kit: pip-torch
+	@$(CUDA_RUN) cmake --build build-pip --target engine_tests
+	@$(CUDA_RUN) python tools/gpu_kit/pack.py build-pip $(TORCH_PYTHON) $(KIT).tar.xz
+
 gpu-test: export DEVICE := cuda
-gpu-test: gpu-suites pip-torch
-	@$(CUDA_RUN) python tools/benchmarks/train_on_gpu.py $(or $(FOLDER),build-cuda/benchmark)
+gpu-test: gpu-suites gpu-kit
+	@rm -rf $(KIT) && tar -C build-pip -xf $(KIT).tar.xz
+	@$(TORCH_PYTHON) $(KIT)/check.py $(or $(FOLDER),build-pip)
 
 gpu-suites:
 	@$(MAKE) --no-print-directory cuda TARGET="sluice_cli engine_tests"

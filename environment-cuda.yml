@@ -6,6 +6,7 @@ dependencies:
   - ninja
   - ccache
   - pkg-config
+  - patchelf
   - libtorch=2.10.0=cuda130_mkl*
   - python=3.12
   - liburing=2

@@ -6,6 +6,7 @@ dependencies:
   - ninja
   - ccache
   - pkg-config
+  - patchelf
   - libtorch=2.10.0=cpu_generic*
   - libopenblas=*=openmp*
   - liburing=2

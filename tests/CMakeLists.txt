@@ -21,6 +21,8 @@ function(sluice_add_tests folder)
 endfunction()
 
 sluice_add_tests(engine sluice_engine torch hwy::hwy OpenMP::OpenMP_CXX)
+# The prefix of the other libraries may have a LibTorch too.
+target_include_directories(engine_tests SYSTEM BEFORE PRIVATE ${TORCH_INCLUDE_DIRS})
 sluice_add_tests(storage ZLIB::ZLIB -Wl,--wrap=pread,--wrap=pwrite)
 
 add_library(sluice_fuzz_targets STATIC

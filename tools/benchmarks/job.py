@@ -47,10 +47,14 @@ def mean_epoch(report: Report) -> float:
     return float(statistics.mean(epoch["seconds"] for epoch in report["epochs"]))
 
 
+def table_row(cells: Iterable[object]) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
 def table(header: list[str], rows: Iterable[Iterable[object]]) -> None:
     print()
     for row in (header, ["---", *["--:"] * (len(header) - 1)], *rows):
-        print("|", " | ".join(map(str, row)), "|", flush=True)
+        table_row(row)
 
 
 def import_flags(raw: Path, *make_flags: object) -> list[object]:

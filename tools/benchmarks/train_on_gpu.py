@@ -1,25 +1,95 @@
 #!/usr/bin/env python3
-"""The benchmark job on a GPU, with each strategy and with much and little device memory.
+"""The benchmark job on a GPU, beside PyG with everything in its memory.
 
 It makes the graph in FOLDER/raw unless it is there, and needs about 30 GB in FOLDER. Prints a
-Markdown table. Exits with 1 if a run does not learn, or if the device's budget changes the weights.
+Markdown table, each row as its run ends. Exits with 1 if a run does not learn, if a budget changes
+the weights, or if a GPU misses a target.
 """
 
 import argparse
+import statistics
+import sys
 from pathlib import Path
 
-from job import RECIPE, ROOT, Benchmark, import_flags, mean_epoch, table
+from job import HERE, RECIPE, ROOT, Benchmark, Report, import_flags, report_of, table, table_row
 
-# The data set, and flags. Those that end in a budget must match the one before.
-RUNS = [
-    ("bench", "--model sage"),
-    ("bench", "--model sage --device-memory 3GiB"),
-    ("bench", "--model sage --precision bf16"),
-    ("bench", "--model gcn"),
-    ("bench", "--model gat"),
-    ("parts", "--strategy partition"),
-    ("parts", "--strategy partition --device-memory 4GiB"),
-]
+EPOCHS = 3
+COLUMNS = ["", "Epoch, s", "Batch, ms", "Speed-up", "Valid", "Device, MiB", "Peak RSS, MiB"]
+
+
+def warm_epoch(report: Report) -> float:
+    """A first epoch also loads kernels, and for Sluice the rows that the device keeps."""
+    return float(statistics.mean(epoch["seconds"] for epoch in report["epochs"][1:]))
+
+
+class OnDevice(Benchmark):
+    def __init__(self, sluice: Path, folder: Path, device: str) -> None:
+        super().__init__(sluice)
+        self.folder, self.device = folder, device
+        self.gpu = device != "cpu"
+        script = HERE / "peers/pyg_on_device.py"
+        self.peer = report_of(
+            sys.executable, script, folder / "raw", "--device", device, "--epochs", EPOCHS
+        )
+        print(f"On {self.peer['device']}, with {self.peer['batches']} batches in an epoch.")
+        table(COLUMNS, [])
+        self.add_row("PyG, all on the device", self.peer, [self.peer["peak_device_bytes"], 0])
+
+    def batch_ms(self, report: Report) -> float:
+        return float(1000 * warm_epoch(report) / self.peer["batches"])
+
+    def speed_up(self, report: Report) -> float:
+        return warm_epoch(self.peer) / warm_epoch(report)
+
+    def add_row(self, name: str, report: Report, sizes: list[int], same_job: bool = True) -> None:
+        first, *_, last = report["epochs"]
+        self.expect(last["loss"] < first["loss"], f"{name}: learns")
+        times = [f"{warm_epoch(report):.2f}", f"{self.batch_ms(report):.1f}"]
+        ratio = f"{self.speed_up(report):.2f}" if same_job else ""
+        mib = (f"{size >> 20:,}" if size else "" for size in sizes)
+        table_row([name, *times, ratio, f"{last['valid']:.3f}", *mib])
+
+    def train(self, data: str, flags: str, host_gib: int = 8, device_gib: int = 0) -> Report:
+        # A CPU's device memory is a part of --memory.
+        budgets = ["--memory", f"{host_gib + (0 if self.gpu else device_gib)}GiB"]
+        if device_gib:
+            budgets += ["--device-memory", f"{device_gib}GiB"]
+        job = [*RECIPE, "--epochs", EPOCHS, "--device", self.device, *flags.split(), *budgets]
+        report = self.plain("train", self.folder / data, "--out", self.folder / "run", *job)
+        sizes = [report["profile"]["peak_device_bytes"], report["peak_rss_bytes"]]
+        self.add_row(f"`{' '.join([flags, *budgets])}`", report, sizes, "sage" in flags)
+        return report
+
+    def expect_same_weights(self, one: Report, other: Report, job: str) -> None:
+        self.expect(one["weights_digest"] == other["weights_digest"], f"{job}: the same weights")
+
+    def run_all(self) -> None:
+        resident = self.train("bench", "--model sage")
+        paged = self.train("bench", "--model sage", host_gib=2, device_gib=4)
+        self.expect_same_weights(resident, paged, "exact")
+        disk = report_of(self.sluice, "doctor", self.folder, "--json")
+        for flags in ("--model sage --precision bf16", "--model gcn", "--model gat"):
+            self.train("bench", flags)
+        self.plain(
+            "partition", self.folder / "bench", "--parts", 32, "--out", self.folder / "parts"
+        )
+        by_parts = [self.train("parts", "--strategy partition", device_gib=gib) for gib in (0, 4)]
+        self.expect_same_weights(by_parts[0], by_parts[1], "partition")
+
+        speed, profile = disk["sequential_bytes_per_second"], paged["profile"]
+        busy = sum(epoch["seconds"] for epoch in paged["epochs"]) + profile["evaluation_seconds"]
+        over_reads = busy / (profile["bytes_read"] / speed)
+        print(
+            f"\nThe second run of Sluice read {profile['bytes_read'] / 1e9:.1f} GB from a disk of "
+            f"{speed / 1e9:.1f} GB/s, and took {over_reads:.2f} times as long as those reads."
+        )
+        if self.gpu:
+            print(f"CUDA's start took {profile['context_bytes'] >> 20:,} MiB of host memory.")
+            self.expect(self.speed_up(resident) >= 3, "3 times PyG's speed")
+            self.expect(over_reads <= 1.25, "within 1.25 times the reads")
+        if "H100" in self.peer["device"]:
+            self.expect(self.batch_ms(resident) <= 4, "4 ms a batch")
+        self.finish()
 
 
 def main() -> None:
@@ -29,35 +99,9 @@ def main() -> None:
     parser.add_argument("--device", default="cuda:0")
     parser.add_argument("--sluice", type=Path, default=ROOT / "build-cuda/bin/sluice")
     args = parser.parse_args()
-    benchmark = Benchmark(args.sluice)
-    folder = args.folder
-    benchmark.plain(
-        "import", folder / "bench", *import_flags(folder / "raw", "--scale", args.scale)
-    )
-    benchmark.plain("partition", folder / "bench", "--parts", 32, "--out", folder / "parts")
-
-    rows: list[list[object]] = []
-    digest = ""
-    for data, flags in RUNS:
-        train = ["train", folder / data, "--out", folder / "run", *RECIPE, *flags.split()]
-        report = benchmark.plain(*train, "--epochs", 3, "--device", args.device, "--memory", "8GiB")
-        first, *_, last = report["epochs"]
-        benchmark.expect(last["loss"] < first["loss"], f"{flags}: learns")
-        if flags.endswith("GiB"):
-            benchmark.expect(report["weights_digest"] == digest, f"{flags}: the same weights")
-        digest = report["weights_digest"]
-        profile = report["profile"]
-        sizes = [profile["peak_device_bytes"], report["peak_rss_bytes"], profile["context_bytes"]]
-        rows.append(
-            [
-                flags,
-                f"{mean_epoch(report):.1f}",
-                f"{last['valid']:.3f}",
-                *(f"{size >> 20:,}" for size in sizes),
-            ]
-        )
-    table(["", "Epoch, s", "Valid", "Device, MiB", "Peak RSS, MiB", "CUDA's start, MiB"], rows)
-    benchmark.finish()
+    files = import_flags(args.folder / "raw", "--scale", args.scale)
+    Benchmark(args.sluice).plain("import", args.folder / "bench", *files)
+    OnDevice(args.sluice, args.folder, args.device).run_all()
 
 
 if __name__ == "__main__":
