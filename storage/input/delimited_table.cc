@@ -78,7 +78,7 @@ CellBatch DelimitedTable::Next() {
       if (!Extend()) FailOpenQuote(window.name(), line);
       continue;
     }
-    if (later && rows > 0 && IsFaulty(record, row.size())) break;
+    if (later && rows > 0 && MayBeReported(record)) break;
     if (record.escaped) Unescape(window.lines(), row.first(std::min(row.size(), record.cells)));
     window.Consume(record.bytes, record.lines);
     if (Accept(record, row, line)) batch_.line(rows++) = line;
@@ -106,6 +106,12 @@ CellBatch DelimitedTable::TakeRun(const ParallelParser::Run& run) {
   window_->Consume(run.bytes, run.rows);
   mutable_info().blank_line = first_blank_;
   return run.batch.First(run.rows);
+}
+
+// A ragged row that is kept is only counted, and most of a table's rows may be such.
+bool DelimitedTable::MayBeReported(const Record& record) const {
+  return IsFaulty(record, dialect_.columns) &&
+         (record.stray || check_.remedy(Problem::kRaggedRow) != Remedy::kKeep);
 }
 
 // Whether Accept would take the row as it is.

@@ -27,6 +27,7 @@ class DelimitedTable : public Table {
  private:
   bool Extend();
   CellBatch TakeRun(const ParallelParser::Run& run);
+  bool MayBeReported(const Record& record) const;
   bool IsPlain(const Record& record, std::span<const Cell> row) const;
   bool Accept(const Record& record, std::span<Cell> row, uint64_t line);
   bool RepeatsHeader(std::span<const Cell> row) const;

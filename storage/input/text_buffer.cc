@@ -78,7 +78,10 @@ void TextBuffer::Grow() {
   if (end_ > kMaxLineBytes) FailLongLine();
   BufferManager& memory = resources_.memory;
   constexpr uint64_t kLargest = kMaxLineBytes + kBlockBytes;
-  const uint64_t size = 4 * buffer_.size() >= kMaxLineBytes ? kLargest : 4 * buffer_.size();
+  // The sizes are the same whatever was reserved, which depends on the threads.
+  uint64_t size = kFirstWindowBytes;
+  while (size <= buffer_.size()) size *= 4;
+  if (size >= kMaxLineBytes) size = kLargest;
   if (BufferManager::Charge(size) > memory.available()) {
     // Tell a line that no budget would do for from one that a larger budget would.
     uint64_t length = end_;

@@ -34,13 +34,19 @@ struct TextAsRead {
   size_t converted_rows = 0;
 };
 
+std::unique_ptr<Table> OpenToParseAhead(const Sandbox& sandbox, const Path& path,
+                                        DataCheck& check) {
+  auto table = OpenTable(sandbox.resources, ListSources(LocalFileSystem(), {&path, 1}).at(0),
+                         {.role = InputRole::kFeatures, .options = {.comments = "#"}}, check);
+  table->ParseAhead(sandbox.resources, std::array{CellUse::kId, CellUse::kNumber, CellUse::kOther});
+  return table;
+}
+
 // Each row has the count of ragged rows at the time that it comes.
 TextAsRead ReadWithThreads(const Path& path, int threads) {
   const Sandbox sandbox({.threads = threads});
   DataCheck check({.ragged_rows = Remedy::kDrop});
-  const auto table = OpenTable(sandbox.resources, ListSources(LocalFileSystem(), {&path, 1}).at(0),
-                               {.role = InputRole::kFeatures, .options = {.comments = "#"}}, check);
-  table->ParseAhead(sandbox.resources, std::array{CellUse::kId, CellUse::kNumber, CellUse::kOther});
+  const auto table = OpenToParseAhead(sandbox, path, check);
   TextAsRead read;
   try {
     for (CellBatch batch; (batch = table->Next()).rows() > 0;) {
@@ -86,6 +92,44 @@ TEST(ParallelParser, ABadLineIsRefusedAfterAllTheRowsAboveIt) {
     const size_t rows_above = std::count(text.data(), text.data() + text.find(bad), '\n') - 1;
     EXPECT_THAT(one.rows.at(rows_above), testing::HasSubstr("quote"));
     EXPECT_TRUE(ReadWithThreads(folder / "nodes.csv", 4).rows == one.rows);
+  }
+}
+
+TEST(ParallelParser, RaggedRowsThatAreKeptComeManyToABatch) {
+  constexpr uint64_t kRagged = 200'000;
+  const TempFolder folder;
+  std::string text = TextWithOddLines(0, UINT32_MAX);
+  for (uint64_t row = 0; row < kRagged; ++row) text += fmt::format("{},1\n", row);
+  WriteBytes(folder / "nodes.csv", text);
+  for (const int threads : {1, 4}) {
+    const Sandbox sandbox({.threads = threads});
+    DataCheck check({.ragged_rows = Remedy::kKeep});
+    const auto table = OpenToParseAhead(sandbox, folder / "nodes.csv", check);
+    uint64_t rows = 0;
+    uint64_t batches = 0;
+    for (CellBatch batch; (batch = table->Next()).rows() > 0; ++batches) rows += batch.rows();
+    EXPECT_EQ(rows, std::ranges::count(text, '\n') - 1);
+    EXPECT_EQ(check.tally(Problem::kRaggedRow).count, kRagged);
+    EXPECT_LT(batches, rows / 100);
+  }
+}
+
+TEST(ParallelParser, ALongLineTakesNoLargerBufferOnManyThreads) {
+  const TempFolder folder;
+  WriteBytes(folder / "nodes.csv",
+             TextWithOddLines(0, UINT32_MAX) + "1,2," + std::string(MiB(13), 'x') + "\n");
+  uint64_t peak_of_one = 0;
+  for (const int threads : {1, 2, 3}) {
+    const Sandbox sandbox({.memory = MiB(256), .threads = threads});
+    DataCheck check;
+    const auto table = OpenToParseAhead(sandbox, folder / "nodes.csv", check);
+    size_t last = 0;
+    for (CellBatch batch; (batch = table->Next()).rows() > 0;)
+      last = batch.row(batch.rows() - 1)[2].text().size();
+    EXPECT_EQ(last, MiB(13));
+    const uint64_t peak = sandbox.memory.stats().peak;
+    if (threads == 1) peak_of_one = peak;
+    EXPECT_LT(peak, peak_of_one + MiB(4)) << threads;  // The margin is for the threads' batches.
   }
 }
 
