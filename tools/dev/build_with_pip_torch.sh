@@ -7,15 +7,16 @@ set -eu
 root=$(cd "$(dirname "$0")/../.." && pwd)
 build=$1
 python=${2:-$root/.deps/pip-torch/bin/python}
-if [ $# -lt 2 ] && [ ! -f "$root/.deps/pip-torch/installed" ]; then
-  python -m venv --clear "$root/.deps/pip-torch"
+installed=$root/.deps/pip-torch/installed
+if [ $# -lt 2 ] && [ -z "$(find "$installed" -newer "$0" 2>/dev/null)" ]; then
+  python -m venv "$root/.deps/pip-torch"
   "$python" -m pip install --quiet --no-compile --no-cache-dir 'torch==2.11.*' numpy
-  touch "$root/.deps/pip-torch/installed"
+  touch "$installed"
 fi
 
 torch=$("$python" -c 'import importlib.util as u; print(u.find_spec("torch").submodule_search_locations[0])')
 nccl=$torch/../nvidia/nccl  # The one that this PyTorch loads.
-cmake -S "$root" --preset cuda -B "$build" \
+cmake -S "$root" --preset cuda -B "$build" -DSLUICE_BUILD_TESTS=ON \
   -DSLUICE_PARQUET=OFF -DSLUICE_MPI=OFF -DSLUICE_THRIFT=OFF \
   -DTorch_DIR="$torch/share/cmake/Torch" -DCaffe2_DIR="$torch/share/cmake/Caffe2" \
   -DCMAKE_LIBRARY_PATH="$torch/lib" -DTORCH_LIBRARY="$torch/lib/libtorch.so" \
