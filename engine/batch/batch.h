@@ -1,5 +1,6 @@
 // A batch: some seed nodes, the blocks sampled around them, and the input of the model's first
-// layer. A sampler makes it, a RowSource fills its input, and Place puts it on a device.
+// layer. A sampler makes it, a RowSource fills its input, and Place puts it on a device. A
+// DeviceSampler makes it there, and the host then has only its seeds.
 //
 // Take the graph 1->0, 2->0, 0->1, 1->2, the seeds 2, 0, 2, and two GraphSAGE layers that see every
 // neighbour. With x0, x1 and x2 the nodes' features:
@@ -24,6 +25,9 @@
 #include "engine/device/uploader.h"
 
 namespace sluice {
+
+// Profile::rows_per_batch is the median over this many batches.
+inline constexpr size_t kCountedBatches = 9;
 
 struct BatchSeeds {
   NodeSetId set = 0;

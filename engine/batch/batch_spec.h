@@ -17,7 +17,7 @@
 #include <span>
 #include <vector>
 
-#include "engine/batch/aggregation.h"
+#include "engine/batch/hop_spec.h"
 #include "engine/batch/typed_spec.h"
 #include "storage/base/keyed_random.h"
 #include "storage/ids/sides.h"

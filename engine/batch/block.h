@@ -27,9 +27,6 @@
 
 namespace sluice {
 
-// The position of the edge that a layer adds from a node to itself, which the graph does not have.
-inline constexpr uint64_t kSelfLoop = UINT64_MAX;
-
 struct Block {
   // The block as the kernels of the batch's device take it. kernels/edges.h has Edges and Target.
   Edges View() const {

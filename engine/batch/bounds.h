@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "engine/batch/aggregation.h"
+#include "engine/batch/hop_spec.h"
 #include "storage/dataset/graph.h"
 
 namespace sluice {

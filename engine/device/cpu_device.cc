@@ -34,7 +34,9 @@ class CpuDevice final : public Device {
   void Read(std::span<std::byte> to, const void* from) override {
     std::copy_n(static_cast<const std::byte*>(from), to.size(), to.begin());
   }
-  std::unique_ptr<CopyStream> OpenCopyStream() override { return nullptr; }
+  std::unique_ptr<CopyStream> OpenCopyStream(CopyStream::Order /*order*/) override {
+    return nullptr;
+  }
 
   void Run(const portable::Kernel& kernel) override { RunKernel(pool_, kernel); }
   void Forward(const Layer& layer, Rows out) override { LayerForward(pool_, *memory_, layer, out); }

@@ -33,7 +33,9 @@ class MetaDevice final : public Device {
   }
   void Write(void* /*to*/, std::span<const std::byte> /*from*/) override {}
   void Read(std::span<std::byte> /*to*/, const void* /*from*/) override {}
-  std::unique_ptr<CopyStream> OpenCopyStream() override { return nullptr; }
+  std::unique_ptr<CopyStream> OpenCopyStream(CopyStream::Order /*order*/) override {
+    return nullptr;
+  }
 
   void Run(const portable::Kernel& /*kernel*/) override {}
   void Forward(const Layer& layer, Rows /*out*/) override {

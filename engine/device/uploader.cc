@@ -19,7 +19,7 @@ uint64_t Uploader::Footprint(const Device& device) {
 }
 
 Uploader::Uploader(BufferManager& host, Device& device)
-    : device_(device), stream_(device.OpenCopyStream()) {
+    : device_(device), stream_(device.OpenCopyStream(CopyStream::Order::kBesideKernels)) {
   if (!stream_) return;
   for (Slot& slot : slots_) {
     slot.buffer = host.Allocate(kSlotBytes, "staging");
@@ -63,6 +63,20 @@ void Uploader::Copy(std::byte* to, std::span<const std::byte> from) {
     std::memcpy(space.data(), &from[done], space.size());
     done += space.size();
   }
+}
+
+std::shared_ptr<void> Uploader::Pin(std::span<std::byte> bytes) {
+  return stream_ ? stream_->Pin(bytes) : nullptr;
+}
+
+void Uploader::CopyPinned(std::byte* to, std::span<const std::byte> from) {
+  if (!stream_) return Copy(to, from);
+  stream_->Start(to, from)->Wait();
+  copied_bytes_ += from.size();
+}
+
+void Uploader::FollowCompute() {
+  if (stream_) stream_->FollowCompute();
 }
 
 void Uploader::Flush() {

@@ -32,6 +32,13 @@ class Uploader {
   // all of it.
   std::span<std::byte> Space(std::byte* to, size_t most);
   void Copy(std::byte* to, std::span<const std::byte> from);
+  // As CopyStream::Pin. CopyPinned sends such bytes with no staging, and returns once they are
+  // sent.
+  std::shared_ptr<void> Pin(std::span<std::byte> bytes);
+  void CopyPinned(std::byte* to, std::span<const std::byte> from);
+  // Makes later copies wait for the kernels that are queued by now, so that they may overwrite what
+  // those read.
+  void FollowCompute();
   // Returns once everything is on the device.
   void Drain();
 

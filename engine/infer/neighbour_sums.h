@@ -4,7 +4,7 @@
 #include <functional>
 #include <vector>
 
-#include "engine/batch/aggregation.h"
+#include "engine/batch/hop_spec.h"
 #include "engine/rows/row_pass.h"
 
 namespace sluice {

@@ -24,7 +24,8 @@ SampledInference::SampledInference(InferenceJob job, const Model& model)
                       .device_bytes = forward + model.tensors().Footprint(),
                       .seed_file_bytes = spec.seeds == nullptr ? 0 : spec.seeds->bytes(),
                       .batch_size = spec.batch_size,
-                      .scratch_bytes = RoomToPack(job_.resources, job_.scratch_bytes)});
+                      .scratch_bytes = RoomToPack(job_.resources, job_.scratch_bytes),
+                      .devices_may_sample = true});
   PlanScratch();
 }
 

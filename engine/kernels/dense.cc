@@ -172,7 +172,7 @@ void Forward(const DenseForwardJob& job, Range rows, Rows out, float* scratch_da
     tile.end = std::min(tile.begin + kTileRows, rows.end);
     for (size_t r = 0; r < tile.size(); ++r) {
       float* words = scratch.input_tile + (r * step);
-      if (job.weights->precision == Precision::kFp32) {
+      if (job.weights->precision != Precision::kBf16) {
         LoadRow(job.input, tile.begin + r, words);
       } else {
         LoadRow(job.input, tile.begin + r, scratch.row);
@@ -303,7 +303,7 @@ void SparseShare(const DenseBackwardJob& job, Range tile, const Scratch& scratch
     float* input = scratch.input_tile + offset;
     LoadRow(job.input, row, input);
     gradient_of(row, scratch.row);
-    if (job.precision != Precision::kFp32) {
+    if (job.precision == Precision::kBf16) {
       encoding.Along(input, inputs, input);
       encoding.Along(scratch.row, job.outputs, scratch.row);
     }

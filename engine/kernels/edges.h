@@ -36,6 +36,9 @@ class Target {
   uint32_t bits_;
 };
 
+// The position of the edge that a layer adds from a node to itself, which the graph does not have.
+inline constexpr uint64_t kSelfLoop = UINT64_MAX;
+
 // The rows at the two ends of an edge.
 struct EdgeRows {
   uint32_t source;

@@ -34,7 +34,7 @@ struct Layer {
 };
 
 struct LayerGradients {
-  ConstRows upstream;  // The gradient of the forward pass's `out`.
+  Columns upstream;  // The gradient of the forward pass's `out`.
   std::array<Rows, 2> weights;
   float* bias = nullptr;  // The bias's gradient. Null if the layer has no bias.
   // Optional: the gradient of the input's first half, or of both, before their normalisers.

@@ -31,9 +31,9 @@ class Puller {
   void Run(Range destinations) const {
     for (size_t d = destinations.begin; d < destinations.end; ++d) {
       auto* sums = reinterpret_cast<float*>(job_.into.data + (d * job_.into.row_bytes()));
-      const Range run = job_.KeptEdges(d);
+      const Range run = job_.SlabEdges(d);
       SumRun(run, run.begin > job_.indptr[d], sums);
-      if (!job_.into.roots || job_.edge_keys.SourceOf(job_.RootKey(d)) < job_.first_row) continue;
+      if (!job_.into.roots || !job_.Has(job_.RootKey(d))) continue;
       const Element* root = RowOf(job_.RootKey(d));
       const Element* later = RowOf(job_.RootKey(std::min(d + kRootsAhead, destinations.end - 1)));
       if (job_.into.narrow) {
@@ -45,12 +45,8 @@ class Puller {
   }
 
  private:
-  // The first row stands in for those that are not kept, which are only ever prefetched.
-  uint64_t IndexOf(uint64_t key) const {
-    return std::max(job_.edge_keys.SourceOf(key), job_.first_row) - job_.first_row;
-  }
   const Element* RowOf(uint64_t key) const {
-    return reinterpret_cast<const Element*>(job_.table) + (IndexOf(key) * dim_);
+    return reinterpret_cast<const Element*>(job_.table) + (job_.RowOf(key) * dim_);
   }
 
   HWY_INLINE void SumRun(Range run, bool begun, float* sums) const {
@@ -74,7 +70,7 @@ class Puller {
     for (size_t i = run.begin; i < run.end; ++i) {
       const uint64_t later = job_.keys[std::min(i + ahead_, last_edge_)];
       Prefetch(RowOf(later) + column, kVectors * kLanes * sizeof(Element));
-      if (kScaled && job_.norms != nullptr) __builtin_prefetch(job_.norms + IndexOf(later));
+      if (kScaled && job_.norms != nullptr) __builtin_prefetch(job_.norms + job_.RowOf(later));
       const Element* row = RowOf(job_.keys[i]) + column;
       const Vector weight = hn::Set(kFloats, kScaled ? job_.WeightAt(i) : 1);
 #pragma GCC unroll 8

@@ -8,7 +8,8 @@
 
 namespace sluice {
 
-// Computes the sums and roots of `destinations`, on the calling thread.
+// Computes the sums and roots of `destinations`, on the calling thread. The table's type is
+// job.into.KeptType, so its rows need no rounding.
 void PullRows(const portable::Pull& job, Range destinations);
 
 // Writes `values` as bf16, rounded exactly as RowAdder rounds them.

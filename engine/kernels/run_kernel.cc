@@ -126,7 +126,10 @@ template <typename Kernel>
 }
 
 // Most of a step's memory traffic is in Pull, so Pull has a version of its own with the same sums.
-void RunBodies(const portable::Pull& kernel, Range tasks) { PullRows(kernel, tasks); }
+void RunBodies(const portable::Pull& kernel, Range tasks) {
+  if (kernel.into.KeptType(kernel.type) == kernel.type) return PullRows(kernel, tasks);
+  RunBodies<portable::Pull>(kernel, tasks);
+}
 
 void RunTasks(const portable::Kernel& kernel, Range tasks) {
   std::visit([&](const auto& chosen) HWY_ATTR { RunBodies(chosen, tasks); }, kernel);

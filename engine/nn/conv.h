@@ -20,7 +20,7 @@
 #include <string>
 #include <string_view>
 
-#include "engine/batch/aggregation.h"
+#include "engine/batch/hop_spec.h"
 #include "engine/nn/parameters.h"
 #include "engine/nn/tape.h"
 #include "sluice/train.h"

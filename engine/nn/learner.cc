@@ -85,10 +85,12 @@ void Learner::GetOptimiser(OptimiserState& state) const {
 }
 
 void Learner::ComputeGradient(const ModelInput& input, const Dropout& dropout, const Loss& loss) {
-  ClearGradient();
-  Tape tape(device_, precision_);
-  const Scope scope(tape, model_.tensors(), weights(), gradient());
-  loss(scope, model_.Run(scope, input, Output::kLogits, dropout));
+  device_.Repeat([&] {
+    ClearGradient();
+    Tape tape(device_, precision_);
+    const Scope scope(tape, model_.tensors(), weights(), gradient());
+    loss(scope, model_.Run(scope, input, Output::kLogits, dropout));
+  });
 }
 
 void Learner::ClearGradient() {

@@ -132,7 +132,7 @@ void BackpropagateLinks(Device& device, BufferManager& host, const Model& model,
                                           allocate(queries, width),
                                           allocate(at.keys, width),
                                           allocate(queries, width)};
-    device.Backward(layer, {.upstream = scores,
+    device.Backward(layer, {.upstream = Columns::Of(scores, negatives),
                             .weights = {Rows{backward.of_keys[queries], width}},
                             .input = {backward.of_queries}});
     device.Run(backward);

@@ -4,6 +4,7 @@
 #include <deque>
 #include <utility>
 
+#include "engine/nn/packed_product.h"
 #include "storage/base/fail.h"
 
 namespace sluice {
@@ -83,6 +84,15 @@ Value Tape::NewValue(size_t rows, size_t columns, bool has_gradient) {
                      has_gradient);
 }
 
+Value Tape::NewProduct(const Affine& affine) {
+  const size_t rows = affine.input.rows;
+  const size_t stored = device_.on_host() ? rows : PaddedRows(rows);
+  const size_t columns = affine.weights.rows;
+  return Value::Leaf(rows, columns,
+                     device_.Allocate(stored * columns * sizeof(float), "activations"),
+                     AnyGradient(affine));
+}
+
 Value Tape::Plain(const Value& value) {
   if (value.columns.plain()) return value;
   Value out = NewValue(value.rows, value.width(), AnyGradient(value));
@@ -103,13 +113,9 @@ bool Tape::Fuses(const Affine& affine, const Activation& activation) const {
          affine.addend.empty() && activation.norm_weight.empty();
 }
 
-void Tape::Multiply(const Affine& affine, const Activation& activation, const Edges* next,
+void Tape::Multiply(const Affine& a, const Activation& activation, const Edges* next,
                     const Value& out) {
-  Affine a = affine;
-  if (!device_.on_host()) {
-    a.input = Plain(a.input);
-    a.root_input = Plain(a.root_input);
-  }
+  if (!device_.on_host()) return MultiplyPacked(*this, a, out);
   Layer layer{.input = {a.input.rows, {a.input.columns, a.root_input.columns}},
               .weights = {a.weights.rows, {a.weights.columns, a.root_weights.columns}},
               .bias = a.bias.floats().data,
@@ -123,7 +129,7 @@ void Tape::Multiply(const Affine& affine, const Activation& activation, const Ed
   device_.Forward(layer, out.floats());
   if (!out.gradient) return;
   steps_back_.emplace_back([this, a, layer, mask, result = out.WithoutValues()] {
-    const ConstRows upstream = GradientOf(device_, result);
+    const Columns upstream = Columns::Of(GradientOf(device_, result), result.width());
     const std::array<GradientSink, 5> sinks = {{{device_, a.weights},
                                                 {device_, a.root_weights},
                                                 {device_, a.bias},
@@ -186,9 +192,7 @@ Value Tape::Activate(const Value& in, const Value& addend, const Value& bias,
 }
 
 Value Tape::Evaluate(const Affine& affine, const Activation& activation) {
-  Value product = affine.weights.empty()
-                      ? Plain(affine.input)
-                      : NewValue(affine.input.rows, affine.weights.rows, AnyGradient(affine));
+  Value product = affine.weights.empty() ? Plain(affine.input) : NewProduct(affine);
   if (Fuses(affine, activation)) {
     Multiply(affine, activation, nullptr, product);
     return product;

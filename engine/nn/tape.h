@@ -77,10 +77,10 @@ class Tape {
   void Backward();
 
  private:
+  Value NewProduct(const Affine& affine);
   Value Plain(const Value& value);
   bool Fuses(const Affine& affine, const Activation& activation) const;
-  void Multiply(const Affine& affine, const Activation& activation, const Edges* next,
-                const Value& out);
+  void Multiply(const Affine& a, const Activation& activation, const Edges* next, const Value& out);
   Value Activate(const Value& in, const Value& addend, const Value& bias,
                  const Activation& activation);
 

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/pipeline/memory_shares.h"
+
 namespace sluice {
 namespace {
 
 constexpr double kScatteredReadBytes = 7 * kBlockBytes;  // What a disk moves in the time of one.
 constexpr double kElementsAKeyCosts = 2;                 // Each slice decodes every key again.
-
-double Real(uint64_t count) { return static_cast<double>(count); }
 
 // The bytes for each of `batches` that share one scan of a file, and each want that many reads.
 double Scanned(uint64_t file_bytes, uint64_t reads, uint64_t batches) {

@@ -14,6 +14,8 @@ class DiskCost {
 
   // The bytes that passes read for each batch, with windows of that size and that lookahead.
   double Passed(uint64_t window, uint64_t lookahead) const;
+  // The share of those that sampling reads.
+  double Sampled(uint64_t last_hops, uint64_t lookahead) const;
   // The seconds that packing takes for each batch.
   double Seconds(const PackingPlan& plan, DiskSpeed speed) const;
   // The seconds that slicing takes for each batch, if each has a file of `stored` bytes.
@@ -30,8 +32,6 @@ class DiskCost {
   uint64_t sliced_bytes() const { return degrees_.nodes * packed_row_; }
 
  private:
-  double Sampled(uint64_t last_hops, uint64_t lookahead) const;
-
   const Degrees& degrees_;
   const SampledJob& job_;
   uint64_t features_;    // The bytes of the features.

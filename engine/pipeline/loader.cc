@@ -14,8 +14,6 @@
 namespace sluice {
 namespace {
 
-constexpr size_t kCountedBatches = 9;  // Profile::rows_per_batch is the median of this many.
-
 uint64_t TypedInputRows(const TypedBatch& batch) {
   uint64_t rows = 0;
   for (const TypedInput& input : batch.inputs) rows += input.nodes.size();
@@ -207,6 +205,11 @@ void Loader::Sample(const BatchSpec& spec, uint64_t first, RowSource& rows, Prof
 
 void Loader::Run(const BatchSpec& spec, uint64_t first, Profile& profile, const Consumer& consume,
                  const KeptRows* paged) {
+  if (plan_.device) {
+    KeepRows(profile);
+    if (!device_loop_) device_loop_.emplace(graph_, devices_, plan_, scanner_, uploaders_);
+    return device_loop_->Run(spec, first, kept_, profile, consume);
+  }
   const auto source = [&](const BatchSink& sink) {
     Sample(spec, first, *OpenRows(ContextFor(spec, sink), spec.batches() - first), sink.profile);
   };

@@ -1,7 +1,7 @@
 // The loader gets batches to the devices. A thread of its own runs a BatchSource, most often a
 // WindowLoop, which fills a queue. The consumer's thread takes the batches a group at a time, and
 // they are placed on their devices. Rows that the devices keep are added just before a batch's
-// turn.
+// turn. With a DevicePlan, Run is a DeviceLoop in place of all that.
 #pragma once
 
 #include <cstdint>
@@ -15,14 +15,14 @@
 #include <vector>
 
 #include "engine/batch/batch_spec.h"
+#include "engine/pipeline/device_loop.h"
 #include "engine/pipeline/shared_cache.h"
 
 namespace sluice {
 
 class Loader {
  public:
-  // Gets the next batch for each device in turn. The last call may have fewer.
-  using Consumer = std::function<void(std::span<const Batch>)>;
+  using Consumer = BatchConsumer;
 
   // The batches that are consumed together, each on its device.
   struct Group {
@@ -107,6 +107,7 @@ class Loader {
   std::vector<KeptRows> kept_;  // The rows that each device keeps.
   SlicedFiles sliced_;
   std::deque<Uploader> uploaders_;
+  std::optional<DeviceLoop> device_loop_;
   Profile scratch_reads_;  // What sources have read back from scratch files, in all streams.
   Stream* stream_ = nullptr;
 };

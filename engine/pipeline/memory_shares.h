@@ -8,6 +8,11 @@
 
 namespace sluice {
 
+// A device that could keep less than this share of the rows keeps none.
+inline constexpr uint64_t kLeastKeptShare = 16;
+
+inline double Real(uint64_t count) { return static_cast<double>(count); }
+
 // What caching the whole of a file costs the budget.
 inline uint64_t CacheCharge(uint64_t file_bytes) {
   const uint64_t padded = RoundUp(file_bytes, kBlockBytes);

@@ -10,6 +10,7 @@
 
 #include <algorithm>
 
+#include "engine/pipeline/device_plan.h"
 #include "engine/pipeline/memory_shares.h"
 #include "engine/pipeline/scratch_plan.h"
 #include "engine/rows/kept_rows.h"
@@ -22,9 +23,6 @@ namespace {
 // Keeping the features is a loss if it leaves the topology to be scanned for fewer batches than
 // this.
 constexpr uint64_t kLeastResidentWindow = 16;
-
-// A device that could keep less than this share of the rows keeps none.
-constexpr uint64_t kLeastKeptShare = 16;
 
 // What caching every file that sampling may read takes.
 uint64_t TopologyCharge(const Graph& graph, const SampledJob& job) {
@@ -123,11 +121,7 @@ LoaderPlan PlanLoader(const Resources& resources, const Graph& graph, DeviceSpan
       .lookahead_bytes = LookaheadBytes(graph, job)};
   WindowPlan& window = plan.window;
   const uint64_t in_use = window.group * job.held;
-  const auto keep_from = [&](uint64_t row) {
-    window.first_kept_row = row;
-    window.passes = row > 0;
-    window.pulls = row < nodes;
-  };
+  const auto keep_from = [&](uint64_t row) { window.KeepFrom(row, nodes); };
   const BatchCost passed = MostCost(graph, job, window);
   const uint64_t topology = TopologyCharge(graph, job);
   const RowKeeper keeper(features, job.input, aggregation.has_norms());
@@ -209,7 +203,10 @@ LoaderPlan PlanLoader(const Resources& resources, const Graph& graph, DeviceSpan
   if (const uint64_t norms = NormsBytes(graph.info(), job.hops.front().aggregation); norms > 0) {
     plan.summary.scratch_bytes = BlockFile::BytesOnDisk(norms);
   }
-  ConsiderScratch(resources, graph, job, plan);
+  if (!shared && job.features != SampledJob::Features::kPaged)
+    plan.spare_device_bytes = device_room - keeper.Footprint(nodes - window.first_kept_row);
+  ConsiderDevices(resources, graph, devices, job, plan);
+  if (!plan.device) ConsiderScratch(resources, graph, job, plan);
   return plan;
 }
 

@@ -14,7 +14,8 @@
 // The last two divide what is left so that the fewest bytes are read. An epoch of 1,200 batches
 // then takes about 40 passes over the features: fewer if batches are below their bound, and up to
 // twice as many where smaller windows overlap better with compute. scratch_plan.h weighs packing
-// and slicing against those passes. Had the features fitted, the devices would keep them.
+// and slicing against those passes. Had the features fitted, the devices would keep them. A GPU
+// with room takes the windows too, which device_plan.h decides.
 //
 // rows/window_plan.h has the figures of a window. A *group* is the batches that the consumer takes
 // at once: one for each device, or with push-pull one for each rank.
@@ -58,6 +59,9 @@ struct SampledJob {
   bool shares_cache = false;               // The ranks of this host share one cache.
   uint64_t scratch_bytes = 0;              // Scratch space that packing or slicing may take.
   ReadPlan read_plan = ReadPlan::kAuto;
+  // The consumer takes its batches from Loader::Run, and reads only their seeds on the host.
+  bool devices_may_sample = false;
+  uint64_t hidden_edges = 0;  // The most edges that a batch of links may not see.
 };
 
 // The use of scratch files in place of a pass for each window. It has at most one of the two plans.
@@ -72,9 +76,20 @@ struct ScratchPlan {
   std::optional<SlicingPlan> slicing;
 };
 
+// How devices that sample for themselves spend their memory. See device_loop.h.
+struct DevicePlan {
+  bool keeps_lists = false;   // They keep the columns that sampling reads, or else page them.
+  uint64_t lookahead = 0;     // Batches whose inner hops each device samples together.
+  uint64_t window_bytes = 0;  // Each device's memory for the last hops and sums of a window.
+  uint64_t slab_bytes = 0;    // The size of a slab. 0 if nothing is paged.
+};
+
 struct LoaderPlan {
   WindowPlan window;
   ScratchPlan scratch;
+  // If set, the windows are on the devices, and `window` says only which rows those keep.
+  std::optional<DevicePlan> device;
+  uint64_t spare_device_bytes = 0;    // The memory of each device that nothing is planned for.
   ScanShape scan;                     // The shape of the loader's scanner.
   Caching caching = Caching::kNever;  // Which of that scanner's reads are cached.
   bool reads_features = true;         // The features are on this machine's disk.

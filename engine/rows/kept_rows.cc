@@ -36,23 +36,20 @@ ByteSink SinkTo(ThreadPool& pool, Uploader& uploader, std::byte* to, bool rounds
 
 }  // namespace
 
-void KeptRows::AddTo(Device& device, const Accumulators& layout, EdgeKeys edge_keys,
-                     BatchInput& input) const {
+void AddSlab(Device& device, portable::Pull slab, const Accumulators& layout, EdgeKeys edge_keys,
+             BatchInput& input) {
   if (input.sums.data == nullptr) {
     input.sums = layout;
     input.sums.rows = input.destinations();
     input.device_sums = device.Allocate(input.sums.rows * layout.row_bytes(), "a batch's input");
     input.sums.data = input.device_sums.data;
   }
-  device.Run(portable::Pull{.table = rows.data,
-                            .type = type,
-                            .first_row = first_row,
-                            .norms = norms.floats(),
-                            .edge_keys = edge_keys,
-                            .indptr = input.indptr.placed(),
-                            .keys = input.keys.placed(),
-                            .edge_weights = input.edge_weights.placed(),
-                            .into = input.sums});
+  slab.edge_keys = edge_keys;
+  slab.indptr = input.indptr.placed();
+  slab.keys = input.keys.placed();
+  slab.edge_weights = input.edge_weights.placed();
+  slab.into = input.sums;
+  device.Run(slab);
 }
 
 RowKeeper::Scan RowKeeper::RowsOf(Scanner& scanner, Range rows, uint64_t nodes) {

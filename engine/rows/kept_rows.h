@@ -12,10 +12,18 @@
 
 namespace sluice {
 
+// Adds the rows that `slab` describes to the sums of a batch that is on `device`, and allocates
+// those if need be.
+void AddSlab(Device& device, portable::Pull slab, const Accumulators& layout, EdgeKeys edge_keys,
+             BatchInput& input);
+
 struct KeptRows {
-  // Adds these rows to the sums of a batch that is on `device`, and allocates those if need be.
+  // As AddSlab, for these rows.
   void AddTo(Device& device, const Accumulators& layout, EdgeKeys edge_keys,
-             BatchInput& input) const;
+             BatchInput& input) const {
+    AddSlab(device, {rows.data, type, {first_row, UINT64_MAX}, norms.floats()}, layout, edge_keys,
+            input);
+  }
 
   DeviceBuffer rows;
   DeviceBuffer norms;  // The norms of the same nodes, if the model has norms.

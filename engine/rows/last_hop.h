@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "engine/batch/aggregation.h"
 #include "engine/batch/batch.h"
+#include "engine/batch/hop_spec.h"
 #include "engine/rows/row_pass.h"
 
 namespace sluice {

@@ -14,6 +14,12 @@ inline constexpr uint64_t kMaxWindowBatches = 1024;
 struct WindowPlan {
   // The number of batches that are sure to fit in `bytes`.
   uint64_t capacity() const { return bytes / batch_bytes; }
+  // Has the devices keep the rows from `row` on, of a graph of that many nodes.
+  void KeepFrom(uint64_t row, uint64_t nodes) {
+    first_kept_row = row;
+    passes = row > 0;
+    pulls = row < nodes;
+  }
 
   Accumulators input;  // The layout of a batch's sums.
   // The rows before this one come from a RowSource, and the devices keep the rest.

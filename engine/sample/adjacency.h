@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "engine/batch/aggregation.h"
+#include "engine/batch/hop_spec.h"
 #include "sluice/train.h"
 #include "storage/scan/scanner.h"
 #include "storage/shards/hashed_adjacency.h"

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "engine/batch/aggregation.h"
+#include "engine/batch/hop_spec.h"
 #include "storage/dataset/graph.h"
 
 namespace sluice {

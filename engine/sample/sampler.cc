@@ -17,8 +17,7 @@ namespace {
 // The edges that a batch of links may not see. Destinations are asked about in ascending order.
 class HiddenEdges {
  public:
-  HiddenEdges(BufferManager& memory, const Batch& batch, uint32_t negatives) {
-    const size_t links = negatives == 0 ? 0 : (batch.seeds.nodes.size() - negatives) / 2;
+  HiddenEdges(BufferManager& memory, const Batch& batch, size_t links) {
     keys_ = memory.AllocateArray<WideKey>(2 * links, "sampling");
     for (size_t i = 0; i < links; ++i) {
       keys_[i] = Key(batch.seeds.nodes[i], batch.seeds.nodes[links + i]);
@@ -98,11 +97,7 @@ std::vector<Batch> Sampler::SampleInnerHops(Range positions) {
 }
 
 std::vector<Batch> Sampler::SampleInnerHopsOf(std::span<const uint64_t> indices) {
-  std::vector<Batch> batches(indices.size());
-  for (size_t i = 0; i < batches.size(); ++i) batches[i].index = indices[i];
-  ChooseSeeds(scanner_, graph_, spec_, batches);
-  pool_.ParallelFor(batches.size(), [&](size_t i, int) { StartFrontier(memory_, batches[i]); });
-  if (spec_.labels) ReadSeedLabels(scanner_, graph_, batches);
+  std::vector<Batch> batches = StartBatches(scanner_, graph_, spec_, indices);
   for (size_t hop = 0; hop + 1 < spec_.hops.size(); ++hop) {
     SampleHop(batches, hop);
     pool_.ParallelFor(batches.size(), [&](size_t i, int) {
@@ -205,7 +200,7 @@ void Sampler::MakeKeys(Batch& batch, const SampleRequest& request, const float* 
   const auto make = [&](Range nodes, uint64_t first) {
     size_t count = first;
     Range drawn{first, first};
-    HiddenEdges hidden(memory_, batch, fanout == 0 ? 0 : spec_.negatives);
+    HiddenEdges hidden(memory_, batch, fanout == 0 ? 0 : LinkCount(spec_, batch));
     for (uint32_t d = nodes.begin; d < nodes.end; ++d) {
       hidden.MoveTo(batch.frontier[d]);
       const uint64_t degree = request.Degree(d);

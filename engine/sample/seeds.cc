@@ -110,4 +110,16 @@ void ReadSeedLabels(Scanner& scanner, const Graph& graph, std::span<Batch> batch
   }
 }
 
+std::vector<Batch> StartBatches(Scanner& scanner, const Graph& graph, const BatchSpec& spec,
+                                std::span<const uint64_t> indices) {
+  const Resources& resources = scanner.resources();
+  std::vector<Batch> batches(indices.size());
+  for (size_t i = 0; i < batches.size(); ++i) batches[i].index = indices[i];
+  ChooseSeeds(scanner, graph, spec, batches);
+  resources.pool.ParallelFor(batches.size(),
+                             [&](size_t i, int) { StartFrontier(resources.memory, batches[i]); });
+  if (spec.labels) ReadSeedLabels(scanner, graph, batches);
+  return batches;
+}
+
 }  // namespace sluice

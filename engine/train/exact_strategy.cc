@@ -2,6 +2,7 @@
 // on as many ranks, each take a share of a batch, and all-reduce their gradients.
 #include <deque>
 
+#include "engine/device/replayer.h"
 #include "engine/pipeline/scratch_plan.h"
 #include "engine/remote/servers.h"
 #include "engine/run/weight_mean.h"
@@ -91,6 +92,7 @@ class Exact final : public TrainingStrategy {
     SampledJob sampled = job_.DescribeShared();
     if (several()) sampled.host_bytes += Collectives::kFootprint;
     sampled.shares_cache = shares_cache();
+    sampled.devices_may_sample = !job_.config.learns();
     sampled.read_plan = job_.options().read_plan;
     // Unless the user asks for scratch files, a table on disk gains more from long windows.
     if (!job_.looks_ahead || sampled.read_plan != ReadPlan::kAuto)
@@ -109,8 +111,9 @@ class Exact final : public TrainingStrategy {
   void Start() {
     if (loader_) return;
     for (const auto& device : devices_) {
+      Replayer& replayer = replayers_.emplace_back(*device, plan_.spare_device_bytes);
       learners_.push_back(
-          &storage_.emplace_back(*device, job_.network(), job_.options().precision));
+          &storage_.emplace_back(replayer, job_.network(), job_.options().precision));
     }
     if (several()) collectives_ = Collectives::Open(job_.resources.memory, devices_, job_.ranks);
     loader_ = std::make_unique<Loader>(job_.resources, *job_.graph, devices_, plan_);
@@ -120,6 +123,7 @@ class Exact final : public TrainingStrategy {
   const TrainingJob& job_;
   DeviceSpan devices_;
   LoaderPlan plan_;
+  std::deque<Replayer> replayers_;
   std::deque<Learner> storage_;
   std::vector<Learner*> learners_;
   std::unique_ptr<Collectives> collectives_;

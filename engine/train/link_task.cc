@@ -62,7 +62,8 @@ class LinkTask final : public TrainingTask {
             .learner_bytes = LinkLossHostFootprint(shape, links, options_.negatives) +
                              ChargeFor<float>(seeds * shape.dim),
             .sampling_bytes = LinkSamplingBytes(links),
-            .seed_file_bytes = training * 3 * job_.dataset.id_bytes()};
+            .seed_file_bytes = training * 3 * job_.dataset.id_bytes(),
+            .hidden_edges = 2 * links};
   }
 
   bool samples_stored_graph() const override { return false; }

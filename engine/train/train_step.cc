@@ -54,7 +54,13 @@ double TrainSteps::Take(std::span<const Batch> batches) {
   double weight = 0;
   for (const Batch& batch : batches) weight += job_.task->LossWeight(batch);
   if (collectives_ != nullptr) job_.ranks.all().Sum({&weight, 1});
-  if (weight == 0) return 0;
+  if (weight == 0) {
+    // The step still counts towards the next read, which so keeps pace with a loader's lookaheads.
+    if (most_unread_ == 1) return 0;
+    for (LossLog& log : logs_) log.Add(nullptr, 0);
+    if (++unread_ == most_unread_) loss_sum_ = ReadLogs();
+    return 0;
+  }
 
   std::vector<ModelInput> inputs(batches.size());
   OnThreads(learners_.size(), [&](size_t i) {

@@ -91,7 +91,8 @@ SampledJob TrainingJob::Describe(uint32_t batch_size, size_t learners) const {
                                      (Learner::kParameterSets * model.tensors().Footprint()),
                      .seed_file_bytes = bounds.seed_file_bytes,
                      .batch_size = options().batch_size,
-                     .looks_ahead = looks_ahead};
+                     .looks_ahead = looks_ahead,
+                     .hidden_edges = bounds.hidden_edges};
   if (model.relates())
     sampled.topology_bytes = ReversesBound(dataset).bytes + bounds.seed_file_bytes;
   if (config.learns()) {

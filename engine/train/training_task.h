@@ -24,6 +24,7 @@ struct TaskBounds {
   uint64_t learner_bytes = 0;    // Host memory for each learner's loss and outputs.
   uint64_t sampling_bytes = 0;   // Host memory for each thread that samples.
   uint64_t seed_file_bytes = 0;  // The size of the file of examples, if the data set lacks it.
+  uint64_t hidden_edges = 0;     // Edges that a batch may not see.
 };
 
 // Every rank makes each call, unless its comment says otherwise.

@@ -126,8 +126,9 @@ constexpr auto NamesOf(Temporal) { return std::array{"latest", "uniform"}; }
 enum class Precision {
   kFp32,
   kBf16,  // Features and the operands of products are rounded to bf16. Sums and weights are fp32.
+  kTf32,  // A GPU rounds the operands of products to TF32. A CPU computes as with kFp32.
 };
-constexpr auto NamesOf(Precision) { return std::array{"fp32", "bf16"}; }
+constexpr auto NamesOf(Precision) { return std::array{"fp32", "bf16", "tf32"}; }
 
 struct ModelOptions {
   ModelKind kind = ModelKind::kSage;
@@ -329,8 +330,10 @@ struct Plan {
   // The smallest budget of a device, in bytes. 0 for a CPU that has none of its own.
   uint64_t minimum_device_memory = 0;
   uint64_t device_rows = 0;  // Feature rows that stay on each device; or those of the largest part.
-  uint32_t parts = 0;        // The parts that have training nodes, with Strategy::kPartition.
-  bool parts_overlap = false;  // The next part is paged in while one trains.
+  bool device_samples = false;  // The devices sample, and the windows are in their memory.
+  bool device_lists = false;    // They also keep the lists of neighbours, which they else page.
+  uint32_t parts = 0;           // The parts that have training nodes, with Strategy::kPartition.
+  bool parts_overlap = false;   // The next part is paged in while one trains.
 
   uint64_t packed_batches = 0;  // About how many batches one pass writes to scratch files, or 0.
   uint32_t slices = 0;          // The slices of the feature columns, with ReadPlan::kSliced.

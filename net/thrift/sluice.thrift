@@ -77,7 +77,7 @@ struct Rows {
 
 struct Hop {
   1: i32 fanout
-  2: i32 rule  // As in engine/batch/aggregation.h.
+  2: i32 rule  // As in engine/batch/hop_spec.h.
   3: bool roots
   4: bool weights
   // Only with `Links`: the hop draws among the edges and their reverses, and sends their relations.

@@ -177,7 +177,8 @@ void ScatterRows(Scanner& scanner, const BlockFile& file, uint64_t row_bytes, co
   scanner.Scan(file, BlocksOf(scanner, file, row_bytes, row_bytes, {&list, 1}), copy);
 }
 
-void ScanBytes(Scanner& scanner, const BlockFile& file, Range bytes, const ByteSink& sink) {
+void ScanBytes(Scanner& scanner, const BlockFile& file, Range bytes, const ByteSink& sink,
+               Caching caching) {
   if (bytes.size() == 0) return;
   const auto pass_on = [&](std::span<const Piece> pieces) {
     for (const Piece& piece : pieces) {
@@ -185,7 +186,7 @@ void ScanBytes(Scanner& scanner, const BlockFile& file, Range bytes, const ByteS
       if (both.begin < both.end) sink(piece.bytes.subspan(both.begin - piece.offset, both.size()));
     }
   };
-  scanner.Scan(file, BlockSet(bytes), pass_on, Caching::kNever);
+  scanner.Scan(file, BlockSet(bytes), pass_on, caching);
 }
 
 void ScanRows(Scanner& scanner, const BlockFile& file, uint64_t row_bytes,

@@ -57,7 +57,8 @@ using ByteSink = std::function<void(std::span<const std::byte>)>;
 
 // ScanBytes and ScanRows hand over some bytes of `file`, or some rows in strictly ascending order,
 // as one stream.
-void ScanBytes(Scanner& scanner, const BlockFile& file, Range bytes, const ByteSink& sink);
+void ScanBytes(Scanner& scanner, const BlockFile& file, Range bytes, const ByteSink& sink,
+               Caching caching = Caching::kNever);
 void ScanRows(Scanner& scanner, const BlockFile& file, uint64_t row_bytes,
               std::span<const uint64_t> rows, const ByteSink& sink);
 

@@ -84,6 +84,7 @@ Scanner::Scanner(const Resources& resources, const ScanShape& shape, Caching cac
       segments_(shape.segments) {
   for (Segment& segment : segments_) {
     segment.buffer = resources.memory.Allocate(shape.segment_bytes, "a read buffer");
+    buffers_.push_back(segment.buffer.span());
   }
   OpenedReader opened = OpenReader(shape.io);
   reader_ = std::move(opened.reader);

@@ -96,6 +96,9 @@ class Scanner {
   void StopOn(std::stop_token stop) { stop_ = std::move(stop); }
 
   const Resources& resources() const { return resources_; }
+  // The buffers that reads land in, unless they are for the cache. They never move.
+  std::span<const std::span<std::byte>> buffers() const { return buffers_; }
+  Caching caching() const { return caching_; }
   IoBackend backend() const { return reader_->backend(); }
   const ScanStats& stats() const { return stats_; }
 
@@ -115,6 +118,7 @@ class Scanner {
   Reservation reader_memory_;
   ChecksumPages checksums_;
   std::vector<Segment> segments_;
+  std::vector<std::span<std::byte>> buffers_;
   std::vector<Range> runs_;
   std::unique_ptr<Reader> reader_;
   ScanStats stats_;

@@ -108,7 +108,7 @@ class EmulatedGpuTest : public testing::Test {
 
   float Uploaded(bool follows_compute, bool waits) const {
     std::array sent = {7.0F};
-    const auto stream = device.OpenCopyStream();
+    const auto stream = device.OpenCopyStream(CopyStream::Order::kBesideKernels);
     const auto pin = stream->Pin(std::as_writable_bytes(std::span(sent)));
     const DeviceBuffer buffer = device.Allocate(sizeof sent, "a test");
     if (follows_compute) stream->FollowCompute();

@@ -113,8 +113,6 @@ class Chip {
     posted_.release();
   }
 
-  bool OnOwnThread() const { return std::this_thread::get_id() == thread_.get_id(); }
-
   void WaitFor(LateQueue& queue, uint64_t count) {
     if (queue.done >= count) return;
     if (&queue == &kernels) ++counts->waits;
@@ -142,14 +140,44 @@ class Chip {
   std::jthread thread_;
 };
 
+// The host memory that is pinned. As in CUDA, it is so for every device, and only once.
+class PinnedRanges {
+ public:
+  static PinnedRanges& OfProcess() {
+    static PinnedRanges ranges;
+    return ranges;
+  }
+
+  std::shared_ptr<void> Pin(std::span<std::byte> bytes) {
+    EXPECT_FALSE(Has(bytes.first(1)) || Has(bytes.last(1)));
+    const std::scoped_lock lock(mutex_);
+    sizes_[bytes.data()] = bytes.size();
+    return {bytes.data(), [this](const std::byte* data) {
+              const std::scoped_lock unpinning(mutex_);
+              sizes_.erase(data);
+            }};
+  }
+
+  bool Has(std::span<const std::byte> bytes) {
+    const std::scoped_lock lock(mutex_);
+    auto range = sizes_.upper_bound(bytes.data());
+    if (range == sizes_.begin()) return false;
+    --range;
+    return bytes.data() + bytes.size() <= range->first + range->second;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<const std::byte*, size_t> sizes_;
+};
+
 class LateStream final : public CopyStream {
  public:
   LateStream(std::shared_ptr<Chip> chip, bool among_kernels)
       : chip_(std::move(chip)), queue_(among_kernels ? chip_->kernels : own_) {}
 
   std::shared_ptr<void> Pin(std::span<std::byte> bytes) override {
-    pinned_.push_back(bytes);
-    return nullptr;
+    return PinnedRanges::OfProcess().Pin(bytes);
   }
 
   void FollowCompute() override {
@@ -159,14 +187,19 @@ class LateStream final : public CopyStream {
   }
 
   std::unique_ptr<Event> Start(std::byte* to, std::span<const std::byte> from) override {
-    EXPECT_TRUE(std::ranges::any_of(pinned_, [&](std::span<std::byte> bytes) {
-      return from.data() >= bytes.data() &&
-             from.data() + from.size() <= bytes.data() + bytes.size();
-    }));
+    EXPECT_TRUE(PinnedRanges::OfProcess().Has(from));
     const std::scoped_lock lock(chip_->mutex);
     chip_->counts->bytes_sent += from.size();
     return std::make_unique<Copied>(
         *this, queue_.Add([to, from] { std::memcpy(to, from.data(), from.size()); }));
+  }
+
+  std::unique_ptr<Event> StartRead(std::span<std::byte> to, const std::byte* from) override {
+    EXPECT_TRUE(PinnedRanges::OfProcess().Has(to));
+    const std::scoped_lock lock(chip_->mutex);
+    chip_->counts->bytes_read += to.size();
+    return std::make_unique<Copied>(
+        *this, queue_.Add([to, from] { std::memcpy(to.data(), from, to.size()); }));
   }
 
  private:
@@ -185,7 +218,6 @@ class LateStream final : public CopyStream {
   std::shared_ptr<Chip> chip_;
   LateQueue own_;
   LateQueue& queue_;
-  std::vector<std::span<std::byte>> pinned_;
 };
 
 class EmulatedGpu final : public TorchDevice {
@@ -201,10 +233,6 @@ class EmulatedGpu final : public TorchDevice {
 
   DeviceBuffer Allocate(uint64_t bytes, std::string_view what) override {
     if (bytes == 0) return {};
-    if (chip_->OnOwnThread()) {  // A product's temporary. Launch has charged for it.
-      const auto temporary = std::make_shared<std::vector<std::byte>>(bytes, kNanByte);
-      return {temporary->data(), temporary};
-    }
     auto claim = std::make_shared<Reservation>(memory_.Reserve(BufferManager::Charge(bytes), what));
     const std::scoped_lock lock(chip_->mutex);
     std::byte* const data = chip_->memory.Take(bytes);
@@ -227,29 +255,52 @@ class EmulatedGpu final : public TorchDevice {
     };
     chip_->WaitFor(chip_->kernels, chip_->kernels.Add(copy));
   }
-  std::unique_ptr<CopyStream> OpenCopyStream() override {
-    return std::make_unique<LateStream>(chip_, /*among_kernels=*/false);
+  std::unique_ptr<CopyStream> OpenCopyStream(CopyStream::Order order) override {
+    return std::make_unique<LateStream>(chip_, order == CopyStream::Order::kAmongKernels);
   }
 
   void Run(const portable::Kernel& kernel) override {
     static constexpr auto kRun = [](const auto& chosen) {
       for (size_t task = chosen.tasks(); task-- > 0;) chosen(task, portable::Warp<LoopLanes>{});
     };
-    Launch(0, [kernel] { std::visit(kRun, kernel); });
+    Launch([kernel] { std::visit(kRun, kernel); });
   }
-  void Forward(const Layer& layer, Rows out) override {
-    Launch(Footprint(layer, Pass::kForward), [=, this] { TorchDevice::Forward(layer, out); });
-  }
-  void Backward(const Layer& layer, const LayerGradients& gradients) override {
-    Launch(Footprint(layer, Pass::kBackward),
-           [=, this] { TorchDevice::Backward(layer, gradients); });
+
+  std::unique_ptr<Recording> Record(std::span<const DeviceCall> calls) override {
+    return std::make_unique<Graph>(*this, calls);
   }
 
  private:
   static constexpr std::byte kNanByte{0xFF};
 
-  void Launch(uint64_t temporary_bytes, std::function<void()> work) {
-    const Reservation temporaries = memory_.Reserve(temporary_bytes, "a product");
+  // As a CUDA graph does, it keeps the products that were recorded, whatever a replay is given.
+  struct Graph final : Recording {
+    Graph(EmulatedGpu& of, std::span<const DeviceCall> calls)
+        : device(of), recorded(calls.begin(), calls.end()) {}
+
+    void Replay(std::span<const DeviceCall> calls) override {
+      ASSERT_EQ(calls.size(), recorded.size());
+      for (size_t i = 0; i < calls.size(); ++i) {
+        const auto* const kernel = std::get_if<portable::Kernel>(&recorded[i]);
+        if (kernel == nullptr) continue;
+        ASSERT_EQ(kernel->index(), std::get<portable::Kernel>(calls[i]).index());
+      }
+      const uint64_t launches = device.chip_->counts->launches;
+      for (size_t i = 0; i < calls.size(); ++i)
+        device.Make(std::holds_alternative<portable::Kernel>(calls[i]) ? calls[i] : recorded[i]);
+      device.chip_->counts->launches = launches + 1;
+      ++device.chip_->counts->replays;
+    }
+
+    EmulatedGpu& device;
+    std::vector<DeviceCall> recorded;
+  };
+
+  void Multiply(const MatrixProduct& product) override {
+    Launch([product] { MultiplyWithTorch(/*cuda_index=*/-1, product); });
+  }
+
+  void Launch(std::function<void()> work) {
     const std::scoped_lock lock(chip_->mutex);
     ++chip_->counts->launches;
     chip_->kernels.Add(std::move(work));

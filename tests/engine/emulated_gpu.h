@@ -17,7 +17,8 @@ namespace sluice::test {
 
 struct DeviceCounts {
   std::atomic<uint64_t> waits = 0;     // Waits on the stream of kernels that found work in it.
-  std::atomic<uint64_t> launches = 0;  // Kernels, and passes of linear layers.
+  std::atomic<uint64_t> launches = 0;  // Kernels and products. A replay counts as one.
+  std::atomic<uint64_t> replays = 0;
   std::atomic<uint64_t> bytes_sent = 0;
   std::atomic<uint64_t> bytes_read = 0;
 };

@@ -6,17 +6,11 @@
 
 #include "engine/nn/batch_input.h"
 #include "tests/engine/batches.h"
+#include "tests/engine/on_device/fetch.h"
 #include "tests/support/sandbox.h"
 
 namespace sluice::test {
 namespace {
-
-template <typename T>
-std::vector<T> Fetch(Device& device, const T* values, size_t count) {
-  std::vector<T> copy(count);
-  device.Read(std::as_writable_bytes(std::span(copy)), values);
-  return copy;
-}
 
 void ExpectRows(const PlainGraph& graph, const Hop& hop, Device& device, const ModelInput& input) {
   const Accumulators& gathered = input.gathered;

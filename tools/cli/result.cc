@@ -314,6 +314,8 @@ void Describe(const Plan& plan, bool show, Result& result) {
                          {"scratch_bytes", plan.scratch_bytes},
                          {"minimum_device_memory", plan.minimum_device_memory},
                          {"device_rows", plan.device_rows},
+                         {"device_samples", plan.device_samples},
+                         {"device_lists", plan.device_lists},
                          {"parts", plan.parts},
                          {"parts_overlap", plan.parts_overlap},
                          {"packed_batches", plan.packed_batches},
@@ -327,6 +329,10 @@ void Describe(const Plan& plan, bool show, Result& result) {
                 fmt::format("at least {}MiB; it holds {} feature rows{}",
                             plan.minimum_device_memory / MiB(1), FormatCount(plan.device_rows),
                             plan.parts > 0 ? " for the largest part" : ""));
+  }
+  if (plan.device_samples) {
+    result.Line("sampling", plan.device_lists ? "on the device, which keeps the edges"
+                                              : "on the device, to which the edges are paged");
   }
   if (plan.parts > 0) {
     result.Line("parts",

@@ -1,9 +1,10 @@
 #include <memory>
-#include <optional>
-#include <type_traits>
+#include <utility>
 
 #include "engine/device/cuda.h"
+#include "engine/device/cuda/graph.h"
 #include "engine/device/cuda/launch.h"
+#include "engine/device/cuda/products.h"
 #include "engine/device/cuda/runtime.h"
 #include "engine/device/staged_writes.h"
 #include "engine/device/torch_device.h"
@@ -38,25 +39,26 @@ class CudaEvent final : public CopyStream::Event {
   std::unique_ptr<CUevent_st, decltype(&cudaEventDestroy)> event_{nullptr, cudaEventDestroy};
 };
 
+// A stream that waits for no other, the host program's default stream included.
+using SharedStream = std::shared_ptr<CUstream_st>;
+
+SharedStream NewStream(int index) {
+  const Using gpu(index);
+  cudaStream_t stream = nullptr;
+  Check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "create a stream");
+  return {stream, cudaStreamDestroy};
+}
+
 class CudaCopyStream final : public CopyStream {
  public:
-  // The copies go on `stream`, or if that is null on a new one.
-  explicit CudaCopyStream(int index, cudaStream_t stream = nullptr)
-      : index_(index), owns_stream_(stream == nullptr), stream_(stream) {
-    const Using gpu(index_);
-    if (owns_stream_)
-      Check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "create a stream");
-  }
-  CudaCopyStream(const CudaCopyStream&) = delete;
-  CudaCopyStream& operator=(const CudaCopyStream&) = delete;
-  ~CudaCopyStream() override {
-    const Using gpu(index_);
-    if (owns_stream_) cudaStreamDestroy(stream_);
-  }
+  // The copies go on `stream`, which may be `compute`.
+  CudaCopyStream(int index, SharedStream compute, SharedStream stream)
+      : index_(index), compute_(std::move(compute)), stream_(std::move(stream)) {}
 
   std::shared_ptr<void> Pin(std::span<std::byte> bytes) override {
     const Using gpu(index_);
-    Check(cudaHostRegister(bytes.data(), bytes.size(), cudaHostRegisterDefault), "pin host memory");
+    Check(cudaHostRegister(bytes.data(), bytes.size(), cudaHostRegisterPortable),
+          "pin host memory");
     return {bytes.data(), [index = index_](void* data) {
               const Using owner(index);
               cudaHostUnregister(data);
@@ -65,24 +67,30 @@ class CudaCopyStream final : public CopyStream {
 
   void FollowCompute() override {
     const Using gpu(index_);
-    Check(cudaStreamWaitEvent(stream_, CudaEvent(cudaStreamLegacy).get()), "order its streams");
+    Check(cudaStreamWaitEvent(stream_.get(), CudaEvent(compute_.get()).get()), "order its streams");
   }
 
   std::unique_ptr<Event> Start(std::byte* to, std::span<const std::byte> from) override {
-    const Using gpu(index_);
-    Check(cudaMemcpyAsync(to, from.data(), from.size(), cudaMemcpyHostToDevice, stream_),
-          "start a copy");
-    return std::make_unique<CudaEvent>(stream_);
+    return Copy(to, from.data(), from.size(), cudaMemcpyHostToDevice);
+  }
+  std::unique_ptr<Event> StartRead(std::span<std::byte> to, const std::byte* from) override {
+    return Copy(to.data(), from, to.size(), cudaMemcpyDeviceToHost);
   }
 
  private:
+  std::unique_ptr<Event> Copy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) {
+    const Using gpu(index_);
+    Check(cudaMemcpyAsync(to, from, bytes, kind, stream_.get()), "start a copy");
+    return std::make_unique<CudaEvent>(stream_.get());
+  }
+
   int index_;
-  bool owns_stream_;
-  cudaStream_t stream_;
+  SharedStream compute_;
+  SharedStream stream_;
 };
 
-uint64_t BudgetOn(int index, uint64_t wanted) {
-  const Using gpu(index);
+// Returns `index`.
+int RequireCapable(int index) {
   int capability = 0;
   Check(cudaDeviceGetAttribute(&capability, cudaDevAttrComputeCapabilityMajor, index),
         "describe itself");
@@ -91,7 +99,11 @@ uint64_t BudgetOn(int index, uint64_t wanted) {
          "cuda:{} has compute capability {}, and Sluice needs {}; pass --device cpu", index,
          capability, kLeastCapability);
   }
-  WarmUpTorch(index);
+  return index;
+}
+
+uint64_t BudgetOn(int index, uint64_t wanted) {
+  const Using gpu(index);
   size_t free = 0;
   size_t total = 0;
   Check(cudaMemGetInfo(&free, &total), "report its memory");
@@ -103,14 +115,18 @@ uint64_t BudgetOn(int index, uint64_t wanted) {
   return wanted > 0 ? wanted : RoundDown(std::min(most, free - (free / kHeadroomShare)), MiB(1));
 }
 
-// A GPU. Its memory comes from a pool of its own, in stream order, so a step allocates without
-// waiting.
+// A GPU. Its kernels have a stream of their own, and its memory comes from a pool of its own in
+// that stream's order, so a step allocates without waiting.
 class CudaDevice final : public TorchDevice {
  public:
   CudaDevice(int index, uint64_t budget)
-      : index_(index),
+      : index_(RequireCapable(index)),
+        compute_(NewStream(index)),
+        capture_(NewStream(index)),
+        products_(index, compute_.get()),
+        captured_products_(index, capture_.get()),
         memory_(BudgetOn(index, budget), 0, "--device-memory"),
-        writes_(std::make_unique<CudaCopyStream>(index, cudaStreamLegacy)) {
+        writes_(std::make_unique<CudaCopyStream>(index, compute_, compute_)) {
     const Using gpu(index_);
     cudaMemPoolProps properties{};
     properties.allocType = cudaMemAllocationTypePinned;
@@ -125,23 +141,24 @@ class CudaDevice final : public TorchDevice {
   CudaDevice& operator=(const CudaDevice&) = delete;
   ~CudaDevice() override {
     const Using gpu(index_);
-    cudaStreamSynchronize(cudaStreamLegacy);
+    cudaStreamSynchronize(compute_.get());
     cudaMemPoolDestroy(pool_);
   }
 
   std::string name() const override { return Name(DeviceId{DeviceKind::kCuda, index_}); }
   BufferManager& memory() const override { return memory_; }
   int cuda_index() const override { return index_; }
+  void* cuda_stream() const override { return compute_.get(); }
 
   DeviceBuffer Allocate(uint64_t bytes, std::string_view what) override {
     if (bytes == 0) return {};
     auto claim = std::make_shared<Reservation>(memory_.Reserve(BufferManager::Charge(bytes), what));
     const Using gpu(index_);
     void* data = nullptr;
-    Check(cudaMallocFromPoolAsync(&data, bytes, pool_, cudaStreamLegacy), "allocate memory");
-    const auto release = [index = index_, claim](void* freed) {
+    Check(cudaMallocFromPoolAsync(&data, bytes, pool_, compute_.get()), "allocate memory");
+    const auto release = [index = index_, stream = compute_, claim](void* freed) {
       const Using owner(index);
-      cudaFreeAsync(freed, cudaStreamLegacy);
+      cudaFreeAsync(freed, stream.get());
     };
     return {static_cast<std::byte*>(data), std::shared_ptr<void>(data, release)};
   }
@@ -151,21 +168,39 @@ class CudaDevice final : public TorchDevice {
   }
   void Read(std::span<std::byte> to, const void* from) override {
     const Using gpu(index_);
-    Check(cudaMemcpyAsync(to.data(), from, to.size(), cudaMemcpyDeviceToHost, cudaStreamLegacy),
+    Check(cudaMemcpyAsync(to.data(), from, to.size(), cudaMemcpyDeviceToHost, compute_.get()),
           "copy");
-    Check(cudaStreamSynchronize(cudaStreamLegacy), "finish its work");
+    Check(cudaStreamSynchronize(compute_.get()), "finish its work");
   }
-  std::unique_ptr<CopyStream> OpenCopyStream() override {
-    return std::make_unique<CudaCopyStream>(index_);
+  std::unique_ptr<CopyStream> OpenCopyStream(CopyStream::Order order) override {
+    return std::make_unique<CudaCopyStream>(
+        index_, compute_, order == CopyStream::Order::kAmongKernels ? compute_ : NewStream(index_));
   }
 
   void Run(const portable::Kernel& kernel) override {
     const Using gpu(index_);
-    Check(cuda::Launch(kernel, cudaStreamLegacy), "start a kernel");
+    Check(cuda::KernelLaunch(kernel).On(compute_.get()), "start a kernel");
+  }
+
+  std::unique_ptr<Recording> Record(std::span<const DeviceCall> calls) override {
+    capturing_ = true;
+    const std::shared_ptr<void> end(nullptr, [this](void*) { capturing_ = false; });
+    return cuda::RecordGraph(index_, compute_.get(), capture_.get(), calls,
+                             [this](const DeviceCall& call) { Make(call); });
   }
 
  private:
+  void Multiply(const MatrixProduct& product) override {
+    (capturing_ ? captured_products_ : products_).Multiply(product);
+  }
+
   int index_;
+  SharedStream compute_;
+  // Other threads allocate in the order of `compute_`, so graphs are captured on another stream.
+  SharedStream capture_;
+  cuda::Products products_;
+  cuda::Products captured_products_;
+  bool capturing_ = false;
   mutable BufferManager memory_;  // Counts the bytes in use; `pool_` allocates them.
   StagedWrites writes_;
   cudaMemPool_t pool_ = nullptr;

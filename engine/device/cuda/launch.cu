@@ -1,4 +1,7 @@
 // Every portable kernel as a CUDA kernel, with a warp for each task.
+#include <algorithm>
+#include <type_traits>
+
 #include "engine/device/cuda/launch.h"
 
 namespace sluice::cuda {
@@ -44,20 +47,28 @@ __global__ void __launch_bounds__(kWarpSize* kWarpsPerBlock)
   }
 }
 
-template <typename Kernel>
-cudaError_t LaunchOne(const Kernel& kernel, cudaStream_t stream) {
-  static_assert(portable::Warp<WarpLanes>::kSize == kWarpSize);
-  const size_t tasks = kernel.tasks();
-  if (tasks == 0) return cudaSuccess;
-  const auto blocks = static_cast<unsigned>(std::min(CeilDiv(tasks, kWarpsPerBlock), kMostBlocks));
-  RunTasks<<<blocks, dim3(kWarpSize, kWarpsPerBlock), 0, stream>>>(kernel, tasks);
-  return cudaGetLastError();
-}
-
 }  // namespace
 
-cudaError_t Launch(const portable::Kernel& kernel, cudaStream_t stream) {
-  return std::visit([stream](const auto& chosen) { return LaunchOne(chosen, stream); }, kernel);
+// A graph has no kernel of no blocks, so one with no tasks gets a block that does nothing.
+KernelLaunch::KernelLaunch(const portable::Kernel& kernel) {
+  static_assert(portable::Warp<WarpLanes>::kSize == kWarpSize);
+  std::visit(
+      [this](const auto& chosen) {
+        using Kernel = std::decay_t<decltype(chosen)>;
+        tasks_ = chosen.tasks();
+        arguments_[0] = const_cast<Kernel*>(&chosen);
+        params.func = reinterpret_cast<void*>(&RunTasks<Kernel>);
+      },
+      kernel);
+  params.gridDim = dim3(std::clamp<size_t>(CeilDiv(tasks_, kWarpsPerBlock), 1, kMostBlocks));
+  params.blockDim = dim3(kWarpSize, kWarpsPerBlock);
+  params.kernelParams = arguments_;
+}
+
+cudaError_t KernelLaunch::On(cudaStream_t stream) const {
+  if (tasks_ == 0) return cudaSuccess;
+  return cudaLaunchKernel(params.func, params.gridDim, params.blockDim, params.kernelParams, 0,
+                          stream);
 }
 
 }  // namespace sluice::cuda

@@ -28,6 +28,7 @@ class Nccl final : public Collectives {
   Nccl(DeviceSpan devices, Ranks& processes) : processes_(processes), ranks_(devices.size()) {
     for (const auto& device : devices) {
       const cuda::Using gpu(gpus_.emplace_back(device->cuda_index()));
+      streams_.push_back(static_cast<cudaStream_t>(device->cuda_stream()));
       void* buffer = nullptr;
       cuda::Check(cudaMalloc(&buffer, kStep * sizeof(float)), "allocate a buffer for NCCL");
       buffers_.emplace_back(buffer, cudaFree);
@@ -67,9 +68,9 @@ class Nccl final : public Collectives {
  private:
   void Copy(size_t rank, void* to, const void* from, size_t count) const {
     const cuda::Using gpu(gpus_[rank]);
-    cuda::Check(cudaMemcpyAsync(to, from, count * sizeof(float), cudaMemcpyDeviceToDevice,
-                                cudaStreamLegacy),
-                "copy");
+    cuda::Check(
+        cudaMemcpyAsync(to, from, count * sizeof(float), cudaMemcpyDeviceToDevice, streams_[rank]),
+        "copy");
   }
 
   // One thread drives every GPU of the process, which NCCL allows only within a group.
@@ -79,7 +80,7 @@ class Nccl final : public Collectives {
     for (size_t i = 0; i < ranks_.size() && status == ncclSuccess; ++i) {
       const cuda::Using gpu(gpus_[i]);
       status = ncclAllReduce(buffers_[i].get(), buffers_[i].get(), count, ncclFloat, ncclSum,
-                             ranks_[i], cudaStreamLegacy);
+                             ranks_[i], streams_[i]);
     }
     const ncclResult_t ended = ncclGroupEnd();
     Check(status == ncclSuccess ? ended : status, "all-reduce");
@@ -99,7 +100,7 @@ class Nccl final : public Collectives {
           Fail(ErrorKind::kNetwork, "NCCL's all-reduce failed after {:.0f} s: {}", watch.Seconds(),
                trouble == ncclSuccess ? "it never ended" : ncclGetErrorString(trouble));
         }
-        status = cudaStreamQuery(cudaStreamLegacy);
+        status = cudaStreamQuery(streams_.front());
         if (status != cudaErrorNotReady) cuda::Check(status, "all-reduce");
       }
     } catch (const Error&) {
@@ -110,6 +111,7 @@ class Nccl final : public Collectives {
 
   Ranks& processes_;
   std::vector<int> gpus_;
+  std::vector<cudaStream_t> streams_;  // That of each GPU's kernels.
   std::vector<std::shared_ptr<void>> buffers_;
   std::vector<ncclComm_t> ranks_;
 };

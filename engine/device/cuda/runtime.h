@@ -1,5 +1,4 @@
-// What every call of the CUDA runtime needs around it. All compute is on the legacy default stream,
-// which is LibTorch's default too; copy streams do not wait for it unless they are told to.
+// What every call of the CUDA runtime needs around it.
 #pragma once
 
 #include <cuda_runtime_api.h>

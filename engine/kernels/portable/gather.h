@@ -52,56 +52,96 @@ struct GatherBackward {
   Rows gradient;
 };
 
-// The first layer's aggregation, from the feature rows that a device keeps. Those are the last rows
-// of the feature table: `into` already has what the rows before them add, so the order is the same
-// wherever the cut is.
+// The first layer's aggregation, from a slab of feature rows on the device. `into` already has what
+// the rows before the slab add, so each sum has one order wherever the slabs are cut.
 struct Pull {
+  static constexpr size_t kLaneBytes = 16;
+  static constexpr size_t kRowsInFlight = 4;
+
   constexpr size_t tasks() const { return into.rows; }
 
-  // The edges into `destination` whose sources' rows are kept.
-  constexpr Range KeptEdges(size_t destination) const {
+  // The edges into `destination` whose sources' rows are in the slab.
+  constexpr Range SlabEdges(size_t destination) const {
     Range list{indptr[destination], indptr[destination + 1]};
-    while (list.begin < list.end && edge_keys.SourceOf(keys[list.begin]) < first_row) ++list.begin;
+    while (list.size() > 0 && edge_keys.SourceOf(keys[list.begin]) < rows.begin) ++list.begin;
+    while (list.size() > 0 && edge_keys.SourceOf(keys[list.end - 1]) >= rows.end) --list.end;
     return list;
   }
   constexpr uint64_t RootKey(size_t destination) const {
     return keys[indptr[into.rows] + destination];
   }
-  constexpr uint64_t RowOf(uint64_t key) const { return edge_keys.SourceOf(key) - first_row; }
+  constexpr bool Has(uint64_t key) const {
+    return edge_keys.SourceOf(key) - rows.begin < rows.size();
+  }
+  // The source's row within the slab. The first stands in for any that is outside it.
+  constexpr uint64_t RowOf(uint64_t key) const {
+    return Has(key) ? edge_keys.SourceOf(key) - rows.begin : 0;
+  }
   constexpr float WeightAt(size_t edge) const {
     return norms == nullptr ? edge_weights[edge] : edge_weights[edge] * norms[RowOf(keys[edge])];
   }
 
   template <typename Team>
   SLUICE_PORTABLE void operator()(size_t destination, const Team& team) const {
-    const size_t row_bytes = size_t{into.dim} * ElementBytes(type);
-    const auto element = [&](uint64_t key, size_t c) {
-      return ElementOf(table + (RowOf(key) * row_bytes), type, c);
-    };
-    auto* const sums = reinterpret_cast<float*>(into.data + (destination * into.row_bytes()));
-    const Range list = KeptEdges(destination);
-    const bool begun = list.begin > indptr[destination];
-    team.For(into.dim, [&](size_t c) {
-      float sum = begun ? sums[c] : 0;
-      for (size_t edge = list.begin; edge < list.end; ++edge) {
-        sum += (edge_weights == nullptr ? 1 : WeightAt(edge)) * element(keys[edge], c);
-      }
-      sums[c] = sum;
+    type == FeatureType::kF32 ? AddAll<float>(destination, team)
+                              : AddAll<uint16_t>(destination, team);
+    if (!into.roots || !Has(RootKey(destination))) return;
+    const std::byte* const from =
+        table + (RowOf(RootKey(destination)) * into.dim * ElementBytes(type));
+    std::byte* const to = into.data + (destination * into.row_bytes()) + (into.dim * sizeof(float));
+    const size_t quads = into.dim / kQuad;
+    team.For(quads, [&](size_t quad) {
+      StoreQuadAs(QuadOf(from, type, quad * kQuad), to, into.root_type(), quad * kQuad);
     });
-    if (!into.roots || edge_keys.SourceOf(RootKey(destination)) < first_row) return;
-    team.For(into.dim, [&, key = RootKey(destination)](size_t c) {
-      if (into.narrow) {
-        reinterpret_cast<uint16_t*>(sums + into.dim)[c] = ToBf16(element(key, c));
-      } else {
-        sums[into.dim + c] = element(key, c);
-      }
+    team.For(into.dim % kQuad, [&](size_t more) {
+      const size_t c = (quads * kQuad) + more;
+      StoreAs(ElementOf(from, type, c), to, into.root_type(), c);
     });
   }
 
-  const std::byte* table = nullptr;  // The kept rows: into.dim columns of into.KeptType.
+  template <typename Element, typename Team>
+  SLUICE_PORTABLE void AddAll(size_t destination, const Team& team) const {
+    constexpr size_t kWide = kLaneBytes / sizeof(Element);
+    const Range list = SlabEdges(destination);
+    if (list.size() == 0) return;
+    if (into.dim % kWide == 0 && Packet<Element, kWide>::Fits(table)) {
+      team.For(into.dim / kWide, [&](size_t i) { Add<Element, kWide>(destination, list, i); });
+    } else {
+      team.For(into.dim, [&](size_t i) { Add<Element, 1>(destination, list, i); });
+    }
+  }
+
+  // Adds packet `packet` of each row of `list`. Several rows are loaded before the first is added.
+  template <typename Element, size_t kCount>
+  SLUICE_PORTABLE void Add(size_t destination, Range list, size_t packet) const {
+    using Sums = Packet<float, kCount>;
+    const auto* const packets = reinterpret_cast<const Packet<Element, kCount>*>(table) + packet;
+    float* const to =
+        reinterpret_cast<float*>(into.data + (destination * into.row_bytes())) + (packet * kCount);
+    Sums sums = list.begin > indptr[destination] ? Sums::Load(to) : Sums{};
+    for (size_t first = list.begin; first < list.end; first += kRowsInFlight) {
+      Packet<Element, kCount> loaded[kRowsInFlight];
+      for (size_t i = 0; i < kRowsInFlight; ++i)
+        loaded[i] = packets[RowOf(keys[Least(first + i, list.end - 1)]) * (into.dim / kCount)];
+      for (size_t i = 0; i < kRowsInFlight; ++i) {
+        if (first + i >= list.end) continue;
+        const float weight = edge_weights == nullptr ? 1 : WeightAt(first + i);
+        for (size_t c = 0; c < kCount; ++c) sums.at[c] += weight * ValueOf(loaded[i].at[c]);
+      }
+    }
+    sums.Store(to);
+  }
+
+  constexpr float ValueOf(float value) const {
+    return into.narrow ? FromBf16(ToBf16(value)) : value;
+  }
+  constexpr float ValueOf(uint16_t bits) const { return FromHalf(bits, type); }
+
+  const std::byte* table = nullptr;  // The slab: into.dim columns of `type`.
   FeatureType type = FeatureType::kF32;
-  uint64_t first_row = 0;  // The source whose row is the table's first.
-  // Optional, with `edge_weights`: each kept row's norm, which multiplies its edges' weights.
+  Range rows{0, UINT64_MAX};  // The sources whose rows are in the slab.
+  // Optional, with `edge_weights`: the norm of each row of the slab, which multiplies its edges'
+  // weights.
   const float* norms = nullptr;
 
   EdgeKeys edge_keys{1};

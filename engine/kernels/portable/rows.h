@@ -11,9 +11,12 @@ namespace sluice::portable {
 
 constexpr float FromBf16(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16); }
 
-// Rounds `value`, which is finite, to the nearest bf16. Ties go to even.
+constexpr bool IsNan(uint32_t bits) { return (bits & 0x7FFFFFFFU) > 0x7F800000U; }
+
+// Rounds `value` to the nearest bf16. Ties go to even.
 constexpr uint16_t ToBf16(float value) {
   const auto bits = std::bit_cast<uint32_t>(value);
+  if (IsNan(bits)) return 0x7FC0;
   return (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16;
 }
 
@@ -23,10 +26,39 @@ constexpr float FromF16(uint16_t bits) {
   return (bits & 0x8000U) != 0 ? -size : size;
 }
 
+constexpr float FromHalf(uint16_t bits, FeatureType type) {
+  return type == FeatureType::kF16 ? FromF16(bits) : FromBf16(bits);
+}
+
 SLUICE_PORTABLE inline float ElementOf(const std::byte* row, FeatureType type, size_t column) {
   if (type == FeatureType::kF32) return reinterpret_cast<const float*>(row)[column];
-  const uint16_t bits = reinterpret_cast<const uint16_t*>(row)[column];
-  return type == FeatureType::kF16 ? FromF16(bits) : FromBf16(bits);
+  return FromHalf(reinterpret_cast<const uint16_t*>(row)[column], type);
+}
+
+// As ElementOf, for four columns from `column` on.
+SLUICE_PORTABLE inline Quad QuadOf(const std::byte* row, FeatureType type, size_t column) {
+  if (type == FeatureType::kF32) return Quad::Load(reinterpret_cast<const float*>(row) + column);
+  const auto bits = Packet<uint16_t, kQuad>::Load(reinterpret_cast<const uint16_t*>(row) + column);
+  Quad values;
+  for (size_t i = 0; i < kQuad; ++i) values.at[i] = FromHalf(bits.at[i], type);
+  return values;
+}
+
+// StoreAs and StoreQuadAs write to a row of kF32 or kBf16.
+SLUICE_PORTABLE inline void StoreAs(float value, std::byte* row, FeatureType type, size_t column) {
+  if (type == FeatureType::kF32) {
+    reinterpret_cast<float*>(row)[column] = value;
+  } else {
+    reinterpret_cast<uint16_t*>(row)[column] = ToBf16(value);
+  }
+}
+
+SLUICE_PORTABLE inline void StoreQuadAs(const Quad& values, std::byte* row, FeatureType type,
+                                        size_t column) {
+  if (type == FeatureType::kF32) return values.Store(reinterpret_cast<float*>(row) + column);
+  Packet<uint16_t, kQuad> bits;
+  for (size_t i = 0; i < kQuad; ++i) bits.at[i] = ToBf16(values.at[i]);
+  bits.Store(reinterpret_cast<uint16_t*>(row) + column);
 }
 
 // Sets `out` to `in` times its normalisers, as floats, or adds that to `out` if `add`. An `in` with

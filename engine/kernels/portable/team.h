@@ -25,6 +25,36 @@
 
 namespace sluice::portable {
 
+// As std::min, which takes references, and so cannot take a constant on a GPU.
+constexpr uint64_t Least(uint64_t a, uint64_t b) { return a < b ? a : b; }
+
+inline constexpr size_t kQuad = 4;
+
+// Values that one lane moves with one instruction, if their address is a multiple of their size.
+template <typename T, size_t kCount>
+struct alignas(kCount * sizeof(T)) Packet {
+  SLUICE_PORTABLE static bool Fits(const void* address) {
+    return reinterpret_cast<uintptr_t>(address) % sizeof(Packet) == 0;
+  }
+  SLUICE_PORTABLE static Packet Load(const T* from) {
+    if (Fits(from)) return *reinterpret_cast<const Packet*>(from);
+    Packet packet;
+    for (size_t i = 0; i < kCount; ++i) packet.at[i] = from[i];
+    return packet;
+  }
+  SLUICE_PORTABLE void Store(T* to) const {
+    if (Fits(to)) {
+      *reinterpret_cast<Packet*>(to) = *this;
+    } else {
+      for (size_t i = 0; i < kCount; ++i) to[i] = at[i];
+    }
+  }
+
+  T at[kCount];
+};
+
+using Quad = Packet<float, kQuad>;
+
 struct Term {
   const float* row = nullptr;  // Null to skip the term.
   float scale = 1;
@@ -69,14 +99,19 @@ struct Warp {
   template <typename TermOf>
   SLUICE_PORTABLE void Combine(float* out, size_t columns, size_t count,
                                const TermOf& term_of) const {
-    For(columns, [&](size_t column) {
-      float sum = 0;
+    const auto combine = [&](size_t column, auto sums) {
       for (size_t i = 0; i < count; ++i) {
         const Term term = term_of(i);
-        if (term.row != nullptr) sum += term.scale * term.row[column];
+        if (term.row == nullptr) continue;
+        const auto values = sums.Load(term.row + column);
+        for (size_t c = 0; c < sizeof sums / sizeof(float); ++c)
+          sums.at[c] += term.scale * values.at[c];
       }
-      out[column] = sum;
-    });
+      sums.Store(out + column);
+    };
+    const size_t quads = columns / kQuad;
+    For(quads, [&](size_t quad) { combine(quad * kQuad, Quad{}); });
+    For(columns % kQuad, [&](size_t c) { combine((quads * kQuad) + c, Packet<float, 1>{}); });
   }
 
   SLUICE_PORTABLE void Prefetch(const void* /*data*/, size_t /*bytes*/) const {}

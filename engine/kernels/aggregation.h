@@ -7,8 +7,6 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
-#include <vector>
 
 namespace sluice {
 
@@ -21,16 +19,16 @@ struct Aggregation {
     kAttention,  // As kSum, with edge weights that the layer computes.
   };
 
-  bool own_edge() const { return rule != Rule::kMean; }
-  bool has_edge_weights() const { return rule == Rule::kSum || rule == Rule::kSymmetric; }
-  bool has_norms() const { return rule == Rule::kSymmetric; }
+  constexpr bool own_edge() const { return rule != Rule::kMean; }
+  constexpr bool has_edge_weights() const { return rule == Rule::kSum || rule == Rule::kSymmetric; }
+  constexpr bool has_norms() const { return rule == Rule::kSymmetric; }
 
   // A sum over `taken` of `degree` neighbours is scaled up to estimate the whole.
-  float Normaliser(uint64_t degree, uint64_t taken, float norm) const {
+  constexpr float Normaliser(uint64_t degree, uint64_t taken, float norm) const {
     if (rule == Rule::kMean) return taken == 0 ? 0 : 1 / static_cast<float>(taken);
     return has_edge_weights() ? norm / OwnWeight(degree, taken) : 1;
   }
-  static float OwnWeight(uint64_t degree, uint64_t taken) {
+  static constexpr float OwnWeight(uint64_t degree, uint64_t taken) {
     return taken == 0 ? 1 : static_cast<float>(taken) / static_cast<float>(degree);
   }
 
@@ -42,26 +40,5 @@ struct Aggregation {
   // How many relations the layer tells apart. If any, it takes each edge's, and the rule is kMean.
   uint32_t relations = 0;
 };
-
-struct HopSpec {
-  int fanout = 0;  // The most neighbours to sample for a node, or kAllNeighbours.
-  Aggregation aggregation;
-};
-
-// The hops to sample, from the seeds outwards. The last is aggregated as its rows are read, and its
-// edges are then dropped. That does not suit attention, edge positions, relations or learned
-// inputs, which `take_rows`: they get one more hop, which only fetches.
-inline std::vector<HopSpec> HopsFor(const Aggregation& aggregation, std::span<const int> fanout,
-                                    bool take_rows = false) {
-  std::vector<HopSpec> hops;
-  for (const int size : fanout) {
-    hops.push_back({aggregation.rule == Aggregation::Rule::kSelf ? 0 : size, aggregation});
-  }
-  if (take_rows || aggregation.positions || aggregation.relations > 0 ||
-      aggregation.rule == Aggregation::Rule::kAttention) {
-    hops.push_back({0, {.rule = Aggregation::Rule::kSelf, .roots = false}});
-  }
-  return hops;
-}
 
 }  // namespace sluice

@@ -1,0 +1,167 @@
+#include "engine/pipeline/device_loop.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "engine/pipeline/device_plan.h"
+#include "engine/rows/scan_profile.h"
+
+namespace sluice {
+
+// One run through the batches of a spec. Each vector has an entry for each device, except that the
+// last lookahead may leave the last devices out.
+class DeviceLoop::Epoch {
+ public:
+  Epoch(DeviceLoop& loop, const BatchSpec& spec, uint64_t first, std::span<const KeptRows> kept,
+        Profile& profile)
+      : loop_(loop),
+        spec_(spec),
+        unsampled_{first, spec.batches()},
+        kept_(kept),
+        profile_(profile) {
+    for (size_t device = 0; device < loop.devices_.size(); ++device) {
+      const auto slabs = [&loop, device](const Column& column, const auto& visit) {
+        loop.columns_.ForSlabs(device, column, visit);
+      };
+      samplers_.emplace_back(*loop.devices_[device], loop.graph_, loop.scanner_, slabs, spec,
+                             loop.plan_.lookahead);
+    }
+  }
+
+  void Run(const BatchConsumer& consume) {
+    for (size_t started = StartLookahead(); started > 0;) {
+      const Stopwatch waiting;
+      ahead_.clear();
+      for (size_t device = 0; device < started; ++device)
+        ahead_.push_back(samplers_[device].Finish());
+      profile_.compute_seconds += waiting.Seconds();
+      started = StartLookahead();
+      const size_t steps = ahead_.front().size;
+      const size_t windows = CeilDiv(steps, MostInWindow());
+      for (size_t window = 0; window < windows; ++window)
+        RunWindow(ShareOf(steps, windows, window), consume);
+    }
+    std::vector<uint64_t> rows;
+    for (DeviceSampler& sampler : samplers_) {
+      std::vector<uint64_t> counted = sampler.Settle();
+      if (rows.empty()) rows = std::move(counted);
+    }
+    std::ranges::sort(rows);
+    if (!rows.empty()) profile_.rows_per_batch = rows[rows.size() / 2];
+  }
+
+ private:
+  // Returns the number of devices that have any of its batches.
+  size_t StartLookahead() {
+    const ScanTimer timer(loop_.scanner_);
+    const size_t devices = samplers_.size();
+    const uint64_t count = std::min(unsampled_.size(), devices * loop_.plan_.lookahead);
+    for (size_t device = 0; device < std::min(devices, count); ++device) {
+      std::vector<uint64_t> indices;
+      for (uint64_t i = device; i < count; i += devices)
+        indices.push_back(spec_.IndexAt(unsampled_.begin + i));
+      samplers_[device].Start(indices);
+    }
+    unsampled_.begin += count;
+    timer.AddTo(profile_, kSamplingStage);
+    return std::min(devices, count);
+  }
+
+  // The plan rests on bounds, and the batches' real sizes often let a window have more.
+  size_t MostInWindow() const {
+    size_t most = ahead_.front().size;
+    for (size_t device = 0; device < ahead_.size(); ++device) {
+      const HopBound hop = samplers_[device].LastHopOf(ahead_[device]);
+      most = MostWithin(most, loop_.plan_.window_bytes, [&](uint64_t batches) {
+        return DeviceWindowBytes(*loop_.devices_[device], loop_.graph_, hop, loop_.rows_, batches);
+      });
+    }
+    return std::max<size_t>(most, 1);
+  }
+
+  // The batches that a device has in those steps of the lookahead.
+  std::span<Batch> BatchesOf(size_t device, Range steps) {
+    const std::span<Batch> all = ahead_[device].batches;
+    return all.subspan(steps.begin, std::min(steps.end, all.size()) - steps.begin);
+  }
+
+  void RunWindow(Range steps, const BatchConsumer& consume) {
+    const ScanTimer sampling(loop_.scanner_);
+    std::vector<DeviceEdges> last_hops;
+    uint64_t batches = 0;
+    for (size_t device = 0; device < ahead_.size() && steps.begin < ahead_[device].size; ++device) {
+      const size_t count = BatchesOf(device, steps).size();
+      last_hops.push_back(
+          samplers_[device].SampleLastHop(ahead_[device], {steps.begin, steps.begin + count}));
+      batches += count;
+    }
+    sampling.AddTo(profile_, kSamplingStage);
+    ++profile_.windows;
+    profile_.largest_window = std::max(profile_.largest_window, batches);
+    const uint64_t read_before = loop_.scanner_.stats().bytes_read;
+    if (loop_.rows_.passes) PassRows(steps, last_hops.size());
+    ++(loop_.scanner_.stats().bytes_read == read_before ? profile_.cached_windows
+                                                        : profile_.sequential_windows);
+    for (size_t step = steps.begin; step < steps.end; ++step) RunStep(step, consume);
+  }
+
+  void PassRows(Range steps, size_t devices) {
+    const ScanTimer timer(loop_.scanner_);
+    const Column& features = loop_.graph_.features();
+    const auto add = [&](size_t device, const portable::Slab& slab) {
+      for (Batch& batch : BatchesOf(device, steps)) {
+        AddSlab(*loop_.devices_[device],
+                {.table = slab.data, .type = features.float_type(), .rows = slab.rows},
+                loop_.rows_.input, edge_keys_, batch.input());
+      }
+    };
+    loop_.pager_.Pass(features, {0, loop_.rows_.first_kept_row}, {0, devices}, add);
+    timer.AddTo(profile_, kGatherStage);
+    profile_.starved_seconds += timer.Seconds();
+  }
+
+  void RunStep(size_t step, const BatchConsumer& consume) {
+    loop_.scanner_.resources().monitor.CheckStop();
+    const Stopwatch watch;
+    const EffortWatch effort;
+    std::vector<Batch> group;
+    for (size_t device = 0; device < ahead_.size() && step < ahead_[device].size; ++device) {
+      Batch& batch = group.emplace_back(std::move(ahead_[device].batches[step]));
+      if (!kept_.empty())
+        kept_[device].AddTo(*loop_.devices_[device], loop_.rows_.input, edge_keys_, batch.input());
+    }
+    consume(group);
+    profile_.compute_effort += effort.Read();
+    profile_.compute_seconds += watch.Seconds();
+  }
+
+  DeviceLoop& loop_;
+  const BatchSpec& spec_;
+  Range unsampled_;
+  std::span<const KeptRows> kept_;
+  Profile& profile_;
+  EdgeKeys edge_keys_{loop_.graph_.info().nodes};
+  std::deque<DeviceSampler> samplers_;
+  std::vector<DeviceSampler::Lookahead> ahead_;
+};
+
+DeviceLoop::DeviceLoop(const Graph& graph, DeviceSpan devices, const LoaderPlan& plan,
+                       Scanner& scanner, std::deque<Uploader>& uploaders)
+    : graph_(graph),
+      devices_(devices),
+      rows_(plan.window),
+      plan_(plan.device.value_or(DevicePlan())),
+      scanner_(scanner),
+      pager_(scanner, uploaders, plan_.slab_bytes) {}
+
+void DeviceLoop::Run(const BatchSpec& spec, uint64_t first, std::span<const KeptRows> kept,
+                     Profile& profile, const BatchConsumer& consume) {
+  const ScanTimer timer(scanner_);
+  for (const Column* column : DeviceHops::ColumnsFor(graph_, spec.hops.front().aggregation)) {
+    if (plan_.keeps_lists) columns_.Keep(*column);
+  }
+  timer.AddTo(profile, kSamplingStage);
+  Epoch(*this, spec, first, kept, profile).Run(consume);
+}
+
+}  // namespace sluice

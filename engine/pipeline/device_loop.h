@@ -1,0 +1,48 @@
+// The loop of a job whose windows are in device memory. The devices sample, and add up the rows of
+// a whole window as slabs of the features pass; the host only chooses seeds and checks blocks.
+//
+// It runs on the consumer's thread. Nothing in it waits for a device but the copies of a pass, so
+// the steps of one window are only queued when the next window's pass begins to read.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "engine/device/device_columns.h"
+#include "engine/pipeline/plan.h"
+#include "engine/rows/kept_rows.h"
+#include "engine/sample/device_sampler.h"
+
+namespace sluice {
+
+// Gets the next batch for each device in turn. The last call may have fewer.
+using BatchConsumer = std::function<void(std::span<const Batch>)>;
+
+class DeviceLoop {
+ public:
+  // `plan` has a DevicePlan, and there is an uploader for each device. All the arguments outlive
+  // the loop.
+  DeviceLoop(const Graph& graph, DeviceSpan devices, const LoaderPlan& plan, Scanner& scanner,
+             std::deque<Uploader>& uploaders);
+
+  // Streams the batches of `spec` from position `first`, which is a device's first. `kept` has the
+  // rows that each device keeps, or is empty.
+  void Run(const BatchSpec& spec, uint64_t first, std::span<const KeptRows> kept, Profile& profile,
+           const BatchConsumer& consume);
+
+ private:
+  class Epoch;
+
+  const Graph& graph_;
+  DeviceSpan devices_;
+  const WindowPlan& rows_;
+  DevicePlan plan_;
+  Scanner& scanner_;
+  SlabPager pager_;
+  DeviceColumns columns_{pager_};
+};
+
+}  // namespace sluice
