@@ -1,11 +1,13 @@
 // Aggregation with no per-edge messages: each row is added straight into its destination.
 //
 // The destinations are scattered over far more memory than any cache, so the loop is bound by
-// memory latency unless it asks for them well ahead.
+// memory latency unless it asks for them well ahead. Even a prefetch stays in the processor's
+// window until its page is found, so the fewer instructions a row takes, the more rows are under
+// way. That is why addresses are worked out beforehand, and why the loop is unrolled.
 #include "engine/kernels/aggregate.h"
 
 #include <algorithm>
-#include <span>
+#include <utility>
 
 #include "engine/kernels/targets.h"
 
@@ -18,80 +20,109 @@
 HWY_BEFORE_NAMESPACE();
 namespace sluice::HWY_NAMESPACE {
 
-constexpr size_t kPrefetchBytes = 4096;
 // Sums are fetched into L2, on the way to which more misses overlap. Zen 5 adds a fifth faster with
 // them fetched into L1.
 constexpr int kSumsLocality = HWY_TARGET == HWY_AVX3_ZEN4 ? 3 : 2;
 
-template <typename Element, bool kRound>
-void AddRowsOf(std::span<const RowAdder::Move> moves, Range columns, const Accumulators& into,
-               uint32_t groups) {
-  std::byte* const data = into.data;
-  const size_t row_bytes = into.row_bytes();
-  const size_t root_offset = into.dim * sizeof(float);
-  const bool narrow_roots = into.narrow;
-  const size_t group_width = into.dim / std::max(groups, 1U);
-  const auto place = [=](Target target) HWY_ATTR {
-    return data + (target.destination() * row_bytes) + (target.root() * root_offset);
-  };
+using Move = RowAdder::Move;
 
-  const size_t count = columns.size();
-  const size_t ahead = std::clamp<size_t>(kPrefetchBytes / (count * sizeof(Element)), 1, 32);
-  for (const RowAdder::Move& move : moves.first(std::min(ahead, moves.size()))) {
-    Prefetch(place(move.target), std::min(count * sizeof(float), kPrefetchBytes));
-    Prefetch(move.row, std::min(count * sizeof(Element), kPrefetchBytes));
+// Adds the row of one move, or some of it, and prefetches as much of a later one.
+template <typename Element, bool kRound>
+struct RowMove {
+  HWY_INLINE RowMove(const Move& move, const Move& later)
+      : from(reinterpret_cast<const Element*>(move.row)),
+        to(move.sums()),
+        later_from(reinterpret_cast<const Element*>(later.row)),
+        later_to(later.sums()),
+        keep(hn::BitCast(kFloats, hn::Set(kWords, 0U - move.continues()))) {}
+
+  template <typename Extent, typename Scaled>
+  HWY_INLINE void Add(size_t c, Extent extent, const Scaled& scaled) const {
+    __builtin_prefetch(later_to + c, 0, kSumsLocality);
+    __builtin_prefetch(later_from + c);
+    const Vector value = kRound ? Rounded(Load(from + c, extent)) : Load(from + c, extent);
+    Store(hn::Add(hn::And(keep, Load(to + c, extent)), scaled(value)), to + c, extent);
   }
-  for (size_t i = 0; i < moves.size(); ++i) {
-    const Target target = moves[i].target;
-    const RowAdder::Move& later = moves[std::min(i + ahead, moves.size() - 1)];
-    const auto* later_to = reinterpret_cast<const float*>(place(later.target));
-    const auto* later_from = reinterpret_cast<const Element*>(later.row);
-    const auto* from = reinterpret_cast<const Element*>(moves[i].row);
-    if (narrow_roots && target.root()) {
-      auto* to = reinterpret_cast<hwy::bfloat16_t*>(place(target)) + columns.begin;
-      ForVectors(count, [&](size_t c, auto extent) HWY_ATTR {
-        __builtin_prefetch(later_to + c);
-        __builtin_prefetch(later_from + c);
-        Store(Load(from + c, extent), to + c, extent);
-      });
-      continue;
-    }
-    float* to = reinterpret_cast<float*>(place(target)) + columns.begin;
-    const Vector keep = hn::BitCast(kFloats, hn::Set(kWords, target.first() - 1U));
-    const auto add = [&](size_t first, size_t size, const auto& scaled) HWY_ATTR {
-      ForVectors(size, [&](size_t more, auto extent) HWY_ATTR {
-        const size_t c = first + more;
-        __builtin_prefetch(later_to + c, 0, kSumsLocality);
-        __builtin_prefetch(later_from + c);
-        const Vector value = kRound ? Rounded(Load(from + c, extent)) : Load(from + c, extent);
-        Store(hn::Add(hn::And(keep, Load(to + c, extent)), scaled(value)), to + c, extent);
-      });
-    };
-    if (groups == 0 || target.root()) {
-      add(0, count, [](Vector value) HWY_ATTR { return value; });
-      continue;
-    }
-    __builtin_prefetch(later.edge_weights);
-    for (size_t group = 0; group < groups; ++group) {
-      const size_t begin = std::max(group * group_width, columns.begin);
-      const size_t end = std::min((group + 1) * group_width, columns.end);
-      if (begin >= end) continue;
-      const Vector weight = hn::Set(kFloats, moves[i].edge_weights[group]);
-      add(begin - columns.begin, end - begin,
-          [&](Vector value) HWY_ATTR { return hn::Mul(weight, value); });
+
+  // Adds `count` columns, of which there are at least kVectors whole vectors.
+  template <size_t kVectors, typename Scaled>
+  HWY_INLINE void AddAll(size_t count, const Scaled& scaled) const {
+#pragma GCC unroll 8
+    for (size_t v = 0; v < kVectors; ++v) Add(v * kLanes, Whole{}, scaled);
+    if (count == kVectors * kLanes) return;
+    ForVectors(count - (kVectors * kLanes), [&](size_t more, auto extent) HWY_ATTR {
+      Add((kVectors * kLanes) + more, extent, scaled);
+    });
+  }
+
+  void CopyAsBf16(size_t count) const {
+    ForVectors(count, [&](size_t c, auto extent) HWY_ATTR {
+      __builtin_prefetch(later_to + c, 0, kSumsLocality);
+      __builtin_prefetch(later_from + c);
+      Store(Load(from + c, extent), reinterpret_cast<hwy::bfloat16_t*>(to) + c, extent);
+    });
+  }
+
+  const Element* from;
+  float* to;
+  const Element* later_from;
+  const float* later_to;
+  Vector keep;
+};
+
+template <typename Element, bool kRound, size_t kVectors>
+HWY_NOINLINE void AddUnrolled(const RowAdder::Job& shared) {
+  const RowAdder::Job job = shared;
+  const size_t count = job.columns.size();
+  const auto as_is = [](Vector value) HWY_ATTR { return value; };
+  // Roots that are floats are added like any other row, unless the others have weights.
+  const bool plain = job.groups == 0 && !job.narrow_roots;
+  for (size_t i = 0; plain && i < job.count; ++i) {
+    RowMove<Element, kRound>(job.moves[i], job.moves[i + job.ahead])
+        .template AddAll<kVectors>(count, as_is);
+  }
+  for (size_t i = 0; !plain && i < job.count; ++i) {
+    const RowMove<Element, kRound> move(job.moves[i], job.moves[i + job.ahead]);
+    const bool root = job.moves[i].root();
+    if (root && job.narrow_roots) {
+      move.CopyAsBf16(count);
+    } else if (root || job.groups == 0) {
+      move.template AddAll<kVectors>(count, as_is);
+    } else if (job.groups == 1) {
+      const Vector weight = hn::Set(kFloats, *job.moves[i].edge_weights);
+      move.template AddAll<kVectors>(count,
+                                     [&](Vector value) HWY_ATTR { return hn::Mul(weight, value); });
+    } else {
+      __builtin_prefetch(job.moves[i + job.ahead].edge_weights);
+      for (size_t group = 0; group < job.groups; ++group) {
+        const size_t begin = std::max(group * job.group_width, job.columns.begin);
+        const size_t end = std::min((group + 1) * job.group_width, job.columns.end);
+        const Vector weight = hn::Set(kFloats, job.moves[i].edge_weights[group]);
+        ForVectors(end - std::min(begin, end), [&](size_t more, auto extent) HWY_ATTR {
+          move.Add(begin - job.columns.begin + more, extent,
+                   [&](Vector value) HWY_ATTR { return hn::Mul(weight, value); });
+        });
+      }
     }
   }
 }
 
-void AddRows(FeatureType type, std::span<const RowAdder::Move> moves, Range columns,
-             const Accumulators& into, uint32_t groups) {
-  if (into.KeptType(type) != type) {
-    AddRowsOf<float, true>(moves, columns, into, groups);
-    return;
+template <typename Element, bool kRound>
+void AddRowsOf(const RowAdder::Job& job) {
+  const size_t count = job.columns.size();
+  for (size_t i = 0; i < job.ahead; ++i) {
+    Prefetch(job.moves[i].sums(), std::min(count * sizeof(float), RowAdder::kAheadBytes));
+    Prefetch(job.moves[i].row, std::min(count * sizeof(Element), RowAdder::kAheadBytes));
   }
-  WithElement(type, [&](auto element) HWY_ATTR {
-    AddRowsOf<decltype(element), false>(moves, columns, into, groups);
-  });
+  if (count >= 8 * kLanes) return AddUnrolled<Element, kRound, 8>(job);
+  if (count >= 2 * kLanes) return AddUnrolled<Element, kRound, 2>(job);
+  if (count >= kLanes) return AddUnrolled<Element, kRound, 1>(job);
+  AddUnrolled<Element, kRound, 0>(job);
+}
+
+void AddRows(FeatureType type, bool rounds, const RowAdder::Job& job) {
+  if (rounds) return AddRowsOf<float, true>(job);
+  WithElement(type, [&](auto element) HWY_ATTR { AddRowsOf<decltype(element), false>(job); });
 }
 
 }  // namespace sluice::HWY_NAMESPACE
@@ -102,17 +133,30 @@ namespace sluice {
 
 HWY_EXPORT(AddRows);
 
+void RowAdder::KeepTo(Range columns) {
+  Flush();
+  columns_ = columns;
+  starts_ = {columns.begin * sizeof(float),
+             (into_.dim * sizeof(float)) + (columns.begin * ElementBytes(into_.root_type()))};
+}
+
 void RowAdder::AddColumns(const std::byte* values, Range columns, Target target,
                           const float* edge_weights) {
   if (!Owns(target)) return;
-  Flush();
-  const Move move{values, target, edge_weights};
-  HWY_DYNAMIC_DISPATCH(AddRows)(type_, {&move, 1}, columns, into_, groups_);
+  const Range usual = columns_;
+  KeepTo(columns);
+  Add(values, target, edge_weights);
+  KeepTo(usual);
 }
 
 void RowAdder::Flush() {
-  HWY_DYNAMIC_DISPATCH(AddRows)(type_, {queue_.data(), queued_}, columns_, into_, groups_);
-  queued_ = 0;
+  if (queued_ == 0) return;
+  const size_t ahead = std::clamp<size_t>(kAheadBytes / (columns_.size() * sizeof(float)), 1,
+                                          std::min(queued_, kMostAhead));
+  std::fill_n(&queue_[queued_], ahead, queue_[queued_ - 1]);
+  HWY_DYNAMIC_DISPATCH(AddRows)(type_, into_.KeptType(type_) != type_,
+                                {queue_.data(), std::exchange(queued_, 0), ahead, columns_, groups_,
+                                 into_.dim / std::max(groups_, 1U), into_.narrow && into_.roots});
 }
 
 }  // namespace sluice

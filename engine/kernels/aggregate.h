@@ -12,10 +12,29 @@ namespace sluice {
 // same rows can share the work with no change in rounding.
 class RowAdder {
  public:
+  static constexpr size_t kAheadBytes = 8192;  // How far ahead the sums are prefetched.
+
   struct Move {
+    float* sums() const { return reinterpret_cast<float*>(to); }
+    // 0 for the first row to reach the sums, which overwrites them, and otherwise 1.
+    uint32_t continues() const { return target.first() ? 0 : 1; }
+    bool root() const { return target.root(); }
+
     const std::byte* row;
-    Target target;
+    std::byte* to;
     const float* edge_weights;
+    Target target;
+  };
+
+  // What Flush asks of the vector unit.
+  struct Job {
+    const Move* moves;  // `ahead` more follow the last.
+    size_t count;
+    size_t ahead;
+    Range columns;
+    uint32_t groups;
+    size_t group_width;
+    bool narrow_roots;
   };
 
   // A row's columns are `groups` equal groups, each multiplied by its own edge weight. If `groups`
@@ -24,17 +43,15 @@ class RowAdder {
       : type_(type), into_(into), destinations_(destinations), groups_(groups) {}
 
   // From now on, a row that is given to Add has only these columns.
-  void KeepTo(Range columns) {
-    Flush();
-    columns_ = columns;
-  }
+  void KeepTo(Range columns);
 
   // Queues `row` for `target`. `row` and `edge_weights` must stay valid until Flush. A root ignores
   // its edge weights.
   void Add(const std::byte* row, Target target, const float* edge_weights) {
-    queue_[queued_] = {row, target, edge_weights};
+    std::byte* const to = into_.data + (target.destination() * row_bytes_);
+    queue_[queued_] = {row, to + starts_[target.root()], edge_weights, target};
     queued_ += static_cast<size_t>(Owns(target));
-    if (queued_ == queue_.size()) Flush();
+    if (queued_ == kQueued) Flush();
   }
 
   // Adds some columns of a row. `values` points at the first of them.
@@ -43,6 +60,9 @@ class RowAdder {
   void Flush();
 
  private:
+  static constexpr size_t kQueued = 1024;
+  static constexpr size_t kMostAhead = 96;
+
   bool Owns(Target target) const {
     return target.destination() - destinations_.begin < destinations_.size();
   }
@@ -52,8 +72,11 @@ class RowAdder {
   Range destinations_;
   uint32_t groups_;
   Range columns_{0, into_.dim};
+  size_t row_bytes_ = into_.row_bytes();
+  // Where those columns start in a destination's row: for its sum, and for its root.
+  std::array<size_t, 2> starts_ = {0, into_.dim * sizeof(float)};
   size_t queued_ = 0;
-  std::array<Move, 1024> queue_;
+  std::array<Move, kQueued + kMostAhead> queue_;
 };
 
 }  // namespace sluice

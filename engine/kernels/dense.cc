@@ -38,7 +38,8 @@ struct Scratch {
         gradient_rows(output_tile + OutputTileFloats(outputs)) {}
 
   static size_t OutputTileFloats(size_t outputs) {
-    return std::max(kTileRows * RowStep(outputs), SparseTile::SpaceFor(outputs));
+    static_assert(SparseTile::SpaceFor(1) <= kTileRows);
+    return kTileRows * RowStep(outputs);
   }
 
   size_t step;
@@ -296,21 +297,20 @@ void SparseShare(const DenseBackwardJob& job, Range tile, const Scratch& scratch
                  const GradientOf& gradient_of, float* out, bool accumulate) {
   const Encoding encoding(job.precision);
   const size_t inputs = job.input.columns();
-  SparseTile gradients(scratch.output_tile, job.outputs);
-  gradients.Clear();
-  for (size_t row = tile.begin; row < tile.end; ++row) {
-    const size_t offset = (row - tile.begin) * RowStep(inputs);
-    float* input = scratch.input_tile + offset;
-    LoadRow(job.input, row, input);
-    gradient_of(row, scratch.row);
+  const SparseTile gradients(scratch.output_tile, job.outputs, RowStep(job.outputs));
+  for (size_t r = 0; r < tile.size(); ++r) {
+    float* const input = scratch.input_tile + (r * RowStep(inputs));
+    float* const gradient = gradients.Row(r);
+    LoadRow(job.input, tile.begin + r, input);
+    gradient_of(tile.begin + r, gradient);
     if (job.precision == Precision::kBf16) {
       encoding.Along(input, inputs, input);
-      encoding.Along(scratch.row, job.outputs, scratch.row);
+      encoding.Along(gradient, job.outputs, gradient);
     }
-    gradients.AddRow(scratch.row, offset);
+    gradients.Mark(r);
   }
-  gradients.MultiplyTransposed(scratch.input_tile, PaddedColumns(inputs), out, accumulate,
-                               RowsAfter(job.input, tile));
+  gradients.MultiplyTransposed(scratch.input_tile, RowStep(inputs), PaddedColumns(inputs), out,
+                               accumulate, RowsAfter(job.input, tile));
 }
 
 void Backward(const DenseBackwardJob& job, Range rows, float* gradient, float* scratch_data) {
@@ -319,16 +319,18 @@ void Backward(const DenseBackwardJob& job, Range rows, float* gradient, float* s
   const Scratch scratch(scratch_data, inputs, job.outputs);
   float* bias_gradient = gradient + GradientShape(inputs, job.outputs).bias;
   std::fill_n(bias_gradient, PaddedColumns(job.outputs), 0.0F);
+  // A bf16 dot product needs its two rows together, and is as fast without skipping.
+  const bool sparse = job.mask != nullptr && !encoding.pairs();
+  const size_t tile_rows = sparse ? SparseTile::kRows : kTileRows * encoding.values_per_word();
   for (Range tile{rows.begin, 0}; tile.begin < rows.end; tile.begin = tile.end) {
-    tile.end = std::min(tile.begin + (kTileRows * encoding.values_per_word()), rows.end);
+    tile.end = std::min(tile.begin + tile_rows, rows.end);
     const auto gradient_of = [&](size_t row, float* out) HWY_ATTR {
       OutputGradient(job, row, out, bias_gradient);
       if (!job.input_gradient[0]) return;
       encoding.Along(out, job.outputs,
                      scratch.gradient_rows + ((row - tile.begin) * RowStep(job.outputs)));
     };
-    // A bf16 dot product needs its two rows together, and is as fast without skipping.
-    if (job.mask != nullptr && !encoding.pairs()) {
+    if (sparse) {
       SparseShare(job, tile, scratch, gradient_of, gradient, tile.begin > rows.begin);
     } else {
       DenseShare(job, tile, scratch, gradient_of, gradient, tile.begin > rows.begin);

@@ -1,6 +1,7 @@
 #include "engine/rows/row_pass.h"
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "engine/kernels/aggregate.h"
@@ -10,32 +11,36 @@
 namespace sluice {
 namespace {
 
-void AddPiece(const Piece& piece, const Column& column, EdgeKeys edge_keys, RowShare& share,
+void AddPiece(const Piece& piece, const Column& column, EdgeKeys edge_keys, RowRequest& rest,
               RowAdder& adder) {
   const uint64_t row_bytes = column.row_bytes();
   const Range whole{CeilDiv(piece.offset, row_bytes), piece.end() / row_bytes};
-  const uint64_t touched_end = CeilDiv(piece.end(), row_bytes);
-  size_t finished = 0;
-  const float* edge_weights = share.rest.edge_weights;
-  for (const uint64_t key : share.rest.keys) {
-    const NodeId node = edge_keys.SourceOf(key);
-    if (node >= touched_end) break;
-    const uint64_t offset = node * row_bytes;
-    if (node >= whole.begin && node < whole.end) [[likely]] {
-      adder.Add(&piece.bytes[offset - piece.offset], edge_keys.TargetOf(key), edge_weights);
-    } else {
-      // The row crosses an edge of the piece. Columns are independent, so add those that are here.
-      const Range bytes{std::max(offset, piece.offset), std::min(offset + row_bytes, piece.end())};
-      const uint32_t element = column.element_bytes();
-      adder.AddColumns(&piece.bytes[bytes.begin - piece.offset],
-                       {(bytes.begin - offset) / element, (bytes.end - offset) / element},
-                       edge_keys.TargetOf(key), edge_weights);
+  size_t next = 0;
+  const auto wants_below = [&](NodeId end) {
+    return next < rest.keys.size() && edge_keys.SourceOf(rest.keys[next]) < end;
+  };
+  const auto weights = [&] { return rest.edge_weights + (next * rest.groups); };
+  // The row crosses an edge of the piece. Columns are independent, so add those that are here.
+  const auto add_part = [&] {
+    const uint64_t offset = edge_keys.SourceOf(rest.keys[next]) * row_bytes;
+    const Range bytes{std::max(offset, piece.offset), std::min(offset + row_bytes, piece.end())};
+    const uint32_t element = column.element_bytes();
+    adder.AddColumns(&piece.bytes[bytes.begin - piece.offset],
+                     {(bytes.begin - offset) / element, (bytes.end - offset) / element},
+                     edge_keys.TargetOf(rest.keys[next]), weights());
+  };
+  for (; wants_below(std::min(whole.begin, whole.end)); ++next) add_part();
+  if (whole.begin < whole.end) {
+    const std::byte* const table = &piece.bytes[(whole.begin * row_bytes) - piece.offset];
+    for (; wants_below(whole.end); ++next) {
+      const uint64_t key = rest.keys[next];
+      adder.Add(table + ((edge_keys.SourceOf(key) - whole.begin) * row_bytes),
+                edge_keys.TargetOf(key), weights());
     }
-    edge_weights += share.rest.groups;
-    finished += static_cast<size_t>(node < whole.end);
   }
-  share.rest.keys = share.rest.keys.subspan(finished);
-  share.rest.edge_weights += finished * share.rest.groups;
+  rest.edge_weights = weights();
+  rest.keys = rest.keys.subspan(std::exchange(next, 0));
+  for (; wants_below(CeilDiv(piece.end(), row_bytes)); ++next) add_part();
 }
 
 }  // namespace
@@ -71,7 +76,7 @@ void AggregateRows(Scanner& scanner, const Column& column, EdgeKeys edge_keys,
     pool.ParallelFor(shares.size(), [&](size_t i, int) {
       RowAdder adder(column.float_type(), shares[i].rest.into, shares[i].destinations,
                      shares[i].rest.groups);
-      for (const Piece& piece : pieces) AddPiece(piece, column, edge_keys, shares[i], adder);
+      for (const Piece& piece : pieces) AddPiece(piece, column, edge_keys, shares[i].rest, adder);
       adder.Flush();
     });
     if (options.also) options.also(pieces);

@@ -19,6 +19,16 @@ BlockSet::BlockSet(BufferManager& memory, Range within)
   std::ranges::fill(words_, 0);
 }
 
+bool BlockSet::HasAll(Range bytes) const {
+  const uint64_t end = CeilDiv(bytes.end, kBlockBytes);
+  for (uint64_t block = bytes.begin / kBlockBytes; block < end; block = RoundDown(block, 64) + 64) {
+    const std::atomic_ref word(words_[(block - blocks_.begin) / 64]);
+    const uint64_t absent = ~word.load(std::memory_order_relaxed) >> (block % 64);
+    if (absent != 0) return block + std::countr_zero(absent) >= end;
+  }
+  return true;
+}
+
 uint64_t BlockSet::NextPresent(uint64_t from, uint64_t limit) const {
   if (words_.size() > 0) return NextBit(std::max(from, blocks_.begin), limit, 0);
   return std::min(std::max(from, blocks_.begin), limit);

@@ -34,6 +34,9 @@ class BlockSet {
     }
   }
 
+  // Whether the set has every block that holds some of `bytes`, which are as for Add. Thread-safe.
+  bool HasAll(Range bytes) const;
+
   // One past the last block that could be in the set.
   uint64_t end() const { return blocks_.end; }
   // The first block in [from, limit) that is in the set, or that is not; else `limit`.

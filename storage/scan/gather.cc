@@ -14,6 +14,7 @@ namespace {
 constexpr size_t kPrefetchDistance = 32;
 constexpr size_t kRowsAhead = 8;
 constexpr size_t kRowsInTask = 512;
+constexpr size_t kKeysInRun = 32;
 constexpr size_t kLeastKeysInTask = 4096;
 
 // Replaces the leading indices that fall in `pieces`, and returns the rest.
@@ -84,8 +85,13 @@ void MarkRows(ThreadPool& pool, std::span<const RowList> lists, uint64_t row_byt
   pool.ParallelFor(lists.size(), [&](size_t task, int) {
     const RowList& list = lists[task];
     const auto add = [&wanted, list, row_bytes, bytes](Range some) {
-      for (const uint64_t key : list.keys.subspan(some.begin, some.size()))
-        wanted.Add((key >> list.shift) * row_bytes, bytes);
+      const auto offset_of = [&](size_t i) { return (list.keys[i] >> list.shift) * row_bytes; };
+      for (Range run{some.begin, 0}; run.begin < some.end; run.begin = run.end) {
+        run.end = std::min(run.begin + kKeysInRun, some.end);
+        // Once other lists have marked most of the file, few runs have a block to add.
+        if (wanted.HasAll({offset_of(run.begin), offset_of(run.end - 1) + bytes})) continue;
+        for (size_t i = run.begin; i < run.end; ++i) wanted.Add(offset_of(i), bytes);
+      }
     };
     pool.ParallelRanges(list.keys.size(), pool.PiecesFor(lists.size()), kLeastKeysInTask, add);
   });
