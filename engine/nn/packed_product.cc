@@ -14,12 +14,7 @@ Value Pack(Tape& tape, size_t in_rows, size_t rows, const Columns& left, const C
   const uint32_t width = left.count + right.count;
   const size_t row_bytes = RoundUp(width, kTensorCoreStep) * ElementBytes(type);
   const DeviceBuffer storage = tape.device().Allocate(rows * row_bytes, "activations");
-  tape.device().Run(portable::PackOperand{in_rows,
-                                          {left, right},
-                                          rows,
-                                          storage.data,
-                                          row_bytes,
-                                          type,
+  tape.device().Run(portable::PackOperand{in_rows, left, right, rows, storage.data, row_bytes, type,
                                           tape.precision() == Precision::kTf32});
   return {.rows = rows, .columns = {storage.data, row_bytes, width, type}, .storage = storage};
 }

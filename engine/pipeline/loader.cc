@@ -210,13 +210,47 @@ void Loader::Run(const BatchSpec& spec, uint64_t first, Profile& profile, const 
     if (!device_loop_) device_loop_.emplace(graph_, devices_, plan_, scanner_, uploaders_);
     return device_loop_->Run(spec, first, kept_, profile, consume);
   }
+  if (shared_stream_) {
+    const Profile before = shared_profile_;
+    shared_stream_->Feed(consume);
+    shared_profile_ = before;
+    shared_stream_.reset();
+    sequel_.reset();
+    return;
+  }
+  if (sequel_) return RunWithSequel(spec, first, consume);
   const auto source = [&](const BatchSink& sink) {
     Sample(spec, first, *OpenRows(ContextFor(spec, sink), spec.batches() - first), sink.profile);
   };
   Stream(*this, source, profile, paged).Feed(consume);
 }
 
+// A short last group would take some of the sequel's batches, so only groups of one have a sequel.
+void Loader::Expect(BatchSpec sequel) {
+  if (plan_.summary.passes > 0 && !plan_.device && plan_.window.group == 1 && sequel.batches() > 0)
+    sequel_ = std::move(sequel);
+}
+
+void Loader::RunWithSequel(const BatchSpec& spec, uint64_t first, const Consumer& consume) {
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access)
+  const auto source = [this, spec, first, &sequel = *sequel_](const BatchSink& sink) {
+    Sampler sampler(graph_, scanner_, spec);
+    sampler.Append(sequel, first);
+    const Range positions{first, spec.batches() + sequel.batches()};
+    const std::unique_ptr<RowSource> rows = OpenRows(ContextFor(spec, sink), positions.size());
+    WindowLoop(sampler, positions, *rows, scanner_, sink.profile).Run();
+  };
+  try {
+    shared_stream_.emplace(*this, source, shared_profile_).Feed(consume, spec.batches() - first);
+  } catch (...) {
+    shared_stream_.reset();
+    sequel_.reset();
+    throw;
+  }
+}
+
 void Loader::Record(Profile& profile) const {
+  AddUp(shared_profile_, profile);
   if (shared_) profile.shared_bytes = shared_->memory.bytes.size();
   AddUp(scratch_reads_, profile);
   RecordStorage(scanner_, profile);

@@ -82,6 +82,11 @@ class Loader {
   void Run(const BatchSpec& spec, uint64_t first, Profile& profile, const Consumer& consume,
            const KeptRows* paged = nullptr);
 
+  // Promises that the Run after the next is of `sequel`, whole. If that saves passes, the next Run
+  // then loads those batches too, in its own last windows. Both are of nodes, and have one set of
+  // hops.
+  void Expect(BatchSpec sequel);
+
   // For a consumer: as BatchQueue::Preview, for such batches after its own as are ready by now.
   void Preview(const std::function<bool(const Batch&)>& visit);
 
@@ -97,6 +102,7 @@ class Loader {
 
  private:
   void KeepRows(Profile& profile);
+  void RunWithSequel(const BatchSpec& spec, uint64_t first, const Consumer& consume);
   std::unique_ptr<Group> Place(BatchQueue& queue);
 
   const Graph& graph_;
@@ -110,6 +116,9 @@ class Loader {
   std::optional<DeviceLoop> device_loop_;
   Profile scratch_reads_;  // What sources have read back from scratch files, in all streams.
   Stream* stream_ = nullptr;
+  std::optional<BatchSpec> sequel_;
+  Profile shared_profile_;  // The figures of streams that had a sequel, but for its compute.
+  std::optional<Stream> shared_stream_;  // A stream whose sequel has yet to be consumed.
 };
 
 }  // namespace sluice

@@ -24,6 +24,10 @@ constexpr uint64_t kMostBufferBytes = MiB(2);
 // More scratch space is not taken once the pass is this small a share of what it packs.
 constexpr double kSmallPass = 0.25;
 
+// Without a limit, scratch files leave a fifth of the free space, and at least half of it up to
+// this.
+constexpr uint64_t kLeftFreeBytes = GiB(4);
+
 // Scratch files also cost the processor copies, and wear the disk.
 constexpr double kLeastGain = 1.25;
 
@@ -232,7 +236,8 @@ void NoteFallback(const Resources& resources, const SampledJob& job, const Scrat
 uint64_t RoomToPack(const Resources& resources, uint64_t others, int sharing) {
   const uint64_t free = FreeSpaceFor(resources.fs, resources.scratch.folder()) / sharing;
   const uint64_t allowed = resources.scratch.Room();
-  const uint64_t room = allowed <= free / 10 * 9 ? allowed : free / 2;
+  const uint64_t left_free = std::max(free / 5, std::min(free / 2, kLeftFreeBytes));
+  const uint64_t room = allowed <= free / 10 * 9 ? allowed : free - left_free;
   return room - std::min(room, others);
 }
 

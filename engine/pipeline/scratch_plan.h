@@ -7,7 +7,7 @@
 namespace sluice {
 
 // The scratch space that packing or slicing may take, for one of `sharing` processes, if the rest
-// of the job takes `others`. The whole is the limit if the disk has that to spare, and else half of
+// of the job takes `others`. The whole is the limit if the disk has that to spare, and else most of
 // what is free.
 uint64_t RoomToPack(const Resources& resources, uint64_t others, int sharing = 1);
 

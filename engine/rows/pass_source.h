@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/rows/pass_times.h"
 #include "engine/rows/window_source.h"
 
 namespace sluice {
@@ -10,17 +11,10 @@ class PassSource final : public WindowSource {
   using WindowSource::WindowSource;
 
  private:
-  // The times of the first pass, which has the machine to itself.
-  struct FirstPass {
-    double seconds = 0;
-    double wait_seconds = 0;
-    size_t batches = 0;
-  };
-
   void Gather(std::span<Batch> window) override;
   double Share() const override;
 
-  FirstPass first_;
+  PassTimes times_;
 };
 
 }  // namespace sluice

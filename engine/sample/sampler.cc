@@ -91,25 +91,45 @@ Sampler::Sampler(const Graph& graph, Scanner& scanner, BatchSpec spec, Adjacency
 }
 
 std::vector<Batch> Sampler::SampleInnerHops(Range positions) {
-  std::vector<uint64_t> indices(positions.size());
-  for (size_t i = 0; i < indices.size(); ++i) indices[i] = spec_.IndexAt(positions.begin + i);
-  return SampleInnerHopsOf(indices);
+  const auto start = [&](const BatchSpec& spec, Range some) {
+    std::vector<uint64_t> indices(some.size());
+    for (size_t i = 0; i < indices.size(); ++i) indices[i] = spec.IndexAt(some.begin + i);
+    return indices.empty() ? std::vector<Batch>() : StartBatches(scanner_, graph_, spec, indices);
+  };
+  const uint64_t cut = sequel_ == nullptr ? positions.end : spec_.batches();
+  std::vector<Batch> batches =
+      start(spec_, {std::min(positions.begin, cut), std::min(positions.end, cut)});
+  const size_t own = batches.size();
+  if (positions.end > cut) {
+    for (Batch& batch : start(*sequel_, {positions.begin + own - cut, positions.end - cut}))
+      batches.push_back(std::move(batch));
+  }
+  SampleBlocks(batches, own);
+  return batches;
 }
 
 std::vector<Batch> Sampler::SampleInnerHopsOf(std::span<const uint64_t> indices) {
   std::vector<Batch> batches = StartBatches(scanner_, graph_, spec_, indices);
+  SampleBlocks(batches, batches.size());
+  return batches;
+}
+
+void Sampler::SampleBlocks(std::span<Batch> batches, size_t own) {
   for (size_t hop = 0; hop + 1 < spec_.hops.size(); ++hop) {
-    SampleHop(batches, hop);
+    SampleHop(batches, own, hop);
     pool_.ParallelFor(batches.size(), [&](size_t i, int) {
       MakeBlock(batches[i], pool_.PiecesFor(batches.size()));
     });
   }
-  return batches;
 }
 
-void Sampler::SampleLastHop(std::span<Batch> batches) { SampleHop(batches, spec_.hops.size() - 1); }
+void Sampler::SampleLastHop(std::span<Batch> batches) {
+  const size_t own = std::min<uint64_t>(incomplete_, batches.size());
+  incomplete_ -= own;
+  SampleHop(batches, own, spec_.hops.size() - 1);
+}
 
-void Sampler::SampleHop(std::span<Batch> batches, size_t hop) {
+void Sampler::SampleHop(std::span<Batch> batches, size_t own, size_t hop) {
   const HopSpec& spec = spec_.hops[hop];
   const bool has_edges = spec.fanout != 0 && graph_.info().edges > 0;
   std::vector<Array<float>> norms(batches.size());
@@ -119,7 +139,8 @@ void Sampler::SampleHop(std::span<Batch> batches, size_t hop) {
   for (size_t i = 0; i < batches.size(); ++i) {
     const std::span<const NodeId> nodes = batches[i].frontier.span();
     if (has_edges) bounds[i] = memory_.AllocateArray<uint64_t>(2 * nodes.size(), "sampling");
-    requests.push_back({HopKey(spec_, batches[i].index, hop), nodes, bounds[i].span()});
+    const RandomKey key = HopKey(i < own ? spec_ : *sequel_, batches[i].index, hop);
+    requests.push_back({key, nodes, bounds[i].span()});
   }
   const auto make_room = [&](size_t i) { AllocateSample(batches[i], requests[i], spec); };
   if (has_edges) adjacency_.Draw(requests, spec, make_room);

@@ -38,12 +38,22 @@ class Sampler final : public BatchSampler {
   std::vector<Batch> SampleInnerHops(Range positions) override;
   void SampleLastHop(std::span<Batch> batches) override;
 
+  // Puts the batches of `sequel` after the spec's own, so that they share reads with the last of
+  // those. It has the same hops and no links, and outlives the sampler. Batches must then be
+  // completed in order, from position `first`.
+  void Append(const BatchSpec& sequel, uint64_t first) {
+    sequel_ = &sequel;
+    incomplete_ = spec_.batches() - first;
+  }
+
   // As SampleInnerHops, for the batches that have these indices.
   std::vector<Batch> SampleInnerHopsOf(std::span<const uint64_t> indices);
 
  private:
   // Draws the neighbours of each batch's frontier, and leaves the edges in the batch's input.
-  void SampleHop(std::span<Batch> batches, size_t hop);
+  // The first `own` batches are the spec's, and the rest are the sequel's.
+  void SampleHop(std::span<Batch> batches, size_t own, size_t hop);
+  void SampleBlocks(std::span<Batch> batches, size_t own);
   void ReadNorms(std::span<Batch> batches, std::span<Array<float>> norms);
   void AllocateSample(Batch& batch, SampleRequest& request, const HopSpec& hop) const;
   // MakeKeys and MakeBlock cut their work into at most `pieces` tasks.
@@ -57,6 +67,8 @@ class Sampler final : public BatchSampler {
   BufferManager& memory_;
   ThreadPool& pool_;
   BatchSpec spec_;
+  const BatchSpec* sequel_ = nullptr;
+  uint64_t incomplete_ = UINT64_MAX;  // The spec's own batches that have yet to be completed.
   EdgeKeys edge_keys_;
   StoredAdjacency stored_;
   Adjacency& adjacency_;

@@ -55,6 +55,7 @@ class Exact final : public TrainingStrategy {
       }
       hooks.report(partial.batches, spec.steps());
     };
+    ExpectValidation(job_, *loader_);
     try {
       job_.Load(*loader_, spec, Split::kTrain, spec.PositionOf(partial.batches), profile, step);
       // The last step may have no seeds for this rank, and the others wait for it all the same.

@@ -106,6 +106,11 @@ void InferSplit(const TrainingJob& job, Loader& loader, std::span<Learner* const
   for (; steps < spec.steps(); ++steps) GatherToRoot(job, nullptr, {}, visit);
 }
 
+void ExpectValidation(const TrainingJob& job, Loader& loader) {
+  if (job.task->samples_stored_graph() && job.servers == nullptr && job.table == nullptr)
+    loader.Expect(EvaluationSpec(job, Split::kValid));
+}
+
 void EncodeNodes(const TrainingJob& job, Loader& loader, std::span<Learner* const> learners,
                  const Parameters& weights, const VectorSink& sink) {
   ForwardPass(job, loader, learners, AllNodesSpec(job), Split::kValid, weights,

@@ -21,6 +21,9 @@ using VectorSink = std::function<void(std::span<const float>)>;
 void InferSplit(const TrainingJob& job, Loader& loader, std::span<Learner* const> learners,
                 Split split, const Parameters& weights, const OutputVisitor& visit);
 
+// Tells `loader`, before an epoch, that InferSplit will take the validation split next.
+void ExpectValidation(const TrainingJob& job, Loader& loader);
+
 // Hands `sink` the output for every node, on every rank. It replaces the learners' weights.
 void EncodeNodes(const TrainingJob& job, Loader& loader, std::span<Learner* const> learners,
                  const Parameters& weights, const VectorSink& sink);

@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "engine/nn/batch_input.h"
+#include "engine/rows/pass_times.h"
 #include "tests/engine/batches.h"
 #include "tests/engine/on_device/fetch.h"
 #include "tests/support/sandbox.h"
@@ -132,6 +133,58 @@ TEST_P(LoaderFaults, ADamagedRowNeverReachesCompute) {
 }
 
 SLUICE_ON_ALL_HARDWARE(LoaderFaults);
+
+TEST(Loader, ASequelSharesTheLastPassAndHasTheBatchesThatItWouldAlone) {
+  const Sandbox sandbox;
+  Store(RandomGraph({.nodes = 3000, .dim = 100, .split = 80}), sandbox.folder.path());
+  const OpenGraph open(sandbox.resources, sandbox.folder.path());
+  const Devices cpu = OpenCpu(sandbox.resources);
+  const BatchSpec first = open.Spec(8, {3, 3});
+  const BatchSpec sequel = open.Spec(8, {3, 3}, /*seed=*/1);
+  LoaderPlan plan = PlanLoader(sandbox.resources, open.dataset, cpu.list,
+                               {.hops = BoundHops(open.dataset.edges().degrees, 8, first.hops),
+                                .input = {.dim = 100, .roots = true},
+                                .batches = first.batches(),
+                                .features = SampledJob::Features::kPassed});
+  plan.window.most_batches = 6;
+  plan.window.lookahead = 5;
+  const auto load = [&](bool shares) {
+    Loader loader(sandbox.resources, open.dataset, cpu.list, plan);
+    std::vector<std::vector<NodeId>> frontiers;
+    std::vector<float> roots;
+    const auto keep = [&](std::span<const Batch> batches) {
+      const Accumulators& sums = batches.front().input().sums;
+      frontiers.emplace_back(batches.front().frontier.begin(), batches.front().frontier.end());
+      roots.push_back(reinterpret_cast<const float*>(sums.data)[(2 * sums.dim * sums.rows) - 1]);
+    };
+    Profile profile;
+    for (int epoch = 0; epoch < 2; ++epoch) {
+      if (shares) loader.Expect(sequel);
+      loader.Run(first, 2, profile, keep);
+      EXPECT_EQ(frontiers.size(), (18 * epoch) + 8);
+      loader.Run(sequel, 0, profile, keep);
+    }
+    loader.Record(profile);
+    EXPECT_EQ(profile.windows, shares ? 6 : 8);
+    return std::pair(frontiers, roots);
+  };
+  EXPECT_TRUE(load(true) == load(false));
+}
+
+TEST(PassTimes, OneStallOfTheDiskIsForgotten) {
+  PassTimes smooth;
+  smooth.Add(1, 0.5, 20);
+  EXPECT_DOUBLE_EQ(smooth.Share(0.15), 0.8);
+  for (const int stalled_pass : {0, 1}) {
+    PassTimes times;
+    for (const int pass : {0, 1}) {
+      const double stall = pass == stalled_pass ? 5 : 0;
+      times.Add(1 + stall, 0.5 + stall, 20);
+    }
+    times.Add(0.1, 0, 1);
+    EXPECT_EQ(times.Share(0.15), smooth.Share(0.15));
+  }
+}
 
 TEST(RoundThread, AFailedDeliveryReachesTheConsumerWhileTheLoopIsBusy) {
   BatchQueue queue(MiB(1));

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """The benchmark job at 2 GiB as the graph grows. Prints Markdown tables.
 
-growth  One epoch at scales 0.03 and 0.3. It needs 60 GB in FOLDER, for 32 GiB of scratch space.
+growth  One epoch at scales 0.03 and 0.3. It needs 60 GB in FOLDER.
 large   Generates, partitions, trains and predicts at scale 0.7 with f16 features: 29 GB, and more
         than 2^31 stored edges. It needs 60 GB.
 """
@@ -48,10 +48,10 @@ class Scale(Benchmark):
         runs = {}
         for scale in (0.03, 0.3):
             self.plain("generate", self.data, "--scale", scale)
-            runs[scale] = self.watched(*self.train, "--scratch-limit", "32GiB")
+            runs[scale] = self.watched(*self.train)
             shutil.rmtree(self.data)
         seconds = {scale: mean_epoch(one) / one["plan"]["batches"] for scale, one in runs.items()}
-        self.expect(seconds[0.3] <= 1.5 * seconds[0.03], "at most 1.5 times the time for a batch")
+        self.expect(seconds[0.3] <= 1.3 * seconds[0.03], "at most 1.3 times the time for a batch")
         table(
             ["Scale", "Plan", "Seconds a batch", "Rows a batch", "Peak RSS, MiB", "Disk, GB"],
             (

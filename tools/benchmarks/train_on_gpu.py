@@ -68,8 +68,8 @@ class OnDevice(Benchmark):
         paged = self.train("bench", "--model sage", host_gib=2, device_gib=4)
         self.expect_same_weights(resident, paged, "exact")
         disk = report_of(self.sluice, "doctor", self.folder, "--json")
-        for flags in ("--model sage --precision bf16", "--model gcn", "--model gat"):
-            self.train("bench", flags)
+        for model in ("sage --precision tf32", "sage --precision bf16", "gcn", "gat"):
+            self.train("bench", f"--model {model}")
         self.plain(
             "partition", self.folder / "bench", "--parts", 32, "--out", self.folder / "parts"
         )

@@ -17,7 +17,8 @@ from pathlib import Path
 
 from job import HERE, RECIPE, ROOT, Benchmark, Report, import_flags, mean_epoch, report_of, table
 
-# GiB, precision and reader, with the speed-up to reach.
+Setting = tuple[int, str, str]  # GiB, precision and reader.
+# The speed-up to reach. A setting that has none is run once.
 SETTINGS = {
     (1, "fp32", "uring"): 3.3,
     (2, "fp32", "uring"): 3.5,
@@ -49,7 +50,7 @@ def product_seconds(layer_rows: list[int]) -> float:
     return min(times)
 
 
-def plot(path: Path, dgl: Report, runs: dict[tuple[int, str, str], Report]) -> None:
+def plot(path: Path, dgl: Report, runs: dict[Setting, Report]) -> None:
     from matplotlib import pyplot
 
     pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "sluice"})
@@ -69,6 +70,7 @@ class Training(Benchmark):
         super().__init__(args.sluice)
         self.folder: Path = args.folder
         self.epochs: int = args.epochs
+        self.runs: int = args.runs
         self.plot: Path | None = args.plot
         self.peer = [sys.executable, args.peer_script, self.folder / "raw"]
         flags = import_flags(self.folder / "raw", "--scale", args.scale)
@@ -85,8 +87,26 @@ class Training(Benchmark):
             *flags,
         )
 
+    def median_runs(self) -> tuple[Report, dict[Setting, Report]]:
+        """The jobs take turns, so that a slow spell of the machine meets them all."""
+        dgl: list[Report] = []
+        ours: dict[Setting, list[Report]] = {setting: [] for setting in SETTINGS}
+        for turn in range(self.runs):
+            dgl.append(report_of(*self.peer, "--epochs", self.epochs))
+            print(f"DGL: {dgl[-1]['epoch_seconds']} s", file=sys.stderr)
+            for (gib, precision, io), reports in ours.items():
+                if turn == 0 or SETTINGS[gib, precision, io]:
+                    flags = ["--epochs", self.epochs, "--precision", precision, "--io", io]
+                    reports.append(self.train(gib, precision, *flags))
+                    print(gib, precision, io, f"{mean_epoch(reports[-1]):.1f} s", file=sys.stderr)
+        fp32 = [one for key, some in ours.items() if key[1] == "fp32" for one in some]
+        digests = {one["weights_digest"] for one in fp32}
+        self.expect(len(digests) == 1, "the same fp32 weights at every budget")
+        medians = {key: sorted(some, key=mean_epoch)[len(some) // 2] for key, some in ours.items()}
+        return sorted(dgl, key=lambda one: one["epoch_seconds"])[len(dgl) // 2], medians
+
     def sage(self) -> None:
-        dgl = report_of(*self.peer, "--epochs", self.epochs)
+        dgl, runs = self.median_runs()
         rows: list[list[object]] = [
             [
                 "DGL in RAM, fp32",
@@ -98,10 +118,8 @@ class Training(Benchmark):
                 f"{dgl['peak_rss_mib']:,}",
             ]
         ]
-        digests, runs = set(), {}
         for (gib, precision, io), target in SETTINGS.items():
-            flags = ["--epochs", self.epochs, "--precision", precision, "--io", io]
-            report = runs[gib, precision, io] = self.train(gib, precision, *flags)
+            report = runs[gib, precision, io]
             name = f"Sluice from disk, {gib} GiB, {precision}, {io}"
             speedup = dgl["epoch_seconds"] / mean_epoch(report)
             read, valid = report["profile"]["rows_per_batch"], report["epochs"][-1]["valid"]
@@ -110,13 +128,10 @@ class Training(Benchmark):
                 abs(read / dgl["rows_per_batch"] - 1) <= 0.02, f"{name}: DGL's rows within 2%"
             )
             self.expect(valid >= 0.95, f"{name}: validation accuracy 0.95")
-            if precision == "fp32":
-                digests.add(report["weights_digest"])
             times = [f"{mean_epoch(report):.1f}", f"{speedup:.2f}", f"{report['seconds']:.0f}"]
             rows.append(
                 [name, *times, f"{valid:.3f}", f"{read:,}", f"{report['peak_rss_bytes'] >> 20:,}"]
             )
-        self.expect(len(digests) == 1, "the same fp32 weights at every budget")
         table(
             [
                 "",
@@ -197,6 +212,7 @@ def main() -> None:
     )
     parser.add_argument("folder", type=Path)
     parser.add_argument("--epochs", type=int, default=3)
+    parser.add_argument("--runs", type=int, default=3, help="of `sage`; the median counts")
     parser.add_argument("--scale", type=float, default=0.1)
     parser.add_argument("--jobs", default="sage,predict,models")
     parser.add_argument("--plot", type=Path, help="where to draw the epoch against memory")

@@ -115,8 +115,8 @@ class Checks:
         job += ["--fanout", "5,5", "--hidden", 64, "--batch-size", 64]
         ample = ["--device-memory", "1GiB"]
         whole = self.sluice(*job, *ample, "--out", self.folder / "whole")
-        peak = whole["profile"]["peak_device_bytes"]
-        tight = ["--device-memory", peak - (data / "features.bin").stat().st_size // 2]
+        peak, least = whole["profile"]["peak_device_bytes"], whole["plan"]["minimum_device_memory"]
+        tight = ["--device-memory", least + (data / "features.bin").stat().st_size // 2]
         paged = self.sluice(*job, *tight, "--out", self.folder / "paged")
         if paged["weights_digest"] != whole["weights_digest"]:
             raise StepError("the device's budget changed the weights")
