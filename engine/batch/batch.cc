@@ -14,6 +14,12 @@ uint64_t TypedBatch::BookkeepingBytes(uint64_t hops, uint64_t node_sets, uint64_
   return (hops * hop) + (node_sets * sizeof(TypedInput)) + (2 * kHeapHeader);
 }
 
+uint64_t TypedBatch::InputRows() const {
+  uint64_t rows = 0;
+  for (const TypedInput& input : inputs) rows += input.nodes.size();
+  return rows;
+}
+
 void BatchInput::AllocateSums(BufferManager& memory, const Accumulators& layout) {
   host_sums = memory.Allocate(destinations() * layout.row_bytes(), "a batch's input");
   sums = layout;

@@ -21,10 +21,10 @@
 #pragma once
 
 #include <cstdint>
-#include <limits>
 #include <vector>
 
 #include "engine/batch/batch_array.h"
+#include "engine/kernels/age.h"
 #include "storage/dataset/graph.h"
 
 namespace sluice {
@@ -68,17 +68,13 @@ struct TypedBatch {
   // The most heap memory that a typed batch takes beside its arrays, in bytes.
   static uint64_t BookkeepingBytes(uint64_t hops, uint64_t node_sets, uint64_t edge_sets);
 
+  // The rows of all the inputs together.
+  uint64_t InputRows() const;
+
   std::vector<TypedHop> hops;      // All the hops, from the seeds outwards.
   std::vector<TypedInput> inputs;  // One for each node set.
   // The seeds that were not yet known at their times, ascending. They draw nothing, and have age 0.
   BatchArray<TimedNode> unknown_seeds;
 };
-
-// The age at `now` of what became known `then`. What has always been known is infinitely old, and
-// so is everything to an example that has no time.
-inline float AgeInDays(Time now, Time then) {
-  if (then == kAlways || now == kEndOfTime) return std::numeric_limits<float>::infinity();
-  return static_cast<float>((static_cast<double>(now) - static_cast<double>(then)) / kOneDay);
-}
 
 }  // namespace sluice

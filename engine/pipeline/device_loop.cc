@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/pipeline/deal_batches.h"
 #include "engine/pipeline/device_plan.h"
+#include "engine/pipeline/typed_device_epoch.h"
 #include "engine/rows/scan_profile.h"
 
 namespace sluice {
@@ -54,17 +56,11 @@ class DeviceLoop::Epoch {
   // Returns the number of devices that have any of its batches.
   size_t StartLookahead() {
     const ScanTimer timer(loop_.scanner_);
-    const size_t devices = samplers_.size();
-    const uint64_t count = std::min(unsampled_.size(), devices * loop_.plan_.lookahead);
-    for (size_t device = 0; device < std::min(devices, count); ++device) {
-      std::vector<uint64_t> indices;
-      for (uint64_t i = device; i < count; i += devices)
-        indices.push_back(spec_.IndexAt(unsampled_.begin + i));
-      samplers_[device].Start(indices);
-    }
-    unsampled_.begin += count;
+    const auto indices = DealBatches(spec_, unsampled_, samplers_.size(), loop_.plan_.lookahead);
+    for (size_t device = 0; device < indices.size(); ++device)
+      samplers_[device].Start(indices[device]);
     timer.AddTo(profile_, kSamplingStage);
-    return std::min(devices, count);
+    return indices.size();
   }
 
   // The plan rests on bounds, and the batches' real sizes often let a window have more.
@@ -157,6 +153,13 @@ DeviceLoop::DeviceLoop(const Graph& graph, DeviceSpan devices, const LoaderPlan&
 void DeviceLoop::Run(const BatchSpec& spec, uint64_t first, std::span<const KeptRows> kept,
                      Profile& profile, const BatchConsumer& consume) {
   const ScanTimer timer(scanner_);
+  if (spec.typed != nullptr) {
+    for (const Column& column : plan_.kept_columns) columns_.Keep(column);
+    timer.AddTo(profile, kSamplingStage);
+    TypedDeviceEpoch(graph_, devices_, plan_, scanner_, columns_, spec, profile)
+        .Run(first, consume);
+    return;
+  }
   for (const Column* column : DeviceHops::ColumnsFor(graph_, spec.hops.front().aggregation)) {
     if (plan_.keeps_lists) columns_.Keep(*column);
   }

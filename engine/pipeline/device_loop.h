@@ -3,6 +3,8 @@
 //
 // It runs on the consumer's thread. Nothing in it waits for a device but the copies of a pass, so
 // the steps of one window are only queued when the next window's pass begins to read.
+//
+// A typed graph has no sums, and typed_device_epoch.h has its loop.
 #pragma once
 
 #include <cstdint>

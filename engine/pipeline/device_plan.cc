@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "engine/device/slab_pager.h"
+#include "engine/pipeline/device_costs.h"
 #include "engine/pipeline/disk_cost.h"
 #include "engine/pipeline/memory_shares.h"
 #include "engine/rows/kept_rows.h"
@@ -16,17 +17,7 @@
 namespace sluice {
 namespace {
 
-// With everything on the device, the host reads the counts as seldom as it does the losses.
-constexpr uint64_t kResidentLookahead = 64;
 constexpr uint64_t kResidentWindow = 4;  // Batches that share the launches of their last hop.
-constexpr uint64_t kSlabShare = 32;
-constexpr uint64_t kMostSlabBytes = GiB(1);
-
-// Rough speeds, which have only to rank plans. The last two are of one core.
-constexpr double kDiskBytesPerSecond = 3e9;
-constexpr double kStagedBytesPerSecond = 10e9;
-constexpr double kAddedBytesPerSecond = 3.5e9;
-constexpr double kSampledKeysPerSecond = 17e6;
 
 struct Choice {
   DevicePlan device;
@@ -50,9 +41,8 @@ class DevicePlanner {
         steps_(std::min(CeilDiv(job.batches, devices.size()), kMaxWindowBatches)),
         host_room_(Less(resources.memory.available(),
                         job.host_bytes + host.scan.Footprint() + host.shared_bytes +
-                            (devices.size() * Uploader::Footprint(*devices.front())))) {
-    for (const auto& device : devices)
-      room_ = std::min(room_, Less(device->memory().available(), job.device_bytes));
+                            (devices.size() * Uploader::Footprint(*devices.front())))),
+        room_(Less(LeastAvailable(devices), job.device_bytes)) {
     const Aggregation& aggregation = job.hops.front().aggregation;
     const auto add = [&](uint64_t bytes) {
       list_bytes_ += bytes;
@@ -78,9 +68,7 @@ class DevicePlanner {
         Less(room_, (keeps_lists ? list_charge_ : 0) + (keeps_rows ? keeper_.Footprint(nodes) : 0));
     const uint64_t largest =
         std::max(keeps_lists ? 0 : list_bytes_, keeps_rows ? 0 : graph_.features().bytes());
-    choice.device.slab_bytes =
-        std::min(largest, std::max({std::min(room / kSlabShare, kMostSlabBytes), KiB(64),
-                                    graph_.features().row_bytes()}));
+    choice.device.slab_bytes = SlabBytesFor(room, largest, graph_.features().row_bytes());
     room = Less(room, SlabPager::Footprint(choice.device.slab_bytes));
 
     // A size is the lookahead if nothing is paged, and otherwise the window.
@@ -129,8 +117,6 @@ class DevicePlanner {
   }
 
  private:
-  static uint64_t Less(uint64_t from, uint64_t taken) { return from - std::min(from, taken); }
-
   // Each batch's share of bytes that the job reads once.
   double Once(uint64_t bytes) const { return Real(bytes) / Real(job_.batches * job_.epochs); }
 
@@ -163,8 +149,7 @@ class DevicePlanner {
       const uint64_t cached = std::min(bytes, cache);
       cache -= cached;
       once -= Real(bytes - cached);
-      choice.seconds += passes * ((Real(cached) / kStagedBytesPerSecond) +
-                                  (Real(bytes - cached) / kDiskBytesPerSecond));
+      choice.seconds += passes * PagingSeconds(bytes, cached);
     };
     add(lists,
         (1 / Real(choice.window)) + (Real(job_.hops.size() - 1) / Real(choice.device.lookahead)));
@@ -178,11 +163,11 @@ class DevicePlanner {
   const LoaderPlan& host_;
   int threads_;
   RowKeeper keeper_;
-  uint64_t steps_;              // The most batches that a device has use for at once.
-  uint64_t host_room_;          // Host bytes for seeds and for the cache.
-  uint64_t room_ = UINT64_MAX;  // The bytes that each device has beside its consumer's.
-  uint64_t list_bytes_ = 0;     // The bytes of the columns that sampling reads.
-  uint64_t list_charge_ = 0;    // What keeping those costs a device's budget.
+  uint64_t steps_;            // The most batches that a device has use for at once.
+  uint64_t host_room_;        // Host bytes for seeds and for the cache.
+  uint64_t room_;             // The bytes that each device has beside its consumer's.
+  uint64_t list_bytes_ = 0;   // The bytes of the columns that sampling reads.
+  uint64_t list_charge_ = 0;  // What keeping those costs a device's budget.
 };
 
 }  // namespace

@@ -12,15 +12,6 @@
 #include "storage/sort/key_sort.h"
 
 namespace sluice {
-namespace {
-
-uint64_t TypedInputRows(const TypedBatch& batch) {
-  uint64_t rows = 0;
-  for (const TypedInput& input : batch.inputs) rows += input.nodes.size();
-  return rows;
-}
-
-}  // namespace
 
 Loader::Loader(const Resources& resources, const Graph& graph, DeviceSpan devices,
                const LoaderPlan& plan)
@@ -123,7 +114,7 @@ std::unique_ptr<Loader::Group> Loader::Stream::Next() {
   const EffortWatch effort;
   if (loader_.graph_.typed()) {
     if (row_counts_.size() < kCountedBatches)
-      row_counts_.push_back(TypedInputRows(group->batches.front().typed));
+      row_counts_.push_back(group->batches.front().typed.InputRows());
     return group;
   }
   const WindowPlan& plan = loader_.plan_.window;

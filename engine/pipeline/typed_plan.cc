@@ -6,7 +6,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "engine/pipeline/device_costs.h"
 #include "engine/pipeline/memory_shares.h"
+#include "engine/pipeline/typed_device_plan.h"
 #include "engine/sample/typed_footprint.h"
 
 namespace sluice {
@@ -144,6 +146,8 @@ LoaderPlan PlanTypedLoader(const Resources& resources, const Graph& graph, Devic
       .features_fit = fits,
       .dataset_fits = fits,
       .minimum_device_memory = shared ? 0 : devices.front()->memory().BudgetFor(least.device)};
+  if (!shared) plan.spare_device_bytes = LeastAvailable(devices) - least.device;
+  ConsiderTypedDevices(resources, graph, devices, job, plan);
   return plan;
 }
 

@@ -2,6 +2,9 @@
 //
 //   const LoaderPlan plan = PlanTypedLoader(resources, graph, devices, job);
 //   Loader(resources, graph, devices, plan).Run(spec, 0, profile, consume);
+//
+// A GPU with room samples for itself, which typed_device_plan.h decides. So the consumer may read
+// only the seeds of a batch on the host.
 #pragma once
 
 #include <cstdint>
@@ -24,6 +27,9 @@ struct TypedLoad {
   uint64_t seed_file_bytes = 0;  // The size of the file of seeds, if the graph lacks it.
   uint32_t batch_size = 0;       // The user's batch size, for error messages.
   bool remote = false;           // Whether servers make the batches, so that nothing is cached.
+  // Memory on each device that the consumer can do without. If there is room for it beside the
+  // least, it is among the plan's spare_device_bytes.
+  uint64_t wanted_device_bytes = 0;
 };
 
 // The least memory that the job runs in, in bytes. The members mean what LeastMemory's do.

@@ -66,7 +66,7 @@ void ReadChangedCells(Scanner& scanner, const NodeSet& nodes, NodeSetId set, Ind
     GatherBytes(scanner, segment.changes.cells, 1, batches.size(), [&](size_t b) {
       const TypedInput& input = batches[b].typed.inputs[set];
       const uint64_t* const all = input.versions.data();
-      items[b] = words.Below(input.versions.span(), items[b].end, end);
+      items[b] = WordsBelow(words, input.versions.span(), items[b].end, end);
       return RowReads{items[b], [=](uint64_t i) { return words.Row(all[i]) - first; },
                       [=, cells = input.cells.data()](uint64_t i) {
                         return cells + (words.Index(all[i]) * width);

@@ -5,6 +5,7 @@
 
 #include "engine/rows/scan_profile.h"
 #include "engine/rows/typed_rows.h"
+#include "engine/sample/typed_seeds.h"
 #include "storage/base/fail.h"
 
 namespace sluice {
@@ -20,12 +21,11 @@ uint64_t TypedSource::Lookahead(size_t admitted, uint64_t /*left*/) {
 
 TypedFootprint TypedSource::FootprintOf(const Batch& batch) const {
   const TypedSampling& sampling = *context_.typed;
-  const BatchArray<Time>& times = batch.seeds.times;
-  const bool timed = std::ranges::adjacent_find(times, std::not_equal_to()) != times.end();
   std::vector<uint64_t> frontiers;
   for (const Frontier& frontier : batch.typed.hops.back().frontiers)
     frontiers.push_back(frontier.nodes.size());
-  const TypedBounds bounds(context_.graph, sampling, times.size(), timed);
+  const TypedBounds bounds(context_.graph, sampling, batch.seeds.times.size(),
+                           HasSeveralTimes(batch.seeds));
   return {context_.graph, sampling,
           bounds.WithLastFrontiers(context_.graph, sampling, std::move(frontiers)), 0};
 }

@@ -7,7 +7,7 @@
 
 #include <cstdint>
 
-#include "engine/nn/parameters.h"
+#include "engine/nn/learner.h"
 
 namespace sluice {
 
@@ -18,11 +18,25 @@ struct StepPlace {
   uint64_t steps = 0;  // The steps in an epoch.
 };
 
-// Whether the mean takes the weights after that step. It takes few enough that copying them from a
-// GPU costs little, and always those at the end of an epoch.
-bool MeanSamples(const StepPlace& place);
+class WeightMean {
+ public:
+  // Goes on from `mean`. If `on_device`, the model's device holds the mean until Collect, in as
+  // much memory as the weights take. Otherwise each sample is read into `weights`, which waits for
+  // the device. The bits are the same either way. All the arguments outlive this object.
+  WeightMean(const DeviceModel& model, const Parameters& weights, const Parameters& mean,
+             bool on_device);
 
-// Adds `weights` to `mean`, after a step for which MeanSamples holds.
-void AddToMean(const StepPlace& place, const Parameters& weights, const Parameters& mean);
+  // Adds the model's weights after that step, if it is one of the few hundred in an epoch that the
+  // mean samples. The last always is.
+  void AfterStep(const StepPlace& place) const;
+  // Brings `mean` up to date.
+  void Collect() const;
+
+ private:
+  const DeviceModel& model_;
+  const Parameters& weights_;
+  const Parameters& mean_;
+  DeviceBuffer on_device_;  // It has no data if the host holds the mean.
+};
 
 }  // namespace sluice

@@ -12,6 +12,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "engine/kernels/indexed_rows.h"
 #include "storage/dataset/column.h"
 #include "storage/scan/gather.h"
 
@@ -188,22 +189,11 @@ void WithNodeType(const Column& column, const Use& use) {
   column.element_bytes() == sizeof(uint32_t) ? use(uint32_t{}) : use(uint64_t{});
 }
 
-// Packs a row, and an index into a batch's arrays, into a word that sorts by row.
-class IndexedRows {
- public:
-  explicit IndexedRows(int index_bits) : bits_(index_bits) {}
-
-  uint64_t Pack(uint64_t row, uint64_t index) const { return (row << bits_) | index; }
-  uint64_t Row(uint64_t word) const { return word >> bits_; }
-  uint64_t Index(uint64_t word) const { return word & ((uint64_t{1} << bits_) - 1); }
-  // The items of `words`, from `first` on, whose rows are below `end`. Those words ascend.
-  Range Below(std::span<const uint64_t> words, uint64_t first, uint64_t end) const {
-    const auto row = [this](uint64_t word) { return Row(word); };
-    return {first, first + ItemsWithin(words.subspan(first), {0, end}, row).end};
-  }
-
- private:
-  int bits_;
-};
+// The items of `words`, from `first` on, whose rows are below `end`. Those words ascend.
+inline Range WordsBelow(IndexedRows packing, std::span<const uint64_t> words, uint64_t first,
+                        uint64_t end) {
+  const auto row = [packing](uint64_t word) { return packing.Row(word); };
+  return {first, first + ItemsWithin(words.subspan(first), {0, end}, row).end};
+}
 
 }  // namespace sluice

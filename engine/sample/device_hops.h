@@ -52,6 +52,10 @@ class DeviceHops {
   using Slabs =
       std::function<void(const Column&, const std::function<void(const portable::Slab&)>&)>;
 
+  // The Slabs of a dry run, which reads nothing.
+  static void SkipSlabs(const Column& /*column*/,
+                        const std::function<void(const portable::Slab&)>& /*visit*/) {}
+
   // The columns of `graph` that sampling reads, for a model that aggregates so.
   static std::vector<const Column*> ColumnsFor(const Graph& graph, const Aggregation& aggregation);
 

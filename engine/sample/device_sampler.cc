@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "engine/device/meta_device.h"
+#include "engine/sample/place_list.h"
 #include "engine/sample/seeds.h"
 #include "storage/base/fail.h"
 
@@ -16,9 +17,6 @@ using Tally = std::array<uint32_t, 1 + kCountedBatches>;
 
 // Two rows for each inner hop, one for the last hop's destinations, and one for the damage flag.
 size_t CountRows(size_t hops) { return 2 * hops; }
-
-void SkipSlabs(const Column& /*column*/,
-               const std::function<void(const portable::Slab&)>& /*use*/) {}
 
 Lookahead AllocateLookahead(Device& device, std::span<const HopBound> hops, size_t batches,
                             size_t hidden) {
@@ -64,12 +62,6 @@ DeviceEdges QueueLastHop(const ListQueue& queue, const Graph& graph, const Devic
   return edges;
 }
 
-// Points `array` at the first `size` values of that batch, unless the lists have no data.
-template <typename T>
-void PlaceList(BatchArray<T>& array, const DeviceLists<T>& lists, size_t batch, size_t size) {
-  if (lists) array.PlaceAt({lists[batch], size});
-}
-
 }  // namespace
 
 DeviceSampler::Footprint DeviceSampler::InnerFootprint(const Device& device, const Graph& graph,
@@ -78,7 +70,7 @@ DeviceSampler::Footprint DeviceSampler::InnerFootprint(const Device& device, con
   MetaDevice meta(device);
   const DeviceBuffer tally = meta.Allocate(sizeof(Tally), "");
   Lookahead ahead = AllocateLookahead(meta, hops, batches, hidden);
-  QueueInnerHops(meta, graph, SkipSlabs, hops, ahead);
+  QueueInnerHops(meta, graph, DeviceHops::SkipSlabs, hops, ahead);
   return {meta.used(), meta.peak()};
 }
 
@@ -87,7 +79,7 @@ DeviceSampler::Footprint DeviceSampler::LastHopFootprint(const Device& device, c
   MetaDevice meta(device);
   std::array<uint32_t, 1> row_counts{};
   const DeviceEdges edges =
-      QueueLastHop({meta, batches, {}}, graph, SkipSlabs, hop, {}, row_counts);
+      QueueLastHop({meta, batches, {}}, graph, DeviceHops::SkipSlabs, hop, {}, row_counts);
   return {meta.used(), meta.peak()};
 }
 

@@ -8,6 +8,7 @@
 #include "engine/sample/draw.h"
 #include "engine/sample/past_edges.h"
 #include "sluice/train.h"
+#include "storage/format/checksum.h"
 #include "storage/sort/key_sort.h"
 
 namespace sluice {
@@ -204,6 +205,8 @@ void AddNewEdges(const DrawContext& context, const NewEdge& new_edge, uint64_t f
 
 }  // namespace
 
+uint64_t DrawKeyOf(const EdgeSet& set) { return Hash(std::as_bytes(std::span(set.name))); }
+
 void AllocateDraw(const DrawContext& context, uint64_t destinations, uint64_t edges,
                   EdgeDraw& draw) {
   constexpr std::string_view kWhat = "a batch's edges";
@@ -241,7 +244,7 @@ void DrawFromLists(const DrawContext& context, std::span<EdgeDraw> draws) {
   for (const EdgeSegment& segment : context.set.segments) {
     const uint64_t end = first + segment.neighbours.rows;
     for (size_t b = 0; b < draws.size(); ++b)
-      items[b] = context.words.Below(draws[b].sources.span(), items[b].end, end);
+      items[b] = WordsBelow(context.words, draws[b].sources.span(), items[b].end, end);
     ReadChosen(context, segment, std::exchange(first, end), items, draws);
   }
   if (!context.new_edge) return;

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "engine/batch/typed_batch.h"
+#include "engine/batch/typed_spec.h"
 #include "engine/sample/column_reads.h"
 #include "storage/base/keyed_random.h"
 
@@ -57,6 +58,14 @@ struct EdgeDraw {
 inline bool IsSingle(const EdgeSet& set) {
   return set.segments.empty() ? !set.key_column.empty() : set.segments.front().single();
 }
+
+// Whether a draw takes the last edges of a node's past, and not a uniform sample of them.
+inline bool TakesLatest(const EdgeSet& set, const TypedSampling& sampling) {
+  return IsSingle(set) || (set.timed && sampling.temporal == Temporal::kLatest);
+}
+
+// The set's part in the key of a draw. It depends on the set's name alone.
+uint64_t DrawKeyOf(const EdgeSet& set);
 
 // Allocates draw.block and draw.sources.
 void AllocateDraw(const DrawContext& context, uint64_t destinations, uint64_t edges,

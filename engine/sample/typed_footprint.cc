@@ -80,7 +80,7 @@ TypedFootprint::TypedFootprint(const Graph& graph, const TypedSampling& sampling
   for (const TaskTable& task : graph.tasks()) {
     if (task.set == sampling.seeds) example_bytes = std::max(example_bytes, task.example_bytes());
   }
-  inner_peak = inner + BufferManager::Charge(seeds * example_bytes);
+  inner_peak = seeds_peak = inner + BufferManager::Charge(seeds * example_bytes);
   for (size_t hop = 0; hop + 1 < hops; ++hop) {
     const TypedHopCharge charge(graph, sampling, bounds, hop);
     inner_peak = std::max(inner_peak, inner + charge.peak);

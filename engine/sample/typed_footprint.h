@@ -16,6 +16,7 @@ struct TypedFootprint {
   uint64_t peak() const { return inner + last_hop_peak + last_hop_scratch + rows; }
   uint64_t complete() const { return inner + last_hop + rows; }
 
+  uint64_t seeds_peak = 0;     // The most that it holds before its first hop.
   uint64_t inner = 0;          // What it holds once it is ready for its last hop.
   uint64_t inner_peak = 0;     // The most that it holds on the way there.
   uint64_t last_hop = 0;       // What its last hop adds.

@@ -7,7 +7,6 @@
 #include "engine/sample/seeds.h"
 #include "engine/sample/typed_seeds.h"
 #include "storage/base/fail.h"
-#include "storage/format/checksum.h"
 
 namespace sluice {
 namespace {
@@ -80,6 +79,15 @@ std::vector<std::optional<NewEdge>> EdgesOfNewRow(Scanner& scanner, const Graph&
 
 }  // namespace
 
+void CheckTypedSampling(const Graph& graph, const BatchSpec& spec) {
+  CheckTypedSpec(spec);
+  for (const EdgeSet& set : graph.edge_sets()) CheckSegmentKinds(graph, set);
+}
+
+RandomKey TypedHopKey(const BatchSpec& spec, uint64_t index, size_t hop) {
+  return HopKey(spec, spec.keyed_by_batch ? index : 0, hop);
+}
+
 TypedSampler::TypedSampler(const Graph& graph, Scanner& scanner, BatchSpec spec,
                            const AppendedRow* new_row)
     : graph_(graph),
@@ -88,26 +96,15 @@ TypedSampler::TypedSampler(const Graph& graph, Scanner& scanner, BatchSpec spec,
       new_row_(new_row),
       words_(IndexBits(graph)),
       new_edges_(graph.edge_sets().size()) {
-  CheckTypedSpec(spec_);
-  for (const EdgeSet& set : graph.edge_sets()) CheckSegmentKinds(graph, set);
+  CheckTypedSampling(graph, spec_);
   if (new_row != nullptr) new_edges_ = EdgesOfNewRow(scanner, graph, spec_.typed->seeds, *new_row);
 }
 
 std::vector<Batch> TypedSampler::SampleInnerHops(Range positions) {
-  const size_t hops = spec_.typed->hops();
-  std::vector<Batch> batches(positions.size());
-  for (size_t i = 0; i < batches.size(); ++i) {
-    batches[i].index = spec_.IndexAt(positions.begin + i);
-    TypedBatch& typed = batches[i].typed;
-    typed.hops.resize(hops);
-    typed.inputs.resize(graph_.node_sets().size());
-    for (TypedHop& hop : typed.hops) {
-      hop.frontiers.resize(graph_.node_sets().size());
-      hop.blocks.reserve(graph_.edge_sets().size());
-    }
-  }
-  ChooseTypedSeeds(scanner_, graph_, spec_, new_row_, batches);
-  for (size_t hop = 0; hop + 1 < hops; ++hop) SampleHop(batches, hop);
+  std::vector<uint64_t> indices(positions.size());
+  for (size_t i = 0; i < indices.size(); ++i) indices[i] = spec_.IndexAt(positions.begin + i);
+  std::vector<Batch> batches = StartTypedBatches(scanner_, graph_, spec_, new_row_, indices);
+  for (size_t hop = 0; hop + 1 < spec_.typed->hops(); ++hop) SampleHop(batches, hop);
   return batches;
 }
 
@@ -125,10 +122,6 @@ void TypedSampler::SampleHop(std::span<Batch> batches, size_t hop) {
   NumberSources(scanner_, graph_, words_, hops);
 }
 
-bool TypedSampler::TakesLatest(const EdgeSet& set) const {
-  return IsSingle(set) || (set.timed && spec_.typed->temporal == Temporal::kLatest);
-}
-
 // A frontier includes the one before it, so two of one size are the same.
 bool TypedSampler::Repeats(const TypedBatch& batch, size_t hop, EdgeSetId set) const {
   const EdgeSet& edges = graph_.edges(set);
@@ -138,7 +131,7 @@ bool TypedSampler::Repeats(const TypedBatch& batch, size_t hop, EdgeSetId set) c
   const int before = spec_.typed->fanouts[hop - 1][set];
   const int now = spec_.typed->fanouts[hop][set];
   if (now == kAllNeighbours) return before == kAllNeighbours;
-  return TakesLatest(edges) && (before == kAllNeighbours || before >= now);
+  return TakesLatest(edges, *spec_.typed) && (before == kAllNeighbours || before >= now);
 }
 
 void TypedSampler::DrawSet(std::span<DrawnHop> hops, size_t hop, EdgeSetId set) {
@@ -147,13 +140,13 @@ void TypedSampler::DrawSet(std::span<DrawnHop> hops, size_t hop, EdgeSetId set) 
                             .set = edges,
                             .source_count = graph_.nodes(edges.src).count,
                             .fanout = spec_.typed->fanouts[hop][set],
-                            .latest = TakesLatest(edges),
+                            .latest = TakesLatest(edges, *spec_.typed),
                             .words = words_,
                             .new_edge = new_edges_[set]};
-  const uint64_t name = Hash(std::as_bytes(std::span(edges.name)));
+  const uint64_t name = DrawKeyOf(edges);
   const auto start = [&](const Batch& batch) {
     EdgeDraw draw{.frontier = batch.typed.hops[hop].frontiers[edges.dst].nodes.span(),
-                  .key = HopKey(spec_, spec_.keyed_by_batch ? batch.index : 0, hop).With(name)};
+                  .key = TypedHopKey(spec_, batch.index, hop).With(name)};
     if (edges.dst == batch.seeds.set) draw.unknown = batch.typed.unknown_seeds.span();
     draw.block.set = set;
     return draw;

@@ -23,6 +23,12 @@
 
 namespace sluice {
 
+// Throws kUsage for a spec that no typed sampler takes, and kDamaged for a graph that none does.
+void CheckTypedSampling(const Graph& graph, const BatchSpec& spec);
+
+// The key of one hop of the typed batch that has this index.
+RandomKey TypedHopKey(const BatchSpec& spec, uint64_t index, size_t hop);
+
 // Its batches lack only their inputs' cells and ages, which ReadTypedRows adds.
 class TypedSampler final : public BatchSampler {
  public:
@@ -39,7 +45,6 @@ class TypedSampler final : public BatchSampler {
   void DrawSet(std::span<DrawnHop> hops, size_t hop, EdgeSetId set);
   // Whether the hop before this one has drawn all that this one would draw from the set.
   bool Repeats(const TypedBatch& batch, size_t hop, EdgeSetId set) const;
-  bool TakesLatest(const EdgeSet& set) const;
 
   const Graph& graph_;
   Scanner& scanner_;

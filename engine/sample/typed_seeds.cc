@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
 #include <vector>
 
 #include "engine/sample/seeds.h"
@@ -90,10 +91,28 @@ void FindUnknownSeeds(Scanner& scanner, const NodeSet& set, Time new_time,
   }
 }
 
+std::vector<Batch> EmptyTypedBatches(const Graph& graph, size_t hops,
+                                     std::span<const uint64_t> indices) {
+  std::vector<Batch> batches(indices.size());
+  for (size_t i = 0; i < batches.size(); ++i) {
+    batches[i].index = indices[i];
+    TypedBatch& typed = batches[i].typed;
+    typed.hops.resize(hops);
+    typed.inputs.resize(graph.node_sets().size());
+    for (TypedHop& hop : typed.hops) {
+      hop.frontiers.resize(graph.node_sets().size());
+      hop.blocks.reserve(graph.edge_sets().size());
+    }
+  }
+  return batches;
+}
+
 }  // namespace
 
-void ChooseTypedSeeds(Scanner& scanner, const Graph& graph, const BatchSpec& spec,
-                      const AppendedRow* new_row, std::span<Batch> batches) {
+std::vector<Batch> StartTypedBatches(Scanner& scanner, const Graph& graph, const BatchSpec& spec,
+                                     const AppendedRow* new_row,
+                                     std::span<const uint64_t> indices) {
+  std::vector<Batch> batches = EmptyTypedBatches(graph, spec.typed->hops(), indices);
   BufferManager& memory = scanner.resources().memory;
   BatchSpec entries = spec;
   entries.seeds = nullptr;
@@ -119,6 +138,11 @@ void ChooseTypedSeeds(Scanner& scanner, const Graph& graph, const BatchSpec& spe
   });
   if (!set.time_column.empty())
     FindUnknownSeeds(scanner, set, new_row == nullptr ? kAlways : new_row->time, batches);
+  return batches;
+}
+
+bool HasSeveralTimes(const BatchSeeds& seeds) {
+  return std::ranges::adjacent_find(seeds.times, std::not_equal_to()) != seeds.times.end();
 }
 
 }  // namespace sluice

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include "engine/batch/batch.h"
 #include "engine/batch/batch_spec.h"
@@ -10,10 +11,13 @@
 
 namespace sluice {
 
-// For batches that have their indices and empty hops: sets their seeds, their first frontiers and
-// their unknown seeds. `new_row` may be null.
-void ChooseTypedSeeds(Scanner& scanner, const Graph& graph, const BatchSpec& spec,
-                      const AppendedRow* new_row, std::span<Batch> batches);
+// New batches that have these indices, with their seeds, their first frontiers and their unknown
+// seeds. Their hops are otherwise empty. `new_row` may be null.
+std::vector<Batch> StartTypedBatches(Scanner& scanner, const Graph& graph, const BatchSpec& spec,
+                                     const AppendedRow* new_row, std::span<const uint64_t> indices);
+
+// Whether any two of the seeds are at different times.
+bool HasSeveralTimes(const BatchSeeds& seeds);
 
 // Calls take(batch)(row, time) with the time at which each row of nodes_of(batch) became known.
 // Those are TimedNodes of a timed set, ascending. A node past the last gets `new_time`.

@@ -1,6 +1,7 @@
 // `--strategy exact`: batches are sampled from the whole graph. Several devices, in one process or
 // on as many ranks, each take a share of a batch, and all-reduce their gradients.
 #include <deque>
+#include <optional>
 
 #include "engine/device/replayer.h"
 #include "engine/pipeline/scratch_plan.h"
@@ -31,12 +32,15 @@ class Exact final : public TrainingStrategy {
     const RunKeys keys(job_.options().seed);
     const size_t epoch = state.progress.epochs.size();
     TrainSteps steps(job_, learners_, collectives_.get(), keys, epoch, partial.loss_sum);
+    std::optional<WeightMean> mean;
+    if (state.mean) mean.emplace(storage_.front(), state.weights, *state.mean, MeanBytes() > 0);
     Stopwatch watch;
     const auto collect = [&] {
       partial.loss_sum = steps.Settle();
       partial.seconds += watch.Lap();
       storage_.front().GetWeights(state.weights);
       storage_.front().GetOptimiser(state.optimiser);
+      if (mean) mean->Collect();
       state.progress.partial = partial;
     };
     const BatchSpec spec = job_.SharedSpec(Split::kTrain, keys.Batches(epoch));
@@ -44,11 +48,7 @@ class Exact final : public TrainingStrategy {
     const auto step = [&](std::span<const Batch> batches) {
       const double weight = steps.Take(batches);
       partial.Add(weight, /*step_loss=*/0, watch.Lap());
-      if (const StepPlace place{epoch, partial.batches, spec.steps()};
-          state.mean && MeanSamples(place)) {
-        storage_.front().GetWeights(state.weights);
-        AddToMean(place, state.weights, *state.mean);
-      }
+      if (mean) mean->AfterStep({epoch, partial.batches, spec.steps()});
       if (hooks.checkpoint_due()) {
         collect();
         hooks.checkpoint();
@@ -88,6 +88,13 @@ class Exact final : public TrainingStrategy {
            !job_.config.learns();
   }
 
+  // The device memory that holds the mean of a typed run's weights, or 0 if the host holds that.
+  uint64_t MeanBytes() const {
+    const uint64_t bytes = job_.network().tensors().Footprint();
+    const bool wanted = job_.config.typed() && !devices_.front()->on_host();
+    return wanted && bytes <= plan_.spare_device_bytes ? bytes : 0;
+  }
+
   LoaderPlan PlanOneType() const {
     SampledJob sampled = job_.DescribeShared();
     if (several()) sampled.host_bytes += Collectives::kFootprint;
@@ -103,6 +110,7 @@ class Exact final : public TrainingStrategy {
 
   LoaderPlan PlanTyped() const {
     TypedLoad load = job_.DescribeTyped();
+    load.wanted_device_bytes = job_.network().tensors().Footprint();  // See MeanBytes.
     if (several()) load.host_bytes += Collectives::kFootprint;
     if (job_.servers != nullptr) return job_.servers->Plan(devices_, load);
     return PlanTypedLoader(job_.resources, job_.dataset, devices_, load);
@@ -111,7 +119,7 @@ class Exact final : public TrainingStrategy {
   void Start() {
     if (loader_) return;
     for (const auto& device : devices_) {
-      Replayer& replayer = replayers_.emplace_back(*device, plan_.spare_device_bytes);
+      Replayer& replayer = replayers_.emplace_back(*device, plan_.spare_device_bytes - MeanBytes());
       learners_.push_back(
           &storage_.emplace_back(replayer, job_.network(), job_.options().precision));
     }

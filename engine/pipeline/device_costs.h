@@ -1,0 +1,45 @@
+// What the planners of devices that sample for themselves share.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "engine/device/devices.h"
+#include "engine/pipeline/memory_shares.h"
+#include "sluice/runtime.h"
+
+namespace sluice {
+
+// With everything on the device, the host reads the counts as seldom as it does the losses.
+inline constexpr uint64_t kResidentLookahead = 64;
+
+// Rough speeds, which have only to rank plans. The last two are of one core.
+inline constexpr double kDiskBytesPerSecond = 3e9;
+inline constexpr double kStagedBytesPerSecond = 10e9;
+inline constexpr double kAddedBytesPerSecond = 3.5e9;
+inline constexpr double kSampledKeysPerSecond = 17e6;
+
+// What is left of `from` bytes, if anything.
+inline uint64_t Less(uint64_t from, uint64_t taken) { return from - std::min(from, taken); }
+
+// The bytes that are free on the device that has the fewest.
+inline uint64_t LeastAvailable(DeviceSpan devices) {
+  uint64_t least = UINT64_MAX;
+  for (const auto& device : devices) least = std::min(least, device->memory().available());
+  return least;
+}
+
+// The seconds that one pass of `bytes` to a device takes, if the host has cached that many of them.
+inline double PagingSeconds(uint64_t bytes, uint64_t cached) {
+  return (Real(cached) / kStagedBytesPerSecond) + (Real(bytes - cached) / kDiskBytesPerSecond);
+}
+
+// The size of a slab on a device that has `room` bytes, for paged columns of up to `column_bytes`
+// whose rows have up to `row_bytes`.
+inline uint64_t SlabBytesFor(uint64_t room, uint64_t column_bytes, uint64_t row_bytes) {
+  constexpr uint64_t kSlabShare = 32;
+  return std::min(column_bytes,
+                  std::max({std::min(room / kSlabShare, GiB(1)), KiB(64), row_bytes}));
+}
+
+}  // namespace sluice
