@@ -1,5 +1,5 @@
 # The sources that include LibTorch, apart, so that its headers and flags reach no others.
-set(torch_sources device/blas.cc device/torch_device.cc)
+set(torch_sources device/blas.cc)
 add_library(sluice_torch OBJECT ${torch_sources})
 target_link_libraries(sluice_torch PRIVATE sluice_storage torch OpenMP::OpenMP_CXX)
 # The prefix of the other libraries may have a LibTorch too.
@@ -31,10 +31,9 @@ if(SLUICE_CUDA)
   target_compile_options(sluice_cuda_kernels PRIVATE --expt-relaxed-constexpr --fmad=false)
   set_target_properties(sluice_cuda_kernels PROPERTIES
     CUDA_STANDARD 20 CUDA_ARCHITECTURES "${SLUICE_CUDA_ARCHITECTURES}" CUDA_RUNTIME_LIBRARY Shared)
-  target_sources(sluice_torch PRIVATE device/cuda/products.cc)
-  target_link_libraries(sluice_torch PRIVATE CUDA::cudart CUDA::cublas)
   target_sources(sluice_engine PRIVATE
-    device/cuda/cuda_device.cc device/cuda/graph.cc device/cuda/nccl.cc $<TARGET_OBJECTS:sluice_cuda_kernels>)
+    device/cuda/cuda_device.cc device/cuda/graph.cc device/cuda/nccl.cc
+    device/cuda/products.cc $<TARGET_OBJECTS:sluice_cuda_kernels>)
   set_source_files_properties(device/cuda/nccl.cc PROPERTIES INCLUDE_DIRECTORIES ${SLUICE_NCCL_INCLUDE})
   target_link_libraries(sluice_engine PRIVATE CUDA::cudart CUDA::cublas ${SLUICE_NCCL})
 else()
@@ -43,7 +42,6 @@ endif()
 
 # Highway includes each kernel again for each vector unit. METIS and CUDA define many names.
 sluice_unity(sluice_engine ^kernels/ bisect cuda)
-sluice_unity(sluice_torch)
 
 # What hosts link. It is shared, so that they need to find none of the libraries that it uses.
 add_library(sluice SHARED version.cc)

@@ -116,6 +116,7 @@ void Replayer::Launch() {
   const auto [entry, first] = forms_.try_emplace(Form(calls_).words);
   std::unique_ptr<Recording>& recording = entry->second;
   if (!first && !recording) recording = real_.Record(calls_);
+  replays_ += recording ? 1 : 0;
   if (recording) return recording->Replay(calls_);
   for (const DeviceCall& call : calls_) real_.Make(call);
 }

@@ -44,6 +44,8 @@ class Replayer final : public Device {
   }
   void Repeat(const std::function<void()>& step) override;
 
+  uint64_t replays() const { return replays_; }
+
  private:
   struct Slot {
     DeviceBuffer buffer;
@@ -58,6 +60,7 @@ class Replayer final : public Device {
   Device& real_;
   uint64_t room_;
   bool listing_ = false;
+  uint64_t replays_ = 0;
   std::vector<DeviceCall> calls_;
   std::vector<Slot> slots_;
   uint64_t held_ = 0;  // What `slots_` cost the device's budget.

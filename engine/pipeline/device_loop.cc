@@ -27,6 +27,7 @@ class DeviceLoop::Epoch {
       };
       samplers_.emplace_back(*loop.devices_[device], loop.graph_, loop.scanner_, slabs, spec,
                              loop.plan_.lookahead);
+      loop.damage_checks_.push_back(samplers_.back().DamageCheck());
     }
   }
 
@@ -48,6 +49,7 @@ class DeviceLoop::Epoch {
       std::vector<uint64_t> counted = sampler.Settle();
       if (rows.empty()) rows = std::move(counted);
     }
+    loop_.damage_checks_.clear();
     std::ranges::sort(rows);
     if (!rows.empty()) profile_.rows_per_batch = rows[rows.size() / 2];
   }

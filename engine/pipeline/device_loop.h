@@ -35,6 +35,12 @@ class DeviceLoop {
   void Run(const BatchSpec& spec, uint64_t first, std::span<const KeptRows> kept, Profile& profile,
            const BatchConsumer& consume);
 
+  // Throws kDamaged if a batch of the latest Run may rest on a value that cannot be right. A device
+  // finds that out later than the host would, so this comes before any weights are kept.
+  void CheckDamage() const {
+    for (const auto& check : damage_checks_) check();
+  }
+
  private:
   class Epoch;
 
@@ -45,6 +51,7 @@ class DeviceLoop {
   Scanner& scanner_;
   SlabPager pager_;
   DeviceColumns columns_{pager_};
+  std::vector<std::function<void()>> damage_checks_;  // Empty once a Run has ended well.
 };
 
 }  // namespace sluice

@@ -201,15 +201,7 @@ void Loader::Run(const BatchSpec& spec, uint64_t first, Profile& profile, const 
     if (!device_loop_) device_loop_.emplace(graph_, devices_, plan_, scanner_, uploaders_);
     return device_loop_->Run(spec, first, kept_, profile, consume);
   }
-  if (shared_stream_) {
-    const Profile before = shared_profile_;
-    shared_stream_->Feed(consume);
-    shared_profile_ = before;
-    shared_stream_.reset();
-    sequel_.reset();
-    return;
-  }
-  if (sequel_) return RunWithSequel(spec, first, consume);
+  if (sequel_) return RunShared(spec, first, consume);
   const auto source = [&](const BatchSink& sink) {
     Sample(spec, first, *OpenRows(ContextFor(spec, sink), spec.batches() - first), sink.profile);
   };
@@ -222,7 +214,7 @@ void Loader::Expect(BatchSpec sequel) {
     sequel_ = std::move(sequel);
 }
 
-void Loader::RunWithSequel(const BatchSpec& spec, uint64_t first, const Consumer& consume) {
+void Loader::RunShared(const BatchSpec& spec, uint64_t first, const Consumer& consume) {
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access)
   const auto source = [this, spec, first, &sequel = *sequel_](const BatchSink& sink) {
     Sampler sampler(graph_, scanner_, spec);
@@ -231,13 +223,23 @@ void Loader::RunWithSequel(const BatchSpec& spec, uint64_t first, const Consumer
     const std::unique_ptr<RowSource> rows = OpenRows(ContextFor(spec, sink), positions.size());
     WindowLoop(sampler, positions, *rows, scanner_, sink.profile).Run();
   };
-  try {
-    shared_stream_.emplace(*this, source, shared_profile_).Feed(consume, spec.batches() - first);
-  } catch (...) {
+  const auto end = [this] {
     shared_stream_.reset();
     sequel_.reset();
+  };
+  try {
+    if (!shared_stream_) {
+      shared_stream_.emplace(*this, source, shared_profile_).Feed(consume, spec.batches() - first);
+      return;
+    }
+    const Profile before = shared_profile_;
+    shared_stream_->Feed(consume);
+    shared_profile_ = before;
+  } catch (...) {
+    end();
     throw;
   }
+  end();
 }
 
 void Loader::Record(Profile& profile) const {

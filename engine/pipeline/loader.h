@@ -82,9 +82,9 @@ class Loader {
   void Run(const BatchSpec& spec, uint64_t first, Profile& profile, const Consumer& consume,
            const KeptRows* paged = nullptr);
 
-  // Promises that the Run after the next is of `sequel`, whole. If that saves passes, the next Run
-  // then loads those batches too, in its own last windows. Both are of nodes, and have one set of
-  // hops.
+  // Promises that the Run after the next is of `sequel`, whole, unless the next throws. If that
+  // saves passes, the next Run then loads those batches too, in its own last windows. Both are of
+  // nodes, and have one set of hops.
   void Expect(BatchSpec sequel);
 
   // For a consumer: as BatchQueue::Preview, for such batches after its own as are ready by now.
@@ -97,12 +97,18 @@ class Loader {
   // Samples the batches of `spec` from position `first`, and gives them to `rows`.
   void Sample(const BatchSpec& spec, uint64_t first, RowSource& rows, Profile& profile);
 
+  // As DeviceLoop::CheckDamage. The host finds damage before a batch is consumed.
+  void CheckDamage() const {
+    if (device_loop_) device_loop_->CheckDamage();
+  }
+
   // Adds all that the loader has read and uploaded to `profile`.
   void Record(Profile& profile) const;
 
  private:
   void KeepRows(Profile& profile);
-  void RunWithSequel(const BatchSpec& spec, uint64_t first, const Consumer& consume);
+  // Feeds the first part of a stream that has a sequel, or else the sequel.
+  void RunShared(const BatchSpec& spec, uint64_t first, const Consumer& consume);
   std::unique_ptr<Group> Place(BatchQueue& queue);
 
   const Graph& graph_;

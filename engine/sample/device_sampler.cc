@@ -18,6 +18,12 @@ using Tally = std::array<uint32_t, 1 + kCountedBatches>;
 // Two rows for each inner hop, one for the last hop's destinations, and one for the damage flag.
 size_t CountRows(size_t hops) { return 2 * hops; }
 
+[[noreturn]] void FailDamagedLists(const Graph& graph) {
+  Fail(ErrorKind::kDamaged,
+       "{}: is damaged: its lists of neighbours have a value that is out of range; import it again",
+       graph.folder().string());
+}
+
 Lookahead AllocateLookahead(Device& device, std::span<const HopBound> hops, size_t batches,
                             size_t hidden) {
   const ListQueue queue(device, batches, {});
@@ -155,7 +161,7 @@ DeviceSampler::Lookahead DeviceSampler::Finish() {
   const std::span<const std::byte> bytes = counts_.Finish();
   const std::span counts(reinterpret_cast<const uint32_t*>(bytes.data()),
                          bytes.size() / sizeof(uint32_t));
-  if (counts[counts.size() - started_.size] != 0) FailDamaged();
+  if (counts[counts.size() - started_.size] != 0) FailDamagedLists(graph_);
   Place(started_, counts);
   return std::exchange(started_, {});
 }
@@ -214,14 +220,16 @@ DeviceEdges DeviceSampler::SampleLastHop(Lookahead& ahead, Range some) {
 std::vector<uint64_t> DeviceSampler::Settle() {
   Tally tally{};
   device_.Read(std::as_writable_bytes(std::span(tally)), tally_.data);
-  if (tally.front() != 0) FailDamaged();
+  if (tally.front() != 0) FailDamagedLists(graph_);
   return {tally.begin() + 1, tally.begin() + 1 + static_cast<ptrdiff_t>(counted_)};
 }
 
-void DeviceSampler::FailDamaged() const {
-  Fail(ErrorKind::kDamaged,
-       "{}: is damaged: its lists of neighbours have a value that is out of range; import it again",
-       graph_.folder().string());
+std::function<void()> DeviceSampler::DamageCheck() const {
+  return [&device = device_, &graph = graph_, tally = tally_] {
+    uint32_t flag = 0;
+    device.Read(std::as_writable_bytes(std::span(&flag, 1)), tally.data);
+    if (flag != 0) FailDamagedLists(graph);
+  };
 }
 
 }  // namespace sluice

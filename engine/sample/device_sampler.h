@@ -71,6 +71,10 @@ class DeviceSampler {
   // `keys` is only a bound, and their weights include their sources' norms.
   DeviceEdges SampleLastHop(Lookahead& ahead, Range some);
 
+  // Returns a function that waits for the device, and throws kDamaged if a last hop has met a value
+  // that cannot be right. It may outlive the sampler.
+  std::function<void()> DamageCheck() const;
+
   // Waits for the device, and returns the distinct input rows of each of the first few batches.
   // It and Finish throw kDamaged if the graph has a value that cannot be right.
   std::vector<uint64_t> Settle();
@@ -78,7 +82,6 @@ class DeviceSampler {
  private:
   void Place(Lookahead& ahead, std::span<const uint32_t> counts) const;
   void WriteHidden(const Lookahead& ahead) const;
-  [[noreturn]] void FailDamaged() const;
 
   Device& device_;
   const Graph& graph_;

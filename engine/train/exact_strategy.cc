@@ -36,6 +36,7 @@ class Exact final : public TrainingStrategy {
     if (state.mean) mean.emplace(storage_.front(), state.weights, *state.mean, MeanBytes() > 0);
     Stopwatch watch;
     const auto collect = [&] {
+      loader_->CheckDamage();
       partial.loss_sum = steps.Settle();
       partial.seconds += watch.Lap();
       storage_.front().GetWeights(state.weights);
@@ -79,6 +80,7 @@ class Exact final : public TrainingStrategy {
 
   void Record(Profile& profile) const override {
     if (loader_) loader_->Record(profile);
+    for (const Replayer& replayer : replayers_) profile.replayed_steps += replayer.replays();
   }
 
  private:

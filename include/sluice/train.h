@@ -375,6 +375,7 @@ struct Profile {
   uint64_t peak_device_bytes = 0;  // The peak on any device that has a budget of its own.
   uint64_t context_bytes = 0;      // Host memory that CUDA took at its start, outside the budget.
   uint64_t uploaded_bytes = 0;     // The bytes sent to devices through the staging buffers.
+  uint64_t replayed_steps = 0;     // The steps of each device that were launched as a CUDA graph.
   uint64_t parts_paged = 0;        // The visits to a part that was not on the device.
   double paging_wait_seconds = 0;  // The time for which compute waited for a part.
 

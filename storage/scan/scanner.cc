@@ -224,7 +224,12 @@ void Scanner::Verify(const BlockFile& file, const Segment& segment) {
   const size_t tasks = CeilDiv(segment.checks.size(), kBlocksPerVerifyTask);
   resources_.pool.ParallelFor(tasks, [&](size_t task, int) {
     const Range part = ShareOf(segment.checks.size(), tasks, task);
-    for (const Segment::Check& check : std::span(segment.checks).subspan(part.begin, part.size())) {
+    for (size_t i = part.begin; i < part.end; ++i) {
+      const Segment::Check& check = segment.checks[i];
+      // The disk has left the blocks outside every cache, and the processor's own prefetching
+      // starts anew at each page.
+      const std::byte* const next = segment.checks[std::min(i + 1, part.end - 1)].data;
+      for (uint64_t at = 0; at < kBlockBytes; at += 64) __builtin_prefetch(next + at);
       if (BlockChecksum(check.data, check.block) != check.checksum) file.FailChecksum(check.block);
     }
   });

@@ -26,20 +26,15 @@ ORDER = {
 
 VENDOR_HOMES = {
     r"ATen/|c10/|torch/|omp\.h": [
-        "engine/device/torch_device.cc",
         "engine/device/serial_torch.h",
         "engine/device/blas.cc",
         "include/sluice/torch.h",
     ],
-    # Only a GPU and `doctor` reach LibTorch, so training on a CPU calls none of it.
-    r"engine/device/(torch_device|serial_torch)\.h": [
-        "engine/device/cuda/",
-        "engine/device/torch_device.cc",
-        "engine/device/blas.cc",
-    ],
+    # Only `doctor` reaches LibTorch, so training calls none of it.
+    r"engine/device/serial_torch\.h": ["engine/device/blas.cc"],
     r"engine/device/blas\.h": ["engine/device/blas.cc", "engine/doctor.cc"],
     r"nanobind/": ["tools/python/"],
-    r"cuda_|nccl\.h": ["engine/device/cuda/"],
+    r"cublas|cuda_|nccl\.h": ["engine/device/cuda/"],
     r"liburing": ["storage/io/"],
     r"boost/": ["storage/io/", "net/ranks/shared_memory.cc"],
     r"mpi\.h": ["net/mpi/"],

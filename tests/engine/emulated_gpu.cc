@@ -1,5 +1,7 @@
 #include "tests/engine/emulated_gpu.h"
 
+#include <ATen/ops/from_blob.h>
+#include <ATen/ops/mm.h>
 #include <gtest/gtest.h>
 #include <sys/mman.h>
 
@@ -16,8 +18,9 @@
 #include <utility>
 #include <vector>
 
+#include "engine/device/blas_device.h"
+#include "engine/device/serial_torch.h"
 #include "engine/device/staged_writes.h"
-#include "engine/device/torch_device.h"
 
 namespace sluice::test {
 namespace {
@@ -220,7 +223,26 @@ class LateStream final : public CopyStream {
   LateQueue& queue_;
 };
 
-class EmulatedGpu final : public TorchDevice {
+// As cuBLAS does, it refuses a step that is shorter than a column.
+void MultiplyByColumns(const Gemm& gemm) {
+  const auto view = [](const Gemm::Operand& operand, size_t rows, size_t columns, auto type) {
+    if (operand.transposed) std::swap(rows, columns);
+    EXPECT_GE(operand.step, rows);
+    const at::Tensor stored =
+        at::from_blob(const_cast<std::byte*>(operand.data),
+                      {static_cast<int64_t>(rows), static_cast<int64_t>(columns)},
+                      {1, static_cast<int64_t>(operand.step)}, at::TensorOptions().dtype(type));
+    return operand.transposed ? stored.t() : stored;
+  };
+  const SerialTorch serial;
+  const at::ScalarType type = gemm.precision == Precision::kBf16 ? at::kBFloat16 : at::kFloat;
+  at::Tensor c =
+      view({reinterpret_cast<std::byte*>(gemm.c.data), gemm.c.step}, gemm.m, gemm.n, at::kFloat);
+  at::mm_out(c, view(gemm.a, gemm.m, gemm.k, type).to(at::kFloat),
+             view(gemm.b, gemm.k, gemm.n, type).to(at::kFloat));
+}
+
+class EmulatedGpu final : public BlasDevice {
  public:
   // It has more addresses than its budget, since buffers leave gaps.
   EmulatedGpu(uint64_t budget, std::shared_ptr<DeviceCounts> counts)
@@ -296,8 +318,8 @@ class EmulatedGpu final : public TorchDevice {
     std::vector<DeviceCall> recorded;
   };
 
-  void Multiply(const MatrixProduct& product) override {
-    Launch([product] { MultiplyWithTorch(/*cuda_index=*/-1, product); });
+  void Multiply(const Gemm& gemm) override {
+    Launch([gemm] { MultiplyByColumns(gemm); });
   }
 
   void Launch(std::function<void()> work) {

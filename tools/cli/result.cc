@@ -224,6 +224,7 @@ void Describe(const Profile& profile, Result& result) {
                             {"peak_device_bytes", profile.peak_device_bytes},
                             {"context_bytes", profile.context_bytes},
                             {"uploaded_bytes", profile.uploaded_bytes},
+                            {"replayed_steps", profile.replayed_steps},
                             {"parts_paged", profile.parts_paged},
                             {"paging_wait_seconds", profile.paging_wait_seconds},
                             {"ranks", profile.ranks},

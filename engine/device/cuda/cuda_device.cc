@@ -7,7 +7,6 @@
 #include "engine/device/cuda/products.h"
 #include "engine/device/cuda/runtime.h"
 #include "engine/device/staged_writes.h"
-#include "engine/device/torch_device.h"
 
 namespace sluice {
 namespace {
@@ -16,7 +15,7 @@ using cuda::Check;
 using cuda::Using;
 
 constexpr int kLeastCapability = 8;
-// Headroom is free GPU memory that is kept out of the budget, for what LibTorch and NCCL allocate
+// Headroom is free GPU memory that is kept out of the budget, for what cuBLAS and NCCL allocate
 // later and for gaps in the pool. These are its least size, and its default share.
 constexpr uint64_t kLeastHeadroom = MiB(512);
 constexpr uint64_t kHeadroomShare = 10;
@@ -117,7 +116,7 @@ uint64_t BudgetOn(int index, uint64_t wanted) {
 
 // A GPU. Its kernels have a stream of their own, and its memory comes from a pool of its own in
 // that stream's order, so a step allocates without waiting.
-class CudaDevice final : public TorchDevice {
+class CudaDevice final : public BlasDevice {
  public:
   CudaDevice(int index, uint64_t budget)
       : index_(RequireCapable(index)),
@@ -190,8 +189,8 @@ class CudaDevice final : public TorchDevice {
   }
 
  private:
-  void Multiply(const MatrixProduct& product) override {
-    (capturing_ ? captured_products_ : products_).Multiply(product);
+  void Multiply(const Gemm& gemm) override {
+    (capturing_ ? captured_products_ : products_).Multiply(gemm);
   }
 
   int index_;

@@ -1,9 +1,9 @@
 #include "engine/device/cuda/products.h"
 
-#include <c10/cuda/CUDAGuard.h>
 #include <cublas_v2.h>
 
 #include "engine/device/cuda/runtime.h"
+#include "sluice/runtime.h"
 
 namespace sluice::cuda {
 namespace {
@@ -18,7 +18,7 @@ void Check(cublasStatus_t status, std::string_view action) {
 
 }  // namespace
 
-Products::Products(int index, cudaStream_t stream) : index_(index), stream_(stream) {
+Products::Products(int index, cudaStream_t stream) : index_(index) {
   const Using gpu(index);
   void* workspace = nullptr;
   Check(cudaMalloc(&workspace, kWorkspaceBytes), "allocate a workspace");
@@ -29,39 +29,32 @@ Products::Products(int index, cudaStream_t stream) : index_(index), stream_(stre
   Check(cublasSetStream(handle, stream), "take a stream");
   Check(cublasSetWorkspace(handle, workspace, kWorkspaceBytes), "take a workspace");
 
-  constexpr uint32_t kSide = 16;
-  auto* const floats = static_cast<float*>(workspace);
-  const MatrixProduct::Operand square{kSide, Columns::Of(floats, kSide)};
-  Check(cudaMemsetAsync(floats, 0, sizeof(float) * kSide * kSide, stream), "clear memory");
-  Multiply({square, square, {floats + (size_t{kSide} * kSide), kSide}});
+  constexpr size_t kSide = 16;
+  constexpr size_t kFloats = kSide * kSide;
+  void* small = nullptr;
+  Check(cudaMalloc(&small, 2 * kFloats * sizeof(float)), "allocate memory");
+  const std::shared_ptr<void> owner(small, cudaFree);
+  Check(cudaMemsetAsync(small, 0, kFloats * sizeof(float), stream), "clear memory");
+  const Gemm::Operand zeros{static_cast<std::byte*>(small), kSide};
+  Multiply({kSide, kSide, kSide, zeros, zeros, {static_cast<float*>(small) + kFloats, kSide}});
   Check(cudaStreamSynchronize(stream), "multiply");
 }
 
-void Products::Multiply(const MatrixProduct& product) const {
-  if (product.precision == Precision::kTf32) return MultiplyInTf32(product);
-  try {
-    const c10::cuda::CUDAStreamGuard guard(
-        c10::cuda::getStreamFromExternal(stream_, static_cast<c10::DeviceIndex>(index_)));
-    MultiplyWithTorch(index_, product);
-  } catch (const c10::Error& error) {
-    Fail(ErrorKind::kSystem, "LibTorch cannot use cuda:{}: {}; pass --device cpu", index_,
-         error.what_without_backtrace());
-  }
-}
-
-// cuBLAS stores a matrix by columns, so it sees ours transposed, and is asked for b^T * a^T.
-void Products::MultiplyInTf32(const MatrixProduct& product) const {
+void Products::Multiply(const Gemm& gemm) const {
   const Using gpu(index_);
-  const auto& [a, b, out, precision] = product;
-  const auto op = [](const auto& one) { return one.transposed ? CUBLAS_OP_T : CUBLAS_OP_N; };
-  const auto step = [](const auto& one) { return static_cast<int>(one.columns.floats().step); };
+  const auto op = [](const Gemm::Operand& one) {
+    return one.transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
+  };
+  const cudaDataType type = gemm.precision == Precision::kBf16 ? CUDA_R_16BF : CUDA_R_32F;
+  const cublasComputeType_t sums =
+      gemm.precision == Precision::kTf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
   const float one = 1;
   const float zero = 0;
-  Check(cublasGemmEx(cublas_.get(), op(b), op(a), static_cast<int>(b.width()),
-                     static_cast<int>(a.height()), static_cast<int>(a.width()), &one,
-                     b.columns.data, CUDA_R_32F, step(b), a.columns.data, CUDA_R_32F, step(a),
-                     &zero, out.data, CUDA_R_32F, static_cast<int>(out.step),
-                     CUBLAS_COMPUTE_32F_FAST_TF32, CUBLAS_GEMM_DEFAULT),
+  Check(cublasGemmEx(cublas_.get(), op(gemm.a), op(gemm.b), static_cast<int>(gemm.m),
+                     static_cast<int>(gemm.n), static_cast<int>(gemm.k), &one, gemm.a.data, type,
+                     static_cast<int>(gemm.a.step), gemm.b.data, type,
+                     static_cast<int>(gemm.b.step), &zero, gemm.c.data, CUDA_R_32F,
+                     static_cast<int>(gemm.c.step), sums, CUBLAS_GEMM_DEFAULT),
         "multiply");
 }
 

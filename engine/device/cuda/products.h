@@ -4,27 +4,25 @@
 
 #include <memory>
 
-#include "engine/device/torch_device.h"
+#include "engine/device/blas_device.h"
 
 struct cublasContext;
 
 namespace sluice::cuda {
 
-// The matrix products of one stream. They are LibTorch's, but for those in TF32: its only switch
-// for that belongs to the whole process, and so to the host program. Those call cuBLAS itself.
+// The matrix products of one stream, by cuBLAS. They have a handle and a workspace of their own.
+// LibTorch's belong to the host program, which may free one that a graph has recorded, and its only
+// switch for TF32 is the whole process's.
 class Products {
  public:
-  // Loads what the libraries need, so that the memory which they take is not counted as free.
-  // `stream` belongs to GPU `index`, and outlives this object.
+  // Loads what cuBLAS needs, so that the memory which it takes is not counted as free. `stream`
+  // belongs to GPU `index`, and outlives this object.
   Products(int index, cudaStream_t stream);
 
-  void Multiply(const MatrixProduct& product) const;
+  void Multiply(const Gemm& gemm) const;
 
  private:
-  void MultiplyInTf32(const MatrixProduct& product) const;
-
   int index_;
-  cudaStream_t stream_;
   std::shared_ptr<void> workspace_;
   std::shared_ptr<cublasContext> cublas_;
 };

@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "engine/run/train_run.h"
 #include "engine/train/trainer.h"
 #include "tests/engine/batches.h"
 #include "tests/engine/on_device/fetch.h"
@@ -131,6 +132,19 @@ TEST_P(DeviceTraining, GivesTheSameWeightsWithAllOrSomeOrNoneOfTheGraphOnTheDevi
                                                 "no rows, lists paged"}));
 }
 
+TEST_P(DeviceTraining, SavesNoStepThatADamagedLastHopHasReached) {
+  PlainGraph graph = RandomGraph({});
+  for (std::vector<NodeId>& list : graph.neighbours) list = {graph.nodes()};
+  Store(graph, folder.path());
+  const TempFolder run;
+  options.model.fanout = {1};
+  options.out = run / "run";
+  options.checkpoint_seconds = 1e-9;
+  ASSERT_TRUE(PlanWithin(MiB(64)).device_samples);
+  EXPECT_THAT([&] { TrainWithin(MiB(64)); }, FailsWith(ErrorKind::kDamaged, "import it again"));
+  EXPECT_EQ(ReadRunInfo(LocalFileSystem(), options.out).steps, 0);
+}
+
 TEST_P(DeviceTraining, RoundsToTf32WhereACpuDoesNot) {
   Store(RandomGraph({}), folder.path());
   const auto on_cpu = [&] { return Train(Sandbox().resources, folder.path(), options); };
@@ -138,6 +152,7 @@ TEST_P(DeviceTraining, RoundsToTf32WhereACpuDoesNot) {
   const std::string cpu_digest = on_cpu().weights_digest;
   options.precision = Precision::kTf32;
   const TrainReport rounded = TrainWithin(MiB(64));
+  EXPECT_GT(rounded.profile.replayed_steps, 0);
   EXPECT_NE(rounded.weights_digest, full.weights_digest);
   EXPECT_NEAR(rounded.epochs.back().loss, full.epochs.back().loss, 5e-3);
   EXPECT_EQ(on_cpu().weights_digest, cpu_digest);
