@@ -4,6 +4,9 @@
 #include <bit>
 #include <cstring>
 
+#include "storage/base/shares.h"
+#include "storage/format/parallel_stream.h"
+
 namespace sluice {
 namespace {
 
@@ -49,7 +52,7 @@ void ExternalSorter<Key>::Spill() {
   resources_.monitor.CheckStop();
   const std::span<Key> keys = keys_.span().first(std::exchange(size_, 0));
   SortKeys(resources_.pool, keys);
-  runs_.writer().AppendValues(keys);
+  AppendInParallel(resources_.pool, runs_.writer(), std::as_bytes(keys));
   runs_.EndRun();
 }
 
@@ -69,7 +72,9 @@ void ExternalSorter<Key>::Finish(const Visitor& visit, uint64_t spare) {
     keys_ = {};
     keys_ = resources_.memory.AllocateArray<Key>(batch, "keys to merge");
     const auto to_run = [&](Streams runs, BlockFileWriter& out) {
-      Merge(runs, [&](std::span<const Key> keys) { out.AppendValues(keys); });
+      Merge(runs, [&](std::span<const Key> keys) {
+        AppendInParallel(resources_.pool, out, std::as_bytes(keys));
+      });
     };
     const uint64_t own = memory_ - batch_bytes;
     Merge(runs_.Open(own + (runs_.size() > RunSet::FanIn(own) ? spare : 0), to_run), visit);
@@ -94,7 +99,9 @@ void ExternalSorter<Key>::Merge(Streams runs, const Visitor& visit) {
     for (const auto& run : runs) {
       const std::span<const Key> keys = head(*run);
       const size_t count = std::ranges::upper_bound(keys, bound) - keys.begin();
-      end = std::copy_n(keys.data(), count, end);
+      CopyInParallel(resources_.pool, std::as_bytes(keys.first(count)),
+                     reinterpret_cast<std::byte*>(end));
+      end += count;
       run->Consume(count * sizeof(Key));
     }
     const std::span<Key> batch(keys_.data(), end);

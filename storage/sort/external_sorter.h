@@ -36,6 +36,13 @@ class ExternalSorter {
     keys_[size_++] = key;
   }
   void Add(std::span<const Key> keys);
+  // Adding without a copy: fill the start of Space, then Advance. Space has room for `least` keys
+  // or more, which must be few, and no more than `most_keys`.
+  std::span<Key> Space(size_t least) {
+    if (keys_.size() - size_ < least) Spill();
+    return keys_.span().subspan(size_);
+  }
+  void Advance(size_t keys) { size_ += keys; }
 
   // Visits all keys in ascending order, in batches that are not empty. Call it once. It takes up to
   // `spare` more bytes, as read buffers, if that lets it merge all runs at once.

@@ -6,7 +6,9 @@
 #include <deque>
 #include <vector>
 
+#include "storage/base/shares.h"
 #include "storage/format/block_stream.h"
+#include "storage/sort/copy_queue.h"
 
 namespace sluice {
 namespace {
@@ -49,7 +51,9 @@ class Scatterer {
  private:
   void BuildInMemory(Range cells, const Producer& produce) {
     const Buffer array = resources_.memory.Allocate(cells.size() * job_.cell_bytes, "node rows");
-    std::ranges::fill(array.span(), std::byte{0});
+    ForEachShare(resources_.pool, array.size(), 1, [&](Range share) {
+      std::fill_n(array.data() + share.begin, share.size(), std::byte{0});
+    });
     produce([&](const ScatterRecord& record) {
       job_.apply(record, array.data() + ((record.cell - cells.begin) * job_.cell_bytes));
     });
@@ -65,8 +69,15 @@ class Scatterer {
     for (uint64_t i = 0; i < count; ++i) writers.emplace_back(resources_, buffer_bytes);
     produce([&](const ScatterRecord& record) {
       BlockFileWriter& writer = writers[(record.cell - cells.begin) / width];
-      writer.AppendValue(Header{record.cell, record.tag});
-      writer.Append({record.payload, job_.payload_bytes});
+      const Header header{record.cell, record.tag};
+      if (job_.copies == nullptr) {
+        writer.AppendValue(header);
+        writer.Append({record.payload, job_.payload_bytes});
+        return;
+      }
+      static_assert(sizeof header < CopyQueue::kLeastBytes, "the header is copied before it goes");
+      job_.copies->Append(std::as_bytes(std::span(header)), writer);
+      job_.copies->Append({record.payload, job_.payload_bytes}, writer);
     });
     std::vector<std::unique_ptr<BlockFile>> buckets;
     buckets.reserve(count);
@@ -77,10 +88,15 @@ class Scatterer {
   void Replay(const BlockFile& bucket, const ScatterJob::Sink& sink) {
     const auto stream = StreamOf(resources_.memory, bucket, read_bytes_);
     const Buffer spare = resources_.memory.Allocate(job_.payload_bytes, "a node row");
-    Header header;
-    for (uint64_t done = 0; stream->ReadValue(header); ++done) {
+    const size_t record_bytes = sizeof(Header) + job_.payload_bytes;
+    for (uint64_t done = 0; !stream->Peek().empty(); ++done) {
       if (done % kRecordsBetweenStopChecks == 0) resources_.monitor.CheckStop();
+      // The stream's buffer, and `spare`, are sure to stay only while a whole record follows.
+      const bool payloads_go = stream->Peek().size() < 2 * record_bytes;
+      Header header{};
+      stream->ReadValue(header);
       sink({.cell = header[0], .tag = header[1], .payload = stream->Take(spare.span()).data()});
+      if (payloads_go && job_.copies != nullptr) job_.copies->Run();
     }
   }
 

@@ -14,6 +14,8 @@
 
 namespace sluice {
 
+class CopyQueue;
+
 struct ScatterRecord {
   uint64_t cell = 0;
   uint64_t tag = 0;  // A value of the caller's own.
@@ -32,6 +34,9 @@ struct ScatterJob {
   std::function<void(const ScatterRecord&, std::byte* cell)> apply;
   // Receives the finished cells in order, from `first` on.
   std::function<void(uint64_t first, std::span<std::byte> cells)> emit;
+  // With a queue, every thread copies payloads, and `apply` may add its own copies of them. Then
+  // `produce` runs the queue before a payload goes, and before it returns.
+  CopyQueue* copies = nullptr;
 };
 
 uint64_t LeastScatterMemory(size_t cell_bytes);

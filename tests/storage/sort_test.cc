@@ -1,4 +1,5 @@
 #include "storage/base/keyed_random.h"
+#include "storage/sort/copy_queue.h"
 #include "storage/sort/external_sorter.h"
 #include "storage/sort/scatter.h"
 #include "tests/support/sandbox.h"
@@ -56,6 +57,57 @@ TEST(ExternalSorter, SortsWideKeysByBothHalves) {
   }
   ExpectSorts(keys, MiB(32));
   EXPECT_GT(ExpectSorts(keys, kLeastSortMemory).runs, 1);
+}
+
+TEST(SortKeys, SharesTheHalvingOfManyKeysWhateverTheirOrderAndRepeats) {
+  for (const uint64_t distinct : {uint64_t{1}, uint64_t{3}, uint64_t{40}, UINT64_MAX}) {
+    const std::vector<uint64_t> keys = RandomKeys(600'011, distinct);
+    std::vector<uint64_t> ascending = keys;
+    std::ranges::sort(ascending);
+    for (const int threads : {2, 5, 32}) {
+      ThreadPool pool(threads);
+      for (std::vector<uint64_t> order :
+           {keys, ascending, {ascending.rbegin(), ascending.rend()}}) {
+        SortKeys(pool, std::span(order));
+        EXPECT_TRUE(order == ascending) << distinct << " on " << threads;
+      }
+    }
+  }
+}
+
+TEST(Scatter, WithAQueueCopiesEveryPayloadBeforeItGoesAtAnyBudget) {
+  using Row = std::array<uint64_t, 25>;
+  constexpr uint64_t kCells = 60'000;
+  constexpr uint64_t kBatch = 3000;
+  const auto row_of = [](uint64_t cell) {
+    Row row;
+    for (size_t i = 0; i < row.size(); ++i) row[i] = Mix64((cell * row.size()) + i);
+    return row;
+  };
+  for (const uint64_t memory : {LeastScatterMemory(sizeof(Row)), MiB(5), MiB(32)}) {
+    const Sandbox box({.memory = MiB(128), .threads = 4});
+    CopyQueue copies(box.resources, sizeof(Row));
+    const auto produce = [&](const ScatterJob::Sink& sink) {
+      std::vector<Row> batch(kBatch);
+      for (uint64_t i = 0; i < kCells; ++i) {
+        const uint64_t cell = i * 7919 % kCells;
+        sink({cell, 0, reinterpret_cast<const std::byte*>(&(batch[i % kBatch] = row_of(cell)))});
+        if ((i + 1) % kBatch == 0) copies.Run();
+      }
+    };
+    const auto apply = [&](const ScatterRecord& record, std::byte* cell) {
+      copies.Add({record.payload, sizeof(Row)}, cell);
+    };
+    uint64_t right = 0;
+    const auto emit = [&](uint64_t cell, std::span<std::byte> cells) {
+      for (size_t at = 0; at < cells.size(); at += sizeof(Row)) {
+        right += *reinterpret_cast<Row*>(&cells[at]) == row_of(cell++) ? 1 : 0;
+      }
+    };
+    Scatter(box.resources, memory,
+            {kCells, sizeof(Row), sizeof(Row), produce, apply, emit, &copies});
+    EXPECT_EQ(right, kCells) << memory;
+  }
 }
 
 TEST(Scatter, FoldsRecordsIntoTheirCellsInOrderAtAnyBudget) {
