@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <bit>
-#include <numeric>
 
 #include "storage/base/fail.h"
+#include "storage/base/shares.h"
+#include "storage/format/parallel_stream.h"
 #include "storage/ids/id_order.h"
 #include "storage/ids/id_runs.h"
 
@@ -41,12 +43,31 @@ NodeId NodeOfKey(WideKey key) { return static_cast<uint64_t>(key); }
 
 constexpr uint64_t kUnknownFlag = uint64_t{1} << 63;
 
+// How many ids to collect before the tables take them. Each table keeps room for a whole batch, so
+// only a large memory has the batches that many threads need.
+size_t PendingIds(uint64_t memory, uint64_t threads) {
+  return std::bit_floor(
+      std::max(std::min<uint64_t>(memory / 1024, 16'384), std::min(memory / 4096, 8192 * threads)));
+}
+
+// Calls visit(id) for the ids at `places`, in order.
+template <typename Visit>
+void ForEachId(const IdDictionary::Fetch& fetch, Range places, const Visit& visit) {
+  std::array<Cell, 256> ids;
+  for (uint64_t first = places.begin; first < places.end; first += ids.size()) {
+    const Range some{first, std::min<uint64_t>(first + ids.size(), places.end)};
+    fetch(some, ids.data());
+    for (const Cell& id : std::span(ids).first(some.size())) visit(id);
+  }
+}
+
 }  // namespace
 
 // Takes the sorted keys, and translates each chunk as soon as it has them all.
 class IdDictionary::Replay {
  public:
-  Replay(IdDictionary& dictionary, size_t tables, const BlockFile& unknown, const NodeSink& sink)
+  Replay(IdDictionary& dictionary, size_t tables, size_t batch, const BlockFile& unknown,
+         const NodeSink& sink)
       : dictionary_(dictionary),
         memory_(dictionary.resources_.memory),
         tables_(tables),
@@ -57,7 +78,8 @@ class IdDictionary::Replay {
         codes_(StreamOf(memory_, *codes_file_, dictionary.buffer_bytes_)),
         numbers_(StreamOf(memory_, *numbers_file_, dictionary.buffer_bytes_)),
         nodes_(memory_.AllocateArray<NodeId>(tables * std::ranges::max(dictionary.run_sizes_),
-                                             "a chunk's nodes")) {}
+                                             "a chunk's nodes")),
+        batch_(memory_.AllocateArray<NodeId>(batch, "a batch of ids")) {}
 
   template <typename Key>
   void Take(std::span<const Key> keys) {
@@ -79,19 +101,19 @@ class IdDictionary::Replay {
   void Translate() {
     const uint64_t chunk = run_ / tables_;
     const uint64_t end = dictionary_.chunk_ends_[chunk];
-    std::array<uint64_t, 2048> codes;
-    std::array<NodeId, codes.size()> nodes;
     while (position_ < end) {
-      const size_t count = std::min(codes.size(), end - position_);
-      ReadIds(*codes_, sizeof(uint32_t), std::span(codes).first(count));
-      for (size_t i = 0; i < count; ++i) nodes[i] = nodes_[codes[i]];
-      for (size_t i = 0; i < count; ++i) {
+      const std::span<const uint32_t> codes = codes_->PeekValues<uint32_t>();
+      const size_t count = std::min({codes.size(), batch_.size(), end - position_});
+      const std::span<NodeId> nodes = batch_.span().first(count);
+      const bool all_known = LookUp(codes.data(), nodes);
+      for (size_t i = 0; !all_known && i < count; ++i) {
         if (nodes[i] < kUnknownFlag) continue;
         const uint64_t index = std::exchange(nodes[i], kNoNode) - kUnknownFlag;
         sink_.unknown(position_ + i,
                       [&] { return FindUnknown((chunk * tables_) + (codes[i] % tables_), index); });
       }
-      sink_.nodes(std::span(nodes).first(count));
+      sink_.nodes(nodes);
+      codes_->Consume(count * sizeof(uint32_t));
       position_ += count;
     }
     dictionary_.resources_.monitor.Report(
@@ -99,6 +121,17 @@ class IdDictionary::Replay {
   }
 
  private:
+  // Fills `nodes` with those of the `codes`, and returns whether all are known.
+  bool LookUp(const uint32_t* codes, std::span<NodeId> nodes) const {
+    std::atomic<bool> all_known = true;
+    ForEachShare(dictionary_.resources_.pool, nodes.size(), sizeof(NodeId), [&](Range share) {
+      uint64_t bits = 0;
+      for (size_t i = share.begin; i < share.end; ++i) bits |= nodes[i] = nodes_[codes[i]];
+      if (bits >= kUnknownFlag) all_known = false;
+    });
+    return all_known;
+  }
+
   std::string FindUnknown(uint64_t run, uint64_t index) const {
     const auto stream = StreamOf(memory_, unknown_, kLeastStreamBuffer);
     std::string id;
@@ -118,6 +151,7 @@ class IdDictionary::Replay {
   std::unique_ptr<ByteStream> codes_;
   std::unique_ptr<ByteStream> numbers_;
   Array<NodeId> nodes_;  // The node of each code.
+  Array<NodeId> batch_;  // The nodes on their way to the sink.
   uint64_t run_ = 0;
   uint64_t table_ = 0;
   uint64_t unknown_in_run_ = 0;
@@ -132,11 +166,10 @@ IdDictionary::IdDictionary(const Resources& resources, uint64_t memory)
       codes_(resources, buffer_bytes_),
       numbers_(resources, buffer_bytes_) {
   BufferManager& manager = resources.memory;
-  const size_t batch = std::min<uint64_t>(std::bit_floor(memory / 1024), 16'384);
+  const size_t batch = PendingIds(memory, resources.pool.threads());
   pending_text_ = manager.AllocateArray<char>(batch * kPendingBytesPerId, "a batch of ids");
   pending_ = manager.AllocateArray<IdTable::Request>(batch, "a batch of ids");
-  table_of_ = manager.AllocateArray<uint32_t>(batch, "a batch of ids");
-  chosen_ = manager.AllocateArray<uint32_t>(batch, "a batch of ids");
+  table_of_ = manager.AllocateArray<uint8_t>(batch, "a batch of ids");
   const uint64_t rest = std::min(
       memory - (3 * BlockFileWriter::Footprint(buffer_bytes_)) - (2 * batch * kPendingBytesPerId),
       kMostTableBytes);
@@ -145,18 +178,53 @@ IdDictionary::IdDictionary(const Resources& resources, uint64_t memory)
   for (uint64_t i = 0; i < count; ++i) tables_.emplace_back(manager, rest / count);
 }
 
-void IdDictionary::Add(std::string_view id, bool declares) {
-  if (pending_count_ == pending_.size() || pending_bytes_ + id.size() > pending_text_.size() ||
-      declares != declares_) {
+void IdDictionary::Add(uint64_t count, const Fetch& fetch, bool declares) {
+  if (count > 0 && declares != declares_) {
     AddPending();
     declares_ = declares;
   }
-  char* const copy = &pending_text_[pending_bytes_];
-  std::memcpy(copy, id.data(), id.size());
-  pending_bytes_ += id.size();
-  const IdTable::Hashes hashes = IdTable::Split(id);
-  table_of_[pending_count_] = (uint64_t{hashes.worker} * tables_.size()) >> 32;
-  pending_[pending_count_++] = {.id = {copy, id.size()}, .hash = hashes.hash};
+  for (uint64_t done = 0; done < count;) {
+    done += CopyToPending({done, count}, fetch);
+    if (done < count) AddPending();
+  }
+}
+
+// Copies and hashes some of the first ids at `places`, and returns how many. It takes all if they
+// fit, and at least one if none are pending.
+size_t IdDictionary::CopyToPending(Range places, const Fetch& fetch) {
+  const auto for_each_id = [&](Range share, const auto& visit) {
+    ForEachId(fetch, {places.begin + share.begin, places.begin + share.end}, visit);
+  };
+  const auto most_bytes = [&](Range share) {
+    uint64_t bytes = 0;
+    for_each_id(share, [&](const Cell& id) {
+      bytes += id.kind == Cell::Kind::kText ? id.size : sizeof(Digits);
+    });
+    return bytes;
+  };
+  const auto copy = [&](Range share, Range bytes) {
+    size_t at = pending_count_ + share.begin;
+    char* to = pending_text_.data() + pending_bytes_ + bytes.begin;
+    Digits spare;
+    for_each_id(share, [&](const Cell& cell) {
+      const std::string_view id = TextOf(cell, spare);
+      const IdTable::Hashes hashes = IdTable::Split(id);
+      table_of_[at] = (uint64_t{hashes.worker} * tables_.size()) >> 32;
+      pending_[at++] = {.id = {to, id.size()}, .hash = hashes.hash};
+      to += id.copy(to, id.size());
+    });
+  };
+  const uint64_t room = pending_text_.size() - pending_bytes_;
+  for (size_t count = std::min<uint64_t>(places.size(), pending_.size() - pending_count_);;) {
+    const CountedShares text(resources_.pool, count, kPendingBytesPerId, most_bytes);
+    if (text.total() <= room) {
+      text.InParallel(copy);
+      pending_count_ += count;
+      pending_bytes_ += text.total();
+      return count;
+    }
+    count = count * room / text.total() * 15 / 16;  // A few less than would fit on average.
+  }
 }
 
 void IdDictionary::AddPending() {
@@ -165,18 +233,24 @@ void IdDictionary::AddPending() {
   const auto has_room = [&](const IdTable& table) { return table.HasRoom(count, bytes); };
   if (!std::ranges::all_of(tables_, has_room)) EndChunk();
 
-  std::array<uint32_t, kMaxTables + 1> starts{};
-  for (size_t i = 0; i < count; ++i) ++starts[table_of_[i] + 1];
-  std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  auto next = starts;
-  for (size_t i = 0; i < count; ++i) chosen_[next[table_of_[i]]++] = i;
-  resources_.pool.ParallelFor(tables_.size(), [&](size_t worker, int) {
-    const auto chosen = chosen_.span().subspan(starts[worker], starts[worker + 1] - starts[worker]);
-    tables_[worker].Add(pending_.span(), chosen, declares_);
+  resources_.pool.ParallelFor(tables_.size(), [&](size_t table, int) {
+    std::array<uint32_t, 2048> chosen;
+    for (size_t i = 0; i < count;) {
+      size_t size = 0;
+      for (; i < count && size < chosen.size(); ++i) {
+        chosen[size] = i;
+        size += table_of_[i] == table ? 1 : 0;
+      }
+      tables_[table].Add(pending_.span(), std::span(chosen).first(size), declares_);
+    }
   });
-  for (size_t i = 0; i < count; ++i) {
-    codes_.AppendValue(static_cast<uint32_t>((pending_[i].number * tables_.size()) + table_of_[i]));
-  }
+  AppendInParallel(resources_.pool, codes_, count, sizeof(uint32_t),
+                   [&](Range some, std::byte* out) {
+                     auto* code = reinterpret_cast<uint32_t*>(out);
+                     for (size_t i = some.begin; i < some.end; ++i) {
+                       *code++ = (pending_[i].number * tables_.size()) + table_of_[i];
+                     }
+                   });
 }
 
 void IdDictionary::EndChunk() {
@@ -211,12 +285,13 @@ void IdDictionary::Finish(const Assign& assign, const NodeSink& sink, NodeOrder 
 template <typename Key>
 void IdDictionary::Translate(const Assign& assign, const NodeSink& sink) {
   const size_t tables = std::exchange(tables_, {}).size();
+  const size_t batch = std::exchange(pending_, {}).size();
   ExternalSorter<Key> nodes(resources_, std::max(memory_ / 3, kLeastSortMemory),
                             numbers_.bytes() / sizeof(uint32_t));
   BlockFileWriter unknown_writer(resources_, kLeastStreamBuffer);
   Merge(assign, nodes, unknown_writer);
   const auto unknown = unknown_writer.FinishAndOpen();
-  Replay replay(*this, tables, *unknown, sink);
+  Replay replay(*this, tables, batch, *unknown, sink);
   nodes.Finish([&](std::span<const Key> keys) { replay.Take(keys); });
   replay.Translate();
 }

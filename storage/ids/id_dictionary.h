@@ -18,6 +18,7 @@
 
 #include "storage/dataset/manifest.h"
 #include "storage/ids/id_table.h"
+#include "storage/input/cell.h"
 #include "storage/sort/external_sorter.h"
 
 namespace sluice {
@@ -40,13 +41,15 @@ class IdDictionary {
  public:
   // Gives an id its node, or kNoNode. It sees each distinct id once, in IdLess order.
   using Assign = std::function<NodeId(std::string_view id, bool declared)>;
+  // Writes the ids at some places of a list to `out`. Many threads call it at once.
+  using Fetch = std::function<void(Range places, Cell* out)>;
 
   // The dictionary works in `memory` bytes.
   IdDictionary(const Resources& resources, uint64_t memory);
 
-  // Appends an id to the sequence. Ids have from 1 to kMaxIdBytes bytes. The calls that declare
-  // come before those that do not.
-  void Add(std::string_view id, bool declares);
+  // Appends a list of `count` ids to the sequence. As text, ids have from 1 to kMaxIdBytes bytes.
+  // The calls that declare come before those that do not.
+  void Add(uint64_t count, const Fetch& fetch, bool declares);
   // Translates the sequence; call it once. `sink` is first called after the last call of `assign`.
   void Finish(const Assign& assign, const NodeSink& sink, NodeOrder order = NodeOrder::kAny);
 
@@ -55,6 +58,7 @@ class IdDictionary {
  private:
   class Replay;
 
+  size_t CopyToPending(Range places, const Fetch& fetch);
   void AddPending();
   void EndChunk();
   template <typename Key>
@@ -68,8 +72,7 @@ class IdDictionary {
 
   Array<char> pending_text_;
   Array<IdTable::Request> pending_;
-  Array<uint32_t> table_of_;  // The table of each pending id.
-  Array<uint32_t> chosen_;    // The pending ids, by table.
+  Array<uint8_t> table_of_;  // The table of each pending id.
   size_t pending_bytes_ = 0;
   size_t pending_count_ = 0;
   bool declares_ = false;

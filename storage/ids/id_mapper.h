@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 
+#include "storage/base/concatenation.h"
 #include "storage/ids/id_dictionary.h"
 #include "storage/ids/stored_ids.h"
 #include "storage/input/cell.h"
@@ -22,7 +23,8 @@ class IdMapper {
 
   // Appends `ids`, which are integers or text. The calls that declare come before those that do
   // not.
-  void Add(std::span<const Cell> ids, bool declares);
+  void Add(const Concatenation<const Cell>& ids, bool declares);
+  void Add(std::span<const Cell> ids, bool declares) { Add(Concatenation(ids), declares); }
   // The largest id, if all have been integers of no sign.
   std::optional<uint64_t> largest() const;
 
@@ -37,9 +39,9 @@ class IdMapper {
            NodeOrder order = NodeOrder::kAny);
 
  private:
-  using Visitor = std::function<void(std::span<uint64_t> values, uint64_t position)>;
-
-  void ReplayIntegers(const Visitor& visit);
+  void NoteIntegers(const Concatenation<const Cell>& ids, uint64_t largest);
+  template <typename Visit>
+  void ReplayIntegers(const Visit& visit);
   template <typename Translate>
   void TranslateIntegers(const Translate& translate, const NodeSink& sink);
   IdDictionary& dictionary();
@@ -47,8 +49,11 @@ class IdMapper {
   Resources resources_;
   uint64_t memory_;
   uint64_t buffer_bytes_;
+  size_t batch_;           // How many integers are translated at a time.
   uint64_t declared_ = 0;  // How many ids at the start of the sequence were declared.
   uint64_t largest_ = 0;
+  // The integers are noted in four bytes each until one needs more, and from then on in eight.
+  uint64_t narrow_ = 0;  // How many are noted in four bytes.
   std::unique_ptr<BlockFileWriter> integer_writer_;
   std::unique_ptr<BlockFile> integers_;
   std::unique_ptr<IdDictionary> dictionary_;

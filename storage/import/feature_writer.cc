@@ -1,12 +1,31 @@
 #include "storage/import/feature_writer.h"
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <cmath>
 
-#include "storage/format/block_stream.h"
+#include "storage/base/shares.h"
+#include "storage/dataset/manifest.h"
 #include "storage/format/float_codec.h"
+#include "storage/format/parallel_stream.h"
 
 namespace sluice {
+namespace {
+
+// Calls `body` with some whole rows of `rows` at a time, on every thread.
+template <typename Body>
+void ShareRows(ThreadPool& pool, std::span<float> rows, size_t dim, const Body& body) {
+  ForEachShare(pool, rows.size() / dim, dim * sizeof(float),
+               [&](Range share) { body(rows.subspan(share.begin * dim, share.size() * dim)); });
+}
+
+}  // namespace
+
+size_t ParallelBatchRows(const Resources& resources, const DatasetInfo& info) {
+  const uint64_t rows = ParallelBatchBytes(resources) / (info.feature_dim * sizeof(float));
+  return std::max<uint64_t>(std::min(rows, info.nodes), 1);
+}
 
 void ScaleRows(const Schema& schema, uint32_t dim, std::span<float> rows) {
   for (size_t at = 0; at < rows.size(); at += dim) {
@@ -36,6 +55,7 @@ FeatureWriter::FeatureWriter(const Resources& resources, const Path& folder,
       type_(info.feature_type),
       schema_(schema),
       scalars_(std::move(scalars)),
+      batch_rows_(ParallelBatchRows(resources, info)),
       buffer_bytes_(StreamBufferBytes(resources.memory)),
       writer_(resources, ColumnPath(folder, column::kFeatures), buffer_bytes_) {
   if (schema.scaling != FeatureScaling::kStandard) return;
@@ -45,41 +65,57 @@ FeatureWriter::FeatureWriter(const Resources& resources, const Path& folder,
 }
 
 void FeatureWriter::Append(std::span<float> rows, bool complete) {
+  ThreadPool& pool = resources_.pool;
   if (!complete && !schema_.filled) {
-    schema_.filled = std::ranges::any_of(rows, [](float value) { return std::isnan(value); });
+    std::atomic<bool> has_nan = false;
+    ShareRows(pool, rows, dim_, [&](std::span<float> some) {
+      if (std::ranges::any_of(some, [](float value) { return std::isnan(value); })) has_nan = true;
+    });
+    schema_.filled = has_nan;
   }
   if (waiting_) {
     Measure(rows);
-    waiting_->AppendValues(rows);
+    AppendInParallel(pool, *waiting_, std::as_bytes(rows));
     return;
   }
-  if (!complete || schema_.scaling != FeatureScaling::kNone) ScaleRows(schema_, dim_, rows);
+  if (!complete || schema_.scaling != FeatureScaling::kNone) {
+    ShareRows(pool, rows, dim_, [&](std::span<float> some) { ScaleRows(schema_, dim_, some); });
+  }
   Store(rows);
 }
 
 void FeatureWriter::Store(std::span<const float> values) {
-  const size_t width = ElementBytes(type_);
-  while (!values.empty()) {
-    const size_t count = std::min(values.size(), writer_.Space().size() / width);
-    EncodeFloats(values.first(count), type_, writer_.Space().data());
-    writer_.Advance(count * width);
-    values = values.subspan(count);
-  }
+  AppendInParallel(resources_.pool, writer_, values.size(), ElementBytes(type_),
+                   [&](Range some, std::byte* out) {
+                     EncodeFloats(values.subspan(some.begin, some.size()), type_, out);
+                   });
 }
 
+inline void FeatureWriter::Moments::Add(float value) {
+  if (std::isnan(value)) return;
+  if (count++ == 0) origin = value;
+  binary &= value == 0 || value == 1;
+  const double offset = value - origin;
+  sum += offset;
+  squares += offset * offset;
+}
+
+// A sum of floats depends on its order, so threads divide the columns and never the rows.
 void FeatureWriter::Measure(std::span<const float> rows) {
-  for (size_t at = 0; at < rows.size(); at += dim_) {
-    for (size_t i = 0; i < dim_; ++i) {
-      const float value = rows[at + i];
-      if (std::isnan(value)) continue;
-      Moments& moments = moments_[i];
-      if (moments.count++ == 0) moments.origin = value;
-      moments.binary &= value == 0 || value == 1;
-      const double offset = value - moments.origin;
-      moments.sum += offset;
-      moments.squares += offset * offset;
+  constexpr size_t kColumnsAtOnce = 4;  // Their sums need not wait for one another.
+  const size_t groups = CeilDiv(dim_, kColumnsAtOnce);
+  ForEachShare(resources_.pool, groups, rows.size_bytes() / groups, [&](Range share) {
+    for (size_t group = share.begin; group < share.end; ++group) {
+      const size_t first = group * kColumnsAtOnce;
+      const size_t count = std::min(kColumnsAtOnce, dim_ - first);
+      std::array<Moments, kColumnsAtOnce> own;  // A copy shares no cache line with another task's.
+      std::copy_n(&moments_[first], count, own.begin());
+      for (size_t at = first; at < rows.size(); at += dim_) {
+        for (size_t i = 0; i < count; ++i) own[i].Add(rows[at + i]);
+      }
+      std::copy_n(own.begin(), count, &moments_[first]);
     }
-  }
+  });
 }
 
 void FeatureWriter::Standardise() {
@@ -97,15 +133,18 @@ void FeatureWriter::Standardise() {
   }
   const auto file = waiting_->FinishAndOpen();
   const auto stream = StreamOf(resources_.memory, *file, buffer_bytes_);
-  const auto batch = resources_.memory.AllocateArray<float>(FeatureBatchRows(dim_) * dim_, "rows");
+  const auto batch = resources_.memory.AllocateArray<float>(batch_rows_ * dim_, "rows");
   // One outlier among billions of nodes can lie more deviations out than f16 counts.
   const float largest = LargestValue(type_);
-  while (const size_t bytes = stream->Read(std::as_writable_bytes(batch.span()))) {
+  while (const size_t bytes =
+             ReadInParallel(resources_.pool, *stream, std::as_writable_bytes(batch.span()))) {
     resources_.monitor.CheckStop();
     resources_.monitor.Report({"standardising", "bytes", stream->position(), file->bytes()});
     const std::span<float> rows = batch.span().first(bytes / sizeof(float));
-    ScaleRows(schema_, dim_, rows);
-    for (float& value : rows) value = std::clamp(value, -largest, largest);
+    ShareRows(resources_.pool, rows, dim_, [&](std::span<float> some) {
+      ScaleRows(schema_, dim_, some);
+      for (float& value : some) value = std::clamp(value, -largest, largest);
+    });
     Store(rows);
   }
 }

@@ -31,6 +31,8 @@ class FeatureWriter {
   // One column's sums. They are taken from its first value, so that a large mean costs no
   // precision.
   struct Moments {
+    void Add(float value);
+
     double origin = 0;
     double sum = 0;
     double squares = 0;
@@ -47,6 +49,7 @@ class FeatureWriter {
   FeatureType type_;
   Schema& schema_;
   std::vector<bool> scalars_;
+  size_t batch_rows_;
   uint64_t buffer_bytes_;
   BlockFileWriter writer_;
   std::unique_ptr<BlockFileWriter> waiting_;
@@ -55,5 +58,7 @@ class FeatureWriter {
 
 // How many rows of `dim` floats make a batch that stays in the cache.
 inline size_t FeatureBatchRows(uint64_t dim) { return CeilDiv(16'384, std::max<uint64_t>(dim, 1)); }
+// How many rows of features make a batch that has work for every thread.
+size_t ParallelBatchRows(const Resources& resources, const DatasetInfo& info);
 
 }  // namespace sluice

@@ -37,7 +37,8 @@ bool IsBrokenNumber(const Cell& id) {
 }
 
 bool NamesTotal(std::string_view text) {
-  if (IsDigit(text.back())) return false;
+  constexpr size_t kLongestTotal = 15;
+  if (text.size() > kLongestTotal || IsDigit(text.back())) return false;
   std::string word = Lower(text);
   std::erase_if(word, [](char c) { return c == ' ' || c == ':'; });
   return IsAmong(word,
@@ -71,9 +72,25 @@ IdCells::IdCells(const TableInfo& table, const CellBatch& first, std::span<const
   numeric_ = table.has_lines() && std::ranges::all_of(columns, is_numeric);
 }
 
+IdCells::Flaw IdCells::FlawOf(const Cell& id) const {
+  const std::string_view text = id.text();
+  if (text == "\\N") return Flaw::kMissing;
+  if (text.size() > kMaxIdBytes || !IsUtf8(text)) return Flaw::kBadName;
+  if (any_text_) return Flaw::kNone;
+  if (IsNullWord(text) || text == "None" || text == "NA") return Flaw::kNullWord;
+  if (WasFloat(text) && !(IsGroupedInteger(text) && IsBrokenNumber(id))) return Flaw::kFloat;
+  if (IsBrokenNumber(id)) return Flaw::kBrokenNumber;
+  return !numeric_ || IsWholeNumber(text) ? Flaw::kNone : Flaw::kNotANumber;
+}
+
+bool IdCells::IsPlain(const Cell& id) const {
+  if (id.kind != Cell::Kind::kText) return id.kind == Cell::Kind::kSigned;
+  return FlawOf(id) == Flaw::kNone && !MayBeTotal(id.text());
+}
+
 bool IdCells::ReadUnusual(uint64_t line, Cell& id) const {
-  if (id.null() || (id.kind == Cell::Kind::kReal && std::isnan(id.real)) ||
-      (id.kind == Cell::Kind::kText && id.text() == "\\N")) {
+  if (id.kind == Cell::Kind::kText) return ReadText(line, id);
+  if (id.null() || (id.kind == Cell::Kind::kReal && std::isnan(id.real))) {
     return Drop(line, "is missing", Cell{});
   }
   if (id.kind == Cell::Kind::kList) {
@@ -88,32 +105,43 @@ bool IdCells::ReadUnusual(uint64_t line, Cell& id) const {
     }
     id = Cell::Integer(static_cast<int64_t>(id.real));
   }
-  if (id.kind != Cell::Kind::kText) return true;
-  CheckName(table_, line, id.text());
-  if (any_text_) return true;
-  if (IsNullWord(id.text()) || id.text() == "None" || id.text() == "NA") {
-    return Drop(line, "stands for a null, and only --text-ids makes it a node", id);
+  return true;
+}
+
+bool IdCells::ReadText(uint64_t line, const Cell& id) const {
+  switch (FlawOf(id)) {
+    case Flaw::kNone:
+      break;
+    case Flaw::kMissing:
+      return Drop(line, "is missing", Cell{});
+    case Flaw::kBadName:
+      CheckName(table_, line, id.text());
+      break;
+    case Flaw::kNullWord:
+      return Drop(line, "stands for a null, and only --text-ids makes it a node", id);
+    case Flaw::kFloat:
+      Fail(ErrorKind::kInput,
+           "{}: the id {} was written as a float; save ids as integers (in NumPy, with fmt='%d'), "
+           "or pass --text-ids to keep it as text",
+           table_.Where(line), Quote(id));
+    case Flaw::kBrokenNumber:
+      Fail(ErrorKind::kInput,
+           "{}: the id {} has thousands separators or is a list; save each id as a plain integer. "
+           "For an adjacency list pass --format edges=adjlist, and if every file writes ids so, "
+           "--text-ids",
+           table_.Where(line), Quote(id));
+    case Flaw::kNotANumber:
+      return Drop(line, "is not a number as the others are, and only --text-ids makes it a node",
+                  id);
   }
-  if (WasFloat(id.text()) && !(IsGroupedInteger(id.text()) && IsBrokenNumber(id))) {
-    Fail(ErrorKind::kInput,
-         "{}: the id {} was written as a float; save ids as integers (in NumPy, with fmt='%d'), or "
-         "pass --text-ids to keep it as text",
-         table_.Where(line), Quote(id));
-  }
-  if (IsBrokenNumber(id)) {
-    Fail(
-        ErrorKind::kInput,
-        "{}: the id {} has thousands separators or is a list; save each id as a plain integer. For "
-        "an adjacency list pass --format edges=adjlist, and if every file writes ids so, "
-        "--text-ids",
-        table_.Where(line), Quote(id));
-  }
-  return !numeric_ || IsWholeNumber(id.text()) ||
-         Drop(line, "is not a number as the others are, and only --text-ids makes it a node", id);
+  return true;
+}
+
+bool IdCells::MayBeTotal(std::string_view id) const {
+  return !any_text_ && table_.has_lines() && NamesTotal(id);
 }
 
 void IdCells::NoteTotal(uint64_t line, std::string_view id) {
-  if (any_text_ || !table_.has_lines() || !NamesTotal(id)) return;
   total_line_ = id == total_ && line != total_line_ ? 0 : line;
   total_ = id;
 }

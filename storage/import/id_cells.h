@@ -20,11 +20,7 @@ class IdCells {
 
   // Sets `id` to an integer or to text. Returns false, having told the data check, to drop the row.
   bool Read(const Cell& cell, uint64_t line, Cell& id) const {
-    id = cell;
-    if (cell.kind == Cell::Kind::kText) {
-      if (const auto value = ParseCanonical(cell.text())) id = Cell::Unsigned(*value);
-    }
-    return id.kind == Cell::Kind::kUnsigned || ReadUnusual(line, id);
+    return ReadUnsigned(cell, id) || ReadUnusual(line, id);
   }
 
   // As Read, for every row in turn, and notes what Finish and smallest need.
@@ -32,8 +28,18 @@ class IdCells {
     last_line_ = line;
     if (!Read(cell, line, id)) return false;
     if (id.kind == Cell::Kind::kUnsigned) smallest_ = std::min(smallest_, id.bits);
-    if (id.kind == Cell::Kind::kText && id.size <= kLongestTotal) NoteTotal(line, id.text());
+    if (id.kind == Cell::Kind::kText && MayBeTotal(id.text())) NoteTotal(line, id.text());
     return true;
+  }
+
+  // Sets `id` as Take would, or returns false if Take might have anything to report or to note but
+  // its line and size. Many threads may call it at once.
+  bool ReadPlain(const Cell& cell, Cell& id) const { return ReadUnsigned(cell, id) || IsPlain(id); }
+  // Stands for Take on the rows that ReadPlain has read, up to `last_line`. `smallest` is their
+  // least integer of no sign.
+  void TakePlain(uint64_t last_line, uint64_t smallest) {
+    last_line_ = last_line;
+    smallest_ = std::min(smallest_, smallest);
   }
 
   // Call it after the last row. Throws if that row, or the first, was a total.
@@ -42,8 +48,22 @@ class IdCells {
   uint64_t smallest() const { return smallest_; }
 
  private:
-  static constexpr size_t kLongestTotal = 15;
+  // What is wrong with an id that is text.
+  enum class Flaw { kNone, kMissing, kBadName, kNullWord, kFloat, kBrokenNumber, kNotANumber };
 
+  // Sets `id` to the integer of no sign that `cell` holds, or else to `cell` and returns false.
+  static bool ReadUnsigned(const Cell& cell, Cell& id) {
+    id = cell;
+    if (cell.kind != Cell::Kind::kText) return cell.kind == Cell::Kind::kUnsigned;
+    const auto value = ParseCanonical(cell.text());
+    if (value) id = Cell::Unsigned(*value);
+    return value.has_value();
+  }
+
+  Flaw FlawOf(const Cell& id) const;
+  bool IsPlain(const Cell& id) const;
+  bool MayBeTotal(std::string_view id) const;
+  bool ReadText(uint64_t line, const Cell& id) const;
   bool ReadUnusual(uint64_t line, Cell& id) const;
   void NoteTotal(uint64_t line, std::string_view id);
   bool Drop(uint64_t line, std::string_view why, const Cell& id) const;

@@ -15,7 +15,7 @@ struct Entry {
 
 }  // namespace
 
-void OriginWriter::Add(const TableInfo& table, std::span<const uint64_t> lines) {
+void OriginWriter::Add(const TableInfo& table, std::span<const uint64_t> lines, bool consecutive) {
   std::string prefix = table.Where(0);
   prefix.pop_back();
   if (prefix != prefix_) {
@@ -23,10 +23,15 @@ void OriginWriter::Add(const TableInfo& table, std::span<const uint64_t> lines) 
     prefix_ = std::move(prefix);
     new_prefix_ = true;
   }
-  for (const uint64_t line : lines) {
+  for (size_t i = 0; i < lines.size(); ++i) {
+    const uint64_t line = lines[i];
     if (count_ == 1) step_ = line - first_line_;
     if (line != first_line_ + (count_ * step_)) Flush();
     if (count_++ == 0) first_line_ = line;
+    if (consecutive && count_ > 1 && step_ == 1) {
+      count_ += lines.size() - i - 1;
+      return;
+    }
   }
 }
 

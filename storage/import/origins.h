@@ -16,8 +16,9 @@ class OriginWriter {
   // `writer` receives the entries.
   explicit OriginWriter(BlockFileWriter& writer) : writer_(writer) {}
 
-  // The next rows came from these `lines` of `table`.
-  void Add(const TableInfo& table, std::span<const uint64_t> lines);
+  // The next rows came from these `lines` of `table`. `consecutive` promises that each line follows
+  // the last.
+  void Add(const TableInfo& table, std::span<const uint64_t> lines, bool consecutive = false);
   // Call it before finishing the writer.
   void Flush();
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstring>
 #include <deque>
 
 #include "storage/base/fail.h"
@@ -9,6 +10,7 @@
 #include "storage/import/id_cells.h"
 #include "storage/import/reading.h"
 #include "storage/import/row_buffer.h"
+#include "storage/import/row_converter.h"
 #include "storage/import/shards.h"
 #include "storage/import/values.h"
 #include "storage/import/vocabulary.h"
@@ -28,6 +30,11 @@ std::vector<CellUse> UsesOf(const EdgeColumns& columns, const TableInfo& table) 
   }
   return uses;
 }
+
+// Adding 0 turns -0 into 0.
+float StoredWeight(double weight) { return static_cast<float>(weight) + 0.0F; }
+
+bool NamesRelation(const Cell& cell) { return !cell.null() && cell.kind != Cell::Kind::kList; }
 
 class EdgeReader {
  public:
@@ -176,9 +183,43 @@ class EdgeReader {
 
   // Returns how many rows the file has.
   uint64_t ReadRows(Shards& shards, const TableInfo& table, const EdgeColumns& columns,
-                    CellBatch batch) {
-    IdCells ids(table, batch, std::array{columns.src, columns.dst}, job_.options().text_ids,
+                    const CellBatch& first) {
+    IdCells ids(table, first, std::array{columns.src, columns.dst}, job_.options().text_ids,
                 job_.check);
+    const bool rewritten = table.format == FileFormat::kAdjacency || reading_.bipartite ||
+                           columns.direction || values_;
+    const uint64_t count = rewritten ? RewriteRows(shards, table, columns, ids, first)
+                                     : ConvertRows(shards, table, columns, ids, first);
+    reading_.EndIds(ids);
+    return count;
+  }
+
+  // Reads, on every thread, a table in which a row is one edge as it stands.
+  uint64_t ConvertRows(Shards& shards, const TableInfo& table, const EdgeColumns& columns,
+                       IdCells& ids, const CellBatch& first) {
+    const auto store = [valued = reading_.spool.section().value_bytes > 0](uint32_t value,
+                                                                           std::byte* out) {
+      if (valued) std::memcpy(out, &value, sizeof value);
+    };
+    const auto read_plain_value = [&](std::span<const Cell> row, std::byte* out) {
+      uint32_t value = 0;
+      const bool plain = ReadPlainValue(table, columns, row, value);
+      store(value, out);
+      return plain;
+    };
+    const auto read_row = [&](std::span<const Cell> row, uint64_t line, Cell* ends,
+                              std::byte* out) {
+      store(ValueOf(table, line, columns, row), out);
+      return ids.Take(row[columns.src], line, ends[0]) && ids.Take(row[columns.dst], line, ends[1]);
+    };
+    return RowConverter(job_.resources, reading_.spool, table,
+                        {&ids, {columns.src, columns.dst}, read_plain_value, read_row})
+        .ReadTable(shards, first);
+  }
+
+  // Reads a table whose rows may need a side, a reverse, a loop, or a value from another file.
+  uint64_t RewriteRows(Shards& shards, const TableInfo& table, const EdgeColumns& columns,
+                       IdCells& ids, CellBatch batch) {
     RowBuffer rows(job_.resources.memory, reading_.spool, table);
     const bool adjacency = table.format == FileFormat::kAdjacency;
     uint64_t count = 0;
@@ -211,7 +252,6 @@ class EdgeReader {
       rows.Flush();
       sided_.clear();
     }
-    reading_.EndIds(ids);
     return count;
   }
 
@@ -241,6 +281,23 @@ class EdgeReader {
                : WeightOf(values_->info(), values_->line(), 0, {cell, 1});
   }
 
+  // Sets `value` as ValueOf would from the row's own cells, or returns false if it needs mending or
+  // a new code. It is thread-safe.
+  bool ReadPlainValue(const TableInfo& table, const EdgeColumns& columns, std::span<const Cell> row,
+                      uint32_t& value) const {
+    if (columns.weight) {
+      const auto weight = NumberOf(row[*columns.weight], table.decimal);
+      if (!weight || !weights_.Fits(*weight)) return false;
+      value = std::bit_cast<uint32_t>(StoredWeight(*weight));
+    } else if (columns.relation) {
+      const Cell& relation = row[*columns.relation];
+      const auto code = NamesRelation(relation) ? relations_.Find(relation) : std::nullopt;
+      if (!code) return false;
+      value = *code;
+    }
+    return true;
+  }
+
   [[noreturn]] void FailUnequal() const {
     Fail(ErrorKind::kInput, "{}: should have one row for each edge of {}",
          job_.plan.edge_values.value_or(Source()).name(), first_.name);
@@ -252,13 +309,13 @@ class EdgeReader {
     if (!weight)
       FailNotANumber(table, line, column, row[column],
                      "correct it, or if the column holds no weights pass --weight-column none");
-    const float stored = weights_.Fits(*weight) ? static_cast<float>(*weight) + 0.0F  // No -0.
+    const float stored = weights_.Fits(*weight) ? StoredWeight(*weight)
                                                 : weights_.Mend(*weight, table, line, column);
     return std::bit_cast<uint32_t>(std::isnan(stored) ? 1 : stored);
   }
 
   uint32_t RelationOf(const TableInfo& table, uint64_t line, const Cell& cell) {
-    if (cell.null() || cell.kind == Cell::Kind::kList) {
+    if (!NamesRelation(cell)) {
       Fail(ErrorKind::kInput, "{}: has no relation; give it one, or remove it", table.Where(line));
     }
     return relations_.CodeOf(cell, table, line);

@@ -9,7 +9,7 @@
 #include "storage/import/id_cells.h"
 #include "storage/import/node_columns.h"
 #include "storage/import/reading.h"
-#include "storage/import/row_buffer.h"
+#include "storage/import/row_converter.h"
 #include "storage/import/shards.h"
 #include "storage/import/space.h"
 #include "storage/import/values.h"
@@ -29,6 +29,10 @@ void CheckWidth(const std::string& name, uint64_t width) {
     Fail(ErrorKind::kInput, "{}: makes {} feature columns, and the limit is {}", name, width,
          kMaxFeatureColumns);
   }
+}
+
+bool LacksCategory(const Cell& cell) {
+  return cell.null() || (cell.kind == Cell::Kind::kReal && std::isnan(cell.real));
 }
 
 // Reads the shards of one node table after another.
@@ -93,7 +97,7 @@ class FeatureReader {
     if (job_.state.matrix_rows > 0) FailMismatch(info);
     const bool continues = !tables_.empty() && Continues(info);
     if (continues) table.Select(UsedColumns());
-    CellBatch batch = shards_.NextBatch();
+    const CellBatch batch = shards_.NextBatch();
     if (batch.rows() == 0) return;
     if (!continues) StartTable(info, batch);
     shards_.Announce(columns_.Describe(info));
@@ -105,16 +109,16 @@ class FeatureReader {
       ids.emplace(info, batch, std::array{*columns_.id}, job_.options().text_ids, job_.check);
     if (columns_.id) reading_.CheckSided(info, batch, *columns_.id);
     table.ParseAhead(job_.resources, Uses(info));
-    RowBuffer rows(job_.resources.memory, reading_.spool, info);
-    for (; batch.rows() > 0; batch = shards_.NextBatch()) {
-      for (size_t i = 0; i < batch.rows(); ++i) {
-        const std::span<const Cell> row = batch.row(i);
-        if (ids && columns_.id && !ids->Take(row[*columns_.id], batch.lines[i], *rows.ids()))
-          continue;
-        if (ReadValues(info, batch.lines[i], row, rows.values<float>())) rows.Keep(batch.lines[i]);
-      }
-      rows.Flush();
-    }
+    RowConverter::Rules rules;
+    if (ids && columns_.id) rules = {.ids = &*ids, .id_columns = {*columns_.id}};
+    rules.read_plain_values = [&](std::span<const Cell> row, std::byte* out) {
+      return ReadPlainValues(info, row, reinterpret_cast<float*>(out));
+    };
+    rules.read_row = [&](std::span<const Cell> row, uint64_t line, Cell* id, std::byte* out) {
+      if (ids && columns_.id && !ids->Take(row[*columns_.id], line, *id)) return false;
+      return ReadValues(info, line, row, reinterpret_cast<float*>(out));
+    };
+    RowConverter(job_.resources, reading_.spool, info, std::move(rules)).ReadTable(shards_, batch);
     ids ? reading_.EndIds(*ids) : reading_.EndPositions(shards_);
   }
 
@@ -223,6 +227,32 @@ class FeatureReader {
     HoldNames(job_);
   }
 
+  // As ReadValues, but returns false at a list, a new category, or a number that is missing or does
+  // not fit. It is thread-safe.
+  bool ReadPlainValues(const TableInfo& table, std::span<const Cell> row, float* out) const {
+    auto category = categories_.begin();
+    for (const FeatureField& field : columns_.fields) {
+      const Cell& cell = row[field.column];
+      if (field.kind == Kind::kNumber) {
+        const auto value =
+            cell.kind == Cell::Kind::kReal ? cell.real : NumberOf(cell, table.decimal);
+        if (!value || !CheckOf(field).Fits(*value)) return false;
+        *out++ = static_cast<float>(*value);
+        continue;
+      }
+      if (field.kind != Kind::kCategory || cell.kind == Cell::Kind::kList) return false;
+      const Vocabulary& known = *category++;
+      if (LacksCategory(cell)) {
+        *out++ = kMissing;
+      } else if (const auto code = known.Find(cell)) {
+        *out++ = static_cast<float>(*code);
+      } else {
+        return false;
+      }
+    }
+    return true;
+  }
+
   // Returns false to drop the row.
   bool ReadValues(const TableInfo& table, uint64_t line, std::span<const Cell> row, float* out) {
     auto category = categories_.begin();
@@ -233,9 +263,8 @@ class FeatureReader {
       } else if (field.kind == Kind::kCategory) {
         if (cell.kind == Cell::Kind::kList)
           FailNotANumber(table, line, field.column, cell, "a category is one value");
-        const bool missing =
-            cell.null() || (cell.kind == Cell::Kind::kReal && std::isnan(cell.real));
-        *out++ = missing ? kMissing : static_cast<float>(category->CodeOf(cell, table, line));
+        *out++ = LacksCategory(cell) ? kMissing
+                                     : static_cast<float>(category->CodeOf(cell, table, line));
         ++category;
       } else if (ReadList(table, line, field, cell, out)) {
         out += field.width;
@@ -276,11 +305,15 @@ class FeatureReader {
                      "if it marks a missing value, leave such cells empty; if the column holds "
                      "names, pass it to --categorical or leave it out of --feature-columns");
     }
-    const std::optional<FeatureScaling>& scaling = job_.options().scaling;
-    const bool scaled = scaling ? scaling != FeatureScaling::kNone : field.scalar;
-    const ValueCheck& check = scaled ? scaled_values_ : stored_values_;
+    const ValueCheck& check = CheckOf(field);
     return check.Fits(*value) ? static_cast<float>(*value)
                               : check.Mend(*value, table, line, field.column);
+  }
+
+  const ValueCheck& CheckOf(const FeatureField& field) const {
+    const std::optional<FeatureScaling>& scaling = job_.options().scaling;
+    const bool scaled = scaling ? scaling != FeatureScaling::kNone : field.scalar;
+    return scaled ? scaled_values_ : stored_values_;
   }
 
   void Borrow(Reading::Borrowed& borrowed, const TableInfo& table,

@@ -42,8 +42,10 @@ class RowBuffer {
 
   // Hands the rows over. Call it before the text that the ids point to goes.
   void Flush() {
-    spool_.Add(table_, lines_.span().first(size_), ids_.span().first(size_ * shape_.ids_per_row),
-               values_.span().first(size_ * shape_.value_bytes));
+    const SpoolWriter::Rows rows{lines_.span().first(size_),
+                                 ids_.span().first(size_ * shape_.ids_per_row),
+                                 values_.span().first(size_ * shape_.value_bytes)};
+    spool_.Add(table_, {&rows, 1});
     size_ = 0;
   }
 

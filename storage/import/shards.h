@@ -20,6 +20,8 @@ class Shards {
   // The next file that has columns, or null. No rows have been read from it.
   Table* NextTable();
   CellBatch NextBatch();
+  // See Table::NextParsed.
+  CellBatch NextParsedBatch() { return table_->NextParsed(); }
 
   // Gives a notice of the file's format and of `use`, unless the shard before had the same.
   void Announce(const std::string& use);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "storage/base/fail.h"
+#include "storage/format/parallel_stream.h"
 #include "storage/format/random_reader.h"
 
 namespace sluice {
@@ -12,11 +13,19 @@ namespace {
 
 enum : uint8_t { kNodes, kValues, kOrigins };
 
-constexpr uint64_t kBatchBytes = KiB(64);
 constexpr uint64_t kManyRows = 10;
 
-size_t BatchRows(const Section& section) {
-  return CeilDiv(kBatchBytes, (section.ids_per_row * sizeof(NodeId)) + section.value_bytes + 1);
+// Fills `nodes` from a stream of `width` bytes for each, in which all ones stand for kNoNode.
+void ReadNodes(ThreadPool& pool, ByteStream& stream, uint32_t width, std::span<NodeId> nodes) {
+  if (width == sizeof(NodeId)) {
+    ReadInParallel(pool, stream, std::as_writable_bytes(nodes));
+    return;
+  }
+  ReadInParallel(pool, stream, nodes.size(), width, [&](Range some, const std::byte* in) {
+    std::ranges::transform(std::span(reinterpret_cast<const uint32_t*>(in), some.size()),
+                           &nodes[some.begin],
+                           [](uint32_t node) { return node == UINT32_MAX ? kNoNode : node; });
+  });
 }
 
 }  // namespace
@@ -39,14 +48,24 @@ void SpoolWriter::Begin(uint32_t ids_per_row, uint32_t value_bytes, bool declare
   declares_ = declares;
 }
 
-void SpoolWriter::Add(const TableInfo& table, std::span<const uint64_t> lines,
-                      std::span<const Cell> ids, std::span<const std::byte> values) {
-  origins_.Add(table, lines);
+void SpoolWriter::Add(const TableInfo& table, std::span<const Rows> stretches) {
+  Concatenation<const Cell> ids;
+  Concatenation<const std::byte> values;
+  for (const Rows& rows : stretches) {
+    origins_.Add(table, rows.lines, rows.consecutive);
+    ids.Append(rows.ids);
+    values.Append(rows.values);
+    sections_.back().rows += rows.lines.size();
+    rows_ += rows.lines.size();
+  }
   ids_.Add(ids, declares_);
-  values_.Append(values);
-  sections_.back().rows += lines.size();
-  rows_ += lines.size();
   id_count_ += ids.size();
+  AppendInParallel(job_.resources.pool, values_, values.size(), 1,
+                   [&](Range share, std::byte* out) {
+                     values.ForEach(share, [&](std::span<const std::byte> some, uint64_t position) {
+                       std::ranges::copy(some, out + (position - share.begin));
+                     });
+                   });
 }
 
 void SpoolWriter::Declare(std::span<const Cell> ids) {
@@ -66,7 +85,7 @@ void SpoolWriter::Finish(const std::function<void(const NodeSink&)>& map,
                          Lifetime::kScratch);
   const auto write = [&](std::span<const NodeId> batch) {
     state.spool_id_bytes = IdBytesFor(nodes() + 1);  // Leaves a value for kNoNode.
-    AppendIds(writer, state.spool_id_bytes, batch);
+    AppendIdsInParallel(resources.pool, writer, state.spool_id_bytes, batch);
   };
   uint64_t last_row = UINT64_MAX;
   std::vector<uint64_t> unknown_rows(sections_.size());
@@ -104,7 +123,9 @@ void SpoolWriter::Finish(const std::function<void(const NodeSink&)>& map,
 }
 
 SpoolReader::SpoolReader(const ImportJob& job)
-    : job_(job), buffer_bytes_(StreamBufferBytes(job.resources.memory)) {
+    : job_(job),
+      buffer_bytes_(StreamBufferBytes(job.resources.memory)),
+      batch_bytes_(ParallelBatchBytes(job.resources)) {
   for (size_t i = 0; i < files_.size(); ++i) {
     files_[i] = BlockFile::Open(job.resources, job.work / kSpoolFiles[i], job.state.spool_files[i],
                                 Lifetime::kScratch);
@@ -113,8 +134,8 @@ SpoolReader::SpoolReader(const ImportJob& job)
 
 // The footprint has room for a message to look up its line and its id.
 uint64_t SpoolReader::Footprint(const Section& section) const {
-  return (2 * ByteStream::Footprint(buffer_bytes_)) + (3 * kBatchBytes) + section.value_bytes +
-         IdCursor::Footprint();
+  return (2 * ByteStream::Footprint(buffer_bytes_)) + batch_bytes_ + KiB(128) +
+         section.value_bytes + IdCursor::Footprint();
 }
 
 void SpoolReader::Replay(const Section& section, std::string_view stage,
@@ -122,23 +143,24 @@ void SpoolReader::Replay(const Section& section, std::string_view stage,
   if (section.rows == 0) return;
   BufferManager& memory = job_.resources.memory;
   const uint32_t width = job_.state.spool_id_bytes;
-  const auto open = [&](size_t file, uint64_t first, uint64_t row_bytes) {
-    return StreamOf(memory, *files_[file], {first, first + (section.rows * row_bytes)},
-                    buffer_bytes_);
+  const auto open = [&](size_t file, uint64_t first, uint64_t each) {
+    return StreamOf(memory, *files_[file], {first, first + (section.rows * each)}, buffer_bytes_);
   };
   const auto node_stream = open(kNodes, section.first_id * width, section.ids_per_row * width);
   const auto value_stream = open(kValues, section.first_byte, section.value_bytes);
-  const size_t batch = BatchRows(section);
-  const auto nodes = memory.AllocateArray<NodeId>(batch * section.ids_per_row, "a batch of rows");
-  const Buffer values = memory.Allocate(batch * section.value_bytes, "a batch of rows");
+  const size_t node_bytes = section.ids_per_row * sizeof(NodeId);
+  const size_t row_bytes = node_bytes + section.value_bytes;
+  const size_t batch = std::clamp<uint64_t>(batch_bytes_ / (row_bytes + 1), 1, section.rows);
+  const Buffer buffer = memory.Allocate(batch * row_bytes, "a batch of rows");
+  auto* const nodes = reinterpret_cast<NodeId*>(buffer.data());
+  std::byte* const values = buffer.data() + (batch * node_bytes);
+  ThreadPool& pool = job_.resources.pool;
   for (uint64_t done = 0; done < section.rows; done += batch) {
     job_.resources.monitor.CheckStop();
     const size_t count = std::min<uint64_t>(batch, section.rows - done);
-    for (NodeId& node : ReadIds(*node_stream, width, nodes.span())) {
-      node = width == sizeof(uint32_t) && node == UINT32_MAX ? kNoNode : node;
-    }
-    value_stream->Read(values.span());
-    visit({section.first_row + done, count, nodes.data(), values.data()});
+    ReadNodes(pool, *node_stream, width, {nodes, count * section.ids_per_row});
+    ReadInParallel(pool, *value_stream, {values, count * section.value_bytes});
+    visit({section.first_row + done, count, nodes, values});
     if (!stage.empty()) job_.resources.monitor.Report({stage, "rows", done + count, section.rows});
   }
 }

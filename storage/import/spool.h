@@ -19,13 +19,20 @@ inline constexpr std::array<std::string_view, 3> kSpoolFiles = {"nodes", "values
 
 class SpoolWriter {
  public:
+  // One row for each of `lines`.
+  struct Rows {
+    std::span<const uint64_t> lines;
+    std::span<const Cell> ids;
+    std::span<const std::byte> values;
+    bool consecutive = false;  // Whether each line is known to follow the last.
+  };
+
   explicit SpoolWriter(const ImportJob& job);
 
   // Starts a section. With `declares`, its ids are the graph's nodes; those sections come first.
   void Begin(uint32_t ids_per_row, uint32_t value_bytes, bool declares);
-  // Appends one row for each of `lines`.
-  void Add(const TableInfo& table, std::span<const uint64_t> lines, std::span<const Cell> ids,
-           std::span<const std::byte> values);
+  // Appends rows of `table`.
+  void Add(const TableInfo& table, std::span<const Rows> stretches);
   // The section so far.
   Section section() const { return sections_.empty() ? Section() : sections_.back(); }
   // Adds ids that belong to no row, so that they are nodes even if nothing mentions them.
@@ -87,6 +94,7 @@ class SpoolReader {
  private:
   const ImportJob& job_;
   uint64_t buffer_bytes_;
+  uint64_t batch_bytes_;
   std::array<std::unique_ptr<BlockFile>, kSpoolFiles.size()> files_;
 };
 

@@ -1,15 +1,17 @@
 #include "storage/import/topology.h"
 
 #include <algorithm>
-#include <bit>
-#include <optional>
+#include <array>
 
 #include "storage/base/fail.h"
 #include "storage/base/limits.h"
+#include "storage/base/shares.h"
 #include "storage/format/block_stream.h"
+#include "storage/import/adjacency_writer.h"
+#include "storage/import/edge_key.h"
+#include "storage/memory/huge_pages.h"
 #include "storage/scan/gather.h"
 #include "storage/sort/external_sorter.h"
-#include "storage/sort/float_order.h"
 
 namespace sluice {
 namespace {
@@ -21,151 +23,56 @@ bool FitsNarrowKey(const TopologyJob& job, uint32_t id_bytes) {
 // What the sorter leaves goes first to the producer and then to the writers.
 uint64_t SorterShare(uint64_t memory) { return memory - (memory / 4); }
 
+// The system clears a fresh huge page when it is first touched. A batch of keys fills only one or
+// two, so its tasks would all wait for that. Here each task has a page of its own.
+void TouchPages(ThreadPool& pool, std::span<std::byte> buffer) {
+  pool.ParallelFor(CeilDiv(buffer.size(), HugePages::kPageBytes),
+                   [&](size_t page, int) { buffer[page * HugePages::kPageBytes] = std::byte{0}; });
+}
+
+// Gives `sorter` the keys of `edges`, and returns how many edges it left out as loops.
 template <typename Key>
-Key Pack(NodeId src, NodeId dst, uint32_t value) {
-  if constexpr (std::is_same_v<Key, uint64_t>) {
-    return (dst << 32) | src;
-  } else {
-    return (Key{dst} << 80) | (Key{src} << 32) | value;
-  }
-}
-
-Edge Unpack(uint64_t key) { return {.src = key & UINT32_MAX, .dst = key >> 32}; }
-Edge Unpack(WideKey key) {
-  return {.src = static_cast<uint64_t>(key >> 32) & ((uint64_t{1} << 48) - 1),
-          .dst = static_cast<uint64_t>(key >> 80),
-          .value = static_cast<uint32_t>(key)};
-}
-
-// Where the files go: to a folder, or with `scratch` to that.
-struct Destination {
-  BlockFileWriter Create(const Resources& resources, std::string_view name, uint64_t bytes) const {
-    if (scratch != nullptr) return {resources, bytes};
-    return {resources, ColumnPath(folder, name), bytes};
-  }
-
-  void Finish(std::string_view name, BlockFileWriter& writer, Manifest& manifest) const {
-    if (scratch != nullptr) {
-      (*scratch)[std::string(name)] = writer.FinishAndOpen();
-    } else {
-      manifest.columns[std::string(name)] = writer.Finish();
-    }
-  }
-
-  Path folder;
-  BlockFiles* scratch = nullptr;
-};
-
-uint32_t SortableValue(const TopologyJob& job, const Edge& edge) {
-  return job.value == EdgeValue::kWeight ? OrderedBits(std::bit_cast<float>(edge.value))
-                                         : edge.value;
-}
-
-// Takes edges in ascending order.
-class ListWriter {
- public:
-  ListWriter(const Resources& resources, const Destination& to, const TopologyJob& job,
-             Manifest& manifest, uint64_t buffer_bytes)
-      : job_(job),
-        to_(to),
-        manifest_(manifest),
-        offsets_(to.Create(resources, column::kOffsets, buffer_bytes)),
-        neighbours_(to.Create(resources, column::kNeighbours, buffer_bytes)) {
-    if (job.value != EdgeValue::kNone)
-      values_.emplace(to.Create(resources, ValuesFile(), buffer_bytes));
-    manifest.degree_histogram.clear();
-    manifest.info.max_degree = 0;
-    offsets_.AppendValue(uint64_t{0});
-  }
-
-  void Add(const Edge& edge) {
-    if (edges_ > 0 && edge.src == last_.src && edge.dst == last_.dst &&
-        (job_.value != EdgeValue::kRelation || edge.value == last_.value)) {
-      ++duplicates_;
-      if (job_.value == EdgeValue::kWeight) {
-        weight_ = job_.combine(edge, weight_, FloatOfOrdered(edge.value));
+uint64_t AddKeys(ThreadPool& pool, const TopologyJob& job, std::span<const Edge> edges,
+                 ExternalSorter<Key>& sorter) {
+  const size_t keys_each = job.add_reverse ? 2 : 1;
+  const EdgeValue kind = job.value;
+  const auto is_kept = [kind](const Edge& edge) {
+    return edge.src != edge.dst || kind == EdgeValue::kRelation;
+  };
+  uint64_t loops = 0;
+  while (!edges.empty()) {
+    const std::span<Key> space = sorter.Space(keys_each);
+    const auto some = edges.first(std::min(edges.size(), space.size() / keys_each));
+    const CountedShares kept(pool, some.size(), sizeof(Key), [&](Range share) {
+      return std::ranges::count_if(some.subspan(share.begin, share.size()), is_kept);
+    });
+    kept.InParallel([&](Range share, Range output) {
+      Key* key = space.data() + (output.begin * keys_each);
+      for (const Edge& edge : some.subspan(share.begin, share.size())) {
+        if (!is_kept(edge)) continue;
+        *key++ = PackEdge<Key>(edge, kind);
+        if (job.add_reverse) *key++ = PackEdge<Key>({edge.dst, edge.src, edge.value}, kind);
       }
-      return;
-    }
-    WriteLastValue();
-    while (node_ < edge.dst) EndList();
-    if (manifest_.id_bytes == sizeof(uint32_t)) {
-      neighbours_.AppendValue(static_cast<uint32_t>(edge.src));
-    } else {
-      neighbours_.AppendValue(edge.src);
-    }
-    ++edges_;
-    last_ = edge;
-    weight_ = FloatOfOrdered(edge.value);
+    });
+    sorter.Advance(kept.total() * keys_each);
+    loops += some.size() - kept.total();
+    edges = edges.subspan(some.size());
   }
-
-  // Returns the number of duplicates.
-  uint64_t Finish() {
-    WriteLastValue();
-    while (node_ < manifest_.info.nodes) EndList();
-    manifest_.info.edges = edges_;
-    to_.Finish(column::kOffsets, offsets_, manifest_);
-    to_.Finish(column::kNeighbours, neighbours_, manifest_);
-    if (values_) to_.Finish(ValuesFile(), *values_, manifest_);
-    return duplicates_;
-  }
-
- private:
-  std::string_view ValuesFile() const {
-    return job_.value == EdgeValue::kWeight ? column::kWeights : column::kRelations;
-  }
-
-  // A weight is final only once the next edge has come.
-  void WriteLastValue() {
-    if (!values_ || edges_ == 0) return;
-    values_->AppendValue(job_.value == EdgeValue::kWeight ? std::bit_cast<uint32_t>(weight_)
-                                                          : last_.value);
-  }
-
-  void EndList() {
-    const uint64_t degree = edges_ - std::exchange(list_start_, edges_);
-    std::vector<uint64_t>& histogram = manifest_.degree_histogram;
-    const size_t bits = std::bit_width(degree);
-    if (bits >= histogram.size()) histogram.resize(bits + 1);
-    ++histogram[bits];
-    manifest_.info.max_degree = std::max(manifest_.info.max_degree, degree);
-    offsets_.AppendValue(edges_);
-    ++node_;
-  }
-
-  const TopologyJob& job_;
-  const Destination& to_;
-  Manifest& manifest_;
-  BlockFileWriter offsets_;
-  BlockFileWriter neighbours_;
-  std::optional<BlockFileWriter> values_;
-  NodeId node_ = 0;  // The node whose list is open.
-  uint64_t list_start_ = 0;
-  uint64_t edges_ = 0;
-  uint64_t duplicates_ = 0;
-  Edge last_;
-  float weight_ = 0;
-};
+  return loops;
+}
 
 template <typename Key>
-DroppedEdges Build(const Resources& resources, const Destination& to, const TopologyJob& job,
+DroppedEdges Build(const Resources& resources, const AdjacencyFiles& to, const TopologyJob& job,
                    Manifest& manifest) {
   const uint64_t buffer_bytes = StreamBufferBytes(resources.memory);
   ExternalSorter<Key> sorter(resources, SorterShare(resources.memory.available()),
                              job.rows * (job.add_reverse ? 2 : 1));
+  TouchPages(resources.pool, std::as_writable_bytes(sorter.Space(1)));
   DroppedEdges dropped;
   uint64_t rows = 0;
   uint64_t keys = 0;
   job.produce([&](std::span<const Edge> edges) {
-    for (const Edge& edge : edges) {
-      if (edge.src == edge.dst && job.value != EdgeValue::kRelation) {
-        ++dropped.self_loops;
-        continue;
-      }
-      const uint32_t value = SortableValue(job, edge);
-      sorter.Add(Pack<Key>(edge.src, edge.dst, value));
-      if (job.add_reverse) sorter.Add(Pack<Key>(edge.dst, edge.src, value));
-    }
+    dropped.self_loops += AddKeys(resources.pool, job, edges, sorter);
     rows += edges.size();
     keys = (rows - dropped.self_loops) * (job.add_reverse ? 2 : 1);
     if (keys > kMaxEdges)
@@ -174,18 +81,18 @@ DroppedEdges Build(const Resources& resources, const Destination& to, const Topo
     resources.monitor.Report({"sorting edges", "edges", rows, job.rows});
   });
 
-  ListWriter lists(resources, to, job, manifest, buffer_bytes);
+  AdjacencyWriter<Key> lists(resources, to, job, manifest, buffer_bytes);
   uint64_t done = 0;
   sorter.Finish([&](std::span<const Key> batch) {
-    for (const Key key : batch) lists.Add(Unpack(key));
+    lists.Add(batch);
     resources.monitor.Report({"writing neighbours", "edges", done += batch.size(), keys});
   });
   dropped.duplicates = lists.Finish();
   return dropped;
 }
 
-DroppedEdges SortAndBuild(const Resources& resources, const Destination& to, const TopologyJob& job,
-                          Manifest& manifest) {
+DroppedEdges SortAndBuild(const Resources& resources, const AdjacencyFiles& to,
+                          const TopologyJob& job, Manifest& manifest) {
   return FitsNarrowKey(job, manifest.id_bytes) ? Build<uint64_t>(resources, to, job, manifest)
                                                : Build<WideKey>(resources, to, job, manifest);
 }
@@ -206,11 +113,16 @@ Graph WithOtherEdges(const Resources& resources, const Graph& graph, const Topol
                      bool in_order) {
   Manifest manifest = graph.manifest();
   BlockFiles files;
-  const Destination to{.scratch = &files};
+  const AdjacencyFiles to{.scratch = &files};
   if (in_order) {
-    ListWriter lists(resources, to, job, manifest, KiB(256));
+    AdjacencyWriter<WideKey> lists(resources, to, job, manifest, KiB(256));
     job.produce([&](std::span<const Edge> edges) {
-      for (const Edge& edge : edges) lists.Add({edge.src, edge.dst, SortableValue(job, edge)});
+      std::array<WideKey, 1024> keys;
+      for (size_t done = 0; done < edges.size(); done += keys.size()) {
+        const size_t count = std::min(keys.size(), edges.size() - done);
+        for (size_t i = 0; i < count; ++i) keys[i] = PackEdge<WideKey>(edges[done + i], job.value);
+        lists.Add(std::span(keys).first(count));
+      }
     });
     lists.Finish();
   } else {

@@ -47,11 +47,17 @@ bool AreOwnNumbers(const std::vector<std::string>& words) {
 Vocabulary::Vocabulary(BufferManager& memory, std::string what, std::string advice)
     : memory_(&memory), what_(std::move(what)), advice_(std::move(advice)) {}
 
+std::optional<uint32_t> Vocabulary::Find(const Cell& cell) const {
+  Digits spare;
+  const auto found = codes_.find(WithoutPointZero(TextOf(cell, spare)));
+  return found == codes_.end() ? std::nullopt : std::optional(found->second);
+}
+
 uint32_t Vocabulary::CodeOf(const Cell& cell, const TableInfo& table, uint64_t line) {
+  if (const auto code = Find(cell)) return *code;
+
   Digits spare;
   const std::string_view word = WithoutPointZero(TextOf(cell, spare));
-  if (const auto found = codes_.find(word); found != codes_.end()) return found->second;
-
   CheckName(table, line, word);
   bytes_ += word.size();
   if (words_.size() == kMaxWords || bytes_ > kMaxNameBytes) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -28,6 +29,8 @@ class Vocabulary {
   // The code of the word in `cell`. A whole number is one word however it is written: 3, "3" and
   // "3.0". `cell` is not null.
   uint32_t CodeOf(const Cell& cell, const TableInfo& table, uint64_t line);
+  // The code that CodeOf has given to the word in `cell`, if any. Many threads may call it at once.
+  std::optional<uint32_t> Find(const Cell& cell) const;
 
   // Orders the words: by value if all are integers, and else byte by byte. Words for which
   // `leave_out` is set have the place UINT32_MAX. With a `check`, it is told of words that differ

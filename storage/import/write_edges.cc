@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <ranges>
 
 #include "storage/base/fail.h"
+#include "storage/base/shares.h"
+#include "storage/format/parallel_stream.h"
 #include "storage/import/topology.h"
 #include "storage/import/writing.h"
 
@@ -15,19 +18,31 @@ namespace {
 void ReplayEdges(const ImportJob& job, const SpoolReader& spool, const Section& section,
                  const TopologyJob::Sink& sink) {
   const std::vector<uint32_t>& relations = job.state.relation_of_code;
-  std::array<Edge, 1024> edges;
-  spool.Replay(section, "", [&](const SpoolReader::Rows& rows) {
-    for (size_t row = 0; row < rows.count;) {
-      size_t count = 0;
-      for (; row < rows.count && count < edges.size(); ++row) {
-        Edge& edge = edges[count] = {rows.nodes[2 * row], rows.nodes[(2 * row) + 1]};
-        if (section.value_bytes > 0) {
-          std::memcpy(&edge.value, rows.values + (row * sizeof edge.value), sizeof edge.value);
-          if (!relations.empty()) edge.value = relations[edge.value];
-        }
-        count += edge.src != kNoNode && edge.dst != kNoNode ? 1 : 0;
+  const auto edges = job.resources.memory.AllocateArray<Edge>(
+      std::min(ParallelBatchBytes(job.resources) / sizeof(Edge), section.rows), "a batch of edges");
+  const auto give = [&](const NodeId* ends, const std::byte* values, size_t count) {
+    const auto is_known = [ends](size_t row) {
+      return ends[2 * row] != kNoNode && ends[(2 * row) + 1] != kNoNode;
+    };
+    const CountedShares known(job.resources.pool, count, sizeof(Edge), [&](Range share) {
+      return std::ranges::count_if(std::views::iota(share.begin, share.end), is_known);
+    });
+    known.InParallel([&](Range share, Range output) {
+      Edge* next = edges.data() + output.begin;
+      for (size_t row = share.begin; row < share.end; ++row) {
+        if (!is_known(row)) continue;
+        Edge& edge = *next++ = {ends[2 * row], ends[(2 * row) + 1]};
+        if (section.value_bytes == 0) continue;
+        std::memcpy(&edge.value, values + (row * sizeof edge.value), sizeof edge.value);
+        if (!relations.empty()) edge.value = relations[edge.value];
       }
-      sink(std::span(edges).first(count));
+    });
+    sink(edges.span().first(known.total()));
+  };
+  spool.Replay(section, "", [&](const SpoolReader::Rows& rows) {
+    for (size_t row = 0; row < rows.count; row += edges.size()) {
+      give(rows.nodes + (2 * row), rows.values + (row * section.value_bytes),
+           std::min(edges.size(), rows.count - row));
     }
   });
 }

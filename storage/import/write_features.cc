@@ -4,11 +4,13 @@
 #include <limits>
 
 #include "storage/base/fail.h"
+#include "storage/base/shares.h"
 #include "storage/import/feature_writer.h"
 #include "storage/import/values.h"
 #include "storage/import/writing.h"
 #include "storage/input/npy_array.h"
 #include "storage/open/open_table.h"
+#include "storage/sort/copy_queue.h"
 #include "storage/sort/scatter.h"
 
 namespace sluice {
@@ -58,44 +60,90 @@ uint64_t CopyMatrices(const ImportJob& job, FeatureWriter& writer) {
   return done;
 }
 
-// Lays the raw rows of the node tables side by side, with a column for each category.
+// Writes the features that come from one raw row of `table`, with a column for each category, and
+// returns their end. `raw` is null if the table lacks the node.
+float* ExpandRow(const NodeTable& table, const float* raw, float* out) {
+  for (const RawColumn& column : table.columns) {
+    const float value = raw == nullptr ? kMissingFeature : *raw++;
+    if (column.withheld) continue;
+    if (!column.categorical) {
+      *out++ = value;
+      continue;
+    }
+    std::fill_n(out, column.categories.size(), 0);
+    if (!std::isnan(value)) out[column.category_of_code[static_cast<size_t>(value)]] = 1;
+    out += column.categories.size();
+  }
+  return out;
+}
+
+// Makes rows of features on every thread, and gives them to a writer in batches.
 class RowAssembler {
  public:
   RowAssembler(const ImportJob& job, FeatureWriter& writer)
-      : writer_(writer),
+      : pool_(job.resources.pool),
+        writer_(writer),
         dim_(job.info().feature_dim),
-        batch_(job.resources.memory.AllocateArray<float>(FeatureBatchRows(dim_) * dim_, "rows")),
-        next_(batch_.data()) {}
+        batch_(job.resources.memory.AllocateArray<float>(
+            ParallelBatchRows(job.resources, job.info()) * dim_, "rows")) {}
 
-  // Call it for each table in turn. `raw` is null if the table lacks the node.
-  void Add(const NodeTable& table, const float* raw) {
-    for (const RawColumn& column : table.columns) {
-      const float value = raw == nullptr ? kMissingFeature : *raw++;
-      if (column.withheld) continue;
-      if (!column.categorical) {
-        *next_++ = value;
-        continue;
-      }
-      std::fill_n(next_, column.categories.size(), 0);
-      if (!std::isnan(value)) next_[column.category_of_code[static_cast<size_t>(value)]] = 1;
-      next_ += column.categories.size();
+  // Appends `count` rows. Tasks call make(i, out) to write the i-th of them.
+  template <typename Make>
+  void Add(uint64_t count, const Make& make) {
+    for (uint64_t done = 0; done < count;) {
+      const size_t rows = std::min<uint64_t>(count - done, batch_.size() / dim_);
+      ForEachShare(pool_, rows, dim_ * sizeof(float), [&](Range share) {
+        for (size_t i = share.begin; i < share.end; ++i) make(done + i, &batch_[i * dim_]);
+      });
+      writer_.Append(batch_.span().first(rows * dim_));
+      done += rows;
     }
-    if (next_ == batch_.end()) Flush();
   }
-
-  void AddMissingRow() {
-    next_ = std::fill_n(next_, dim_, kMissingFeature);
-    if (next_ == batch_.end()) Flush();
-  }
-
-  void Flush() { writer_.Append({batch_.data(), std::exchange(next_, batch_.data())}); }
 
  private:
+  ThreadPool& pool_;
   FeatureWriter& writer_;
   size_t dim_;
   Array<float> batch_;
-  float* next_;
 };
+
+// Gives `sink` a record for each row of a known node in a node table. A payload is as long as
+// `spare`, so that of a narrower table runs on into bytes that mean nothing.
+void ProduceRows(const ImportJob& job, const SpoolReader& spool, uint64_t table,
+                 std::span<std::byte> spare, CopyQueue& copies, const ScatterJob::Sink& sink) {
+  const Section& section = job.state.node_tables[table].section;
+  spool.Replay(section, "placing features", [&](const SpoolReader::Rows& rows) {
+    for (size_t i = 0; i < rows.count; ++i) {
+      if (rows.nodes[i] == kNoNode) continue;
+      const std::byte* payload = rows.values + (i * section.value_bytes);
+      if ((rows.count - i) * section.value_bytes < spare.size()) {
+        copies.Run();
+        std::copy_n(payload, section.value_bytes, spare.data());
+        payload = spare.data();
+      }
+      sink({rows.nodes[i], (table << kTableShift) | (rows.first + i), payload});
+    }
+    copies.Run();
+  });
+}
+
+// Tells the data check of each table that lacks `node`. Its `cell` has a table at each of
+// `offsets`.
+void NoteAbsences(const ImportJob& job, const SpoolReader& spool, NodeId node,
+                  const std::byte* cell, std::span<const size_t> offsets) {
+  const std::vector<NodeTable>& tables = job.state.node_tables;
+  const auto has_row = [&](size_t offset) { return cell[offset] != std::byte{0}; };
+  // A node that is in no table was added by --unknown-nodes keep.
+  if (std::ranges::none_of(offsets, has_row)) return;
+  for (size_t i = 0; i < tables.size(); ++i) {
+    if (has_row(offsets[i]) || tables[i].columns.empty()) continue;
+    job.check.Note(Problem::kMissingValue, [&] {
+      const std::string start = spool.Where(tables[i].section.first_row);
+      return fmt::format("{}: has no row for node {}", start.substr(0, start.rfind(':')),
+                         spool.NameOf(node));
+    });
+  }
+}
 
 // A node's cell holds, for each table, a word that says whether it has a row, and then that row.
 void JoinById(const ImportJob& job, const SpoolReader& spool, RowAssembler* assembler) {
@@ -109,46 +157,39 @@ void JoinById(const ImportJob& job, const SpoolReader& spool, RowAssembler* asse
     if (table.section.value_bytes >= widest.value_bytes) widest = table.section;
   }
   scatter.payload_bytes = widest.value_bytes;
-  const Buffer padded = job.resources.memory.Allocate(scatter.payload_bytes, "a row");
-  std::ranges::fill(padded.span(), std::byte{0});
+  const Buffer spare = job.resources.memory.Allocate(scatter.payload_bytes, "a row");
+  std::ranges::fill(spare.span(), std::byte{0});
+  CopyQueue copies(job.resources, scatter.payload_bytes);
+  scatter.copies = &copies;
   scatter.produce = [&](const ScatterJob::Sink& sink) {
-    for (uint64_t i = 0; i < tables.size(); ++i) {
-      const Section& section = tables[i].section;
-      spool.ForEachNode(section, "placing features",
-                        [&](uint64_t row, NodeId node, const std::byte* values) {
-                          const bool narrow = section.value_bytes < padded.size();
-                          if (narrow) std::copy_n(values, section.value_bytes, padded.data());
-                          sink({node, (i << kTableShift) | row, narrow ? padded.data() : values});
-                        });
-    }
+    for (size_t i = 0; i < tables.size(); ++i)
+      ProduceRows(job, spool, i, spare.span(), copies, sink);
   };
   scatter.apply = [&](const ScatterRecord& record, std::byte* cell) {
     const size_t table = record.tag >> kTableShift;
     std::byte* const part = cell + offsets[table];
     const uint64_t row = record.tag % (uint64_t{1} << kTableShift);
-    if (*part != std::byte{0} && !NoteDuplicate(job, spool, row, record.cell)) return;
-    *part = std::byte{1};
-    std::copy_n(record.payload, tables[table].section.value_bytes, part + sizeof(float));
-  };
-  scatter.emit = [&](NodeId node, std::span<std::byte> cells) {
-    for (; assembler != nullptr && !cells.empty();
-         cells = cells.subspan(scatter.cell_bytes), ++node) {
-      const auto has_row = [&](size_t offset) { return cells[offset] != std::byte{0}; };
-      for (size_t i = 0; i < tables.size(); ++i) {
-        const auto* raw = reinterpret_cast<const float*>(cells.data() + offsets[i]) + 1;
-        assembler->Add(tables[i], has_row(offsets[i]) ? raw : nullptr);
-        // A node that is in no table was added by --unknown-nodes keep.
-        if (has_row(offsets[i]) || tables[i].columns.empty() ||
-            std::ranges::none_of(offsets, has_row))
-          continue;
-        job.check.Note(Problem::kMissingValue, [&] {
-          const std::string start = spool.Where(tables[i].section.first_row);
-          return fmt::format("{}: has no row for node {}", start.substr(0, start.rfind(':')),
-                             spool.NameOf(node));
-        });
-      }
+    if (*part != std::byte{0}) {
+      if (!NoteDuplicate(job, spool, row, record.cell)) return;
+      copies.Run();  // The earlier row must land first.
     }
-    job.resources.monitor.Report({"writing features", "nodes", node, scatter.cells});
+    *part = std::byte{1};
+    copies.Add({record.payload, tables[table].section.value_bytes}, part + sizeof(float));
+  };
+  scatter.emit = [&](NodeId first, std::span<std::byte> cells) {
+    if (assembler == nullptr) return;
+    const size_t count = cells.size() / scatter.cell_bytes;
+    for (size_t i = 0; tables.size() > 1 && i < count; ++i) {
+      NoteAbsences(job, spool, first + i, &cells[i * scatter.cell_bytes], offsets);
+    }
+    assembler->Add(count, [&](size_t i, float* out) {
+      for (size_t table = 0; table < tables.size(); ++table) {
+        const std::byte* const part = &cells[(i * scatter.cell_bytes) + offsets[table]];
+        const auto* raw = reinterpret_cast<const float*>(part) + 1;
+        out = ExpandRow(tables[table], *part != std::byte{0} ? raw : nullptr, out);
+      }
+    });
+    job.resources.monitor.Report({"writing features", "nodes", first + count, scatter.cells});
   };
   Scatter(job.resources, job.resources.memory.available() - spool.Footprint(widest), scatter);
 }
@@ -203,16 +244,17 @@ void WriteFeatures(const ImportJob& job, const SpoolReader& spool) {
   } else if (const Section& section = tables[0].section; section.ids_per_row == 0) {
     written = section.rows;
     spool.Replay(section, "writing features", [&](const SpoolReader::Rows& rows) {
-      for (size_t i = 0; i < rows.count; ++i) {
-        assembler.Add(tables[0],
-                      reinterpret_cast<const float*>(rows.values + (i * section.value_bytes)));
-      }
+      assembler.Add(rows.count, [&](size_t i, float* out) {
+        const std::byte* const raw = rows.values + (i * section.value_bytes);
+        ExpandRow(tables[0], reinterpret_cast<const float*>(raw), out);
+      });
     });
   } else {
     JoinById(job, spool, &assembler);
   }
-  for (; written < job.info().nodes; ++written) assembler.AddMissingRow();
-  assembler.Flush();
+  assembler.Add(job.info().nodes - std::min(written, job.info().nodes), [&](size_t, float* out) {
+    std::fill_n(out, job.info().feature_dim, kMissingFeature);
+  });
   state.manifest.columns[std::string(column::kFeatures)] = writer.Finish();
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <numeric>
 #include <utility>
 
 #include "storage/base/fail.h"
@@ -86,6 +87,12 @@ CellBatch DelimitedTable::Next() {
   return batch_.First(rows);
 }
 
+CellBatch DelimitedTable::NextParsed() {
+  if (!parser_ || window_->text().empty()) return {};
+  const auto* run = parser_->RunAt(window_->lines().data());
+  return run == nullptr ? CellBatch() : TakeRun(*run);
+}
+
 // A table that the window holds whole is not worth the buffers.
 void DelimitedTable::ParseAhead(const Resources& resources, std::span<const CellUse> uses) {
   const size_t runs = ParallelParser::RunsFor(resources, dialect_.columns);
@@ -102,7 +109,7 @@ bool DelimitedTable::Extend() {
 }
 
 CellBatch DelimitedTable::TakeRun(const ParallelParser::Run& run) {
-  for (size_t row = 0; row < run.rows; ++row) run.batch.line(row) = window_->line() + row;
+  std::iota(&run.batch.line(0), &run.batch.line(0) + run.rows, window_->line());
   window_->Consume(run.bytes, run.rows);
   mutable_info().blank_line = first_blank_;
   return run.batch.First(run.rows);

@@ -18,6 +18,7 @@ class DelimitedTable : public Table {
                  FileFormat format, const GraphFacts& graph, DataCheck& check);
 
   CellBatch Next() override;
+  CellBatch NextParsed() override;
   void ParseAhead(const Resources& resources, std::span<const CellUse> uses) override;
   double progress() const override { return window_->progress(); }
 

@@ -22,7 +22,9 @@ ParallelParser::ParallelParser(const Resources& resources, const Dialect& dialec
       runs_(runs),
       next_(runs) {
   uses_.resize(dialect.columns);
-  for (Run& run : runs_) run.batch = BatchBuffer(resources.memory, dialect.columns);
+  pool_.ParallelFor(runs, [&](size_t i, int) {
+    runs_[i].batch = BatchBuffer(resources.memory, dialect.columns);
+  });
 }
 
 void ParallelParser::Parse(std::string_view text) {

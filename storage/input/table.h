@@ -74,7 +74,7 @@ struct TableInfo {
   std::string ColumnName(size_t column) const;
 };
 
-// Some rows, valid until the table is next called.
+// Some rows, valid until the next call of Table::Next.
 struct CellBatch {
   size_t rows() const { return lines.size(); }
   std::span<const Cell> row(size_t index) const { return {cells + (index * columns), columns}; }
@@ -99,6 +99,9 @@ class Table {
 
   // The next rows. No rows means the end.
   virtual CellBatch Next() = 0;
+  // The next rows if ParseAhead has them ready, and otherwise none. Earlier batches stay valid, and
+  // the table reports nothing, so the caller may collect batches and work on them all at once.
+  virtual CellBatch NextParsed() { return {}; }
   // Names the columns that are wanted, before the first Next. The others may come back as nulls.
   virtual void Select(std::span<const size_t> /*columns*/) {}
   // Lets a long table of text parse later batches on every thread, in a small share of the memory

@@ -1,11 +1,13 @@
 #include "storage/input/text_buffer.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <utility>
 
 #include "storage/base/fail.h"
 #include "storage/base/limits.h"
+#include "storage/base/shares.h"
 #include "storage/input/cell.h"
 #include "storage/input/unicode.h"
 
@@ -24,6 +26,14 @@ void EndLinesAtReturns(std::span<char> text) {
     if (end < view.size() && view[end] != '\n') std::fill(&text[at], &text[end], '\n');
     at = end;
   }
+}
+
+// Whether `text` has a carriage return that is followed by anything but a line feed.
+bool HasLoneReturn(std::string_view text) {
+  for (size_t at = text.find('\r'); at < text.size() - 1; at = text.find('\r', at + 1)) {
+    if (text[at + 1] != '\n') return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -54,23 +64,40 @@ bool TextBuffer::Extend(size_t bytes) {
   end_ -= std::exchange(begin_, 0);
   for (;;) {
     if (end_ >= capacity()) Grow();
-    const auto fresh = buffer_.span().subspan(end_, std::min(capacity() - end_, bytes));
-    const size_t size = input_->bytes().Read(std::as_writable_bytes(fresh));
+    const char* from = &buffer_[end_];
+    while (from > &buffer_[lines_end_] && from[-1] == '\r') --from;
+    const size_t size = Fetch(std::min(capacity() - end_, bytes));
     if (size == 0) {
       if (end_ == lines_end_) return false;
       buffer_[end_++] = '\n';
       lines_end_ = end_;
       return true;
     }
-    char* from = fresh.data();
-    while (from > &buffer_[lines_end_] && from[-1] == '\r') --from;
-    end_ += size;
-    EndLinesAtReturns({from, &buffer_[end_]});
     if (const void* last = memrchr(from, '\n', &buffer_[end_] - from)) {
       lines_end_ = static_cast<const char*>(last) - buffer_.data() + 1;
       return true;
     }
   }
+}
+
+// Appends up to `bytes` of the input, with its line ends mended, and returns how many.
+size_t TextBuffer::Fetch(size_t bytes) {
+  const size_t start = end_;
+  for (std::string_view ready; end_ - start < bytes && !(ready = input_->Peek()).empty();) {
+    ready = ready.substr(0, bytes - (end_ - start));
+    char* const to = &buffer_[end_];
+    std::atomic<bool> has_lone_return = false;
+    ForEachShare(resources_.pool, ready.size(), 1, [&](Range share) {
+      ready.copy(to + share.begin, share.size(), share.begin);
+      if (HasLoneReturn(ready.substr(share.begin, share.size() + 1))) has_lone_return = true;
+    });
+    input_->bytes().Consume(ready.size());
+    end_ += ready.size();
+    char* from = to;
+    while (from > &buffer_[lines_end_] && from[-1] == '\r') --from;
+    if (has_lone_return || (from < to && *to != '\n')) EndLinesAtReturns({from, &buffer_[end_]});
+  }
+  return end_ - start;
 }
 
 void TextBuffer::Grow() {

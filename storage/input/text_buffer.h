@@ -50,6 +50,7 @@ class TextBuffer {
   static constexpr size_t kFirstWindowBytes = KiB(256);
 
   size_t capacity() const { return buffer_.size() - kPadding - 1; }
+  size_t Fetch(size_t bytes);
   void Grow();
   [[noreturn]] void FailLongLine() const;
 

@@ -87,6 +87,33 @@ TEST(IdMapper, RanksIntegersAlikeWhetherDenseSparseOrFollowedByText) {
               kLeastDictionaryMemory, 2);
 }
 
+TEST(IdMapper, MapsRowsOnAnyThreadsWhenWideIntegersFollowAnOddCountOfNarrowOnes) {
+  constexpr uint64_t kFirst = UINT32_MAX - 100'000;
+  constexpr uint64_t kRows = 150'000;
+  std::vector<Cell> ids;
+  std::vector<NodeId> expected;
+  for (uint64_t row = 0; row < 200'000; ++row) {
+    ids.push_back(Cell::Unsigned(kFirst + row));
+    expected.push_back(row < kRows ? row : kNoNode);
+  }
+  for (const int threads : {1, 6}) {
+    const Sandbox box({.threads = threads});
+    IdMapper mapper(box.resources, MiB(64));
+    mapper.Add(std::span(ids).first(70'001), /*declares=*/true);
+    mapper.Add(std::span(ids).subspan(70'001), /*declares=*/false);
+    std::vector<NodeId> nodes;
+    uint64_t next_unknown = kRows;
+    mapper.MapToRows(
+        kFirst, kRows,
+        {[&](std::span<const NodeId> some) { nodes.insert(nodes.end(), some.begin(), some.end()); },
+         [&](uint64_t position, const std::function<std::string()>& id) {
+           next_unknown += position == next_unknown && id() == std::to_string(kFirst + position);
+         }});
+    EXPECT_TRUE(nodes == expected);
+    EXPECT_EQ(next_unknown, ids.size());
+  }
+}
+
 TEST(IdLookup, UndoesANodeListWhenNeitherFitsInMemory) {
   const Sandbox box({.memory = MiB(8)});
   const auto spell = [](uint64_t n) { return Url(n % 50 == 0 ? (100 * n) + 1 : n); };

@@ -95,6 +95,30 @@ TEST(ParallelParser, ABadLineIsRefusedAfterAllTheRowsAboveIt) {
   }
 }
 
+// Every 64 KiB of the file ends in a carriage return, and so does every buffer that it is read in.
+TEST(ParallelParser, ACarriageReturnAtTheEndOfABufferEndsOneLine) {
+  const TempFolder folder;
+  for (const std::string ending : {"\r", "\r\n", "\r\r\n"}) {
+    std::string text = "id,score,word\n";
+    uint64_t rows = 0;
+    for (; text.size() < MiB(2); ++rows) {
+      const size_t room = KiB(64) - (text.size() % KiB(64));
+      text += room < 100 ? "1,2," + std::string(room - 5, 'x') + ending : "1,2,a word or two\n";
+    }
+    WriteBytes(folder / "nodes.csv", text + "1,2,last\n");
+    for (const auto& [memory, threads] : {std::pair(MiB(4), 1), {MiB(256), 1}, {MiB(256), 5}}) {
+      const Sandbox sandbox({.memory = memory, .threads = threads});
+      DataCheck check;
+      const auto table = OpenToParseAhead(sandbox, folder / "nodes.csv", check);
+      uint64_t next_line = 2;
+      for (CellBatch batch; (batch = table->Next()).rows() > 0;) {
+        for (const uint64_t line : batch.lines) next_line += line == next_line ? 1 : 0;
+      }
+      EXPECT_EQ(next_line, rows + 3) << ending.size() << " on " << threads;
+    }
+  }
+}
+
 TEST(ParallelParser, RaggedRowsThatAreKeptComeManyToABatch) {
   constexpr uint64_t kRagged = 200'000;
   const TempFolder folder;

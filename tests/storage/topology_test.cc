@@ -1,6 +1,8 @@
 #include "storage/import/topology.h"
 
 #include <algorithm>
+#include <set>
+#include <tuple>
 
 #include "storage/base/keyed_random.h"
 #include "storage/format/block_stream.h"
@@ -67,6 +69,42 @@ TEST(Topology, MatchesAPlainSortWithAHubLargerThanTheBudgetAndIdsOfEitherWidth) 
     EXPECT_TRUE(ReadAll(box, manifest, column::kNeighbours, width) == neighbours);
     WriteManifest(box.resources.fs, box.folder.path(), manifest);
     EXPECT_EQ(VerifyDataset(box.resources, box.folder.path()).files, 2);
+  }
+}
+
+TEST(Topology, KeepsRelationsApartAndSkipsLongGapsOnAnyThreads) {
+  constexpr uint64_t kNodes = 400'000;
+  std::vector<Edge> edges;
+  std::set<std::tuple<NodeId, NodeId, uint32_t>> distinct;
+  RandomStream random(RandomKey(2));
+  for (int i = 0; i < 300'000; ++i) {
+    const NodeId dst = (random.Below(3) * 130'000) + random.Below(i % 2 == 0 ? 3 : 20'000);
+    edges.push_back({random.Below(4), dst, static_cast<uint32_t>(random.Below(3))});
+    distinct.emplace(dst, edges.back().src, edges.back().value);
+  }
+  std::vector<uint64_t> offsets(kNodes + 1);
+  std::vector<uint64_t> neighbours;
+  std::vector<uint64_t> relations;
+  for (const auto& [dst, src, relation] : distinct) {
+    ++offsets[dst + 1];
+    neighbours.push_back(src);
+    relations.push_back(relation);
+  }
+  for (NodeId node = 0; node < kNodes; ++node) offsets[node + 1] += offsets[node];
+
+  for (const auto& [memory, threads] : {std::pair(MiB(3), 1), {MiB(32), 3}, {MiB(256), 16}}) {
+    const Sandbox box({.memory = memory, .threads = threads});
+    Manifest manifest{.info = {.nodes = kNodes}};
+    const DroppedEdges dropped = BuildTopology(box.resources, box.folder.path(),
+                                               {.rows = edges.size(),
+                                                .value = EdgeValue::kRelation,
+                                                .produce = [&](const auto& sink) { sink(edges); }},
+                                               manifest);
+    EXPECT_EQ(dropped.duplicates, edges.size() - distinct.size());
+    EXPECT_EQ(manifest.info.max_degree, 12);
+    EXPECT_TRUE(ReadAll(box, manifest, column::kOffsets, 8) == offsets);
+    EXPECT_TRUE(ReadAll(box, manifest, column::kNeighbours, 4) == neighbours);
+    EXPECT_TRUE(ReadAll(box, manifest, column::kRelations, 4) == relations);
   }
 }
 
