@@ -32,8 +32,8 @@ class IdCells {
     return true;
   }
 
-  // Sets `id` as Take would, or returns false if Take might have anything to report or to note but
-  // its line and size. Many threads may call it at once.
+  // Sets `id` as Take would, or returns false if Take might report the id, change it, or note it as
+  // a total. Many threads may call it at once.
   bool ReadPlain(const Cell& cell, Cell& id) const { return ReadUnsigned(cell, id) || IsPlain(id); }
   // Stands for Take on the rows that ReadPlain has read, up to `last_line`. `smallest` is their
   // least integer of no sign.

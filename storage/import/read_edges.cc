@@ -330,10 +330,14 @@ class EdgeReader {
   void DeclareSides() {
     const std::array counts = {facts_.sources, facts_.destinations};
     job_.resources.scratch.Require((counts[0] + counts[1]) * sizeof(Cell));
+    std::array<Cell, 1024> ids;
     for (size_t side = 0; side < counts.size(); ++side) {
-      for (uint64_t i = 0; i < counts[side]; ++i) {
-        const Cell id = OnSide(side, Cell::Unsigned(facts_.first_id + i));
-        reading_.spool.Declare({&id, 1});
+      for (uint64_t done = 0; done < counts[side]; done += ids.size()) {
+        const size_t count = std::min<uint64_t>(ids.size(), counts[side] - done);
+        for (size_t i = 0; i < count; ++i) {
+          ids[i] = OnSide(side, Cell::Unsigned(facts_.first_id + done + i));
+        }
+        reading_.spool.Declare(std::span(ids).first(count));
         sided_.clear();
       }
     }
