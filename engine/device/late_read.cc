@@ -30,11 +30,17 @@ LateRead::~LateRead() {
 }
 
 void LateRead::Start(const void* from, size_t bytes) {
-  bytes_ = buffer_.span().first(bytes);
+  bytes_ = {};
+  Append(from, bytes);
+}
+
+// The copies run in order, so the end of the last is the end of all.
+void LateRead::Append(const void* from, size_t bytes) {
+  bytes_ = buffer_.span().first(bytes_.size() + bytes);
   if (stream_) {
-    copy_ = stream_->StartRead(bytes_, static_cast<const std::byte*>(from));
+    copy_ = stream_->StartRead(bytes_.last(bytes), static_cast<const std::byte*>(from));
   } else {
-    device_.Read(bytes_, from);
+    device_.Read(bytes_.last(bytes), from);
   }
 }
 

@@ -23,6 +23,8 @@ class LateRead {
 
   // Queues a read. The one before it must have been finished.
   void Start(const void* from, size_t bytes);
+  // Queues more bytes, which follow those of the read that has been started.
+  void Append(const void* from, size_t bytes);
   // Waits for the read. Its bytes stay until the next Start.
   std::span<const std::byte> Finish();
 

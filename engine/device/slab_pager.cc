@@ -38,10 +38,11 @@ void SlabPager::Send(Range devices, const std::function<std::byte*(size_t)>& to,
   }
 }
 
-void SlabPager::Pass(const Column& column, Range rows, Range devices, const Visitor& visit) {
+void SlabPager::Pass(const Column& column, Range rows, Range devices, const Visitor& visit,
+                     uint64_t most_rows) {
   const uint64_t row_bytes = column.row_bytes();
   const auto slab_from = [&](uint64_t row) {
-    return Range{row, std::min(row + (slab_bytes_ / row_bytes), rows.end)};
+    return Range{row, std::min(row + std::min(slab_bytes_ / row_bytes, most_rows), rows.end)};
   };
   Range slab = slab_from(rows.begin);
   uint64_t filled = 0;
@@ -71,12 +72,13 @@ void SlabPager::Pass(const Column& column, Range rows, Range devices, const Visi
             scanner_.caching());
 }
 
-std::vector<DeviceBuffer> SlabPager::Upload(const Column& column) {
+std::vector<DeviceBuffer> SlabPager::Upload(const Column& column, Range rows) {
+  const Range wanted{rows.begin * column.row_bytes(), rows.end * column.row_bytes()};
   std::vector<DeviceBuffer> copies;
   for (Uploader& uploader : uploaders_)
-    copies.push_back(uploader.Allocate(column.bytes(), "the graph"));
+    copies.push_back(uploader.Allocate(wanted.size(), "the graph"));
   uint64_t filled = 0;
-  ScanBytes(scanner_, column.file(), {0, column.bytes()}, [&](std::span<const std::byte> bytes) {
+  ScanBytes(scanner_, column.file(), wanted, [&](std::span<const std::byte> bytes) {
     Send({0, copies.size()}, [&](size_t device) { return copies[device].data + filled; }, bytes);
     filled += bytes.size();
   });

@@ -34,10 +34,11 @@ class SlabPager {
   ~SlabPager();
 
   // Passes `rows` through each of `devices`, in ascending slabs. A slab must have room for a row.
-  // The scanner may cache them.
-  void Pass(const Column& column, Range rows, Range devices, const Visitor& visit);
-  // Returns a copy of all of `column` on each device.
-  std::vector<DeviceBuffer> Upload(const Column& column);
+  // It takes as many as fit, up to `most_rows`. The scanner may cache them.
+  void Pass(const Column& column, Range rows, Range devices, const Visitor& visit,
+            uint64_t most_rows = UINT64_MAX);
+  // Returns a copy of those rows on each device.
+  std::vector<DeviceBuffer> Upload(const Column& column, Range rows);
 
  private:
   void Send(Range devices, const std::function<std::byte*(size_t)>& to,

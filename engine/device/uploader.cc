@@ -18,11 +18,16 @@ uint64_t Uploader::Footprint(const Device& device) {
   return device.on_host() ? 0 : kSlots * BufferManager::Charge(kSlotBytes);
 }
 
-Uploader::Uploader(BufferManager& host, Device& device)
-    : device_(device), stream_(device.OpenCopyStream(CopyStream::Order::kBesideKernels)) {
-  if (!stream_) return;
+Uploader::Uploader(BufferManager& host, Device& device, Staging staging)
+    : host_(host),
+      device_(device),
+      stream_(device.OpenCopyStream(CopyStream::Order::kBesideKernels)) {
+  if (stream_ && staging == Staging::kAtOnce) AllocateSlots();
+}
+
+void Uploader::AllocateSlots() {
   for (Slot& slot : slots_) {
-    slot.buffer = host.Allocate(kSlotBytes, "staging");
+    slot.buffer = host_.Allocate(kSlotBytes, "staging");
     slot.pin = stream_->Pin(slot.buffer.span());
   }
 }
@@ -44,6 +49,7 @@ DeviceBuffer Uploader::Allocate(uint64_t bytes, std::string_view what) {
 
 std::span<std::byte> Uploader::Space(std::byte* to, size_t most) {
   if (!stream_) return {to, most};
+  if (!slots_.back().pin) AllocateSlots();
   // A copy may not span two allocations, even if one follows the other.
   const bool begins = std::ranges::find(targets_, to, &DeviceBuffer::data) != targets_.end();
   if (begins || filled_ == kSlotBytes || to != bound_for_ + filled_) Flush();

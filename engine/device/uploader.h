@@ -16,10 +16,13 @@ namespace sluice {
 // at a time uses an uploader.
 class Uploader {
  public:
-  // The bytes that an uploader to `device` takes from the host's budget.
+  // When the staging buffers are allocated. Pinned bytes need none.
+  enum class Staging { kAtOnce, kWhenNeeded };
+
+  // The bytes that the staging buffers for `device` take from the host's budget.
   static uint64_t Footprint(const Device& device);
 
-  Uploader(BufferManager& host, Device& device);
+  Uploader(BufferManager& host, Device& device, Staging staging = Staging::kAtOnce);
   Uploader(const Uploader&) = delete;
   Uploader& operator=(const Uploader&) = delete;
   ~Uploader();
@@ -53,8 +56,10 @@ class Uploader {
     std::unique_ptr<CopyStream::Event> copy;
   };
 
+  void AllocateSlots();
   void Flush();
 
+  BufferManager& host_;
   Device& device_;
   std::unique_ptr<CopyStream> stream_;
   std::vector<DeviceBuffer> targets_;

@@ -32,7 +32,7 @@ class Puller {
     for (size_t d = destinations.begin; d < destinations.end; ++d) {
       auto* sums = reinterpret_cast<float*>(job_.into.data + (d * job_.into.row_bytes()));
       const Range run = job_.SlabEdges(d);
-      SumRun(run, run.begin > job_.indptr[d], sums);
+      SumRun(run, job_.Begun(d, run), sums);
       if (!job_.into.roots || !job_.Has(job_.RootKey(d))) continue;
       const Element* root = RowOf(job_.RootKey(d));
       const Element* later = RowOf(job_.RootKey(std::min(d + kRootsAhead, destinations.end - 1)));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/kernels/portable/table_rows.h"
 #include "engine/kernels/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -17,8 +18,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace sluice::HWY_NAMESPACE {
 
-constexpr float kMomentum = 0.9F;
-constexpr float kAdagradFloor = 1e-10F;
+using portable::kAdagradFloor;
+using portable::kMomentum;
+
 constexpr size_t kWideVectors = 8;
 constexpr size_t kTilePairs = 4;
 

@@ -67,6 +67,10 @@ struct Pull {
     while (list.size() > 0 && edge_keys.SourceOf(keys[list.end - 1]) >= rows.end) --list.end;
     return list;
   }
+  // Whether the destination's sum has a value before `list`, its edges in the slab, is added.
+  constexpr bool Begun(size_t destination, Range list) const {
+    return all_begun || list.begin > indptr[destination];
+  }
   constexpr uint64_t RootKey(size_t destination) const {
     return keys[indptr[into.rows] + destination];
   }
@@ -118,7 +122,7 @@ struct Pull {
     const auto* const packets = reinterpret_cast<const Packet<Element, kCount>*>(table) + packet;
     float* const to =
         reinterpret_cast<float*>(into.data + (destination * into.row_bytes())) + (packet * kCount);
-    Sums sums = list.begin > indptr[destination] ? Sums::Load(to) : Sums{};
+    Sums sums = Begun(destination, list) ? Sums::Load(to) : Sums{};
     for (size_t first = list.begin; first < list.end; first += kRowsInFlight) {
       Packet<Element, kCount> loaded[kRowsInFlight];
       for (size_t i = 0; i < kRowsInFlight; ++i)
@@ -149,6 +153,7 @@ struct Pull {
   const uint64_t* keys = nullptr;       // The edges' keys by destination, and then each root's key.
   const float* edge_weights = nullptr;  // One weight for each edge. Null if all are 1.
   Accumulators into;
+  bool all_begun = false;  // Whether every sum has a value before the first of these edges.
 };
 
 }  // namespace sluice::portable

@@ -12,26 +12,29 @@
 #include "engine/kernels/portable/make_block.h"
 #include "engine/kernels/portable/node_loss.h"
 #include "engine/kernels/portable/operand.h"
+#include "engine/kernels/portable/rank.h"
 #include "engine/kernels/portable/relate.h"
 #include "engine/kernels/portable/rows.h"
 #include "engine/kernels/portable/sparse_product.h"
+#include "engine/kernels/portable/table_rows.h"
+#include "engine/kernels/portable/whole_lists.h"
 
 namespace sluice::portable {
 
-using Kernel =
-    std::variant<Convert, SumRows, SumTerms, Activate, ActivateBackward, Gather, GatherBackward,
-                 Pull, Attend, AttendBackwardEdges, AttendBackwardSources, FoldAttention,
-                 FoldAttentionBackward, LinkQueries, LinkKeys, LinkLoss, LinkBackward, CrossEntropy,
-                 BinaryCrossEntropy, SquaredError, AbsoluteError, Adam, SparseProduct,
-                 SparseProductBackward, SparseWeightsBackward, SparseSoftmax, SparseSoftmaxBackward,
-                 EncodeNumbers, EncodeCodes, EncodeNodes, EncodeAges, GatherGated,
-                 GatherGatedBackward, GatesBackward, GatherMixed, GatherMixedBackward,
-                 MixturesBackward, PackOperand,
-                 // Over the lists of many batches:
-                 EachItem<SumRuns>, EachItem<ScanRuns>, EachItem<SortRuns>, EachItem<MergeRuns>,
-                 EachItem<LookUp<uint32_t>>, EachItem<LookUp<uint64_t>>, EachItem<CountDraws>,
-                 EachItem<DrawPositions>, EachItem<CountEdges>, EachItem<MakeKeys>,
-                 EachItem<ApplySourceNorms>, EachItem<MarkSources>, EachItem<ListBySource>,
-                 EachItem<FindOwnRows>, EachItem<KeyByRelation>, EachItem<ListRelations>>;
+using Kernel = std::variant<
+    Convert, SumRows, SumTerms, Activate, ActivateBackward, Gather, GatherBackward, Pull, Attend,
+    AttendBackwardEdges, AttendBackwardSources, FoldAttention, FoldAttentionBackward, LinkQueries,
+    LinkKeys, LinkLoss, LinkBackward, CrossEntropy, BinaryCrossEntropy, SquaredError, AbsoluteError,
+    Adam, SparseProduct, SparseProductBackward, SparseWeightsBackward, SparseSoftmax,
+    SparseSoftmaxBackward, EncodeNumbers, EncodeCodes, EncodeNodes, EncodeAges, GatherGated,
+    GatherGatedBackward, GatesBackward, GatherMixed, GatherMixedBackward, MixturesBackward,
+    PackOperand, SquareRows, EachItem<ScorePairs>, EachItem<HidePairs>, CountRivals, KeepBest,
+    ListNeighbours, TakeTableRows, StepTableRows,
+    // Over the lists of many batches:
+    EachItem<SumRuns>, EachItem<ScanRuns>, EachItem<SortRuns>, EachItem<MergeRuns>,
+    EachItem<LookUp<uint32_t>>, EachItem<LookUp<uint64_t>>, EachItem<CountDraws>,
+    EachItem<DrawPositions>, EachItem<CountEdges>, EachItem<MakeKeys>, EachItem<ApplySourceNorms>,
+    EachItem<MarkSources>, EachItem<ListBySource>, EachItem<FindOwnRows>, EachItem<KeyByRelation>,
+    EachItem<ListRelations>>;
 
 }  // namespace sluice::portable
