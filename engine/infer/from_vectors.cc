@@ -19,7 +19,6 @@ namespace sluice {
 namespace {
 
 constexpr uint64_t kRowsBytes = MiB(4);
-constexpr uint64_t kHeapsBytes = MiB(8);
 constexpr uint64_t kStreamBytes = KiB(256);
 constexpr int kPlaceBits = 20;
 
@@ -123,12 +122,8 @@ PredictReport WriteVectors(const VectorJob& job) {
   return {chosen.size(), plan};
 }
 
-struct Candidate {
-  // The higher score sorts first and, of two equal scores, the lower node.
-  bool operator<(const Candidate& other) const {
-    return score != other.score ? score > other.score : link.dst < other.link.dst;
-  }
-
+// One of the best targets of a query, as a scratch file holds it.
+struct FoundLink {
   Edge link;
   float score;
 };
@@ -144,7 +139,6 @@ Query QueryOf(const LinkModel& model, const Edge& asked) {
 void FindBest(const VectorJob& job, const LinkModel& model, LinkScorer& scorer,
               std::span<const Edge> asked, BlockFileWriter& found) {
   const Resources& resources = job.resources;
-  const size_t top = job.options.top;
   const auto known = [&](const TopologyJob::Sink& sink) {
     if (job.options.keep_known) return;
     const bool typed = job.model.shape.relations > 0;
@@ -152,30 +146,11 @@ void FindBest(const VectorJob& job, const LinkModel& model, LinkScorer& scorer,
   };
   std::vector<Query> queries;
   for (const Edge& link : asked) queries.push_back(QueryOf(model, link));
-  const auto heaps = resources.memory.AllocateArray<Candidate>(asked.size() * top, "targets");
-  std::vector<size_t> sizes(asked.size());
   scorer.Ask(queries);
-  scorer.ScoreAll(known, LinkScorer::Untrained::kHide, [&](Range nodes, ConstRows scores) {
-    resources.pool.ParallelFor(resources.pool.threads(), [&](size_t task, int) {
-      const Range mine = ShareOf(asked.size(), resources.pool.threads(), task);
-      for (size_t i = mine.begin; i < mine.end; ++i) {
-        Candidate* const heap = &heaps[i * top];  // The heap's top is its worst candidate.
-        float floor = sizes[i] < top ? -INFINITY : heap->score;
-        for (size_t j = 0; j < nodes.size(); ++j) {
-          if (!(scores[i][j] > floor)) continue;
-          if (sizes[i] == top) std::pop_heap(heap, heap + sizes[i]--);
-          heap[sizes[i]] = {{asked[i].src, nodes.begin + j, asked[i].value}, scores[i][j]};
-          std::push_heap(heap, heap + ++sizes[i]);
-          if (sizes[i] == top) floor = heap->score;
-        }
-      }
-    });
+  scorer.FindBest(known, [&](size_t i, std::span<const portable::Candidate> best) {
+    for (const auto& [node, score] : best)
+      found.AppendValue(FoundLink{{asked[i].src, node, asked[i].value}, score});
   });
-  for (size_t i = 0; i < asked.size(); ++i) {
-    const std::span<Candidate> best = heaps.span().subspan(i * top, sizes[i]);
-    std::sort_heap(best.begin(), best.end());
-    found.AppendValues(best);
-  }
 }
 
 // Returns the queries, as a scratch file of links whose dst is unused.
@@ -201,9 +176,9 @@ std::unique_ptr<BlockFile> FindAllBest(const VectorJob& job, const BlockFile& as
   const std::unique_ptr<Sides> sides = Sides::Of(job.resources, job.dataset);
   LinkModel model = job.model;
   model.sides = sides.get();
-  LinkScorer scorer(job.resources, job.device, model, LinkScorer::MostQueries(model.shape));
-  const size_t most =
-      std::min(scorer.most_queries(), kHeapsBytes / sizeof(Candidate) / job.options.top);
+  const auto scorer =
+      LinkScorer::Open(job.resources, job.device, model,
+                       LinkScorer::GroupForBest(job.device, model.shape, job.options.top));
   uint64_t untrained = 0;
   BlockFileWriter found(job.resources, kStreamBytes);
   std::vector<Edge> waiting;
@@ -211,9 +186,9 @@ std::unique_ptr<BlockFile> FindAllBest(const VectorJob& job, const BlockFile& as
   ScanLinks(job.resources.memory, job.dataset, asked, [&](std::span<const Edge> links) {
     for (const Edge& link : links) {
       waiting.push_back(link);
-      if (++done < count && waiting.size() < most) continue;
-      FindBest(job, model, scorer, waiting, found);
-      untrained += scorer.untrained_anchors();
+      if (++done < count && waiting.size() < scorer->most_queries()) continue;
+      FindBest(job, model, *scorer, waiting, found);
+      untrained += scorer->untrained_anchors();
       waiting.clear();
       job.resources.monitor.Report({"ranking", "nodes", done, count});
     }
@@ -238,9 +213,9 @@ PredictReport WritePairs(const VectorJob& job) {
   const Plan plan =
       Require(job,
               LinkScorer::HostFootprint(shape, job.dataset.info().nodes, resources.io) +
-                  PairWriter::Footprint(spec, job.dataset, resources.io) + kHeapsBytes +
+                  PairWriter::Footprint(spec, job.dataset, resources.io) + LinkScorer::kHeapsBytes +
                   Sides::Footprint(job.dataset),
-              LinkScorer::DeviceFootprint(job.device, shape));
+              LinkScorer::DeviceFootprint(job.device, shape, options.top));
   const auto asked = options.top > 0
                          ? ReadQueries(job)
                          : ReadLinkList(resources, job.dataset, options.pairs, options.read_nodes,
@@ -250,18 +225,19 @@ PredictReport WritePairs(const VectorJob& job) {
 
   if (options.top > 0) {
     const auto found = FindAllBest(job, *asked, count);
-    spec.rows = found->bytes() / sizeof(Candidate);
+    spec.rows = found->bytes() / sizeof(FoundLink);
     PairWriter output(resources, spec, job.dataset);
     const auto stream = StreamOf(resources.memory, *found, kStreamBytes);
-    for (Candidate target{}; stream->ReadValue(target);) output.Write(target.link, target.score);
+    for (FoundLink target{}; stream->ReadValue(target);) output.Write(target.link, target.score);
     output.Commit();
     return {count, plan};
   }
   PairWriter output(resources, spec, job.dataset);
-  LinkScorer scorer(resources, job.device, job.model, LinkScorer::MostQueries(shape));
+  const auto scorer =
+      LinkScorer::Open(resources, job.device, job.model, {LinkScorer::MostQueries(shape)});
   uint64_t done = 0;
   ScoreLinks(LinksIn(resources.memory, job.dataset, asked.get()), shape, /*backwards=*/false,
-             scorer, [&](std::span<const Edge> links, std::span<const float> scores) {
+             *scorer, [&](std::span<const Edge> links, std::span<const float> scores) {
                for (size_t i = 0; i < links.size(); ++i) output.Write(links[i], scores[i]);
                resources.monitor.Report({"scoring", "pairs", done += links.size(), count});
              });

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <bitset>
-#include <cmath>
 
-#include "engine/nn/link_loss.h"
+#include "engine/link/device_scorer.h"
+#include "engine/link/host_scorer.h"
 #include "engine/table/vectors.h"
 #include "storage/format/block_stream.h"
 #include "storage/scan/gather.h"
@@ -13,56 +13,77 @@
 namespace sluice {
 namespace {
 
-constexpr size_t kTileNodes = 256;
-constexpr size_t kPairsAtOnce = 96;
-constexpr int kQueryBits = 16;
-constexpr uint64_t kQueryMask = (1 << kQueryBits) - 1;
+using portable::kQueryBits;
+using portable::kQueryMask;
+
 constexpr uint64_t kQuerySortBytes = MiB(12);
-constexpr uint64_t kStreamBytes = MiB(1);
+
+uint64_t ScorerDeviceBytes(const Device& device, LinkShape shape, QueryGroup group) {
+  // Popularity is ranked within the same memory, and has two counts for each node.
+  if (!device.on_host()) shape.dim = std::max(shape.dim, 2U);
+  return ChargeFor<float>(uint64_t{shape.relation_rows()} * shape.dim) +
+         ChargeFor<uint32_t>(group.queries) +
+         (2 * ChargeFor<float>(group.queries * shape.width())) +
+         (device.on_host() ? HostScorer::Footprint(device, shape, group.queries)
+                           : DeviceScorer::Footprint(shape, group));
+}
 
 }  // namespace
 
 // This many queries make reading the vectors cheap beside multiplying them.
 size_t LinkScorer::MostQueries(const LinkShape& shape) {
-  return std::clamp<size_t>(MiB(4) / sizeof(float) / shape.width(), kTileNodes, 4096);
+  return std::clamp<size_t>(MiB(4) / sizeof(float) / shape.width(), HostScorer::kTileNodes, 4096);
+}
+
+// Half of a device's memory is left for the vectors.
+QueryGroup LinkScorer::GroupForBest(const Device& device, const LinkShape& shape, size_t top) {
+  const size_t most = std::min(MostQueries(shape), kHeapsBytes / sizeof(portable::Candidate) / top);
+  if (device.on_host()) return {most, top};
+  const auto cost = [&](size_t queries) {
+    return ScorerDeviceBytes(device, shape, {queries, top});
+  };
+  return {std::max<size_t>(MostWithin(most, device.memory().available() / 2, cost), 1), top};
 }
 
 uint64_t LinkScorer::HostFootprint(const LinkShape& shape, uint64_t nodes, IoBackend io) {
   const uint64_t most = MostQueries(shape);
   return ScanShape::Smallest(nodes * shape.dim * sizeof(float), io).Footprint() +
-         (2 * ChargeFor<float>(most * shape.width())) + ChargeFor<float>(most * kTileNodes) +
-         (16 * ChargeFor<float>(most)) + kQuerySortBytes + kScanEdgesBytes +
-         (2 * ByteStream::Footprint(kStreamBytes));
+         (2 * ChargeFor<float>(most * shape.width())) +
+         ChargeFor<float>(most * HostScorer::kTileNodes) + (16 * ChargeFor<float>(most)) +
+         kQuerySortBytes + kScanEdgesBytes + (2 * ByteStream::Footprint(kStreamBytes));
 }
 
-uint64_t LinkScorer::DeviceFootprint(const Device& device, const LinkShape& shape) {
-  const uint64_t most = MostQueries(shape);
-  return ChargeFor<float>(uint64_t{shape.relation_rows()} * shape.dim) + ChargeFor<float>(most) +
-         (2 * ChargeFor<float>(most * shape.width())) +
-         (device.on_host() ? 0 : ChargeFor<float>(most * kTileNodes)) +
-         device.Footprint(ScoreLayer({}, most, {}, kTileNodes, shape.width()),
-                          Device::Pass::kForward);
+uint64_t LinkScorer::DeviceFootprint(const Device& device, const LinkShape& shape, size_t top) {
+  return std::max(ScorerDeviceBytes(device, shape, {MostQueries(shape)}),
+                  ScorerDeviceBytes(device, shape, {1, top}));
+}
+
+std::unique_ptr<LinkScorer> LinkScorer::Open(const Resources& resources, Device& device,
+                                             const LinkModel& model, QueryGroup group) {
+  if (device.on_host()) return std::make_unique<HostScorer>(resources, device, model, group);
+  return std::make_unique<DeviceScorer>(resources, device, model, group);
 }
 
 LinkScorer::LinkScorer(const Resources& resources, Device& device, const LinkModel& model,
-                       size_t most_queries)
+                       QueryGroup group)
     : resources_(resources),
       device_(device),
       model_(model),
-      most_(most_queries),
+      group_(group),
       scanner_(resources, ScanShape::Smallest(model.vectors.bytes(), resources.io),
                Caching::kNever),
-      order_(resources.memory.AllocateArray<uint64_t>(most_, "queries")),
-      fetched_(resources.memory.AllocateArray<float>(most_ * model.shape.dim, "queries")),
-      staged_(resources.memory.AllocateArray<float>(most_ * model.shape.width(), "queries")),
-      scores_(resources.memory.AllocateArray<float>(most_ * kTileNodes, "scores")),
-      answers_(resources.memory.AllocateArray<float>(most_, "scores")) {
-  if (model.popularity) return;
+      // On the host it takes whole tiles too.
+      staged_(resources.memory.AllocateArray<float>(
+          std::max(group.queries, HostScorer::kTileNodes) * model.shape.width(), "queries")),
+      answers_(resources.memory.AllocateArray<float>(group.queries, "scores")),
+      order_(resources.memory.AllocateArray<uint64_t>(group.queries, "queries")),
+      fetched_(resources.memory.AllocateArray<float>(group.queries * model.shape.dim, "queries")) {
+  if (model.popularity && device.on_host()) return;
+  const uint64_t asked_bytes = group.queries * model.shape.width() * sizeof(float);
   relations_ = device.Allocate(model.relations.size_bytes(), "queries");
-  relation_of_ = device.Allocate(most_ * sizeof(uint32_t), "queries");
-  asked_ = device.Allocate(staged_.span().size_bytes(), "queries");
-  keys_ = device.Allocate(staged_.span().size_bytes(), "queries");
-  product_ = device.Allocate(device.on_host() ? 0 : scores_.span().size_bytes(), "scores");
+  relation_of_ = device.Allocate(group.queries * sizeof(uint32_t), "queries");
+  asked_ = device.Allocate(asked_bytes, "queries");
+  keys_ = device.Allocate(device.on_host() ? staged_.span().size_bytes() : asked_bytes, "queries");
   device.Write(relations_.data, std::as_bytes(model.relations));
 }
 
@@ -75,14 +96,12 @@ void LinkScorer::Fetch(size_t count, const std::function<NodeId(size_t)>& node) 
              std::array{RowList{order, fetched_.data(), kQueryBits}});
   for (size_t i = 0; i < count; ++i)
     std::copy_n(&fetched_[i * dim], dim, &staged_[(order[i] & kQueryMask) * model_.shape.width()]);
-  PlaceKeys(count);
 }
 
-void LinkScorer::PlaceKeys(size_t count) {
-  if (model_.popularity) return;
+void LinkScorer::PlaceKeys(size_t count, bool unit) {
   const size_t dim = model_.shape.dim;
   const size_t width = model_.shape.width();
-  for (size_t i = 0; model_.cosine && i < count; ++i)
+  for (size_t i = 0; unit && i < count; ++i)
     ScaleToUnitLength(staged_.span().subspan(i * width, dim));
   device_.Write(keys_.data, std::as_bytes(staged_.span().first(count * width)));
   if (width > dim) device_.Run(portable::LinkKeys{count, dim, {keys_.floats(), width}});
@@ -93,6 +112,7 @@ void LinkScorer::Ask(std::span<const Query> queries) {
   if (model_.popularity) return;
   const LinkShape& shape = model_.shape;
   Fetch(queries.size(), [&](size_t i) { return queries[i].anchor; });
+  PlaceKeys(queries.size(), model_.cosine);
   untrained_queries_.clear();
   for (uint32_t i = 0; i < queries.size(); ++i) {
     if (IsUntrained(i)) untrained_queries_.push_back(i);
@@ -109,45 +129,19 @@ void LinkScorer::Ask(std::span<const Query> queries) {
                                     {asked_.floats(), shape.width()}});
 }
 
-Rows LinkScorer::Popularities(Range queries, Range keys) {
-  const Rows scores{scores_.data(), keys.size()};
-  for (size_t i = 0; i < queries.size(); ++i) {
-    const bool backwards =
-        queries_[queries.begin + i].relation_row >= std::max(model_.shape.relations, 1U);
-    const float* const counts = &staged_[(2 * keys.begin) + (backwards ? 1 : 0)];
-    for (size_t j = 0; j < keys.size(); ++j) scores[i][j] = counts[2 * j];
+void LinkScorer::FindBest(const LinkSource& known, const BestVisitor& visit) {
+  using portable::Candidate;
+  const size_t top = group_.top;
+  const auto heaps = resources_.memory.AllocateArray<Candidate>(queries_.size() * top, "targets");
+  std::ranges::fill(heaps, Candidate());
+  FillHeaps(known, heaps.span());
+  for (size_t i = 0; i < queries_.size(); ++i) {
+    const std::span<Candidate> heap = heaps.span().subspan(i * top, top);
+    std::sort_heap(heap.begin(), heap.end());
+    visit(i, {heap.begin(), std::lower_bound(heap.begin(), heap.end(), Candidate())});
   }
-  return scores;
 }
 
-Rows LinkScorer::Multiply(Range queries, Range keys) {
-  if (model_.popularity) return Popularities(queries, keys);
-  const uint32_t width = model_.shape.width();
-  const Layer layer =
-      ScoreLayer({asked_.floats() + (queries.begin * width), width}, queries.size(),
-                 {keys_.floats() + (keys.begin * width), width}, keys.size(), width);
-  device_.Forward(layer, {device_.on_host() ? scores_.data() : product_.floats(), keys.size()});
-  if (!device_.on_host()) {
-    device_.Read(std::as_writable_bytes(scores_.span().first(queries.size() * keys.size())),
-                 product_.data);
-  }
-  return {scores_.data(), keys.size()};
-}
-
-// Taking only a product's diagonal wastes most of the product, but the sums run in ScoreAll's
-// order, so ties are exact.
-std::span<const float> LinkScorer::Score(std::span<const NodeId> answers) {
-  Fetch(answers.size(), [&](size_t i) { return answers[i]; });
-  for (size_t first = 0; first < answers.size(); first += kPairsAtOnce) {
-    const Range some{first, std::min(first + kPairsAtOnce, answers.size())};
-    const Rows scores = Multiply(some, some);
-    for (size_t i = 0; i < some.size(); ++i) answers_[first + i] = scores[i][i];
-  }
-  return answers_.span().first(answers.size());
-}
-
-// Returns a scratch file of the scores to hide, as ascending keys with a node above a query. A hub
-// may have more than memory holds.
 std::unique_ptr<BlockFile> LinkScorer::ListHidden(const LinkSource& known) const {
   const LinkShape& shape = model_.shape;
   ExternalSorter<uint64_t> sorter(resources_, kQuerySortBytes, UINT32_MAX);
@@ -178,49 +172,12 @@ std::unique_ptr<BlockFile> LinkScorer::ListHidden(const LinkSource& known) const
   return writer.FinishAndOpen();
 }
 
-bool LinkScorer::IsUntrained(size_t key) const {
-  return IsZero(staged_.span().subspan(key * model_.shape.width(), model_.shape.dim));
+bool LinkScorer::IsUntrained(size_t staged) const {
+  return IsZero(staged_.span().subspan(staged * model_.shape.width(), model_.shape.dim));
 }
 
-void LinkScorer::HideOtherSides(Range tile, Rows scores) const {
-  for (NodeId first = tile.begin, end = 0; first < tile.end; first = end) {
-    const Side side = model_.sides->SideOf(first);
-    end = std::min(model_.sides->EndOfRun(first), tile.end);
-    for (size_t i = 0; i < queries_.size(); ++i) {
-      if (queries_[i].side != side) std::fill_n(scores[i] + (first - tile.begin), end - first, NAN);
-    }
-  }
-}
-
-void LinkScorer::HideUntrained(Range tile, Rows scores) const {
-  for (const uint32_t query : untrained_queries_) std::fill_n(scores[query], tile.size(), NAN);
-  for (size_t key = 0; key < tile.size(); ++key) {
-    if (!IsUntrained(key)) continue;
-    for (size_t i = 0; i < queries_.size(); ++i) scores[i][key] = NAN;
-  }
-}
-
-void LinkScorer::ScoreAll(const LinkSource& known, Untrained untrained, const Visitor& visit) {
-  const size_t dim = model_.shape.dim;
-  const uint64_t nodes = model_.vectors.bytes() / sizeof(float) / dim;
-  const auto listed = ListHidden(known);
-  const auto hidden = StreamOf(resources_.memory, *listed, kStreamBytes);
-  const auto vectors = StreamOf(resources_.memory, model_.vectors, kStreamBytes);
-  uint64_t next = 0;
-  bool more = hidden->ReadValue(next);
-  for (NodeId first = 0; first < nodes; first += kTileNodes) {
-    resources_.monitor.CheckStop();
-    const Range tile{first, std::min(first + kTileNodes, nodes)};
-    for (size_t i = 0; i < tile.size(); ++i)
-      vectors->Read(std::as_writable_bytes(staged_.span().subspan(i * model_.shape.width(), dim)));
-    PlaceKeys(tile.size());
-    const Rows scores = Multiply({0, queries_.size()}, {0, tile.size()});
-    for (; more && next >> kQueryBits < tile.end; more = hidden->ReadValue(next))
-      scores[next & kQueryMask][(next >> kQueryBits) - first] = NAN;
-    if (model_.sides != nullptr) HideOtherSides(tile, scores);
-    if (untrained == Untrained::kHide) HideUntrained(tile, scores);
-    visit(tile, scores);
-  }
+size_t LinkScorer::CountColumn(const Query& query) const {
+  return query.relation_row >= std::max(model_.shape.relations, 1U) ? 1 : 0;
 }
 
 }  // namespace sluice

@@ -43,27 +43,8 @@ WideKey GroupOf(const Edge& link) { return (WideKey{link.src} << 32) | link.valu
 void RankQueries(const RankingJob& job, std::span<const Query> queries,
                  std::span<const NodeId> answers, RankSums& sums) {
   job.scorer.Ask(queries);
-  const std::span<const float> own = job.scorer.Score(answers);
-  std::vector<std::pair<uint64_t, uint64_t>> counts(queries.size());
-  ThreadPool& pool = job.resources.pool;
   const LinkSource known = job.splits.Known(job.resources.memory, job.dataset);
-  job.scorer.ScoreAll(known, LinkScorer::Untrained::kScore, [&](Range nodes, ConstRows scores) {
-    pool.ParallelFor(pool.threads(), [&](size_t task, int) {
-      const Range mine = ShareOf(queries.size(), pool.threads(), task);
-      for (size_t i = mine.begin; i < mine.end; ++i) {
-        uint32_t above = 0;
-        uint32_t level = 0;
-        const float target = own[i];
-        for (const float score : std::span(scores[i], nodes.size())) {
-          above += score > target ? 1 : 0;
-          level += score == target ? 1 : 0;
-        }
-        counts[i].first += above;
-        counts[i].second += level;
-      }
-    });
-  });
-  for (const auto& [above, level] : counts) sums.Add(above, level);
+  for (const auto& [above, level] : job.scorer.CountRivals(known, answers)) sums.Add(above, level);
 }
 
 // Links and negatives are sorted together: by group, from the best score down, negatives first.

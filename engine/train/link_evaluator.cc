@@ -159,10 +159,10 @@ Scores LinkEvaluator::RankByPopularity(Split split) const {
 Scores LinkEvaluator::RankBy(Split split, const LinkModel& model) const {
   const Scored& held = SplitOf(split);
   if (held.links.scored() == 0) return {};
-  LinkScorer scorer(job_.resources, job_.devices.first(), model,
-                    LinkScorer::MostQueries(job_.model().link()));
+  const auto scorer = LinkScorer::Open(job_.resources, job_.devices.first(), model,
+                                       {LinkScorer::MostQueries(job_.model().link())});
   const RankingJob ranking{job_.resources, graph_, splits_,    options_,
-                           model.shape,    split,  held.links, scorer};
+                           model.shape,    split,  held.links, *scorer};
   return held.negatives.file ? RankAmongGiven(ranking, held.negatives)
                              : RankAmongAll(ranking, job_.ranks.all());
 }
