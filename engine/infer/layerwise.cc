@@ -6,7 +6,9 @@
 #include <memory>
 #include <optional>
 
+#include "engine/device/late_rows.h"
 #include "engine/device/meta_device.h"
+#include "engine/infer/device_sums.h"
 #include "engine/infer/neighbour_sums.h"
 #include "engine/nn/learner.h"
 #include "engine/pipeline/plan.h"
@@ -37,19 +39,37 @@ struct LayerRoute {
 namespace {
 
 constexpr uint64_t kFewestStripRows = 96;
+// A strip on a device that is not the host is about the smallest whose rows take the disk longer
+// than its kernels take to launch.
+constexpr uint64_t kDeviceStripBytes = KiB(512);
+constexpr uint64_t kMostDeviceStripRows = 4096;
+// While the strips of a slab are computed, the disk can read only so far ahead.
+constexpr uint64_t kMostStripsInSlab = 32;
+constexpr uint64_t kTableSlabShare = 32;
+constexpr uint64_t kMostTableSlabBytes = GiB(1);
+constexpr uint64_t kMostOutputBytes = MiB(16);
 
-// Copies packed rows from the host to the device, unless the device is the host.
+// Copies packed sums and their normalisers to the device, unless the device is the host.
 Value Place(Device& device, size_t rows, Columns columns) {
   Value value = Value::Of(rows, columns);
   if (device.on_host()) return value;
-  const uint64_t bytes = RoundUp(rows * columns.row_bytes, sizeof(float));
+  const uint64_t bytes = rows * columns.row_bytes;
   value.storage = device.Allocate(bytes + (rows * sizeof(float)), "a strip of rows");
-  device.Write(value.storage.data, {columns.data, rows * columns.row_bytes});
-  value.columns.data = value.storage.data;
-  if (columns.normalisers == nullptr) return value;
+  device.Write(value.storage.data, {columns.data, bytes});
   device.Write(value.storage.data + bytes, std::as_bytes(std::span(columns.normalisers, rows)));
+  value.columns.data = value.storage.data;
   value.columns.normalisers = reinterpret_cast<const float*>(value.storage.data + bytes);
   return value;
+}
+
+uint64_t DeviceStripRows(uint64_t nodes, uint64_t row_bytes) {
+  constexpr uint64_t kStep = 32;  // PaddedRows adds little to a multiple of this.
+  const uint64_t rows = RoundDown(kDeviceStripBytes / row_bytes, kStep);
+  return std::min(std::clamp(rows, kFewestStripRows, kMostDeviceStripRows), nodes);
+}
+
+uint64_t PassesWith(const SumsCapacity& capacity, const DatasetInfo& info) {
+  return std::max(CeilDiv(info.nodes, capacity.nodes), CeilDiv(info.edges, capacity.edges));
 }
 
 }  // namespace
@@ -57,90 +77,142 @@ Value Place(Device& device, size_t rows, Columns columns) {
 // Computes one layer, from its input table to a sink.
 class LayerwiseInference::LayerRun {
  public:
-  // Receives the outputs of consecutive nodes.
-  using Sink = std::function<void(Range nodes, std::span<const float> values)>;
-
   LayerRun(const LayerwiseInference& job, Scanner& scanner, const DeviceModel& weights,
            size_t layer, const Column& input, Profile& profile)
       : job_(job),
         model_(job.model_),
+        plan_(job.layer_plans_[layer]),
         scanner_(scanner),
         tape_(job.device_, job.precision_),
         scope_(tape_, model_.tensors(), weights.weights()),
         layer_(layer),
         route_(model_, layer),
         input_(input),
-        profile_(profile),
-        strip_(job.resources_.memory.Allocate(job.strip_rows_ * input.row_bytes(),
-                                              "a strip of rows")) {}
+        profile_(profile) {
+    if (job.device_.on_host()) {
+      strip_ =
+          job.resources_.memory.Allocate(job.strip_rows_ * input.row_bytes(), "a strip of rows");
+    } else {
+      columns_ = std::make_unique<DeviceScanner>(scanner, job.device_, plan_.slab_bytes);
+    }
+  }
 
-  void Run(const BlockFile* norms, const Sink& sink) {
-    const DatasetInfo& info = job_.dataset_.info();
+  // `sink` receives the outputs of consecutive nodes.
+  void Run(const Column& norms, const LateRows::Sink& sink) {
+    const Graph& dataset = job_.dataset_;
     if (route_.projects) Project();
     const Column table =
         projected_ ? Column{ElementType::kF32, input_.rows, route_.sum_dim, projected_} : input_;
-    std::optional<NeighbourSums> sums;
-    if (route_.gathers) {
-      sums.emplace(
-          job_.dataset_, scanner_, table, route_.aggregation, logits_ ? logits_.get() : norms,
-          NeighbourSums::Capacity(info, table.width, route_.aggregation, job_.sums_bytes_));
-    }
-    const std::string stage = fmt::format("layer {}/{}", layer_ + 1, job_.layers_);
-    job_.resources_.monitor.Report({stage, "nodes", 0, info.nodes});
-    for (NodeId first = 0; first < info.nodes;) {
-      const Range nodes = sums ? sums->Load(first, profile_) : Range{0, info.nodes};
-      ForStrips(nodes, stage, [&](Range strip) {
-        Gathered gathered;
-        if (!sums || route_.aggregation.roots) gathered.roots = ReadRows(strip);
-        gathered.sums = sums ? Place(job_.device_, strip.size(), sums->Sums(strip.begin - first))
-                             : gathered.roots;
-        sink(strip, Fetch(model_.Finish(scope_, layer_, gathered, route_.projects)).span());
+    LateRows outputs(job_.resources_.memory, job_.device_, job_.output_rows_,
+                     model_.outputs(layer_), sink);
+    job_.resources_.monitor.Report({Stage(), "nodes", 0, input_.rows});
+    if (!route_.gathers) {
+      ForStrips({0, input_.rows}, Stage(), /*with_rows=*/true, [&](Range, const Value& rows) {
+        Add(model_.Finish(scope_, layer_, {rows, rows}, /*projected=*/false), outputs);
       });
-      first = nodes.end;
+    } else if (plan_.on_device) {
+      if (plan_.keeps_table) columns_->Keep(table);
+      DeviceSums sums(dataset, scanner_, job_.device_, *columns_, table, route_.aggregation, norms,
+                      plan_.sums);
+      FinishRuns(sums, outputs);
+      sums.Settle();
+    } else {
+      NeighbourSums sums(dataset, scanner_, table, route_.aggregation,
+                         logits_ ? logits_.get() : norms.stored.get(), plan_.sums);
+      FinishRuns(sums, outputs);
     }
+    outputs.Flush();
   }
 
  private:
-  void Project() {
-    BlockFileWriter projected(job_.resources_, job_.write_buffer_bytes_);
-    std::optional<BlockFileWriter> logits;
-    if (route_.logits > 0) logits.emplace(job_.resources_, job_.write_buffer_bytes_);
-    const std::string stage = fmt::format("layer {}/{}, projecting", layer_ + 1, job_.layers_);
-    ForStrips({0, job_.dataset_.info().nodes}, stage, [&](Range strip) {
-      const Value rows = ReadRows(strip);
-      projected.AppendValues(Fetch(model_.Project(scope_, layer_, rows)).span());
-      if (logits) logits->AppendValues(Fetch(model_.Logits(scope_, layer_, rows)).span());
-    });
-    projected_ = projected.FinishAndOpen();
-    if (logits) logits_ = logits->FinishAndOpen();
+  // Rows on their way from the device to a scratch file.
+  struct ScratchRows {
+    ScratchRows(const LayerwiseInference& job, uint32_t width)
+        : writer(job.resources_, job.write_buffer_bytes_),
+          rows(job.resources_.memory, job.device_, job.output_rows_, width,
+               [this](Range, std::span<const float> values) { writer.AppendValues(values); }) {}
+
+    std::unique_ptr<BlockFile> Finish() {
+      rows.Flush();
+      return writer.FinishAndOpen();
+    }
+
+    BlockFileWriter writer;
+    LateRows rows;
+  };
+
+  std::string Stage() const { return fmt::format("layer {}/{}", layer_ + 1, job_.layers_); }
+
+  static void Add(const Value& value, LateRows& outputs) {
+    outputs.Add(value.floats().data, value.rows);
   }
 
+  void Project() {
+    ScratchRows projected(job_, route_.sum_dim);
+    std::optional<ScratchRows> logits;
+    if (route_.logits > 0) logits.emplace(job_, route_.logits);
+    ForStrips({0, input_.rows}, Stage() + ", projecting", /*with_rows=*/true,
+              [&](Range, const Value& rows) {
+                Add(model_.Project(scope_, layer_, rows), projected.rows);
+                if (logits) Add(model_.Logits(scope_, layer_, rows), logits->rows);
+              });
+    projected_ = projected.Finish();
+    if (logits) logits_ = logits->Finish();
+  }
+
+  // Loads one run of nodes after another, and takes each through the rest of the layer.
+  template <typename Sums>
+  void FinishRuns(Sums& sums, LateRows& outputs) {
+    for (Range nodes; nodes.end < input_.rows;) {
+      nodes = sums.Load(nodes.end, profile_);
+      ForStrips(nodes, Stage(), route_.aggregation.roots, [&](Range strip, const Value& roots) {
+        const Columns made = sums.Sums(strip.begin - nodes.begin);
+        const Value placed = plan_.on_device ? Value::Of(strip.size(), made)
+                                             : Place(job_.device_, strip.size(), made);
+        Add(model_.Finish(scope_, layer_, {placed, roots}, route_.projects), outputs);
+      });
+    }
+  }
+
+  // Calls work(strip, rows). The rows are the strip's input on the device, or else empty.
   template <typename Work>
-  void ForStrips(Range nodes, std::string_view stage, const Work& work) {
+  void ForStrips(Range nodes, std::string_view stage, bool with_rows, const Work& work) {
     const ScanTimer timer(scanner_);
-    for (Range strip{nodes.begin, 0}; strip.begin < nodes.end; strip.begin = strip.end) {
-      strip.end = std::min(strip.begin + job_.strip_rows_, nodes.end);
-      job_.resources_.monitor.CheckStop();
-      work(strip);
-      job_.resources_.monitor.Report({stage, "nodes", strip.end, job_.dataset_.info().nodes});
+    const uint64_t row_bytes = input_.row_bytes();
+    const auto cut = [&](Range some, const auto& rows_of) {
+      for (Range strip{some.begin, 0}; strip.begin < some.end; strip.begin = strip.end) {
+        strip.end = std::min(strip.begin + job_.strip_rows_, some.end);
+        job_.resources_.monitor.CheckStop();
+        work(strip, with_rows ? Value::Of(strip.size(), {rows_of(strip), row_bytes, input_.width,
+                                                         input_.float_type()})
+                              : Value());
+        job_.resources_.monitor.Report({stage, "nodes", strip.end, input_.rows});
+      }
+    };
+    const auto cut_slab = [&](const portable::Slab& slab) {
+      cut(slab.rows,
+          [&](Range strip) { return slab.data + ((strip.begin - slab.rows.begin) * row_bytes); });
+    };
+    if (columns_ && with_rows) {
+      const uint64_t strips = plan_.slab_bytes / row_bytes / job_.strip_rows_;
+      columns_->Scan(input_, nodes, cut_slab,
+                     std::min(strips, kMostStripsInSlab) * job_.strip_rows_);
+    } else {
+      cut(nodes, [&](Range strip) { return ReadRows(strip); });
     }
     timer.AddTo(profile_, kComputeStage);
   }
 
-  Value ReadRows(Range strip) {
+  const std::byte* ReadRows(Range strip) {
     const uint64_t row_bytes = input_.row_bytes();
     scanner_.Read(input_.file(), strip.begin * row_bytes,
                   strip_.span().first(strip.size() * row_bytes));
-    return Place(job_.device_, strip.size(),
-                 {strip_.data(), row_bytes, input_.width, input_.float_type()});
-  }
-
-  Array<float> Fetch(const Value& value) const {
-    return Download(job_.device_, job_.resources_.memory, value);
+    return strip_.data();
   }
 
   const LayerwiseInference& job_;
   const Model& model_;
+  const LayerPlan& plan_;
   Scanner& scanner_;
   Tape tape_;
   Scope scope_;
@@ -148,7 +220,8 @@ class LayerwiseInference::LayerRun {
   LayerRoute route_;
   Column input_;
   Profile& profile_;
-  Buffer strip_;
+  Buffer strip_;                            // For a device on the host.
+  std::unique_ptr<DeviceScanner> columns_;  // For any other.
   std::shared_ptr<const BlockFile> projected_;
   std::unique_ptr<BlockFile> logits_;
 };
@@ -162,7 +235,7 @@ uint64_t LayerwiseInference::DeviceBytes() const {
     const LayerRoute route(model_, layer);
     Columns input = Columns::Of(nowhere, model_.inputs(layer));
     if (layer == 0) input.type = dataset_.info().feature_type;
-    const Value rows = Place(meta, strip_rows_, input);
+    const Value rows = Value::Of(strip_rows_, input);
     if (route.projects) model_.Project(scope, layer, rows);
     if (route.logits > 0) model_.Logits(scope, layer, rows);
     Columns sums = Columns::Of(nowhere, route.sum_dim);
@@ -185,13 +258,10 @@ LayerwiseInference::LayerwiseInference(const Resources& resources, const Graph& 
   const auto on_disk = [&](uint64_t dim) {
     return dim == 0 ? 0 : BlockFile::BytesOnDisk(info.nodes * dim * sizeof(float));
   };
-  uint64_t widest = 0;
-  uint64_t least_sums = 0;
+  uint32_t widest = 0;
   for (size_t layer = 0; layer < layers; ++layer) {
     const LayerRoute route(model, layer);
-    widest = std::max<uint64_t>({widest, model.inputs(layer), model.outputs(layer), route.logits});
-    least_sums =
-        std::max(least_sums, NeighbourSums::Capacity::LeastBytes(route.sum_dim, route.aggregation));
+    widest = std::max({widest, model.inputs(layer), model.outputs(layer), route.logits});
     plan_.scratch_bytes =
         std::max(plan_.scratch_bytes, on_disk(layer > 0 ? model.inputs(layer) : 0) +
                                           on_disk(layer + 1 < layers ? model.outputs(layer) : 0) +
@@ -199,48 +269,102 @@ LayerwiseInference::LayerwiseInference(const Resources& resources, const Graph& 
                                           on_disk(route.logits) +
                                           on_disk(route.aggregation.has_norms() ? 1 : 0));
   }
+  PlanMemory(widest, other_bytes);
+  for (size_t layer = 0; layer < layers; ++layer) {
+    const LayerPlan& one = layer_plans_[layer];
+    const bool passes = LayerRoute(model, layer).gathers && !one.keeps_table;
+    plan_.passes += passes ? CeilDiv(info.nodes, one.sums.nodes) : 1;
+  }
+}
+
+void LayerwiseInference::PlanMemory(uint32_t widest, uint64_t other_bytes) {
+  const DatasetInfo& info = dataset_.info();
+  const BufferManager& memory = resources_.memory;
   const uint64_t row_bytes = widest * sizeof(float);
-  const bool shared = SharesBudget(device, resources);
-  const uint64_t writers = LayerRoute(model, 0).logits > 0 ? 3 : 2;
+  const bool shared = SharesBudget(device_, resources_);
+  const uint32_t logits = LayerRoute(model_, 0).logits;
+  const auto stream_bytes = [&](uint32_t width) {
+    return BlockFileWriter::Footprint(write_buffer_bytes_) +
+           LateRows::Footprint(device_, output_rows_, width);
+  };
   const auto fixed_bytes = [&] {
     return other_bytes + (shared ? DeviceBytes() : 0) + scan_.Footprint() +
-           (writers * BlockFileWriter::Footprint(write_buffer_bytes_)) +
-           (2 * BufferManager::Charge(strip_rows_ * row_bytes));
+           BlockFileWriter::Footprint(write_buffer_bytes_) + stream_bytes(widest) +
+           (logits > 0 ? stream_bytes(logits) : 0) +
+           (device_.on_host() ? BufferManager::Charge(strip_rows_ * row_bytes) : 0);
   };
 
-  scan_ = ScanShape::Smallest(std::max(dataset.largest_column_bytes(), info.nodes * row_bytes),
-                              resources.io);
+  scan_ = ScanShape::Smallest(std::max(dataset_.largest_column_bytes(), info.nodes * row_bytes),
+                              resources_.io);
   write_buffer_bytes_ = KiB(256);
-  strip_rows_ = kFewestStripRows;
+  output_rows_ = strip_rows_ =
+      device_.on_host() ? kFewestStripRows : DeviceStripRows(info.nodes, row_bytes);
+  const uint64_t least_slab = device_.on_host() ? 0 : strip_rows_ * row_bytes;
   if (!shared) {
-    device.memory().Require(DeviceBytes(), "predicting every node");
-    plan_.minimum_device_memory = device.memory().BudgetFor(DeviceBytes());
+    const uint64_t bytes = DeviceBytes() + SlabPager::Footprint(least_slab);
+    device_.memory().Require(bytes, "predicting every node");
+    plan_.minimum_device_memory = device_.memory().BudgetFor(bytes);
   }
-  const uint64_t least = fixed_bytes() + least_sums;
-  resources.memory.Require(least, "predicting every node");
-  resources.scratch.Require(plan_.scratch_bytes);
-  plan_.minimum_memory = resources.memory.BudgetFor(least);
+  uint64_t least = 0;
+  for (size_t layer = 0; layer < layers_; ++layer) {
+    const LayerRoute route(model_, layer);
+    least =
+        std::max(least, SumsCapacity::LeastBytes(
+                            SumsStep(), NeighbourSums::CostOf(route.sum_dim, route.aggregation)));
+  }
+  least += fixed_bytes();
+  memory.Require(least, "predicting every node");
+  resources_.scratch.Require(plan_.scratch_bytes);
+  plan_.minimum_memory = memory.BudgetFor(least);
 
-  const uint64_t spare = resources.memory.available() - least;
+  const uint64_t spare = memory.available() - least;
   scan_ = scan_.Grown(spare, info.bytes + plan_.scratch_bytes);
-  if (spare >= MiB(64)) {
-    write_buffer_bytes_ = spare >= MiB(512) ? MiB(4) : MiB(2);
-    const uint64_t strip_bytes = std::min(spare / 32, MiB(8) * resources.pool.threads());
+  if (spare >= MiB(64)) write_buffer_bytes_ = spare >= MiB(512) ? MiB(4) : MiB(2);
+  if (spare >= MiB(64) && device_.on_host()) {
+    const uint64_t strip_bytes = std::min(spare / 32, MiB(8) * resources_.pool.threads());
     strip_rows_ = std::max(strip_rows_, std::min(strip_bytes / row_bytes, info.nodes));
-    while (fixed_bytes() > least + (spare / 4 * 3) || DeviceBytes() > device.memory().available()) {
+    while (fixed_bytes() > least + (spare / 4 * 3) ||
+           DeviceBytes() > device_.memory().available()) {
       if (strip_rows_ == kFewestStripRows) break;
       strip_rows_ = std::max(strip_rows_ / 2, kFewestStripRows);
     }
+    output_rows_ = strip_rows_;
+  } else if (spare >= MiB(64)) {
+    const uint64_t rows = std::min(std::min(spare / 32, kMostOutputBytes) / row_bytes, info.nodes);
+    output_rows_ = std::max(strip_rows_, rows);
   }
-  sums_bytes_ = resources.memory.available() - fixed_bytes();
-  for (size_t layer = 0; layer < layers; ++layer) {
-    const LayerRoute route(model, layer);
-    plan_.passes +=
-        route.gathers ? CeilDiv(info.nodes, NeighbourSums::Capacity(info, route.sum_dim,
-                                                                    route.aggregation, sums_bytes_)
-                                                .nodes)
-                      : 1;
-  }
+  for (size_t layer = 0; layer < layers_; ++layer)
+    layer_plans_.push_back(PlanLayer(layer, memory.available() - fixed_bytes(), least_slab));
+}
+
+// One core adds rows up about as fast as a disk reads them. So the host's sums cost as much as
+// (degree / threads) passes more, and they win only if it has room for far more of them.
+LayerwiseInference::LayerPlan LayerwiseInference::PlanLayer(size_t layer, uint64_t host_bytes,
+                                                            uint64_t least_slab) const {
+  const DatasetInfo& info = dataset_.info();
+  const LayerRoute route(model_, layer);
+  LayerPlan plan{
+      {info, SumsStep(), NeighbourSums::CostOf(route.sum_dim, route.aggregation), host_bytes}};
+  if (device_.on_host()) return plan;
+
+  uint64_t room = device_.memory().available() - DeviceBytes();
+  const uint64_t strips = CeilDiv(info.nodes, strip_rows_);
+  plan.slab_bytes = std::max(
+      least_slab, std::min({room / kTableSlabShare, kMostTableSlabBytes, strips * least_slab}));
+  room -= SlabPager::Footprint(plan.slab_bytes);
+  if (!route.gathers || route.logits > 0) return plan;
+  const SumsCapacity::Cost cost = DeviceSums::CostOf(dataset_, route.sum_dim, route.aggregation);
+  const uint64_t least = SumsCapacity::LeastBytes(SumsStep(), cost);
+  if (room < least) return plan;
+
+  const uint64_t table = layer == 0 && !route.projects
+                             ? BufferManager::Charge(dataset_.features().bytes())
+                             : ChargeFor<float>(info.nodes * route.sum_dim);
+  const bool keeps = table + std::max(least, room / kTableSlabShare) <= room;
+  const SumsCapacity sums(info, SumsStep(), cost, room - (keeps ? table : 0));
+  const uint64_t adding = info.edges / info.nodes / resources_.pool.threads();
+  if (!keeps && PassesWith(sums, info) > PassesWith(plan.sums, info) + adding) return plan;
+  return {sums, /*on_device=*/true, keeps, plan.slab_bytes};
 }
 
 Profile LayerwiseInference::Run(const Parameters& weights, OutputWriter& output) const {
@@ -256,15 +380,14 @@ Profile LayerwiseInference::Run(const Parameters& weights, OutputWriter& output)
     const uint32_t outputs = model_.outputs(layer);
     LayerRun run(*this, scanner, on_device, layer, input, profile);
     if (layer + 1 == layers_) {
-      run.Run(norms.stored.get(), [&](Range nodes, std::span<const float> values) {
+      run.Run(norms, [&](Range nodes, std::span<const float> values) {
         output.Write(nodes.size(), [&](size_t i) {
           return OutputWriter::Row{nodes.begin + i, &values[i * outputs]};
         });
       });
     } else {
       BlockFileWriter writer(resources_, write_buffer_bytes_);
-      run.Run(norms.stored.get(),
-              [&](Range, std::span<const float> values) { writer.AppendValues(values); });
+      run.Run(norms, [&](Range, std::span<const float> values) { writer.AppendValues(values); });
       input = {ElementType::kF32, input.rows, outputs, writer.FinishAndOpen()};
     }
   }

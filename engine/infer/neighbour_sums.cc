@@ -12,9 +12,6 @@
 namespace sluice {
 namespace {
 
-constexpr uint64_t kLeastNodes = 16;
-constexpr uint64_t kLeastEdges = 1024;
-
 uint32_t HeadsOf(const Aggregation& aggregation) {
   return aggregation.rule == Aggregation::Rule::kAttention ? aggregation.heads : 0;
 }
@@ -25,50 +22,30 @@ uint32_t MarksOf(const Aggregation& aggregation) {
   return GroupsOf(aggregation) + HeadsOf(aggregation);
 }
 
-uint64_t BytesFor(uint64_t nodes, uint64_t edges, uint32_t dim, const Aggregation& aggregation) {
-  const auto floats = ChargeFor<float>;
-  const auto words = ChargeFor<uint64_t>;
-  return words(nodes + 1) + floats(nodes) + floats(nodes * dim) +
-         floats(nodes * MarksOf(aggregation)) + (2 * floats(nodes * HeadsOf(aggregation))) +
-         words(edges) + floats(edges * GroupsOf(aggregation)) +
-         (aggregation.weights ? words(nodes) + floats(edges) : 0);
-}
-
 }  // namespace
 
-uint64_t NeighbourSums::Capacity::LeastBytes(uint32_t dim, const Aggregation& aggregation) {
-  return BytesFor(kLeastNodes, kLeastEdges, dim, aggregation);
-}
-
-// The most nodes that fit together with edges at a little over the mean degree.
-NeighbourSums::Capacity::Capacity(const DatasetInfo& info, uint32_t dim,
-                                  const Aggregation& aggregation, uint64_t bytes) {
-  const double degree = 1.05 * static_cast<double>(info.edges) / static_cast<double>(info.nodes);
-  const auto edges_for = [&](uint64_t count) {
-    const auto more = static_cast<uint64_t>(static_cast<double>(count - kLeastNodes) * degree);
-    return kLeastEdges + std::min(more, info.edges);
+SumsCapacity::Cost NeighbourSums::CostOf(uint32_t dim, const Aggregation& aggregation) {
+  return [dim, aggregation](uint64_t nodes, uint64_t edges) {
+    const auto floats = ChargeFor<float>;
+    const auto words = ChargeFor<uint64_t>;
+    return words(nodes + 1) + floats(nodes) + floats(nodes * dim) +
+           floats(nodes * MarksOf(aggregation)) + (2 * floats(nodes * HeadsOf(aggregation))) +
+           words(edges) + floats(edges * GroupsOf(aggregation)) +
+           (aggregation.weights ? words(nodes) + floats(edges) : 0);
   };
-  Range counts{kLeastNodes,
-               std::min(info.nodes + kLeastNodes, EdgeKeys(info.nodes).max_destinations()) + 1};
-  while (counts.size() > 1) {
-    const uint64_t middle = counts.begin + (counts.size() / 2);
-    (BytesFor(middle, edges_for(middle), dim, aggregation) <= bytes ? counts.begin : counts.end) =
-        middle;
-  }
-  nodes = counts.begin;
-  edges = edges_for(nodes);
 }
 
 NeighbourSums::NeighbourSums(const Graph& dataset, Scanner& scanner, const Column& table,
                              const Aggregation& aggregation, const BlockFile* marks,
-                             const Capacity& capacity)
+                             const SumsCapacity& capacity)
     : dataset_(dataset),
       scanner_(scanner),
       table_(table),
       aggregation_(aggregation),
       marks_file_(marks),
       groups_(GroupsOf(aggregation)),
-      edge_keys_(dataset.info().nodes) {
+      edge_keys_(dataset.info().nodes),
+      step_(capacity.step) {
   BufferManager& memory = scanner.resources().memory;
   const auto floats = [&](uint64_t count) {
     return memory.AllocateArray<float>(count, "neighbour sums");
@@ -98,7 +75,9 @@ Range NeighbourSums::ChooseNodes(NodeId first) {
     FailOutOfRange(file);
   }
   const auto fitting = std::ranges::upper_bound(offsets, offsets.front() + keys_.size());
-  const size_t nodes = std::max<size_t>(fitting - offsets.begin(), 2) - 1;
+  size_t nodes = offsets.size() - 1;
+  if (fitting != offsets.end())
+    nodes = std::min(nodes, std::max(RoundDown(fitting - offsets.begin() - 1, step_), step_));
   if (const size_t marks = MarksOf(aggregation_); marks > 0) {
     scanner_.Read(*marks_file_, first * marks * sizeof(float),
                   std::as_writable_bytes(marks_.span().first(nodes * marks)));

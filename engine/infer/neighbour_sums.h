@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/batch/hop_spec.h"
+#include "engine/infer/sums_capacity.h"
 #include "engine/rows/row_pass.h"
 
 namespace sluice {
@@ -13,22 +14,16 @@ namespace sluice {
 // fit. A node's own row comes first in its sum, and then the rest in ascending order.
 class NeighbourSums {
  public:
-  // The most nodes and edges that `bytes` of memory hold at once. The capacity changes no sum.
-  struct Capacity {
-    Capacity(const DatasetInfo& info, uint32_t dim, const Aggregation& aggregation, uint64_t bytes);
-
-    static uint64_t LeastBytes(uint32_t dim, const Aggregation& aggregation);
-
-    uint64_t nodes;
-    uint64_t edges;
-  };
+  // The host bytes of a capacity.
+  static SumsCapacity::Cost CostOf(uint32_t dim, const Aggregation& aggregation);
 
   // `marks` has each node's norm, or for attention its logits. Other rules have none.
   NeighbourSums(const Graph& dataset, Scanner& scanner, const Column& table,
-                const Aggregation& aggregation, const BlockFile* marks, const Capacity& capacity);
+                const Aggregation& aggregation, const BlockFile* marks,
+                const SumsCapacity& capacity);
 
   // Computes the sums of as many nodes from `first` on as fit, and returns those nodes. That takes
-  // one pass over the table, or several for a node with more neighbours than fit.
+  // one pass over the table, or several if the fewest nodes have more edges than fit.
   Range Load(NodeId first, Profile& profile);
 
   // The sums of the loaded nodes, from the `skip`th on.
@@ -60,6 +55,7 @@ class NeighbourSums {
   const BlockFile* marks_file_;
   uint32_t groups_;  // The weights that each edge has: 0, 1, or one for each head.
   EdgeKeys edge_keys_;
+  uint64_t step_;  // See SumsCapacity.
   std::vector<Share> shares_;
   // The arrays from here on are indexed by destination.
   Array<uint64_t> offsets_;
