@@ -127,8 +127,13 @@ class DeviceLoop::Epoch {
     std::vector<Batch> group;
     for (size_t device = 0; device < ahead_.size() && step < ahead_[device].size; ++device) {
       Batch& batch = group.emplace_back(std::move(ahead_[device].batches[step]));
-      if (!kept_.empty())
-        kept_[device].AddTo(*loop_.devices_[device], loop_.rows_.input, edge_keys_, batch.input());
+      BatchInput& input = batch.input();
+      if (!kept_.empty()) {
+        kept_[device].AddTo(*loop_.devices_[device], loop_.rows_.input, edge_keys_, input);
+      } else if (!loop_.rows_.passes) {  // The graph has no features.
+        input.sums = loop_.rows_.input;
+        input.sums.rows = input.destinations();
+      }
     }
     consume(group);
     profile_.compute_effort += effort.Read();

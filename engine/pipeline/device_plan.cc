@@ -73,7 +73,7 @@ class DevicePlanner {
   std::optional<Choice> Plan(bool keeps_lists, bool keeps_rows) const {
     const uint64_t nodes = graph_.info().nodes;
     Choice choice{.device = {.keeps_lists = keeps_lists}, .rows = host_.window};
-    choice.rows.KeepFrom(keeps_rows ? 0 : nodes, nodes);
+    if (graph_.features().width > 0) choice.rows.KeepFrom(keeps_rows ? 0 : nodes, nodes);
     uint64_t room =
         Less(room_, (keeps_lists ? list_charge_ : 0) + (keeps_rows ? keeper_.Footprint(nodes) : 0));
     const uint64_t largest =
@@ -95,7 +95,8 @@ class DevicePlanner {
     if (size == 0) return std::nullopt;
     choice.spare = room - need(size);
     choice.device.window_bytes = WindowBytes(choice);
-    if (const uint64_t kept = std::min(keeper_.MostRowsWithin(choice.spare), nodes - 1);
+    if (const uint64_t kept =
+            keeps_rows ? 0 : std::min(keeper_.MostRowsWithin(choice.spare), nodes - 1);
         !keeps_rows && size == steps_ && kept * kLeastKeptShare >= nodes) {
       choice.rows.KeepFrom(nodes - kept, nodes);
       choice.spare -= keeper_.Footprint(kept);
@@ -198,7 +199,7 @@ uint64_t DeviceWindowBytes(const Device& device, const Graph& graph, const HopBo
 void ConsiderDevices(const Resources& resources, const Graph& graph, DeviceSpan devices,
                      const SampledJob& job, LoaderPlan& plan) {
   if (!job.devices_may_sample || job.features != SampledJob::Features::kCheapest ||
-      devices.front()->on_host() || graph.features().width == 0 || job.batches == 0) {
+      devices.front()->on_host() || job.batches == 0) {
     return;
   }
   const DevicePlanner planner(resources, graph, devices, job, plan);
@@ -207,7 +208,7 @@ void ConsiderDevices(const Resources& resources, const Graph& graph, DeviceSpan 
   std::optional<Choice> best;
   for (const bool keeps_rows : {true, false}) {
     for (const bool keeps_lists : {true, false}) {
-      if (!keeps_rows && wants_scratch) continue;
+      if (!keeps_rows && (wants_scratch || graph.features().width == 0)) continue;
       const std::optional<Choice> choice = planner.Plan(keeps_lists, keeps_rows);
       if (choice && (!best || choice->seconds < best->seconds)) best = choice;
     }

@@ -22,8 +22,9 @@ TablePlan::TablePlan(const TrainingJob& job) {
   const TableShape shape = job.config.table_shape();
   const SampledJob sampled = job.DescribeShared();
   const uint64_t step_rows = job.devices.list.size() * sampled.hops.back().destinations;
-  const uint64_t needed = LeastMemory(job.resources, job.dataset, job.devices.list, sampled).host +
-                          (job.servers != nullptr ? kOtherBytes : Collectives::kFootprint);
+  const LeastMemory least(job.resources, job.dataset, job.devices.list, sampled);
+  const uint64_t needed =
+      least.host + (job.servers != nullptr ? kOtherBytes : Collectives::kFootprint);
   const uint64_t available = job.resources.memory.available();
   const uint64_t room = available - std::min(available, needed);
   const auto cost = [&](TableHome home, uint64_t rows) {
@@ -54,6 +55,15 @@ TablePlan::TablePlan(const TrainingJob& job) {
       .home = home,
       .bytes = shape.bytes(),
       .buffer_bytes = (home == TableHome::kMemory ? shape.rows : buffer_rows) * shape.row_bytes()};
+
+  const Device& device = job.devices.first();
+  const uint64_t kept = LearnedRows::KeptFootprint(shape, step_rows);
+  // A plan with servers has needs of its own on the device.
+  if (home == TableHome::kMemory && !device.on_host() && job.devices.list.size() == 1 &&
+      job.servers == nullptr && least.device + kept <= device.memory().available()) {
+    device_bytes = kept;
+    least_device_budget = device.memory().BudgetFor(least.device);
+  }
 }
 
 InputTable::InputTable(const TrainingJob& job, const TablePlan& plan, const NetworkOptions& network)
@@ -71,6 +81,7 @@ void InputTable::Open(RunProgress& progress, const WarmStart* warm) {
   job_.ranks.all().Least(0);
   rows_ = std::make_unique<LearnedRows>(job_.resources, table_.table(), plan_.buffer_rows,
                                         job_.options().learned.lr, UntrainedRowsOf(job_.options()));
+  if (plan_.device_bytes > 0) rows_->KeepOn(job_.devices.first());
 }
 
 void InputTable::Save(RunProgress& progress, const std::function<void()>& record) {

@@ -17,9 +17,11 @@ struct TablePlan {
   explicit TablePlan(const TrainingJob& job);
 
   TableReport report;
-  uint64_t buffer_rows = 0;  // Rows that are borrowed at once from a table that is not in memory.
-  uint64_t bytes = 0;        // Host memory for the table and that buffer.
-  uint64_t least_bytes = 0;  // What `bytes` would be at the least budget.
+  uint64_t buffer_rows = 0;   // Rows that are borrowed at once from a table that is not in memory.
+  uint64_t bytes = 0;         // Host memory for the table and that buffer.
+  uint64_t least_bytes = 0;   // What `bytes` would be at the least budget.
+  uint64_t device_bytes = 0;  // Device memory for keeping the table there. 0 if it is not kept.
+  uint64_t least_device_budget = 0;  // If it is kept: the least that would do without keeping it.
 };
 
 // Every rank makes each call, unless its comment says otherwise.

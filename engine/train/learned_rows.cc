@@ -1,6 +1,8 @@
 #include "engine/train/learned_rows.h"
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 #include "engine/kernels/skip_gram.h"
 #include "engine/nn/batch_input.h"
@@ -11,6 +13,44 @@ namespace sluice {
 namespace {
 
 constexpr size_t kTaskRows = 256;
+
+// A team of one thread, whose sums are a warp's to the bit. See kernels/portable/team.h.
+struct WarpOrder {
+  static constexpr size_t kLanes = portable::Warp<int>::kSize;
+
+  template <typename Body>
+  void For(size_t count, const Body& body) const {
+    for (size_t i = 0; i < count; ++i) body(i);
+  }
+
+  template <typename Body>
+  void Once(const Body& body) const {
+    body();
+  }
+
+  template <typename Term>
+  float Sum(size_t count, const Term& term) const {
+    std::array<float, kLanes> sums{};
+    for (size_t first = 0; first < count; first += kLanes)
+      For(std::min(count - first, kLanes), [&](size_t lane) { sums[lane] += term(first + lane); });
+    for (size_t apart = kLanes / 2; apart > 0; apart /= 2)
+      For(apart, [&](size_t lane) { sums[lane] += sums[lane + apart]; });
+    return sums[0];
+  }
+};
+
+// A batch's input nodes on its device. They are sent there unless the device has sampled them.
+struct PlacedNodes {
+  PlacedNodes(Device& device, const Batch& batch) : nodes(batch.frontier.placed()) {
+    if (nodes != batch.frontier.data()) return;
+    sent = device.Allocate(batch.frontier.span().size_bytes(), "a batch's input");
+    device.Write(sent.data, std::as_bytes(batch.frontier.span()));
+    nodes = reinterpret_cast<const NodeId*>(sent.data);
+  }
+
+  const NodeId* nodes;
+  DeviceBuffer sent;
+};
 
 }  // namespace
 
@@ -23,6 +63,10 @@ uint64_t LearnedRows::DeviceFootprint(const Device& device, const TableShape& sh
   return device.on_host() ? 0 : ChargeFor<float>(rows * shape.dim);
 }
 
+uint64_t LearnedRows::KeptFootprint(const TableShape& shape, uint64_t rows) {
+  return BufferManager::Charge(shape.bytes()) + ChargeFor<NodeId>(rows);
+}
+
 LearnedRows::LearnedRows(const Resources& resources, LearnedTable& table, uint64_t buffer_rows,
                          double lr, UntrainedRows untrained)
     : resources_(resources),
@@ -32,6 +76,12 @@ LearnedRows::LearnedRows(const Resources& resources, LearnedTable& table, uint64
       lr_(static_cast<float>(lr)),
       untrained_(untrained) {
   if (resident_ == nullptr) lease_.emplace(resources.memory, table, buffer_rows);
+}
+
+void LearnedRows::KeepOn(Device& device) {
+  kept_ = device.Allocate(shape_.bytes(), "the table");
+  device.Write(kept_.data, {reinterpret_cast<const std::byte*>(resident_), shape_.bytes()});
+  keeper_ = &device;
 }
 
 void LearnedRows::Prefetch(std::span<const Batch> batches, Loader& loader) {
@@ -80,18 +130,30 @@ void LearnedRows::ForRows(const Batch& batch, const Visit& visit) const {
 
 ModelInput LearnedRows::InputOf(Device& device, const Batch& batch, bool has_gradient) const {
   ModelInput input = ModelInputOf(batch);
-  const std::span<const NodeId> nodes = batch.frontier.span();
+  const size_t rows = batch.frontier.size();
   const Accumulators& features = input.gathered;
-  const uint32_t dim = shape_.dim;
-  const uint32_t width = features.dim + dim;
-  input.rows = Value::Leaf(nodes.size(), width,
-                           device.Allocate(nodes.size() * width * sizeof(float), "a batch's input"),
-                           has_gradient);
+  const uint32_t width = features.dim + shape_.dim;
+  input.rows = Value::Leaf(
+      rows, width, device.Allocate(rows * width * sizeof(float), "a batch's input"), has_gradient);
   if (features.dim > 0) {
     device.Run(portable::Convert{
-        nodes.size(), {features.data, features.row_bytes(), features.dim}, input.rows.floats()});
+        rows, {features.data, features.row_bytes(), features.dim}, input.rows.floats()});
   }
   const Rows learned = input.rows.floats().From(features.dim);
+  const bool zeroes = !has_gradient && untrained_ == UntrainedRows::kZero && instead_ == nullptr;
+  if (kept()) {
+    const PlacedNodes placed(device, batch);
+    const ConstRows table{kept_.floats(), instead_ == nullptr ? shape_.stride() : shape_.dim};
+    device.Run(portable::TakeTableRows{rows, placed.nodes, shape_, table, zeroes, learned});
+  } else {
+    SendRows(device, batch, zeroes, learned);
+  }
+  return input;
+}
+
+void LearnedRows::SendRows(Device& device, const Batch& batch, bool zeroes, Rows out) const {
+  const std::span<const NodeId> nodes = batch.frontier.span();
+  const uint32_t dim = shape_.dim;
   const bool in_place = device.on_host() && instead_ == nullptr;
   const auto packed =
       resources_.memory.AllocateArray<float>(in_place ? 0 : nodes.size() * dim, "a batch's input");
@@ -101,8 +163,7 @@ ModelInput LearnedRows::InputOf(Device& device, const Batch& batch, bool has_gra
     GatherRows(scanner, *instead_, dim * sizeof(float), dim * sizeof(float),
                std::array{RowList{nodes, packed.data()}});
   } else {
-    const bool zeroes = !has_gradient && untrained_ == UntrainedRows::kZero;
-    const Rows to = in_place ? learned : Rows{packed.data(), dim};
+    const Rows to = in_place ? out : Rows{packed.data(), dim};
     ForRows(batch, [&](Range some) {
       for (size_t i = some.begin; i < some.end; ++i) {
         std::copy_n(RowOf(nodes[i]), dim, to[i]);
@@ -110,40 +171,48 @@ ModelInput LearnedRows::InputOf(Device& device, const Batch& batch, bool has_gra
       }
     });
   }
-  if (in_place) return input;
+  if (in_place) return;
   DeviceBuffer there{reinterpret_cast<std::byte*>(packed.data())};
   if (!device.on_host()) {
     there = device.Allocate(packed.span().size_bytes(), "a batch's input");
     device.Write(there.data, std::as_bytes(packed.span()));
   }
-  device.Run(portable::Convert{nodes.size(), Columns::Of(there.floats(), dim), learned});
-  return input;
+  device.Run(portable::Convert{nodes.size(), Columns::Of(there.floats(), dim), out});
 }
 
 void LearnedRows::Update(Device& device, const Batch& batch, const ModelInput& input,
                          double scale) {
-  const std::span<const NodeId> nodes = batch.frontier.span();
+  const BatchArray<NodeId>& nodes = batch.frontier;
   const uint32_t dim = shape_.dim;
-  ConstRows gradient = GradientOf(device, input.rows).From(input.gathered.dim);
-  Array<float> downloaded;
-  if (!device.on_host()) {
+  const ConstRows gradient = GradientOf(device, input.rows).From(input.gathered.dim);
+  const portable::RowOptimiser optimiser{shape_.optimiser, dim, shape_.width(), lr_,
+                                         static_cast<float>(scale)};
+  changed_ = true;
+  if (kept()) {
+    const PlacedNodes placed(device, batch);
+    device.Run(portable::StepTableRows{
+        nodes.size(), placed.nodes, gradient, optimiser, {kept_.floats(), shape_.stride()}});
+  } else if (!device.on_host()) {
     const Value packed = Value::Leaf(
         nodes.size(), dim, device.Allocate(nodes.size() * dim * sizeof(float), "gradients"), false);
     device.Run(portable::Convert{nodes.size(), Columns::Of(gradient, dim), packed.floats()});
-    downloaded = Download(device, resources_.memory, packed);
-    gradient = {downloaded.data(), dim};
+    const Array<float> downloaded = Download(device, resources_.memory, packed);
+    ForRows(batch, [&](Range some) {
+      for (size_t i = some.begin; i < some.end; ++i)
+        optimiser.Step(&downloaded[i * dim], RowOf(nodes[i]), WarpOrder());
+    });
+  } else {
+    ForRows(batch, [&, factor = -optimiser.scale](Range some) {
+      std::vector<float> descent(shape_.width());
+      for (size_t i = some.begin; i < some.end; ++i) {
+        float* const row = RowOf(nodes[i]);
+        if (IsZero({row, dim})) continue;
+        std::transform(gradient[i], gradient[i] + dim, descent.begin(),
+                       [=](float value) { return value * factor; });
+        StepRow(shape_, lr_, descent.data(), row);
+      }
+    });
   }
-  changed_ = true;
-  ForRows(batch, [&, factor = static_cast<float>(-scale)](Range some) {
-    std::vector<float> descent(shape_.width());
-    for (size_t i = some.begin; i < some.end; ++i) {
-      float* const row = RowOf(nodes[i]);
-      if (IsZero({row, dim})) continue;
-      std::transform(gradient[i], gradient[i] + dim, descent.begin(),
-                     [=](float value) { return value * factor; });
-      StepRow(shape_, lr_, descent.data(), row);
-    }
-  });
 }
 
 void LearnedRows::EndStep() {
@@ -152,12 +221,20 @@ void LearnedRows::EndStep() {
 
 void LearnedRows::Flush() {
   if (lease_ && changed_) lease_->Return();
+  if (kept() && changed_)
+    keeper_->Read({reinterpret_cast<std::byte*>(resident_), shape_.bytes()}, kept_.data);
   changed_ = false;
 }
 
 void LearnedRows::ReadInstead(const BlockFile& vectors) {
   Flush();
   instead_ = &vectors;
+  if (!kept()) return;
+  Scanner scanner(resources_, ScanShape::Smallest(vectors.bytes(), resources_.io), Caching::kNever);
+  std::byte* to = kept_.data;
+  ScanBytes(scanner, vectors, {0, vectors.bytes()}, [&](std::span<const std::byte> bytes) {
+    keeper_->Write(std::exchange(to, to + bytes.size()), bytes);
+  });
 }
 
 }  // namespace sluice

@@ -19,10 +19,11 @@ void OnThreads(size_t count, const Work& work) {
   for (std::future<void>& other : others) other.get();
 }
 
-// A learned table is changed in place, so its step must know its loss first. Ranks add their losses
-// up together, and a rank that is to checkpoint after another has failed cannot do that.
+// A learned table on the host is changed in place, so its step must know its loss first. Ranks add
+// their losses up together, and a rank that is to checkpoint after another has failed cannot do
+// that.
 bool MayRunAhead(const TrainingJob& job, const Device& device, const Collectives* collectives) {
-  return !device.on_host() && job.table == nullptr &&
+  return !device.on_host() && (job.table == nullptr || job.table->rows().kept()) &&
          (collectives == nullptr || job.ranks.size() == 1);
 }
 

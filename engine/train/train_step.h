@@ -13,7 +13,7 @@ namespace sluice {
 
 // The steps of some learners in one epoch. A device that runs behind the host is asked for its
 // losses only once in many steps, so the learners may have gone on from a loss that is not finite.
-// Call Settle before their weights are kept.
+// Call Settle before their weights or the table are kept.
 class TrainSteps {
  public:
   // `loss_sum` is that of the epoch's earlier steps. With `collectives`, every rank makes each call

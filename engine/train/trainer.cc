@@ -167,11 +167,13 @@ TrainReport PlanAndRun(const Resources& resources, const Path& dataset_folder,
   job.loop_bytes = LoopFootprint(job) + start.mpi_bytes();
   const TablePlan table_plan = config.learns() ? TablePlan(job) : TablePlan();
   job.loop_bytes += table_plan.bytes;
+  job.table_device_bytes = table_plan.device_bytes;
   job.looks_ahead = table_plan.report.home == TableHome::kDisk;
   job.scratch_bytes = job.task->ScratchBytes();
   const auto strategy = PlanStrategy(job);
   Plan plan = strategy->plan();
   plan.minimum_memory -= RoundDown(table_plan.bytes - table_plan.least_bytes, MiB(1));
+  if (table_plan.device_bytes > 0) plan.minimum_device_memory = table_plan.least_device_budget;
   plan.scratch_bytes += job.scratch_bytes;
   if (plan.scratch_bytes > 0) resources.scratch.Require(plan.scratch_bytes);
   // The floats that the run keeps for each node.

@@ -98,7 +98,8 @@ SampledJob TrainingJob::Describe(uint32_t batch_size, size_t learners) const {
   if (config.learns()) {
     const uint64_t rows = hops.back().destinations;
     sampled.host_bytes += learners * LearnedRows::HostFootprint(config.table_shape(), rows);
-    sampled.device_bytes += LearnedRows::DeviceFootprint(device, config.table_shape(), rows);
+    sampled.device_bytes +=
+        LearnedRows::DeviceFootprint(device, config.table_shape(), rows) + table_device_bytes;
   }
   return sampled;
 }

@@ -64,6 +64,7 @@ struct TrainingJob {
   uint64_t loop_bytes = 0;     // Host memory that the loop, the task and the table will allocate.
   uint64_t scratch_bytes = 0;  // Scratch space for the task. The loader plans its own.
   bool looks_ahead = false;    // The table is on disk, and gains from seeing batches early.
+  uint64_t table_device_bytes = 0;  // Device memory for the table. 0 unless the device keeps it.
   // These two are set when training starts.
   std::unique_ptr<Graph> graph;  // The task's graph with the model's norms: the one to sample.
   InputTable* table = nullptr;   // Null unless the model has learned inputs.
