@@ -120,6 +120,8 @@ template <typename Kernel>
   const Kernel kernel = shared;
   if constexpr (requires { kernel.RunTogether(tasks, VectorTeam{}); }) {
     kernel.RunTogether(tasks, VectorTeam{});
+  } else if constexpr (requires { kernel.RunInTurn(tasks); }) {
+    kernel.RunInTurn(tasks);
   } else {
     for (size_t task = tasks.begin; task < tasks.end; ++task) kernel(task, VectorTeam{});
   }

@@ -14,11 +14,14 @@
 #include "engine/kernels/portable/node_loss.h"
 #include "engine/kernels/portable/number_sources.h"
 #include "engine/kernels/portable/operand.h"
+#include "engine/kernels/portable/rank.h"
 #include "engine/kernels/portable/read_cells.h"
 #include "engine/kernels/portable/relate.h"
 #include "engine/kernels/portable/rows.h"
 #include "engine/kernels/portable/running_mean.h"
 #include "engine/kernels/portable/sparse_product.h"
+#include "engine/kernels/portable/table_rows.h"
+#include "engine/kernels/portable/whole_lists.h"
 
 namespace sluice::portable {
 
@@ -29,7 +32,8 @@ using Kernel = std::variant<
     Adam, SparseProduct, SparseProductBackward, SparseWeightsBackward, SparseSoftmax,
     SparseSoftmaxBackward, EncodeNumbers, EncodeCodes, EncodeNodes, EncodeAges, GatherGated,
     GatherGatedBackward, GatesBackward, GatherMixed, GatherMixedBackward, MixturesBackward,
-    PackOperand, MoveMean,
+    PackOperand, MoveMean, SquareRows, EachItem<ScorePairs>, EachItem<HidePairs>, CountRivals,
+    KeepBest, ListNeighbours, TakeTableRows, StepTableRows,
     // Over the lists of many batches:
     EachItem<SumRuns>, EachItem<ScanRuns>, EachItem<SortRuns>, EachItem<MergeRuns>,
     EachItem<LookUp<uint32_t>>, EachItem<LookUp<uint64_t>>, EachItem<CountDraws>,

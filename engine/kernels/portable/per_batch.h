@@ -43,6 +43,15 @@ struct EachItem {
     team.For(Least(items - first, kTaskItems), [&](size_t i) { body(batch, first + i); });
   }
 
+  // Runs some tasks on the calling thread. No vector unit helps a body, so this is compiled once.
+  [[gnu::noinline]] void RunInTurn(Range some) const {
+    const size_t each = CeilDiv(items, kTaskItems);
+    for (size_t task = some.begin; task < some.end; ++task) {
+      const size_t first = task % each * kTaskItems;
+      for (size_t i = first; i < Least(first + kTaskItems, items); ++i) body(task / each, i);
+    }
+  }
+
   size_t batches = 0;
   size_t items = 0;
   Body body;
