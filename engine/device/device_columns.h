@@ -27,7 +27,13 @@ class DeviceColumns {
                 const std::function<void(const portable::Slab&)>& visit) const {
     ForSlabs(device, column, {0, column.rows}, UINT64_MAX, visit);
   }
-  // Likewise for some rows. A slab that is paged has at most `most_rows`.
+  // ForSlabs for one device, as a function that this object outlives.
+  auto On(size_t device) const {
+    return [this, device](const Column& column, const auto& visit) {
+      ForSlabs(device, column, visit);
+    };
+  }
+  // As ForSlabs, for some rows. A slab that is paged has at most `most_rows`.
   void ForSlabs(size_t device, const Column& column, Range rows, uint64_t most_rows,
                 const std::function<void(const portable::Slab&)>& visit) const {
     const uint64_t row_bytes = column.row_bytes();

@@ -69,7 +69,7 @@ void DeviceSums::StartSums(Range nodes, const float* norms) const {
                       norms == nullptr ? nullptr : norms + skip};
     // Unlike Convert, this keeps the sign of a zero in every type, as the host does.
     device_.Run(portable::PackOperand{.in_rows = slab.rows.size(),
-                                      .halves = {own, {}},
+                                      .left = own,
                                       .rows = slab.rows.size(),
                                       .out = reinterpret_cast<std::byte*>(sums[skip]),
                                       .row_bytes = sums.step * sizeof(float)});

@@ -140,6 +140,33 @@ void RowAdder::KeepTo(Range columns) {
              (into_.dim * sizeof(float)) + (columns.begin * ElementBytes(into_.root_type()))};
 }
 
+// It works on copies of the members, which a store to the queue might change for all that the
+// compiler knows.
+size_t RowAdder::AddSorted(std::span<const uint64_t> keys, EdgeKeys edge_keys,
+                           const std::byte* table, size_t row_bytes, Range rows,
+                           const float* edge_weights) {
+  std::byte* const sums = into_.data + starts_[0];
+  const size_t to_root = starts_[1] - starts_[0];
+  const size_t sum_bytes = row_bytes_;
+  const Range owned = destinations_;
+  const size_t groups = groups_;
+  for (size_t i = 0;; Flush()) {
+    Move* next = &queue_[queued_];
+    const size_t end = std::min(keys.size(), i + kQueued - queued_);
+    for (; i < end && edge_keys.SourceOf(keys[i]) < rows.end; ++i) {
+      const Target target = edge_keys.TargetOf(keys[i]);
+      *next = {table + ((edge_keys.SourceOf(keys[i]) - rows.begin) * row_bytes),
+               sums + (target.destination() * sum_bytes) + (target.root() * to_root),
+               edge_weights + (i * groups), target};
+      next += static_cast<size_t>(target.destination() - owned.begin < owned.size());
+    }
+    queued_ = next - queue_.data();
+    if (i == end && i < keys.size()) continue;
+    if (queued_ == kQueued) Flush();
+    return i;
+  }
+}
+
 void RowAdder::AddColumns(const std::byte* values, Range columns, Target target,
                           const float* edge_weights) {
   if (!Owns(target)) return;

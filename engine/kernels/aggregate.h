@@ -2,8 +2,9 @@
 
 #include <array>
 #include <cstddef>
+#include <span>
 
-#include "engine/kernels/edges.h"
+#include "engine/kernels/edge_key.h"
 
 namespace sluice {
 
@@ -53,6 +54,12 @@ class RowAdder {
     queued_ += static_cast<size_t>(Owns(target));
     if (queued_ == kQueued) Flush();
   }
+
+  // Calls Add for the leading `keys`, which ascend, whose sources are among `rows`. `table` has
+  // those rows, `row_bytes` apart, and `edge_weights` those of the keys. Returns how many there
+  // are.
+  size_t AddSorted(std::span<const uint64_t> keys, EdgeKeys edge_keys, const std::byte* table,
+                   size_t row_bytes, Range rows, const float* edge_weights);
 
   // Adds some columns of a row. `values` points at the first of them.
   void AddColumns(const std::byte* values, Range columns, Target target, const float* edge_weights);

@@ -22,11 +22,8 @@ class DeviceLoop::Epoch {
         kept_(kept),
         profile_(profile) {
     for (size_t device = 0; device < loop.devices_.size(); ++device) {
-      const auto slabs = [&loop, device](const Column& column, const auto& visit) {
-        loop.columns_.ForSlabs(device, column, visit);
-      };
-      samplers_.emplace_back(*loop.devices_[device], loop.graph_, loop.scanner_, slabs, spec,
-                             loop.plan_.lookahead);
+      samplers_.emplace_back(*loop.devices_[device], loop.graph_, loop.scanner_,
+                             loop.columns_.On(device), spec, loop.plan_.lookahead);
       loop.damage_checks_.push_back(samplers_.back().DamageCheck());
     }
   }
@@ -50,8 +47,7 @@ class DeviceLoop::Epoch {
       if (rows.empty()) rows = std::move(counted);
     }
     loop_.damage_checks_.clear();
-    std::ranges::sort(rows);
-    if (!rows.empty()) profile_.rows_per_batch = rows[rows.size() / 2];
+    RecordRowCounts(std::move(rows), profile_);
   }
 
  private:

@@ -9,7 +9,7 @@ namespace sluice {
 namespace {
 
 constexpr double kScatteredReadBytes = 7 * kBlockBytes;  // What a disk moves in the time of one.
-constexpr double kElementsAKeyCosts = 2;                 // Each slice decodes every key again.
+constexpr double kElementsAKeyCosts = 1;                 // Each slice decodes every key again.
 
 // The bytes for each of `batches` that share one scan of a file, and each want that many reads.
 double Scanned(uint64_t file_bytes, uint64_t reads, uint64_t batches) {

@@ -90,8 +90,7 @@ Loader::Stream::~Stream() {
   for (const auto count : {&Profile::bytes_read, &Profile::reads})
     loader_.scratch_reads_.*count += std::exchange(loading_profile_.*count, 0);
   AddUp(loading_profile_, profile_);
-  std::ranges::sort(row_counts_);
-  if (!row_counts_.empty()) profile_.rows_per_batch = row_counts_[row_counts_.size() / 2];
+  RecordRowCounts(std::move(row_counts_), profile_);
 }
 
 void Loader::Stream::PlaceNext() {
@@ -183,7 +182,8 @@ std::unique_ptr<RowSource> Loader::OpenRows(const RowContext& context, uint64_t 
     return std::make_unique<SlicedSource>(context, *scratch.slicing, sliced_);
   if (scratch.packing && scratch.Pays(batches))
     return std::make_unique<PackedSource>(context, *scratch.packing);
-  return std::make_unique<PassSource>(context);
+  return std::make_unique<PassSource>(context,
+                                      plan_.summary.passes > 1 && scanner_.stats().reads == 0);
 }
 
 void Loader::Sample(const BatchSpec& spec, uint64_t first, RowSource& rows, Profile& profile) {

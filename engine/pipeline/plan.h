@@ -82,7 +82,7 @@ struct DevicePlan {
   uint64_t lookahead = 0;     // Batches whose inner hops each device samples together.
   uint64_t window_bytes = 0;  // Each device's memory for the last hops and sums of a window.
   uint64_t slab_bytes = 0;    // The size of a slab. 0 if nothing is paged.
-  // For a typed graph, in place of `keeps_lists`: the columns that they keep. They page the rest.
+  // For a typed graph, in place of `keeps_lists`: the columns that the devices keep.
   std::vector<Column> kept_columns;
 };
 

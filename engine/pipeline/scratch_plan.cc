@@ -30,6 +30,8 @@ constexpr uint64_t kLeftFreeBytes = GiB(4);
 
 // Scratch files also cost the processor copies, and wear the disk.
 constexpr double kLeastGain = 1.25;
+// What one core checks of the blocks that are read. In a job, that time is taken from compute.
+constexpr double kCheckedBytesPerSecond = 8e9;
 
 constexpr uint32_t kLeastSliceWidth = 16;  // Their sums fill a cache line.
 constexpr uint32_t kMostSlices = 32;
@@ -208,6 +210,7 @@ void Choose(const Resources& resources, const Graph& graph, const SampledJob& jo
     }
     summary.read_bytes_per_second = speed.read;
     summary.write_bytes_per_second = speed.write;
+    speed.read = 1 / ((1 / speed.read) + (1 / (kCheckedBytesPerSecond * resources.pool.threads())));
     if (!wins()) return;
   }
   const Candidate chosen = best(speed);

@@ -14,8 +14,7 @@ TypedDeviceEpoch::TypedDeviceEpoch(const Graph& graph, DeviceSpan devices, const
                                    const BatchSpec& spec, Profile& profile)
     : plan_(plan), scanner_(scanner), spec_(spec), profile_(profile) {
   for (size_t device = 0; device < devices.size(); ++device) {
-    samplers_.emplace_back(*devices[device], graph, scanner,
-                           std::bind_front(&DeviceColumns::ForSlabs, &columns, device), spec,
+    samplers_.emplace_back(*devices[device], graph, scanner, columns.On(device), spec,
                            plan.lookahead);
   }
 }
@@ -33,8 +32,7 @@ void TypedDeviceEpoch::Run(uint64_t first, const BatchConsumer& consume) {
     devices = StartWindow();
     RunSteps(windows, consume);
   }
-  std::ranges::sort(row_counts_);
-  if (!row_counts_.empty()) profile_.rows_per_batch = row_counts_[row_counts_.size() / 2];
+  RecordRowCounts(std::move(row_counts_), profile_);
 }
 
 void TypedDeviceEpoch::StartLookahead() {

@@ -1,8 +1,8 @@
 // One run of a DeviceLoop through the batches of a typed spec.
 //
 // A window's sizes must be on the host before its steps are queued. So a device samples the next
-// window before the steps of this one, and a lookahead before any window of the one before it. It
-// holds up to two windows and three lookaheads.
+// window before the steps of this one, and starts the next lookahead before the windows of this
+// one. It holds up to two windows and three lookaheads.
 #pragma once
 
 #include <cstdint>
@@ -43,9 +43,9 @@ class TypedDeviceEpoch {
   std::deque<DeviceTypedSampler> samplers_;  // One for each device.
   Range unsampled_;                          // The positions that no lookahead has taken.
   size_t started_ = 0;                       // The devices that have a started lookahead.
-  size_t finished_ = 0;                      // The devices that have the finished one.
-  Range steps_;                              // The finished one's steps that no window has taken.
-  uint64_t window_steps_ = 0;                // The steps that each of its windows takes.
+  size_t finished_ = 0;                      // The devices that have the finished lookahead.
+  Range steps_;                              // That lookahead's steps that no window has taken.
+  uint64_t window_steps_ = 0;                // The steps in each window of that lookahead.
   std::vector<uint64_t> row_counts_;         // The input rows of the first few batches.
 };
 

@@ -56,7 +56,7 @@ class TypedDevicePlanner {
     });
   }
 
-  // The plan whose kept columns take up to that many of the kColumnShares.
+  // The plan whose kept columns take up to `shares` / kColumnShares of the device's room.
   std::optional<TypedChoice> Plan(uint64_t shares) const {
     TypedChoice choice;
     const uint64_t room = PlaceColumns(ShareOf(room_, kColumnShares, shares).begin, choice);
@@ -215,7 +215,7 @@ void ConsiderTypedDevices(const Resources& resources, const Graph& graph, Device
   Plan& summary = plan.summary;
   summary.window_batches = window;
   summary.features_fit = summary.dataset_fits = best->cached;
-  summary.passes = best->cached ? 0 : CeilDiv(job.batches, window);
+  summary.passes = best->cached ? 0 : CeilDiv(job.batches, best->window);
   summary.device_samples = true;
   SummariseColumns(graph, *best, summary);
 }

@@ -5,9 +5,12 @@
 
 namespace sluice {
 
-double PassSource::Share() const {
-  return times_.Share(context().sink.queue.compute_seconds());
+PassSource::PassSource(RowContext rows, bool first_of_several)
+    : WindowSource(std::move(rows)), caching_(context().scanner.caching()) {
+  if (first_of_several) context().scanner.set_caching(Caching::kNever);
 }
+
+double PassSource::Share() const { return times_.Share(context().sink.queue.compute_seconds()); }
 
 void PassSource::Gather(std::span<Batch> window) {
   const RowContext& rows = context();
@@ -23,6 +26,7 @@ void PassSource::Gather(std::span<Batch> window) {
   sorting.AddTo(rows.sink.profile, kSamplingStage);
 
   AllocateSums(window);
+  rows.scanner.set_caching(caching_);
   std::vector<RowRequest> requests = RequestsFor(window);
   for (size_t i = 0; i < copies.size(); ++i)
     requests[i] = RequestFor(copies[i].keys, copies[i].edge_weights, requests[i].into);

@@ -8,12 +8,18 @@ namespace sluice {
 // Fills each window with one pass over the column. The pass leaves out rows that the devices keep.
 class PassSource final : public WindowSource {
  public:
-  using WindowSource::WindowSource;
+  // Until a window has shown how much memory the job needs, the cache would take pages only to give
+  // them back. So in a job of several passes, the scanner caches nothing before the first.
+  explicit PassSource(RowContext rows, bool first_of_several = false);
+  PassSource(const PassSource&) = delete;
+  PassSource& operator=(const PassSource&) = delete;
+  ~PassSource() override { context().scanner.set_caching(caching_); }
 
  private:
   void Gather(std::span<Batch> window) override;
   double Share() const override;
 
+  Caching caching_;  // The scanner's own.
   PassTimes times_;
 };
 

@@ -32,11 +32,7 @@ void AddPiece(const Piece& piece, const Column& column, EdgeKeys edge_keys, RowR
   for (; wants_below(std::min(whole.begin, whole.end)); ++next) add_part();
   if (whole.begin < whole.end) {
     const std::byte* const table = &piece.bytes[(whole.begin * row_bytes) - piece.offset];
-    for (; wants_below(whole.end); ++next) {
-      const uint64_t key = rest.keys[next];
-      adder.Add(table + ((edge_keys.SourceOf(key) - whole.begin) * row_bytes),
-                edge_keys.TargetOf(key), weights());
-    }
+    next += adder.AddSorted(rest.keys.subspan(next), edge_keys, table, row_bytes, whole, weights());
   }
   rest.edge_weights = weights();
   rest.keys = rest.keys.subspan(std::exchange(next, 0));

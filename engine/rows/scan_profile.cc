@@ -26,6 +26,11 @@ void AddUp(const Profile& more, Profile& total) {
   if (more.io != IoBackend::kAuto) total.io = more.io;
 }
 
+void RecordRowCounts(std::vector<uint64_t> counts, Profile& profile) {
+  std::ranges::sort(counts);
+  if (!counts.empty()) profile.rows_per_batch = counts[counts.size() / 2];
+}
+
 void RecordStorage(const Scanner& scanner, Profile& profile) {
   const MemoryStats memory = scanner.resources().memory.stats();
   profile.io = scanner.backend();

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <cstdint>
+#include <vector>
+
 #include "sluice/train.h"
 #include "storage/base/effort.h"
 #include "storage/base/stopwatch.h"
@@ -41,6 +44,9 @@ class ScanTimer {
 
 // Adds the figures of loading and compute in `more`, which another thread or loader has kept.
 void AddUp(const Profile& more, Profile& total);
+
+// Sets Profile::rows_per_batch from the input rows of some batches, if there are any.
+void RecordRowCounts(std::vector<uint64_t> counts, Profile& profile);
 
 // Adds the scanner's counters to `profile`, and copies its buffer manager's.
 void RecordStorage(const Scanner& scanner, Profile& profile);

@@ -3,23 +3,14 @@
 #include <array>
 #include <bit>
 
-#include "storage/import/topology.h"
+#include "storage/import/edge_key.h"
 #include "storage/sort/external_sorter.h"
 
 namespace sluice {
 namespace {
 
 constexpr uint64_t kBothWaysSortBytes = MiB(8);
-
-// An edge as a key that sorts as edges are stored: by destination, source and relation.
-WideKey StoredOrderKey(NodeId src, NodeId dst, uint32_t relation) {
-  return (WideKey{dst} << 80) | (WideKey{src} << 32) | relation;
-}
-
-Edge EdgeOfStoredOrderKey(WideKey key) {
-  return {static_cast<NodeId>(key >> 32) & ((NodeId{1} << 48) - 1), static_cast<NodeId>(key >> 80),
-          static_cast<uint32_t>(key)};
-}
+constexpr size_t kEdgesAtOnce = 1024;
 
 }  // namespace
 
@@ -31,13 +22,19 @@ Graph WithReverses(const Resources& resources, const Graph& graph, uint64_t spar
   ScanEdges(resources, graph, EdgeValue::kRelation, [&](std::span<const Edge> edges) {
     resources.monitor.Report({"reversing edges", "edges", done += edges.size(), info.edges});
     for (const Edge& edge : edges) {
-      sorter.Add(StoredOrderKey(edge.src, edge.dst, edge.value));
-      sorter.Add(StoredOrderKey(edge.dst, edge.src, info.relations + edge.value));
+      for (const Edge& one : {edge, {edge.dst, edge.src, info.relations + edge.value}})
+        sorter.Add(PackEdge<WideKey>(one, EdgeValue::kRelation));
     }
   });
   const auto produce = [&](const TopologyJob::Sink& sink) {
     sorter.Finish([&](std::span<const WideKey> keys) {
-      for (const WideKey key : keys) sink(std::array{EdgeOfStoredOrderKey(key)});
+      std::array<Edge, kEdgesAtOnce> edges;
+      for (size_t first = 0; first < keys.size(); first += edges.size()) {
+        const size_t count = std::min(keys.size() - first, edges.size());
+        for (size_t i = 0; i < count; ++i)
+          edges[i] = UnpackEdge(keys[first + i], EdgeValue::kRelation);
+        sink(std::span(edges).first(count));
+      }
     });
   };
   return WithOtherEdges(resources, graph, {.value = EdgeValue::kRelation, .produce = produce},

@@ -121,8 +121,10 @@ class Exact final : public TrainingStrategy {
 
   void Start() {
     if (loader_) return;
+    // The shapes of a typed batch seldom repeat, so its steps are not worth recording.
+    const uint64_t replay_bytes = job_.config.typed() ? 0 : plan_.spare_device_bytes;
     for (const auto& device : devices_) {
-      Replayer& replayer = replayers_.emplace_back(*device, plan_.spare_device_bytes - MeanBytes());
+      Replayer& replayer = replayers_.emplace_back(*device, replay_bytes);
       learners_.push_back(
           &storage_.emplace_back(replayer, job_.network(), job_.options().precision));
     }

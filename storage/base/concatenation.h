@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <span>
+#include <type_traits>
 #include <vector>
 
 #include "storage/base/arithmetic.h"
@@ -30,6 +31,13 @@ class Concatenation {
       const std::span<T> rest = piece->values.last(piece->end - position);
       visit(rest.first(std::min<uint64_t>(rest.size(), range.end - position)), position);
     }
+  }
+
+  // Copies the values of `range` to `out`.
+  void Copy(Range range, std::remove_const_t<T>* out) const {
+    ForEach(range, [&](std::span<T> some, uint64_t position) {
+      std::ranges::copy(some, out + (position - range.begin));
+    });
   }
 
  private:

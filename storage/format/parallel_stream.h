@@ -16,19 +16,19 @@ namespace sluice {
 uint64_t ParallelBatchBytes(const Resources& resources);
 
 // Appends `count` values of `width` bytes. Tasks call `fill` to write some of them at `out`.
-// `width` divides kBlockBytes, and the bytes that the writer has had.
+// `width` must divide both kBlockBytes and the number of bytes written so far.
 void AppendInParallel(ThreadPool& pool, BlockFileWriter& writer, uint64_t count, size_t width,
                       const std::function<void(Range values, std::byte* out)>& fill);
 void AppendInParallel(ThreadPool& pool, BlockFileWriter& writer, std::span<const std::byte> bytes);
 
 // Reads `count` values of `width` bytes, or as many as there are, and returns how many. Tasks call
-// `take` with some of them at `in`. `width` divides kBlockBytes, and the stream's place in its
-// file.
+// `take` with some of them at `in`. `width` must divide both kBlockBytes and the stream's
+// position.
 uint64_t ReadInParallel(ThreadPool& pool, ByteStream& stream, uint64_t count, size_t width,
                         const std::function<void(Range values, const std::byte* in)>& take);
 uint64_t ReadInParallel(ThreadPool& pool, ByteStream& stream, std::span<std::byte> out);
 
-// As AppendIds.
+// Appends `values` as unsigned integers of `width` bytes, 4 or 8.
 void AppendIdsInParallel(ThreadPool& pool, BlockFileWriter& writer, uint32_t width,
                          std::span<const uint64_t> values);
 

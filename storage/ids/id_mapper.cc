@@ -74,11 +74,7 @@ void IdMapper::Add(const Concatenation<const Cell>& ids, bool declares) {
     NoteIntegers(ids, *largest);
     return;
   }
-  const auto fetch = [&](Range places, Cell* out) {
-    ids.ForEach(places, [&](std::span<const Cell> some, uint64_t position) {
-      std::ranges::copy(some, out + (position - places.begin));
-    });
-  };
+  const auto fetch = [&](Range places, Cell* out) { ids.Copy(places, out); };
   dictionary().Add(ids.size(), fetch, declares);
 }
 

@@ -22,7 +22,7 @@ struct AdjacencyFiles {
   BlockFiles* scratch = nullptr;
 };
 
-// Key is a key of edge_key.h.
+// Key is the type that PackEdge has made the edges into: uint64_t or WideKey.
 template <typename Key>
 class AdjacencyWriter {
  public:

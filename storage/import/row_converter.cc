@@ -6,7 +6,7 @@
 namespace sluice {
 namespace {
 
-constexpr size_t kMostKeptStretches = 1024;
+constexpr size_t kMostKeptStretches = 128;
 
 // Each thread parses two batches at a time, and the slots are to hold them all.
 size_t SlotsFor(const Resources& resources, const Section& shape) {

@@ -61,11 +61,7 @@ void SpoolWriter::Add(const TableInfo& table, std::span<const Rows> stretches) {
   ids_.Add(ids, declares_);
   id_count_ += ids.size();
   AppendInParallel(job_.resources.pool, values_, values.size(), 1,
-                   [&](Range share, std::byte* out) {
-                     values.ForEach(share, [&](std::span<const std::byte> some, uint64_t position) {
-                       std::ranges::copy(some, out + (position - share.begin));
-                     });
-                   });
+                   [&](Range share, std::byte* out) { values.Copy(share, out); });
 }
 
 void SpoolWriter::Declare(std::span<const Cell> ids) {

@@ -99,6 +99,7 @@ class Scanner {
   // The buffers that reads land in, unless they are for the cache. They never move.
   std::span<const std::span<std::byte>> buffers() const { return buffers_; }
   Caching caching() const { return caching_; }
+  void set_caching(Caching caching) { caching_ = caching; }
   IoBackend backend() const { return reader_->backend(); }
   const ScanStats& stats() const { return stats_; }
 

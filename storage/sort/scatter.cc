@@ -91,7 +91,7 @@ class Scatterer {
     const size_t record_bytes = sizeof(Header) + job_.payload_bytes;
     for (uint64_t done = 0; !stream->Peek().empty(); ++done) {
       if (done % kRecordsBetweenStopChecks == 0) resources_.monitor.CheckStop();
-      // The stream's buffer, and `spare`, are sure to stay only while a whole record follows.
+      // Reading the last record of the stream's buffer may refill it, or overwrite `spare`.
       const bool payloads_go = stream->Peek().size() < 2 * record_bytes;
       Header header{};
       stream->ReadValue(header);

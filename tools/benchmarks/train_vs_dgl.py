@@ -11,6 +11,7 @@ with 1 if a target is missed.
 """
 
 import argparse
+import statistics
 import sys
 import time
 from pathlib import Path
@@ -92,7 +93,8 @@ class Training(Benchmark):
         dgl: list[Report] = []
         ours: dict[Setting, list[Report]] = {setting: [] for setting in SETTINGS}
         for turn in range(self.runs):
-            dgl.append(report_of(*self.peer, "--epochs", self.epochs))
+            # DGL's epoch is reckoned from its median batch, so later turns need only one.
+            dgl.append(report_of(*self.peer, "--epochs", self.epochs if turn == 0 else 1))
             print(f"DGL: {dgl[-1]['epoch_seconds']} s", file=sys.stderr)
             for (gib, precision, io), reports in ours.items():
                 if turn == 0 or SETTINGS[gib, precision, io]:
@@ -103,7 +105,8 @@ class Training(Benchmark):
         digests = {one["weights_digest"] for one in fp32}
         self.expect(len(digests) == 1, "the same fp32 weights at every budget")
         medians = {key: sorted(some, key=mean_epoch)[len(some) // 2] for key, some in ours.items()}
-        return sorted(dgl, key=lambda one: one["epoch_seconds"])[len(dgl) // 2], medians
+        seconds = statistics.median(one["epoch_seconds"] for one in dgl)
+        return dgl[0] | {"epoch_seconds": seconds}, medians
 
     def sage(self) -> None:
         dgl, runs = self.median_runs()
