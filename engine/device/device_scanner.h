@@ -15,7 +15,8 @@ class DeviceScanner {
   // Queues the kernels that read a slab. It may not use the scanner.
   using Visitor = std::function<void(const portable::Slab&)>;
 
-  // It takes SlabPager::Footprint(slab_bytes) on the device. A scanner serves one at a time.
+  // It takes SlabPager::Footprint(slab_bytes) on the device, and pins the buffers of `scanner`, so
+  // only one of these may use a scanner at a time.
   DeviceScanner(Scanner& scanner, Device& device, uint64_t slab_bytes)
       : uploaders_(OneUploader(scanner, device)), pager_(scanner, uploaders_, slab_bytes) {}
 

@@ -12,22 +12,22 @@ LateRows::LateRows(BufferManager& host, Device& device, uint64_t buffer_rows, ui
                    Sink sink)
     : buffer_rows_(buffer_rows), width_(width), sink_(std::move(sink)) {
   if (device.on_host()) return;
-  for (Turn& turn : turns_) turn.read.emplace(host, device, buffer_rows * width * sizeof(float));
+  for (Slot& slot : slots_) slot.read.emplace(host, device, buffer_rows * width * sizeof(float));
 }
 
 void LateRows::Add(const float* values, uint64_t rows) {
-  if (turns_[current_].rows.size() + rows > buffer_rows_) Swap();
-  Turn& turn = turns_[current_];
+  if (slots_[current_].rows.size() + rows > buffer_rows_) Swap();
+  Slot& slot = slots_[current_];
   const Range more{added_, added_ + rows};
   added_ = more.end;
-  if (!turn.read) return sink_(more, {values, rows * width_});
+  if (!slot.read) return sink_(more, {values, rows * width_});
   const size_t bytes = rows * width_ * sizeof(float);
-  if (turn.rows.size() == 0) {
-    turn.read->Start(values, bytes);
-    turn.rows = more;
+  if (slot.rows.size() == 0) {
+    slot.read->Start(values, bytes);
+    slot.rows = more;
   } else {
-    turn.read->Append(values, bytes);
-    turn.rows.end = more.end;
+    slot.read->Append(values, bytes);
+    slot.rows.end = more.end;
   }
 }
 
@@ -38,10 +38,10 @@ void LateRows::Flush() {
 
 void LateRows::Swap() {
   current_ = 1 - current_;
-  Turn& turn = turns_[current_];
-  if (!turn.read || turn.rows.size() == 0) return;
-  const Range rows = std::exchange(turn.rows, {});
-  sink_(rows, {reinterpret_cast<const float*>(turn.read->Finish().data()), rows.size() * width_});
+  Slot& slot = slots_[current_];
+  if (!slot.read || slot.rows.size() == 0) return;
+  const Range rows = std::exchange(slot.rows, {});
+  sink_(rows, {reinterpret_cast<const float*>(slot.read->Finish().data()), rows.size() * width_});
 }
 
 }  // namespace sluice

@@ -30,9 +30,9 @@ class LateRows {
   void Flush();
 
  private:
-  struct Turn {
+  struct Slot {
     std::optional<LateRead> read;
-    Range rows;  // Those that it is reading.
+    Range rows;  // The rows that `read` is fetching.
   };
 
   // Hands over the rows of the other buffer, which then takes those that follow.
@@ -41,7 +41,7 @@ class LateRows {
   uint64_t buffer_rows_;
   uint32_t width_;
   Sink sink_;
-  std::array<Turn, 2> turns_;
+  std::array<Slot, 2> slots_;
   size_t current_ = 0;
   uint64_t added_ = 0;
 };

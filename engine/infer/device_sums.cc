@@ -38,7 +38,7 @@ DeviceSums::DeviceSums(const Graph& dataset, Scanner& scanner, Device& device,
   device.Write(damage_.data, std::as_bytes(std::span(&sound, 1)));
 }
 
-// It also checks the offsets, which the kernels then trust.
+// The kernels trust the offsets, so they are checked here.
 DeviceSums::Run DeviceSums::ChooseRun(NodeId first) const {
   const BlockFile& file = dataset_.adjacency().offsets.file();
   const NodeId last = std::min(first + capacity_.nodes, dataset_.info().nodes);

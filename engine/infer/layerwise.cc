@@ -111,7 +111,10 @@ class LayerwiseInference::LayerRun {
         Add(model_.Finish(scope_, layer_, {rows, rows}, /*projected=*/false), outputs);
       });
     } else if (plan_.on_device) {
-      if (plan_.keeps_table) columns_->Keep(table);
+      if (plan_.keeps_table) {
+        columns_->Keep(table);
+        columns_->Keep(norms);
+      }
       DeviceSums sums(dataset, scanner_, job_.device_, *columns_, table, route_.aggregation, norms,
                       plan_.sums);
       FinishRuns(sums, outputs);
@@ -221,7 +224,7 @@ class LayerwiseInference::LayerRun {
   Column input_;
   Profile& profile_;
   Buffer strip_;                            // For a device on the host.
-  std::unique_ptr<DeviceScanner> columns_;  // For any other.
+  std::unique_ptr<DeviceScanner> columns_;  // For a device that is not on the host.
   std::shared_ptr<const BlockFile> projected_;
   std::unique_ptr<BlockFile> logits_;
 };
@@ -273,7 +276,7 @@ LayerwiseInference::LayerwiseInference(const Resources& resources, const Graph& 
   for (size_t layer = 0; layer < layers; ++layer) {
     const LayerPlan& one = layer_plans_[layer];
     const bool passes = LayerRoute(model, layer).gathers && !one.keeps_table;
-    plan_.passes += passes ? CeilDiv(info.nodes, one.sums.nodes) : 1;
+    plan_.passes += passes ? PassesWith(one.sums, info) : 1;
   }
 }
 
@@ -357,9 +360,10 @@ LayerwiseInference::LayerPlan LayerwiseInference::PlanLayer(size_t layer, uint64
   const uint64_t least = SumsCapacity::LeastBytes(SumsStep(), cost);
   if (room < least) return plan;
 
-  const uint64_t table = layer == 0 && !route.projects
-                             ? BufferManager::Charge(dataset_.features().bytes())
-                             : ChargeFor<float>(info.nodes * route.sum_dim);
+  const uint64_t table =
+      BufferManager::Charge(NormsBytes(info, route.aggregation)) +
+      (layer == 0 && !route.projects ? BufferManager::Charge(dataset_.features().bytes())
+                                     : ChargeFor<float>(info.nodes * route.sum_dim));
   const bool keeps = table + std::max(least, room / kTableSlabShare) <= room;
   const SumsCapacity sums(info, SumsStep(), cost, room - (keeps ? table : 0));
   const uint64_t adding = info.edges / info.nodes / resources_.pool.threads();

@@ -43,7 +43,7 @@ class LayerwiseInference {
 
   // The device bytes of the weights and of one strip's work.
   uint64_t DeviceBytes() const;
-  // What SumsCapacity::step must be.
+  // The nodes that a run of sums is a multiple of.
   uint64_t SumsStep() const { return device_.on_host() ? 1 : strip_rows_; }
   void PlanMemory(uint32_t widest, uint64_t other_bytes);
   // `host_bytes` are free for sums. A slab of `least_slab` bytes holds any strip.

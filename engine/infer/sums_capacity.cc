@@ -21,10 +21,14 @@ SumsCapacity::SumsCapacity(const DatasetInfo& info, uint64_t node_step, const Co
     : step(node_step) {
   const uint64_t least = RoundUp(kLeastNodes, step);
   const double degree = 1.05 * static_cast<double>(info.edges) / static_cast<double>(info.nodes);
-  const auto edges_for = [&](uint64_t more_nodes) {
-    const auto more = static_cast<uint64_t>(static_cast<double>(more_nodes) * degree);
-    return kLeastEdges + std::min(more, info.edges);
+  const auto usual_edges = [&](uint64_t count) {
+    return std::min(static_cast<uint64_t>(static_cast<double>(count) * degree), info.edges);
   };
+  // The fewest nodes get room for their edges before any node is added.
+  const uint64_t least_edges =
+      kLeastEdges + MostWithin(usual_edges(least - kLeastNodes), bytes,
+                               [&](uint64_t more) { return cost(least, kLeastEdges + more); });
+  const auto edges_for = [&](uint64_t more_nodes) { return least_edges + usual_edges(more_nodes); };
   const uint64_t more =
       MostWithin(std::min(info.nodes, EdgeKeys(info.nodes).max_destinations() - least), bytes,
                  [&](uint64_t count) { return cost(least + count, edges_for(count)); });

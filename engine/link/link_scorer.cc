@@ -72,7 +72,7 @@ LinkScorer::LinkScorer(const Resources& resources, Device& device, const LinkMod
       group_(group),
       scanner_(resources, ScanShape::Smallest(model.vectors.bytes(), resources.io),
                Caching::kNever),
-      // On the host it takes whole tiles too.
+      // A HostScorer also stages whole tiles of nodes here.
       staged_(resources.memory.AllocateArray<float>(
           std::max(group.queries, HostScorer::kTileNodes) * model.shape.width(), "queries")),
       answers_(resources.memory.AllocateArray<float>(group.queries, "scores")),

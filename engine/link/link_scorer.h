@@ -75,7 +75,7 @@ class LinkScorer {
   // Returns the score of answers[i] for query i.
   virtual std::span<const float> Score(std::span<const NodeId> answers) = 0;
 
-  // Holds the choices of query i against answers[i].
+  // Counts the nodes that score higher than answers[i] for query i, and those that score the same.
   virtual std::vector<portable::Rivals> CountRivals(const LinkSource& known,
                                                     std::span<const NodeId> answers) = 0;
 

@@ -10,7 +10,7 @@ class PassSource final : public WindowSource {
  public:
   // Until a window has shown how much memory the job needs, the cache would take pages only to give
   // them back. So in a job of several passes, the scanner caches nothing before the first.
-  explicit PassSource(RowContext rows, bool first_of_several = false);
+  PassSource(RowContext rows, bool first_of_several);
   PassSource(const PassSource&) = delete;
   PassSource& operator=(const PassSource&) = delete;
   ~PassSource() override { context().scanner.set_caching(caching_); }

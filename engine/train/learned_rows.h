@@ -19,7 +19,7 @@ class LearnedRows {
   // The memory for batches of up to `rows` input nodes: on the host, and on a device.
   static uint64_t HostFootprint(const TableShape& shape, uint64_t rows);
   static uint64_t DeviceFootprint(const Device& device, const TableShape& shape, uint64_t rows);
-  // What KeepOn takes on the device beside that.
+  // The device bytes of a table that KeepOn has put there.
   static uint64_t KeptFootprint(const TableShape& shape, uint64_t rows);
 
   LearnedRows(const Resources& resources, LearnedTable& table, uint64_t buffer_rows, double lr,

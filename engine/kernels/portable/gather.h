@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/kernels/edge_key.h"
+#include "engine/kernels/portable/per_batch.h"
 #include "engine/kernels/portable/rows.h"
 
 namespace sluice::portable {
@@ -61,11 +62,16 @@ struct Pull {
   constexpr size_t tasks() const { return into.rows; }
 
   // The edges into `destination` whose sources' rows are in the slab.
-  constexpr Range SlabEdges(size_t destination) const {
-    Range list{indptr[destination], indptr[destination + 1]};
-    while (list.size() > 0 && edge_keys.SourceOf(keys[list.begin]) < rows.begin) ++list.begin;
-    while (list.size() > 0 && edge_keys.SourceOf(keys[list.end - 1]) >= rows.end) --list.end;
-    return list;
+  SLUICE_PORTABLE Range SlabEdges(size_t destination) const {
+    const Range list{indptr[destination], indptr[destination + 1]};
+    if (list.size() == 0 || (Has(keys[list.begin]) && Has(keys[list.end - 1]))) return list;
+    const auto first_from = [&](uint64_t row) {
+      return PartitionPoint(list,
+                            [&](size_t edge) { return edge_keys.SourceOf(keys[edge]) < row; });
+    };
+    const size_t begin = first_from(rows.begin);
+    const size_t end = first_from(rows.end);
+    return {begin, end < begin ? begin : end};  // A damaged list may not ascend.
   }
   // Whether the destination's sum has a value before `list`, its edges in the slab, is added.
   constexpr bool Begun(size_t destination, Range list) const {

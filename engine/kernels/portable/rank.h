@@ -7,6 +7,7 @@
 // outcome open are scored. So no rank and no score depends on the shape of a product.
 #pragma once
 
+#include <cfloat>
 #include <cmath>
 
 #include "engine/kernels/portable/link.h"
@@ -47,14 +48,18 @@ constexpr void ReplaceWorst(Candidate* heap, size_t size, const Candidate& bette
   heap[place] = better;
 }
 
-// Sets `squares` to the squared length of each row.
+// Sets `squares` to the squared length of each row. That is 0 only for a row of zeros, however
+// small the values of another are.
 struct SquareRows {
   constexpr size_t tasks() const { return rows; }
 
   template <typename Team>
   SLUICE_PORTABLE void operator()(size_t row, const Team& team) const {
-    const float square = team.Dot(in[row], in[row], dim);
-    team.Once([&] { squares[row] = square; });
+    const float* const values = in[row];
+    const float square = team.Dot(values, values, dim);
+    const bool vanished =
+        square < FLT_MIN && team.Max(dim, [=](size_t c) { return fabsf(values[c]); }) > 0;
+    team.Once([&] { squares[row] = vanished ? FLT_MIN : square; });
   }
 
   size_t rows = 0;

@@ -140,8 +140,7 @@ TEST_P(DeviceTraining, SavesNoStepThatADamagedLastHopHasReached) {
   options.model.fanout = {1};
   options.out = run / "run";
   options.checkpoint_seconds = 1e-9;
-  ASSERT_TRUE(PlanWithin(MiB(64)).device_samples);
-  EXPECT_THAT([&] { TrainWithin(MiB(64)); }, FailsWith(ErrorKind::kDamaged, "import it again"));
+  EXPECT_THAT([&] { TrainWithin(MiB(64)); }, FailsWith(ErrorKind::kDamaged, "lists of neighbours"));
   EXPECT_EQ(ReadRunInfo(LocalFileSystem(), options.out).steps, 0);
 }
 
