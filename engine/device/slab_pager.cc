@@ -56,7 +56,8 @@ void SlabPager::Pass(const Column& column, Range rows, Range devices, const Visi
           devices, [&](size_t device) { return slabs_[device][turn].data + filled; },
           bytes.first(size));
       bytes = bytes.subspan(size);
-      if ((filled += size) < slab.size() * row_bytes) return;
+      filled += size;
+      if (filled < slab.size() * row_bytes) return;
       for (size_t device = devices.begin; device < devices.end; ++device) {
         uploaders_[device].Drain();
         // The next copies overwrite the slab before this one, so they wait only for its kernels.
@@ -75,6 +76,7 @@ void SlabPager::Pass(const Column& column, Range rows, Range devices, const Visi
 std::vector<DeviceBuffer> SlabPager::Upload(const Column& column, Range rows) {
   const Range wanted{rows.begin * column.row_bytes(), rows.end * column.row_bytes()};
   std::vector<DeviceBuffer> copies;
+  copies.reserve(uploaders_.size());
   for (Uploader& uploader : uploaders_)
     copies.push_back(uploader.Allocate(wanted.size(), "the graph"));
   uint64_t filled = 0;

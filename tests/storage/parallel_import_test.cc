@@ -15,10 +15,12 @@ namespace sluice::test {
 namespace {
 
 // At 8 MiB the features are joined through scratch files, and the edges are sorted in runs.
-const std::array<SandboxOptions, 4> kMachines = {{{.memory = MiB(8), .threads = 1},
-                                                  {.memory = MiB(12), .threads = 3},
-                                                  {.memory = MiB(256), .threads = 2},
-                                                  {.memory = GiB(1), .threads = 13}}};
+std::array<SandboxOptions, 4> Machines() {
+  return {{{.memory = MiB(8), .threads = 1},
+           {.memory = MiB(12), .threads = 3},
+           {.memory = MiB(256), .threads = 2},
+           {.memory = GiB(1), .threads = 13}}};
+}
 
 template <typename T>
 std::vector<T> ElementsOf(const Sandbox& box, const Column& column) {
@@ -132,7 +134,7 @@ TEST_P(FlawedTables, AreStoredAsARowByRowReadingHasThemOnAnyMachine) {
   }
   for (NodeId node = 0; node < kNodes; ++node) offsets[node + 1] += offsets[node];
 
-  for (const SandboxOptions& machine : kMachines) {
+  for (const SandboxOptions& machine : Machines()) {
     SCOPED_TRACE(machine.threads);
     const Sandbox box(machine);
     const ImportReport report = Import(box.resources, box.folder / "set", options);
@@ -154,7 +156,7 @@ TEST_P(FlawedTables, AreStoredAsARowByRowReadingHasThemOnAnyMachine) {
 TEST_P(FlawedTables, AreStandardisedToTheSameBitsOnAnyMachine) {
   options.scaling = FeatureScaling::kStandard;
   std::string digest;
-  for (const SandboxOptions& machine : {kMachines.front(), kMachines.back()}) {
+  for (const SandboxOptions& machine : {Machines().front(), Machines().back()}) {
     const Sandbox box(machine);
     const ImportReport report = Import(box.resources, box.folder / "set", options);
     if (digest.empty()) digest = report.info.digest;
@@ -199,7 +201,7 @@ TEST(ParallelImport, RefusesTheFirstBadLineOnAnyMachine) {
            {ChainWith("n", {{200'000, "Total,n7,199998"}}), "edges.csv:200000: \"Total\" looks"},
            {ChainWith("", {}), "the ids start at 1", 200'000}}) {
     WriteBytes(input / "edges.csv", bad.text);
-    for (const SandboxOptions& machine : kMachines) {
+    for (const SandboxOptions& machine : Machines()) {
       const Sandbox box(machine);
       const ImportOptions options{.edges = {input / "edges.csv"}, .node_count = bad.node_count};
       EXPECT_THAT([&] { Import(box.resources, box.folder / "set", options); },
