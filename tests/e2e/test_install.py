@@ -75,7 +75,9 @@ def test_an_installed_prefix_that_has_been_moved(tmp_path):
     )
     run("cmake", "--build", tmp_path / "host")
     assert "test accuracy" in run(tmp_path / "host/sluice_embed_example", tmp_path / "job")
-    names = run("x86_64-conda-linux-gnu-nm", "-DC", "--defined-only", prefix / "lib/libsluice.so")
+    # Names that list every portable kernel are longer than nm demangles by default.
+    nm = ["x86_64-conda-linux-gnu-nm", "-DC", "--no-recurse-limit", "--defined-only"]
+    names = run(*nm, prefix / "lib/libsluice.so")
     assert all("sluice::" in line for line in names.splitlines())
 
 
