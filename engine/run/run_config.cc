@@ -37,6 +37,8 @@ TargetTask ParseTarget(const Json& json, const RunConfig& config) {
 Json ToJson(const RunConfig& config) {
   TrainOptions options = config.options;
   Json json = SharedConfigJson(config);
+  // Other strategies ignore the rule, and this is the one that every release accepts with them.
+  if (options.strategy != Strategy::kPartition) json["recipe"]["sync"] = Name(Sync::kAverage);
   json["dataset"]["links_digest"] = config.links_digest;
   json.update({{"task", Name(options.task)},
                {"link_files", OptionTableOf(options).Save(Effect::kSource)},
@@ -55,8 +57,9 @@ Json ToJson(const RunConfig& config) {
 
 Json StoredJson(const RunConfig& config) {
   Json json = ToJson(config);
-  if (config.typed()) return json;
   Json& recipe = json["recipe"];
+  if (config.options.mix == 0) recipe.erase("mix");
+  if (config.typed()) return json;
   for (const char* key : {"target", "fanout_of", "temporal", "learned_types"}) recipe.erase(key);
   if (config.options.model.relations != true) {
     for (const char* key : {"relations", "bases"}) recipe.erase(key);
@@ -69,6 +72,7 @@ void RunConfig::Load(const Path& path, const Json& json) {
   OptionTableOf(options).Load(Effect::kSource, path, json.at("link_files"));
   const Json& recipe = json.at("recipe");
   if (!recipe.contains("relations")) options.model.relations = false;
+  if (options.strategy != Strategy::kPartition) options.sync = Sync::kAuto;
   json.at("dataset").at("links_digest").get_to(links_digest);
   json.at("relations").get_to(relations);
   json.at("undirected").get_to(undirected);

@@ -26,7 +26,7 @@ struct PartialEpoch {
   }
 
   uint64_t batches = 0;
-  uint32_t parts = 0;  // The parts that are done, with Strategy::kPartition.
+  uint32_t parts = 0;  // The parts that are done, where they take whole turns.
   double weight = 0;   // What loss_sum is divided by.
   double loss_sum = 0;
   double seconds = 0;

@@ -41,6 +41,9 @@ namespace {
 
 constexpr uint32_t kMaxStaleness = 3;
 constexpr uint32_t kMaxBases = 4096;
+// The parts that share a step by default. Where each part holds few of many classes, fewer than
+// this learn more slowly than `exact`; docs/benchmarks.md has the figures.
+constexpr uint32_t kUsualMix = 32;
 
 // A weight with no label is for the label that is its place in the list.
 ClassWeights ClassWeightsFromText(std::string_view text) try {
@@ -195,14 +198,20 @@ void AddStrategyRows(OptionTable& table, TrainOptions& options) {
   const Condition pushes{options.strategy == Strategy::kPushPull, "--strategy push-pull"};
   table.Section("Strategy");
   table.Add("--strategy", options.strategy, kAnswer,
-            "Sample the whole graph; or one part at a time; or split the features among ranks");
+            "Sample the whole graph; or within its parts; or split the features among ranks");
   table
       .Add("--sync", options.sync, kAnswer,
-           "Average the parts' models, or pass one from part to part")
-      .GoesWith(parts);
+           "Average several parts at each step (auto), or their models after whole turns, or pass "
+           "one on")
+      .GoesWith({parts.holds || options.sync == Sync::kAverage, parts.words});
+  const bool mixes =
+      options.sync == Sync::kMixed || (options.sync == Sync::kAuto && options.sync_every == 0);
+  table.Add("--mix", options.mix, kAnswer, "The most parts that share a step; 0 is 32")
+      .Within(0, kMaxParts)
+      .GoesWith({parts.holds && mixes, "--strategy partition and --sync mixed"});
   table
       .Add("--sync-every", options.sync_every, kAnswer,
-           "Parts between averages; 0 is once an epoch")
+           "Parts between averages, with --sync average, which it implies; 0 is once an epoch")
       .GoesWith(parts);
   table
       .Add("--halo-limit", options.halo_limit, kAnswer,
@@ -271,6 +280,8 @@ void CheckStrategy(const TrainOptions& options) {
   const bool learned = options.inputs == Inputs::kLearned || options.inputs == Inputs::kBoth;
   RefuseIf(options.sync == Sync::kSequential && options.sync_every > 0,
            "--sync-every goes with --sync average; sequential never averages");
+  RefuseIf(options.sync == Sync::kMixed && options.sync_every > 0,
+           "--sync-every goes with --sync average; mixed averages at every step");
   RefuseIf(features && batches,
            "--feature-servers and --batch-servers do not combine: a batch server has the features");
   RefuseIf(options.strategy == Strategy::kPushPull && (features || batches),
@@ -350,6 +361,15 @@ double AutoWeightDecay(const TrainOptions& options, uint64_t labels, bool typed)
   return std::min(prior / static_cast<double>(labels), kMost);
 }
 
+uint32_t MixFor(const TrainOptions& options) { return options.mix > 0 ? options.mix : kUsualMix; }
+
+void KeepSync(const TrainOptions& saved, const TrainOptions& given, TrainOptions& resolved) {
+  if (saved.strategy != Strategy::kPartition || given.strategy != saved.strategy || given.mix > 0)
+    return;
+  if (given.sync == Sync::kAuto && given.sync_every == 0) resolved.sync = saved.sync;
+  if (resolved.sync == saved.sync) resolved.mix = saved.mix;
+}
+
 TrainOptions ResolveDefaults(TrainOptions options, const Path& folder, const DatasetInfo& info) {
   const auto require = [&](bool has, std::string_view what, std::string_view remedy) {
     if (has) return;
@@ -379,6 +399,9 @@ TrainOptions ResolveDefaults(TrainOptions options, const Path& folder, const Dat
     if (!own && !files && link.split_ratio.empty()) link.split_ratio = {0.9, 0.05, 0.05};
   }
   ResolveRelations(options, info);
+  if (options.strategy == Strategy::kPartition && options.sync == Sync::kAuto)
+    options.sync = options.sync_every > 0 ? Sync::kAverage : Sync::kMixed;
+  if (options.sync == Sync::kMixed) options.mix = MixFor(options);
   if (options.weight_decay == kAutoWeightDecay) {
     options.weight_decay = AutoWeightDecay(
         options, info.train * (info.label_kind == LabelKind::kClass ? 1 : info.classes));

@@ -22,4 +22,11 @@ TrainOptions ResolveDefaults(TrainOptions options, const std::filesystem::path& 
 // the two are alike.
 void GiveLayer(const std::optional<ExperimentalLayer>& layer, TrainOptions& options);
 
+// The most parts that share a step with Sync::kMixed: options.mix, or what 0 stands for.
+uint32_t MixFor(const TrainOptions& options);
+
+// Where `given` leaves the choice open, `resolved` gets the rule and mix of the run that it
+// resumes.
+void KeepSync(const TrainOptions& saved, const TrainOptions& given, TrainOptions& resolved);
+
 }  // namespace sluice

@@ -6,7 +6,7 @@
 #include "engine/serve/serve_options.h"
 #include "engine/serve/server_plan.h"
 #include "engine/serve/table_service.h"
-#include "engine/train/partition_plan.h"
+#include "engine/train/job_parts.h"
 #include "storage/base/limits.h"
 
 namespace sluice {
@@ -92,7 +92,7 @@ ServeReport Serve(const Resources& resources, const Path& dataset_folder, const 
   if (options.role == Role::kTable) return ServeTable(resources, dataset, options, network);
   // Planning needs these, and must give its figure however small the budget is.
   BufferManager layout(ShardMap::Footprint(dataset.info()) +
-                       PartitionPlan::PartsFootprint(dataset.info().parts));
+                       JobParts::Footprint(dataset.info().parts));
   const ShardMap map(layout, dataset, options.shards);
   std::optional<StoredParts> stored;
   if (options.hold == Hold::kParts) stored.emplace(layout, dataset);

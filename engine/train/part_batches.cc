@@ -4,16 +4,16 @@
 
 namespace sluice {
 
-PartBatches::PartBatches(const TrainingJob& job, const PartSource& source,
+PartBatches::PartBatches(const TrainingJob& job, const JobParts& job_parts,
                          const PartitionPlan& plan, size_t device, PartCache& cache,
                          std::vector<uint32_t> parts, uint64_t epoch, Profile& profile)
-    : job_(job),
-      stored_(source.parts),
+    : job_parts_(job_parts),
       parts_(std::move(parts)),
       epoch_(epoch),
       profile_(profile),
       loader_(job.resources, *job.graph, DeviceSpan(job.devices.list).subspan(device, 1),
               plan.training) {
+  const PartSource& source = job_parts.source();
   if (job.servers == nullptr) {
     pager_.emplace(job.resources, source, *job.graph, *job.devices.list[device], plan.paging, cache,
                    parts_);
@@ -21,20 +21,15 @@ PartBatches::PartBatches(const TrainingJob& job, const PartSource& source,
   }
   std::vector<BatchRequest> requests;
   requests.reserve(parts_.size());
-  for (const uint32_t part : parts_)
-    requests.emplace_back(SpecOf(part), Split::kTrain, 0, PartChoice{part, source.halo_limit});
+  for (const uint32_t part : parts_) {
+    requests.emplace_back(job_parts.SpecOf(part, epoch), Split::kTrain, 0,
+                          PartChoice{part, source.halo_limit});
+  }
   stream_.emplace(loader_, job.servers->Feed(std::move(requests)), profile);
 }
 
-BatchSpec PartBatches::SpecOf(uint32_t part) const {
-  BatchSpec spec =
-      job_.SpecOf(Split::kTrain, RunKeys(job_.options().seed).ForPart(part).Batches(epoch_));
-  spec.chosen = stored_.training(part);
-  return spec;
-}
-
 void PartBatches::RunNext(const std::function<void()>& ready, const Loader::Consumer& consume) {
-  BatchSpec spec = SpecOf(parts_[next_++]);
+  BatchSpec spec = job_parts_.SpecOf(parts_[next_++], epoch_);
   if (stream_) {
     ready();
     stream_->Feed(consume, spec.batches());

@@ -15,7 +15,7 @@ namespace sluice {
 class PartBatches {
  public:
   // What the loading does is added to `profile`.
-  PartBatches(const TrainingJob& job, const PartSource& source, const PartitionPlan& plan,
+  PartBatches(const TrainingJob& job, const JobParts& job_parts, const PartitionPlan& plan,
               size_t device, PartCache& cache, std::vector<uint32_t> parts, uint64_t epoch,
               Profile& profile);
 
@@ -26,10 +26,7 @@ class PartBatches {
   void Finish();
 
  private:
-  BatchSpec SpecOf(uint32_t part) const;
-
-  const TrainingJob& job_;
-  const StoredParts& stored_;
+  const JobParts& job_parts_;
   std::vector<uint32_t> parts_;
   uint64_t epoch_;
   Profile& profile_;

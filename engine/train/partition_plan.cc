@@ -1,59 +1,15 @@
 #include "engine/train/partition_plan.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <bit>
-#include <cmath>
 
-#include "engine/pipeline/scratch_plan.h"
+#include "engine/nn/learner.h"
 #include "engine/run/part_optimisers.h"
-#include "storage/base/limits.h"
 
 namespace sluice {
-namespace {
 
-constexpr double kImbalance = 1.03;  // The partitioner's default.
-
-// What to do about parts that have more rows than `room`.
-std::string Alternatives(const PartSource& source, std::span<const uint32_t> parts, uint64_t room) {
-  uint64_t own = 0;
-  for (const uint32_t part : parts) own = std::max(own, source.parts.nodes(part).size());
-  std::string text;
-  if (own < room) {
-    text += fmt::format(", or keep the best-connected halo nodes with --halo-limit {}",
-                        (room - own) * 9 / 10);
-  }
-  // As parts are cut finer their halos shrink too, but only about as the square root, and never
-  // below the neighbours of a hub and of the few nodes that come with it.
-  const uint64_t degree = source.dataset.info().max_degree;
-  const auto fits_when_cut = [&](uint64_t count) {
-    const double finer = static_cast<double>(count) / source.parts.size();
-    return std::ranges::all_of(parts, [&](uint32_t part) {
-      const auto nodes = static_cast<double>(source.parts.nodes(part).size());
-      const auto halo = static_cast<double>(source.parts.halo_size(part));
-      const double floor = std::min(nodes + halo, 1.5 * static_cast<double>(degree));
-      const double whole =
-          floor +
-          std::max((nodes / finer) + (halo / std::sqrt(finer)) - (floor / std::sqrt(finer)), 0.0);
-      return std::min(whole, (nodes / finer) + static_cast<double>(source.halo_limit)) *
-                 kImbalance <=
-             static_cast<double>(room);
-    });
-  };
-  const uint64_t most = std::min<uint64_t>(kMaxParts, source.dataset.info().nodes);
-  uint64_t count = 2 * uint64_t{source.parts.size()};
-  while (count <= most && !fits_when_cut(count)) count += std::bit_floor(count) / 2;
-  if (count <= most) return text + fmt::format(", or partition into about {} parts", count);
-  return text + fmt::format(
-                    ". More parts are unlikely to help: there is room for {} rows, and one node "
-                    "has {} neighbours",
-                    room, degree);
-}
-
-}  // namespace
-
-PartitionPlan::PartitionPlan(const TrainingJob& job, const PartSource& source) {
+PartitionPlan::PartitionPlan(const TrainingJob& job, const JobParts& job_parts) {
+  const PartSource& source = job_parts.source();
+  const std::vector<uint32_t>& parts = job_parts.trained();
   const Resources& resources = job.resources;
   const DeviceSpan devices = job.devices.list;
   const bool shared = SharesBudget(job.devices.first(), resources);
@@ -61,20 +17,17 @@ PartitionPlan::PartitionPlan(const TrainingJob& job, const PartSource& source) {
   uint64_t batches = 0;
   uint64_t most_batches = 0;
   uint64_t all_bytes = 0;
-  for (uint32_t part = 0; part < source.parts.size(); ++part) {
+  for (const uint32_t part : parts) {
     const uint64_t count = CeilDiv(source.parts.training(part).size(), batch_size);
-    if (count == 0) continue;
-    parts.push_back(part);
     batches += count;
     most_batches = std::max(most_batches, count);
     all_bytes += source.keeper.Footprint(source.rows(part));
   }
-  const uint32_t largest =
-      std::ranges::max(parts, {}, [&](uint32_t part) { return source.rows(part); });
+  const uint32_t largest = job_parts.largest();
   const uint64_t part_bytes = source.keeper.Footprint(source.rows(largest));
 
   SampledJob train = job.Describe(batch_size, devices.size());
-  train.host_bytes += PartsFootprint(source.parts.size());
+  train.host_bytes += job_parts.Footprint();
   SampledJob evaluate = train;
   evaluate.features = SampledJob::Features::kPassed;
   const uint64_t parameters = job.model().tensors().Footprint();
@@ -109,15 +62,7 @@ PartitionPlan::PartitionPlan(const TrainingJob& job, const PartSource& source) {
       **std::ranges::min_element(devices, {}, [&](const auto& one) { return room_on(*one); });
   uint64_t room = room_on(tightest);
   const uint64_t with_part = shared ? host + (devices.size() * part_bytes) : device + part_bytes;
-  if (part_bytes > room) {
-    tightest.memory().Require(
-        with_part,
-        fmt::format("training on part {}, with its {} nodes and {} more in its halo,", largest,
-                    source.parts.nodes(largest).size(),
-                    source.rows(largest) - source.parts.nodes(largest).size()),
-        room > 0 ? Alternatives(source, parts, source.keeper.MostRowsWithin(room))
-                 : SmallerBatches(batch_size));
-  }
+  job_parts.RequireRoom(tightest.memory(), with_part, room);
   resources.memory.Require(host, "one batch", SmallerBatches(batch_size));
 
   // Where parts and batches share a budget, room for two parts comes first, then faster reads. A
@@ -143,23 +88,8 @@ PartitionPlan::PartitionPlan(const TrainingJob& job, const PartSource& source) {
       job.config.averages() && job.options().out.empty()
           ? PartOptimisers::ScratchBytes(job.model().tensors(), source.parts.size())
           : 0;
-  const auto plan_for = [&](Split split) {
-    SampledJob one = evaluate;
-    const uint64_t steps =
-        CeilDiv(SplitSize(job.dataset.info(), split), uint64_t{batch_size} * job.ranks.size());
-    one.batches = std::max(one.batches, steps);
-    LoaderPlan plan = PlanLoader(resources, job.dataset, devices.first(1), one);
-    // Each evaluation has a loader of its own, so scratch files must pay within one.
-    one.batches = steps;
-    one.epochs = 1;
-    one.read_plan = job.options().read_plan;
-    one.scratch_bytes =
-        RoomToPack(resources, job.scratch_bytes + optimisers, job.ranks.host().size());
-    ConsiderScratch(resources, job.dataset, one, plan);
-    return plan;
-  };
-  validation = plan_for(Split::kValid);
-  test = plan_for(Split::kTest);
+  validation = job_parts.PlanEvaluation(evaluate, Split::kValid, optimisers);
+  test = job_parts.PlanEvaluation(evaluate, Split::kTest, optimisers);
 
   summary = training.summary;
   summary.minimum_memory = resources.memory.BudgetFor(shared ? with_part : host);

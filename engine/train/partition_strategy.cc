@@ -1,5 +1,5 @@
-// `--strategy partition`, after SDT-GNN (Huang et al. 2024). Each part trains on its own nodes,
-// sampling within itself and its halo, on whichever device its turn falls to.
+// `--sync average`, after SDT-GNN (Huang et al. 2024), and `--sync sequential`. Each part trains on
+// its own nodes, sampling within itself and its halo, on whichever device its turn falls to.
 //
 // All parts of a round start from the same weights, and their results are added in the order of the
 // parts. So neither the number of devices or ranks nor their timing changes the answer. Passing one
@@ -15,31 +15,10 @@
 #include "engine/train/part_batches.h"
 #include "engine/train/sequencer.h"
 #include "engine/train/training_strategy.h"
-#include "storage/base/fail.h"
 #include "storage/base/stopwatch.h"
 
 namespace sluice {
 namespace {
-
-const Graph& Partitioned(const TrainingJob& job) {
-  if (job.dataset.info().parts == 0) {
-    Fail(ErrorKind::kUsage,
-         "{}: has no parts, which --strategy partition needs; make a data set that has with "
-         "`sluice partition --parts N --out`",
-         job.dataset.folder().string());
-  }
-  const bool devices = job.devices.list.size() > 1;
-  if (job.options().sync == Sync::kSequential && (devices || job.ranks.size() > 1)) {
-    Fail(ErrorKind::kUsage,
-         "--sync sequential trains one part at a time; give it one {}, or use --sync average",
-         devices ? "--device" : "rank");
-  }
-  if (devices && job.servers != nullptr) {
-    Fail(ErrorKind::kUsage,
-         "--strategy partition with --batch-servers takes one --device; run a rank for each");
-  }
-  return job.dataset;
-}
 
 class PartitionStrategy final : public TrainingStrategy {
  public:
@@ -47,14 +26,8 @@ class PartitionStrategy final : public TrainingStrategy {
       : job_(job),
         devices_(job.devices.list),
         keys_(job.options().seed),
-        parts_memory_(PartitionPlan::PartsFootprint(job.dataset.info().parts)),
-        parts_(parts_memory_, Partitioned(job)),
-        source_{job.dataset,
-                parts_,
-                {job.dataset.features(), job.model().InputLayout(job.options().precision),
-                 job.model().aggregation(0).has_norms()},
-                job.options().halo_limit.value_or(UINT64_MAX)},
-        plan_(job, source_) {}
+        parts_(job),
+        plan_(job, parts_) {}
 
   Plan plan() const override { return plan_.summary; }
 
@@ -63,14 +36,15 @@ class PartitionStrategy final : public TrainingStrategy {
     Epoch epoch{state,
                 hooks,
                 state.progress.epochs.size(),
-                plan_.parts,
+                parts_.trained(),
                 state.progress.partial.parts,
                 Sequencer(state.progress.partial.parts),
                 state.progress.partial.batches};
     if (!job_.config.averages()) {
       // Otherwise the same part would always have the last word.
-      const RandomPermutation shuffle(plan_.parts.size(), keys_.PartOrder(epoch.index));
-      for (size_t i = 0; i < plan_.parts.size(); ++i) epoch.order[i] = plan_.parts[shuffle(i)];
+      const RandomPermutation shuffle(parts_.trained().size(), keys_.PartOrder(epoch.index));
+      for (size_t i = 0; i < parts_.trained().size(); ++i)
+        epoch.order[i] = parts_.trained()[shuffle(i)];
     }
     hooks.report(epoch.batches, plan_.summary.batches);
     std::vector<Profile> profiles(devices_.size());
@@ -115,7 +89,7 @@ class PartitionStrategy final : public TrainingStrategy {
 
   void Start() {
     if (!learners_.empty()) return;
-    parts_claim_ = job_.resources.memory.Reserve(parts_memory_.limit(), "the parts");
+    parts_claim_ = job_.resources.memory.Reserve(parts_.Footprint(), "the parts");
     for (const auto& device : devices_) {
       learners_.emplace_back(*device, job_.model(), job_.options().precision);
       caches_.emplace_back(plan_.cache_bytes);
@@ -127,7 +101,7 @@ class PartitionStrategy final : public TrainingStrategy {
   }
 
   Range RoundOf(size_t turn) const {
-    const size_t count = plan_.parts.size();
+    const size_t count = parts_.trained().size();
     const uint32_t every = job_.config.averages() ? job_.options().sync_every : 1;
     const size_t begin = every == 0 ? 0 : RoundDown(turn, every);
     return {begin, every == 0 ? count : std::min(begin + every, count)};
@@ -146,7 +120,7 @@ class PartitionStrategy final : public TrainingStrategy {
     for (size_t turn = epoch.first_turn; turn < epoch.order.size(); ++turn) {
       if (turn % workers == worker) parts.push_back(epoch.order[turn]);
     }
-    return {job_, source_, plan_, device, caches_[device], std::move(parts), epoch.index, profile};
+    return {job_, parts_, plan_, device, caches_[device], std::move(parts), epoch.index, profile};
   }
 
   Outcome TrainPart(Epoch& epoch, size_t turn, PartBatches& batches, Learner& learner,
@@ -243,7 +217,7 @@ class PartitionStrategy final : public TrainingStrategy {
     Checkpoint& state = epoch.state;
     const PartialEpoch& done = outcome.done;
     const auto nodes_of = [&](size_t at) {
-      return static_cast<double>(parts_.training(epoch.order[at]).size());
+      return static_cast<double>(parts_.stored().training(epoch.order[at]).size());
     };
     if (state.averager) {
       state.optimiser.steps += outcome.steps;
@@ -268,10 +242,8 @@ class PartitionStrategy final : public TrainingStrategy {
   const TrainingJob& job_;
   DeviceSpan devices_;
   RunKeys keys_;
-  BufferManager parts_memory_;
-  Reservation parts_claim_;  // Charges `parts_memory_` to the host's budget.
-  StoredParts parts_;
-  PartSource source_;
+  JobParts parts_;
+  Reservation parts_claim_;  // Charges `parts_` to the host's budget.
   PartitionPlan plan_;
   std::deque<Learner> learners_;
   std::vector<PartCache> caches_;

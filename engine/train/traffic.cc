@@ -123,7 +123,14 @@ TrafficEstimate EstimateTraffic(const TrainingJob& job, uint32_t ranks) {
   const uint64_t gradients = all_reduce(model.tensors().floats());
   const uint64_t steps = CeilDiv(info.train, job.options().batch_size);
   add("exact", gradients);
-  if (info.parts > 0) add("partition", 2 * gradients * info.parts / steps);
+  if (job.config.averages()) {
+    add("partition", 2 * gradients * info.parts / steps);
+  } else if (info.parts > 0) {
+    // Rank 0 gets a gradient for each slot of the other ranks, and sends them the average.
+    const uint32_t mix = std::min(MixFor(job.options()), info.parts);
+    add("partition",
+        (mix - CeilDiv(mix, ranks) + others) * model.tensors().floats() * sizeof(float));
+  }
 
   const FeatureType type = model.InputLayout(job.options().precision).KeptType(info.feature_type);
   const uint64_t rows = shape.input_rows * ((uint64_t{info.feature_dim} * ElementBytes(type)) +

@@ -13,6 +13,7 @@
 #include "engine/train/input_table.h"
 #include "engine/train/link_task.h"
 #include "engine/train/node_task.h"
+#include "engine/train/strategy_advice.h"
 #include "engine/train/traffic.h"
 #include "engine/train/training_loop.h"
 #include "engine/train/typed_start.h"
@@ -48,7 +49,7 @@ std::unique_ptr<TrainingStrategy> PlanStrategy(const TrainingJob& job) {
     case Strategy::kExact:
       return PlanExact(job);
     case Strategy::kPartition:
-      return PlanPartitioned(job);
+      return job.options().sync == Sync::kMixed ? PlanMixed(job) : PlanPartitioned(job);
     case Strategy::kPushPull:
       break;
   }
@@ -66,6 +67,7 @@ void KeepResolved(const RunConfig& saved, const TrainOptions& given, RunConfig& 
   if (!given.model.relations) config.options.model.relations = model.relations;
   if (!given.model.bases) config.options.model.bases = model.bases;
   if (config.options.target == saved.options.target) config.auto_metric = saved.auto_metric;
+  KeepSync(saved.options, given, config.options);
   config.scales_labels = saved.scales_labels;
   config.options.link.split_by = saved.options.link.split_by;
   if (!config.options.epochs) config.options.epochs = saved.options.epochs;
@@ -192,6 +194,7 @@ TrainReport PlanAndRun(const Resources& resources, const Path& dataset_folder,
       report.traffic =
           EstimateTraffic(job, cluster.estimate_ranks > 0 ? cluster.estimate_ranks : machines);
     }
+    report.suits = AdviseStrategy(job);
     start.WaitForAll();
   } else {
     const Reservation mpi = start.Begin();

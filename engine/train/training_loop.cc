@@ -19,7 +19,7 @@ uint64_t HistoryBytes(const TrainOptions& options) {
 uint64_t SerialSteps(const TrainingJob& job, const TrainingStrategy& strategy) {
   const TrainOptions& options = job.options();
   const uint64_t steps = CeilDiv(job.task->examples(Split::kTrain), options.batch_size);
-  if (options.strategy != Strategy::kPartition) return steps;
+  if (options.strategy != Strategy::kPartition || options.sync == Sync::kMixed) return steps;
   const uint32_t parts = strategy.plan().parts;
   const uint32_t round = options.sync_every == 0 ? parts : std::min(options.sync_every, parts);
   return CeilDiv(std::max<uint64_t>(steps, parts), job.config.averages() ? round : 1);

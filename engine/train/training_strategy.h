@@ -37,6 +37,7 @@ class TrainingStrategy {
 };
 
 std::unique_ptr<TrainingStrategy> PlanExact(const TrainingJob& job);
+std::unique_ptr<TrainingStrategy> PlanMixed(const TrainingJob& job);
 std::unique_ptr<TrainingStrategy> PlanPartitioned(const TrainingJob& job);
 std::unique_ptr<TrainingStrategy> PlanPushPull(const TrainingJob& job);
 

@@ -100,7 +100,7 @@ constexpr auto NamesOf(SplitBy) { return std::array{"ids", "node-numbers"}; }
 
 enum class Strategy {
   kExact,      // Samples the whole graph. Several devices share each batch.
-  kPartition,  // Trains on one part and its halo at a time. It needs a partitioned data set.
+  kPartition,  // Samples within parts and their halos. It needs a partitioned data set.
   kPushPull,   // As kExact, but each rank holds some feature columns and some of the adjacency.
 };
 constexpr auto NamesOf(Strategy) { return std::array{"exact", "partition", "push-pull"}; }
@@ -116,8 +116,10 @@ constexpr auto NamesOf(Fetch) { return std::array{"rows", "sums"}; }
 enum class Sync {
   kAverage,  // Each part trains a copy, with an optimiser of its own, and the copies are averaged.
   kSequential,  // Each part passes the model to the next. It is for one device.
+  kMixed,       // Several parts share each step, and what they would change is averaged.
+  kAuto,        // kMixed; or kAverage if `sync_every` is set; or what a resumed run has.
 };
-constexpr auto NamesOf(Sync) { return std::array{"average", "sequential"}; }
+constexpr auto NamesOf(Sync) { return std::array{"average", "sequential", "mixed", "auto"}; }
 
 // Which of a node's past edges a hop takes, if they have times and outnumber the fan-out.
 enum class Temporal { kLatest, kUniform };
@@ -230,7 +232,7 @@ struct TrainOptions {
 
   Strategy strategy = Strategy::kExact;
   // The next three members are for Strategy::kPartition.
-  Sync sync = Sync::kAverage;
+  Sync sync = Sync::kAuto;
   uint32_t sync_every = 0;             // Parts between averages. 0: all, once an epoch.
   std::optional<uint64_t> halo_limit;  // Keep only this many of a halo's nodes, the best connected.
   // For Strategy::kPushPull: the steps, up to 3, that are under way beside the newest.
@@ -242,7 +244,7 @@ struct TrainOptions {
   // option whose Effect is kAnswer (see flags.h), must be as they were.
   bool resume = false;
   bool force = false;    // Replace the run in `out`.
-  bool dry_run = false;  // Fill only the report's `plan` and `traffic`.
+  bool dry_run = false;  // Fill only the report's `plan`, `traffic` and `suits`.
   ClusterOptions cluster;
 
   // For links, `batch_size` counts links and `model.hidden` is also
@@ -262,6 +264,9 @@ struct TrainOptions {
   // The next two members are for typed data sets.
   std::string target;  // The task to train. It may be left out if the data set has one.
   std::vector<std::string> learned_types;  // The node types whose nodes get learned inputs.
+
+  // For Sync::kMixed: the parts that share each step. 0: chosen from the data set.
+  uint32_t mix = 0;
 };
 
 // The options that the command and the Python package start from on this data set. On one of a
@@ -341,6 +346,20 @@ struct Plan {
   // did not need them.
   double read_bytes_per_second = 0;
   double write_bytes_per_second = 0;
+
+  // The next three members are for Sync::kMixed.
+  uint32_t mix = 0;          // The parts that share each step.
+  bool mix_fits = false;     // Those parts stay on the devices, so none is read twice in an epoch.
+  uint64_t paged_bytes = 0;  // An estimate of the bytes that paging parts reads in the first epoch.
+};
+
+// Which of Strategy::kExact and Strategy::kPartition suits a job, within its budgets.
+struct StrategyAdvice {
+  Strategy strategy = Strategy::kExact;
+  std::string reason;
+  // Estimates of the bytes that each reads to train the first epoch. 0 if it does not fit.
+  uint64_t exact_bytes = 0;
+  uint64_t partition_bytes = 0;
 };
 
 // What a job did. Loading runs beside compute, so the times can add up to more than the wall time.
@@ -448,6 +467,8 @@ struct TrainReport {
   uint64_t test_left_out = 0;
   // Advice on the model, gravest first. Empty if nothing is amiss.
   std::vector<std::string> advice;
+  // Set by a dry run on a partitioned data set, if both strategies can do the job without servers.
+  std::optional<StrategyAdvice> suits;
 };
 
 // What the last call that finished a run used. Bytes are the whole process's, on rank 0.

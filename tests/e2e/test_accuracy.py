@@ -54,7 +54,21 @@ def test_averaging_eight_parts_comes_within_two_points_of_exact(sluice, real_gra
     sluice("partition", real_graph(name), "--parts", 8, "--out", tmp_path / "parts")
     train = ["train", tmp_path / "parts", "--out", tmp_path / "run", *RECIPE, "--fanout", "10,10"]
     exact = train_seeds(sluice, 2, *train)[0]
-    assert train_seeds(sluice, 2, *train, "--strategy", "partition")[0] >= exact - 0.02
+    for rule in ([], ["--sync", "average"]):
+        assert train_seeds(sluice, 2, *train, "--strategy", "partition", *rule)[0] >= exact - 0.02
+
+
+def test_parts_that_each_hold_few_classes_learn_as_fast_as_exact(sluice, tmp_path):
+    sluice("generate", tmp_path / "whole", "--scale", 0.002)
+    sluice("partition", tmp_path / "whole", "--parts", 16, "--out", tmp_path / "parts")
+    train = ["train", tmp_path / "parts", "--out", tmp_path / "run", "--force", "--epochs", 6]
+    train += ["--fanout", "10,10", "--hidden", 64, "--batch-size", 128]
+    exact, mixed = (
+        sluice(*train, "--strategy", strategy)["epochs"][-1]["valid"]
+        for strategy in ("exact", "partition")
+    )
+    assert exact > 0.8
+    assert mixed >= exact - 0.03
 
 
 def test_tolokers_reaches_a_roc_auc_of_080(sluice, real_graph, tmp_path):

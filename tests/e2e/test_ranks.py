@@ -69,8 +69,16 @@ def test_4097_seeds_and_three_validation_nodes_finish_on_four_ranks(train, weigh
 
 @pytest.mark.parametrize("every", [0, 2])
 def test_averaging_gives_the_same_run_on_any_number_of_ranks(train, weighted_parts, every):
-    flags = [weighted_parts, *SMALL, "--strategy", "partition", "--sync-every", every]
+    flags = [weighted_parts, *SMALL, "--strategy", "partition", "--sync", "average"]
+    flags += ["--sync-every", every]
     reports = [train(ranks, *flags) for ranks in (1, 3 if every else 6)]
+    assert len({(report["weights_digest"], report["test"]) for report in reports}) == 1
+
+
+@pytest.mark.parametrize("mix", [0, 3])
+def test_mixing_gives_the_same_run_on_any_number_of_ranks(train, weighted_parts, mix):
+    flags = [weighted_parts, *SMALL, "--strategy", "partition", "--mix", mix]
+    reports = [train(ranks, *flags) for ranks in (1, 4 if mix else 2)]
     assert len({(report["weights_digest"], report["test"]) for report in reports}) == 1
 
 

@@ -67,6 +67,8 @@ def test_a_run_predicts_what_it_did_and_goes_on(home, run):
         epoch["loss"] for epoch in report["epochs"][: len(lines)]
     ]
     assert len(report["epochs"]) == (1 if run == "walks" else 3)
+    if run != "walks":
+        assert json.loads((home / run / "run.json").read_text())["recipe"]["sync"] == "average"
 
 
 def damaged(sound, random):

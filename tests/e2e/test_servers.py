@@ -98,7 +98,10 @@ def test_shards_follow_a_partition_and_so_send_fewer_sums(
     assert fetched["multilevel"] < 0.95 * fetched["hash"]
 
 
-@pytest.mark.parametrize("flags", [[], ["--sync", "sequential", "--halo-limit", 500]])
+@pytest.mark.parametrize(
+    "flags",
+    [[], ["--mix", 2], ["--sync", "average"], ["--sync", "sequential", "--halo-limit", 500]],
+)
 def test_parts_are_dealt_to_batch_servers(sluice, servers, train, weighted_parts, flags):
     serve = [weighted_parts, "batches", "--hold", "parts"]
     least = sluice.least_memory("serve", serve[0], "--role", *serve[1:], "--threads", 1)

@@ -62,7 +62,7 @@ def measure(benchmark: Benchmark, folder: Path, job: Job) -> dict[str, Report]:
     for count in job.parts:
         shutil.rmtree(parts, ignore_errors=True)
         cut = benchmark.plain("partition", whole, "--parts", count, "--out", parts)
-        for sync in ("average", "sequential"):
+        for sync in ("mixed", "average", "sequential"):
             report = train(parts, "--strategy", "partition", "--sync", sync)
             reports[f"{sync}, {count} parts"] = report | {"replication": cut["replication"]}
     for data in (whole, parts):

@@ -139,7 +139,8 @@ Result DescribeRun(const RunInfo& run) {
     result.Line(
         "strategy",
         fmt::format(
-            "partition, {}{}{}", Name(options.sync),
+            "partition, {}{}{}{}", Name(options.sync),
+            options.mix > 0 ? fmt::format(" from up to {} parts", options.mix) : "",
             options.sync_every > 0 ? fmt::format(" every {} parts", options.sync_every) : "",
             options.halo_limit ? fmt::format(", halo limit {}", *options.halo_limit) : ""));
   if (options.strategy == Strategy::kPushPull)

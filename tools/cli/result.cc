@@ -319,6 +319,9 @@ void Describe(const Plan& plan, bool show, Result& result) {
                          {"device_lists", plan.device_lists},
                          {"parts", plan.parts},
                          {"parts_overlap", plan.parts_overlap},
+                         {"mix", plan.mix},
+                         {"mix_fits", plan.mix_fits},
+                         {"paged_bytes", plan.paged_bytes},
                          {"packed_batches", plan.packed_batches},
                          {"slices", plan.slices},
                          {"read_bytes_per_second", plan.read_bytes_per_second},
@@ -341,6 +344,12 @@ void Describe(const Plan& plan, bool show, Result& result) {
                             plan.parts_overlap
                                 ? "the next is paged in while one trains"
                                 : "there is no room to page the next in while the largest trains"));
+  }
+  if (plan.paged_bytes > 0) {
+    result.Line("mix",
+                fmt::format("{} parts in each step, which {}; about {} is read in an epoch",
+                            plan.mix, plan.mix_fits ? "stay in memory" : "do not fit at once",
+                            FormatBytes(plan.paged_bytes)));
   }
   if (plan.batches > 0) {
     result.Line("batches",

@@ -11,6 +11,13 @@ void Describe(const LinkCounts& links, Result& result) {
                           {"hidden_edges", links.hidden_edges}};
 }
 
+void Describe(const StrategyAdvice& advice, Result& result) {
+  result.json["suits"] = {{"strategy", Name(advice.strategy)},
+                          {"exact_bytes", advice.exact_bytes},
+                          {"partition_bytes", advice.partition_bytes}};
+  result.Line("suits", "--strategy " + std::string(Name(advice.strategy)) + ": " + advice.reason);
+}
+
 }  // namespace
 
 Result Train(Invocation& invocation) {
@@ -28,6 +35,7 @@ Result Train(Invocation& invocation) {
   Describe(report.table, result);
   if (!options.dry_run) invocation.AddCost(result);
   Describe(report.plan, options.dry_run, result);
+  if (report.suits) Describe(*report.suits, result);
   if (report.traffic.ranks > 0) Describe(report.traffic, result);
   return result;
 }
