@@ -42,10 +42,12 @@ const ShelvedPart& ShelfPager::Get(std::span<const uint32_t> wanted) {
   return *shelf_.at(part);
 }
 
-// Makes room for wanted[missing], unless that would evict a part that is wanted before it.
+// Makes room for wanted[missing], unless that would evict a part that has to stay.
 bool ShelfPager::MakeRoom(std::span<const uint32_t> wanted, size_t missing) {
-  const std::span<const uint32_t> before = wanted.first(missing);
-  const std::set<uint32_t> staying(before.begin(), before.end());
+  std::set<uint32_t> staying;
+  for (const uint32_t part : missing == 0 || plan_.cycles ? wanted.first(missing) : wanted) {
+    if (Has(part)) staying.insert(part);
+  }
   const PlacedBytes bytes = plan_.part_bytes[wanted[missing]];
   PlacedBytes least = bytes;
   for (const uint32_t part : staying) least = least + plan_.part_bytes[part];
@@ -60,7 +62,8 @@ bool ShelfPager::MakeRoom(std::span<const uint32_t> wanted, size_t missing) {
     if (const uint32_t part = (next++)->first; !listed.contains(part)) evict(part);
   }
   for (size_t i = wanted.size(); i-- > missing && !fits();) {
-    if (!staying.contains(wanted[i])) evict(wanted[i]);
+    // A part that is listed twice is wanted at the first of its places.
+    if (Has(wanted[i]) && std::ranges::count(wanted.first(i), wanted[i]) == 0) evict(wanted[i]);
   }
   return true;
 }

@@ -39,6 +39,9 @@ struct ShelfPlan {
   bool lists = false;                   // A part's lists are paged with its rows.
   bool weights = false;                 // The lists have their edges' weights.
   ScanShape scan;                       // The shape of the scanner that pages parts in.
+  // Parts are read again for each window anyway, so paging ahead may evict one that is still
+  // wanted.
+  bool cycles = false;
 };
 
 struct ShelvedPart {

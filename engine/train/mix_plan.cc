@@ -222,6 +222,7 @@ void MixPlan::AddLists(PlacedBytes room) {
 
 void MixPlan::Divide(PlacedBytes room, PlacedBytes room_in_evaluation) {
   summary.mix_fits = (LargestParts(slots_) + least_window_).FitsIn(room);
+  shelf.cycles = !summary.mix_fits;
   const size_t held = summary.mix_fits ? slots_ : 1;
   // One more part lets paging overlap with compute, but where each window reads its parts again,
   // the window must not be the loser.

@@ -90,8 +90,7 @@ std::vector<uint32_t> MixCursor::Upcoming() const {
     if (turn + 1 < schedule_.slots_[batch.slot].turns.size())
       later.push_back(schedule_.BatchAt(batch.slot, turn + 1, 0));
   }
-  std::ranges::stable_sort(later, {}, &MixedBatch::step);
-  for (const MixedBatch& batch : later) parts.push_back(batch.part);
+  if (!later.empty()) parts.push_back(std::ranges::min(later, {}, &MixedBatch::step).part);
   return parts;
 }
 

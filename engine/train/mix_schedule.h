@@ -75,7 +75,7 @@ class MixCursor {
   const std::optional<MixedBatch>& next() const { return next_; }
   void Advance();
 
-  // The part that each slot is at, and then the part after each of those, the soonest first.
+  // The part that each slot is at, and then the first part that any slot will move on to.
   std::vector<uint32_t> Upcoming() const;
 
  private:

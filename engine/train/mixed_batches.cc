@@ -76,9 +76,12 @@ std::vector<MixedBatches::Visit> MixedBatches::ChooseWindow() {
 }
 
 void MixedBatches::Page(Local& local, std::vector<Visit> visits) {
-  // The parts that are on the shelf go first, before others can displace them.
-  std::ranges::stable_partition(visits,
-                                [&](const Visit& one) { return local.pager.Has(one.part); });
+  // In the order of their batches, a slot is done with each part before its next comes. If the
+  // shelf lacks room even for that, the parts that it has go first, before others displace them.
+  if (!plan_.summary.mix_fits) {
+    std::ranges::stable_partition(visits,
+                                  [&](const Visit& one) { return local.pager.Has(one.part); });
+  }
   std::vector<uint32_t> wanted(visits.size());
   std::ranges::transform(visits, wanted.begin(), &Visit::part);
   for (const uint32_t part : cursor_.Upcoming()) wanted.push_back(part);

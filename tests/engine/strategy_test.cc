@@ -348,8 +348,8 @@ TEST_P(StrategyOnCpu, APartsListsInMemoryGiveTheSamplesThatTheDiskDoes) {
     BatchSpec spec = open.Spec(200, {kAllNeighbours, 3, 2});
     spec.chosen = parts.training(part);
     spec.part = &index;
-    const auto keys_from = [&](Adjacency* adjacency) {
-      Sampler sampler(open.dataset, open.scanner, spec, adjacency);
+    const auto keys_from = [&](PartLists* in_memory) {
+      Sampler sampler(open.dataset, open.scanner, spec, in_memory);
       std::vector<Batch> batches = sampler.SampleInnerHops({0, spec.batches()});
       sampler.SampleLastHop(batches);
       std::vector<uint64_t> keys;
