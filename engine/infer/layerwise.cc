@@ -11,6 +11,7 @@
 #include "engine/infer/device_sums.h"
 #include "engine/infer/neighbour_sums.h"
 #include "engine/nn/learner.h"
+#include "engine/pipeline/device_costs.h"
 #include "engine/pipeline/plan.h"
 #include "engine/rows/scan_profile.h"
 #include "engine/sample/norms.h"
@@ -45,8 +46,6 @@ constexpr uint64_t kDeviceStripBytes = KiB(512);
 constexpr uint64_t kMostDeviceStripRows = 4096;
 // While the strips of a slab are computed, the disk can read only so far ahead.
 constexpr uint64_t kMostStripsInSlab = 32;
-constexpr uint64_t kTableSlabShare = 32;
-constexpr uint64_t kMostTableSlabBytes = GiB(1);
 constexpr uint64_t kMostOutputBytes = MiB(16);
 
 // Copies packed sums and their normalisers to the device, unless the device is the host.
@@ -352,8 +351,7 @@ LayerwiseInference::LayerPlan LayerwiseInference::PlanLayer(size_t layer, uint64
 
   uint64_t room = device_.memory().available() - DeviceBytes();
   const uint64_t strips = CeilDiv(info.nodes, strip_rows_);
-  plan.slab_bytes = std::max(
-      least_slab, std::min({room / kTableSlabShare, kMostTableSlabBytes, strips * least_slab}));
+  plan.slab_bytes = std::max(least_slab, std::min(SlabShareOf(room), strips * least_slab));
   room -= SlabPager::Footprint(plan.slab_bytes);
   if (!route.gathers || route.logits > 0) return plan;
   const SumsCapacity::Cost cost = DeviceSums::CostOf(dataset_, route.sum_dim, route.aggregation);
@@ -364,7 +362,7 @@ LayerwiseInference::LayerPlan LayerwiseInference::PlanLayer(size_t layer, uint64
       BufferManager::Charge(NormsBytes(info, route.aggregation)) +
       (layer == 0 && !route.projects ? BufferManager::Charge(dataset_.features().bytes())
                                      : ChargeFor<float>(info.nodes * route.sum_dim));
-  const bool keeps = table + std::max(least, room / kTableSlabShare) <= room;
+  const bool keeps = table + std::max(least, SlabShareOf(room)) <= room;
   const SumsCapacity sums(info, SumsStep(), cost, room - (keeps ? table : 0));
   const uint64_t adding = info.edges / info.nodes / resources_.pool.threads();
   if (!keeps && PassesWith(sums, info) > PassesWith(plan.sums, info) + adding) return plan;

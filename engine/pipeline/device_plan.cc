@@ -19,13 +19,8 @@ namespace {
 
 constexpr uint64_t kResidentWindow = 4;  // Batches that share the launches of their last hop.
 
-struct Choice {
-  DevicePlan device;
+struct Choice : DeviceChoice {
   WindowPlan rows;
-  uint64_t window = 0;  // The batches that are sure to fit in a device's window.
-  uint64_t spare = 0;   // The bytes that are left on each device.
-  double seconds = 0;   // An estimate, for each batch.
-  bool cached = false;  // The host's cache has room for all that is paged.
 };
 
 class DevicePlanner {
@@ -39,9 +34,7 @@ class DevicePlanner {
         threads_(resources.pool.threads()),
         keeper_(graph.features(), job.input, /*norms=*/false),
         steps_(std::min(CeilDiv(job.batches, devices.size()), kMaxWindowBatches)),
-        host_room_(Less(resources.memory.available(),
-                        job.host_bytes + host.scan.Footprint() + host.shared_bytes +
-                            (devices.size() * Uploader::Footprint(*devices.front())))),
+        host_room_(HostRoom(resources, devices, host, job.host_bytes + host.shared_bytes)),
         room_(Less(LeastAvailable(devices), job.device_bytes)) {
     const Aggregation& aggregation = job.hops.front().aggregation;
     const auto add = [&](uint64_t bytes) {
@@ -62,7 +55,7 @@ class DevicePlanner {
 
   std::optional<Choice> Plan(bool keeps_lists, bool keeps_rows) const {
     const uint64_t nodes = graph_.info().nodes;
-    Choice choice{.device = {.keeps_lists = keeps_lists}, .rows = host_.window};
+    Choice choice{{.device = {.keeps_lists = keeps_lists}}, host_.window};
     if (graph_.features().width > 0) choice.rows.KeepFrom(keeps_rows ? 0 : nodes, nodes);
     uint64_t room =
         Less(room_, (keeps_lists ? list_charge_ : 0) + (keeps_rows ? keeper_.Footprint(nodes) : 0));

@@ -26,13 +26,8 @@ struct ColumnUse {
   uint64_t in_window = 0;     // Passes for each window.
 };
 
-struct TypedChoice {
-  DevicePlan device;
+struct TypedChoice : DeviceChoice {
   std::vector<ColumnUse> paged;
-  uint64_t window = 0;  // The batches that are sure to fit in a device's window.
-  uint64_t spare = 0;   // The bytes that are left on each device.
-  double seconds = 0;   // An estimate, for each batch.
-  bool cached = true;   // The host's cache has room for all that is paged.
 };
 
 class TypedDevicePlanner {
@@ -45,9 +40,7 @@ class TypedDevicePlanner {
         host_(host),
         threads_(resources.pool.threads()),
         batch_(graph, job.sampling, job.bounds, job.label_bytes),
-        host_room_(Less(resources.memory.available(),
-                        job.host_bytes + host.scan.Footprint() +
-                            (devices.size() * Uploader::Footprint(*devices.front())))),
+        host_room_(HostRoom(resources, devices, host, job.host_bytes)),
         room_(Less(LeastAvailable(devices), job.device_bytes + job.wanted_device_bytes)) {
     DeviceTypedSampler::LookaheadFootprint(DryJob(CountPasses(&ColumnUse::in_lookahead)), 1);
     DeviceTypedSampler::WindowFootprint(DryJob(CountPasses(&ColumnUse::in_window)), 1);
