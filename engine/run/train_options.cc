@@ -131,7 +131,7 @@ void AddTrainingRows(OptionTable& table, TrainOptions& options) {
            "X", WeightDecayFromText)
       .Must(options.weight_decay >= 0 || options.weight_decay == kAutoWeightDecay, "at least 0");
   table.Add("--precision", options.precision, kAnswer,
-            "Of matrix products; weights and sums stay fp32");
+            "Of matrix products; weights and sums stay fp32, and on a CPU tf32 is fp32");
   table.Add(
       "--read-plan", options.read_plan, kSpeed,
       "For features that do not fit: a pass for each window, or rows or sums through scratch");

@@ -164,6 +164,7 @@ bool IdCells::Drop(uint64_t line, std::string_view why, const Cell& id) const {
          describe());
   }
   check_.Note(Problem::kUnknownNode, describe);
+  check_.RuleOut(Problem::kUnknownNode, Remedy::kKeep);
   return false;
 }
 

@@ -53,10 +53,11 @@ constexpr std::array<Kind, kProblems> kKinds = {{
        {Remedy::kKeep, "count them as negatives for every label"}}}},
 }};
 
-std::string Offer(const Kind& kind) {
+std::string Offer(const Kind& kind, std::optional<Remedy> ruled_out = std::nullopt) {
   std::vector<std::string> offers;
   for (const Cure& cure : kind.cures) {
     if (cure.remedy == Remedy::kFail) break;
+    if (cure.remedy == ruled_out) continue;
     offers.push_back(fmt::format("--{} {} to {}", kind.flag, Name(cure.remedy), cure.effect));
   }
   return fmt::format("pass {}", fmt::join(offers, ", or "));
@@ -94,7 +95,8 @@ void DataCheck::ThrowIfFailed(std::string_view consequence) const {
   for (size_t i = 0; i < kProblems; ++i) {
     const Tally& tally = tallies_[i];
     if (tally.count == 0 || remedies_[i] != Remedy::kFail) continue;
-    lines.push_back(fmt::format("{}; {}", Headline(kKinds[i], tally), Offer(kKinds[i])));
+    lines.push_back(
+        fmt::format("{}; {}", Headline(kKinds[i], tally), Offer(kKinds[i], ruled_out_[i])));
     for (size_t next = 1; next < tally.examples.size(); ++next) {
       lines.push_back("  also " + tally.examples[next]);
     }

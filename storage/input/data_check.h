@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -47,6 +48,11 @@ class DataCheck {
     if (found.count++ < kExamples) found.examples.push_back(describe());
   }
 
+  // Leaves `remedy` out of what the error offers, since it cannot mend a case that was noted.
+  void RuleOut(Problem problem, Remedy remedy) {
+    ruled_out_.at(static_cast<size_t>(problem)) = remedy;
+  }
+
   // Whether the check has found a problem that has no remedy.
   bool failed() const;
   // If failed(), throws kInput with every such problem and the flags that would remedy it, and then
@@ -62,6 +68,7 @@ class DataCheck {
   static constexpr uint64_t kExamples = 3;
 
   std::array<Remedy, kProblems> remedies_;
+  std::array<std::optional<Remedy>, kProblems> ruled_out_;
   Tallies tallies_;
 };
 

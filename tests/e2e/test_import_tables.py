@@ -95,6 +95,14 @@ def test_a_file_in_doubt_is_refused_with_the_flag_that_settles_it(load, text):
     assert load("--edges", "e.csv", flag, value).edges() == edges
 
 
+@pytest.mark.parametrize("cell", ["oops", "", "NULL"])
+def test_keeping_is_not_offered_for_a_cell_that_names_no_node(load, cell):
+    edges = load.write("e.csv", "1,2\n" * 40 + f"2,{cell}\n" + "2,1\n" * 40)
+    message = load.fails("--edges", edges)
+    assert "--unknown-nodes drop" in message
+    assert "--unknown-nodes keep" not in message
+
+
 def test_it_says_what_it_detected_and_overrides_can_be_for_one_input(load):
     flags = [
         "--edges",

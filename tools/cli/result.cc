@@ -301,7 +301,8 @@ void Describe(const TrafficEstimate& traffic, Result& result) {
     json["bytes_per_batch"][name] = bytes;
     result.Line("  " + name, FormatBytes(bytes));
   }
-  result.Line("recommended", fmt::format("{}: {}", traffic.recommended, traffic.reason));
+  result.Line("recommended", fmt::format("on {} machines, {}: {}", traffic.ranks,
+                                         traffic.recommended, traffic.reason));
 }
 
 void Describe(const Plan& plan, bool show, Result& result) {
@@ -358,7 +359,7 @@ void Describe(const Plan& plan, bool show, Result& result) {
   }
   if (plan.read_bytes_per_second > 0) {
     result.Line("disk",
-                fmt::format("reads {:.1f} GB/s, and writes scratch files at {:.1f}",
+                fmt::format("reads {:.1f} GB/s, and writes scratch files at {:.1f} GB/s",
                             plan.read_bytes_per_second / 1e9, plan.write_bytes_per_second / 1e9));
   }
   result.Line("scratch space", FormatBytes(plan.scratch_bytes));

@@ -23,6 +23,7 @@ from typing import Any
 KIT = Path(__file__).resolve().parent
 TORCH = "2.11."
 OUT_OF_TIME = "out of time; raise --minutes"
+REHEARSAL = ": a rehearsal, whose times and scores mean nothing"
 # The suites that launch every kernel, and are short enough for a sanitizer.
 KERNEL_SUITES = ["LearnerMatches", "LossAndAdam", "RelationLayers", "TypedModelOn"]
 
@@ -129,7 +130,8 @@ class Checks:
         if resumed["weights_digest"] != whole["weights_digest"]:
             raise StepError(f"a run that was killed at step {step} came to other weights")
         less = paged["profile"]["peak_device_bytes"]
-        return f"the same in {peak >> 20} and {less >> 20} MiB, and across a kill at step {step}"
+        sizes = f"{peak >> 20} and {less >> 20} MiB of the device"
+        return f"the same in {sizes}, and across a kill at step {step}"
 
     def run_all(self, scale: float, seconds: float) -> bool:
         script = [sys.executable, KIT / "benchmarks/train_on_gpu.py", self.folder]
@@ -140,7 +142,7 @@ class Checks:
             self.wait(graph)
             with self.start(*script, out=1) as job:
                 self.wait(job)
-            return f"at scale {scale}" + (", every target met" if self.gpu else "")
+            return f"at scale {scale}" + (", every target met" if self.gpu else REHEARSAL)
 
         # Each step must end by a share of the time, so a quick one leaves more to the rest.
         steps: list[tuple[str, Callable[[], str], float]] = [

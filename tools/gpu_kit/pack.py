@@ -71,7 +71,8 @@ def main() -> None:
         programs = [args.build / "bin" / name for name in PROGRAMS]
         ours = [args.build / "lib", Path(sys.prefix) / "lib"]
         copy_programs(programs, ours, theirs, kit)
-        shutil.copy(TOOLS / "gpu_kit/check.py", kit)
+        for name in ("check.py", "command.py"):
+            shutil.copy(TOOLS / "gpu_kit" / name, kit)
         shutil.copy(TOOLS.parent / "LICENSE", kit)
         (kit / "benchmarks/peers").mkdir(parents=True)
         for name in BENCHMARK:
