@@ -211,7 +211,8 @@ void AddStrategyRows(OptionTable& table, TrainOptions& options) {
       .GoesWith({parts.holds && mixes, "--strategy partition and --sync mixed"});
   table
       .Add("--sync-every", options.sync_every, kAnswer,
-           "Parts between averages, with --sync average, which it implies; 0 is once an epoch")
+           "Parts between averages, for --sync average, where 0 is once an epoch; above 0 it "
+           "implies that rule")
       .GoesWith(parts);
   table
       .Add("--halo-limit", options.halo_limit, kAnswer,

@@ -242,7 +242,10 @@ void MixPlan::Divide(PlacedBytes room, PlacedBytes room_in_evaluation) {
   // Unless the lists are on the shelf, each window reads them again.
   const uint64_t steps = shelf.lists ? std::max(kUsualWindowSteps, job_.resources.pool.threads())
                                      : 2 * summary.batches;
-  window = (StepBytes() * steps).AtLeast(least_window_).AtMost(room - shelf.capacity);
+  const uint64_t most_steps = CeilDiv(kMostWindowBatches, slots_);
+  window = (StepBytes() * std::min(steps, most_steps))
+               .AtLeast(least_window_)
+               .AtMost(room - shelf.capacity);
 
   // Parts that stay for the next epoch take memory from evaluation, which a few do not repay.
   const PlacedBytes all = LargestParts(summary.parts);

@@ -16,6 +16,9 @@ namespace sluice {
 
 class MixPlan {
  public:
+  // A longer window would have more buffers than the budget can keep track of cheaply.
+  static constexpr uint64_t kMostWindowBatches = 8 * kMaxWindowBatches;
+
   // Throws kBudget if one part does not fit, saying what would.
   MixPlan(const TrainingJob& job, const JobParts& parts);
 

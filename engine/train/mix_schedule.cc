@@ -39,18 +39,21 @@ MixSchedule::MixSchedule(std::span<const uint64_t> seeds, uint32_t batch_size, u
   for (Slot& slot : slots_) slot.batch_size = ShareOfStep(slot.seeds, seeds_, batch_size);
 }
 
-// A batch is as far through the epoch's steps as its first seed is through its slot's seeds.
+// A batch is as far through the epoch's steps as its first seed is through its slot's seeds. Later
+// slots go by a later seed of the batch, so that slots which skip steps do not skip the same ones.
 MixedBatch MixSchedule::BatchAt(uint32_t slot, size_t turn, uint64_t position) const {
   const Slot& own = slots_[slot];
   const auto [part, first, seeds] = own.turns[turn];
   const uint64_t before = position * own.batch_size;
-  const __uint128_t in_epoch = __uint128_t{first + before} * seeds_ / own.seeds;
+  const uint64_t count = std::min<uint64_t>(own.batch_size, seeds - before);
+  const __uint128_t place = (__uint128_t{first + before} * slots()) + (__uint128_t{slot} * count);
+  const __uint128_t in_epoch = place * seeds_ / (__uint128_t{own.seeds} * slots());
   return {.step = static_cast<uint64_t>(in_epoch / batch_size_),
           .slot = slot,
           .part = part,
           .position = position,
           .batch_size = own.batch_size,
-          .seeds = static_cast<uint32_t>(std::min<uint64_t>(own.batch_size, seeds - before))};
+          .seeds = static_cast<uint32_t>(count)};
 }
 
 MixCursor::MixCursor(const MixSchedule& schedule, uint32_t worker, uint32_t workers,

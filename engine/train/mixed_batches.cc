@@ -7,6 +7,7 @@
 #include "engine/remote/servers.h"
 #include "engine/rows/scan_profile.h"
 #include "engine/sample/sampler.h"
+#include "storage/sort/key_sort.h"
 
 namespace sluice {
 
@@ -58,7 +59,7 @@ std::vector<MixedBatches::Visit> MixedBatches::ChooseWindow() {
   PlacedBytes bytes;
   while (const std::optional<MixedBatch> batch = cursor_.next()) {
     if (!window_.empty()) bytes = bytes + plan_.BatchBytes(batch->seeds);
-    if (!bytes.FitsIn(plan_.window)) break;
+    if (!bytes.FitsIn(plan_.window) || window_.size() == MixPlan::kMostWindowBatches) break;
     const auto [entry, is_new] = visit_of.emplace(batch->part, visits.size());
     if (is_new) {
       visits.push_back({batch->part, parts_.SpecOf(batch->part, epoch_), {batch->position, 0}});
@@ -98,13 +99,18 @@ void MixedBatches::Make(Local& local, Visit& visit, const ShelvedPart& part) {
   std::vector<Batch> batches = sampler.SampleInnerHops(visit.positions);
   sampler.SampleLastHop(batches);
   sampling.AddTo(profile_, kSamplingStage);
+  profile_.starved_seconds += sampling.Seconds();
 
   const ScanTimer gathering(local.scanner);
+  const EdgeKeys edge_keys(job_.dataset.info().nodes);
   const Accumulators layout = job_.model().InputLayout(job_.options().precision);
   for (size_t i = 0; i < batches.size(); ++i) {
     Batch& batch = batches_[visit.places[i]] = std::move(batches[i]);
     batch.Place(device_, local.uploader);
-    part.rows.AddTo(device_, layout, EdgeKeys(job_.dataset.info().nodes), batch.input());
+    part.rows.AddTo(device_, layout, edge_keys, batch.input());
+    if (row_counts_.size() == kCountedBatches) continue;
+    SortKeys(batch.input().keys.span());
+    row_counts_.push_back(edge_keys.CountSources(batch.input().keys.span()));
   }
   gathering.AddTo(profile_, kGatherStage);
 }
@@ -129,6 +135,7 @@ void MixedBatches::Record(Profile& profile) const {
   AddUp(profile_, profile);
   if (loader_) loader_->Record(profile);
   if (!local_) return;
+  RecordRowCounts(row_counts_, profile);
   local_->pager.Record(profile);
   RecordStorage(local_->scanner, profile);
   profile.uploaded_bytes += local_->uploader.copied_bytes();

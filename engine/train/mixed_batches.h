@@ -59,6 +59,7 @@ class MixedBatches {
   MixCursor cursor_;  // At the first batch after the window.
   uint64_t epoch_;
   Profile profile_;
+  std::vector<uint64_t> row_counts_;  // The distinct input rows of each of the first batches.
   std::optional<Local> local_;
   std::optional<Loader> loader_;  // For batch servers, in place of `local_`.
   std::vector<MixedBatch> window_;

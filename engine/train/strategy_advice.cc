@@ -28,7 +28,7 @@ uint64_t ExactBytes(const TrainingJob& job, const Plan& plan) {
   const uint64_t row_bytes = job.dataset.features().row_bytes();
   const uint64_t passes = std::max<uint64_t>(plan.passes, 1);
   const HopBound hop = job.DescribeShared().hops.back();
-  const uint64_t rows = plan.batches * job.devices.list.size() * (hop.destinations + hop.drawn);
+  const uint64_t rows = plan.batches * (hop.destinations + hop.drawn);
   const uint64_t features =
       std::min(passes * info.nodes * row_bytes, rows * (row_bytes + kBlockBytes));
   const uint64_t scratch = plan.packed_batches > 0 ? plan.batches * plan.batch_bytes : 0;

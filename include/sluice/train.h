@@ -265,7 +265,7 @@ struct TrainOptions {
   std::string target;  // The task to train. It may be left out if the data set has one.
   std::vector<std::string> learned_types;  // The node types whose nodes get learned inputs.
 
-  // For Sync::kMixed: the parts that share each step. 0: chosen from the data set.
+  // For Sync::kMixed: the parts that share each step. 0 stands for 32.
   uint32_t mix = 0;
 };
 

@@ -64,6 +64,17 @@ TEST(MixSchedule, GivesEveryStepAPartFromEachSlotAndRegroupsThemByTheKey) {
   EXPECT_EQ(first_steps.size(), 5);
 }
 
+TEST(MixSchedule, KeepsStepsNearTheBatchSizeWhereTheSlotsDoNotDivideIt) {
+  const std::vector<uint64_t> seeds(32, 100);
+  for (const uint32_t batch_size : {8, 50}) {
+    std::vector<uint32_t> sizes(3200 / batch_size);
+    for (const MixedBatch& batch :
+         ScheduledBatches(MixSchedule(seeds, batch_size, 32, RandomKey{})))
+      sizes.at(batch.step) += batch.seeds;
+    EXPECT_THAT(sizes, testing::Each(batch_size));
+  }
+}
+
 TEST(MixSchedule, AWorkerThatStartsLateGetsTheRestOfItsOwnSlots) {
   const std::vector<uint64_t> seeds = {50, 0, 3, 1, 90, 17, 17, 8, 31};
   const MixSchedule schedule(seeds, 20, 5, RandomKey{1});

@@ -23,8 +23,13 @@ void Describe(const StrategyAdvice& advice, Result& result) {
 Result Train(Invocation& invocation) {
   TrainOptions options;
   invocation.AddDeviceFlags();
-  const TrainReport report = RunTogether(invocation, options, &Engine::Train,
-                                         [](const RunInfo& run) { return run.options; });
+  // The engine restores a resumed run's mix, so that no error names a flag that was not given.
+  const TrainReport report =
+      RunTogether(invocation, options, &Engine::Train, [](const RunInfo& run) {
+        TrainOptions saved = run.options;
+        saved.mix = 0;
+        return saved;
+      });
   Result result;
   if (!options.dry_run) {
     Describe(report, result);
