@@ -359,10 +359,14 @@ std::unique_ptr<BlockFile> ReadNodeList(const Resources& resources, const Graph&
                                         const Path& file, const ReadOptions& options,
                                         const OtherColumns& others) {
   const auto choose = [&](const TableInfo& table) {
-    return IdColumns{{others && table.format == FileFormat::kNpy ? 0 : ListColumn(table)}};
+    if (!others || table.format != FileFormat::kNpy) return IdColumns{{ListColumn(table)}};
+    return IdColumns{{FindColumn(table, Meaning::kNode).value_or(0)}};
   };
-  return ReadNodes(resources, dataset, file,
-                   {others ? InputRole::kLabels : InputRole::kNodeList, options, choose, others});
+  // An array may hold records only as a list of nodes.
+  const bool as_labels = others && file.extension() != ".npy";
+  return ReadNodes(
+      resources, dataset, file,
+      {as_labels ? InputRole::kLabels : InputRole::kNodeList, options, choose, others});
 }
 
 uint64_t LeastNodeListMemory(const Graph& dataset, IoBackend io) {

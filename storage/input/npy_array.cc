@@ -42,10 +42,10 @@ inline void Spread(std::span<const std::byte> items, size_t size, std::byte* out
 }  // namespace
 
 NpyArray::NpyArray(const Resources& resources, std::unique_ptr<Input> input,
-                   const Transpose& transpose)
+                   const Transpose& transpose, NpyRecords records)
     : resources_(resources),
       input_(std::move(input)),
-      header_(ReadNpyHeader(input_->bytes(), input_->name())),
+      header_(ReadNpyHeader(input_->bytes(), input_->name(), records)),
       data_offset_(input_->bytes().position()) {
   const std::vector<uint64_t>& shape = header_.shape;
   if (shape.size() > 2) {

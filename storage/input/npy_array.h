@@ -10,14 +10,15 @@
 
 namespace sluice {
 
-// An .npy array as rows, whatever its byte order and layout. A vector is one column.
+// An .npy array as rows, whatever its byte order and layout. A vector is one column, and a
+// record is one element.
 class NpyArray {
  public:
   // Given a matrix's shape, says whether to read its columns as rows.
   using Transpose = std::function<bool(uint64_t rows, uint64_t columns)>;
 
   NpyArray(const Resources& resources, std::unique_ptr<Input> input,
-           const Transpose& transpose = {});
+           const Transpose& transpose = {}, NpyRecords records = NpyRecords::kRefuse);
 
   const NpyHeader& header() const { return header_; }
   const Input& input() const { return *input_; }

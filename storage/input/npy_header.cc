@@ -29,10 +29,12 @@ std::string_view ValueOf(std::string_view dict, std::string_view key, const std:
   return Trim(dict.substr(colon + 1));
 }
 
+[[noreturn]] void FailRecords(const std::string& name) {
+  Fail(ErrorKind::kInput, "{}: is an array of records; save each field as its own array", name);
+}
+
 void ParseType(std::string_view value, const std::string& name, NpyHeader& header) {
-  if (value[0] == '[') {
-    Fail(ErrorKind::kInput, "{}: is an array of records; save each field as its own array", name);
-  }
+  if (value[0] == '[') FailRecords(name);
   const std::string_view descr = value.substr(1, value.find(value[0], 1) - 1);
   std::string_view type = descr;
   header.big_endian = type.starts_with('>');
@@ -61,6 +63,31 @@ void ParseType(std::string_view value, const std::string& name, NpyHeader& heade
   header.item_bytes = size * (header.kind == 'U' ? 4 : 1);
 }
 
+// `value` starts as NumPy writes it: [('node', '<U8'), ('part', '<i8')].
+void ParseFields(std::string_view value, const std::string& name, NpyHeader& header) {
+  constexpr size_t kMostFields = 64;
+  const auto take_until = [&](std::string_view mark) {
+    const size_t at = value.find(mark);
+    if (at == std::string_view::npos) FailRecords(name);
+    const std::string_view taken = value.substr(0, at);
+    value.remove_prefix(at + mark.size());
+    return taken;
+  };
+  header.kind = 'V';
+  header.item_bytes = 0;
+  do {
+    if (take_until("('") != (header.fields.empty() ? "[" : ", ")) FailRecords(name);
+    const std::string_view field = take_until("', ");
+    const std::string_view descr = take_until(")");
+    if (!descr.starts_with('\'') || !descr.ends_with('\'')) FailRecords(name);
+    NpyHeader type;
+    ParseType(descr, name, type);
+    if (type.big_endian || header.fields.size() == kMostFields) FailRecords(name);
+    header.fields.push_back({std::string(field), type.kind, type.item_bytes});
+    header.item_bytes += type.item_bytes;
+  } while (!value.starts_with(']'));
+}
+
 std::vector<uint64_t> ParseShape(std::string_view value, const std::string& name) {
   const size_t close = value.find(')');
   if (value[0] != '(' || close == std::string_view::npos) FailHeader(name);
@@ -80,12 +107,13 @@ std::vector<uint64_t> ParseShape(std::string_view value, const std::string& name
 
 std::string NpyHeader::TypeName() const {
   if (kind == 'b') return "bool";
+  if (kind == 'V') return "records";
   if (kind == 'S' || kind == 'U') return "text";
   if (kind == 'f') return fmt::format("float{}", 8 * item_bytes);
   return fmt::format("{}int{}", kind == 'u' ? "u" : "", 8 * item_bytes);
 }
 
-NpyHeader ReadNpyHeader(ByteStream& stream, const std::string& name) {
+NpyHeader ReadNpyHeader(ByteStream& stream, const std::string& name, NpyRecords records) {
   std::array<char, 8> start{};
   if (!stream.ReadValue(start) || std::string_view(start.data(), kNpyMagic.size()) != kNpyMagic) {
     Fail(ErrorKind::kInput, "{}: is not an .npy file; save it with numpy.save", name);
@@ -103,9 +131,12 @@ NpyHeader ReadNpyHeader(ByteStream& stream, const std::string& name) {
   std::string dict(size, ' ');
   if (stream.Read(std::as_writable_bytes(std::span(dict))) < size) FailHeader(name);
   NpyHeader header;
-  ParseType(ValueOf(dict, "descr", name), name, header);
+  const std::string_view descr = ValueOf(dict, "descr", name);
+  const bool has_fields = descr[0] == '[' && records == NpyRecords::kAccept;
+  has_fields ? ParseFields(descr, name, header) : ParseType(descr, name, header);
   header.fortran_order = ValueOf(dict, "fortran_order", name).starts_with("True");
   header.shape = ParseShape(ValueOf(dict, "shape", name), name);
+  if (has_fields && header.shape.size() != 1) FailRecords(name);
   return header;
 }
 

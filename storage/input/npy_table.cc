@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "storage/base/fail.h"
+#include "storage/format/float_codec.h"
 #include "storage/input/npy_array.h"
 #include "storage/input/unicode.h"
 
@@ -23,33 +24,44 @@ T Load(const std::byte* element) {
 class NpyTable final : public Table {
  public:
   NpyTable(const Resources& resources, std::unique_ptr<Input> input,
-           const NpyArray::Transpose& transpose)
-      : memory_(resources.memory), array_(resources, std::move(input), transpose) {
+           const NpyArray::Transpose& transpose, NpyRecords records)
+      : memory_(resources.memory), array_(resources, std::move(input), transpose, records) {
     const NpyHeader& header = array_.header();
     mutable_info() = {.name = array_.input().name(),
                       .format = FileFormat::kNpy,
                       .description = fmt::format("npy, {} of shape ({}){}", header.TypeName(),
                                                  fmt::join(header.shape, ", "),
                                                  array_.transposed() ? ", read by column" : ""),
-                      .columns = array_.columns()};
+                      .columns = header.kind == 'V' ? header.fields.size() : array_.columns()};
+    for (const NpyField& field : header.fields) mutable_info().headers.push_back(field.name);
   }
 
   CellBatch Next() override {
     const NpyHeader& header = array_.header();
-    const size_t columns = array_.columns();
+    const size_t columns = info().columns;
     if (batch_.capacity() == 0) batch_ = BatchBuffer(memory_, columns);
     size_t most = batch_.capacity();
-    if (header.kind == 'U' && columns > 0) {
-      most = std::clamp<size_t>(KiB(256) / (columns * header.item_bytes), 1, most);
+    if ((header.kind == 'U' || header.kind == 'V') && columns > 0) {
+      const size_t row_bytes = array_.columns() * header.item_bytes;
+      most = std::clamp<size_t>(KiB(256) / row_bytes, 1, most);
       if (text_.size() == 0) {
-        text_ = memory_.AllocateArray<char>(most * columns * header.item_bytes, "a batch of text");
+        text_ = memory_.AllocateArray<char>(most * row_bytes, "a batch of text");
       }
     }
     const uint64_t first = array_.next_row();
     const std::span<const std::byte> elements = array_.Next(most);
     const size_t rows = array_.next_row() - first;
     for (size_t row = 0; row < rows; ++row) batch_.line(row) = first + row;
-    if (rows > 0) Convert(elements.data(), {batch_.row(0).data(), rows * columns});
+    if (rows > 0 && header.kind != 'V') {
+      Convert(header.kind, header.item_bytes, elements, 0, {batch_.row(0).data(), rows * columns});
+    }
+    for (size_t row = 0, at = 0; header.kind == 'V' && row < rows; ++row) {
+      for (size_t column = 0; column < columns; ++column) {
+        const NpyField& field = header.fields[column];
+        Convert(field.kind, field.item_bytes, elements, at, batch_.row(row).subspan(column, 1));
+        at += field.item_bytes;
+      }
+    }
     return batch_.First(rows);
   }
 
@@ -61,13 +73,15 @@ class NpyTable final : public Table {
   NpyArray* array() override { return &array_; }
 
  private:
-  void Convert(const std::byte* elements, std::span<Cell> cells) {
-    const size_t size = array_.header().item_bytes;
+  // Fills `cells` from items of `size` bytes, the first of which is `offset` bytes into `rows`.
+  void Convert(char kind, size_t size, std::span<const std::byte> rows, size_t offset,
+               std::span<Cell> cells) {
+    const std::byte* const elements = &rows[offset];
     const auto each = [&](const auto& convert) {
       for (size_t i = 0; i < cells.size(); ++i) cells[i] = convert(elements + (i * size));
     };
     const auto integers = [&]<typename Signed>(Signed) {
-      if (array_.header().kind == 'i') {
+      if (kind == 'i') {
         each([](const std::byte* at) { return Cell::Integer(Load<Signed>(at)); });
       } else {
         each([](const std::byte* at) {
@@ -75,7 +89,7 @@ class NpyTable final : public Table {
         });
       }
     };
-    switch (array_.header().kind) {
+    switch (kind) {
       case 'S':
         return each([&](const std::byte* at) {
           const auto* text = reinterpret_cast<const char*>(at);
@@ -83,7 +97,7 @@ class NpyTable final : public Table {
         });
       case 'U':
         return each([&](const std::byte* at) {
-          char* const start = &text_[at - elements];
+          char* const start = &text_[at - rows.data()];
           char* end = start;
           for (size_t i = 0; i < size && Load<uint32_t>(at + i) != 0; i += 4) {
             end = AppendUtf8(Load<uint32_t>(at + i), end);
@@ -94,7 +108,7 @@ class NpyTable final : public Table {
         return each([&](const std::byte* at) {
           if (size == sizeof(double)) return Cell::Real(Load<double>(at), size);
           float value = 0;
-          array_.ToFloats(at, {&value, 1});
+          DecodeFloats(at, size == 4 ? FeatureType::kF32 : FeatureType::kF16, {&value, 1});
           return Cell::Real(value, size);
         });
       default:
@@ -128,7 +142,10 @@ std::unique_ptr<Table> OpenNpyTable(const Resources& resources, std::unique_ptr<
          "header, or import it with --edge-axis rows or --edge-axis columns",
          source.name(), rows, columns);
   };
-  return std::make_unique<NpyTable>(resources, std::move(input), transpose);
+  // The other roles take an array's columns by position, and so could mistake a record's fields.
+  const bool named = request.role == InputRole::kNodeList;
+  return std::make_unique<NpyTable>(resources, std::move(input), transpose,
+                                    named ? NpyRecords::kAccept : NpyRecords::kRefuse);
 }
 
 }  // namespace sluice
