@@ -47,28 +47,37 @@ class Containment {
   std::array<struct sigaction, kSignals.size()> actions_{};
 };
 
-// Counts the connected components. `parents`, one for each node, is for a union-find.
-size_t CountComponents(const SmallGraph& graph, std::span<int32_t> parents) {
+idx_t* OrNull(std::span<int32_t> values) { return values.empty() ? nullptr : values.data(); }
+
+}  // namespace
+
+Components FindComponents(const SmallGraph& graph, std::span<int32_t> parents) {
   std::iota(parents.begin(), parents.end(), 0);
   const auto root = [&](int32_t node) {
     while (parents[node] != node) node = parents[node] = parents[parents[node]];
     return node;
   };
-  size_t count = parents.size();
   for (int32_t node = 0; node < std::ssize(parents); ++node) {
     for (int32_t link = graph.offsets[node]; link < graph.offsets[node + 1]; ++link) {
       const int32_t one = root(node);
       const int32_t other = root(graph.neighbours[link]);
       parents[std::max(one, other)] = std::min(one, other);
-      count -= one == other ? 0 : 1;
     }
   }
-  return count;
+  // A parent comes before its children. Each root's entry becomes its size, negated.
+  Components found;
+  for (int32_t node = 0; node < std::ssize(parents); ++node) {
+    int32_t top = parents[node];
+    if (top == node) {
+      ++found.count;
+      parents[node] = 0;
+    } else if (parents[top] >= 0) {
+      top = parents[node] = parents[top];
+    }
+    found.largest = std::max<size_t>(found.largest, -(--parents[top]));
+  }
+  return found;
 }
-
-idx_t* OrNull(std::span<int32_t> values) { return values.empty() ? nullptr : values.data(); }
-
-}  // namespace
 
 // METIS keeps every level of its own coarsening, and on a graph with no structure they shrink
 // slowly.
@@ -96,7 +105,7 @@ void Bisect(const Job& job, const SmallGraph& graph, const BisectOptions& option
   settings[METIS_OPTION_SEED] = static_cast<idx_t>(options.key.bits() >> 34);
   settings[METIS_OPTION_NCUTS] = options.tries;
   // METIS's usual start, growing a region, takes time quadratic in the number of components.
-  if (CountComponents(graph, sides) > kMostComponentsToGrow) {
+  if (FindComponents(graph, sides).count > kMostComponentsToGrow) {
     settings[METIS_OPTION_IPTYPE] = METIS_IPTYPE_RANDOM;
   }
   idx_t parts = 2;

@@ -25,6 +25,14 @@ struct BisectOptions {
   RandomKey key;
 };
 
+struct Components {
+  size_t count = 0;
+  size_t largest = 0;  // The nodes in the largest.
+};
+
+// The connected components of `graph`. `parents`, one for each node, is work space.
+Components FindComponents(const SmallGraph& graph, std::span<int32_t> parents);
+
 // What METIS allocates for itself.
 uint64_t BisectFootprint(uint64_t nodes, uint64_t links);
 

@@ -3,6 +3,8 @@
 // side with the higher score if that has room, or else the emptier side.
 #include "engine/partition/grem.h"
 
+#include <fmt/format.h>
+
 #include <bit>
 #include <cmath>
 #include <numeric>
@@ -57,7 +59,8 @@ class Splitter {
     const uint64_t chunk_bytes = chunk_.size() / 2 * sizeof(Pair);
     for (uint64_t offset = 0; offset < edges->bytes(); offset += chunk_bytes) {
       const auto links = ReadChunk(*edges, offset, std::min(chunk_bytes, edges->bytes() - offset));
-      offset == 0 ? Seed(links, key) : Revise(links);
+      const bool samples_whole_graph = count == job_.sizes.parts && chunk_bytes < edges->bytes();
+      offset == 0 ? Seed(links, samples_whole_graph, key) : Revise(links);
     }
     for (const Node node : members) {
       if (sides_[node] == kUnseen) Place(node, Emptier());
@@ -116,7 +119,18 @@ class Splitter {
     }
   }
 
-  void Seed(std::span<const Pair> links, RandomKey key) {
+  // METIS deals the pieces of a chunk to the sides whole, and cannot know which of them are
+  // neighbours. Later chunks move single nodes, so the sides stay a patchwork of those pieces.
+  void WarnIfInPieces(const SmallGraph& chunk, std::span<int32_t> spare) const {
+    const Components pieces = FindComponents(chunk, spare);
+    if (2 * pieces.largest >= spare.size()) return;
+    job_.resources.monitor.Notice(fmt::format(
+        "grem's first chunk falls into {} unconnected pieces, so it shows little of the graph's "
+        "shape and the cut may be poor; raise --chunk, add --refine, or use --method multilevel",
+        pieces.count));
+  }
+
+  void Seed(std::span<const Pair> links, bool check_pieces, RandomKey key) {
     const Array<int32_t> offsets =
         job_.NewArray<int32_t>(std::min(links.size(), sides_.size()) + 1);
     int32_t nodes = 0;
@@ -129,8 +143,9 @@ class Splitter {
     const Array<int32_t> neighbours = job_.NewArray<int32_t>(links.size());
     for (size_t i = 0; i < links.size(); ++i) neighbours[i] = places_[Second(links[i])];
     const Array<int32_t> sides = job_.NewArray<int32_t>(nodes);
-    Bisect(job_, {offsets.span().first(nodes + 1), neighbours.span()},
-           {.share = share_, .imbalance = imbalance_, .key = key}, sides.span());
+    const SmallGraph chunk{offsets.span().first(nodes + 1), neighbours.span()};
+    if (check_pieces) WarnIfInPieces(chunk, sides.span());
+    Bisect(job_, chunk, {.share = share_, .imbalance = imbalance_, .key = key}, sides.span());
     for (int32_t i = 0; i < nodes; ++i) PlaceIfRoom(First(links[offsets[i]]), sides[i]);
     ForEachNode(links, [&](Node node, const Scores& counts) { scores_[node] = counts; });
   }

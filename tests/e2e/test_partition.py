@@ -2,7 +2,8 @@
 
 import csv
 import random
-from collections import Counter
+from collections import Counter, defaultdict
+from itertools import pairwise
 
 import numpy as np
 import pyarrow.parquet
@@ -98,11 +99,31 @@ def test_a_directed_graph_is_cut_as_undirected_and_measured_as_stored(sluice, to
     assert_reports(report, town.directed, read_assignment(out), 4)
 
 
-@pytest.mark.parametrize("name", ["a.csv", "a.parquet", "a.part", "a.graph.part.5"])
+@pytest.mark.parametrize("name", ["a.csv", "a.parquet", "a.npy", "a.part", "a.graph.part.5"])
 def test_an_assignment_reads_back(sluice, town, tmp_path, name):
     written = sluice("partition", town.data, "--parts", 5, "--assignment", tmp_path / name)
     read = sluice("partition", town.data, "--from", tmp_path / name)
     assert (read["digest"], read["parts"]) == (written["digest"], 5)
+
+
+def test_arrays_of_integer_ids_read_back_in_any_layout(sluice, small_graph, tmp_path):
+    written = sluice("partition", small_graph, "--parts", 3, "--assignment", tmp_path / "a.npy")
+    ours = np.load(tmp_path / "a.npy")[::-1]
+    swapped = np.zeros(len(ours), [("part", "u1"), ("score", "<f4"), ("node", "<i4")])
+    swapped["node"], swapped["part"] = ours["node"], ours["part"]
+    np.save(tmp_path / "swapped.npy", swapped)
+    np.save(tmp_path / "plain.npy", np.stack([ours["node"], ours["part"]], axis=1))
+    for name in ["a.npy", "swapped.npy", "plain.npy"]:
+        read = sluice("partition", small_graph, "--from", tmp_path / name)
+        assert read["digest"] == written["digest"]
+
+
+@pytest.mark.parametrize(
+    "part", [("part", ">i8"), ("part", "<i8", (2,)), ("part", [("inner", "<i8")])]
+)
+def test_records_whose_fields_are_not_plain_are_refused(sluice, town, tmp_path, part):
+    np.save(tmp_path / "a.npy", np.zeros(NODES, [("node", "<U12"), part]))
+    assert "array of records" in sluice.fails("partition", town.data, "--from", tmp_path / "a.npy")
 
 
 def test_every_format_holds_the_same_assignment(sluice, town, tmp_path):
@@ -301,6 +322,50 @@ def test_training_and_predicting_accept_a_rewritten_data_set(
 
     sluice("export", run, "--out", tmp_path / "e.npy")
     assert [str(node) for node in np.load(tmp_path / "e.ids.npy")] == list(rewritten)
+
+
+def plain_grem(edges, nodes, share):
+    """The cut of one bisection by GREM's rules, if the first chunk is all small pieces.
+
+    They are dealt to the sides whole, which cuts none of that chunk, so METIS could do no better.
+    """
+    edges = random.Random(0).sample(edges, len(edges))
+    step = int(share * len(edges))
+    side, scores, loads = {}, {}, [0, 0]
+    for start in range(0, len(edges), step):
+        lists = defaultdict(list)
+        for u, v in edges[start : start + step]:
+            lists[u].append(v)
+            lists[v].append(u)
+        for node in sorted(lists):
+            if start == 0:
+                piece, emptier = [node], int(loads[1] < loads[0])
+                while piece:
+                    if (member := piece.pop()) not in side:
+                        side[member] = emptier
+                        loads[emptier] += 1
+                        piece += lists[member]
+            counts = [sum(side.get(other) == s for other in lists[node]) for s in (0, 1)]
+            old = scores.get(node, counts)
+            scores[node] = score = [(a + b) / 2 for a, b in zip(old, counts, strict=True)]
+            if node in side:
+                loads[side[node]] -= 1
+            best = int(score[1] > score[0])
+            fits = score[0] != score[1] and loads[best] + 1 <= 1.03 * nodes / 2
+            side[node] = best if fits else int(loads[1] < loads[0])
+            loads[side[node]] += 1
+    return sum(side[u] != side[v] for u, v in edges) / len(edges)
+
+
+def test_grem_cuts_a_grid_as_poorly_as_its_rules_do_and_refining_mends_it(sluice, load, tmp_path):
+    ids = np.random.default_rng(0).permutation(150 * 150).reshape(150, 150)
+    edges = [pair for line in [*ids, *ids.T] for pair in pairwise(line.tolist())]
+    text = "src,dst\n" + "".join(f"{u},{v}\n" for u, v in edges)
+    load("--edges", load.write("grid.csv", text), "--undirected")
+    command = ["partition", tmp_path / "set", "--parts", 2, "--method", "grem", "--chunk", 0.1]
+    cut = sluice(*command)["cut"]
+    assert cut == pytest.approx(plain_grem(edges, ids.size, 0.1), abs=0.015)
+    assert sluice(*command, "--refine")["cut"] < cut / 5
 
 
 # METIS 5.2.1 cuts these shares at 8 parts, with the ids shuffled.

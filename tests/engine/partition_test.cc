@@ -245,6 +245,18 @@ TEST(Partition, RevisingBeatsFreezingAndClusteringBeatsHashing) {
   }
 }
 
+TEST(Partition, GremSaysWhenItsFirstChunkFallsIntoPieces) {
+  const auto notices = [](const Case& test, double chunk) {
+    return test.Run({.parts = 4, .method = kGrem, .chunk = chunk}).notices;
+  };
+  const auto warns = testing::Contains(testing::HasSubstr("unconnected pieces"));
+  const Case grid(Grid(60));
+  EXPECT_THAT(notices(grid, 0.1), warns.Times(1));
+  EXPECT_THAT(notices(grid, 0.8), testing::Not(warns));
+  EXPECT_THAT(notices(Case(Triangles(400, 0)), 1), testing::Not(warns));
+  EXPECT_THAT(notices(Case(Communities(3000, 6, 50'000)), 0.1), testing::Not(warns));
+}
+
 TEST(Partition, AHubWhoseListIsLongerThanAReadIsHandled) {
   const Case test(Star(600'000), /*undirected=*/false);
   test.ExpectValid(test.RunAtLeastBudget({.parts = 3, .chunk = 0.05}), 3);
