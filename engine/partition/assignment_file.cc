@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "engine/partition/pager.h"
 #include "storage/base/fail.h"
 #include "storage/format/block_stream.h"
 #include "storage/ids/id_lookup.h"
@@ -132,26 +133,34 @@ ResultSpec AssignmentSpec(const Graph& dataset, const Path& file, uint32_t parts
   return spec;
 }
 
-uint64_t AssignmentFootprint(const Graph& dataset, const ResultSpec& spec, IoBackend io) {
+uint64_t AssignmentFootprint(const Sizes& sizes, const Graph& dataset, const ResultSpec& spec,
+                             IoBackend io) {
   const size_t batch = ResultFile::BatchRows(spec);
-  return ChargeFor<uint64_t>(batch) + ChargeFor<uint32_t>(batch) + NodesInIdOrder::Footprint() +
+  return Pager::Footprint(sizes, {kBitsOf<Part>}) + ChargeFor<uint64_t>(batch) +
+         ChargeFor<uint32_t>(batch) + NodesInIdOrder::Footprint() +
          IdLookup::Footprint(dataset, io, batch) + ResultFileFootprint(spec);
 }
 
-void WriteAssignment(const Resources& resources, const Graph& dataset, const ResultSpec& spec,
-                     std::span<const Part> parts) {
+void WriteAssignment(const Job& job, const Graph& dataset, const ResultSpec& spec,
+                     const Saved& assignment) {
+  const Resources& resources = job.resources;
   const size_t batch = ResultFile::BatchRows(spec);
   const auto ranks = resources.memory.AllocateArray<uint64_t>(batch, "the output");
   const auto classes = resources.memory.AllocateArray<uint32_t>(batch, "the output");
   NodesInIdOrder nodes(resources.memory, dataset);
   IdLookup lookup(resources, dataset, batch);
   const auto file = CreateResultFile(resources, spec);
-  for (uint64_t done = 0; done < parts.size(); done += batch) {
+  Pager pager(job, job.sizes, AssignmentFootprint(job.sizes, dataset, spec, resources.io));
+  const NodeArray<Part> parts(pager, job.sizes.nodes, Visits::kAtRandom, assignment);
+  for (uint64_t done = 0; done < parts.nodes(); done += batch) {
     resources.monitor.CheckStop();
-    resources.monitor.Report({"writing the assignment", "nodes", done, parts.size()});
-    const std::span<uint64_t> some = ranks.span().first(std::min(batch, parts.size() - done));
+    resources.monitor.Report({"writing the assignment", "nodes", done, parts.nodes()});
+    const std::span<uint64_t> some = ranks.span().first(std::min(batch, parts.nodes() - done));
+    for (uint64_t& node : some) node = nodes.Next();
+    uint32_t* next = classes.data();
+    pager.PickEach(some, {Reads(parts)}, std::identity(),
+                   [&](Node node) { *next++ = parts[node]; });
     std::iota(some.begin(), some.end(), done);
-    for (size_t i = 0; i < some.size(); ++i) classes[i] = parts[nodes.Next()];
     lookup.LookupOrdinals(some, [&](size_t first, std::span<const std::string_view> ids) {
       file->Write({ids, &classes[first]});
     });

@@ -16,9 +16,10 @@ uint32_t ReadAssignment(const Resources& resources, const Graph& dataset, const 
                         const ReadOptions& options, uint32_t limit, std::span<Part> parts);
 
 ResultSpec AssignmentSpec(const Graph& dataset, const Path& file, uint32_t parts);
-uint64_t AssignmentFootprint(const Graph& dataset, const ResultSpec& spec, IoBackend io);
-// Writes `parts`, with the rows in the order of the users' ids.
-void WriteAssignment(const Resources& resources, const Graph& dataset, const ResultSpec& spec,
-                     std::span<const Part> parts);
+uint64_t AssignmentFootprint(const Sizes& sizes, const Graph& dataset, const ResultSpec& spec,
+                             IoBackend io);
+// Writes `assignment`, with the rows in the order of the users' ids.
+void WriteAssignment(const Job& job, const Graph& dataset, const ResultSpec& spec,
+                     const Saved& assignment);
 
 }  // namespace sluice::partition

@@ -35,21 +35,4 @@ double Balance::Overload(const Weight& load) const {
   return sum;
 }
 
-Assignment::Assignment(const Balance& balance, uint32_t count, const NodeWeights& weights,
-                       std::span<Part> parts)
-    : balance_(balance), weights_(weights), parts_(parts), loads_(count) {
-  Recount();
-}
-
-void Assignment::Recount() {
-  std::ranges::fill(loads_, Weight{});
-  for (Node node = 0; node < parts_.size(); ++node) Add(loads_[parts_[node]], weights_[node]);
-}
-
-double Assignment::Overload() const {
-  double sum = 0;
-  for (const Weight& load : loads_) sum += balance_.Overload(load);
-  return sum;
-}
-
 }  // namespace sluice::partition

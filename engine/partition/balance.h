@@ -10,8 +10,6 @@
 #include <utility>
 #include <vector>
 
-#include "storage/memory/buffer_manager.h"
-
 namespace sluice::partition {
 
 using Node = uint32_t;
@@ -48,51 +46,6 @@ struct Balance {
   size_t constraints = 1;
   Weight total{};
   Weight most{};  // The most weight in one part.
-};
-
-class NodeWeights {
- public:
-  NodeWeights() = default;  // Every node weighs one node.
-  NodeWeights(Array<uint64_t> values, size_t constraints)
-      : values_(std::move(values)), constraints_(constraints) {}
-
-  Weight operator[](Node node) const {
-    Weight weight = {1, 0, 0};
-    for (size_t i = 0; i < constraints_; ++i) weight[i] = values_[(node * constraints_) + i];
-    return weight;
-  }
-
- private:
-  Array<uint64_t> values_;
-  size_t constraints_ = 0;
-};
-
-// An assignment of nodes to parts, with the load of each part.
-class Assignment {
- public:
-  Assignment(const Balance& balance, uint32_t count, const NodeWeights& weights,
-             std::span<Part> parts);
-
-  std::span<const Part> parts() const { return parts_; }
-  const Weight& load(Part part) const { return loads_[part]; }
-  bool HasRoom(Part part, const Weight& more) const {
-    return Fits(loads_[part], more, balance_.most);
-  }
-  double Overload() const;
-
-  // Recomputes the loads, after the parts have changed otherwise than by Move.
-  void Recount();
-  void Move(Node node, Part to) {
-    Subtract(loads_[parts_[node]], weights_[node]);
-    Add(loads_[to], weights_[node]);
-    parts_[node] = to;
-  }
-
- private:
-  const Balance& balance_;
-  const NodeWeights& weights_;
-  std::span<Part> parts_;
-  std::vector<Weight> loads_;
 };
 
 // Deals items to whichever part is lightest.

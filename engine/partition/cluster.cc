@@ -32,22 +32,31 @@ struct Rating {
 
 class Clusterer {
  public:
-  Clusterer(const Job& job, WeightedGraph& graph, std::span<const Part> parts, RandomKey key)
+  Clusterer(const Job& job, WeightedGraph& graph, const Saved& parts, RandomKey key)
       : job_(job),
         graph_(graph),
-        parts_(parts),
+        pager_(graph.pager()),
         key_(key),
-        labels_(job.NewArray<Node>(graph.nodes())),
-        favourites_(job.NewArray(graph.nodes(), kNone)),
-        sizes_(job.NewArray<uint32_t>(graph.nodes())),
-        order_(job.NewArray<Node>(std::min<uint64_t>(graph.nodes(), Batch::kMostLinks))),
+        labels_(pager_, graph.nodes(), Visits::kAtRandom),
+        sizes_(pager_, graph.nodes(), Visits::kAtRandom),
+        parts_(parts ? NodeArray<Part>(pager_, graph.nodes(), Visits::kAtRandom, parts)
+                     : NodeArray<Part>()),
+        favourites_(pager_, graph.nodes(), Visits::kInOrder),
+        order_(job.NewArray<Node>(pager_.sizes().WindowNodes(1))),
         choices_(kMostRoundNodes),
         tallies_(TallyForEachThread<ClusterTally>(job)),
         ratings_(job.NewArray<Rating>(job.sizes.threads * ClusterTally::kMostClusters)),
         clusters_(graph.nodes()) {
-    std::iota(labels_.begin(), labels_.end(), 0);
     uint64_t total = 0;
-    for (Node node = 0; node < graph.nodes(); ++node) total += sizes_[node] = SizeOf(node);
+    const Uses uses = {Writes(labels_), Writes(sizes_), Writes(favourites_),
+                       Reads(graph.weights())};
+    pager_.Sweep(graph.nodes(), uses, [&](Range range) {
+      for (Node node = range.begin; node < range.end; ++node) {
+        labels_[node] = node;
+        favourites_[node] = kNone;
+        total += sizes_[node] = SizeOf(node);
+      }
+    });
     // A sparse graph loses links as fast as nodes, and is cut better if it shrinks in small steps.
     // A dense one loses few until its clusters are large, and each step costs nearly a full pass.
     const double degree = static_cast<double>(graph.level().links) / graph.nodes();
@@ -57,10 +66,14 @@ class Clusterer {
   }
 
   Clustering Run() {
+    const Pass everything{.own = {Writes(favourites_), Reads(graph_.weights())},
+                          .around = {WritesHeld(labels_), Reads(parts_)},
+                          .by_label = {Writes(sizes_)},
+                          .labels = &labels_};
     for (int pass = 0; pass < kMostPasses; ++pass) {
       uint64_t moves = 0;
       key_ = key_.With(pass);
-      graph_.Scan(nullptr, [&](const Batch& batch) { moves += Propagate(batch); });
+      graph_.Scan(everything, [&](const Batch& batch) { moves += Propagate(batch); });
       if (static_cast<double>(moves) <= kConvergedShare * graph_.nodes()) break;
     }
     GroupLeftovers();
@@ -68,6 +81,7 @@ class Clusterer {
   }
 
  private:
+  bool within_parts() const { return parts_.nodes() > 0; }
   uint32_t SizeOf(Node node) const { return job_.balance.SizeOf(graph_.weights()[node]); }
 
   // Low degrees go first, so that they gather round their hubs before the hubs move.
@@ -85,6 +99,10 @@ class Clusterer {
   }
 
   uint64_t Propagate(const Batch& batch) {
+    if (batch.is_long()) {
+      // A batch's worth of its links is sample enough.
+      return Join(batch.begin, Choose(batch.begin, batch[batch.begin].PieceAt(0), 0)) ? 1 : 0;
+    }
     const std::span<const Node> order = Order(batch);
     const size_t step = std::min(CeilDiv(order.size(), kRoundsPerBatch), kMostRoundNodes);
     const size_t tasks =
@@ -98,8 +116,8 @@ class Clusterer {
           if (i + 4 < mine.end) batch[round[i + 4]].PrefetchItself();
           const List list = batch[round[i]];
           const List next = batch[round[std::min(i + 1, mine.end - 1)]];
-          next.Prefetch(labels_.span(), list.size());
-          choices_[i] = Choose(round[i], list.Before(next, labels_.span()), worker);
+          next.Prefetch(labels_.table(), list.size());
+          choices_[i] = Choose(round[i], list.Before(next, labels_.table()), worker);
         }
       });
       for (size_t i = 0; i < round.size(); ++i) {
@@ -124,13 +142,12 @@ class Clusterer {
       choice = score > top ? cluster : choice;
       top = std::max(top, score);
     };
-    const Node* const labels = labels_.data();
-    if (parts_.empty()) {
-      tallies_[worker].Count(list, [&](Node other) { return labels[other]; }, rate);
-    } else {
+    if (within_parts()) {
       tallies_[worker].Count(
-          list, [&](Node other) { return parts_[other] == parts_[node] ? labels[other] : kNone; },
+          list, [&](Node other) { return parts_[other] == parts_[node] ? labels_[other] : kNone; },
           rate);
+    } else {
+      tallies_[worker].Count(list, [&](Node other) { return labels_[other]; }, rate);
     }
     // A cluster's size is rarely in the cache, so the others' are looked up only if it is full.
     const auto has_room = [&, size = uint64_t{SizeOf(node)}](Node cluster) {
@@ -163,50 +180,96 @@ class Clusterer {
 
   // Merges the nodes that are still alone and share a leader, while there are more than `goal`.
   template <typename LeaderOf>
-  void GroupAlone(uint64_t goal, const LeaderOf& leader_of) {
-    for (Node node = 0; node < graph_.nodes() && clusters_ > goal; ++node) {
-      const Node own = labels_[node];
-      if (sizes_[own] != SizeOf(node)) continue;
-      Node* const leader = leader_of(node);
-      if (leader == nullptr || (*leader != kNone && Join(node, *leader))) continue;
-      if (*leader == kNone || sizes_[own] < sizes_[*leader]) *leader = own;
-    }
+  void GroupAlone(Range range, uint64_t goal, const LeaderOf& leader_of) {
+    // A leader changes only to the label of a node that has one.
+    const auto list = [&](Selection& clusters) {
+      for (Node node = range.begin; node < range.end; ++node) {
+        const Node* const leader = leader_of(node);
+        if (leader == nullptr) continue;
+        clusters.Add(labels_[node]);
+        if (*leader != kNone) clusters.Add(*leader);
+      }
+    };
+    pager_.Pick({Writes(sizes_)}, 2 * range.size(), list, [&] {
+      for (Node node = range.begin; node < range.end && clusters_ > goal; ++node) {
+        const Node own = labels_[node];
+        Node* const leader = leader_of(node);
+        if (leader == nullptr || sizes_[own] != SizeOf(node)) continue;
+        if (*leader != kNone && Join(node, *leader)) continue;
+        if (*leader == kNone || sizes_[own] < sizes_[*leader]) *leader = own;
+      }
+    });
+  }
+
+  // Calls visit(range) with the nodes' labels, parts, weights and `more` held, while there are more
+  // than `goal` clusters.
+  void SweepUntil(uint64_t goal, Uses more, const std::function<void(Range)>& visit) {
+    if (clusters_ <= goal) return;
+    more.insert(more.end(), {Writes(labels_), Reads(parts_), Reads(graph_.weights())});
+    pager_.Sweep(graph_.nodes(), more, [&](Range range) {
+      if (clusters_ > goal) visit(range);
+    });
+  }
+
+  void GroupByFavourite(uint64_t goal) {
+    NodeArray<Node> leaders(pager_, graph_.nodes(), Visits::kAtRandom);
+    pager_.Fill(leaders, kNone);
+    const auto leader_of = [&](Node node) {
+      return favourites_[node] == kNone ? nullptr : &leaders[favourites_[node]];
+    };
+    SweepUntil(goal, {Reads(favourites_)}, [&](Range range) {
+      const auto list = [&](Selection& clusters) {
+        for (const Node favourite : favourites_[range]) {
+          if (favourite != kNone) clusters.Add(favourite);
+        }
+      };
+      pager_.Pick({Writes(leaders)}, range.size(), list,
+                  [&] { GroupAlone(range, goal, leader_of); });
+    });
   }
 
   // The leaves of a full hub, isolated nodes and whole components would else never merge.
   void GroupLeftovers() {
     std::vector<Node> by_part(job_.sizes.parts, kNone);
-    const auto any = [&](Node node) { return &by_part[parts_.empty() ? 0 : parts_[node]]; };
-    GroupAlone(0, [&](Node node) { return graph_.degree(node) == 0 ? any(node) : nullptr; });
-    const uint64_t goal = graph_.nodes() / 2;
-    if (clusters_ <= goal) return;
-    const Array<Node> by_favourite = job_.NewArray(graph_.nodes(), kNone);
-    GroupAlone(goal, [&](Node node) {
-      return favourites_[node] == kNone ? nullptr : &by_favourite[favourites_[node]];
-    });
-    if (parts_.empty() && graph_.nodes() > 4 * kClustersPerPart * job_.sizes.parts) {
-      GroupAlone(graph_.nodes() * uint64_t{3} / 4, any);
-    }
+    const auto any = [&](Node node) { return &by_part[within_parts() ? parts_[node] : 0]; };
+    const auto if_isolated = [&](Node node) {
+      return graph_.degree(node) == 0 ? any(node) : nullptr;
+    };
+    SweepUntil(0, {Reads(graph_.offsets())},
+               [&](Range range) { GroupAlone(range, 0, if_isolated); });
+    if (clusters_ <= graph_.nodes() / 2) return;
+    GroupByFavourite(graph_.nodes() / 2);
+    if (within_parts() || graph_.nodes() <= 4 * kClustersPerPart * job_.sizes.parts) return;
+    const uint64_t goal = graph_.nodes() * uint64_t{3} / 4;
+    SweepUntil(goal, {}, [&](Range range) { GroupAlone(range, goal, any); });
   }
 
   Clustering Number() {
-    const std::span<Node> numbers = favourites_.span();
-    std::ranges::fill(numbers, kNone);
+    NodeArray<Node>& numbers = sizes_;
+    pager_.Fill(numbers, kNone);
     Node count = 0;
-    for (Node& label : labels_) {
-      if (numbers[label] == kNone) numbers[label] = count++;
-      label = numbers[label];
-    }
-    return {std::move(labels_), count};
+    pager_.Sweep(graph_.nodes(), {Writes(labels_)}, [&](Range range) {
+      const auto list = [&](Selection& clusters) {
+        for (const Node label : labels_[range]) clusters.Add(label);
+      };
+      pager_.Pick({Writes(numbers)}, range.size(), list, [&] {
+        for (Node& label : labels_[range]) {
+          if (numbers[label] == kNone) numbers[label] = count++;
+          label = numbers[label];
+        }
+      });
+    });
+    return {labels_.Save(pager_), count};
   }
 
   const Job& job_;
   WeightedGraph& graph_;
-  std::span<const Part> parts_;
+  Pager& pager_;
   RandomKey key_;
-  Array<Node> labels_;
-  Array<Node> favourites_;  // The best cluster that had no room for each node.
-  Array<uint32_t> sizes_;   // Each cluster's size, by label.
+  NodeArray<Node> labels_;
+  NodeArray<uint32_t> sizes_;   // Each cluster's size, by label.
+  NodeArray<Part> parts_;       // Empty if clusters may span parts.
+  NodeArray<Node> favourites_;  // The best cluster that had no room for each node.
   Array<Node> order_;
   std::vector<Node> choices_;
   std::vector<ClusterTally> tallies_;
@@ -218,13 +281,19 @@ class Clusterer {
 }  // namespace
 
 uint64_t ClusterFootprint(const Sizes& sizes) {
-  return (4 * sizes.PerNode<Node>()) + ChargeFor<Node>(std::min(sizes.nodes, Batch::kMostLinks)) +
+  const StepArrays arrays{
+      .all = {kBitsOf<Node>, kBitsOf<uint32_t>, kBitsOf<Part>, kBitsOf<Node>, kBitsOf<Node>},
+      .around = {kBitsOf<Node>, kBitsOf<Part>},
+      .by_label = true};
+  return WeightedGraph::Footprint(sizes, WeightedGraph::Holding::kIfItFits, arrays) +
+         ChargeFor<Node>(sizes.WindowNodes(1)) +
          ChargeFor<Rating>(sizes.threads * ClusterTally::kMostClusters) +
          (sizes.threads * ClusterTally::Footprint());
 }
 
-Clustering Cluster(const Job& job, WeightedGraph& graph, std::span<const Part> parts,
-                   RandomKey key) {
+Clustering Cluster(const Job& job, const Level& level, const Saved& parts, RandomKey key) {
+  WeightedGraph graph(job, level, WeightedGraph::Holding::kIfItFits,
+                      ClusterFootprint(LevelSizes(job, level)));
   return Clusterer(job, graph, parts, key).Run();
 }
 

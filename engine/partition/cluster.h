@@ -2,8 +2,6 @@
 // arXiv 1404.4887).
 #pragma once
 
-#include <span>
-
 #include "engine/partition/weighted_graph.h"
 
 namespace sluice::partition {
@@ -12,16 +10,15 @@ namespace sluice::partition {
 inline constexpr uint64_t kClustersPerPart = 10;
 
 struct Clustering {
-  Array<Node> map;  // Each node's cluster. They are numbered as they first appear, so map[i] <= i.
+  Saved map;  // Each node's cluster, as a Node. They are numbered as they first appear.
   Node clusters = 0;
 };
 
 uint64_t ClusterFootprint(const Sizes& sizes);
 
-// Clusters the graph. Unless `parts` is empty, each cluster lies within one part. If `parts` is
-// empty and the graph has more than 4 * kClustersPerPart nodes for each part, it shrinks by a
-// quarter at least.
-Clustering Cluster(const Job& job, WeightedGraph& graph, std::span<const Part> parts,
-                   RandomKey key);
+// Clusters the graph. Unless the assignment `parts` is null, each cluster lies within one part. If
+// it is null and the graph has more than 4 * kClustersPerPart nodes for each part, the graph
+// shrinks by a quarter at least.
+Clustering Cluster(const Job& job, const Level& level, const Saved& parts, RandomKey key);
 
 }  // namespace sluice::partition

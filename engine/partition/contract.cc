@@ -10,8 +10,9 @@ namespace {
 
 constexpr uint64_t kMostKeyBytes = sizeof(WideKey);
 
-// The runs of a sort grow in number with the graph. Clustering has just freed more than this.
-uint64_t MergeBytes(uint64_t nodes) { return 2 * nodes * sizeof(Node); }
+// The runs of a sort grow in number with the graph, and it merges them in one pass if it has the
+// room for their buffers.
+uint64_t MergeBytes(const Pager& pager) { return std::min(pager.room(), 8 * pager.sizes().nodes); }
 
 // Takes links in ascending order, and merges repeats.
 class LevelWriter {
@@ -70,8 +71,8 @@ class LevelWriter {
 
 // A key is two clusters of `node_bits` each, above a weight.
 template <typename Key>
-Level ContractLinks(const Job& job, WeightedGraph& graph, std::span<const Node> map, Node clusters,
-                    int node_bits, int weight_bits) {
+Level SortLinks(const Job& job, WeightedGraph& graph, const NodeArray<Node>& map, Node clusters,
+                int node_bits, int weight_bits) {
   ExternalSorter<Key> sorter(job.resources, job.sizes.sort_bytes(), graph.level().links);
   std::vector<ClusterTally> tallies = TallyForEachThread<ClusterTally>(job);
   const auto pack = [&](Node node, List list, int worker, const auto& emit) {
@@ -88,20 +89,22 @@ Level ContractLinks(const Job& job, WeightedGraph& graph, std::span<const Node> 
       count(list.Slice(done, ClusterTally::kMostClusters));
     }
   };
-  const Array<Key> keys = job.NewArray<Key>(std::min(graph.level().links, Batch::kMostLinks));
-  graph.Scan(nullptr, [&](const Batch& batch) {
-    if (batch.links() > keys.size()) {
-      pack(batch.begin, batch[batch.begin], 0, [&](Key key, bool keep) {
-        if (keep) sorter.Add(key);
-      });
+  const Array<Key> keys = job.NewArray<Key>(graph.pager().sizes().WindowLinks(1));
+  graph.Scan({.around = {Reads(map)}}, [&](const Batch& batch) {
+    if (batch.is_long()) {
+      for (uint64_t done = 0; done < batch.links(); done += job.sizes.grain.batch_links) {
+        pack(batch.begin, batch[batch.begin].PieceAt(done), 0, [&](Key key, bool keep) {
+          if (keep) sorter.Add(key);
+        });
+      }
       return;
     }
     std::vector<std::span<const Key>> packed(batch.slices());
     job.resources.pool.ParallelFor(packed.size(), [&](size_t index, int worker) {
       const Batch slice = batch.Slice(index);
-      Key* const first = keys.data() + (batch.offsets[slice.begin] - batch.offsets[batch.begin]);
+      Key* const first = keys.data() + (batch.offset(slice.begin) - batch.offset(batch.begin));
       Key* end = first;
-      slice.ForEach(map, [&](Node node, List list) {
+      slice.ForEach(map.table(), [&](Node node, List list) {
         pack(node, list, worker, [&](Key key, bool keep) {
           *end = key;
           end += keep ? 1 : 0;
@@ -120,48 +123,107 @@ Level ContractLinks(const Job& job, WeightedGraph& graph, std::span<const Node> 
                  low(key, weight_bits));
     }
   };
-  sorter.Finish(write, MergeBytes(graph.nodes()));
+  sorter.Finish(write, MergeBytes(graph.pager()));
   return writer.Finish();
 }
 
-std::unique_ptr<BlockFile> ContractWeights(const Job& job, const WeightedGraph& graph,
-                                           std::span<const Node> map, Node clusters) {
-  const size_t constraints = job.balance.constraints;
-  const Array<uint64_t> sums = job.NewArray<uint64_t>(clusters * constraints, 0);
-  for (Node node = 0; node < graph.nodes(); ++node) {
-    const Weight weight = graph.weights()[node];
-    for (size_t i = 0; i < constraints; ++i) sums[(map[node] * constraints) + i] += weight[i];
-  }
-  return job.Save(sums.span());
+// Calls visit(node, its cluster) in order. `of_nodes` is held, and `of_clusters` is picked.
+template <typename Visit>
+void ForEachMember(Pager& pager, const Clustering& clustering, Use of_nodes, Use of_clusters,
+                   const Visit& visit) {
+  const NodeArray<Node> map(pager, pager.sizes().nodes, Visits::kInOrder, clustering.map);
+  pager.Sweep(map.nodes(), {Reads(map), of_nodes}, [&](Range range) {
+    const auto list = [&](Selection& clusters) {
+      for (const Node cluster : map[range]) clusters.Add(cluster);
+    };
+    pager.Pick({of_clusters}, range.size(), list, [&] {
+      for (Node node = range.begin; node < range.end; ++node) visit(node, map[node]);
+    });
+  });
+}
+
+uint64_t ContractWeightsFootprint(const Sizes& sizes) {
+  return Pager::Footprint(sizes, {kBitsOf<Node>, sizes.weight_bits(), sizes.weight_bits()});
+}
+
+Saved ContractWeights(const Job& job, const Level& fine, const Clustering& clustering) {
+  const Sizes sizes = LevelSizes(job, fine);
+  Pager pager(job, sizes, ContractWeightsFootprint(sizes));
+  NodeWeights sums(pager, clustering.clusters, Visits::kAtRandom);
+  const NodeWeights weights =
+      fine.node_weights ? NodeWeights(pager, fine.nodes, Visits::kInOrder, fine.node_weights)
+                        : NodeWeights();
+  ForEachMember(pager, clustering, Reads(weights), Writes(sums),
+                [&](Node node, Node cluster) { sums.Increase(cluster, weights[node]); });
+  return sums.Save(pager);
+}
+
+uint64_t ContractLinksFootprint(const Sizes& sizes) {
+  return WeightedGraph::Footprint(sizes, WeightedGraph::Holding::kNever,
+                                  {.all = {kBitsOf<Node>}, .around = {kBitsOf<Node>}}) +
+         LevelWriter::Footprint() + sizes.sort_bytes() +
+         (sizes.threads * ClusterTally::Footprint()) +
+         BufferManager::Charge(sizes.WindowLinks(1) * kMostKeyBytes);
+}
+
+Level ContractLinks(const Job& job, const Level& fine, const Clustering& clustering) {
+  WeightedGraph graph(job, fine, WeightedGraph::Holding::kNever,
+                      ContractLinksFootprint(LevelSizes(job, fine)));
+  const NodeArray<Node> map(graph.pager(), fine.nodes, Visits::kAtRandom, clustering.map);
+  const Node clusters = clustering.clusters;
+  const uint64_t most_merged = std::min<uint64_t>(fine.max_degree, ClusterTally::kMostClusters);
+  const int node_bits = std::bit_width(clusters);
+  const int weight_bits = std::min<int>(std::bit_width(most_merged * fine.heaviest_link), 32);
+  return (2 * node_bits) + weight_bits <= 64
+             ? SortLinks<uint64_t>(job, graph, map, clusters, node_bits, weight_bits)
+             : SortLinks<WideKey>(job, graph, map, clusters, node_bits, weight_bits);
 }
 
 }  // namespace
 
-uint64_t ContractFootprint(const Sizes& sizes, uint64_t clusters) {
-  const uint64_t links =
-      sizes.sort_bytes() + MergeBytes(sizes.nodes) + (sizes.threads * ClusterTally::Footprint()) +
-      BufferManager::Charge(std::min(sizes.links, Batch::kMostLinks) * kMostKeyBytes);
-  return LevelWriter::Footprint() +
-         std::max(links, ChargeFor<uint64_t>(clusters * sizes.constraints));
+uint64_t ContractFootprint(const Sizes& sizes) {
+  return std::max(ContractLinksFootprint(sizes), ContractWeightsFootprint(sizes));
 }
 
-Level Contract(const Job& job, WeightedGraph& graph, std::span<const Node> map, Node clusters) {
-  const Level& fine = graph.level();
-  const uint64_t most_merged = std::min<uint64_t>(fine.max_degree, ClusterTally::kMostClusters);
-  const int node_bits = std::bit_width(clusters);
-  const int weight_bits = std::min<int>(std::bit_width(most_merged * fine.heaviest_link), 32);
-  Level level = (2 * node_bits) + weight_bits <= 64
-                    ? ContractLinks<uint64_t>(job, graph, map, clusters, node_bits, weight_bits)
-                    : ContractLinks<WideKey>(job, graph, map, clusters, node_bits, weight_bits);
-  level.node_weights = ContractWeights(job, graph, map, clusters);
+Level Contract(const Job& job, const Level& fine, const Clustering& clustering) {
+  Level level = ContractLinks(job, fine, clustering);
+  level.node_weights = ContractWeights(job, fine, clustering);
   return level;
 }
 
-uint64_t SymmetriseFootprint(const Sizes& sizes) {
-  return LevelWriter::Footprint() + sizes.sort_bytes();
+uint64_t ProjectFootprint(const Sizes& sizes) {
+  return Pager::Footprint(sizes, {kBitsOf<Node>, kBitsOf<Part>, kBitsOf<Part>});
 }
 
-Level Symmetrise(const Job& job, WeightedGraph& graph) {
+Saved ContractParts(const Job& job, const Level& fine, const Clustering& clustering, Saved parts) {
+  const Sizes sizes = LevelSizes(job, fine);
+  Pager pager(job, sizes, ProjectFootprint(sizes));
+  NodeArray<Part> of_clusters(pager, clustering.clusters, Visits::kAtRandom);
+  const NodeArray<Part> of_nodes(pager, fine.nodes, Visits::kInOrder, std::move(parts));
+  ForEachMember(pager, clustering, Reads(of_nodes), Writes(of_clusters),
+                [&](Node node, Node cluster) { of_clusters[cluster] = of_nodes[node]; });
+  return of_clusters.Save(pager);
+}
+
+Saved ProjectParts(const Job& job, const Level& fine, const Clustering& clustering, Saved parts) {
+  const Sizes sizes = LevelSizes(job, fine);
+  Pager pager(job, sizes, ProjectFootprint(sizes));
+  const NodeArray<Part> of_clusters(pager, clustering.clusters, Visits::kAtRandom,
+                                    std::move(parts));
+  NodeArray<Part> of_nodes(pager, fine.nodes, Visits::kInOrder);
+  ForEachMember(pager, clustering, Writes(of_nodes), Reads(of_clusters),
+                [&](Node node, Node cluster) { of_nodes[node] = of_clusters[cluster]; });
+  return of_nodes.Save(pager);
+}
+
+uint64_t SymmetriseFootprint(const Sizes& sizes) {
+  return WeightedGraph::Footprint(sizes, WeightedGraph::Holding::kNever, {}) +
+         LevelWriter::Footprint() + sizes.sort_bytes();
+}
+
+Level Symmetrise(const Job& job, const Level& level) {
+  WeightedGraph graph(job, level, WeightedGraph::Holding::kNever,
+                      SymmetriseFootprint(LevelSizes(job, level)));
   ExternalSorter<uint64_t> sorter(job.resources, job.sizes.sort_bytes(), 2 * graph.level().links);
   graph.ForEachLink([&](uint64_t node, uint64_t neighbour, uint32_t) {
     if (node == neighbour) return;
@@ -169,9 +231,10 @@ Level Symmetrise(const Job& job, WeightedGraph& graph) {
     sorter.Add((neighbour << 32) | node);
   });
   LevelWriter writer(job, graph.nodes(), /*weighted=*/false);
-  sorter.Finish([&](std::span<const uint64_t> keys) {
+  const auto write = [&](std::span<const uint64_t> keys) {
     for (const uint64_t key : keys) writer.Add(key >> 32, static_cast<Node>(key), 1);
-  });
+  };
+  sorter.Finish(write, MergeBytes(graph.pager()));
   return writer.Finish();
 }
 

@@ -120,8 +120,8 @@ class Placement {
 }  // namespace
 
 Needs DbhNeeds(const Sizes& sizes) {
-  return {.memory = WeightedGraph::Footprint(sizes, WeightedGraph::Holding::kNever) +
-                    sizes.PerNode<Member>() + (sizes.threads * PartTally::Footprint(sizes.parts))};
+  return {.memory = WeightedGraph::Footprint(sizes) + sizes.PerNode<Member>() +
+                    (sizes.threads * PartTally::Footprint(sizes.parts))};
 }
 
 // An edge goes where its end of lower degree hashes to, so no order and no state are needed.
@@ -129,17 +129,14 @@ void Dbh(const Job& job, const Level& graph, std::span<Part> parts) {
   const Array<Member> members = LoneMembers(job, graph);
   const auto priority = [&](Node node) { return PairOf(members[node].degree, node); };
   std::vector<PartTally> tallies = TallyForEachThread<PartTally>(job);
-  WeightedGraph(job, graph, WeightedGraph::Holding::kNever)
-      .ForEach(nullptr, members.span(), [&](Node node, List list, int worker) {
-        uint64_t best = 0;
-        tallies[worker].Count(
-            list,
-            [&](Node other) {
-              return HashOf(job, Second(std::min(priority(node), priority(other))));
-            },
-            [&](Part part, uint64_t edges) { best = std::max(best, Claim(node, part, edges)); });
-        parts[node] = static_cast<Part>(best);
-      });
+  WeightedGraph(job, graph).ForEach({}, members.span(), [&](Node node, List list, int worker) {
+    uint64_t best = 0;
+    tallies[worker].Count(
+        list,
+        [&](Node other) { return HashOf(job, Second(std::min(priority(node), priority(other)))); },
+        [&](Part part, uint64_t edges) { best = std::max(best, Claim(node, part, edges)); });
+    parts[node] = static_cast<Part>(best);
+  });
   PlaceTheRest(job, parts, [&](Node node) { return members[node].degree > 0; });
 }
 

@@ -19,18 +19,17 @@ static_assert(Unmix64(Mix64(kGoldenGamma)) == kGoldenGamma);
 
 Needs ShuffleNeeds(const Sizes& sizes) {
   const uint64_t bytes = sizes.links / 2 * sizeof(Pair);
-  return {.memory = WeightedGraph::Footprint(sizes, WeightedGraph::Holding::kNever) +
-                    sizes.sort_bytes() + BlockFileWriter::Footprint(Job::kWriteBufferBytes),
+  return {.memory = WeightedGraph::Footprint(sizes) + sizes.sort_bytes() +
+                    BlockFileWriter::Footprint(Job::kWriteBufferBytes),
           .scratch = bytes + SortScratchBytes(bytes, sizes.sort_bytes())};
 }
 
 std::unique_ptr<BlockFile> ShuffleEdges(const Job& job, const Level& graph) {
   const uint64_t salt = job.key.bits();
   ExternalSorter<uint64_t> sorter(job.resources, job.sizes.sort_bytes(), graph.links / 2);
-  WeightedGraph(job, graph, WeightedGraph::Holding::kNever)
-      .ForEachLink([&](Node node, Node neighbour, uint32_t) {
-        if (node < neighbour) sorter.Add(Mix64(PairOf(node, neighbour) ^ salt));
-      });
+  WeightedGraph(job, graph).ForEachLink([&](Node node, Node neighbour, uint32_t) {
+    if (node < neighbour) sorter.Add(Mix64(PairOf(node, neighbour) ^ salt));
+  });
   BlockFileWriter writer(job.resources, Job::kWriteBufferBytes);
   sorter.Finish([&](std::span<const uint64_t> keys) {
     for (const uint64_t key : keys) writer.AppendValue(Unmix64(key) ^ salt);

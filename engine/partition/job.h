@@ -3,17 +3,32 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <memory>
 
 #include "engine/partition/balance.h"
+#include "engine/partition/grain.h"
 #include "storage/base/keyed_random.h"
 #include "storage/scan/scanner.h"
 
 namespace sluice::partition {
 
+// A finished file, as steps hand to one another. An assignment is a Part for each node.
+using Saved = std::shared_ptr<const BlockFile>;
+
 // The sizes that decide a job's memory. A *link* is an undirected edge seen from one of its ends.
 struct Sizes {
   // The bytes held for sorting: a chunk, but no less than the disk needs to stream well.
   uint64_t sort_bytes() const { return std::max(chunk_links * sizeof(uint64_t), MiB(4)); }
+
+  uint64_t batch_nodes() const { return grain.batch_links / 2; }  // The most nodes in a Batch.
+  uint32_t weight_bits() const { return 64 * constraints; }
+  uint64_t link_bytes() const { return weighted ? 2 * sizeof(Node) : sizeof(Node); }
+
+  // The most nodes and links in a window that spans `batches`.
+  uint64_t WindowNodes(uint64_t batches) const { return std::min(nodes, batches * batch_nodes()); }
+  uint64_t WindowLinks(uint64_t batches) const {
+    return std::min(links, batches * grain.batch_links);
+  }
 
   template <typename T>
   uint64_t PerNode() const {
@@ -28,9 +43,10 @@ struct Sizes {
   uint32_t parts = 0;
   size_t constraints = 1;
   int threads = 1;
+  Grain grain;
 };
 
-// What a step takes beside the assignment and the scanner.
+// What a step takes beside the scanner and one writer.
 struct Needs {
   uint64_t memory = 0;
   // METIS's bytes. They stay reserved, since the allocator may keep what is freed.

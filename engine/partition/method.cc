@@ -9,13 +9,36 @@ namespace sluice {
 namespace partition {
 namespace {
 
+// A method that fills an assignment in memory.
+template <Needs (*NeedsOf)(const Sizes&), void (*Fill)(const Job&, const Level&, std::span<Part>)>
+Method InMemory() {
+  const auto needs = [](const Sizes& sizes) {
+    Needs sum = NeedsOf(sizes);
+    sum.memory += sizes.PerNode<Part>();
+    return sum;
+  };
+  const auto run = [](const Job& job, const Level& graph) -> Saved {
+    const Array<Part> parts = job.NewArray<Part>(graph.nodes);
+    Fill(job, graph, parts.span());
+    return job.Save(parts.span());
+  };
+  return {needs, run};
+}
+
+template <Revision kRevision>
+void GremWith(const Job& job, const Level& graph, std::span<Part> parts) {
+  Grem(job, graph, kRevision, parts);
+}
+
 template <Revision kRevision>
 Method GremMethod() {
-  const auto run = [](const Job& job, const Level& graph, std::span<Part> parts) {
-    Grem(job, graph, kRevision, parts);
-  };
-  return {GremNeeds, run, /*keeps_balance=*/true, /*least_chunk=*/0.01};
+  Method method = InMemory<GremNeeds, GremWith<kRevision>>();
+  method.keeps_balance = true;
+  method.least_chunk = 0.01;
+  return method;
 }
+
+Needs HashNeeds(const Sizes&) { return {}; }
 
 // A keyed shuffle rather than a plain hash, so that the parts are exactly even.
 void HashNodes(const Job& job, const Level& graph, std::span<Part> parts) {
@@ -40,18 +63,20 @@ Method MethodOf(PartitionMethod method) {
     case PartitionMethod::kGremFrozen:
       return GremMethod<Revision::kFreeze>();
     case PartitionMethod::kSpring:
-      return {SpringNeeds, Spring};
+      return InMemory<SpringNeeds, Spring>();
     case PartitionMethod::kDbh:
-      return {DbhNeeds, Dbh};
+      return InMemory<DbhNeeds, Dbh>();
     case PartitionMethod::kGreedy:
-      return {ReplicatingNeeds, Greedy};
+      return InMemory<ReplicatingNeeds, Greedy>();
     case PartitionMethod::kHdrf:
-      return {ReplicatingNeeds, Hdrf};
+      return InMemory<ReplicatingNeeds, Hdrf>();
     case PartitionMethod::kTwoPsL:
-      return {TwoPsLNeeds, TwoPsL};
-    case PartitionMethod::kHash:
-      return {
-          .needs = [](const Sizes&) { return Needs{}; }, .run = HashNodes, .reads_edges = false};
+      return InMemory<TwoPsLNeeds, TwoPsL>();
+    case PartitionMethod::kHash: {
+      Method hash = InMemory<HashNeeds, HashNodes>();
+      hash.reads_edges = false;
+      return hash;
+    }
   }
   return {MultilevelNeeds, Multilevel, /*keeps_balance=*/true};
 }

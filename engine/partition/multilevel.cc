@@ -1,7 +1,7 @@
 #include "engine/partition/multilevel.h"
 
 #include <deque>
-#include <optional>
+#include <vector>
 
 #include "engine/partition/bisect.h"
 #include "engine/partition/cluster.h"
@@ -11,8 +11,6 @@
 
 namespace sluice::partition {
 namespace {
-
-using Holding = WeightedGraph::Holding;
 
 constexpr uint64_t kLinksToAttempt = 500'000;
 constexpr int kMostAttempts = 4;
@@ -38,117 +36,102 @@ Sizes CoarsestSizes(const Sizes& sizes) {
 }
 
 uint64_t LevelFootprint(const Sizes& sizes) {
-  const uint64_t contract =
-      sizes.PerNode<Node>() + ContractFootprint(sizes, MostClusters(sizes.nodes));
-  return WeightedGraph::Footprint(sizes, Holding::kIfItFits) +
-         std::max({ClusterFootprint(sizes), contract, RefineFootprint(sizes)});
+  return std::max({ClusterFootprint(sizes), ContractFootprint(sizes), ProjectFootprint(sizes),
+                   RefineFootprint(sizes)});
 }
 
-// The levels of one cycle. The assignment of the coarsest is at the start of `parts`.
+// The levels of one cycle.
 class Hierarchy {
  public:
-  Hierarchy(const Job& job, const Level& graph, std::span<Part> parts)
-      : job_(job), parts_(parts), levels_{graph} {}
+  Hierarchy(const Job& job, const Level& graph) : job_(job), levels_{graph} {}
 
   const Level& coarsest() const { return levels_.back(); }
-  std::span<Part> parts() const { return parts_.first(coarsest().nodes); }
 
-  void Coarsen(bool within_parts, uint64_t enough_nodes, RandomKey key) {
+  // Unless `parts` is null, clusters keep within its parts, and the result is the same assignment
+  // on the coarsest level.
+  Saved Coarsen(Saved parts, uint64_t enough_nodes, RandomKey key) {
     while (coarsest().nodes > enough_nodes) {
       job_.resources.monitor.Report({"coarsening", "levels", maps_.size(), 0});
-      WeightedGraph graph(job_, coarsest(), Holding::kIfItFits);
-      const auto [map, clusters] =
-          Cluster(job_, graph, within_parts ? parts() : std::span<Part>(), key.With(maps_.size()));
-      if (clusters > MostClusters(graph.nodes())) return;
-      levels_.push_back(Contract(job_, graph, map.span(), clusters));
-      maps_.push_back(job_.Save(map.span()));
-      if (!within_parts) continue;
-      for (Node node = 0; node < map.size(); ++node) parts_[map[node]] = parts_[node];
+      Clustering clustering = Cluster(job_, coarsest(), parts, key.With(maps_.size()));
+      if (clustering.clusters > MostClusters(coarsest().nodes)) break;
+      if (parts) parts = ContractParts(job_, coarsest(), clustering, std::move(parts));
+      levels_.push_back(Contract(job_, coarsest(), clustering));
+      maps_.push_back(std::move(clustering));
     }
+    return parts;
   }
 
-  Score RefineCoarsest() const {
-    WeightedGraph graph(job_, coarsest(), Holding::kIfItFits);
-    return Refine(job_, graph, parts());
-  }
-
-  void Uncoarsen() {
+  // Carries an assignment of the coarsest level to the finest, and refines it on each.
+  Saved Uncoarsen(Saved parts) {
     for (const size_t levels = maps_.size(); !maps_.empty();) {
       job_.resources.monitor.Report({"refining", "levels", levels - maps_.size(), levels});
-      Project();
-      RefineCoarsest();
+      levels_.pop_back();
+      parts = ProjectParts(job_, coarsest(), maps_.back(), std::move(parts));
+      maps_.pop_back();
+      parts = Refine(job_, coarsest(), std::move(parts)).parts;
     }
+    return parts;
   }
 
  private:
-  void Project() {
-    const Array<Node> map = job_.Load<Node>(*maps_.back());
-    for (Node node = map.size(); node-- > 0;) parts_[node] = parts_[map[node]];
-    maps_.pop_back();
-    levels_.pop_back();
-  }
-
   const Job& job_;
-  std::span<Part> parts_;
   std::deque<Level> levels_;
-  std::vector<std::unique_ptr<BlockFile>> maps_;  // The map of nodes from each level to the next.
+  std::vector<Clustering> maps_;  // The map of nodes from each level to the next.
 };
 
+Saved PartitionRoughly(const Job& job, const Level& level, RandomKey key) {
+  WeightedGraph graph(job, level);
+  const Array<Part> parts = job.NewArray<Part>(level.nodes);
+  PartitionInMemory(job, graph, CoarsestSizes(job.sizes).links, key, parts.span());
+  return job.Save(parts.span());
+}
+
 // Keeps the best of a few attempts, each judged once it is refined.
-void PartitionCoarsest(const Job& job, const Hierarchy& hierarchy) {
-  const Level& level = hierarchy.coarsest();
+Saved PartitionCoarsest(const Job& job, const Level& level) {
   const auto attempts = std::clamp<int>(kLinksToAttempt / (level.links + 1), 1, kMostAttempts);
-  const Array<Part> best_parts = job.NewArray<Part>(level.nodes);
-  std::optional<Score> best;
+  Refined best;
   for (int attempt = 0; attempt < attempts; ++attempt) {
-    {
-      WeightedGraph graph(job, level, Holding::kNever);
-      PartitionInMemory(job, graph, CoarsestSizes(job.sizes).links, job.key.With(attempt),
-                        hierarchy.parts());
-    }
-    const Score score = hierarchy.RefineCoarsest();
-    if (best && *best <= score) continue;
-    best = score;
-    std::ranges::copy(hierarchy.parts(), best_parts.begin());
+    Refined refined = Refine(job, level, PartitionRoughly(job, level, job.key.With(attempt)));
+    if (attempt == 0 || refined.score < best.score) best = std::move(refined);
   }
-  std::ranges::copy(best_parts, hierarchy.parts().begin());
+  return best.parts;
 }
 
 }  // namespace
 
-// Scratch space is for the sort of one level's links and, as a rule, less than that in levels.
+// Scratch space is for the sort of one level's links and, as a rule, less than that in levels and
+// paged arrays.
 Needs ImproveNeeds(const Sizes& sizes) {
   return {.memory = std::max(LevelFootprint(sizes),
                              LevelFootprint(CoarseSizes(sizes, MostClusters(sizes.nodes)))),
-          .scratch = (16 * sizes.links) + (32 * sizes.nodes)};
+          .scratch = (16 * sizes.links) + (48 * sizes.nodes)};
 }
 
 Needs MultilevelNeeds(const Sizes& sizes) {
   const Sizes coarsest = CoarsestSizes(sizes);
   const uint64_t initial =
-      WeightedGraph::Footprint(coarsest, Holding::kNever) + InitialFootprint(coarsest);
+      WeightedGraph::Footprint(coarsest) + coarsest.PerNode<Part>() + InitialFootprint(coarsest);
   Needs needs = ImproveNeeds(sizes);
-  needs.memory = coarsest.PerNode<Part>() + std::max(needs.memory, initial);
+  needs.memory = std::max(needs.memory, initial);
   needs.metis = BisectFootprint(coarsest.nodes, coarsest.links);
   return needs;
 }
 
-void Multilevel(const Job& job, const Level& graph, std::span<Part> parts) {
-  Hierarchy hierarchy(job, graph, parts);
-  hierarchy.Coarsen(/*within_parts=*/false, CoarsestNodes(job.sizes), job.key);
-  PartitionCoarsest(job, hierarchy);
-  hierarchy.Uncoarsen();
+Saved Multilevel(const Job& job, const Level& graph) {
+  Hierarchy hierarchy(job, graph);
+  hierarchy.Coarsen(/*parts=*/nullptr, CoarsestNodes(job.sizes), job.key);
+  return hierarchy.Uncoarsen(PartitionCoarsest(job, hierarchy.coarsest()));
 }
 
-void Improve(const Job& job, const Level& graph, std::span<Part> parts) {
-  Hierarchy hierarchy(job, graph, parts);
-  hierarchy.RefineCoarsest();
+Saved Improve(const Job& job, const Level& graph, Saved parts) {
+  parts = Refine(job, graph, std::move(parts)).parts;
   for (int cycle = 0; cycle < kCycles; ++cycle) {
-    hierarchy.Coarsen(/*within_parts=*/true, 2 * kClustersPerPart * job.sizes.parts,
-                      job.key.With(~cycle));
-    hierarchy.RefineCoarsest();
-    hierarchy.Uncoarsen();
+    Hierarchy hierarchy(job, graph);
+    parts = hierarchy.Coarsen(std::move(parts), 2 * kClustersPerPart * job.sizes.parts,
+                              job.key.With(~cycle));
+    parts = hierarchy.Uncoarsen(Refine(job, hierarchy.coarsest(), std::move(parts)).parts);
   }
+  return parts;
 }
 
 }  // namespace sluice::partition

@@ -2,18 +2,16 @@
 // undo each contraction and refine. Every level lives on disk, and one at a time is open.
 #pragma once
 
-#include <span>
-
 #include "engine/partition/weighted_graph.h"
 
 namespace sluice::partition {
 
 Needs MultilevelNeeds(const Sizes& sizes);
-void Multilevel(const Job& job, const Level& graph, std::span<Part> parts);
+Saved Multilevel(const Job& job, const Level& graph);
 
 // Improves `parts` in the same way, with clusters that keep within them: moving a coarse node moves
 // many at once. It balances them if it can, and does not raise the cut of a balanced assignment.
 Needs ImproveNeeds(const Sizes& sizes);
-void Improve(const Job& job, const Level& graph, std::span<Part> parts);
+Saved Improve(const Job& job, const Level& graph, Saved parts);
 
 }  // namespace sluice::partition

@@ -66,27 +66,22 @@ void CheckOutputs(FileSystem& fs, const PartitionOptions& options, const Graph& 
   RequireDiskSpace(fs, options.out, dataset.info().bytes);
 }
 
-// Parts that a method has left empty take a node each from parts that can spare one.
-void FillEmptyParts(uint32_t count, std::span<Part> parts) {
-  std::vector<uint64_t> sizes(count);
-  for (const Part part : parts) ++sizes[part];
-  auto empty = std::ranges::find(sizes, 0);
-  for (Node node = 0; node < parts.size() && empty != sizes.end(); ++node) {
-    if (sizes[parts[node]] * count <= parts.size()) continue;
-    --sizes[parts[node]];
-    parts[node] = empty - sizes.begin();
-    *empty = 1;
-    empty = std::find(empty, sizes.end(), 0);
-  }
-}
+// An assignment, and its figures.
+struct Candidate {
+  Saved parts;
+  bool within = true;  // False if it was to be balanced, and some constraint could not be met.
+  PartitionReport report;
+};
 
 class Partitioner {
  public:
-  Partitioner(const Resources& resources, const Graph& dataset, const PartitionOptions& options)
+  Partitioner(const Resources& resources, const Graph& dataset, const PartitionOptions& options,
+              Grain grain)
       : resources_(resources),
         dataset_(dataset),
         info_(dataset.info()),
         options_(options),
+        grain_(grain),
         method_(MethodOf(options.method.value_or(PartitionMethod::kMultilevel))),
         count_(options.parts) {}
 
@@ -97,10 +92,15 @@ class Partitioner {
           Bytes<Part>() + Bytes<bool>() + LeastNodeListMemory(dataset_, resources_.io);
       resources_.memory.Require(bytes, "reading an assignment");
       for_reading = resources_.memory.BudgetFor(bytes);
-      AllocateParts();
+      const auto parts = resources_.memory.AllocateArray<Part>(info_.nodes, "the parts");
       const uint32_t limit = count_ > 0 ? count_ : std::min<uint64_t>(kMaxParts, info_.nodes);
       count_ = std::max(count_, ReadAssignment(resources_, dataset_, options_.from,
-                                               options_.read_from, limit, parts_.span()));
+                                               options_.read_from, limit, parts.span()));
+      if (!options_.dry_run) {
+        BlockFileWriter writer(resources_, Job::kWriteBufferBytes);
+        writer.AppendValues(parts.span());
+        given_ = writer.FinishAndOpen();
+      }
     }
     const Needs needs = NeedsFor(options_.chunk);
     resources_.memory.Require(needs.memory + needs.metis, "partitioning", SmallerChunk());
@@ -113,13 +113,9 @@ class Partitioner {
 
     const Reservation reserved =
         resources_.memory.Reserve(needs.metis + (count_ * kBytesPerPart), "partitioning");
-    if (options_.from.empty()) AllocateParts();
-    Assign();
-    if (!options_.assignment.empty()) {
-      WriteAssignment(resources_, dataset_, Spec(), parts_.span());
-    }
+    const Array<Part> parts = Assign();
     if (!options_.out.empty()) {
-      Rewrite(resources_, dataset_, parts_.span(),
+      Rewrite(resources_, dataset_, parts.span(),
               {options_.out, count_, options_.halo_rows, options_.force});
     }
     report_.scratch_bytes = resources_.scratch.peak_bytes();
@@ -131,7 +127,6 @@ class Partitioner {
   uint64_t Bytes() const {
     return ChargeFor<T>(info_.nodes);
   }
-  void AllocateParts() { parts_ = resources_.memory.AllocateArray<Part>(info_.nodes, "the parts"); }
   ResultSpec Spec() const {
     ResultSpec spec = AssignmentSpec(dataset_, options_.assignment, count_);
     spec.raw_text = options_.raw_text;
@@ -140,11 +135,14 @@ class Partitioner {
 
   bool RunsMethod() const { return options_.from.empty() && count_ > 1; }
   bool Refines() const { return options_.refine && count_ > 1; }
+  // Whether the assignment is balanced even without --refine.
   bool Balances() const {
-    return count_ > 1 && ((RunsMethod() && method_.keeps_balance) || options_.refine ||
-                          options_.imbalance || options_.balance_edges || options_.balance_train);
+    return count_ > 1 && ((RunsMethod() && method_.keeps_balance) || options_.imbalance ||
+                          options_.balance_edges || options_.balance_train);
   }
-  bool ReadsEdges() const { return (RunsMethod() && method_.reads_edges) || Balances(); }
+  bool ReadsEdges() const {
+    return (RunsMethod() && method_.reads_edges) || Balances() || Refines();
+  }
 
   Sizes SizesOf(uint64_t links, uint64_t max_degree, std::optional<double> chunk) const {
     const auto share = [&](double of) {
@@ -158,7 +156,8 @@ class Partitioner {
             .chunk_links = 2 * std::max<uint64_t>(std::min(edges, links / 2), 1),
             .parts = count_,
             .constraints = BalanceOf(info_, options_, count_).constraints,
-            .threads = resources_.pool.threads()};
+            .threads = resources_.pool.threads(),
+            .grain = grain_};
   }
 
   // Bounds for the simple undirected graph, which may not have been made yet.
@@ -177,27 +176,28 @@ class Partitioner {
 
   Needs NeedsFor(std::optional<double> chunk) const {
     const Sizes sizes = PlannedSizes(chunk);
-    const uint64_t graph = WeightedGraph::Footprint(sizes, WeightedGraph::Holding::kNever);
-    Needs needs{.memory = MeasureFootprint(sizes, info_)};
+    Needs needs{.memory = std::max(MeasureFootprint(sizes, info_), WeighFootprint(sizes)),
+                .scratch = 4 * sizeof(Part) * sizes.nodes};
     const auto include = [&](const Needs& step) {
       needs = {std::max(needs.memory, step.memory), std::max(needs.metis, step.metis),
                std::max(needs.scratch, step.scratch)};
     };
     if (RunsMethod()) include(method_.needs(sizes));
     if (Refines()) include(ImproveNeeds(sizes));
-    if (Balances()) include({graph + RebalanceFootprint(sizes)});
+    if (Balances() || Refines()) include({RebalanceFootprint(sizes)});
     if (!IsSimple(info_)) {
-      include({graph + SymmetriseFootprint(sizes), 0, sizes.links * sizeof(uint64_t)});
+      include({SymmetriseFootprint(sizes), 0, sizes.links * sizeof(uint64_t)});
       needs.scratch += sizes.links * sizeof(Node);
     }
-    needs.memory += Shape().Footprint() + BlockFileWriter::Footprint(Job::kWriteBufferBytes);
     if (!options_.assignment.empty()) {
-      include({AssignmentFootprint(dataset_, Spec(), resources_.io)});
+      include({AssignmentFootprint(sizes, dataset_, Spec(), resources_.io)});
     }
+    if (!options_.out.empty()) include({Bytes<Part>()});
+    needs.memory += Shape().Footprint() + BlockFileWriter::Footprint(Job::kWriteBufferBytes);
     if (!options_.out.empty()) {
-      include({LeastRewriteMemory(dataset_), 0, RewriteScratchBytes(dataset_)});
+      include({Bytes<Part>() + LeastRewriteMemory(dataset_), 0, RewriteScratchBytes(dataset_)});
     }
-    needs.memory += (count_ * kBytesPerPart) + (options_.from.empty() ? Bytes<Part>() : 0);
+    needs.memory += count_ * kBytesPerPart;
     return needs;
   }
 
@@ -214,7 +214,48 @@ class Partitioner {
     return "";
   }
 
-  void Assign() {
+  Saved FirstAssignment(const Job& job, const Level& graph) {
+    if (given_) return std::move(given_);
+    if (RunsMethod()) return method_.run(job, graph);
+    BlockFileWriter writer(resources_, Job::kWriteBufferBytes);
+    for (uint64_t node = 0; node < info_.nodes; ++node) writer.AppendValue(Part{0});
+    return writer.FinishAndOpen();
+  }
+
+  Candidate Measured(const Job& job, const Level& stored, Saved parts, bool within = true) const {
+    Candidate candidate{std::move(parts), within, report_};
+    Measure(job, dataset_, stored, candidate.parts, candidate.report);
+    return candidate;
+  }
+
+  Candidate Balanced(const Job& job, const Level& stored, const Level& graph, Saved parts) const {
+    Rebalanced result = Rebalance(job, graph, FillEmptyParts(job, std::move(parts)));
+    return Measured(job, stored, std::move(result.parts), result.within);
+  }
+
+  // Refining can raise the reported cut in two ways: by balancing parts that were far from even,
+  // and by counting once a pair of nodes that several stored edges join.
+  Candidate NoWorseOnceRefined(const Job& job, const Level& stored, const Level& graph,
+                               Candidate plain) const {
+    Candidate refined = Balanced(job, stored, graph, Improve(job, graph, plain.parts));
+    if (refined.report.cut <= plain.report.cut) return refined;
+    const uint64_t largest =
+        std::llround(plain.report.balance * static_cast<double>(info_.nodes) / count_);
+    if (Balances() || largest <= job.balance.most[0]) {
+      resources_.monitor.Notice("--refine found no lower cut, and has changed nothing");
+      return plain;
+    }
+    resources_.monitor.Notice(
+        "evening out the parts would raise the cut, so --refine has left them uneven; pass "
+        "--imbalance 0.03 to balance them even so");
+    Job loose = job;
+    loose.balance.most[0] = largest;
+    refined = Measured(job, stored, Improve(loose, graph, plain.parts));
+    return refined.report.cut <= plain.report.cut ? refined : plain;
+  }
+
+  // Fills the report and writes --assignment. Returns the parts if there is an --out.
+  Array<Part> Assign() {
     Scanner scanner(resources_, Shape(), Caching::kNever);
     uint64_t held = 0;
     Job job{resources_,
@@ -226,35 +267,38 @@ class Partitioner {
     const Level stored = StoredLevel(job, dataset_);
     Level graph = stored;
     if (ReadsEdges() && !IsSimple(info_)) {
-      WeightedGraph directed(job, stored, WeightedGraph::Holding::kNever);
-      graph = Symmetrise(job, directed);
+      graph = Symmetrise(job, stored);
       job.sizes = SizesOf(graph.links, graph.max_degree, options_.chunk);
     }
     graph.node_weights = WeighNodes(job, dataset_, options_, stored);
 
-    if (count_ == 1) std::ranges::fill(parts_, 0);
-    if (RunsMethod()) method_.run(job, graph, parts_.span());
-    if (Refines()) Improve(job, graph, parts_.span());
-    if (RunsMethod() || Balances()) FillEmptyParts(count_, parts_.span());
+    Saved parts = FirstAssignment(job, graph);
+    if (RunsMethod() && !Balances()) parts = FillEmptyParts(job, std::move(parts));
+    Candidate result = Balances() ? Balanced(job, stored, graph, std::move(parts))
+                                  : Measured(job, stored, std::move(parts));
+    if (Refines()) result = NoWorseOnceRefined(job, stored, graph, std::move(result));
     const bool hub_too_heavy = options_.balance_edges && info_.max_degree > job.balance.most[1];
-    if (Balances() && (!Rebalance(job, graph, parts_.span()) || hub_too_heavy)) {
+    if (Balances() && (!result.within || hub_too_heavy)) {
       resources_.monitor.Notice(
           "not every part is within the balance in edges or training nodes: a few nodes weigh too "
           "much for so many parts; try fewer --parts or a larger --imbalance");
     }
-    Measure(job, dataset_, stored, parts_.span(), report_);
+    report_ = result.report;
     report_.chunk_edges = job.sizes.chunk_links / 2;
     report_.most_edges_held = held / 2;
     report_.bytes_read = scanner.stats().bytes_read;
+    if (!options_.assignment.empty()) WriteAssignment(job, dataset_, Spec(), result.parts);
+    return options_.out.empty() ? Array<Part>() : job.Load<Part>(*result.parts);
   }
 
   const Resources& resources_;
   const Graph& dataset_;
   const DatasetInfo& info_;
   const PartitionOptions& options_;
+  Grain grain_;
   Method method_;
   uint32_t count_;  // The number of parts.
-  Array<Part> parts_;
+  Saved given_;     // The assignment from --from.
   PartitionReport report_;
 };
 
@@ -263,11 +307,16 @@ class Partitioner {
 
 PartitionReport Partition(const Resources& resources, const Path& dataset,
                           const PartitionOptions& options) {
+  return Partition(resources, dataset, options, {});
+}
+
+PartitionReport Partition(const Resources& resources, const Path& dataset,
+                          const PartitionOptions& options, const partition::Grain& grain) {
   const Graph stored(resources, dataset);
   RefuseTyped(stored, "`sluice partition`");
   partition::CheckOptions(options, stored);
   partition::CheckOutputs(resources.fs, options, stored);
-  return partition::Partitioner(resources, stored, options).Run();
+  return partition::Partitioner(resources, stored, options, grain).Run();
 }
 
 }  // namespace sluice

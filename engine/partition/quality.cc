@@ -15,10 +15,10 @@ struct Crossings {
 };
 
 // Where edges go both ways, a node's own list says which parts copy it.
-Crossings CountUndirected(const Job& job, WeightedGraph& graph, std::span<const Part> parts) {
+Crossings CountUndirected(const Job& job, WeightedGraph& graph, const NodeArray<Part>& parts) {
   std::vector<PartTally> tallies = TallyForEachThread<PartTally>(job);
   std::vector<PerWorker<Crossings>> counts(job.sizes.threads);
-  graph.ForEach(nullptr, parts, [&](Node node, List list, int worker) {
+  graph.ForEach({.around = {Reads(parts)}}, parts.table(), [&](Node node, List list, int worker) {
     Crossings found;
     tallies[worker].Count(
         list, [&](Node neighbour) { return parts[neighbour]; },
@@ -34,11 +34,12 @@ Crossings CountUndirected(const Job& job, WeightedGraph& graph, std::span<const 
   return sum;
 }
 
-Crossings CountDirected(const Job& job, WeightedGraph& graph, std::span<const Part> parts) {
+Crossings CountDirected(const Job& job, WeightedGraph& graph, const NodeArray<Part>& parts) {
   ExternalSorter<Pair> sorter(job.resources, job.sizes.sort_bytes(), graph.level().links);
-  graph.ForEachLink([&](Node node, Node source, uint32_t) {
+  const auto note = [&](Node node, Node source, uint32_t) {
     if (parts[source] != parts[node]) sorter.Add(PairOf(source, parts[node]));
-  });
+  };
+  graph.ForEachLink(note, {Reads(parts)});
   Crossings sum;
   Pair last = ~Pair{0};
   sorter.Finish([&](std::span<const Pair> copies) {
@@ -48,6 +49,17 @@ Crossings CountDirected(const Job& job, WeightedGraph& graph, std::span<const Pa
   return sum;
 }
 
+// The hash of each chunk of the file seeds that of the next.
+std::string DigestOf(const Job& job, const BlockFile& file) {
+  uint64_t hash = 0;
+  job.scanner.Scan(file, BlockSet({0, file.bytes()}), [&](std::span<const Piece> pieces) {
+    for (const Piece& piece : pieces) {
+      hash = Hash(piece.bytes.first(std::min(piece.end(), file.bytes()) - piece.offset), hash);
+    }
+  });
+  return HexDigest(hash);
+}
+
 double Ratio(uint64_t above, uint64_t below) {
   return below == 0 ? 0 : static_cast<double>(above) / static_cast<double>(below);
 }
@@ -55,24 +67,31 @@ double Ratio(uint64_t above, uint64_t below) {
 }  // namespace
 
 uint64_t MeasureFootprint(const Sizes& sizes, const DatasetInfo& info) {
-  return WeightedGraph::Footprint(sizes, WeightedGraph::Holding::kNever) +
+  return WeightedGraph::Footprint(sizes, WeightedGraph::Holding::kNever,
+                                  {.all = {kBitsOf<Part>}, .around = {kBitsOf<Part>}}) +
          (info.undirected ? sizes.threads * PartTally::Footprint(sizes.parts) : sizes.sort_bytes());
 }
 
-void Measure(const Job& job, const Graph& dataset, const Level& stored, std::span<const Part> parts,
+void Measure(const Job& job, const Graph& dataset, const Level& stored, const Saved& assignment,
              PartitionReport& report) {
   const DatasetInfo& info = dataset.info();
-  WeightedGraph graph(job, stored, WeightedGraph::Holding::kNever);
+  WeightedGraph graph(job, stored, WeightedGraph::Holding::kNever,
+                      MeasureFootprint(LevelSizes(job, stored), info));
+  Pager& pager = graph.pager();
+  const NodeArray<Part> parts(pager, stored.nodes, Visits::kAtRandom, assignment);
   const Crossings crossings =
       info.undirected ? CountUndirected(job, graph, parts) : CountDirected(job, graph, parts);
   report.cut = Ratio(crossings.cut, info.edges);
   report.replication = Ratio(info.nodes + crossings.copies, info.nodes);
 
   std::vector<Weight> loads(job.sizes.parts);
-  for (Node node = 0; node < parts.size(); ++node) {
-    Add(loads[parts[node]], {1, graph.degree(node), 0});
-  }
-  ForEachInSplit(job, dataset, Split::kTrain, [&](Node node) { ++loads[parts[node]][2]; });
+  pager.Sweep(stored.nodes, {Reads(parts), Reads(graph.offsets())}, [&](Range range) {
+    for (Node node = range.begin; node < range.end; ++node) {
+      Add(loads[parts[node]], {1, graph.degree(node), 0});
+    }
+  });
+  ForEachInSplit(pager, dataset, Split::kTrain, Reads(parts),
+                 [&](Node node) { ++loads[parts[node]][2]; });
   const auto balance = [&](size_t i, uint64_t total) {
     const Weight most = std::ranges::max(loads, {}, [&](const Weight& load) { return load[i]; });
     return Ratio(most[i], total) * job.sizes.parts;
@@ -80,7 +99,7 @@ void Measure(const Job& job, const Graph& dataset, const Level& stored, std::spa
   report.balance = balance(0, info.nodes);
   report.edge_balance = balance(1, info.edges);
   report.train_balance = balance(2, info.train);
-  report.digest = HexDigest(Hash(std::as_bytes(parts)));
+  report.digest = DigestOf(job, *assignment);
 }
 
 }  // namespace sluice::partition

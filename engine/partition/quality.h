@@ -1,8 +1,6 @@
 // How good an assignment is, measured on the stored edges.
 #pragma once
 
-#include <span>
-
 #include "engine/partition/weighted_graph.h"
 #include "sluice/partition.h"
 #include "storage/dataset/graph.h"
@@ -13,7 +11,7 @@ namespace sluice::partition {
 uint64_t MeasureFootprint(const Sizes& sizes, const DatasetInfo& info);
 
 // Sets the report's cut, balances, replication and digest.
-void Measure(const Job& job, const Graph& dataset, const Level& stored, std::span<const Part> parts,
+void Measure(const Job& job, const Graph& dataset, const Level& stored, const Saved& assignment,
              PartitionReport& report);
 
 }  // namespace sluice::partition

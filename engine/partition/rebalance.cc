@@ -3,7 +3,6 @@
 #include <numeric>
 
 #include "storage/sort/float_order.h"
-#include "storage/sort/key_sort.h"
 
 namespace sluice::partition {
 namespace {
@@ -14,10 +13,18 @@ constexpr size_t kMostPartsTried = 32;
 // The high 16 bits of a float, as an integer in the same order.
 uint64_t CoarseOrder(float value) { return OrderedBits(value) >> 16; }
 
+Node NodeOfOffer(uint64_t offer) { return static_cast<Node>(offer >> 16); }
+
+// The memory for sorting offers: enough for one from every node, up to a limit.
+uint64_t OfferSortBytes(const Sizes& sizes) {
+  return std::clamp(2 * sizes.PerNode<uint64_t>(), kLeastSortMemory,
+                    std::min(sizes.sort_bytes(), MiB(16)));
+}
+
 }  // namespace
 
 uint64_t Rebalancer::Footprint(const Sizes& sizes) {
-  return sizes.PerNode<uint64_t>() + NodeMarks::Footprint(sizes.nodes) +
+  return OfferSortBytes(sizes) + ChargeFor<uint64_t>(sizes.WindowNodes(1)) +
          (sizes.threads * PartTally::Footprint(sizes.parts));
 }
 
@@ -26,8 +33,8 @@ Rebalancer::Rebalancer(const Job& job, WeightedGraph& graph, Assignment& assignm
       graph_(graph),
       assignment_(assignment),
       tallies_(TallyForEachThread<PartTally>(job)),
-      offered_(job, graph.nodes()),
-      offers_(job.NewArray<uint64_t>(graph.nodes())) {}
+      offered_(graph.pager(), graph.nodes(), Visits::kInOrder),
+      offers_(job.NewArray<uint64_t>(graph.pager().sizes().WindowNodes(1))) {}
 
 void Rebalancer::Run(const NodeMarks& likely, int rounds, NodeMarks& moved) {
   if (assignment_.Overload() > 0) Round(&likely, Rule::kStayWithin, moved);
@@ -51,10 +58,10 @@ float Rebalancer::Relief(Node node) const {
   return relief;
 }
 
-// The loss for each unit of relief, above the best part with room (its own if none), above the
-// node.
+// The loss for each unit of relief, above the node, above the best part with room (its own if
+// none).
 uint64_t Rebalancer::Offer(Node node, List list, PartTally& tally) const {
-  const std::span<const Part> parts = assignment_.parts();
+  const NodeArray<Part>& parts = assignment_.parts();
   const Weight weight = graph_.weights()[node];
   uint64_t kept = 0;
   uint64_t gained = 0;
@@ -104,23 +111,48 @@ std::optional<Part> Rebalancer::AnyPartFor(Rule rule, Node node) {
   return std::nullopt;
 }
 
+// Adds an offer from each node of offered_.
+void Rebalancer::ListOffers(ExternalSorter<uint64_t>& sorter) {
+  const NodeArray<Part>& parts = assignment_.parts();
+  const Pass pass{.wanted = &offered_, .own = {Reads(graph_.weights())}, .around = {Reads(parts)}};
+  graph_.Scan(pass, [&](const Batch& batch) {
+    graph_.Spread(batch, parts.table(), [&](Node node, List list, int worker) {
+      offers_[node - batch.begin] = Offer(node, list, tallies_[worker]);
+    });
+    for (Node node = batch.Next(batch.begin); node < batch.end; node = batch.Next(node + 1)) {
+      sorter.Add(offers_[node - batch.begin]);
+    }
+  });
+  offered_.ForEach({Reads(graph_.offsets()), Reads(graph_.weights()), Reads(parts)},
+                   [&](Node node) {
+                     if (graph_.degree(node) == 0)
+                       sorter.Add(Offer(node, {nullptr, 0, false}, tallies_[0]));
+                   });
+}
+
+// Where the node of `offer` is to go now, if anywhere.
+std::optional<Part> Rebalancer::PartFor(uint64_t offer, Rule rule, bool only_as_offered) {
+  const Node node = NodeOfOffer(offer);
+  const auto preferred = static_cast<Part>(offer);
+  if (Relief(node) == 0) return std::nullopt;
+  if (Allows(rule, node, preferred)) return preferred;
+  // The node's loss was reckoned for a part that has filled up since.
+  if (only_as_offered && preferred != assignment_.parts()[node]) return std::nullopt;
+  return AnyPartFor(rule, node);
+}
+
 bool Rebalancer::Round(const NodeMarks* among, Rule rule, NodeMarks& moved) {
   if (among == nullptr) {
     offered_.Fill();
   } else {
     offered_.Assign(*among);
   }
-  offered_.KeepIf(job_.resources.pool, [&](Node node) { return Relief(node) > 0; });
-  graph_.ForEach(&offered_, assignment_.parts(), [&](Node node, List list, int worker) {
-    offers_[node] = Offer(node, list, tallies_[worker]);
-  });
-  size_t count = 0;
-  offered_.ForEach([&](Node node) {
-    const bool scanned = graph_.degree(node) > 0;
-    offers_[count++] = scanned ? offers_[node] : Offer(node, {nullptr, 0, false}, tallies_[0]);
-  });
-  const std::span<uint64_t> offers = offers_.span().first(count);
-  SortKeys(job_.resources.pool, offers);
+  NodeArray<Part>& parts = assignment_.parts();
+  offered_.KeepIf({Reads(parts), Reads(graph_.weights())},
+                  [&](Node node) { return Relief(node) > 0; });
+  const Pager& pager = graph_.pager();
+  ExternalSorter<uint64_t> sorter(job_.resources, OfferSortBytes(pager.sizes()), offered_.Count());
+  ListOffers(sorter);
 
   open_.resize(job_.sizes.parts);
   std::iota(open_.begin(), open_.end(), 0);
@@ -129,48 +161,53 @@ bool Rebalancer::Round(const NodeMarks* among, Rule rule, NodeMarks& moved) {
   size_t overloaded =
       std::ranges::count_if(open_, [&](Part part) { return !assignment_.HasRoom(part, {}); });
   bool any = false;
-  for (size_t i = 0; i < offers.size() && overloaded > 0; ++i) {
-    const auto node = static_cast<Node>(offers[i] >> 16);
-    const auto preferred = static_cast<Part>(offers[i]);
-    const Part from = assignment_.parts()[node];
-    if (Relief(node) == 0) continue;
-    std::optional<Part> to = preferred;
-    if (!Allows(rule, node, preferred)) {
-      // The node's loss was reckoned for a part that has filled up since.
-      if (among != nullptr && preferred != from) continue;
-      to = AnyPartFor(rule, node);
-    }
-    if (!to) continue;
+  const auto take = [&](uint64_t offer) {
+    if (overloaded == 0) return;
+    const std::optional<Part> to = PartFor(offer, rule, /*only_as_offered=*/among != nullptr);
+    if (!to) return;
+    const Node node = NodeOfOffer(offer);
+    const Part from = parts[node];
     const bool had_room = assignment_.HasRoom(*to, {});
     assignment_.Move(node, *to);
     overloaded += had_room && !assignment_.HasRoom(*to, {}) ? 1 : 0;
     overloaded -= assignment_.HasRoom(from, {}) ? 1 : 0;
     moved.Add(node);
     any = true;
-  }
+  };
+  const Uses uses = {Writes(parts), Reads(graph_.weights()), Writes(moved)};
+  sorter.Finish([&](std::span<const uint64_t> offers) {
+    if (overloaded > 0) pager.PickEach(offers, uses, NodeOfOffer, take);
+  });
   return any;
 }
 
 uint64_t RebalanceFootprint(const Sizes& sizes) {
-  return Rebalancer::Footprint(sizes) + (2 * NodeMarks::Footprint(sizes.nodes));
+  constexpr uint32_t kMark = NodeMarks::kBits;
+  const StepArrays arrays{.all = {kBitsOf<Part>, kMark, kMark, kMark}, .around = {kBitsOf<Part>}};
+  return WeightedGraph::Footprint(sizes, WeightedGraph::Holding::kNever, arrays) +
+         Rebalancer::Footprint(sizes);
 }
 
-bool Rebalance(const Job& job, const Level& level, std::span<Part> parts) {
-  WeightedGraph graph(job, level, WeightedGraph::Holding::kNever);
-  Assignment result(job.balance, job.sizes.parts, graph.weights(), parts);
+Rebalanced Rebalance(const Job& job, const Level& level, Saved given) {
+  WeightedGraph graph(job, level, WeightedGraph::Holding::kNever,
+                      RebalanceFootprint(LevelSizes(job, level)));
+  Pager& pager = graph.pager();
+  NodeArray<Part> parts(pager, level.nodes, Visits::kAtRandom, given);
+  Assignment result(pager, job.balance, graph.weights(), parts);
+  if (result.Overload() == 0) return {std::move(given), true};
   const auto aim_for = [&](const Weight& most) {
     Job aim = job;
     aim.balance.most = most;
-    Assignment assignment(aim.balance, job.sizes.parts, graph.weights(), parts);
-    NodeMarks all(job, level.nodes);
-    NodeMarks moved(job, level.nodes);
+    Assignment assignment(pager, aim.balance, graph.weights(), parts);
+    NodeMarks all(pager, level.nodes, Visits::kInOrder);
+    NodeMarks moved(pager, level.nodes, Visits::kAtRandom);
     all.Fill();
     Rebalancer(aim, graph, assignment).Run(all, kMostRounds, moved);
     result.Recount();
   };
   // With several constraints, parts can jam, each full in one. Aiming lower than needed frees them.
   for (const uint64_t quarters : {4, 3, 2, 0}) {
-    if (result.Overload() == 0) return true;
+    if (result.Overload() == 0) break;
     Weight most = job.balance.most;
     for (size_t i = 0; i < job.balance.constraints; ++i) {
       const uint64_t mean = CeilDiv(job.balance.total[i], job.sizes.parts);
@@ -178,8 +215,32 @@ bool Rebalance(const Job& job, const Level& level, std::span<Part> parts) {
     }
     aim_for(most);
   }
-  aim_for({job.balance.most[0], job.balance.total[1], job.balance.total[2]});
-  return result.Overload() == 0;
+  if (result.Overload() > 0) {
+    aim_for({job.balance.most[0], job.balance.total[1], job.balance.total[2]});
+  }
+  return {parts.Save(pager), result.Overload() == 0};
+}
+
+Saved FillEmptyParts(const Job& job, Saved given) {
+  Pager pager(job, job.sizes, Pager::Footprint(job.sizes, {kBitsOf<Part>}));
+  const uint64_t nodes = job.sizes.nodes;
+  NodeArray<Part> parts(pager, nodes, Visits::kInOrder, given);
+  std::vector<uint64_t> sizes(job.sizes.parts);
+  pager.Sweep(nodes, {Reads(parts)}, [&](Range range) {
+    for (const Part part : parts[range]) ++sizes[part];
+  });
+  auto empty = std::ranges::find(sizes, 0);
+  if (empty == sizes.end()) return given;
+  pager.Sweep(nodes, {Writes(parts)}, [&](Range range) {
+    for (Part& part : parts[range]) {
+      if (empty == sizes.end() || sizes[part] * sizes.size() <= nodes) continue;
+      --sizes[part];
+      part = empty - sizes.begin();
+      *empty = 1;
+      empty = std::find(empty, sizes.end(), 0);
+    }
+  });
+  return parts.Save(pager);
 }
 
 }  // namespace sluice::partition

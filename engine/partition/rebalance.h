@@ -6,11 +6,13 @@
 
 #include "engine/partition/tally.h"
 #include "engine/partition/weighted_graph.h"
+#include "storage/sort/external_sorter.h"
 
 namespace sluice::partition {
 
 class Rebalancer {
  public:
+  // The memory beside its one NodeMarks, which the caller counts among the step's arrays.
   static uint64_t Footprint(const Sizes& sizes);
 
   // The arguments outlive the rebalancer.
@@ -26,6 +28,8 @@ class Rebalancer {
   enum class Rule { kStayWithin, kLowerTheOverload };
 
   bool Round(const NodeMarks* among, Rule rule, NodeMarks& moved);
+  void ListOffers(ExternalSorter<uint64_t>& sorter);
+  std::optional<Part> PartFor(uint64_t offer, Rule rule, bool only_as_offered);
   uint64_t Offer(Node node, List list, PartTally& tally) const;
   float Relief(Node node) const;
   bool Allows(Rule rule, Node node, Part to) const;
@@ -36,15 +40,23 @@ class Rebalancer {
   Assignment& assignment_;
   std::vector<PartTally> tallies_;
   NodeMarks offered_;
-  Array<uint64_t> offers_;
+  Array<uint64_t> offers_;  // The offers of one batch, by node.
   std::vector<Part> open_;  // Parts that may have room.
   size_t next_open_ = 0;
 };
 
+struct Rebalanced {
+  Saved parts;
+  bool within = false;  // Whether every constraint is met. That on nodes always is.
+};
+
+// The footprint of each of the two below.
 uint64_t RebalanceFootprint(const Sizes& sizes);
 
-// Rebalances without refining, and only if there is need. Returns whether every constraint is then
-// met. That on nodes always is.
-bool Rebalance(const Job& job, const Level& level, std::span<Part> parts);
+// Rebalances without refining, and only if there is need.
+Rebalanced Rebalance(const Job& job, const Level& level, Saved given);
+
+// Gives each empty part a node from a part that can spare one.
+Saved FillEmptyParts(const Job& job, Saved given);
 
 }  // namespace sluice::partition

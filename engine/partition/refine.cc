@@ -19,7 +19,7 @@
 namespace sluice::partition {
 namespace {
 
-constexpr uint64_t kNodeSets = 6;
+constexpr size_t kNodeSets = 7;  // With the rebalancer's.
 constexpr uint64_t kLinksToVisit = 100'000'000;
 constexpr uint64_t kFewestSteps = 3;
 constexpr uint64_t kMostSteps = 100;
@@ -39,26 +39,27 @@ struct Change {
 
 class Refiner {
  public:
-  Refiner(const Job& job, WeightedGraph& graph, std::span<Part> parts)
+  Refiner(const Job& job, WeightedGraph& graph, Saved parts)
       : job_(job),
         graph_(graph),
-        parts_(parts),
-        assignment_(job.balance, job.sizes.parts, graph.weights(), parts),
+        pager_(graph.pager()),
+        stale_(pager_, graph.nodes(), Visits::kAtRandom),
+        offered_(pager_, graph.nodes(), Visits::kAtRandom),
+        parts_(pager_, graph.nodes(), Visits::kAtRandom, std::move(parts)),
+        targets_(pager_, graph.nodes(), Visits::kAtRandom),
+        gains_(pager_, graph.nodes(), Visits::kAtRandom),
+        boundary_(pager_, graph.nodes(), Visits::kInOrder),
+        willing_(pager_, graph.nodes(), Visits::kInOrder),
+        moved_(pager_, graph.nodes(), Visits::kInOrder),
+        forced_(pager_, graph.nodes(), Visits::kInOrder),
+        best_parts_(pager_, graph.nodes(), Visits::kInOrder),
+        cut_links_(pager_, graph.nodes(), Visits::kInOrder),
+        assignment_(pager_, job.balance, graph.weights(), parts_),
         rebalancer_(job, graph, assignment_),
-        tallies_(TallyForEachThread<PartTally>(job)),
-        best_parts_(job.NewArray<Part>(parts.size())),
-        targets_(job.NewArray<Part>(parts.size())),
-        gains_(job.NewArray<float>(parts.size())),
-        cut_links_(job.NewArray<float>(parts.size(), 0)),
-        stale_(job, parts.size()),
-        boundary_(job, parts.size()),
-        willing_(job, parts.size()),
-        moved_(job, parts.size()),
-        offered_(job, parts.size()),
-        forced_(job, parts.size()) {}
+        tallies_(TallyForEachThread<PartTally>(job)) {}
 
   // Steps are cheap on a small graph, so it gets more of them, and a first round that dares more.
-  Score Run() {
+  Refined Run() {
     const int steps =
         std::clamp(kLinksToVisit / (graph_.level().links + 1), kFewestSteps, kMostSteps);
     if (steps < 2 * kMostIdleSteps) {
@@ -67,7 +68,7 @@ class Refiner {
       Round(kDaring, steps / 2);
       Round(kCareful, steps / 2);
     }
-    return best_;
+    return {parts_.Save(pager_), best_};
   }
 
  private:
@@ -85,27 +86,30 @@ class Refiner {
       idle = gains ? 0 : idle + 1;
       if (score < best_) {
         best_ = score;
-        std::ranges::copy(parts_, best_parts_.begin());
+        pager_.Copy(parts_, best_parts_);
       }
       if (steps == 0 || idle > kMostIdleSteps || best_ == Score{} || !Step()) break;
     }
-    std::ranges::copy(best_parts_, parts_.begin());
+    pager_.Copy(best_parts_, parts_);
     assignment_.Recount();
   }
 
   // Brings the stale nodes up to date.
   void Rate() {
     std::vector<PerWorker<Change>> changes(job_.sizes.threads);
-    const Part* const parts = parts_.data();
-    graph_.ForEach(&stale_, parts_, [&](Node node, List list, int worker) {
-      const Part own = parts[node];
+    const Pass pass{.wanted = &stale_,
+                    .own = {Writes(cut_links_), Writes(gains_), Writes(targets_), Writes(boundary_),
+                            Writes(willing_)},
+                    .around = {Reads(parts_)}};
+    graph_.ForEach(pass, parts_.table(), [&](Node node, List list, int worker) {
+      const Part own = parts_[node];
       uint64_t all = 0;
       uint64_t kept = 0;
       // The best move: its links, above a number that breaks ties, above the part.
       uint64_t best = 0;
       const auto salt = static_cast<Part>(Mix64(job_.key.bits() + node));
       tallies_[worker].Count(
-          list, [&](Node neighbour) { return parts[neighbour]; },
+          list, [&](Node neighbour) { return parts_[neighbour]; },
           [&](Part part, uint64_t links) {
             all += links;
             kept += part == own ? links : 0;
@@ -130,14 +134,18 @@ class Refiner {
     const bool rested = moved_.Count() > 0;
     offered_.AssignDifference(willing_, moved_);
     moved_.Clear();
-    graph_.ForEach(&offered_, parts_, [&](Node node, List list, int) {
+    const Pass pass{
+        .wanted = &offered_,
+        .own = {Writes(moved_)},
+        .around = {Reads(parts_), Reads(offered_), Reads(gains_), Reads(targets_), Writes(stale_)}};
+    graph_.ForEach(pass, parts_.table(), [&](Node node, List list, int) {
       if (!StandsAfterBetterOffers(node, list)) return;
       moved_.Add(node);
       MarkStale(node, list);
     });
     // A part may give way to its neighbours, but not wither.
     const uint64_t least = CeilDiv(job_.balance.total[0], 2 * uint64_t{job_.sizes.parts});
-    moved_.ForEach([&](Node node) {
+    moved_.ForEach({Writes(parts_), Reads(targets_), Reads(graph_.weights())}, [&](Node node) {
       if (assignment_.load(parts_[node])[0] < least + graph_.weights()[node][0]) return;
       assignment_.Move(node, targets_[node]);
     });
@@ -172,10 +180,12 @@ class Refiner {
       const float loss = -gains_[node] / static_cast<float>(graph_.weights()[node][0]);
       return OrderedBits(std::max(loss, 0.0F)) >> 21;
     };
-    offered_.KeepIf(job_.resources.pool,
+    const Uses for_losses = {Reads(gains_), Reads(graph_.weights())};
+    offered_.KeepIf({Reads(parts_)},
                     [&](Node node) { return !assignment_.HasRoom(parts_[node], {}); });
     std::array<uint64_t, 1 << 11> weights{};
-    offered_.ForEach([&](Node node) { weights[loss_class(node)] += graph_.weights()[node][0]; });
+    offered_.ForEach(for_losses,
+                     [&](Node node) { weights[loss_class(node)] += graph_.weights()[node][0]; });
     uint64_t wanted = kShortlistSlack * job_.balance.total[0] / graph_.nodes();
     for (uint32_t part = 0; part < job_.sizes.parts; ++part) {
       const uint64_t load = assignment_.load(part)[0];
@@ -183,7 +193,7 @@ class Refiner {
     }
     size_t classes = 0;
     for (uint64_t sum = 0; classes < weights.size() && sum < wanted;) sum += weights[classes++];
-    offered_.KeepIf(job_.resources.pool, [&](Node node) { return loss_class(node) < classes; });
+    offered_.KeepIf(for_losses, [&](Node node) { return loss_class(node) < classes; });
   }
 
   void Rebalance() {
@@ -195,26 +205,28 @@ class Refiner {
       stale_.Fill();
       return;
     }
-    graph_.ForEach(&forced_, std::span<Part>(),
+    graph_.ForEach({.wanted = &forced_, .around = {Writes(stale_)}}, std::span<Part>(),
                    [&](Node node, List list, int) { MarkStale(node, list); });
   }
 
   const Job& job_;
   WeightedGraph& graph_;
-  std::span<Part> parts_;
-  Assignment assignment_;
-  Rebalancer rebalancer_;
-  std::vector<PartTally> tallies_;
-  Array<Part> best_parts_;
-  Array<Part> targets_;
-  Array<float> gains_;
-  Array<float> cut_links_;
+  Pager& pager_;
+  // The arrays come in the order of their claims on the room.
   NodeMarks stale_;  // The nodes that have moved, or whose neighbours have, since they were rated.
+  NodeMarks offered_;
+  NodeArray<Part> parts_;
+  NodeArray<Part> targets_;
+  NodeArray<float> gains_;
   NodeMarks boundary_;  // The nodes that have links to other parts, or no links.
   NodeMarks willing_;
   NodeMarks moved_;
-  NodeMarks offered_;
   NodeMarks forced_;
+  NodeArray<Part> best_parts_;
+  NodeArray<float> cut_links_;
+  Assignment assignment_;
+  Rebalancer rebalancer_;
+  std::vector<PartTally> tallies_;
   float daring_ = 0;
   Score best_{.overload = INFINITY};
   int64_t cut_ = 0;
@@ -223,13 +235,19 @@ class Refiner {
 }  // namespace
 
 uint64_t RefineFootprint(const Sizes& sizes) {
-  return Rebalancer::Footprint(sizes) + (sizes.threads * PartTally::Footprint(sizes.parts)) +
-         (2 * sizes.PerNode<Part>()) + (2 * sizes.PerNode<float>()) +
-         (kNodeSets * NodeMarks::Footprint(sizes.nodes));
+  constexpr uint32_t kMark = NodeMarks::kBits;
+  StepArrays arrays{
+      .all = {kBitsOf<Part>, kBitsOf<Part>, kBitsOf<Part>, kBitsOf<float>, kBitsOf<float>},
+      .around = {kBitsOf<Part>, kBitsOf<Part>, kBitsOf<float>, kMark, kMark}};
+  arrays.all.insert(arrays.all.end(), kNodeSets, kMark);
+  return WeightedGraph::Footprint(sizes, WeightedGraph::Holding::kIfItFits, arrays) +
+         Rebalancer::Footprint(sizes) + (sizes.threads * PartTally::Footprint(sizes.parts));
 }
 
-Score Refine(const Job& job, WeightedGraph& graph, std::span<Part> parts) {
-  return Refiner(job, graph, parts).Run();
+Refined Refine(const Job& job, const Level& level, Saved parts) {
+  WeightedGraph graph(job, level, WeightedGraph::Holding::kIfItFits,
+                      RefineFootprint(LevelSizes(job, level)));
+  return Refiner(job, graph, std::move(parts)).Run();
 }
 
 }  // namespace sluice::partition

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <compare>
-#include <span>
 
 #include "engine/partition/weighted_graph.h"
 
@@ -16,9 +15,14 @@ struct Score {
   auto operator<=>(const Score&) const = default;
 };
 
+struct Refined {
+  Saved parts;
+  Score score;
+};
+
 uint64_t RefineFootprint(const Sizes& sizes);
 
-// Refines `parts`. It balances them if it can, and never makes their score worse.
-Score Refine(const Job& job, WeightedGraph& graph, std::span<Part> parts);
+// Refines the assignment `parts`. It balances it if it can, and never makes its score worse.
+Refined Refine(const Job& job, const Level& level, Saved parts);
 
 }  // namespace sluice::partition

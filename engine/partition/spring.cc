@@ -68,10 +68,9 @@ class Merger {
 
   void FindRichestNeighbours(const Level& graph) {
     const Array<Node> of_node = job_.NewArray(graph.nodes, kNone);
-    WeightedGraph(job_, graph, WeightedGraph::Holding::kNever)
-        .ForEach(nullptr, members_, [&](Node node, List list, int) {
-          list.ForEach([&](Node neighbour, uint32_t) { KeepRicher(of_node[node], neighbour); });
-        });
+    WeightedGraph(job_, graph).ForEach({}, members_, [&](Node node, List list, int) {
+      list.ForEach([&](Node neighbour, uint32_t) { KeepRicher(of_node[node], neighbour); });
+    });
     for (Node node = 0; node < graph.nodes; ++node) {
       KeepRicher(richest_[members_[node].cluster], of_node[node]);
     }
@@ -89,8 +88,7 @@ class Merger {
 
 Needs SpringNeeds(const Sizes& sizes) {
   const uint64_t merger = (2 * sizes.PerNode<Node>()) + sizes.PerNode<uint64_t>() +
-                          std::max(WeightedGraph::Footprint(sizes, WeightedGraph::Holding::kNever),
-                                   DealFootprint(sizes));
+                          std::max(WeightedGraph::Footprint(sizes), DealFootprint(sizes));
   Needs needs = ShuffleNeeds(sizes);
   needs.memory = sizes.PerNode<Member>() + std::max(needs.memory, merger);
   return needs;

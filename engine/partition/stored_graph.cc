@@ -27,11 +27,30 @@ void ScanNodes(const Job& job, const BlockFile& file,
   });
 }
 
+// Checks that the lists follow one another, and that none is longer than the manifest says.
+void CheckOffsets(const Job& job, const BlockFile& file, const DatasetInfo& info) {
+  uint64_t last = 0;
+  bool sound = file.bytes() == (info.nodes + 1) * sizeof(uint64_t);
+  job.scanner.Scan(file, BlockSet({0, file.bytes()}), [&](std::span<const Piece> pieces) {
+    for (const Piece& piece : pieces) {
+      const std::span offsets(
+          reinterpret_cast<const uint64_t*>(piece.bytes.data()),
+          (std::min(piece.end(), file.bytes()) - piece.offset) / sizeof(uint64_t));
+      if (sound && piece.offset == 0) sound = offsets[0] == 0;
+      for (const uint64_t offset : offsets) {
+        sound &= offset - std::exchange(last, offset) <= info.max_degree && offset <= info.edges;
+      }
+    }
+  });
+  if (!sound || last != info.edges) FailOutOfRange(file);
+}
+
 }  // namespace
 
 bool IsSimple(const DatasetInfo& info) { return info.undirected && info.relations == 0; }
 
 Level StoredLevel(const Job& job, const Graph& dataset) {
+  CheckOffsets(job, *dataset.adjacency().offsets.stored, dataset.info());
   ScanNodes(job, dataset.adjacency().neighbours.file(), [](std::span<const Node>) {});
   return {.nodes = dataset.info().nodes,
           .links = dataset.info().edges,
@@ -40,11 +59,12 @@ Level StoredLevel(const Job& job, const Graph& dataset) {
           .lists = dataset.adjacency().neighbours.stored};
 }
 
-void ForEachInSplit(const Job& job, const Graph& dataset, Split split,
+void ForEachInSplit(const Pager& pager, const Graph& dataset, Split split, Use use,
                     const std::function<void(Node)>& visit) {
   if (SplitSize(dataset.info(), split) == 0) return;
-  ScanNodes(job, dataset.split(split).file(),
-            [&](std::span<const Node> nodes) { std::ranges::for_each(nodes, visit); });
+  ScanNodes(pager.job(), dataset.split(split).file(), [&](std::span<const Node> nodes) {
+    pager.PickEach(nodes, {use}, std::identity(), visit);
+  });
 }
 
 Balance BalanceOf(const DatasetInfo& info, const PartitionOptions& options, uint32_t parts) {
@@ -55,23 +75,33 @@ Balance BalanceOf(const DatasetInfo& info, const PartitionOptions& options, uint
   return Balance::Of(constraints, total, parts, options.imbalance.value_or(kDefaultImbalance));
 }
 
-std::unique_ptr<BlockFile> WeighNodes(const Job& job, const Graph& dataset,
-                                      const PartitionOptions& options, const Level& stored) {
+uint64_t WeighFootprint(const Sizes& sizes) {
+  return WeightedGraph::Footprint(sizes, WeightedGraph::Holding::kNever,
+                                  {.all = {NodeMarks::kBits}});
+}
+
+Saved WeighNodes(const Job& job, const Graph& dataset, const PartitionOptions& options,
+                 const Level& stored) {
   if (job.balance.constraints == 1) return nullptr;
-  NodeMarks train(job, stored.nodes);
+  WeightedGraph graph(job, stored, WeightedGraph::Holding::kNever,
+                      WeighFootprint(LevelSizes(job, stored)));
+  Pager& pager = graph.pager();
+  NodeMarks train(pager, stored.nodes, Visits::kAtRandom);
   if (options.balance_train) {
-    ForEachInSplit(job, dataset, Split::kTrain, [&](Node node) { train.Add(node); });
+    ForEachInSplit(pager, dataset, Split::kTrain, Writes(train),
+                   [&](Node node) { train.Add(node); });
   }
-  const WeightedGraph graph(job, stored, WeightedGraph::Holding::kNever);
   BlockFileWriter writer(job.resources, Job::kWriteBufferBytes);
-  for (Node node = 0; node < stored.nodes; ++node) {
-    writer.AppendValue(uint64_t{1});
-    if (WeighsEdges(dataset.info(), options)) {
-      // A hub that no part has room for fills one, and the others are balanced without it.
-      writer.AppendValue(std::min(graph.degree(node), job.balance.most[1]));
+  pager.Sweep(stored.nodes, {Reads(train), Reads(graph.offsets())}, [&](Range range) {
+    for (Node node = range.begin; node < range.end; ++node) {
+      writer.AppendValue(uint64_t{1});
+      if (WeighsEdges(dataset.info(), options)) {
+        // A hub that no part has room for fills one, and the others are balanced without it.
+        writer.AppendValue(std::min(graph.degree(node), job.balance.most[1]));
+      }
+      if (options.balance_train) writer.AppendValue(uint64_t{train.Contains(node)});
     }
-    if (options.balance_train) writer.AppendValue(uint64_t{train.Contains(node)});
-  }
+  });
   return writer.FinishAndOpen();
 }
 

@@ -7,7 +7,7 @@
 namespace sluice::partition {
 
 Array<Member> LoneMembers(const Job& job, const Level& graph) {
-  const WeightedGraph lists(job, graph, WeightedGraph::Holding::kNever);
+  const WeightedGraph lists(job, graph);
   Array<Member> members = job.NewArray<Member>(graph.nodes);
   for (Node node = 0; node < graph.nodes; ++node) {
     members[node] = {node, static_cast<uint32_t>(lists.degree(node))};

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "engine/partition/weighted_graph.h"
+#include "engine/partition/batch.h"
 
 namespace sluice::partition {
 

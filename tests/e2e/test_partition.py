@@ -243,6 +243,22 @@ def test_the_least_budget_holds_and_changes_nothing(sluice, small_graph, tmp_pat
     assert manifests[0] == manifests[1]
 
 
+def test_millions_of_nodes_are_cut_in_a_budget_that_does_not_follow_them(sluice, tmp_path):
+    edges = np.random.default_rng(0).integers(3_000_000, size=(20_000, 2))
+    np.save(tmp_path / "edges.npy", edges)
+    least = {}
+    for nodes in (3_000_000, 9_000_000):
+        data = tmp_path / str(nodes)
+        flags = ["--edges", tmp_path / "edges.npy", "--node-count", nodes, "--undirected"]
+        sluice("import", data, *flags)
+        least[nodes] = sluice.least_memory("partition", data, "--parts", 8)
+    assert least[9_000_000] <= least[3_000_000] + (2 << 20)
+    command = ["partition", tmp_path / "3000000", "--parts", 8]
+    tight = sluice(*command, "--memory", least[3_000_000])
+    assert tight["peak_rss_bytes"] <= least[3_000_000]
+    assert tight["digest"] == sluice(*command)["digest"]
+
+
 def assert_laid_out(stored, part):
     starts = stored.array("part-offsets", "<u8").tolist()
     halo_starts = stored.array("halo-offsets", "<u8").tolist()

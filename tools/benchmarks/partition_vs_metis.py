@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Every partitioner beside METIS, on graphs whose ids are shuffled. Prints Markdown tables.
 
-real    The seven graphs in --data at 8, 32 and 128 parts. Also writes --plot.
-large   make_graph.py at scale 0.01 beside METIS, and at scale 0.1 (12 GB of disk) alone.
+real     The seven graphs in --data at 8, 32 and 128 parts. Also writes --plot.
+large    make_graph.py at scale 0.01 beside METIS, and at scale 0.1 (12 GB of disk) alone.
+budgets  `generate` at scales 0.03 and 0.3 (12 GB of disk), in less and less memory.
 
 Run it with the Python of `make peers`, on an idle machine. Exits with 1 if a target is missed.
 """
@@ -180,6 +181,22 @@ class Benchmark:
         header = ["Scale", "Parts", "Cut", "Balance", "Replication", "Seconds", "Peak RSS, MiB"]
         table(["Method", *header], (cells(*row) for row in rows))
 
+    def budgets(self) -> None:
+        rows = []
+        for scale, budgets in [(0.03, ["8GiB", "least"]), (0.3, ["8GiB", "512MiB"])]:
+            self.sluice("generate", "--scale", scale, "--dim", 1, "--force")
+            least = str(self.partition(8, "--dry-run")["minimum_memory"])
+            runs = [self.partition(8, f"--memory {b.replace('least', least)}") for b in budgets]
+            ample, tight = runs
+            self.expect(tight["digest"] == ample["digest"], f"scale {scale}: the same assignment")
+            if scale == 0.3:
+                self.expect(tight["seconds"] <= 2 * ample["seconds"], "512 MiB: twice the time")
+                self.expect(tight["peak_rss_bytes"] <= 512 << 20, "512 MiB: within the budget")
+            for budget, run in zip(budgets, runs, strict=True):
+                cost = [f"{run['seconds']:.1f}", f"{run['peak_rss_bytes'] >> 20:,}"]
+                rows.append([scale, budget, f"{run['cut']:.3f}", *cost])
+        table(["Scale", "`--memory`", "Cut", "Seconds", "Peak RSS, MiB"], rows)
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(
@@ -189,14 +206,14 @@ def main() -> None:
     parser.add_argument("--data", type=Path, help="has a folder with edges.csv.gz for each graph")
     parser.add_argument("--plot", type=Path, help="an .svg or .png to write")
     parser.add_argument("--sluice", type=Path, default=HERE.parents[1] / "build/bin/sluice")
-    parser.add_argument("--jobs", default="real,large")
+    parser.add_argument("--jobs", default="real,large,budgets")
     args = parser.parse_args()
     if "real" in args.jobs and not args.data:
         parser.error("the job `real` needs --data")
     args.work.mkdir(parents=True)
     benchmark = Benchmark(args)
     for name in args.jobs.split(","):
-        {"real": benchmark.real, "large": benchmark.large}[name]()
+        {"real": benchmark.real, "large": benchmark.large, "budgets": benchmark.budgets}[name]()
     shutil.rmtree(args.work)
     if benchmark.missed:
         sys.exit("missed: " + "; ".join(benchmark.missed))

@@ -74,7 +74,7 @@ class Scale(Benchmark):
         self.stages()
 
     def stages(self) -> None:
-        """The default partitioner needs more than 2 GiB for this many nodes."""
+        """The default partitioner runs by itself, with no limit on its scratch space."""
         parts = ["partition", self.data, "--parts", 8, "--assignment", self.folder / "parts.csv"]
         test = [
             "predict",
