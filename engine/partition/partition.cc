@@ -184,11 +184,12 @@ class Partitioner {
     };
     if (RunsMethod()) include(method_.needs(sizes));
     if (Refines()) include(ImproveNeeds(sizes));
-    if (Balances() || Refines()) include({RebalanceFootprint(sizes)});
+    if (Balances() || Refines()) include({RebalanceFootprint(sizes), 0, RebalanceScratch(sizes)});
     if (!IsSimple(info_)) {
       include({SymmetriseFootprint(sizes), 0, sizes.links * sizeof(uint64_t)});
       needs.scratch += sizes.links * sizeof(Node);
     }
+    if (sizes.constraints > 1) needs.scratch += sizes.nodes * sizes.weight_bits() / 8;
     if (!options_.assignment.empty()) {
       include({AssignmentFootprint(sizes, dataset_, Spec(), resources_.io)});
     }

@@ -181,6 +181,12 @@ bool Rebalancer::Round(const NodeMarks* among, Rule rule, NodeMarks& moved) {
   return any;
 }
 
+// The offers' sort, and the parts as first found, given, paged and saved.
+uint64_t RebalanceScratch(const Sizes& sizes) {
+  return SortScratchBytes(sizeof(uint64_t) * sizes.nodes, OfferSortBytes(sizes)) +
+         (((4 * sizeof(Part)) + 1) * sizes.nodes);
+}
+
 uint64_t RebalanceFootprint(const Sizes& sizes) {
   constexpr uint32_t kMark = NodeMarks::kBits;
   const StepArrays arrays{.all = {kBitsOf<Part>, kMark, kMark, kMark}, .around = {kBitsOf<Part>}};

@@ -50,8 +50,9 @@ struct Rebalanced {
   bool within = false;  // Whether every constraint is met. That on nodes always is.
 };
 
-// The footprint of each of the two below.
+// The memory and the scratch space of each of the two below, in bytes.
 uint64_t RebalanceFootprint(const Sizes& sizes);
+uint64_t RebalanceScratch(const Sizes& sizes);
 
 // Rebalances without refining, and only if there is need.
 Rebalanced Rebalance(const Job& job, const Level& level, Saved given);

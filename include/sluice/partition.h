@@ -42,7 +42,8 @@ struct PartitionOptions {
   std::optional<double> chunk;
 
   // How far a part may be above the mean. Otherwise 3% for multilevel, GREM, `refine` and the two
-  // options below, and whatever the method gives for the rest.
+  // options below, and whatever the method gives for the rest. `refine` gives up its 3% where that
+  // would raise the cut.
   std::optional<double> imbalance;
   bool balance_edges = false;  // Balance the parts' edges as well as their nodes.
   bool balance_train = false;

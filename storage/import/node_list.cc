@@ -104,6 +104,7 @@ struct ListRequest {
   const ReadOptions& options;
   std::function<IdColumns(const TableInfo&)> id_columns;
   OtherColumns others;
+  bool records = false;  // As in TableRequest.
 };
 
 std::unique_ptr<BlockFile> ReadRanks(const Resources& resources, const Graph& dataset,
@@ -116,8 +117,11 @@ std::unique_ptr<BlockFile> ReadRanks(const Resources& resources, const Graph& da
   const std::vector<Source> sources = ListSources(resources.fs, {&file, 1});
   DataCheck check({.ragged_rows = Remedy::kKeep});
   Shards shards(resources, sources,
-                {.role = request.role, .options = request.options, .doubt_is_row = true}, check,
-                "nodes");
+                {.role = request.role,
+                 .options = request.options,
+                 .doubt_is_row = true,
+                 .records = request.records},
+                check, "nodes");
   size_t ids_in_row = 1;
   while (Table* table = shards.NextTable()) {
     const TableInfo& info = table->info();
@@ -362,11 +366,9 @@ std::unique_ptr<BlockFile> ReadNodeList(const Resources& resources, const Graph&
     if (!others || table.format != FileFormat::kNpy) return IdColumns{{ListColumn(table)}};
     return IdColumns{{FindColumn(table, Meaning::kNode).value_or(0)}};
   };
-  // An array may hold records only as a list of nodes.
-  const bool as_labels = others && file.extension() != ".npy";
-  return ReadNodes(
-      resources, dataset, file,
-      {as_labels ? InputRole::kLabels : InputRole::kNodeList, options, choose, others});
+  return ReadNodes(resources, dataset, file,
+                   {others ? InputRole::kLabels : InputRole::kNodeList, options, choose, others,
+                    /*records=*/static_cast<bool>(others)});
 }
 
 uint64_t LeastNodeListMemory(const Graph& dataset, IoBackend io) {

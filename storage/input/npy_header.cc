@@ -134,8 +134,11 @@ NpyHeader ReadNpyHeader(ByteStream& stream, const std::string& name, NpyRecords 
   const std::string_view descr = ValueOf(dict, "descr", name);
   const bool has_fields = descr[0] == '[' && records == NpyRecords::kAccept;
   has_fields ? ParseFields(descr, name, header) : ParseType(descr, name, header);
-  header.fortran_order = ValueOf(dict, "fortran_order", name).starts_with("True");
-  header.shape = ParseShape(ValueOf(dict, "shape", name), name);
+  // A field's name may contain a key's, so the other keys are looked for after the fields.
+  const std::string_view rest =
+      has_fields ? descr.substr(descr.find(")]")) : std::string_view(dict);
+  header.fortran_order = ValueOf(rest, "fortran_order", name).starts_with("True");
+  header.shape = ParseShape(ValueOf(rest, "shape", name), name);
   if (has_fields && header.shape.size() != 1) FailRecords(name);
   return header;
 }

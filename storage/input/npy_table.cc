@@ -142,10 +142,8 @@ std::unique_ptr<Table> OpenNpyTable(const Resources& resources, std::unique_ptr<
          "header, or import it with --edge-axis rows or --edge-axis columns",
          source.name(), rows, columns);
   };
-  // The other roles take an array's columns by position, and so could mistake a record's fields.
-  const bool named = request.role == InputRole::kNodeList;
   return std::make_unique<NpyTable>(resources, std::move(input), transpose,
-                                    named ? NpyRecords::kAccept : NpyRecords::kRefuse);
+                                    request.records ? NpyRecords::kAccept : NpyRecords::kRefuse);
 }
 
 }  // namespace sluice

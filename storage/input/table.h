@@ -26,6 +26,7 @@ struct TableRequest {
   std::string scope;  // For advice: what limits a flag to this input, such as "labels=".
   // Whether Parquet's dates and timestamps are given as times, rather than as opaque text.
   bool time_cells = false;
+  bool records = false;  // Whether an .npy may hold records, whose fields are then found by name.
 };
 
 // What a graph format says beyond its rows.

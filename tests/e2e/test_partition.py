@@ -99,7 +99,9 @@ def test_a_directed_graph_is_cut_as_undirected_and_measured_as_stored(sluice, to
     assert_reports(report, town.directed, read_assignment(out), 4)
 
 
-@pytest.mark.parametrize("name", ["a.csv", "a.parquet", "a.npy", "a.part", "a.graph.part.5"])
+@pytest.mark.parametrize(
+    "name", ["a.csv", "a.parquet", "a.npy", "a.NPY", "a.part", "a.graph.part.5"]
+)
 def test_an_assignment_reads_back(sluice, town, tmp_path, name):
     written = sluice("partition", town.data, "--parts", 5, "--assignment", tmp_path / name)
     read = sluice("partition", town.data, "--from", tmp_path / name)
@@ -109,7 +111,7 @@ def test_an_assignment_reads_back(sluice, town, tmp_path, name):
 def test_arrays_of_integer_ids_read_back_in_any_layout(sluice, small_graph, tmp_path):
     written = sluice("partition", small_graph, "--parts", 3, "--assignment", tmp_path / "a.npy")
     ours = np.load(tmp_path / "a.npy")[::-1]
-    swapped = np.zeros(len(ours), [("part", "u1"), ("score", "<f4"), ("node", "<i4")])
+    swapped = np.zeros(len(ours), [("part", "u1"), ("shape", "<f4"), ("node", "<i4")])
     swapped["node"], swapped["part"] = ours["node"], ours["part"]
     np.save(tmp_path / "swapped.npy", swapped)
     np.save(tmp_path / "plain.npy", np.stack([ours["node"], ours["part"]], axis=1))
@@ -124,6 +126,13 @@ def test_arrays_of_integer_ids_read_back_in_any_layout(sluice, small_graph, tmp_
 def test_records_whose_fields_are_not_plain_are_refused(sluice, town, tmp_path, part):
     np.save(tmp_path / "a.npy", np.zeros(NODES, [("node", "<U12"), part]))
     assert "array of records" in sluice.fails("partition", town.data, "--from", tmp_path / "a.npy")
+
+
+def test_only_an_assignment_may_be_an_array_of_records(sluice, small_graph, tmp_path):
+    sluice("train", small_graph, "--out", tmp_path / "run", "--epochs", 1, "--fanout", "2")
+    np.save(tmp_path / "mask.npy", np.ones(8, [("test_mask", "?")]))
+    predict = ["predict", tmp_path / "run", small_graph, "--out", tmp_path / "p.csv"]
+    assert "array of records" in sluice.fails(*predict, "--nodes", tmp_path / "mask.npy")
 
 
 def test_every_format_holds_the_same_assignment(sluice, town, tmp_path):

@@ -6,7 +6,7 @@ cd "$(dirname "$0")/../.."
 . tools/dev/sanitizer_options.sh
 unset SLUICE_TEST_DATA
 # Those that repeat a job hundreds of times would take too long.
-slow='Any(File)?Call|EveryBudget|AnyBudgetAnd|AnyStop|AHubWhose|PagingChangesNothing(In|When)|NeverTheWeights|NeitherTheReader'
+slow='Any(File)?Call|EveryBudget|AnyBudgetAnd|AnyStop|AHubWhose|NeverTheWeights|NeitherTheReader'
 for preset in ${*:-asan tsan}; do
   test -f "build-$preset/build.ninja" || cmake --preset "$preset"
   cmake --build "build-$preset" --target storage_tests engine_tests fuzz_tests
