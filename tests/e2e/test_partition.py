@@ -131,7 +131,7 @@ def test_records_whose_fields_are_not_plain_are_refused(sluice, town, tmp_path, 
 def test_only_an_assignment_may_be_an_array_of_records(sluice, small_graph, tmp_path):
     sluice("train", small_graph, "--out", tmp_path / "run", "--epochs", 1, "--fanout", "2")
     np.save(tmp_path / "mask.npy", np.ones(8, [("test_mask", "?")]))
-    predict = ["predict", tmp_path / "run", small_graph, "--out", tmp_path / "p.csv"]
+    predict = ["predict", tmp_path / "run", "--out", tmp_path / "p.csv"]
     assert "array of records" in sluice.fails(*predict, "--nodes", tmp_path / "mask.npy")
 
 
