@@ -69,7 +69,7 @@ TEST(MixSchedule, KeepsStepsNearTheBatchSizeWhereTheSlotsDoNotDivideIt) {
   for (const uint32_t batch_size : {8, 50}) {
     std::vector<uint32_t> sizes(3200 / batch_size);
     for (const MixedBatch& batch :
-         ScheduledBatches(MixSchedule(seeds, batch_size, 32, RandomKey{})))
+         ScheduledBatches(MixSchedule(seeds, batch_size, 32, RandomKey{0})))
       sizes.at(batch.step) += batch.seeds;
     EXPECT_THAT(sizes, testing::Each(batch_size));
   }
