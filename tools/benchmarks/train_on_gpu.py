@@ -63,18 +63,22 @@ class OnDevice(Benchmark):
     def expect_same_weights(self, one: Report, other: Report, job: str) -> None:
         self.expect(one["weights_digest"] == other["weights_digest"], f"{job}: the same weights")
 
-    def run_all(self) -> None:
+    def train_by_parts(self, parts: int) -> None:
+        self.plain(
+            "partition", self.folder / "bench", "--parts", parts, "--out", self.folder / "parts"
+        )
+        by_parts = [self.train("parts", "--strategy partition", device_gib=gib) for gib in (0, 4)]
+        self.expect_same_weights(by_parts[0], by_parts[1], "partition")
+
+    def run_all(self, parts: int) -> None:
         resident = self.train("bench", "--model sage")
         paged = self.train("bench", "--model sage", host_gib=2, device_gib=4)
         self.expect_same_weights(resident, paged, "exact")
         disk = report_of(self.sluice, "doctor", self.folder, "--json")
         for model in ("sage --precision tf32", "sage --precision bf16", "gcn", "gat"):
             self.train("bench", f"--model {model}")
-        self.plain(
-            "partition", self.folder / "bench", "--parts", 32, "--out", self.folder / "parts"
-        )
-        by_parts = [self.train("parts", "--strategy partition", device_gib=gib) for gib in (0, 4)]
-        self.expect_same_weights(by_parts[0], by_parts[1], "partition")
+        if parts:
+            self.train_by_parts(parts)
 
         speed, profile = disk["sequential_bytes_per_second"], paged["profile"]
         busy = sum(epoch["seconds"] for epoch in paged["epochs"]) + profile["evaluation_seconds"]
@@ -97,11 +101,12 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--scale", type=float, default=0.1)
     parser.add_argument("--device", default="cuda:0")
+    parser.add_argument("--parts", type=int, default=0, help="also train by that many parts: slow")
     parser.add_argument("--sluice", type=Path, default=ROOT / "build-cuda/bin/sluice")
     args = parser.parse_args()
     files = import_flags(args.folder / "raw", "--scale", args.scale)
     Benchmark(args.sluice).plain("import", args.folder / "bench", *files)
-    OnDevice(args.sluice, args.folder, args.device).run_all()
+    OnDevice(args.sluice, args.folder, args.device).run_all(args.parts)
 
 
 if __name__ == "__main__":
