@@ -18,6 +18,7 @@
 #include <vector>
 
 #include "engine/batch/hop_spec.h"
+#include "engine/batch/part_order.h"
 #include "engine/batch/typed_spec.h"
 #include "storage/base/keyed_random.h"
 #include "storage/ids/sides.h"
@@ -39,6 +40,10 @@ struct BatchSpec {
   uint64_t PositionOf(uint64_t step) const { return std::min(step * own.size(), batches()); }
   // A batch's entries among those that are `chosen`, before any shuffle.
   Range SeedsOf(uint64_t index) const;
+  // The nodes that have neighbours in a batch, in ascending ranges. Empty if there is no `order`.
+  std::vector<Range> ListedIn(uint64_t index) const {
+    return order == nullptr ? std::vector<Range>() : order->NodesOf(SeedsOf(index));
+  }
   // The number of a batch's seed nodes.
   uint64_t SeedCount(uint64_t index) const {
     return negatives == 0 ? SeedsOf(index).size() : (2 * SeedsOf(index).size()) + negatives;
@@ -77,6 +82,11 @@ struct BatchSpec {
   // Whether draws differ from batch to batch, as they should in training. If not, a seed's sample
   // is the same in any batch.
   bool keyed_by_batch = false;
+
+  // If given, it takes the place of the shuffle. Only the nodes of the parts that a batch's seeds
+  // come from then have neighbours, and its negatives are drawn from those.
+  const PartOrder* order = nullptr;
+  bool draws_by_step = false;  // A node has the same neighbours in all the shares of a step.
 };
 
 }  // namespace sluice

@@ -1,6 +1,7 @@
 // A model's weights on a device, and the steps that change them.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 
@@ -61,6 +62,10 @@ class Learner : public DeviceModel {
   void ComputeGradient(const ModelInput& input, const Dropout& dropout, const Loss& loss);
   void ClearGradient();
   float* gradient() const { return gradient_.floats(); }
+  // The weights and the optimiser's two moments, on the device.
+  std::array<float*, 3> state() const {
+    return {weights(), first_moment_.floats(), second_moment_.floats()};
+  }
 
   // Moves the weights by Adam, along gradient().
   void Step(double lr, double weight_decay);

@@ -10,8 +10,8 @@
 
 namespace sluice {
 
-// One run through the batches of a spec. Each vector has an entry for each device, except that the
-// last lookahead may leave the last devices out.
+// One run through the batches of a spec. Each vector has an entry for each share of a step, except
+// that the last lookahead may leave the last shares out.
 class DeviceLoop::Epoch {
  public:
   Epoch(DeviceLoop& loop, const BatchSpec& spec, uint64_t first, std::span<const KeptRows> kept,
@@ -21,9 +21,9 @@ class DeviceLoop::Epoch {
         unsampled_{first, spec.batches()},
         kept_(kept),
         profile_(profile) {
-    for (size_t device = 0; device < loop.devices_.size(); ++device) {
-      samplers_.emplace_back(*loop.devices_[device], loop.graph_, loop.scanner_,
-                             loop.columns_.On(device), spec, loop.plan_.lookahead);
+    for (size_t share = 0; share < loop.rows_.group; ++share) {
+      samplers_.emplace_back(*loop.devices_[DeviceOf(share)], loop.graph_, loop.scanner_,
+                             loop.columns_.On(DeviceOf(share)), spec, loop.plan_.lookahead);
       loop.damage_checks_.push_back(samplers_.back().DamageCheck());
     }
   }
@@ -32,8 +32,7 @@ class DeviceLoop::Epoch {
     for (size_t started = StartLookahead(); started > 0;) {
       const Stopwatch waiting;
       ahead_.clear();
-      for (size_t device = 0; device < started; ++device)
-        ahead_.push_back(samplers_[device].Finish());
+      for (size_t share = 0; share < started; ++share) ahead_.push_back(samplers_[share].Finish());
       profile_.compute_seconds += waiting.Seconds();
       started = StartLookahead();
       const size_t steps = ahead_.front().size;
@@ -51,12 +50,13 @@ class DeviceLoop::Epoch {
   }
 
  private:
-  // Returns the number of devices that have any of its batches.
+  size_t DeviceOf(size_t share) const { return share * loop_.devices_.size() / loop_.rows_.group; }
+
+  // Returns the number of shares that have any of its batches.
   size_t StartLookahead() {
     const ScanTimer timer(loop_.scanner_);
     const auto indices = DealBatches(spec_, unsampled_, samplers_.size(), loop_.plan_.lookahead);
-    for (size_t device = 0; device < indices.size(); ++device)
-      samplers_[device].Start(indices[device]);
+    for (size_t share = 0; share < indices.size(); ++share) samplers_[share].Start(indices[share]);
     timer.AddTo(profile_, kSamplingStage);
     return indices.size();
   }
@@ -64,18 +64,18 @@ class DeviceLoop::Epoch {
   // The plan rests on bounds, and the batches' real sizes often let a window have more.
   size_t MostInWindow() const {
     size_t most = ahead_.front().size;
-    for (size_t device = 0; device < ahead_.size(); ++device) {
-      const HopBound hop = samplers_[device].LastHopOf(ahead_[device]);
+    for (size_t share = 0; share < ahead_.size(); ++share) {
+      const HopBound hop = samplers_[share].LastHopOf(ahead_[share]);
       most = MostWithin(most, loop_.plan_.window_bytes, [&](uint64_t batches) {
-        return DeviceWindowBytes(*loop_.devices_[device], loop_.graph_, hop, loop_.rows_, batches);
+        return DeviceWindowBytes(*loop_.devices_.front(), loop_.graph_, hop, loop_.rows_, batches);
       });
     }
     return std::max<size_t>(most, 1);
   }
 
-  // The batches that a device has in those steps of the lookahead.
-  std::span<Batch> BatchesOf(size_t device, Range steps) {
-    const std::span<Batch> all = ahead_[device].batches;
+  // The batches that a share has in those steps of the lookahead.
+  std::span<Batch> BatchesOf(size_t share, Range steps) {
+    const std::span<Batch> all = ahead_[share].batches;
     return all.subspan(steps.begin, std::min(steps.end, all.size()) - steps.begin);
   }
 
@@ -83,10 +83,10 @@ class DeviceLoop::Epoch {
     const ScanTimer sampling(loop_.scanner_);
     std::vector<DeviceEdges> last_hops;
     uint64_t batches = 0;
-    for (size_t device = 0; device < ahead_.size() && steps.begin < ahead_[device].size; ++device) {
-      const size_t count = BatchesOf(device, steps).size();
+    for (size_t share = 0; share < ahead_.size() && steps.begin < ahead_[share].size; ++share) {
+      const size_t count = BatchesOf(share, steps).size();
       last_hops.push_back(
-          samplers_[device].SampleLastHop(ahead_[device], {steps.begin, steps.begin + count}));
+          samplers_[share].SampleLastHop(ahead_[share], {steps.begin, steps.begin + count}));
       batches += count;
     }
     sampling.AddTo(profile_, kSamplingStage);
@@ -99,17 +99,21 @@ class DeviceLoop::Epoch {
     for (size_t step = steps.begin; step < steps.end; ++step) RunStep(step, consume);
   }
 
-  void PassRows(Range steps, size_t devices) {
+  void PassRows(Range steps, size_t shares) {
     const ScanTimer timer(loop_.scanner_);
     const Column& features = loop_.graph_.features();
     const auto add = [&](size_t device, const portable::Slab& slab) {
-      for (Batch& batch : BatchesOf(device, steps)) {
-        AddSlab(*loop_.devices_[device],
-                {.table = slab.data, .type = features.float_type(), .rows = slab.rows},
-                loop_.rows_.input, edge_keys_, batch.input());
+      for (size_t share = 0; share < shares; ++share) {
+        if (DeviceOf(share) != device) continue;
+        for (Batch& batch : BatchesOf(share, steps)) {
+          AddSlab(*loop_.devices_[device],
+                  {.table = slab.data, .type = features.float_type(), .rows = slab.rows},
+                  loop_.rows_.input, edge_keys_, batch.input());
+        }
       }
     };
-    loop_.pager_.Pass(features, {0, loop_.rows_.first_kept_row}, {0, devices}, add);
+    loop_.pager_.Pass(features, {0, loop_.rows_.first_kept_row}, {0, DeviceOf(shares - 1) + 1},
+                      add);
     timer.AddTo(profile_, kGatherStage);
     profile_.starved_seconds += timer.Seconds();
   }
@@ -119,8 +123,9 @@ class DeviceLoop::Epoch {
     const Stopwatch watch;
     const EffortWatch effort;
     std::vector<Batch> group;
-    for (size_t device = 0; device < ahead_.size() && step < ahead_[device].size; ++device) {
-      Batch& batch = group.emplace_back(std::move(ahead_[device].batches[step]));
+    for (size_t share = 0; share < ahead_.size() && step < ahead_[share].size; ++share) {
+      const size_t device = DeviceOf(share);
+      Batch& batch = group.emplace_back(std::move(ahead_[share].batches[step]));
       BatchInput& input = batch.input();
       if (!kept_.empty()) {
         kept_[device].AddTo(*loop_.devices_[device], loop_.rows_.input, edge_keys_, input);

@@ -20,7 +20,8 @@
 
 namespace sluice {
 
-// Gets the next batch for each device in turn. The last call may have fewer.
+// Gets a step's batches: the first device's, then the second's, and so on. The last call may have
+// fewer.
 using BatchConsumer = std::function<void(std::span<const Batch>)>;
 
 class DeviceLoop {

@@ -33,7 +33,7 @@ class DevicePlanner {
         host_(host),
         threads_(resources.pool.threads()),
         keeper_(graph.features(), job.input, /*norms=*/false),
-        steps_(std::min(CeilDiv(job.batches, devices.size()), kMaxWindowBatches)),
+        steps_(std::min(CeilDiv(job.batches, host.window.group), kMaxWindowBatches)),
         host_room_(HostRoom(resources, devices, host, job.host_bytes + host.shared_bytes)),
         room_(Less(LeastAvailable(devices), job.device_bytes)) {
     const Aggregation& aggregation = job.hops.front().aggregation;
@@ -120,16 +120,17 @@ class DevicePlanner {
   }
 
   uint64_t HostBytes(const Choice& choice) const {
-    return devices_.size() *
+    return host_.window.group *
            DeviceSampler::HostFootprint(graph_, job_.hops, choice.device.lookahead);
   }
 
   // The device bytes of batches. One lookahead is sampled while the one before it is held.
   uint64_t Need(const Choice& choice) const {
     if (HostBytes(choice) > host_room_) return UINT64_MAX;
-    const auto inner = DeviceSampler::InnerFootprint(*devices_.front(), graph_, job_.hops,
-                                                     choice.device.lookahead, job_.hidden_edges);
-    return inner.kept + std::max(inner.peak, inner.kept + WindowBytes(choice));
+    const auto inner =
+        DeviceSampler::InnerFootprint(*devices_.front(), graph_, job_.hops, choice.device.lookahead,
+                                      job_.hidden_edges, job_.listed_parts);
+    return job_.together * (inner.kept + std::max(inner.peak, inner.kept + WindowBytes(choice)));
   }
 
   // The host caches what it can of the paged bytes, and the lists come first.
@@ -147,7 +148,7 @@ class DevicePlanner {
     };
     add(lists,
         (1 / Real(choice.window)) + (Real(job_.hops.size() - 1) / Real(choice.device.lookahead)));
-    add(rows, 1 / Real(choice.window * devices_.size()));
+    add(rows, 1 / Real(choice.window * host_.window.group));
     choice.seconds += Once(static_cast<uint64_t>(once)) / kDiskBytesPerSecond;
   }
 
@@ -157,7 +158,7 @@ class DevicePlanner {
   const LoaderPlan& host_;
   int threads_;
   RowKeeper keeper_;
-  uint64_t steps_;            // The most batches that a device has use for at once.
+  uint64_t steps_;            // The most batches that a share has use for at once.
   uint64_t host_room_;        // Host bytes for seeds and for the cache.
   uint64_t room_;             // The bytes that each device has beside its consumer's.
   uint64_t list_bytes_ = 0;   // The bytes of the columns that sampling reads.
@@ -193,7 +194,7 @@ void ConsiderDevices(const Resources& resources, const Graph& graph, DeviceSpan 
   }
   if (!best || best->seconds > planner.HostSeconds()) return;
 
-  const uint64_t window = std::min(best->window * devices.size(), job.batches);
+  const uint64_t window = std::min(best->window * plan.window.group, job.batches);
   plan.device = best->device;
   plan.window = best->rows;
   plan.keeps_norms = false;

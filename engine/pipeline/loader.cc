@@ -51,7 +51,7 @@ std::unique_ptr<Loader::Group> Loader::Place(BatchQueue& queue) {
     std::optional<BatchQueue::Entry> entry = queue.Pop();
     if (!entry) break;
     group->permit.Merge(std::move(entry->permit));
-    const size_t device = i % devices_.size();
+    const size_t device = DeviceOf(i);
     const Stopwatch watch;
     group->batches.emplace_back(std::move(entry->batch))
         .Place(*devices_[device], uploaders_[device]);
@@ -121,8 +121,10 @@ std::unique_ptr<Loader::Group> Loader::Stream::Next() {
   for (size_t i = 0; i < group->batches.size(); ++i) {
     BatchInput& input = group->batches[i].input();
     if (plan.pulls) {
-      const KeptRows& kept = paged_ == nullptr ? loader_.kept_[i % loader_.kept_.size()] : *paged_;
-      kept.AddTo(*loader_.devices_[i % loader_.devices_.size()], plan.input, edge_keys, input);
+      const size_t device = loader_.DeviceOf(i);
+      const KeptRows& kept =
+          paged_ == nullptr ? loader_.kept_[device % loader_.kept_.size()] : *paged_;
+      kept.AddTo(*loader_.devices_[device], plan.input, edge_keys, input);
     } else if (input.sums.data == nullptr) {  // The graph has no features.
       input.sums = plan.input;
       input.sums.rows = input.destinations();

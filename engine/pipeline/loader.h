@@ -106,6 +106,8 @@ class Loader {
   void Record(Profile& profile) const;
 
  private:
+  // The device of a group's batch.
+  size_t DeviceOf(size_t batch) const { return batch * devices_.size() / plan_.window.group; }
   void KeepRows(Profile& profile);
   // Feeds the first part of a stream that has a sequel, or else the sequel.
   void RunShared(const BatchSpec& spec, uint64_t first, const Consumer& consume);

@@ -18,7 +18,7 @@
 // with room takes the windows too, which device_plan.h decides.
 //
 // rows/window_plan.h has the figures of a window. A *group* is the batches that the consumer takes
-// at once: one for each device, or with push-pull one for each rank.
+// at once: one for each device or each replica, or with push-pull one for each rank.
 #pragma once
 
 #include <cstdint>
@@ -62,6 +62,7 @@ struct SampledJob {
   // The consumer takes its batches from Loader::Run, and reads only their seeds on the host.
   bool devices_may_sample = false;
   uint64_t hidden_edges = 0;  // The most edges that a batch of links may not see.
+  uint64_t listed_parts = 0;  // The most parts that a batch draws on, if its spec has an order.
 };
 
 // The use of scratch files in place of a pass for each window. It has at most one of the two plans.
@@ -79,8 +80,8 @@ struct ScratchPlan {
 // How devices that sample for themselves spend their memory. See device_loop.h.
 struct DevicePlan {
   bool keeps_lists = false;   // They keep the columns that sampling reads, or else page them.
-  uint64_t lookahead = 0;     // Batches whose inner hops each device samples together.
-  uint64_t window_bytes = 0;  // Each device's memory for the last hops and sums of a window.
+  uint64_t lookahead = 0;     // Batches of one share whose inner hops are sampled together.
+  uint64_t window_bytes = 0;  // Each share's memory for the last hops and sums of a window.
   uint64_t slab_bytes = 0;    // The size of a slab. 0 if nothing is paged.
   // For a typed graph, in place of `keeps_lists`: the columns that the devices keep.
   std::vector<Column> kept_columns;

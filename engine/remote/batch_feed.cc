@@ -55,7 +55,7 @@ std::unique_ptr<Client> BatchServers::Connect(const Address& address, double sec
          client->welcome().role == Role::kTable ? "table" : "feature");
   }
   if (parts && client->welcome().hold != Hold::kParts) {
-    Fail(ErrorKind::kUsage, "server {}: --strategy partition needs it started with --hold parts",
+    Fail(ErrorKind::kUsage, "server {}: parts that take turns need it started with --hold parts",
          address.Text());
   }
   return client;

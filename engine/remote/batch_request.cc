@@ -53,6 +53,7 @@ BatchRequest::BatchRequest(const BatchSpec& wanted, Split split, uint64_t first,
            .negatives = wanted.negatives,
            .all_nodes = wanted.seeds == nullptr},
       positions{first, wanted.batches()} {
+  if (wanted.draws_by_step) call.mix = wanted.order == nullptr ? 0 : wanted.order->mix();
   for (const auto& [fanout, aggregation] : wanted.hops) {
     call.hops.push_back({fanout, static_cast<int>(aggregation.rule), aggregation.roots,
                          aggregation.weights, aggregation.relations > 0});

@@ -21,7 +21,7 @@ Servers::Servers(const Resources& resources, const Graph& dataset, const TrainOp
     : resources_(resources),
       dataset_(dataset),
       cluster_(options.cluster),
-      by_parts_(options.strategy == Strategy::kPartition),
+      by_parts_(options.strategy == Strategy::kPartition && options.sync != Sync::kMixed),
       setting_{links, options.inputs != Inputs::kFeatures},
       list_(resources, make_batches() ? cluster_.batch_servers : cluster_.feature_servers,
             make_batches() ? "--batch-servers" : "--feature-servers"),

@@ -43,6 +43,8 @@ class RowKeeper {
   RowKeeper(const Column& features, const Accumulators& input, bool norms)
       : dim_(features.width), type_(input.KeptType(features.float_type())), norms_(norms) {}
 
+  FeatureType type() const { return type_; }
+  uint64_t row_bytes() const { return uint64_t{dim_} * ElementBytes(type_); }
   uint64_t Footprint(uint64_t rows) const;
   uint64_t MostRowsWithin(uint64_t bytes) const;
 
@@ -52,8 +54,6 @@ class RowKeeper {
             const Scan& scan) const;
 
  private:
-  uint64_t row_bytes() const { return uint64_t{dim_} * ElementBytes(type_); }
-
   uint32_t dim_;
   FeatureType type_;
   bool norms_;

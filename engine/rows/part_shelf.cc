@@ -1,98 +1,115 @@
 #include "engine/rows/part_shelf.h"
 
-#include <set>
+#include <algorithm>
+#include <chrono>
+#include <map>
 #include <utility>
 
 #include "engine/rows/scan_profile.h"
 #include "storage/base/stopwatch.h"
 
 namespace sluice {
+namespace {
 
-ShelfPager::ShelfPager(const Resources& resources, const PartSource& source, const Graph& graph,
-                       Device& device, const ShelfPlan& plan, PartShelf& shelf)
-    : source_(source),
-      graph_(graph),
-      plan_(plan),
-      shelf_(shelf),
-      scanner_(resources, plan.scan, Caching::kNever),
+// A part that is paged in early displaces rows that others may come back to.
+constexpr int kMostPartsAhead = 4;
+
+}  // namespace
+
+PartsSize PagedParts::SizeOf(uint32_t part) const {
+  return {source.rows(part),
+          PartLists::Footprint(graph, source.parts.nodes(part).size(), edges(part).size(), weights),
+          ChargeFor<uint32_t>(source.rows(part))};
+}
+
+PartsSize PagedParts::PeakOf(std::span<const Stay> stays, uint64_t span) const {
+  PartsSize now;
+  PartsSize peak;
+  std::multimap<uint64_t, uint32_t> by_end;
+  for (const auto& [part, steps] : stays) {
+    while (!by_end.empty() && by_end.begin()->first + span <= steps.begin + 1)
+      now = now - SizeOf(by_end.extract(by_end.begin()).mapped());
+    by_end.emplace(steps.end, part);
+    now = now + SizeOf(part);
+    peak = peak.AtLeast(now);
+  }
+  return peak;
+}
+
+RowShelf::Footprint PartShelf::FootprintOf(const PagedParts& parts, const Device& device,
+                                           PartsSize room, uint64_t part_rows) {
+  const uint64_t places = std::min(room.rows, RowShelf::MostRows(parts.source.dataset));
+  const auto [host, on_device] = RowShelf::FootprintOf(parts.source, device, places, part_rows);
+  return {host + room.pin_bytes, on_device + room.list_bytes};
+}
+
+PartShelf::PartShelf(const Resources& resources, const PagedParts& parts, Device& device,
+                     PartsSize room, const ScanShape& scan, std::vector<Stay> stays)
+    : parts_(parts),
+      room_(room),
+      stays_(std::move(stays)),
+      rows_(resources.memory, parts.source, device,
+            std::min(room.rows, RowShelf::MostRows(parts.source.dataset))),
+      scanner_(resources, scan, Caching::kNever),
       uploader_(resources.memory, device) {
   scanner_.StopOn(stop_.get_token());
-  for (const auto& [part, contents] : shelf) used_ = used_ + plan.part_bytes[part];
 }
 
-ShelfPager::~ShelfPager() {
-  stop_.request_stop();
-  std::erase_if(shelf_, [](const auto& entry) { return entry.second == nullptr; });
-}
-
-const ShelvedPart& ShelfPager::Get(std::span<const uint32_t> wanted) {
+// Parts come in the order of their first steps. So once those that have ended are dropped, all that
+// are here when one is due are due too, and the room holds them.
+void PartShelf::Hold(Range steps) {
   const Stopwatch watch;
-  const uint32_t part = wanted.front();
-  if (!Has(part)) {
-    Finish();
-    MakeRoom(wanted, 0);
-    Start(part);
+  const auto is_due = [&](size_t stay) { return stays_[stay].steps.begin < steps.end; };
+  while (true) {
+    if (coming_.valid()) {
+      const bool ready = coming_.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+      if (!ready && !is_due(next_ - 1)) break;
+      FinishNext();
+    }
+    DropBefore(steps.begin);
+    while (next_ < stays_.size() && stays_[next_].steps.end <= steps.begin) ++next_;
+    if (next_ == stays_.size()) break;
+    const auto early = std::ranges::count_if(
+        held_, [&](const Paged& one) { return one.stay.steps.begin >= steps.end; });
+    const bool fits = (used_ + parts_.SizeOf(stays_[next_].part)).FitsIn(room_);
+    if (!is_due(next_) && (!fits || early >= kMostPartsAhead)) break;
+    StartNext();
   }
-  if (coming_part_ == part) Finish();
   wait_seconds_ += watch.Seconds();
-  if (!coming_.valid()) {
-    const auto missing = std::ranges::find_if(wanted, [&](uint32_t one) { return !Has(one); });
-    if (missing != wanted.end() && MakeRoom(wanted, missing - wanted.begin())) Start(*missing);
-  }
-  return *shelf_.at(part);
+  lists_.clear();
+  for (const Paged& one : held_) lists_.push_back(&one.lists);
+  std::ranges::sort(lists_, {}, [](const PartLists* one) { return one->offsets.rows.begin; });
 }
 
-// Makes room for wanted[missing], unless that would evict a part that has to stay.
-bool ShelfPager::MakeRoom(std::span<const uint32_t> wanted, size_t missing) {
-  std::set<uint32_t> staying;
-  for (const uint32_t part : missing == 0 || plan_.cycles ? wanted.first(missing) : wanted) {
-    if (Has(part)) staying.insert(part);
-  }
-  const PlacedBytes bytes = plan_.part_bytes[wanted[missing]];
-  PlacedBytes least = bytes;
-  for (const uint32_t part : staying) least = least + plan_.part_bytes[part];
-  if (!least.FitsIn(plan_.capacity)) return false;
-
-  const auto fits = [&] { return (used_ + bytes).FitsIn(plan_.capacity); };
-  const auto evict = [&](uint32_t part) {
-    if (shelf_.erase(part) > 0) used_ = used_ - plan_.part_bytes[part];
-  };
-  const std::set<uint32_t> listed(wanted.begin(), wanted.end());
-  for (auto next = shelf_.begin(); next != shelf_.end() && !fits();) {
-    if (const uint32_t part = (next++)->first; !listed.contains(part)) evict(part);
-  }
-  for (size_t i = wanted.size(); i-- > missing && !fits();) {
-    // A part that is listed twice is wanted at the first of its places.
-    if (Has(wanted[i]) && std::ranges::count(wanted.first(i), wanted[i]) == 0) evict(wanted[i]);
-  }
-  return true;
-}
-
-void ShelfPager::Start(uint32_t part) {
-  KeptRows rows = source_.keeper.Allocate(uploader_, source_.rows(part));
-  coming_ = std::async(std::launch::async, [this, part, rows = std::move(rows)]() mutable {
-    auto whole = std::make_unique<ShelvedPart>(ShelvedPart{
-        {scanner_, source_.dataset, source_.parts, part, source_.halo_limit}, std::move(rows)});
-    const PartIndex& index = whole->index;
-    if (plan_.lists)
-      whole->lists = std::make_unique<PartLists>(scanner_, graph_, index.own(), plan_.weights);
-    source_.keeper.Fill(scanner_.resources().pool, uploader_, whole->rows, graph_,
-                        [&](const BlockFile& table, const ByteSink& sink) {
-                          source_.parts.ScanRows(scanner_, table, part, index.halo(), sink);
-                        });
-    return whole;
+void PartShelf::DropBefore(uint64_t step) {
+  std::erase_if(held_, [&](const Paged& one) {
+    if (one.stay.steps.end > step) return false;
+    rows_.Unpin(one.delivery.pinned.span());
+    used_ = used_ - parts_.SizeOf(one.stay.part);
+    return true;
   });
-  coming_part_ = part;
-  shelf_[part] = nullptr;
-  used_ = used_ + plan_.part_bytes[part];
+}
+
+void PartShelf::StartNext() {
+  const Stay stay = stays_[next_++];
+  used_ = used_ + parts_.SizeOf(stay.part);
   ++paged_;
+  coming_ = std::async(std::launch::async, [this, stay] {
+    return Paged{stay,
+                 {scanner_, uploader_, parts_.graph, parts_.source.parts.nodes(stay.part),
+                  parts_.edges(stay.part), parts_.weights},
+                 rows_.Read(scanner_, uploader_, stay.part)};
+  });
 }
 
-void ShelfPager::Finish() {
-  if (coming_.valid()) shelf_[coming_part_] = coming_.get();
+void PartShelf::FinishNext() {
+  RowShelf::Delivery& delivery = held_.emplace_back(coming_.get()).delivery;
+  rows_.Shelve(delivery);
+  delivery.arrivals = {};
+  delivery.rows = {};
 }
 
-void ShelfPager::Record(Profile& profile) const {
+void PartShelf::Record(Profile& profile) const {
   RecordStorage(scanner_, profile);
   profile.uploaded_bytes += uploader_.copied_bytes();
   profile.parts_paged += paged_;

@@ -1,96 +1,110 @@
-// Several parts on one device at once, and the paging of those that are wanted next.
+// The parts that are on one device during an epoch of `--sync mixed`, with their rows and their
+// lists. They come in the order that the steps want them, and each is read while earlier ones
+// train.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <future>
-#include <map>
-#include <memory>
+#include <list>
 #include <span>
 #include <vector>
 
+#include "engine/batch/part_order.h"
 #include "engine/rows/part_lists.h"
-#include "engine/rows/part_pager.h"
+#include "engine/rows/row_shelf.h"
 
 namespace sluice {
 
-// Bytes of the host's budget and of a device's. For a device that shares the host's, `device` is 0.
-struct PlacedBytes {
-  PlacedBytes operator+(PlacedBytes other) const {
-    return {host + other.host, device + other.device};
+// What some parts take. A row that they share counts once for each.
+struct PartsSize {
+  PartsSize operator+(PartsSize other) const {
+    return {rows + other.rows, list_bytes + other.list_bytes, pin_bytes + other.pin_bytes};
   }
-  // Neither member of a difference is below 0.
-  PlacedBytes operator-(PlacedBytes other) const {
-    return {host - std::min(host, other.host), device - std::min(device, other.device)};
+  PartsSize operator-(PartsSize other) const {
+    return {rows - other.rows, list_bytes - other.list_bytes, pin_bytes - other.pin_bytes};
   }
-  PlacedBytes operator*(uint64_t count) const { return {host * count, device * count}; }
-  PlacedBytes operator/(uint64_t count) const { return {host / count, device / count}; }
-  PlacedBytes AtMost(PlacedBytes other) const { return *this - (*this - other); }
-  PlacedBytes AtLeast(PlacedBytes other) const { return *this + (other - *this); }
-  bool FitsIn(PlacedBytes room) const { return host <= room.host && device <= room.device; }
+  PartsSize AtLeast(PartsSize other) const {
+    return {std::max(rows, other.rows), std::max(list_bytes, other.list_bytes),
+            std::max(pin_bytes, other.pin_bytes)};
+  }
+  bool FitsIn(PartsSize room) const {
+    return rows <= room.rows && list_bytes <= room.list_bytes && pin_bytes <= room.pin_bytes;
+  }
 
-  uint64_t host = 0;
-  uint64_t device = 0;
+  uint64_t rows = 0;
+  uint64_t list_bytes = 0;  // Device memory for their lists.
+  uint64_t pin_bytes = 0;   // Host memory for the places of their rows.
 };
 
-struct ShelfPlan {
-  std::vector<PlacedBytes> part_bytes;  // What each part takes on the shelf.
-  PlacedBytes capacity;                 // At least the largest of those.
-  bool lists = false;                   // A part's lists are paged with its rows.
-  bool weights = false;                 // The lists have their edges' weights.
-  ScanShape scan;                       // The shape of the scanner that pages parts in.
-  // Parts are read again for each window anyway, so paging ahead may evict one that is still
-  // wanted.
-  bool cycles = false;
+// The parts of a graph, as shelves page them.
+struct PagedParts {
+  // `sampled` is the source's data set, or a variant with fewer edges. If `weighted`, its lists are
+  // paged with their edges' weights.
+  PagedParts(Scanner& scanner, const PartSource& part_source, const Graph& sampled, bool weighted)
+      : source(part_source),
+        graph(sampled),
+        weights(weighted),
+        first_edge(FirstEdges(scanner, sampled, part_source.parts)) {}
+
+  Range edges(uint32_t part) const { return {first_edge[part], first_edge[part + 1]}; }
+  PartsSize SizeOf(uint32_t part) const;
+  // The most that the parts of any `span` consecutive steps take.
+  PartsSize PeakOf(std::span<const Stay> stays, uint64_t span) const;
+
+  const PartSource& source;
+  const Graph& graph;
+  bool weights;
+  std::vector<uint64_t> first_edge;
 };
 
-struct ShelvedPart {
-  PartIndex index;
-  KeptRows rows;
-  std::unique_ptr<PartLists> lists;  // Null unless ShelfPlan::lists.
-};
-
-// The parts that are on a device, by their numbers. A part that is on its way there is null.
-using PartShelf = std::map<uint32_t, std::unique_ptr<ShelvedPart>>;
-
-class ShelfPager {
+class PartShelf {
  public:
-  // Pages from `graph`, which is the source's with its norms. All the arguments outlive the pager.
-  ShelfPager(const Resources& resources, const PartSource& source, const Graph& graph,
-             Device& device, const ShelfPlan& plan, PartShelf& shelf);
-  ShelfPager(const ShelfPager&) = delete;
-  ShelfPager& operator=(const ShelfPager&) = delete;
-  ~ShelfPager();
+  // What a shelf with that `room` takes, beside its scanner and its uploader.
+  static RowShelf::Footprint FootprintOf(const PagedParts& parts, const Device& device,
+                                         PartsSize room, uint64_t part_rows);
 
-  // Whether the part is on the shelf, or on its way.
-  bool Has(uint32_t part) const { return shelf_.contains(part); }
+  // `room` holds the parts of any steps that Hold will be given. The references outlive the shelf.
+  PartShelf(const Resources& resources, const PagedParts& parts, Device& device, PartsSize room,
+            const ScanShape& scan, std::vector<Stay> stays);
+  PartShelf(const PartShelf&) = delete;
+  PartShelf& operator=(const PartShelf&) = delete;
+  ~PartShelf() { stop_.request_stop(); }
 
-  // `wanted` lists parts in the order that they will be used. Returns the first, which is valid
-  // until the next call, and starts on the next that is missing if there is room. Room is made by
-  // evicting the parts that are wanted last.
-  const ShelvedPart& Get(std::span<const uint32_t> wanted);
+  // Returns once the parts of those steps are on the device. Parts of earlier steps may go.
+  void Hold(Range steps);
 
-  // Adds what was paged to `profile`, once all the parts have been taken.
+  const RowShelf& rows() const { return rows_; }
+  // The lists of the parts that are here, in the order of their nodes. They last until Hold.
+  const std::vector<const PartLists*>& lists() const { return lists_; }
+
+  // Adds what was paged to `profile`, once the last steps have been held.
   void Record(Profile& profile) const;
 
  private:
-  bool MakeRoom(std::span<const uint32_t> wanted, size_t missing);
-  void Start(uint32_t part);
-  void Finish();
+  struct Paged {
+    Stay stay;
+    PartLists lists;
+    RowShelf::Delivery delivery;
+  };
 
-  const PartSource& source_;
-  const Graph& graph_;
-  const ShelfPlan& plan_;
-  PartShelf& shelf_;
-  PlacedBytes used_;
+  void DropBefore(uint64_t step);
+  void StartNext();
+  void FinishNext();
+
+  const PagedParts& parts_;
+  PartsSize room_;
+  std::vector<Stay> stays_;
+  size_t next_ = 0;  // The first of those that has not been started.
+  RowShelf rows_;
+  std::list<Paged> held_;
+  std::vector<const PartLists*> lists_;
+  PartsSize used_;  // By the parts that are held, and the one that is coming.
   uint64_t paged_ = 0;
   double wait_seconds_ = 0;
   std::stop_source stop_;
   Scanner scanner_;
   Uploader uploader_;
-  uint32_t coming_part_ = 0;
-  // Last, so that its destructor waits before the rest goes.
-  std::future<std::unique_ptr<ShelvedPart>> coming_;
+  std::future<Paged> coming_;  // Last, so that its destructor waits before the rest goes.
 };
 
 }  // namespace sluice

@@ -192,6 +192,12 @@ void AddLinkRows(OptionTable& table, TrainOptions& options) {
   AddReadRows(table, {{"links", &link.read}}, kSetup);
 }
 
+// The rule of a job by parts: options.sync, or what Sync::kAuto stands for in a new run.
+Sync SyncFor(const TrainOptions& options) {
+  if (options.sync != Sync::kAuto) return options.sync;
+  return options.sync_every > 0 || options.halo_limit ? Sync::kAverage : Sync::kMixed;
+}
+
 void AddStrategyRows(OptionTable& table, TrainOptions& options) {
   using enum Effect;
   const Condition parts{options.strategy == Strategy::kPartition, "--strategy partition"};
@@ -204,19 +210,18 @@ void AddStrategyRows(OptionTable& table, TrainOptions& options) {
            "Average several parts at each step (auto), or their models after whole turns, or pass "
            "one on")
       .GoesWith({parts.holds || options.sync == Sync::kAverage, parts.words});
-  const bool mixes =
-      options.sync == Sync::kMixed || (options.sync == Sync::kAuto && options.sync_every == 0);
+  const bool mixes = SyncFor(options) == Sync::kMixed;
   table.Add("--mix", options.mix, kAnswer, "The most parts that share a step; 0 is 32")
       .Within(0, kMaxParts)
       .GoesWith({parts.holds && mixes, "--strategy partition and --sync mixed"});
   table
       .Add("--sync-every", options.sync_every, kAnswer,
-           "Parts between averages, for --sync average, where 0 is once an epoch; above 0 it "
-           "implies that rule")
+           "Between averages: steps with --sync mixed, or parts with --sync average, which it "
+           "implies; 0 is one step, or one epoch")
       .GoesWith(parts);
   table
       .Add("--halo-limit", options.halo_limit, kAnswer,
-           "Keep only this many nodes of each halo, the best connected")
+           "Keep only this many nodes of each halo, the best connected; it implies --sync average")
       .GoesWith(parts);
   table
       .Add("--staleness", options.staleness, kAnswer,
@@ -280,9 +285,9 @@ void CheckStrategy(const TrainOptions& options) {
   const bool sums = cluster.fetch == Fetch::kSums;
   const bool learned = options.inputs == Inputs::kLearned || options.inputs == Inputs::kBoth;
   RefuseIf(options.sync == Sync::kSequential && options.sync_every > 0,
-           "--sync-every goes with --sync average; sequential never averages");
-  RefuseIf(options.sync == Sync::kMixed && options.sync_every > 0,
-           "--sync-every goes with --sync average; mixed averages at every step");
+           "--sync-every goes with --sync mixed or average; sequential never averages");
+  RefuseIf(options.sync == Sync::kMixed && options.sync_every > 1 && learned,
+           "--sync-every does not combine with learned --inputs, whose table all devices share");
   RefuseIf(features && batches,
            "--feature-servers and --batch-servers do not combine: a batch server has the features");
   RefuseIf(options.strategy == Strategy::kPushPull && (features || batches),
@@ -295,9 +300,16 @@ void CheckStrategy(const TrainOptions& options) {
   RefuseIf(sums && (cluster.cache.value_or(0) > 0 || !cluster.consolidate),
            "--cache and --no-consolidation are about rows, so they go with --fetch rows");
   RefuseIf(!cluster.overlap && options.staleness > 0, "--no-overlap goes with --staleness 0");
-  if (options.strategy != Strategy::kExact && (learned || options.task == Task::kLink)) {
-    Fail(ErrorKind::kUsage, "--strategy {} does not combine with {}; use --strategy exact",
-         Name(options.strategy), learned ? "learned --inputs" : "--task link");
+  if (learned || options.task == Task::kLink) {
+    const char* const job = learned ? "learned --inputs" : "--task link";
+    if (options.strategy == Strategy::kPushPull) {
+      Fail(ErrorKind::kUsage, "--strategy push-pull does not combine with {}; use --strategy exact",
+           job);
+    }
+    if (options.strategy == Strategy::kPartition && SyncFor(options) != Sync::kMixed) {
+      Fail(ErrorKind::kUsage, "--sync {} does not combine with {}; use --sync mixed",
+           Name(SyncFor(options)), job);
+    }
   }
   RefuseIf(learned && options.cluster.fetch == Fetch::kSums,
            "--fetch sums does not combine with learned --inputs, which need the rows");
@@ -367,7 +379,7 @@ uint32_t MixFor(const TrainOptions& options) { return options.mix > 0 ? options.
 void KeepSync(const TrainOptions& saved, const TrainOptions& given, TrainOptions& resolved) {
   if (saved.strategy != Strategy::kPartition || given.strategy != saved.strategy || given.mix > 0)
     return;
-  if (given.sync == Sync::kAuto && given.sync_every == 0) resolved.sync = saved.sync;
+  if (given.sync == Sync::kAuto && given.sync_every == saved.sync_every) resolved.sync = saved.sync;
   if (resolved.sync == saved.sync) resolved.mix = saved.mix;
 }
 
@@ -400,8 +412,9 @@ TrainOptions ResolveDefaults(TrainOptions options, const Path& folder, const Dat
     if (!own && !files && link.split_ratio.empty()) link.split_ratio = {0.9, 0.05, 0.05};
   }
   ResolveRelations(options, info);
-  if (options.strategy == Strategy::kPartition && options.sync == Sync::kAuto)
-    options.sync = options.sync_every > 0 ? Sync::kAverage : Sync::kMixed;
+  if (options.strategy == Strategy::kPartition) options.sync = SyncFor(options);
+  RefuseIf(options.sync == Sync::kMixed && options.halo_limit,
+           "--halo-limit goes with --sync average or sequential; mixed needs no room for a halo");
   if (options.sync == Sync::kMixed) options.mix = MixFor(options);
   if (options.weight_decay == kAutoWeightDecay) {
     options.weight_decay = AutoWeightDecay(

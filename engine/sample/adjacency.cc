@@ -37,12 +37,14 @@ void NodeRuns::ForEach(const std::function<void(Range, uint64_t)>& visit) const 
 
 // Both ends of the list of a node that is not listed are the same.
 void StoredAdjacency::PlaceBounds(const SampleRequest& request) const {
+  ListedNodes listed(request.listed.empty() ? std::span(&listed_, 1) : request.listed);
   for (size_t i = 0; i < request.nodes.size(); ++i) {
-    const uint64_t place =
-        hashed_ == nullptr ? request.nodes[i] : hashed_->PlaceOf(request.nodes[i]);
+    const NodeId node = request.nodes[i];
+    const Range near = listed.Near(node);
+    const uint64_t place = hashed_ == nullptr ? node : hashed_->PlaceOf(node);
     for (const uint64_t end : {0, 1}) {
       request.bounds[(2 * i) + end] =
-          hashed_ == nullptr ? std::clamp(place + end, listed_.begin, listed_.end) : place + end;
+          hashed_ == nullptr ? std::clamp(place + end, near.begin, near.end) : place + end;
     }
   }
 }

@@ -34,6 +34,28 @@ struct SampleRequest {
   // Only a StoredAdjacency of the whole graph fills the next two.
   uint64_t* positions = nullptr;  // Optional.
   uint32_t* relations = nullptr;  // Required if the hop has relations.
+  // If not empty, only the nodes of these ascending ranges have neighbours.
+  std::span<const Range> listed;
+};
+
+// Goes through some ascending ranges of nodes, of which there is at least one. The nodes that it is
+// asked about ascend too.
+class ListedNodes {
+ public:
+  explicit ListedNodes(std::span<const Range> ranges) : ranges_(ranges) {}
+
+  // The first range that ends after `node`, or else the last.
+  Range Near(NodeId node) {
+    while (ranges_.size() > 1 && ranges_.front().end <= node) ranges_ = ranges_.subspan(1);
+    return ranges_.front();
+  }
+  bool Has(NodeId node) {
+    const Range range = Near(node);
+    return node - range.begin < range.size();
+  }
+
+ private:
+  std::span<const Range> ranges_;
 };
 
 // A request's nodes, cut into runs that threads can work on at once.

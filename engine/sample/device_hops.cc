@@ -47,6 +47,10 @@ DeviceEdges DeviceHops::Sample(const HopBound& hop, const HopRequest& request,
                                                          graph_.info().edges + 1, damage, slab});
       }
     });
+    if (request.listed) {
+      queue_.ForEach(
+          nodes, portable::CloseLists{request.counts, request.nodes, request.listed, begins, ends});
+    }
   }
   const portable::Destinations to{request.counts, request.nodes, begins, ends};
 

@@ -17,6 +17,7 @@ struct HopRequest {
   portable::PerBatch<const uint64_t> nodes;
   const RandomKey* keys = nullptr;
   portable::PerBatch<const portable::HiddenEdge> hidden;
+  portable::PerBatch<const Range> listed;  // If given, the only nodes that have neighbours.
 };
 
 // A hop's edges by destination. portable::HopEdges describes the arrays.
@@ -48,7 +49,8 @@ struct DeviceBlock {
 
 class DeviceHops {
  public:
-  // Calls its second argument for slabs on the device, which ascend and make up the column.
+  // Calls its second argument for slabs on the device, which make up the column. Of the lists, only
+  // those of the listed nodes are needed.
   using Slabs =
       std::function<void(const Column&, const std::function<void(const portable::Slab&)>&)>;
 

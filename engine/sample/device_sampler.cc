@@ -25,19 +25,21 @@ size_t CountRows(size_t hops) { return 2 * hops; }
 }
 
 Lookahead AllocateLookahead(Device& device, std::span<const HopBound> hops, size_t batches,
-                            size_t hidden) {
+                            size_t hidden, size_t listed) {
   const ListQueue queue(device, batches, {});
   return {.size = batches,
           .counts = queue.Allocate<uint32_t>(CountRows(hops.size())),
           .keys = queue.Allocate<RandomKey>(hops.size()),
           .hidden = queue.Allocate<portable::HiddenEdge>(hidden),
+          .listed = queue.Allocate<Range>(listed),
           .frontier = queue.Allocate<uint64_t>(hops.front().destinations)};
 }
 
 // For the batches from `first` on, whose frontier is that of the hop.
 HopRequest RequestOf(const Lookahead& ahead, size_t hop, size_t first) {
   return {ahead.Counts(Lookahead::DestinationsRow(hop)) + first, ahead.frontier.From(first),
-          ahead.keys.data + (hop * ahead.size) + first, ahead.hidden.From(first)};
+          ahead.keys.data + (hop * ahead.size) + first, ahead.hidden.From(first),
+          ahead.listed.From(first)};
 }
 
 void QueueInnerHops(Device& device, const Graph& graph, const DeviceHops::Slabs& slabs,
@@ -72,10 +74,11 @@ DeviceEdges QueueLastHop(const ListQueue& queue, const Graph& graph, const Devic
 
 DeviceSampler::Footprint DeviceSampler::InnerFootprint(const Device& device, const Graph& graph,
                                                        std::span<const HopBound> hops,
-                                                       size_t batches, size_t hidden) {
+                                                       size_t batches, size_t hidden,
+                                                       size_t listed) {
   MetaDevice meta(device);
   const DeviceBuffer tally = meta.Allocate(sizeof(Tally), "");
-  Lookahead ahead = AllocateLookahead(meta, hops, batches, hidden);
+  Lookahead ahead = AllocateLookahead(meta, hops, batches, hidden, listed);
   QueueInnerHops(meta, graph, DeviceHops::SkipSlabs, hops, ahead);
   return {meta.used(), meta.peak()};
 }
@@ -116,12 +119,14 @@ void DeviceSampler::Start(std::span<const uint64_t> indices) {
   std::vector<Batch> batches = StartBatches(scanner_, graph_, spec_, indices);
   size_t seeds = 0;
   size_t hidden = 0;
+  size_t listed = 0;
   for (const Batch& batch : batches) {
     seeds = std::max(seeds, batch.frontier.size());
     hidden = std::max(hidden, 2 * LinkCount(spec_, batch));
+    listed = std::max(listed, spec_.ListedIn(batch.index).size());
   }
   const std::vector<HopBound> hops = BoundHops(graph_.edges().degrees, seeds, spec_.hops);
-  started_ = AllocateLookahead(device_, hops, batches.size(), hidden);
+  started_ = AllocateLookahead(device_, hops, batches.size(), hidden, listed);
   started_.batches = std::move(batches);
 
   std::vector<uint32_t> counts(CountRows(hops.size()) * started_.size);
@@ -137,6 +142,7 @@ void DeviceSampler::Start(std::span<const uint64_t> indices) {
   device_.Write(started_.counts.data, std::as_bytes(std::span(counts)));
   device_.Write(started_.keys.data, std::as_bytes(std::span(keys)));
   if (hidden > 0) WriteHidden(started_);
+  if (listed > 0) WriteListed(started_);
   QueueInnerHops(device_, graph_, slabs_, hops, started_);
   counts_.Start(started_.counts.data, counts.size() * sizeof(uint32_t));
 }
@@ -154,6 +160,14 @@ void DeviceSampler::WriteHidden(const Lookahead& ahead) const {
     }
     std::sort(edges.begin(), edges.end());
     device_.Write(ahead.hidden[b], std::as_bytes(edges.span()));
+  }
+}
+
+void DeviceSampler::WriteListed(const Lookahead& ahead) const {
+  for (size_t b = 0; b < ahead.size; ++b) {
+    std::vector<Range> ranges = spec_.ListedIn(ahead.batches[b].index);
+    ranges.resize(ahead.listed.stride, {UINT64_MAX, UINT64_MAX});
+    device_.Write(ahead.listed[b], std::as_bytes(std::span(ranges)));
   }
 }
 

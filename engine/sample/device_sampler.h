@@ -37,6 +37,7 @@ class DeviceSampler {
     DeviceLists<uint32_t> counts;  // Rows of `size` values. The last starts with the damage flag.
     DeviceLists<RandomKey> keys;   // A row of `size` keys for each hop.
     DeviceLists<portable::HiddenEdge> hidden;
+    DeviceLists<Range> listed;  // See BatchSpec::ListedIn.
     std::vector<DeviceBlock> blocks;
     DeviceLists<uint64_t> frontier;
   };
@@ -47,9 +48,11 @@ class DeviceSampler {
     uint64_t peak = 0;  // The most on the way there, and in counting its rows.
   };
 
-  // For a lookahead of that many batches within `hops`, which hide that many edges each.
+  // For a lookahead of that many batches within `hops`, which each hide that many edges and list
+  // that many parts.
   static Footprint InnerFootprint(const Device& device, const Graph& graph,
-                                  std::span<const HopBound> hops, size_t batches, size_t hidden);
+                                  std::span<const HopBound> hops, size_t batches, size_t hidden,
+                                  size_t listed = 0);
   static Footprint LastHopFootprint(const Device& device, const Graph& graph, const HopBound& hop,
                                     size_t batches);
   // The host bytes that a sampler takes, with two such lookaheads.
@@ -82,6 +85,7 @@ class DeviceSampler {
  private:
   void Place(Lookahead& ahead, std::span<const uint32_t> counts) const;
   void WriteHidden(const Lookahead& ahead) const;
+  void WriteListed(const Lookahead& ahead) const;
 
   Device& device_;
   const Graph& graph_;

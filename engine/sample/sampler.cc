@@ -135,12 +135,17 @@ void Sampler::SampleHop(std::span<Batch> batches, size_t own, size_t hop) {
   std::vector<Array<float>> norms(batches.size());
   if (spec_.hops.front().aggregation.has_norms()) ReadNorms(batches, norms);
   std::vector<Array<uint64_t>> bounds(batches.size());
+  std::vector<std::vector<Range>> listed(batches.size());
   std::vector<SampleRequest> requests;
   for (size_t i = 0; i < batches.size(); ++i) {
     const std::span<const NodeId> nodes = batches[i].frontier.span();
     if (has_edges) bounds[i] = memory_.AllocateArray<uint64_t>(2 * nodes.size(), "sampling");
-    const RandomKey key = HopKey(i < own ? spec_ : *sequel_, batches[i].index, hop);
-    requests.push_back({key, nodes, bounds[i].span()});
+    const BatchSpec& whose = i < own ? spec_ : *sequel_;
+    if (has_edges) listed[i] = whose.ListedIn(batches[i].index);
+    requests.push_back({.key = HopKey(whose, batches[i].index, hop),
+                        .nodes = nodes,
+                        .bounds = bounds[i].span(),
+                        .listed = listed[i]});
   }
   const auto make_room = [&](size_t i) { AllocateSample(batches[i], requests[i], spec); };
   if (has_edges) adjacency_.Draw(requests, spec, make_room);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "engine/sample/part_negatives.h"
 #include "storage/scan/gather.h"
 #include "storage/sort/key_sort.h"
 
@@ -39,6 +40,7 @@ void ReadLinks(Scanner& scanner, const Graph& graph, const BatchSpec& spec,
       batch.seeds.nodes[count + i] = value((3 * i) + 2);
     }
     RandomStream random(spec.key.With(kNegatives).With(batch.index));
+    if (spec.order != nullptr) return DrawNegativesInParts(spec, random, batch);
     Side side = batch.index % 2 == 0 ? Side::kSrc : Side::kDst;
     for (NodeId& node : batch.seeds.nodes.span().subspan(2 * count)) {
       side = Opposite(side);
@@ -51,7 +53,9 @@ void ReadLinks(Scanner& scanner, const Graph& graph, const BatchSpec& spec,
 }  // namespace
 
 RandomKey HopKey(const BatchSpec& spec, uint64_t index, size_t hop) {
-  return spec.key.With(kNeighbours).With(index).With(hop);
+  return spec.key.With(kNeighbours)
+      .With(spec.draws_by_step ? index / spec.shares : index)
+      .With(hop);
 }
 
 void ChooseSeeds(Scanner& scanner, const Graph& graph, const BatchSpec& spec,
@@ -65,7 +69,9 @@ void ChooseSeeds(Scanner& scanner, const Graph& graph, const BatchSpec& spec,
         scanner.resources().memory.AllocateArray<NodeId>(spec.SeedCount(batches[i].index), "seeds");
     lists[i] = batches[i].seeds.nodes.span().first(count);
     for (uint64_t j = 0; j < count; ++j) {
-      lists[i][j] = spec.chosen.begin + (spec.shuffle ? order(first + j) : first + j);
+      lists[i][j] = spec.order != nullptr
+                        ? spec.order->ExampleAt(first + j)
+                        : spec.chosen.begin + (spec.shuffle ? order(first + j) : first + j);
     }
     SortKeys(lists[i]);
     for (size_t j = 0; !spec.listed.empty() && j < count; ++j)

@@ -21,6 +21,9 @@ namespace {
 
 using Rule = Aggregation::Rule;
 
+// Finding where the parts lie takes at most this much memory.
+constexpr uint64_t kLayoutBytes = MiB(4);
+
 void Expect(bool sound) {
   if (!sound) Unpacker::FailMalformed();
 }
@@ -115,7 +118,8 @@ BatchSpec SampleService::SpecOf(const SampleCall& call, const View& view) const 
                  .hops = HopsOf(call, info),
                  .part_rows = false,
                  .key = std::bit_cast<RandomKey>(call.key),
-                 .batch_indices = call.batches};
+                 .batch_indices = call.batches,
+                 .draws_by_step = call.mix.has_value()};
   if (view.links && !call.all_nodes) {
     Expect(split == Split::kTrain && call.negatives > 0 && call.negatives <= kMaxLinkNegatives);
     spec.seeds = view.links->file(split);
@@ -128,6 +132,8 @@ BatchSpec SampleService::SpecOf(const SampleCall& call, const View& view) const 
     spec.chosen = {0, SplitSize(info, split)};
     spec.labels = true;
   }
+  if (call.mix.value_or(0) > 0)
+    Expect(info.parts > 0 && split == Split::kTrain && !call.all_nodes && !call.part);
   if (call.part) {
     if (parts_ == nullptr) Fail(ErrorKind::kUsage, "that call needs --hold parts");
     Expect(spec.labels && split == Split::kTrain && call.part->part < info.parts);
@@ -136,6 +142,22 @@ BatchSpec SampleService::SpecOf(const SampleCall& call, const View& view) const 
   for (const uint64_t index : call.batches)
     Expect(index / spec.shares < spec.steps() && spec.SeedsOf(index).size() > 0);
   return spec;
+}
+
+const PartLayout& SampleService::LayoutOf(const BatchSpec& spec, View& view,
+                                          const std::stop_token& stop) {
+  {
+    const std::scoped_lock lock(views_mutex_);
+    if (view.layout) return *view.layout;
+  }
+  const auto room = semaphore_.Acquire(std::min(kLayoutBytes, semaphore_.capacity()), stop);
+  const std::scoped_lock lock(views_mutex_);
+  if (view.layout) return *view.layout;
+  BufferManager& memory = resources_.memory;
+  view.layout_claim = memory.Reserve(PartLayout::Footprint(dataset_.info().parts), "the parts");
+  const StoredParts parts(memory, dataset_);
+  return view.links ? view.layout.emplace(memory, parts, *spec.seeds, spec.seed_bytes)
+                    : view.layout.emplace(parts);
 }
 
 uint64_t SampleService::BatchBytes(const BatchSpec& spec, const Graph& dataset) const {
@@ -211,6 +233,10 @@ void SampleService::Answer(const SampleCall& call, Caller& caller) {
     const Graph& graph = GraphFor(spec.hops.front().aggregation, *view, stop);
     const auto part = call.part ? parts_->Get(*call.part, stop) : nullptr;
     spec.part = part ? &part->index : nullptr;
+    std::optional<PartOrder> order;
+    if (const uint32_t mix = call.mix.value_or(0); mix > 0)
+      spec.order =
+          &order.emplace(LayoutOf(spec, *view, stop), spec.batch_size, mix, PartOrderKey(spec.key));
     room = semaphore_.Acquire(count * each, stop);
     scanners_.With(stop, [&](Scanner& scanner) {
       Sampler sampler(graph, scanner, spec);
@@ -218,6 +244,7 @@ void SampleService::Answer(const SampleCall& call, Caller& caller) {
       Profile unused;
       WindowLoop(sampler, {0, count}, rows, scanner, unused).Run();
     });
+    spec.order = nullptr;
   });
   caller.HurryIf([this] { return semaphore_.has_waiters(); });
   const BatchCodec codec(

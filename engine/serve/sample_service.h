@@ -44,6 +44,8 @@ class SampleService {
     std::optional<LinkSplits> links;
     std::array<std::optional<Graph>, 2> with_norms;  // Norms without the edges' weights, and with.
     std::optional<Graph> with_reverses;
+    Reservation layout_claim;
+    std::optional<PartLayout> layout;  // Made for the first call that mixes parts.
   };
 
   void AnswerTyped(const SampleCall& call, Caller& caller);
@@ -54,6 +56,8 @@ class SampleService {
     return view.links ? view.links->graph() : dataset_;
   }
   BatchSpec SpecOf(const SampleCall& call, const View& view) const;
+  // Where the parts lie among the seeds of `spec`, which are the view's training examples.
+  const PartLayout& LayoutOf(const BatchSpec& spec, View& view, const std::stop_token& stop);
   uint64_t BatchBytes(const BatchSpec& spec, const Graph& dataset) const;
   // The view's graph, with the norms or the reverses that `aggregation` needs.
   const Graph& GraphFor(const Aggregation& aggregation, View& view, const std::stop_token& stop);

@@ -1,12 +1,19 @@
 // `--strategy exact`: batches are sampled from the whole graph. Several devices, in one process or
 // on as many ranks, each take a share of a batch, and all-reduce their gradients.
+//
+// `--sync mixed` takes the same steps, in the order of a PartMixer. Its shares are those of the
+// model's replicas, which may also train apart for some steps and then average their weights.
 #include <deque>
 #include <optional>
+#include <utility>
 
 #include "engine/device/replayer.h"
+#include "engine/device/replicas.h"
 #include "engine/pipeline/scratch_plan.h"
 #include "engine/remote/servers.h"
+#include "engine/rows/scan_profile.h"
 #include "engine/run/weight_mean.h"
+#include "engine/train/part_mixer.h"
 #include "engine/train/training_strategy.h"
 #include "storage/base/stopwatch.h"
 
@@ -16,6 +23,7 @@ namespace {
 class Exact final : public TrainingStrategy {
  public:
   explicit Exact(const TrainingJob& job) : job_(job), devices_(job.devices.list) {
+    if (job.mixes) mixer_ = std::make_unique<PartMixer>(job);
     plan_ = job.config.typed() ? PlanTyped() : PlanOneType();
   }
 
@@ -36,7 +44,8 @@ class Exact final : public TrainingStrategy {
     if (state.mean) mean.emplace(storage_.front(), state.weights, *state.mean, MeanBytes() > 0);
     Stopwatch watch;
     const auto collect = [&] {
-      loader_->CheckDamage();
+      if (loader_) loader_->CheckDamage();
+      if (mixer_) mixer_->CheckDamage();
       partial.loss_sum = steps.Settle();
       partial.seconds += watch.Lap();
       storage_.front().GetWeights(state.weights);
@@ -44,25 +53,32 @@ class Exact final : public TrainingStrategy {
       if (mean) mean->Collect();
       state.progress.partial = partial;
     };
-    const BatchSpec spec = job_.SharedSpec(Split::kTrain, keys.Batches(epoch));
+    BatchSpec spec = job_.SharedSpec(Split::kTrain, keys.Batches(epoch));
+    if (mixer_) mixer_->Order(spec);
+    // Between the ends of two rounds the replicas differ, so there is no state to resume from.
+    const uint32_t round = mixer_ && collectives_ ? std::max(job_.options().sync_every, 1U) : 1;
     hooks.report(partial.batches, spec.steps());
     const auto step = [&](std::span<const Batch> batches) {
-      const double weight = steps.Take(batches);
+      const double weight = steps.Take(batches, /*apart=*/round > 1);
       partial.Add(weight, /*step_loss=*/0, watch.Lap());
       if (mean) mean->AfterStep({epoch, partial.batches, spec.steps()});
-      if (hooks.checkpoint_due()) {
+      const bool ends_round = partial.batches % round == 0 || partial.batches == spec.steps();
+      if (round > 1 && ends_round) {
+        steps.AverageModels();
+        collect();
+      }
+      if (ends_round && hooks.checkpoint_due()) {
         collect();
         hooks.checkpoint();
       }
       hooks.report(partial.batches, spec.steps());
     };
-    ExpectValidation(job_, *loader_);
     try {
-      job_.Load(*loader_, spec, Split::kTrain, spec.PositionOf(partial.batches), profile, step);
+      LoadEpoch(spec, partial.batches, profile, step);
       // The last step may have no seeds for this rank, and the others wait for it all the same.
       while (partial.batches < spec.steps()) step({});
     } catch (const Error& error) {
-      if (job_.Resumable(error)) collect();
+      if (job_.Resumable(error) && round == 1) collect();
       throw;
     }
     collect();
@@ -70,15 +86,16 @@ class Exact final : public TrainingStrategy {
 
   void Infer(Split split, const Parameters& weights, const OutputVisitor& visit) override {
     Start();
-    InferSplit(job_, *loader_, learners_, split, weights, visit);
+    InferSplit(job_, OpenLoader(), learners_, split, weights, visit);
   }
 
   void Encode(const Parameters& weights, const VectorSink& sink) override {
     Start();
-    EncodeNodes(job_, *loader_, learners_, weights, sink);
+    EncodeNodes(job_, OpenLoader(), learners_, weights, sink);
   }
 
   void Record(Profile& profile) const override {
+    AddUp(closed_loaders_, profile);
     if (loader_) loader_->Record(profile);
     for (const Replayer& replayer : replayers_) profile.replayed_steps += replayer.replays();
   }
@@ -88,7 +105,7 @@ class Exact final : public TrainingStrategy {
 
   bool shares_cache() const {
     return job_.ranks.host().size() > 1 && job_.task->samples_stored_graph() &&
-           !job_.config.learns();
+           !job_.config.learns() && !job_.mixes;
   }
 
   // The device memory that holds the mean of a typed run's weights, or 0 if the host holds that.
@@ -101,6 +118,7 @@ class Exact final : public TrainingStrategy {
   LoaderPlan PlanOneType() const {
     SampledJob sampled = job_.DescribeShared();
     if (several()) sampled.host_bytes += Collectives::kFootprint;
+    if (mixer_) sampled.host_bytes += PartMixer::Footprint(job_, job_.looks_ahead);
     sampled.shares_cache = shares_cache();
     sampled.devices_may_sample = !job_.config.learns() || job_.table_device_bytes > 0;
     sampled.read_plan = job_.options().read_plan;
@@ -108,7 +126,9 @@ class Exact final : public TrainingStrategy {
     if (!job_.looks_ahead || sampled.read_plan != ReadPlan::kAuto)
       sampled.scratch_bytes =
           RoomToPack(job_.resources, job_.scratch_bytes, job_.ranks.host().size());
-    return job_.PlanFor(devices_, sampled);
+    LoaderPlan plan = job_.PlanFor(devices_, sampled);
+    if (mixer_) mixer_->Plan(sampled, plan);
+    return plan;
   }
 
   LoaderPlan PlanTyped() const {
@@ -120,27 +140,55 @@ class Exact final : public TrainingStrategy {
   }
 
   void Start() {
-    if (loader_) return;
-    // The shapes of a typed batch seldom repeat, so its steps are not worth recording.
-    const uint64_t replay_bytes = job_.config.typed() ? 0 : plan_.spare_device_bytes;
+    if (!learners_.empty()) return;
+    // The shapes of a typed batch seldom repeat, so its steps are not worth recording. Shelves take
+    // the memory that is spare.
+    const bool replays = !job_.config.typed() && !(mixer_ && mixer_->plans_shelves());
     for (const auto& device : devices_) {
-      Replayer& replayer = replayers_.emplace_back(*device, replay_bytes);
-      learners_.push_back(
-          &storage_.emplace_back(replayer, job_.network(), job_.options().precision));
+      Replayer& replayer = replayers_.emplace_back(*device, replays ? plan_.spare_device_bytes : 0);
+      for (uint32_t i = 0; i < job_.replicas(); ++i) {
+        learners_.push_back(
+            &storage_.emplace_back(replayer, job_.network(), job_.options().precision));
+      }
     }
-    if (several()) collectives_ = Collectives::Open(job_.resources.memory, devices_, job_.ranks);
+    BufferManager& memory = job_.resources.memory;
+    if (mixer_ && !job_.config.links() && !job_.config.learns()) {
+      collectives_ = std::make_unique<ReplicaCollectives>(memory, devices_, job_.ranks,
+                                                          job_.network().tensors().floats());
+    } else if (several()) {
+      collectives_ = Collectives::Open(memory, devices_, job_.ranks);
+    }
+  }
+
+  Loader& OpenLoader() {
+    if (loader_) return *loader_;
     loader_ = std::make_unique<Loader>(job_.resources, *job_.graph, devices_, plan_);
     if (shares_cache()) loader_->ShareCache(job_.ranks.host());
+    return *loader_;
+  }
+
+  // Shelves of parts and the loader take their memory in turn.
+  void LoadEpoch(const BatchSpec& spec, uint64_t first_step, Profile& profile,
+                 const Loader::Consumer& step) {
+    if (mixer_ && mixer_->Fit(spec)) {
+      if (loader_) std::exchange(loader_, nullptr)->Record(closed_loaders_);
+      return mixer_->Run(spec, first_step, profile, step);
+    }
+    ExpectValidation(job_, OpenLoader());
+    job_.Load(*loader_, spec, Split::kTrain, spec.PositionOf(first_step), profile, step,
+              mixer_ ? mixer_->preview() : nullptr);
   }
 
   const TrainingJob& job_;
   DeviceSpan devices_;
+  std::unique_ptr<PartMixer> mixer_;  // Null unless the job mixes.
   LoaderPlan plan_;
   std::deque<Replayer> replayers_;
   std::deque<Learner> storage_;
   std::vector<Learner*> learners_;
   std::unique_ptr<Collectives> collectives_;
   std::unique_ptr<Loader> loader_;
+  Profile closed_loaders_;  // What those have read that made way for shelves.
 };
 
 }  // namespace

@@ -5,7 +5,7 @@
 namespace sluice {
 namespace {
 
-// Calls visit(batch, outputs) for each batch of `spec`, and returns the number of steps.
+// Calls visit(batches, outputs) for each step of `spec`, and returns the number of steps.
 template <typename Visit>
 uint64_t ForwardPass(const TrainingJob& job, Loader& loader, std::span<Learner* const> learners,
                      const BatchSpec& spec, Split split, const Parameters& weights,
@@ -14,12 +14,13 @@ uint64_t ForwardPass(const TrainingJob& job, Loader& loader, std::span<Learner* 
   Profile unused;
   uint64_t steps = 0;
   job.Load(loader, spec, split, 0, unused, [&](std::span<const Batch> batches) {
+    std::vector<Array<float>> outputs;
     for (size_t i = 0; i < batches.size(); ++i) {
-      const Array<float> outputs = learners[i]->Compute(
+      outputs.push_back(learners[i]->Compute(
           job.resources.memory,
-          job.InputOf(learners[i]->device(), batches[i], /*has_gradient=*/false), Output::kLogits);
-      visit(batches[i], outputs.span());
+          job.InputOf(learners[i]->device(), batches[i], /*has_gradient=*/false), Output::kLogits));
     }
+    visit(batches, std::span<const Array<float>>(outputs));
     ++steps;
   });
   return steps;
@@ -27,8 +28,10 @@ uint64_t ForwardPass(const TrainingJob& job, Loader& loader, std::span<Learner* 
 
 BatchSpec EvaluationSpec(const TrainingJob& job, Split split) {
   const RandomKey key = RunKeys(job.options().seed).Evaluation();
-  if (job.options().strategy != Strategy::kPartition) return job.SharedSpec(split, key);
-  // Parts train on whole batches, so their ranks have room for those, and take one each.
+  if (job.options().strategy != Strategy::kPartition || job.options().sync == Sync::kMixed)
+    return job.SharedSpec(split, key);
+  // Parts that take turns train on whole batches, so their ranks have room for those, and take one
+  // each.
   BatchSpec spec = job.SpecOf(split, key);
   spec.shares = job.ranks.size();
   spec.batch_size = std::min<uint64_t>(spec.batch_size, spec.chosen.size()) * spec.shares;
@@ -93,15 +96,38 @@ void GatherInSeedOrder(const TrainingJob& job, const Batch& batch, std::span<con
   GatherRowsToRoot(job, labels.span(), ordered.span(), visit);
 }
 
+// The batches of a rank's replicas follow one another in the split, so they go as one.
+void GatherReplicas(const TrainingJob& job, std::span<const Batch> batches,
+                    std::span<const Array<float>> outputs, const OutputVisitor& visit) {
+  size_t floats = 0;
+  size_t label_bytes = 0;
+  for (size_t i = 0; i < batches.size(); ++i) {
+    floats += outputs[i].size();
+    label_bytes += batches[i].seeds.labels.size();
+  }
+  const auto joined = job.resources.memory.AllocateArray<float>(floats, "outputs");
+  const auto labels = job.resources.memory.AllocateArray<std::byte>(label_bytes, "labels");
+  float* next_output = joined.data();
+  std::byte* next_label = labels.data();
+  for (size_t i = 0; i < batches.size(); ++i) {
+    next_output = std::ranges::copy(outputs[i], next_output).out;
+    next_label = std::ranges::copy(batches[i].seeds.labels, next_label).out;
+  }
+  GatherRowsToRoot(job, labels.span(), joined.span(), visit);
+}
+
 }  // namespace
 
 void InferSplit(const TrainingJob& job, Loader& loader, std::span<Learner* const> learners,
                 Split split, const Parameters& weights, const OutputVisitor& visit) {
   const BatchSpec spec = EvaluationSpec(job, split);
-  uint64_t steps = ForwardPass(job, loader, learners, spec, split, weights,
-                               [&](const Batch& batch, std::span<const float> outputs) {
-                                 GatherToRoot(job, &batch, outputs, visit);
-                               });
+  const auto gather = [&](std::span<const Batch> batches, std::span<const Array<float>> outputs) {
+    if (job.ranks.size() > 1 && job.replicas() > 1)
+      return GatherReplicas(job, batches, outputs, visit);
+    for (size_t i = 0; i < batches.size(); ++i)
+      GatherToRoot(job, &batches[i], outputs[i].span(), visit);
+  };
+  uint64_t steps = ForwardPass(job, loader, learners, spec, split, weights, gather);
   // The last step may have no seeds for this rank, and the others wait for it all the same.
   for (; steps < spec.steps(); ++steps) GatherToRoot(job, nullptr, {}, visit);
 }
@@ -114,7 +140,9 @@ void ExpectValidation(const TrainingJob& job, Loader& loader) {
 void EncodeNodes(const TrainingJob& job, Loader& loader, std::span<Learner* const> learners,
                  const Parameters& weights, const VectorSink& sink) {
   ForwardPass(job, loader, learners, AllNodesSpec(job), Split::kValid, weights,
-              [&](const Batch&, std::span<const float> outputs) { sink(outputs); });
+              [&](std::span<const Batch>, std::span<const Array<float>> outputs) {
+                for (const Array<float>& some : outputs) sink(some.span());
+              });
 }
 
 void GatherToRoot(const TrainingJob& job, const Batch* batch, std::span<const float> outputs,
@@ -130,7 +158,8 @@ void GatherToRoot(const TrainingJob& job, const Batch* batch, std::span<const fl
 
 uint64_t GatherToRootFootprint(const TrainingJob& job, uint64_t rows) {
   const uint64_t ranks = job.ranks.size();
-  const uint64_t copies = (ranks == 1 ? 0 : ranks) + (job.config.typed() ? 2 : 0);
+  const uint64_t copies =
+      (ranks == 1 ? 0 : ranks) + (job.config.typed() || job.replicas() > 1 ? 2 : 0);
   return copies * BufferManager::Charge(rows * GatheredRowBytes(job));
 }
 

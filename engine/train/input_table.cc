@@ -2,6 +2,7 @@
 
 #include "engine/device/collectives.h"
 #include "engine/run/agreement.h"
+#include "engine/train/part_mixer.h"
 #include "storage/base/fail.h"
 
 namespace sluice {
@@ -23,8 +24,9 @@ TablePlan::TablePlan(const TrainingJob& job) {
   const SampledJob sampled = job.DescribeShared();
   const uint64_t step_rows = job.devices.list.size() * sampled.hops.back().destinations;
   const LeastMemory least(job.resources, job.dataset, job.devices.list, sampled);
-  const uint64_t needed =
-      least.host + (job.servers != nullptr ? kOtherBytes : Collectives::kFootprint);
+  const uint64_t needed = least.host +
+                          (job.servers != nullptr ? kOtherBytes : Collectives::kFootprint) +
+                          (job.mixes ? PartMixer::Footprint(job, /*table_on_disk=*/true) : 0);
   const uint64_t available = job.resources.memory.available();
   const uint64_t room = available - std::min(available, needed);
   const auto cost = [&](TableHome home, uint64_t rows) {

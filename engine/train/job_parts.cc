@@ -64,9 +64,10 @@ const Graph& Partitioned(const TrainingJob& job) {
          "--sync sequential trains one part at a time; give it one {}, or leave that flag out",
          devices ? "--device" : "rank");
   }
-  if (devices && job.servers != nullptr) {
+  if (devices && job.servers != nullptr && !job.mixes) {
     Fail(ErrorKind::kUsage,
-         "--strategy partition with --batch-servers takes one --device; run a rank for each");
+         "--sync {} with --batch-servers takes one --device; run a rank for each",
+         Name(job.options().sync));
   }
   return job.dataset;
 }

@@ -84,11 +84,14 @@ void LearnedRows::KeepOn(Device& device) {
   keeper_ = &device;
 }
 
-void LearnedRows::Prefetch(std::span<const Batch> batches, Loader& loader) {
+void LearnedRows::Prefetch(std::span<const Batch> batches, Loader* loader,
+                           const RowPreview& preview) {
   if (!lease_ || instead_ != nullptr) return;
   const bool paged = table_.home() == TableHome::kDisk;
   const auto has = [&](const Batch& batch) {
-    return std::ranges::includes(lease_->ids(), batch.frontier);
+    return std::ranges::all_of(batch.frontier, [ids = lease_->ids()](NodeId node) {
+      return std::ranges::binary_search(ids, node);
+    });
   };
   if (paged && std::ranges::all_of(batches, has)) return;
   Flush();
@@ -100,8 +103,7 @@ void LearnedRows::Prefetch(std::span<const Batch> batches, Loader& loader) {
     SortKeys(ids.first(count));
     count = distinct = std::unique(ids.data(), ids.data() + count) - ids.data();
   };
-  const auto add = [&](const Batch& batch) {
-    const std::span<const NodeId> nodes = batch.frontier.span();
+  const auto add = [&](std::span<const NodeId> nodes) {
     // Sorting again pays only if a good share is new.
     if (count + nodes.size() > ids.size() && count - distinct > count / 16) drop_repeats();
     if (count + nodes.size() > ids.size()) return false;
@@ -109,8 +111,10 @@ void LearnedRows::Prefetch(std::span<const Batch> batches, Loader& loader) {
     count += nodes.size();
     return true;
   };
-  for (const Batch& batch : batches) add(batch);
-  if (paged) loader.Preview(add);
+  for (const Batch& batch : batches) add(batch.frontier.span());
+  const bool previewed = paged && preview && preview(batches.front(), ids.size(), add);
+  if (paged && !previewed && loader != nullptr)
+    loader->Preview([&](const Batch& batch) { return add(batch.frontier.span()); });
   drop_repeats();
   lease.Borrow(count);
 }

@@ -5,6 +5,7 @@
 
 #include "engine/pipeline/loader.h"
 #include "engine/table/vectors.h"
+#include "engine/train/row_preview.h"
 
 namespace sluice {
 
@@ -31,8 +32,9 @@ class LearnedRows {
   // Whether KeepOn has been called, so that no step waits for the device.
   bool kept() const { return keeper_ != nullptr; }
 
-  // Comes before the two calls below, for the batches of one step of `loader`.
-  void Prefetch(std::span<const Batch> batches, Loader& loader);
+  // Comes before the two calls below, for the batches of one step. What comes after those is known
+  // from `preview`, or else from their `loader`. Either may be null.
+  void Prefetch(std::span<const Batch> batches, Loader* loader, const RowPreview& preview);
 
   // The batch's input, with ModelInput::rows. Without a gradient, a row that has never been
   // trained gives what it does in ScanVectors. Thread-safe.

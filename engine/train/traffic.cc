@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "engine/batch/codec.h"
+#include "engine/device/replicas.h"
 #include "engine/sample/sampler.h"
 #include "engine/train/push_pull_step.h"
 #include "storage/shards/shard_map.h"
@@ -126,10 +127,10 @@ TrafficEstimate EstimateTraffic(const TrainingJob& job, uint32_t ranks) {
   if (job.config.averages()) {
     add("partition", 2 * gradients * info.parts / steps);
   } else if (info.parts > 0) {
-    // Rank 0 gets a gradient for each slot of the other ranks, and sends them the average.
-    const uint32_t mix = std::min(MixFor(job.options()), info.parts);
-    add("partition",
-        (mix - CeilDiv(mix, ranks) + others) * model.tensors().floats() * sizeof(float));
+    // Four ranks add up in two pairs. A round averages the weights and two moments.
+    const uint64_t sum = gradients * (ranks == ReplicaCollectives::kUsualReplicas ? 2 : 1);
+    const uint32_t round = job.options().sync_every;
+    add("partition", round > 1 ? 3 * sum / round : sum);
   }
 
   const FeatureType type = model.InputLayout(job.options().precision).KeptType(info.feature_type);

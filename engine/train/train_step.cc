@@ -51,7 +51,7 @@ void TrainSteps::ComputeGradient(size_t learner, const Batch& batch, const Model
   });
 }
 
-double TrainSteps::Take(std::span<const Batch> batches) {
+double TrainSteps::Take(std::span<const Batch> batches, bool apart) {
   double weight = 0;
   for (const Batch& batch : batches) weight += job_.task->LossWeight(batch);
   if (collectives_ != nullptr) job_.ranks.all().Sum({&weight, 1});
@@ -64,19 +64,23 @@ double TrainSteps::Take(std::span<const Batch> batches) {
   }
 
   std::vector<ModelInput> inputs(batches.size());
-  OnThreads(learners_.size(), [&](size_t i) {
-    if (i < batches.size()) {
-      inputs[i] = job_.InputOf(learners_[i]->device(), batches[i], /*has_gradient=*/true);
-      ComputeGradient(i, batches[i], inputs[i], weight);
-    } else {
-      learners_[i]->ClearGradient();
-      logs_[i].Add(nullptr, 0);
+  const double divisor = apart ? weight / static_cast<double>(Replicas()) : weight;
+  const size_t each = job_.replicas();
+  OnThreads(learners_.size() / each, [&](size_t device) {
+    for (size_t i = device * each; i < (device + 1) * each; ++i) {
+      if (i < batches.size()) {
+        inputs[i] = job_.InputOf(learners_[i]->device(), batches[i], /*has_gradient=*/true);
+        ComputeGradient(i, batches[i], inputs[i], divisor);
+      } else {
+        learners_[i]->ClearGradient();
+        logs_[i].Add(nullptr, 0);
+      }
     }
   });
   const double loss_sum = ++unread_ == most_unread_ ? ReadLogs() : loss_sum_;
 
   if (const uint64_t floats = job_.network().tensors().floats();
-      collectives_ != nullptr && floats > 0) {
+      collectives_ != nullptr && floats > 0 && !apart) {
     std::vector<float*> gradients(learners_.size());
     std::ranges::transform(learners_, gradients.begin(), &Learner::gradient);
     collectives_->AllReduce(gradients, floats);
@@ -90,6 +94,20 @@ double TrainSteps::Take(std::span<const Batch> batches) {
   }
   loss_sum_ = loss_sum;  // A step that fails does not count.
   return weight;
+}
+
+void TrainSteps::AverageModels() {
+  const uint64_t floats = job_.network().tensors().floats();
+  const float share = 1 / static_cast<float>(Replicas());
+  for (size_t set = 0; set < learners_.front()->state().size(); ++set) {
+    std::vector<float*> values;
+    for (const Learner* learner : learners_) values.push_back(learner->state()[set]);
+    collectives_->AllReduce(values, floats);
+    for (size_t i = 0; i < values.size(); ++i) {
+      learners_[i]->device().Run(
+          portable::CombineFloats{floats, values[i], nullptr, values[i], share});
+    }
+  }
 }
 
 double TrainSteps::Settle() {

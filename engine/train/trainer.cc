@@ -35,6 +35,10 @@ void NoteWhatHasNoEffect(const TrainingJob& job) {
     monitor.Notice(fmt::format("--model {} does not use the edge weights; gcn and sgc do",
                                Name(options.model.kind)));
   }
+  if (options.sync == Sync::kMixed && options.sync_every > 1 &&
+      (!job.mixes || job.ranks.size() * job.devices.list.size() * job.replicas() == 1)) {
+    monitor.Notice("--sync-every has no effect: there is one part, or one copy of the model");
+  }
   if (options.model.heads != ModelOptions().heads && options.model.kind != ModelKind::kGat) {
     monitor.Notice("--heads has no effect: it is for --model gat");
   }
@@ -49,7 +53,7 @@ std::unique_ptr<TrainingStrategy> PlanStrategy(const TrainingJob& job) {
     case Strategy::kExact:
       return PlanExact(job);
     case Strategy::kPartition:
-      return job.options().sync == Sync::kMixed ? PlanMixed(job) : PlanPartitioned(job);
+      return job.options().sync == Sync::kMixed ? PlanExact(job) : PlanPartitioned(job);
     case Strategy::kPushPull:
       break;
   }
@@ -165,6 +169,8 @@ TrainReport PlanAndRun(const Resources& resources, const Path& dataset_folder,
                   ranks,
                   servers.get(),
                   typed ? AnyModel(&*typed) : AnyModel(config.MakeModel())};
+  // One part has nothing to be mixed with.
+  job.mixes = options.sync == Sync::kMixed && dataset.info().parts != 1;
   job.task = options.task == Task::kLink ? MakeLinkTask(job) : MakeNodeTask(job);
   job.loop_bytes = LoopFootprint(job) + start.mpi_bytes();
   const TablePlan table_plan = config.learns() ? TablePlan(job) : TablePlan();

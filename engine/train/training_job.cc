@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/device/replicas.h"
 #include "engine/nn/batch_input.h"
 #include "engine/remote/servers.h"
 #include "engine/run/typed_options.h"
@@ -20,7 +21,7 @@ constexpr uint32_t kUsualEpochs = 10;  // The epochs that a plan counts on, if n
 // The most examples that one device takes of a step.
 uint32_t ShareOfBatch(const TrainingJob& job) {
   const uint32_t batch_size = job.options().batch_size;
-  const uint64_t shares = job.ranks.size() * job.devices.list.size();
+  const uint64_t shares = job.ranks.size() * job.devices.list.size() * job.replicas();
   if (batch_size < shares) {
     Fail(ErrorKind::kUsage, "--batch-size is {}, but must be at least the {} {} that share it",
          batch_size, shares, job.ranks.size() > 1 ? "ranks" : "devices");
@@ -30,7 +31,7 @@ uint32_t ShareOfBatch(const TrainingJob& job) {
 
 // The host memory that the job takes beside its loader's, in bytes.
 uint64_t HostBytesOf(const TrainingJob& job, const TaskBounds& bounds, size_t learners) {
-  return job.loop_bytes + GatherToRootFootprint(job, bounds.seeds) +
+  return job.loop_bytes + GatherToRootFootprint(job, job.replicas() * bounds.seeds) +
          (learners * bounds.learner_bytes) + (job.resources.pool.threads() * bounds.sampling_bytes);
 }
 
@@ -43,6 +44,14 @@ Examples TrainingJob::examples() const {
 const Network& TrainingJob::network() const {
   if (config.typed()) return typed().model();
   return model();
+}
+
+// Each replica of a link model would need negatives of its own, and a table has one copy.
+uint32_t TrainingJob::replicas() const {
+  if (!mixes || config.links() || config.learns()) return 1;
+  const uint64_t all = ranks.size() * devices.list.size();
+  const uint32_t each = ReplicaCollectives::OnEach(all);
+  return options().batch_size < all * each ? 1 : each;
 }
 
 BatchSpec TrainingJob::SpecOf(Split split, RandomKey key) const {
@@ -59,12 +68,12 @@ BatchSpec TrainingJob::SpecOf(Split split, RandomKey key) const {
   return spec;
 }
 
-BatchSpec TrainingJob::SharedSpec(Split split, RandomKey key) const {
-  const uint64_t own = devices.list.size();
-  BatchSpec spec = SpecOf(split, key);
-  spec.shares = ranks.size() * own;
-  spec.own = {ranks.rank() * own, (ranks.rank() + 1) * own};
-  return spec;
+BatchSpec TrainingJob::Shared(BatchSpec whole) const {
+  const uint64_t own = devices.list.size() * replicas();
+  whole.shares = ranks.size() * own;
+  whole.own = {ranks.rank() * own, (ranks.rank() + 1) * own};
+  whole.draws_by_step = mixes;
+  return whole;
 }
 
 SampledJob TrainingJob::Describe(uint32_t batch_size, size_t learners) const {
@@ -105,8 +114,17 @@ SampledJob TrainingJob::Describe(uint32_t batch_size, size_t learners) const {
 }
 
 SampledJob TrainingJob::DescribeShared() const {
-  SampledJob sampled = Describe(ShareOfBatch(*this), devices.list.size());
+  const uint32_t share = ShareOfBatch(*this);
+  SampledJob sampled = Describe(share, devices.list.size() * replicas());
   sampled.batches = CeilDiv(sampled.batches, ranks.size());
+  if (!mixes) return sampled;
+  const TensorList& tensors = model().tensors();
+  sampled.together = replicas();
+  sampled.listed_parts = std::min(share, dataset.info().parts);
+  sampled.device_bytes +=
+      ((replicas() - 1) *
+       ((Learner::kParameterSets * tensors.Footprint()) + LossLog::Footprint())) +
+      ReplicaCollectives::DeviceFootprint(ranks.size() * devices.list.size(), tensors.floats());
   return sampled;
 }
 
@@ -140,9 +158,10 @@ LoaderPlan TrainingJob::PlanFor(DeviceSpan some_devices, const SampledJob& sampl
 }
 
 void TrainingJob::Load(Loader& loader, const BatchSpec& spec, Split split, uint64_t first,
-                       Profile& profile, const Loader::Consumer& consume) const {
+                       Profile& profile, const Loader::Consumer& consume,
+                       const RowPreview& preview) const {
   const auto prefetched = [&](std::span<const Batch> batches) {
-    if (table != nullptr) table->rows().Prefetch(batches, loader);
+    if (table != nullptr) table->rows().Prefetch(batches, &loader, preview);
     consume(batches);
   };
   servers == nullptr ? loader.Run(spec, first, profile, prefetched)

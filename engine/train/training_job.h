@@ -9,6 +9,7 @@
 #include "engine/pipeline/loader.h"
 #include "engine/pipeline/typed_plan.h"
 #include "engine/run/examples.h"
+#include "engine/train/row_preview.h"
 #include "engine/train/training_task.h"
 #include "net/ranks/ranks.h"
 
@@ -30,9 +31,13 @@ struct TrainingJob {
   const Model& model() const { return std::get<Model>(any_model); }
   const TypedRun& typed() const { return *std::get<const TypedRun*>(any_model); }
 
+  // The copies of the model that each device trains, on a share of each step each.
+  uint32_t replicas() const;
+
   // A split's batches: whole, or this rank's shares of batches that all the devices share.
   BatchSpec SpecOf(Split split, RandomKey key) const;
-  BatchSpec SharedSpec(Split split, RandomKey key) const;
+  BatchSpec SharedSpec(Split split, RandomKey key) const { return Shared(SpecOf(split, key)); }
+  BatchSpec Shared(BatchSpec whole) const;
 
   // What a loader must plan for: batches of that size from any split, with `learners` that step at
   // once; or the batches of SharedSpec.
@@ -43,7 +48,7 @@ struct TrainingJob {
   // As PlanLoader and Loader::Run, but through the servers if there are any.
   LoaderPlan PlanFor(DeviceSpan some_devices, const SampledJob& sampled) const;
   void Load(Loader& loader, const BatchSpec& spec, Split split, uint64_t first, Profile& profile,
-            const Loader::Consumer& consume) const;
+            const Loader::Consumer& consume, const RowPreview& preview = nullptr) const;
   // The model's input for a batch that Load has given, with its learned rows. Thread-safe.
   ModelInput InputOf(Device& device, const Batch& batch, bool has_gradient) const;
 
@@ -61,6 +66,7 @@ struct TrainingJob {
   Servers* servers;  // Null unless servers give features or batches.
   AnyModel any_model;
   std::unique_ptr<TrainingTask> task;
+  bool mixes = false;          // The steps are those of Sync::kMixed, on several parts.
   uint64_t loop_bytes = 0;     // Host memory that the loop, the task and the table will allocate.
   uint64_t scratch_bytes = 0;  // Scratch space for the task. The loader plans its own.
   bool looks_ahead = false;    // The table is on disk, and gains from seeing batches early.

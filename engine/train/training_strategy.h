@@ -36,8 +36,8 @@ class TrainingStrategy {
   virtual void Record(Profile& profile) const = 0;
 };
 
+// The first is also for Sync::kMixed.
 std::unique_ptr<TrainingStrategy> PlanExact(const TrainingJob& job);
-std::unique_ptr<TrainingStrategy> PlanMixed(const TrainingJob& job);
 std::unique_ptr<TrainingStrategy> PlanPartitioned(const TrainingJob& job);
 std::unique_ptr<TrainingStrategy> PlanPushPull(const TrainingJob& job);
 

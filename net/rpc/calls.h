@@ -80,6 +80,7 @@ struct SampleCall {
   bool all_nodes = false;
   bool takes_rows = false;
   std::optional<TypedChoice> typed;
+  std::optional<uint32_t> mix;  // For a job that mixes parts. 0 for its batches of evaluation.
 };
 
 struct TableCall {

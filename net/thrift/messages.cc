@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <utility>
 
 namespace sluice {
 namespace {
@@ -101,6 +102,12 @@ wire::Sample ToWire(const SampleCall& call) {
   out.by_source = call.by_source;
   out.all_nodes = call.all_nodes;
   out.takes_rows = call.takes_rows;
+  if (call.mix) {
+    wire::Mix mix;
+    mix.parts = static_cast<int32_t>(*call.mix);
+    mix.shares = std::exchange(out.shares, 0);
+    out.__set_mix(mix);
+  }
   if (call.typed) {
     wire::Typed typed;
     typed.task = static_cast<int32_t>(call.typed->task);
@@ -131,6 +138,10 @@ SampleCall FromWire(const wire::Sample& call) {
                  .by_source = call.by_source,
                  .all_nodes = call.all_nodes,
                  .takes_rows = call.takes_rows};
+  if (call.__isset.mix) {
+    out.mix = static_cast<uint32_t>(call.mix.parts);
+    out.shares = static_cast<uint32_t>(call.mix.shares);
+  }
   if (call.__isset.typed)
     out.typed = {static_cast<uint32_t>(call.typed.task), call.typed.fanouts, call.typed.uniform};
   if (call.__isset.links) {

@@ -101,6 +101,13 @@ struct Typed {
   3: bool uniform  // Draw from all the past, and not the latest edges.
 }
 
+// For a job that mixes parts. A node has the same neighbours in all the shares of a step.
+struct Mix {
+  1: i32 parts  // The most parts that share a step of training. 0 if the batches are not by parts.
+  // In place of the call's `shares`, which is 0. A server that cannot mix then refuses the call.
+  2: i32 shares
+}
+
 // The answer is a uint64, and then that many of the first of `batches`, as engine/batch/codec.h
 // or typed_codec.h writes them.
 struct Sample {
@@ -116,6 +123,7 @@ struct Sample {
   10: bool all_nodes  // The seeds are these, in order, and not the split's.
   11: bool takes_rows  // The last hop only fetches the rows of the hop before.
   12: optional Typed typed  // For a typed data set, in place of `hops`.
+  20: optional Mix mix
 }
 
 // A table server has the rows whose number leaves its shard as the remainder, and numbers them from

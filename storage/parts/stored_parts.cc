@@ -49,10 +49,11 @@ Array<NodeId> StoredParts::ReadHalo(Scanner& scanner, uint32_t part) const {
   if (halo.size() == 0) return halo;
   const BlockFile& file = dataset_.nodes().parts.halo.file();
   NodeId* next = halo.data();
-  ScanIds(scanner, file, dataset_.id_bytes(), {halo_starts_[part], halo_starts_[part + 1]},
-          [&](NodeId node) { *next++ = node; });
+  ScanHalo(scanner, part, [&](NodeId node) { *next++ = node; });
   if (std::ranges::adjacent_find(halo, std::greater_equal()) != halo.end() ||
-      next[-1] >= dataset_.info().nodes) {
+      next[-1] >= dataset_.info().nodes ||
+      std::ranges::lower_bound(halo, nodes(part).begin) !=
+          std::ranges::lower_bound(halo, nodes(part).end)) {
     FailOutOfRange(file);
   }
   return halo;
@@ -70,6 +71,23 @@ void StoredParts::ScanRows(Scanner& scanner, const BlockFile& table, uint32_t pa
   } else {
     sluice::ScanRows(scanner, table, row_bytes, halo, sink);
   }
+}
+
+void StoredParts::ScanSomeFeatures(Scanner& scanner, uint32_t part, std::span<const NodeId> halo,
+                                   std::span<uint64_t> rows, const ByteSink& sink) const {
+  const Column& features = dataset_.features();
+  const Range own = nodes(part);
+  const std::span<uint64_t> of_own(rows.begin(), std::ranges::lower_bound(rows, own.size()));
+  const std::span<uint64_t> of_halo = rows.subspan(of_own.size());
+  const bool copied = dataset_.info().halo_rows;
+  for (uint64_t& row : of_own) row += own.begin;
+  for (uint64_t& row : of_halo)
+    row = copied ? halo_starts_[part] + (row - own.size()) : halo[row - own.size()];
+  if (!of_own.empty())
+    sluice::ScanRows(scanner, features.file(), features.row_bytes(), of_own, sink);
+  if (of_halo.empty()) return;
+  sluice::ScanRows(scanner, copied ? dataset_.nodes().parts.halo_features.file() : features.file(),
+                   features.row_bytes(), of_halo, sink);
 }
 
 }  // namespace sluice

@@ -26,6 +26,13 @@ class StoredParts {
 
   // The part's halo, in ascending order.
   Array<NodeId> ReadHalo(Scanner& scanner, uint32_t part) const;
+  // Calls visit(node) for those nodes as they are stored, unchecked.
+  template <typename Visit>
+  void ScanHalo(Scanner& scanner, uint32_t part, const Visit& visit) const {
+    if (halo_size(part) == 0) return;
+    ScanIds(scanner, dataset_.nodes().parts.halo.file(), dataset_.id_bytes(),
+            {halo_starts_[part], halo_starts_[part + 1]}, visit);
+  }
 
   // Hands over the rows, in a `table` that has one for each node, of the part's nodes and then of
   // `halo`, which is some or all of its halo. Its own are one sequential read. So are the features
@@ -33,6 +40,10 @@ class StoredParts {
   // rows are read.
   void ScanRows(Scanner& scanner, const BlockFile& table, uint32_t part,
                 std::span<const NodeId> halo, const ByteSink& sink) const;
+  // Hands over the features of some of a part's `rows`, which count its own nodes and then its
+  // whole `halo`. They ascend, and are overwritten.
+  void ScanSomeFeatures(Scanner& scanner, uint32_t part, std::span<const NodeId> halo,
+                        std::span<uint64_t> rows, const ByteSink& sink) const;
 
  private:
   Array<uint64_t> ReadStarts(BufferManager& memory, const BlockFile& file, uint64_t end) const;

@@ -75,10 +75,10 @@ def test_averaging_gives_the_same_run_on_any_number_of_ranks(train, weighted_par
     assert len({(report["weights_digest"], report["test"]) for report in reports}) == 1
 
 
-@pytest.mark.parametrize("mix", [0, 3])
-def test_mixing_gives_the_same_run_on_any_number_of_ranks(train, weighted_parts, mix):
-    flags = [weighted_parts, *SMALL, "--strategy", "partition", "--mix", mix]
-    reports = [train(ranks, *flags) for ranks in (1, 4 if mix else 2)]
+@pytest.mark.parametrize(("mix", "every", "most"), [(0, 0, 2), (3, 0, 4), (0, 3, 4)])
+def test_mixing_gives_the_same_run_on_up_to_four_ranks(train, weighted_parts, mix, every, most):
+    flags = [weighted_parts, *SMALL, "--strategy", "partition", "--sync", "mixed"]
+    reports = [train(ranks, *flags, "--mix", mix, "--sync-every", every) for ranks in (1, most)]
     assert len({(report["weights_digest"], report["test"]) for report in reports}) == 1
 
 

@@ -149,7 +149,7 @@ def test_servers_that_will_not_do_are_refused_before_a_run_is_made(
     missing = refusal(weighted_graph, "--feature-servers", half, "--timeout", 1, code=1)
     assert "shard 1/2" in missing
     whole = servers.start(weighted_parts, "batches").address
-    by_parts = ["--strategy", "partition", "--batch-servers", whole]
+    by_parts = ["--strategy", "partition", "--sync", "average", "--batch-servers", whole]
     assert "--hold parts" in refusal(weighted_parts, *by_parts)
     assert not (tmp_path / "run").exists()
 

@@ -111,7 +111,9 @@ def test_parts_are_dealt_to_batch_servers(sluice, servers, train, weighted_parts
     local = outcome(train(*recipe))
     for fetch in ("rows", "sums"):
         assert outcome(train(*recipe, "--batch-servers", listed, "--fetch", fetch)) == local
-    assert sum(server.counters()["parts_paged"] for server in started) >= 5
+    # Mixed parts are sampled from the whole graph's lists, so only parts that take turns are dealt.
+    paged = sum(server.counters()["parts_paged"] for server in started)
+    assert paged >= 5 if "--sync" in flags else paged == 0
 
 
 @pytest.mark.parametrize("kind", ["features", "batches"])

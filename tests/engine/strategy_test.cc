@@ -3,10 +3,8 @@
 #include <set>
 
 #include "engine/partition/partition.h"
-#include "engine/rows/part_lists.h"
 #include "engine/run/averager.h"
 #include "engine/run/train_run.h"
-#include "engine/sample/sampler.h"
 #include "engine/train/trainer.h"
 #include "storage/parts/part_index.h"
 #include "tests/engine/batches.h"
@@ -111,64 +109,6 @@ TEST_P(StrategyTest, PartsArePagedWithinAnyDeviceBudgetToTheSameWeights) {
     EXPECT_EQ(report.weights_digest, roomy.weights_digest);
 }
 
-// One layer sees no further than the halo. With whole neighbourhoods and one step in an epoch, the
-// parts' average is then the gradient of all the training nodes, however they are grouped.
-TEST_P(StrategyTest, MixedPartsAverageToTheGradientOfTheWholeBatch) {
-  Use({.nodes = 2000, .split = 300, .weighted = true}, 12);
-  for (const ModelKind kind : {ModelKind::kSage, ModelKind::kGcn}) {
-    options = {.model = {.kind = kind, .fanout = {kAllNeighbours}, .dropout = 0},
-               .epochs = 6,
-               .batch_size = 300,
-               .lr = 0.05,
-               .class_weights = {.balanced = true}};
-    const TrainReport exact = TrainOn();
-    options.strategy = Strategy::kPartition;
-    for (const uint32_t mix : {1, 5, 0}) {
-      options.mix = mix;
-      const TrainReport mixed = TrainOn();
-      for (size_t i = 0; i < 6; ++i) EXPECT_NEAR(mixed.epochs[i].loss, exact.epochs[i].loss, 1e-5);
-    }
-  }
-}
-
-TEST_P(StrategyTest, MixingGivesTheSameWeightsOnAnyNumberOfDevices) {
-  Use({.nodes = 2000, .split = 200}, 8);
-  options.model.kind = ModelKind::kGcn;
-  std::set<std::string> digests;
-  for (const uint32_t mix : {0, 1, 3}) {
-    options.mix = mix;
-    const std::string digest = TrainOn().weights_digest;
-    for (const size_t count : {2, 4}) EXPECT_EQ(TrainOn(Several(count)).weights_digest, digest);
-    digests.insert(digest);
-  }
-  EXPECT_EQ(digests.size(), 3);
-}
-
-TEST_P(StrategyTest, MixedPartsNeedRoomForOnlyOneAndGiveTheSameWeightsInAny) {
-  Use({.nodes = 12'000, .degree = 2, .dim = 500, .split = 2000, .weighted = true}, 12);  // 24 MB.
-  options.model.kind = ModelKind::kGcn;
-  options.mix = 4;
-  const uint64_t least = PlanFor(1, MiB(128)).minimum_device_memory;
-  EXPECT_THAT([&] { TrainOn(1, least - MiB(1)); }, FailsWith(ErrorKind::kBudget, "--halo-limit"));
-  const TrainReport roomy = TrainOn(1, MiB(128));
-  EXPECT_TRUE(roomy.plan.features_fit);
-  EXPECT_EQ(roomy.profile.parts_paged, 12);
-  const TrainReport tight = TrainOn(1, least, {.memory = PlanFor(1, least).minimum_memory});
-  EXPECT_FALSE(tight.plan.mix_fits);
-  EXPECT_GT(tight.profile.parts_paged, 24);
-  EXPECT_LE(tight.profile.peak_device_bytes, least);
-  EXPECT_EQ(tight.weights_digest, roomy.weights_digest);
-
-  uint64_t enough = least;
-  while (!PlanFor(1, enough).mix_fits) enough += MiB(1);
-  for (const uint64_t budget : {enough - MiB(1), enough, enough + MiB(10)}) {
-    const TrainReport report = TrainOn(1, budget);
-    EXPECT_EQ(report.weights_digest, roomy.weights_digest);
-    EXPECT_LE(report.profile.peak_device_bytes, budget);
-    EXPECT_TRUE(budget < enough || report.profile.parts_paged <= 24);
-  }
-}
-
 TEST_P(StrategyTest, ExactKeepsAsManyRowsAsFitAndGivesTheSameWeights) {
   Use({.nodes = 12'000, .dim = 500, .split = 400, .weighted = true}, 1);
   options.strategy = Strategy::kExact;
@@ -229,6 +169,7 @@ TEST_P(StrategyTest, AHaloLimitChangesTheWeightsOnlyIfItCutsAndTheModelStillLear
   Use({.nodes = 2000, .split = 500}, 4, /*halo_rows=*/true);
   options.epochs = 4;
   options.lr = 0.02;
+  options.sync = Sync::kAverage;
   std::set<std::string> digests = {TrainOn().weights_digest};
   for (const uint64_t limit : {2000, 100, 0}) {
     options.halo_limit = limit;
@@ -334,59 +275,11 @@ TEST_P(StrategyOnCpu, ARuleIsChosenByTheOptionsThatGoWithIt) {
   EXPECT_EQ(saved_with(2, 0), std::pair(Sync::kAverage, 0U));
   EXPECT_THAT([&] { saved_with(2, 2); }, FailsWith(ErrorKind::kUsage, "--mix goes with"));
   options.sync = Sync::kMixed;
-  EXPECT_THAT([&] { saved_with(2, 0); }, FailsWith(ErrorKind::kUsage, "--sync-every goes with"));
-}
-
-TEST_P(StrategyOnCpu, APartsListsInMemoryGiveTheSamplesThatTheDiskDoes) {
-  Use({.nodes = 4000, .split = 1200}, 3);
-  Sandbox sandbox;
-  OpenGraph open(sandbox.resources, data);
-  const StoredParts parts(sandbox.memory, open.dataset);
-  for (uint32_t part = 0; part < 3; ++part) {
-    const PartIndex index(open.scanner, open.dataset, parts, part, UINT64_MAX);
-    PartLists lists(open.scanner, open.dataset, index.own(), /*weights=*/false);
-    BatchSpec spec = open.Spec(200, {kAllNeighbours, 3, 2});
-    spec.chosen = parts.training(part);
-    spec.part = &index;
-    const auto keys_from = [&](PartLists* in_memory) {
-      Sampler sampler(open.dataset, open.scanner, spec, in_memory);
-      std::vector<Batch> batches = sampler.SampleInnerHops({0, spec.batches()});
-      sampler.SampleLastHop(batches);
-      std::vector<uint64_t> keys;
-      for (const Batch& batch : batches)
-        keys.insert(keys.end(), batch.input().keys.begin(), batch.input().keys.end());
-      return keys;
-    };
-    EXPECT_EQ(keys_from(&lists), keys_from(nullptr));
-  }
-}
-
-TEST_P(StrategyOnCpu, ADryRunAdvisesPartsOnlyWhereTheyReadMuchLess) {
-  PlainGraph graph = RandomGraph({.nodes = 12'000, .dim = 1000, .split = 3000});
-  // The estimates are of training, so evaluation is given little to read.
-  graph.valid.resize(10);
-  graph.test.resize(10);
-  Store(graph, folder / "whole");
-  Partition(Sandbox().resources, folder / "whole", {.parts = 64, .out = data});
-  options.halo_limit = 0;  // The random graph has no communities to keep halos small.
-  options.mix = 2;
-  options.dry_run = true;
-  const auto advice_at = [&](uint64_t memory) {
-    return TrainOn(1, 0, {.memory = memory}).suits.value_or(StrategyAdvice{Strategy::kPushPull});
-  };
-  EXPECT_EQ(advice_at(MiB(512)).strategy, Strategy::kExact);
-  const uint64_t memory = TrainOn().plan.minimum_memory + MiB(12);
-  options.read_plan = ReadPlan::kPasses;
-  const StrategyAdvice advice = advice_at(memory);
-  EXPECT_EQ(advice.strategy, Strategy::kPartition);
-
-  options.dry_run = false;
-  options.epochs = 1;
-  const TrainReport parts = TrainOn(1, 0, {.memory = memory});
-  options.strategy = Strategy::kExact;
-  options.mix = 0;
-  options.halo_limit.reset();
-  EXPECT_LT(2 * parts.profile.bytes_read, TrainOn(1, 0, {.memory = memory}).profile.bytes_read);
+  EXPECT_EQ(saved_with(2, 0), std::pair(Sync::kMixed, 32U));
+  options.halo_limit = 5;
+  EXPECT_THAT([&] { saved_with(0, 0); }, FailsWith(ErrorKind::kUsage, "--halo-limit goes with"));
+  options.sync = Sync::kAuto;
+  EXPECT_EQ(saved_with(0, 0), std::pair(Sync::kAverage, 0U));
 }
 
 TEST_P(StrategyOnCpu, ATrimmedHaloKeepsTheNodesWithMostEdgesIntoThePart) {

@@ -138,11 +138,13 @@ Result DescribeRun(const RunInfo& run) {
   if (options.strategy == Strategy::kPartition)
     result.Line(
         "strategy",
-        fmt::format(
-            "partition, {}{}{}{}", Name(options.sync),
-            options.mix > 0 ? fmt::format(" from up to {} parts", options.mix) : "",
-            options.sync_every > 0 ? fmt::format(" every {} parts", options.sync_every) : "",
-            options.halo_limit ? fmt::format(", halo limit {}", *options.halo_limit) : ""));
+        fmt::format("partition, {}{}{}{}", Name(options.sync),
+                    options.mix > 0 ? fmt::format(" from up to {} parts", options.mix) : "",
+                    options.sync_every > 0
+                        ? fmt::format(" every {} {}", options.sync_every,
+                                      options.sync == Sync::kMixed ? "steps" : "parts")
+                        : "",
+                    options.halo_limit ? fmt::format(", halo limit {}", *options.halo_limit) : ""));
   if (options.strategy == Strategy::kPushPull)
     result.Line("strategy", fmt::format("push-pull, staleness {}", options.staleness));
   result.Line("training", fmt::format("{}, batch size {}, lr {}, weight decay {}, {}, seed {}",

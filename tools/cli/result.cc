@@ -333,23 +333,23 @@ void Describe(const Plan& plan, bool show, Result& result) {
     result.Line("on each device",
                 fmt::format("at least {}MiB; it holds {} feature rows{}",
                             plan.minimum_device_memory / MiB(1), FormatCount(plan.device_rows),
-                            plan.parts > 0 ? " for the largest part" : ""));
+                            plan.parts > 0 && plan.mix == 0 ? " for the largest part" : ""));
   }
   if (plan.device_samples) {
     result.Line("sampling", plan.device_lists ? "on the device, which keeps the edges"
                                               : "on the device, to which the edges are paged");
   }
-  if (plan.parts > 0) {
+  if (plan.parts > 0 && (plan.mix == 0 || plan.mix_fits)) {
     result.Line("parts",
-                fmt::format("{} with training nodes; {}", FormatCount(plan.parts),
-                            plan.parts_overlap
-                                ? "the next is paged in while one trains"
-                                : "there is no room to page the next in while the largest trains"));
+                fmt::format("{} to train on; {}", FormatCount(plan.parts),
+                            plan.parts_overlap ? "the next is paged in while others train"
+                                               : "there is no room to page the next in early"));
   }
   if (plan.paged_bytes > 0) {
     result.Line("mix",
-                fmt::format("{} parts in each step, which {}; about {} is read in an epoch",
-                            plan.mix, plan.mix_fits ? "stay in memory" : "do not fit at once",
+                fmt::format("{} parts in each step, {}; about {} is read in an epoch", plan.mix,
+                            plan.mix_fits ? "which stay in memory"
+                                          : "whose rows are read as with --strategy exact",
                             FormatBytes(plan.paged_bytes)));
   }
   if (plan.batches > 0) {

@@ -44,6 +44,24 @@ struct Destinations {
   PerBatch<const uint64_t> ends;
 };
 
+// Gives an empty list to each destination that is in none of its batch's ranges of nodes.
+struct CloseLists {
+  SLUICE_PORTABLE void operator()(size_t batch, size_t d) const {
+    if (d >= counts[batch]) return;
+    const uint64_t node = nodes[batch][d];
+    const Range* const ranges = listed[batch];
+    const size_t at =
+        PartitionPoint({0, listed.stride}, [&](size_t i) { return ranges[i].end <= node; });
+    if (at == listed.stride || node < ranges[at].begin) begins[batch][d] = ends[batch][d] = 0;
+  }
+
+  const uint32_t* counts = nullptr;
+  PerBatch<const uint64_t> nodes;
+  PerBatch<const Range> listed;  // Ascending. Each batch's fill its stride.
+  PerBatch<uint64_t> begins;
+  PerBatch<uint64_t> ends;
+};
+
 // Sets `sizes` to the number of neighbours that each destination draws.
 struct CountDraws {
   SLUICE_PORTABLE void operator()(size_t batch, size_t d) const {

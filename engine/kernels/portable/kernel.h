@@ -19,6 +19,7 @@
 #include "engine/kernels/portable/relate.h"
 #include "engine/kernels/portable/rows.h"
 #include "engine/kernels/portable/running_mean.h"
+#include "engine/kernels/portable/shelf.h"
 #include "engine/kernels/portable/sparse_product.h"
 #include "engine/kernels/portable/table_rows.h"
 #include "engine/kernels/portable/whole_lists.h"
@@ -33,7 +34,8 @@ using Kernel = std::variant<
     SparseSoftmaxBackward, EncodeNumbers, EncodeCodes, EncodeNodes, EncodeAges, GatherGated,
     GatherGatedBackward, GatesBackward, GatherMixed, GatherMixedBackward, MixturesBackward,
     PackOperand, MoveMean, SquareRows, EachItem<ScorePairs>, EachItem<HidePairs>, CountRivals,
-    KeepBest, ListNeighbours, TakeTableRows, StepTableRows,
+    KeepBest, ListNeighbours, TakeTableRows, StepTableRows, CombineFloats, ShelveRows,
+    EachItem<NamePlaces>, EachItem<CloseLists>,
     // Over the lists of many batches:
     EachItem<SumRuns>, EachItem<ScanRuns>, EachItem<SortRuns>, EachItem<MergeRuns>,
     EachItem<LookUp<uint32_t>>, EachItem<LookUp<uint64_t>>, EachItem<CountDraws>,

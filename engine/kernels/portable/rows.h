@@ -93,6 +93,29 @@ struct Convert {
   bool add = false;
 };
 
+// Sets `out` to the sum of `first` and `second`, times `scale`. A null operand is left out, and
+// `out` may be either.
+struct CombineFloats {
+  static constexpr size_t kTaskValues = 1024;
+
+  constexpr size_t tasks() const { return CeilDiv(count, kTaskValues); }
+
+  template <typename Team>
+  SLUICE_PORTABLE void operator()(size_t task, const Team& team) const {
+    const size_t start = task * kTaskValues;
+    team.For(Least(count - start, kTaskValues), [&](size_t i) {
+      const float one = first == nullptr ? 0 : first[start + i];
+      out[start + i] = scale * (second == nullptr ? one : one + second[start + i]);
+    });
+  }
+
+  size_t count = 0;
+  const float* first = nullptr;
+  const float* second = nullptr;
+  float* out = nullptr;
+  float scale = 1;
+};
+
 // Cuts the rows of `in` into `chunks` ranges. Row i of `out` is the sum of range i.
 struct SumRows {
   static constexpr size_t kStrip = 128;  // Columns in a task.
