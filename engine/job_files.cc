@@ -30,9 +30,10 @@ JobFiles FilesOf(const Path& dataset, const PartitionOptions& options) {
 
 JobFiles FilesOf(const Path& dataset, const TrainOptions& options) {
   const LinkOptions& link = options.link;
-  return {.stored = {dataset, options.init_from},
-          .inputs = {link.valid, link.test, link.valid_negatives, link.test_negatives},
-          .folder = {{options.out, FolderKind::kRun, options.force}}};
+  return {
+      .stored = {dataset, options.init_from},
+      .inputs = {link.valid, link.test, link.valid_negatives, link.test_negatives, link.candidates},
+      .folder = {{options.out, FolderKind::kRun, options.force}}};
 }
 
 JobFiles FilesOf(const Path& dataset, const EmbedOptions& options) {
@@ -50,7 +51,7 @@ JobFiles FilesOf(const Path& dataset, const ServeOptions& options) {
 
 JobFiles FilesOf(const Path& run, const PredictOptions& options) {
   JobFiles job{.stored = {run, options.dataset},
-               .inputs = {options.nodes, options.pairs},
+               .inputs = {options.nodes, options.pairs, options.candidates},
                .outputs = {options.out}};
   if (Lower(options.out.extension().string()) == ".npy")
     job.outputs.push_back(IdsPathOf(options.out));

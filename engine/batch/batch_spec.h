@@ -77,6 +77,13 @@ struct BatchSpec {
   // Whether draws differ from batch to batch, as they should in training. If not, a seed's sample
   // is the same in any batch.
   bool keyed_by_batch = false;
+
+  // Whether negatives stand in only for destinations. They then all come from that side, and an
+  // undirected link is turned to lead there, or at random if the graph has no sides.
+  bool corrupts_dst = false;
+  // If not empty, the running sums of the nodes' weights, by which negatives are drawn. It starts
+  // with a 0.
+  std::span<const uint64_t> negative_weights;
 };
 
 }  // namespace sluice

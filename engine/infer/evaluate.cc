@@ -124,6 +124,7 @@ EvaluateReport Evaluate(const Resources& resources, const Path& run, const Evalu
   }
   RunConfig config = ReadRunConfig(resources.fs, run);
   GiveLayer(options.experimental_layer, config.options);
+  RefuseIf(!options.candidates.empty() && !config.links(), "--candidates is for a run on links");
   const Devices devices = open_devices(resources);
   EvaluateReport report;
   if (config.typed()) {

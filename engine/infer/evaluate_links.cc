@@ -32,6 +32,7 @@ Plan PlanRanking(const TrainingJob& job, const Model& model) {
   const auto task = MakeLinkTask(job);
   const uint64_t scoring = task->Bounds(job.options().batch_size).scoring_bytes;
   const uint64_t bytes = task->Footprint() + model.tensors().Footprint() +
+                         Candidates::Footprint(job.dataset) +
                          (SharesBudget(job.devices.first(), resources) ? scoring : 0);
   resources.memory.Require(bytes, "ranking links");
   const Plan plan{.minimum_memory = resources.memory.BudgetFor(bytes),
@@ -50,10 +51,19 @@ EvaluateReport EvaluateLinks(const Resources& resources, const RunConfig& config
            "the run has trained on its training links; evaluate --split valid or test");
   RefuseIf(options.batch_size || options.other_nodes,
            "--batch-size and --other-nodes are for a run on the labels of nodes");
-  const Graph dataset = OpenDataset(resources, {config.dataset, config.dataset_digest, true},
-                                    options.dataset, Portion::kGraph)
+  const LinkOptions& link = config.options.link;
+  RefuseIf(!options.candidates.empty() &&
+               !(split == Split::kValid ? link.valid_negatives : link.test_negatives).empty(),
+           "the run ranks that split among its given negatives, so it takes no --candidates");
+  const Graph dataset = OpenLinkDataset(resources, config, options.dataset)
                             .WithoutNodeColumn(column::kLabels)
                             .WithoutNodeColumn(column::kFeatures);
+  if (dataset.info().digest != config.dataset_digest) {
+    Fail(ErrorKind::kInput,
+         "{}: is not the data set whose links the run held out; name that with --dataset, or train "
+         "on this one with --init-from",
+         dataset.folder().string());
+  }
   const auto alone = Ranks::Alone();
   const Model model = config.MakeModel();
   const TrainingJob job{resources, dataset, config, devices, *alone, nullptr, config.MakeModel()};
@@ -71,9 +81,9 @@ EvaluateReport EvaluateLinks(const Resources& resources, const RunConfig& config
   }
   if (config.warm())
     evaluator.LeaveOutWhatWasTrainedOn(TrainedLinks::Read(resources, run).value_or(TrainedLinks()));
-  const LinkOptions& link = config.options.link;
-  if (link.split_ratio.empty() && link.split_by == SplitBy::kIds)
-    evaluator.LeaveTestLinksOutOfValidation();
+  evaluator.LeaveTestLinksOutOfValidation();
+  evaluator.CountUnseen();
+  if (!options.candidates.empty()) evaluator.UseCandidates(options.candidates);
   const uint64_t links =
       split == Split::kValid ? evaluator.counts().valid : evaluator.counts().test;
   if (links == 0) {

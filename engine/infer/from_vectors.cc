@@ -2,14 +2,16 @@
 
 #include <algorithm>
 
+#include "engine/infer/chosen_nodes.h"
 #include "engine/infer/output.h"
 #include "engine/infer/pair_output.h"
 #include "engine/link/ranking.h"
+#include "engine/link/task_links.h"
 #include "engine/pipeline/plan.h"
 #include "engine/run/options.h"
 #include "storage/base/fail.h"
 #include "storage/format/block_stream.h"
-#include "storage/ids/ordinals.h"
+#include "storage/ids/id_finder.h"
 #include "storage/import/node_list.h"
 #include "storage/open/open_results.h"
 #include "storage/scan/gather.h"
@@ -22,54 +24,17 @@ constexpr uint64_t kRowsBytes = MiB(4);
 constexpr uint64_t kStreamBytes = KiB(256);
 constexpr int kPlaceBits = 20;
 
-// The nodes of --split or --nodes, or else all.
-class ChosenNodes {
- public:
-  explicit ChosenNodes(const VectorJob& job) : size_(job.dataset.info().nodes) {
-    const PredictOptions& options = job.options;
-    const BlockFile* file = nullptr;
-    if (options.split) {
-      if (SplitSize(job.dataset.info(), *options.split) == 0) {
-        Fail(ErrorKind::kInput, "{}: has no {} nodes; list the nodes with --nodes",
-             job.dataset.folder().string(), Name(*options.split));
-      }
-      file = &job.dataset.split(*options.split).file();
-      id_bytes_ = job.dataset.id_bytes();
-    } else if (!options.nodes.empty()) {
-      listed_ = ReadNodeList(job.resources, job.dataset, options.nodes, options.read_nodes);
-      if (listed_->bytes() == 0)
-        Fail(ErrorKind::kInput, "{}: lists no nodes", options.nodes.string());
-      file = listed_.get();
-    }
-    if (file == nullptr) return;
-    size_ = file->bytes() / id_bytes_;
-    stream_ = StreamOf(job.resources.memory, *file, kStreamBytes);
-  }
-
-  uint64_t size() const { return size_; }
-  bool all() const { return !stream_; }
-
-  // Writes the next nodes to `out`, until it is full or they end, and returns those written.
-  std::span<NodeId> Next(std::span<NodeId> out) {
-    if (stream_) return ReadIds(*stream_, id_bytes_, out);
-    out = out.first(std::min<uint64_t>(out.size(), size_ - next_));
-    for (NodeId& node : out) node = next_++;
-    return out;
-  }
-
- private:
-  uint64_t size_;
-  uint32_t id_bytes_ = sizeof(NodeId);
-  std::unique_ptr<BlockFile> listed_;
-  std::unique_ptr<ByteStream> stream_;
-  NodeId next_ = 0;
-};
-
 // Throws unless the budgets have room for `host_bytes` and `device_bytes`, and for reading a list
 // of nodes.
 Plan Require(const VectorJob& job, uint64_t host_bytes, uint64_t device_bytes) {
   const BufferManager& memory = job.resources.memory;
   Plan plan{.passes = 1};
+  if (job.encoder != nullptr) {
+    host_bytes = std::max(host_bytes, job.encoder->host_bytes());
+    device_bytes = std::max(device_bytes, job.encoder->device_bytes());
+    plan.scratch_bytes = job.encoder->scratch_bytes();
+    job.resources.scratch.Require(plan.scratch_bytes);
+  }
   if (SharesBudget(job.device, job.resources)) {
     host_bytes += device_bytes;
   } else {
@@ -85,20 +50,24 @@ Plan Require(const VectorJob& job, uint64_t host_bytes, uint64_t device_bytes) {
 
 PredictReport WriteVectors(const VectorJob& job) {
   const Resources& resources = job.resources;
-  const DatasetInfo& info = job.dataset.info();
+  const ChosenType type(job);
   const size_t dim = job.model.shape.dim;
-  OutputSpec spec({.path = job.options.out, .rows = info.nodes, .raw_text = job.options.raw_text},
-                  job.dataset.nodes(), job.schema, OutputKind::kEmbeddings, dim);
+  OutputSpec spec(
+      {.path = job.options.out, .rows = type.set->count, .raw_text = job.options.raw_text},
+      *type.set, job.schema, OutputKind::kEmbeddings, dim);
   CheckResultFile(resources.fs, spec.file, job.options.force);
-  const ScanShape scan = ScanShape::Smallest(job.model.vectors.bytes(), resources.io);
+  const ScanShape scan =
+      ScanShape::Smallest(job.dataset.info().nodes * dim * sizeof(float), resources.io);
   const Plan plan = Require(
       job, OutputWriter::Footprint(spec, resources.io) + scan.Footprint() + (2 * kRowsBytes), 0);
   ChosenNodes chosen(job);
   spec.file.rows = chosen.size();
-  spec.file.ids_are_rows = chosen.all() && info.id_kind == IdKind::kRow &&
-                           job.dataset.ids().first == 0 && !HasRanks(job.dataset);
+  spec.file.ids_are_rows = chosen.all() && IdKindOf(*type.set) == IdKind::kRow &&
+                           type.set->segments.front().ids.first == 0;
   if (job.options.dry_run) return {chosen.size(), plan};
 
+  const auto encoded = job.encoder == nullptr ? nullptr : job.encoder->Encode();
+  const BlockFile& vectors = encoded ? *encoded : job.model.vectors;
   OutputWriter output(resources, spec);
   Scanner scanner(resources, scan, Caching::kNever);
   const size_t most =
@@ -111,11 +80,12 @@ PredictReport WriteVectors(const VectorJob& job) {
     const std::span<uint64_t> keys = room.span().subspan(most, nodes.size());
     for (size_t i = 0; i < nodes.size(); ++i) keys[i] = (nodes[i] << kPlaceBits) | i;
     SortKeys(keys);
-    GatherRows(scanner, job.model.vectors, dim * sizeof(float), dim * sizeof(float),
+    GatherRows(scanner, vectors, dim * sizeof(float), dim * sizeof(float),
                std::array{RowList{keys, rows.data(), kPlaceBits}});
     for (size_t i = 0; i < keys.size(); ++i) place_of[keys[i] % (1 << kPlaceBits)] = i;
-    output.Write(nodes.size(),
-                 [&](size_t i) { return OutputWriter::Row{nodes[i], &rows[place_of[i] * dim]}; });
+    output.Write(nodes.size(), [&](size_t i) {
+      return OutputWriter::Row{nodes[i] - type.first, &rows[place_of[i] * dim]};
+    });
     resources.monitor.Report({"writing", "nodes", done += nodes.size(), chosen.size()});
   }
   output.Commit();
@@ -135,15 +105,21 @@ Query QueryOf(const LinkModel& model, const Edge& asked) {
           Opposite(own)};
 }
 
+// The links that --top leaves out.
+void ScanKnownLinks(const VectorJob& job, const TopologyJob::Sink& sink) {
+  if (job.options.keep_known) return;
+  if (job.dataset.link_view() == nullptr) {
+    const bool typed = job.model.shape.relations > 0;
+    ScanEdges(job.resources, job.dataset, typed ? EdgeValue::kRelation : EdgeValue::kNone, sink);
+    return;
+  }
+  KnownLinksOfTask(job.resources.memory, job.dataset, job.options.split)(sink);
+}
+
 // Appends the best targets of each of `asked`.
 void FindBest(const VectorJob& job, const LinkModel& model, LinkScorer& scorer,
               std::span<const Edge> asked, BlockFileWriter& found) {
-  const Resources& resources = job.resources;
-  const auto known = [&](const TopologyJob::Sink& sink) {
-    if (job.options.keep_known) return;
-    const bool typed = job.model.shape.relations > 0;
-    ScanEdges(resources, job.dataset, typed ? EdgeValue::kRelation : EdgeValue::kNone, sink);
-  };
+  const auto known = [&](const TopologyJob::Sink& sink) { ScanKnownLinks(job, sink); };
   std::vector<Query> queries;
   for (const Edge& link : asked) queries.push_back(QueryOf(model, link));
   scorer.Ask(queries);
@@ -171,11 +147,13 @@ std::unique_ptr<BlockFile> ReadQueries(const VectorJob& job) {
 
 // Returns a scratch file of every query's best targets. A query may have fewer than are wanted, and
 // the output must know its size before it is written.
-std::unique_ptr<BlockFile> FindAllBest(const VectorJob& job, const BlockFile& asked,
-                                       uint64_t count) {
+std::unique_ptr<BlockFile> FindAllBest(const VectorJob& job, LinkModel model,
+                                       const BlockFile& asked, uint64_t count) {
   const std::unique_ptr<Sides> sides = Sides::Of(job.resources, job.dataset);
-  LinkModel model = job.model;
   model.sides = sides.get();
+  const auto candidates = Candidates::Read(job.resources, job.dataset, job.options.candidates,
+                                           job.options.read_nodes, Opposite(ChosenType(job).end));
+  model.candidates = candidates.get();
   const auto scorer =
       LinkScorer::Open(job.resources, job.device, model,
                        LinkScorer::GroupForBest(job.device, model.shape, job.options.top));
@@ -214,7 +192,7 @@ PredictReport WritePairs(const VectorJob& job) {
       Require(job,
               LinkScorer::HostFootprint(shape, job.dataset.info().nodes, resources.io) +
                   PairWriter::Footprint(spec, job.dataset, resources.io) + LinkScorer::kHeapsBytes +
-                  Sides::Footprint(job.dataset),
+                  Sides::Footprint(job.dataset) + Candidates::Footprint(job.dataset),
               LinkScorer::DeviceFootprint(job.device, shape, options.top));
   const auto asked = options.top > 0
                          ? ReadQueries(job)
@@ -223,8 +201,11 @@ PredictReport WritePairs(const VectorJob& job) {
   const uint64_t count = spec.rows = asked->bytes() / 3 / job.dataset.id_bytes();
   if (options.dry_run) return {count, plan};
 
+  const auto encoded = job.encoder == nullptr ? nullptr : job.encoder->Encode();
+  const LinkModel model{encoded ? *encoded : job.model.vectors, shape, job.model.relations,
+                        job.model.cosine};
   if (options.top > 0) {
-    const auto found = FindAllBest(job, *asked, count);
+    const auto found = FindAllBest(job, model, *asked, count);
     spec.rows = found->bytes() / sizeof(FoundLink);
     PairWriter output(resources, spec, job.dataset);
     const auto stream = StreamOf(resources.memory, *found, kStreamBytes);
@@ -234,7 +215,7 @@ PredictReport WritePairs(const VectorJob& job) {
   }
   PairWriter output(resources, spec, job.dataset);
   const auto scorer =
-      LinkScorer::Open(resources, job.device, job.model, {LinkScorer::MostQueries(shape)});
+      LinkScorer::Open(resources, job.device, model, {LinkScorer::MostQueries(shape)});
   uint64_t done = 0;
   ScoreLinks(LinksIn(resources.memory, job.dataset, asked.get()), shape, /*backwards=*/false,
              *scorer, [&](std::span<const Edge> links, std::span<const float> scores) {
@@ -257,6 +238,7 @@ void CheckVectorOptions(const PredictOptions& options) {
            "this run has kept its nodes' vectors, so it takes no --fanout, --batch-size or --seed");
   RefuseIf(pairs && (options.split || !options.nodes.empty()),
            "--pairs does not combine with --split or --nodes");
+  RefuseIf(pairs && !options.type.empty(), "--pairs has a src and a dst, so it takes no --type");
 }
 
 PredictReport PredictFromVectors(const VectorJob& job) {

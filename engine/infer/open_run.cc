@@ -4,6 +4,7 @@
 
 #include "engine/kernels/portable/gather.h"
 #include "engine/run/options.h"
+#include "engine/run/typed_options.h"
 #include "engine/table/vectors.h"
 #include "storage/base/fail.h"
 #include "storage/format/block_stream.h"
@@ -115,6 +116,22 @@ Graph OpenDataset(const Resources& resources, const Origin& origin, const Path& 
          folder);
   }
   return dataset;
+}
+
+Graph OpenLinkDataset(const Resources& resources, const RunConfig& config, const Path& given) {
+  const bool typed = config.has_link_view();
+  const Graph dataset =
+      OpenDataset(resources, {config.dataset, config.dataset_digest, /*tied=*/!typed, typed}, given,
+                  Portion::kGraph);
+  if (!typed) return dataset;
+  const TaskTable& task = FindAnyTask(dataset, config.options.target);
+  if (!task.info.links || task.info.timed) {
+    Fail(ErrorKind::kInput,
+         "{}: its task \"{}\" does not predict links without times, as the run's does; name the "
+         "run's data set, or a child of it",
+         dataset.folder().string(), task.info.name);
+  }
+  return dataset.ViewOfLinks(task);
 }
 
 Graph OpenTrainedOn(const Resources& resources, RunConfig& config, const Path& given,

@@ -27,6 +27,10 @@ std::unique_ptr<BlockFile> OpenVectors(const Resources& resources, const Path& r
 Graph OpenDataset(const Resources& resources, const Origin& origin, const Path& given,
                   Portion enough);
 
+// The data set of a run on links, or its link view if the run has one. It is at `given` or, if that
+// is empty, where the run was trained. Only a view may be of another data set than the run's.
+Graph OpenLinkDataset(const Resources& resources, const RunConfig& config, const Path& given);
+
 // As OpenDataset. A run's learned inputs become features, in the data set and in `config`. Unless
 // `other_edges` is set, it throws if the edges lack weights or reverses that the model relies on.
 Graph OpenTrainedOn(const Resources& resources, RunConfig& config, const Path& given,

@@ -1,4 +1,6 @@
 #include "engine/infer/pair_output.h"
+
+#include "storage/ids/id_finder.h"
 #include "storage/open/open_results.h"
 
 namespace sluice {
@@ -6,7 +8,7 @@ namespace sluice {
 ResultSpec PairWriter::SpecOf(ResultSpec file, const Graph& dataset, const Schema& schema) {
   file.pairs = true;
   file.integer_ids = dataset.info().id_kind != IdKind::kText;
-  file.longest_id = dataset.ids().longest;
+  file.longest_id = LongestId(dataset.nodes());
   file.labels = NamesOrNumbers(schema.relations, dataset.info().relations);
   return file;
 }

@@ -64,25 +64,27 @@ struct Decoding {
   LinkShape shape;
   std::span<const float> relations;
   bool cosine = false;
+  const RunConfig* parent = nullptr;  // The run, if the data set is a child of its own.
 };
 
 PredictReport PredictFromRun(const Resources& resources, const Path& run,
-                             const PredictOptions& options, const Origin& origin, Decoding decoding,
+                             const PredictOptions& options, const Graph& dataset, Decoding decoding,
                              const DeviceOpener& open_devices) {
-  RefuseTypedFlags(options);
-  CheckVectorOptions(options);
-  const Graph dataset = OpenDataset(resources, origin, options.dataset, Portion::kGraph);
   decoding.shape.undirected = dataset.info().undirected;
   const auto vectors = OpenVectors(resources, run, kOutputVectors);
   const HeldSchema trained = ReadRunSchema(resources, run);
   const Devices devices = open_devices(resources);
+  std::optional<ChildEncoder> encoder;
+  if (decoding.parent != nullptr)
+    encoder.emplace(resources, *decoding.parent, dataset, options.split, devices.first());
   PredictReport report =
       PredictFromVectors({resources,
                           options,
                           dataset,
                           trained.schema,
                           {*vectors, decoding.shape, decoding.relations, decoding.cosine},
-                          devices.first()});
+                          devices.first(),
+                          encoder ? &*encoder : nullptr});
   devices.Record(resources.memory, report.profile);
   return report;
 }
@@ -91,17 +93,29 @@ PredictReport PredictEmbedded(const Resources& resources, const Path& run,
                               const PredictOptions& options, const DeviceOpener& open_devices) {
   const EmbedConfig config = ReadConfig<EmbedConfig>(resources.fs, run);
   const LinkShape shape{.dim = config.options.dim};
-  return PredictFromRun(resources, run, options, {config.dataset, config.dataset_digest, true},
-                        {.shape = shape, .cosine = true}, open_devices);
+  RefuseTypedFlags(options);
+  CheckVectorOptions(options);
+  const Graph dataset = OpenDataset(resources, {config.dataset, config.dataset_digest, true},
+                                    options.dataset, Portion::kGraph);
+  return PredictFromRun(resources, run, options, dataset, {.shape = shape, .cosine = true},
+                        open_devices);
 }
 
 PredictReport PredictLinks(const Resources& resources, const RunConfig& config,
                            const PredictOptions& options, const DeviceOpener& open_devices) {
   const Model model = config.MakeModel();
   const Parameters weights = ReadWeights(resources, config, model);
-  return PredictFromRun(resources, config.options.out, options,
-                        {config.dataset, config.dataset_digest, true},
-                        {model.link(), RelationsOf(model, weights)}, open_devices);
+  if (!config.has_link_view()) RefuseTypedFlags(options);
+  RefuseIf(!options.at.empty() || !options.time_column.empty(),
+           "the run's task has no times, so it takes no --at or --time-column");
+  CheckVectorOptions(options);
+  const Graph dataset = OpenLinkDataset(resources, config, options.dataset);
+  const bool own = dataset.info().digest == config.dataset_digest;
+  return PredictFromRun(resources, config.options.out, options, dataset,
+                        {.shape = model.link(),
+                         .relations = RelationsOf(model, weights),
+                         .parent = own ? nullptr : &config},
+                        open_devices);
 }
 
 PredictReport PredictAll(Job& job) {

@@ -1,12 +1,11 @@
 #include "engine/infer/predict_options.h"
 
+#include "engine/run/link_options.h"
 #include "engine/run/options.h"
 #include "storage/input/read_options.h"
 
 namespace sluice {
 namespace {
-
-constexpr uint32_t kMaxTop = 100'000;
 
 // PredictOptions::top is 0 when the flag is not given.
 uint32_t TopFromText(std::string_view text) {
@@ -51,7 +50,7 @@ OptionTable OptionTableOf(PredictOptions& options) {
 
   table.Section("Types and times (for a data set from --schema)");
   table.Add("--type", options.type, kAnswer,
-            "The node type whose embeddings are written [the task's]");
+            "The node type whose embeddings are written, or that --top lists for [the task's]");
   table.Add("--at", options.at, kAnswer, "The time to predict at [each row's, or else the latest]");
   table
       .Add("--time-column", options.time_column, kAnswer,
@@ -68,6 +67,8 @@ OptionTable OptionTableOf(PredictOptions& options) {
   table
       .Add("--keep-known", options.keep_known, kAnswer, "Leave the data set's own edges among them")
       .GoesWith({options.top > 0, "--top"});
+  table.Add("--candidates", options.candidates, kAnswer, "A list of the only targets to offer")
+      .GoesWith({options.top > 0, "--top K"});
 
   table.Section("How --nodes or --pairs is read (all detected)");
   AddReadRows(table, {{"nodes", &options.read_nodes}}, kAnswer);
@@ -86,6 +87,8 @@ OptionTable OptionTableOf(EvaluateOptions& options) {
       .GoesWith({!options.dataset.empty(), "--dataset"});
   table.Add("--batch-size", options.batch_size, kAnswer, "Examples in a batch [the run's]")
       .Positive();
+  table.Add("--candidates", options.candidates, kAnswer,
+            "For links: a list of the only destinations to rank [the run's]");
   return table;
 }
 

@@ -19,7 +19,7 @@ struct Aggregation {
     kAttention,  // As kSum, with edge weights that the layer computes.
   };
 
-  constexpr bool own_edge() const { return rule != Rule::kMean; }
+  constexpr bool own_edge() const { return rule != Rule::kMean && self_loops; }
   constexpr bool has_edge_weights() const { return rule == Rule::kSum || rule == Rule::kSymmetric; }
   constexpr bool has_norms() const { return rule == Rule::kSymmetric; }
 
@@ -39,6 +39,8 @@ struct Aggregation {
   bool positions = false;  // The layer takes each edge's position, to look up its other columns.
   // How many relations the layer tells apart. If any, it takes each edge's, and the rule is kMean.
   uint32_t relations = 0;
+  // If false, kSymmetric has no self-loop, and a norm is 1 / sqrt(in-degree), as in LightGCN.
+  bool self_loops = true;
 };
 
 }  // namespace sluice

@@ -25,11 +25,21 @@ uint64_t ResultBytes(QueryGroup group) {
 
 uint64_t TileBytes(QueryGroup group, size_t nodes) {
   return ChargeFor<float>(group.queries * nodes) + ChargeFor<float>(nodes) +
-         ChargeFor<uint64_t>(kHiddenAtOnce);
+         ChargeFor<uint8_t>(nodes) + ChargeFor<uint64_t>(kHiddenAtOnce);
 }
 
 uint64_t LeastSlabBytes(const LinkShape& shape, QueryGroup group) {
   return FewestTileNodes(group) * shape.dim * sizeof(float);
+}
+
+// `flags` has room for a byte for each node of the tile.
+void HideAllBut(const Candidates& candidates, Device& device, const ScoreTile& tile,
+                const DeviceBuffer& flags) {
+  std::vector<uint8_t> hidden(tile.nodes.size());
+  for (size_t i = 0; i < hidden.size(); ++i)
+    hidden[i] = candidates.Has(tile.nodes.begin + i) ? 0 : 1;
+  device.Write(flags.data, std::as_bytes(std::span(hidden)));
+  device.Run(portable::HideNodes{tile, reinterpret_cast<const uint8_t*>(flags.data)});
 }
 
 }  // namespace
@@ -168,6 +178,7 @@ void DeviceScorer::ForTiles(const LinkSource& known, std::span<const uint32_t> s
   const DeviceBuffer products =
       device_.Allocate(queries_.size() * tile_nodes_ * sizeof(float), "scores");
   const DeviceBuffer squares = device_.Allocate(tile_nodes_ * sizeof(float), "scores");
+  const DeviceBuffer barred = device_.Allocate(tile_nodes_, "scores");
   const uint32_t dim = model_.shape.dim;
   const auto score = [&](const float* vectors, Range nodes) {
     const ScoreTile tile{
@@ -180,6 +191,7 @@ void DeviceScorer::ForTiles(const LinkSource& known, std::span<const uint32_t> s
         ScoreLayer(tile.pairs.queries, queries_.size(), tile.pairs.vectors, nodes.size(), dim),
         tile.products);
     hidden.HideIn(tile);
+    if (model_.candidates != nullptr) HideAllBut(*model_.candidates, device_, tile, barred);
     queue(tile);
   };
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): OpenVectors has set it.

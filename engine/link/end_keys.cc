@@ -5,6 +5,9 @@
 #include <array>
 #include <charconv>
 
+#include "storage/base/keyed_random.h"
+#include "storage/dataset/link_view.h"
+#include "storage/ids/id_finder.h"
 #include "storage/ids/id_key.h"
 #include "storage/ids/id_order.h"
 #include "storage/ids/ordinals.h"
@@ -40,6 +43,21 @@ std::unique_ptr<BlockFile> LowHalves(const Resources& resources, ExternalSorter<
   return writer.FinishAndOpen();
 }
 
+// A user and an item may have one id, so the keys of a second type are mixed once more.
+std::unique_ptr<BlockFile> KeysOfView(const Resources& resources, const LinkView& view) {
+  BlockFileWriter writer(resources, kLeastStreamBuffer);
+  const auto append = [&](const NodeSet& set, bool second) {
+    IdFinder ids(resources.memory, set);
+    for (NodeId node = 0; node < set.count; ++node) {
+      const uint64_t key = IdKey(ids.IdOf(node));
+      writer.AppendValue(second ? RandomKey(key).bits() : key);
+    }
+  };
+  append(view.src, /*second=*/false);
+  if (view.two_types()) append(view.dst, /*second=*/true);
+  return writer.FinishAndOpen();
+}
+
 // Calls fresh(end, node) for each end that differs from the same end of the link before, and then
 // done(link).
 template <typename Fresh, typename Done>
@@ -71,7 +89,8 @@ EndKeys::EndKeys(const Resources& resources, const Graph& dataset, uint64_t spar
       first_id_(dataset.ids().first) {
   const DatasetInfo& info = dataset.info();
   if (IdsCountNodes(dataset)) return;
-  stored_ = KeysByNode(dataset);
+  const LinkView* const view = dataset.link_view();
+  stored_ = view == nullptr ? KeysByNode(dataset) : KeysOfView(resources, *view);
   if (!KeysFit(info, spare)) return;
   resident_ = resources.memory.AllocateArray<uint64_t>(info.nodes, "the keys of ids");
   StreamOf(resources.memory, *stored_, kLeastStreamBuffer)

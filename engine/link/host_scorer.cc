@@ -1,8 +1,10 @@
 #include "engine/link/host_scorer.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
+#include "engine/kernels/dense.h"
 #include "engine/nn/link_loss.h"
 #include "storage/format/block_stream.h"
 
@@ -10,6 +12,13 @@ namespace sluice {
 namespace {
 
 constexpr size_t kPairsAtOnce = 96;
+
+// Has no branch, so that it is vectorised.
+bool AnyAbove(std::span<const float> scores, float bar) {
+  int any = 0;
+  for (const float score : scores) any |= score > bar ? -1 : 0;
+  return any != 0;
+}
 
 }  // namespace
 
@@ -21,25 +30,27 @@ uint64_t HostScorer::Footprint(const Device& device, const LinkShape& shape, siz
 HostScorer::HostScorer(const Resources& resources, Device& device, const LinkModel& model,
                        QueryGroup group)
     : LinkScorer(resources, device, model, group),
-      scores_(resources.memory.AllocateArray<float>(group.queries * kTileNodes, "scores")) {}
+      scores_(resources.memory.AllocateArray<float>(group.queries * kTileNodes, "scores")),
+      hidden_(resources.memory.AllocateArray<TileMask>(group.queries, "scores")) {}
 
-Rows HostScorer::Popularities(Range queries, Range keys) {
-  const Rows scores{scores_.data(), keys.size()};
+void HostScorer::WritePopularities(Range queries, Range keys, Rows scores) const {
   for (size_t i = 0; i < queries.size(); ++i) {
     const float* const counts =
         &staged_[(2 * keys.begin) + CountColumn(queries_[queries.begin + i])];
     for (size_t j = 0; j < keys.size(); ++j) scores[i][j] = counts[2 * j];
   }
-  return scores;
 }
 
 Rows HostScorer::Multiply(Range queries, Range keys) {
-  if (model_.popularity) return Popularities(queries, keys);
+  const Rows scores{scores_.data(), keys.size()};
+  if (model_.popularity) {
+    WritePopularities(queries, keys, scores);
+    return scores;
+  }
   const uint32_t width = model_.shape.width();
   const Layer layer =
       ScoreLayer({asked_.floats() + (queries.begin * width), width}, queries.size(),
                  {keys_.floats() + (keys.begin * width), width}, keys.size(), width);
-  const Rows scores{scores_.data(), keys.size()};
   device_.Forward(layer, scores);
   return scores;
 }
@@ -57,59 +68,104 @@ std::span<const float> HostScorer::Score(std::span<const NodeId> answers) {
   return answers_.span().first(answers.size());
 }
 
-void HostScorer::HideOtherSides(Range tile, Rows scores) const {
-  for (NodeId first = tile.begin, end = 0; first < tile.end; first = end) {
-    const Side side = model_.sides->SideOf(first);
-    end = std::min(model_.sides->EndOfRun(first), tile.end);
-    for (size_t i = 0; i < queries_.size(); ++i) {
-      if (queries_[i].side != side) std::fill_n(scores[i] + (first - tile.begin), end - first, NAN);
-    }
-  }
+Range HostScorer::TileFrom(NodeId first) const {
+  const NodeId end = model_.sides == nullptr ? model_.nodes() : model_.sides->EndOfRun(first);
+  return {first, std::min(first + kTileNodes, end)};
 }
 
-void HostScorer::HideUntrained(Range tile, Rows scores) const {
-  for (const uint32_t query : untrained_queries_) std::fill_n(scores[query], tile.size(), NAN);
+HostScorer::TileMask HostScorer::Barred(Range tile, Untrained untrained) const {
+  TileMask barred;
   for (size_t key = 0; key < tile.size(); ++key) {
-    if (!IsUntrained(key)) continue;
-    for (size_t i = 0; i < queries_.size(); ++i) scores[i][key] = NAN;
+    barred[key] = (untrained == Untrained::kHide && IsUntrained(key)) ||
+                  (model_.candidates != nullptr && !model_.candidates->Has(tile.begin + key));
   }
+  return barred;
+}
+
+template <typename Visit>
+void HostScorer::ScoreStaged(Range tile, const std::vector<bool>& asks, const TileMask& barred,
+                             const Visit& visit) {
+  const uint32_t width = model_.shape.width();
+  ThreadPool& pool = resources_.pool;
+  const size_t scratch_floats = model_.popularity ? 0 : DenseScratchFloats(width, kTileNodes);
+  const auto scratch =
+      device_.memory().AllocateArray<float>(scratch_floats * pool.threads(), "tiles");
+  const Layer layer = ScoreLayer({asked_.floats(), width}, queries_.size(), {keys_.floats(), width},
+                                 tile.size(), width);
+  PackedWeights keys;
+  if (!model_.popularity) {
+    PlaceKeys(tile.size(), model_.cosine);
+    keys = PackedWeights::ForForward(device_.memory(), layer.weights, layer.precision);
+  }
+  const size_t blocks = CeilDiv(queries_.size(), kTileRows);
+  pool.ParallelFor(blocks, [&](size_t block, int worker) {
+    const Range some{block * kTileRows, std::min((block + 1) * kTileRows, queries_.size())};
+    // A thread keeps to one part of `scores_`, unless that has too few to go round.
+    const size_t part = std::cmp_less(pool.threads(), blocks) ? static_cast<size_t>(worker) : block;
+    const Rows scores{&scores_[part * kTileRows * kTileNodes], kTileNodes};
+    if (model_.popularity) {
+      WritePopularities(some, {0, tile.size()}, scores);
+    } else {
+      DenseForward({.input = layer.input, .weights = &keys}, some, scores,
+                   &scratch[worker * scratch_floats]);
+    }
+    for (size_t i = some.begin; i < some.end; ++i) {
+      const TileMask hidden = std::exchange(hidden_[i], {}) | barred;
+      if (asks[i]) visit(i, tile.begin, std::span(scores[i - some.begin], tile.size()), hidden);
+    }
+  });
 }
 
 template <typename Visit>
 void HostScorer::ScoreAll(const LinkSource& known, Untrained untrained, const Visit& visit) {
   using portable::kQueryBits;
   const size_t dim = model_.shape.dim;
-  const uint64_t nodes = model_.nodes();
-  ThreadPool& pool = resources_.pool;
+  const std::array asks = {WhoAsks(Side::kSrc, untrained), WhoAsks(Side::kDst, untrained)};
+  const std::array wanted = {std::ranges::count(asks[0], true) > 0,
+                             std::ranges::count(asks[1], true) > 0};
   const auto listed = ListHidden(known);
-  const auto hidden = StreamOf(resources_.memory, *listed, kStreamBytes);
+  const auto pairs = StreamOf(resources_.memory, *listed, kStreamBytes);
   const auto vectors = StreamOf(resources_.memory, model_.vectors, kStreamBytes);
+  std::ranges::fill(hidden_, TileMask());
   uint64_t next = 0;
-  bool more = hidden->ReadValue(next);
-  for (NodeId first = 0; first < nodes; first += kTileNodes) {
+  bool more = pairs->ReadValue(next);
+  for (Range tile; tile.end < model_.nodes();) {
     resources_.monitor.CheckStop();
-    const Range tile{first, std::min(first + kTileNodes, nodes)};
+    tile = TileFrom(tile.end);
+    const size_t side =
+        model_.sides == nullptr ? 0 : static_cast<size_t>(model_.sides->SideOf(tile.begin));
+    for (; more && next >> kQueryBits < tile.end; more = pairs->ReadValue(next)) {
+      if (wanted.at(side))
+        hidden_[next & portable::kQueryMask].set((next >> kQueryBits) - tile.begin);
+    }
+    if (!wanted.at(side)) {
+      vectors->Skip(tile.size() * dim * sizeof(float));
+      continue;
+    }
     for (size_t i = 0; i < tile.size(); ++i)
       vectors->Read(std::as_writable_bytes(staged_.span().subspan(i * model_.shape.width(), dim)));
-    if (!model_.popularity) PlaceKeys(tile.size(), model_.cosine);
-    const Rows scores = Multiply({0, queries_.size()}, {0, tile.size()});
-    for (; more && next >> kQueryBits < tile.end; more = hidden->ReadValue(next))
-      scores[next & portable::kQueryMask][(next >> kQueryBits) - first] = NAN;
-    if (model_.sides != nullptr) HideOtherSides(tile, scores);
-    if (untrained == Untrained::kHide) HideUntrained(tile, scores);
-    pool.ParallelFor(pool.threads(), [&](size_t task, int) {
-      const Range mine = ShareOf(queries_.size(), pool.threads(), task);
-      for (size_t i = mine.begin; i < mine.end; ++i)
-        visit(i, first, std::span<const float>(scores[i], tile.size()));
-    });
+    ScoreStaged(tile, asks.at(side), Barred(tile, untrained), visit);
   }
+}
+
+std::vector<bool> HostScorer::WhoAsks(Side side, Untrained untrained) const {
+  std::vector<bool> asks(queries_.size());
+  for (size_t i = 0; i < asks.size(); ++i)
+    asks[i] = model_.sides == nullptr || queries_[i].side == side;
+  if (untrained == Untrained::kHide) {
+    for (const uint32_t query : untrained_queries_) asks[query] = false;
+  }
+  return asks;
 }
 
 std::vector<portable::Rivals> HostScorer::CountRivals(const LinkSource& known,
                                                       std::span<const NodeId> answers) {
   const std::span<const float> own = Score(answers);
   std::vector<portable::Rivals> rivals(answers.size());
-  ScoreAll(known, Untrained::kScore, [&](size_t query, NodeId, std::span<const float> scores) {
+  const auto count = [&](size_t query, NodeId, std::span<float> scores, const TileMask& hidden) {
+    if (hidden.any()) {
+      for (size_t i = 0; i < scores.size(); ++i) scores[i] = hidden[i] ? NAN : scores[i];
+    }
     uint32_t above = 0;
     uint32_t level = 0;
     const float target = own[query];
@@ -119,20 +175,25 @@ std::vector<portable::Rivals> HostScorer::CountRivals(const LinkSource& known,
     }
     rivals[query].above += above;
     rivals[query].level += level;
-  });
+  };
+  ScoreAll(known, Untrained::kScore, count);
   return rivals;
 }
 
+// After the first few tiles, most have no node that beats the worst of a heap.
 void HostScorer::FillHeaps(const LinkSource& known, std::span<portable::Candidate> heaps) {
-  ScoreAll(known, Untrained::kHide, [&](size_t query, NodeId first, std::span<const float> scores) {
+  const auto offer = [&](size_t query, NodeId first, std::span<float> scores,
+                         const TileMask& hidden) {
     portable::Candidate* const heap = &heaps[query * group_.top];
     float worst = heap->score;
+    if (!AnyAbove(scores, worst)) return;
     for (size_t i = 0; i < scores.size(); ++i) {
-      if (!(scores[i] > worst)) continue;
+      if (!(scores[i] > worst) || hidden[i]) continue;
       portable::ReplaceWorst(heap, group_.top, {first + i, scores[i]});
       worst = heap->score;
     }
-  });
+  };
+  ScoreAll(known, Untrained::kHide, offer);
 }
 
 }  // namespace sluice

@@ -49,8 +49,9 @@ uint64_t LinkScorer::HostFootprint(const LinkShape& shape, uint64_t nodes, IoBac
   const uint64_t most = MostQueries(shape);
   return ScanShape::Smallest(nodes * shape.dim * sizeof(float), io).Footprint() +
          (2 * ChargeFor<float>(most * shape.width())) +
-         ChargeFor<float>(most * HostScorer::kTileNodes) + (16 * ChargeFor<float>(most)) +
-         kQuerySortBytes + kScanEdgesBytes + (2 * ByteStream::Footprint(kStreamBytes));
+         ChargeFor<float>(most * HostScorer::kTileNodes) + ChargeFor<HostScorer::TileMask>(most) +
+         (16 * ChargeFor<float>(most)) + kQuerySortBytes + kScanEdgesBytes +
+         (2 * ByteStream::Footprint(kStreamBytes));
 }
 
 uint64_t LinkScorer::DeviceFootprint(const Device& device, const LinkShape& shape, size_t top) {
@@ -127,6 +128,17 @@ void LinkScorer::Ask(std::span<const Query> queries) {
                                     {relations_.floats(), shape.dim},
                                     reinterpret_cast<const uint32_t*>(relation_of_.data),
                                     {asked_.floats(), shape.width()}});
+}
+
+std::vector<bool> LinkScorer::FindMisses(std::span<const NodeId> answers) {
+  std::vector<bool> missed(answers.size());
+  if (model_.zero_misses) Fetch(answers.size(), [&](size_t i) { return answers[i]; });
+  for (uint32_t i = 0; i < answers.size(); ++i) {
+    missed[i] = (model_.candidates != nullptr && !model_.candidates->Has(answers[i])) ||
+                (model_.zero_misses &&
+                 (IsUntrained(i) || std::ranges::binary_search(untrained_queries_, i)));
+  }
+  return missed;
 }
 
 void LinkScorer::FindBest(const LinkSource& known, const BestVisitor& visit) {

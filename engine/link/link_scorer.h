@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "engine/device/device.h"
+#include "engine/link/candidates.h"
 #include "engine/link/end_keys.h"
 #include "engine/nn/link_shape.h"
 #include "storage/ids/sides.h"
@@ -25,6 +26,8 @@ struct LinkModel {
   // Whether the vectors are those of CountPopularity. A node's score is then its own count, whoever
   // asks.
   bool popularity = false;
+  const Candidates* candidates = nullptr;  // If given, no other node answers any query.
+  bool zero_misses = false;  // Whether a link is a miss if the vector of either end is zero.
 };
 
 // Which node does `anchor` link to by this relation? See LinkShape::RelationRow.
@@ -42,7 +45,7 @@ struct QueryGroup {
 
 // Scores nodes as answers to queries. All its calls give a node the same score, at any budget.
 //
-// A query's *choices* are all the nodes of its side, but for those that `known` links to its
+// A query's *choices* are all the candidates of its side, but for those that `known` links to its
 // anchor, and for the anchor itself where edges have no relations, and so cannot be loops.
 class LinkScorer {
  public:
@@ -74,6 +77,9 @@ class LinkScorer {
 
   // Returns the score of answers[i] for query i.
   virtual std::span<const float> Score(std::span<const NodeId> answers) = 0;
+
+  // Returns whether answers[i] is a miss for query i, whatever its score: see LinkModel.
+  std::vector<bool> FindMisses(std::span<const NodeId> answers);
 
   // Counts the nodes that score higher than answers[i] for query i, and those that score the same.
   virtual std::vector<portable::Rivals> CountRivals(const LinkSource& known,

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "engine/link/task_links.h"
 #include "engine/run/run_keys.h"
+#include "engine/sample/reverses.h"
 #include "storage/format/block_stream.h"
 #include "storage/scan/gather.h"
 #include "storage/sort/external_sorter.h"
@@ -28,6 +30,14 @@ bool IsLink(const DatasetInfo& info, const Edge& edge) {
 
 Edge LinkOf(const DatasetInfo& info, const Edge& edge) {
   return {edge.src, edge.dst, info.relations > 0 ? edge.value : 0};
+}
+
+std::unique_ptr<BlockFile> FileOfTask(const Resources& resources, const Graph& view, Split split) {
+  BlockFileWriter writer(resources, kBufferBytes);
+  LinksOfTask(resources.memory, view, split)([&](std::span<const Edge> links) {
+    for (const Edge& link : links) AppendLink(writer, view.id_bytes(), link);
+  });
+  return writer.FinishAndOpen();
 }
 
 }  // namespace
@@ -92,17 +102,27 @@ uint64_t LinkSplits::ScratchBytes(const Graph& dataset, const LinkChoice& choice
   const uint64_t held_out = info.valid_triples + info.test_triples +
                             static_cast<uint64_t>(static_cast<double>(MostTraining(info)) *
                                                   (choice.valid_share + choice.test_share));
-  return (held_out * 4 * sizeof(WideKey)) + (MostTraining(info) * 3 * dataset.id_bytes()) +
-         (info.nodes * sizeof(uint64_t)) + (info.edges * (dataset.id_bytes() + sizeof(float)));
+  const uint64_t of_view = dataset.link_view() == nullptr
+                               ? 0
+                               : SortScratchBytes(info.edges * sizeof(WideKey), kSortBytes) +
+                                     ReversesBound(dataset).bytes;
+  return of_view + (held_out * 4 * sizeof(WideKey)) +
+         (MostTraining(info) * 3 * dataset.id_bytes()) + (info.nodes * sizeof(uint64_t)) +
+         (info.edges * (dataset.id_bytes() + sizeof(float)));
 }
 
 uint64_t LinkSplits::PopularityScratchBytes(uint64_t links, uint64_t spare) {
   return SortScratchBytes(2 * links * sizeof(uint64_t), kSortBytes + spare);
 }
 
-LinkSplits::LinkSplits(const Resources& resources, const Graph& dataset, const LinkChoice& choice,
+LinkSplits::LinkSplits(const Resources& resources, const Graph& given, const LinkChoice& choice,
                        std::array<std::unique_ptr<BlockFile>, 2> listed, uint64_t spare)
-    : link_bytes_(uint64_t{3} * dataset.id_bytes()) {
+    : link_bytes_(uint64_t{3} * given.id_bytes()) {
+  const bool is_view = given.link_view() != nullptr;
+  const Graph dataset = is_view ? WithTrainingLinks(resources, given, spare) : given;
+  if (is_view)
+    listed = {FileOfTask(resources, given, Split::kValid),
+              FileOfTask(resources, given, Split::kTest)};
   const DatasetInfo& info = dataset.info();
   Keep(Split::kValid, std::move(listed[0]));
   Keep(Split::kTest, std::move(listed[1]));
@@ -117,6 +137,13 @@ LinkSplits::LinkSplits(const Resources& resources, const Graph& dataset, const L
 LinkSource LinkSplits::Known(BufferManager& memory, const Graph& dataset) const {
   return [this, &memory, &dataset](const TopologyJob::Sink& sink) {
     for (const auto& links : files_) LinksIn(memory, dataset, links.get())(sink);
+    LinksIn(memory, dataset, withheld_.get())(sink);
+  };
+}
+
+LinkSource LinkSplits::NotHeldOut(BufferManager& memory, const Graph& dataset) const {
+  return [this, &memory, &dataset](const TopologyJob::Sink& sink) {
+    LinksIn(memory, dataset, file(Split::kTrain))(sink);
     LinksIn(memory, dataset, withheld_.get())(sink);
   };
 }

@@ -40,8 +40,8 @@ class LinkSplits {
   // The bytes of scratch space that CountPopularity takes for `links` links.
   static uint64_t PopularityScratchBytes(uint64_t links, uint64_t spare);
 
-  // `listed` are the valid and test links, if they come from files.
-  LinkSplits(const Resources& resources, const Graph& dataset, const LinkChoice& choice,
+  // `listed` are the valid and test links, if they come from files. A link view has its task's.
+  LinkSplits(const Resources& resources, const Graph& given, const LinkChoice& choice,
              std::array<std::unique_ptr<BlockFile>, 2> listed = {}, uint64_t spare = 0);
 
   // The graph that carries messages. It lacks every edge that joins the two ends of a held-out
@@ -60,6 +60,8 @@ class LinkSplits {
 
   // Every link that is known to be true: those of the splits, and the reverses that none has.
   LinkSource Known(BufferManager& memory, const Graph& dataset) const;
+  // Those of them that are in neither the valid nor the test split.
+  LinkSource NotHeldOut(BufferManager& memory, const Graph& dataset) const;
 
   // Makes popularity(): two floats for each node, which count the training links into it and out of
   // it. An undirected link goes both ways.

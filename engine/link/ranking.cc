@@ -23,6 +23,8 @@ class RankSums {
     for (size_t i = 0; i < limits_.size(); ++i) sums_[2 + i] += for_hits <= limits_[i] ? 1 : 0;
   }
 
+  void AddMiss() { sums_[0] += 1; }
+
   std::span<double> sums() { return sums_; }
 
   std::map<std::string, double> Means() const {
@@ -44,7 +46,10 @@ void RankQueries(const RankingJob& job, std::span<const Query> queries,
                  std::span<const NodeId> answers, RankSums& sums) {
   job.scorer.Ask(queries);
   const LinkSource known = job.splits.Known(job.resources.memory, job.dataset);
-  for (const auto& [above, level] : job.scorer.CountRivals(known, answers)) sums.Add(above, level);
+  const std::vector<bool> missed = job.scorer.FindMisses(answers);
+  const std::vector<portable::Rivals> rivals = job.scorer.CountRivals(known, answers);
+  for (size_t i = 0; i < rivals.size(); ++i)
+    missed[i] ? sums.AddMiss() : sums.Add(rivals[i].above, rivals[i].level);
 }
 
 // Links and negatives are sorted together: by group, from the best score down, negatives first.
@@ -144,7 +149,6 @@ std::map<std::string, double> RankAmongAll(const RankingJob& job, Channel& ranks
   const uint64_t all = job.links.scored();
   const uint64_t wanted = job.options.eval_links == 0 ? all : std::min(all, job.options.eval_links);
   const RandomPermutation order(all, RandomKey(0));
-  const std::string_view stage = job.split == Split::kValid ? "validating" : "testing";
   RankSums sums(job.options.hits);
   std::vector<Query> queries;
   std::vector<NodeId> answers;
@@ -152,7 +156,7 @@ std::map<std::string, double> RankAmongAll(const RankingJob& job, Channel& ranks
   uint64_t taken = 0;
   const auto rank = [&] {
     RankQueries(job, queries, answers, sums);
-    job.resources.monitor.Report({stage, "links", taken, wanted});
+    job.resources.monitor.Report({StageOf(job), "links", taken, wanted});
     queries.clear();
     answers.clear();
   };
@@ -167,8 +171,14 @@ std::map<std::string, double> RankAmongAll(const RankingJob& job, Channel& ranks
         std::cmp_not_equal(taken++ % ranks.size(), ranks.rank())) {
       return;
     }
-    ask(link.src, link.value, /*backwards=*/false, link.dst);
-    ask(link.dst, link.value, /*backwards=*/true, link.src);
+    if (job.only_dst) {
+      FromEachSource(job, link, [&](NodeId src, NodeId dst) {
+        ask(src, link.value, /*backwards=*/false, dst);
+      });
+    } else {
+      ask(link.src, link.value, /*backwards=*/false, link.dst);
+      ask(link.dst, link.value, /*backwards=*/true, link.src);
+    }
     if (queries.size() + 2 > job.scorer.most_queries()) rank();
   });
   if (!queries.empty()) rank();

@@ -25,11 +25,28 @@ struct RankingJob {
   Split split;
   const HeldOut& links;
   LinkScorer& scorer;
+  bool only_dst = false;  // Whether links are ranked only from their sources.
 };
 
+// What the job's progress is reported as.
+inline std::string_view StageOf(const RankingJob& job) {
+  return job.split == Split::kValid ? "validating" : "testing";
+}
+
+// Calls visit(src, dst) for each end of `link` that is a source. In an undirected graph both are,
+// unless it has sides.
+template <typename Visit>
+void FromEachSource(const RankingJob& job, const Edge& link, const Visit& visit) {
+  const Sides* const sides = job.splits.sides();
+  const bool turned =
+      job.shape.undirected && sides != nullptr && sides->SideOf(link.src) == Side::kDst;
+  if (!turned) visit(link.src, link.dst);
+  if (turned || (job.shape.undirected && sides == nullptr)) visit(link.dst, link.src);
+}
+
 // Ranks each end of each link among all nodes, or all those of its side in a bipartite graph, but
-// for those that make a known link. The MPI ranks of `ranks` share out the links, and each gets the
-// metrics.
+// for those that make a known link. An end that the scorer cannot answer with is a miss. The MPI
+// ranks of `ranks` share out the links, and each gets the metrics.
 std::map<std::string, double> RankAmongAll(const RankingJob& job, Channel& ranks);
 
 // Ranks each link among `negatives`, which are taken as they are.

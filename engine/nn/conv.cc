@@ -57,6 +57,8 @@ std::unique_ptr<Conv> MakeConv(const ConvSpec& spec) {
       return MakeConvOf<ModelKind::kGin>(spec);
     case ModelKind::kSgc:
       return MakeConvOf<ModelKind::kSgc>(spec);
+    case ModelKind::kLightGcn:
+      return MakeConvOf<ModelKind::kLightGcn>(spec);
     case ModelKind::kNone:
       break;
   }

@@ -1,6 +1,8 @@
 #include "engine/nn/link_loss.h"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 #include <numeric>
 
 namespace sluice {
@@ -8,18 +10,20 @@ namespace {
 
 // A batch's index arrays, which go to the device as one.
 struct IndexLayout {
-  IndexLayout(const LinkShape& shape, uint64_t links, uint64_t negatives)
-      : keys((2 * links) + negatives),
+  IndexLayout(const LinkShape& shape, const LinkBatchSize& batch)
+      : keys((2 * batch.links) + batch.negatives),
         side_of(keys),
-        relation_of(side_of + keys),
-        keys_by_node(relation_of + (2 * links)),
-        queries_by_relation(keys_by_node + (2 * keys) + 2),
-        size(queries_by_relation + (2 * links) + shape.relation_rows() + 2) {}
+        log_weights(side_of + keys),
+        relation_of(log_weights + keys),
+        keys_by_node(relation_of + (2 * batch.links)),
+        queries_by_relation(keys_by_node + keys + batch.rows + 2),
+        size(queries_by_relation + (2 * batch.links) + shape.relation_rows() + 2) {}
 
   // The keys' nodes come first, `keys` of them. The other members are the offsets of the arrays
   // that follow, and the total, in uint32s.
   uint64_t keys;
   uint64_t side_of;
+  uint64_t log_weights;  // These are floats.
   uint64_t relation_of;
   uint64_t keys_by_node;
   uint64_t queries_by_relation;
@@ -48,6 +52,61 @@ void AddListed(Device& device, const uint32_t* listed, size_t count, ConstRows g
   sink.Commit();
 }
 
+Array<uint32_t> ListIndices(BufferManager& host, const IndexLayout& at, const LinkShape& shape,
+                            const BatchLinks& links, std::span<const uint64_t> weight_sums,
+                            size_t rows) {
+  const size_t count = links.relations.size();
+  auto indices = host.AllocateArray<uint32_t>(at.size, "links");
+  std::ranges::copy(links.rows, indices.begin());
+  for (size_t i = 0; i < at.keys; ++i) {
+    indices[at.side_of + i] =
+        links.sides == nullptr ? 0 : static_cast<uint32_t>(links.sides->SideOf(links.nodes[i]));
+    if (weight_sums.empty()) continue;
+    const uint64_t weight = weight_sums[links.nodes[i] + 1] - weight_sums[links.nodes[i]];
+    indices[at.log_weights + i] =
+        std::bit_cast<uint32_t>(std::log(static_cast<float>(std::max<uint64_t>(weight, 1))));
+  }
+  const std::span<uint32_t> relation_of = indices.span().subspan(at.relation_of, 2 * count);
+  for (size_t i = 0; i < relation_of.size(); ++i)
+    relation_of[i] = shape.RelationRow(links.relations[i % count], /*backwards=*/i >= count);
+  ListPlaces(links.rows, rows, &indices[at.keys_by_node]);
+  ListPlaces(relation_of, shape.relation_rows(), &indices[at.queries_by_relation]);
+  return indices;
+}
+
+// Runs `loss` for each draw, and takes its gradient back to the queries and the negatives' keys.
+// The scores of only one draw exist at a time, so they stay in the processor's cache.
+void SetAgainstDraws(Device& device, const LinkObjective& objective, portable::LinkLoss loss,
+                     const portable::LinkBackward& backward) {
+  const portable::LinkBatch& batch = loss.batch;
+  const size_t terms = objective.Terms(batch.links);
+  const auto width = static_cast<uint32_t>(batch.width);
+  const auto each = static_cast<uint32_t>(batch.negatives / objective.draws);
+  const DeviceBuffer scores =
+      device.Allocate(CeilDiv(terms, objective.draws) * each * sizeof(float), "links");
+  loss.scores = {scores.floats(), each};
+  for (size_t draw = 0; draw < objective.draws; ++draw) {
+    loss.asked = ShareOf(terms, objective.draws, draw);
+    loss.drawn = {draw * each, (draw + 1) * each};
+    const size_t first_key = batch.queries() + loss.drawn.begin;
+    if (loss.asked.size() == 0) {
+      CopyFloats(device, nullptr, backward.of_keys[first_key], size_t{each} * width);
+      continue;
+    }
+    const Layer layer = ScoreLayer({loss.queries[loss.asked.begin], width}, loss.asked.size(),
+                                   {batch.keys[first_key], width}, each, width);
+    device.Forward(layer, loss.scores);
+    device.Run(loss);
+    device.Backward(layer, {.upstream = Columns::Of(loss.scores, each),
+                            .weights = {Rows{backward.of_keys[first_key], width}},
+                            .input = {Rows{backward.of_queries[loss.asked.begin], width}}});
+  }
+  if (const size_t unasked = batch.queries() - terms; unasked > 0) {
+    CopyFloats(device, nullptr, backward.of_queries[terms], unasked * width);
+    CopyFloats(device, nullptr, loss.pulls + terms, unasked);
+  }
+}
+
 }  // namespace
 
 Layer ScoreLayer(ConstRows queries, size_t query_count, ConstRows keys, size_t key_count,
@@ -56,24 +115,28 @@ Layer ScoreLayer(ConstRows queries, size_t query_count, ConstRows keys, size_t k
           .weights = {key_count, {Columns::Of(keys, width)}}};
 }
 
-uint64_t LinkLossFootprint(const Device& device, const LinkShape& shape, uint64_t links,
-                           uint64_t negatives) {
-  const IndexLayout index(shape, links, negatives);
-  const Layer layer = ScoreLayer({}, 2 * links, {}, negatives, shape.width());
+uint64_t LinkLossFootprint(const Device& device, const LinkShape& shape, const LinkBatchSize& size,
+                           const LinkObjective& objective) {
+  const IndexLayout index(shape, size);
+  const uint64_t asked = CeilDiv(objective.Terms(size.links), objective.draws);
+  const uint64_t drawn = size.negatives / objective.draws;
+  const Layer layer = ScoreLayer({}, asked, {}, drawn, shape.width());
+  // The side output's gradient comes to be early, and what follows must then be added to it.
+  const uint64_t penalised = objective.l2 > 0 ? ChargeFor<float>(size.rows * shape.dim) : 0;
   return ChargeFor<float>(index.size) + (2 * ChargeFor<float>(index.keys * shape.width())) +
-         (3 * ChargeFor<float>(2 * links * shape.width())) +
-         ChargeFor<float>(2 * links * negatives) + ChargeFor<float>(4 * links) +
-         LossLog::Footprint() + ChargeFor<float>(uint64_t{shape.relation_rows()} * shape.dim) +
+         (3 * ChargeFor<float>(2 * size.links * shape.width())) + ChargeFor<float>(asked * drawn) +
+         ChargeFor<float>(4 * size.links) + LossLog::Footprint() + penalised +
+         ChargeFor<float>(uint64_t{shape.relation_rows()} * shape.dim) +
          std::max(device.Footprint(layer, Device::Pass::kForward),
                   device.Footprint(layer, Device::Pass::kBackward));
 }
 
-uint64_t LinkLossHostFootprint(const LinkShape& shape, uint64_t links, uint64_t negatives) {
-  return ChargeFor<uint32_t>(IndexLayout(shape, links, negatives).size);
+uint64_t LinkLossHostFootprint(const LinkShape& shape, const LinkBatchSize& size) {
+  return ChargeFor<uint32_t>(IndexLayout(shape, size).size);
 }
 
 void BackpropagateLinks(Device& device, BufferManager& host, const Model& model, const Scope& scope,
-                        const Value& out, const BatchLinks& links, double regularise,
+                        const Value& out, const BatchLinks& links, const LinkObjective& objective,
                         double divisor, LossLog& log) {
   const LinkShape& shape = model.link();
   const size_t count = links.relations.size();
@@ -87,18 +150,8 @@ void BackpropagateLinks(Device& device, BufferManager& host, const Model& model,
           buffers.emplace_back(device.Allocate(rows * columns * sizeof(float), "links")).floats(),
           columns};
     };
-    const IndexLayout at(shape, count, negatives);
-    const auto indices = host.AllocateArray<uint32_t>(at.size, "links");
-    std::ranges::copy(links.rows, indices.begin());
-    for (size_t i = 0; i < at.keys; ++i) {
-      indices[at.side_of + i] =
-          links.sides == nullptr ? 0 : static_cast<uint32_t>(links.sides->SideOf(links.nodes[i]));
-    }
-    const std::span<uint32_t> relation_of = indices.span().subspan(at.relation_of, queries);
-    for (size_t i = 0; i < queries; ++i)
-      relation_of[i] = shape.RelationRow(links.relations[i % count], /*backwards=*/i >= count);
-    ListPlaces(links.rows, out.rows, &indices[at.keys_by_node]);
-    ListPlaces(relation_of, shape.relation_rows(), &indices[at.queries_by_relation]);
+    const IndexLayout at(shape, {count, negatives, out.rows});
+    const auto indices = ListIndices(host, at, shape, links, objective.negative_weights, out.rows);
     auto* const index = reinterpret_cast<uint32_t*>(allocate(at.size, 1).data);
     device.Write(index, std::as_bytes(indices.span()));
 
@@ -117,29 +170,40 @@ void BackpropagateLinks(Device& device, BufferManager& host, const Model& model,
                                         index + at.relation_of,
                                         allocate(queries, width)};
     device.Run(forward);
-    const Layer layer = ScoreLayer(forward.out, queries, {keys[queries], width}, negatives, width);
-    const Rows scores = allocate(queries, negatives);
-    device.Forward(layer, scores);
 
     const portable::LinkBatch batch{count, negatives, width, index, index + at.side_of, keys};
     const Rows results = allocate(2, queries);
     const auto scale = static_cast<float>(1 / divisor);
-    device.Run(portable::LinkLoss{batch, forward.out, scale, scores, results[0], results[1]});
+    const bool pairwise = objective.loss == RankingLoss::kBpr;
+    const bool corrects = !pairwise && !objective.negative_weights.empty();
+    const portable::LinkLoss loss{
+        .batch = batch,
+        .queries = forward.out,
+        .pairwise = pairwise,
+        .sharpness = objective.temperature > 0 ? static_cast<float>(1 / objective.temperature) : 1,
+        .log_weights = corrects ? reinterpret_cast<const float*>(index + at.log_weights) : nullptr,
+        .scale = scale,
+        .losses = results[0],
+        .pulls = results[1]};
     const portable::LinkBackward backward{forward,
                                           batch,
                                           results[1],
-                                          static_cast<float>(regularise) * scale,
+                                          static_cast<float>(objective.n3) * scale,
                                           allocate(queries, width),
                                           allocate(at.keys, width),
                                           allocate(queries, width)};
-    device.Backward(layer, {.upstream = Columns::Of(scores, negatives),
-                            .weights = {Rows{backward.of_keys[queries], width}},
-                            .input = {backward.of_queries}});
+    SetAgainstDraws(device, objective, loss, backward);
     device.Run(backward);
     AddListed(device, index + at.keys_by_node, at.keys, backward.of_keys, out);
     if (!relations.empty())
       AddListed(device, index + at.queries_by_relation, queries, backward.of_relations, relations);
-    log.Add(results[0], queries);
+    if (const Value& learned = scope.tape().side_output(); objective.l2 > 0) {
+      const auto [to, add] = TargetFor(device, learned);
+      device.Run(portable::ScaleRows{learned.rows, learned.width(), learned.floats(),
+                                     static_cast<float>(objective.l2) * scale, to, add,
+                                     index + at.keys_by_node + at.keys});
+    }
+    log.Add(results[0], objective.Terms(count));
   }
   scope.tape().Backward();
 }

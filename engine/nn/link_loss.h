@@ -1,5 +1,5 @@
-// What link prediction minimises. Each end of each link is to be told apart, by a softmax, from the
-// batch's negatives, given the other end.
+// What link prediction minimises. An end of each link is to be told apart from negatives, given the
+// other end. Many links share one draw of negatives, so their scores are a matrix product.
 #pragma once
 
 #include <span>
@@ -21,16 +21,39 @@ struct BatchLinks {
   std::span<const NodeId> nodes;
 };
 
+struct LinkObjective {
+  RankingLoss loss = RankingLoss::kSoftmax;
+  Corrupt corrupt = Corrupt::kBoth;
+  double temperature = 0;  // What scores are divided by, unless it is 0.
+  // The negatives are this many draws of one size. Each serves an equal share of the links.
+  uint32_t draws = 1;
+  double n3 = 0;  // The weight of the N3 penalty.
+  // The weight of half the squares of the tape's side output, at each of BatchLinks::rows.
+  double l2 = 0;
+  // If not empty, the BatchSpec::negative_weights that the softmax corrects for.
+  std::span<const uint64_t> negative_weights;
+
+  // The terms of the loss of that many links.
+  uint64_t Terms(uint64_t links) const { return corrupt == Corrupt::kBoth ? 2 * links : links; }
+};
+
+// The most that a batch has.
+struct LinkBatchSize {
+  uint64_t links = 0;
+  uint64_t negatives = 0;  // Over all draws.
+  uint64_t rows = 0;       // Rows of the model's output.
+};
+
 // The bytes that BackpropagateLinks takes on the device, not counting the model's own step, and
 // those that it takes on the host.
-uint64_t LinkLossFootprint(const Device& device, const LinkShape& shape, uint64_t links,
-                           uint64_t negatives);
-uint64_t LinkLossHostFootprint(const LinkShape& shape, uint64_t links, uint64_t negatives);
+uint64_t LinkLossFootprint(const Device& device, const LinkShape& shape, const LinkBatchSize& size,
+                           const LinkObjective& objective);
+uint64_t LinkLossHostFootprint(const LinkShape& shape, const LinkBatchSize& size);
 
-// Logs the sum of the loss over both ends of each link. It takes the gradient of that sum and of
-// the N3 penalty, weighted by `regularise`, back through the scope's tape, divided by `divisor`.
+// Logs the sum of the loss's terms. It takes the gradient of that sum and of the penalties back
+// through the scope's tape, divided by `divisor`.
 void BackpropagateLinks(Device& device, BufferManager& host, const Model& model, const Scope& scope,
-                        const Value& out, const BatchLinks& links, double regularise,
+                        const Value& out, const BatchLinks& links, const LinkObjective& objective,
                         double divisor, LossLog& log);
 
 // The layer that computes queries * keys^T, in fp32 at any precision: TransE's scores are

@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <utility>
 
+#include "engine/nn/propagate.h"
 #include "engine/nn/relate.h"
 #include "storage/base/fail.h"
 
@@ -42,9 +44,16 @@ Initial RelationsInitial(const LinkShape& link) {
 
 }  // namespace
 
+bool PropagatesOverGraph(const ModelOptions& options) {
+  return options.kind == ModelKind::kLightGcn &&
+         std::ranges::all_of(options.fanout, [](int hop) { return hop == kAllNeighbours; });
+}
+
 Model::Model(const ModelOptions& options, uint32_t feature_dim, uint32_t classes, bool weighted,
              const ModelEnds& ends)
-    : ends_(ends), fanout_(ends.bare ? std::vector{1} : options.fanout) {
+    : ends_(ends),
+      fanout_(ends.bare ? std::vector{1} : options.fanout),
+      over_graph_(PropagatesOverGraph(options)) {
   while (layers() < fanout_.size()) {
     AddStage(options, layers_.empty() ? feature_dim + learned_dim() : layers_.back().outputs,
              classes, weighted);
@@ -182,6 +191,15 @@ Value Model::Finish(const Scope& scope, size_t layer, const Gathered& gathered,
 
 Value Model::Run(const Scope& scope, const ModelInput& input, Output output,
                  const Dropout& dropout) const {
+  const Value out = RunLayers(scope, input, output, dropout);
+  return ends_.unit_outputs ? ToUnitLength(scope.tape(), out) : out;
+}
+
+Value Model::RunLayers(const Scope& scope, const ModelInput& input, Output output,
+                       const Dropout& dropout) const {
+  if (over_graph_)
+    return PropagateOverGraph(scope.tape(), input.rows, input.hops.front(), layers());
+  if (propagates()) return PropagateOverHops(scope.tape(), input.rows, input.hops);
   Gathered gathered = GatheredOf(input);
   if (attends()) {
     gathered = Attend(scope, 0, SourceRows(input), PartialLogits(scope, input), input.hops.front());
@@ -261,7 +279,7 @@ std::vector<uint32_t> Model::PartialWidths() const {
 }
 
 std::vector<InputTensor> Model::InputTensors() const {
-  if (ends_.bare) return {};
+  if (ends_.bare || propagates()) return {};
   const Projection projection = layers_[FirstWithWeights()].conv->Transform();
   std::vector<InputTensor> tensors = {
       {projection.weights, projection.bias, true},

@@ -23,7 +23,12 @@ struct ModelEnds {
   bool bounded = false;  // See ConvSpec::bounded.
   // How many relations the messages tell apart, a reverse counting as another. 0 if they do not.
   uint32_t relations = 0;
+  bool unit_outputs = false;  // Whether each output is scaled to length 1.
 };
+
+// Whether each step of such a model propagates over the whole graph, and samples nothing. Its
+// ModelInput then has a row for every node, and the graph as its one hop.
+bool PropagatesOverGraph(const ModelOptions& options);
 
 // A matrix whose columns meet the model's input.
 struct InputTensor {
@@ -55,6 +60,11 @@ class Model final : public Network {
   // Whether messages depend on their edges' relations. Such a model runs only whole, through Run.
   bool relates() const { return aggregation(0).relations > 0; }
   RelationTensors relation_tensors(size_t layer) const { return layers_[layer].conv->Relate(); }
+
+  // Whether the model is LightGCN, which also runs only through Run.
+  bool propagates() const { return !aggregation(0).self_loops; }
+  // Whether each edge carries messages in both directions. See WithReverses.
+  bool sends_both_ways() const { return relates() || propagates(); }
 
   Head head() const override { return layers_.back().conv->Outputs(); }
   // The matrices that multiply the input. None if the model has no layers.
@@ -113,6 +123,8 @@ class Model final : public Network {
   // Whether the model takes its input rows one by one, not aggregated.
   bool takes_rows() const { return attends() || relates() || learned_dim() > 0; }
   size_t FirstWithWeights() const;
+  Value RunLayers(const Scope& scope, const ModelInput& input, Output output,
+                  const Dropout& dropout) const;
   Gathered Attend(const Scope& scope, size_t layer, const Value& rows, const Value& logits,
                   const Edges& edges) const;
   Linear Transform(const Scope& scope, size_t layer, const Gathered& gathered,
@@ -126,6 +138,7 @@ class Model final : public Network {
 
   ModelEnds ends_;
   std::vector<int> fanout_;
+  bool over_graph_;  // See PropagatesOverGraph.
   TensorList tensors_;
   TensorId relations_ = TensorList::kNone;
   std::vector<Stage> layers_;

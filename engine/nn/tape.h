@@ -71,6 +71,10 @@ class Tape {
   // Has Backward call `step`, once it has been through all that was computed after this call.
   void OnBackward(std::function<void()> step) { steps_back_.push_back(std::move(step)); }
 
+  // A value that a model leaves for its loss, beside its output. Empty if it leaves none.
+  const Value& side_output() const { return side_output_; }
+  void set_side_output(Value value) { side_output_ = std::move(value); }
+
   // Given the gradient of `output`, adds to those of the parameters. It frees values as it goes.
   void Backward(const Value& output, ConstRows gradient);
   // As above, where the outputs have been given their gradients already.
@@ -87,6 +91,7 @@ class Tape {
   Device& device_;
   Precision precision_;
   std::vector<std::function<void()>> steps_back_;
+  Value side_output_;
 };
 
 }  // namespace sluice

@@ -29,6 +29,8 @@ bool RanksByChance(const RunConfig& config, const TrainReport& report) {
 }
 
 std::string_view HowToLearn(const RunConfig& config) {
+  if (config.links() && config.options.link.temperature > 0)
+    return "Try another --temperature, more --negatives or a larger --dim.";
   if (config.links()) return "Try more --negatives, a larger --dim or another --decoder.";
   if (config.typed()) {
     return "Check that the tables which bear on the labels are within the hops of --fanout, and "

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "engine/run/link_options.h"
 #include "engine/sample/reverses.h"
 
 namespace sluice {
@@ -52,6 +53,8 @@ Json ToJson(const RunConfig& config) {
                {"scales_labels", config.scales_labels},
                {"split_by", Name(options.link.split_by)}});
   if (const std::optional<TargetTask>& target = config.target) json["typed"] = TargetJson(*target);
+  for (const auto& [type, count, digest] : config.link_ends)
+    json["link_ends"].push_back({{"type", type}, {"count", count}, {"digest", digest}});
   return json;
 }
 
@@ -60,7 +63,8 @@ Json StoredJson(const RunConfig& config) {
   Json& recipe = json["recipe"];
   if (config.options.mix == 0) recipe.erase("mix");
   if (config.typed()) return json;
-  for (const char* key : {"target", "fanout_of", "temporal", "learned_types"}) recipe.erase(key);
+  if (!config.has_link_view()) recipe.erase("target");
+  for (const char* key : {"fanout_of", "temporal", "learned_types"}) recipe.erase(key);
   if (config.options.model.relations != true) {
     for (const char* key : {"relations", "bases"}) recipe.erase(key);
   }
@@ -92,19 +96,24 @@ void RunConfig::Load(const Path& path, const Json& json) {
   }
   target =
       json.contains("typed") ? std::optional(ParseTarget(json.at("typed"), *this)) : std::nullopt;
+  link_ends.clear();
+  for (const Json& end : json.value("link_ends", Json::array()))
+    link_ends.push_back({end.at("type"), end.at("count"), end.at("digest")});
   CheckOptions(options);
 }
 
 Model RunConfig::MakeModel() const {
   if (!links()) return {options.model, feature_dim, classes, weighted, {learned_dim()}};
-  const uint32_t dim = bare() ? options.learned.dim : options.model.hidden;
+  const bool has_weights = !bare() && options.model.kind != ModelKind::kLightGcn;
+  const uint32_t dim = has_weights ? options.model.hidden : options.learned.dim;
   return {options.model,
           feature_dim,
           dim,
           weighted,
           {learned_dim(), bare(), LinkShape{options.link.decoder, dim, relations, undirected},
            /*bounded=*/options.link.split_by == SplitBy::kIds,
-           options.model.relations == true ? MessageRelations(relations, undirected) : 0}};
+           options.model.relations == true ? MessageRelations(relations, undirected) : 0,
+           /*unit_outputs=*/options.link.temperature > 0}};
 }
 
 TableShape RunConfig::table_shape() const {
@@ -119,12 +128,17 @@ TableShape RunConfig::table_shape() const {
 Metric RunConfig::metric() const {
   if (!links())
     return ChooseMetric(options.metric == Metric::kAuto ? auto_metric : options.metric, label_kind);
-  return options.metric == Metric::kAuto ? Metric::kMrr : options.metric;
+  if (options.metric != Metric::kAuto) return options.metric;
+  const LinkOptions& link = options.link;
+  const bool lists = link.corrupt == Corrupt::kDst && link.hits <= kMaxTop &&
+                     link.valid_negatives.empty() && link.test_negatives.empty();
+  return lists ? Metric::kRecall : Metric::kMrr;
 }
 
 std::string RunConfig::metric_name() const {
-  return metric() == Metric::kHits ? fmt::format("hits@{}", options.link.hits)
-                                   : std::string(Name(metric()));
+  return metric() == Metric::kHits || GoesBySource(metric())
+             ? fmt::format("{}@{}", Name(metric()), options.link.hits)
+             : std::string(Name(metric()));
 }
 
 }  // namespace sluice

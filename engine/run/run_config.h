@@ -5,6 +5,7 @@
 #include <string>
 
 #include "engine/nn/model.h"
+#include "engine/run/learned_ids.h"
 #include "engine/run/metrics.h"
 #include "engine/run/run_folder.h"
 #include "engine/run/run_keys.h"
@@ -28,6 +29,9 @@ struct RunConfig {
 
   bool links() const { return options.task == Task::kLink; }
   bool typed() const { return target.has_value(); }
+  // Whether the run trains a link task of a typed data set. It does so on a link view, which has
+  // one type, so such a run is not typed().
+  bool has_link_view() const { return links() && !options.target.empty(); }
   // Whether the run has a table of learned inputs. Those of a typed run are among its weights.
   bool learns() const { return !typed() && options.inputs != Inputs::kFeatures; }
   bool warm() const { return !options.init_from.empty(); }
@@ -58,11 +62,12 @@ struct RunConfig {
   uint64_t nodes = 0;
   uint32_t relations = 0;
   bool undirected = false;
-  std::string links_digest;  // The digest of the held-out links and their negatives.
+  std::string links_digest;           // The digest of the held-out links and their negatives.
+  std::vector<LearnedIds> link_ends;  // With a link view: the nodes of its types.
   // The next two members are resolved when a run starts, and a resumed run keeps them.
   Metric auto_metric = Metric::kAuto;  // What Metric::kAuto stands for, once the labels are read.
   bool scales_labels = false;          // Whether real labels are standardised for training.
-  std::optional<TargetTask> target;    // Set if the data set is typed.
+  std::optional<TargetTask> target;    // Set for a typed data set's task on nodes.
 };
 
 Json ToJson(const RunConfig& config);

@@ -4,10 +4,10 @@
 #include <cmath>
 #include <set>
 
+#include "engine/run/link_options.h"
 #include "engine/run/relation_options.h"
 #include "engine/run/typed_options.h"
 #include "storage/base/limits.h"
-#include "storage/input/read_options.h"
 #include "storage/table/table_shape.h"
 
 namespace sluice {
@@ -76,8 +76,9 @@ void AddModelRows(OptionTable& table, TrainOptions& options) {
   table.Section("Model");
   table.Add("--task", options.task, kAnswer,
             "Predict the nodes' labels (classes, several labels, or real values), or edges");
-  table.Add("--model", model.kind, kAnswer,
-            "As PyG defines each; none is an MLP that ignores the graph");
+  table.Add(
+      "--model", model.kind, kAnswer,
+      "As PyG defines each; none is an MLP that ignores the graph, and lightgcn is for links");
   AddFanoutRow(table, model.fanout,
                "Neighbours for each hop from the seeds outwards, or all; one layer for each");
   table.Add("--hidden", model.hidden, kAnswer, "The width of the hidden layers")
@@ -145,51 +146,6 @@ void AddTrainingRows(OptionTable& table, TrainOptions& options) {
       .Add("--class-weights", options.class_weights, kAnswer,
            "In the loss: balanced, or such as fraud=20,ok=1", "LIST", ClassWeightsFromText)
       .GoesWith({options.task == Task::kNode, "--task node"});
-}
-
-void AddLinkRows(OptionTable& table, TrainOptions& options) {
-  using enum Effect;
-  LinkOptions& link = options.link;
-  const Condition links{options.task == Task::kLink, "--task link"};
-  table.Section("With --task link");
-  table
-      .Add("--decoder", link.decoder, kAnswer,
-           "How two vectors make a score; auto is distmult with relations, else dot")
-      .GoesWith(links);
-  table
-      .Add("--negatives", link.negatives, kAnswer, "Nodes that a batch's links are told apart from")
-      .Within(1, kMaxLinkNegatives)
-      .GoesWith(links);
-  table.Add("--regularise", link.regularise, kAnswer, "The weight of the N3 penalty")
-      .NotNegative()
-      .GoesWith(links);
-  table
-      .Add("--edge-split", link.split_ratio, kAnswer,
-           "Shares for train, valid and test [the data set's own, or 0.9,0.05,0.05]")
-      .GoesWith(links);
-  table
-      .Add("--valid-edges", link.valid, kSource,
-           "Links to hold out instead: src, relation if any, dst")
-      .SavedAs("valid")
-      .GoesWith(links);
-  table.Add("--test-edges", link.test, kSource, "Likewise").SavedAs("test").GoesWith(links);
-  table
-      .Add("--valid-negatives", link.valid_negatives, kSource,
-           "Rank each link among those of these with its src")
-      .GoesWith(links);
-  table.Add("--test-negatives", link.test_negatives, kSource, "Likewise [among all nodes]")
-      .GoesWith(links);
-  table
-      .Add("--shared-negatives", link.shared_negatives, kAnswer, "Rank each link among all of them")
-      .GoesWith({!link.valid_negatives.empty() || !link.test_negatives.empty(),
-                 "--valid-negatives or --test-negatives"});
-  table
-      .Add("--eval-links", link.eval_links, kAnswer,
-           "The most of a split to rank among all nodes; 0 is all")
-      .GoesWith(links);
-  table.Add("--hits", link.hits, kAnswer, "The K of --metric hits").Positive().GoesWith(links);
-  table.Section("How files of links are read (all detected)");
-  AddReadRows(table, {{"links", &link.read}}, kSetup);
 }
 
 void AddStrategyRows(OptionTable& table, TrainOptions& options) {
@@ -305,27 +261,6 @@ void CheckStrategy(const TrainOptions& options) {
            "--feature-servers does not combine with --inputs learned, which reads no features");
 }
 
-void CheckLink(const TrainOptions& options) {
-  const LinkOptions& link = options.link;
-  const bool links = options.task == Task::kLink;
-  const bool files = !link.valid.empty() || !link.test.empty();
-  const bool of_links = options.metric == Metric::kMrr || options.metric == Metric::kHits;
-  RefuseIf(!links && of_links, "--metric mrr and hits go with --task link");
-  RefuseIf(links && !of_links && options.metric != Metric::kAuto,
-           "--task link takes --metric mrr or hits");
-  RefuseIf(files && !link.split_ratio.empty(),
-           "--edge-split does not combine with --valid-edges or --test-edges");
-  RefuseIf(files && !options.cluster.batch_servers.empty(),
-           "batch servers cannot see --valid-edges or --test-edges; use --edge-split, or hold the "
-           "links out with `sluice import --triples`");
-  const std::vector<double>& ratio = link.split_ratio;
-  RefuseIf(
-      !ratio.empty() && (ratio.size() != 3 || !(ratio[0] > 0 && ratio[1] >= 0 && ratio[2] >= 0) ||
-                         std::abs(ratio[0] + ratio[1] + ratio[2] - 1) > 1e-6),
-      "--edge-split must be three shares that add up to 1, the first above 0, such as "
-      "0.9,0.05,0.05");
-}
-
 }  // namespace
 
 OptionTable OptionTableOf(TrainOptions& options) {
@@ -342,6 +277,7 @@ OptionTable OptionTableOf(TrainOptions& options) {
 std::vector<Flag> FlagsOf(TrainOptions& options) { return OptionTableOf(options).flags(); }
 
 void CheckOptions(const TrainOptions& options) {
+  CheckLightGcn(options);
   CheckRows(options);
   CheckFanout(options.model.fanout);
   CheckEdgeFanouts(options.model);
@@ -378,8 +314,9 @@ TrainOptions ResolveDefaults(TrainOptions options, const Path& folder, const Dat
          folder.string(), what, remedy);
   };
   RefuseTypedOptions(options, folder);
+  const bool propagates = options.model.kind == ModelKind::kLightGcn;
   if (options.inputs == Inputs::kAuto)
-    options.inputs = info.feature_dim > 0 ? Inputs::kFeatures : Inputs::kLearned;
+    options.inputs = info.feature_dim > 0 && !propagates ? Inputs::kFeatures : Inputs::kLearned;
   require(info.feature_dim > 0 || options.inputs == Inputs::kLearned, "features",
           "--features, or pass --inputs learned");
   LinkOptions& link = options.link;
@@ -389,6 +326,11 @@ TrainOptions ResolveDefaults(TrainOptions options, const Path& folder, const Dat
             "--split or --train, or draw the splits with --split-ratio");
   } else {
     require(info.edges > 0, "edges", "--edges");
+    RefuseIf(
+        info.relations > 0 && (propagates || link.corrupt == Corrupt::kDst || link.temperature > 0),
+        "--model lightgcn, --corrupt dst and --temperature are for edges with no relations");
+    RefuseIf(info.relations > 0 && GoesBySource(options.metric),
+             "--metric recall and ndcg are for edges with no relations; use mrr or hits");
     if (link.decoder == Decoder::kAuto)
       link.decoder = info.relations > 0 ? Decoder::kDistMult : Decoder::kDot;
     const bool files = !link.valid.empty() || !link.test.empty();
@@ -407,8 +349,8 @@ TrainOptions ResolveDefaults(TrainOptions options, const Path& folder, const Dat
     options.weight_decay = AutoWeightDecay(
         options, info.train * (info.label_kind == LabelKind::kClass ? 1 : info.classes));
   }
-  for (Path* path :
-       {&options.init_from, &link.valid, &link.test, &link.valid_negatives, &link.test_negatives}) {
+  for (Path* path : {&options.init_from, &link.valid, &link.test, &link.valid_negatives,
+                     &link.test_negatives, &link.candidates}) {
     *path = Absolute(*path);
   }
   CheckOptions(options);

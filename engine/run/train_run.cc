@@ -141,7 +141,8 @@ VerifyReport VerifyRun(const Resources& resources, const Path& folder) {
        .metrics = MetricsLines(progress.epochs),
        .table_shape = config.learns() ? std::optional(config.table_shape()) : std::nullopt,
        .table = progress.table,
-       .checked = {kCheckpointName, kModelName, kSchemaName, kEncodersName}},
+       .checked = {kCheckpointName, kModelName, kSchemaName, kEncodersName},
+       .has_ids = !config.has_link_view()},
       report);
   return report;
 }

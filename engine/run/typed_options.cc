@@ -43,7 +43,6 @@ void RefuseWhatNeedsOneType(const TrainOptions& options, const Graph& graph) {
   };
   const TrainOptions usual;
   const ClusterOptions& cluster = options.cluster;
-  refuse(options.task == Task::kLink, "--task link");
   refuse(options.strategy != Strategy::kExact,
          fmt::format("--strategy {}", Name(options.strategy)));
   refuse(!cluster.feature_servers.empty(), "--feature-servers");
@@ -94,12 +93,6 @@ void ResolveLearnedTypes(TrainOptions& options, const Graph& graph) {
 
 }  // namespace
 
-TrainOptions DefaultsFor(const DatasetInfo& info) {
-  if (!info.typed) return {};
-  return {.model = {.fanout = {16, 16}, .hidden = 64, .dropout = 0.2, .layer_norm = true},
-          .batch_size = 256};
-}
-
 void AddTypedRows(OptionTable& table, TrainOptions& options) {
   using enum Effect;
   ModelOptions& model = options.model;
@@ -142,7 +135,7 @@ void RefuseTypedOptions(const TrainOptions& options, const Path& folder) {
   refuse(!options.learned_types.empty(), "--learned-types");
 }
 
-const TaskTable& FindTask(const Graph& graph, std::string_view name) {
+const TaskTable& FindAnyTask(const Graph& graph, std::string_view name) {
   const std::span<const TaskTable> tasks = graph.tasks();
   const std::string folder = graph.folder().string();
   if (tasks.empty())
@@ -157,17 +150,27 @@ const TaskTable& FindTask(const Graph& graph, std::string_view name) {
     Fail(ErrorKind::kUsage, "{}: has no task \"{}\"; its tasks are: {}", folder, name,
          TaskNames(graph));
   }
-  if (found->info.links) {
-    Fail(ErrorKind::kUsage,
-         "{}: its task \"{}\" predicts links, and `train` does not take a link task over types; "
-         "import those edges alone with --edges, and pass --task link",
-         folder, found->info.name);
-  }
   return *found;
+}
+
+const TaskTable& FindTask(const Graph& graph, std::string_view name) {
+  const TaskTable& task = FindAnyTask(graph, name);
+  if (task.info.links) {
+    Fail(ErrorKind::kUsage,
+         "{}: its task \"{}\" predicts links, and this needs one that labels nodes",
+         graph.folder().string(), task.info.name);
+  }
+  return task;
 }
 
 TrainOptions ResolveTypedDefaults(TrainOptions options, const Graph& graph) {
   const TaskInfo& task = FindTask(graph, options.target).info;
+  if (options.task == Task::kLink) {
+    Fail(ErrorKind::kUsage,
+         "{}: its task \"{}\" labels nodes; drop --task link and --model lightgcn, or name a link "
+         "task with --target",
+         graph.folder().string(), task.name);
+  }
   RefuseWhatNeedsOneType(options, graph);
   if (task.train == 0) {
     Fail(ErrorKind::kInput, "{}: its task \"{}\" has no training examples; check its `split`",

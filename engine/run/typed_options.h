@@ -15,7 +15,9 @@ void CheckEdgeFanouts(const ModelOptions& model);
 void RefuseTypedOptions(const TrainOptions& options, const Path& folder);
 
 // The task of that name, or the only one if `name` is empty. Throws, listing the tasks, if there is
-// no such task or if it predicts links.
+// no such task.
+const TaskTable& FindAnyTask(const Graph& graph, std::string_view name);
+// As FindAnyTask, but it also throws if the task predicts links.
 const TaskTable& FindTask(const Graph& graph, std::string_view name);
 
 // As ResolveDefaults, for a typed graph. It also names the target and the learned types, and

@@ -1,33 +1,15 @@
 #include "engine/run/typed_run.h"
 
 #include <algorithm>
-#include <numeric>
 
+#include "engine/run/learned_ids.h"
 #include "storage/dataset/schema.h"
-#include "storage/format/checksum.h"
 #include "storage/ids/id_lookup.h"
 
 namespace sluice {
 namespace {
 
 constexpr SealedFormat kEncodersFormat{.name = "sluice-encoders", .version = 1};
-constexpr uint64_t kIdsInOneDigestStep = 4096;
-
-// A digest of the ids of a set's first `count` nodes, in order.
-std::string DigestOfIds(const Resources& resources, const Graph& graph, NodeSetId set,
-                        uint64_t count) {
-  const auto buffer = resources.memory.AllocateArray<NodeId>(kIdsInOneDigestStep, "ids");
-  IdLookup lookup(resources, graph.nodes(set), buffer.size());
-  uint64_t hash = 0;
-  for (NodeId first = 0; first < count; first += buffer.size()) {
-    const std::span<NodeId> nodes = buffer.span().first(std::min(buffer.size(), count - first));
-    std::iota(nodes.begin(), nodes.end(), first);
-    lookup.Lookup(nodes, [&](size_t, std::span<const std::string_view> ids) {
-      for (const std::string_view id : ids) hash = Hash(std::as_bytes(std::span(id)), hash);
-    });
-  }
-  return HexDigest(hash);
-}
 
 TypedSampling SamplingFor(const RunConfig& config, const Graph& graph, const Encoders& encoders,
                           const std::vector<int>& fanout) {
@@ -79,7 +61,7 @@ void RunEncoders::AdoptLearnedNodes(const Resources& resources, const Graph& gra
     if (type.learned_nodes == 0) continue;
     const NodeSetId set = binding.nodes[i].set;
     type.learned_nodes = graph.nodes(set).count;
-    learned_ids[type.name] = DigestOfIds(resources, graph, set, type.learned_nodes);
+    learned_ids[type.name] = DigestOfIds(resources, graph.nodes(set), type.learned_nodes);
   }
 }
 
@@ -91,7 +73,7 @@ void RunEncoders::CheckLearnedNodes(const Resources& resources, const Graph& gra
     const auto type = std::ranges::find(encoders.nodes, nodes.name, &NodeEncoder::name);
     if (digest == learned_ids.end() || type == encoders.nodes.end()) continue;
     if (nodes.count >= type->learned_nodes &&
-        DigestOfIds(resources, graph, set, type->learned_nodes) == digest->second) {
+        DigestOfIds(resources, nodes, type->learned_nodes) == digest->second) {
       continue;
     }
     Fail(ErrorKind::kInput,

@@ -29,7 +29,7 @@ void VerifySharedFiles(const Resources& resources, const Path& folder, SharedRun
     VerifyTrainedNodes(resources, folder, *record, report);
   VerifyTrainedLinks(resources, folder, report);
   if (files.table_shape) {
-    VerifySavedIdMap(resources, folder / kIdsFolder, report);
+    if (files.has_ids) VerifySavedIdMap(resources, folder / kIdsFolder, report);
     VerifyTable(resources, folder, *files.table_shape, files.table, report);
   }
   VerifyVectors(resources, folder, files.results.vectors, report);

@@ -16,7 +16,8 @@ struct SharedRunFiles {
   std::optional<TableShape> table_shape;  // Unset if the run has no learned table.
   const TableMark& table;
   std::vector<std::string_view>
-      checked;  // The job's own files, which it has checked. Any may be missing.
+      checked;          // The job's own files, which it has checked. Any may be missing.
+  bool has_ids = true;  // Whether a run that has a table also keeps its nodes' ids.
 };
 
 // Checks every byte of the shared files, and counts them in `report`.

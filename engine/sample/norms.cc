@@ -39,7 +39,8 @@ Graph WithNorms(const Resources& resources, const Graph& graph, const Aggregatio
            "not negative",
            graph.folder().string(), degree);
     }
-    writer.AppendValue(static_cast<float>(1 / std::sqrt(1 + degree)));
+    degree += aggregation.self_loops ? 1 : 0;
+    writer.AppendValue(degree > 0 ? static_cast<float>(1 / std::sqrt(degree)) : 0.0F);
   });
   return graph.WithNodeColumn(kNormsColumn,
                               {ElementType::kF32, info.nodes, 1, writer.FinishAndOpen()});

@@ -9,7 +9,7 @@
 namespace sluice {
 
 // A node column with one float for each node: 1 / sqrt(1 + its in-degree, or the sum of the weights
-// of its in-edges).
+// of its in-edges). Without self-loops it lacks the 1, and is 0 for a node with no edges.
 inline constexpr std::string_view kNormsColumn = "norms";
 
 // The bytes of the scratch file that WithNorms would write.

@@ -1,4 +1,4 @@
-// The edges that carry the messages of a model with relations.
+// The edges that carry the messages of a model with relations, or of LightGCN.
 //
 // A triple (s, r, d) is stored as an edge into d, so s would never hear of it. Among R relations,
 // its *reverse* is the edge (d, R + r, s). An undirected graph has both directions already, under
@@ -7,7 +7,7 @@
 
 #include <cstdint>
 
-#include "storage/dataset/graph.h"
+#include "storage/import/topology.h"
 
 namespace sluice {
 
@@ -16,10 +16,12 @@ constexpr uint32_t MessageRelations(uint32_t relations, bool undirected) {
   return relations * (undirected ? 1 : 2);
 }
 
-// A variant of `graph`, which has relations, with the reverse of each edge too, in scratch files.
-// Its info() still counts the relations of `graph`. It takes kReversesBytes of memory, and up to
-// `spare` more.
+// A variant of `graph` with the reverse of each edge too, in scratch files. Its info() still counts
+// the relations of `graph`. It takes kReversesBytes of memory, and up to `spare` more.
 Graph WithReverses(const Resources& resources, const Graph& graph, uint64_t spare = 0);
+// Likewise, a variant that has the edges of `job`, which have no weights.
+Graph WithSortedEdges(const Resources& resources, const Graph& graph, const TopologyJob& job,
+                      uint64_t spare);
 inline constexpr uint64_t kReversesBytes = MiB(16);
 
 // Bounds on that variant, for a plan that is made before it is.

@@ -254,7 +254,8 @@ void Sampler::MakeKeys(Batch& batch, const SampleRequest& request, const float* 
       const uint64_t taken = count - start - (aggregation.own_edge() ? 1 : 0);
       input.normalisers[d] =
           aggregation.Normaliser(degree, taken, aggregation.has_norms() ? norms[d] : 1);
-      if (edge_weights != nullptr) edge_weights[own] = Aggregation::OwnWeight(degree, taken);
+      if (edge_weights != nullptr && aggregation.own_edge())
+        edge_weights[own] = Aggregation::OwnWeight(degree, taken);
     }
     if (nodes.end == destinations) input.indptr[destinations] = count;
   };

@@ -9,7 +9,32 @@
 namespace sluice {
 namespace {
 
-enum Purpose : uint64_t { kShuffle, kNeighbours, kNegatives };
+enum Purpose : uint64_t { kShuffle, kNeighbours, kNegatives, kTurns };
+
+void TurnLinks(const BatchSpec& spec, size_t links, Batch& batch) {
+  RandomStream random(spec.key.With(kTurns).With(batch.index));
+  for (size_t i = 0; i < links; ++i) {
+    NodeId& src = batch.seeds.nodes[i];
+    if (spec.sides == nullptr ? random.Below(2) == 0 : spec.sides->SideOf(src) == Side::kDst)
+      std::swap(src, batch.seeds.nodes[links + i]);
+  }
+}
+
+void DrawNegatives(const BatchSpec& spec, uint64_t nodes, uint64_t index, std::span<NodeId> out) {
+  RandomStream random(spec.key.With(kNegatives).With(index));
+  const std::span<const uint64_t> sums = spec.negative_weights;
+  Side side = index % 2 == 0 ? Side::kSrc : Side::kDst;
+  for (NodeId& node : out) {
+    side = spec.corrupts_dst ? Side::kDst : Opposite(side);
+    if (!sums.empty()) {
+      node = std::ranges::upper_bound(sums, random.Below(sums.back())) - sums.begin() - 1;
+    } else if (spec.sides != nullptr) {
+      node = spec.sides->NodeAt(side, random.Below(spec.sides->size(side)));
+    } else {
+      node = random.Below(nodes);
+    }
+  }
+}
 
 // The links take less room than the sorted seeds and the frontier, which come after them.
 void ReadLinks(Scanner& scanner, const Graph& graph, const BatchSpec& spec,
@@ -38,13 +63,8 @@ void ReadLinks(Scanner& scanner, const Graph& graph, const BatchSpec& spec,
       reinterpret_cast<uint32_t*>(batch.seeds.labels.data())[i] = value((3 * i) + 1);
       batch.seeds.nodes[count + i] = value((3 * i) + 2);
     }
-    RandomStream random(spec.key.With(kNegatives).With(batch.index));
-    Side side = batch.index % 2 == 0 ? Side::kSrc : Side::kDst;
-    for (NodeId& node : batch.seeds.nodes.span().subspan(2 * count)) {
-      side = Opposite(side);
-      node = spec.sides == nullptr ? random.Below(info.nodes)
-                                   : spec.sides->NodeAt(side, random.Below(spec.sides->size(side)));
-    }
+    if (spec.corrupts_dst && info.undirected) TurnLinks(spec, count, batch);
+    DrawNegatives(spec, info.nodes, batch.index, batch.seeds.nodes.span().subspan(2 * count));
   });
 }
 

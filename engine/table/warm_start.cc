@@ -42,19 +42,33 @@ class EarlierNodes {
   std::unique_ptr<ByteStream> nodes_;
 };
 
+// Calls visit(match) for each node of `dataset` whose id the earlier `run` has.
+template <typename Visit>
+void MatchByIds(const Resources& resources, const Path& run, const Graph& dataset,
+                const Visit& visit) {
+  EarlierNodes earlier(resources, run);
+  IdCursor ids(resources.memory, dataset.ids());
+  NodesInIdOrder nodes(resources.memory, dataset);
+  for (uint64_t rank = 0; rank < dataset.info().nodes; ++rank) {
+    const Match match{nodes.Next(), earlier.Find(ids.IdOf(rank))};
+    if (match.before != kNoNode) visit(match);
+  }
+}
+
 }  // namespace
 
 WarmStart::WarmStart(const Resources& resources, Path run, const RunVectors& vectors, uint32_t dim,
-                     const Path& out)
-    : resources_(resources), run_(std::move(run)) {
+                     const Path& out, std::vector<RowMove> moves)
+    : resources_(resources), run_(std::move(run)), moves_(std::move(moves)) {
   if (std::error_code unknown; std::filesystem::equivalent(run_, out, unknown)) {
     Fail(ErrorKind::kUsage, "--init-from and --out are the same run; choose a new --out");
   }
   const auto found = vectors.find(vectors.contains(kInputVectors) ? kInputVectors : kOutputVectors);
-  if (found == vectors.end() || resources.fs.KindOf(run_ / kIdsFolder) == PathKind::kMissing) {
+  if (found == vectors.end() ||
+      (moves_.empty() && resources.fs.KindOf(run_ / kIdsFolder) == PathKind::kMissing)) {
     Fail(ErrorKind::kInput,
          "{}: has no learned vectors for --init-from; name a finished run of `embed`, or one with "
-         "learned inputs",
+         "learned inputs on a data set of the same kind",
          run_.string());
   }
   file_ = found->second;
@@ -98,17 +112,16 @@ uint64_t WarmStart::Fill(const Graph& dataset, LearnedTable& table,
     }
   };
 
-  EarlierNodes earlier(resources_, run_);
-  IdCursor ids(resources_.memory, dataset.ids());
-  NodesInIdOrder nodes(memory, dataset);
   uint64_t found = 0;
-  for (uint64_t rank = 0; rank < layout.nodes; ++rank) {
-    const Match match{nodes.Next(), earlier.Find(ids.IdOf(rank))};
-    if (match.before == kNoNode) continue;
+  const auto add = [&](const Match& match) {
     matches[found++ % most] = match;
-    if (found % most != 0) continue;
+    if (found % most != 0) return;
     copy(matches.span());
-    resources_.monitor.Report({"warm start", "nodes", rank, layout.nodes});
+    resources_.monitor.Report({"warm start", "nodes", found, layout.nodes});
+  };
+  if (moves_.empty()) MatchByIds(resources_, run_, dataset, add);
+  for (const auto& [from, to] : moves_) {
+    for (uint64_t i = 0; i < from.size(); ++i) add({to + i, from.begin + i});
   }
   if (found % most != 0) copy(matches.span().first(found % most));
   found -= untrained;

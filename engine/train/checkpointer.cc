@@ -6,6 +6,19 @@
 #include "storage/dataset/saved_ids.h"
 
 namespace sluice {
+namespace {
+
+// None unless the job has a link view, whose nodes are not found by their ids.
+std::vector<RowMove> MovesFromParent(const TrainingJob& job) {
+  if (!job.config.has_link_view()) return {};
+  FileSystem& fs = job.resources.fs;
+  const Path& run = job.options().init_from;
+  const auto learned =
+      IsEmbedRun(fs, run) ? std::vector<LearnedIds>() : ReadRunConfig(fs, run).link_ends;
+  return MovesInto(job.resources, job.dataset, learned, run);
+}
+
+}  // namespace
 
 uint64_t Checkpointer::Footprint(const TrainingJob& job) {
   return Checkpoint::Footprint(job.config, job.network().tensors()) +
@@ -36,7 +49,7 @@ void Checkpointer::Open(bool resumes) {
   if (job_.is_root() && TableStartsWarm()) {
     warm.emplace(job_.resources, options.init_from,
                  ReadRunResults(job_.resources.fs, options.init_from).vectors, options.learned.dim,
-                 options.out);
+                 options.out, MovesFromParent(job_));
   }
   if (!resumes) Create();
   if (job_.table != nullptr) job_.table->Open(state_.progress, warm ? &*warm : nullptr);
@@ -51,7 +64,7 @@ void Checkpointer::Create() {
   if (job_.options().out.empty() || !job_.is_root()) return;
   writer_ = RunWriter::Create(job_.resources.fs, job_.dataset, job_.config, state_,
                               [&](const Path& folder) {
-                                if (job_.table != nullptr)
+                                if (job_.table != nullptr && !job_.config.has_link_view())
                                   SaveIdMap(job_.resources, job_.dataset, folder / kIdsFolder);
                                 job_.task->RecordExamples(folder, state_.progress);
                               });

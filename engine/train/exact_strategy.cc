@@ -102,7 +102,8 @@ class Exact final : public TrainingStrategy {
     SampledJob sampled = job_.DescribeShared();
     if (several()) sampled.host_bytes += Collectives::kFootprint;
     sampled.shares_cache = shares_cache();
-    sampled.devices_may_sample = !job_.config.learns() || job_.table_device_bytes > 0;
+    sampled.devices_may_sample =
+        (!job_.config.learns() || job_.table_device_bytes > 0) && !job_.model().propagates();
     sampled.read_plan = job_.options().read_plan;
     // Unless the user asks for scratch files, a table on disk gains more from long windows.
     if (!job_.looks_ahead || sampled.read_plan != ReadPlan::kAuto)

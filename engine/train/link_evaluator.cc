@@ -1,11 +1,19 @@
 #include "engine/train/link_evaluator.h"
 
-#include "engine/link/ranking.h"
+#include "engine/link/popularity.h"
+#include "engine/link/recall.h"
 #include "engine/run/agreement.h"
+#include "engine/run/link_options.h"
 #include "storage/base/fail.h"
 #include "storage/format/block_stream.h"
 
 namespace sluice {
+
+uint64_t LinkEvaluator::Footprint(const TrainingJob& job) {
+  const LinkOptions& options = job.options().link;
+  return (job.config.relations > 0 ? 0 : RecallFootprint(job.model().link(), options)) +
+         (options.candidates.empty() ? 0 : Candidates::Footprint(job.dataset));
+}
 
 LinkEvaluator::LinkEvaluator(const TrainingJob& job, const Graph& graph, const LinkSplits& splits)
     : job_(job),
@@ -14,6 +22,7 @@ LinkEvaluator::LinkEvaluator(const TrainingJob& job, const Graph& graph, const L
       splits_(splits),
       valid_(Prepare(Split::kValid, options_.valid_negatives)),
       test_(Prepare(Split::kTest, options_.test_negatives)),
+      candidates_(Candidates::Read(job.resources, graph, options_.candidates, options_.read)),
       digest_(Digest()) {
   if (FromRankZero(job.ranks.all(), digest_) != digest_)
     Fail(ErrorKind::kInput, "its files of links differ from those of rank 0; copy them again");
@@ -46,7 +55,19 @@ std::string LinkEvaluator::Digest() const {
     const auto nodes = StreamOf(memory, *negatives->file, kLeastStreamBuffer);
     for (NodeId node = 0; nodes->ReadValue(node);) hash = RandomKey(hash).With(node).bits();
   }
+  if (candidates_) hash = RandomKey(hash).With(candidates_->Digest()).bits();
   return HexDigest(hash);
+}
+
+void LinkEvaluator::UseCandidates(const Path& file) {
+  candidates_.reset();
+  candidates_ = Candidates::Read(job_.resources, graph_, file, options_.read);
+}
+
+void LinkEvaluator::CountUnseen() {
+  if (!job_.config.has_link_view()) return;
+  for (Scored* held : {&valid_, &test_})
+    held->unseen = CountUnseenLinks(job_.resources, splits_, held->links.Scored());
 }
 
 // The set has this run's own training links too, so that a resume, which has only that set, leaves
@@ -90,6 +111,9 @@ std::string LinkEvaluator::WayToHoldNothingOut() const {
 
 // A link that chooses the best epoch cannot also test it. The test links stay as they were given.
 void LinkEvaluator::LeaveTestLinksOutOfValidation() {
+  // Drawn splits share no link, and a run of format 1 keeps its rules.
+  const bool drawn = !options_.split_ratio.empty() && !job_.config.has_link_view();
+  if (drawn || options_.split_by != SplitBy::kIds) return;
   if (valid_.links.scored() == 0 || test_.links.scored() == 0) return;
   const Resources& resources = job_.resources;
   const Fingerprints fingerprints(resources, graph_, SpareMemory(resources.memory));
@@ -111,6 +135,8 @@ LinkCounts LinkEvaluator::counts() const {
   LinkCounts counts = splits_.counts();
   counts.valid = valid_.links.scored();
   counts.test = test_.links.scored();
+  counts.unseen_valid = valid_.unseen;
+  counts.unseen_test = test_.unseen;
   return counts;
 }
 
@@ -135,36 +161,79 @@ void LinkEvaluator::CheckAndAnnounce() const {
         fmt::format("{} more valid and {} more test links are not scored: {} trained on them",
                     valid_.trained_on, test_.trained_on, job_.options().init_from.string()));
   }
+  if (valid_.unseen + test_.unseen > 0) {
+    monitor.Notice(fmt::format(
+        "{} valid and {} test links have an end that no training link has, and count as misses",
+        valid_.unseen, test_.unseen));
+  }
   if (options_.eval_links > 0 && most > options_.eval_links) {
     monitor.Notice(
-        fmt::format("scores are over a sample of {} links; --eval-links 0 takes them all",
+        fmt::format("scores are over a sample of {} links, or for recall and ndcg of at most as "
+                    "many sources; --eval-links 0 takes them all",
                     options_.eval_links));
   }
 }
 
-Scores LinkEvaluator::Rank(Split split, const BlockFile& vectors, const Parameters& weights) const {
-  return RankBy(split, {.vectors = vectors,
-                        .shape = job_.model().link(),
-                        .relations = RelationsOf(job_.model(), weights),
-                        .sides = splits_.sides()});
+Scores LinkEvaluator::Rank(Split split, const BlockFile& vectors, const Parameters& weights,
+                           LinkScores wanted) const {
+  return RankBy(split,
+                {.vectors = vectors,
+                 .shape = job_.model().link(),
+                 .relations = RelationsOf(job_.model(), weights),
+                 .sides = splits_.sides(),
+                 .candidates = candidates(),
+                 .zero_misses = job_.config.has_link_view()},
+                wanted);
 }
 
-Scores LinkEvaluator::RankByPopularity(Split split) const {
-  return RankBy(split, {.vectors = *splits_.popularity(),
-                        .shape = {Decoder::kDot, 2, job_.config.relations, job_.config.undirected},
-                        .sides = splits_.sides(),
-                        .popularity = true});
+Scores LinkEvaluator::RankByPopularity(Split split, LinkScores wanted) const {
+  return RankBy(split,
+                {.vectors = *splits_.popularity(),
+                 .shape = {Decoder::kDot, 2, job_.config.relations, job_.config.undirected},
+                 .sides = splits_.sides(),
+                 .popularity = true,
+                 .candidates = candidates()},
+                wanted);
 }
 
-Scores LinkEvaluator::RankBy(Split split, const LinkModel& model) const {
+// No test link is among those of the valid split, so the test has no say in the choice of an epoch.
+LinkSource LinkEvaluator::Before(const Scored& held) const {
+  return [this, &held](const TopologyJob::Sink& sink) {
+    splits_.NotHeldOut(job_.resources.memory, graph_)(sink);
+    if (held.split == Split::kTest) valid_.links.Scored()(sink);
+    if (held.trained_on == 0) return;
+    held.links.Scan([&](const Edge& link, bool scored) {
+      if (!scored) sink({&link, 1});
+    });
+  };
+}
+
+Scores LinkEvaluator::RankBy(Split split, const LinkModel& model, LinkScores wanted) const {
   const Scored& held = SplitOf(split);
   if (held.links.scored() == 0) return {};
-  const auto scorer = LinkScorer::Open(job_.resources, job_.devices.first(), model,
-                                       {LinkScorer::MostQueries(job_.model().link())});
-  const RankingJob ranking{job_.resources, graph_, splits_,    options_,
-                           model.shape,    split,  held.links, *scorer};
-  return held.negatives.file ? RankAmongGiven(ranking, held.negatives)
-                             : RankAmongAll(ranking, job_.ranks.all());
+  Device& device = job_.devices.first();
+  const LinkShape shape = job_.model().link();
+  const bool only_dst = options_.corrupt == Corrupt::kDst || candidates_;
+  const auto with_scorer = [&](QueryGroup group, const auto& rank) {
+    const auto scorer = LinkScorer::Open(job_.resources, device, model, group);
+    return rank(RankingJob{job_.resources, graph_, splits_, options_, model.shape, split,
+                           held.links, *scorer, only_dst});
+  };
+  const bool by_source = GoesBySource(job_.config.metric());
+  Scores scores;
+  if (wanted == LinkScores::kAll || !by_source) {
+    scores = with_scorer({LinkScorer::MostQueries(shape)}, [&](const RankingJob& job) {
+      return held.negatives.file ? RankAmongGiven(job, held.negatives)
+                                 : RankAmongAll(job, job_.ranks.all());
+    });
+  }
+  if ((wanted == LinkScores::kAll || by_source) && shape.relations == 0 && !held.negatives.file) {
+    scores.merge(with_scorer(LinkScorer::GroupForBest(device, shape, RecallListLength(options_)),
+                             [&](const RankingJob& job) {
+                               return RecallBySource(job, Before(held), job_.ranks.all());
+                             }));
+  }
+  return scores;
 }
 
 }  // namespace sluice

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include "engine/link/popularity.h"
 #include "engine/link/ranking.h"
+#include "engine/link/recall.h"
 #include "engine/nn/link_loss.h"
 #include "engine/run/agreement.h"
 #include "engine/run/trained_nodes.h"
@@ -20,6 +22,7 @@ namespace sluice {
 namespace {
 
 static_assert(kCollectLinksBytes <= kVectorsBytes, "A job that learns plans for that much");
+static_assert(kUnseenLinksBytes <= LinkSplits::kFootprint, "A job on links plans for that much");
 static_assert(kReversesBytes <= LinkSplits::kFootprint, "A job on links plans for that much");
 
 class LinkTask final : public TrainingTask {
@@ -33,6 +36,7 @@ class LinkTask final : public TrainingTask {
   uint64_t Footprint() const override {
     const IoBackend io = job_.resources.io;
     return RankingJob::kFootprint + Sides::Footprint(job_.dataset) + kVectorsBytes +
+           LinkEvaluator::Footprint(job_) + NegativeWeightsFootprint(options_, job_.config.nodes) +
            std::max({LinkScorer::HostFootprint(job_.model().link(), job_.config.nodes, io),
                      LinkSplits::kFootprint, LeastNodeListMemory(job_.dataset, io)});
   }
@@ -42,7 +46,7 @@ class LinkTask final : public TrainingTask {
     const uint64_t links = LinkSplits::MostTraining(job_.dataset.info());
     const uint64_t spare = SpareMemory(job_.resources.memory);
     return LinkSplits::ScratchBytes(job_.dataset, Choice()) +
-           (job_.model().relates() ? ReversesBound(job_.dataset).scratch_bytes : 0) +
+           (job_.model().sends_both_ways() ? ReversesBound(job_.dataset).scratch_bytes : 0) +
            std::max(Fingerprints::ScratchBytes(job_.dataset, links, spare),
                     LinkSplits::PopularityScratchBytes(links, spare)) +
            (job_.config.nodes * (job_.model().link().dim + 2) * sizeof(float));
@@ -53,14 +57,16 @@ class LinkTask final : public TrainingTask {
     const LinkShape shape = job_.model().link();
     const uint64_t training = LinkSplits::MostTraining(job_.dataset.info());
     const uint64_t links = std::min<uint64_t>(batch_size, training);
-    const uint64_t seeds = (2 * links) + options_.negatives;
+    const uint64_t seeds = (2 * links) + negatives();
+    const bool whole = PropagatesOverGraph(job_.options().model);
+    const LinkBatchSize size{links, negatives(), whole ? job_.config.nodes : seeds};
     return {.examples = training,
             .training_seeds = seeds,
             .seeds = seeds,
-            .loss_bytes = LinkLossFootprint(device, shape, links, options_.negatives),
-            .scoring_bytes = LinkScorer::DeviceFootprint(device, shape),
-            .learner_bytes = LinkLossHostFootprint(shape, links, options_.negatives) +
-                             ChargeFor<float>(seeds * shape.dim),
+            .loss_bytes = LinkLossFootprint(device, shape, size, Objective()),
+            .scoring_bytes = LinkScorer::DeviceFootprint(device, shape, RecallListLength(options_)),
+            .learner_bytes =
+                LinkLossHostFootprint(shape, size) + ChargeFor<float>(size.rows * shape.dim),
             .sampling_bytes = LinkSamplingBytes(links),
             .seed_file_bytes = training * 3 * job_.dataset.id_bytes(),
             .hidden_edges = 2 * links};
@@ -75,6 +81,7 @@ class LinkTask final : public TrainingTask {
                                            SpareMemory(resources.memory));
     evaluator_ = std::make_unique<LinkEvaluator>(job_, graph(), *splits_);
     config.links_digest = evaluator_->digest();
+    if (config.has_link_view()) config.link_ends = LearnedIdsOf(resources, job_.dataset);
     if (examples(Split::kTrain) == 0) {
       Fail(ErrorKind::kInput, "{}: has no link left to train on; hold fewer out",
            job_.dataset.folder().string());
@@ -82,8 +89,10 @@ class LinkTask final : public TrainingTask {
     splits_->CountPopularity(resources, graph(), SpareMemory(resources.memory));
     if (job_.is_root()) trained_links_ = FindTrainedLinks(resumes);
     if (config.warm()) evaluator_->LeaveOutWhatWasTrainedOn(trained_links_);
-    if (options_.split_ratio.empty() && options_.split_by == SplitBy::kIds)
-      evaluator_->LeaveTestLinksOutOfValidation();
+    evaluator_->LeaveTestLinksOutOfValidation();
+    evaluator_->CountUnseen();
+    negative_weights_ =
+        NegativeWeights(resources.memory, *splits_, options_, evaluator_->candidates());
     if (job_.is_root()) evaluator_->CheckAndAnnounce();
   }
 
@@ -93,19 +102,21 @@ class LinkTask final : public TrainingTask {
     return {.seeds = splits_->file(split),
             .seed_bytes = job_.dataset.id_bytes(),
             .chosen = {0, splits_->size(split)},
-            .negatives = options_.negatives,
-            .sides = splits_->sides()};
+            .negatives = negatives(),
+            .sides = splits_->sides(),
+            .corrupts_dst = options_.corrupt == Corrupt::kDst,
+            .negative_weights = negative_weights_.span()};
   }
 
-  // A link has a term for each of its ends.
+  // A link has a term for each of its ends that is corrupted.
   double LossWeight(const Batch& batch) const override {
-    return 2 * static_cast<double>(LinksOf(batch).relations.size());
+    return static_cast<double>(Objective().Terms(LinksOf(batch).relations.size()));
   }
 
   void Backpropagate(const Scope& scope, const Value& out, const Batch& batch, double divisor,
                      LossLog& log) const override {
     BackpropagateLinks(scope.tape().device(), job_.resources.memory, job_.model(), scope, out,
-                       LinksOf(batch), options_.regularise, divisor, log);
+                       LinksOf(batch), Objective(), divisor, log);
   }
 
   // Links have no labels to leak, so a gap in the lineage's nodes only leaves them unrecorded.
@@ -145,9 +156,10 @@ class LinkTask final : public TrainingTask {
   Evaluation Validate(TrainingStrategy& strategy, Checkpoint& state) override {
     latest_.reset();
     latest_ = ScratchVectors(job_.resources, [&](BlockFileWriter& writer) {
+      SeenVectorsWriter seen(job_.resources.memory, *splits_, job_.model().link().dim, writer);
       strategy.Encode(state.weights, [&](std::span<const float> values) {
         job_.CheckFinite(values);
-        writer.AppendValues(values);
+        job_.config.has_link_view() ? seen.Append(values) : writer.AppendValues(values);
         job_.resources.monitor.Report({"encoding", "nodes",
                                        writer.bytes() / sizeof(float) / job_.model().link().dim,
                                        job_.config.nodes});
@@ -178,6 +190,25 @@ class LinkTask final : public TrainingTask {
  private:
   LinkChoice Choice() const { return LinkChoiceOf(job_.options()).value_or(LinkChoice()); }
 
+  // The draws of negatives in a batch, and the negatives of them all.
+  uint32_t draws() const {
+    const uint64_t links = std::min<uint64_t>(job_.options().batch_size,
+                                              LinkSplits::MostTraining(job_.dataset.info()));
+    return options_.links_per_draw == 0 ? 1 : CeilDiv(links, options_.links_per_draw);
+  }
+  uint32_t negatives() const { return draws() * options_.negatives; }
+
+  LinkObjective Objective() const {
+    const bool light = job_.model().propagates();
+    return {.loss = options_.loss,
+            .corrupt = options_.corrupt,
+            .temperature = options_.temperature,
+            .draws = draws(),
+            .n3 = light ? 0 : options_.regularise,
+            .l2 = light ? options_.regularise : 0,
+            .negative_weights = negative_weights_.span()};
+  }
+
   // Null if no file is given.
   std::unique_ptr<BlockFile> ReadLinks(const Path& file) const {
     return file.empty() ? nullptr
@@ -207,12 +238,13 @@ class LinkTask final : public TrainingTask {
 
   Evaluation Evaluate(Split split, const BlockFile& vectors, const Parameters& weights,
                       RunProgress& progress) const {
-    Evaluation result{.scores = evaluator_->Rank(split, vectors, weights)};
+    const auto wanted = split == Split::kTest ? LinkScores::kAll : LinkScores::kMetric;
+    Evaluation result{.scores = evaluator_->Rank(split, vectors, weights, wanted)};
     progress.trivial.name = "the most popular node";
     progress.left_out = {evaluator_->left_out(Split::kValid), evaluator_->left_out(Split::kTest)};
     // Popularity does not change from one epoch to the next.
     if (split == Split::kTest || !progress.trivial.valid)
-      result.trivial = evaluator_->RankByPopularity(split);
+      result.trivial = evaluator_->RankByPopularity(split, wanted);
     AgreeOnEvaluation(job_.ranks.all(), result);
     return result;
   }
@@ -227,6 +259,7 @@ class LinkTask final : public TrainingTask {
   bool records_nodes_ = false;         // There are such nodes, and all of them are known.
   std::unique_ptr<BlockFile> latest_;  // The vectors that Validate last scored.
   BestVectors best_;
+  Array<uint64_t> negative_weights_;  // See BatchSpec.
 };
 
 }  // namespace

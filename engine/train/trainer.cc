@@ -6,6 +6,7 @@
 
 #include "engine/link/link_splits.h"
 #include "engine/remote/servers.h"
+#include "engine/run/link_task_options.h"
 #include "engine/run/run_start.h"
 #include "engine/run/typed_options.h"
 #include "engine/sample/norms.h"
@@ -17,7 +18,9 @@
 #include "engine/train/traffic.h"
 #include "engine/train/training_loop.h"
 #include "engine/train/typed_start.h"
+#include "engine/train/whole_graph_strategy.h"
 #include "storage/base/fail.h"
+#include "storage/dataset/link_view.h"
 
 namespace sluice {
 namespace {
@@ -35,6 +38,15 @@ void NoteWhatHasNoEffect(const TrainingJob& job) {
     monitor.Notice(fmt::format("--model {} does not use the edge weights; gcn and sgc do",
                                Name(options.model.kind)));
   }
+  if (const LinkView* const view = job.dataset.link_view(); view != nullptr && view->is_partial) {
+    monitor.Notice(
+        fmt::format("a link task learns only from which pairs \"{}\" has; columns, weights and "
+                    "other edge types "
+                    "are not read",
+                    view->edges.name));
+  }
+  if (options.model.kind == ModelKind::kLightGcn && options.lr != TrainOptions().lr)
+    monitor.Notice("--lr has no effect: lightgcn has only its vectors, which take --table-lr");
   if (options.model.heads != ModelOptions().heads && options.model.kind != ModelKind::kGat) {
     monitor.Notice("--heads has no effect: it is for --model gat");
   }
@@ -44,10 +56,15 @@ void NoteWhatHasNoEffect(const TrainingJob& job) {
   }
 }
 
+TablePlan PlanTable(const TrainingJob& job) {
+  if (!job.config.learns()) return {};
+  return PropagatesOverGraph(job.options().model) ? PlanWholeTable(job) : TablePlan(job);
+}
+
 std::unique_ptr<TrainingStrategy> PlanStrategy(const TrainingJob& job) {
   switch (job.options().strategy) {
     case Strategy::kExact:
-      return PlanExact(job);
+      return PropagatesOverGraph(job.options().model) ? PlanWholeGraph(job) : PlanExact(job);
     case Strategy::kPartition:
       return job.options().sync == Sync::kMixed ? PlanMixed(job) : PlanPartitioned(job);
     case Strategy::kPushPull:
@@ -73,10 +90,18 @@ void KeepResolved(const RunConfig& saved, const TrainOptions& given, RunConfig& 
   if (!config.options.epochs) config.options.epochs = saved.options.epochs;
 }
 
+// The data set, or its link view if `target` is a link task.
+Graph GraphOfTarget(const Graph& dataset, std::string_view target) {
+  if (!dataset.typed()) return dataset;
+  const TaskTable& task = FindAnyTask(dataset, target);
+  return task.info.links ? dataset.ViewOfLinks(task) : dataset;
+}
+
 // The run that rank 0 proposes. Those of the other ranks give way to it.
 RunConfig Propose(FileSystem& fs, const Graph& dataset, const TrainOptions& given, Channel& ranks) {
   const DatasetInfo& info = dataset.info();
   const auto resolved = [&] {
+    if (dataset.link_view() != nullptr) return ResolveLinkTaskDefaults(given, dataset);
     return dataset.typed() ? ResolveTypedDefaults(given, dataset)
                            : ResolveDefaults(given, dataset.folder(), info);
   };
@@ -127,9 +152,10 @@ Graph WithoutUnusedColumns(const Graph& stored, const RunConfig& config) {
 Graph GraphToSample(const TrainingJob& job) {
   const Graph& graph = job.task->graph();
   if (job.config.typed() || (job.servers != nullptr && job.servers->make_batches())) return graph;
-  return job.model().relates()
-             ? WithReverses(job.resources, graph, SpareMemory(job.resources.memory))
-             : WithNorms(job.resources, graph, job.model().aggregation(0));
+  const Graph messages = job.model().sends_both_ways()
+                             ? WithReverses(job.resources, graph, SpareMemory(job.resources.memory))
+                             : graph;
+  return WithNorms(job.resources, messages, job.model().aggregation(0));
 }
 
 TrainReport PlanAndRun(const Resources& resources, const Path& dataset_folder,
@@ -140,12 +166,14 @@ TrainReport PlanAndRun(const Resources& resources, const Path& dataset_folder,
   if (is_root) CheckOptions(given);
   const ClusterOptions& cluster = given.cluster;
   const bool served = !cluster.feature_servers.empty() || !cluster.batch_servers.empty();
-  const Graph stored(
+  const Graph opened(
       resources, dataset_folder,
       served || given.inputs == Inputs::kLearned ? Portion::kGraph : Portion::kWhole);
-  RunConfig config = Propose(resources.fs, stored, given, ranks.all());
+  RunConfig config = Propose(resources.fs, is_root ? GraphOfTarget(opened, given.target) : opened,
+                             given, ranks.all());
   const RunStart start(resources, ranks, config,
                        {cluster.feature_servers.empty(), cluster.batch_servers.empty()});
+  const Graph stored = GraphOfTarget(opened, config.options.target);
   Configure(stored, given, ranks.all(), config);
   const Graph dataset = WithoutUnusedColumns(stored, config);
   const TrainOptions& options = config.options;
@@ -167,7 +195,7 @@ TrainReport PlanAndRun(const Resources& resources, const Path& dataset_folder,
                   typed ? AnyModel(&*typed) : AnyModel(config.MakeModel())};
   job.task = options.task == Task::kLink ? MakeLinkTask(job) : MakeNodeTask(job);
   job.loop_bytes = LoopFootprint(job) + start.mpi_bytes();
-  const TablePlan table_plan = config.learns() ? TablePlan(job) : TablePlan();
+  const TablePlan table_plan = PlanTable(job);
   job.loop_bytes += table_plan.bytes;
   job.table_device_bytes = table_plan.device_bytes;
   job.looks_ahead = table_plan.report.home == TableHome::kDisk;

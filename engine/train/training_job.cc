@@ -73,7 +73,7 @@ SampledJob TrainingJob::Describe(uint32_t batch_size, size_t learners) const {
   const Precision precision = options().precision;
   const TaskBounds bounds = task->Bounds(batch_size);
   const Degrees degrees =
-      model.relates() ? ReversesBound(dataset).degrees : dataset.edges().degrees;
+      model.sends_both_ways() ? ReversesBound(dataset).degrees : dataset.edges().degrees;
   const auto hops_of = [&](uint64_t seeds) {
     return BoundHops(degrees, seeds, model.Hops(options().model.fanout));
   };
@@ -93,7 +93,7 @@ SampledJob TrainingJob::Describe(uint32_t batch_size, size_t learners) const {
                      .batch_size = options().batch_size,
                      .looks_ahead = looks_ahead,
                      .hidden_edges = bounds.hidden_edges};
-  if (model.relates())
+  if (model.sends_both_ways() || config.has_link_view())
     sampled.topology_bytes = ReversesBound(dataset).bytes + bounds.seed_file_bytes;
   if (config.learns()) {
     const uint64_t rows = hops.back().destinations;

@@ -198,7 +198,8 @@ void WarmWeights(const TrainingJob& job, const LabelScale& scale, const Paramete
   size_t copied = 0;
   std::string matches;
   if (!IsEmbedRun(job.resources.fs, run)) {
-    if (ReadRunConfig(job.resources.fs, run).typed()) {
+    if (job.options().target.empty() &&
+        !ReadRunConfig(job.resources.fs, run).options.target.empty()) {
       Fail(ErrorKind::kUsage,
            "{}: was trained on a typed data set, and {} is not one; drop --init-from", run.string(),
            job.dataset.folder().string());

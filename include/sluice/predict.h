@@ -60,8 +60,12 @@ struct PredictOptions {
   // a split or `nodes` gives for its rows. Without those, each node's own time if the task labelled
   // its nodes at theirs, and otherwise the latest time in the data set.
   std::string at;
-  std::string type;  // The node type whose embeddings are written. Empty: that of the run's task.
+  // The node type whose embeddings are written, or whose nodes get `top` targets. Empty: that of
+  // the run's task, or of its links' sources.
+  std::string type;
   std::string time_column;  // The column of `nodes` that has their times. Empty: any named "time".
+
+  std::filesystem::path candidates;  // A list of the only nodes that `top` may offer.
 };
 
 struct EvaluateOptions {
@@ -72,6 +76,9 @@ struct EvaluateOptions {
   bool other_edges = false;                             // See PredictOptions::other_edges.
   // The ids of `dataset` name other nodes than those of the run's own, so none is left out.
   bool other_nodes = false;
+  // For links: a list of the only destinations that are ranked. Empty: the run's own, if it has
+  // one.
+  std::filesystem::path candidates;
 };
 
 struct EvaluateReport {

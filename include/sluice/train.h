@@ -12,7 +12,9 @@
 #include "sluice/dataset.h"
 #include "sluice/embed.h"
 #include "sluice/experimental_layer.h"
+#include "sluice/links.h"
 #include "sluice/names.h"
+#include "sluice/profile.h"
 #include "sluice/runtime.h"
 
 namespace sluice {
@@ -41,8 +43,13 @@ enum class ModelKind {
   kGin,   // GINConv, with a two-layer MLP.
   kSgc,   // SGConv, with a hop for each entry of the fan-out.
   kNone,  // An MLP on each node's own features, with a layer for each entry of the fan-out.
+  // LightGCN, for links over learned inputs. If every hop takes all neighbours, each step
+  // propagates over the whole graph, which must then fit in memory.
+  kLightGcn,
 };
-constexpr auto NamesOf(ModelKind) { return std::array{"sage", "gcn", "gat", "gin", "sgc", "none"}; }
+constexpr auto NamesOf(ModelKind) {
+  return std::array{"sage", "gcn", "gat", "gin", "sgc", "none", "lightgcn"};
+}
 
 enum class Metric {
   // Accuracy for classes, but kPrAuc for two of which one has under a third of the training nodes;
@@ -54,14 +61,16 @@ enum class Metric {
   kMacroF1,
   kRocAuc,
   kRmse,
-  kMrr,    // Mean reciprocal rank, which is what kAuto means for links.
+  kMrr,    // Mean reciprocal rank. kAuto means it for links, unless only destinations are ranked.
   kHits,   // Hits@K, where K is LinkOptions::hits.
   kPrAuc,  // Average precision: of the rarer of two classes, and otherwise the mean over classes.
   kMae,
+  kRecall,  // Recall@K by source, which kAuto means with Corrupt::kDst.
+  kNdcg,    // NDCG@K by source.
 };
 constexpr auto NamesOf(Metric) {
-  return std::array{"auto", "accuracy", "micro-f1", "macro-f1", "roc-auc",
-                    "rmse", "mrr",      "hits",     "pr-auc",   "mae"};
+  return std::array{"auto", "accuracy", "micro-f1", "macro-f1", "roc-auc", "rmse",
+                    "mrr",  "hits",     "pr-auc",   "mae",      "recall",  "ndcg"};
 }
 
 enum class Task {
@@ -78,25 +87,6 @@ enum class Inputs {
   kBoth,     // The features and a learned row, side by side.
 };
 constexpr auto NamesOf(Inputs) { return std::array{"auto", "features", "learned", "both"}; }
-
-// The score of a link from s to d, with the relation's vector r.
-enum class Decoder {
-  kAuto,      // kDistMult if edges have relations, and else kDot.
-  kDot,       // s . d
-  kDistMult,  // (s * r) . d
-  kComplEx,   // The real part of (s * r) . conj(d). A vector's second half is its imaginary parts.
-  kTransE,    // -|s + r - d|^2
-};
-constexpr auto NamesOf(Decoder) {
-  return std::array{"auto", "dot", "distmult", "complex", "transe"};
-}
-
-// What decides the split that a link falls in, under LinkOptions::split_ratio.
-enum class SplitBy {
-  kIds,          // The users' ids of its ends, so it keeps its split when it is imported again.
-  kNodeNumbers,  // Its ends' numbers. Runs of format 1 keep this, and their other rules for links.
-};
-constexpr auto NamesOf(SplitBy) { return std::array{"ids", "node-numbers"}; }
 
 enum class Strategy {
   kExact,      // Samples the whole graph. Several devices share each batch.
@@ -168,31 +158,6 @@ struct LearnedOptions {
   uint32_t dim = 128;
   Optimiser optimiser = Optimiser::kAdagrad;
   double lr = 0.1;  // The learning rate, on the sum of a batch's losses and not on their mean.
-};
-
-// The options of Task::kLink. Files of links have the columns src and dst, and a relation if edges
-// have those.
-struct LinkOptions {
-  Decoder decoder = Decoder::kAuto;
-  uint32_t negatives = 1000;  // Nodes that each rank's share of a batch is told apart from.
-  double regularise = 0;      // The weight of the N3 penalty, on the vectors of a batch's links.
-
-  // What is held out: these files; or these shares for train, valid and test, drawn by the seed; or
-  // the data set's own valid and test triples; or else 0.9, 0.05 and 0.05.
-  std::filesystem::path valid;
-  std::filesystem::path test;
-  std::vector<double> split_ratio;
-
-  // Files of negatives. A link is ranked against the negatives with its src and relation, or with
-  // `shared_negatives` against them all. Without a file, each of its ends is ranked against all
-  // nodes.
-  std::filesystem::path valid_negatives;
-  std::filesystem::path test_negatives;
-  bool shared_negatives = false;
-  uint64_t eval_links = 100'000;  // The most links of a split to rank against all nodes. 0: all.
-  uint32_t hits = 10;             // The K of hits@K, which is reported beside 1, 3 and 10.
-  ReadOptions read;
-  SplitBy split_by = SplitBy::kIds;  // A resumed run keeps its own, whatever this says.
 };
 
 // Training over a network. None of it belongs to a run, so a resume may change it all.
@@ -269,10 +234,20 @@ struct TrainOptions {
   uint32_t mix = 0;
 };
 
+// The options that others' defaults depend on. Those that are unset have their own defaults.
+struct TrainChoices {
+  std::string target;
+  std::optional<ModelKind> model;
+  std::optional<std::vector<int>> fanout;
+  std::optional<Decoder> decoder;
+  std::optional<RankingLoss> loss;
+};
+
 // The options that the command and the Python package start from on this data set. On one of a
 // single type they are TrainOptions(). A typed one draws from many edge types at each hop, so it
-// gets fewer hops, a narrower model and smaller batches; docs/temporal.md has the values.
-TrainOptions DefaultsFor(const DatasetInfo& info);
+// gets fewer hops, a narrower model and smaller batches; docs/temporal.md has the values. Its link
+// tasks, and ModelKind::kLightGcn on any data set, get the recipe in docs/recommend.md.
+TrainOptions DefaultsFor(const DatasetInfo& info, const TrainChoices& choices = {});
 
 struct EpochReport {
   double seconds = 0;  // The time spent sampling, reading and computing, but not evaluating.
@@ -321,38 +296,6 @@ struct RareClass {
   float margin = 0;
 };
 
-// How a job divides its budget. It affects the speed and never the result.
-struct Plan {
-  uint64_t minimum_memory = 0;  // The smallest budget that would do, in bytes.
-  uint64_t batches = 0;         // The batches in an epoch, or in the prediction.
-  uint64_t batch_bytes = 0;     // An upper bound on one batch that is ready to compute on.
-  uint64_t window_batches = 0;  // At least this many batches fit in one window.
-  uint64_t passes = 0;        // The passes over the features in an epoch, if every window is full.
-  bool features_fit = false;  // The features are read once and kept, so there are no passes.
-  bool dataset_fits = false;  // The rest of the data set is kept too.
-  uint64_t scratch_bytes = 0;
-
-  // The smallest budget of a device, in bytes. 0 for a CPU that has none of its own.
-  uint64_t minimum_device_memory = 0;
-  uint64_t device_rows = 0;  // Feature rows that stay on each device; or those of the largest part.
-  bool device_samples = false;  // The devices sample, and the windows are in their memory.
-  bool device_lists = false;    // They also keep the lists of neighbours, which they else page.
-  uint32_t parts = 0;           // The parts that have training nodes, with Strategy::kPartition.
-  bool parts_overlap = false;   // The next part is paged in while one trains.
-
-  uint64_t packed_batches = 0;  // About how many batches one pass writes to scratch files, or 0.
-  uint32_t slices = 0;          // The slices of the feature columns, with ReadPlan::kSliced.
-  // The speeds of reading the data set's disk and of writing the scratch folder's. 0 if the choice
-  // did not need them.
-  double read_bytes_per_second = 0;
-  double write_bytes_per_second = 0;
-
-  // The next three members are for Sync::kMixed.
-  uint32_t mix = 0;          // The parts that share each step.
-  bool mix_fits = false;     // Those parts stay on the devices, so none is read twice in an epoch.
-  uint64_t paged_bytes = 0;  // An estimate of the bytes that paging parts reads in the first epoch.
-};
-
 // Which of Strategy::kExact and Strategy::kPartition suits a job, within its budgets.
 struct StrategyAdvice {
   Strategy strategy = Strategy::kExact;
@@ -360,85 +303,6 @@ struct StrategyAdvice {
   // Estimates of the bytes that each reads to train the first epoch. 0 if it does not fit.
   uint64_t exact_bytes = 0;
   uint64_t partition_bytes = 0;
-};
-
-// What a job did. Loading runs beside compute, so the times can add up to more than the wall time.
-struct Profile {
-  double sampling_seconds = 0;
-  double disk_wait_seconds = 0;
-  double gather_seconds = 0;  // The time spent verifying feature rows and adding them up.
-  double compute_seconds = 0;
-  double starved_seconds = 0;  // The time for which compute had no batch.
-  double evaluation_seconds = 0;
-  double checkpoint_seconds = 0;
-
-  Effort sampling_effort;
-  Effort gather_effort;
-  Effort compute_effort;
-
-  IoBackend io = IoBackend::kAuto;  // The backend that was used.
-  uint64_t bytes_read = 0;
-  uint64_t reads = 0;
-  uint64_t cached_bytes = 0;  // The bytes that the cache served in place of the disk.
-  uint64_t evictions = 0;
-  uint64_t windows = 0;
-  uint64_t largest_window = 0;  // The most batches in one window.
-  // Each window gets its feature rows in one of three ways.
-  uint64_t sequential_windows = 0;  // Windows that read most of the file.
-  uint64_t scattered_windows = 0;   // Windows that read only the blocks around their rows.
-  uint64_t cached_windows = 0;      // Windows that read nothing.
-  uint64_t rows_per_batch = 0;     // Distinct input rows: the median over an epoch's first batches.
-  uint64_t peak_engine_bytes = 0;  // The peak of what the engine allocated.
-
-  std::vector<std::string> devices;
-  uint64_t peak_device_bytes = 0;  // The peak on any device that has a budget of its own.
-  uint64_t context_bytes = 0;      // Host memory that CUDA took at its start, outside the budget.
-  uint64_t uploaded_bytes = 0;     // The bytes sent to devices through the staging buffers.
-  uint64_t replayed_steps = 0;     // The steps of each device that were launched as a CUDA graph.
-  uint64_t parts_paged = 0;        // The visits to a part that was not on the device.
-  double paging_wait_seconds = 0;  // The time for which compute waited for a part.
-
-  uint32_t ranks = 1;
-  uint64_t shared_bytes = 0;  // The size of the cache that the ranks of this host share.
-  // The counters of traffic are over all ranks, and omit evaluation. Headers below Sluice's own are
-  // not counted.
-  uint64_t rank_bytes = 0;    // The bytes that one rank sent to another.
-  uint64_t server_bytes = 0;  // The bytes sent to and from servers.
-  uint64_t requests = 0;
-  uint64_t retries = 0;
-  uint64_t rows_fetched = 0;  // The rows, or partial sums, that were fetched.
-  uint64_t rows_from_cache = 0;
-  double rank_wait_seconds = 0;  // The time for which compute waited for other ranks.
-
-  uint64_t packed_windows = 0;  // Windows whose rows or sums came through scratch files.
-  uint64_t packing_passes = 0;  // The passes that wrote those scratch files.
-  uint64_t packed_bytes = 0;    // The size of those scratch files.
-};
-
-// The bytes that would cross the network, over all machines, for one batch of `batch_size`.
-struct TrafficEstimate {
-  struct Way {
-    std::string name;  // "exact", "feature-rows", "feature-sums", "push-pull" and so on.
-    uint64_t bytes = 0;
-  };
-
-  uint32_t ranks = 0;  // The ranks that are assumed, with as many feature servers.
-  // The first layer's inputs, outputs and edges in one rank's share of a sampled batch.
-  uint64_t input_rows = 0;
-  uint64_t first_layer_rows = 0;
-  uint64_t first_layer_edges = 0;
-  std::vector<Way> ways;
-  std::string recommended;  // The name of the way to choose.
-  std::string reason;
-};
-
-// The links in each split. An undirected edge is one link.
-struct LinkCounts {
-  uint64_t train = 0;
-  uint64_t valid = 0;
-  uint64_t test = 0;
-  uint64_t hidden_edges =
-      0;  // Stored edges that join a held-out link's ends, and carry no messages.
 };
 
 struct TrainReport {
@@ -469,22 +333,6 @@ struct TrainReport {
   std::vector<std::string> advice;
   // Set by a dry run on a partitioned data set, if both strategies can do the job without servers.
   std::optional<StrategyAdvice> suits;
-};
-
-// What the last call that finished a run used. Bytes are the whole process's, on rank 0.
-struct Usage {
-  struct Sample {
-    double seconds = 0;
-    uint64_t resident_bytes = 0;
-    uint64_t bytes_read = 0;  // The bytes read from disks so far, and next those written.
-    uint64_t bytes_written = 0;
-  };
-
-  uint64_t memory = 0;
-  // The time by kind of work. The kinds may overlap.
-  std::vector<std::pair<std::string, double>> seconds;
-  std::vector<Sample> samples;
-  std::string advice;  // The setting most worth changing for speed.
 };
 
 struct EmbedInfo {

@@ -33,6 +33,7 @@
 
 namespace sluice {
 
+struct LinkView;
 struct Manifest;
 
 using NodeSetId = uint32_t;  // An index into Graph::node_sets().
@@ -232,6 +233,11 @@ class Graph {
   // A variant with other edges among the same nodes.
   [[nodiscard]] Graph WithEdges(Degrees degrees, BlockFiles files) const;
 
+  // A graph of one type for a link task of this typed graph: see link_view.h.
+  [[nodiscard]] Graph ViewOfLinks(const TaskTable& task) const;
+  // What such a graph, or a variant of one, was made from. Null for any other graph.
+  const LinkView* link_view() const { return link_view_.get(); }
+
  private:
   template <typename Self, typename Visit>
   static void VisitColumns(Self& graph, const Visit& visit);
@@ -244,6 +250,7 @@ class Graph {
   std::vector<TaskTable> tasks_;
   Time latest_time_ = kAlways;
   Column schema_;
+  std::shared_ptr<const LinkView> link_view_;
 };
 
 // Throws kUsage if `graph` is typed: "<what> does not take a data set with types".

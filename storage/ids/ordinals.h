@@ -11,8 +11,11 @@
 
 namespace sluice {
 
-// Whether the nodes of a graph of one type may differ from their ordinals.
-inline bool HasRanks(const Graph& dataset) { return dataset.ids().nodes.width > 0; }
+// Whether the nodes of a graph of one type may differ from their ordinals. The ids of a link view
+// are found segment by segment, and have no one order.
+inline bool HasRanks(const Graph& dataset) {
+  return dataset.link_view() == nullptr && dataset.ids().nodes.width > 0;
+}
 
 // Walks the nodes from ordinal 0 up.
 class NodesInIdOrder {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "storage/base/fail.h"
+#include "storage/dataset/link_view.h"
 #include "storage/dataset/schema.h"
 #include "storage/ids/ordinals.h"
 #include "storage/ids/stored_ids.h"
@@ -21,7 +22,7 @@ std::optional<Side> SideNamedBy(std::string_view id) {
 // The ordinal that starts each run of ids, laid out as Sides::starts_ is but for its last entry.
 // Each length of id adds at most two. Empty if an id names no side.
 std::vector<uint64_t> RunsOfOrdinals(const Resources& resources, const Graph& dataset) {
-  if (dataset.info().id_kind != IdKind::kText) return {};
+  if (dataset.info().id_kind != IdKind::kText || dataset.link_view() != nullptr) return {};
   IdCursor ids(resources.memory, dataset.ids());
   std::vector<uint64_t> starts = {0};
   for (uint64_t ordinal = 0; ordinal < dataset.info().nodes; ++ordinal) {
@@ -34,6 +35,8 @@ std::vector<uint64_t> RunsOfOrdinals(const Resources& resources, const Graph& da
 
 // As RunsOfOrdinals, for ids that say nothing of their sides.
 std::vector<uint64_t> RecordedRuns(const Resources& resources, const Graph& dataset) {
+  if (const LinkView* const view = dataset.link_view())
+    return view->two_types() ? std::vector<uint64_t>{0, view->first_dst} : std::vector<uint64_t>();
   const HeldSchema held = ReadSchema(resources, dataset);
   const Schema& schema = held.schema;
   if (schema.two_sided && schema.side_starts.empty()) {

@@ -12,6 +12,7 @@
 #include "storage/ids/ordinals.h"
 #include "storage/ids/sides.h"
 #include "storage/import/edge_ends.h"
+#include "storage/import/end_finder.h"
 #include "storage/import/id_cells.h"
 #include "storage/import/origins.h"
 #include "storage/import/shards.h"
@@ -32,18 +33,21 @@ class IdSpelling {
         dataset_(dataset),
         sided_(ends && Sides::AreInIds(resources, dataset)) {}
 
-  // The result is valid until Clear. `column` counts the ids of a row.
-  Cell Respell(Cell id, size_t column) {
+  // The result is valid until Clear.
+  Cell Respell(Cell id, Side end) {
+    Digits spare;
+    if (dataset_.link_view() != nullptr)
+      return Cell::Text(made_.emplace_back(EndFinder::Tagged(end, TextOf(id, spare))));
     if (id.kind == Cell::Kind::kText && WithoutFormulaGuard(id.text()) != id.text() &&
         !HasGuardedIds()) {
       id = Cell::Text(WithoutFormulaGuard(id.text()));
     }
     if (!sided_) return id;
     // Links may be listed as the edges were, before import named their sides.
-    Digits spare;
     const std::string_view text = TextOf(id, spare);
     if (text.starts_with("src:") || text.starts_with("dst:")) return id;
-    return Cell::Text(made_.emplace_back((column == 0 ? "src:" : "dst:") + std::string(text)));
+    return Cell::Text(
+        made_.emplace_back((end == Side::kSrc ? "src:" : "dst:") + std::string(text)));
   }
 
   void Clear() { made_.clear(); }
@@ -72,6 +76,7 @@ class IdSpelling {
 struct IdColumns {
   std::vector<size_t> columns;
   bool ends = false;  // Whether the columns are surely the src, and then any dst, of links.
+  Side first_end = Side::kSrc;  // The end that the first column has. Any others have the dst.
 };
 
 // A mask lists nodes by their rows, so it suits only ids that count those.
@@ -138,7 +143,7 @@ std::unique_ptr<BlockFile> ReadRanks(const Resources& resources, const Graph& da
       }
       continue;
     }
-    const auto [columns, ends] = request.id_columns(info);
+    const auto [columns, ends, first_end] = request.id_columns(info);
     ids_in_row = columns.size();
     IdSpelling spelling(resources, dataset, ends);
     if (!others) table->Select(columns);
@@ -153,7 +158,7 @@ std::unique_ptr<BlockFile> ReadRanks(const Resources& resources, const Graph& da
           Fail(ErrorKind::kInput, "{}: has no node id; correct or remove it",
                info.Where(batch.lines[row]));
         }
-        listed[i] = spelling.Respell(listed[i], i % columns.size());
+        listed[i] = spelling.Respell(listed[i], i % columns.size() == 0 ? first_end : Side::kDst);
       }
       ids.Add(listed, /*declares=*/false);
       spelling.Clear();
@@ -165,18 +170,24 @@ std::unique_ptr<BlockFile> ReadRanks(const Resources& resources, const Graph& da
   const auto lines = origin_file.FinishAndOpen();
 
   BlockFileWriter writer(resources, kLeastStreamBuffer);
-  const NodeSink sink{
-      .nodes = [&](std::span<const NodeId> nodes) { writer.AppendValues(nodes); },
-      .unknown =
-          [&](uint64_t row, const std::function<std::string()>& id) {
-            Fail(ErrorKind::kInput, "{}: node {} is not in {}{}; correct or remove it",
-                 OriginOf(resources.memory, *lines, row / ids_in_row), Quote(id()),
-                 dataset.folder().string(),
-                 Sides::AreInIds(resources, dataset) ? ", whose ids are written src:ID and dst:ID"
-                                                     : "");
-          }};
+  std::optional<EndFinder> by_end;
+  if (dataset.link_view() != nullptr) by_end.emplace(resources.memory, *dataset.link_view());
+  const NodeSink sink{.nodes = [&](std::span<const NodeId> nodes) { writer.AppendValues(nodes); },
+                      .unknown =
+                          [&](uint64_t row, const std::function<std::string()>& id) {
+                            Fail(ErrorKind::kInput, "{}: {} {}{}; correct or remove it",
+                                 OriginOf(resources.memory, *lines, row / ids_in_row),
+                                 by_end ? by_end->NotAmong(id()) + " of"
+                                        : fmt::format("node {} is not in", Quote(id())),
+                                 dataset.folder().string(),
+                                 Sides::AreInIds(resources, dataset)
+                                     ? ", whose ids are written src:ID and dst:ID"
+                                     : "");
+                          }};
   const IdMap& map = dataset.ids();
-  if (map.kind == IdKind::kRow) {
+  if (by_end) {
+    ids.Map([&](std::string_view id, bool) { return by_end->Find(id); }, sink);
+  } else if (map.kind == IdKind::kRow) {
     ids.MapToRows(map.first, map.count, sink);
   } else {
     IdCursor known(resources.memory, dataset.ids());
@@ -287,10 +298,20 @@ class RelationCodes {
   Vocabulary words_;
 };
 
+// The headers that name the src and the dst of the data set's links. Empty if it knows of none.
+std::vector<std::string> HeadersOfEnds(const Resources& resources, const Graph& dataset) {
+  const LinkView* const view = dataset.link_view();
+  if (view == nullptr) return ReadSchema(resources, dataset).schema.ends;
+  const std::string& src = view->src.id_column;
+  const std::string& dst = view->dst.id_column;
+  if (src.empty() || dst.empty() || src == dst) return {};
+  return {src, dst};
+}
+
 Negatives ReadLinksOrRows(const Resources& resources, const Graph& dataset, const Path& file,
                           const ReadOptions& options, LinkColumns wanted, bool takes_rows) {
   const auto [typed, destinations, truth] = wanted;
-  const std::vector<std::string> imported = ReadSchema(resources, dataset).schema.ends;
+  const std::vector<std::string> imported = HeadersOfEnds(resources, dataset);
   std::optional<size_t> label_column;
   const size_t ends = destinations ? 2 : 1;
   uint64_t in_row = 0;
@@ -299,6 +320,11 @@ Negatives ReadLinksOrRows(const Resources& resources, const Graph& dataset, cons
   size_t relation_column = 0;
   const auto choose = [&](const TableInfo& table) {
     if (takes_rows && table.format == FileFormat::kNpy && table.columns > (typed ? 3 : 2)) {
+      if (dataset.link_view() != nullptr) {
+        Fail(ErrorKind::kInput,
+             "{}: has rows of ids, which do not say their types; list the negatives as src, dst",
+             table.name);
+      }
       std::vector<size_t> all(in_row = table.columns);
       std::iota(all.begin(), all.end(), 0);
       return IdColumns{all};
@@ -371,7 +397,24 @@ std::unique_ptr<BlockFile> ReadNodeList(const Resources& resources, const Graph&
                     /*records=*/static_cast<bool>(others)});
 }
 
+std::unique_ptr<BlockFile> ReadEndList(const Resources& resources, const Graph& dataset,
+                                       const Path& file, const ReadOptions& options, Side end) {
+  std::string id_column;
+  if (const LinkView* const view = dataset.link_view())
+    id_column = Lower((end == Side::kSrc ? view->src : view->dst).id_column);
+  const auto choose = [&](const TableInfo& table) {
+    const size_t named = std::ranges::find(table.headers, id_column, Lower) - table.headers.begin();
+    const bool found = !id_column.empty() && named < table.headers.size();
+    return IdColumns{{found ? named : ListColumn(table)}, /*ends=*/true, end};
+  };
+  auto nodes = ReadNodes(resources, dataset, file, {InputRole::kNodeList, options, choose});
+  if (nodes->bytes() == 0) Fail(ErrorKind::kInput, "{}: lists no nodes", file.string());
+  return nodes;
+}
+
 uint64_t LeastNodeListMemory(const Graph& dataset, IoBackend io) {
+  if (dataset.link_view() != nullptr)
+    return MiB(8) + (2 * EndFinder::Footprint(*dataset.link_view()));
   return MiB(8) + (!HasRanks(dataset) ? 0 : OrdinalScanShape(dataset, io).Footprint());
 }
 

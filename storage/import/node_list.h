@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "storage/dataset/graph.h"
+#include "storage/ids/sides.h"
 #include "storage/input/table.h"
 #include "storage/resources.h"
 
@@ -22,6 +23,11 @@ using OtherColumns = std::function<void(const TableInfo&, const CellBatch&, size
 std::unique_ptr<BlockFile> ReadNodeList(const Resources& resources, const Graph& dataset,
                                         const Path& file, const ReadOptions& options = {},
                                         const OtherColumns& others = {});
+
+// As ReadNodeList, for nodes that are all one `end` of links. So their ids need no prefix in a
+// bipartite graph, and are of that end's type in a link view. Throws kInput for an empty list.
+std::unique_ptr<BlockFile> ReadEndList(const Resources& resources, const Graph& dataset,
+                                       const Path& file, const ReadOptions& options, Side end);
 
 // The columns of a table of links, besides src.
 struct LinkColumns {

@@ -99,6 +99,14 @@ class Scorer:
     def one(self, src, relation, dst):
         return self.all(src, relation)[self.nodes.index(dst)]
 
+    def list_scores(self, links, known):
+        """For links with no relations. A node whose vector is zero is in no list."""
+        trained = {n: row for n, row in zip(self.nodes, self.matrix, strict=True) if row.any()}
+        sources = [src for src, _ in links if src in trained]
+        hidden = [*known, *((src, src) for src in sources)]
+        lists = lists_by(lambda src, node: trained[src] @ trained[node], sources, trained, hidden)
+        return list_scores(lists, links)
+
     def filtered_ranks(self, links, known):
         known = set(known)
         for src, relation, dst in links:
@@ -117,6 +125,32 @@ def rank_among(score, rivals):
     return 1 + np.sum(np.array(rivals) > score) + np.sum(np.array(rivals) == score) / 2
 
 
-def scores_of(ranks):
+def scores_of(ranks, cutoffs=(1, 3, 10)):
     ranks = np.array(list(ranks))
-    return {"mrr": np.mean(1 / ranks)} | {f"hits@{k}": np.mean(ranks <= k) for k in (1, 3, 10)}
+    return {"mrr": np.mean(1 / ranks)} | {f"hits@{k}": np.mean(ranks <= k) for k in cutoffs}
+
+
+def list_scores(lists, links, cutoffs=(10, 20)):
+    """Recall and NDCG by source. `lists` maps a source to its destinations, best first."""
+    wanted = {src: set() for src, _ in links}
+    for src, dst in links:
+        wanted[src].add(dst)
+    scores = {}
+    for k in cutoffs:
+        gains = 1 / np.log2(np.arange(k) + 2)
+        recalls, ndcgs = [], []
+        for src, true in wanted.items():
+            hits = [place for place, dst in enumerate(lists.get(src, [])[:k]) if dst in true]
+            recalls.append(len(hits) / len(true))
+            ndcgs.append(gains[hits].sum() / gains[: len(true)].sum())
+        scores |= {f"recall@{k}": np.mean(recalls), f"ndcg@{k}": np.mean(ndcgs)}
+    return scores
+
+
+def lists_by(score, sources, nodes, known):
+    """Each source's nodes by score(source, node), but for `known` pairs. Ties keep their order."""
+    known = set(known)
+    return {
+        src: sorted((n for n in nodes if (src, n) not in known), key=lambda n: -score(src, n))
+        for src in set(sources)
+    }

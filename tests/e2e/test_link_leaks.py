@@ -101,8 +101,10 @@ def test_a_reverse_that_is_not_trained_on_is_no_rival(here):
     data = here.graph("data", stored, "--directed")
     report = here.train(data, "run", "--test-edges", here.links("test.csv", test))
     known = [(s, "", d) for s, d in stored] + [(name(n), "", name(n)) for n in range(400)]
-    ranks = Scorer(here.sluice, here / "run").filtered_ranks([(s, "", d) for s, d in test], known)
-    assert report["test_scores"] == pytest.approx(scores_of(ranks), rel=1e-5)
+    scorer = Scorer(here.sluice, here / "run")
+    ranks = scorer.filtered_ranks([(s, "", d) for s, d in test], known)
+    listed = scorer.list_scores(test, set(stored) - set(test))
+    assert report["test_scores"] == pytest.approx(scores_of(ranks) | listed, rel=1e-5)
 
 
 def test_a_link_that_is_tested_does_not_choose_the_epoch(here):
@@ -142,8 +144,11 @@ def test_only_links_that_no_ancestor_has_seen_are_scored(here):
         (s, "", d) for edge in EDGES for s, d in (edge, edge[::-1], edge[:1] * 2, edge[1:] * 2)
     ]
     scored = [(s, "", d) for s, d in unseen[:50]]
-    ranks = Scorer(here.sluice, here / "run").filtered_ranks(scored, known)
-    assert report["test_scores"] == pytest.approx(scores_of(ranks), rel=1e-5)
+    scorer = Scorer(here.sluice, here / "run")
+    ranks = scorer.filtered_ranks(scored, known)
+    wanted = unseen[:50] + [edge[::-1] for edge in unseen[:50]]
+    listed = scorer.list_scores(wanted, {(s, d) for s, _, d in known} - set(wanted))
+    assert report["test_scores"] == pytest.approx(scores_of(ranks) | listed, rel=1e-5)
     shutil.rmtree(here / "middle")
     resumed = here.sluice("train", data, "--out", here / "run", "--resume")
     assert (resumed["links"], resumed["test"]) == (report["links"], report["test"])

@@ -1,10 +1,11 @@
 """Whom a link is ranked against, in a bipartite graph too; and the most popular node's score."""
 
 from collections import Counter
+from itertools import product
 
 import numpy as np
 import pytest
-from links import Scorer, rank_among, read, scores_of, write
+from links import Scorer, list_scores, lists_by, rank_among, read, scores_of, write
 
 LINK = ["--task", "link", "--model", "none", "--dim", 8, "--threads", 1]
 QUICK = [*LINK, "--batch-size", 256, "--negatives", 64, "--epochs", 2]
@@ -34,6 +35,10 @@ def shop(request, sluice, tmp_path_factory):
     return folder / "parts"
 
 
+def users_of(scorer):
+    return [node for node in scorer.nodes if node.startswith("src:")]
+
+
 def ranks_on_sides(test, score):
     known = set(sided(purchases()))
     users, items = ({link[end] for link in known} for end in (0, 1))
@@ -53,11 +58,16 @@ def test_each_end_is_ranked_among_its_own_side(sluice, shop, tmp_path):
     scorer = Scorer(sluice, tmp_path / "run")
     vector = dict(zip(scorer.nodes, scorer.matrix, strict=True))
     ranks = ranks_on_sides(test, lambda anchor, node: vector[anchor] @ vector[node])
-    assert report["test_scores"] == pytest.approx(scores_of(ranks), rel=1e-5)
+    before = set(sided(purchases())) - set(sided(test))
+    listed = scorer.list_scores(sided(test), [*before, *product(*[users_of(scorer)] * 2)])
+    assert report["test_scores"] == pytest.approx(scores_of(ranks) | listed, rel=1e-5)
     sales = Counter(node for link in sided(set(purchases()) - set(test)) for node in link)
     ranks = ranks_on_sides(test, lambda _, node: sales[node])
     assert report["trivial"]["name"] == "the most popular node"
-    assert report["trivial"]["test_scores"] == pytest.approx(scores_of(ranks))
+    items = [node for node in scorer.nodes if node.startswith("dst:") and sales[node]]
+    lists = lists_by(lambda _, node: sales[node], users_of(scorer), items, before)
+    listed = list_scores(lists, sided(test))
+    assert report["trivial"]["test_scores"] == pytest.approx(scores_of(ranks) | listed)
 
 
 @pytest.mark.parametrize("job", ["train", "embed"])

@@ -53,7 +53,10 @@ def test_ties_share_their_ranks(sluice, tmp_path):
     test = write(tmp_path / "test.csv", "src,dst", [(4, 3)])
     flags = [*LINK, "--model", "none", "--test-edges", test, "--epochs", 1]
     report = sluice("train", tmp_path / "data", "--out", tmp_path / "run", *flags)
-    assert report["test_scores"] == {"mrr": 1 / 5.5, "hits@1": 0, "hits@3": 0, "hits@10": 1}
+    ranked = {"mrr": 1 / 5.5, "hits@1": 0, "hits@3": 0, "hits@10": 1}
+    ndcg = (1 / np.log2(4) + 1 / np.log2(5)) / 2  # In lists, the lower of equal nodes comes first.
+    listed = {"recall@10": 1, "recall@20": 1, "ndcg@10": ndcg, "ndcg@20": ndcg}
+    assert report["test_scores"] == pytest.approx(ranked | listed, rel=1e-12)
     assert report["links"] == {"train": 11, "valid": 0, "test": 1, "hidden_edges": 2}
 
 

@@ -75,7 +75,7 @@ TEST_P(Links, EachDecodersLossAndGradientsFollowItsDefinition) {
     LossLog log(device);
     BackpropagateLinks(device, sandbox.memory, model,
                        {tape, model.tensors(), learner.weights(), learner.gradient()}, out,
-                       {rows, relations}, kPenalty, 5, log);
+                       {rows, relations}, {.n3 = kPenalty}, 5, log);
     const double loss = log.Take().at(0);
 
     const bool typed = decoder != Decoder::kDot;

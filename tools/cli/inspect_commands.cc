@@ -23,6 +23,7 @@ std::string LayersOf(const TrainOptions& options) {
   const bool samples = model.kind != ModelKind::kNone;
   if (!samples && options.task == Task::kLink && options.inputs == Inputs::kLearned)
     return ", no layers";
+  if (model.kind == ModelKind::kLightGcn) return ", fan-out " + FanoutOf(options);
   return fmt::format(
       ", {}, hidden {}, dropout {}{}{}{}",
       samples ? "fan-out " + FanoutOf(options) : fmt::format("{} layers", model.fanout.size()),
@@ -51,6 +52,25 @@ void DescribeTypedRun(const TaskInfo& task, const TrainOptions& options, Result&
   result.json["dim"] = options.learned.dim;
   result.Line("inputs", fmt::format("learned for {}; dim {}",
                                     fmt::join(options.learned_types, ", "), options.learned.dim));
+}
+
+void DescribeLinkRun(const TrainOptions& options, Result& result) {
+  const LinkOptions& link = options.link;
+  if (!options.target.empty()) {
+    result.json["target"] = options.target;
+    result.Line("target", options.target);
+  }
+  result.json.update({{"decoder", Name(link.decoder)},
+                      {"loss", Name(link.loss)},
+                      {"temperature", link.temperature}});
+  result.Line("links", fmt::format("{}, {} negatives, penalty {}", Name(link.decoder),
+                                   link.negatives, link.regularise));
+  result.Line(
+      "loss",
+      fmt::format("{}{}, with {} negatives for {}", Name(link.loss),
+                  link.temperature > 0 ? fmt::format(" at temperature {}", link.temperature) : "",
+                  Name(link.negatives_by),
+                  link.corrupt == Corrupt::kDst ? "the destination" : "both ends"));
 }
 
 Result DescribeEmbedding(const RunInfo& run, const EmbedInfo& embed) {
@@ -130,11 +150,7 @@ Result DescribeRun(const RunInfo& run) {
                 fmt::format("{}; dim {}, {}, lr {}", Name(options.inputs), options.learned.dim,
                             Name(options.learned.optimiser), options.learned.lr));
   }
-  if (options.task == Task::kLink) {
-    result.json["decoder"] = Name(options.link.decoder);
-    result.Line("links", fmt::format("{}, {} negatives, penalty {}", Name(options.link.decoder),
-                                     options.link.negatives, options.link.regularise));
-  }
+  if (options.task == Task::kLink) DescribeLinkRun(options, result);
   if (options.strategy == Strategy::kPartition)
     result.Line(
         "strategy",

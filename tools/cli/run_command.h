@@ -1,16 +1,36 @@
 // What `train` and `embed` share.
 #pragma once
 
+#include <set>
+
 #include "tools/cli/invocation.h"
 
 namespace sluice::cli {
 
-// The counts of a typed data set. None for any other folder: the job says what is wrong with it.
-inline std::optional<DatasetInfo> TypedInfo(const Engine& engine, const Path& dataset) try {
-  DatasetInfo info = engine.Open(dataset).info;
-  return info.typed ? std::optional(std::move(info)) : std::nullopt;
+// The counts of a data set. Empty for any other folder: the job says what is wrong with it.
+inline DatasetInfo InfoOrNothing(const Engine& engine, const Path& dataset) try {
+  return engine.Open(dataset).info;
 } catch (const Error&) {
-  return std::nullopt;
+  return {};
+}
+
+// Makes `flags` add their names to `given` as they are set.
+inline std::vector<Flag> Noting(std::vector<Flag> flags, std::set<std::string>& given) {
+  for (Flag& flag : flags) {
+    flag.set = [&given, name = flag.name, set = flag.set](std::string_view text) {
+      given.insert(name);
+      set(text);
+    };
+  }
+  return flags;
+}
+
+inline TrainChoices ChoicesOf(const TrainOptions& options, const std::set<std::string>& given) {
+  TrainChoices choices{
+      .target = options.target, .decoder = options.link.decoder, .loss = options.link.loss};
+  if (given.contains("--model")) choices.model = options.model.kind;
+  if (given.contains("--fanout")) choices.fanout = options.model.fanout;
+  return choices;
 }
 
 // Parses the flags into `options`, and returns the report of `job`, which the ranks do together.
@@ -23,15 +43,17 @@ Report RunTogether(Invocation& invocation, Options& options,
   Path dataset;
   invocation.flags().Require(
       PathFlag("DATASET", dataset, "From `sluice import` or `sluice generate`"));
-  invocation.flags().Add(FlagsOf(options));
+  std::set<std::string> given;
+  invocation.flags().Add(Noting(FlagsOf(options), given));
   invocation.AddNetworkFlags(/*listens=*/false);
   Engine& engine = invocation.Start();
   if (options.resume && engine.rank() == 0 && engine.IsRun(options.out)) {
     options = saved(engine.OpenRun(options.out));
     invocation.ParseAgain();
   } else if constexpr (std::same_as<Options, TrainOptions>) {
-    if (const std::optional<DatasetInfo> info = TypedInfo(engine, dataset)) {
-      options = DefaultsFor(*info);
+    const DatasetInfo info = InfoOrNothing(engine, dataset);
+    if (info.typed || options.model.kind == ModelKind::kLightGcn) {
+      options = DefaultsFor(info, ChoicesOf(options, given));
       invocation.ParseAgain();
     }
   }

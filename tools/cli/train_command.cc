@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include "tools/cli/commands.h"
 #include "tools/cli/run_command.h"
 
@@ -9,6 +11,11 @@ void Describe(const LinkCounts& links, Result& result) {
                           {"valid", links.valid},
                           {"test", links.test},
                           {"hidden_edges", links.hidden_edges}};
+  result.json["unseen_links"] = {{"valid", links.unseen_valid}, {"test", links.unseen_test}};
+  if (links.unseen_test == 0) return;
+  result.Line("unseen",
+              fmt::format("{} of {} test links have an end with no training link, and are misses",
+                          FormatCount(links.unseen_test), FormatCount(links.test)));
 }
 
 void Describe(const StrategyAdvice& advice, Result& result) {

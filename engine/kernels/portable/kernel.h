@@ -14,6 +14,7 @@
 #include "engine/kernels/portable/node_loss.h"
 #include "engine/kernels/portable/number_sources.h"
 #include "engine/kernels/portable/operand.h"
+#include "engine/kernels/portable/propagate.h"
 #include "engine/kernels/portable/rank.h"
 #include "engine/kernels/portable/read_cells.h"
 #include "engine/kernels/portable/relate.h"
@@ -33,7 +34,8 @@ using Kernel = std::variant<
     SparseSoftmaxBackward, EncodeNumbers, EncodeCodes, EncodeNodes, EncodeAges, GatherGated,
     GatherGatedBackward, GatesBackward, GatherMixed, GatherMixedBackward, MixturesBackward,
     PackOperand, MoveMean, SquareRows, EachItem<ScorePairs>, EachItem<HidePairs>, CountRivals,
-    KeepBest, ListNeighbours, TakeTableRows, StepTableRows,
+    KeepBest, ListNeighbours, TakeTableRows, StepTableRows, HideNodes, Propagate, ScaleRows,
+    UnitRows, UnitRowsBackward,
     // Over the lists of many batches:
     EachItem<SumRuns>, EachItem<ScanRuns>, EachItem<SortRuns>, EachItem<MergeRuns>,
     EachItem<LookUp<uint32_t>>, EachItem<LookUp<uint64_t>>, EachItem<CountDraws>,

@@ -10,6 +10,7 @@
 #include "engine/kernels/matrix.h"
 #include "engine/kernels/portable/math.h"
 #include "engine/kernels/portable/team.h"
+#include "storage/base/arithmetic.h"
 
 namespace sluice::portable {
 
@@ -81,38 +82,85 @@ struct LinkBatch {
   ConstRows keys;
 };
 
-// The softmax cross-entropy of a query's answer among the negatives of its side, but for any that
-// is the answer. The kernel replaces the scores by the gradient of `scale` times that loss.
+// The loss of each of some queries, whose answers are set against one draw of negatives. A negative
+// does not count if it is the answer, or is on another side. The kernel replaces the scores by the
+// gradient of `scale` times that loss.
 struct LinkLoss {
-  constexpr size_t tasks() const { return batch.queries(); }
+  static constexpr float kLeftOut = -1e30F;
+
+  constexpr size_t tasks() const { return asked.size(); }
 
   template <typename Team>
-  SLUICE_PORTABLE void operator()(size_t query, const Team& team) const {
+  SLUICE_PORTABLE void operator()(size_t row, const Team& team) const {
+    const size_t query = asked.begin + row;
     const size_t answer = batch.AnswerOf(query);
-    const float own = team.Dot(queries[query], batch.keys[answer], batch.width);
-    float* const s = scores[query];
-    const uint32_t* const nodes = batch.node_of + batch.queries();
-    const uint32_t* const sides = batch.side_of + batch.queries();
-    team.For(batch.negatives,
-             [=, node = batch.node_of[answer], side = batch.side_of[answer]](size_t j) {
-               const bool other_side = sides[j] != side;
-               s[j] = nodes[j] == node || other_side ? -1e30F : s[j];
-             });
-    const float most = fmaxf(own, team.Max(batch.negatives, [=](size_t j) { return s[j]; }));
-    team.For(batch.negatives, [=](size_t j) { s[j] = ExpOfNegative(s[j] - most); });
-    const float others = team.Sum(batch.negatives, [=](size_t j) { return s[j]; });
+    const size_t first = batch.queries() + drawn.begin;  // The key of the first negative.
+    float own = sharpness * team.Dot(queries[query], batch.keys[answer], batch.width);
+    float* const s = scores[row];
+    const uint32_t* const nodes = batch.node_of + first;
+    const uint32_t* const sides = batch.side_of + first;
+    team.For(drawn.size(), [=, by = sharpness, node = batch.node_of[answer],
+                            side = batch.side_of[answer]](size_t j) {
+      const bool other_side = sides[j] != side;
+      const float logit = by * s[j];
+      s[j] = nodes[j] == node || other_side ? kLeftOut : logit;
+    });
+    if (log_weights != nullptr) {
+      own -= log_weights[answer];
+      team.For(drawn.size(), [=, less = log_weights + first](size_t j) { s[j] -= less[j]; });
+    }
+    pairwise ? Pairwise(team, query, own, s) : Softmax(team, query, own, s);
+  }
+
+  // The cross-entropy of the answer.
+  template <typename Team>
+  SLUICE_PORTABLE void Softmax(const Team& team, size_t query, float own, float* s) const {
+    const size_t count = drawn.size();
+    const float most = fmaxf(own, team.Max(count, [=](size_t j) { return s[j]; }));
+    team.For(count, [=](size_t j) { s[j] = ExpOfNegative(s[j] - most); });
+    const float others = team.Sum(count, [=](size_t j) { return s[j]; });
     const float total = others + ExpOfNegative(own - most);
-    team.For(batch.negatives, [=, share = scale / total](size_t j) { s[j] *= share; });
+    const float slope = scale * sharpness;
+    team.For(count, [=, share = slope / total](size_t j) { s[j] *= share; });
     team.Once([&] {
       losses[query] = logf(total) + most - own;
-      pulls[query] = -scale * others / total;
+      pulls[query] = -slope * others / total;
+    });
+  }
+
+  // BPR (Rendle et al. 2009): the mean over the negatives of log(1 + e^(theirs - the answer's)).
+  template <typename Team>
+  SLUICE_PORTABLE void Pairwise(const Team& team, size_t query, float own, float* s) const {
+    const size_t count = drawn.size();
+    const float rivals =
+        fmaxf(team.Sum(count, [=](size_t j) { return s[j] == kLeftOut ? 0.0F : 1.0F; }), 1);
+    const float loss = team.Sum(count, [=](size_t j) {
+      const float lead = s[j] - own;
+      return (lead > 0 ? lead : 0) + LogOfOnePlus(ExpOfNegative(-fabsf(lead)));
+    });
+    team.For(count, [=, share = scale * sharpness / rivals](size_t j) {
+      const float lead = s[j] - own;
+      const float odds = ExpOfNegative(-fabsf(lead));
+      s[j] = share * (lead > 0 ? 1 : odds) / (1 + odds);
+    });
+    const float pushes = team.Sum(count, [=](size_t j) { return s[j]; });
+    team.Once([&] {
+      losses[query] = loss / rivals;
+      pulls[query] = -pushes;
     });
   }
 
   LinkBatch batch;
+  Range asked;  // The queries, among the batch's.
+  Range drawn;  // Their negatives, among the batch's.
   ConstRows queries;
+  bool pairwise = false;
+  float sharpness = 1;  // What a score is multiplied by: 1 / temperature.
+  // Optional: the logarithm of how often each key's node is drawn. Taking it off the logits makes
+  // the sampled softmax estimate the full one (Bengio and Senecal 2008).
+  const float* log_weights = nullptr;
   float scale = 1;
-  Rows scores;
+  Rows scores;  // A row for each of `asked`.
   float* losses = nullptr;
   float* pulls = nullptr;  // For each query, the gradient of its answer's score.
 };

@@ -142,6 +142,21 @@ struct HidePairs {
   Rows products;
 };
 
+// Hides some of the tile's nodes from every query.
+struct HideNodes {
+  constexpr size_t tasks() const { return tile.pairs.query_count; }
+
+  template <typename Team>
+  SLUICE_PORTABLE void operator()(size_t query, const Team& team) const {
+    team.For(tile.nodes.size(), [hide = hidden, products = tile.products[query]](size_t node) {
+      if (hide[node] != 0) products[node] = NAN;
+    });
+  }
+
+  ScoreTile tile;
+  const uint8_t* hidden = nullptr;  // A flag for each node of the tile.
+};
+
 // Adds the tile's nodes to each query's rivals.
 struct CountRivals {
   // One sum holds both counts, with a tie worth this much. A float holds it exactly.

@@ -1,0 +1,105 @@
+#include "engine/infer/child_encoder.h"
+
+#include <algorithm>
+
+#include "engine/infer/open_run.h"
+#include "engine/link/task_links.h"
+#include "engine/nn/propagate.h"
+#include "engine/sample/norms.h"
+#include "engine/sample/reverses.h"
+#include "engine/sample/whole_graph.h"
+#include "storage/base/fail.h"
+#include "storage/dataset/link_view.h"
+#include "storage/format/block_stream.h"
+#include "storage/scan/gather.h"
+#include "storage/sort/external_sorter.h"
+
+namespace sluice {
+namespace {
+
+constexpr uint64_t kPieceBytes = MiB(1);
+
+}  // namespace
+
+ChildEncoder::ChildEncoder(const Resources& resources, const RunConfig& config, const Graph& view,
+                           std::optional<Split> split, Device& device)
+    : resources_(resources),
+      config_(config),
+      view_(view),
+      split_(split),
+      device_(device),
+      dim_(config.options.learned.dim) {
+  const LinkView& links = *view.link_view();
+  most_links_ = links.task.info.train + links.task.info.valid + links.edges.degrees.edges;
+  degrees_ = {view.info().nodes, 2 * most_links_};
+  if (config.options.model.kind != ModelKind::kLightGcn || !FitsOneBatch(degrees_)) {
+    Fail(ErrorKind::kUsage,
+         "{}: is not the run's own data set, and only --model lightgcn predicts on another, of up "
+         "to 3 billion edges; train on it with --init-from",
+         view.folder().string());
+  }
+}
+
+uint64_t ChildEncoder::host_bytes() const {
+  return std::max(kReversesBytes, WholeBatchBytes(degrees_, device_).host + kVectorsBytes);
+}
+
+// The input, and two layers' outputs.
+uint64_t ChildEncoder::device_bytes() const {
+  return WholeBatchBytes(degrees_, device_).device + (3 * BufferManager::Charge(vector_bytes())) +
+         ChargeFor<float>(degrees_.nodes);
+}
+
+uint64_t ChildEncoder::scratch_bytes() const {
+  return SortScratchBytes(degrees_.edges * sizeof(WideKey), kReversesBytes / 2) +
+         BlockFile::BytesOnDisk(vector_bytes() +
+                                ((degrees_.edges + (3 * degrees_.nodes)) * view_.id_bytes()));
+}
+
+Value ChildEncoder::LearnedVectors() const {
+  const Path& run = config_.options.out;
+  const std::vector<RowMove> moves = MovesInto(resources_, view_, config_.link_ends, run);
+  Value x = Value::Leaf(degrees_.nodes, dim_, device_.Allocate(vector_bytes(), "vectors"), false);
+  CopyFloats(device_, nullptr, x.floats().data, degrees_.nodes * dim_);
+  const auto file = OpenVectors(resources_, run, kInputVectors);
+  const auto stream = StreamOf(resources_.memory, *file, kPieceBytes);
+  for (const auto& [from, to] : moves) {
+    auto* next = reinterpret_cast<std::byte*>(x.floats()[to]);
+    for (uint64_t left = from.size() * dim_ * sizeof(float); left > 0;) {
+      const size_t bytes = std::min<uint64_t>(left, stream->Peek().size());
+      if (bytes == 0) FailOutOfRange(*file);
+      device_.Write(next, stream->Peek().first(bytes));
+      stream->Consume(bytes);
+      next += bytes;
+      left -= bytes;
+    }
+  }
+  return x;
+}
+
+std::unique_ptr<BlockFile> ChildEncoder::Encode() const {
+  const Graph links =
+      WithSortedEdges(resources_, view_,
+                      {.rows = most_links_,
+                       .add_reverse = true,
+                       .produce = KnownLinksOfTask(resources_.memory, view_, split_)},
+                      SpareMemory(resources_.memory));
+  const Model model = config_.MakeModel();
+  const Value x = LearnedVectors();
+  const Batch batch =
+      BatchOfGraph(resources_, WithNorms(resources_, links, model.aggregation(0)), device_);
+  const Edges graph = batch.block(0).View();
+  Tape tape(device_, Precision::kFp32);
+  Value out = PropagateOverGraph(tape, x, graph, model.layers());
+  if (config_.options.link.temperature > 0) out = ToUnitLength(tape, out);
+  return ScratchVectors(resources_, [&](BlockFileWriter& writer) {
+    while (writer.bytes() < vector_bytes()) {
+      const size_t bytes =
+          std::min<uint64_t>(writer.Space().size(), vector_bytes() - writer.bytes());
+      device_.Read(writer.Space().first(bytes), out.columns.data + writer.bytes());
+      writer.Advance(bytes);
+    }
+  });
+}
+
+}  // namespace sluice
