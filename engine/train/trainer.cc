@@ -136,6 +136,11 @@ void Configure(const Graph& dataset, const TrainOptions& given, Channel& ranks, 
     return;
   }
   const DatasetInfo& info = dataset.info();
+  RefuseIf(ranks.size() > 1 && config.has_link_view(),
+           "a link task runs on one rank; start it without mpirun");
+  RefuseIf(ranks.size() > 1 && PropagatesOverGraph(config.options.model),
+           "--model lightgcn with every neighbour runs on one rank; start it without mpirun, or "
+           "sample with a --fanout such as 10,10");
   if (config.learns()) CheckTableOptions(config.options.table, ranks.size());
   config.feature_dim = config.options.inputs == Inputs::kLearned ? 0 : info.feature_dim;
   config.classes = config.links() ? 0 : info.classes;

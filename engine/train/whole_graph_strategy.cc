@@ -49,8 +49,8 @@ struct WholeGraphBytes {
 class WholeGraph final : public TrainingStrategy {
  public:
   explicit WholeGraph(const TrainingJob& job) : job_(job), device_(job.devices.first()) {
-    if (job.ranks.size() > 1 || job.devices.list.size() > 1) {
-      Fail(ErrorKind::kUsage, "{} runs on one device of one rank; use one,{}", kWholeGraphStep,
+    if (job.devices.list.size() > 1) {
+      Fail(ErrorKind::kUsage, "{} runs on one device; give one --device,{}", kWholeGraphStep,
            kSampleInstead);
     }
     const WholeGraphBytes bytes(job);

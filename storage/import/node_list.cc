@@ -109,7 +109,9 @@ struct ListRequest {
   const ReadOptions& options;
   std::function<IdColumns(const TableInfo&)> id_columns;
   OtherColumns others;
-  bool records = false;  // As in TableRequest.
+  // The next two members are as in TableRequest.
+  bool records = false;
+  std::vector<std::string> named_columns;
 };
 
 std::unique_ptr<BlockFile> ReadRanks(const Resources& resources, const Graph& dataset,
@@ -124,6 +126,7 @@ std::unique_ptr<BlockFile> ReadRanks(const Resources& resources, const Graph& da
   Shards shards(resources, sources,
                 {.role = request.role,
                  .options = request.options,
+                 .named_columns = request.named_columns,
                  .doubt_is_row = true,
                  .records = request.records},
                 check, "nodes");
@@ -401,13 +404,18 @@ std::unique_ptr<BlockFile> ReadEndList(const Resources& resources, const Graph& 
                                        const Path& file, const ReadOptions& options, Side end) {
   std::string id_column;
   if (const LinkView* const view = dataset.link_view())
-    id_column = Lower((end == Side::kSrc ? view->src : view->dst).id_column);
+    id_column = (end == Side::kSrc ? view->src : view->dst).id_column;
   const auto choose = [&](const TableInfo& table) {
-    const size_t named = std::ranges::find(table.headers, id_column, Lower) - table.headers.begin();
+    const size_t named =
+        std::ranges::find(table.headers, Lower(id_column), Lower) - table.headers.begin();
     const bool found = !id_column.empty() && named < table.headers.size();
     return IdColumns{{found ? named : ListColumn(table)}, /*ends=*/true, end};
   };
-  auto nodes = ReadNodes(resources, dataset, file, {InputRole::kNodeList, options, choose});
+  auto nodes = ReadNodes(resources, dataset, file,
+                         {.role = InputRole::kNodeList,
+                          .options = options,
+                          .id_columns = choose,
+                          .named_columns = NamedColumns({{id_column}})});
   if (nodes->bytes() == 0) Fail(ErrorKind::kInput, "{}: lists no nodes", file.string());
   return nodes;
 }

@@ -41,7 +41,7 @@ def make_shop(sluice, folder, edges=TRAIN, **splits):
         write(folder / f"{name}.csv", "user,item", links)
     split = "{" + ", ".join(f"{name}: {name}.csv" for name in splits) + "}"
     (folder / "graph.yaml").write_text(SCHEMA.format(edges="edges.csv", split=split))
-    sluice("import", folder / "data", "--schema", folder / "graph.yaml")
+    sluice("import", folder / "data", "--schema", folder / "graph.yaml", "--text-ids")
     return folder / "data"
 
 
@@ -102,7 +102,9 @@ def test_with_no_flags_a_link_task_learns_and_its_scores_follow_from_its_lists(s
     assert agreement(lists, best_by_definition(users, items, TRAIN + VALID)) > 0.999
     known = set(TRAIN + VALID + TEST)
     ranks = [
-        rank_among(users[u] @ items[i], [users[u] @ v for n, v in items.items() if (u, n) not in known])
+        rank_among(
+            users[u] @ items[i], [users[u] @ v for n, v in items.items() if (u, n) not in known]
+        )
         for u, i in TEST[:400]
     ]
     expected = list_scores(lists, TEST, [20]) | scores_of(ranks + [np.inf] * 3, [1, 3, 10, 20])
@@ -135,7 +137,9 @@ def test_lists_and_pairs_take_each_ends_own_ids(sluice, trained, tmp_path):
     run, _ = trained
     users, items = (vectors_of(sluice, run, type) for type in ("users", "items"))
     asked = write(tmp_path / "asked.csv", "node", [["7"], ["5"]])
-    buyers = best_by_definition({i: items[i] for i in "75"}, users, [l[::-1] for l in TRAIN + VALID])
+    buyers = best_by_definition(
+        {i: items[i] for i in "75"}, users, [l[::-1] for l in TRAIN + VALID]
+    )
     assert top(sluice, run, "--type", "items", "--nodes", asked) == buyers
     pairs = [("7", "5"), ("5", "7"), ("399", "new-item")]
     out = tmp_path / "pairs.parquet"
@@ -152,18 +156,22 @@ def test_lists_and_pairs_take_each_ends_own_ids(sluice, trained, tmp_path):
 
 def test_candidates_bound_the_negatives_the_ranking_and_the_lists(sluice, shop, trained, tmp_path):
     chosen = [str(item) for item in range(0, ITEMS, 3)]
-    flags = ["--candidates", write(tmp_path / "c.csv", "item", [[item] for item in chosen])]
+    flags = ["--candidates", write(tmp_path / "c.csv", "node", [[item] for item in chosen])]
     run = tmp_path / "run"
     report = sluice("train", shop, "--out", run, *QUICK, *flags, "--hits", 5)
     users, items = (vectors_of(sluice, run, type) for type in ("users", "items"))
     lists = top(sluice, run, *flags)
     expected = best_by_definition(users, {item: items[item] for item in chosen}, TRAIN + VALID)
     assert agreement(lists, expected) > 0.999
-    assert report["test_scores"] == pytest.approx(report["test_scores"] | list_scores(lists, TEST, [5, 20]))
+    assert report["test_scores"] == pytest.approx(
+        report["test_scores"] | list_scores(lists, TEST, [5, 20])
+    )
     assert report["test_scores"]["hits@10"] <= np.mean([item in chosen for _, item in TEST])
     scores = sluice("evaluate", trained[0], *flags)["test_scores"]
-    assert scores == pytest.approx(scores | list_scores(top(sluice, trained[0], *flags), TEST, [20]))
-    write(tmp_path / "c.csv", "item", [["new-item"]])
+    assert scores == pytest.approx(
+        scores | list_scores(top(sluice, trained[0], *flags), TEST, [20])
+    )
+    write(tmp_path / "c.csv", "node", [["new-item"]])
     assert "other held-out links" in sluice.fails("train", shop, "--out", run, "--resume")
     # The only negative has no vector, so each of 64 rivals scores 0, as all do at this temperature.
     flags += ["--force", "--temperature", 1e6]
@@ -217,21 +225,34 @@ def test_neither_the_budget_nor_the_threads_nor_a_stop_change_a_bit(sluice, shop
     budget = sluice.least_memory(*command)
     stop_after(sluice, command, tmp_path / "b", 3, signal.SIGKILL)
     tight = sluice(*command, "--resume", "--memory", budget)
-    assert (tight["weights_digest"], tight["test_scores"]) == (roomy["weights_digest"], roomy["test_scores"])
+    assert (tight["weights_digest"], tight["test_scores"]) == (
+        roomy["weights_digest"],
+        roomy["test_scores"],
+    )
     assert tight["peak_rss_bytes"] <= budget
 
 
 def test_ranks_share_sampled_batches_and_the_lists(sluice, tmp_path):
     np.save(tmp_path / "x.npy", np.random.default_rng(0).random((320, 8), "f4"))
     edges = write(tmp_path / "e.csv", "src,dst", make_edges(320, 3000))
-    sluice("import", tmp_path / "data", "--edges", edges, "--features", tmp_path / "x.npy", "--undirected")
+    sluice(
+        "import",
+        tmp_path / "data",
+        "--edges",
+        edges,
+        "--features",
+        tmp_path / "x.npy",
+        "--undirected",
+    )
     train = ["train", tmp_path / "data", "--out", tmp_path / "run", "--epochs", 1, "--threads", 1]
     flags = ["--task", "link", "--fanout", 3, "--corrupt", "dst", "--temperature", 0.2]
     report = report_on_ranks(sluice, 2, *train, *flags)
-    assert sluice("evaluate", tmp_path / "run")["test_scores"] == pytest.approx(report["test_scores"])
+    assert sluice("evaluate", tmp_path / "run")["test_scores"] == pytest.approx(
+        report["test_scores"]
+    )
     whole = on_ranks(sluice, 2, *train, "--force", "--model", "lightgcn")
     refused = subprocess.run(whole, capture_output=True, text=True, timeout=HANG)
-    assert "runs on one device of one rank" in refused.stderr
+    assert "runs on one rank" in refused.stderr
 
 
 def test_a_child_gets_lists_for_new_users_and_trains_on(sluice, shop, trained, tmp_path):
@@ -243,19 +264,34 @@ def test_a_child_gets_lists_for_new_users_and_trains_on(sluice, shop, trained, t
         "tasks: {will_buy: {edges: bought, split: [1, 0, 0]}}"
     )
     child = tmp_path / "child"
-    sluice("append", shop, "--schema", tmp_path / "new.yaml", "--out", child)
+    sluice("append", shop, "--schema", tmp_path / "new.yaml", "--out", child, "--text-ids")
     command = ["predict", run, "--top", 20, "--dataset", child, "--out", tmp_path / "t.csv"]
     budget = sluice.least_memory(*command)
     assert sluice(*command, "--memory", budget)["peak_rss_bytes"] <= budget
     lists = top(sluice, run, "--dataset", child)
-    users, items = (vectors_of(sluice, run, type, "--dataset", child) for type in ("users", "items"))
+    users, items = (
+        vectors_of(sluice, run, type, "--dataset", child) for type in ("users", "items")
+    )
     assert agreement(lists, best_by_definition(users, items, TRAIN + VALID + new)) > 0.999
     assert Counter(item == "lamp" or int(item) % GROUPS == 5 for item in lists["ann"])[True] >= 18
-    warm = sluice("train", child, "--out", tmp_path / "warm", "--init-from", run, "--epochs", 1, "--table-lr", 1e-6)
+    warm = sluice(
+        "train",
+        child,
+        "--out",
+        tmp_path / "warm",
+        "--init-from",
+        run,
+        "--epochs",
+        1,
+        "--table-lr",
+        1e-6,
+    )
     assert warm["table"]["warm_nodes"] == USERS + ITEMS
     assert warm["test"] == pytest.approx(trained[1]["test"], abs=0.02)
     other = make_shop(sluice, tmp_path / "other", [*TRAIN, ("0", "A")], test=TEST)
-    assert 'has other "items"' in sluice.fails(*command[:4], "--dataset", other, "--out", tmp_path / "o.csv")
+    assert 'has other "items"' in sluice.fails(
+        *command[:4], "--dataset", other, "--out", tmp_path / "o.csv"
+    )
     assert "--init-from" in sluice.fails("evaluate", run, "--dataset", child)
 
 
@@ -279,10 +315,17 @@ def test_links_within_one_type_are_listed_from_their_sources(sluice, tmp_path, u
 def test_lightgcn_takes_a_bipartite_graph_of_one_type(sluice, tmp_path):
     edges = write(tmp_path / "e.csv", "user,item", TRAIN)
     sluice("import", tmp_path / "data", "--edges", edges, "--bipartite", "--directed")
-    flags = ["--model", "lightgcn", "--test-edges", write(tmp_path / "t.csv", "user,item", LINKS[:400])]
+    flags = [
+        "--model",
+        "lightgcn",
+        "--test-edges",
+        write(tmp_path / "t.csv", "user,item", LINKS[:400]),
+    ]
     report = sluice("train", tmp_path / "data", "--out", tmp_path / "run", *QUICK, *flags)
     wanted = [(f"src:{user}", f"dst:{item}") for user, item in LINKS[:400]]
-    assert report["test"] == pytest.approx(list_scores(top(sluice, tmp_path / "run"), wanted, [20])["recall@20"])
+    assert report["test"] == pytest.approx(
+        list_scores(top(sluice, tmp_path / "run"), wanted, [20])["recall@20"]
+    )
     assert report["test"] > 0.35
 
 

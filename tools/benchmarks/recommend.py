@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Times recommendation: training on gowalla, and listing the best of many items.
 
-    recommend.py gowalla GRAPHS FOLDER [TRAINING FLAGS]
-    recommend.py top FOLDER [--users 100000] [--items 1000000]
+recommend.py gowalla GRAPHS FOLDER [TRAINING FLAGS]
+recommend.py top FOLDER [--users 100000] [--items 1000000]
 """
 
 import argparse
