@@ -1,5 +1,6 @@
 """Link tasks of typed data sets, LightGCN, and the lists of `--top`."""
 
+import json
 import signal
 import subprocess
 from collections import Counter, defaultdict
@@ -138,7 +139,7 @@ def test_lists_and_pairs_take_each_ends_own_ids(sluice, trained, tmp_path):
     users, items = (vectors_of(sluice, run, type) for type in ("users", "items"))
     asked = write(tmp_path / "asked.csv", "node", [["7"], ["5"]])
     buyers = best_by_definition(
-        {i: items[i] for i in "75"}, users, [l[::-1] for l in TRAIN + VALID]
+        {i: items[i] for i in "75"}, users, [link[::-1] for link in TRAIN + VALID]
     )
     assert top(sluice, run, "--type", "items", "--nodes", asked) == buyers
     pairs = [("7", "5"), ("5", "7"), ("399", "new-item")]
@@ -202,7 +203,7 @@ def test_each_recipe_learns_and_counts_unseen_nodes_as_misses(sluice, shop, tmp_
 
 
 def test_test_links_decide_neither_the_weights_nor_the_epoch(sluice, tmp_path):
-    """The task has no valid links, so it holds some out. The second has its test among its edges."""
+    """Neither task has valid links. The second has its test links among its edges."""
     clean = make_shop(sluice, tmp_path / "clean", test=LINKS[:300])
     leaky = make_shop(sluice, tmp_path / "leaky", TRAIN + LINKS[300:600], test=LINKS[300:600])
     first, second = (sluice("train", d, "--out", d.parent / "run", *QUICK) for d in (clean, leaky))
@@ -300,10 +301,10 @@ def test_links_within_one_type_are_listed_from_their_sources(sluice, tmp_path, u
     edges = [(str(s), str(d)) for s, d in make_edges(320, 3000)]
     write(tmp_path / "e.csv", "a,b", edges)
     write(tmp_path / "t.csv", "a,b", test := edges[::10])
-    (tmp_path / "graph.yaml").write_text(
-        "nodes: {users: {}}\ntasks: {next: {edges: follows, split: {test: t.csv}}}\nedges: {follows: "
-        f"{{file: e.csv, src: {{a: users}}, dst: {{b: users}}, undirected: {str(undirected).lower()}}}}}"
-    )
+    follows = {"file": "e.csv", "src": {"a": "users"}, "dst": {"b": "users"}}
+    schema = {"nodes": {"users": {}}, "edges": {"follows": follows | {"undirected": undirected}}}
+    schema["tasks"] = {"next": {"edges": "follows", "split": {"test": "t.csv"}}}
+    (tmp_path / "graph.yaml").write_text(json.dumps(schema))
     sluice("import", tmp_path / "data", "--schema", tmp_path / "graph.yaml")
     report = sluice("train", tmp_path / "data", "--out", tmp_path / "run", *QUICK)
     lists = top(sluice, tmp_path / "run", "--split", "test")

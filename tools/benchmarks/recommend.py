@@ -51,13 +51,14 @@ def seconds_of_products(users: int, items: int) -> float:
 
     def multiply(rows: int, columns: int, most_users: int, most_items: int) -> float:
         out, start = torch.empty(rows * columns), time.perf_counter()
-        for some in queries[:most_users].split(rows):
-            for tile in keys[:most_items].split(columns):
+        for some in torch.split(queries[:most_users], rows):
+            for tile in torch.split(keys[:most_items], columns):
                 torch.mm(some, tile.T, out=out[: len(some) * len(tile)].view(len(some), -1))
         return time.perf_counter() - start
 
     shapes = [(rows, columns) for rows in (256, 1024, 4096) for columns in (256, 1024, 4096)]
-    return multiply(*min(shapes, key=lambda shape: multiply(*shape, 4096, 65536)), users, items)
+    rows, columns = min(shapes, key=lambda shape: multiply(*shape, 4096, 65536))
+    return multiply(rows, columns, users, items)
 
 
 def top(folder: Path, users: int, items: int) -> None:
