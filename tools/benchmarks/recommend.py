@@ -57,7 +57,7 @@ def seconds_of_products(users: int, items: int) -> float:
         return time.perf_counter() - start
 
     shapes = [(rows, columns) for rows in (256, 1024, 4096) for columns in (256, 1024, 4096)]
-    rows, columns = min(shapes, key=lambda shape: multiply(*shape, 4096, 65536))
+    rows, columns = min(shapes, key=lambda shape: multiply(shape[0], shape[1], 4096, 65536))
     return multiply(rows, columns, users, items)
 
 

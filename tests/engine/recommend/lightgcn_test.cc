@@ -168,7 +168,9 @@ TEST_P(LightGcnOn, HopsThatTakeEveryNeighbourGiveTheOutputsAndGradientOfTheWhole
   Learner learner(device, model, Precision::kFp32);
   LearnedRows rows(sandbox.resources, *table, 0, /*lr=*/1);
   const Graph graph = WithNorms(sandbox.resources, open.dataset, model.aggregation(0));
-  Batch batch = std::move(Sampler(graph, open.scanner, spec).SampleInnerHops({0, 1}).front());
+  Sampler sampler(graph, open.scanner, spec);
+  Batch batch = std::move(sampler.SampleInnerHops({0, 1}).front());
+  sampler.SampleLastHop({&batch, 1});
   Uploader uploader(sandbox.memory, device);
   batch.Place(device, uploader);
   const ModelInput input = rows.InputOf(device, batch, /*has_gradient=*/true);
