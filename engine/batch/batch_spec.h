@@ -83,6 +83,13 @@ struct BatchSpec {
   // is the same in any batch.
   bool keyed_by_batch = false;
 
+  // Whether negatives stand in only for destinations. They then all come from that side, and an
+  // undirected link is turned to lead there, or at random if the graph has no sides.
+  bool corrupts_dst = false;
+  // If not empty, the running sums of the nodes' weights, by which negatives are drawn. It starts
+  // with a 0.
+  std::span<const uint64_t> negative_weights;
+
   // If given, it takes the place of the shuffle. Only the nodes of the parts that a batch's seeds
   // come from then have neighbours, and its negatives are drawn from those.
   const PartOrder* order = nullptr;

@@ -16,6 +16,13 @@ namespace {
 constexpr uint32_t kLongestRun = 4;
 constexpr uint32_t kLeastRunsInSlot = 16;
 
+uint32_t SlotsFor(const PartLayout& parts, uint32_t batch_size, uint32_t mix) {
+  uint32_t used = 0;
+  for (uint32_t part = 0; part < parts.size() && used < mix; ++part)
+    used += parts.examples(part).size() > 0 ? 1 : 0;
+  return std::min(used, batch_size);
+}
+
 }  // namespace
 
 PartLayout::PartLayout(const StoredParts& parts) : first_node{0}, first_example{0} {
@@ -42,6 +49,14 @@ PartLayout::PartLayout(BufferManager& memory, const StoredParts& parts, const Bl
   std::partial_sum(first_example.begin(), first_example.end(), first_example.begin());
 }
 
+PartChances::PartChances(const PartLayout& parts, uint32_t batch_size, uint32_t mix,
+                         uint32_t shares)
+    : parts_(parts) {
+  const uint64_t examples = parts.first_example.back();
+  least_ = 1 / static_cast<double>(CeilDiv(examples, batch_size) * shares);
+  each_ = SlotsFor(parts, batch_size, mix) / static_cast<double>(examples * shares);
+}
+
 PartOrder::PartOrder(const PartLayout& parts, uint32_t batch_size, uint32_t mix, RandomKey key)
     : parts_(parts), batch_size_(batch_size), mix_(mix), key_(key), first_places_{0} {
   const uint32_t run =
@@ -59,7 +74,7 @@ PartOrder::PartOrder(const PartLayout& parts, uint32_t batch_size, uint32_t mix,
   const auto place_of = [&](uint64_t column) {
     return (column * (examples / batch_size)) + std::min(column, examples % batch_size);
   };
-  const uint64_t count = std::min<uint64_t>({mix, turns_.size(), batch_size});
+  const uint64_t count = SlotsFor(parts, batch_size, mix);
   for (uint64_t slot = 0; slot < count; ++slot) {
     const Range columns = ShareOf(batch_size, count, slot);
     const Range line{place_of(columns.begin), place_of(columns.end)};

@@ -14,6 +14,7 @@
 // different places in their first parts, and wrap round, so they do not all change parts at once.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -37,10 +38,30 @@ struct PartLayout {
 
   uint32_t size() const { return first_node.size() - 1; }
   Range nodes(uint32_t part) const { return {first_node[part], first_node[part + 1]}; }
+  uint32_t PartOf(NodeId node) const {
+    return std::ranges::upper_bound(first_node, node) - first_node.begin() - 1;
+  }
   Range examples(uint32_t part) const { return {first_example[part], first_example[part + 1]}; }
 
   std::vector<uint64_t> first_node;
   std::vector<uint64_t> first_example;  // Places in the list of training examples.
+};
+
+// About how likely each part is to be among those that a batch draws on.
+class PartChances {
+ public:
+  // The arguments are those of a PartOrder, whose steps have that many shares.
+  PartChances(const PartLayout& parts, uint32_t batch_size, uint32_t mix, uint32_t shares);
+
+  const PartLayout& parts() const { return parts_; }
+  double Of(uint32_t part) const {
+    return std::min(1.0, least_ + (each_ * static_cast<double>(parts_.examples(part).size())));
+  }
+
+ private:
+  const PartLayout& parts_;
+  double least_;  // The chance of a part that is in only one batch.
+  double each_;   // What each example adds to that.
 };
 
 // Some consecutive steps that draw on one part.
@@ -61,6 +82,7 @@ class PartOrder {
   PartOrder(const PartLayout& parts, uint32_t batch_size, uint32_t mix, RandomKey key);
 
   uint32_t mix() const { return mix_; }
+  PartChances Chances(uint32_t shares) const { return {parts_, batch_size_, mix_, shares}; }
 
   // The example that comes at that position of the epoch, as a place in the list of examples.
   uint64_t ExampleAt(uint64_t position) const;

@@ -12,21 +12,23 @@ namespace {
 // Some ranges of numbers, to draw from.
 class RangeUrn {
  public:
-  void Add(Range range) {
-    begins_.push_back(range.begin);
-    before_.push_back(size() + range.size());
+  // Each number of `range` has that weight.
+  void Add(Range range, double weight) {
+    if (range.size() == 0) return;
+    sums_.push_back((empty() ? 0 : sums_.back()) + (weight * static_cast<double>(range.size())));
+    ranges_.push_back(range);
   }
-  uint64_t size() const { return before_.back(); }
+  bool empty() const { return ranges_.empty(); }
 
   uint64_t Draw(RandomStream& random) const {
-    const uint64_t drawn = random.Below(size());
-    const size_t at = std::ranges::upper_bound(before_, drawn) - before_.begin() - 1;
-    return begins_[at] + (drawn - before_[at]);
+    const auto sum = std::upper_bound(sums_.begin(), sums_.end() - 1, random.Unit() * sums_.back());
+    const Range range = ranges_[sum - sums_.begin()];
+    return range.begin + random.Below(range.size());
   }
 
  private:
-  std::vector<uint64_t> begins_;
-  std::vector<uint64_t> before_ = {0};  // The numbers before each range, and then all of them.
+  std::vector<Range> ranges_;
+  std::vector<double> sums_;  // The weight of each range and of those before it.
 };
 
 // How many of a side's nodes come before `node`.
@@ -37,27 +39,33 @@ uint64_t CountBefore(const Sides& sides, Side side, NodeId node) {
 
 }  // namespace
 
-void DrawNegativesInParts(const BatchSpec& spec, RandomStream& random, Batch& batch) {
+void DrawNegativesInParts(const BatchSpec& spec, RandomKey key, Batch& batch) {
+  RandomStream random(key);
+  const PartChances chances = spec.order->Chances(spec.shares);
+  const auto weight_of = [&](Range nodes) {
+    return 1 / chances.Of(chances.parts().PartOf(nodes.begin));
+  };
   const std::vector<Range> parts = spec.ListedIn(batch.index);
   const size_t links = LinkCount(spec, batch);
   const std::span<NodeId> ends = batch.seeds.nodes.span().first(2 * links);
   const std::span<NodeId> negatives = batch.seeds.nodes.span().subspan(ends.size());
   if (spec.sides == nullptr) {
     RangeUrn urn;
-    for (const Range nodes : parts) urn.Add(nodes);
+    for (const Range nodes : parts) urn.Add(nodes, weight_of(nodes));
     for (NodeId& node : negatives) node = urn.Draw(random);
     return;
   }
   const Sides& sides = *spec.sides;
   for (const Side side : {Side::kSrc, Side::kDst}) {
     RangeUrn urn;
-    for (const Range nodes : parts)
-      urn.Add({CountBefore(sides, side, nodes.begin), CountBefore(sides, side, nodes.end)});
+    for (const Range nodes : parts) {
+      urn.Add({CountBefore(sides, side, nodes.begin), CountBefore(sides, side, nodes.end)},
+              weight_of(nodes));
+    }
     const size_t first = (batch.index + static_cast<size_t>(side)) % 2;
     for (size_t i = first; i < negatives.size(); i += 2) {
       // A link's dst is in one of the parts, so the side that they lack is that of its src.
-      negatives[i] =
-          urn.size() > 0 ? sides.NodeAt(side, urn.Draw(random)) : ends[random.Below(links)];
+      negatives[i] = urn.empty() ? ends[random.Below(links)] : sides.NodeAt(side, urn.Draw(random));
     }
   }
 }

@@ -1,3 +1,8 @@
+// The negatives of a batch of links with `--sync mixed`, which come from the batch's own parts.
+//
+// A part's nodes are drawn the more often the less often it is there, so that over an epoch all
+// nodes are drawn about equally. A link's own part is always there, though, so its nodes are too
+// common among that link's negatives. The loss corrects for that: see LinkObjective::parts.
 #pragma once
 
 #include "engine/batch/batch.h"
@@ -5,9 +10,8 @@
 
 namespace sluice {
 
-// Draws the negatives of a batch that has its links, uniformly from the nodes of the parts that
-// those belong to. The spec has an order. In a bipartite graph they come from each side in turn,
-// and the links' own ends stand in for a side of which the parts have no node.
-void DrawNegativesInParts(const BatchSpec& spec, RandomStream& random, Batch& batch);
+// The batch has its links, and the spec has an order. In a bipartite graph the negatives come from
+// each side in turn, and the links' own ends stand in for a side of which the parts have no node.
+void DrawNegativesInParts(const BatchSpec& spec, RandomKey key, Batch& batch);
 
 }  // namespace sluice

@@ -210,7 +210,8 @@ std::optional<ShelfPlan> PlanShelves(const TrainingJob& job, const JobParts& par
   summary.paged_bytes = LoaderBytes(job, sampled, summary);
   // The reverses of a part's edges come from beyond its halo. A GPU that does not keep a table of
   // learned inputs needs its batches on the host.
-  if (job.model().relates() || (!job.devices.first().on_host() && !sampled.devices_may_sample))
+  if (job.model().sends_both_ways() ||
+      (!job.devices.first().on_host() && !sampled.devices_may_sample))
     return std::nullopt;
 
   const PagedParts paged = OpenPagedParts(job, source, job.dataset);

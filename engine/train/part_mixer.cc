@@ -14,7 +14,7 @@ PartMixer::PartMixer(const TrainingJob& job)
 
 uint64_t PartMixer::Footprint(const TrainingJob& job, bool table_on_disk) {
   const uint32_t parts = job.dataset.info().parts;
-  return JobParts::Footprint(parts) + (2 * PartLayout::Footprint(parts)) +
+  return JobParts::Footprint(parts) + (3 * PartLayout::Footprint(parts)) +
          ((job.devices.list.size() + 1) * PartOrder::Footprint(parts)) +
          (table_on_disk ? TableSlices::Footprint(job) : 0);
 }
@@ -24,9 +24,8 @@ void PartMixer::Order(BatchSpec& spec) {
   loop_.reset();
   slices_.reset();
   if (!layout_) {
-    layout_ = job_.config.links() ? std::make_unique<PartLayout>(memory, parts_.stored(),
-                                                                 *spec.seeds, spec.seed_bytes)
-                                  : std::make_unique<PartLayout>(parts_.stored());
+    const PartLayout* const own = job_.task->layout();
+    layout_ = std::make_unique<PartLayout>(own == nullptr ? PartLayout(parts_.stored()) : *own);
     if (shelves_) paged_ = std::make_unique<PagedParts>(OpenPagedParts(job_, source_, *job_.graph));
     claim_ = memory.Reserve(Footprint(job_, /*table_on_disk=*/false), "the parts");
   }

@@ -35,7 +35,7 @@ std::optional<StrategyAdvice> AdviseStrategy(TrainingJob& job) {
   const bool comparable = options.strategy == Strategy::kExact || options.sync == Sync::kMixed;
   // The estimates are of features and lists, and leave out a table.
   if (!comparable || job.dataset.info().parts == 0 || job.config.typed() || job.config.learns() ||
-      job.servers != nullptr || job.model().relates()) {
+      job.servers != nullptr || job.model().sends_both_ways()) {
     return std::nullopt;
   }
   const std::optional<Plan> exact = TryToPlan(job, /*mixes=*/false);

@@ -29,7 +29,7 @@ bool TableSlices::List(const Batch& batch, uint64_t room, const WantedRowSink& a
     if (steps.begin <= step && step < steps.end)
       rows += parts_.nodes(part).size() + parts_.halo_size(part);
   }
-  if (job_.model().relates() || rows + (rows / 2) > room) return false;
+  if (job_.model().sends_both_ways() || rows + (rows / 2) > room) return false;
 
   Scanner scanner(job_.resources, HaloScan(job_), Caching::kNever);
   std::array<NodeId, 1024> waiting;

@@ -52,6 +52,8 @@ class TrainingTask {
   virtual const Graph& graph() const = 0;
   // A spec that has the split's examples as its seeds. The caller adds the hops and the key.
   virtual BatchSpec Seeds(Split split) const = 0;
+  // For a job that mixes parts: where its examples lie, unless they are the data set's own.
+  virtual const PartLayout* layout() const { return nullptr; }
   uint64_t examples(Split split) const { return Seeds(split).chosen.size(); }
   // What the sum of the batch's loss is divided by to give its mean. 0 if it has nothing to teach.
   virtual double LossWeight(const Batch& batch) const = 0;

@@ -14,6 +14,7 @@
 #include "engine/kernels/portable/node_loss.h"
 #include "engine/kernels/portable/number_sources.h"
 #include "engine/kernels/portable/operand.h"
+#include "engine/kernels/portable/propagate.h"
 #include "engine/kernels/portable/rank.h"
 #include "engine/kernels/portable/read_cells.h"
 #include "engine/kernels/portable/relate.h"
@@ -34,8 +35,9 @@ using Kernel = std::variant<
     SparseSoftmaxBackward, EncodeNumbers, EncodeCodes, EncodeNodes, EncodeAges, GatherGated,
     GatherGatedBackward, GatesBackward, GatherMixed, GatherMixedBackward, MixturesBackward,
     PackOperand, MoveMean, SquareRows, EachItem<ScorePairs>, EachItem<HidePairs>, CountRivals,
-    KeepBest, ListNeighbours, TakeTableRows, StepTableRows, CombineFloats, ShelveRows,
-    EachItem<NamePlaces>, EachItem<CloseLists>,
+    KeepBest, ListNeighbours, TakeTableRows, StepTableRows, HideNodes, Propagate, ScaleRows,
+    UnitRows, UnitRowsBackward, CombineFloats, ShelveRows, EachItem<NamePlaces>,
+    EachItem<CloseLists>,
     // Over the lists of many batches:
     EachItem<SumRuns>, EachItem<ScanRuns>, EachItem<SortRuns>, EachItem<MergeRuns>,
     EachItem<LookUp<uint32_t>>, EachItem<LookUp<uint64_t>>, EachItem<CountDraws>,

@@ -6,6 +6,9 @@
 #include <numeric>
 #include <set>
 
+#include "engine/sample/adjacency.h"
+#include "engine/sample/part_negatives.h"
+
 namespace sluice::test {
 namespace {
 
@@ -82,6 +85,31 @@ TEST(PartOrder, ManyPartsComeInRunsOfNeighbours) {
     in_order += follows ? 1 : 0;
   }
   EXPECT_LT(in_order, 110);
+}
+
+TEST(PartOrder, NegativesComeFromTheBatchsPartsAndOverAnEpochFromAllAlike) {
+  std::vector<uint64_t> sizes(64);
+  for (size_t part = 0; part < sizes.size(); ++part) sizes[part] = part % 2 == 0 ? 100 : 500;
+  const PartLayout layout = LayoutOf(sizes);
+  const PartOrder order(layout, 32, 16, RandomKey(0));
+  const BatchSpec spec{.chosen = {0, layout.first_example.back()},
+                       .batch_size = 32,
+                       .negatives = 100,
+                       .order = &order};
+  BufferManager memory(MiB(1));
+  std::array<double, 2> drawn{};
+  for (uint64_t index = 0; index < spec.batches(); ++index) {
+    Batch batch{.index = index};
+    batch.seeds.nodes = memory.AllocateArray<NodeId>(spec.SeedCount(index), "");
+    DrawNegativesInParts(spec, RandomKey(index), batch);
+    const std::vector<Range> listed = spec.ListedIn(index);
+    for (const NodeId node : batch.seeds.nodes.span().last(100)) {
+      ASSERT_TRUE(ListedNodes(listed).Has(node));
+      ++drawn[layout.PartOf(node) % 2];
+    }
+  }
+  // Drawing evenly from each batch's parts would give about 5.
+  EXPECT_NEAR(drawn[1] / drawn[0], 1, 0.3);
 }
 
 TEST(PartOrder, AnotherKeyGroupsThePartsAnew) {
