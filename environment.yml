@@ -38,6 +38,7 @@ dependencies:
   - pandas
   - pytorch=2.10.0=cpu_generic*
   - pytorch_geometric=2.7
+  - pytorch-lightning=2
   - safetensors
   - numpy
   - pyarrow-core

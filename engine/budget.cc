@@ -1,14 +1,11 @@
 #include "engine/budget.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "engine/engine_options.h"
 #include "net/ranks/channel.h"
 #include "storage/base/arithmetic.h"
 #include "storage/base/code_pages.h"
-#include "storage/base/fail.h"
 #include "storage/base/limits.h"
 #include "storage/base/machine.h"
 
@@ -51,22 +48,13 @@ BufferManager MemoryFor(const EngineOptions& options, bool uses_torch) {
 }
 
 OwnResources::OwnResources(const EngineOptions& given, const Hooks& hooks)
-    : process(getpid()),
-      options(WithResources(given)),
+    : options(WithResources(given)),
       memory(MemoryFor(options, /*uses_torch=*/false)),
       pool(options.threads),
       scratch(LocalFileSystem(), options.scratch.empty() ? TemporaryFolder() : options.scratch,
               options.scratch_limit),
       monitor(hooks),
       resources{LocalFileSystem(), memory, pool, scratch, monitor, options.io} {}
-
-bool OwnResources::Forked() const { return process != getpid(); }
-
-void OwnResources::RefuseIfForked() const {
-  if (Forked())
-    Fail(ErrorKind::kUsage,
-         "a loader or a predictor cannot be used after fork(); open one in each process");
-}
 
 Path TemporaryFolder() {
   std::error_code unset;

@@ -23,12 +23,6 @@ BufferManager MemoryFor(const EngineOptions& options, bool uses_torch);
 struct OwnResources {
   OwnResources(const EngineOptions& given, const Hooks& hooks);
 
-  // A child of fork() lacks the threads, and shares its parent's io_uring rings. It must neither
-  // use these nor destroy them.
-  bool Forked() const;
-  void RefuseIfForked() const;
-
-  int process;
   EngineOptions options;
   BufferManager memory;
   ThreadPool pool;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/nn/objective.h"
+#include "engine/host/host_arrays.h"
 #include "storage/format/float_codec.h"
 
 namespace sluice {
@@ -13,16 +13,18 @@ constexpr size_t kNodesAhead = 8;
 
 // The number of values in each array of a Subgraph.
 struct ArraySizes {
-  ArraySizes(const DatasetInfo& info, uint64_t node_count, uint64_t edge_count)
+  ArraySizes(const DatasetInfo& info, const InputList& list, uint64_t node_count,
+             uint64_t edge_count)
       : nodes(node_count),
         edges(2 * edge_count),
         features(nodes * info.feature_dim),
         classes(info.label_kind == LabelKind::kClass ? nodes : 0),
         targets(info.label_kind == LabelKind::kClass ? 0 : nodes * info.classes),
         weights(info.weighted ? edge_count : 0),
-        relations(info.relations > 0 ? edge_count : 0) {}
+        relations(info.relations > 0 ? edge_count : 0),
+        ids(list.options.edge_ids ? edge_count : 0) {}
 
-  uint64_t nodes, edges, features, classes, targets, weights, relations;
+  uint64_t nodes, edges, features, classes, targets, weights, relations, ids;
 };
 
 uint64_t EdgesOf(const Batch& batch) {
@@ -36,6 +38,7 @@ void WriteEdges(const Batch& batch, Subgraph& out) {
   int64_t* destinations = sources + (out.edges.values.size() / 2);
   float* weights = out.edge_weights.values.data();
   int64_t* relations = out.edge_relations.values.data();
+  int64_t* ids = out.edge_ids.values.data();
   int64_t unexpanded = std::ssize(batch.input().keys);
   for (const auto& hop : batch.hops) {
     const Block& block = hop.front();
@@ -45,6 +48,7 @@ void WriteEdges(const Batch& batch, Subgraph& out) {
           std::fill_n(destinations, block.indptr[d + 1] - block.indptr[d], block.own_rows[d]);
     weights = std::ranges::copy(block.edge_weights, weights).out;
     relations = std::ranges::copy(block.edge_relations, relations).out;
+    ids = std::ranges::copy(block.edge_positions, ids).out;
     out.edges_per_hop.push_back(std::ssize(block.indices));
     unexpanded -= out.nodes_per_hop.emplace_back(std::ssize(block.own_rows));
   }
@@ -53,12 +57,13 @@ void WriteEdges(const Batch& batch, Subgraph& out) {
 
 }  // namespace
 
-uint64_t SubgraphWriter::Footprint(const DatasetInfo& info, const SubgraphBounds& bounds) {
-  const ArraySizes most(info, bounds.most_nodes(), bounds.most_edges());
+uint64_t SubgraphWriter::Footprint(const DatasetInfo& info, const InputList& list,
+                                   const SubgraphBounds& bounds) {
+  const ArraySizes most(info, list, bounds.most_nodes(), bounds.most_edges());
   return ChargeFor<int64_t>(most.nodes) + ChargeFor<int64_t>(most.edges) +
          ChargeFor<float>(most.features) + ChargeFor<int64_t>(most.classes) +
          ChargeFor<float>(most.targets) + ChargeFor<float>(most.weights) +
-         ChargeFor<int64_t>(most.relations);
+         ChargeFor<int64_t>(most.relations) + ChargeFor<int64_t>(most.ids);
 }
 
 void SubgraphWriter::Reserve(PooledSource& source) {
@@ -70,7 +75,7 @@ void SubgraphWriter::Reserve(PooledSource& source) {
   }
   if (nodes <= nodes_.count() && 2 * edges <= edges_.count()) return;
   source.DropScan();
-  const ArraySizes sizes(info_, std::min(nodes + (nodes / 16), bounds_.most_nodes()),
+  const ArraySizes sizes(info_, list_, std::min(nodes + (nodes / 16), bounds_.most_nodes()),
                          std::min(edges + (edges / 16), bounds_.most_edges()));
   BufferManager& memory = resources_.memory;
   nodes_.Reserve(memory, sizes.nodes, depth_);
@@ -80,19 +85,24 @@ void SubgraphWriter::Reserve(PooledSource& source) {
   targets_.Reserve(memory, sizes.targets, depth_);
   edge_weights_.Reserve(memory, sizes.weights, depth_);
   edge_relations_.Reserve(memory, sizes.relations, depth_);
+  edge_ids_.Reserve(memory, sizes.ids, depth_);
 }
 
-Subgraph SubgraphWriter::Write(const PooledSource& source) {
+Subgraph SubgraphWriter::Write(const PooledSource& source, const InputOrder& order) {
   const Batch& batch = source.waiting().front();
   const std::span<const uint64_t> keys = batch.input().keys.span();
-  const ArraySizes sizes(info_, keys.size(), EdgesOf(batch));
+  const ArraySizes sizes(info_, list_, keys.size(), EdgesOf(batch));
+  std::vector<uint64_t> inputs(order.SizeOf(batch.index));
+  order.InputsOf(batch.index, inputs);
   Subgraph out{.nodes = nodes_.Take(sizes.nodes),
                .edges = edges_.Take(sizes.edges),
                .features = features_.Take(sizes.features),
                .classes = classes_.Take(sizes.classes),
                .targets = targets_.Take(sizes.targets),
                .edge_weights = edge_weights_.Take(sizes.weights),
-               .edge_relations = edge_relations_.Take(sizes.relations)};
+               .edge_relations = edge_relations_.Take(sizes.relations),
+               .edge_ids = edge_ids_.Take(sizes.ids),
+               .inputs = WriteInputs(list_, inputs, {}, batch.seeds.rows.span())};
   const int shift = bounds_.shift();
   const size_t dim = info_.feature_dim;
   const RowPool& pool = source.pool();
@@ -109,24 +119,12 @@ Subgraph SubgraphWriter::Write(const PooledSource& source) {
       out.nodes.values[place] = static_cast<int64_t>(node);
       DecodeFloats(pool.features(slot), info_.feature_type,
                    out.features.values.subspan(place * dim, dim));
-      if (info_.label_kind != LabelKind::kNone) WriteLabel(pool.labels(slot), place, out);
+      if (info_.label_kind == LabelKind::kNone) continue;
+      WriteLabel(info_.label_kind, info_.classes, pool.labels(slot), place, out.classes.values,
+                 out.targets.values);
     }
   });
   return out;
-}
-
-void SubgraphWriter::WriteLabel(std::span<const std::byte> stored, size_t place,
-                                const Subgraph& out) const {
-  if (info_.label_kind == LabelKind::kClass) {
-    out.classes.values[place] = *reinterpret_cast<const int32_t*>(stored.data());
-    return;
-  }
-  const Labels labels(info_.label_kind, info_.classes, stored);
-  for (size_t c = 0; c < info_.classes; ++c) {
-    out.targets.values[(place * info_.classes) + c] = info_.label_kind == LabelKind::kReal
-                                                          ? labels.RealsOf(0)[c]
-                                                          : static_cast<float>(labels.Has(0, c));
-  }
 }
 
 }  // namespace sluice

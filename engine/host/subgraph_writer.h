@@ -8,13 +8,14 @@ namespace sluice {
 // Copies a sampled batch and its rows into the arrays that a host is given.
 class SubgraphWriter {
  public:
-  // The memory of one set of arrays for the largest batch.
-  static uint64_t Footprint(const DatasetInfo& info, const SubgraphBounds& bounds);
+  // The memory of one set of arrays for the largest batch, without its inputs.
+  static uint64_t Footprint(const DatasetInfo& info, const InputList& list,
+                            const SubgraphBounds& bounds);
 
   // `depth` sets of arrays are used in turn.
-  SubgraphWriter(const Resources& resources, const DatasetInfo& info, const SubgraphBounds& bounds,
-                 size_t depth)
-      : resources_(resources), info_(info), bounds_(bounds), depth_(depth) {}
+  SubgraphWriter(const Resources& resources, const DatasetInfo& info, const InputList& list,
+                 const SubgraphBounds& bounds, size_t depth)
+      : resources_(resources), info_(info), list_(list), bounds_(bounds), depth_(depth) {}
 
   size_t depth() const { return depth_; }
 
@@ -22,13 +23,12 @@ class SubgraphWriter {
   // a margin, so that they seldom grow. Before they do, the source gives its pool's memory back.
   void Reserve(PooledSource& source);
   // Writes the first waiting batch of `source`, which has loaded it.
-  Subgraph Write(const PooledSource& source);
+  Subgraph Write(const PooledSource& source, const InputOrder& order);
 
  private:
-  void WriteLabel(std::span<const std::byte> stored, size_t place, const Subgraph& out) const;
-
   const Resources& resources_;
   const DatasetInfo& info_;
+  const InputList& list_;
   const SubgraphBounds& bounds_;
   size_t depth_;
   BufferRing<int64_t> nodes_;
@@ -38,6 +38,7 @@ class SubgraphWriter {
   BufferRing<float> targets_;
   BufferRing<float> edge_weights_;
   BufferRing<int64_t> edge_relations_;
+  BufferRing<int64_t> edge_ids_;
 };
 
 }  // namespace sluice

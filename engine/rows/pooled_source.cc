@@ -59,10 +59,11 @@ void PooledSource::Pop() {
   if (scan_) scan_->Advance();
 }
 
-void PooledSource::Restart() {
+void PooledSource::Restart(uint64_t batches) {
   waiting_.clear();
   // A later plan may have had only the last few batches to go by.
-  if (!planned_at_start_) scan_.reset();
+  if (!planned_at_start_ || batches != plan_.batches) scan_.reset();
+  plan_.batches = batches;
   if (scan_) scan_->Clear();
 }
 

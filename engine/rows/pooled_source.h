@@ -48,8 +48,8 @@ class PooledSource final : public RowSource {
 
   // Frees the circular scan's memory. The next Load plans on what is free by then.
   void DropScan() { scan_.reset(); }
-  // Drops the waiting batches, for a new epoch.
-  void Restart();
+  // Drops the waiting batches, for a new epoch of that many.
+  void Restart(uint64_t batches);
 
  private:
   uint64_t WaitingBytes() const;

@@ -80,19 +80,27 @@ void ReadChangedCells(Scanner& scanner, const NodeSet& nodes, NodeSetId set, Ind
 
 void ReadTypedRows(Scanner& scanner, const Graph& graph, std::span<Batch> batches,
                    const AppendedRow* new_row) {
-  BufferManager& memory = scanner.resources().memory;
   for (NodeSetId set = 0; set < graph.node_sets().size(); ++set) {
     const NodeSet& nodes = graph.nodes(set);
-    const bool timed = !nodes.time_column.empty();
+    if (nodes.time_column.empty()) continue;
+    for (Batch& batch : batches) {
+      batch.typed.inputs[set].ages = scanner.resources().memory.AllocateArray<float>(
+          batch.typed.hops.back().frontiers[set].nodes.size(), "a batch's input");
+    }
+    ReadNodeAges(scanner, nodes, set, new_row == nullptr ? kAlways : new_row->time, batches);
+  }
+  ReadTypedCells(scanner, graph, batches, new_row);
+}
+
+void ReadTypedCells(Scanner& scanner, const Graph& graph, std::span<Batch> batches,
+                    const AppendedRow* new_row) {
+  for (NodeSetId set = 0; set < graph.node_sets().size(); ++set) {
+    const NodeSet& nodes = graph.nodes(set);
     for (Batch& batch : batches) {
       TypedInput& input = batch.typed.inputs[set];
-      const size_t destinations = batch.typed.hops.back().frontiers[set].nodes.size();
-      input.ages = memory.AllocateArray<float>(timed ? destinations : 0, "a batch's input");
-      input.cells = memory.AllocateArray<uint32_t>(input.nodes.size() * CellsOf(nodes.fields),
-                                                   "a batch's input");
+      input.cells = scanner.resources().memory.AllocateArray<uint32_t>(
+          input.nodes.size() * CellsOf(nodes.fields), "a batch's input");
     }
-    if (timed)
-      ReadNodeAges(scanner, nodes, set, new_row == nullptr ? kAlways : new_row->time, batches);
     if (!nodes.fields.empty()) {
       ReadFirstCells(scanner, nodes, set, new_row, batches);
       if (ChangeCount(nodes) > 0)

@@ -12,5 +12,8 @@ namespace sluice {
 // scan of each column. It allocates TypedRowsCharge for each. `new_row` is the sampler's.
 void ReadTypedRows(Scanner& scanner, const Graph& graph, std::span<Batch> batches,
                    const AppendedRow* new_row = nullptr);
+// The same without the ages.
+void ReadTypedCells(Scanner& scanner, const Graph& graph, std::span<Batch> batches,
+                    const AppendedRow* new_row = nullptr);
 
 }  // namespace sluice

@@ -70,6 +70,7 @@ void KeepSingles(const DrawContext& context, EdgeDraw& draw) {
       continue;
     block.destinations[kept] = block.indices[kept] = row;
     if (timed) block.ages[kept] = block.ages[row];
+    if (context.identifies) draw.positions[kept] = node.node;
     draw.sources[kept] = context.words.Pack(draw.sources[row], kept);
     ++kept;
   }
@@ -119,7 +120,7 @@ void ToPositionsAround(const NewEdge& new_edge, uint64_t degree, PastEdges::Curs
 // Positions count through all the segments here, and the new edge's is the last.
 void ChoosePositions(const DrawContext& context, const PastEdges& past, EdgeDraw& draw) {
   const TypedBlock& block = draw.block;
-  PastEdges::Cursor cursor(context.set, past);
+  PastEdges::Cursor cursor(context, past);
   for (size_t i = 0; i < block.destinations.size(); ++i) {
     const uint32_t row = block.destinations[i];
     const uint64_t degree = past.degrees[row];
@@ -135,6 +136,7 @@ void ChoosePositions(const DrawContext& context, const PastEdges& past, EdgeDraw
     } else {
       cursor.ToPositions(row, chosen);
     }
+    if (context.identifies) std::ranges::copy(chosen, &draw.positions[block.indptr[i]]);
     for (uint64_t edge = block.indptr[i]; uint64_t& word : chosen)
       word = context.words.Pack(word, edge++);
   }
@@ -158,11 +160,12 @@ void ReadChosen(const DrawContext& context, const EdgeSegment& segment, uint64_t
   if (const Column& times = segment[column::kTimes]; context.set.timed) {
     GatherValues<Time>(context.scanner, times, draws.size(), [&](size_t b) {
       return reads(b, [&times, edge = edges_of(b), nodes = draws[b].frontier.data(),
-                       rows = draws[b].block.indices.data(),
-                       ages = draws[b].block.ages.data()](uint64_t i, Time time) {
+                       rows = draws[b].block.indices.data(), ages = draws[b].block.ages.data(),
+                       exact = draws[b].times.span()](uint64_t i, Time time) {
         const Time now = nodes[rows[edge(i)]].time;
         if (time > now) FailOutOfRange(times);  // The list is out of order.
         ages[edge(i)] = AgeInDays(now, time);
+        if (!exact.empty()) exact[edge(i)] = time;
       });
     });
   }
@@ -221,6 +224,9 @@ void AllocateDraw(const DrawContext& context, uint64_t destinations, uint64_t ed
   block.weights = memory.AllocateArray<float>(set.weighted ? edges : 0, kWhat);
   block.cells = memory.AllocateArray<uint32_t>(edges * CellsOf(set.fields), kWhat);
   draw.sources = memory.AllocateArray<uint64_t>(edges, kWhat);
+  if (!context.identifies) return;
+  draw.positions = memory.AllocateArray<uint64_t>(edges, kWhat);
+  draw.times = memory.AllocateArray<Time>(set.time_column.empty() ? 0 : edges, kWhat);
 }
 
 void DrawSingles(const DrawContext& context, std::span<EdgeDraw> draws) {

@@ -36,6 +36,10 @@ struct DrawContext {
   bool latest = false;        // Take the last edges of the past, and not a uniform sample of them.
   IndexedRows words;
   std::optional<NewEdge> new_edge;
+  // The next two do not go with a new edge.
+  bool identifies = false;  // Whether draws get their `positions` and `times`.
+  // The positions, ascending, of edges to draw as if the set lacked them. The set is not single.
+  std::span<const uint64_t> withheld;
 };
 
 // One batch's part in a draw.
@@ -52,6 +56,10 @@ struct EdgeDraw {
   // each edge's destination.
   TypedBlock block;
   Array<uint64_t> sources;  // First, a word for each edge in any order: its source and its index.
+  // If the context identifies edges: each one's position, which counts through all the segments and
+  // in a single set is its destination; and its time, if the set has a column of its own for that.
+  Array<uint64_t> positions;
+  Array<Time> times;
 };
 
 // Whether the set has single segments, and so gives a node one edge at most.

@@ -6,6 +6,14 @@
 namespace sluice {
 namespace {
 
+// The withheld edges among some `positions` of the segment whose own start at `first`.
+std::span<const uint64_t> WithheldIn(const DrawContext& context, uint64_t first, Range positions) {
+  if (context.withheld.empty()) return {};
+  const Range some =
+      ItemsWithin(context.withheld, {first + positions.begin, first + positions.end});
+  return context.withheld.subspan(some.begin, some.size());
+}
+
 // Finds the runs of one segment, for every batch. They are the last in each PastEdges.
 class RunFinder {
  public:
@@ -13,7 +21,8 @@ class RunFinder {
             std::span<PastEdges> past)
       : context_(context), segment_(segment), draws_(draws), past_(past) {}
 
-  void Find() {
+  // The segment's positions start at `first`.
+  void Find(uint64_t first) {
     ForEachBatch([&](size_t b) { Start(b); });
     if (segment_.sparse()) FindSparseLists();
     ReadOffsets();
@@ -21,9 +30,12 @@ class RunFinder {
       SearchFences();
       SearchTimes();
     }
+    const auto size = [&](const Run& run) {
+      return run.positions.size() - WithheldIn(context_, first, run.positions).size();
+    };
     ForEachBatch([&](size_t b) {
-      KeepRuns(b, [](const Run& run) { return run.positions.size() > 0; });
-      for (const Run& run : RunsOf(b)) past_[b].degrees[run.row] += run.positions.size();
+      KeepRuns(b, [&](const Run& run) { return size(run) > 0; });
+      for (const Run& run : RunsOf(b)) past_[b].degrees[run.row] += size(run);
     });
   }
 
@@ -157,7 +169,7 @@ class RunFinder {
 
 }  // namespace
 
-PastEdges::Cursor::Cursor(const EdgeSet& set, const PastEdges& past) : set_(set) {
+PastEdges::Cursor::Cursor(const DrawContext& context, const PastEdges& past) : context_(context) {
   for (const BatchArray<Run>& some : past.runs) left_.emplace_back(some.span());
 }
 
@@ -168,12 +180,16 @@ void PastEdges::Cursor::ToPositions(uint32_t row, std::span<uint64_t> places) {
   for (size_t segment = 0; segment < left_.size(); ++segment) {
     if (std::span<const Run>& left = left_[segment]; !left.empty() && left.front().row == row) {
       const Range positions = left.front().positions;
-      for (; place != places.end() && *place < first_place + positions.size(); ++place)
-        *place = first_position + positions.begin + (*place - first_place);
-      first_place += positions.size();
+      const std::span<const uint64_t> withheld = WithheldIn(context_, first_position, positions);
+      const uint64_t end_place = first_place + positions.size() - withheld.size();
+      for (size_t passed = 0; place != places.end() && *place < end_place; ++place) {
+        *place = first_position + positions.begin + (*place - first_place) + passed;
+        for (; passed < withheld.size() && withheld[passed] <= *place; ++passed) ++*place;
+      }
+      first_place = end_place;
       left = left.subspan(1);
     }
-    first_position += set_.segments[segment].neighbours.rows;
+    first_position += context_.set.segments[segment].neighbours.rows;
   }
   std::fill(place, places.end(), first_position);
 }
@@ -187,7 +203,10 @@ std::vector<PastEdges> FindPastEdges(const DrawContext& context, std::span<const
     std::ranges::fill(past[b].degrees, 0);
     past[b].runs.reserve(set.segments.size());
   });
-  for (const EdgeSegment& segment : set.segments) RunFinder(context, segment, draws, past).Find();
+  for (uint64_t first = 0; const EdgeSegment& segment : set.segments) {
+    RunFinder(context, segment, draws, past).Find(first);
+    first += segment.neighbours.rows;
+  }
   context.pool().ParallelFor(draws.size(), [&](size_t b, int) {
     for (size_t row = 0; row < draws[b].frontier.size(); ++row) {
       if (past[b].degrees[row] > set.degrees.max) FailOutOfRange(set.segments.back().offsets);

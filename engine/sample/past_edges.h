@@ -14,7 +14,7 @@
 
 namespace sluice {
 
-// The past edges of one batch's frontier.
+// The past edges of one batch's frontier. Withheld edges are not counted, and have no places.
 struct PastEdges {
   // The part of a node's past that is in one segment.
   struct Run {
@@ -26,14 +26,14 @@ struct PastEdges {
   // Walks the frontier's rows in ascending order.
   class Cursor {
    public:
-    Cursor(const EdgeSet& set, const PastEdges& past);
+    Cursor(const DrawContext& context, const PastEdges& past);
 
     // Replaces places in the past of `row`, which ascend, by positions that count through all the
     // segments. A place beyond the stored edges gets the position after the last segment's last.
     void ToPositions(uint32_t row, std::span<uint64_t> places);
 
    private:
-    const EdgeSet& set_;
+    const DrawContext& context_;
     std::vector<std::span<const Run>> left_;  // The runs of each segment that are still to come.
   };
 

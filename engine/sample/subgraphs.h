@@ -5,13 +5,16 @@
 // nodes in ascending order. Every hop becomes a block, in which `indices` has the sources' places
 // and `own_rows` the destinations'. The batch's input has a key for each node: the node, above
 // SubgraphBounds::shift() bits of its place. The keys ascend.
+//
+// The seeds of a batch of links are their distinct ends, ascending, and seeds.rows has the place of
+// each of InputSeeds::nodes. An edge that is drawn between the ends of an input link is dropped.
 #pragma once
 
 #include <vector>
 
-#include "engine/batch/batch_spec.h"
 #include "engine/sample/adjacency.h"
 #include "engine/sample/batch_sampler.h"
+#include "engine/sample/input_seeds.h"
 
 namespace sluice {
 
@@ -19,8 +22,7 @@ namespace sluice {
 class SubgraphBounds {
  public:
   // Throws kUsage if a batch could outgrow its places.
-  SubgraphBounds(const Graph& graph, std::span<const int> fanout, uint64_t most_seeds,
-                 uint64_t threads);
+  SubgraphBounds(const Graph& graph, const InputList& list, uint64_t threads);
 
   size_t hops() const { return hops_; }
   int shift() const { return shift_; }
@@ -49,21 +51,25 @@ class SubgraphBounds {
 
 class SubgraphSampler final : public BatchSampler {
  public:
-  // The seeds of one batch must be distinct. Of the spec's hops, only the fan-outs count.
-  SubgraphSampler(const Graph& graph, Scanner& scanner, BatchSpec spec)
-      : graph_(graph), scanner_(scanner), spec_(std::move(spec)) {}
+  // All the arguments outlive the sampler.
+  SubgraphSampler(const Graph& graph, Scanner& scanner, const InputList& list,
+                  const InputOrder& order)
+      : graph_(graph), scanner_(scanner), list_(list), order_(order) {}
 
   // Samples every hop, since all of them become blocks.
   std::vector<Batch> SampleInnerHops(Range positions) override;
   void SampleLastHop(std::span<Batch> /*batches*/) override {}
 
  private:
+  void PlaceSeeds(InputSeeds seeds, Batch& batch) const;
   void SampleHop(std::span<Batch> batches, size_t hop);
+  void DropOwnLinks(Batch& batch) const;
   void AddBlock(const SampleRequest& request, Block block, Batch& batch) const;
 
   const Graph& graph_;
   Scanner& scanner_;
-  BatchSpec spec_;
+  const InputList& list_;
+  const InputOrder& order_;
 };
 
 }  // namespace sluice

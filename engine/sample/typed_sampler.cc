@@ -79,9 +79,13 @@ std::vector<std::optional<NewEdge>> EdgesOfNewRow(Scanner& scanner, const Graph&
 
 }  // namespace
 
+void CheckEdgeSets(const Graph& graph) {
+  for (const EdgeSet& set : graph.edge_sets()) CheckSegmentKinds(graph, set);
+}
+
 void CheckTypedSampling(const Graph& graph, const BatchSpec& spec) {
   CheckTypedSpec(spec);
-  for (const EdgeSet& set : graph.edge_sets()) CheckSegmentKinds(graph, set);
+  CheckEdgeSets(graph);
 }
 
 RandomKey TypedHopKey(const BatchSpec& spec, uint64_t index, size_t hop) {

@@ -23,6 +23,8 @@
 
 namespace sluice {
 
+// Throws kDamaged for a typed graph that no draw takes.
+void CheckEdgeSets(const Graph& graph);
 // Throws kUsage for a spec that no typed sampler takes, and kDamaged for a graph that none does.
 void CheckTypedSampling(const Graph& graph, const BatchSpec& spec);
 

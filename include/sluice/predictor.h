@@ -52,8 +52,8 @@ struct Prediction {
 // of its own, of which what is spare keeps the rows that calls have read.
 //
 // Any number of threads may call it. As many calls as EngineOptions::threads, or as the budget has
-// room for, run at once, each on its caller's thread. A node's answer is always the same. A child
-// of fork() cannot use it.
+// room for, run at once, each on its caller's thread. A node's answer is always the same. In a
+// child of fork(), the first call opens the run again, with a new budget.
 class Predictor {
  public:
   // Opens `run`. `hooks` serve only this call.

@@ -24,13 +24,20 @@ struct TorchBatch {
   at::Tensor edge_type;
 };
 
+// Wraps any array of a batch as a matrix with `columns` columns, without a copy.
+template <typename T>
+at::Tensor ToTorch(const SharedArray<T>& array, int64_t columns) {
+  const int64_t rows = columns == 0 ? 0 : std::ssize(array.values) / columns;
+  return at::from_blob(
+      array.values.data(), {rows, columns}, [owner = array.owner](void*) {},
+      at::TensorOptions().dtype<T>());
+}
+
 // Wraps `batch` without a copy. The tensors keep their values alive.
 inline TorchBatch ToTorch(const Subgraph& batch) {
   const auto share = []<typename T>(const SharedArray<T>& array, int64_t rows) {
     const int64_t columns = std::ssize(array.values) / rows;
-    return at::from_blob(
-        array.values.data(), {rows, columns}, [owner = array.owner](void*) {},
-        at::TensorOptions().dtype<T>());
+    return ToTorch(array, columns).view({rows, columns});
   };
   const int64_t nodes = std::ssize(batch.nodes.values);
   TorchBatch tensors{share(batch.features, nodes),

@@ -125,24 +125,10 @@ def test_a_callback_may_look_at_a_run_but_not_start_a_job(small_graph, tmp_path)
         engine.train(small_graph, tmp_path / "run", epochs=2, **RECIPE)
 
 
-def test_a_forked_child_is_refused_and_harms_nothing(small_graph, tmp_path):
+def test_predict_takes_a_list_of_nodes(small_graph, tmp_path):
     api.Engine().train(small_graph, tmp_path / "run", epochs=1, **RECIPE)
     api.Engine().predict(tmp_path / "run", tmp_path / "out.csv", nodes=[3, 5])
     assert pd.read_csv(tmp_path / "out.csv").node.tolist() == [3, 5]
-    code = """
-import os, sluice, sys
-predictor, loader = sluice.Predictor(sys.argv[1]), sluice.Loader(sys.argv[2], [2])
-if os.fork() == 0:
-    for use in (lambda: predictor.predict([3]), lambda: iter(loader)):
-        try:
-            use()
-        except sluice.Error as error:
-            print(error.kind, flush=True)
-    del predictor, loader
-    os._exit(0)
-print(os.wait()[1], len(predictor.predict([3])), next(iter(loader)).batch_size)
-"""
-    assert python(code, tmp_path / "run", small_graph).stdout == "usage\nusage\n0 1 1\n"
 
 
 def test_a_callback_that_raises_stops_the_job_and_it_resumes(small_graph, tmp_path):

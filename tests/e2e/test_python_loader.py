@@ -31,9 +31,9 @@ def graph(tmp_path_factory):
     return data, edges, x, y
 
 
-def least_memory(*arguments, **options):
+def least_memory(*arguments, loader=api.Loader, **options):
     with pytest.raises(api.Error) as raised:
-        api.Loader(*arguments, **options, memory=1)
+        loader(*arguments, **options, memory=1)
     return int(re.search(r"raise it to (\d+)MiB", str(raised.value))[1]) << 20
 
 

@@ -80,7 +80,8 @@ TEST_F(CircularScans, BatchesThatOutgrowThePlanEndItAndANewOneAlwaysStarts) {
 }
 
 TEST_F(CircularScans, ThePlanTakesTurnsForALongEpochAndOnePassForAShortOne) {
-  const SubgraphBounds bounds(open->dataset, std::array{3}, 100, 2);
+  const LoaderOptions options{.fanout = {3}, .batch_size = 100};
+  const SubgraphBounds bounds(open->dataset, InputList(open->dataset, options), 2);
   const auto plan = [&](uint64_t batches) {
     return CircularScan::Plan(open->dataset, bounds, waiting, batches, MiB(17), KiB(200));
   };

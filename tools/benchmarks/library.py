@@ -1,14 +1,16 @@
 #!/usr/bin/env python3
 """sluice.Loader from disk beside GraphBolt's loader from RAM, and a Predictor's latency.
 
-It uses the graph of train_vs_dgl.py in FOLDER, and makes it unless it is there. Run it with
-tools/dev/in_env.sh, after `make build peers`.
+The two loaders take turns, and each one's rate is the median of its runs. It uses the graph of
+train_vs_dgl.py in FOLDER, and makes it unless it is there. Run it with tools/dev/in_env.sh, after
+`make build peers`.
 """
 
 import argparse
 import importlib
 import json
 import resource
+import statistics
 import sys
 import time
 from pathlib import Path
@@ -18,6 +20,8 @@ import numpy as np
 from job import HERE, RECIPE, ROOT, Benchmark, Report, import_flags, report_of, table
 
 EPOCHS = 2
+RUNS = 3
+TARGET = 1.5  # Times GraphBolt's rate.
 CALLS = 1000
 
 
@@ -77,19 +81,18 @@ def compare(folder: Path) -> None:
         return report
 
     peer = [ROOT / ".deps/peers/bin/python", HERE / "peers/dgl_train.py", folder / "raw"]
-    loaders = {
-        "GraphBolt, in RAM": report_of(*peer, "--model", "none"),
-        "`sluice.Loader`, from disk at 4 GiB": capped(4, "loader"),
-    }
-    theirs, ours = (one["batches_per_second"] for one in loaders.values())
-    benchmark.expect(ours >= theirs, "GraphBolt's batches a second")
-    table(
-        ["", "Batches a second", "Rows a batch", "Peak RSS, MiB"],
-        (
-            [name, f"{one['batches_per_second']:.2f}", one["rows_per_batch"], one["peak_rss_mib"]]
-            for name, one in loaders.items()
-        ),
-    )
+    turns = [(report_of(*peer, "--model", "none"), capped(4, "loader")) for _ in range(RUNS)]
+    names = ("GraphBolt, in RAM", "`sluice.Loader`, from disk at 4 GiB")
+    rows, medians = [], []
+    for name, runs in zip(names, zip(*turns, strict=True), strict=True):
+        rates = [run["batches_per_second"] for run in runs]
+        medians.append(statistics.median(rates))
+        each = ", ".join(f"{rate:.2f}" for rate in rates)
+        peak = max(run["peak_rss_mib"] for run in runs)
+        rows.append([name, f"{medians[-1]:.2f}", each, runs[0]["rows_per_batch"], peak])
+    table(["", "Batches a second", "Each run", "Rows a batch", "Peak RSS, MiB"], rows)
+    print(f"\nThat is {medians[1] / medians[0]:.2f} times GraphBolt's rate.")
+    benchmark.expect(medians[1] >= TARGET * medians[0], f"{TARGET} times GraphBolt's rate")
     latency = capped(0.5, "predictor")
     table(
         ["One node at 512 MiB", "Median, ms", "99th percentile, ms"],

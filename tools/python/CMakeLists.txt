@@ -9,7 +9,7 @@ endforeach()
 file(CONFIGURE OUTPUT ${package}/_built.py
   CONTENT "SLUICE = \"${PROJECT_VERSION}\"\nTORCH = \"${Torch_VERSION}\"\n")
 
-nanobind_add_module(sluice_python NOSTRIP NB_SUPPRESS_WARNINGS NB_DOMAIN sluice module.cc)
+nanobind_add_module(sluice_python NOSTRIP NB_SUPPRESS_WARNINGS NB_DOMAIN sluice loaders.cc module.cc)
 set_target_properties(sluice_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH "$ORIGIN/lib")
 target_link_libraries(sluice_python PRIVATE sluice_commands)

@@ -1,55 +1,19 @@
 // The part of the Python package that is C++. sluice/_core.pyi gives its types.
 #include <nanobind/nanobind.h>
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
-#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include <future>
-
 #include "tools/cli/commands.h"
+#include "tools/python/calls.h"
+#include "tools/python/loaders.h"
 
 namespace sluice::python {
 namespace {
 
-namespace nb = nanobind;
 using cli::Path;
-using Numbers = nb::ndarray<const int64_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
-
-// Runs `work` on another thread, while this one, without the GIL, looks out for Ctrl-C.
-template <typename Work>
-auto Interruptibly(std::stop_source& stop, const Work& work) {
-  auto result = std::async(std::launch::async, work);
-  for (;;) {
-    {
-      const nb::gil_scoped_release release;
-      if (result.wait_for(std::chrono::milliseconds(50)) == std::future_status::ready) break;
-    }
-    if (PyErr_CheckSignals() == 0) continue;
-    const nb::python_error signalled;
-    stop.request_stop();
-    {
-      const nb::gil_scoped_release release;
-      result.wait();
-    }
-    try {
-      result.get();
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::kInterrupted) throw;  // Such as a checkpoint that failed.
-    }
-    throw nb::python_error(signalled);
-  }
-  return result.get();
-}
-
-// Paths and ids need not be UTF-8.
-nb::str Text(std::string_view text) {
-  return nb::steal<nb::str>(  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage)
-      PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
-}
 
 // An exception in a callback stops the job as Ctrl-C would, and is then raised.
 std::string Run(const std::vector<nb::bytes>& words, const nb::object& progress,
@@ -86,80 +50,6 @@ std::string Run(const std::vector<nb::bytes>& words, const nb::object& progress,
   }
   if (raised) std::rethrow_exception(raised);
   return report;
-}
-
-EngineOptions ResourcesOf(const std::optional<std::string>& memory, int threads) {
-  try {
-    return {.memory = memory ? ParseBytes(*memory) : 0, .threads = threads};
-  } catch (const Error& error) {
-    throw Error(error.kind(), "memory " + std::string(error.what()));
-  }
-}
-
-// Calls open(hooks) without the GIL. Its notices become warnings.
-template <typename T, typename Open>
-void Construct(T* self, const Open& open) {
-  std::stop_source stop;
-  std::vector<std::string> notices;
-  T made = Interruptibly(stop, [&] {
-    return open(Hooks{.notice = [&](std::string_view text) { notices.emplace_back(text); },
-                      .stop = stop.get_token()});
-  });
-  for (const std::string& text : notices)
-    nb::module_::import_("warnings").attr("warn")(Text(text), nb::arg("stacklevel") = 2);
-  new (self) T(std::move(made));
-}
-
-template <typename T>
-nb::object Share(const SharedArray<T>& array) {
-  if (array.values.empty()) return nb::none();
-  const nb::capsule owner(new std::shared_ptr<void>(array.owner), [](void* copy) noexcept {
-    delete static_cast<std::shared_ptr<void>*>(copy);
-  });
-  return nb::ndarray<nb::numpy, T>(array.values.data(), {array.values.size()}, owner)
-      .cast(nb::rv_policy::reference);
-}
-
-void BindLoader(nb::module_& module) {
-  const auto make = [](NeighbourLoader* self, const Path& dataset, const std::vector<int>& fanout,
-                       uint32_t batch_size, std::optional<int> split,
-                       const std::optional<Numbers>& nodes, bool shuffle, bool drop_last,
-                       uint64_t seed, const std::optional<std::string>& memory, int threads) {
-    LoaderOptions options{fanout, batch_size, {}, {}, shuffle, drop_last, seed};
-    if (split) options.split = static_cast<Split>(*split);
-    if (nodes) options.nodes.emplace(nodes->data(), nodes->data() + nodes->size());
-    Construct(self, [&](const Hooks& hooks) {
-      return NeighbourLoader(dataset, options, ResourcesOf(memory, threads), hooks);
-    });
-  };
-  const auto next = [](NeighbourLoader& self) -> nb::object {
-    std::stop_source stop;
-    const std::optional<Subgraph> batch =
-        Interruptibly(stop, [&] { return self.Next(stop.get_token()); });
-    if (!batch) return nb::none();
-    return nb::make_tuple(Share(batch->nodes), Share(batch->edges), Share(batch->features),
-                          Share(batch->classes), Share(batch->targets), batch->nodes_per_hop,
-                          batch->edges_per_hop, Share(batch->edge_weights),
-                          Share(batch->edge_relations));
-  };
-  const nb::call_guard<nb::gil_scoped_release> released;
-  nb::class_<NeighbourLoader>(module, "Loader")
-      .def("__init__", make, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(),
-           nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
-      .def("labels", &NeighbourLoader::labels)
-      .def("relations", &NeighbourLoader::relations)
-      .def("has_weights", [](const NeighbourLoader& self) { return self.info().weighted; })
-      .def("has_classes",
-           [](const NeighbourLoader& self) { return self.info().label_kind == LabelKind::kClass; })
-      .def("batches", &NeighbourLoader::batches)
-      .def("start", &NeighbourLoader::Start, released)
-      .def("next", next)
-      .def(
-          "ids",
-          [](const NeighbourLoader& self, const Numbers& nodes) {
-            return self.IdsOf({nodes.data(), nodes.size()});
-          },
-          released);
 }
 
 void BindPredictor(nb::module_& module) {
@@ -229,6 +119,6 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   nb::set_leak_warnings(false);
   nb::register_exception_translator(Translate);
   module.def("run", Run, nb::arg(), nb::arg().none(), nb::arg().none());
-  BindLoader(module);
+  BindLoaders(module);
   BindPredictor(module);
 }

@@ -4,8 +4,9 @@ from . import _torch_check  # noqa: F401  # First, since it loads the LibTorch t
 from ._built import SLUICE
 from ._engine import Engine, Progress
 from ._error import Error
+from ._link_loader import LinkLoader
 from ._loader import Loader
 from ._predictor import Prediction, Predictor
 
 __version__ = SLUICE
-__all__ = ["Engine", "Error", "Loader", "Prediction", "Predictor", "Progress"]
+__all__ = ["Engine", "Error", "LinkLoader", "Loader", "Prediction", "Predictor", "Progress"]

@@ -1,25 +1,12 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 _Path = str | os.PathLike[str]
 _Integers = NDArray[np.int64]
-_Floats = NDArray[np.float32]
-# Nodes, edges, features, classes, targets, the counts of nodes and of edges for each hop, and the
-# edges' weights and relations.
-_Batch = tuple[
-    _Integers,
-    _Integers | None,
-    _Floats | None,
-    _Integers | None,
-    _Floats | None,
-    list[int],
-    list[int],
-    _Floats | None,
-    _Integers | None,
-]
 
 def run(
     words: Sequence[bytes],
@@ -27,30 +14,26 @@ def run(
     notice: Callable[[str], object] | None,
     /,
 ) -> str: ...
+def types_of(dataset: _Path, /) -> dict[str, Any]: ...
 
-class Loader:
+class _AnyLoader:
     def __init__(
-        self,
-        dataset: _Path,
-        fanout: Sequence[int],
-        batch_size: int,
-        split: int | None,
-        nodes: _Integers | None,
-        shuffle: bool,
-        drop_last: bool,
-        seed: int,
-        memory: str | None,
-        threads: int,
-        /,
+        self, dataset: _Path, options: dict[str, Any], memory: str | None, threads: int, /
     ) -> None: ...
     def labels(self) -> list[str]: ...
-    def relations(self) -> list[str]: ...
-    def has_weights(self) -> bool: ...
     def has_classes(self) -> bool: ...
-    def batches(self) -> int: ...
-    def start(self, epoch: int, /) -> None: ...
-    def next(self) -> _Batch | None: ...
+    def batches(self, rank: int, ranks: int, /) -> int: ...
+    def start(self, epoch: int, rank: int, ranks: int, /) -> None: ...
+    def next(self) -> dict[str, Any] | None: ...
+
+class Loader(_AnyLoader):
+    def relations(self) -> list[str]: ...
     def ids(self, nodes: _Integers, /) -> list[str]: ...
+
+class TypedLoader(_AnyLoader):
+    def input_type(self) -> int: ...
+    def timed(self) -> bool: ...
+    def ids(self, node_type: int, nodes: _Integers, /) -> list[str]: ...
 
 class Prediction:
     @property

@@ -1,26 +1,20 @@
-import importlib.util
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-import torch
 
 from . import _core
-from ._checks import check_folder, fanout_of, whole
-from ._engine import Engine, PathLike
+from ._base_loader import SPLITS, BaseLoader, is_split
+from ._batches import Arrays, Stores, labels_of
+from ._engine import PathLike
 from ._error import Error
 from ._inputs import to_numpy
-
-SPLITS = ("train", "valid", "test")
-MOST_CLASSES = 65_536
+from ._types import Types
 
 
-def numbers_of(nodes: Any, dataset: PathLike) -> Any:
-    array = to_numpy(nodes)
+def numbers_of(array: Any, count: int) -> Any:
+    """The nodes that a mask, or a list of numbers, selects among `count`."""
     if array.ndim == 1 and array.dtype == bool:
-        if len(array) != Engine().info(dataset)["nodes"]:
+        if len(array) != count:
             raise Error(f"input_nodes is a mask of {len(array)}, not one for each node", "usage")
         array = np.flatnonzero(array)
     if array.size == 0:
@@ -30,42 +24,28 @@ def numbers_of(nodes: Any, dataset: PathLike) -> Any:
     return np.ascontiguousarray(array, np.int64)
 
 
-def renumbered(names: list[str]) -> tuple[list[str], Any]:
-    """Names that are all small integers become their own numbers, as PyTorch takes classes.
-
-    Returns the name of each number; and, unless none moves, the number of each stored place and
-    then that of none.
-    """
-    small = all(name.isdecimal() and name == str(int(name) % MOST_CLASSES) for name in names)
-    numbers = list(map(int, names)) if small else []
-    if numbers == list(range(len(numbers))):
-        return names, None
-    return list(map(str, range(max(numbers) + 1))), np.array([*numbers, -1])
-
-
-def tensor_of(array: Any, dtype: torch.dtype) -> torch.Tensor:
-    """The module gives None for an empty array."""
-    return torch.empty(0, dtype=dtype) if array is None else torch.from_numpy(array)
+def type_and_nodes(input_nodes: Any, types: Types) -> tuple[str | None, Any]:
+    pair = isinstance(input_nodes, tuple | list) and len(input_nodes) == 2
+    if pair and isinstance(input_nodes[0], str):
+        return types.node_type(input_nodes[0]), input_nodes[1]
+    if not types.nodes or input_nodes is None or is_split(input_nodes):
+        return None, input_nodes
+    if isinstance(input_nodes, str):
+        return types.node_type(input_nodes), None
+    if len(types.nodes) > 1:
+        raise Error(f"give input_nodes as (type, nodes), for one of {list(types.nodes)}", "usage")
+    return next(iter(types.nodes)), input_nodes
 
 
-def batch_type() -> Callable[..., Any]:
-    if importlib.util.find_spec("torch_geometric") is None:
-        return SimpleNamespace
-    data: Callable[..., Any] = importlib.import_module("torch_geometric.data").Data
-    return data
+class Loader(BaseLoader):
+    """In place of PyG's `NeighborLoader`, for a data set on disk. It takes that class's arguments.
 
+    A batch is a `Data`, or for a typed data set a `HeteroData`, and its tensors are not copied.
+    `labels[y]` names a class, and `relations[edge_type]` a relation.
 
-class Loader:
-    """In place of PyG's `NeighborLoader`, for a data set on disk.
+    `input_nodes` may also be "train", "valid" or "test": a split, of `task` if there are several.
+    Under `torch.distributed` the ranks share a split, and with `distributed=True` any inputs.
 
-    A batch is a PyG `Data`, or without PyG a plain object, with `x`, `edge_index`, `y`, `n_id`,
-    `batch_size`, `num_sampled_nodes` and `num_sampled_edges`; and with `edge_weight` or `edge_type`
-    if the data set has weights or relations. Its tensors are not copied.
-
-    `labels[y]` names a class, and `relations[edge_type]` a relation. Those that were imported as
-    small integers keep them.
-
-    `input_nodes` is "train", "valid" or "test", a mask, or numbers of nodes; by default, all.
     `memory` covers the loader and its last two batches. Each iteration is a new epoch, and ends the
     one before. Without a `seed`, it draws one from PyTorch's generator.
     """
@@ -73,85 +53,36 @@ class Loader:
     def __init__(
         self,
         dataset: PathLike,
-        num_neighbors: Sequence[int],
-        *,
+        num_neighbors: Any,
         input_nodes: Any = None,
-        batch_size: int = 1,
-        shuffle: bool = False,
-        drop_last: bool = False,
-        seed: int | None = None,
-        memory: int | str | None = None,
-        threads: int | None = None,
+        input_time: Any = None,
+        *,
+        time_unit: str | None = None,
+        **options: Any,
     ) -> None:
-        check_folder("dataset", dataset, "import_graph")
-        named = isinstance(input_nodes, str) and input_nodes in SPLITS
-        self._core = _core.Loader(
-            dataset,
-            fanout_of("num_neighbors", num_neighbors),
-            whole("batch_size", batch_size, 1),
-            SPLITS.index(input_nodes) if named else None,
-            None if named or input_nodes is None else numbers_of(input_nodes, dataset),
-            bool(shuffle),
-            bool(drop_last),
-            int(torch.randint(1 << 62, ())) if seed is None else whole("seed", seed, 0, 64),
-            None if memory is None else str(memory),
-            whole("threads", threads or 0, 0),
-        )
-        self.labels: list[str] = self._core.labels()
-        self._numbers = None
-        if self._core.has_classes():
-            self.labels, self._numbers = renumbered(self.labels)
-        self.relations, self._relation_numbers = renumbered(self._core.relations())
-        self._batch = batch_type()
-        self._turn = threading.Lock()
-        self._epochs = 0
+        types = Types(dataset, time_unit)
+        node_type, nodes = type_and_nodes(input_nodes, types)
+        inputs = types.fanouts(num_neighbors) | {"type": node_type or ""}
+        masked = False
+        if is_split(nodes):
+            inputs["split"] = SPLITS.index(nodes)
+        elif nodes is not None:
+            count = types.nodes[node_type]["count"] if node_type else types.node_count
+            array = to_numpy(nodes)
+            inputs["nodes"], masked = numbers_of(array, count), array.dtype == bool
+        if input_time is not None:
+            inputs["times"] = types.to_ticks("input_time", input_time)
+        super().__init__(dataset, types, inputs, is_split(nodes), **options)
+        # As in PyG, a mask's inputs go by their nodes. A split is like a mask, unless it has times.
+        self._inputs_are_nodes = masked or (is_split(nodes) and not self._timed)
+        self.input_type: str | None = None
+        if isinstance(self._core, _core.TypedLoader):
+            self.input_type = list(types.nodes)[self._core.input_type()]
 
-    def __len__(self) -> int:
-        return self._core.batches()
-
-    def __iter__(self) -> Iterator[Any]:
-        with self._turn:
-            self._core.start(self._epochs)
-            self._epochs += 1
-            epoch = self._epochs
-        # No batch is held here while the next is made.
-        return iter(lambda: self._next(epoch), None)
-
-    def _next(self, epoch: int) -> Any:
-        with self._turn:
-            if epoch != self._epochs:
-                raise Error("a newer iteration has ended this one; use two loaders", "usage")
-            arrays = self._core.next()
-        if arrays is None:
-            return None
-        nodes, edges, features, classes, targets, nodes_per_hop, edges_per_hop = arrays[:7]
-        weights, relations = arrays[7:]
-        if classes is not None and self._numbers is not None:
-            classes[:] = self._numbers[classes]
-        if relations is not None and self._relation_numbers is not None:
-            relations[:] = self._relation_numbers[relations]
-        of_edges = {}
-        if self._core.has_weights():
-            of_edges["edge_weight"] = tensor_of(weights, torch.float32)
-        if self.relations:
-            of_edges["edge_type"] = tensor_of(relations, torch.int64)
-        rows = [
-            None if a is None else torch.from_numpy(a).view(len(nodes), -1)
-            for a in (features, targets)
-        ]
-        return self._batch(
-            x=rows[0],
-            edge_index=tensor_of(edges, torch.int64).view(2, sum(edges_per_hop)),
-            y=rows[1] if classes is None else torch.from_numpy(classes),
-            n_id=torch.from_numpy(nodes),
-            num_nodes=len(nodes),
-            batch_size=nodes_per_hop[0],
-            num_sampled_nodes=nodes_per_hop,
-            num_sampled_edges=edges_per_hop,
-            **of_edges,
-        )
-
-    def ids(self, n_id: Any) -> list[str]:
-        """The ids that these nodes were imported with."""
-        with self._turn:
-            return self._core.ids(np.ascontiguousarray(to_numpy(n_id), np.int64))
+    def _add_inputs(self, arrays: Arrays, stores: Stores) -> None:
+        store, ids = stores[self.input_type], arrays["input_ids"]
+        if self._inputs_are_nodes:
+            ids[:] = store["n_id"][: len(ids)]
+        store |= labels_of(arrays, self._labels) | {"input_id": ids, "batch_size": len(ids)}
+        if self._timed:
+            store["seed_time"] = self._types.from_ticks(arrays["input_times"])
