@@ -183,16 +183,23 @@ def test_a_hetero_data_comes_back_under_its_own_names(tmp_path):
         assert torch.equal(edges.edge_attr, original.edge_attr[edges.e_id])
 
 
-def test_the_budget_and_the_threads_change_no_batch(tmp_path):
-    """The first inputs have no past, so a window that is sized by their batches does not fit."""
+@pytest.fixture(scope="module")
+def wide(tmp_path_factory):
+    """50,000 nodes of one type, with 51 MB of features and with timed edges."""
     rng = np.random.default_rng(0)
     data = HeteroData()
-    data["n"].x = torch.randn(20000, 64)
-    data["n", "e", "n"].edge_index = torch.tensor(rng.integers(20000, size=(2, 200000)))
-    data["n", "e", "n"].time = torch.tensor(rng.integers(1, 100, size=200000))
-    api.Engine().import_graph(tmp_path / "data", data)
-    arguments = tmp_path / "data", [4, 3], ("n", range(2560)), [0] * 64 + [90] * 2496
-    options = {"batch_size": 64, "seed": 3, "time_unit": "seconds"}
+    data["n"].x = torch.tensor(rng.random((50000, 256), np.float32))
+    data["n", "e", "n"].edge_index = torch.tensor(rng.integers(50000, size=(2, 300000)))
+    data["n", "e", "n"].time = torch.tensor(rng.integers(1, 100, size=300000))
+    folder = tmp_path_factory.mktemp("wide") / "data"
+    api.Engine().import_graph(folder, data)
+    return folder
+
+
+def test_the_budget_and_the_threads_change_no_batch(wide):
+    """The first inputs have no past, so a window that is sized by their batch does not fit."""
+    arguments = wide, [4, 3], ("n", range(640)), [0] * 32 + [90] * 608
+    options = {"batch_size": 32, "seed": 3}
     least = least_memory(*arguments, **options)
     roomy = list(map(contents, api.Loader(*arguments, **options, memory="1GiB", threads=1)))
     for extra in (0, 3, 20):
@@ -200,21 +207,19 @@ def test_the_budget_and_the_threads_change_no_batch(tmp_path):
         assert list(map(contents, loader)) == roomy, extra
 
 
-def test_it_stays_inside_its_budget(sluice, tmp_path):
-    sluice("generate", tmp_path / "shop", "--tables", "--rows", 300000)
-    sluice("import", tmp_path / "data", "--schema", tmp_path / "shop/graph.yaml")
+def test_it_stays_inside_its_budget(wide):
     code = """
-import itertools, sluice, sys, torch_geometric
+import sluice, sys, torch_geometric
 def resident(key):
     return next(int(line.split()[1]) for line in open("/proc/self/status") if line.startswith(key))
-next(iter(sluice.Loader(sys.argv[1], [1], "train", memory="32MiB")))
+next(iter(sluice.Loader(sys.argv[1], [1], memory="16MiB")))
 open("/proc/self/clear_refs", "w").write("5")
 before = resident("VmRSS")
-loader = sluice.Loader(sys.argv[1], [8, 8], "train", batch_size=256, shuffle=True, memory="40MiB")
-moved = sum(batch.num_edges * 24 for batch in itertools.islice(loader, 300))
-print(moved >> 20, (resident("VmHWM") - before) >> 10)
+inputs = ("n", range(4000)), [90] * 4000
+loader = sluice.Loader(sys.argv[1], [4, 3], *inputs, batch_size=64, memory="40MiB")
+print(sum(batch["n"].x.nbytes for batch in loader) >> 20, (resident("VmHWM") - before) >> 10)
 """
-    done = python(code, tmp_path / "data")
+    done = python(code, wide)
     assert done.returncode == 0, done.stderr
     moved, growth = map(int, done.stdout.split())
     assert growth <= 40 < moved

@@ -27,10 +27,10 @@ def read(folder: Path) -> Any:
     data["movie"].y = torch.tensor(table.genre.fillna(-1).to_numpy(int))
     for split, mask in {"train": "train_mask", "valid": "val_mask", "test": "test_mask"}.items():
         data["movie"][mask] = torch.tensor((table.split == split).to_numpy())
-    directed = table[["director_id", "movie_id"]].to_numpy()
-    acted = pd.read_parquet(folder / "acted_in.parquet")[["actor_id", "movie_id"]].to_numpy()
-    data["director", "directed", "movie"].edge_index = torch.tensor(directed).T.contiguous()
-    data["actor", "acted_in", "movie"].edge_index = torch.tensor(acted).T.contiguous()
+    acted = pd.read_parquet(folder / "acted_in.parquet")
+    for name, relation, rows in (("director", "directed", table), ("actor", "acted_in", acted)):
+        ends = np.stack([rows[f"{name}_id"], rows.movie_id])
+        data[name, relation, "movie"].edge_index = torch.tensor(ends)
     return ToUndirected()(data)
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 from citations import read_citations
+from torch_geometric import seed_everything
 from torch_geometric.data import Data
 from torch_geometric.loader import LinkNeighborLoader
 from torch_geometric.nn import GraphSAGE
@@ -25,7 +26,7 @@ def main(arguments: list[str] | None = None) -> float:
     parser.add_argument("--epochs", type=int, default=5)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args(arguments)
-    torch.manual_seed(args.seed)
+    seed_everything(args.seed)  # The split draws from Python's generator too.
     split = RandomLinkSplit(0.05, 0.1, is_undirected=True, add_negative_train_samples=False)
     splits = split(read_citations(args.folder))
     data = Data(x=splits[0].x, edge_index=splits[0].edge_index)  # It lacks the held-out links.

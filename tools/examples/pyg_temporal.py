@@ -24,6 +24,7 @@ EVENTS = {
     "results": ["grid", "positionOrder", "points"],
     "standings": ["position", "wins"],
 }
+OWNERS = {"driverId": "drivers", "constructorId": "constructors"}
 AGE_SCALES = 86400 * torch.tensor([7.0, 30, 90, 365])
 HIDDEN = 32
 
@@ -32,19 +33,23 @@ def seconds(dates: Any) -> torch.Tensor:
     return torch.tensor(pd.to_datetime(dates).to_numpy("datetime64[s]").astype(int))
 
 
-def read(folder: Path) -> Any:
-    data = HeteroData()
-    for name in ("drivers", "constructors"):
-        data[name].x = torch.ones(len(pd.read_csv(folder / f"{name}.csv.gz")), 1)
+def read(folder: Path) -> tuple[Any, Any]:
+    """The graph, and the examples with the node of each."""
+    data, ids = HeteroData(), {}
+    for key, owner in OWNERS.items():
+        ids[key] = pd.Index(pd.read_csv(folder / f"{owner}.csv.gz")[key])
+        data[owner].x = torch.ones(len(ids[key]), 1)
     for name, columns in EVENTS.items():
         table = pd.read_csv(folder / f"{name}.csv.gz")
         data[name].x = torch.tensor(table[columns].to_numpy("float32")) / 10 - 1
         data[name].time = seconds(table.date)
-        for key, owner in {"driverId": "drivers", "constructorId": "constructors"}.items():
+        for key, owner in OWNERS.items():
             if key in table:
-                ends = [torch.arange(len(table)), torch.tensor(table[key].to_numpy())]
+                ends = [torch.arange(len(table)), torch.tensor(ids[key].get_indexer(table[key]))]
                 data[name, "of", owner].edge_index = torch.stack(ends)
-    return ToUndirected()(data)
+    examples = pd.read_csv(folder / "driver-top3.csv.gz")
+    examples["node"] = ids["driverId"].get_indexer(examples.driverId)
+    return ToUndirected()(data), examples
 
 
 class Model(torch.nn.Module):
@@ -78,7 +83,7 @@ def main(arguments: list[str] | None = None) -> float:
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args(arguments)
     torch.manual_seed(args.seed)
-    data = read(args.folder)
+    data, examples = read(args.folder)
 
     loader = functools.partial(NeighborLoader, data)
     if args.dataset:
@@ -96,7 +101,7 @@ def main(arguments: list[str] | None = None) -> float:
 
         return loader(
             [8, 8],
-            input_nodes=("drivers", torch.tensor(rows.driverId.to_numpy())),
+            input_nodes=("drivers", torch.tensor(rows.node.to_numpy())),
             input_time=seconds(rows.date),
             time_attr="time",
             temporal_strategy="last",
@@ -105,7 +110,6 @@ def main(arguments: list[str] | None = None) -> float:
             shuffle=shuffle,
         )
 
-    examples = pd.read_csv(args.folder / "driver-top3.csv.gz")
     train, valid, test = (
         batches_of(examples[examples.split == split], split == "train")
         for split in ("train", "valid", "test")

@@ -88,7 +88,7 @@ class BaseLoader:
             raise Error(f"temporal_strategy must be one of {STRATEGIES}", "usage")
         if transform is not None and not callable(transform):
             raise Error("transform must be a function from a batch to a batch", "usage")
-        self._options = inputs | {
+        self._options: dict[str, Any] = inputs | {
             "batch_size": whole("batch_size", batch_size, 1),
             "shuffle": bool(shuffle),
             "drop_last": bool(drop_last),
