@@ -77,6 +77,7 @@ class OpenNeighbourLoader final : public OpenLoader<Subgraph> {
 
   void Restart() override {
     loop_.reset();
+    prepared_ = false;
     rows_->Restart(order().batches());
     sampler_ = std::make_unique<SubgraphSampler>(graph_, *scanner_, list_, order());
     loop_ = std::make_unique<WindowLoop>(*sampler_, Range{0, order().batches()}, *rows_, *scanner_,
@@ -84,16 +85,18 @@ class OpenNeighbourLoader final : public OpenLoader<Subgraph> {
   }
 
   bool Prepare(const std::stop_token& stop) override {
+    if (prepared_) return true;
     scanner_->StopOn(stop);
     do {
       if (rows_->WantsBatches() && loop_->Step()) writer_->Reserve(*rows_);
     } while (!rows_->Load());
-    return !rows_->waiting().empty();
+    return prepared_ = !rows_->waiting().empty();
   }
 
   Subgraph Write() override {
     Subgraph batch = writer_->Write(*rows_, order());
     rows_->Pop();
+    prepared_ = false;
     return batch;
   }
 
@@ -111,6 +114,7 @@ class OpenNeighbourLoader final : public OpenLoader<Subgraph> {
   Profile profile_;
   std::unique_ptr<SubgraphSampler> sampler_;
   std::unique_ptr<WindowLoop> loop_;
+  bool prepared_ = false;  // The first waiting batch has its rows, or they are being read.
 };
 
 class NeighbourLoader::State : public LoaderPerProcess<OpenNeighbourLoader> {

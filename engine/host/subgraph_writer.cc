@@ -1,6 +1,8 @@
 #include "engine/host/subgraph_writer.h"
 
 #include <algorithm>
+#include <utility>
+#include <vector>
 
 #include "engine/host/host_arrays.h"
 #include "storage/format/float_codec.h"
@@ -31,6 +33,11 @@ uint64_t EdgesOf(const Batch& batch) {
   uint64_t count = 0;
   for (const auto& hop : batch.hops) count += hop.front().indices.size();
   return count;
+}
+
+void AddNodeTasks(Range keys, std::vector<Range>& tasks) {
+  for (uint64_t first = keys.begin; first < keys.end; first += kTaskNodes)
+    tasks.push_back({first, std::min(first + kTaskNodes, keys.end)});
 }
 
 void WriteEdges(const Batch& batch, Subgraph& out) {
@@ -88,7 +95,7 @@ void SubgraphWriter::Reserve(PooledSource& source) {
   edge_ids_.Reserve(memory, sizes.ids, depth_);
 }
 
-Subgraph SubgraphWriter::Write(const PooledSource& source, const InputOrder& order) {
+Subgraph SubgraphWriter::Write(PooledSource& source, const InputOrder& order) {
   const Batch& batch = source.waiting().front();
   const std::span<const uint64_t> keys = batch.input().keys.span();
   const ArraySizes sizes(info_, list_, keys.size(), EdgesOf(batch));
@@ -103,28 +110,40 @@ Subgraph SubgraphWriter::Write(const PooledSource& source, const InputOrder& ord
                .edge_relations = edge_relations_.Take(sizes.relations),
                .edge_ids = edge_ids_.Take(sizes.ids),
                .inputs = WriteInputs(list_, inputs, {}, batch.seeds.rows.span())};
+  std::vector<Range> there;
+  std::vector<Range> unread;
+  uint64_t next = 0;
+  for (const Range some : source.unread()) {
+    AddNodeTasks({std::exchange(next, some.end), some.begin}, there);
+    AddNodeTasks(some, unread);
+  }
+  AddNodeTasks({next, keys.size()}, there);
+  resources_.pool.ParallelFor(1 + there.size(), [&](size_t task, int) {
+    task == 0 ? WriteEdges(batch, out) : WriteNodes(source, there[task - 1], out);
+  });
+  source.Await();
+  resources_.pool.ParallelFor(unread.size(),
+                              [&](size_t task, int) { WriteNodes(source, unread[task], out); });
+  return out;
+}
+
+void SubgraphWriter::WriteNodes(const PooledSource& source, Range keys, const Subgraph& out) const {
+  const uint64_t* const all = source.waiting().front().input().keys.data();
   const int shift = bounds_.shift();
   const size_t dim = info_.feature_dim;
   const RowPool& pool = source.pool();
-  resources_.pool.ParallelFor(1 + CeilDiv(keys.size(), kTaskNodes), [&](size_t task, int) {
-    if (task == 0) {
-      WriteEdges(batch, out);
-      return;
-    }
-    for (size_t i = (task - 1) * kTaskNodes; i < std::min(task * kTaskNodes, keys.size()); ++i) {
-      const NodeId node = keys[i] >> shift;
-      const size_t place = keys[i] - (node << shift);
-      const size_t slot = source.SlotOf(i);
-      pool.Prefetch(source.SlotOf(std::min(i + kNodesAhead, keys.size() - 1)));
-      out.nodes.values[place] = static_cast<int64_t>(node);
-      DecodeFloats(pool.features(slot), info_.feature_type,
-                   out.features.values.subspan(place * dim, dim));
-      if (info_.label_kind == LabelKind::kNone) continue;
-      WriteLabel(info_.label_kind, info_.classes, pool.labels(slot), place, out.classes.values,
-                 out.targets.values);
-    }
-  });
-  return out;
+  for (size_t i = keys.begin; i < keys.end; ++i) {
+    const NodeId node = all[i] >> shift;
+    const size_t place = all[i] - (node << shift);
+    const size_t slot = source.SlotOf(i);
+    pool.Prefetch(source.SlotOf(std::min(i + kNodesAhead, keys.end - 1)));
+    out.nodes.values[place] = static_cast<int64_t>(node);
+    DecodeFloats(pool.features(slot), info_.feature_type,
+                 out.features.values.subspan(place * dim, dim));
+    if (info_.label_kind == LabelKind::kNone) continue;
+    WriteLabel(info_.label_kind, info_.classes, pool.labels(slot), place, out.classes.values,
+               out.targets.values);
+  }
 }
 
 }  // namespace sluice

@@ -22,10 +22,13 @@ class SubgraphWriter {
   // Makes the arrays large enough for the waiting batches of `source`, by their real sizes and with
   // a margin, so that they seldom grow. Before they do, the source gives its pool's memory back.
   void Reserve(PooledSource& source);
-  // Writes the first waiting batch of `source`, which has loaded it.
-  Subgraph Write(const PooledSource& source, const InputOrder& order);
+  // Writes the first waiting batch of `source`, which has started to load it. The rows that are
+  // there are copied while the others are read.
+  Subgraph Write(PooledSource& source, const InputOrder& order);
 
  private:
+  void WriteNodes(const PooledSource& source, Range keys, const Subgraph& out) const;
+
   const Resources& resources_;
   const DatasetInfo& info_;
   const InputList& list_;

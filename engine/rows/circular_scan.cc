@@ -179,7 +179,7 @@ bool CircularScan::ChooseReach(const Subgraphs& subgraphs, std::span<size_t> rea
   return shortened_ <= 2 * groups;
 }
 
-bool CircularScan::Load(const Subgraphs& subgraphs) {
+bool CircularScan::StartLoad(const Subgraphs& subgraphs) {
   if (!WillRead()) return true;
   std::vector<size_t> reach(plan_.groups);
   if (!ChooseReach(subgraphs, reach)) return false;
@@ -187,10 +187,6 @@ bool CircularScan::Load(const Subgraphs& subgraphs) {
     slots_.push_back(scanner_.resources().memory.AllocateArray<uint32_t>(
         subgraphs[slots_.size()].input().keys.size(), "sampled nodes"));
   }
-  size_t listed = 0;
-  const auto read = [&] {
-    pool_.Read(scanner_, reads_.span().first(std::exchange(listed, 0)), shift_);
-  };
   Stripes stripes(graph_, subgraphs, shift_);
   for (uint64_t stripe = 0; stripe < stripes.count(); ++stripe) {
     const size_t batches = reach[stripe % plan_.groups];
@@ -198,11 +194,19 @@ bool CircularScan::Load(const Subgraphs& subgraphs) {
     stripes.Open(stripe);
     uint64_t rows = 0;
     for (size_t batch = 0; batch < batches; ++batch) rows += stripes.Mark(batch);
-    if (listed + rows > reads_.size()) read();
+    if (listed_ + rows > reads_.size()) {
+      FinishLoad();
+      unread_.clear();
+    }
+    if (const std::span<const uint64_t> keys = stripes.KeysOf(0); !keys.empty()) {
+      const uint64_t first = keys.data() - subgraphs.front().input().keys.data();
+      if (unread_.empty() || unread_.back().end < first) unread_.push_back({first, first});
+      unread_.back().end += keys.size();
+    }
     stripes.ForMarked([&](NodeId node, uint64_t place) {
       const uint32_t slot = TakeSlot();
       stripe_slots_[place] = slot | kLastUse;
-      reads_[listed++] = (node << shift_) | slot;
+      reads_[listed_++] = (node << shift_) | slot;
     });
     for (size_t batch = batches; batch-- > 0;) {
       const std::span<const uint64_t> keys = stripes.KeysOf(batch);
@@ -213,12 +217,16 @@ bool CircularScan::Load(const Subgraphs& subgraphs) {
       }
     }
   }
-  if (listed > 0) read();
   for (size_t group = 0; group < plan_.groups; ++group) served_[group] += reach[group];
   return true;
 }
 
+void CircularScan::FinishLoad() {
+  if (listed_ > 0) pool_.Read(scanner_, reads_.span().first(std::exchange(listed_, 0)), shift_);
+}
+
 void CircularScan::Advance() {
+  unread_.clear();
   for (const uint32_t slot : slots_.front()) {
     if ((slot & kLastUse) != 0) free_[free_count_++] = slot & ~kLastUse;
   }
@@ -230,7 +238,8 @@ void CircularScan::Advance() {
 void CircularScan::Clear() {
   slots_.clear();
   std::ranges::fill(served_, 0);
-  free_count_ = unused_ = 0;
+  unread_.clear();
+  listed_ = free_count_ = unused_ = 0;
   turn_ = shortened_ = 0;
 }
 

@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <vector>
 
 #include "engine/rows/row_pool.h"
 #include "engine/sample/subgraphs.h"
@@ -39,10 +40,14 @@ class CircularScan {
   const CircularScanPlan& plan() const { return plan_; }
   const RowPool& pool() const { return pool_; }
 
-  // Gets the rows of the first of `subgraphs`. Between calls, they change only by losing their
-  // first at Advance, and by gaining more at the back. Returns false if batches have outgrown the
-  // plan, which they never have at the first call.
-  bool Load(const Subgraphs& subgraphs);
+  // Gives slots to the rows of the first of `subgraphs`. Between calls, they change only by losing
+  // their first at Advance, and by gaining more at the back. Returns false if batches have outgrown
+  // the plan, which they never have at the first call.
+  bool StartLoad(const Subgraphs& subgraphs);
+  // The keys of the first batch, ascending, whose rows may be missing until FinishLoad.
+  const std::vector<Range>& unread() const { return unread_; }
+  // Reads the rows that StartLoad has left. Other threads may use the const members meanwhile.
+  void FinishLoad();
 
   bool WillRead() const { return std::ranges::min(served_) == 0; }
 
@@ -70,6 +75,8 @@ class CircularScan {
   Array<uint32_t> free_;
   Array<uint64_t> reads_;
   Array<uint32_t> stripe_slots_;
+  size_t listed_ = 0;  // The entries of `reads_` that have yet to be read.
+  std::vector<Range> unread_;
   size_t free_count_ = 0;
   uint32_t unused_ = 0;  // The first slot that has not been taken since Clear.
   std::deque<Array<uint32_t>> slots_;

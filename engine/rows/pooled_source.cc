@@ -36,8 +36,16 @@ bool PooledSource::Load() {
     return true;
   }
   if (!scan_) PlanScan();
-  if (!scan_->Load(waiting_)) scan_.reset();
-  return scan_ != nullptr;
+  if (!scan_->StartLoad(waiting_)) {
+    scan_.reset();
+    return false;
+  }
+  reading_ = std::async(std::launch::async, &CircularScan::FinishLoad, scan_.get());
+  return true;
+}
+
+void PooledSource::Await() {
+  if (reading_.valid()) reading_.get();
 }
 
 // The waiting batches show how to divide the budget between rows and sampling.
@@ -60,6 +68,7 @@ void PooledSource::Pop() {
 }
 
 void PooledSource::Restart(uint64_t batches) {
+  reading_ = {};
   waiting_.clear();
   // A later plan may have had only the last few batches to go by.
   if (!planned_at_start_ || batches != plan_.batches) scan_.reset();

@@ -5,10 +5,13 @@
 //   do {
 //     if (source.WantsBatches()) loop.Step();
 //   } while (!source.Load());
-//   ... copy source.waiting().front() out of source.pool() ...
+//   ... copy source.waiting().front() out of source.pool(), but for source.unread() ...
+//   source.Await();
+//   ... copy those too ...
 //   source.Pop();
 #pragma once
 
+#include <future>
 #include <memory>
 
 #include "engine/rows/circular_scan.h"
@@ -34,9 +37,16 @@ class PooledSource final : public RowSource {
 
   // Whether the next read would serve more batches than are waiting.
   bool WantsBatches() const;
-  // Gets the rows of the first waiting batch, if there is one. Called again, it reads nothing.
-  // Returns false if the batches have outgrown the circular scan, which the next call plans anew.
+  // Starts to get the rows of the first waiting batch, if there is one. Until Await, only the
+  // const members and Restart may be called, and the scanner is busy. Returns false, with nothing
+  // to await, if the batches have outgrown the circular scan, which the next call plans anew.
   bool Load();
+  // The keys of the first batch, ascending, whose rows are in the pool only after Await. Most of a
+  // batch's rows were read for the batches before it.
+  std::span<const Range> unread() const {
+    return scan_ ? scan_->unread() : std::span<const Range>();
+  }
+  void Await();
 
   const Subgraphs& waiting() const { return waiting_; }
   // After Load: the pool, and the slot in it for key i of the first batch.
@@ -64,6 +74,7 @@ class PooledSource final : public RowSource {
   std::unique_ptr<CircularScan> scan_;
   uint64_t bytes_beside_scan_ = 0;  // Memory for batches, while there is a circular scan.
   bool planned_at_start_ = false;   // The scan was planned on an epoch's first batches.
+  std::future<void> reading_;       // It is last, so that it ends before the members that it uses.
 };
 
 }  // namespace sluice

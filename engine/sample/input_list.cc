@@ -114,6 +114,8 @@ void ResolveTypes(const Graph& graph, InputList& list) {
   list.src = list.links() ? graph.edges(set).src : set;
   if (list.links()) list.dst = graph.edges(list.edges = set).dst;
   if (options.split) list.file = &list.task->split(*options.split);
+  RefuseIf(list.links() && list.task != nullptr && !options.split && !list.listed(),
+           "the stored edges include a task's held-out links; take a split, or list the links");
   list.timed = options.split ? list.task->info.timed : options.own_times || !options.times.empty();
 }
 

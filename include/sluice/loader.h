@@ -231,8 +231,8 @@ struct TypedSubgraph {
 
 // Makes batches of a typed data set. Its constructor and epochs are as a NeighbourLoader's.
 //
-// An input that is not from a split has the label of its node's example at its time. If either has
-// no time, it has the label of its node's only example.
+// An input that is not from a split has the label of its node's example at its entry of `times`.
+// Without those, or if the task has no times, it has the label of its node's only example.
 class TypedLoader {
  public:
   TypedLoader(const std::filesystem::path& dataset, const LoaderOptions& options,

@@ -19,9 +19,9 @@ EXAMPLES = ROOT / "tools/examples"
 @pytest.mark.parametrize(
     ("example", "data", "with_pyg", "margin"),
     [
-        ("pyg_hetero", "imdb", 0.0, 0.0),
-        ("pyg_temporal", "f1", 0.0, 0.0),
-        ("pyg_links", "cora", 0.0, 0.0),
+        ("pyg_hetero", "imdb", 0.590, 0.042),
+        ("pyg_temporal", "f1", 0.922, 0.006),
+        ("pyg_links", "cora", 0.885, 0.022),
     ],
 )
 def test_one_process(real_data, tmp_path, monkeypatch, example, data, with_pyg, margin):
@@ -60,4 +60,4 @@ pyg_lightning.main()
     assert [rank.returncode for rank in ranks] == [0, 0]
     accuracy, tested = out[0].split()[-2:]
     assert tested == "1000"
-    assert float(accuracy) >= 0.0 - 0.0
+    assert float(accuracy) >= 0.785 - 0.026

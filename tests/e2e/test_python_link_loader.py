@@ -199,6 +199,7 @@ def test_held_out_links_change_no_batch(tmp_path):
         (False, {"neg_sampling": NegativeSampling("binary", 1, torch.ones(1))}, "uniformly"),
         (True, {}, "has 8 edge types; give the loader one of these"),
         (True, {"edge_label_index": ("users", "users")}, "has 2 edge types"),
+        (True, {"task": "will_follow"}, "include a task's held-out links"),
         (True, {"edge_label_index": "rev_user"}, "is the reverse of a foreign key"),
         (True, {"edge_label_index": (RATES, "train")}, "has no task on rates"),
         (True, {"edge_label_index": (RATES, [[0], [25]])}, "its items are numbered from 0 to 24"),

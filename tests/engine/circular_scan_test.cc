@@ -34,8 +34,8 @@ class CircularScans : public testing::Test {
   uint64_t Serve(const CircularScanPlan& plan) {
     Scanner scanner(box.resources, ScanShape::Smallest(GiB(1), IoBackend::kAuto), Caching::kNever);
     CircularScan scan(scanner, open->dataset, kShift, plan);
-    for (; !waiting.empty() && scan.Load(waiting); waiting.pop_front()) {
-      for (size_t i = 0; i < waiting.front().input().keys.size(); ++i) {
+    const auto check = [&](Range keys) {
+      for (size_t i = keys.begin; i < keys.end; ++i) {
         const NodeId node = waiting.front().input().keys[i] >> kShift;
         const uint32_t slot = scan.SlotOf(i);
         EXPECT_LT(slot, plan.slots);
@@ -44,6 +44,14 @@ class CircularScans : public testing::Test {
                   0);
         EXPECT_EQ(std::memcmp(scan.pool().labels(slot).data(), &graph.labels[node], 4), 0);
       }
+    };
+    for (; !waiting.empty() && scan.StartLoad(waiting); waiting.pop_front()) {
+      const uint64_t keys = waiting.front().input().keys.size();
+      uint64_t next = 0;
+      for (const Range some : scan.unread()) check({std::exchange(next, some.end), some.begin});
+      check({next, keys});
+      scan.FinishLoad();
+      check({0, keys});
       scan.Advance();
     }
     return scanner.stats().bytes_read;

@@ -5,6 +5,7 @@ dependencies:
   - pyg-lib=0.4=cpu*
   - pytorch=2.7=cpu_mkl*
   - pytorch_geometric=2.7
+  - pytorch-lightning=2
   - pandas
   - pyarrow
   - safetensors
