@@ -150,7 +150,7 @@ void CheckInputTimes(const Graph& graph, const InputList& list) {
 
 uint64_t CountInputs(const Graph& graph, const InputList& list) {
   const LoaderOptions& options = list.options;
-  if (list.file != nullptr) {
+  if (options.split) {
     if (list.file->readable()) return list.file->rows;
     const std::string_view kind = list.links() ? "links" : "nodes";
     Fail(ErrorKind::kInput, "{}: has no {} {}; list the {}", graph.folder().string(),
@@ -161,7 +161,7 @@ uint64_t CountInputs(const Graph& graph, const InputList& list) {
     if (!list.disjoint()) CheckInputsDiffer(*options.nodes);
     return options.nodes->size();
   }
-  if (!list.links()) return graph.nodes(list.src).count;
+  if (!options.links) return graph.nodes(list.src).count;
   CheckInputNodes(graph, list.src, options.links->sources);
   CheckInputNodes(graph, list.dst, options.links->destinations);
   if (list.listed()) return options.links->sources.size();

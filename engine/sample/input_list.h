@@ -17,7 +17,9 @@ struct InputList {
   InputList(const Graph& graph, const LoaderOptions& given);
 
   bool links() const { return options.links.has_value(); }
-  bool listed() const { return options.nodes || (links() && !options.links->sources.empty()); }
+  bool listed() const {
+    return options.nodes || (options.links && !options.links->sources.empty());
+  }
   bool disjoint() const { return timed || options.disjoint; }
   // The most inputs in a batch.
   uint64_t batch_size() const { return std::min<uint64_t>(options.batch_size, count); }
