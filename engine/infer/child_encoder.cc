@@ -91,7 +91,8 @@ std::unique_ptr<BlockFile> ChildEncoder::Encode() const {
   const Edges graph = batch.block(0).View();
   Tape tape(device_, Precision::kFp32);
   Value out = PropagateOverGraph(tape, x, graph, model.layers());
-  if (config_.options.link.temperature > 0) out = ToUnitLength(tape, out);
+  const LinkOptions& link = config_.options.link;
+  if (link.temperature > 0) out = ScaleLengths(tape, out, link.length_power);
   return ScratchVectors(resources_, [&](BlockFileWriter& writer) {
     while (writer.bytes() < vector_bytes()) {
       const size_t bytes =

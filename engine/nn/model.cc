@@ -192,7 +192,7 @@ Value Model::Finish(const Scope& scope, size_t layer, const Gathered& gathered,
 Value Model::Run(const Scope& scope, const ModelInput& input, Output output,
                  const Dropout& dropout) const {
   const Value out = RunLayers(scope, input, output, dropout);
-  return ends_.unit_outputs ? ToUnitLength(scope.tape(), out) : out;
+  return ends_.unit_outputs ? ScaleLengths(scope.tape(), out, ends_.length_power) : out;
 }
 
 Value Model::RunLayers(const Scope& scope, const ModelInput& input, Output output,

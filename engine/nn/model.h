@@ -23,7 +23,8 @@ struct ModelEnds {
   bool bounded = false;  // See ConvSpec::bounded.
   // How many relations the messages tell apart, a reverse counting as another. 0 if they do not.
   uint32_t relations = 0;
-  bool unit_outputs = false;  // Whether each output is scaled to length 1.
+  bool unit_outputs = false;  // Whether each output is scaled to length 1 in training.
+  double length_power = 0;    // With `unit_outputs`: see LinkOptions.
 };
 
 // Whether each step of such a model propagates over the whole graph, and samples nothing. Its

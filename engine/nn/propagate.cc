@@ -59,11 +59,12 @@ Value PropagateOverHops(Tape& tape, const Value& x, std::span<const Edges> hops)
   return Scaled(tape, sum, ShareOfLayer(hops.size()));
 }
 
-Value ToUnitLength(Tape& tape, const Value& rows) {
+Value ScaleLengths(Tape& tape, const Value& rows, double scoring_power) {
   Value out = tape.NewValue(rows.rows, rows.width(), rows.gradient != nullptr);
   const Value scales = tape.NewValue(rows.rows, 1, false);
-  const portable::UnitRows forward{rows.rows, rows.width(), rows.floats(), out.floats(),
-                                   scales.floats().data};
+  const portable::UnitRows forward{
+      rows.rows,    rows.width(),         rows.floats(),
+      out.floats(), scales.floats().data, out.gradient ? 0 : static_cast<float>(scoring_power)};
   tape.device().Run(forward);
   if (!out.gradient) return out;
   tape.OnBackward([&tape, forward, scales, out, in = rows.WithoutValues()] {

@@ -20,7 +20,8 @@ Value PropagateOverGraph(Tape& tape, const Value& x, const Edges& graph, size_t 
 // `hops` are a sampled batch's, from its input nodes inwards.
 Value PropagateOverHops(Tape& tape, const Value& x, std::span<const Edges> hops);
 
-// Scales each row, which is plain, to length 1. A row of zeros stays as it is.
-Value ToUnitLength(Tape& tape, const Value& rows);
+// Scales each row, which is plain, to length 1 if it has a gradient, and otherwise to its own
+// length to the power `scoring_power`. A row of zeros stays as it is.
+Value ScaleLengths(Tape& tape, const Value& rows, double scoring_power);
 
 }  // namespace sluice

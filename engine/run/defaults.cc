@@ -27,8 +27,8 @@ TrainOptions Recommender(uint64_t links, const TrainChoices& choices) {
   model.kind = choices.model.value_or(ModelKind::kLightGcn);
   const bool light = model.kind == ModelKind::kLightGcn;
   model.fanout =
-      choices.fanout.value_or(light ? std::vector(3, kAllNeighbours) : std::vector{10, 10});
-  model.hidden = options.learned.dim = 64;
+      choices.fanout.value_or(light ? std::vector(2, kAllNeighbours) : std::vector{10, 10});
+  model.hidden = 64;
   model.dropout = 0;
   if (PropagatesOverGraph(model)) {
     options.batch_size = std::clamp(RoundUp(links / kStepsOverGraph, kLeastBatchOverGraph),
@@ -44,6 +44,7 @@ TrainOptions Recommender(uint64_t links, const TrainChoices& choices) {
     link.regularise = light ? 1e-4 : 0;
   } else {
     link.temperature = 0.1;
+    link.length_power = light ? 0.25 : 0;
   }
   return options;
 }

@@ -34,9 +34,14 @@ void AddLossRows(OptionTable& table, LinkOptions& link, const Condition& links) 
       .GoesWith(links);
   table
       .Add("--temperature", link.temperature, kAnswer,
-           "Score by the cosine, and divide it by this in the loss; 0 takes vectors as they are")
+           "The loss takes cosines, divided by this; 0 takes vectors as they are")
       .Must(link.temperature == 0 || link.temperature >= kLeastTemperature,
             fmt::format("0, or at least {}", kLeastTemperature))
+      .GoesWith(links);
+  table
+      .Add("--length-power", link.length_power, kAnswer,
+           "With a temperature: scored vectors have their lengths to this power; 0 is the cosine")
+      .Within(0, 1)
       .GoesWith(links);
 }
 

@@ -113,7 +113,7 @@ Model RunConfig::MakeModel() const {
           {learned_dim(), bare(), LinkShape{options.link.decoder, dim, relations, undirected},
            /*bounded=*/options.link.split_by == SplitBy::kIds,
            options.model.relations == true ? MessageRelations(relations, undirected) : 0,
-           /*unit_outputs=*/options.link.temperature > 0}};
+           /*unit_outputs=*/options.link.temperature > 0, options.link.length_power}};
 }
 
 TableShape RunConfig::table_shape() const {

@@ -73,8 +73,11 @@ struct LinkOptions {
   SplitBy split_by = SplitBy::kIds;  // A resumed run keeps its own, whatever this says.
 
   RankingLoss loss = RankingLoss::kSoftmax;
-  // If above 0, the model's vectors get length 1, and the loss divides their products by this.
+  // If above 0, the loss takes the cosines of the model's vectors, divided by this.
   double temperature = 0;
+  // With a temperature, the vectors that are scored and kept have their own lengths to this power.
+  // A length tells of a node's popularity, which a cosine loses.
+  double length_power = 0;
   Corrupt corrupt = Corrupt::kBoth;
   // How many of a batch's links share one draw of `negatives`. 0: all of them.
   uint32_t links_per_draw = 0;

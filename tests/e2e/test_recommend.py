@@ -127,10 +127,10 @@ def test_the_outputs_are_the_mean_of_lightgcns_layers(sluice, trained):
         adjacency[row_of["user", user], row_of["item", item]] = 1
     adjacency += adjacency.T
     norms = adjacency.sum(1).clip(1) ** -0.5
-    x = np.fromfile(next(run.glob("inputs-*.bin")), "f4")[: 64 * len(rows)].reshape(-1, 64)
+    x = np.fromfile(next(run.glob("inputs-*.bin")), "f4")[: 128 * len(rows)].reshape(-1, 128)
     step = norms[:, None] * adjacency * norms
-    mean = np.mean([np.linalg.matrix_power(step, k) @ x for k in range(4)], 0)
-    mean /= np.linalg.norm(mean, axis=1, keepdims=True).clip(1e-30)
+    mean = np.mean([np.linalg.matrix_power(step, k) @ x for k in range(3)], 0)
+    mean /= np.linalg.norm(mean, axis=1, keepdims=True).clip(1e-30) ** 0.75
     assert np.allclose([*users.values(), *items.values()], mean, atol=1e-5)
 
 

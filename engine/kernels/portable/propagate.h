@@ -60,7 +60,8 @@ struct ScaleRows {
   const uint32_t* indptr = nullptr;  // Optional: each row counts once for each entry of its list.
 };
 
-// Scales each row to length 1. A row of zeros stays as it is, and passes no gradient back.
+// Scales each row to length 1, or to a power of its own length. A row of zeros stays as it is, and
+// passes no gradient back.
 struct UnitRows {
   static constexpr float kLeastSquare = 1e-30F;
 
@@ -70,7 +71,8 @@ struct UnitRows {
   SLUICE_PORTABLE void operator()(size_t row, const Team& team) const {
     const float* const from = in[row];
     const float square = team.Dot(from, from, columns);
-    const float by = square < kLeastSquare ? 0 : 1 / sqrtf(square);
+    float by = square < kLeastSquare ? 0 : 1 / sqrtf(square);
+    if (length_power > 0) by *= powf(square, length_power / 2);
     team.For(columns, [=, to = out[row]](size_t c) { to[c] = by * from[c]; });
     team.Once([&] { scales[row] = by; });
   }
@@ -80,6 +82,7 @@ struct UnitRows {
   ConstRows in;
   Rows out;
   float* scales = nullptr;  // What each row was multiplied by.
+  float length_power = 0;   // UnitRowsBackward needs this to be 0.
 };
 
 struct UnitRowsBackward {
