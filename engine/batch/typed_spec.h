@@ -26,6 +26,9 @@ struct TypedSampling {
   std::vector<std::vector<int>> fanouts;
   Temporal temporal = Temporal::kLatest;
   std::vector<std::vector<bool>> reached;  // See Reaches.
+  // If the seeds are labelled edges with times: the sets that hold those edges. A seed sees only
+  // their earlier edges, and so not itself, just as a pair that is not yet stored would.
+  std::vector<EdgeSetId> only_earlier;
 };
 
 // The largest sizes of the arrays in a TypedBatch.

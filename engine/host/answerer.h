@@ -30,7 +30,25 @@ class Answerer {
   virtual Prediction PredictRow(const NewRow& row) = 0;
 };
 
+// The same for a run on links.
+class LinkAnswerer {
+ public:
+  virtual ~LinkAnswerer() = default;
+
+  // The two lists have one length.
+  virtual std::vector<float> Score(std::span<const std::string> sources,
+                                   std::span<const std::string> destinations,
+                                   const std::string& relation) = 0;
+  // `count` is from 1 to kMaxTop.
+  virtual std::vector<ScoredNode> Top(const std::string& source, uint32_t count, bool keep_known,
+                                      const std::string& relation) = 0;
+};
+
 // `own` outlives the answerer.
+std::unique_ptr<LinkAnswerer> OpenVectorAnswerer(OwnResources& own, RunConfig config,
+                                                 const PredictorOptions& options);
+std::unique_ptr<LinkAnswerer> OpenEventAnswerer(OwnResources& own, const RunConfig& config,
+                                                const PredictorOptions& options);
 std::unique_ptr<Answerer> OpenNodeAnswerer(OwnResources& own, RunConfig config,
                                            const PredictorOptions& options);
 std::unique_ptr<Answerer> OpenTypedAnswerer(OwnResources& own, RunConfig config,

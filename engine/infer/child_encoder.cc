@@ -5,6 +5,7 @@
 #include "engine/infer/open_run.h"
 #include "engine/link/task_links.h"
 #include "engine/nn/propagate.h"
+#include "engine/run/given_vectors.h"
 #include "engine/sample/norms.h"
 #include "engine/sample/reverses.h"
 #include "engine/sample/whole_graph.h"
@@ -74,6 +75,13 @@ Value ChildEncoder::LearnedVectors() const {
       left -= bytes;
     }
   }
+  if (config_.options.link.given.empty()) return x;
+  const GivenVectors given(view_, config_.options);
+  const RowMove& known = given.nodes().begin == 0 ? moves.front() : moves.back();
+  given.Visit(resources_.memory, [&](NodeId node, std::span<const float> vector) {
+    if (node >= known.to + known.from.size() && !vector.empty())
+      device_.Write(x.floats()[node], std::as_bytes(vector));
+  });
   return x;
 }
 

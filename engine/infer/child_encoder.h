@@ -1,7 +1,8 @@
 // The vectors that a run of LightGCN gives the nodes of an appended data set, with no training.
 //
-// The run's learned vectors go to the nodes that it knows, and new nodes get zeros. Propagating
-// over the child's links then gives a new user a vector from the items that the user has.
+// The run's learned vectors go to the nodes that it knows, and new nodes get zeros, or with --given
+// their own. Propagating over the child's links then gives a new user a vector from the items that
+// the user has.
 #pragma once
 
 #include <memory>

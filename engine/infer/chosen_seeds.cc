@@ -19,7 +19,7 @@ constexpr size_t kSeedsTimedAtOnce = 65536;
 // The time of every seed, where neither a split nor a list gives each its own.
 std::optional<Time> CommonTime(const ChosenSeeds::Request& request) {
   const std::optional<Time> at = request.time.For(request.options.at, "--at");
-  if (request.options.at.empty() && at != kEndOfTime) {
+  if (request.options.at.empty() && request.options.pairs.empty() && at != kEndOfTime) {
     request.resources.monitor.Notice(
         at ? fmt::format("predicting at {}, the latest time in the data set; --at gives another",
                          FormatTime(*at, request.time.style()))
@@ -28,7 +28,20 @@ std::optional<Time> CommonTime(const ChosenSeeds::Request& request) {
   return at;
 }
 
-// A copy of the file of TimedNodes `listed`, in which each has its node's own time.
+// The nodes of a timed set that became known by `last`, each at its own time.
+std::unique_ptr<BlockFile> NodesKnownBy(const Resources& resources, const NodeSet& set, Time last) {
+  NodeTimes times(resources.memory, set);
+  BlockFileWriter writer(resources, kLeastStreamBuffer);
+  for (NodeId node = 0; node < set.count; ++node) {
+    if (node % kSeedsTimedAtOnce == 0)
+      resources.monitor.Report({"reading times", "nodes", node, set.count});
+    if (const Time time = times.Of(node); time <= last) writer.AppendValue(TimedNode{node, time});
+  }
+  return writer.FinishAndOpen();
+}
+
+}  // namespace
+
 std::unique_ptr<BlockFile> AtOwnTimes(const Resources& resources, const NodeSet& set,
                                       const BlockFile& listed) {
   const auto stream = StreamOf(resources.memory, listed, kLeastStreamBuffer);
@@ -49,20 +62,6 @@ std::unique_ptr<BlockFile> AtOwnTimes(const Resources& resources, const NodeSet&
   }
   return writer.FinishAndOpen();
 }
-
-// The nodes of a timed set that became known by `last`, each at its own time.
-std::unique_ptr<BlockFile> NodesKnownBy(const Resources& resources, const NodeSet& set, Time last) {
-  NodeTimes times(resources.memory, set);
-  BlockFileWriter writer(resources, kLeastStreamBuffer);
-  for (NodeId node = 0; node < set.count; ++node) {
-    if (node % kSeedsTimedAtOnce == 0)
-      resources.monitor.Report({"reading times", "nodes", node, set.count});
-    if (const Time time = times.Of(node); time <= last) writer.AppendValue(TimedNode{node, time});
-  }
-  return writer.FinishAndOpen();
-}
-
-}  // namespace
 
 ChosenSeeds::ChosenSeeds(const Request& request) {
   if (request.options.split) {

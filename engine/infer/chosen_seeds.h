@@ -11,6 +11,10 @@
 
 namespace sluice {
 
+// A copy of the file of TimedNodes `listed`, in which each has its node's own time.
+std::unique_ptr<BlockFile> AtOwnTimes(const Resources& resources, const NodeSet& set,
+                                      const BlockFile& listed);
+
 class ChosenSeeds {
  public:
   struct Request {

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "engine/infer/open_run.h"
+#include "engine/infer/predict_events.h"
 #include "engine/train/link_evaluator.h"
 #include "engine/train/link_task.h"
 #include "storage/base/fail.h"
@@ -51,6 +52,7 @@ EvaluateReport EvaluateLinks(const Resources& resources, const RunConfig& config
            "the run has trained on its training links; evaluate --split valid or test");
   RefuseIf(options.batch_size || options.other_nodes,
            "--batch-size and --other-nodes are for a run on the labels of nodes");
+  if (config.in_time()) return EvaluateEvents(resources, config, options);
   const LinkOptions& link = config.options.link;
   RefuseIf(!options.candidates.empty() &&
                !(split == Split::kValid ? link.valid_negatives : link.test_negatives).empty(),

@@ -92,19 +92,6 @@ PredictReport WriteVectors(const VectorJob& job) {
   return {chosen.size(), plan};
 }
 
-// One of the best targets of a query, as a scratch file holds it.
-struct FoundLink {
-  Edge link;
-  float score;
-};
-
-// In a bipartite graph a node's targets are on the other side, so a destination's are its sources.
-Query QueryOf(const LinkModel& model, const Edge& asked) {
-  const Side own = model.sides == nullptr ? Side::kSrc : model.sides->SideOf(asked.src);
-  return {asked.src, model.shape.RelationRow(asked.value, /*backwards=*/own == Side::kDst),
-          Opposite(own)};
-}
-
 // The links that --top leaves out.
 void ScanKnownLinks(const VectorJob& job, const TopologyJob::Sink& sink) {
   if (job.options.keep_known) return;
@@ -205,12 +192,7 @@ PredictReport WritePairs(const VectorJob& job) {
   const LinkModel model{encoded ? *encoded : job.model.vectors, shape, job.model.relations,
                         job.model.cosine};
   if (options.top > 0) {
-    const auto found = FindAllBest(job, model, *asked, count);
-    spec.rows = found->bytes() / sizeof(FoundLink);
-    PairWriter output(resources, spec, job.dataset);
-    const auto stream = StreamOf(resources.memory, *found, kStreamBytes);
-    for (FoundLink target{}; stream->ReadValue(target);) output.Write(target.link, target.score);
-    output.Commit();
+    WriteFoundLinks(resources, spec, job.dataset, *FindAllBest(job, model, *asked, count));
     return {count, plan};
   }
   PairWriter output(resources, spec, job.dataset);

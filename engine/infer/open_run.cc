@@ -68,9 +68,10 @@ void CheckInference(const RunConfig& config, const std::vector<int>& fanout, boo
            "embeddings are the last hidden layer, and this model has none");
 }
 
-Parameters ReadWeights(const Resources& resources, const RunConfig& config, const Network& model) {
-  resources.memory.Require(model.tensors().Footprint(), "the model");
-  Parameters weights(resources.memory, model.tensors());
+Parameters ReadWeights(const Resources& resources, const RunConfig& config,
+                       const TensorList& tensors) {
+  resources.memory.Require(tensors.Footprint(), "the model");
+  Parameters weights(resources.memory, tensors);
   if (!ReadModel(resources.fs, config.options.out, weights)) {
     resources.monitor.Notice("training has not finished: using its best weights so far");
   }
@@ -125,11 +126,11 @@ Graph OpenLinkDataset(const Resources& resources, const RunConfig& config, const
                   Portion::kGraph);
   if (!typed) return dataset;
   const TaskTable& task = FindAnyTask(dataset, config.options.target);
-  if (!task.info.links || task.info.timed) {
+  if (!task.info.links || task.info.timed != config.in_time()) {
     Fail(ErrorKind::kInput,
-         "{}: its task \"{}\" does not predict links without times, as the run's does; name the "
+         "{}: its task \"{}\" does not predict links {} times, as the run's does; name the "
          "run's data set, or a child of it",
-         dataset.folder().string(), task.info.name);
+         dataset.folder().string(), task.info.name, config.in_time() ? "with" : "without");
   }
   return dataset.ViewOfLinks(task);
 }

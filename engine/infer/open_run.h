@@ -19,7 +19,12 @@ struct Origin {
 // `fanout` means the run's own.
 void CheckInference(const RunConfig& config, const std::vector<int>& fanout, bool embeddings);
 
-Parameters ReadWeights(const Resources& resources, const RunConfig& config, const Network& model);
+Parameters ReadWeights(const Resources& resources, const RunConfig& config,
+                       const TensorList& tensors);
+inline Parameters ReadWeights(const Resources& resources, const RunConfig& config,
+                              const Network& model) {
+  return ReadWeights(resources, config, model.tensors());
+}
 std::unique_ptr<BlockFile> OpenVectors(const Resources& resources, const Path& run,
                                        std::string_view kind);
 

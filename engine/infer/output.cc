@@ -41,11 +41,26 @@ OutputSpec::OutputSpec(ResultSpec result, const NodeSet& set, const Schema& mode
   }
 }
 
+void OutputSpec::NameByEnds(const Graph& graph, NodeSetId set) {
+  pairs_in = &graph;
+  pairs = set;
+  file.labelled_pairs = file.integer_ids = true;
+  file.longest_id = 1;
+  for (const EdgeSetId end : graph.EndsOfPairs(set)) {
+    const EdgeSet& edges = graph.edges(end);
+    const NodeSet& type = graph.nodes(edges.src);
+    file.integer_ids &= IdKindOf(type) != IdKind::kText && edges.degrees.edges == nodes.count;
+    file.longest_id = std::max(file.longest_id, LongestId(type));
+  }
+}
+
 uint64_t OutputWriter::Footprint(const OutputSpec& spec, IoBackend io) {
   const size_t batch = ResultFile::BatchRows(spec.file);
   return ChargeFor<NodeId>(batch) + ChargeFor<Time>(spec.file.times ? batch : 0) +
          ChargeFor<uint32_t>(batch) + ChargeFor<float>(batch * spec.file.values_per_row()) +
-         IdLookup::Footprint(spec.nodes, io, batch) + ResultFileFootprint(spec.file);
+         (spec.pairs_in == nullptr ? IdLookup::Footprint(spec.nodes, io, batch)
+                                   : PairLookup::Footprint(*spec.pairs_in, spec.pairs, io, batch)) +
+         ResultFileFootprint(spec.file);
 }
 
 OutputWriter::OutputWriter(const Resources& resources, const OutputSpec& spec)
@@ -58,8 +73,13 @@ OutputWriter::OutputWriter(const Resources& resources, const OutputSpec& spec)
       classes_(resources.memory.AllocateArray<uint32_t>(nodes_.size(), "the output")),
       values_(resources.memory.AllocateArray<float>(nodes_.size() * spec.file.values_per_row(),
                                                     "the output")),
-      ids_(resources, spec.nodes, nodes_.size()),
-      file_(CreateResultFile(resources, spec.file)) {}
+      file_(CreateResultFile(resources, spec.file)) {
+  if (spec.pairs_in == nullptr) {
+    ids_.emplace(resources, spec.nodes, nodes_.size());
+  } else {
+    ends_.emplace(resources, *spec.pairs_in, spec.pairs, nodes_.size());
+  }
+}
 
 void OutputWriter::Write(size_t count, const std::function<Row(size_t)>& row) {
   for (size_t first = 0; first < count;) {
@@ -101,11 +121,14 @@ void OutputWriter::Keep(const Row& row, size_t slot) {
 }
 
 void OutputWriter::Flush() {
-  const auto write = [&](size_t first, std::span<const std::string_view> ids) {
-    file_->Write({ids, &classes_[first], &values_[first * spec_.file.values_per_row()], nullptr,
-                  spec_.file.times ? &times_[first] : nullptr});
+  const auto write = [&](size_t first, std::span<const std::string_view> ids,
+                         std::span<const std::string_view> second_ids = {}) {
+    file_->Write({ids, &classes_[first], &values_[first * spec_.file.values_per_row()],
+                  second_ids.data(), spec_.file.times ? &times_[first] : nullptr});
   };
-  ids_.Lookup(nodes_.span().first(std::exchange(waiting_, 0)), write);
+  const std::span<const NodeId> nodes = nodes_.span().first(std::exchange(waiting_, 0));
+  if (ids_) ids_->Lookup(nodes, write);
+  if (ends_) ends_->Lookup(nodes, write);
 }
 
 void OutputWriter::Commit() {

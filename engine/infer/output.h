@@ -7,7 +7,7 @@
 
 #include "sluice/predict.h"
 #include "storage/dataset/schema.h"
-#include "storage/ids/id_lookup.h"
+#include "storage/ids/pair_lookup.h"
 #include "storage/output/result_file.h"
 
 namespace sluice {
@@ -28,11 +28,17 @@ struct OutputSpec {
   OutputSpec(ResultSpec result, const NodeSet& set, const Schema& model, OutputKind wanted,
              uint32_t width, std::optional<RareClass> rare_class = {});
 
+  // For `nodes` that are labelled edges of `graph`, which outlives the spec: names them by their
+  // ends.
+  void NameByEnds(const Graph& graph, NodeSetId set);
+
   ResultSpec file;
   const NodeSet& nodes;
   OutputKind kind;
   uint32_t columns;  // The width of the model's output: embeddings, or logits.
   std::optional<RareClass> rare;
+  const Graph* pairs_in = nullptr;  // These two are set by NameByEnds.
+  NodeSetId pairs = 0;
 };
 
 // Streams a model's outputs to the user's file, under the user's ids and label names. The file
@@ -66,7 +72,8 @@ class OutputWriter {
   Array<uint32_t> classes_;
   Array<float> values_;
   size_t waiting_ = 0;
-  IdLookup ids_;
+  std::optional<IdLookup> ids_;  // One of these two is set.
+  std::optional<PairLookup> ends_;
   std::unique_ptr<ResultFile> file_;
 };
 

@@ -1,5 +1,6 @@
 #include "engine/infer/pair_output.h"
 
+#include "storage/format/block_stream.h"
 #include "storage/ids/id_finder.h"
 #include "storage/open/open_results.h"
 
@@ -50,6 +51,15 @@ void PairWriter::Flush() {
 void PairWriter::Commit() {
   if (waiting_ > 0) Flush();
   file_->Commit();
+}
+
+void WriteFoundLinks(const Resources& resources, ResultSpec spec, const Graph& dataset,
+                     const BlockFile& found) {
+  spec.rows = found.bytes() / sizeof(FoundLink);
+  PairWriter output(resources, spec, dataset);
+  const auto stream = StreamOf(resources.memory, found, KiB(256));
+  for (FoundLink one{}; stream->ReadValue(one);) output.Write(one.link, one.score);
+  output.Commit();
 }
 
 }  // namespace sluice

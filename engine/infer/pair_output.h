@@ -36,4 +36,14 @@ class PairWriter {
   std::unique_ptr<ResultFile> file_;
 };
 
+// A scored link, as a scratch file holds it.
+struct FoundLink {
+  Edge link;
+  float score;
+};
+
+// Writes a scratch file of those to the user's file. `spec` need not have the number of rows.
+void WriteFoundLinks(const Resources& resources, ResultSpec spec, const Graph& dataset,
+                     const BlockFile& found);
+
 }  // namespace sluice

@@ -8,6 +8,7 @@
 #include "engine/infer/layerwise.h"
 #include "engine/infer/open_run.h"
 #include "engine/infer/output.h"
+#include "engine/infer/predict_events.h"
 #include "engine/infer/predict_options.h"
 #include "engine/infer/predict_typed.h"
 #include "engine/infer/sampled_inference.h"
@@ -38,8 +39,9 @@ struct Job {
 
 bool ChoosesNodes(const PredictOptions& options) { return options.split || !options.nodes.empty(); }
 
-void CheckOptions(const PredictOptions& options) {
-  RefuseIf(!options.pairs.empty() || options.top > 0,
+void CheckOptions(const PredictOptions& options, const RunConfig& config) {
+  const bool labels_pairs = config.target && !config.target->info.pairs_of.empty();
+  RefuseIf((!options.pairs.empty() && !labels_pairs) || options.top > 0,
            "--pairs and --top go with a run of `sluice embed` or of `sluice train --task link`");
   if (options.scores && options.embeddings) {
     Fail(ErrorKind::kUsage, "--scores and --embeddings are different outputs; give one of them");
@@ -179,8 +181,9 @@ PredictReport Predict(const Resources& resources, const Path& run, const Predict
   if (IsEmbedRun(resources.fs, run)) return PredictEmbedded(resources, run, options, open_devices);
   RunConfig config = ReadRunConfig(resources.fs, run);
   GiveLayer(options.experimental_layer, config.options);
+  if (config.in_time()) return PredictEvents(resources, config, options);
   if (config.links()) return PredictLinks(resources, config, options, open_devices);
-  CheckOptions(options);
+  CheckOptions(options, config);
   CheckInference(config, options.fanout, options.embeddings);
   if (config.typed()) return PredictTyped(resources, config, options, open_devices);
   RefuseTypedFlags(options);

@@ -54,10 +54,11 @@ OptionTable OptionTableOf(PredictOptions& options) {
   table.Add("--at", options.at, kAnswer, "The time to predict at [each row's, or else the latest]");
   table
       .Add("--time-column", options.time_column, kAnswer,
-           "The column of --nodes that has times [time]")
-      .GoesWith({!options.nodes.empty() && options.at.empty(), "--nodes, and not with --at"});
+           "The column of --nodes or --pairs that has times [time]")
+      .GoesWith({(!options.nodes.empty() || !options.pairs.empty()) && options.at.empty(),
+                 "--nodes or --pairs, and not with --at"});
 
-  table.Section("Links (for runs of `embed` and of --task link)");
+  table.Section("Links (for runs of `embed`, on links, and on the labels of edges)");
   table.Add("--pairs", options.pairs, kAnswer, "Score these: src, relation if any, dst");
   table
       .Add("--top", options.top, kAnswer,

@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "engine/infer/chosen_seeds.h"
+#include "engine/infer/listed_pairs.h"
 #include "engine/infer/sampled_inference.h"
 #include "storage/base/fail.h"
 #include "storage/ids/id_finder.h"
@@ -37,6 +38,16 @@ NodeSetId WantedType(const Graph& graph, NodeSetId labelled, const PredictOption
   return found - names.begin();
 }
 
+void CheckChoiceOfPairs(const NodeSet& set, const PredictionTime& time,
+                        const PredictOptions& options) {
+  const bool listed = !options.pairs.empty();
+  RefuseIf(listed && (set.pairs_of.empty() || options.split || !options.nodes.empty()),
+           "--pairs does not combine with --split, --nodes or --type");
+  RefuseIf(!set.pairs_of.empty() && !options.nodes.empty(),
+           "the run labels edges; list them with --pairs, and not with --nodes");
+  if (listed && !options.time_column.empty()) time.RequireTimes("--time-column");
+}
+
 void NoteShallowVectors(const Resources& resources, const TypedRun& run, const TypedNetwork& model,
                         const NodeSet& set) {
   const size_t hops = run.sampling().hops();
@@ -59,9 +70,13 @@ ResultTimes TimesOfResult(BufferManager& memory, const ChosenSeeds& seeds, const
 PredictReport PredictTyped(const Resources& resources, const RunConfig& config,
                            const PredictOptions& options, const DeviceOpener& open_devices) {
   const Path& folder = config.options.out;
-  const Graph graph = OpenTypedDataset(resources, config, options.dataset, options.other_edges);
-  const TypedRun run = TypedRun::Open(resources, config, graph, options.fanout);
-  const NodeSetId type = WantedType(graph, run.sampling().seeds, options);
+  const Graph stored = OpenTypedDataset(resources, config, options.dataset, options.other_edges);
+  const TypedRun run = TypedRun::Open(resources, config, stored, options.fanout);
+  const NodeSetId type = WantedType(stored, run.sampling().seeds, options);
+  const PredictionTime time(config, run, stored, type);
+  CheckChoiceOfPairs(stored.nodes(type), time, options);
+  const bool listed = !options.pairs.empty();
+  const Graph graph = listed ? WithListedPairs(resources, stored, type, options) : stored;
   const NodeSet& set = graph.nodes(type);
   const TypedNetwork model(run, graph, type);
   NoteShallowVectors(resources, run, model, set);
@@ -71,9 +86,9 @@ PredictReport PredictTyped(const Resources& resources, const RunConfig& config,
                     ReadRunSchema(resources, folder).schema,
                     OutputKindOf(options, config.label_kind), model.width(wanted),
                     ReadRunResults(resources.fs, folder).rare_class);
+  if (!set.pairs_of.empty()) output.NameByEnds(graph, type);
   CheckResultFile(resources.fs, output.file, options.force);
 
-  const PredictionTime time(config, run, graph, type);
   const ChosenSeeds seeds({resources, config, options, graph, type, time});
   BatchSpec spec = seeds.spec();
   spec.typed = &model.sampling();
@@ -81,19 +96,21 @@ PredictReport PredictTyped(const Resources& resources, const RunConfig& config,
   spec.key = RunKeys(options.seed.value_or(config.options.seed)).Evaluation();
 
   // The vectors of a whole type are a table by node, which other programs look ids up in.
-  const bool table_of_vectors = options.embeddings && !options.split && options.nodes.empty();
+  const bool table_of_vectors =
+      options.embeddings && !options.split && options.nodes.empty() && set.pairs_of.empty();
   if (spec.at != kEndOfTime && !table_of_vectors) {
     output.file.times = TimesOfResult(resources.memory, seeds, time.style());
     CheckResultFile(resources.fs, output.file, options.force);
   }
   output.file.rows = spec.chosen.size();
-  output.file.ids_are_rows = spec.seeds == nullptr && !output.file.times &&
+  output.file.ids_are_rows = spec.seeds == nullptr && !output.file.times && set.pairs_of.empty() &&
                              IdKindOf(set) == IdKind::kRow && set.segments.front().ids.first == 0;
 
   const Devices devices = open_devices(resources);
   // Counting what the seeds have taken makes the plan's least budget enough to choose them, too.
   const uint64_t host_bytes =
-      std::max(OutputWriter::Footprint(output, resources.io), seeds.least_memory());
+      std::max({OutputWriter::Footprint(output, resources.io), seeds.least_memory(),
+                listed ? ListedPairsFootprint(stored, type, resources.io) : 0});
   const SampledInference inference({resources, graph, DeviceSpan(devices.list).first(1), spec,
                                     config.options.precision, wanted, host_bytes},
                                    model, /*shrinks=*/!options.batch_size);

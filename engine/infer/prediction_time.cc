@@ -5,6 +5,18 @@
 
 namespace sluice {
 
+Time ParseAt(std::string_view at, const TimeStyle& style, std::string_view what) {
+  const Time time = ParseGivenTime(at, style, what);
+  // A year alone would pass for some seconds after the start of 1970.
+  if (!style.numbers && IsNumericTime(Cell::Text(at), style)) {
+    Fail(ErrorKind::kInput,
+         "{} is {}, a number, and the task's times are dates; write it as 2026-10-01 or "
+         "2026-10-01T09:30:00Z",
+         what, Quote(at));
+  }
+  return time;
+}
+
 PredictionTime::PredictionTime(const RunConfig& config, const TypedRun& run, const Graph& graph,
                                NodeSetId set)
     : task_(TargetOf(config)),
@@ -14,15 +26,7 @@ PredictionTime::PredictionTime(const RunConfig& config, const TypedRun& run, con
 std::optional<Time> PredictionTime::For(std::string_view at, std::string_view what) const {
   if (at.empty()) return own_times_ ? std::nullopt : std::optional(latest_);
   RequireTimes(what);
-  const Time time = ParseGivenTime(at, style(), what);
-  // A year alone would pass for some seconds after the start of 1970.
-  if (!style().numbers && IsNumericTime(Cell::Text(at), style())) {
-    Fail(ErrorKind::kInput,
-         "{} is {}, a number, and the task's times are dates; write it as 2026-10-01 or "
-         "2026-10-01T09:30:00Z",
-         what, Quote(at));
-  }
-  return time;
+  return ParseAt(at, style(), what);
 }
 
 void PredictionTime::RequireTimes(std::string_view what) const {

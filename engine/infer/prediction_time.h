@@ -9,6 +9,9 @@
 
 namespace sluice {
 
+// A time that the user gives for a task whose times have that style. Errors call it `what`.
+Time ParseAt(std::string_view at, const TimeStyle& style, std::string_view what);
+
 class PredictionTime {
  public:
   // For the nodes of `set`, in the graph that `run` is bound to.

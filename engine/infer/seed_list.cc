@@ -17,13 +17,14 @@
 #include "storage/schema/times.h"
 
 namespace sluice {
-namespace {
 
 std::optional<size_t> ColumnCalled(const TableInfo& table, const std::string& name) {
   const auto header = std::ranges::find(table.headers, Lower(name), Lower);
   if (name.empty() || header == table.headers.end()) return std::nullopt;
   return header - table.headers.begin();
 }
+
+namespace {
 
 bool SeemsToHoldTimes(const TableInfo& table, const CellBatch& first, size_t column,
                       const TimeStyle& style) {

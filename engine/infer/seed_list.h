@@ -3,11 +3,13 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "sluice/formats.h"
 #include "storage/ids/id_finder.h"
+#include "storage/input/table.h"
 
 namespace sluice {
 
@@ -23,6 +25,9 @@ struct SeedList {
   std::unique_ptr<BlockFile> seeds;  // TimedNodes in the order given, with any repeats.
   bool timed = false;                // Whether the list gave their times.
 };
+
+// The column with that header, in any letter case.
+std::optional<size_t> ColumnCalled(const TableInfo& table, const std::string& name);
 
 // The node of `id`, which may have the apostrophe that our CSV puts before a formula, or kNoNode.
 NodeId FindAsWritten(IdFinder& finder, std::string_view id);

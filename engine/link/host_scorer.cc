@@ -125,7 +125,8 @@ void HostScorer::ScoreAll(const LinkSource& known, Untrained untrained, const Vi
                              std::ranges::count(asks[1], true) > 0};
   const auto listed = ListHidden(known);
   const auto pairs = StreamOf(resources_.memory, *listed, kStreamBytes);
-  const auto vectors = StreamOf(resources_.memory, model_.vectors, kStreamBytes);
+  const auto vectors =
+      model_.kept.empty() ? StreamOf(resources_.memory, model_.vectors, kStreamBytes) : nullptr;
   std::ranges::fill(hidden_, TileMask());
   uint64_t next = 0;
   bool more = pairs->ReadValue(next);
@@ -139,10 +140,11 @@ void HostScorer::ScoreAll(const LinkSource& known, Untrained untrained, const Vi
         hidden_[next & portable::kQueryMask].set((next >> kQueryBits) - tile.begin);
     }
     if (!wanted.at(side)) {
-      vectors->Skip(tile.size() * dim * sizeof(float));
+      if (vectors) vectors->Skip(tile.size() * dim * sizeof(float));
       continue;
     }
-    for (size_t i = 0; i < tile.size(); ++i)
+    if (!vectors) Fetch(tile.size(), [&](size_t i) { return tile.begin + i; });
+    for (size_t i = 0; vectors && i < tile.size(); ++i)
       vectors->Read(std::as_writable_bytes(staged_.span().subspan(i * model_.shape.width(), dim)));
     ScoreStaged(tile, asks.at(side), Barred(tile, untrained), visit);
   }

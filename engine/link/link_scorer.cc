@@ -90,6 +90,11 @@ LinkScorer::LinkScorer(const Resources& resources, Device& device, const LinkMod
 
 void LinkScorer::Fetch(size_t count, const std::function<NodeId(size_t)>& node) {
   const size_t dim = model_.shape.dim;
+  if (!model_.kept.empty()) {
+    for (size_t i = 0; i < count; ++i)
+      std::copy_n(&model_.kept[node(i) * dim], dim, &staged_[i * model_.shape.width()]);
+    return;
+  }
   const std::span<uint64_t> order = order_.span().first(count);
   for (size_t i = 0; i < count; ++i) order[i] = (node(i) << kQueryBits) | i;
   SortKeys(order);

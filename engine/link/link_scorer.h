@@ -27,7 +27,8 @@ struct LinkModel {
   // asks.
   bool popularity = false;
   const Candidates* candidates = nullptr;  // If given, no other node answers any query.
-  bool zero_misses = false;  // Whether a link is a miss if the vector of either end is zero.
+  bool zero_misses = false;     // Whether a link is a miss if the vector of either end is zero.
+  std::span<const float> kept;  // If not empty, a copy of `vectors`, which a CPU reads instead.
 };
 
 // Which node does `anchor` link to by this relation? See LinkShape::RelationRow.
@@ -36,6 +37,14 @@ struct Query {
   uint32_t relation_row;
   Side side = Side::kDst;  // In a bipartite graph, the side that the answer is on.
 };
+
+// The query for the targets of asked.src by the relation asked.value. In a bipartite graph those
+// are on the other side, so a destination's are its sources.
+inline Query QueryOf(const LinkModel& model, const Edge& asked) {
+  const Side own = model.sides == nullptr ? Side::kSrc : model.sides->SideOf(asked.src);
+  return {asked.src, model.shape.RelationRow(asked.value, /*backwards=*/own == Side::kDst),
+          Opposite(own)};
+}
 
 // The size of a scorer's calls.
 struct QueryGroup {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "engine/link/rank_sums.h"
+#include "engine/link/recall_sums.h"
 #include "storage/base/fail.h"
 #include "storage/format/block_stream.h"
 #include "storage/sort/external_sorter.h"
@@ -9,36 +11,6 @@
 
 namespace sluice {
 namespace {
-
-class RankSums {
- public:
-  explicit RankSums(uint32_t hits, bool ties_miss = false)
-      : limits_{1, 3, 10, hits}, ties_miss_(ties_miss) {}
-
-  void Add(uint64_t above, uint64_t level) {
-    const double rank = 1 + static_cast<double>(above) + (static_cast<double>(level) / 2);
-    const double for_hits = ties_miss_ ? static_cast<double>(1 + above + level) : rank;
-    sums_[0] += 1;
-    sums_[1] += 1 / rank;
-    for (size_t i = 0; i < limits_.size(); ++i) sums_[2 + i] += for_hits <= limits_[i] ? 1 : 0;
-  }
-
-  void AddMiss() { sums_[0] += 1; }
-
-  std::span<double> sums() { return sums_; }
-
-  std::map<std::string, double> Means() const {
-    std::map<std::string, double> scores = {{std::string(Name(Metric::kMrr)), sums_[1] / sums_[0]}};
-    for (size_t i = 0; i < limits_.size(); ++i)
-      scores[fmt::format("hits@{}", limits_[i])] = sums_[2 + i] / sums_[0];
-    return scores;
-  }
-
- private:
-  std::array<uint32_t, 4> limits_;
-  bool ties_miss_;
-  std::array<double, 6> sums_{};
-};
 
 WideKey GroupOf(const Edge& link) { return (WideKey{link.src} << 32) | link.value; }
 
@@ -146,9 +118,7 @@ void ScoreLinks(const LinkSource& links, const LinkShape& shape, bool backwards,
 }
 
 std::map<std::string, double> RankAmongAll(const RankingJob& job, Channel& ranks) {
-  const uint64_t all = job.links.scored();
-  const uint64_t wanted = job.options.eval_links == 0 ? all : std::min(all, job.options.eval_links);
-  const RandomPermutation order(all, RandomKey(0));
+  const EvenSample sample(job.links.scored(), job.options.eval_links);
   RankSums sums(job.options.hits);
   std::vector<Query> queries;
   std::vector<NodeId> answers;
@@ -156,7 +126,7 @@ std::map<std::string, double> RankAmongAll(const RankingJob& job, Channel& ranks
   uint64_t taken = 0;
   const auto rank = [&] {
     RankQueries(job, queries, answers, sums);
-    job.resources.monitor.Report({StageOf(job), "links", taken, wanted});
+    job.resources.monitor.Report({StageOf(job), "links", taken, sample.size()});
     queries.clear();
     answers.clear();
   };
@@ -167,7 +137,7 @@ std::map<std::string, double> RankAmongAll(const RankingJob& job, Channel& ranks
     answers.push_back(answer);
   };
   job.links.Scan([&](const Edge& link, bool scored) {
-    if (!scored || order(seen++) >= wanted ||
+    if (!scored || !sample.Has(seen++) ||
         std::cmp_not_equal(taken++ % ranks.size(), ranks.rank())) {
       return;
     }

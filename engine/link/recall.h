@@ -11,11 +11,9 @@
 #pragma once
 
 #include "engine/link/ranking.h"
+#include "engine/link/recall_sums.h"
 
 namespace sluice {
-
-// The length of the lists, which serves the usual K of 20 and that of --hits.
-size_t RecallListLength(const LinkOptions& options);
 
 // The host bytes that RecallBySource takes beside the scorer's HostFootprint.
 uint64_t RecallFootprint(const LinkShape& shape, const LinkOptions& options);

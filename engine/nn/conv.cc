@@ -60,6 +60,7 @@ std::unique_ptr<Conv> MakeConv(const ConvSpec& spec) {
     case ModelKind::kLightGcn:
       return MakeConvOf<ModelKind::kLightGcn>(spec);
     case ModelKind::kNone:
+    case ModelKind::kHistory:  // It has no layers: see history_weights.h.
       break;
   }
   return MakeConvOf<ModelKind::kNone>(spec);

@@ -193,6 +193,8 @@ void SummariseColumns(const Graph& graph, const TypedChoice& choice, Plan& summa
 void ConsiderTypedDevices(const Resources& resources, const Graph& graph, DeviceSpan devices,
                           const TypedLoad& job, LoaderPlan& plan) {
   if (job.remote || devices.front()->on_host() || job.batches == 0) return;
+  // A device's sampler has one time for all of a seed's edge types.
+  if (!job.sampling.only_earlier.empty()) return;
   const TypedDevicePlanner planner(resources, graph, devices, job, plan);
   std::optional<TypedChoice> best;
   for (uint64_t shares = kColumnShares + 1; shares-- > 0 && !(best && best->paged.empty());) {

@@ -13,12 +13,12 @@ constexpr uint64_t kStepsOverGraph = 48;
 constexpr uint64_t kLeastBatchOverGraph = 256;
 constexpr uint64_t kMostBatchOverGraph = 1 << 20;
 
-// Null if the target is no task of the data set, or is not a link task.
-const TaskInfo* ChosenLinkTask(const DatasetInfo& info, const std::string& target) {
+// Null if the target is no task of the data set.
+const TaskInfo* ChosenTask(const DatasetInfo& info, const std::string& target) {
   const auto task = target.empty() && info.tasks.size() == 1
                         ? info.tasks.begin()
                         : std::ranges::find(info.tasks, target, &TaskInfo::name);
-  return task != info.tasks.end() && task->links ? &*task : nullptr;
+  return task != info.tasks.end() ? &*task : nullptr;
 }
 
 TrainOptions Recommender(uint64_t links, const TrainChoices& choices) {
@@ -49,16 +49,30 @@ TrainOptions Recommender(uint64_t links, const TrainChoices& choices) {
   return options;
 }
 
+TrainOptions LinksInTime() {
+  return {.model = {.kind = ModelKind::kHistory, .fanout = {128}, .dropout = 0},
+          .batch_size = 256,
+          .lr = 0.01,
+          .task = Task::kLink,
+          .learned = {.dim = 64},
+          .link = {.negatives = 256, .eval_links = 10'000, .hits = 20, .corrupt = Corrupt::kDst}};
+}
+
 }  // namespace
 
 TrainOptions DefaultsFor(const DatasetInfo& info, const TrainChoices& choices) {
-  if (const TaskInfo* const task = ChosenLinkTask(info, choices.target))
-    return Recommender(task->train, choices);
+  const TaskInfo* const task = ChosenTask(info, choices.target);
+  if (task != nullptr && task->links)
+    return task->timed ? LinksInTime() : Recommender(task->train, choices);
   if (choices.model == ModelKind::kLightGcn)
     return Recommender(info.edges / (info.undirected ? 2 : 1), choices);
   if (!info.typed) return {};
-  return {.model = {.fanout = {16, 16}, .hidden = 64, .dropout = 0.2, .layer_norm = true},
-          .batch_size = 256};
+  TrainOptions options{
+      .model = {.fanout = {16, 16}, .hidden = 64, .dropout = 0.2, .layer_norm = true},
+      .batch_size = 256};
+  // The first hop leads from a labelled edge to its two ends.
+  if (task != nullptr && !task->pairs_of.empty()) options.model.fanout = {1, 16, 16};
+  return options;
 }
 
 }  // namespace sluice

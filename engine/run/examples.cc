@@ -5,7 +5,7 @@
 
 #include "storage/format/block_stream.h"
 #include "storage/ids/id_key.h"
-#include "storage/ids/id_lookup.h"
+#include "storage/ids/pair_lookup.h"
 #include "storage/scan/gather.h"
 
 namespace sluice {
@@ -135,8 +135,9 @@ void Examples::VisitTrainingLabels(const Resources& resources,
 
 uint64_t Examples::KeysFootprint(IoBackend io, uint64_t most) const {
   const uint64_t batch = std::min(most, kIdsAtOnce);
-  return IdLookup::Footprint(nodes(), io, batch) + ChargeFor<NodeId>(batch) +
-         (task_ == nullptr ? 0 : ChargeFor<Time>(batch)) +
+  return (nodes().pairs_of.empty() ? IdLookup::Footprint(nodes(), io, batch)
+                                   : PairLookup::Footprint(*graph_, task_->set, io, batch)) +
+         ChargeFor<NodeId>(batch) + (task_ == nullptr ? 0 : ChargeFor<Time>(batch)) +
          ByteStream::Footprint(kLeastStreamBuffer);
 }
 
@@ -149,18 +150,31 @@ void Examples::VisitKeys(const Resources& resources, Split split,
   const auto times =
       resources.memory.AllocateArray<Time>(task_ == nullptr ? 0 : buffer.size(), "ids");
   const uint64_t type = task_ == nullptr ? 0 : IdKey(task_->info.type);
-  const auto key_of = [&](std::string_view id, size_t row) {
-    if (task_ == nullptr) return IdKey(id);
-    const std::array parts = {type, IdKey(id), static_cast<uint64_t>(times[row])};
+  const auto key_of = [&](uint64_t id, size_t row) {
+    if (task_ == nullptr) return id;
+    const std::array parts = {type, id, static_cast<uint64_t>(times[row])};
     return Hash(std::as_bytes(std::span(parts)));
   };
-  IdLookup lookup(resources, nodes(), buffer.size());
+  const auto of_nodes = [&](size_t first, std::span<const std::string_view> ids) {
+    for (size_t i = 0; i < ids.size(); ++i) visit(key_of(IdKey(ids[i]), first + i));
+  };
+  const auto of_pairs = [&](size_t first, std::span<const std::string_view> sources,
+                            std::span<const std::string_view> destinations) {
+    for (size_t i = 0; i < sources.size(); ++i)
+      visit(key_of(RandomKey(IdKey(sources[i])).With(IdKey(destinations[i])).bits(), first + i));
+  };
+  std::optional<IdLookup> ids;
+  std::optional<PairLookup> ends;
+  if (nodes().pairs_of.empty()) {
+    ids.emplace(resources, nodes(), buffer.size());
+  } else {
+    ends.emplace(resources, *graph_, task_->set, buffer.size());
+  }
   uint64_t done = 0;
   for (std::span<NodeId> nodes;
        !(nodes = reader.Read(buffer.span(), times.data(), nullptr)).empty();) {
-    lookup.Lookup(nodes, [&](size_t first, std::span<const std::string_view> ids) {
-      for (size_t i = 0; i < ids.size(); ++i) visit(key_of(ids[i], first + i));
-    });
+    if (ids) ids->Lookup(nodes, of_nodes);
+    if (ends) ends->Lookup(nodes, of_pairs);
     if (nodes.size() < kIdsAtOnce) break;
     resources.monitor.Report({"reading ids", noun(), done += nodes.size(), total});
   }

@@ -46,8 +46,9 @@ class Examples {
   // The memory that VisitTrainingLabels takes, in bytes, not counting a smallest scanner.
   uint64_t LabelsFootprint() const;
 
-  // Visits the key of each example of the split, in order. A key is a hash of the user's id, and in
-  // a typed graph of the type and the time too, so an example has it in every import.
+  // Visits the key of each example of the split, in order. A key is a hash of the user's id, or of
+  // both of a labelled edge's, and in a typed graph of the type and the time too, so an example has
+  // it in every import.
   void VisitKeys(const Resources& resources, Split split,
                  const std::function<void(uint64_t)>& visit) const;
   // The memory that VisitKeys takes for a split of up to `most` examples, in bytes.

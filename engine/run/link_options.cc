@@ -12,6 +12,7 @@ namespace {
 // Below this, a float cannot tell the logits of like vectors apart.
 constexpr double kLeastTemperature = 1e-4;
 constexpr uint64_t kMostNegativesInBatch = 1 << 28;
+constexpr int kMostContacts = 65'536;
 
 void AddLossRows(OptionTable& table, LinkOptions& link, const Condition& links) {
   using enum Effect;
@@ -121,6 +122,14 @@ void AddLinkRows(OptionTable& table, TrainOptions& options) {
   table.Add("--hits", link.hits, kAnswer, "The K of hits@K, recall@K and ndcg@K")
       .Positive()
       .GoesWith(links);
+  table
+      .Add("--given", link.given, kAnswer,
+           "A link task's node type, or TYPE.COLUMN, whose vectors start as its table has them")
+      .GoesWith(links);
+  table
+      .Add("--freeze", link.freeze, kAnswer,
+           "A link task's node type whose vectors from --given or --init-from do not train")
+      .GoesWith(links);
   table.Section("How files of links are read (all detected)");
   AddReadRows(table, {{"links", &link.read}}, kSetup);
 }
@@ -147,6 +156,35 @@ void CheckLink(const TrainOptions& options) {
       "0.9,0.05,0.05");
   CheckScoresBySource(options);
   CheckLoss(options);
+}
+
+void CheckHistory(const TrainOptions& options) {
+  if (options.model.kind != ModelKind::kHistory) return;
+  const auto refuse = [](bool given, std::string_view what) {
+    if (given) Fail(ErrorKind::kUsage, "--model history takes no {}; drop it", what);
+  };
+  const ModelOptions& model = options.model;
+  const LinkOptions& link = options.link;
+  RefuseIf(model.fanout.size() != 1 || model.fanout[0] < 1 || model.fanout[0] > kMostContacts,
+           "--model history takes one --fanout, from 1 to 65536: how many of a source's latest "
+           "links it looks at");
+  RefuseIf((uint64_t{link.negatives} + model.fanout[0] + 1) * options.batch_size > UINT32_MAX,
+           "a batch would have over 2^32 negatives; lower --batch-size or --negatives");
+  refuse(model.layer_norm || model.residual || model.experimental_layer,
+         "--layer-norm, --residual or experimental layer");
+  refuse(link.decoder != Decoder::kAuto && link.decoder != Decoder::kDot, "--decoder");
+  refuse(link.loss != RankingLoss::kSoftmax, "--loss");
+  refuse(link.temperature > 0 || link.length_power > 0, "--temperature or --length-power");
+  refuse(link.regularise > 0, "--regularise");
+  refuse(link.corrupt != Corrupt::kDst, "--corrupt");
+  refuse(link.links_per_draw > 0, "--links-per-draw");
+  refuse(link.negatives_by != NegativesBy::kUniform, "--negatives-by");
+  refuse(!link.valid_negatives.empty() || !link.test_negatives.empty(),
+         "--valid-negatives or --test-negatives");
+  refuse(!link.given.empty() || !link.freeze.empty(), "--given or --freeze");
+  refuse(options.table.memory || options.learned.optimiser != Optimiser::kAdagrad,
+         "--table-memory or --optimiser");
+  refuse(options.precision != Precision::kFp32, "--precision");
 }
 
 void CheckLightGcn(const TrainOptions& options) {

@@ -13,6 +13,7 @@ void AddLinkRows(OptionTable& table, TrainOptions& options);
 // These two throw kUsage, naming the flags, if options disagree.
 void CheckLink(const TrainOptions& options);
 void CheckLightGcn(const TrainOptions& options);
+void CheckHistory(const TrainOptions& options);
 
 // Whether the metric scores a list for each source, and not a rank for each link.
 inline bool GoesBySource(Metric metric) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/run/link_options.h"
 #include "engine/run/train_options.h"
 #include "storage/dataset/link_view.h"
 
@@ -51,20 +52,31 @@ std::vector<double> SharesToDraw(const std::vector<double>& given, const TaskInf
 
 }  // namespace
 
+void RefuseOptionsOfOtherTasks(const TrainOptions& options, const Graph& graph) {
+  const LinkView* const view = graph.link_view();
+  RefuseIf(options.model.kind == ModelKind::kHistory && (view == nullptr || !view->task.info.timed),
+           "--model history is for a link task whose edges have a `time`; import them with "
+           "--schema");
+  RefuseIf(view == nullptr && (!options.link.given.empty() || !options.link.freeze.empty()),
+           "--given and --freeze name a type of a link task; import the edges with --schema");
+}
+
 TrainOptions ResolveLinkTaskDefaults(TrainOptions options, const Graph& view) {
   const TaskInfo& task = view.link_view()->task.info;
   const std::string folder = view.folder().string();
-  if (task.timed) {
+  if (task.timed && options.model.kind != ModelKind::kHistory) {
     Fail(ErrorKind::kUsage,
-         "{}: its task \"{}\" predicts links in time, which `train` does not take; import \"{}\" "
-         "without its `time`, and give the later links as the files of the task's `split`",
-         folder, task.name, task.type);
+         "{}: its task \"{}\" predicts links in time, and --model {} would see their future; drop "
+         "--model, or import \"{}\" without its `time` and give the later links as the files of "
+         "the task's `split`",
+         folder, task.name, Name(options.model.kind), task.type);
   }
   if (task.train == 0) {
     Fail(ErrorKind::kInput, "{}: its task \"{}\" has no training links; check its `split`", folder,
          task.name);
   }
   RefuseWhatAViewLacks(options);
+  CheckHistory(options);
   options.task = Task::kLink;
   options.target.clear();
   options.link.split_ratio = SharesToDraw(options.link.split_ratio, task);

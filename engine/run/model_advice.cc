@@ -29,6 +29,7 @@ bool RanksByChance(const RunConfig& config, const TrainReport& report) {
 }
 
 std::string_view HowToLearn(const RunConfig& config) {
+  if (config.in_time()) return "Try a larger --fanout, more --negatives or another --table-lr.";
   if (config.links() && config.options.link.temperature > 0)
     return "Try another --temperature, more --negatives or a larger --dim.";
   if (config.links()) return "Try more --negatives, a larger --dim or another --decoder.";

@@ -13,6 +13,7 @@ Json TargetJson(const TargetTask& target) {
   const TimeStyle& style = target.time_style;
   return {
       {"type", info.type},
+      {"pairs_of", info.pairs_of},
       {"timed", info.timed},
       {"examples", {info.train, info.valid, info.test}},
       {"time_style", {{"unit", style.unit}, {"format", style.format}, {"numbers", style.numbers}}}};
@@ -29,7 +30,8 @@ TargetTask ParseTarget(const Json& json, const RunConfig& config) {
                    .classes = config.classes,
                    .train = examples.at(0),
                    .valid = examples.at(1),
-                   .test = examples.at(2)},
+                   .test = examples.at(2),
+                   .pairs_of = json.value("pairs_of", "")},
           .time_style = {style.at("unit"), style.at("format"), style.at("numbers")}};
 }
 
@@ -55,6 +57,8 @@ Json ToJson(const RunConfig& config) {
   if (const std::optional<TargetTask>& target = config.target) json["typed"] = TargetJson(*target);
   for (const auto& [type, count, digest] : config.link_ends)
     json["link_ends"].push_back({{"type", type}, {"count", count}, {"digest", digest}});
+  if (config.frozen.size() > 0) json["frozen"] = {config.frozen.begin, config.frozen.end};
+  if (config.in_time()) json["trained_until"] = {config.inherited_until, config.trained_until};
   return json;
 }
 
@@ -99,7 +103,17 @@ void RunConfig::Load(const Path& path, const Json& json) {
   link_ends.clear();
   for (const Json& end : json.value("link_ends", Json::array()))
     link_ends.push_back({end.at("type"), end.at("count"), end.at("digest")});
+  if (json.contains("frozen")) frozen = {json.at("frozen").at(0), json.at("frozen").at(1)};
+  if (in_time()) {
+    CheckHistory(options);
+    json.at("trained_until").at(0).get_to(inherited_until);
+    json.at("trained_until").at(1).get_to(trained_until);
+  }
   CheckOptions(options);
+}
+
+HistoryShape RunConfig::history_shape() const {
+  return {link_ends.empty() ? 0 : link_ends.back().count, options.learned.dim};
 }
 
 Model RunConfig::MakeModel() const {
@@ -130,7 +144,7 @@ Metric RunConfig::metric() const {
     return ChooseMetric(options.metric == Metric::kAuto ? auto_metric : options.metric, label_kind);
   if (options.metric != Metric::kAuto) return options.metric;
   const LinkOptions& link = options.link;
-  const bool lists = link.corrupt == Corrupt::kDst && link.hits <= kMaxTop &&
+  const bool lists = !in_time() && link.corrupt == Corrupt::kDst && link.hits <= kMaxTop &&
                      link.valid_negatives.empty() && link.test_negatives.empty();
   return lists ? Metric::kRecall : Metric::kMrr;
 }

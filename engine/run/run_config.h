@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 
+#include "engine/nn/history_weights.h"
 #include "engine/nn/model.h"
 #include "engine/run/learned_ids.h"
 #include "engine/run/metrics.h"
@@ -32,8 +33,11 @@ struct RunConfig {
   // Whether the run trains a link task of a typed data set. It does so on a link view, which has
   // one type, so such a run is not typed().
   bool has_link_view() const { return links() && !options.target.empty(); }
-  // Whether the run has a table of learned inputs. Those of a typed run are among its weights.
-  bool learns() const { return !typed() && options.inputs != Inputs::kFeatures; }
+  // Whether its link task has times. Such a run has the weights of nn/history_weights.h.
+  bool in_time() const { return options.model.kind == ModelKind::kHistory; }
+  // Whether the run has a table of learned inputs. Those of a typed run, and of one on links in
+  // time, are among its weights.
+  bool learns() const { return !typed() && !in_time() && options.inputs != Inputs::kFeatures; }
   bool warm() const { return !options.init_from.empty(); }
   // Whether the table's rows are themselves what links are scored on.
   bool bare() const {
@@ -42,6 +46,7 @@ struct RunConfig {
   uint32_t learned_dim() const { return learns() ? options.learned.dim : 0; }
 
   Model MakeModel() const;  // For a run of one type. typed_run.h has the model of the others.
+  HistoryShape history_shape() const;  // For a run on links in time that has started.
   TableShape table_shape() const;
 
   Metric metric() const;
@@ -64,6 +69,11 @@ struct RunConfig {
   bool undirected = false;
   std::string links_digest;           // The digest of the held-out links and their negatives.
   std::vector<LearnedIds> link_ends;  // With a link view: the nodes of its types.
+  Range frozen;                       // With a link view: the nodes whose vectors do not train.
+  // With links in time: the time of the last link that a run behind --init-from has trained on, and
+  // that of the last which this run or any of those has.
+  Time inherited_until = kAlways;
+  Time trained_until = kAlways;
   // The next two members are resolved when a run starts, and a resumed run keeps them.
   Metric auto_metric = Metric::kAuto;  // What Metric::kAuto stands for, once the labels are read.
   bool scales_labels = false;          // Whether real labels are standardised for training.

@@ -25,6 +25,7 @@ Json ConfigJson(FileSystem& fs, const Path& folder, const RunConfig& config) {
 }
 
 TensorList TensorsOfRun(FileSystem& fs, const RunConfig& config) {
+  if (config.in_time()) return config.history_shape().tensors();
   if (!config.typed()) return config.MakeModel().tensors();
   return TypedTensors(config, RunEncoders::Read(fs, config.options.out).encoders);
 }

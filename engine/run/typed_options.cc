@@ -59,9 +59,25 @@ void RefuseWhatNeedsOneType(const TrainOptions& options, const Graph& graph) {
   refuse(options.learned.lr != usual.learned.lr, "--table-lr");
 }
 
+// The ends of labelled edges that have only their ids to go by. Every step updates all the learned
+// inputs, so larger types go without.
+std::vector<std::string> EndsToLearn(const Graph& graph, const TaskInfo& task) {
+  constexpr uint64_t kMostLearnedEnds = 30'000;
+  std::vector<std::string> types;
+  for (const EdgeSet& edges : graph.edge_sets()) {
+    if (edges.name != task.pairs_of) continue;
+    for (const NodeSetId end : {edges.src, edges.dst}) {
+      const NodeSet& set = graph.nodes(end);
+      if (!set.has_table && set.count <= kMostLearnedEnds) types.push_back(set.name);
+    }
+  }
+  return types;
+}
+
 // --inputs decides for the types that have no file, unless --learned-types names some.
-void ResolveLearnedTypes(TrainOptions& options, const Graph& graph) {
+void ResolveLearnedTypes(TrainOptions& options, const Graph& graph, const TaskInfo& task) {
   std::vector<std::string>& types = options.learned_types;
+  if (options.inputs == Inputs::kAuto && types.empty()) types = EndsToLearn(graph, task);
   if (options.inputs == Inputs::kAuto)
     options.inputs = types.empty() ? Inputs::kFeatures : Inputs::kBoth;
   if (options.inputs != Inputs::kFeatures && types.empty()) {
@@ -172,12 +188,14 @@ TrainOptions ResolveTypedDefaults(TrainOptions options, const Graph& graph) {
          graph.folder().string(), task.name);
   }
   RefuseWhatNeedsOneType(options, graph);
+  RefuseIf(!task.pairs_of.empty() && options.model.kind == ModelKind::kNone,
+           "--model none would not see the two ends of a labelled edge; pass --fanout 1 instead");
   if (task.train == 0) {
     Fail(ErrorKind::kInput, "{}: its task \"{}\" has no training examples; check its `split`",
          graph.folder().string(), task.name);
   }
   options.target = task.name;
-  ResolveLearnedTypes(options, graph);
+  ResolveLearnedTypes(options, graph, task);
   if (options.weight_decay == kAutoWeightDecay) {
     options.weight_decay = AutoWeightDecay(
         options, task.train * (task.label_kind == LabelKind::kClass ? 1 : task.classes),

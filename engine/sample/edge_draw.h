@@ -40,6 +40,7 @@ struct DrawContext {
   bool identifies = false;  // Whether draws get their `positions` and `times`.
   // The positions, ascending, of edges to draw as if the set lacked them. The set is not single.
   std::span<const uint64_t> withheld;
+  Time delay = 0;  // How long after its time an edge is seen. The set is not single.
 };
 
 // One batch's part in a draw.

@@ -59,9 +59,8 @@ class RunFinder {
 
   // The test of whether a time is in the past of one of a batch's runs.
   auto IsPast(size_t b) const {
-    return [runs = RunsOf(b).data(), nodes = draws_[b].frontier.data()](uint64_t i, Time time) {
-      return time <= nodes[runs[i].row].time;
-    };
+    return [runs = RunsOf(b).data(), nodes = draws_[b].frontier.data(), delay = context_.delay](
+               uint64_t i, Time time) { return time <= nodes[runs[i].row].time - delay; };
   }
 
   // Gives a run to each node that may have past edges here.
@@ -73,7 +72,9 @@ class RunFinder {
     size_t count = 0;
     for (uint64_t row = rows.begin; row < rows.end; ++row) {
       const TimedNode& node = draw.frontier[row];
-      if ((context_.set.timed && node.time < segment_.span.first) || !draw.Known(node)) continue;
+      if ((context_.set.timed && node.time - context_.delay < segment_.span.first) ||
+          !draw.Known(node))
+        continue;
       runs[count++] = {.from = segment_.sparse() ? kNoList : node.node - segment_.covers.begin,
                        .row = static_cast<uint32_t>(row)};
     }
@@ -117,7 +118,8 @@ class RunFinder {
           FailOutOfRange(segment_.offsets);
         list = run.from;
         end = positions.end;
-        const bool all_past = draws_[b].frontier[run.row].time >= segment_.span.last;
+        const bool all_past =
+            draws_[b].frontier[run.row].time - context_.delay >= segment_.span.last;
         run.from = all_past ? positions.end : positions.begin;
       }
     });

@@ -146,7 +146,8 @@ void TypedSampler::DrawSet(std::span<DrawnHop> hops, size_t hop, EdgeSetId set) 
                             .fanout = spec_.typed->fanouts[hop][set],
                             .latest = TakesLatest(edges, *spec_.typed),
                             .words = words_,
-                            .new_edge = new_edges_[set]};
+                            .new_edge = new_edges_[set],
+                            .delay = std::ranges::count(spec_.typed->only_earlier, set)};
   const uint64_t name = DrawKeyOf(edges);
   const auto start = [&](const Batch& batch) {
     EdgeDraw draw{.frontier = batch.typed.hops[hop].frontiers[edges.dst].nodes.span(),

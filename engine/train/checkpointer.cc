@@ -21,12 +21,12 @@ std::vector<RowMove> MovesFromParent(const TrainingJob& job) {
 }  // namespace
 
 uint64_t Checkpointer::Footprint(const TrainingJob& job) {
-  return Checkpoint::Footprint(job.config, job.network().tensors()) +
+  return Checkpoint::Footprint(job.config, job.tensors()) +
          (job.config.warm() ? WarmStart::kFootprint + WarmWeightsFootprint(job) : 0);
 }
 
 Checkpointer::Checkpointer(const TrainingJob& job, bool resumes)
-    : job_(job), state_(job.resources.memory, job.config, job.network().tensors()) {
+    : job_(job), state_(job.resources.memory, job.config, job.tensors()) {
   state_.weights.Initialise(RunKeys(job.options().seed).Weights());
   // A resume that the table refuses must leave the run as it was.
   if (resumes && job.is_root()) {

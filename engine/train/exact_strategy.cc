@@ -110,7 +110,7 @@ class Exact final : public TrainingStrategy {
 
   // The device memory that holds the mean of a typed run's weights, or 0 if the host holds that.
   uint64_t MeanBytes() const {
-    const uint64_t bytes = job_.network().tensors().Footprint();
+    const uint64_t bytes = job_.tensors().Footprint();
     const bool wanted = job_.config.typed() && !devices_.front()->on_host();
     return wanted && bytes <= plan_.spare_device_bytes ? bytes : 0;
   }
@@ -134,7 +134,7 @@ class Exact final : public TrainingStrategy {
 
   LoaderPlan PlanTyped() const {
     TypedLoad load = job_.DescribeTyped();
-    load.wanted_device_bytes = job_.network().tensors().Footprint();  // See MeanBytes.
+    load.wanted_device_bytes = job_.tensors().Footprint();  // See MeanBytes.
     if (several()) load.host_bytes += Collectives::kFootprint;
     if (job_.servers != nullptr) return job_.servers->Plan(devices_, load);
     return PlanTypedLoader(job_.resources, job_.dataset, devices_, load);
@@ -155,7 +155,7 @@ class Exact final : public TrainingStrategy {
     BufferManager& memory = job_.resources.memory;
     if (mixer_ && !job_.config.links() && !job_.config.learns()) {
       collectives_ = std::make_unique<ReplicaCollectives>(memory, devices_, job_.ranks,
-                                                          job_.network().tensors().floats());
+                                                          job_.tensors().floats());
     } else if (several()) {
       collectives_ = Collectives::Open(memory, devices_, job_.ranks);
     }

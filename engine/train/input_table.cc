@@ -2,6 +2,7 @@
 
 #include "engine/device/collectives.h"
 #include "engine/run/agreement.h"
+#include "engine/run/given_vectors.h"
 #include "engine/train/part_mixer.h"
 #include "storage/base/fail.h"
 
@@ -80,10 +81,39 @@ void InputTable::Open(RunProgress& progress, const WarmStart* warm) {
   if (progress.table.checkpoint == 0 && job_.is_root()) job_.task->InitialiseTable(table_.table());
   if (warm != nullptr)
     progress.warm_nodes = warm->Fill(job_.dataset, table_.table(), {job_.config.nodes});
+  if (progress.table.checkpoint == 0 && !job_.options().link.given.empty()) TakeGivenVectors();
   job_.ranks.all().Least(0);
   rows_ = std::make_unique<LearnedRows>(job_.resources, table_.table(), plan_.buffer_rows,
                                         job_.options().learned.lr, UntrainedRowsOf(job_.options()));
+  rows_->Freeze(job_.config.frozen);
   if (plan_.device_bytes > 0) rows_->KeepOn(job_.devices.first());
+}
+
+// A frozen node whose vector is missing gets zeros, since it could not learn its random one away.
+void InputTable::TakeGivenVectors() {
+  BufferManager& memory = job_.resources.memory;
+  const TableShape& shape = table_.table().shape();
+  const GivenVectors given(job_.dataset, job_.options());
+  const bool frozen =
+      job_.config.frozen.size() > 0 && job_.config.frozen.begin == given.nodes().begin;
+  Lease lease(memory, table_.table(), std::max<uint64_t>(MiB(1) / shape.row_bytes(), 1));
+  const std::span<uint64_t> nodes = lease.id_space();
+  const auto vectors = memory.AllocateArray<float>(nodes.size() * shape.dim, "given vectors");
+  size_t waiting = 0;
+  const auto write = [&] {
+    lease.Borrow(waiting);
+    for (size_t i = 0; i < waiting; ++i) std::copy_n(&vectors[i * shape.dim], shape.dim, lease[i]);
+    lease.Return();
+    waiting = 0;
+  };
+  given.Visit(memory, [&](NodeId node, std::span<const float> vector) {
+    if (vector.empty() && !frozen) return;
+    if (waiting == nodes.size() || (waiting > 0 && node <= nodes[waiting - 1])) write();
+    const std::span<float> to = vectors.span().subspan(waiting * shape.dim, shape.dim);
+    std::fill(std::ranges::copy(vector, to.begin()).out, to.end(), 0.0F);
+    nodes[waiting++] = node;
+  });
+  if (waiting > 0) write();
 }
 
 void InputTable::Save(RunProgress& progress, const std::function<void()>& record) {

@@ -56,6 +56,7 @@ class InputTable {
   void Trim() { table_.table().Trim(); }
 
  private:
+  void TakeGivenVectors();
   void Scan(const VectorSink& sink);
 
   const TrainingJob& job_;

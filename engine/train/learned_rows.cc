@@ -191,26 +191,33 @@ void LearnedRows::Update(Device& device, const Batch& batch, const ModelInput& i
   const ConstRows gradient = GradientOf(device, input.rows).From(input.gathered.dim);
   const portable::RowOptimiser optimiser{shape_.optimiser, dim, shape_.width(), lr_,
                                          static_cast<float>(scale)};
+  const auto trains = [&](NodeId node) { return node < frozen_.begin || node >= frozen_.end; };
   changed_ = true;
   if (kept()) {
     const PlacedNodes placed(device, batch);
-    device.Run(portable::StepTableRows{
-        nodes.size(), placed.nodes, gradient, optimiser, {kept_.floats(), shape_.stride()}});
+    device.Run(portable::StepTableRows{nodes.size(),
+                                       placed.nodes,
+                                       gradient,
+                                       optimiser,
+                                       {kept_.floats(), shape_.stride()},
+                                       frozen_.begin,
+                                       frozen_.end});
   } else if (!device.on_host()) {
     const Value packed = Value::Leaf(
         nodes.size(), dim, device.Allocate(nodes.size() * dim * sizeof(float), "gradients"), false);
     device.Run(portable::Convert{nodes.size(), Columns::Of(gradient, dim), packed.floats()});
     const Array<float> downloaded = Download(device, resources_.memory, packed);
     ForRows(batch, [&](Range some) {
-      for (size_t i = some.begin; i < some.end; ++i)
-        optimiser.Step(&downloaded[i * dim], RowOf(nodes[i]), WarpOrder());
+      for (size_t i = some.begin; i < some.end; ++i) {
+        if (trains(nodes[i])) optimiser.Step(&downloaded[i * dim], RowOf(nodes[i]), WarpOrder());
+      }
     });
   } else {
     ForRows(batch, [&, factor = -optimiser.scale](Range some) {
       std::vector<float> descent(shape_.width());
       for (size_t i = some.begin; i < some.end; ++i) {
         float* const row = RowOf(nodes[i]);
-        if (IsZero({row, dim})) continue;
+        if (!trains(nodes[i]) || IsZero({row, dim})) continue;
         std::transform(gradient[i], gradient[i] + dim, descent.begin(),
                        [=](float value) { return value * factor; });
         StepRow(shape_, lr_, descent.data(), row);

@@ -32,6 +32,9 @@ class LearnedRows {
   // Whether KeepOn has been called, so that no step waits for the device.
   bool kept() const { return keeper_ != nullptr; }
 
+  // From now on Update leaves the rows of these nodes as they are.
+  void Freeze(Range nodes) { frozen_ = nodes; }
+
   // Comes before the two calls below, for the batches of one step. What comes after those is known
   // from `preview`, or else from their `loader`. Either may be null.
   void Prefetch(std::span<const Batch> batches, Loader* loader, const RowPreview& preview);
@@ -66,6 +69,7 @@ class LearnedRows {
   float* resident_;
   float lr_;
   UntrainedRows untrained_;
+  Range frozen_;
   std::optional<Lease> lease_;
   bool changed_ = false;
   const BlockFile* instead_ = nullptr;

@@ -8,6 +8,7 @@
 #include "engine/link/recall.h"
 #include "engine/nn/link_loss.h"
 #include "engine/run/agreement.h"
+#include "engine/run/given_vectors.h"
 #include "engine/run/trained_nodes.h"
 #include "engine/sample/reverses.h"
 #include "engine/sample/sampler.h"
@@ -76,6 +77,8 @@ class LinkTask final : public TrainingTask {
 
   void Start(RunConfig& config, bool resumes) override {
     const Resources& resources = job_.resources;
+    if (!options_.given.empty()) GivenVectors::Check(job_.dataset, job_.options());
+    if (!resumes) config.frozen = FrozenNodes(resources, job_.dataset, job_.options());
     std::array listed = {ReadLinks(options_.valid), ReadLinks(options_.test)};
     splits_ = std::make_unique<LinkSplits>(resources, job_.dataset, Choice(), std::move(listed),
                                            SpareMemory(resources.memory));

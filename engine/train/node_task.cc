@@ -71,7 +71,7 @@ class NodeTask final : public TrainingTask {
   uint64_t Footprint() const override {
     const RunConfig& config = job_.config;
     return LabelSummary::Footprint(config.classes) +
-           (config.scales_labels ? job_.network().tensors().Footprint() : 0) +
+           (config.scales_labels ? job_.tensors().Footprint() : 0) +
            (config.learns() ? kVectorsBytes : 0) +
            std::max({LabelSummary::PassingFootprint(examples_),
                      TrainedNodes::Footprint(examples_, job_.resources.io, config.warm()),
@@ -111,7 +111,7 @@ class NodeTask final : public TrainingTask {
       objective_.class_weights = BalancedClassWeights(*summary_);
     if (config.scales_labels) {
       objective_.scale = ScaleOf(*summary_);
-      in_user_units_.emplace(job_.resources.memory, job_.network().tensors());
+      in_user_units_.emplace(job_.resources.memory, job_.tensors());
     }
     if (config.auto_metric == Metric::kAuto) {  // The run is new.
       RequireTwoClasses(*summary_, examples_);

@@ -79,7 +79,7 @@ double TrainSteps::Take(std::span<const Batch> batches, bool apart) {
   });
   const double loss_sum = ++unread_ == most_unread_ ? ReadLogs() : loss_sum_;
 
-  if (const uint64_t floats = job_.network().tensors().floats();
+  if (const uint64_t floats = job_.tensors().floats();
       collectives_ != nullptr && floats > 0 && !apart) {
     std::vector<float*> gradients(learners_.size());
     std::ranges::transform(learners_, gradients.begin(), &Learner::gradient);
@@ -97,7 +97,7 @@ double TrainSteps::Take(std::span<const Batch> batches, bool apart) {
 }
 
 void TrainSteps::AverageModels() {
-  const uint64_t floats = job_.network().tensors().floats();
+  const uint64_t floats = job_.tensors().floats();
   const float share = 1 / static_cast<float>(Replicas());
   for (size_t set = 0; set < learners_.front()->state().size(); ++set) {
     std::vector<float*> values;

@@ -11,6 +11,7 @@
 #include "engine/run/typed_options.h"
 #include "engine/sample/norms.h"
 #include "engine/sample/reverses.h"
+#include "engine/train/event_strategy.h"
 #include "engine/train/input_table.h"
 #include "engine/train/link_task.h"
 #include "engine/train/node_task.h"
@@ -42,7 +43,8 @@ void NoteWhatHasNoEffect(const TrainingJob& job) {
       (!job.mixes || job.ranks.size() * job.devices.list.size() * job.replicas() == 1)) {
     monitor.Notice("--sync-every has no effect: there is one part, or one copy of the model");
   }
-  if (const LinkView* const view = job.dataset.link_view(); view != nullptr && view->is_partial) {
+  if (const LinkView* const view = job.dataset.link_view();
+      view != nullptr && view->is_partial && options.link.given.empty()) {
     monitor.Notice(
         fmt::format("a link task learns only from which pairs \"{}\" has; columns, weights and "
                     "other edge types are not read",
@@ -50,6 +52,8 @@ void NoteWhatHasNoEffect(const TrainingJob& job) {
   }
   if (options.model.kind == ModelKind::kLightGcn && options.lr != TrainOptions().lr)
     monitor.Notice("--lr has no effect: lightgcn has only its vectors, which take --table-lr");
+  if (job.config.in_time() && !job.devices.first().on_host())
+    monitor.Notice("--device has no effect: --model history computes on the CPU");
   if (options.model.heads != ModelOptions().heads && options.model.kind != ModelKind::kGat) {
     monitor.Notice("--heads has no effect: it is for --model gat");
   }
@@ -64,7 +68,19 @@ TablePlan PlanTable(const TrainingJob& job) {
   return PropagatesOverGraph(job.options().model) ? PlanWholeTable(job) : TablePlan(job);
 }
 
+AnyModel ModelOfJob(const RunConfig& config, const Graph& dataset, const TypedRun* typed) {
+  if (typed != nullptr) return typed;
+  if (!config.in_time()) return config.MakeModel();
+  return HistoryShape{dataset.link_view()->dst.count, config.options.learned.dim}.tensors();
+}
+
+std::unique_ptr<TrainingTask> MakeTask(const TrainingJob& job) {
+  if (job.config.in_time()) return std::make_unique<EventTask>(job);
+  return job.config.links() ? MakeLinkTask(job) : MakeNodeTask(job);
+}
+
 std::unique_ptr<TrainingStrategy> PlanStrategy(const TrainingJob& job) {
+  if (job.config.in_time()) return PlanEventSteps(job, static_cast<const EventTask&>(*job.task));
   switch (job.options().strategy) {
     case Strategy::kExact:
       return PropagatesOverGraph(job.options().model) ? PlanWholeGraph(job) : PlanExact(job);
@@ -89,6 +105,8 @@ void KeepResolved(const RunConfig& saved, const TrainOptions& given, RunConfig& 
   if (config.options.target == saved.options.target) config.auto_metric = saved.auto_metric;
   KeepSync(saved.options, given, config.options);
   config.scales_labels = saved.scales_labels;
+  config.frozen = saved.frozen;
+  config.inherited_until = saved.inherited_until;
   config.options.link.split_by = saved.options.link.split_by;
   if (!config.options.epochs) config.options.epochs = saved.options.epochs;
 }
@@ -104,6 +122,7 @@ Graph GraphOfTarget(const Graph& dataset, std::string_view target) {
 RunConfig Propose(FileSystem& fs, const Graph& dataset, const TrainOptions& given, Channel& ranks) {
   const DatasetInfo& info = dataset.info();
   const auto resolved = [&] {
+    RefuseOptionsOfOtherTasks(given, dataset);
     if (dataset.link_view() != nullptr) return ResolveLinkTaskDefaults(given, dataset);
     return dataset.typed() ? ResolveTypedDefaults(given, dataset)
                            : ResolveDefaults(given, dataset.folder(), info);
@@ -159,7 +178,9 @@ Graph WithoutUnusedColumns(const Graph& stored, const RunConfig& config) {
 // The task's graph, with what the model needs beside its edges. Batch servers add that themselves.
 Graph GraphToSample(const TrainingJob& job) {
   const Graph& graph = job.task->graph();
-  if (job.config.typed() || (job.servers != nullptr && job.servers->make_batches())) return graph;
+  if (job.config.typed() || job.config.in_time() ||
+      (job.servers != nullptr && job.servers->make_batches()))
+    return graph;
   const Graph messages = job.model().sends_both_ways()
                              ? WithReverses(job.resources, graph, SpareMemory(job.resources.memory))
                              : graph;
@@ -200,10 +221,10 @@ TrainReport PlanAndRun(const Resources& resources, const Path& dataset_folder,
                   devices,
                   ranks,
                   servers.get(),
-                  typed ? AnyModel(&*typed) : AnyModel(config.MakeModel())};
+                  ModelOfJob(config, dataset, typed ? &*typed : nullptr)};
   // One part has nothing to be mixed with.
   job.mixes = options.sync == Sync::kMixed && dataset.info().parts != 1;
-  job.task = options.task == Task::kLink ? MakeLinkTask(job) : MakeNodeTask(job);
+  job.task = MakeTask(job);
   job.loop_bytes = LoopFootprint(job) + start.mpi_bytes();
   const TablePlan table_plan = PlanTable(job);
   job.loop_bytes += table_plan.bytes;
@@ -217,8 +238,8 @@ TrainReport PlanAndRun(const Resources& resources, const Path& dataset_folder,
   plan.scratch_bytes += job.scratch_bytes;
   if (plan.scratch_bytes > 0) resources.scratch.Require(plan.scratch_bytes);
   // The floats that the run keeps for each node.
-  const uint64_t kept =
-      (typed ? 0 : job.model().link().dim) + (config.bare() ? 0 : config.learned_dim());
+  const uint64_t kept = (typed || config.in_time() ? 0 : job.model().link().dim) +
+                        (config.bare() ? 0 : config.learned_dim());
   if (kept > 0) {
     // The best epoch's vectors are there twice while they are replaced.
     start.RequireSpace(TableDiskBytes(table_plan.report) +

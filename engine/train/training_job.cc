@@ -41,6 +41,10 @@ Examples TrainingJob::examples() const {
   return {dataset, config.typed() ? &FindTask(dataset, options().target) : nullptr};
 }
 
+const TensorList& TrainingJob::tensors() const {
+  return config.in_time() ? std::get<TensorList>(any_model) : network().tensors();
+}
+
 const Network& TrainingJob::network() const {
   if (config.typed()) return typed().model();
   return model();

@@ -19,14 +19,16 @@ class InputTable;
 class Servers;
 class TypedRun;
 
-using AnyModel = std::variant<Model, const TypedRun*>;
+// A job on links in time has only tensors, since it runs no layers.
+using AnyModel = std::variant<Model, const TypedRun*, TensorList>;
 
 struct TrainingJob {
   const TrainOptions& options() const { return config.options; }
   bool is_root() const { return ranks.rank() == 0; }
   // The labelled examples of a job on nodes.
   Examples examples() const;
-  // The model: of any job, of a job on a graph of one type, or of one on a typed graph.
+  const TensorList& tensors() const;
+  // The model: of any job on batches, of a job on a graph of one type, or of one on a typed graph.
   const Network& network() const;
   const Model& model() const { return std::get<Model>(any_model); }
   const TypedRun& typed() const { return *std::get<const TypedRun*>(any_model); }

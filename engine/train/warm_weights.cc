@@ -189,7 +189,7 @@ class WeightCopier {
 // The earlier run is taken to be about as large as this one.
 uint64_t WarmWeightsFootprint(const TrainingJob& job) {
   const uint64_t names = job.examples().NamesFootprint();
-  return job.network().tensors().Footprint() + (2 * names) +
+  return job.tensors().Footprint() + (2 * names) +
          (kMatchBytesPerColumn * (job.config.feature_dim + job.config.classes));
 }
 

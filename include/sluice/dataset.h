@@ -59,6 +59,8 @@ struct TaskInfo {
   uint64_t train = 0;  // The training examples. `valid` and `test` count the other splits.
   uint64_t valid = 0;
   uint64_t test = 0;
+  // If it labels edges: their type. Each is then a node of the type `type`, beside its two ends.
+  std::string pairs_of;
 };
 
 struct DatasetInfo {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <string>
 #include <vector>
 
 #include "sluice/formats.h"
@@ -84,6 +85,13 @@ struct LinkOptions {
   // The next two members need Corrupt::kDst.
   NegativesBy negatives_by = NegativesBy::kUniform;
   std::filesystem::path candidates;  // A list of the only nodes that are negatives and rivals.
+
+  // The next two members are for a link task of a typed data set, and each names one of its types.
+  // That type's learned vectors start as a column of vectors in its table: "items", or
+  // "items.embedding" if the table has several.
+  std::string given;
+  // That type's vectors from `given` or TrainOptions::init_from do not train. Its new nodes do.
+  std::string freeze;
 };
 
 // The links in each split. An undirected edge is one link.
@@ -93,8 +101,8 @@ struct LinkCounts {
   uint64_t test = 0;
   // Stored edges that join a held-out link's ends, and carry no messages.
   uint64_t hidden_edges = 0;
-  // For a typed data set's task: the held-out links with an end that no training link has. The
-  // scores count them as misses.
+  // For a typed data set's task: the held-out links with an end that no training link has; or with
+  // times, whose destination had no earlier link. The scores count them as misses.
   uint64_t unseen_valid = 0;
   uint64_t unseen_test = 0;
 };

@@ -42,7 +42,8 @@ struct PredictOptions {
   bool dry_run = false;  // Fill only the report's `nodes` and `plan`.
 
   // `pairs` and `top` are for runs of Task::kLink, and of Engine::Embed, whose score is the cosine.
-  // Both write the columns src, relation (if edges have those), dst and score.
+  // Both write the columns src, relation (if edges have those), dst and score. A run on the labels
+  // of edges takes `pairs` too, laid out as those edges were.
   std::filesystem::path pairs;  // Links to score. The output keeps their order.
   // Write this many targets for each chosen node, best first. With relations, `nodes` is a table of
   // src and relation. In a bipartite graph they are on the other side. A node that training has
@@ -63,7 +64,7 @@ struct PredictOptions {
   // The node type whose embeddings are written, or whose nodes get `top` targets. Empty: that of
   // the run's task, or of its links' sources.
   std::string type;
-  std::string time_column;  // The column of `nodes` that has their times. Empty: any named "time".
+  std::string time_column;  // The column of `nodes` or `pairs` that has times. Empty: any "time".
 
   std::filesystem::path candidates;  // A list of the only nodes that `top` may offer.
 };

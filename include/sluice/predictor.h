@@ -48,7 +48,13 @@ struct Prediction {
   std::vector<float> values;
 };
 
-// Answers for a run that trained on the labels of nodes. It computes on the CPU, and has a budget
+// One of a node's best destinations.
+struct ScoredNode {
+  std::string id;
+  float score = 0;
+};
+
+// Answers for a run of Engine::Train. It computes on the CPU, and has a budget
 // of its own, of which what is spare keeps the rows that calls have read.
 //
 // Any number of threads may call it. As many calls as EngineOptions::threads, or as the budget has
@@ -75,6 +81,17 @@ class Predictor {
   // These two are for typed data sets. `at` is as PredictOptions::at.
   std::vector<Prediction> PredictAt(std::span<const std::string> ids, const std::string& at) const;
   Prediction PredictRow(const NewRow& row) const;
+
+  // These two are for a run on links, and give what `predict --pairs` and `--top` write. `relation`
+  // is for edges that have those. Links with times are predicted after the data set's last.
+  // The score of the link from each of `sources` to the same entry of `destinations`.
+  std::vector<float> Score(std::span<const std::string> sources,
+                           std::span<const std::string> destinations,
+                           const std::string& relation = {}) const;
+  // Up to `count` destinations, best first, without those that `source` links to unless
+  // `keep_known` is set.
+  std::vector<ScoredNode> Top(const std::string& source, uint32_t count, bool keep_known = false,
+                              const std::string& relation = {}) const;
 
  private:
   class State;

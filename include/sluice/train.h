@@ -46,9 +46,12 @@ enum class ModelKind {
   // LightGCN, for links over learned inputs. If every hop takes all neighbours, each step
   // propagates over the whole graph, which must then fit in memory.
   kLightGcn,
+  // For a link task with times: a link's score follows from its source's latest links, of which the
+  // fan-out's one entry gives the number, and from its destination's. docs/events.md defines it.
+  kHistory,
 };
 constexpr auto NamesOf(ModelKind) {
-  return std::array{"sage", "gcn", "gat", "gin", "sgc", "none", "lightgcn"};
+  return std::array{"sage", "gcn", "gat", "gin", "sgc", "none", "lightgcn", "history"};
 }
 
 enum class Metric {
@@ -247,7 +250,8 @@ struct TrainChoices {
 // The options that the command and the Python package start from on this data set. On one of a
 // single type they are TrainOptions(). A typed one draws from many edge types at each hop, so it
 // gets fewer hops, a narrower model and smaller batches; docs/temporal.md has the values. Its link
-// tasks, and ModelKind::kLightGcn on any data set, get the recipe in docs/recommend.md.
+// tasks, and ModelKind::kLightGcn on any data set, get the recipe in docs/recommend.md, or with
+// times that in docs/events.md.
 TrainOptions DefaultsFor(const DatasetInfo& info, const TrainChoices& choices = {});
 
 struct EpochReport {

@@ -187,6 +187,19 @@ Graph Graph::WithEdges(Degrees degrees, BlockFiles files) const {
   return variant;
 }
 
+std::array<EdgeSetId, 2> Graph::EndsOfPairs(NodeSetId pairs) const {
+  std::array<EdgeSetId, 2> ends{};
+  for (size_t end = 0; const char* suffix : {".src", ".dst"}) {
+    const auto found = std::ranges::find(edge_sets_, nodes(pairs).name + suffix, &EdgeSet::name);
+    if (found == edge_sets_.end() || found->dst != pairs || found->key_column.empty()) {
+      Fail(ErrorKind::kDamaged, "{}: is damaged: the pairs of {} lack an end; import it again",
+           folder_.string(), nodes(pairs).name);
+    }
+    ends.at(end++) = found - edge_sets_.begin();
+  }
+  return ends;
+}
+
 void RefuseTyped(const Graph& graph, std::string_view what) {
   if (!graph.typed()) return;
   Fail(ErrorKind::kUsage,

@@ -106,6 +106,9 @@ struct NodeSet {
   std::string id_column;    // Empty if its rows have no ids, and are known by their numbers.
   std::string time_column;  // Empty if its nodes have always been known.
   TimeStyle time_style;
+  // If set, its nodes are the rows of that edge set, for a task that labels them. Two single sets
+  // lead to them, from their sources and from their destinations. See Graph::EndsOfPairs.
+  std::string pairs_of;
 };
 
 // The in-degrees of an edge set. They let a plan bound a batch without reading the graph.
@@ -205,6 +208,9 @@ class Graph {
   bool typed() const { return info_.typed; }
   std::span<const TaskTable> tasks() const { return tasks_; }
   Time latest_time() const { return latest_time_; }  // Of any node or edge, or kAlways.
+
+  // For a set with NodeSet::pairs_of: the edge sets from its nodes' sources and destinations.
+  std::array<EdgeSetId, 2> EndsOfPairs(NodeSetId pairs) const;
 
   // The members from here to id_bytes are for a graph of one type.
   const IdMap& ids() const { return nodes().segments.front().ids; }

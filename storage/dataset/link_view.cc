@@ -33,7 +33,8 @@ Degrees BoundOfDegrees(const LinkView& view, uint64_t nodes, uint64_t edges) {
 
 bool HasMoreThanLinks(const Graph& graph, const LinkView& view) {
   const auto is_other = [&](const EdgeSet& set) {
-    return set.name != view.edges.name && set.name != "rev_" + view.edges.name;
+    return set.name != view.edges.name && set.name != "rev_" + view.edges.name &&
+           graph.nodes(set.dst).pairs_of.empty();
   };
   return !view.src.fields.empty() || !view.dst.fields.empty() || !view.edges.fields.empty() ||
          view.edges.weighted || std::ranges::any_of(graph.edge_sets(), is_other);

@@ -87,13 +87,15 @@ NodeSegment NodeSegmentFromJson(const Path& path, const Json& json, const NodeSe
 }
 
 Json NodeSetToJson(const NodeSet& set) {
-  return {{"name", set.name},
-          {"has_table", set.has_table},
-          {"id_column", set.id_column},
-          {"time_column", set.time_column},
-          {"time_style", StyleToJson(set.time_style)},
-          {"fields", ListOf(set.fields, FieldToJson)},
-          {"segments", ListOf(set.segments, NodeSegmentToJson)}};
+  Json json = {{"name", set.name},
+               {"has_table", set.has_table},
+               {"id_column", set.id_column},
+               {"time_column", set.time_column},
+               {"time_style", StyleToJson(set.time_style)},
+               {"fields", ListOf(set.fields, FieldToJson)},
+               {"segments", ListOf(set.segments, NodeSegmentToJson)}};
+  if (!set.pairs_of.empty()) json["pairs_of"] = set.pairs_of;
+  return json;
 }
 
 NodeSet NodeSetFromJson(const Path& path, const Json& json) {
@@ -101,6 +103,7 @@ NodeSet NodeSetFromJson(const Path& path, const Json& json) {
   json.at("name").get_to(set.name);
   json.at("has_table").get_to(set.has_table);
   json.at("id_column").get_to(set.id_column);
+  set.pairs_of = json.value("pairs_of", "");
   json.at("time_column").get_to(set.time_column);
   set.time_style = StyleFromJson(json.at("time_style"));
   set.fields = FieldsFromJson(path, json.at("fields"));
@@ -245,6 +248,10 @@ TypedSets SetsFromJson(const Path& path, const Json& json) {
   for (const Json& set : json.at("edge_sets"))
     sets.edges.push_back(EdgeSetFromJson(path, set, sets.nodes));
   for (const Json& task : json.at("tasks")) sets.tasks.push_back(TaskFromJson(path, task));
+  for (TaskTable& task : sets.tasks) {
+    if (!task.info.links && task.set < sets.nodes.size())
+      task.info.pairs_of = sets.nodes[task.set].pairs_of;
+  }
   return sets;
 }
 

@@ -103,6 +103,7 @@ std::unique_ptr<BlockFile> ReadRanks(const Resources& resources, const Graph& da
                  .options = request.options,
                  .named_columns = request.named_columns,
                  .doubt_is_row = true,
+                 .time_cells = request.time_cells,
                  .records = request.records},
                 check, "nodes");
   size_t ids_in_row = 1;

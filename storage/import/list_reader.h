@@ -19,9 +19,10 @@ struct ListRequest {
   const ReadOptions& options;
   std::function<IdColumns(const TableInfo&)> id_columns;
   OtherColumns others;
-  // The next two members are as in TableRequest.
+  // The next three members are as in TableRequest.
   bool records = false;
   std::vector<std::string> named_columns;
+  bool time_cells = false;
 };
 
 // Returns a scratch file of uint64 nodes: those of each row's id columns, in order.

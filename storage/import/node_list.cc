@@ -126,9 +126,12 @@ std::vector<std::string> HeadersOfEnds(const Resources& resources, const Graph& 
 }
 
 Negatives ReadLinksOrRows(const Resources& resources, const Graph& dataset, const Path& file,
-                          const ReadOptions& options, LinkColumns wanted, bool takes_rows) {
-  const auto [typed, destinations, truth] = wanted;
-  const std::vector<std::string> imported = HeadersOfEnds(resources, dataset);
+                          const ReadOptions& options, const LinkColumns& wanted, bool takes_rows) {
+  const bool typed = wanted.relation;
+  const bool destinations = wanted.dst;
+  const std::optional<bool> truth = wanted.truth;
+  const std::vector<std::string> imported =
+      wanted.ends.empty() ? HeadersOfEnds(resources, dataset) : wanted.ends;
   std::optional<size_t> label_column;
   const size_t ends = destinations ? 2 : 1;
   uint64_t in_row = 0;
@@ -152,14 +155,21 @@ Negatives ReadLinksOrRows(const Resources& resources, const Graph& dataset, cons
     found.columns.resize(ends);
     return found;
   };
-  const auto note_relations = [&](const TableInfo& table, const CellBatch& batch, size_t) {
+  const auto note_relations = [&](const TableInfo& table, const CellBatch& batch, size_t ids) {
+    if (wanted.others) wanted.others(table, batch, ids);
     if (label_column && truth) RequireTruth(table, batch, *label_column, *truth);
     for (size_t row = 0; typed && in_row == 0 && row < batch.rows(); ++row)
       relation_file.AppendValue(
           codes.Find(batch.row(row)[relation_column], table, batch.lines[row]));
   };
   const InputRole role = typed && destinations ? InputRole::kTriples : InputRole::kEdges;
-  auto node_file = ReadNodes(resources, dataset, file, {role, options, choose, note_relations});
+  auto node_file = ReadNodes(resources, dataset, file,
+                             {.role = role,
+                              .options = options,
+                              .id_columns = choose,
+                              .others = note_relations,
+                              .named_columns = wanted.ends,
+                              .time_cells = static_cast<bool>(wanted.others)});
   if (node_file->bytes() == 0) Fail(ErrorKind::kInput, "{}: lists no links", file.string());
   if (in_row > 0) return {std::move(node_file), in_row};
 
@@ -181,7 +191,7 @@ Negatives ReadLinksOrRows(const Resources& resources, const Graph& dataset, cons
 
 std::unique_ptr<BlockFile> ReadLinkList(const Resources& resources, const Graph& dataset,
                                         const Path& file, const ReadOptions& options,
-                                        LinkColumns wanted) {
+                                        const LinkColumns& wanted) {
   return ReadLinksOrRows(resources, dataset, file, options, wanted, /*takes_rows=*/false).file;
 }
 

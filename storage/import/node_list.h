@@ -36,13 +36,15 @@ struct LinkColumns {
   // What every row is taken for: a true link or a false one. A label that says otherwise is an
   // error.
   std::optional<bool> truth;
+  std::vector<std::string> ends;  // The headers of the src and the dst, if the caller knows them.
+  OtherColumns others;            // Optional. It gets Parquet's dates and timestamps as times.
 };
 
 // Reads a user's table of links, as ReadNodeList does a list. Returns a scratch file that is laid
 // out as the data set's triples are.
 std::unique_ptr<BlockFile> ReadLinkList(const Resources& resources, const Graph& dataset,
                                         const Path& file, const ReadOptions& options,
-                                        LinkColumns wanted);
+                                        const LinkColumns& wanted);
 
 // What held-out links are ranked against.
 struct Negatives {

@@ -50,10 +50,10 @@ bool IsMetisPartName(const Path& path) {
 
 void CheckResultFile(FileSystem& fs, const ResultSpec& spec, bool force) {
   const ResultFormat format = FormatOf(spec);
-  if (format == ResultFormat::kWord2Vec && spec.times) {
+  if (format == ResultFormat::kWord2Vec && (spec.times || spec.labelled_pairs)) {
     Fail(ErrorKind::kUsage,
-         "{}: word2vec text has no place for each row's time; write .parquet, .csv or .npy",
-         spec.path.string());
+         "{}: word2vec text has no place for each row's {}; write .parquet, .csv or .npy",
+         spec.path.string(), spec.times ? "time" : "second id");
   }
   if (format == ResultFormat::kParquet) RequireParquet(spec.path);
   CheckFileIsFree(fs, spec.path, force);

@@ -78,8 +78,9 @@ class NpyResults final : public ResultFile {
         label_(!IntegerLabels(spec).empty(), LongestLabel(spec)),
         buffer_(resources.memory.Allocate(kNpyResultsBytes, "the output")),
         file_(fs_, FollowLinks(spec.path)) {
-    std::string fields =
-        fmt::format("[('{}', {}){}", spec.id_column(), id_.descr(), TimeField(spec.times));
+    std::string fields = fmt::format("[('{}', {})", spec.id_column(), id_.descr());
+    if (spec.labelled_pairs) fields += fmt::format(", ('dst', {})", id_.descr());
+    fields += TimeField(spec.times);
     if (!spec.vectors()) {
       if (spec.has_class())
         fields += fmt::format(", ('{}', {})", spec.class_column(), label_.descr());
@@ -95,8 +96,8 @@ class NpyResults final : public ResultFile {
     file_.Append(BytesOf(FormatNpyHeader("'<f4'", {spec.rows, spec.dim})));
     if (spec.ids_are_rows) return;
     ids_file_.emplace(fs_, FollowLinks(IdsPathOf(spec.path)));
-    ids_file_->Append(
-        BytesOf(FormatNpyHeader(spec.times ? fields + "]" : id_.descr(), {spec.rows})));
+    ids_file_->Append(BytesOf(FormatNpyHeader(
+        spec.times || spec.labelled_pairs ? fields + "]" : id_.descr(), {spec.rows})));
   }
 
   void Write(const ResultRows& rows) override {
@@ -112,6 +113,7 @@ class NpyResults final : public ResultFile {
       std::byte* end = buffer_.data();
       for (size_t row = first; row < std::min(first + group, rows.ids.size()); ++row) {
         end = id_.Write(rows.ids[row], end);
+        if (spec_.labelled_pairs) end = id_.Write(rows.second_ids[row], end);
         if (spec_.times) end = WriteTimeField(*spec_.times, rows.times[row], end);
         if (spec_.vectors()) continue;
         if (spec_.has_class()) end = label_.Write(spec_.labels[rows.classes[row]], end);

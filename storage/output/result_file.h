@@ -35,7 +35,8 @@ struct ResultSpec {
     return vectors() ? dim : size_t{!assignment} + size_t{!second_score.empty()};
   }
   bool has_class() const { return !vectors() && (!pairs || !labels.empty()); }
-  std::string id_column() const { return pairs ? "src" : "node"; }
+  bool two_ids() const { return pairs || labelled_pairs; }
+  std::string id_column() const { return two_ids() ? "src" : "node"; }
   std::string class_column() const {
     if (pairs) return "relation";
     return assignment ? "part" : "prediction";
@@ -54,6 +55,7 @@ struct ResultSpec {
   bool pairs = false;        // A second id comes before the score. Any classes are relations.
   std::string second_score;  // If not empty, the name of a column that follows the score.
   std::optional<ResultTimes> times;
+  bool labelled_pairs = false;  // A second id follows the first, and the rest is as for nodes.
 };
 
 struct ResultRows {

@@ -21,7 +21,7 @@ size_t CellBytes(size_t text_bytes) { return (2 * text_bytes) + kNumberBytes; }
 size_t MostRowBytes(const ResultSpec& spec) {
   size_t label_bytes = 0;
   for (const std::string& label : spec.labels) label_bytes = std::max(label_bytes, label.size());
-  return ((spec.pairs ? 2 : 1) * CellBytes(spec.longest_id)) + CellBytes(label_bytes) +
+  return ((spec.two_ids() ? 2 : 1) * CellBytes(spec.longest_id)) + CellBytes(label_bytes) +
          (spec.values_per_row() * kNumberBytes) +
          (spec.times ? CellBytes(ResultTimes::kMostTextBytes) : 0);
 }
@@ -84,7 +84,8 @@ class TextResults final : public ResultFile {
     if (format_ == ResultFormat::kWord2Vec) return fmt::format("{} {}\n", spec_.rows, spec_.dim);
     if (spec_.pairs) return spec_.has_class() ? "src,relation,dst,score\n" : "src,dst,score\n";
     if (spec_.assignment) return "node,part\n";
-    std::string header = spec_.times ? "node,time" : "node";
+    std::string header = spec_.labelled_pairs ? "src,dst" : "node";
+    if (spec_.times) header += ",time";
     if (!spec_.vectors()) header += ",prediction,score";
     const auto add = [&](const std::string& name) {
       std::string cell(CellBytes(name.size()), '\0');
@@ -110,6 +111,10 @@ class TextResults final : public ResultFile {
       Fail(ErrorKind::kInput,
            "{}: word2vec text has no quoting, so it cannot hold the id {}; write .parquet instead",
            spec_.path.string(), Quote(id));
+    }
+    if (spec_.labelled_pairs) {
+      *out++ = ',';
+      out = WriteCsvCell(rows.second_ids[row], spec_.raw_text, out);
     }
     if (spec_.times) {
       if (last.text.empty() || last.time != rows.times[row])

@@ -32,7 +32,7 @@ constexpr size_t kRowsPerWrite = 256;
 constexpr uint64_t kGroupCopies = 4;
 
 uint64_t RowBytes(const ResultSpec& spec) {
-  return ((spec.pairs ? 2 : 1) * std::max<uint64_t>(spec.longest_id, 8)) + 8 +
+  return ((spec.two_ids() ? 2 : 1) * std::max<uint64_t>(spec.longest_id, 8)) + 8 +
          (spec.times ? sizeof(Time) : 0) + (spec.values_per_row() * sizeof(float));
 }
 
@@ -89,6 +89,7 @@ class ParquetResults final : public ResultFile {
         definitions_(spec.dim, 1),
         repetitions_(spec.dim, 1) {
     parquet::schema::NodeVector fields = {Words(spec.id_column(), spec.integer_ids)};
+    if (spec.labelled_pairs) fields.push_back(Words("dst", spec.integer_ids));
     if (spec.times) fields.push_back(TimesNode(*spec.times));
     if (!spec.column_names.empty()) {
       for (const std::string& name : spec.column_names) fields.push_back(Floats(name));
@@ -146,6 +147,8 @@ class ParquetResults final : public ResultFile {
  private:
   void WriteStep(const ResultRows& rows, size_t first, size_t count) {
     WriteWords(0, spec_.integer_ids, count, [&](size_t i) { return rows.ids[first + i]; });
+    if (spec_.labelled_pairs)
+      WriteWords(1, spec_.integer_ids, count, [&](size_t i) { return rows.second_ids[first + i]; });
     if (spec_.times) WriteTimes(*spec_.times, {rows.times + first, count});
     if (!spec_.vectors()) {
       int column = KeyColumns();
@@ -188,21 +191,21 @@ class ParquetResults final : public ResultFile {
     waiting_rows_ = 0;
   }
 
-  // The columns that say whose a row is: its id, and any time.
-  int KeyColumns() const { return spec_.times ? 2 : 1; }
+  // The columns that say whose a row is: its ids, and any time.
+  int KeyColumns() const { return (spec_.labelled_pairs ? 2 : 1) + (spec_.times ? 1 : 0); }
 
   void WriteTimes(const ResultTimes& style, std::span<const Time> times) {
     if (style.unit == 0 || style.whole) {
       std::array<int64_t, kRowsPerWrite> values;
       std::ranges::transform(times, values.begin(),
                              [&](Time time) { return time / std::max<Time>(style.unit, 1); });
-      static_cast<parquet::Int64Writer*>(group_->column(1))
+      static_cast<parquet::Int64Writer*>(group_->column(KeyColumns() - 1))
           ->WriteBatch(times.size(), nullptr, nullptr, values.data());
     } else {
       std::array<double, kRowsPerWrite> values;
       std::ranges::transform(times, values.begin(),
                              [&](Time time) { return style.NumberOf(time); });
-      static_cast<parquet::DoubleWriter*>(group_->column(1))
+      static_cast<parquet::DoubleWriter*>(group_->column(KeyColumns() - 1))
           ->WriteBatch(times.size(), nullptr, nullptr, values.data());
     }
   }

@@ -97,17 +97,20 @@ class SetDescriber {
                            .has_table = !table.file.empty(),
                            .id_column = table.id.name,
                            .time_column = table.time.name,
-                           .time_style = table.file.time_style});
+                           .time_style = table.file.time_style,
+                           .pairs_of = table.pairs_of});
   }
 
   void AddForeignKeys(const NodeSchema& table) {
     const NodeSetId rows = NodesNamed(table.name, table.where);
-    for (const KeyColumn& key : table.references) {
+    const bool pairs = !table.pairs_of.empty();
+    for (size_t end = 0; const KeyColumn& key : table.references) {
       const NodeSetId named = NodesNamed(key.type, key.column.where);
       const std::string name = EdgeTypeOf(table, key);
-      sets_.edges.push_back({.name = name, .src = rows, .dst = named, .timed = IsTimed(rows)});
+      if (!pairs)
+        sets_.edges.push_back({.name = name, .src = rows, .dst = named, .timed = IsTimed(rows)});
       if (!key.reverse) continue;
-      sets_.edges.push_back({.name = ReverseOf(name),
+      sets_.edges.push_back({.name = pairs ? EdgeTypeOfEnd(table.name, end++) : ReverseOf(name),
                              .src = named,
                              .dst = rows,
                              .timed = IsTimed(named),
@@ -133,6 +136,8 @@ class SetDescriber {
   }
 
   void PlanNodeTable(const NodeSchema& schema) {
+    if (!schema.pairs_of.empty() && !FindSet(sets_.nodes, schema.name))
+      FailUnlikeParent(schema.where, "the parent has no task " + Quote(schema.name));
     const NodeSetId id = NodesNamed(schema.name, schema.where);
     const NodeSet& set = sets_.nodes[id];
     if (schema.file.empty()) return;
@@ -147,18 +152,33 @@ class SetDescriber {
                        .fields = set.fields,
                        .fields_were_named = schema.features.only.has_value()};
     InheritStyle(table.file, set.time_style);
+    if (set.pairs_of != schema.pairs_of) {
+      FailUnlikeParent(schema.where,
+                       fmt::format("in the parent {} {}", set.name,
+                                   set.pairs_of.empty() ? "is a node type"
+                                                        : "labels the edges " + set.pairs_of));
+    }
+    set.pairs_of.empty() ? PlanForeignKeys(schema, id, table) : PlanEnds(schema, table);
+    plan_.tables.push_back(std::move(table));
+  }
+
+  void PlanEnds(const NodeSchema& schema, PlannedTable& table) const {
+    for (size_t end = 0; const KeyColumn& key : schema.references) {
+      PlannedKey& planned = table.keys.emplace_back(KeyOf(key));
+      planned.role = PlannedKey::Role::kReference;
+      planned.reverse = EdgesNamed(EdgeTypeOfEnd(schema.name, end++), schema.where);
+    }
+    table.undirected = plan_.schema.FindEdges(schema.pairs_of)->undirected;
+  }
+
+  // The sets say which foreign keys a table has, so an append need not repeat them.
+  void PlanForeignKeys(const NodeSchema& schema, NodeSetId rows, PlannedTable& table) const {
     for (const KeyColumn& key : schema.references) {
       const EdgeSet& edges = sets_.edges[EdgesNamed(EdgeTypeOf(schema, key), key.column.where)];
       if (edges.dst == KeyOf(key).set) continue;
       FailUnlikeParent(key.column.where, fmt::format("{} refers to {} in the parent", edges.name,
                                                      sets_.nodes[edges.dst].name));
     }
-    PlanForeignKeys(schema, id, table);
-    plan_.tables.push_back(std::move(table));
-  }
-
-  // The sets say which foreign keys a table has, so an append need not repeat them.
-  void PlanForeignKeys(const NodeSchema& schema, NodeSetId rows, PlannedTable& table) const {
     const std::string prefix = schema.name + ".";
     for (EdgeSetId id = 0; id < sets_.edges.size(); ++id) {
       const EdgeSet& edges = sets_.edges[id];
@@ -247,7 +267,10 @@ class SetDescriber {
     const std::optional<size_t> own = task.own_table ? plan_.TableOf(set) : std::nullopt;
     const Mention time = own && task.time.empty() ? plan_.tables[*own].time : task.time;
     const uint32_t index = AddTask(
-        task, {.info = {.name = task.name, .type = task.node.type, .timed = !time.empty()},
+        task, {.info = {.name = task.name,
+                        .type = task.node.type,
+                        .timed = !time.empty(),
+                        .pairs_of = sets_.nodes[set].pairs_of},
                .set = set,
                .time_style = own ? plan_.tables[*own].file.time_style : task.file.time_style});
     const PlannedExamples examples{.task = index, .schema = &task, .time = time};

@@ -126,7 +126,7 @@ uint8_t ExampleSpooler::SplitOf(std::span<const Cell> row, uint64_t line, const 
   }
   if (!draw_) return static_cast<uint8_t>(plan_.split.value_or(Split::kTrain));
   uint64_t hash = HashOfKey(first);
-  if (!task_.info.links) return draw_->SplitOf(hash);
+  if (!of_pairs()) return draw_->SplitOf(hash);
   uint64_t other = HashOfKey(second);
   if (table_.undirected && other < hash) std::swap(hash, other);
   return draw_->SplitOf(RandomKey(hash).With(other).bits());

@@ -26,7 +26,10 @@ class ExampleSpooler {
 
   // Appends the columns that it reads.
   void AddColumns(std::vector<size_t>& columns) const;
-  // `first` and `second` are the rows' first two keys. The second is read only for links.
+  // Whether its examples are links or labelled edges.
+  bool of_pairs() const { return task_.info.links || !task_.info.pairs_of.empty(); }
+  // `first` has the ids of the rows' nodes or, with of_pairs, of their sources. `second` is read
+  // only then.
   void Add(const CellBatch& batch, std::span<const Cell> first, std::span<const Cell> second);
   // Also sets the task's kind of label and its classes in the draft.
   SpooledExamples Finish();

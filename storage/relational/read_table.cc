@@ -149,7 +149,9 @@ class TableSpooler {
       origins_.Add(shard, batch.lines);
       for (KeySpooler& keys : keys_) keys.Add(shard, batch);
       for (ExampleSpooler& examples : examples_) {
-        examples.Add(batch, keys_.front().keys(), keys_.back().keys());
+        // The last two keys of a pair are its ends.
+        examples.Add(batch, keys_[examples.of_pairs() ? keys_.size() - 2 : 0].keys(),
+                     keys_.back().keys());
       }
       for (size_t row = 0; row < batch.rows(); ++row) AddValues(shard, batch, row);
       table_.rows += batch.rows();

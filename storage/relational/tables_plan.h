@@ -23,8 +23,9 @@ struct PlannedKey {
   Mention column;
   NodeSetId set = 0;
   Role role = Role::kRequired;
-  // For a foreign key: the set of edges from the table's rows, and its reverse if it has one.
-  EdgeSetId edges = 0;
+  // For a foreign key: the set of edges from the table's rows, and its reverse if it has one. An
+  // end of a labelled edge has only the reverse.
+  std::optional<EdgeSetId> edges;
   std::optional<EdgeSetId> reverse;
 };
 

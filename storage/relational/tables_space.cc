@@ -35,7 +35,7 @@ void ForEachEdgeSet(const PlannedTable& table, uint64_t rows, const Visit& visit
   }
   for (const PlannedKey& key : table.keys) {
     if (key.role != PlannedKey::Role::kReference) continue;
-    visit(key.edges, rows);
+    if (key.edges) visit(*key.edges, rows);
     if (key.reverse) visit(*key.reverse, rows);
   }
 }

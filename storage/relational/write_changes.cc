@@ -58,7 +58,7 @@ class StoredKeys {
   StoredKeys(const TablesJob& job, const PlannedKey& key, uint64_t rows) : nodes_(job.memory()) {
     const std::vector<EdgeSet>& edges = job.plan.sets.edges;
     if (!key.reverse) {
-      nodes_.AddPiece({0, rows}, DestinationsBySource(job, edges[key.edges], rows));
+      nodes_.AddPiece({0, rows}, DestinationsBySource(job, edges[key.edges.value_or(0)], rows));
       return;
     }
     for (const EdgeSegment& segment : edges[*key.reverse].segments) {

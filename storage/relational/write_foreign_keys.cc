@@ -23,15 +23,15 @@ SpooledKeys KeysByNode(const TablesJob& job, const SpooledTable& table, const Sp
   return {.nodes = file.Close()};
 }
 
-void WriteEdgesToNamed(const TablesJob& job, const PlannedKey& key, const SpooledKeys& keys,
+void WriteEdgesToNamed(const TablesJob& job, EdgeSetId set, const SpooledKeys& keys,
                        const NodeSegment& rows) {
   const uint64_t buffer_bytes = BufferBytesForEach(job.memory(), 4);
   NodeCursor named(job.spool, keys, buffer_bytes);
   ValueCursor times(job.memory(), rows[column::kTimes].stored.get(), sizeof(Time), buffer_bytes);
   const uint64_t count = rows.nodes.size();
   job.resources.scratch.Require(
-      EdgeSegmentWriter::ScratchBytes(job.sets().edges[key.edges], count, job.SortMemory()));
-  EdgeSegmentWriter writer(job.draft, key.edges, job.SortMemory(), count, {.keep = true});
+      EdgeSegmentWriter::ScratchBytes(job.sets().edges[set], count, job.SortMemory()));
+  EdgeSegmentWriter writer(job.draft, set, job.SortMemory(), count, {.keep = true});
   job.ForEachRow(count, "sorting edges", [&](uint64_t row) {
     const TypedEdge edge{named.Next(), times.NextOr(kAlways), rows.nodes.begin + row};
     if (edge.dst != kNoNode) writer.Add(edge);
@@ -66,7 +66,7 @@ void WriteForeignKeys(const TablesJob& job, size_t table) {
   for (size_t i = 1; i < keys.size(); ++i) {
     const PlannedKey& key = keys[i];
     const SpooledKeys by_node = KeysByNode(job, spooled, spooled.keys[i], fresh);
-    WriteEdgesToNamed(job, key, by_node, rows);
+    if (key.edges) WriteEdgesToNamed(job, *key.edges, by_node, rows);
     if (key.reverse) WriteEdgesFromNamed(job, key, *key.reverse, by_node, fresh);
   }
 }

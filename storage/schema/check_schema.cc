@@ -54,6 +54,9 @@ class SchemaCompleter {
     if (schema_.nodes.empty() &&
         (parent_ == nullptr || (schema_.edges.empty() && schema_.tasks.empty())))
       Fail(ErrorKind::kInput, "{}:1: names no tables; list them under `nodes`", schema_.name);
+    for (const TaskSchema& task : schema_.tasks) {
+      if (!task.labelled_edges.empty()) AddPairs(task);
+    }
     for (NodeSchema& table : schema_.nodes) CompleteNodes(table);
     for (EdgeSchema& table : schema_.edges) CompleteEdges(table);
     for (TaskSchema& task : schema_.tasks)
@@ -108,14 +111,42 @@ class SchemaCompleter {
     }
   }
 
+  EdgeSchema& EdgesNamed(const Mention& type) const {
+    const auto edges = std::ranges::find(schema_.edges, type.name, &EdgeSchema::name);
+    if (edges == schema_.edges.end())
+      FailUnknownType(type.name, type.where, "tables of edges", schema_.edges, {});
+    return *edges;
+  }
+
+  // A task that labels edges becomes one on nodes: each of their rows is also a node of a new type,
+  // which has the row's time and features and gets a message from each end.
+  void AddPairs(const TaskSchema& task) {
+    if (schema_.FindNodes(task.name) != nullptr) {
+      Fail(ErrorKind::kInput,
+           "{}: {} labels edges, so it cannot be named as a node type; rename it", task.where,
+           Quote(task.name));
+    }
+    const EdgeSchema& edges = EdgesNamed(task.labelled_edges);
+    schema_.nodes.insert(std::ranges::lower_bound(schema_.nodes, task.name, {}, &NodeSchema::name),
+                         {.name = task.name,
+                          .where = task.where,
+                          .file = edges.file,
+                          .time = edges.time,
+                          .features = edges.features,
+                          .references = {edges.src, edges.dst},
+                          .pairs_of = edges.name});
+  }
+
   void CompleteNodes(NodeSchema& table) {
     TakeColumn(table, table.id);
     NoteTimeAndFeatures(table);
-    for (const KeyColumn& key : table.references) {
+    for (size_t end = 0; const KeyColumn& key : table.references) {
       Reach(key);
       reached_.insert(table.name);
       TakeColumn(table, key.column);
-      AddEdgeType(EdgeTypeOf(table, key), key.column.where);
+      AddEdgeType(
+          table.pairs_of.empty() ? EdgeTypeOf(table, key) : EdgeTypeOfEnd(table.name, end++),
+          key.column.where);
     }
   }
 
@@ -152,9 +183,7 @@ class SchemaCompleter {
   }
 
   void CompleteLinks(TaskSchema& task) {
-    const auto edges = std::ranges::find(schema_.edges, task.edges.name, &EdgeSchema::name);
-    if (edges == schema_.edges.end())
-      FailUnknownType(task.edges.name, task.edges.where, "tables of edges", schema_.edges, {});
+    EdgeSchema* const edges = &EdgesNamed(task.edges);
     WithholdColumn(*edges, task.split.column, "holds the splits of " + task.name);
     CheckSplitTimes(task, !edges->time.empty(), edges->file.time_style);
     for (TableFile& file : task.split.files) {
@@ -192,7 +221,14 @@ class SchemaCompleter {
       if (table.file.paths == task.file.paths) WithholdAnswers(table, task);
     }
     for (EdgeSchema& table : schema_.edges) {
-      if (table.file.paths == task.file.paths) WithholdAnswers(table, task);
+      if (table.file.paths != task.file.paths) continue;
+      WithholdAnswers(table, task);
+      for (const Mention& label : task.labels) {
+        if (task.labelled_edges.empty() || Lower(label.name) != Lower(table.weight.name)) continue;
+        Fail(ErrorKind::kInput,
+             "{}: column {} cannot be the weight, since it holds the labels of {}",
+             table.weight.where, Quote(label.name), task.name);
+      }
     }
     CheckSplitTimes(task, !task.time.empty(), task.file.time_style);
   }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "storage/base/fail.h"
 #include "storage/input/read_options.h"
@@ -319,11 +320,30 @@ class SchemaParser {
     CheckKeys(entry, of_nodes + "split edges ");
     TaskSchema task{
         .name = NameOf(entry), .where = Where(entry), .edges = MentionIn(entry, "edges")};
+    if (entry.Find("label") != nullptr) task.labelled_edges = std::exchange(task.edges, {});
     task.split = SplitOf(entry, task.links());
     if (task.links()) {
       RefuseKeys(entry, of_nodes, "does not go with `edges`: a link task has only a `split`");
       return task;
     }
+    if (task.labelled_edges.empty()) {
+      ReadLabelledNodes(entry, schema, task);
+    } else {
+      RefuseKeys(entry, JoinKeys({" file node time ", kTimeKeys, kReadKeys}),
+                 "does not go with `edges`, whose own rows are labelled");
+      task.own_table = true;
+      task.node = {.column = {.where = task.where}, .type = task.name};
+    }
+    task.labels = MentionsOf(Needed(entry, "label"));
+    if (task.labels.empty()) RefuseKeys(entry, " label ", "names no column");
+    if (const Yaml* const kind = entry.Find("kind"))
+      task.kind = ChoiceOf<LabelKind>(*kind, "kinds", /*first=*/1);
+    if (task.kind == LabelKind::kClass && task.labels.size() > 1)
+      RefuseKeys(entry, " label ", "names several columns, but a class is in one");
+    return task;
+  }
+
+  void ReadLabelledNodes(const Yaml& entry, const SchemaFile& schema, TaskSchema& task) const {
     const Yaml& node = Needed(entry, "node");
     task.own_table = entry.Find("file") == nullptr;
     if (task.own_table) {
@@ -339,13 +359,6 @@ class SchemaParser {
       task.node = KeyOf(node);
     }
     task.time = MentionIn(entry, "time");
-    task.labels = MentionsOf(Needed(entry, "label"));
-    if (task.labels.empty()) RefuseKeys(entry, " label ", "names no column");
-    if (const Yaml* const kind = entry.Find("kind"))
-      task.kind = ChoiceOf<LabelKind>(*kind, "kinds", /*first=*/1);
-    if (task.kind == LabelKind::kClass && task.labels.size() > 1)
-      RefuseKeys(entry, " label ", "names several columns, but a class is in one");
-    return task;
   }
 
   std::string name_;

@@ -79,6 +79,9 @@ struct NodeSchema {
   Mention time;
   FeatureChoice features;
   std::vector<KeyColumn> references;  // In the order of their columns' names.
+  // If set, the type is made for a task that labels these edges. It has a node for each of their
+  // rows, and its two references are their src and dst.
+  std::string pairs_of;
 };
 
 struct EdgeSchema {
@@ -117,7 +120,8 @@ struct TaskSchema {
 
   std::string name;
   std::string where;
-  Mention edges;  // A link task's edge type. Such a task has only this and `split`.
+  Mention edges;           // A link task's edge type. Such a task has only this and `split`.
+  Mention labelled_edges;  // For a task that labels edges. It labels its NodeSchema::pairs_of type.
   // The table of examples. With `own_table` it is a copy of the node type's, without `vectors`.
   TableFile file;
   bool own_table = false;
@@ -155,6 +159,11 @@ inline std::string EdgeTypeOf(const NodeSchema& table, const KeyColumn& key) {
 }
 inline std::string ReverseOf(std::string_view edge_type) {
   return std::string(kReversePrefix).append(edge_type);
+}
+
+// The name of the edge type from one end of labelled edges to their nodes: "rating.src".
+inline std::string EdgeTypeOfEnd(std::string_view pairs, size_t end) {
+  return std::string(pairs) + (end == 0 ? ".src" : ".dst");
 }
 
 // Reads and checks a schema, but opens none of its tables. Throws kInput with the file and line.

@@ -21,7 +21,7 @@ ORDER = {
     "table shards verify import parts schema segments relational append",
     "net": "rpc thrift ranks mpi",
     "engine": "engine_options.h budget.h kernels device batch sample rows nn typed pipeline "
-    "remote table run node link train embed partition infer serve host",
+    "remote table run node link events train embed partition infer serve host",
 }
 
 VENDOR_HOMES = {

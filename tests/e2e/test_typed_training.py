@@ -274,7 +274,7 @@ def test_what_a_typed_data_set_does_not_take_is_refused_by_name(sluice, shop, ru
     assert "--target: colours, keen, member, spend, will_follow" in sluice.fails(*command)
     for flags, words in [
         (["--target", "kean"], 'has no task "kean"'),
-        (["--target", "will_follow"], "predicts links in time"),
+        (["--target", "will_follow", "--model", "sage"], "predicts links in time"),
         (["--task", "link"], "--task link"),
         (["--strategy", "partition"], "--strategy partition"),
         (["--strategy", "push-pull"], "--strategy push-pull"),

@@ -170,6 +170,7 @@ at::Tensor ReferenceOutput(const PlainGraph& graph, const PlainBatch& batch,
       case ModelKind::kSgc:
         out = last ? linear(a.mm(x), "convs.0.lin") : a.mm(x);
         break;
+      case ModelKind::kHistory:
       case ModelKind::kLightGcn:  // It has a reference of its own, in recommend/lightgcn_test.cc.
       case ModelKind::kNone:
         out = linear(roots, "lins." + index);

@@ -23,7 +23,8 @@ std::string LayersOf(const TrainOptions& options) {
   const bool samples = model.kind != ModelKind::kNone;
   if (!samples && options.task == Task::kLink && options.inputs == Inputs::kLearned)
     return ", no layers";
-  if (model.kind == ModelKind::kLightGcn) return ", fan-out " + FanoutOf(options);
+  if (model.kind == ModelKind::kLightGcn || model.kind == ModelKind::kHistory)
+    return ", fan-out " + FanoutOf(options);
   return fmt::format(
       ", {}, hidden {}, dropout {}{}{}{}",
       samples ? "fan-out " + FanoutOf(options) : fmt::format("{} layers", model.fanout.size()),

@@ -80,7 +80,8 @@ Json JsonOf(const TaskInfo& task) {
 
 std::string InWords(const TaskInfo& task) {
   return fmt::format("{}: {} of {}{}; {} train, {} valid, {} test", task.name,
-                     task.links ? "links" : LabelsInWords(task.label_kind, task.classes), task.type,
+                     task.links ? "links" : LabelsInWords(task.label_kind, task.classes),
+                     task.pairs_of.empty() ? task.type : "the edges " + task.pairs_of,
                      task.timed ? ", with times" : "", FormatCount(task.train),
                      FormatCount(task.valid), FormatCount(task.test));
 }

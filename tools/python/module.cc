@@ -66,6 +66,9 @@ void BindPredictor(nb::module_& module) {
       .def_ro("label", &Prediction::label)
       .def_ro("score", &Prediction::score)
       .def_ro("values", &Prediction::values);
+  nb::class_<ScoredNode>(module, "ScoredNode")
+      .def_ro("id", &ScoredNode::id)
+      .def_ro("score", &ScoredNode::score);
   nb::class_<Predictor>(module, "Predictor")
       .def("__init__", make, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(),
            nb::arg().none(), nb::arg())
@@ -95,7 +98,14 @@ void BindPredictor(nb::module_& module) {
           [](const Predictor& self, std::map<std::string, std::string> cells, std::string at) {
             return self.PredictRow({std::move(cells), std::move(at)});
           },
-          released);
+          released)
+      .def(
+          "score",
+          [](const Predictor& self, const std::vector<std::string>& sources,
+             const std::vector<std::string>& destinations,
+             const std::string& relation) { return self.Score(sources, destinations, relation); },
+          released)
+      .def("top", &Predictor::Top, released);
 }
 
 void Translate(const std::exception_ptr& thrown, void* /*payload*/) {

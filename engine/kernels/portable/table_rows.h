@@ -76,6 +76,7 @@ struct StepTableRows {
 
   template <typename Team>
   SLUICE_PORTABLE void operator()(size_t i, const Team& team) const {
+    if (nodes[i] >= first_frozen && nodes[i] < end_of_frozen) return;
     optimiser.Step(gradient[i], table[nodes[i]], team);
   }
 
@@ -84,6 +85,8 @@ struct StepTableRows {
   ConstRows gradient;
   RowOptimiser optimiser;
   Rows table;
+  uint64_t first_frozen = 0;  // The rows from this one to the next member stay as they are.
+  uint64_t end_of_frozen = 0;
 };
 
 }  // namespace sluice::portable

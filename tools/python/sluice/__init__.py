@@ -6,7 +6,16 @@ from ._engine import Engine, Progress
 from ._error import Error
 from ._link_loader import LinkLoader
 from ._loader import Loader
-from ._predictor import Prediction, Predictor
+from ._predictor import Prediction, Predictor, ScoredNode
 
 __version__ = SLUICE
-__all__ = ["Engine", "Error", "LinkLoader", "Loader", "Prediction", "Predictor", "Progress"]
+__all__ = [
+    "Engine",
+    "Error",
+    "LinkLoader",
+    "Loader",
+    "Prediction",
+    "Predictor",
+    "Progress",
+    "ScoredNode",
+]

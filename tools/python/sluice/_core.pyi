@@ -43,6 +43,10 @@ class Prediction:
     @property
     def values(self) -> list[float]: ...
 
+class ScoredNode:
+    id: str
+    score: float
+
 class Predictor:
     def __init__(
         self,
@@ -63,3 +67,9 @@ class Predictor:
     ) -> Prediction: ...
     def predict_at(self, ids: Sequence[str], at: str, /) -> list[Prediction]: ...
     def predict_row(self, cells: Mapping[str, str], at: str, /) -> Prediction: ...
+    def score(
+        self, sources: Sequence[str], destinations: Sequence[str], relation: str, /
+    ) -> list[float]: ...
+    def top(
+        self, source: str, count: int, keep_known: bool, relation: str, /
+    ) -> list[ScoredNode]: ...

@@ -19,6 +19,11 @@ class Prediction(NamedTuple):
     values: list[float]
 
 
+class ScoredNode(NamedTuple):
+    id: str
+    score: float
+
+
 def texts_of(ids: Any) -> Iterable[str]:
     if isinstance(ids, str):
         raise Error(f"give a list of ids, such as [{ids!r}]", "usage")
@@ -26,7 +31,7 @@ def texts_of(ids: Any) -> Iterable[str]:
 
 
 class Predictor:
-    """A run on the labels of nodes that stays open. Any number of threads may call it."""
+    """A run of `train` that stays open. Any number of threads may call it."""
 
     def __init__(
         self,
@@ -74,3 +79,22 @@ class Predictor:
         cells = {str(column): cell_of(value) for column, value in row.items()}
         one = self._core.predict_row(cells, "" if at is None else text_of(at))
         return Prediction(one.label, one.score, one.values)
+
+    def score(
+        self,
+        sources: Iterable[str | int],
+        destinations: Iterable[str | int],
+        *,
+        relation: str | int = "",
+    ) -> list[float]:
+        """For a run on links: the score of the link from each source to its destination."""
+        return self._core.score(
+            list(texts_of(sources)), list(texts_of(destinations)), str(relation)
+        )
+
+    def top(
+        self, source: str | int, k: int = 20, *, keep_known: bool = False, relation: str | int = ""
+    ) -> list[ScoredNode]:
+        """For a run on links: the best `k` destinations, without those that `source` has."""
+        found = self._core.top(str(source), whole("k", k, 1), bool(keep_known), str(relation))
+        return [ScoredNode(one.id, one.score) for one in found]
