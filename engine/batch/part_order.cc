@@ -54,7 +54,8 @@ PartChances::PartChances(const PartLayout& parts, uint32_t batch_size, uint32_t 
     : parts_(parts) {
   const uint64_t examples = parts.first_example.back();
   least_ = 1 / static_cast<double>(CeilDiv(examples, batch_size) * shares);
-  each_ = SlotsFor(parts, batch_size, mix) / static_cast<double>(examples * shares);
+  each_ = std::max<uint64_t>(SlotsFor(parts, batch_size, mix), shares) /
+          static_cast<double>(examples * shares);
 }
 
 PartOrder::PartOrder(const PartLayout& parts, uint32_t batch_size, uint32_t mix, RandomKey key)

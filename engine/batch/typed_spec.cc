@@ -79,15 +79,16 @@ uint64_t BoundTypedHop(const Graph& graph, const TypedSampling& sampling, size_t
 
 }  // namespace
 
+bool SeesOnlyEarlier(const NodeSet& seeds, const EdgeSet& edges) {
+  return !seeds.pairs_of.empty() && !edges.time_column.empty() &&
+         (edges.name == seeds.pairs_of || edges.name == "rev_" + seeds.pairs_of);
+}
+
 TypedSampling TypedSampling::Of(const Graph& graph, NodeSetId seeds, const ModelOptions& options) {
   CheckEdgeFanouts(graph, options);
   TypedSampling sampling{.seeds = seeds, .temporal = options.temporal};
-  const NodeSet& labelled = graph.nodes(seeds);
-  for (EdgeSetId set = 0; !labelled.pairs_of.empty() && set < graph.edge_sets().size(); ++set) {
-    const EdgeSet& edges = graph.edges(set);
-    if (!edges.time_column.empty() &&
-        (edges.name == labelled.pairs_of || edges.name == "rev_" + labelled.pairs_of))
-      sampling.only_earlier.push_back(set);
+  for (EdgeSetId set = 0; set < graph.edge_sets().size(); ++set) {
+    if (SeesOnlyEarlier(graph.nodes(seeds), graph.edges(set))) sampling.only_earlier.push_back(set);
   }
   sampling.reached.emplace_back(graph.node_sets().size()).at(seeds) = true;
   for (size_t hop = 0; hop < options.fanout.size(); ++hop) {

@@ -10,6 +10,10 @@
 
 namespace sluice {
 
+// Whether `seeds` are labelled edges with times, and `edges` hold those. A seed then sees only the
+// earlier ones, and so not itself, just as a pair that is not yet stored would.
+bool SeesOnlyEarlier(const NodeSet& seeds, const EdgeSet& edges);
+
 // What is drawn around a seed.
 struct TypedSampling {
   // Throws kUsage if `options` name an edge type that the graph lacks, or give one a fan-out for
@@ -26,9 +30,7 @@ struct TypedSampling {
   std::vector<std::vector<int>> fanouts;
   Temporal temporal = Temporal::kLatest;
   std::vector<std::vector<bool>> reached;  // See Reaches.
-  // If the seeds are labelled edges with times: the sets that hold those edges. A seed sees only
-  // their earlier edges, and so not itself, just as a pair that is not yet stored would.
-  std::vector<EdgeSetId> only_earlier;
+  std::vector<EdgeSetId> only_earlier;     // The sets of which SeesOnlyEarlier holds.
 };
 
 // The largest sizes of the arrays in a TypedBatch.

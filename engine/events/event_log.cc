@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <utility>
 
 #include "engine/link/end_keys.h"
@@ -58,8 +59,22 @@ std::array<Time, 2> StartsOfHeldOut(BufferManager& memory, const TaskTable& task
   return starts;
 }
 
+// When each node of a type became known. Empty if they always have been.
+Array<Time> TimesOfType(BufferManager& memory, const NodeSet& set) {
+  auto times = memory.AllocateArray<Time>(set.time_column.empty() ? 0 : set.count, "links in time");
+  for (const NodeSegment& segment : set.segments) {
+    if (times.size() == 0 || segment.nodes.size() == 0) continue;
+    StreamOf(memory, segment[column::kTimes].file(), kLeastStreamBuffer)
+        ->Read(std::as_writable_bytes(
+            times.span().subspan(segment.nodes.begin, segment.nodes.size())));
+  }
+  return times;
+}
+
+using EventSink = std::function<void(Time time, NodeId src, NodeId dst, uint32_t split)>;
+
 void AddLinksOfSplits(BufferManager& memory, const LinkView& view, const EventSplits& splits,
-                      ExternalSorter<WideKey>& sorter) {
+                      const EventSink& add) {
   const auto [valid_from, test_from] = StartsOfHeldOut(memory, view.task, splits.shares);
   for (const Split stored : {Split::kTrain, Split::kValid, Split::kTest}) {
     const Column& examples = view.task.split(stored);
@@ -71,21 +86,20 @@ void AddLinksOfSplits(BufferManager& memory, const LinkView& view, const EventSp
       Split split = stored;
       if (stored == Split::kTrain && src.time >= valid_from)
         split = src.time >= test_from ? Split::kTest : Split::kValid;
-      sorter.Add(KeyOfEvent(src.time, src.node, dst, static_cast<uint32_t>(split)));
+      add(src.time, src.node, dst, static_cast<uint32_t>(split));
       if (view.edges.undirected && dst != src.node)
-        sorter.Add(KeyOfEvent(src.time, dst, src.node, static_cast<uint32_t>(split)));
+        add(src.time, dst, src.node, static_cast<uint32_t>(split));
     }
   }
 }
 
-void AddEdgesAsEvents(BufferManager& memory, const LinkView& view,
-                      ExternalSorter<WideKey>& sorter) {
+void AddEdgesAsEvents(BufferManager& memory, const LinkView& view, const EventSink& add) {
   for (const EdgeSegment& segment : view.edges.segments) {
     for (EdgeCursor edges(memory, segment, kLeastStreamBuffer); edges.Next();) {
       const TypedEdge& edge = edges.edge();
       if (edge.src >= view.src.count || edge.dst >= view.dst.count)
         FailOutOfRange(segment.neighbours.file());
-      sorter.Add(KeyOfEvent(edge.time, edge.src, edge.dst, Event::kNoSplit));
+      add(edge.time, edge.src, edge.dst, Event::kNoSplit);
     }
   }
 }
@@ -93,6 +107,13 @@ void AddEdgesAsEvents(BufferManager& memory, const LinkView& view,
 }  // namespace
 
 uint64_t EventLog::Footprint(const LinkView& view) { return ChargeFor<uint64_t>(view.src.count); }
+
+uint64_t EventLog::WritingFootprint(const LinkView& view) {
+  const auto times = [](const NodeSet& set) {
+    return set.time_column.empty() ? 0 : ChargeFor<Time>(set.count);
+  };
+  return MiB(8) + times(view.src) + times(view.dst);
+}
 
 uint64_t EventLog::MostContactBytes(const LinkView& view) {
   return (view.two_types() ? 1 : 2) * MostEvents(view) * sizeof(Contact);
@@ -117,9 +138,16 @@ EventLog::EventLog(const Resources& resources, const LinkView& view, const Event
 }
 
 void EventLog::WriteEvents(const Resources& resources, const EventSplits& splits) {
+  const Array<Time> of_sources = TimesOfType(resources.memory, view_.src);
+  const Array<Time> of_destinations = TimesOfType(resources.memory, view_.dst);
   ExternalSorter<WideKey> sorter(resources, EventSortBytes(resources.memory), MostEvents(view_));
-  AddLinksOfSplits(resources.memory, view_, splits, sorter);
-  AddEdgesAsEvents(resources.memory, view_, sorter);
+  const auto add = [&](Time time, NodeId src, NodeId dst, uint32_t split) {
+    if (of_sources.size() > 0) time = std::max(time, of_sources[src]);
+    if (of_destinations.size() > 0) time = std::max(time, of_destinations[dst]);
+    sorter.Add(KeyOfEvent(time, src, dst, split));
+  };
+  AddLinksOfSplits(resources.memory, view_, splits, add);
+  AddEdgesAsEvents(resources.memory, view_, add);
   BlockFileWriter writer(resources, EventCursor::kBufferBytes);
   WideKey link = 0;
   uint64_t unmatched = 0;  // How often the splits have `link`, less its edges so far.

@@ -2,7 +2,7 @@
 // source's own. Nodes have their numbers within their types.
 //
 // The log has the edges of the task's type, and those links of its splits that are not among them.
-// An undirected link is there both ways.
+// An undirected link is there both ways. An event's time is the latest of its own and its ends'.
 #pragma once
 
 #include <array>
@@ -45,7 +45,7 @@ class EventLog {
  public:
   // The bytes that a log keeps, and those that making it takes beside them and any spare memory.
   static uint64_t Footprint(const LinkView& view);
-  static constexpr uint64_t kWritingBytes = MiB(8);
+  static uint64_t WritingFootprint(const LinkView& view);
   static uint64_t ScratchBytes(const LinkView& view);
   // A bound on the bytes of contacts().
   static uint64_t MostContactBytes(const LinkView& view);

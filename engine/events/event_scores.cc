@@ -120,16 +120,54 @@ std::map<std::string, double> ScoreEvents(const Resources& resources, const Even
   return scores;
 }
 
-std::array<uint64_t, 2> CountUnseenEvents(BufferManager& memory, const EventLog& log) {
-  std::array<uint64_t, 2> unseen{};
-  Arrivals arrivals(memory, log);
-  EventCursor events(memory, log);
+LinkCounts AnnounceEvents(const Resources& resources, const EventLog& log,
+                          const LinkOptions& options, const Candidates* candidates) {
+  LinkCounts counts{log.count(Split::kTrain), log.count(Split::kValid), log.count(Split::kTest)};
+  const LinkView& view = log.view();
+  uint64_t barred = 0;
+  Arrivals arrivals(resources.memory, log);
+  EventCursor events(resources.memory, log);
   while (const std::optional<Event> event = events.NextBefore(kEndOfTime)) {
     if (!event->In(Split::kValid) && !event->In(Split::kTest)) continue;
     arrivals.Ask(event->src, event->time);
-    if (!arrivals.Seen(event->dst)) ++unseen.at(event->In(Split::kValid) ? 0 : 1);
+    if (!arrivals.Seen(event->dst)) {
+      ++(event->In(Split::kValid) ? counts.unseen_valid : counts.unseen_test);
+    } else if ((!view.two_types() && event->src == event->dst) ||
+               (candidates != nullptr && !candidates->Has(view.first_dst + event->dst))) {
+      ++barred;
+    }
   }
-  return unseen;
+  const auto note = [&](bool holds, const std::string& text) {
+    if (holds) resources.monitor.Notice(text);
+  };
+  note(true,
+       fmt::format(
+           "{} links to train on, {} to validate and {} to test; each sees only those before it",
+           counts.train, counts.valid, counts.test));
+  note(
+      counts.unseen_valid + counts.unseen_test > 0,
+      fmt::format(
+          "{} valid and {} test links lead to a node that had no earlier link, and count as misses",
+          counts.unseen_valid, counts.unseen_test));
+  note(barred > 0,
+       fmt::format(
+           "{} held-out links lead to their own sources or to no candidate, and count as misses",
+           barred));
+  const uint64_t left_out = log.left_out(Split::kValid) + log.left_out(Split::kTest);
+  note(left_out > 0,
+       fmt::format(
+           "{} more held-out links are not scored: the weights have trained up to their time",
+           left_out));
+  note(options.eval_links > 0 && std::max(counts.valid, counts.test) > options.eval_links,
+       fmt::format("scores are over a sample of {} links, or for recall and ndcg of at most as "
+                   "many sources; train with --eval-links 0 to take them all",
+                   options.eval_links));
+  const Time tested_from = log.span(Split::kTest).first;
+  note(std::min(log.span(Split::kValid).first, tested_from) <= log.span(Split::kTrain).last ||
+           tested_from <= log.span(Split::kValid).last,
+       "the splits do not follow one another in time, so the scores may be better than those of a "
+       "forecast; split the task with valid_from and test_from");
+  return counts;
 }
 
 }  // namespace sluice

@@ -28,7 +28,8 @@ std::map<std::string, double> ScoreEvents(const Resources& resources, const Even
                                           const LinkOptions& options, Split split,
                                           EventScoring wanted = {});
 
-// The links of the valid and of the test split whose destinations had no event before them.
-std::array<uint64_t, 2> CountUnseenEvents(BufferManager& memory, const EventLog& log);
+// Counts the log's links, and gives a notice of all that a reader of their scores should know.
+LinkCounts AnnounceEvents(const Resources& resources, const EventLog& log,
+                          const LinkOptions& options, const Candidates* candidates);
 
 }  // namespace sluice

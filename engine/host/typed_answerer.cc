@@ -60,7 +60,9 @@ class TypedAnswerer final : public Answerer {
   Prediction PredictRow(const NewRow& row) override {
     const std::optional<Time> own_time = rows_.TimeOf(row);
     const std::optional<Time> common = time_.For(row.at, "`at`");
-    Time at = common.value_or(own_time.value_or(stored_.latest_time()));
+    // A labelled edge sees only the earlier ones, so it must come after them all.
+    const Time latest = stored_.latest_time() + (run_.sampling().only_earlier.empty() ? 0 : 1);
+    Time at = common.value_or(own_time.value_or(latest));
     if (row.at.empty() && own_time) at = std::max(at, *own_time);
     std::vector<Prediction> predictions;
     sessions_.Borrow([&](Session& session) {

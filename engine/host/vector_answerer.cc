@@ -89,7 +89,6 @@ class VectorAnswerer final : public LinkAnswerer {
       : config_(std::move(config)),
         dataset_(OpenLinkDataset(own.resources, config_, options.dataset)),
         model_(config_.MakeModel()),
-        weights_(ReadWeights(own.resources, config_, model_)),
         schema_(ReadRunSchema(own.resources, config_.options.out)),
         relations_(NamesOrNumbers(schema_.schema.relations, dataset_.info().relations)),
         shape_(model_.link()) {
@@ -103,9 +102,11 @@ class VectorAnswerer final : public LinkAnswerer {
     std::optional<ChildEncoder> encoder;
     if (dataset_.info().digest != config_.dataset_digest)
       encoder.emplace(resources, config_, dataset_, std::nullopt, *device);
-    own.memory.Require(std::max(session + Sides::Footprint(dataset_),
-                                encoder ? encoder->host_bytes() + encoder->device_bytes() : 0),
+    own.memory.Require(model_.tensors().Footprint() +
+                           std::max(session + Sides::Footprint(dataset_),
+                                    encoder ? encoder->host_bytes() + encoder->device_bytes() : 0),
                        "one prediction");
+    weights_ = std::make_unique<Parameters>(ReadWeights(resources, config_, model_));
     vectors_ =
         encoder ? encoder->Encode() : OpenVectors(resources, config_.options.out, kOutputVectors);
     sides_ = Sides::Of(resources, dataset_);
@@ -178,7 +179,7 @@ class VectorAnswerer final : public LinkAnswerer {
   LinkModel Vectors() const {
     return {.vectors = *vectors_,
             .shape = shape_,
-            .relations = RelationsOf(model_, weights_),
+            .relations = RelationsOf(model_, *weights_),
             .sides = sides_.get(),
             .kept = kept_.span()};
   }
@@ -198,7 +199,7 @@ class VectorAnswerer final : public LinkAnswerer {
   RunConfig config_;
   Graph dataset_;
   Model model_;
-  Parameters weights_;
+  std::unique_ptr<Parameters> weights_;
   HeldSchema schema_;
   std::vector<std::string> relations_;
   LinkShape shape_;

@@ -44,7 +44,7 @@ Plan PlanRanking(const TrainingJob& job, const Model& model) {
 
 }  // namespace
 
-EvaluateReport EvaluateLinks(const Resources& resources, const RunConfig& config,
+EvaluateReport EvaluateLinks(const Resources& resources, RunConfig config,
                              const EvaluateOptions& options, const Devices& devices) {
   const Path& run = config.options.out;
   const Split split = options.split;
@@ -66,6 +66,7 @@ EvaluateReport EvaluateLinks(const Resources& resources, const RunConfig& config
          "on this one with --init-from",
          dataset.folder().string());
   }
+  if (!options.candidates.empty()) config.options.link.candidates = options.candidates;
   const auto alone = Ranks::Alone();
   const Model model = config.MakeModel();
   const TrainingJob job{resources, dataset, config, devices, *alone, nullptr, config.MakeModel()};
@@ -75,9 +76,13 @@ EvaluateReport EvaluateLinks(const Resources& resources, const RunConfig& config
 
   const LinkSplits splits = SplitsAsTrained(resources, dataset, config);
   LinkEvaluator evaluator(job, splits.graph(), splits);
-  if (evaluator.digest() != config.links_digest) {
+  // The digest of the candidates follows a dash, and does not count if others replace them.
+  const size_t compared =
+      options.candidates.empty() ? std::string::npos : evaluator.digest().find('-');
+  if (evaluator.digest().substr(0, compared) != config.links_digest.substr(0, compared)) {
     Fail(ErrorKind::kInput,
-         "{}: its files of held-out links or of negatives have changed, so it may have trained on "
+         "{}: its files of held-out links, negatives or candidates have changed, so it may have "
+         "trained on "
          "those links; put the files back as they were",
          run.string());
   }
@@ -85,7 +90,6 @@ EvaluateReport EvaluateLinks(const Resources& resources, const RunConfig& config
     evaluator.LeaveOutWhatWasTrainedOn(TrainedLinks::Read(resources, run).value_or(TrainedLinks()));
   evaluator.LeaveTestLinksOutOfValidation();
   evaluator.CountUnseen();
-  if (!options.candidates.empty()) evaluator.UseCandidates(options.candidates);
   const uint64_t links =
       split == Split::kValid ? evaluator.counts().valid : evaluator.counts().test;
   if (links == 0) {

@@ -7,7 +7,7 @@
 
 namespace sluice {
 
-EvaluateReport EvaluateLinks(const Resources& resources, const RunConfig& config,
+EvaluateReport EvaluateLinks(const Resources& resources, RunConfig config,
                              const EvaluateOptions& options, const Devices& devices);
 
 }  // namespace sluice

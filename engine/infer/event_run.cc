@@ -9,9 +9,13 @@ namespace sluice {
 namespace {
 
 EventSplits CheckedSplits(const Resources& resources, const RunConfig& config, const Graph& view) {
-  const std::vector<double>& shares = config.options.link.split_ratio;
+  std::vector<double> shares = config.options.link.split_ratio;
   if (view.info().digest == config.dataset_digest) return {shares, config.inherited_until};
   MovesInto(resources, view, config.link_ends, config.options.out);
+  // A split that the child's task has needs no training links.
+  const TaskInfo& task = view.link_view()->task.info;
+  if (!shares.empty() && task.valid > 0) shares.at(1) = 0;
+  if (!shares.empty() && task.test > 0) shares.at(2) = 0;
   return {shares, config.trained_until};
 }
 
@@ -22,7 +26,7 @@ uint64_t EventRun::Footprint(const RunConfig& config, const Graph& view) {
 }
 
 uint64_t EventRun::OpeningFootprint(const Graph& view, IoBackend io) {
-  return std::max(EventLog::kWritingBytes, LeastPairListMemory(view, io));
+  return std::max(EventLog::WritingFootprint(*view.link_view()), LeastPairListMemory(view, io));
 }
 
 EventRun::EventRun(const Resources& resources, const RunConfig& config, const Graph& view)

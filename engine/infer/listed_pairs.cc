@@ -86,8 +86,7 @@ Graph WithListedPairs(const Resources& resources, const Graph& graph, NodeSetId 
   std::vector<NodeSet> nodes(graph.node_sets().begin(), graph.node_sets().end());
   std::vector<EdgeSet> edges(graph.edge_sets().begin(), graph.edge_sets().end());
   NodeSet& set = nodes[pairs];
-  PairList list = ReadPairList(resources, view, options, set.fields,
-                               {edges[ends[0]].key_column, edges[ends[1]].key_column});
+  PairList list = ReadPairList(resources, view, options, set.fields);
   NodeSegment rows{.nodes = {0, list.count}, .ids = {.count = list.count}};
   if (const uint32_t cells = CellsOf(set.fields); cells > 0) {
     rows.columns.emplace(column::kCells,

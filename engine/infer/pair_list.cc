@@ -35,6 +35,7 @@ class PairValues {
     std::vector<size_t> columns;
     columns.reserve(fields_.size());
     for (const Field& field : fields_) columns.push_back(Needed(table, field.name));
+    if (!time && WantsTimes()) RefuseUnnamedTimes(table, batch, columns);
     for (size_t row = 0; row < batch.rows(); ++row) {
       const std::span<const Cell> cells = batch.row(row);
       const auto where = [&] { return table.Where(batch.lines[row]); };
@@ -62,8 +63,24 @@ class PairValues {
          Quote(name));
   }
 
+  bool WantsTimes() const { return !edges_.time_column.empty() && options_.at.empty(); }
+
+  // To ignore such a column would show its rows their future.
+  void RefuseUnnamedTimes(const TableInfo& table, const CellBatch& batch,
+                          std::span<const size_t> features) const {
+    for (size_t column = 0; table.columns > 2 && column < table.columns; ++column) {
+      if (std::ranges::count(features, column) > 0 ||
+          !SeemsToHoldTimes(table, batch, column, edges_.time_style))
+        continue;
+      Fail(ErrorKind::kInput,
+           "{}: {} seems to hold times; pass --time-column to predict each row at its own, or --at "
+           "for one time",
+           table.name, table.ColumnName(column));
+    }
+  }
+
   std::optional<size_t> TimeColumnOf(const TableInfo& table) const {
-    if (edges_.time_column.empty() || !options_.at.empty()) return std::nullopt;
+    if (!WantsTimes()) return std::nullopt;
     if (!options_.time_column.empty()) return Needed(table, options_.time_column);
     const std::optional<size_t> named = ColumnCalled(table, edges_.time_column);
     return named ? named : ColumnCalled(table, "time");
@@ -72,7 +89,13 @@ class PairValues {
   Time TimeOf(const Cell& cell, const std::function<std::string()>& where) const {
     std::optional<Time> time = ParseTime(cell, edges_.time_style);
     if (!time && !IsNumericTime(cell, {})) time = ParseTime(cell, {});
-    if (time) return *time;
+    if (time && (edges_.time_style.numbers || !IsNumericTime(cell, edges_.time_style)))
+      return *time;
+    if (time) {
+      Fail(ErrorKind::kInput,
+           "{}: the time {} is a number, and the task's times are dates; write it as 2026-10-01",
+           where(), Quote(cell));
+    }
     Fail(ErrorKind::kInput, "{}: the time {}", where(), WhyNoTime(cell, edges_.time_style));
   }
 
@@ -92,14 +115,13 @@ uint64_t LeastPairListMemory(const Graph& view, IoBackend io) {
 }
 
 PairList ReadPairList(const Resources& resources, const Graph& view, const PredictOptions& options,
-                      std::span<const Field> fields, std::vector<std::string> ends) {
-  resources.memory.Require(LeastPairListMemory(view, resources.io), "reading a list of pairs");
+                      std::span<const Field> fields) {
   PairValues values(resources, view.link_view()->edges, options, fields);
   const auto others = [&](const TableInfo& table, const CellBatch& batch, size_t) {
     values.Add(table, batch);
   };
   PairList list{.links = ReadLinkList(resources, view, options.pairs, options.read_nodes,
-                                      {.ends = std::move(ends), .others = others})};
+                                      {.others = others})};
   list.count = list.links->bytes() / 3 / view.id_bytes();
   values.Finish(list);
   return list;

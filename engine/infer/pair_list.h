@@ -23,9 +23,8 @@ uint64_t LeastPairListMemory(const Graph& view, IoBackend io);
 
 // Reads options.pairs, whose ids are those of the link view `view`. The list must have a column for
 // each of `fields`. If the view's edges have times and options.at is empty, its times are in
-// options.time_column, or else in a column that is named as the edges' was, or "time". `ends` are
-// the headers of the two ids, if those are known.
+// options.time_column, or else in a column that is named as the edges' was, or "time".
 PairList ReadPairList(const Resources& resources, const Graph& view, const PredictOptions& options,
-                      std::span<const Field> fields = {}, std::vector<std::string> ends = {});
+                      std::span<const Field> fields = {});
 
 }  // namespace sluice

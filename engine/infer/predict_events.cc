@@ -11,6 +11,7 @@
 #include "engine/infer/prediction_time.h"
 #include "engine/link/link_splits.h"
 #include "storage/base/fail.h"
+#include "storage/format/checksum.h"
 #include "storage/import/node_list.h"
 #include "storage/open/open_results.h"
 #include "storage/schema/times.h"
@@ -26,15 +27,16 @@ constexpr size_t kBlockQueries = EventRanker::kMostQueries;
 void CheckEventOptions(const PredictOptions& options, const LinkView& view) {
   const bool pairs = !options.pairs.empty();
   RefuseIf(options.embeddings || options.scores || pairs == (options.top > 0),
-           "this run scores links in time, which no fixed vectors do; give one of --pairs and "
-           "--top");
+           "this run scores links in time, which no fixed vectors do; use `sluice predict` with "
+           "one of --pairs and --top");
   RefuseIf(!options.fanout.empty() || options.batch_size || options.seed,
            "a run on links in time takes no --fanout, --batch-size or --seed");
   RefuseIf(pairs && (options.split || !options.nodes.empty()),
            "--pairs does not combine with --split or --nodes");
   RefuseIf(!pairs && !options.time_column.empty(),
            "--top lists for one time, so it takes no --time-column; give that time as --at");
-  RefuseIf(options.split == Split::kTrain, "--split train has no links before it; give --at");
+  RefuseIf(options.split == Split::kTrain && options.at.empty(),
+           "--split train has no links before it; give --at");
   if (!options.type.empty() && options.type != view.src.name) {
     Fail(ErrorKind::kUsage, "--type is {}, but a run on links in time lists only for its {}",
          Quote(options.type), view.src.name);
@@ -62,6 +64,7 @@ class EventPredictions {
         options_(options),
         view_(view),
         links_(*view.link_view()),
+        trained_until_(config.trained_until),
         run_(resources, config, view),
         found_(resources, kLeastStreamBuffer) {}
 
@@ -76,6 +79,7 @@ class EventPredictions {
 
  private:
   Time CommonTime() const;
+  void NoteLaterTraining(Time time) const;
   std::unique_ptr<BlockFile> ChooseSources() const;
   void Keep(uint32_t src, uint64_t dst, float score) {
     found_.AppendValue(FoundLink{{src, links_.first_dst + dst}, score});
@@ -85,6 +89,7 @@ class EventPredictions {
   const PredictOptions& options_;
   const Graph& view_;
   const LinkView& links_;
+  Time trained_until_;
   EventRun run_;
   BlockFileWriter found_;
 };
@@ -99,6 +104,14 @@ Time EventPredictions::CommonTime() const {
   return run_.log().end();
 }
 
+void EventPredictions::NoteLaterTraining(Time time) const {
+  if (time > trained_until_) return;
+  resources_.monitor.NoticeOnce(
+      fmt::format("the run has trained on links up to {}, so predictions for that time or an "
+                  "earlier one are no forecasts",
+                  FormatTime(trained_until_, links_.edges.time_style)));
+}
+
 // Returns null for all the nodes of the type.
 std::unique_ptr<BlockFile> EventPredictions::ChooseSources() const {
   if (!options_.nodes.empty())
@@ -106,8 +119,9 @@ std::unique_ptr<BlockFile> EventPredictions::ChooseSources() const {
   if (!options_.split) return nullptr;
   const Split split = *options_.split;
   if (run_.log().count(split) == 0) {
-    Fail(ErrorKind::kInput, "{}: its task \"{}\" has no {} links; list the nodes with --nodes",
-         view_.folder().string(), links_.task.info.name, Name(split));
+    Fail(ErrorKind::kInput, "{}: its task \"{}\" has no {} links{}; list the nodes with --nodes",
+         view_.folder().string(), links_.task.info.name, Name(split),
+         run_.log().left_out(split) > 0 ? " after those that the run has trained on" : "");
   }
   const auto has_link = resources_.memory.AllocateArray<bool>(links_.src.count, "sources");
   std::ranges::fill(has_link, false);
@@ -125,6 +139,7 @@ uint64_t EventPredictions::FindBest() {
   const auto listed = ChooseSources();
   const uint64_t count = listed ? listed->bytes() / sizeof(NodeId) : links_.src.count;
   const Time time = CommonTime();
+  NoteLaterTraining(time);
   const auto candidates =
       Candidates::Read(resources_, view_, options_.candidates, options_.read_nodes);
   if (options_.dry_run) return count;
@@ -177,6 +192,7 @@ uint64_t EventPredictions::ScorePairs() {
   by_time.Finish([&](const RecordKey& key, std::span<const std::byte>) {
     waiting.push_back(key);
     if (waiting.size() < std::min<uint64_t>(kBlockQueries, list.count - by_row.size())) return;
+    NoteLaterTraining(IntegerOfOrdered(waiting.front()[0]));
     std::vector<EventQuery> queries;
     std::vector<uint32_t> destinations;
     for (const auto& [time, row, ends] : waiting) {
@@ -230,12 +246,18 @@ EvaluateReport EvaluateEvents(const Resources& resources, const RunConfig& confi
   const bool own = options.candidates.empty();
   const auto candidates =
       Candidates::Read(resources, view, own ? link.candidates : options.candidates, link.read);
+  if (own && candidates && view.info().digest == config.dataset_digest &&
+      HexDigest(candidates->Digest()) != config.links_digest) {
+    Fail(ErrorKind::kInput, "{}: has changed since training; to use it, name it with --candidates",
+         link.candidates.string());
+  }
   const EventRun run(resources, config, view);
   if (run.log().count(split) == 0) {
     Fail(ErrorKind::kInput, "{}: has no {} links{}, so there are none to score",
          view.folder().string(), Name(split),
          run.log().left_out(split) > 0 ? " after those that the run has trained on" : "");
   }
+  AnnounceEvents(resources, run.log(), link, candidates.get());
   const EventModel popularity{.log = run.log(), .candidates = candidates.get()};
   return {.metric = config.metric_name(),
           .scores = ScoreEvents(resources, run.Model(candidates.get()), link, split),

@@ -76,7 +76,14 @@ PredictReport PredictTyped(const Resources& resources, const RunConfig& config,
   const PredictionTime time(config, run, stored, type);
   CheckChoiceOfPairs(stored.nodes(type), time, options);
   const bool listed = !options.pairs.empty();
-  const Graph graph = listed ? WithListedPairs(resources, stored, type, options) : stored;
+  // A budget with no room to read them is refused by the plan, which needs them to give its figure.
+  const uint64_t list_bytes = listed ? ListedPairsFootprint(stored, type, resources.io) : 0;
+  BufferManager own(2 * list_bytes);
+  BufferManager& memory = resources.memory.available() < list_bytes ? own : resources.memory;
+  const Graph graph = listed ? WithListedPairs({resources.fs, memory, resources.pool,
+                                                resources.scratch, resources.monitor, resources.io},
+                                               stored, type, options)
+                             : stored;
   const NodeSet& set = graph.nodes(type);
   const TypedNetwork model(run, graph, type);
   NoteShallowVectors(resources, run, model, set);
@@ -109,8 +116,7 @@ PredictReport PredictTyped(const Resources& resources, const RunConfig& config,
   const Devices devices = open_devices(resources);
   // Counting what the seeds have taken makes the plan's least budget enough to choose them, too.
   const uint64_t host_bytes =
-      std::max({OutputWriter::Footprint(output, resources.io), seeds.least_memory(),
-                listed ? ListedPairsFootprint(stored, type, resources.io) : 0});
+      std::max({OutputWriter::Footprint(output, resources.io), seeds.least_memory(), list_bytes});
   const SampledInference inference({resources, graph, DeviceSpan(devices.list).first(1), spec,
                                     config.options.precision, wanted, host_bytes},
                                    model, /*shrinks=*/!options.batch_size);

@@ -24,8 +24,6 @@ std::optional<size_t> ColumnCalled(const TableInfo& table, const std::string& na
   return header - table.headers.begin();
 }
 
-namespace {
-
 bool SeemsToHoldTimes(const TableInfo& table, const CellBatch& first, size_t column,
                       const TimeStyle& style) {
   const Cell& cell = first.row(0)[column];
@@ -38,6 +36,8 @@ bool SeemsToHoldTimes(const TableInfo& table, const CellBatch& first, size_t col
     return IsAmong(word, " time timestamp ts t date datetime day at as asof when ");
   });
 }
+
+namespace {
 
 // Reads the shards of a list in turn. Their ids go to a mapper, and their times to a scratch file.
 class SeedListReader {

@@ -29,6 +29,10 @@ struct SeedList {
 // The column with that header, in any letter case.
 std::optional<size_t> ColumnCalled(const TableInfo& table, const std::string& name);
 
+// Whether a column seems to hold times, by its header and the first row of `first`.
+bool SeemsToHoldTimes(const TableInfo& table, const CellBatch& first, size_t column,
+                      const TimeStyle& style);
+
 // The node of `id`, which may have the apostrophe that our CSV puts before a formula, or kNoNode.
 NodeId FindAsWritten(IdFinder& finder, std::string_view id);
 

@@ -27,6 +27,18 @@ void HeldOut::Scan(const Visitor& visit) const {
   });
 }
 
+LinkSource HeldOut::FirstLeftOut() const {
+  return [this](const TopologyJob::Sink& sink) {
+    PlaceCursor cursor(memory_, left_out_.front().get());
+    uint64_t place = 0;
+    all_([&](std::span<const Edge> links) {
+      for (const Edge& link : links) {
+        if (cursor.Lists(place++)) sink({&link, 1});
+      }
+    });
+  };
+}
+
 LinkSource HeldOut::Scored() const {
   return [this](const TopologyJob::Sink& sink) {
     Scan([&](const Edge& link, bool scored) {

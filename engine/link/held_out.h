@@ -25,6 +25,8 @@ class HeldOut {
 
   const LinkSource& all() const { return all_; }
   LinkSource Scored() const;
+  // Those that the first LeaveOut with any places took. There must have been one.
+  LinkSource FirstLeftOut() const;
   void Scan(const Visitor& visit) const;
 
  private:

@@ -186,11 +186,23 @@ void LinkSplits::Draw(const Resources& resources, const Graph& dataset, const Li
   const RandomKey key = RunKeys(choice.seed).EdgeSplit();
   BlockFileWriter valid(resources, kBufferBytes);
   BlockFileWriter test(resources, kBufferBytes);
+  // A link task's model is served, so validation must not take a node's only links from it. It
+  // takes a link only once both ends have one that trains.
+  const bool spares = dataset.link_view() != nullptr;
+  const auto trains = resources.memory.AllocateArray<uint8_t>(
+      spares ? CeilDiv(dataset.info().nodes, 8) : 0, "the nodes that train");
+  std::ranges::fill(trains, 0);
+  const auto lacks_link = [&](NodeId node) { return ((trains[node / 8] >> (node % 8)) & 1) == 0; };
   const auto deal = [&](const Edge& link, uint64_t src_key, uint64_t dst_key) {
     const auto [low, high] = std::minmax(src_key, dst_key);
     const double draw = RandomStream(key.With(low).With(high)).Unit();
-    if (draw >= choice.valid_share + choice.test_share) return;
-    AppendLink(draw < choice.valid_share ? valid : test, link_bytes_ / 3, link);
+    const bool validates = draw < choice.valid_share;
+    if (draw < choice.valid_share + choice.test_share &&
+        !(spares && validates && (lacks_link(link.src) || lacks_link(link.dst)))) {
+      AppendLink(validates ? valid : test, link_bytes_ / 3, link);
+    } else if (spares) {
+      for (const NodeId node : {link.src, link.dst}) trains[node / 8] |= 1 << (node % 8);
+    }
   };
   if (choice.format_1) {
     LinksOf(resources, dataset)([&](std::span<const Edge> links) {

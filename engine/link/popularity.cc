@@ -65,7 +65,8 @@ Array<uint64_t> NegativeWeights(BufferManager& memory, const LinkSplits& splits,
 
 // One sort brings the links to their sources' counts, and a second to their destinations'.
 uint64_t CountUnseenLinks(const Resources& resources, const LinkSplits& splits,
-                          const LinkSource& links) {
+                          const LinkSource& links, Range given) {
+  const auto is_given = [&](NodeId node) { return node >= given.begin && node < given.end; };
   ExternalSorter<WideKey> by_src(resources, MiB(4), UINT32_MAX);
   links([&](std::span<const Edge> some) {
     for (const Edge& link : some) by_src.Add((WideKey{link.src} << 64) | link.dst);
@@ -75,7 +76,7 @@ uint64_t CountUnseenLinks(const Resources& resources, const LinkSplits& splits,
   SeenCursor sources(resources.memory, splits);
   by_src.Finish([&](std::span<const WideKey> keys) {
     for (const WideKey key : keys) {
-      if (sources.IsSeen(static_cast<NodeId>(key >> 64))) {
+      if (const auto src = static_cast<NodeId>(key >> 64); sources.IsSeen(src) || is_given(src)) {
         by_dst.Add(static_cast<NodeId>(key));
       } else {
         ++unseen;
@@ -84,16 +85,16 @@ uint64_t CountUnseenLinks(const Resources& resources, const LinkSplits& splits,
   });
   SeenCursor destinations(resources.memory, splits);
   by_dst.Finish([&](std::span<const NodeId> nodes) {
-    for (const NodeId node : nodes) unseen += destinations.IsSeen(node) ? 0 : 1;
+    for (const NodeId node : nodes) unseen += destinations.IsSeen(node) || is_given(node) ? 0 : 1;
   });
   return unseen;
 }
 
 void SeenVectorsWriter::Append(std::span<const float> vectors) {
-  for (; !vectors.empty(); vectors = vectors.subspan(dim_)) {
+  for (; !vectors.empty(); vectors = vectors.subspan(dim_), ++next_) {
     LinksInAndOut links{};
     counts_->ReadValue(links);
-    if (!IsZero(links)) {
+    if (!IsZero(links) || (next_ >= given_.begin && next_ < given_.end)) {
       writer_.AppendValues(vectors.first(dim_));
       continue;
     }

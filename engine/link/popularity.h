@@ -20,18 +20,20 @@ Array<uint64_t> NegativeWeights(BufferManager& memory, const LinkSplits& splits,
 // The bytes of working memory of CountUnseenLinks.
 inline constexpr uint64_t kUnseenLinksBytes = MiB(9);
 
-// Counts those of `links` that have an *unseen* end: one that no training link has.
+// Counts those of `links` that have an *unseen* end: one that no training link has, and that is
+// not among the `given` nodes, whose vectors come from their table.
 uint64_t CountUnseenLinks(const Resources& resources, const LinkSplits& splits,
-                          const LinkSource& links);
+                          const LinkSource& links, Range given);
 
 // Writes every node's vector in order, with zeros for those of unseen nodes.
 class SeenVectorsWriter {
  public:
   // `splits` and `writer` outlive this object.
-  SeenVectorsWriter(BufferManager& memory, const LinkSplits& splits, size_t dim,
+  SeenVectorsWriter(BufferManager& memory, const LinkSplits& splits, size_t dim, Range given,
                     BlockFileWriter& writer)
       : counts_(StreamOf(memory, *splits.popularity(), kLeastStreamBuffer)),
         dim_(dim),
+        given_(given),
         writer_(writer) {}
 
   void Append(std::span<const float> vectors);
@@ -39,6 +41,8 @@ class SeenVectorsWriter {
  private:
   std::unique_ptr<ByteStream> counts_;
   size_t dim_;
+  Range given_;
+  NodeId next_ = 0;
   BlockFileWriter& writer_;
 };
 

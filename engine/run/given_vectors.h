@@ -17,8 +17,9 @@ class GivenVectors {
   // is one of its types, with a column of options.learned.dim numbers.
   GivenVectors(const Graph& view, const TrainOptions& options);
 
-  static void Check(const Graph& view, const TrainOptions& options) {
-    [[maybe_unused]] const GivenVectors checked(view, options);
+  // The nodes of that type, or none if the options give no vectors. Throws as the constructor does.
+  static Range NodesOf(const Graph& view, const TrainOptions& options) {
+    return options.link.given.empty() ? Range() : GivenVectors(view, options).nodes();
   }
 
   Range nodes() const { return {first_, first_ + set_->count}; }

@@ -66,6 +66,8 @@ void CheckLoss(const TrainOptions& options) {
       link.links_per_draw == 0 ? 1 : CeilDiv(options.batch_size, link.links_per_draw);
   RefuseIf(draws * link.negatives > kMostNegativesInBatch,
            "a batch would have over 2^28 negatives; raise --links-per-draw, or lower --negatives");
+  RefuseIf(link.loss == RankingLoss::kBpr && options.strategy == Strategy::kPartition,
+           "--loss bpr cannot allow for negatives from a step's own parts; use --strategy exact");
   const bool elsewhere =
       options.strategy != Strategy::kExact || !options.cluster.batch_servers.empty();
   RefuseIf(elsewhere &&

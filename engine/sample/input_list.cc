@@ -117,6 +117,20 @@ void ResolveTypes(const Graph& graph, InputList& list) {
   RefuseIf(list.links() && list.task != nullptr && !options.split && !list.listed(),
            "the stored edges include a task's held-out links; take a split, or list the links");
   list.timed = options.split ? list.task->info.timed : options.own_times || !options.times.empty();
+  if (!list.links()) return;
+  RefuseIf(list.task != nullptr && list.task->info.timed && !list.timed,
+           "the task's links have times, and links without would see its held-out ones; give each "
+           "its time, or take a split");
+  for (const TaskTable& task : graph.tasks()) {
+    if (options.split || list.listed() || !task.info.links || task.set != set ||
+        task.info.valid + task.info.test == 0)
+      continue;
+    Fail(
+        ErrorKind::kUsage,
+        "the stored edges may include the held-out links of the task \"{}\"; take a split, or list "
+        "the links",
+        task.info.name);
+  }
 }
 
 void CheckInputTimes(const Graph& graph, const InputList& list) {

@@ -10,7 +10,7 @@ namespace sluice {
 namespace {
 
 // How often a negative is drawn before it gives up on finding a node that was known.
-constexpr int kNegativeDraws = 16;
+constexpr int kNegativeDraws = 64;
 
 class SeedReader {
  public:
@@ -65,17 +65,20 @@ class SeedReader {
     for (size_t b = 0; b < batches_.size(); ++b) {
       for (size_t i = 0; i < negatives(b).size(); ++i) negatives(b)[i] = draw(b, i, 0);
     }
-    // One that is still too new after the last draw becomes that end of the batch's first link.
+    // One that is still too new after the last draw becomes that end of a link that is no later.
     std::atomic<bool> redrawn = list_.timed && !nodes.time_column.empty();
     for (int attempt = 1; attempt <= kNegativeDraws && redrawn.exchange(false); ++attempt) {
       ReadNodeTimes(nodes, negatives, [&](size_t b, size_t i, Time known) {
         const Array<Time>& times = batches_[b].times;
         if (known <= LastTimeSeen(list_, times[i % times.size()])) return;
-        negatives(b)[i] =
-            attempt < kNegativeDraws
-                ? draw(b, i, attempt)
-                : (batches_[b].*end)()[std::ranges::min_element(times) - times.begin()];
         redrawn = true;
+        if (attempt < kNegativeDraws) {
+          negatives(b)[i] = draw(b, i, attempt);
+          return;
+        }
+        size_t link = RandomStream(keys[b].With(i).With(attempt)).Below(times.size());
+        while (times[link] > times[i % times.size()]) link = (link + 1) % times.size();
+        negatives(b)[i] = (batches_[b].*end)()[link];
       });
     }
   }

@@ -22,6 +22,15 @@ bool HasReverse(const Graph& graph, const EdgeSet& set) {
          });
 }
 
+// Whether `set` may hold the links of `own` as a table of the user's that runs the other way, or as
+// the reverse of one.
+bool MayBeSuppliedReverse(const Graph& graph, const EdgeSet& own, const EdgeSet& set) {
+  const bool backward = set.src == own.dst && set.dst == own.src;
+  if (own.src == own.dst) return backward && !HasReverse(graph, own) && !HasReverse(graph, set);
+  const bool turned = set.name.starts_with(kReversePrefix) != own.name.starts_with(kReversePrefix);
+  return turned ? set.src == own.src && set.dst == own.dst : backward;
+}
+
 uint64_t WithheldLinks(const InputList& list) {
   if (list.task == nullptr || !list.task->info.links || list.task->info.timed) return 0;
   return list.task->split(Split::kValid).rows + list.task->split(Split::kTest).rows;
@@ -61,8 +70,7 @@ std::vector<LinkEdges::Ways> LinkEdges::WaysOf(const Graph& graph, const InputLi
   for (EdgeSetId id = 0; id < ways.size(); ++id) {
     const EdgeSet& set = graph.edges(id);
     const bool backward = set.src == own.dst && set.dst == own.src;
-    const bool supplied = backward && !HasReverse(graph, own) && !HasReverse(graph, set);
-    if (id == list.edges || AreReverses(set, own) || supplied)
+    if (id == list.edges || AreReverses(set, own) || MayBeSuppliedReverse(graph, own, set))
       ways[id] = {.forward = set.src == own.src && set.dst == own.dst, .backward = backward};
   }
   return ways;

@@ -1,8 +1,8 @@
 // The edges of a typed graph that would give links away.
 //
-// A link is stored in its own edge set and in that set's reverse. A set with no reverse by name may
-// have one that the user supplied, so then every such set that runs the other way counts too. If
-// both ends have one type, an edge between them counts whichever way it runs.
+// A link is stored in its own edge set and in that set's reverse. The user may have supplied a
+// reverse too, so any table that runs the other way counts; within one type, only if neither has a
+// reverse by name. If both ends have one type, an edge between them counts whichever way it runs.
 #pragma once
 
 #include <cstdint>

@@ -182,7 +182,8 @@ void TypedSubgraphSampler::SampleHop(const InputOrder& order, std::span<TypedSam
                               .latest = TakesLatest(set, {.temporal = list_.options.temporal}),
                               .words = words_,
                               .identifies = true,
-                              .withheld = link_edges_.withheld(id)};
+                              .withheld = link_edges_.withheld(id),
+                              .delay = SeesOnlyEarlier(graph_.nodes(list_.src), set) ? 1 : 0};
     std::vector<EdgeDraw> draws(samples.size());
     for (size_t b = 0; b < draws.size(); ++b) {
       draws[b].frontier = all[b][set.dst].nodes.span();

@@ -18,10 +18,10 @@ class EventSteps final : public TrainingStrategy {
     const LinkView& view = *job.dataset.link_view();
     const uint64_t bytes =
         job.loop_bytes +
-        std::max({EventLog::kWritingBytes, LeastNodeListMemory(job.dataset, resources.io),
+        std::max({EventLog::WritingFootprint(view), LeastNodeListMemory(job.dataset, resources.io),
                   EventLearner::Footprint(resources, view, options),
                   EventScoresFootprint(resources, view, options)});
-    resources.memory.Require(bytes, "training on links in time", " or lower --dim");
+    resources.memory.Require(bytes, "training on links in time", " or lower --dim or --batch-size");
     plan_ = {.minimum_memory = resources.memory.BudgetFor(bytes),
              .batches = CeilDiv(task.Bounds(options.batch_size).examples, options.batch_size),
              .window_batches = 1};

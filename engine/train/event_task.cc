@@ -46,39 +46,12 @@ void EventTask::Start(RunConfig& config, bool resumes) {
     if (log_->count(split) > 0 || log_->left_out(split) == 0) continue;
     Fail(ErrorKind::kInput,
          "{}: has trained on links up to {}, which no {} link is after, so no held-out score is "
-         "left; hold out later links, or drop --init-from",
+         "left; hold out later links{}, or drop --init-from",
          config.options.init_from.string(),
-         FormatTime(config.inherited_until, view_.task.time_style), Name(split));
+         FormatTime(config.inherited_until, view_.task.time_style), Name(split),
+         view_.task.split(split).rows == 0 ? ", pass --edge-split 1,0,0" : "");
   }
-  const auto [unseen_valid, unseen_test] = CountUnseenEvents(resources.memory, *log_);
-  counts_ = {.train = log_->count(Split::kTrain),
-             .valid = log_->count(Split::kValid),
-             .test = log_->count(Split::kTest),
-             .unseen_valid = unseen_valid,
-             .unseen_test = unseen_test};
-  Announce();
-}
-
-void EventTask::Announce() const {
-  Monitor& monitor = job_.resources.monitor;
-  monitor.Notice(fmt::format(
-      "{} links to train on, {} to validate and {} to test; each sees only those before it",
-      counts_.train, counts_.valid, counts_.test));
-  if (counts_.unseen_valid + counts_.unseen_test > 0) {
-    monitor.Notice(fmt::format(
-        "{} valid and {} test links lead to a node that had no earlier link, and count as misses",
-        counts_.unseen_valid, counts_.unseen_test));
-  }
-  if (const uint64_t left_out = log_->left_out(Split::kValid) + log_->left_out(Split::kTest)) {
-    monitor.Notice(fmt::format("{} more held-out links are not scored: {} trained up to their time",
-                               left_out, job_.options().init_from.string()));
-  }
-  if (std::min(log_->span(Split::kValid).first, log_->span(Split::kTest).first) <
-      log_->span(Split::kTrain).last) {
-    monitor.Notice(
-        "there are training links later than some that are held out, so the scores may be better "
-        "than those of a forecast; split the task with valid_from and test_from");
-  }
+  counts_ = AnnounceEvents(resources, *log_, options, candidates_.get());
 }
 
 // An append keeps nodes' numbers, so the parent's vectors are the first.
@@ -99,7 +72,7 @@ Evaluation EventTask::Validate(TrainingStrategy& /*strategy*/, Checkpoint& state
   if (state.progress.partial.weight == 0) {
     Fail(ErrorKind::kInput,
          "{}: no training link of \"{}\" leads to a node that has an earlier link, so there is "
-         "nothing to learn from; check its `time` and `split`",
+         "nothing to learn from; check its `time` and `split`, --edge-split and any --candidates",
          job_.dataset.folder().string(), view_.task.info.name);
   }
   job_.CheckFinite(state.weights.values());

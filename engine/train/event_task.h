@@ -44,7 +44,6 @@ class EventTask final : public TrainingTask {
 
  private:
   RunConfig ReadParent() const;
-  void Announce() const;
   Evaluation Evaluate(Split split, const Parameters& weights, RunProgress& progress) const;
 
   const TrainingJob& job_;

@@ -16,6 +16,29 @@ UntrainedRows UntrainedRowsOf(const TrainOptions& options) {
   return options.link.split_by == SplitBy::kIds ? UntrainedRows::kZero : UntrainedRows::kRandom;
 }
 
+// Puts the vectors that `produce` gives into the table. An empty one stands for zeros.
+void WriteVectors(BufferManager& memory, LearnedTable& table,
+                  const std::function<void(const GivenVectors::Visitor&)>& produce) {
+  const size_t dim = table.shape().dim;
+  Lease lease(memory, table, std::max<uint64_t>(MiB(1) / table.shape().row_bytes(), 1));
+  const std::span<uint64_t> nodes = lease.id_space();
+  const auto vectors = memory.AllocateArray<float>(nodes.size() * dim, "given vectors");
+  size_t waiting = 0;
+  const auto flush = [&] {
+    lease.Borrow(waiting);
+    for (size_t i = 0; i < waiting; ++i) std::copy_n(&vectors[i * dim], dim, lease[i]);
+    lease.Return();
+    waiting = 0;
+  };
+  produce([&](NodeId node, std::span<const float> vector) {
+    if (waiting == nodes.size() || (waiting > 0 && node <= nodes[waiting - 1])) flush();
+    const std::span<float> to = vectors.span().subspan(waiting * dim, dim);
+    std::fill(std::ranges::copy(vector, to.begin()).out, to.end(), 0.0F);
+    nodes[waiting++] = node;
+  });
+  if (waiting > 0) flush();
+}
+
 }  // namespace
 
 // A row costs the loader far less than it costs the buffer, so the buffer gets most of the room.
@@ -79,9 +102,7 @@ InputTable::InputTable(const TrainingJob& job, const TablePlan& plan, const Netw
 void InputTable::Open(RunProgress& progress, const WarmStart* warm) {
   table_.Open(job_.options().out, progress.table);
   if (progress.table.checkpoint == 0 && job_.is_root()) job_.task->InitialiseTable(table_.table());
-  if (warm != nullptr)
-    progress.warm_nodes = warm->Fill(job_.dataset, table_.table(), {job_.config.nodes});
-  if (progress.table.checkpoint == 0 && !job_.options().link.given.empty()) TakeGivenVectors();
+  if (progress.table.checkpoint == 0) FillTable(progress, warm);
   job_.ranks.all().Least(0);
   rows_ = std::make_unique<LearnedRows>(job_.resources, table_.table(), plan_.buffer_rows,
                                         job_.options().learned.lr, UntrainedRowsOf(job_.options()));
@@ -89,31 +110,29 @@ void InputTable::Open(RunProgress& progress, const WarmStart* warm) {
   if (plan_.device_bytes > 0) rows_->KeepOn(job_.devices.first());
 }
 
-// A frozen node whose vector is missing gets zeros, since it could not learn its random one away.
-void InputTable::TakeGivenVectors() {
-  BufferManager& memory = job_.resources.memory;
-  const TableShape& shape = table_.table().shape();
-  const GivenVectors given(job_.dataset, job_.options());
-  const bool frozen =
-      job_.config.frozen.size() > 0 && job_.config.frozen.begin == given.nodes().begin;
-  Lease lease(memory, table_.table(), std::max<uint64_t>(MiB(1) / shape.row_bytes(), 1));
-  const std::span<uint64_t> nodes = lease.id_space();
-  const auto vectors = memory.AllocateArray<float>(nodes.size() * shape.dim, "given vectors");
-  size_t waiting = 0;
-  const auto write = [&] {
-    lease.Borrow(waiting);
-    for (size_t i = 0; i < waiting; ++i) std::copy_n(&vectors[i * shape.dim], shape.dim, lease[i]);
-    lease.Return();
-    waiting = 0;
+// What a parent has trained replaces the given vectors, unless those are frozen. A frozen node that
+// has no vector from either gets zeros, since it could not learn its random one away.
+void InputTable::FillTable(RunProgress& progress, const WarmStart* warm) {
+  LearnedTable& table = table_.table();
+  const Range frozen = job_.config.frozen;
+  std::optional<GivenVectors> given;
+  if (!job_.options().link.given.empty()) given.emplace(job_.dataset, job_.options());
+  const bool given_wins = given && frozen.size() > 0 && frozen.begin == given->nodes().begin;
+  if (frozen.size() > 0) {
+    WriteVectors(job_.resources.memory, table, [&](const GivenVectors::Visitor& write) {
+      for (NodeId node = frozen.begin; node < frozen.end; ++node) write(node, {});
+    });
+  }
+  const auto take_given = [&] {
+    WriteVectors(job_.resources.memory, table, [&](const GivenVectors::Visitor& write) {
+      given->Visit(job_.resources.memory, [&](NodeId node, std::span<const float> vector) {
+        if (!vector.empty()) write(node, vector);
+      });
+    });
   };
-  given.Visit(memory, [&](NodeId node, std::span<const float> vector) {
-    if (vector.empty() && !frozen) return;
-    if (waiting == nodes.size() || (waiting > 0 && node <= nodes[waiting - 1])) write();
-    const std::span<float> to = vectors.span().subspan(waiting * shape.dim, shape.dim);
-    std::fill(std::ranges::copy(vector, to.begin()).out, to.end(), 0.0F);
-    nodes[waiting++] = node;
-  });
-  if (waiting > 0) write();
+  if (given && !given_wins) take_given();
+  if (warm != nullptr) progress.warm_nodes = warm->Fill(job_.dataset, table, {job_.config.nodes});
+  if (given_wins) take_given();
 }
 
 void InputTable::Save(RunProgress& progress, const std::function<void()>& record) {

@@ -56,7 +56,7 @@ class InputTable {
   void Trim() { table_.table().Trim(); }
 
  private:
-  void TakeGivenVectors();
+  void FillTable(RunProgress& progress, const WarmStart* warm);
   void Scan(const VectorSink& sink);
 
   const TrainingJob& job_;

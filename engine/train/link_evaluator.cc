@@ -3,6 +3,7 @@
 #include "engine/link/popularity.h"
 #include "engine/link/recall.h"
 #include "engine/run/agreement.h"
+#include "engine/run/given_vectors.h"
 #include "engine/run/link_options.h"
 #include "storage/base/fail.h"
 #include "storage/format/block_stream.h"
@@ -55,19 +56,14 @@ std::string LinkEvaluator::Digest() const {
     const auto nodes = StreamOf(memory, *negatives->file, kLeastStreamBuffer);
     for (NodeId node = 0; nodes->ReadValue(node);) hash = RandomKey(hash).With(node).bits();
   }
-  if (candidates_) hash = RandomKey(hash).With(candidates_->Digest()).bits();
-  return HexDigest(hash);
-}
-
-void LinkEvaluator::UseCandidates(const Path& file) {
-  candidates_.reset();
-  candidates_ = Candidates::Read(job_.resources, graph_, file, options_.read);
+  return HexDigest(hash) + (candidates_ ? "-" + HexDigest(candidates_->Digest()) : "");
 }
 
 void LinkEvaluator::CountUnseen() {
   if (!job_.config.has_link_view()) return;
   for (Scored* held : {&valid_, &test_})
-    held->unseen = CountUnseenLinks(job_.resources, splits_, held->links.Scored());
+    held->unseen = CountUnseenLinks(job_.resources, splits_, held->links.Scored(),
+                                    GivenVectors::NodesOf(job_.dataset, job_.options()));
 }
 
 // The set has this run's own training links too, so that a resume, which has only that set, leaves
@@ -201,10 +197,8 @@ LinkSource LinkEvaluator::Before(const Scored& held) const {
   return [this, &held](const TopologyJob::Sink& sink) {
     splits_.NotHeldOut(job_.resources.memory, graph_)(sink);
     if (held.split == Split::kTest) valid_.links.Scored()(sink);
-    if (held.trained_on == 0) return;
-    held.links.Scan([&](const Edge& link, bool scored) {
-      if (!scored) sink({&link, 1});
-    });
+    if (valid_.trained_on > 0) valid_.links.FirstLeftOut()(sink);
+    if (held.split == Split::kTest && held.trained_on > 0) held.links.FirstLeftOut()(sink);
   };
 }
 

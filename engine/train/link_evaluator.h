@@ -39,9 +39,8 @@ class LinkEvaluator {
   // After those: sets the counts of unseen links, for a link view.
   void CountUnseen();
 
-  // Null unless the options list candidates, or UseCandidates has replaced those.
+  // Null unless the options list candidates.
   const Candidates* candidates() const { return candidates_.get(); }
-  void UseCandidates(const Path& file);
 
   // On rank 0: throws unless the given negatives suit the links, and says what will be scored.
   void CheckAndAnnounce() const;

@@ -37,6 +37,7 @@ class LinkTask final : public TrainingTask {
   uint64_t Footprint() const override {
     const IoBackend io = job_.resources.io;
     return RankingJob::kFootprint + Sides::Footprint(job_.dataset) + kVectorsBytes +
+           (job_.config.has_link_view() ? Candidates::Footprint(job_.dataset) : 0) +
            LinkEvaluator::Footprint(job_) + NegativeWeightsFootprint(options_, job_.config.nodes) +
            std::max({LinkScorer::HostFootprint(job_.model().link(), job_.config.nodes, io),
                      LinkSplits::kFootprint, LeastNodeListMemory(job_.dataset, io)});
@@ -77,7 +78,7 @@ class LinkTask final : public TrainingTask {
 
   void Start(RunConfig& config, bool resumes) override {
     const Resources& resources = job_.resources;
-    if (!options_.given.empty()) GivenVectors::Check(job_.dataset, job_.options());
+    given_ = GivenVectors::NodesOf(job_.dataset, job_.options());
     if (!resumes) config.frozen = FrozenNodes(resources, job_.dataset, job_.options());
     std::array listed = {ReadLinks(options_.valid), ReadLinks(options_.test)};
     splits_ = std::make_unique<LinkSplits>(resources, job_.dataset, Choice(), std::move(listed),
@@ -161,7 +162,8 @@ class LinkTask final : public TrainingTask {
   Evaluation Validate(TrainingStrategy& strategy, Checkpoint& state) override {
     latest_.reset();
     latest_ = ScratchVectors(job_.resources, [&](BlockFileWriter& writer) {
-      SeenVectorsWriter seen(job_.resources.memory, *splits_, job_.model().link().dim, writer);
+      SeenVectorsWriter seen(job_.resources.memory, *splits_, job_.model().link().dim, given_,
+                             writer);
       strategy.Encode(state.weights, [&](std::span<const float> values) {
         job_.CheckFinite(values);
         job_.config.has_link_view() ? seen.Append(values) : writer.AppendValues(values);
@@ -274,6 +276,7 @@ class LinkTask final : public TrainingTask {
   bool records_nodes_ = false;         // There are such nodes, and all of them are known.
   std::unique_ptr<BlockFile> latest_;  // The vectors that Validate last scored.
   BestVectors best_;
+  Range given_;                       // The nodes whose vectors come from their table.
   Array<uint64_t> negative_weights_;  // See BatchSpec.
   // These two are null unless the job mixes parts.
   std::unique_ptr<PartLayout> layout_;

@@ -171,10 +171,11 @@ struct EdgeSet {
   // If the set leads from the rows that a foreign key names to the rows that hold it: that key's
   // column. Every segment is then single.
   std::string key_column;
-  // The last three describe a table of edges, so that an append reads its rows as the import did.
+  // The rest describe a table of edges, so that later files are read as the import read its rows.
   std::string time_column;
   TimeStyle time_style;
   bool undirected = false;
+  std::vector<std::string> end_columns;  // The headers of its src and dst, if the import kept them.
 };
 
 // A Graph is thread-safe. It must not outlive the budget that it was opened with.

@@ -154,19 +154,21 @@ EdgeSegment EdgeSegmentFromJson(const Path& path, const Json& json, const EdgeSe
 }
 
 Json EdgeSetToJson(const EdgeSet& set) {
-  return {{"name", set.name},
-          {"src", set.src},
-          {"dst", set.dst},
-          {"key_column", set.key_column},
-          {"time_column", set.time_column},
-          {"time_style", StyleToJson(set.time_style)},
-          {"undirected", set.undirected},
-          {"weighted", set.weighted},
-          {"timed", set.timed},
-          {"fields", ListOf(set.fields, FieldToJson)},
-          {"edges", set.degrees.edges},
-          {"degrees", {{"max", set.degrees.max}, {"histogram", set.degrees.histogram}}},
-          {"segments", ListOf(set.segments, EdgeSegmentToJson)}};
+  Json json = {{"name", set.name},
+               {"src", set.src},
+               {"dst", set.dst},
+               {"key_column", set.key_column},
+               {"time_column", set.time_column},
+               {"time_style", StyleToJson(set.time_style)},
+               {"undirected", set.undirected},
+               {"weighted", set.weighted},
+               {"timed", set.timed},
+               {"fields", ListOf(set.fields, FieldToJson)},
+               {"edges", set.degrees.edges},
+               {"degrees", {{"max", set.degrees.max}, {"histogram", set.degrees.histogram}}},
+               {"segments", ListOf(set.segments, EdgeSegmentToJson)}};
+  if (!set.end_columns.empty()) json["end_columns"] = set.end_columns;
+  return json;
 }
 
 EdgeSet EdgeSetFromJson(const Path& path, const Json& json, std::span<const NodeSet> nodes) {
@@ -178,6 +180,8 @@ EdgeSet EdgeSetFromJson(const Path& path, const Json& json, std::span<const Node
   json.at("time_column").get_to(set.time_column);
   set.time_style = StyleFromJson(json.at("time_style"));
   json.at("undirected").get_to(set.undirected);
+  if (const auto ends = json.find("end_columns"); ends != json.end())
+    set.end_columns = {ends->at(0).get<std::string>(), ends->at(1).get<std::string>()};
   json.at("weighted").get_to(set.weighted);
   json.at("timed").get_to(set.timed);
   set.fields = FieldsFromJson(path, json.at("fields"));

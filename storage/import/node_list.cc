@@ -20,16 +20,20 @@
 namespace sluice {
 namespace {
 
-// The columns whose headers the graph's ends were `imported` under, or else those that name the
-// ends.
+// The columns whose headers the graph's ends were `imported` under, which come in pairs, or else
+// those that name the ends.
 Ends EndsByName(const TableInfo& table, std::span<const std::string> imported) {
   const auto find = [&](const std::string& name) -> std::optional<size_t> {
     const auto header = std::ranges::find(table.headers, Lower(name), Lower);
     if (header == table.headers.end()) return std::nullopt;
     return header - table.headers.begin();
   };
-  if (!imported.empty() && (find(imported[0]) || find(imported[1])))
-    return {find(imported[0]), find(imported[1])};
+  for (const int needed : {2, 1}) {
+    for (size_t i = 0; i < imported.size(); i += 2) {
+      const Ends ends{find(imported[i]), find(imported[i + 1])};
+      if (int{ends.src.has_value()} + int{ends.dst.has_value()} == needed) return ends;
+    }
+  }
   const Ends usual{FindColumn(table, Meaning::kSource), FindColumn(table, Meaning::kDestination)};
   if (usual.src || usual.dst || table.headers.empty()) return usual;
   std::vector<size_t> all(table.columns);
@@ -119,10 +123,11 @@ class RelationCodes {
 std::vector<std::string> HeadersOfEnds(const Resources& resources, const Graph& dataset) {
   const LinkView* const view = dataset.link_view();
   if (view == nullptr) return ReadSchema(resources, dataset).schema.ends;
+  std::vector<std::string> headers = view->edges.end_columns;
   const std::string& src = view->src.id_column;
   const std::string& dst = view->dst.id_column;
-  if (src.empty() || dst.empty() || src == dst) return {};
-  return {src, dst};
+  if (!src.empty() && !dst.empty() && src != dst) headers.insert(headers.end(), {src, dst});
+  return headers;
 }
 
 Negatives ReadLinksOrRows(const Resources& resources, const Graph& dataset, const Path& file,
@@ -130,8 +135,7 @@ Negatives ReadLinksOrRows(const Resources& resources, const Graph& dataset, cons
   const bool typed = wanted.relation;
   const bool destinations = wanted.dst;
   const std::optional<bool> truth = wanted.truth;
-  const std::vector<std::string> imported =
-      wanted.ends.empty() ? HeadersOfEnds(resources, dataset) : wanted.ends;
+  const std::vector<std::string> imported = HeadersOfEnds(resources, dataset);
   std::optional<size_t> label_column;
   const size_t ends = destinations ? 2 : 1;
   uint64_t in_row = 0;
@@ -163,13 +167,15 @@ Negatives ReadLinksOrRows(const Resources& resources, const Graph& dataset, cons
           codes.Find(batch.row(row)[relation_column], table, batch.lines[row]));
   };
   const InputRole role = typed && destinations ? InputRole::kTriples : InputRole::kEdges;
-  auto node_file = ReadNodes(resources, dataset, file,
-                             {.role = role,
-                              .options = options,
-                              .id_columns = choose,
-                              .others = note_relations,
-                              .named_columns = wanted.ends,
-                              .time_cells = static_cast<bool>(wanted.others)});
+  auto node_file = ReadNodes(
+      resources, dataset, file,
+      {.role = role,
+       .options = options,
+       .id_columns = choose,
+       .others = note_relations,
+       .named_columns =
+           NamedColumns({dataset.link_view() == nullptr ? std::vector<std::string>() : imported}),
+       .time_cells = static_cast<bool>(wanted.others)});
   if (node_file->bytes() == 0) Fail(ErrorKind::kInput, "{}: lists no links", file.string());
   if (in_row > 0) return {std::move(node_file), in_row};
 
@@ -226,20 +232,25 @@ std::unique_ptr<BlockFile> ReadNodeList(const Resources& resources, const Graph&
 
 std::unique_ptr<BlockFile> ReadEndList(const Resources& resources, const Graph& dataset,
                                        const Path& file, const ReadOptions& options, Side end) {
-  std::string id_column;
-  if (const LinkView* const view = dataset.link_view())
-    id_column = (end == Side::kSrc ? view->src : view->dst).id_column;
+  std::vector<std::string> names;
+  if (const LinkView* const view = dataset.link_view()) {
+    names.push_back((end == Side::kSrc ? view->src : view->dst).id_column);
+    if (!view->edges.end_columns.empty())
+      names.push_back(view->edges.end_columns.at(static_cast<size_t>(end)));
+  }
   const auto choose = [&](const TableInfo& table) {
-    const size_t named =
-        std::ranges::find(table.headers, Lower(id_column), Lower) - table.headers.begin();
-    const bool found = !id_column.empty() && named < table.headers.size();
-    return IdColumns{{found ? named : ListColumn(table)}, /*ends=*/true, end};
+    for (const std::string& name : names) {
+      const auto header = std::ranges::find(table.headers, Lower(name), Lower);
+      if (name.empty() || header == table.headers.end()) continue;
+      return IdColumns{{static_cast<size_t>(header - table.headers.begin())}, /*ends=*/true, end};
+    }
+    return IdColumns{{ListColumn(table)}, /*ends=*/true, end};
   };
   auto nodes = ReadNodes(resources, dataset, file,
                          {.role = InputRole::kNodeList,
                           .options = options,
                           .id_columns = choose,
-                          .named_columns = NamedColumns({{id_column}})});
+                          .named_columns = NamedColumns({names})});
   if (nodes->bytes() == 0) Fail(ErrorKind::kInput, "{}: lists no nodes", file.string());
   return nodes;
 }

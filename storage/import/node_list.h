@@ -36,8 +36,7 @@ struct LinkColumns {
   // What every row is taken for: a true link or a false one. A label that says otherwise is an
   // error.
   std::optional<bool> truth;
-  std::vector<std::string> ends;  // The headers of the src and the dst, if the caller knows them.
-  OtherColumns others;            // Optional. It gets Parquet's dates and timestamps as times.
+  OtherColumns others;  // Optional. It gets Parquet's dates and timestamps as times.
 };
 
 // Reads a user's table of links, as ReadNodeList does a list. Returns a scratch file that is laid

@@ -132,6 +132,7 @@ class SetDescriber {
 
   void AddEdgeSets(const EdgeSchema& table) {
     sets_.edges.push_back(EdgeSetOf(table, false));
+    sets_.edges.back().end_columns = {table.src.column.name, table.dst.column.name};
     if (table.reverse) sets_.edges.push_back(EdgeSetOf(table, true));
   }
 

@@ -78,6 +78,14 @@ std::vector<bool> FindCopiesOfLabels(const TablesJob& job, size_t table) {
       const size_t field = value / 2;
       if (copies[field]) continue;
       copies[field] = true;
+      // The edges have the column too, and would carry it to the model.
+      if (!info.pairs_of.empty()) {
+        job.faults.push_back(fmt::format(
+            "{}: column {} follows from the labels of {}; `exclude` it and do not make it the "
+            "`weight`, or if it is known beforehand, list the edges' `features`",
+            info.pairs_of, Quote(plan.fields[field].name), info.name));
+        continue;
+      }
       job.resources.monitor.Notice(fmt::format(
           "{}: column {} follows from the labels of {}, so it is left out unless it is among the "
           "`features`",

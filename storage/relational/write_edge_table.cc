@@ -23,6 +23,12 @@ class EdgeTableWriter {
           "would keep them all",
           plan_.name, repeats));
     }
+    const auto labels = std::ranges::find(job_.sets().nodes, plan_.name, &NodeSet::pairs_of);
+    if (repeats > 0 && labels != job_.sets().nodes.end()) {
+      job_.resources.monitor.Notice(
+          fmt::format("{}: {} rows repeat the ends of others, and each is still an example of {}",
+                      plan_.name, repeats, labels->name));
+    }
     if (plan_.reverse) repeats += WriteSet(*plan_.reverse, /*reversed=*/true);
     return repeats;
   }

@@ -37,10 +37,12 @@ class ExamplePlacer {
   void Place() {
     if (SplitsByTime(schema_, task_.info)) periods_ = ChoosePeriods();
     const bool links = task_.info.links;
-    if (links && !task_.info.timed ? rows_.rows() > 0 : PeriodsHaveMoved()) {
+    const bool distinct =
+        links && (!task_.info.timed || schema_.split.kind == SplitSchema::Kind::kFiles);
+    if (distinct ? rows_.rows() > 0 : PeriodsHaveMoved()) {
       taken_back_ = std::exchange(task_.splits, {});
     }
-    if (links && (!task_.info.timed || schema_.split.kind == SplitSchema::Kind::kFiles)) {
+    if (distinct) {
       PlaceDistinctLinks();
     } else {
       PlaceEach();

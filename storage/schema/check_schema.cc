@@ -185,6 +185,9 @@ class SchemaCompleter {
   void CompleteLinks(TaskSchema& task) {
     EdgeSchema* const edges = &EdgesNamed(task.edges);
     WithholdColumn(*edges, task.split.column, "holds the splits of " + task.name);
+    for (NodeSchema& pairs : schema_.nodes) {
+      if (pairs.pairs_of == edges->name) TakeColumn(pairs, task.split.column);
+    }
     CheckSplitTimes(task, !edges->time.empty(), edges->file.time_style);
     for (TableFile& file : task.split.files) {
       if (file.empty()) continue;
@@ -224,7 +227,7 @@ class SchemaCompleter {
       if (table.file.paths != task.file.paths) continue;
       WithholdAnswers(table, task);
       for (const Mention& label : task.labels) {
-        if (task.labelled_edges.empty() || Lower(label.name) != Lower(table.weight.name)) continue;
+        if (Lower(label.name) != Lower(table.weight.name)) continue;
         Fail(ErrorKind::kInput,
              "{}: column {} cannot be the weight, since it holds the labels of {}",
              table.weight.where, Quote(label.name), task.name);

@@ -95,6 +95,11 @@ def test_a_pair_that_is_not_stored_gets_the_answer_that_it_would_have(
     assert pd.read_csv(tmp_path / "o.csv")[::-1].values.tolist() == stored.values.tolist()
     one = api.Predictor(run, dataset=before).predict_row(day.iloc[0])
     assert one.score == pytest.approx(stored.score.iloc[0])
+    day[:1].drop(columns="at").to_csv(tmp_path / "now.csv", index=False)
+    now = api.Predictor(run).predict_row(day.iloc[0].drop("at"))
+    assert now.score == pytest.approx(
+        predicted(sluice, run, "--pairs", tmp_path / "now.csv").score[0]
+    )
 
 
 def test_every_format_names_both_ends(sluice, trained, tmp_path):
@@ -158,11 +163,18 @@ def test_labels_cannot_reach_the_model_and_bad_lists_are_named(sluice, trained, 
     ]:
         (tmp_path / "graph.yaml").write_text(RATINGS % more)
         assert words in sluice.fails("import", tmp_path / "d", "--schema", tmp_path / "graph.yaml")
+    (tmp_path / "graph.yaml").write_text(PAYMENTS % "paid.csv")
+    ACCOUNTS.to_csv(tmp_path / "accounts.csv", index=False)
+    PAID.assign(refund=7 * PAID.is_fraud).to_csv(tmp_path / "paid.csv", index=False)
+    message = sluice.fails("import", tmp_path / "d", "--schema", tmp_path / "graph.yaml")
+    assert 'column "refund" follows from the labels' in message
     predict = ["predict", run, "--out", tmp_path / "o.csv"]
     for text, words in [
         ("payer,payee,at\na1,a2,2026-05-01\n", 'no column "amount"'),
         ("payer,payee,at,amount\na1,zed,2026-05-01,1\n", ':2: "zed" is not among'),
         ("payer,payee,at,amount\na1,a2,soon,1\n", ":2: the time"),
+        ("payer,payee,at,amount\na1,a2,20260501,1\n", "is a number"),
+        ("payer,payee,when,amount\na1,a2,2026-05-01,1\n", "seems to hold times"),
     ]:
         (tmp_path / "pairs.csv").write_text(text)
         assert words in sluice.fails(*predict, "--pairs", tmp_path / "pairs.csv")

@@ -198,6 +198,36 @@ def test_held_out_files_count_once_whether_or_not_the_edges_have_them(sluice, tm
     assert links["valid"] == pytest.approx(links["train"] / 19, abs=8)
 
 
+def test_an_append_that_holds_out_training_links_moves_them(sluice, tmp_path):
+    parent = make_log(sluice, tmp_path / "parent", split="[1, 0, 0]")
+    write(tmp_path / "test.csv", "at,a,b", TEST)
+    write(tmp_path / "new.csv", "at,a,b", [(TEST[-1][0] + 1, 1, 2)])
+    task = "tasks: {will_send: {edges: sent, split: {test: test.csv}}}"
+    (tmp_path / "new.yaml").write_text(EDGES.format("new.csv", "users", "") + task)
+    child = sluice("append", parent, "--schema", tmp_path / "new.yaml", "--out", tmp_path / "child")
+    task = child["tasks"]["will_send"]
+    assert (task["train"], task["test"]) == (len(EVENTS) - len(TEST) + 1, len(TEST))
+
+
+def test_a_link_counts_once_and_only_when_both_its_ends_are_known(sluice, tmp_path):
+    joined = [START + 100_000 * node for node in range(NODES)]
+    write(tmp_path / "events.csv", "at,a,b", EVENTS)
+    write(tmp_path / "users.csv", "id,joined", enumerate(joined))
+    (tmp_path / "graph.yaml").write_text(
+        "nodes: {users: {file: users.csv, id: id, time: joined}}\n"
+        + EDGES.format("events.csv", "users", "")
+        + f"tasks: {{will_send: {{edges: sent, split: {BY_TIME}}}}}"
+    )
+    sluice("import", tmp_path / "data", "--schema", tmp_path / "graph.yaml")
+    known = [(max(time, joined[src], joined[dst]), src, dst) for time, src, dst in EVENTS]
+    assert known != EVENTS
+    digests = {
+        sluice("train", data, "--out", data.parent / "run", *QUICK)["weights_digest"]
+        for data in (tmp_path / "data", make_log(sluice, tmp_path / "plain", known))
+    }
+    assert len(digests) == 1
+
+
 def test_an_undirected_link_is_predicted_from_both_ends(sluice, tmp_path):
     data = make_log(sluice, tmp_path, more=", undirected: true")
     report = sluice("train", data, "--out", tmp_path / "run", *QUICK)
@@ -278,6 +308,7 @@ def test_what_does_not_suit_links_in_time_is_refused_by_name(sluice, trained, so
     run, _, _ = trained
     train = ["train", run.parent / "data", "--out", tmp_path / "run"]
     predict = ["predict", run, "--out", tmp_path / "out.csv"]
+    stamped = write(run.parent / "stamped.csv", "timestamp,src,dst", TEST)
     for command, words in [
         ([*train, "--model", "lightgcn"], "would see their future"),
         ([*train, "--fanout", "8,8"], "one --fanout"),
@@ -286,6 +317,7 @@ def test_what_does_not_suit_links_in_time_is_refused_by_name(sluice, trained, so
         (["train", social, *train[2:], "--model", "history"], "have a `time`"),
         ([*predict, "--embeddings"], "one of --pairs and --top"),
         ([*predict, "--top", 3, "--at", "soon"], "--at"),
+        ([*predict, "--pairs", stamped], "seems to hold times"),
     ]:
         assert words in sluice.fails(*command), command
     assert not list(tmp_path.iterdir())

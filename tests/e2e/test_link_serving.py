@@ -86,11 +86,11 @@ def test_a_predictor_lists_by_relation(sluice, triples, tmp_path, decoder):
 
 @pytest.fixture(scope="module")
 def catalogue(sluice, tmp_path_factory):
-    """A shop whose items have vectors that give their groups."""
+    """A shop whose items have vectors that give their groups. Nobody has bought item 0."""
     folder = tmp_path_factory.mktemp("catalogue")
     write(folder / "items.csv", "id,price", [(item, item / 7) for item in range(ITEMS)])
     np.save(folder / "items.npy", VECTORS)
-    write(folder / "edges.csv", "user,item", TRAIN)
+    write(folder / "edges.csv", "user,item", [link for link in TRAIN if link[1] != "0"])
     write(folder / "test.csv", "user,item", TEST[:400])
     (folder / "graph.yaml").write_text(
         "nodes: {users: {}, items: {file: items.csv, id: id, vectors: items.npy}}\n"
@@ -112,6 +112,16 @@ def test_given_vectors_start_a_type_and_frozen_ones_stay(sluice, catalogue, tmp_
     found = np.load(tmp_path / "items.npy")
     assert np.array_equal(found, VECTORS) == frozen
     assert np.mean(found.argmax(1) == VECTORS.argmax(1)) > 0.95
+
+
+def test_a_warm_start_keeps_what_was_made_of_given_vectors(sluice, catalogue, tmp_path):
+    command = ["train", catalogue, "--given", "items", *AS_THEY_ARE]
+    sluice(*command, "--out", tmp_path / "a")
+    sluice(*command, "--out", tmp_path / "b", "--init-from", tmp_path / "a", "--table-lr", 1e-7)
+    for run in "ab":
+        sluice("export", tmp_path / run, "--type", "items", "--out", tmp_path / f"{run}.npy")
+    assert not np.allclose(np.load(tmp_path / "a.npy"), VECTORS, atol=0.01)
+    assert np.allclose(np.load(tmp_path / "a.npy"), np.load(tmp_path / "b.npy"), atol=1e-4)
 
 
 def test_a_new_item_is_listed_from_its_given_vector(sluice, catalogue, tmp_path):

@@ -32,6 +32,14 @@ def test_links_by_parts_score_as_with_exact(train, parts, model):
         assert mixed["test"] > 0.85 * exact["test"]
 
 
+def test_links_learn_when_the_parts_far_outnumber_those_of_a_step(sluice, train, social, tmp_path):
+    """A step's negatives are then mostly from its links' own groups, which the loss allows for."""
+    sluice("partition", social, "--parts", 64, "--out", tmp_path / "parts")
+    flags = [tmp_path / "parts", *LINK, "--model", "none", "--epochs", 10, "--hits", 80]
+    exact = train(*flags)["test_scores"]["hits@80"]
+    assert train(*flags, *BY_PARTS, "--mix", 4)["test_scores"]["hits@80"] > 0.85 * exact
+
+
 def test_nodes_with_no_features_are_classified_by_parts(train, parts):
     flags = [parts, "--dim", 16, "--hidden", 16, "--fanout", "5,5", "--batch-size", 32]
     exact = train(*flags, "--epochs", 15, "--lr", 0.02)["test"]

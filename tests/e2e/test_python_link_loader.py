@@ -184,6 +184,23 @@ def test_held_out_links_change_no_batch(tmp_path):
         assert having == lacking
 
 
+def test_a_reverse_that_the_user_supplied_hides_a_batchs_links_too(tmp_path):
+    nodes = {one: {"file": TABLES[one][["id"]], "id": "id"} for one in ("users", "items")}
+    users, items, table = {"a": "users"}, {"b": "items"}, TABLES["rates"]
+    edges = {
+        "rates": {"file": table, "src": users, "dst": items},
+        "rated_by": {"file": table, "src": items, "dst": users},
+    }
+    api.Engine().import_graph(tmp_path / "data", schema={"nodes": nodes, "edges": edges})
+    batch = next(iter(api.LinkLoader(tmp_path / "data", [-1], RATES, batch_size=9, **SMALL)))
+    links = pairs_of(batch[RATES].edge_label_index.T)
+    assert len(batch.edge_types) == 4
+    for edge_type, index in batch.edge_index_dict.items():
+        found = pairs_of((index if edge_type[0] == "users" else index.flip(0)).T)
+        assert found
+        assert not found & links, edge_type
+
+
 @pytest.mark.parametrize(
     ("typed", "arguments", "message"),
     [
@@ -200,10 +217,12 @@ def test_held_out_links_change_no_batch(tmp_path):
         (True, {}, "has 8 edge types; give the loader one of these"),
         (True, {"edge_label_index": ("users", "users")}, "has 2 edge types"),
         (True, {"task": "will_follow"}, "include a task's held-out links"),
+        (True, {"edge_label_index": FOLLOWS}, "held-out links of the task"),
+        (True, {"edge_label_index": (FOLLOWS, [[0], [1]]), "task": "will_follow"}, "give each"),
         (True, {"edge_label_index": "rev_user"}, "is the reverse of a foreign key"),
         (True, {"edge_label_index": (RATES, "train")}, "has no task on rates"),
         (True, {"edge_label_index": (RATES, [[0], [25]])}, "its items are numbered from 0 to 24"),
-        (True, {"edge_label_index": FOLLOWS, "edge_label_time": [1]}, "times go with a list"),
+        (True, {"edge_label_index": RATES, "edge_label_time": [1]}, "times go with a list"),
         (True, {"edge_label_index": (FOLLOWS, [[0], [1]]), "time_attr": "time"}, "give theirs"),
     ],
 )

@@ -346,3 +346,41 @@ def test_what_does_not_combine_is_refused_by_name(sluice, shop, social, triples,
     ]:
         assert words in sluice.fails("train", data, "--out", tmp_path / "run", *flags), flags
     assert not (tmp_path / "run").exists()
+
+
+def test_lists_are_read_by_the_headers_that_the_edges_had(sluice, trained, tmp_path):
+    run, _ = trained
+    pairs = write(tmp_path / "p.csv", "item,stars,user", [(i, 5, u) for u, i in TRAIN[:9]])
+    sluice("predict", run, "--pairs", pairs, "--out", tmp_path / "out.csv")
+    assert [tuple(row[:2]) for row in read(tmp_path / "out.csv")] == TRAIN[:9]
+    stock = write(tmp_path / "stock.csv", "store,item", [(1, 7), (2, 8)])
+    assert {item for one in top(sluice, run, "--candidates", stock).values() for item in one} == {
+        "7",
+        "8",
+    }
+
+
+def test_validation_takes_no_nodes_only_links(sluice, tmp_path):
+    once = [(f"once-{i}", str(i)) for i in range(200)]
+    data = make_shop(sluice, tmp_path, TRAIN + once, test=TEST[:400])
+    report = sluice("train", data, "--out", tmp_path / "run", *QUICK)
+    assert report["links"]["valid"] > 100
+    assert report["unseen_links"]["valid"] == 0
+    assert {user for user, _ in once} <= top(sluice, tmp_path / "run").keys()
+
+
+def test_a_warm_start_lists_without_the_valid_links_that_it_inherited(sluice, tmp_path):
+    data = make_shop(sluice, tmp_path, test=TEST)
+    sluice("train", data, "--out", tmp_path / "a", *QUICK)
+    flags = ["--init-from", tmp_path / "a", "--seed", 1, "--edge-split", "0.5,0.5,0", *QUICK]
+    report = sluice("train", data, "--out", tmp_path / "b", *flags)
+    expected = list_scores(top(sluice, tmp_path / "b", "--split", "test"), TEST, [20])
+    assert report["test"] == pytest.approx(expected["recall@20"])
+
+
+def test_other_candidates_replace_a_list_that_has_changed(sluice, shop, tmp_path):
+    stock = write(tmp_path / "stock.csv", "item", [[item] for item in range(100)])
+    sluice("train", shop, "--out", tmp_path / "run", "--candidates", stock, *QUICK)
+    write(stock, "item", [[item] for item in range(200)])
+    assert "have changed" in sluice.fails("evaluate", tmp_path / "run")
+    assert sluice("evaluate", tmp_path / "run", "--candidates", stock)["test"] > 0
