@@ -6,6 +6,7 @@
 #include <numeric>
 #include <vector>
 
+#include "sluice/spelling.h"
 #include "storage/input/cell.h"
 #include "storage/input/column_names.h"
 
@@ -33,18 +34,23 @@ size_t EditDistance(std::string_view a, std::string_view b) {
 
 }  // namespace
 
-std::string Suggest(std::string_view given, std::span<const std::string> names,
-                    std::string_view what) {
+std::optional<std::string> NearestName(std::string_view given, std::span<const std::string> names) {
   constexpr size_t kLongestCompared = 64;
-  constexpr size_t kMostListed = 24;
-  if (names.empty()) return fmt::format("there are no {}", what);
   const std::string plain = PlainName(given.substr(0, kLongestCompared));
   const auto distance = [&](std::string_view name) {
     return EditDistance(plain, PlainName(name.substr(0, kLongestCompared)));
   };
-  const std::string& nearest = *std::ranges::min_element(names, {}, distance);
-  if (distance(nearest) <= (plain.size() + 1) / 4)
-    return fmt::format("did you mean {}?", Quote(nearest));
+  const auto nearest = std::ranges::min_element(names, {}, distance);
+  if (nearest == names.end() || distance(*nearest) > (plain.size() + 1) / 4) return std::nullopt;
+  return *nearest;
+}
+
+std::string Suggest(std::string_view given, std::span<const std::string> names,
+                    std::string_view what) {
+  constexpr size_t kMostListed = 24;
+  if (names.empty()) return fmt::format("there are no {}", what);
+  if (const std::optional<std::string> nearest = NearestName(given, names))
+    return fmt::format("did you mean {}?", Quote(*nearest));
   std::vector<std::string> listed;
   for (const std::string& name : names.first(std::min(names.size(), kMostListed)))
     listed.push_back(Quote(name));

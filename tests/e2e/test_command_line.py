@@ -5,6 +5,7 @@ import errno
 import json
 import os
 import pty
+import re
 import resource
 import shutil
 import struct
@@ -63,6 +64,28 @@ def test_help_shows_no_value_for_a_switch_and_marks_what_changes_only_the_speed(
     assert lines["--force"].split()[1:3] == ["Replace", "the"]
     assert "(speed)" in lines["--memory"]
     assert "(speed)" not in lines["--lr"]
+
+
+def test_help_opens_with_an_example_that_parses_and_lists_each_flag_once(sluice, tmp_path):
+    commands = re.findall(r"^  (\w+)", sluice.run("--help").stdout, re.MULTILINE)
+    assert len(commands) > 15
+    for command in commands:
+        text = sluice.run(command, "--help").stdout
+        example = text.splitlines()[2].split()
+        assert example[:2] == ["sluice", command]
+        flags = re.findall(r"^ {1,12}(--[a-z-]+)", text, re.MULTILINE)
+        assert len(flags) == len(set(flags))
+        message = sluice.fails(*example[1:], "--zzzz", cwd=tmp_path)
+        assert f"no flag --zzzz; see `sluice {command} --help`" in message
+        assert {word for word in example if word.startswith("--")} <= set(flags)
+    text = sluice.run("train", "--help").stdout
+    assert text.index("--memory SIZE") < text.index("--dry-run")
+
+
+def test_a_mistyped_flag_or_command_gets_a_suggestion(sluice):
+    assert "no flag --epoch; did you mean --epochs?" in sluice.fails("train", "x", "--epoch", 3)
+    assert "did you mean --batch-size?" in sluice.fails("train", "x", "--batch_size=3")
+    assert "did you mean train?" in sluice.fails("trian", "x")
 
 
 def test_a_dry_run_writes_nothing(sluice, small_graph, small_run, tmp_path):

@@ -198,3 +198,12 @@ def test_two_engines_run_at_once_and_leave_the_host_alone(small_graph, tmp_path,
 def test_another_release_of_pytorch_is_refused_by_name():
     done = python("import torch; torch.__version__ = '2.3.1+cpu'; import sluice")
     assert "needs PyTorch 2.10, and 2.3.1+cpu is installed" in done.stderr
+
+
+def test_false_turns_off_a_switch_that_is_on_by_default(tmp_path):
+    engine = api.Engine()
+    engine.generate(tmp_path / "raw", tables=True, rows=2000)
+    engine.import_graph(tmp_path / "shop", schema=tmp_path / "raw/graph.yaml")
+    for value, expected in [(None, True), (False, False)]:
+        engine.train(tmp_path / "shop", tmp_path / "run", epochs=1, layer_norm=value, force=True)
+        assert engine.info(tmp_path / "run")["layer_norm"] is expected

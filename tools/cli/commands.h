@@ -26,7 +26,7 @@ Result Completion(Invocation& invocation);
 
 struct Command {
   const char* name;
-  const char* description;
+  Synopsis synopsis;
   Result (*run)(Invocation&);
   Launched launched = Launched::kOnce;
 };

@@ -2,6 +2,9 @@
 
 #include <CLI/CLI.hpp>
 #include <deque>
+#include <sstream>
+
+#include "sluice/spelling.h"
 
 namespace sluice::cli {
 namespace {
@@ -14,6 +17,12 @@ void SetFlag(const Flag& flag, const std::string& text) try {
 }
 
 }  // namespace
+
+std::string DidYouMean(std::string_view word, const std::vector<std::string>& names,
+                       const std::string& otherwise) {
+  const std::optional<std::string> nearest = NearestName(word, names);
+  return nearest ? fmt::format("did you mean {}?", *nearest) : otherwise;
+}
 
 Flag PathFlag(std::string name, Path& value, std::string help) {
   const auto set = [&value](std::string_view text) {
@@ -50,16 +59,46 @@ struct Flags::Parser {
         ->allow_extra_args(flag.form == Flag::Form::kList);
   }
 
+  // The usual flags come first, and are then left out of their own sections.
+  std::string Help() {
+    std::vector<const CLI::Option*> usual;
+    std::istringstream names(synopsis.usual_flags);
+    for (std::string name; names >> name;) usual.push_back(app.get_option(name));
+    std::string text = fmt::format("{}. For example:\n\n  {} {}\n", synopsis.description,
+                                   app.get_name(), synopsis.example);
+    if (!usual.empty()) text += formatter->make_group("Most jobs need only", false, usual);
+    for (const CLI::Option* option : usual) app.get_option(option->get_name())->group("");
+    return text + app.help();
+  }
+
+  // Names the first flag that the command lacks, which CLI11 may not get to before another fault.
+  std::string Explain(const CLI::Error& error) const {
+    const std::string see = fmt::format("see `{} --help`", app.get_name());
+    std::vector<std::string> names;
+    for (const CLI::Option* option : app.get_options()) {
+      if (option->nonpositional()) names.push_back(option->get_name());
+    }
+    for (const std::string& word : app.remaining()) {
+      const std::string flag = word.substr(0, word.find('='));
+      if (flag.size() > 2 && flag.starts_with("--"))
+        return fmt::format("there is no flag {}; {}", flag, DidYouMean(flag, names, see));
+    }
+    return fmt::format("{}; {}", error.what(), see);
+  }
+
   CLI::App app;
+  std::shared_ptr<CLI::Formatter> formatter = std::make_shared<CLI::Formatter>();
+  Synopsis synopsis{};
   std::deque<Switch> switches;  // CLI11 keeps the address of each one's `on`.
   std::string section = "Options";
 };
 
-Flags::Flags(const std::string& command, const std::string& description)
+Flags::Flags(const std::string& command, const Synopsis& synopsis)
     : parser_(std::make_unique<Parser>()) {
   CLI::App& app = parser_->app;
   app.name("sluice " + command);
-  app.description(description);
+  parser_->synopsis = synopsis;
+  app.formatter(parser_->formatter);
   app.set_help_flag("-h,--help", "Print this help")->group("Help");
   app.set_config("--config", "", "Read flags from a TOML file; the command line wins")
       ->type_name("FILE")
@@ -95,10 +134,9 @@ void Flags::Parse(const std::vector<std::string>& arguments) {
   try {
     app.parse(std::vector(arguments.rbegin(), arguments.rend()));
   } catch (const CLI::CallForHelp&) {
-    throw HelpWanted(app.help());
+    throw HelpWanted(parser_->Help());
   } catch (const CLI::Error& error) {
-    throw Error(ErrorKind::kUsage,
-                fmt::format("{}; see `{} --help`", error.what(), app.get_name()));
+    throw Error(ErrorKind::kUsage, parser_->Explain(error));
   }
   for (const auto& [flag, on] : parser_->switches)
     if (app.count(flag.name) > 0) SetFlag(flag, on ? "true" : "false");

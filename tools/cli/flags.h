@@ -25,11 +25,22 @@ struct HelpWanted : std::runtime_error {
 Flag PathFlag(std::string name, Path& value, std::string help);
 Flag SwitchFlag(std::string name, bool& value, std::string help);
 
+// What a command's --help opens with.
+struct Synopsis {
+  const char* description;
+  const char* example;           // The arguments of a usual call.
+  const char* usual_flags = "";  // The flags that most jobs need, with spaces between them.
+};
+
+// The end of an error about an unknown `word`: "did you mean --epochs?", or else `otherwise`.
+std::string DidYouMean(std::string_view word, const std::vector<std::string>& names,
+                       const std::string& otherwise);
+
 // A command's parser. The variables that flags set must outlive Parse. One that no flag sets keeps
 // its value.
 class Flags {
  public:
-  Flags(const std::string& command, const std::string& description);
+  Flags(const std::string& command, const Synopsis& synopsis);
   ~Flags();
 
   // Declares `flags`. A flag with no section joins that of the flag before it.

@@ -35,13 +35,13 @@ std::string ReadToken(const Path& file) {
 
 }  // namespace
 
-Invocation::Invocation(const std::string& command, const std::string& description,
-                       Launched launched, std::vector<std::string> arguments, const Host* host)
+Invocation::Invocation(const std::string& command, const Synopsis& synopsis, Launched launched,
+                       std::vector<std::string> arguments, const Host* host)
     : host_(host),
       command_(command),
       launched_(launched),
       arguments_(std::move(arguments)),
-      flags_(command, description),
+      flags_(command, synopsis),
       signals_(host == nullptr ? std::make_unique<SignalWatcher>() : nullptr) {
   if (host != nullptr) options_.memory_scope = MemoryScope::kEngine;
 }

@@ -37,7 +37,7 @@ struct Host {
 // One run of one command. The command declares its flags, calls Start, and returns its Result.
 class Invocation {
  public:
-  Invocation(const std::string& command, const std::string& description, Launched launched,
+  Invocation(const std::string& command, const Synopsis& synopsis, Launched launched,
              std::vector<std::string> arguments, const Host* host);
 
   Flags& flags() { return flags_; }

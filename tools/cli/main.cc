@@ -17,7 +17,7 @@ std::string Help() {
       "Sluice trains graph neural networks on graphs larger than memory.\n\n"
       "Usage: sluice COMMAND [ARGUMENTS]\n\n";
   for (const Command& command : Commands()) {
-    usage += fmt::format("  {:<12}{}\n", command.name, command.description);
+    usage += fmt::format("  {:<12}{}\n", command.name, command.synopsis.description);
   }
   return usage + "\n`sluice COMMAND --help` lists a command's flags.\n";
 }

@@ -39,12 +39,14 @@ class Progress(NamedTuple):
 
 
 @functools.cache
-def flags_of(command: str) -> set[str]:
+def flags_of(command: str) -> dict[str, bool]:
+    """Whether each of the command's flags is a switch."""
     try:
         text = _core.run([command.encode(), b"--help"], None, None)
     except Error as error:
         text = str(error)
-    return set(re.findall(r"--[a-z][a-z0-9-]*", text))
+    flags = re.findall(r"^ {1,12}(--[a-z][a-z0-9-]*)( \S)?", text, re.MULTILINE)
+    return {flag: not value for flag, value in flags}
 
 
 def list_of(value: Any) -> str:
@@ -59,7 +61,7 @@ def words_of(command: str, name: str, value: Any) -> list[str]:
     if value is None or value is False:
         if flag not in flags_of(command):
             raise Error(f"{name}: `sluice {command}` has no flag {flag}", "usage")
-        return []
+        return [f"{flag}=false"] if value is False and flags_of(command)[flag] else []
     if value is True:
         return [f"{flag}=true"]
     if is_path(value):  # After a bare "=", the parser would take the next word as the value.
