@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/infer/column_regression.h"
 #include "engine/infer/open_run.h"
 #include "engine/link/task_links.h"
 #include "engine/nn/propagate.h"
@@ -42,7 +43,13 @@ ChildEncoder::ChildEncoder(const Resources& resources, const RunConfig& config, 
 }
 
 uint64_t ChildEncoder::host_bytes() const {
-  return std::max(kReversesBytes, WholeBatchBytes(degrees_, device_).host + kVectorsBytes);
+  const LinkView& links = *view_.link_view();
+  uint64_t beside_vectors = WholeBatchBytes(degrees_, device_).host;
+  for (const NodeSet* set : {&links.src, &links.dst}) {
+    if (!set->fields.empty())
+      beside_vectors = std::max(beside_vectors, ColumnRegression::Footprint(*set, dim_));
+  }
+  return std::max(kReversesBytes, beside_vectors + kVectorsBytes);
 }
 
 // The input, and two layers' outputs.
@@ -53,7 +60,7 @@ uint64_t ChildEncoder::device_bytes() const {
 
 uint64_t ChildEncoder::scratch_bytes() const {
   return SortScratchBytes(degrees_.edges * sizeof(WideKey), kReversesBytes / 2) +
-         BlockFile::BytesOnDisk(vector_bytes() +
+         BlockFile::BytesOnDisk((2 * vector_bytes()) +
                                 ((degrees_.edges + (3 * degrees_.nodes)) * view_.id_bytes()));
 }
 
@@ -86,6 +93,31 @@ Value ChildEncoder::LearnedVectors() const {
 }
 
 std::unique_ptr<BlockFile> ChildEncoder::Encode() const {
+  std::unique_ptr<BlockFile> vectors = Propagate();
+  const LinkView& links = *view_.link_view();
+  vectors = WithUnlinkedNodes(std::move(vectors), links.src, 0);
+  if (links.two_types())
+    vectors = WithUnlinkedNodes(std::move(vectors), links.dst, links.first_dst);
+  return vectors;
+}
+
+std::unique_ptr<BlockFile> ChildEncoder::WithUnlinkedNodes(std::unique_ptr<BlockFile> vectors,
+                                                           const NodeSet& set, NodeId first) const {
+  if (set.fields.empty()) return vectors;
+  ColumnRegression regression(resources_, set, first, *vectors, dim_);
+  const auto stream = StreamOf(resources_.memory, *vectors, kPieceBytes);
+  const auto vector = resources_.memory.AllocateArray<float>(dim_, "vectors");
+  return ScratchVectors(resources_, [&](BlockFileWriter& writer) {
+    for (NodeId node = 0; node < degrees_.nodes; ++node) {
+      stream->Read(std::as_writable_bytes(vector.span()));
+      if (node >= first && node < first + set.count && IsZero(vector.span()))
+        regression.Predict(node - first, vector.span());
+      writer.AppendValues(vector.span());
+    }
+  });
+}
+
+std::unique_ptr<BlockFile> ChildEncoder::Propagate() const {
   const Graph links =
       WithSortedEdges(resources_, view_,
                       {.rows = most_links_,

@@ -24,13 +24,18 @@ class ChildEncoder {
   uint64_t device_bytes() const;
   uint64_t scratch_bytes() const;
 
-  // A scratch file with a vector for each node of the view. A node with no link has zeros, unless
-  // the run has trained it. Throws kInput unless the view starts with the run's nodes.
+  // A scratch file with a vector for each node of the view. A node with no link and no trained or
+  // given vector gets one from its columns, or zeros if its type has none. Throws kInput unless the
+  // view starts with the run's nodes.
   std::unique_ptr<BlockFile> Encode() const;
 
  private:
   uint64_t vector_bytes() const { return degrees_.nodes * dim_ * sizeof(float); }
   Value LearnedVectors() const;
+  std::unique_ptr<BlockFile> Propagate() const;
+  // Replaces the zeros of the nodes of `set`, which starts at `first`, by what their columns say.
+  std::unique_ptr<BlockFile> WithUnlinkedNodes(std::unique_ptr<BlockFile> vectors,
+                                               const NodeSet& set, NodeId first) const;
 
   const Resources& resources_;
   const RunConfig& config_;

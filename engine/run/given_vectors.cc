@@ -5,9 +5,8 @@
 
 #include "storage/base/fail.h"
 #include "storage/dataset/link_view.h"
-#include "storage/format/block_stream.h"
 #include "storage/input/cell.h"
-#include "storage/scan/gather.h"
+#include "storage/relational/stored_rows.h"
 
 namespace sluice {
 namespace {
@@ -54,25 +53,11 @@ GivenVectors::GivenVectors(const Graph& view, const TrainOptions& options)
 void GivenVectors::Visit(BufferManager& memory, const Visitor& visit) const {
   const auto row = memory.AllocateArray<float>(CellsOf(set_->fields), "given vectors");
   const std::span<const float> vector = row.span().subspan(first_cell_, dim_);
-  const auto take = [&](ByteStream& cells, NodeId node) {
-    cells.Read(std::as_writable_bytes(row.span()));
+  LatestRows rows(memory, *set_);
+  for (NodeId node = 0; node < set_->count; ++node) {
+    rows.Read(node, std::as_writable_bytes(row.span()));
     const bool whole = std::ranges::all_of(vector, [](float one) { return std::isfinite(one); });
     visit(first_ + node, whole ? vector : std::span<const float>());
-  };
-  for (const NodeSegment& segment : set_->segments) {
-    if (segment.nodes.size() == 0) continue;
-    const auto cells = StreamOf(memory, segment[column::kCells].file(), kLeastStreamBuffer);
-    for (NodeId node = segment.nodes.begin; node < segment.nodes.end; ++node) take(*cells, node);
-  }
-  for (const NodeSegment& segment : set_->segments) {
-    const Changes& changes = segment.changes;
-    if (changes.keys.rows == 0) continue;
-    const auto keys = StreamOf(memory, changes.keys.file(), kLeastStreamBuffer);
-    const auto cells = StreamOf(memory, changes.cells.file(), kLeastStreamBuffer);
-    for (TimedNode key; keys->ReadValue(key);) {
-      if (key.node >= set_->count) FailOutOfRange(changes.keys.file());
-      take(*cells, key.node);
-    }
   }
 }
 

@@ -24,8 +24,7 @@ class GivenVectors {
 
   Range nodes() const { return {first_, first_ + set_->count}; }
 
-  // Visits the nodes in order, and then again any whose rows an append has changed, as they were
-  // changed.
+  // Visits the nodes in order, with their latest vectors.
   void Visit(BufferManager& memory, const Visitor& visit) const;
 
  private:

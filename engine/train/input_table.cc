@@ -16,7 +16,8 @@ UntrainedRows UntrainedRowsOf(const TrainOptions& options) {
   return options.link.split_by == SplitBy::kIds ? UntrainedRows::kZero : UntrainedRows::kRandom;
 }
 
-// Puts the vectors that `produce` gives into the table. An empty one stands for zeros.
+// Puts the vectors that `produce` gives, in order of node, into the table. An empty one stands for
+// zeros.
 void WriteVectors(BufferManager& memory, LearnedTable& table,
                   const std::function<void(const GivenVectors::Visitor&)>& produce) {
   const size_t dim = table.shape().dim;
@@ -31,7 +32,7 @@ void WriteVectors(BufferManager& memory, LearnedTable& table,
     waiting = 0;
   };
   produce([&](NodeId node, std::span<const float> vector) {
-    if (waiting == nodes.size() || (waiting > 0 && node <= nodes[waiting - 1])) flush();
+    if (waiting == nodes.size()) flush();
     const std::span<float> to = vectors.span().subspan(waiting * dim, dim);
     std::fill(std::ranges::copy(vector, to.begin()).out, to.end(), 0.0F);
     nodes[waiting++] = node;

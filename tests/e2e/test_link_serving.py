@@ -138,6 +138,39 @@ def test_a_new_item_is_listed_from_its_given_vector(sluice, catalogue, tmp_path)
     assert len(groups) - groups.count(5) < 35, "of the 350 others"
 
 
+@pytest.mark.parametrize("cell", ["club-{}", "they like the things of kind{}", "1e{}"])
+def test_a_user_with_no_link_is_served_from_the_users_columns(sluice, tmp_path, cell):
+    write(
+        tmp_path / "u.csv", "id,hint", [(user, cell.format(user % GROUPS)) for user in range(400)]
+    )
+    write(tmp_path / "edges.csv", "user,item", TRAIN)
+    (tmp_path / "graph.yaml").write_text(
+        "nodes: {users: {file: u.csv, id: id}, items: {}}\n"
+        "edges: {bought: {file: edges.csv, src: {user: users}, dst: {item: items}}}\n"
+        "tasks: {will_buy: {edges: bought, split: [1, 0, 0]}}"
+    )
+    sluice("import", tmp_path / "data", "--schema", tmp_path / "graph.yaml", "--text-ids")
+    sluice("train", tmp_path / "data", "--out", tmp_path / "run", "--dim", 16, "--epochs", 5)
+    write(tmp_path / "joined.csv", "id,hint", [(f"new-{g}", cell.format(g)) for g in range(GROUPS)])
+    nodes = "nodes: {users: {file: joined.csv, id: id}}\n"
+    child = append_purchases(sluice, tmp_path / "data", tmp_path, [("0", "1")], nodes)
+    command = [
+        "predict",
+        tmp_path / "run",
+        "--dataset",
+        child,
+        "--top",
+        5,
+        "--out",
+        tmp_path / "t.csv",
+    ]
+    budget = sluice.least_memory(*command)
+    assert sluice(*command, "--memory", budget)["peak_rss_bytes"] <= budget
+    lists = top(sluice, tmp_path / "run", "--dataset", child)
+    for group in range(GROUPS):
+        assert sum(int(item) % GROUPS == group for item in lists[f"new-{group}"]) >= 18
+
+
 def test_a_warm_start_freezes_the_known_nodes_and_trains_the_new(sluice, tmp_path):
     shop, run = make_shop(sluice, tmp_path, test=TEST), tmp_path / "run"
     sluice("train", shop, "--out", run, *AS_THEY_ARE)
