@@ -41,6 +41,8 @@ bool ChoosesNodes(const PredictOptions& options) { return options.split || !opti
 
 void CheckOptions(const PredictOptions& options, const RunConfig& config) {
   const bool labels_pairs = config.target && !config.target->info.pairs_of.empty();
+  RefuseIf(labels_pairs && options.top > 0,
+           "--top is for a run on links, and this one labels edges; list the edges with --pairs");
   RefuseIf((!options.pairs.empty() && !labels_pairs) || options.top > 0,
            "--pairs and --top go with a run of `sluice embed` or of `sluice train --task link`");
   if (options.scores && options.embeddings) {

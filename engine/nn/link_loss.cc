@@ -8,6 +8,20 @@
 namespace sluice {
 namespace {
 
+// Calls visit(link) for each link whose source is no answer. See LinkObjective::reads_neighbours.
+template <typename Visit>
+void ForEachBareSource(const BatchLinks& links, const LinkObjective& objective,
+                       const Visit& visit) {
+  if (objective.parts == nullptr || !objective.reads_neighbours) return;
+  const PartLayout& parts = objective.parts->parts();
+  const size_t count = links.relations.size();
+  std::vector<bool> listed(parts.size());
+  for (const NodeId dst : links.nodes.subspan(count, count)) listed[parts.PartOf(dst)] = true;
+  for (size_t link = 0; link < count; ++link) {
+    if (!listed[parts.PartOf(links.nodes[link])]) visit(link);
+  }
+}
+
 // A batch's index arrays, which go to the device as one.
 struct IndexLayout {
   IndexLayout(const LinkShape& shape, const LinkBatchSize& batch)
@@ -73,6 +87,9 @@ Array<uint32_t> ListIndices(BufferManager& host, const IndexLayout& at, const Li
     indices[at.log_weights + i] =
         std::bit_cast<uint32_t>(std::log(static_cast<float>(std::max<uint64_t>(weight, 1))));
   }
+  // An answer on a side of its own has no rivals.
+  ForEachBareSource(links, objective,
+                    [&](size_t link) { indices[at.side_of + link] = UINT32_MAX; });
   const std::span<uint32_t> relation_of = indices.span().subspan(at.relation_of, 2 * count);
   for (size_t i = 0; i < relation_of.size(); ++i)
     relation_of[i] = shape.RelationRow(links.relations[i % count], /*backwards=*/i >= count);
@@ -115,6 +132,12 @@ void SetAgainstDraws(Device& device, const LinkObjective& objective, portable::L
 }
 
 }  // namespace
+
+uint64_t TermsOfLinks(const BatchLinks& links, const LinkObjective& objective) {
+  uint64_t terms = objective.Terms(links.relations.size());
+  ForEachBareSource(links, objective, [&](size_t /*link*/) { --terms; });
+  return terms;
+}
 
 Layer ScoreLayer(ConstRows queries, size_t query_count, ConstRows keys, size_t key_count,
                  uint32_t width) {

@@ -37,9 +37,17 @@ struct LinkObjective {
   // that part is more likely to be in the batch, so the loss estimates that of uniform negatives.
   const PartChances* parts = nullptr;
 
-  // The terms of the loss of that many links.
+  // With `parts`: whether the model reads neighbours. A source outside the batch's parts has none,
+  // unlike every negative, which would give it away. So it is asked for nothing: only its
+  // destination is set against the negatives.
+  bool reads_neighbours = false;
+
+  // The most terms that the loss of that many links has.
   uint64_t Terms(uint64_t links) const { return corrupt == Corrupt::kBoth ? 2 * links : links; }
 };
+
+// The terms that the loss of these links has.
+uint64_t TermsOfLinks(const BatchLinks& links, const LinkObjective& objective);
 
 // The most that a batch has.
 struct LinkBatchSize {

@@ -73,7 +73,7 @@ void CheckLoss(const TrainOptions& options) {
   RefuseIf(elsewhere &&
                (only_dst || link.links_per_draw > 0 || options.model.kind == ModelKind::kLightGcn),
            "--model lightgcn, --corrupt dst and --links-per-draw go with --strategy exact, and "
-           "take no --batch-servers");
+           "take no --batch-servers; a link task has them by default");
 }
 
 }  // namespace

@@ -116,7 +116,7 @@ class LinkTask final : public TrainingTask {
 
   // A link has a term for each of its ends that is corrupted.
   double LossWeight(const Batch& batch) const override {
-    return static_cast<double>(Objective().Terms(LinksOf(batch).relations.size()));
+    return static_cast<double>(TermsOfLinks(LinksOf(batch), Objective()));
   }
 
   void Backpropagate(const Scope& scope, const Value& out, const Batch& batch, double divisor,
@@ -223,7 +223,8 @@ class LinkTask final : public TrainingTask {
             .n3 = light ? 0 : options_.regularise,
             .l2 = light ? options_.regularise : 0,
             .negative_weights = negative_weights_.span(),
-            .parts = chances_.get()};
+            .parts = chances_.get(),
+            .reads_neighbours = job_.options().model.kind != ModelKind::kNone};
   }
 
   // Null if no file is given.

@@ -201,6 +201,9 @@ SchemaFile SchemaToAppend(const Resources& resources, const Graph& parent,
   ParentTypes types;
   for (const NodeSet& set : parent.node_sets()) types.nodes.insert(set.name);
   for (const EdgeSet& set : parent.edge_sets()) types.edges.insert(set.name);
+  for (const TaskTable& task : parent.tasks()) {
+    if (task.info.links) types.link_tasks.emplace(task.info.name, task.info.type);
+  }
   std::optional<SchemaFile> schema = SchemaOf(resources, options, &types);
   if (!schema) {
     Fail(ErrorKind::kUsage, "{}: has types, so give its new rows by --schema",

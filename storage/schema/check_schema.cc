@@ -57,6 +57,7 @@ class SchemaCompleter {
     for (const TaskSchema& task : schema_.tasks) {
       if (!task.labelled_edges.empty()) AddPairs(task);
     }
+    if (parent_ != nullptr) InheritLinkTasks(*parent_);
     for (NodeSchema& table : schema_.nodes) CompleteNodes(table);
     for (EdgeSchema& table : schema_.edges) CompleteEdges(table);
     for (TaskSchema& task : schema_.tasks)
@@ -116,6 +117,23 @@ class SchemaCompleter {
     if (edges == schema_.edges.end())
       FailUnknownType(type.name, type.where, "tables of edges", schema_.edges, {});
     return *edges;
+  }
+
+  // New edges are links of the parent's tasks on their type, listed or not. With no `split` they
+  // train, unless their times put them in a held-out period.
+  void InheritLinkTasks(const ParentTypes& parent) {
+    for (const auto& [name, type] : parent.link_tasks) {
+      const EdgeSchema* const edges = schema_.FindEdges(type);
+      if (edges == nullptr) continue;
+      auto task = std::ranges::lower_bound(schema_.tasks, name, {}, &TaskSchema::name);
+      if (task == schema_.tasks.end() || task->name != name) {
+        task = schema_.tasks.insert(task, {.name = name,
+                                           .where = edges->where,
+                                           .edges = {type, edges->where},
+                                           .split = {.where = edges->where}});
+      }
+      if (task->links() && !task->split.given) task->split.shares = {1, 0, 0};
+    }
   }
 
   // A task that labels edges becomes one on nodes: each of their rows is also a node of a new type,

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <set>
@@ -151,6 +152,7 @@ struct SchemaFile {
 struct ParentTypes {
   std::set<std::string, std::less<>> nodes;
   std::set<std::string, std::less<>> edges;
+  std::map<std::string, std::string> link_tasks;  // The edge type of each.
 };
 
 // The name of a foreign key's edge type, "orders.user_id", and of any edge type's reverse.

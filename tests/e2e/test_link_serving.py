@@ -39,8 +39,7 @@ def check_answers(sluice, run, sources, flags=(), relation="", **options):
 def append_purchases(sluice, parent, folder, links, nodes=""):
     write(folder / "new.csv", "user,item", links)
     (folder / "new.yaml").write_text(
-        nodes + "edges: {bought: {file: new.csv, src: {user: users}, dst: {item: items}}}\n"
-        "tasks: {will_buy: {edges: bought, split: [1, 0, 0]}}"
+        nodes + "edges: {bought: {file: new.csv, src: {user: users}, dst: {item: items}}}"
     )
     sluice(
         "append", parent, "--schema", folder / "new.yaml", "--out", folder / "child", "--text-ids"

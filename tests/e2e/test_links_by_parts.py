@@ -40,6 +40,30 @@ def test_links_learn_when_the_parts_far_outnumber_those_of_a_step(sluice, train,
     assert train(*flags, *BY_PARTS, "--mix", 4)["test_scores"]["hits@80"] > 0.85 * exact
 
 
+def test_a_source_outside_the_parts_is_not_known_by_its_lack_of_neighbours(sluice, train, tmp_path):
+    """Nothing tells the links of a random graph from negatives, so the loss stays at chance."""
+    pairs = np.unique(np.sort(np.random.default_rng(0).integers(0, 2000, (12000, 2))), axis=0)
+    np.save(tmp_path / "x.npy", np.ones((2000, 4), "f4"))
+    edges = write(tmp_path / "e.csv", "src,dst", [(s, d) for s, d in pairs if s != d])
+    flags = ["--edges", edges, "--undirected", "--features", tmp_path / "x.npy"]
+    sluice("import", tmp_path / "whole", *flags)
+    sluice("partition", tmp_path / "whole", "--parts", 32, "--out", tmp_path / "parts")
+    flags = [
+        "--task",
+        "link",
+        "--hidden",
+        16,
+        "--batch-size",
+        128,
+        "--negatives",
+        64,
+        "--epochs",
+        4,
+    ]
+    report = train(tmp_path / "parts", *flags, "--fanout", 5, "--lr", 0.02, *BY_PARTS, "--mix", 8)
+    assert report["epochs"][-1]["loss"] > np.log(65) - 0.3
+
+
 def test_nodes_with_no_features_are_classified_by_parts(train, parts):
     flags = [parts, "--dim", 16, "--hidden", 16, "--fanout", "5,5", "--batch-size", 32]
     exact = train(*flags, "--epochs", 15, "--lr", 0.02)["test"]

@@ -360,6 +360,16 @@ def test_lists_are_read_by_the_headers_that_the_edges_had(sluice, trained, tmp_p
     }
 
 
+@pytest.mark.parametrize("listed", ["", "tasks: {will_buy: {edges: bought}}"])
+def test_appended_links_train_unless_a_split_says_otherwise(sluice, shop, tmp_path, listed):
+    write(tmp_path / "new.csv", "user,item", [("ann", item) for item in range(90)])
+    edges = "edges: {bought: {file: new.csv, src: {user: users}, dst: {item: items}}}\n"
+    (tmp_path / "new.yaml").write_text(edges + listed)
+    flags = ["--schema", tmp_path / "new.yaml", "--out", tmp_path / "child", "--text-ids"]
+    task = sluice("append", shop, *flags)["tasks"]["will_buy"]
+    assert (task["train"], task["valid"], task["test"]) == (len(TRAIN) + 90, len(VALID), len(TEST))
+
+
 def test_validation_takes_no_nodes_only_links(sluice, tmp_path):
     once = [(f"once-{i}", str(i)) for i in range(200)]
     data = make_shop(sluice, tmp_path, TRAIN + once, test=TEST[:400])
