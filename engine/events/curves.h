@@ -27,12 +27,12 @@ inline float RoughLog2(float value) {
 }
 
 // The activity curves, or the pair curves.
-class Curves {
+class CurveSum {
  public:
   static constexpr size_t kSlopes = kActivityCurves * kCurveSlopes;
 
-  Curves() = default;  // Zero everywhere.
-  explicit Curves(std::span<const float> slopes) {
+  CurveSum() = default;  // Zero everywhere.
+  explicit CurveSum(std::span<const float> slopes) {
     for (size_t c = 0; c < kActivityCurves; ++c) {
       for (size_t k = 0; k < kCurveSlopes; ++k)
         knots_[c][k + 1] = knots_[c][k] + slopes[(c * kCurveSlopes) + k];
@@ -76,10 +76,10 @@ class Curves {
 struct HistoryCurves {
   HistoryCurves() = default;
   explicit HistoryCurves(std::span<const float> slopes)
-      : activity(slopes.first(Curves::kSlopes)), pair(slopes.last(Curves::kSlopes)) {}
+      : activity(slopes.first(CurveSum::kSlopes)), pair(slopes.last(CurveSum::kSlopes)) {}
 
-  Curves activity;
-  Curves pair;
+  CurveSum activity;
+  CurveSum pair;
 };
 
 }  // namespace sluice

@@ -250,8 +250,8 @@ void EventLearner::StepSlopes(const Parameters& weights, OptimiserState& optimis
   constexpr double kSecondDecay = 0.999;
   std::array<float, kAllSlopes> sums{};
   for (const HistoryCurves& some : gradients_.span().first(CeilDiv(count_, kLinksInTask))) {
-    some.activity.AddToSlopes(std::span(sums).first(Curves::kSlopes));
-    some.pair.AddToSlopes(std::span(sums).last(Curves::kSlopes));
+    some.activity.AddToSlopes(std::span(sums).first(CurveSum::kSlopes));
+    some.pair.AddToSlopes(std::span(sums).last(CurveSum::kSlopes));
   }
   const auto steps = static_cast<double>(++optimiser.steps);
   const double first_bias = 1 - std::pow(kFirstDecay, steps);

@@ -8,6 +8,7 @@
 #include "engine/infer/chosen_seeds.h"
 #include "engine/infer/listed_pairs.h"
 #include "engine/infer/sampled_inference.h"
+#include "engine/infer/seed_list.h"
 #include "storage/base/fail.h"
 #include "storage/ids/id_finder.h"
 #include "storage/open/open_results.h"
@@ -76,14 +77,16 @@ PredictReport PredictTyped(const Resources& resources, const RunConfig& config,
   const PredictionTime time(config, run, stored, type);
   CheckChoiceOfPairs(stored.nodes(type), time, options);
   const bool listed = !options.pairs.empty();
-  // A budget with no room to read them is refused by the plan, which needs them to give its figure.
+  // A budget with no room to choose the seeds is refused by the plan, which needs them to give its
+  // figure.
   const uint64_t list_bytes = listed ? ListedPairsFootprint(stored, type, resources.io) : 0;
-  BufferManager own(2 * list_bytes);
-  BufferManager& memory = resources.memory.available() < list_bytes ? own : resources.memory;
-  const Graph graph = listed ? WithListedPairs({resources.fs, memory, resources.pool,
-                                                resources.scratch, resources.monitor, resources.io},
-                                               stored, type, options)
-                             : stored;
+  const uint64_t choosing_bytes = std::max(list_bytes, LeastSeedListMemory(stored.nodes(type)));
+  BufferManager own(2 * choosing_bytes);
+  const Resources choosing{
+      resources.fs,      resources.memory.available() < choosing_bytes ? own : resources.memory,
+      resources.pool,    resources.scratch,
+      resources.monitor, resources.io};
+  const Graph graph = listed ? WithListedPairs(choosing, stored, type, options) : stored;
   const NodeSet& set = graph.nodes(type);
   const TypedNetwork model(run, graph, type);
   NoteShallowVectors(resources, run, model, set);
@@ -96,7 +99,7 @@ PredictReport PredictTyped(const Resources& resources, const RunConfig& config,
   if (!set.pairs_of.empty()) output.NameByEnds(graph, type);
   CheckResultFile(resources.fs, output.file, options.force);
 
-  const ChosenSeeds seeds({resources, config, options, graph, type, time});
+  const ChosenSeeds seeds({choosing, config, options, graph, type, time});
   BatchSpec spec = seeds.spec();
   spec.typed = &model.sampling();
   spec.batch_size = options.batch_size.value_or(config.options.batch_size);
@@ -106,7 +109,7 @@ PredictReport PredictTyped(const Resources& resources, const RunConfig& config,
   const bool table_of_vectors =
       options.embeddings && !options.split && options.nodes.empty() && set.pairs_of.empty();
   if (spec.at != kEndOfTime && !table_of_vectors) {
-    output.file.times = TimesOfResult(resources.memory, seeds, time.style());
+    output.file.times = TimesOfResult(choosing.memory, seeds, time.style());
     CheckResultFile(resources.fs, output.file, options.force);
   }
   output.file.rows = spec.chosen.size();

@@ -35,7 +35,7 @@ def make_tables(seed=0):
     return tables | {"rates": rates, "churn": churn}
 
 
-def schema_of(tables):
+def schema_of(tables, link_task):
     """It names only the tables that are given."""
     timed = {"time": "day", "time_unit": "days"}
     keys = {"user": "users", "item": "items"}
@@ -58,16 +58,17 @@ def schema_of(tables):
         }
         for section, some in schema.items()
     }
-    schema["tasks"]["will_follow"] = {"edges": "follows", "split": by_day}
+    if link_task:
+        schema["tasks"]["will_follow"] = {"edges": "follows", "split": by_day}
     return schema
 
 
-def import_shop(folder, tables):
+def import_shop(folder, tables, link_task=True):
     """The orders and follows of the last third of the days come in an append."""
     late = {name: tables[name].query("day >= 66") for name in ("orders", "follows")}
     early = tables | {name: tables[name].query("day < 66") for name in late}
-    api.Engine().import_graph(folder / "parent", schema=schema_of(early))
-    api.Engine().append(folder / "parent", folder / "shop", schema=schema_of(late))
+    api.Engine().import_graph(folder / "parent", schema=schema_of(early, link_task))
+    api.Engine().append(folder / "parent", folder / "shop", schema=schema_of(late, link_task))
     return folder / "shop"
 
 

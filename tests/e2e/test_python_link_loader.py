@@ -140,7 +140,9 @@ def test_a_reverse_that_the_user_named_is_hidden_too(tmp_path):
 
 
 @pytest.mark.parametrize("links", ["train", "test", FOLLOWS])
-def test_a_link_in_time_and_its_negatives_see_only_what_came_before(shop, links):
+def test_a_link_in_time_and_its_negatives_see_only_what_came_before(shop, tmp_path, links):
+    if links == FOLLOWS:  # A loader takes all the edges only if no task holds some out.
+        shop = import_shop(tmp_path, TABLES, link_task=False)
     options = {"neg_sampling": ("triplet", 2), "time_attr": "time", "batch_size": 64, **SMALL}
     known, seen = REFERENCE.known["users"], []
     for batch in api.LinkLoader(shop, [-1], links, shuffle=True, **options):
