@@ -39,6 +39,7 @@ void ReplicaCollectives::AddPairs(std::span<float* const> values, size_t count) 
     devices_[i]->Run(CombineFloats{count, nullptr, nullptr, spares_[i].floats()});
   for (const uint64_t pair : {0, 1}) {
     std::vector<float*> terms;
+    terms.reserve(values.size());
     for (size_t i = 0; i < values.size(); ++i)
       terms.push_back((first_ + i) / 2 == pair ? values[i] : spares_[i].floats());
     across_->AllReduce(terms, count);

@@ -121,7 +121,7 @@ Graph OpenDataset(const Resources& resources, const Origin& origin, const Path& 
 
 Graph OpenLinkDataset(const Resources& resources, const RunConfig& config, const Path& given) {
   const bool typed = config.has_link_view();
-  const Graph dataset =
+  Graph dataset =
       OpenDataset(resources, {config.dataset, config.dataset_digest, /*tied=*/!typed, typed}, given,
                   Portion::kGraph);
   if (!typed) return dataset;

@@ -157,11 +157,13 @@ void ShelfLoop::SampleOnDevices(uint64_t first_step, Profile& profile,
   for (size_t started = start(); started > 0; steps = WindowAt(steps.end)) {
     const Stopwatch waiting;
     std::vector<DeviceSampler::Lookahead> ahead;
+    ahead.reserve(started);
     for (size_t share = 0; share < started; ++share) ahead.push_back(samplers_[share].Finish());
     profile.compute_seconds += waiting.Seconds();
     Hold({steps.begin, WindowAt(steps.end).end}, profile);
     started = start();
     std::vector<DeviceEdges> last_hops;
+    last_hops.reserve(ahead.size());
     for (size_t share = 0; share < ahead.size(); ++share)
       last_hops.push_back(samplers_[share].SampleLastHop(ahead[share], {0, ahead[share].size}));
     ++profile.windows;

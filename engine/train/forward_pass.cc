@@ -15,6 +15,7 @@ uint64_t ForwardPass(const TrainingJob& job, Loader& loader, std::span<Learner* 
   uint64_t steps = 0;
   job.Load(loader, spec, split, 0, unused, [&](std::span<const Batch> batches) {
     std::vector<Array<float>> outputs;
+    outputs.reserve(batches.size());
     for (size_t i = 0; i < batches.size(); ++i) {
       outputs.push_back(learners[i]->Compute(
           job.resources.memory,
