@@ -2,8 +2,9 @@ cmake_minimum_required(VERSION 3.28)
 project(Sluice VERSION 0.1.0 LANGUAGES CXX)
 
 option(SLUICE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
-option(SLUICE_PYTHON "Build the Python package, with nanobind" ${PROJECT_IS_TOP_LEVEL})
-option(SLUICE_CUDA "Build the GPU back end, with CUDA, NCCL and a LibTorch that has CUDA" OFF)
+option(SLUICE_PYTHON "Build the Python package" ${PROJECT_IS_TOP_LEVEL})
+option(SLUICE_CUDA "Build the GPU back end, with CUDA and NCCL" OFF)
+option(SLUICE_NATIVE "Compile the kernels for this processor only, which is quicker" OFF)
 # Later GPUs compile the last one's PTX when they first load it.
 set(SLUICE_CUDA_ARCHITECTURES "80-real;90" CACHE STRING "The GPUs to compile kernels for")
 
@@ -24,39 +25,29 @@ endif()
 include(GNUInstallDirs)
 
 if(SLUICE_PYTHON)
-  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
-  # pip names no prefix, so the libraries are sought beside its Python, and then in its PyTorch.
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.SABIModule)
+  # pip names no prefix, so the libraries are sought beside its Python.
   if(SKBUILD)
     execute_process(COMMAND ${Python_EXECUTABLE} -c "import sys; print(sys.base_prefix, end='')"
       OUTPUT_VARIABLE python_prefix)
-    list(APPEND CMAKE_PREFIX_PATH ${python_prefix} ${Python_SITEARCH}/torch/share/cmake)
+    list(APPEND CMAKE_PREFIX_PATH ${python_prefix})
   endif()
 endif()
-
-if(SLUICE_CUDA)
-  set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
-  set(CMAKE_CUDA_ARCHITECTURES ${SLUICE_CUDA_ARCHITECTURES})
-  enable_language(CUDA)
-  # The C library is the C++ compiler's, even if nvcc comes from another environment.
-  list(FILTER CMAKE_CUDA_IMPLICIT_LINK_DIRECTORIES EXCLUDE REGEX /sysroot/)
-  # LibTorch's package would otherwise look for a GPU. It compiles nothing of ours.
-  set(TORCH_CUDA_ARCH_LIST 8.0)
-  set(cuda_flags "${CMAKE_CUDA_FLAGS}")
-endif()
 include(cmake/dependencies.cmake)
-if(SLUICE_CUDA)
-  set(CMAKE_CUDA_FLAGS "${cuda_flags}")
-endif()
 
 # What every target of ours is compiled with. Rounding is part of the answer, so the compiler
 # may not fuse a multiply and an add on its own; the kernels ask for it where they want it.
 add_library(sluice_settings INTERFACE)
 target_include_directories(sluice_settings INTERFACE
   ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
-target_compile_options(sluice_settings INTERFACE
-  -Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
+set(sluice_compile_options -Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
+target_compile_options(sluice_settings INTERFACE ${sluice_compile_options})
 
 include(cmake/unity.cmake)
+include(cmake/modules.cmake)
+if(SLUICE_BUILD_TESTS)
+  find_package(Torch CONFIG REQUIRED)  # The reference for the models, and for sluice/torch.h.
+endif()
 add_subdirectory(storage)
 add_subdirectory(net)
 add_subdirectory(engine)

@@ -1,33 +1,35 @@
 # The front door. Every target installs what it needs in .deps/ and builds in build/.
-ENV := $(CURDIR)/.deps/env
 RUN := tools/dev/in_env.sh
+BUILD := tools/dev/build.sh
 PRESET ?= release
+PREFIX ?= $(HOME)/.local
 
-CUDA_RUN := SLUICE_ENV=cuda $(RUN)
+CUDA := $(CURDIR)/.deps/cuda
 TORCH_PYTHON := $(or $(PYTHON),.deps/pip-torch/bin/python)
-KIT := build-pip/sluice-gpu-kit
+KIT := build/sluice-gpu-kit
 
-.PHONY: sanitize fuzz install wheel cuda cuda-check gpu-kit gpu-test gpu-suites pip-torch build test demo lint format env peers pyg clean distclean
+.PHONY: build test demo package wheel archive install sanitize fuzz lint format cuda cuda-wheel \
+  cuda-check gpu-kit gpu-test env peers pyg clean distclean
 
 build: env
-	@test -f build/build.ninja -a "$$(cat build/.preset 2>/dev/null)" = $(PRESET) || \
-	  { $(RUN) cmake --preset $(PRESET) && echo $(PRESET) > build/.preset; }
-	@$(RUN) cmake --build build --target $(or $(TARGET),all)
+	@$(BUILD) $(PRESET) $(TARGET)
 
 test: build
 	@$(RUN) ctest --test-dir build --output-on-failure --no-tests=error --parallel $$(nproc)
 	@$(RUN) pytest -q --numprocesses auto --dist worksteal
 
-demo:
-	@$(MAKE) --no-print-directory build TARGET=sluice_cli
+demo: .deps/stage-demo
+	@$(BUILD) demo sluice_cli
 	@tools/examples/demo.sh build/bin/sluice build/demo
 
-install: env
-	@$(MAKE) --no-print-directory build TARGET=sluice_cli
-	@$(RUN) cmake --install build --prefix $(or $(PREFIX),$(HOME)/.local)
+package: .deps/stage-package
+	@$(BUILD) package sluice_package
 
-wheel: env
-	@tools/dev/build_wheel.sh build/dist
+wheel archive: package
+	@$(RUN) python packaging/bundle.py $@ build/dist
+
+install: package
+	@$(RUN) python packaging/bundle.py prefix $(PREFIX)
 
 sanitize: env
 	@$(RUN) tools/dev/sanitize.sh
@@ -40,44 +42,49 @@ fuzz: env
 lint: build
 	@$(RUN) tools/dev/lint.sh
 
-format: env
+format: build
 	@$(RUN) tools/dev/lint.sh --fix
 
-cuda: .deps/cuda-installed
-	@test -f build-cuda/build.ninja || $(CUDA_RUN) cmake --preset cuda
-	@$(CUDA_RUN) cmake --build build-cuda --target $(or $(TARGET),sluice_cli)
+# Adds the GPU back end to the build in build/.
+cuda: .deps/cuda-installed package
+	@$(RUN) cmake build -DSLUICE_CUDA=ON -DCUDAToolkit_ROOT=$(CUDA) -DCMAKE_CUDA_COMPILER=$(CUDA)/bin/nvcc
+	@$(BUILD) package sluice_cuda_module
 
-# What can be checked of that build with no GPU.
-cuda-check: .deps/cuda-installed env
-	@test -f build-cuda-check/build.ninja || $(RUN) cmake --preset cuda-check
-	@$(RUN) cmake --build build-cuda-check --target sluice_cli
-	@SLUICE_BIN=$(CURDIR)/build-cuda-check/bin/sluice $(RUN) pytest -q tests/e2e/test_devices.py
+cuda-wheel: cuda
+	@$(RUN) python packaging/bundle.py $@ build/dist
 
-gpu-kit: pip-torch
-	@$(CUDA_RUN) cmake --build build-pip --target engine_tests
-	@$(CUDA_RUN) python tools/gpu_kit/pack.py build-pip $(TORCH_PYTHON) $(KIT).tar.xz
+# What can be checked of the back end with no GPU.
+cuda-check: env cuda
+	@$(RUN) pytest -q tests/e2e/test_devices.py tests/e2e/test_modules.py
 
-gpu-test: export DEVICE := cuda
-gpu-test: gpu-suites gpu-kit
-	@rm -rf $(KIT) && tar -C build-pip -xf $(KIT).tar.xz
-	@$(TORCH_PYTHON) $(KIT)/check.py $(or $(FOLDER),build-pip)
+gpu-kit: build cuda $(if $(PYTHON),,.deps/pip-torch/installed)
+	@$(RUN) cmake build -DSLUICE_KIT_PYTHON=$(abspath $(TORCH_PYTHON))
+	@$(BUILD) release gpu_tests
+	@$(RUN) python tools/gpu_kit/pack.py build $(TORCH_PYTHON) $(KIT).tar.xz
 
-gpu-suites:
-	@$(MAKE) --no-print-directory cuda TARGET="sluice_cli engine_tests"
-	SLUICE_TEST_GPU=1 build-cuda/bin/engine_tests --gtest_filter='*RealGpu'
+gpu-test: gpu-kit
+	@rm -rf $(KIT) && tar -C build -xf $(KIT).tar.xz
+	@$(TORCH_PYTHON) $(KIT)/check.py $(or $(FOLDER),build)
 
-pip-torch: .deps/cuda-installed
-	@$(CUDA_RUN) tools/dev/build_with_pip_torch.sh build-pip $(PYTHON)
+.deps/pip-torch/installed: | env
+	@$(RUN) python -m venv .deps/pip-torch
+	@.deps/pip-torch/bin/pip install --quiet --no-compile --no-cache-dir 'torch==2.11.*' numpy
+	@touch $@
 
 .deps/cuda-installed: environment-cuda.yml
-	@CONDA_OVERRIDE_CUDA=13.0 tools/dev/create_env.sh $< "$(CURDIR)/.deps/cuda"
+	@CONDA_OVERRIDE_CUDA=13.0 tools/dev/create_env.sh $< "$(CUDA)"
 	@touch $@
 
-env: .deps/installed
+env: .deps/stage-test
 
-.deps/installed: environment.yml
-	@tools/dev/create_env.sh environment.yml "$(ENV)"
-	@touch $@
+# Each stage of the environment holds those before it.
+STAGES_demo := demo
+STAGES_package := demo package
+STAGES_test := demo package test
+.deps/stage-%: environment.yml
+	@rm -f .deps/stage-* build/.preset
+	@tools/dev/create_env.sh $< "$(CURDIR)/.deps/env" $*
+	@touch $(STAGES_$*:%=.deps/stage-%)
 
 peers: .deps/peers-installed
 
@@ -92,7 +99,7 @@ pyg: .deps/pyg-installed
 	@touch $@
 
 clean:
-	rm -rf build build-cuda build-cuda-check build-pip build-wheel build-asan build-tsan build-fuzz
+	rm -rf build build-asan build-tsan build-fuzz
 
 distclean: clean
 	rm -rf .deps

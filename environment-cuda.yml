@@ -1,40 +1,9 @@
-# Everything that builds Sluice with its GPU back end. `make cuda` installs it in .deps/cuda.
+# What the GPU back end needs beyond environment.yml. `make cuda` installs it in .deps/cuda.
 channels: [conda-forge, nodefaults]
 dependencies:
-  - gxx_linux-64=14
-  - cmake>=3.28
-  - ninja
-  - ccache
-  - pkg-config
-  - patchelf
-  - libtorch=2.10.0=cuda130_mkl*
-  - python=3.12
-  - liburing=2
-  - mimalloc=3
-  - libboost-headers
-  - libhwy=1.4
-  - cli11=2
-  - fmt=12
-  - nlohmann_json=3
-  - fast_float=8
-  - xxhash=0.8
-  - zlib
-  - zstd
-  - icu
-  - libarrow
-  - libparquet
-  - yaml-cpp
-  - metis=5
-  - libthrift
-  - thrift-compiler
-  - openssl=3
-  - openmpi=5
-  - gtest
-  - numpy
   - cuda-version=13.0
-  - cuda-nvcc
+  - cuda-nvcc-impl
   - cuda-cudart-dev
-  - cuda-nvrtc-dev
-  - cuda-nvtx-dev
-  - cuda-libraries-dev
+  - cuda-driver-dev
+  - libcublas-dev
   - nccl

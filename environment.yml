@@ -1,14 +1,16 @@
-# Everything that builds, tests and lints Sluice. `make` installs it in .deps/env.
+# Everything that builds, tests and lints Sluice. `make` installs it in .deps/env, as far down as the
+# end of the stage that its target needs.
+#
+# The wheel carries the libraries of the first two stages. So each must run on the C++ library of
+# GCC 12, which is why Thrift is 0.20 and Arrow is its makers' own build. `make wheel` checks that.
 channels: [conda-forge, nodefaults]
 dependencies:
   - gxx_linux-64=14
+  - sysroot_linux-64=2.34
   - cmake>=3.28
   - ninja
   - ccache
   - pkg-config
-  - patchelf
-  - libtorch=2.10.0=cpu_generic*
-  - libopenblas=*=openmp*
   - liburing=2
   - mimalloc=3
   - libboost-headers
@@ -20,33 +22,35 @@ dependencies:
   - xxhash=0.8
   - zlib
   - zstd
-  - icu
-  - libarrow=24
-  - libparquet=24
+  - icu=78
   - yaml-cpp
   - metis=5
-  - libthrift
-  - thrift-compiler
+  # End of stage: demo
+  - libthrift=0.20
+  - thrift-compiler=0.20
   - openssl=3
   - openmpi=5
   - python=3.12
-  - nanobind=2
   - scikit-build-core
+  - patchelf
+  - wheel
   - pip
-  # Tests
+  - pip: [pyarrow==24.0.0, auditwheel==6.*]
+  # End of stage: package
   - gtest
-  - pandas
+  - libtorch=2.10.0=cpu_generic*
+  - libopenblas=*=openmp*
   - pytorch=2.10.0=cpu_generic*
   - pytorch_geometric=2.7
   - pytorch-lightning=2
   - safetensors
   - numpy
-  - pyarrow-core
+  - pandas
   - pyyaml
   - python-xxhash
+  - ipykernel
   - pytest
   - pytest-xdist
-  # Lint
   - clang-tools=22
   - clang-22 # For the compiler headers that clang-tidy reads, and the sanitizers.
   - compiler-rt22

@@ -14,9 +14,8 @@ namespace {
 
 // What the process comes to hold outside the buffer manager once a job runs: the code that it pages
 // in, the allocator's pools, and stacks.
-constexpr uint64_t kCodeBytes = MiB(72);
-constexpr uint64_t kProcessGrowthBytes = MiB(24);
-constexpr uint64_t kTorchGrowthBytes = MiB(24);
+constexpr uint64_t kOwnGrowthBytes = MiB(34);
+constexpr uint64_t kGrowthWithLibrariesBytes = MiB(96);
 constexpr uint64_t kThreadBytes = KiB(512);
 
 }  // namespace
@@ -39,17 +38,17 @@ int FairShareOfCores(Channel& host) {
   return std::max(static_cast<int>(share + 1e-6), 1);  // Three thirds may add up to just under one.
 }
 
-BufferManager MemoryFor(const EngineOptions& options, bool uses_torch) {
+BufferManager MemoryFor(const EngineOptions& options, Code code) {
   if (options.memory_scope == MemoryScope::kEngine) return BufferManager(options.memory);
   const uint64_t at_start = ResidentBytes();
-  const uint64_t overhead = ReleaseCodePages() + kCodeBytes + kProcessGrowthBytes +
-                            (options.threads * kThreadBytes) + (uses_torch ? kTorchGrowthBytes : 0);
+  const uint64_t growth = code == Code::kOwn ? kOwnGrowthBytes : kGrowthWithLibrariesBytes;
+  const uint64_t overhead = ReleaseCodePages() + growth + (options.threads * kThreadBytes);
   return BufferManager(options.memory, overhead, "--memory", at_start);
 }
 
 OwnResources::OwnResources(const EngineOptions& given, const Hooks& hooks)
     : options(WithResources(given)),
-      memory(MemoryFor(options, /*uses_torch=*/false)),
+      memory(MemoryFor(options, Code::kLibraries)),
       pool(options.threads),
       scratch(LocalFileSystem(), options.scratch.empty() ? TemporaryFolder() : options.scratch,
               options.scratch_limit),

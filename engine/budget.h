@@ -15,8 +15,15 @@ EngineOptions WithResources(EngineOptions options, int sharing = 1);
 // on it. Every one of them calls this.
 int FairShareOfCores(Channel& host);
 
+// Whose code a job runs. Other libraries page in much more code than Sluice's own, and allocate
+// outside the buffer manager.
+enum class Code {
+  kOwn,
+  kLibraries,  // Any of Arrow, ICU, METIS, Thrift, OpenSSL, MPI and CUDA.
+};
+
 // The budget of one job, less what the process holds or will come to hold by itself.
-BufferManager MemoryFor(const EngineOptions& options, bool uses_torch);
+BufferManager MemoryFor(const EngineOptions& options, Code code);
 
 // The resources of an object that stays open. Scratch files go in the system's temporary folder,
 // unless the options name another.

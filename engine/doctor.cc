@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "engine/device/blas.h"
 #include "engine/device/cuda.h"
 #include "engine/kernels/dense.h"
 #include "storage/base/keyed_random.h"
@@ -19,7 +18,7 @@ constexpr uint64_t kProbeFileBytes = MiB(512);
 constexpr uint64_t kScatteredGap = KiB(64);  // A gap wide enough that no two reads merge.
 constexpr size_t kProductRows = 40 * kTileRows;
 constexpr uint32_t kProductWidth = 256;
-constexpr uint64_t kExamineBytes = MiB(48);  // The memory for the largest ring and LibTorch's BLAS.
+constexpr uint64_t kExamineBytes = MiB(48);  // The memory for the largest ring.
 
 // The seconds of the fastest of a few tries.
 template <typename Work>
@@ -59,7 +58,6 @@ void ExamineDisk(const Resources& resources, const Path& folder, DoctorReport& r
 void ExamineProcessor(BufferManager& memory, DoctorReport& report) {
   report.vector_unit = VectorUnit();
   report.native_bf16 = HasNativeBf16();
-  report.blas = BlasName();
   const auto floats = [&](size_t count) {
     auto values = memory.AllocateArray<float>(count, "a test product");
     RandomStream random{RandomKey(count)};
@@ -84,10 +82,6 @@ void ExamineProcessor(BufferManager& memory, DoctorReport& report) {
   };
   report.fp32_gflops = own_gflops(Precision::kFp32);
   report.bf16_gflops = own_gflops(Precision::kBf16);
-  report.blas_gflops = gflops([&] {
-    BlasProduct(input.data(), weights.data(), output.data(), kProductRows, kProductWidth,
-                kProductWidth);
-  });
 }
 
 }  // namespace

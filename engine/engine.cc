@@ -27,7 +27,10 @@
 #include "storage/import/generate.h"
 #include "storage/import/import.h"
 #include "storage/import/import_arrays.h"
+#include "storage/input/cell.h"
+#include "storage/input/registered_inputs.h"
 #include "storage/io/paths.h"
+#include "storage/output/memory_results.h"
 #include "storage/relational/relational.h"
 #include "storage/schema/draft_schema.h"
 #include "storage/schema/layouts.h"
@@ -37,8 +40,6 @@
 
 namespace sluice {
 namespace {
-
-enum class Uses { kNoTorch, kTorch };
 
 // The engine whose hook this thread is in.
 thread_local const void* calling_engine = nullptr;
@@ -54,6 +55,16 @@ std::function<void(Argument)> Marked(const void* engine,
     const std::unique_ptr<const void, decltype(restore)> mark(engine, restore);
     hook(argument);
   };
+}
+
+// Any input of the user's may be Parquet. `others` is whether the job uses more libraries anyway.
+Code CodeOf(const JobFiles& files, bool others) {
+  const auto is_parquet = [](const Path& path) {
+    return Lower(path.extension().string()) == ".parquet";
+  };
+  const bool own = !others && std::ranges::all_of(files.inputs, &Path::empty) &&
+                   std::ranges::none_of(files.outputs, is_parquet);
+  return own ? Code::kOwn : Code::kLibraries;
 }
 
 std::unique_ptr<Ranks> RanksFor(const EngineOptions& options) {
@@ -88,13 +99,18 @@ struct Engine::State {
   explicit State(const EngineOptions& given)
       : ranks(RanksFor(given)), options(WithDefaults(given, *ranks)), pool(options.threads) {}
 
-  // Runs job(resources). Scratch files go in `folder` unless the options name another.
-  template <typename Job>
-  auto Run(const Hooks& hooks, const Path& folder, Uses uses, const Job& job) {
+  // Waits until no job runs, and keeps others from starting.
+  std::unique_lock<std::mutex> WaitForTurn() {
     if (calling_engine == this)
       Fail(ErrorKind::kUsage, "a hook cannot start a job on its own engine; use another engine");
-    const std::scoped_lock lock(mutex);
-    BufferManager memory = MemoryFor(options, uses == Uses::kTorch);
+    return std::unique_lock(mutex);
+  }
+
+  // Runs job(resources). Scratch files go in `folder` unless the options name another.
+  template <typename Job>
+  auto Run(const Hooks& hooks, const Path& folder, const Job& job, Code code = Code::kLibraries) {
+    const auto lock = WaitForTurn();
+    BufferManager memory = MemoryFor(options, code);
     ScratchSpace scratch(fs, ScratchFolder(folder), options.scratch_limit);
     Monitor monitor({Marked(this, hooks.progress), Marked(this, hooks.notice), hooks.stop});
     return job(Resources{fs, memory, pool, scratch, monitor, options.io});
@@ -102,7 +118,7 @@ struct Engine::State {
 
   // As Run, for `train` and `embed`, which all the ranks do together: job(resources, group).
   template <typename Options, typename Job>
-  auto Learn(const Path& dataset, const Options& given, const Hooks& hooks, Uses uses,
+  auto Learn(const Path& dataset, const Options& given, const Hooks& hooks, Code code,
              const Job& job) {
     std::stop_source stop;
     const auto pass_on = [&] { stop.request_stop(); };
@@ -123,8 +139,8 @@ struct Engine::State {
       return report;
     };
     try {
-      return Run({hooks.progress, hooks.notice, stop.get_token()}, StagingParent(given.out), uses,
-                 learn);
+      return Run({hooks.progress, hooks.notice, stop.get_token()}, StagingParent(given.out), learn,
+                 code);
     } catch (const Error&) {
       rank_zero_knows = ranks->Depart();
       throw;
@@ -134,6 +150,13 @@ struct Engine::State {
   void Check(const Resources& resources, JobFiles files) const {
     files.inputs.insert(files.inputs.end(), inputs.begin(), inputs.end());
     CheckJobFiles(resources, files);
+  }
+
+  // Loads the GPU back end, if a job may use it, before the job's budget counts what is resident.
+  // Returns whether it has.
+  bool LoadDevices() const {
+    return (options.devices.empty() || options.devices[0].kind == DeviceKind::kCuda) &&
+           LoadCudaBackEnd();
   }
 
   DeviceOpener Opener(size_t most_devices) const {
@@ -152,7 +175,7 @@ struct Engine::State {
   bool rank_zero_knows = false;
   EngineOptions options;
   std::vector<Path> inputs;  // Files that count as inputs of every job.
-  FileSystem& fs = LocalFileSystem();
+  RegisteredInputs fs{LocalFileSystem()};
   ThreadPool pool;
   std::mutex mutex;
 };
@@ -169,21 +192,19 @@ int Engine::ranks() const { return state_->ranks->size(); }
 bool Engine::RankZeroKnows() const { return state_->rank_zero_knows; }
 
 ImportReport Engine::Import(const Path& dataset, const ImportOptions& options, const Hooks& hooks) {
-  return state_->Run(hooks, StagingParent(dataset), Uses::kNoTorch,
-                     [&](const Resources& resources) {
-                       JobFiles files = FilesOf(dataset, options, resources.scratch.folder());
-                       const std::optional<SchemaFile> schema = SchemaOf(resources, options);
-                       if (schema)
-                         std::ranges::copy(PathsOf(*schema), std::back_inserter(files.inputs));
-                       state_->Check(resources, files);
-                       return schema ? ImportTables(resources, dataset, *schema, options)
-                                     : sluice::Import(resources, dataset, options);
-                     });
+  return state_->Run(hooks, StagingParent(dataset), [&](const Resources& resources) {
+    JobFiles files = FilesOf(dataset, options, resources.scratch.folder());
+    const std::optional<SchemaFile> schema = SchemaOf(resources, options);
+    if (schema) std::ranges::copy(PathsOf(*schema), std::back_inserter(files.inputs));
+    state_->Check(resources, files);
+    return schema ? ImportTables(resources, dataset, *schema, options)
+                  : sluice::Import(resources, dataset, options);
+  });
 }
 
 ImportReport Engine::Append(const Dataset& parent, const Path& child, const ImportOptions& options,
                             const Hooks& hooks) {
-  return state_->Run(hooks, StagingParent(child), Uses::kNoTorch, [&](const Resources& resources) {
+  return state_->Run(hooks, StagingParent(child), [&](const Resources& resources) {
     JobFiles files = FilesOf(child, options, resources.scratch.folder());
     files.stored = {parent.folder};
     const Graph graph(resources, parent.folder);
@@ -200,26 +221,24 @@ ImportReport Engine::Append(const Dataset& parent, const Path& child, const Impo
 
 ImportReport Engine::ImportArrays(const Path& dataset, const GraphArrays& arrays,
                                   const ImportOptions& options, const Hooks& hooks) {
-  return state_->Run(
-      hooks, StagingParent(dataset), Uses::kNoTorch, [&](const Resources& resources) {
-        state_->Check(resources, FilesOf(dataset, options, resources.scratch.folder()));
-        return sluice::ImportArrays(resources, dataset, arrays, options);
-      });
+  return state_->Run(hooks, StagingParent(dataset), [&](const Resources& resources) {
+    state_->Check(resources, FilesOf(dataset, options, resources.scratch.folder()));
+    return sluice::ImportArrays(resources, dataset, arrays, options);
+  });
 }
 
 ImportReport Engine::Generate(const Path& dataset, const GenerateOptions& options,
                               const Hooks& hooks) {
-  return state_->Run(hooks, StagingParent(dataset), Uses::kNoTorch,
-                     [&](const Resources& resources) {
-                       if (options.tables) return GenerateTables(resources, dataset, options);
-                       state_->Check(resources, FilesOf(dataset, options));
-                       return sluice::Generate(resources, dataset, options);
-                     });
+  return state_->Run(hooks, StagingParent(dataset), [&](const Resources& resources) {
+    if (options.tables) return GenerateTables(resources, dataset, options);
+    state_->Check(resources, FilesOf(dataset, options));
+    return sluice::Generate(resources, dataset, options);
+  });
 }
 
 DraftReport Engine::DraftSchema(const Path& folder, const DraftOptions& options,
                                 const Hooks& hooks) {
-  return state_->Run(hooks, TemporaryFolder(), Uses::kNoTorch, [&](const Resources& resources) {
+  return state_->Run(hooks, TemporaryFolder(), [&](const Resources& resources) {
     state_->Check(resources,
                   {.inputs = ListTables(resources.fs, folder), .outputs = {options.out}});
     return sluice::DraftSchema(resources, folder, options);
@@ -239,7 +258,7 @@ RunInfo Engine::OpenRun(const Path& run) const {
 }
 
 VerifyReport Engine::Verify(const Path& folder, const Hooks& hooks) {
-  return state_->Run(hooks, folder, Uses::kNoTorch, [&](const Resources& resources) {
+  return state_->Run(hooks, folder, [&](const Resources& resources) {
     if (!IsRun(folder)) return VerifyDataset(resources, folder);
     VerifyReport report =
         (IsEmbedRun(resources.fs, folder) ? VerifyEmbedRun : VerifyRun)(resources, folder);
@@ -251,18 +270,18 @@ VerifyReport Engine::Verify(const Path& folder, const Hooks& hooks) {
 PartitionReport Engine::Partition(const Dataset& dataset, const PartitionOptions& options,
                                   const Hooks& hooks) {
   const Path& output = options.out.empty() ? options.assignment : options.out;
-  return state_->Run(hooks, StagingParent(output), Uses::kNoTorch, [&](const Resources& resources) {
+  return state_->Run(hooks, StagingParent(output), [&](const Resources& resources) {
     state_->Check(resources, FilesOf(dataset.folder, options));
     return sluice::Partition(resources, dataset.folder, options);
   });
 }
 
 TrainReport Engine::Train(const Dataset& dataset, const TrainOptions& options, const Hooks& hooks) {
-  // Only a GPU's products call LibTorch.
-  const std::vector<DeviceId>& devices = state_->options.devices;
-  const bool on_cpu =
-      !HasCudaBackEnd() || (!devices.empty() && devices[0].kind == DeviceKind::kCpu);
-  return state_->Learn(dataset.folder, options, hooks, on_cpu ? Uses::kNoTorch : Uses::kTorch,
+  const bool served = !options.table.servers.empty() || !options.cluster.feature_servers.empty() ||
+                      !options.cluster.batch_servers.empty();
+  const Code code = CodeOf(FilesOf(dataset.folder, options),
+                           state_->LoadDevices() || served || state_->options.mpi);
+  return state_->Learn(dataset.folder, options, hooks, code,
                        [&](const Resources& resources, const ProcessGroup& group) {
                          return sluice::Train(resources, dataset.folder, options,
                                               state_->Opener(SIZE_MAX), group);
@@ -270,37 +289,59 @@ TrainReport Engine::Train(const Dataset& dataset, const TrainOptions& options, c
 }
 
 EmbedReport Engine::Embed(const Dataset& dataset, const EmbedOptions& options, const Hooks& hooks) {
-  return state_->Learn(dataset.folder, options, hooks, Uses::kNoTorch,
+  const Code code = CodeOf({}, !options.table.servers.empty() || state_->options.mpi);
+  return state_->Learn(dataset.folder, options, hooks, code,
                        [&](const Resources& resources, const ProcessGroup& group) {
                          return sluice::Embed(resources, dataset.folder, options, group);
                        });
 }
 
 PredictReport Engine::Predict(const Path& run, const PredictOptions& options, const Hooks& hooks) {
-  return state_->Run(hooks, StagingParent(options.out), Uses::kNoTorch,
-                     [&](const Resources& resources) {
-                       state_->Check(resources, FilesOf(run, options));
-                       return sluice::Predict(resources, run, options, state_->Opener(1));
-                     });
+  const Code code = CodeOf(FilesOf(run, options), state_->LoadDevices());
+  const auto predict = [&](const Resources& resources, const PredictOptions& chosen) {
+    state_->Check(resources, FilesOf(run, chosen));
+    return sluice::Predict(resources, run, chosen, state_->Opener(1));
+  };
+  if (!options.in_memory) {
+    return state_->Run(
+        hooks, StagingParent(options.out),
+        [&](const Resources& resources) { return predict(resources, options); }, code);
+  }
+  return state_->Run(
+      hooks, TemporaryFolder(),
+      [&](const Resources& given) {
+        ResultCollector collector(given.fs);
+        PredictOptions collected = options;
+        collected.out = ResultCollector::path();
+        PredictReport report =
+            predict({collector, given.memory, given.pool, given.scratch, given.monitor, given.io},
+                    collected);
+        report.table = collector.Take();
+        return report;
+      },
+      code);
 }
 
 EvaluateReport Engine::Evaluate(const Path& run, const EvaluateOptions& options,
                                 const Hooks& hooks) {
-  return state_->Run(hooks, TemporaryFolder(), Uses::kNoTorch, [&](const Resources& resources) {
-    return sluice::Evaluate(resources, run, options, state_->Opener(1));
-  });
+  const Code code = CodeOf({.inputs = {options.candidates}}, state_->LoadDevices());
+  return state_->Run(
+      hooks, TemporaryFolder(),
+      [&](const Resources& resources) {
+        return sluice::Evaluate(resources, run, options, state_->Opener(1));
+      },
+      code);
 }
 
 ShardReport Engine::Shard(const Dataset& dataset, const ShardOptions& options, const Hooks& hooks) {
-  return state_->Run(hooks, StagingParent(options.out), Uses::kNoTorch,
-                     [&](const Resources& resources) {
-                       state_->Check(resources, FilesOf(dataset.folder, options));
-                       return CutShards(resources, dataset.folder, options);
-                     });
+  return state_->Run(hooks, StagingParent(options.out), [&](const Resources& resources) {
+    state_->Check(resources, FilesOf(dataset.folder, options));
+    return CutShards(resources, dataset.folder, options);
+  });
 }
 
 ServeReport Engine::Serve(const Dataset& dataset, const ServeOptions& options, const Hooks& hooks) {
-  return state_->Run(hooks, TemporaryFolder(), Uses::kNoTorch, [&](const Resources& resources) {
+  return state_->Run(hooks, TemporaryFolder(), [&](const Resources& resources) {
     state_->Check(resources, FilesOf(dataset.folder, options));
     return sluice::Serve(resources, dataset.folder, options, state_->options.network);
   });
@@ -316,12 +357,27 @@ ServerStatus Engine::Status(const std::string& address, const Hooks& hooks) cons
 
 Path Engine::SaveReport(const Path& run, std::string_view page, const Path& out, bool force) {
   Path path = out.empty() ? run / kReportName : out;
-  state_->Run({}, StagingParent(path), Uses::kNoTorch, [&](const Resources& resources) {
+  state_->Run({}, StagingParent(path), [&](const Resources& resources) {
     state_->Check(resources, {.stored = {run}, .outputs = {path}});
     CheckFileIsFree(resources.fs, path, force);
     PublishFile(resources.fs, FollowLinks(path), BytesOf(page));
   });
   return path;
+}
+
+Path Engine::Register(std::string_view name, std::vector<std::span<const std::byte>> pieces) {
+  const auto lock = state_->WaitForTurn();
+  return state_->fs.AddFile(name, std::move(pieces));
+}
+
+Path Engine::Register(std::string_view name, ArrowArrayStream& table) {
+  const auto lock = state_->WaitForTurn();
+  return state_->fs.AddTable(name, table);
+}
+
+void Engine::UnregisterAll() {
+  const auto lock = state_->WaitForTurn();
+  state_->fs.Clear();
 }
 
 void Engine::AddInput(const Path& file) {
@@ -330,7 +386,7 @@ void Engine::AddInput(const Path& file) {
 }
 
 DoctorReport Engine::Doctor(const Path& folder, const Hooks& hooks) {
-  return state_->Run(hooks, folder, Uses::kTorch, [&](const Resources& resources) {
+  return state_->Run(hooks, folder, [&](const Resources& resources) {
     return Examine(resources, state_->ScratchFolder(folder));
   });
 }

@@ -9,6 +9,7 @@ add_library(sluice_net STATIC
 )
 target_include_directories(sluice_net SYSTEM PRIVATE ${SLUICE_BOOST_INCLUDE})
 target_link_libraries(sluice_net PUBLIC sluice_storage)
+target_precompile_headers(sluice_net REUSE_FROM sluice_precompiled)
 
 if(SLUICE_MPI)
   # CMake's own module runs the compiler wrapper, which in a conda prefix needs that activated.
@@ -16,6 +17,7 @@ if(SLUICE_MPI)
   list(GET mpi_LINK_LIBRARIES 0 mpi_library)
   # The link names the release's own file, and the part up to its first number any that will do.
   file(REAL_PATH ${mpi_library} mpi_library)
+  cmake_path(GET mpi_library FILENAME mpi_library)
   string(REGEX REPLACE "(\\.so\\.[0-9]+)[.0-9]*$" "\\1" mpi_library ${mpi_library})
   target_sources(sluice_net PRIVATE mpi/library.cc mpi/mpi_ranks.cc mpi/watch.cc)
   target_include_directories(sluice_net SYSTEM PRIVATE ${mpi_INCLUDE_DIRS})
@@ -38,7 +40,8 @@ if(SLUICE_THRIFT)
     COMMAND ${SLUICE_THRIFT_COMPILER} --gen cpp:no_skeleton,no_default_operators -out ${generated}
             ${CMAKE_CURRENT_SOURCE_DIR}/thrift/sluice.thrift
     DEPENDS thrift/sluice.thrift)
-  set_source_files_properties(${generated_sources} PROPERTIES COMPILE_OPTIONS "-w;-O1")
+  set_source_files_properties(${generated_sources} PROPERTIES COMPILE_OPTIONS "-w;-O1"
+    SKIP_PRECOMPILE_HEADERS ON)
   target_sources(sluice_net PRIVATE
     thrift/client.cc
     thrift/link.cc

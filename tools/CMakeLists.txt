@@ -33,7 +33,10 @@ sluice_unity(sluice_commands)
 add_executable(sluice_cli cli/main.cc)
 set_target_properties(sluice_cli PROPERTIES OUTPUT_NAME sluice)
 # mimalloc comes first, so that it replaces malloc for every library in this process.
-target_link_libraries(sluice_cli PRIVATE mimalloc sluice_commands)
+target_link_libraries(sluice_cli PRIVATE mimalloc sluice_commands sluice_older_runtime)
+if(SLUICE_PARQUET)
+  add_dependencies(sluice_cli sluice_parquet_module)
+endif()
 
 if(SLUICE_PYTHON)
   add_subdirectory(python)

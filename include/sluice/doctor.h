@@ -24,10 +24,8 @@ struct DoctorReport {
   bool native_bf16 = false;
   double fp32_gflops = 0;  // The speed of Sluice's own layer kernel, on one thread.
   double bf16_gflops = 0;
-  std::string blas;        // The BLAS library under LibTorch.
-  double blas_gflops = 0;  // The speed of the same fp32 product in that BLAS, on one thread.
 
-  bool cuda_build = false;
+  bool cuda_build = false;        // Whether the GPU back end is installed.
   std::vector<std::string> gpus;  // The GPUs that the NVIDIA driver lists.
 };
 

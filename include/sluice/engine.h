@@ -9,8 +9,10 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "sluice/cluster.h"
 #include "sluice/dataset.h"
@@ -18,6 +20,7 @@
 #include "sluice/embed.h"
 #include "sluice/error.h"
 #include "sluice/flags.h"
+#include "sluice/in_memory.h"
 #include "sluice/loader.h"
 #include "sluice/partition.h"
 #include "sluice/predict.h"
@@ -101,6 +104,18 @@ class Engine {
   // Publishes a page about `run` at `out`, or as RUN/report.html if that is empty, and returns its
   // path. It is checked as any other output is.
   Path SaveReport(const Path& run, std::string_view page, const Path& out, bool force);
+
+  // Each Register returns a path that later jobs, and their schemas, may name in place of a file.
+  // It replaces any input of that name. Nothing is copied.
+  //
+  // Registers the bytes of a file, in pieces, such as an .npy header and then its values. They must
+  // stay valid while the input is registered.
+  Path Register(std::string_view name, std::vector<std::span<const std::byte>> pieces);
+  // Registers a table, which is read as a Parquet file of it would be. This takes over the stream,
+  // and holds all its batches.
+  Path Register(std::string_view name, ArrowArrayStream& table);
+  // Forgets every registered input, and releases the tables.
+  void UnregisterAll();
 
   // Makes `file` an input of every later job, so that none replaces it. For a file that the
   // program has read its options from.

@@ -9,6 +9,7 @@
 
 #include "sluice/dataset.h"
 #include "sluice/experimental_layer.h"
+#include "sluice/in_memory.h"
 #include "sluice/train.h"
 
 namespace sluice {
@@ -67,6 +68,8 @@ struct PredictOptions {
   std::string time_column;  // The column of `nodes` or `pairs` that has times. Empty: any "time".
 
   std::filesystem::path candidates;  // A list of the only nodes that `top` may offer.
+
+  bool in_memory = false;  // Put the results in PredictReport::table, and ignore `out`.
 };
 
 struct EvaluateOptions {
@@ -98,6 +101,7 @@ struct PredictReport {
   uint64_t nodes = 0;  // The nodes that were predicted, or the pairs that were scored.
   Plan plan;
   Profile profile;
+  ResultTable table;  // The results, with PredictOptions::in_memory.
 };
 
 }  // namespace sluice

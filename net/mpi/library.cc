@@ -3,21 +3,29 @@
 #include <dlfcn.h>
 
 #include <array>
+#include <cstdlib>
 #include <filesystem>
 
 #include "storage/base/fail.h"
 
+#ifdef OPEN_MPI
+#define SLUICE_MPI_NAME "Open MPI"
+#else
+#define SLUICE_MPI_NAME "MPICH"
+#endif
+
 namespace sluice {
 namespace {
 
-// Loads MPI, by name first, so that a copy of the program finds it wherever its other libraries
-// are.
+// Open MPI 5's mpirun tells its ranks where its libraries are. Any other MPI must be on the
+// loader's path.
 void Load() {
-  const std::filesystem::path built_with = SLUICE_MPI_LIBRARY;
-  for (const std::filesystem::path& library : {built_with.filename(), built_with}) {
-    if (dlopen(library.c_str(), RTLD_LAZY | RTLD_GLOBAL) != nullptr) return;
+  const char* const launchers = secure_getenv("OMPI_LIBDIR_LOC");
+  for (const std::filesystem::path folder : {launchers == nullptr ? "" : launchers, ""}) {
+    if (dlopen((folder / SLUICE_MPI_LIBRARY).c_str(), RTLD_LAZY | RTLD_GLOBAL) != nullptr) return;
   }
-  Fail(ErrorKind::kSystem, "cannot load MPI: {}",
+  Fail(ErrorKind::kSystem,
+       "cannot load MPI: {}; install " SLUICE_MPI_NAME ", and put its libraries on LD_LIBRARY_PATH",
        dlerror());  // NOLINT(concurrency-mt-unsafe): glibc keeps one for each thread.
 }
 
@@ -27,8 +35,8 @@ void* MpiSymbol(const char* name) {
   if (dlsym(RTLD_DEFAULT, "MPI_Init") == nullptr) Load();
   void* const found = dlsym(RTLD_DEFAULT, name);
   if (found == nullptr) {
-    Fail(ErrorKind::kSystem, "this MPI has no {}; use the one that Sluice was built with, {}", name,
-         SLUICE_MPI_LIBRARY);
+    Fail(ErrorKind::kSystem,
+         "this MPI has no {}; use " SLUICE_MPI_NAME ", which Sluice was built for", name);
   }
   return found;
 }

@@ -6,8 +6,8 @@
 
 namespace sluice {
 
-// Finds a symbol in the program's own MPI if it has one, and else in the one that Sluice was built
-// with. Throws kSystem.
+// Finds a symbol in the program's own MPI if it has one, and else in the launcher's or the
+// system's. Throws kSystem.
 void* MpiSymbol(const char* name);
 
 // Throws kNetwork unless an MPI call's `status` is success.

@@ -1,8 +1,8 @@
 // The resident pages of the program and its libraries.
 //
 // How many there are when main starts depends on the page cache, since Linux maps whatever it has
-// cached around a page that is touched, up to a whole 2 MiB folio. LibTorch's initialisers touch
-// pages all over its code, so one start may have 65 MiB more resident than the one before.
+// cached around a page that is touched, up to a whole 2 MiB folio. A large library's initialisers
+// touch pages all over its code, so one start may have tens of MiB more resident than another.
 #pragma once
 
 #include <cstdint>

@@ -9,6 +9,7 @@
 #include "storage/base/fail.h"
 #include "storage/import/import.h"
 #include "storage/input/npy_header.h"
+#include "storage/io/overlay.h"
 
 namespace sluice {
 namespace {
@@ -45,9 +46,9 @@ class FedPipe final : public File {
   mutable std::span<const std::byte> rest_;
 };
 
-class WithPipes final : public FileSystem {
+class WithPipes final : public FileSystemOverlay {
  public:
-  explicit WithPipes(FileSystem& disk) : disk_(disk) {}
+  using FileSystemOverlay::FileSystemOverlay;
 
   // Adds a pipe, and returns the path that errors call it by.
   Path Add(std::string_view name, Feed feed) {
@@ -56,37 +57,14 @@ class WithPipes final : public FileSystem {
 
   std::unique_ptr<File> OpenPipe(const Path& path) override {
     const auto found = feeds_.find(path);
-    return found == feeds_.end() ? disk_.OpenPipe(path)
+    return found == feeds_.end() ? disk().OpenPipe(path)
                                  : std::make_unique<FedPipe>(path, found->second);
   }
   PathKind KindOf(const Path& path) override {
-    return feeds_.contains(path) ? PathKind::kOther : disk_.KindOf(path);
+    return feeds_.contains(path) ? PathKind::kOther : disk().KindOf(path);
   }
-
-  std::unique_ptr<File> Open(const Path& path, Access access) override {
-    return disk_.Open(path, access);
-  }
-  std::unique_ptr<File> Create(const Path& path, Access access) override {
-    return disk_.Create(path, access);
-  }
-  std::unique_ptr<File> Reopen(const Path& path, Access access) override {
-    return disk_.Reopen(path, access);
-  }
-  std::unique_ptr<File> CreateUnnamed(const Path& folder, Access access) override {
-    return disk_.CreateUnnamed(folder, access);
-  }
-  FileStamp StampOf(const Path& path) override { return disk_.StampOf(path); }
-  std::vector<std::string> List(const Path& folder) override { return disk_.List(folder); }
-  uint64_t FreeSpace(const Path& folder) override { return disk_.FreeSpace(folder); }
-  void CreateFolders(const Path& folder) override { disk_.CreateFolders(folder); }
-  void Rename(const Path& from, const Path& to) override { disk_.Rename(from, to); }
-  bool Link(const Path& from, const Path& to) override { return disk_.Link(from, to); }
-  void Remove(const Path& path) override { disk_.Remove(path); }
-  void SyncFolder(const Path& folder) override { disk_.SyncFolder(folder); }
-  std::unique_ptr<FolderLock> TryLock(const Path& folder) override { return disk_.TryLock(folder); }
 
  private:
-  FileSystem& disk_;
   std::map<Path, Feed> feeds_;
 };
 

@@ -1,10 +1,13 @@
 #include "storage/open/open_results.h"
 
+#include <cerrno>
+
 #include "storage/base/fail.h"
 #include "storage/input/cell.h"
 #include "storage/io/paths.h"
 #include "storage/io/working_names.h"
 #include "storage/output/job_files.h"
+#include "storage/output/memory_results.h"
 #include "storage/output/npy_results.h"
 #include "storage/output/text_results.h"
 #include "storage/parquet/parquet.h"
@@ -13,6 +16,7 @@ namespace sluice {
 namespace {
 
 ResultFormat FormatOf(const ResultSpec& spec) {
+  if (spec.path == ResultCollector::path()) return ResultFormat::kMemory;
   const std::string extension = Lower(spec.path.extension().string());
   if (extension == ".csv") return ResultFormat::kCsv;
   if (extension == ".parquet") return ResultFormat::kParquet;
@@ -55,6 +59,8 @@ void CheckResultFile(FileSystem& fs, const ResultSpec& spec, bool force) {
          "{}: word2vec text has no place for each row's {}; write .parquet, .csv or .npy",
          spec.path.string(), spec.times ? "time" : "second id");
   }
+  if (format == ResultFormat::kMemory && FileSystemOverlay::Find<ResultCollector>(fs) == nullptr)
+    FailSystemCall(spec.path, "create", ENOENT);
   if (format == ResultFormat::kParquet) RequireParquet(spec.path);
   CheckFileIsFree(fs, spec.path, force);
   if (format == ResultFormat::kNpy && spec.vectors()) CheckIdsFileIsFree(fs, spec.path, force);
@@ -62,12 +68,15 @@ void CheckResultFile(FileSystem& fs, const ResultSpec& spec, bool force) {
 
 uint64_t ResultFileFootprint(const ResultSpec& spec) {
   const ResultFormat format = FormatOf(spec);
+  if (format == ResultFormat::kMemory) return 0;
   if (format == ResultFormat::kParquet) return ParquetResultsFootprint(spec);
   return format == ResultFormat::kNpy ? kNpyResultsBytes : TextResultsFootprint(spec);
 }
 
 std::unique_ptr<ResultFile> CreateResultFile(const Resources& resources, const ResultSpec& spec) {
   const ResultFormat format = FormatOf(spec);
+  if (format == ResultFormat::kMemory)
+    return FileSystemOverlay::Find<ResultCollector>(resources.fs)->Collect(spec);
   resources.fs.CreateFolders(FolderOf(FollowLinks(spec.path)));
   if (format == ResultFormat::kParquet) return CreateParquetResults(resources, spec);
   return format == ResultFormat::kNpy ? CreateNpyResults(resources, spec)

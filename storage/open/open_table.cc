@@ -11,6 +11,7 @@
 #include "storage/input/metis.h"
 #include "storage/input/npy_header.h"
 #include "storage/input/npy_table.h"
+#include "storage/input/registered_inputs.h"
 #include "storage/open/sparse_matrix.h"
 #include "storage/parquet/parquet.h"
 
@@ -132,6 +133,8 @@ std::unique_ptr<Table> OpenText(const Resources& resources, std::unique_ptr<Inpu
 
 std::unique_ptr<Table> OpenTable(const Resources& resources, const Source& source,
                                  const TableRequest& request, DataCheck& check) {
+  if (const ArrowBatches* table = RegisteredInputs::TableAt(resources.fs, source.path))
+    return OpenArrowTable(resources.memory, source.path, *table, request.time_cells);
   if (IsSparseMatrix(resources.fs, source)) {
     return OpenSparseMatrix(resources, source, request.role, check);
   }

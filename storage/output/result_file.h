@@ -16,7 +16,7 @@
 
 namespace sluice {
 
-enum class ResultFormat { kCsv, kParquet, kNpy, kWord2Vec, kMetisParts };
+enum class ResultFormat { kCsv, kParquet, kNpy, kWord2Vec, kMetisParts, kMemory };
 
 // A column `time`, which follows the id.
 struct ResultTimes {

@@ -9,17 +9,13 @@
 #include <cstring>
 #include <utility>
 
-#include "sluice/runtime.h"
-#include "storage/base/arithmetic.h"
 #include "storage/base/fail.h"
-#include "storage/base/limits.h"
 #include "storage/format/float_codec.h"
 
 namespace sluice {
 namespace {
 
 constexpr size_t kEntries = 256;  // The entries that are decoded at once.
-constexpr int64_t kDayMicroseconds = 86'400'000'000;
 
 // What the bits of a physical value mean.
 enum class Sense { kPlain, kUnsigned, kDecimal, kTime, kInstant, kUuid, kHalf };
@@ -48,16 +44,8 @@ int64_t TickOf(const parquet::LogicalType& type) {
   return unit == parquet::LogicalType::TimeUnit::MILLIS ? 1000 : 1;
 }
 
-// Nanoseconds round up, so that no row is known early. An overflow gives a time out of range.
-Cell InstantCell(int64_t ticks, int64_t tick) {
-  if (tick == 0) return Cell::Instant((ticks / 1000) + (ticks % 1000 > 0 ? 1 : 0));
-  int64_t microseconds = 0;
-  return Cell::Instant(__builtin_mul_overflow(ticks, tick, &microseconds) ? INT64_MAX
-                                                                          : microseconds);
-}
-
 // An INT96 is the nanoseconds of a day, and then its Julian number.
-Cell InstantCell(const parquet::Int96& value) {
+Cell Int96Cell(const parquet::Int96& value) {
   constexpr int64_t kJulianDayOf1970 = 2'440'588;
   int64_t nanoseconds = 0;
   std::memcpy(&nanoseconds, &value, sizeof nanoseconds);
@@ -76,28 +64,8 @@ int ItemLevel(const parquet::ColumnDescriptor& column) {
   return level;
 }
 
-std::string WithDecimalPoint(std::string_view digits, size_t scale) {
-  const bool negative = digits.starts_with('-');
-  std::string text =
-      fmt::format("{}{:0>{}}", negative ? "-" : "", digits.substr(negative ? 1 : 0), scale + 1);
-  return text.insert(text.size() - scale, ".");
-}
-
-// `digits` are the decimal's value times 10^scale. A whole one is an integer, as BigQuery means it:
-// 7.000000000 is the id 7. Others, and those above 64 bits, are text, so that no digit is lost.
-Cell DecimalCell(std::string_view digits, int scale, CellArena& arena) {
-  const size_t last = digits.find_last_not_of('0');
-  if (last == std::string_view::npos) return Cell::Unsigned(0);
-  if (std::cmp_less(digits.size() - last - 1, scale))
-    return arena.Keep(WithDecimalPoint(digits, scale));
-  digits.remove_suffix(scale);
-  if (const auto natural = ParseCanonical(digits)) return Cell::Unsigned(*natural);
-  const auto integer = IntegerOf(digits);
-  return integer ? Cell::Integer(*integer) : arena.Keep(digits);
-}
-
 template <typename Type>
-class Decoder final : public ParquetColumn {
+class Decoder final : public TypedColumn {
  public:
   using Value = Type::c_type;
 
@@ -141,17 +109,12 @@ class Decoder final : public ParquetColumn {
         ++next_;
         continue;
       }
-      if (items_.size() == kMaxFeatureColumns) {
-        Fail(ErrorKind::kInput, "{}: has a list of more values than the limit of {}", name_,
-             kMaxFeatureColumns);
-      }
+      CheckListSize(name_, items_.size() + 1);
       items_.push_back(TakeValue(arena));
     } while (HasEntry() && repetitions_[next_] > 0);
     return items_.empty() ? Cell{} : arena.Keep(items_);
   }
 
-  // Unless they are asked for, times become text that is no number, so that they are not taken for
-  // features.
   Cell Convert(const Value& value, CellArena& arena) const {
     if constexpr (std::is_floating_point_v<Value>) {
       return Cell::Real(value, sizeof value);
@@ -162,11 +125,11 @@ class Decoder final : public ParquetColumn {
       if (sense_ == Sense::kUnsigned)
         return Cell::Unsigned(static_cast<std::make_unsigned_t<Value>>(value));
       if (sense_ == Sense::kInstant) return InstantCell(value, tick_);
-      if (sense_ == Sense::kTime) return arena.Keep(fmt::format("time {}", value));
+      if (sense_ == Sense::kTime) return OpaqueTimeCell(value, arena);
       return DecimalCell(fmt::to_string(value), column_.type_scale(), arena);
     } else if constexpr (std::is_same_v<Value, parquet::Int96>) {
-      if (sense_ == Sense::kInstant) return InstantCell(value);
-      return arena.Keep(fmt::format("time {}", parquet::Int96GetNanoSeconds(value)));
+      if (sense_ == Sense::kInstant) return Int96Cell(value);
+      return OpaqueTimeCell(parquet::Int96GetNanoSeconds(value), arena);
     } else if constexpr (std::is_same_v<Value, parquet::ByteArray>) {
       return ConvertBytes({value.ptr, value.len}, arena);
     } else {
@@ -186,15 +149,8 @@ class Decoder final : public ParquetColumn {
                               arrow::Decimal256::FromBigEndian(bytes.data(), bytes.size()));
       return DecimalCell(value.ToIntegerString(), column_.type_scale(), arena);
     }
-    if (sense_ != Sense::kUuid)
-      return arena.Keep({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
-    constexpr std::string_view kHex = "0123456789abcdef";
-    std::string text;
-    for (size_t i = 0; i < bytes.size(); ++i) {
-      if (i >= 4 && i <= 10 && i % 2 == 0) text += '-';
-      text += {kHex[bytes[i] >> 4], kHex[bytes[i] % 16]};
-    }
-    return arena.Keep(text);
+    const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+    return sense_ == Sense::kUuid ? UuidCell(text, arena) : arena.Keep(text);
   }
 
   std::shared_ptr<parquet::TypedColumnReader<Type>> reader_;
@@ -215,40 +171,9 @@ class Decoder final : public ParquetColumn {
 
 }  // namespace
 
-std::byte* CellArena::Take(size_t bytes) {
-  bytes = RoundUp(bytes, alignof(Cell));
-  if (chunks_.empty() || used_ + bytes > chunks_.back().size()) {
-    chunks_.push_back(memory_.Allocate(std::max<size_t>(bytes, KiB(256)), "a batch of rows"));
-    used_ = 0;
-  }
-  bytes_ += bytes;
-  return chunks_.back().data() + std::exchange(used_, used_ + bytes);
-}
-
-Cell CellArena::Keep(std::string_view text) {
-  auto* copy = reinterpret_cast<char*>(Take(text.size()));
-  return Cell::Text({copy, std::ranges::copy(text, copy).out});
-}
-
-Cell CellArena::Keep(std::span<const Cell> list) {
-  auto* copy = reinterpret_cast<Cell*>(Take(list.size_bytes()));
-  return Cell::List({copy, std::ranges::copy(list, copy).out});
-}
-
-std::span<Cell> CellArena::NewList(size_t size, const Cell& fill) {
-  const std::span list(reinterpret_cast<Cell*>(Take(size * sizeof(Cell))), size);
-  std::ranges::fill(list, fill);
-  return list;
-}
-
-void CellArena::Clear() {
-  chunks_.clear();
-  bytes_ = 0;
-}
-
-std::unique_ptr<ParquetColumn> DecodeColumn(const std::shared_ptr<parquet::ColumnReader>& reader,
-                                            std::string name, bool time_cells) {
-  const auto make = [&]<typename Type>(Type) -> std::unique_ptr<ParquetColumn> {
+std::unique_ptr<TypedColumn> DecodeColumn(const std::shared_ptr<parquet::ColumnReader>& reader,
+                                          std::string name, bool time_cells) {
+  const auto make = [&]<typename Type>(Type) -> std::unique_ptr<TypedColumn> {
     return std::make_unique<Decoder<Type>>(reader, std::move(name), time_cells);
   };
   switch (reader->type()) {

@@ -1,4 +1,4 @@
-// Parquet, through Apache Arrow's library. CMake picks no_parquet.cc for a build without it.
+// Parquet, through Apache Arrow's library. It is a module, which on_demand.cc loads.
 #pragma once
 
 #include <cstdint>
@@ -9,11 +9,11 @@
 
 namespace sluice {
 
-// Throws kUsage, naming `path`, in a build without Parquet, as do the functions below.
+// Throws kUsage, naming `path`, if the module cannot be loaded, as do the functions below.
 void RequireParquet(const Path& path);
 
-// Reads a file as a table, whose columns are those of layout.h. It works a page at a time, so a row
-// group may be larger than the budget. See TableRequest for `time_cells`.
+// Reads a file as a table, whose columns are those of table_layout.h. It works a page at a time, so
+// a row group may be larger than the budget. See TableRequest for `time_cells`.
 std::unique_ptr<Table> OpenParquetTable(const Resources& resources, const Path& path,
                                         bool time_cells = false);
 

@@ -1,4 +1,4 @@
-// Writes a plain Parquet table a row at a time. In a build without Parquet it throws kUsage.
+// Writes a plain Parquet table a row at a time. Without the Parquet module it throws kUsage.
 #pragma once
 
 #include <cstdint>

@@ -27,7 +27,7 @@ void Encode(const Cell& cell, std::string& out) {
   }
 }
 
-class SpilledColumn final : public ParquetColumn {
+class SpilledColumn final : public TypedColumn {
  public:
   SpilledColumn(const File& file, Range bytes, Buffer buffer)
       : file_(file), rest_(bytes), buffer_(std::move(buffer)) {}
@@ -76,8 +76,8 @@ class SpilledColumn final : public ParquetColumn {
 
 }  // namespace
 
-std::unique_ptr<ParquetColumn> SpillColumn(BufferManager& memory, ParquetColumn& column,
-                                           uint64_t rows, File& file, size_t buffer_bytes) {
+std::unique_ptr<TypedColumn> SpillColumn(BufferManager& memory, TypedColumn& column, uint64_t rows,
+                                         File& file, size_t buffer_bytes) {
   Range bytes{file.Size(), file.Size()};
   CellArena arena(memory);
   std::string encoded;

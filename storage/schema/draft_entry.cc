@@ -76,6 +76,8 @@ class EntryDrafter {
       if (table_.columns[column].encoding && !IsIndexHeader(NameOf(column))) free_.insert(column);
     }
     if (keys.id) free_.erase(*keys.id);
+    if (keys.row_number && free_.erase(*keys.row_number) > 0)
+      excluded_.push_back(Column(*keys.row_number));
     for (const FoundReference& reference : keys.references) {
       free_.erase(reference.column);
       if (!reference.doubt.empty()) entry_.doubts.push_back(reference.doubt);
@@ -143,9 +145,11 @@ class EntryDrafter {
 
   std::string KeyMap(std::span<const FoundReference> references) const {
     std::vector<std::string> members;
-    for (const FoundReference& key : references)
-      members.push_back(
-          fmt::format("{}: {}", Column(key.column), YamlScalar(tables_[key.table].name)));
+    for (const FoundReference& key : references) {
+      const std::string& type =
+          key.implied_type.empty() ? tables_[key.table].name : key.implied_type;
+      members.push_back(fmt::format("{}: {}", Column(key.column), YamlScalar(type)));
+    }
     return fmt::format("{{{}}}", fmt::join(members, ", "));
   }
 

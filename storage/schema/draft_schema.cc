@@ -23,6 +23,14 @@ std::string TableNameOf(const Path& path) {
   return name.substr(0, name.find('.'));
 }
 
+DraftEntry LinkTaskOn(const std::string& edges) {
+  return {.section = DraftEntry::Section::kTasks,
+          .name = edges + "_links",
+          .lines = {"edges: " + YamlScalar(edges), "split: [0.8, 0.1, 0.1]"},
+          .doubts = {"no labels were found, so this predicts which links will form; to predict a "
+                     "column of the edges, name it as the `label`"}};
+}
+
 class SchemaDrafter {
  public:
   SchemaDrafter(const Resources& resources, const Path& base)
@@ -53,10 +61,17 @@ class SchemaDrafter {
   DraftReport Finish() {
     const std::vector<TableKeys> keys = FindKeys(resources_, tables_);
     std::set<size_t> referred;
+    std::set<std::string> implied;
     for (const TableKeys& of_table : keys) {
-      for (const FoundReference& key : of_table.references) referred.insert(key.table);
+      for (const FoundReference& key : of_table.references) {
+        referred.insert(key.table);
+        if (!key.implied_type.empty()) implied.insert(key.implied_type);
+      }
     }
     std::vector<DraftEntry> entries;
+    entries.reserve(implied.size());
+    for (const std::string& type : implied) entries.push_back({.name = type});
+    const TableProfile* most_edges = nullptr;
     for (size_t table = 0; table < tables_.size(); ++table) {
       const std::vector<DraftEntry> drafted = DraftEntries(tables_, table, keys[table]);
       if (drafted.size() == 1 && keys[table].references.empty() && !referred.contains(table)) {
@@ -67,7 +82,15 @@ class SchemaDrafter {
       ++report_.tables;
       if (drafted[0].section == DraftEntry::Section::kNodes)
         report_.references += keys[table].references.size();
+      if (drafted[0].section == DraftEntry::Section::kEdges &&
+          (most_edges == nullptr || tables_[table].rows > most_edges->rows)) {
+        most_edges = &tables_[table];
+      }
       entries.insert(entries.end(), drafted.begin(), drafted.end());
+    }
+    if (most_edges != nullptr &&
+        std::ranges::count(entries, DraftEntry::Section::kTasks, &DraftEntry::section) == 0) {
+      entries.push_back(LinkTaskOn(most_edges->name));
     }
     report_.text =
         "# Drafted by `sluice schema`. Check it, and above all the lines marked UNSURE.\n";
@@ -93,7 +116,8 @@ class SchemaDrafter {
     report_.text += fmt::format("{}:\n", key);
     for (const DraftEntry& entry : entries) {
       if (entry.section != section) continue;
-      report_.text += fmt::format("  {}:\n", YamlScalar(entry.name));
+      report_.text +=
+          fmt::format("  {}:{}\n", YamlScalar(entry.name), entry.lines.empty() ? " {}" : "");
       for (const std::string& doubt : entry.doubts) WriteDoubt("    ", entry.name, doubt);
       for (const std::string& line : entry.lines) report_.text += fmt::format("    {}\n", line);
     }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <utility>
 
 #include "storage/input/column_names.h"
 #include "storage/schema/table_reader.h"
@@ -14,6 +15,9 @@ namespace {
 constexpr double kLeastShareIfNamed = 0.5;
 constexpr double kLeastShareIfUnnamed = 0.99;
 constexpr double kChanceOfNoAccident = 1e-6;
+// Nouns for a kind of thing, as against the part that it plays, such as "friend" or "payee".
+constexpr std::string_view kKindsOfThing =
+    " user customer client member visitor account item product article movie book song track ";
 
 // The ways to name one row of a table: "categories" gives "category", "dim_user" gives "user".
 std::vector<std::string> NounsOf(std::string_view table) {
@@ -56,15 +60,32 @@ bool LooksLikeKey(std::string_view column) {
          Means(column, Meaning::kSource) || Means(column, Meaning::kDestination);
 }
 
+// What a key's name says that it identifies: "user" for "userId". Empty for "src" and the like.
+std::string NounOfKey(std::string_view column) {
+  std::vector<std::string> words = WordsOf(column);
+  if (words.size() > 1 && IsKeyWord(words.back())) words.pop_back();
+  const std::string noun = words.empty() ? "" : words.back();
+  const bool is_role = Means(noun, Meaning::kSource) || Means(noun, Meaning::kDestination);
+  return is_role && !IsAmong(noun, kKindsOfThing) ? "" : noun;
+}
+
+std::string PluralOf(const std::string& noun) {
+  if (noun.empty()) return "nodes";
+  const bool consonant_y = noun.ends_with('y') && noun.find_last_of("aeiou") + 2 != noun.size();
+  if (consonant_y) return noun.substr(0, noun.size() - 1) + "ies";
+  return noun + (noun.ends_with('s') ? "es" : "s");
+}
+
 class KeyFinder {
  public:
   KeyFinder(const Resources& resources, std::span<const TableProfile> tables)
-      : resources_(resources), tables_(tables), keys_(tables.size()) {}
+      : resources_(resources), tables_(tables), keys_(tables.size()), loose_keys_(tables.size()) {}
 
   std::vector<TableKeys> Find() {
     for (size_t table = 0; table < tables_.size(); ++table) ChooseId(table);
     MatchSamples();
     for (size_t table = 0; table < tables_.size(); ++table) ChooseReferences(table);
+    for (size_t table = 0; table < tables_.size(); ++table) ImplyTypes(table);
     return std::move(keys_);
   }
 
@@ -205,6 +226,50 @@ class KeyFinder {
     return reference;
   }
 
+  // Whether a table is about two kinds of thing, although one's ids are all among the other's: as
+  // when `userId` is beside `movieId`, and both count from 1.
+  bool NamesOtherKind(size_t table, const FoundReference& guess) const {
+    return IsAmong(NounOfKey(tables_[table].columns[guess.column].name), kKindsOfThing) &&
+           std::ranges::count(keys_[table].references, guess.table, &FoundReference::table) > 0;
+  }
+
+  bool IsReferredTo(size_t table) const {
+    return std::ranges::any_of(keys_, [&](const TableKeys& keys) {
+      return std::ranges::count(keys.references, table, &FoundReference::table) > 0;
+    });
+  }
+
+  // A table of pairs is edges even if its ends have no tables, as a lone file of purchases is.
+  void ImplyTypes(size_t table) {
+    TableKeys& keys = keys_[table];
+    const auto name_of = [&](size_t column) { return tables_[table].columns[column].name; };
+    const std::vector<size_t>& loose = loose_keys_[table];
+    const bool pairs = keys.references.size() + loose.size() == 2 &&
+                       (!keys.id || (keys.references.empty() && !IsReferredTo(table)));
+    if (!pairs) {
+      for (const size_t column : loose) {
+        keys.doubts.push_back(fmt::format("{} looks like a key, but no table is named for it",
+                                          Quote(name_of(column))));
+      }
+      return;
+    }
+    if (!loose.empty()) keys.row_number = std::exchange(keys.id, std::nullopt);
+    // "follower_id" and "followee_id" are two parts that one kind of thing plays.
+    const bool one_kind = loose.size() == 2 && std::ranges::none_of(loose, [&](size_t column) {
+                            return IsAmong(NounOfKey(name_of(column)), kKindsOfThing);
+                          });
+    for (const size_t column : loose) {
+      std::string type = PluralOf(one_kind ? "" : NounOfKey(name_of(column)));
+      while (std::ranges::count(tables_, type, &TableProfile::name) > 0) type += "_";
+      keys.references.push_back(
+          {.column = column,
+           .doubt = fmt::format("{} is taken for the ids of {}, a type that has no table",
+                                Quote(name_of(column)), type),
+           .implied_type = type});
+    }
+    std::ranges::sort(keys.references, {}, &FoundReference::column);
+  }
+
   void ChooseReferences(size_t table) {
     TableKeys& keys = keys_[table];
     std::vector<FoundReference> guesses;
@@ -222,18 +287,18 @@ class KeyFinder {
         } else if (LooksLikeKey(profile.name)) {
           guesses.push_back(guess);
         }
-      } else if (EndsInId(profile.name)) {
-        guesses.push_back({column, SIZE_MAX});
+      } else if (EndsInId(profile.name) || (!keys.id && LooksLikeKey(profile.name))) {
+        guesses.push_back({column});
       }
     }
     // A table with no id has a use only as edges or examples, so its likely keys are taken.
     for (const FoundReference& guess : guesses) {
-      if (!keys.id && keys.references.size() < 2 && guess.table != SIZE_MAX) {
+      if (!keys.id && keys.references.size() < 2 && guess.table != FoundReference::kNoTable &&
+          !NamesOtherKind(table, guess)) {
         keys.references.push_back(guess);
-        continue;
+      } else {
+        loose_keys_[table].push_back(guess.column);
       }
-      keys.doubts.push_back(fmt::format("{} looks like a key, but no table is named for it",
-                                        Quote(tables_[table].columns[guess.column].name)));
     }
     std::ranges::sort(keys.references, {}, &FoundReference::column);
   }
@@ -241,6 +306,8 @@ class KeyFinder {
   const Resources& resources_;
   std::span<const TableProfile> tables_;
   std::vector<TableKeys> keys_;
+  // For each table, the columns that look like keys and match no table.
+  std::vector<std::vector<size_t>> loose_keys_;
   std::map<Place, std::vector<Match>> matches_;
 };
 

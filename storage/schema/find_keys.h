@@ -5,6 +5,7 @@
 // could hardly be among those ids by chance.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
@@ -15,13 +16,17 @@
 namespace sluice {
 
 struct FoundReference {
+  static constexpr size_t kNoTable = SIZE_MAX;
+
   size_t column = 0;
-  size_t table = 0;   // The table whose ids the column holds.
-  std::string doubt;  // Why it may be wrong. Empty if it is sure.
+  size_t table = kNoTable;   // The table whose ids the column holds.
+  std::string doubt;         // Why it may be wrong. Empty if it is sure.
+  std::string implied_type;  // With no table: a name for the type that only keys tell of.
 };
 
 struct TableKeys {
-  std::optional<size_t> id;  // The column that holds the table's ids.
+  std::optional<size_t> id;          // The column that holds the table's ids.
+  std::optional<size_t> row_number;  // In a table of edges, a column that only names each row.
   std::vector<FoundReference> references;
   std::vector<std::string> doubts;  // About its id, and about columns that look like keys.
 };

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import subprocess
 from pathlib import Path
 
@@ -43,21 +42,6 @@ class Sluice:
         """In bytes: what a command that is refused at 1 MiB says it needs."""
         message = self.fails(*arguments, "--memory", "1MiB")
         return int(message.split("raise it to ")[1].split("MiB")[0]) << 20
-
-
-def pytest_sessionstart(session):
-    """Drops LibTorch from the page cache, once.
-
-    If something has read the library whole, Linux may cache it in 2 MiB folios, and a process then
-    starts with 65 MiB more resident. No budget can be below that, so the least one would have room
-    for the data that tests mean to keep out of memory.
-    """
-    if hasattr(session.config, "workerinput") or not Sluice.path.exists():
-        return
-    libraries = subprocess.run(["ldd", Sluice.path], capture_output=True, text=True).stdout
-    for library in re.findall(r"=> (.*libtorch\S*)", libraries):
-        with open(library, "rb") as file:
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 @pytest.fixture(scope="session")

@@ -206,7 +206,7 @@ def test_auto_falls_back_and_says_why_where_io_uring_is_forbidden(sluice, small_
 def test_doctor_measures_and_leaves_nothing(sluice, tmp_path):
     report = sluice("doctor", tmp_path, "--io", "pread")
     assert report["io"] == "pread"
-    assert report["vector_unit"] and report["blas"]
+    assert report["vector_unit"] and report["fp32_gflops"] > 0
     for figure in ("sequential_bytes_per_second", "scattered_reads_per_second", "fp32_gflops"):
         assert report[figure] > 0
     assert list(tmp_path.iterdir()) == []

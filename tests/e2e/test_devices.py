@@ -1,4 +1,4 @@
-"""The choice of device. `make cuda-check` runs these on the CUDA build too."""
+"""The choice of device. `make cuda-check` runs these with the GPU back end too."""
 
 import pytest
 

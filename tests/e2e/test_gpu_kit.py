@@ -30,7 +30,7 @@ def test_a_packed_program_needs_only_the_kit_and_pytorchs_libraries(tmp_path):
     compile_c(ours / "program", "int near(); int main() { return near(); }", *link, "-lnear")
     assert subprocess.run([ours / "program"]).returncode == 13
 
-    copy_programs([ours / "program"], [ours], [theirs], kit)
+    copy_programs({"bin/program": ours / "program"}, [ours], [theirs], kit)
     assert sorted(path.name for path in (kit / "lib").iterdir()) == ["libfar.so", "libnear.so"]
     moved = kit.rename(tmp_path / "moved") / "bin/program"
     assert subprocess.run([moved], env={"LD_LIBRARY_PATH": theirs}).returncode == 23

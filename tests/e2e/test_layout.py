@@ -25,15 +25,8 @@ ORDER = {
 }
 
 VENDOR_HOMES = {
-    r"ATen/|c10/|torch/|omp\.h": [
-        "engine/device/serial_torch.h",
-        "engine/device/blas.cc",
-        "include/sluice/torch.h",
-    ],
-    # Only `doctor` reaches LibTorch, so training calls none of it.
-    r"engine/device/serial_torch\.h": ["engine/device/blas.cc"],
-    r"engine/device/blas\.h": ["engine/device/blas.cc", "engine/doctor.cc"],
-    r"nanobind/": ["tools/python/"],
+    r"ATen/|c10/|torch/|omp\.h": ["include/sluice/torch.h"],
+    r"Python\.h": ["tools/python/objects.h"],
     r"cublas|cuda_|nccl\.h": ["engine/device/cuda/"],
     r"liburing": ["storage/io/"],
     r"boost/": ["storage/io/", "net/ranks/shared_memory.cc"],

@@ -195,9 +195,16 @@ def test_two_engines_run_at_once_and_leave_the_host_alone(small_graph, tmp_path,
         assert "libmimalloc" not in maps.read()
 
 
-def test_another_release_of_pytorch_is_refused_by_name():
-    done = python("import torch; torch.__version__ = '2.3.1+cpu'; import sluice")
-    assert "needs PyTorch 2.10, and 2.3.1+cpu is installed" in done.stderr
+def test_the_package_and_its_loader_need_only_numpy(small_graph):
+    code = """
+import sys
+sys.modules.update(torch=None, torch_geometric=None, pyarrow=None, pandas=None)
+import numpy, sluice
+batch = next(iter(sluice.Loader(sys.argv[1], [3], batch_size=8, shuffle=True)))
+assert type(batch.x) is numpy.ndarray and batch.x.shape[1] == 128
+"""
+    done = python(code, small_graph)
+    assert done.returncode == 0, done.stderr
 
 
 def test_false_turns_off_a_switch_that_is_on_by_default(tmp_path):

@@ -162,3 +162,30 @@ def test_one_empty_cell_does_not_cost_a_table_its_time(draft):
     schema, doubts = draft(users={"user_id": [1, 2]}, orders=orders, imports=False)
     assert schema["nodes"]["orders"]["time"] == "placed_at"
     assert "is empty in 1 rows" in doubts
+
+
+@pytest.mark.parametrize("own_id", [{}, {"purchase_id": range(2000)}])
+def test_a_lone_table_of_purchases_becomes_a_recommendation_task(draft, sluice, tmp_path, own_id):
+    pairs = {"user_id": RANDOM.integers(100, size=2000), "item_id": RANDOM.integers(80, size=2000)}
+    schema, doubts = draft(purchases=own_id | pairs)
+    assert schema["nodes"] == {"users": {}, "items": {}}
+    ends = {"src": {"user_id": "users"}, "dst": {"item_id": "items"}}
+    unused = {"exclude": ["purchase_id"]} if own_id else {}
+    assert schema["edges"]["purchases"] == {"file": "export/purchases.csv"} | ends | unused
+    assert schema["tasks"]["purchases_links"]["edges"] == "purchases"
+    assert "no labels were found" in doubts
+    report = sluice("train", tmp_path / "data", "--out", tmp_path / "run", "--epochs", 1)
+    assert "recall@20" in report["test_scores"]
+
+
+def test_users_are_not_movies_though_their_numbers_are_among_the_movies(draft):
+    ratings = {"userId": RANDOM.integers(1, 50, 900), "movieId": RANDOM.integers(1, 300, 900)}
+    schema, _ = draft(movies={"movieId": range(1, 300), "year": 1999}, ratings=ratings)
+    assert schema["edges"]["ratings"]["src"] == {"userId": "users"}
+    assert schema["edges"]["ratings"]["dst"] == {"movieId": "movies"}
+
+
+@pytest.mark.parametrize("names", [("src", "dst"), ("follower_id", "followee_id")])
+def test_two_parts_that_one_kind_of_thing_plays_get_one_type(draft, names):
+    schema, _ = draft(follows={name: RANDOM.integers(100, size=900) for name in names})
+    assert schema["nodes"] == {"nodes": {}}

@@ -19,8 +19,8 @@
 #include <vector>
 
 #include "engine/device/blas_device.h"
-#include "engine/device/serial_torch.h"
 #include "engine/device/staged_writes.h"
+#include "tests/engine/serial_torch.h"
 
 namespace sluice::test {
 namespace {

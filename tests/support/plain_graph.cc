@@ -16,7 +16,8 @@ namespace {
 template <typename To, typename From>
 std::vector<To> Converted(const std::vector<From>& values) {
   std::vector<To> converted(values.size());
-  std::ranges::transform(values, converted.begin(), hwy::ConvertScalarTo<To, From>);
+  std::ranges::transform(values, converted.begin(),
+                         [](From value) { return hwy::ConvertScalarTo<To>(value); });
   return converted;
 }
 

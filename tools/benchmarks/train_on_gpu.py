@@ -102,7 +102,7 @@ def main() -> None:
     parser.add_argument("--scale", type=float, default=0.1)
     parser.add_argument("--device", default="cuda:0")
     parser.add_argument("--parts", type=int, default=0, help="also train by that many parts: slow")
-    parser.add_argument("--sluice", type=Path, default=ROOT / "build-cuda/bin/sluice")
+    parser.add_argument("--sluice", type=Path, default=ROOT / "build/bin/sluice")
     args = parser.parse_args()
     files = import_flags(args.folder / "raw", "--scale", args.scale)
     Benchmark(args.sluice).plain("import", args.folder / "bench", *files)

@@ -92,4 +92,20 @@ void RunCommand(const std::vector<std::string>& arguments, const Host* host) {
   invocation.Print(command->run(invocation));
 }
 
+// A command declares its flags as it starts, so this starts it, and stops it there.
+std::vector<Flag> FlagsOfCommand(const std::string& command) {
+  struct Declared : std::exception {};
+  std::vector<Flag> flags;
+  const Host host{.declared = [&](const std::vector<Flag>& all) {
+    flags = all;
+    throw Declared();
+  }};
+  try {
+    RunCommand({command}, &host);
+  } catch (const Declared&) {
+    for (Flag& flag : flags) flag.set = nullptr;
+  }
+  return flags;
+}
+
 }  // namespace sluice::cli

@@ -33,7 +33,12 @@ struct Command {
 
 std::span<const Command> Commands();
 
-// Runs the command that the first of `arguments` names.
+// Runs the command that the first of `arguments` names. A host gives its settings in place of the
+// other arguments.
 void RunCommand(const std::vector<std::string>& arguments, const Host* host = nullptr);
+
+// The flags of a command as a host sees them, with its positional argument first. Their `set` is
+// empty.
+std::vector<Flag> FlagsOfCommand(const std::string& command);
 
 }  // namespace sluice::cli

@@ -45,15 +45,20 @@ struct Flags::Parser {
     bool on = false;
   };
 
+  // A program's settings win over the file in --config.
+  void SetUnlessGiven(const Flag& flag, const std::string& text) const {
+    if (!given.contains(flag.name)) SetFlag(flag, text);
+  }
+
   CLI::Option* Declare(const Flag& flag) {
     if (flag.form == Flag::Form::kSwitch)
       return app.add_flag(flag.name, switches.emplace_back(Switch{flag}).on);
     if (flag.form == Flag::Form::kValue) {
       return app.add_option_function<std::string>(
-          flag.name, [flag](const std::string& text) { SetFlag(flag, text); });
+          flag.name, [this, flag](const std::string& text) { SetUnlessGiven(flag, text); });
     }
-    const auto set_each = [flag](const std::vector<std::string>& texts) {
-      for (const std::string& text : texts) SetFlag(flag, text);
+    const auto set_each = [this, flag](const std::vector<std::string>& texts) {
+      for (const std::string& text : texts) SetUnlessGiven(flag, text);
     };
     return app.add_option_function<std::vector<std::string>>(flag.name, set_each)
         ->allow_extra_args(flag.form == Flag::Form::kList);
@@ -91,6 +96,8 @@ struct Flags::Parser {
   Synopsis synopsis{};
   std::deque<Switch> switches;  // CLI11 keeps the address of each one's `on`.
   std::string section = "Options";
+  std::vector<Flag> declared;
+  Settings given;
 };
 
 Flags::Flags(const std::string& command, const Synopsis& synopsis)
@@ -113,6 +120,7 @@ Flags::~Flags() = default;
 void Flags::Add(const std::vector<Flag>& flags) {
   for (const Flag& flag : flags) {
     if (!flag.section.empty()) parser_->section = flag.section;
+    parser_->declared.emplace_back(flag).section = parser_->section;
     parser_->Declare(flag)
         ->description(flag.effect == Effect::kSpeed ? "(speed) " + flag.help : flag.help)
         ->type_name(flag.type)
@@ -139,7 +147,28 @@ void Flags::Parse(const std::vector<std::string>& arguments) {
     throw Error(ErrorKind::kUsage, parser_->Explain(error));
   }
   for (const auto& [flag, on] : parser_->switches)
-    if (app.count(flag.name) > 0) SetFlag(flag, on ? "true" : "false");
+    if (app.count(flag.name) > 0) parser_->SetUnlessGiven(flag, on ? "true" : "false");
 }
+
+void Flags::Set(const Settings& settings) {
+  parser_->given = settings;
+  if (const auto config = settings.find("--config"); config != settings.end()) {
+    for (CLI::Option* option : parser_->app.get_options()) option->required(false);
+    Parse({config->first, config->second.at(0)});
+  }
+  // Switches come last, as they do on a command line.
+  for (const bool switches : {false, true}) {
+    for (const Flag& flag : parser_->declared) {
+      if ((flag.form == Flag::Form::kSwitch) != switches) continue;
+      if (const auto found = settings.find(flag.name); found != settings.end()) {
+        for (const std::string& text : found->second) SetFlag(flag, text);
+      } else if (flag.required && parser_->app.count(flag.name) == 0) {
+        throw Error(ErrorKind::kUsage, flag.name + " is required");
+      }
+    }
+  }
+}
+
+const std::vector<Flag>& Flags::declared() const { return parser_->declared; }
 
 }  // namespace sluice::cli

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -36,6 +37,10 @@ struct Synopsis {
 std::string DidYouMean(std::string_view word, const std::vector<std::string>& names,
                        const std::string& otherwise);
 
+// The values that a program gives a command, by the names of its flags. A switch has "true" or
+// "false", and only a flag that may be repeated has more than one.
+using Settings = std::map<std::string, std::vector<std::string>>;
+
 // A command's parser. The variables that flags set must outlive Parse. One that no flag sets keeps
 // its value.
 class Flags {
@@ -50,6 +55,10 @@ class Flags {
 
   // Sets the variables from `arguments` and from the file in --config. May be called again.
   void Parse(const std::vector<std::string>& arguments);
+  // As Parse, with no command line.
+  void Set(const Settings& settings);
+
+  const std::vector<Flag>& declared() const;
   // The file in --config, if there was one.
   Path config() const;
 

@@ -213,8 +213,6 @@ Result Doctor(Invocation& invocation) {
                          {"native_bf16", report.native_bf16},
                          {"fp32_gflops", report.fp32_gflops},
                          {"bf16_gflops", report.bf16_gflops},
-                         {"blas", report.blas},
-                         {"blas_gflops", report.blas_gflops},
                          {"cuda_build", report.cuda_build},
                          {"gpus", report.gpus}}};
   result.Line("sluice", Version());
@@ -231,13 +229,12 @@ Result Doctor(Invocation& invocation) {
   result.Line("vector unit", fmt::format("{}; one thread: {:.0f} GFLOPS in fp32, {:.0f} in bf16{}",
                                          report.vector_unit, report.fp32_gflops, report.bf16_gflops,
                                          report.native_bf16 ? "" : " (emulated)"));
-  result.Line("BLAS", fmt::format("{}; one thread: {:.0f} GFLOPS in fp32", report.blas,
-                                  report.blas_gflops));
-  result.Line("GPU",
-              fmt::format("{}{}",
-                          report.gpus.empty() ? "none found"
-                                              : fmt::format("{}", fmt::join(report.gpus, ", ")),
-                          report.cuda_build ? "" : "; this build computes on the CPU only"));
+  result.Line(
+      "GPU",
+      fmt::format(
+          "{}{}",
+          report.gpus.empty() ? "none found" : fmt::format("{}", fmt::join(report.gpus, ", ")),
+          report.cuda_build ? "" : "; using one needs `pip install 'sluice-gnn[cuda]'`"));
   return result;
 }
 

@@ -69,7 +69,8 @@ Engine& Invocation::Start() {
       "Reporting";
   flags.push_back(SwitchFlag("--quiet", quiet_, "Print no progress or notices"));
   flags_.Add(flags);
-  flags_.Parse(arguments_);
+  if (hosted() && host_->declared) host_->declared(flags_.declared());
+  ApplyFlags();
   if (networked_) options_.network.token = ReadToken(token_file_);
   const Launch launch = alone_ || host_ != nullptr ? Launch{} : LaunchOfThisProcess();
   // This rank cannot tell whether rank 0 has the same arguments and disk, or when it has finished.
@@ -90,7 +91,16 @@ Engine& Invocation::Start() {
                             "the mpirun of the MPI that Sluice was built with",
                             launch.ranks, engine.ranks()));
   }
+  if (hosted() && host_->prepare) host_->prepare(engine);
   return engine;
+}
+
+void Invocation::ApplyFlags() {
+  if (hosted()) {
+    flags_.Set(host_->settings);
+  } else {
+    flags_.Parse(arguments_);
+  }
 }
 
 Hooks Invocation::hooks() {
@@ -127,7 +137,7 @@ void Invocation::Print(Result result) {
     result.text = result.json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
   }
   if (host_ != nullptr) {
-    host_->report(result.text);
+    host_->report(result.text, std::move(result.table));
     return;
   }
   if (std::fputs(result.text.c_str(), stdout) < 0 || std::fflush(stdout) != 0) {

@@ -30,8 +30,12 @@ struct LeftToRankZero : std::exception {
 // The program that a command runs inside, if any. The command then prints nothing, handles no
 // signals, ignores any launcher, and keeps only what it allocates within --memory.
 struct Host {
+  Settings settings;
   Hooks hooks;
-  std::function<void(const std::string& json)> report;
+  // Called once all flags are declared, and before any is set. It may throw, to end the command.
+  std::function<void(const std::vector<Flag>&)> declared;
+  std::function<void(Engine&)> prepare;  // Called with the new engine, before its job.
+  std::function<void(const std::string& json, ResultTable table)> report;
 };
 
 // One run of one command. The command declares its flags, calls Start, and returns its Result.
@@ -48,8 +52,9 @@ class Invocation {
 
   // Adds the flags that all commands share, parses, and makes the engine.
   Engine& Start();
-  // Applies the flags again, over variables that the command has since given other defaults.
-  void ParseAgain() { flags_.Parse(arguments_); }
+  // Sets the flags' variables. Call it again after giving them other defaults.
+  void ApplyFlags();
+  bool hosted() const { return host_ != nullptr; }
 
   Hooks hooks();
   // Adds the time and peak memory to the text, after a job that was worth measuring.

@@ -1,18 +1,23 @@
 // The commands that write what a run has learnt.
+#include <algorithm>
+
 #include "tools/cli/commands.h"
 
 namespace sluice::cli {
 namespace {
 
 // `flags` set `options`.
-Result Run(Invocation& invocation, const PredictOptions& options, const std::vector<Flag>& flags) {
+Result Run(Invocation& invocation, PredictOptions& options, std::vector<Flag> flags) {
   Path run;
+  // A host that names no file gets the rows.
+  std::ranges::find(flags, "--out", &Flag::name)->required = !invocation.hosted();
   invocation.flags().Require(PathFlag("RUN", run, "From `sluice train` or `sluice embed`"));
   invocation.flags().Add(flags);
   invocation.AddDeviceFlags();
   Engine& engine = invocation.Start();
-  const PredictReport report = engine.Predict(run, options, invocation.hooks());
-  Result result{.json = {{"nodes", report.nodes}}};
+  options.in_memory = options.out.empty();
+  PredictReport report = engine.Predict(run, options, invocation.hooks());
+  Result result{.json = {{"nodes", report.nodes}}, .table = std::move(report.table)};
   result.Line(options.pairs.empty() ? "nodes" : "pairs", FormatCount(report.nodes));
   if (!options.dry_run) {
     result.Line("written to", options.out.string());
@@ -39,7 +44,7 @@ Result Export(Invocation& invocation) {
   std::erase_if(flags, [](const Flag& flag) {
     return flag.section != "Output" && flag.name != "--type" && flag.name != "--at";
   });
-  return Run(invocation, options, flags);
+  return Run(invocation, options, std::move(flags));
 }
 
 }  // namespace sluice::cli

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "sluice/dataset.h"
+#include "sluice/in_memory.h"
 #include "sluice/train.h"
 
 namespace sluice::cli {
@@ -20,6 +21,7 @@ struct Result {
 
   Json json = Json::object();
   std::string text;
+  ResultTable table;  // The rows that a host has asked for in place of a file.
 };
 
 // A task of a typed data set, for --json and for people.

@@ -49,12 +49,12 @@ Report RunTogether(Invocation& invocation, Options& options,
   Engine& engine = invocation.Start();
   if (options.resume && engine.rank() == 0 && engine.IsRun(options.out)) {
     options = saved(engine.OpenRun(options.out));
-    invocation.ParseAgain();
+    invocation.ApplyFlags();
   } else if constexpr (std::same_as<Options, TrainOptions>) {
     const DatasetInfo info = InfoOrNothing(engine, dataset);
     if (info.typed || options.model.kind == ModelKind::kLightGcn) {
       options = DefaultsFor(info, ChoicesOf(options, given));
-      invocation.ParseAgain();
+      invocation.ApplyFlags();
     }
   }
   try {

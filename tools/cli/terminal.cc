@@ -47,9 +47,7 @@ std::string Printable(std::string_view text) {
   return printable;
 }
 
-Terminal::Terminal() : interactive_(isatty(STDERR_FILENO) != 0) {}
-
-void Terminal::Show(const Progress& progress) {
+std::optional<std::string> ProgressMeter::Line(const Progress& progress) {
   const Clock::time_point now = Clock::now();
   const bool new_stage = progress.stage != stage_ || progress.done < stage_first_;
   if (new_stage) {
@@ -57,20 +55,18 @@ void Terminal::Show(const Progress& progress) {
     stage_first_ = progress.done;
     stage_start_ = now;
   }
-  const bool due = interactive_ ? new_stage || now - last_shown_ >= kBarInterval
-                                : !new_stage && now - last_shown_ >= kLineInterval;
-  if (!due) return;
+  const bool due = bar_ ? new_stage || now - last_shown_ >= kBarInterval
+                        : !new_stage && now - last_shown_ >= kLineInterval;
+  if (!due) return std::nullopt;
   last_shown_ = now;
-  const std::string line = Printable(Describe(progress, now));
-  Write(interactive_ ? std::string(kEraseLine) + line.substr(0, TerminalWidth() - 1) : line + "\n");
-  bar_shown_ = interactive_;
+  return Printable(Describe(progress, now));
 }
 
-std::string Terminal::Describe(const Progress& progress, Clock::time_point now) const {
+std::string ProgressMeter::Describe(const Progress& progress, Clock::time_point now) const {
   const bool bytes = progress.unit == "bytes";
   const auto amount = bytes ? FormatBytes : FormatCount;
   std::string line = stage_ + ": ";
-  if (interactive_ && progress.total > 0) {
+  if (bar_ && progress.total > 0) {
     const size_t filled = std::min(progress.done, progress.total) * kBarWidth / progress.total;
     line += fmt::format("[{:.<{}}] ", std::string(filled, '#'), kBarWidth);
   }
@@ -90,10 +86,20 @@ std::string Terminal::Describe(const Progress& progress, Clock::time_point now) 
   return line;
 }
 
+Terminal::Terminal() : interactive_(isatty(STDERR_FILENO) != 0), meter_(interactive_) {}
+
+void Terminal::Show(const Progress& progress) {
+  const std::optional<std::string> line = meter_.Line(progress);
+  if (!line) return;
+  Write(interactive_ ? std::string(kEraseLine) + line->substr(0, TerminalWidth() - 1)
+                     : *line + "\n");
+  bar_shown_ = interactive_;
+}
+
 void Terminal::Say(std::string_view line) {
   Clear();
   Write(Printable(line) + "\n");
-  last_shown_ = Clock::now();
+  meter_.Postpone();
 }
 
 void Terminal::Clear() {

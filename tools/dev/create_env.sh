@@ -1,6 +1,7 @@
 #!/bin/sh
-# Usage: create_env.sh ENVIRONMENT_FILE PREFIX
-# Installs the packages of a conda environment file in PREFIX, replacing what is there.
+# Usage: create_env.sh ENVIRONMENT_FILE PREFIX [STAGE]
+# Installs the packages of a conda environment file in PREFIX, replacing what is there. With a
+# STAGE, it stops at the line "# End of stage: STAGE".
 set -eu
 file=$1
 prefix=$2
@@ -10,8 +11,9 @@ for candidate in micromamba mamba conda "${MAMBA_EXE:-}" "${CONDA_EXE:-}"; do
     echo "Installing $file in $prefix with $candidate"
     if [ -d "$prefix/conda-meta" ]; then rm -rf "$prefix"; fi
     mkdir -p "$(dirname "$prefix")"
+    sed "/# End of stage: ${3:-}\$/q" "$file" > "$prefix.yml"
     CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true \
-      exec "$candidate" env create --quiet --prefix "$prefix" --file "$file"
+      exec "$candidate" env create --quiet --prefix "$prefix" --file "$prefix.yml"
   fi
 done
 

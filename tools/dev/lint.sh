@@ -1,13 +1,15 @@
 #!/usr/bin/env bash
 # Usage: lint.sh [--fix | PATTERN ...]
-# Checks the format and lint of all C++ and Python, after a build. --fix only reformats. Patterns
-# choose the sources for clang-tidy (a folder's are unity_FOLDER), which sees the CUDA ones only after `make cuda-check`.
+# Checks the format and lint of all C++ and Python, after a build. --fix only reformats, and
+# writes the Python keywords' types again. Patterns
+# choose the sources for clang-tidy (a folder's are unity_FOLDER), which sees the CUDA ones only after `make cuda`.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
 mapfile -t cpp < <(git ls-files --cached --others --exclude-standard '*.cc' '*.cu' '*.h')
 if [[ ${1:-} == --fix ]]; then
   clang-format -i "${cpp[@]}"
+  PYTHONPATH=build/python python tools/dev/write_keywords.py
   ruff format --quiet
   exit
 fi
@@ -20,12 +22,11 @@ mypy
 # clang-tidy reads the standard library of the compiler that builds the project. One vector unit
 # is enough for it, since the kernels' source is the same for all.
 compiler=x86_64-conda-linux-gnu-g++
-tidy() {
-  run-clang-tidy -p "$1" -quiet -j "$(nproc)" \
-    -extra-arg="--sysroot=$($compiler -print-sysroot)" \
-    -extra-arg="--gcc-install-dir=$(dirname "$($compiler -print-libgcc-file-name)")" \
-    -extra-arg=-DHWY_COMPILE_ONLY_STATIC -extra-arg=-Wno-unknown-warning-option \
-    -extra-arg=-Wno-error "${@:2}" 2>&1 | grep -v 'warnings\? generated'
-}
-tidy build "${@:-^(?!.*/(\.deps|generated)/)}"
-if [[ $# == 0 && -f build-cuda-check/compile_commands.json ]]; then tidy build-cuda-check 'device/cuda/.*\.cc$'; fi
+# GCC's precompiled headers are no use to it, so it gets the commands without them.
+mkdir -p build/lint
+sed -E 's/ -Winvalid-pch -include [^ ]*cmake_pch\.hxx//' build/compile_commands.json > build/lint/compile_commands.json
+run-clang-tidy -p build/lint -quiet -j "$(nproc)" \
+  -extra-arg="--sysroot=$($compiler -print-sysroot)" \
+  -extra-arg="--gcc-install-dir=$(dirname "$($compiler -print-libgcc-file-name)")" \
+  -extra-arg=-DHWY_COMPILE_ONLY_STATIC -extra-arg=-Wno-unknown-warning-option -extra-arg=-Wno-error \
+  "${@:-^(?!.*(/\.deps/|/generated/|/gpu_tests\.dir/|cmake_pch|\.cu$))}" 2>&1 | grep -v 'warnings\? generated'

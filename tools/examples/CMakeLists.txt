@@ -1,7 +1,7 @@
 # This also builds by itself, against an installed Sluice:
 #
 #   cmake -S tools/examples -B examples -DCMAKE_PREFIX_PATH=PREFIX
-cmake_minimum_required(VERSION 3.28)
+cmake_minimum_required(VERSION 3.25...3.28)
 project(SluiceExamples LANGUAGES CXX)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 

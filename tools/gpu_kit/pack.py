@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Packs the GPU kit: an archive that tests and times Sluice wherever PyTorch is installed.
 
-BUILD is a build against the PyTorch of PYTHON. The kit takes the libraries of the build and of
-this Python's environment that its programs need, except those that PyTorch brings.
+BUILD has the GPU back end, and gpu_tests linked to the PyTorch of PYTHON. The kit takes the
+libraries of the build and of this Python's environment that its programs need, except those that
+PyTorch brings.
 """
 
 import argparse
@@ -16,7 +17,6 @@ from pathlib import Path
 from check import torch_libraries
 
 TOOLS = Path(__file__).resolve().parent.parent
-PROGRAMS = ["sluice", "engine_tests"]
 BENCHMARK = ["job.py", "make_graph.py", "train_on_gpu.py", "peers/pyg_on_device.py"]
 # PyG, and what it imports at its start beyond PyTorch's own requirements and NumPy.
 PEER = ["torch-geometric==2.7.*", "psutil", "tqdm", "xxhash"]
@@ -33,9 +33,12 @@ def find(name: str, folders: list[Path]) -> Path | None:
     return next((folder / name for folder in folders if (folder / name).exists()), None)
 
 
-def copy_programs(programs: list[Path], ours: list[Path], theirs: list[Path], kit: Path) -> None:
-    """Fills kit/bin, and kit/lib with all that it needs from `ours` and cannot find in `theirs`."""
-    waiting = [(program, kit / "bin" / program.name) for program in programs]
+def copy_programs(
+    programs: dict[str, Path], ours: list[Path], theirs: list[Path], kit: Path
+) -> None:
+    """Copies each program to its place in the kit, and to kit/lib all that it needs from `ours` and
+    cannot find in `theirs`."""
+    waiting = [(program, kit / place) for place, program in programs.items()]
     while waiting:
         source, copy = waiting.pop()
         if copy.exists():
@@ -68,7 +71,11 @@ def main() -> None:
     theirs = torch_libraries(Path(output(args.python, "-c", where)))
     with tempfile.TemporaryDirectory() as folder:
         kit = Path(folder) / "sluice-gpu-kit"
-        programs = [args.build / "bin" / name for name in PROGRAMS]
+        programs = {
+            "bin/sluice": args.build / "bin/sluice",
+            "bin/engine_tests": args.build / "bin/gpu_tests",
+            "lib/libsluice_cuda.so": args.build / "lib/libsluice_cuda.so",
+        }
         ours = [args.build / "lib", Path(sys.prefix) / "lib"]
         copy_programs(programs, ours, theirs, kit)
         for name in ("check.py", "command.py"):

@@ -1,8 +1,6 @@
 // How Python calls the library: without the GIL, and open to Ctrl-C.
 #pragma once
 
-#include <nanobind/nanobind.h>
-
 #include <future>
 #include <optional>
 #include <string>
@@ -11,10 +9,9 @@
 
 #include "sluice/error.h"
 #include "sluice/runtime.h"
+#include "tools/python/objects.h"
 
 namespace sluice::python {
-
-namespace nb = nanobind;
 
 // Runs `work` on another thread, while this one, without the GIL, looks out for Ctrl-C.
 template <typename Work>
@@ -22,14 +19,14 @@ auto Interruptibly(std::stop_source& stop, const Work& work) {
   auto result = std::async(std::launch::async, work);
   for (;;) {
     {
-      const nb::gil_scoped_release release;
+      const WithoutGil released;
       if (result.wait_for(std::chrono::milliseconds(50)) == std::future_status::ready) break;
     }
     if (PyErr_CheckSignals() == 0) continue;
-    const nb::python_error signalled;
+    const PythonError signalled;
     stop.request_stop();
     {
-      const nb::gil_scoped_release release;
+      const WithoutGil released;
       result.wait();
     }
     try {
@@ -37,15 +34,9 @@ auto Interruptibly(std::stop_source& stop, const Work& work) {
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::kInterrupted) throw;  // Such as a checkpoint that failed.
     }
-    throw nb::python_error(signalled);
+    throw PythonError(signalled);
   }
   return result.get();
-}
-
-// Paths and ids need not be UTF-8.
-inline nb::str Text(std::string_view text) {
-  return nb::steal<nb::str>(  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage)
-      PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
 }
 
 inline EngineOptions ResourcesOf(const std::optional<std::string>& memory, int threads) {
@@ -56,18 +47,18 @@ inline EngineOptions ResourcesOf(const std::optional<std::string>& memory, int t
   }
 }
 
-// Calls open(hooks) without the GIL. Its notices become warnings.
-template <typename T, typename Open>
-void Construct(T* self, const Open& open) {
+// Returns open(hooks), which runs without the GIL. Its notices become warnings.
+template <typename Open>
+auto Opened(const Open& open) {
   std::stop_source stop;
   std::vector<std::string> notices;
-  T made = Interruptibly(stop, [&] {
+  auto made = Interruptibly(stop, [&] {
     return open(Hooks{.notice = [&](std::string_view text) { notices.emplace_back(text); },
                       .stop = stop.get_token()});
   });
   for (const std::string& text : notices)
-    nb::module_::import_("warnings").attr("warn")(Text(text), nb::arg("stacklevel") = 2);
-  new (self) T(std::move(made));
+    Object::Import("warnings").Attribute("warn")(text, Object(), /*stacklevel=*/2);
+  return made;
 }
 
 }  // namespace sluice::python

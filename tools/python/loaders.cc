@@ -1,102 +1,90 @@
 // A batch reaches Python as a dict with the names of its members. Its arrays are flat, and shared.
-#include "tools/python/loaders.h"
-
-#include <nanobind/ndarray.h>
-#include <nanobind/stl/filesystem.h>
-#include <nanobind/stl/map.h>
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/vector.h>
+#include <array>
 
 #include "sluice/loader.h"
+#include "tools/python/bindings.h"
 #include "tools/python/calls.h"
+#include "tools/python/definitions.h"
 
 namespace sluice::python {
 namespace {
 
-using Numbers = nb::ndarray<const int64_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
-
 template <typename T>
-nb::object Share(const SharedArray<T>& array) {
-  static T nothing{};
-  const nb::capsule owner(new std::shared_ptr<void>(array.owner), [](void* copy) noexcept {
-    delete static_cast<std::shared_ptr<void>*>(copy);
-  });
-  T* const values = array.values.empty() ? &nothing : array.values.data();
-  return nb::ndarray<nb::numpy, T>(values, {array.values.size()}, owner)
-      .cast(nb::rv_policy::reference);
+Object Share(const SharedArray<T>& array) {
+  static_assert(std::same_as<T, int64_t> || std::same_as<T, float>);
+  return SharedArrayOf(std::as_writable_bytes(array.values),
+                       std::same_as<T, float> ? "float32" : "int64", array.owner);
 }
 
 // The members that both kinds of batch have.
 template <typename SomeSubgraph>
-nb::dict InputsAndLabels(const SomeSubgraph& batch) {
-  nb::dict out;
-  out["input_ids"] = Share(batch.inputs.ids);
-  out["input_times"] = Share(batch.inputs.times);
-  out["sources"] = Share(batch.inputs.sources);
-  out["destinations"] = Share(batch.inputs.destinations);
-  out["classes"] = Share(batch.classes);
-  out["targets"] = Share(batch.targets);
+Object InputsAndLabels(const SomeSubgraph& batch) {
+  Object out = Object::Dict();
+  out.Set("input_ids", Share(batch.inputs.ids));
+  out.Set("input_times", Share(batch.inputs.times));
+  out.Set("sources", Share(batch.inputs.sources));
+  out.Set("destinations", Share(batch.inputs.destinations));
+  out.Set("classes", Share(batch.classes));
+  out.Set("targets", Share(batch.targets));
   return out;
 }
 
-nb::dict DictOf(const Subgraph& batch) {
-  nb::dict out = InputsAndLabels(batch);
-  out["nodes"] = Share(batch.nodes);
-  out["edges"] = Share(batch.edges);
-  out["features"] = Share(batch.features);
-  out["nodes_per_hop"] = batch.nodes_per_hop;
-  out["edges_per_hop"] = batch.edges_per_hop;
-  out["edge_weights"] = Share(batch.edge_weights);
-  out["edge_relations"] = Share(batch.edge_relations);
-  out["edge_ids"] = Share(batch.edge_ids);
+Object DictOf(const Subgraph& batch) {
+  Object out = InputsAndLabels(batch);
+  out.Set("nodes", Share(batch.nodes));
+  out.Set("edges", Share(batch.edges));
+  out.Set("features", Share(batch.features));
+  out.Set("nodes_per_hop", batch.nodes_per_hop);
+  out.Set("edges_per_hop", batch.edges_per_hop);
+  out.Set("edge_weights", Share(batch.edge_weights));
+  out.Set("edge_relations", Share(batch.edge_relations));
+  out.Set("edge_ids", Share(batch.edge_ids));
   return out;
 }
 
-nb::dict DictOf(const TypedSubgraph& batch) {
-  const auto append = [](nb::list& list, const TypedSubgraph::Rows& rows) {
-    nb::dict out;
-    out["ids"] = Share(rows.ids);
-    out["features"] = Share(rows.features);
-    out["codes"] = Share(rows.codes);
-    out["times"] = Share(rows.times);
-    out["per_hop"] = rows.per_hop;
-    list.append(out);
+Object DictOf(const TypedSubgraph& batch) {
+  const auto append = [](const Object& list, const TypedSubgraph::Rows& rows) {
+    Object out = Object::Dict();
+    out.Set("ids", Share(rows.ids));
+    out.Set("features", Share(rows.features));
+    out.Set("codes", Share(rows.codes));
+    out.Set("times", Share(rows.times));
+    out.Set("per_hop", rows.per_hop);
+    list.Append(out);
     return out;
   };
-  nb::list nodes;
-  nb::list edges;
+  const Object nodes = Object::List();
+  const Object edges = Object::List();
   for (const TypedSubgraph::Nodes& some : batch.nodes)
-    append(nodes, some)["inputs"] = Share(some.inputs);
+    append(nodes, some).Set("inputs", Share(some.inputs));
   for (const TypedSubgraph::Edges& some : batch.edges) {
-    const nb::dict one = append(edges, some);
-    one["ends"] = Share(some.ends);
-    one["weights"] = Share(some.weights);
+    const Object one = append(edges, some);
+    one.Set("ends", Share(some.ends));
+    one.Set("weights", Share(some.weights));
   }
-  nb::dict out = InputsAndLabels(batch);
-  out["nodes"] = nodes;
-  out["edges"] = edges;
+  Object out = InputsAndLabels(batch);
+  out.Set("nodes", nodes);
+  out.Set("edges", edges);
   return out;
 }
 
 // `given` has some members of a LoaderOptions and of its LoaderLinks. Enums go by their numbers.
-LoaderOptions LoaderOptionsOf(const nb::dict& given) {
+LoaderOptions LoaderOptionsOf(const Object& given) {
   LoaderOptions options;
   const auto take = [&]<typename T>(const char* name, T& member) {
-    if (!given.contains(name)) return;
-    if constexpr (std::is_enum_v<T>) {
-      member = static_cast<T>(nb::cast<int>(given[name]));
-    } else if constexpr (std::is_same_v<T, std::vector<int64_t>>) {
-      const auto numbers = nb::cast<Numbers>(given[name]);
-      member.assign(numbers.data(), numbers.data() + numbers.size());
+    const Object value = given.Find(name);
+    if (value.is_none()) return;
+    if constexpr (std::is_same_v<T, std::vector<int64_t>>) {
+      const BorrowedBytes numbers(value);
+      member.assign(numbers.as<int64_t>().begin(), numbers.as<int64_t>().end());
     } else {
-      member = nb::cast<T>(given[name]);
+      member = FromPython<T>(value);
     }
   };
   take("fanout", options.fanout);
   take("batch_size", options.batch_size);
-  if (given.contains("split")) take("split", options.split.emplace());
-  if (given.contains("nodes")) take("nodes", options.nodes.emplace());
+  if (!given.Find("split").is_none()) take("split", options.split.emplace());
+  if (!given.Find("nodes").is_none()) take("nodes", options.nodes.emplace());
   take("shuffle", options.shuffle);
   take("drop_last", options.drop_last);
   take("seed", options.seed);
@@ -108,7 +96,7 @@ LoaderOptions LoaderOptionsOf(const nb::dict& given) {
   take("own_times", options.own_times);
   take("temporal", options.temporal);
   take("disjoint", options.disjoint);
-  if (!given.contains("negatives")) return options;
+  if (given.Find("negatives").is_none()) return options;
   LoaderLinks& links = options.links.emplace();
   take("sources", links.sources);
   take("destinations", links.destinations);
@@ -118,99 +106,107 @@ LoaderOptions LoaderOptionsOf(const nb::dict& given) {
 }
 
 template <typename Loader>
-nb::class_<Loader> BindLoader(nb::module_& module, const char* name) {
-  const auto make = [](Loader* self, const std::filesystem::path& dataset, const nb::dict& given,
-                       const std::optional<std::string>& memory, int threads) {
+struct LoaderMethods {
+  static Loader Open(const std::filesystem::path& dataset, const Object& given,
+                     const std::optional<std::string>& memory, int threads) {
     const LoaderOptions options = LoaderOptionsOf(given);
-    Construct(self, [&](const Hooks& hooks) {
+    return Opened([&](const Hooks& hooks) {
       return Loader(dataset, options, ResourcesOf(memory, threads), hooks);
     });
-  };
-  const auto next = [](Loader& self) -> nb::object {
+  }
+  static std::vector<std::string> Labels(Loader& self) { return self.labels(); }
+  static uint64_t Batches(Loader& self, uint32_t rank, uint32_t ranks) {
+    return self.batches({rank, ranks});
+  }
+  static void Start(Loader& self, uint64_t epoch, uint32_t rank, uint32_t ranks) {
+    self.Start(epoch, {rank, ranks});
+  }
+  static Object Next(Loader& self) {
     std::stop_source stop;
     const auto batch = Interruptibly(stop, [&] { return self.Next(stop.get_token()); });
-    if (!batch) return nb::none();
-    return DictOf(*batch);
-  };
-  return nb::class_<Loader>(module, name)
-      .def("__init__", make, nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
-      .def("labels", &Loader::labels)
-      .def("batches", [](const Loader& self, uint32_t rank,
-                         uint32_t ranks) { return self.batches({rank, ranks}); })
-      .def(
-          "start",
-          [](Loader& self, uint64_t epoch, uint32_t rank, uint32_t ranks) {
-            self.Start(epoch, {rank, ranks});
-          },
-          nb::call_guard<nb::gil_scoped_release>())
-      .def("next", next);
+    return batch ? DictOf(*batch) : Object();
+  }
+
+  // Defines the class, with the methods that all loaders have and with `own`.
+  static void Define(const Object& module, const char* name, std::vector<PyMethodDef> own) {
+    own.insert(own.end(),
+               {Method<Loader, Labels>("labels"), Method<Loader, Batches>("batches"),
+                Method<Loader, Start, Gil::kReleased>("start"), Method<Loader, Next>("next")});
+    DefineClass<Open>(module, name, std::move(own));
+  }
+};
+
+std::vector<std::string> Relations(NeighbourLoader& self) { return self.relations(); }
+bool HasClasses(NeighbourLoader& self) { return self.info().label_kind == LabelKind::kClass; }
+
+std::vector<std::string> IdsOf(NeighbourLoader& self, const Object& nodes) {
+  const BorrowedBytes numbers(nodes);
+  const WithoutGil released;
+  return self.IdsOf(numbers.as<int64_t>());
 }
 
-nb::dict DictOf(const GraphTypes::Type& type) {
-  nb::list columns;
+uint32_t InputType(TypedLoader& self) { return self.input_type(); }
+bool Timed(TypedLoader& self) { return self.timed(); }
+bool TaskHasClasses(TypedLoader& self) { return self.label_kind() == LabelKind::kClass; }
+
+std::vector<std::string> IdsOfType(TypedLoader& self, uint32_t type, const Object& nodes) {
+  const BorrowedBytes numbers(nodes);
+  const WithoutGil released;
+  return self.IdsOf(type, numbers.as<int64_t>());
+}
+
+Object DictOf(const GraphTypes::Type& type) {
+  const Object columns = Object::List();
   for (const GraphTypes::Column& column : type.columns) {
-    nb::dict categories;
-    for (const auto& [code, name] : column.categories) categories[nb::int_(code)] = Text(name);
-    columns.append(nb::make_tuple(Text(column.name), Text(Name(column.encoding)), column.coded,
-                                  column.first, column.width, categories));
+    const Object categories = Object::Dict();
+    for (const auto& [code, name] : column.categories) categories.Set(code, name);
+    columns.Append(Tuple(column.name, Name(column.encoding), column.coded, column.first,
+                         column.width, categories));
   }
-  nb::dict out;
-  out["name"] = type.name;
-  out["count"] = type.count;
-  out["columns"] = columns;
-  out["feature_dim"] = type.feature_dim;
-  out["code_dim"] = type.code_dim;
-  out["timed"] = type.timed;
-  out["time_unit"] = type.time_unit;
+  Object out = Object::Dict();
+  out.Set("name", type.name);
+  out.Set("count", type.count);
+  out.Set("columns", columns);
+  out.Set("feature_dim", type.feature_dim);
+  out.Set("code_dim", type.code_dim);
+  out.Set("timed", type.timed);
+  out.Set("time_unit", type.time_unit);
   return out;
 }
 
-nb::dict TypesOf(const std::filesystem::path& dataset) {
+Object TypesOf(const std::filesystem::path& dataset) {
   const GraphTypes types = GraphTypes::Of(dataset);
-  nb::list nodes;
-  nb::list edges;
-  for (const GraphTypes::Type& type : types.nodes) nodes.append(DictOf(type));
+  const Object nodes = Object::List();
+  const Object edges = Object::List();
+  for (const GraphTypes::Type& type : types.nodes) nodes.Append(DictOf(type));
   for (const GraphTypes::Edges& type : types.edges) {
-    const nb::dict one = DictOf(type);
-    one["src"] = type.src;
-    one["dst"] = type.dst;
-    one["weighted"] = type.weighted;
-    edges.append(one);
+    const Object one = DictOf(type);
+    one.Set("src", type.src);
+    one.Set("dst", type.dst);
+    one.Set("weighted", type.weighted);
+    edges.Append(one);
   }
-  nb::dict out;
-  out["nodes"] = nodes;
-  out["edges"] = edges;
-  out["node_count"] = types.info.nodes;
-  out["weighted"] = types.info.weighted;
+  Object out = Object::Dict();
+  out.Set("nodes", nodes);
+  out.Set("edges", edges);
+  out.Set("node_count", types.info.nodes);
+  out.Set("weighted", types.info.weighted);
   return out;
 }
 
 }  // namespace
 
-void BindLoaders(nb::module_& module) {
-  const nb::call_guard<nb::gil_scoped_release> released;
-  module.def("types_of", TypesOf);
-  BindLoader<NeighbourLoader>(module, "Loader")
-      .def("relations", &NeighbourLoader::relations)
-      .def("has_classes",
-           [](const NeighbourLoader& self) { return self.info().label_kind == LabelKind::kClass; })
-      .def(
-          "ids",
-          [](const NeighbourLoader& self, const Numbers& nodes) {
-            return self.IdsOf({nodes.data(), nodes.size()});
-          },
-          released);
-  BindLoader<TypedLoader>(module, "TypedLoader")
-      .def("input_type", &TypedLoader::input_type)
-      .def("timed", &TypedLoader::timed)
-      .def("has_classes",
-           [](const TypedLoader& self) { return self.label_kind() == LabelKind::kClass; })
-      .def(
-          "ids",
-          [](const TypedLoader& self, uint32_t type, const Numbers& nodes) {
-            return self.IdsOf(type, {nodes.data(), nodes.size()});
-          },
-          released);
+void BindLoaders(const Object& module) {
+  static std::array functions = {Function<TypesOf>("types_of"), PyMethodDef{}};
+  Check(PyModule_AddFunctions(module.get(), functions.data()));
+  LoaderMethods<NeighbourLoader>::Define(
+      module, "sluice._core.Loader",
+      {Method<NeighbourLoader, Relations>("relations"),
+       Method<NeighbourLoader, HasClasses>("has_classes"), Method<NeighbourLoader, IdsOf>("ids")});
+  LoaderMethods<TypedLoader>::Define(
+      module, "sluice._core.TypedLoader",
+      {Method<TypedLoader, InputType>("input_type"), Method<TypedLoader, Timed>("timed"),
+       Method<TypedLoader, TaskHasClasses>("has_classes"), Method<TypedLoader, IdsOfType>("ids")});
 }
 
 }  // namespace sluice::python

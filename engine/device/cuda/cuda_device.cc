@@ -207,7 +207,9 @@ class CudaDevice final : public BlasDevice {
 
 }  // namespace
 
+// For the test programs, which link the back end in place of cuda_on_demand.cc.
 bool HasCudaBackEnd() { return true; }
+bool LoadCudaBackEnd() { return true; }
 
 GpuCensus CountGpus() {
   int count = 0;

@@ -60,6 +60,11 @@ class Model(torch.nn.Module):
         self.layers = torch.nn.ModuleList(
             itertools.starmap(LAYERS[kind], itertools.pairwise(sizes))
         )
+        # DGL draws SAGEConv's weights about three times as large as PyG and Sluice do, and then
+        # learns more slowly. For the same job, they start as torch.nn.Linear's.
+        for module in self.modules() if kind == "sage" else ():
+            if isinstance(module, torch.nn.Linear):
+                module.reset_parameters()
 
     def forward(self, batch: Any) -> torch.Tensor:
         x: torch.Tensor = batch.node_features["x"]

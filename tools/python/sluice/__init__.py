@@ -1,14 +1,14 @@
 """Graph neural networks and node embeddings on graphs far larger than memory."""
 
-from . import _torch_check  # noqa: F401  # First, since it loads the LibTorch that the rest need.
-from ._built import SLUICE
+from ._core import VERSION
 from ._engine import Engine, Progress
 from ._error import Error
 from ._link_loader import LinkLoader
 from ._loader import Loader
 from ._predictor import Prediction, Predictor, ScoredNode
+from ._results import Results
 
-__version__ = SLUICE
+__version__ = VERSION
 __all__ = [
     "Engine",
     "Error",
@@ -17,5 +17,6 @@ __all__ = [
     "Prediction",
     "Predictor",
     "Progress",
+    "Results",
     "ScoredNode",
 ]

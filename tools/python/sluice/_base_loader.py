@@ -7,15 +7,14 @@ from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import numpy as np
-import torch
 
 from . import _core
 from ._batches import Arrays, Names, Stores, batch_of, one_type_store, typed_stores
 from ._checks import whole
-from ._engine import PathLike
 from ._error import Error
 from ._hetero import EdgeType
-from ._inputs import to_numpy
+from ._inputs import PathLike, to_numpy
+from ._torch import random_seed, rank_and_ranks
 from ._types import Types
 
 SPLITS = ("train", "valid", "test")
@@ -92,7 +91,7 @@ class BaseLoader:
             "batch_size": whole("batch_size", batch_size, 1),
             "shuffle": bool(shuffle),
             "drop_last": bool(drop_last),
-            "seed": int(torch.randint(1 << 62, ())) if seed is None else whole("seed", seed, 0, 64),
+            "seed": random_seed() if seed is None else whole("seed", seed, 0, 64),
             "edge_ids": bool(edge_ids),
             "task": str(task or ""),
             "own_times": time_attr is not None and "times" not in inputs,
@@ -104,7 +103,7 @@ class BaseLoader:
         self._open(dataset)
         self._timed = isinstance(self._core, _core.TypedLoader) and self._core.timed()
         self._edge_time = "edge_time" if time_attr == "edge_time" else "time"
-        self._pin = bool(pin_memory) and torch.accelerator.is_available()
+        self._pin = bool(pin_memory)
         self._shares = shares if distributed is None else bool(distributed)
         self._may_repeat = distributed is None and not shares and bool(shuffle)
         self._epoch = 0  # The next one.
@@ -136,9 +135,7 @@ class BaseLoader:
 
     def _rank(self) -> tuple[int, int]:
         """This is asked anew each time, since a loader may be older than its process group."""
-        if not (torch.distributed.is_available() and torch.distributed.is_initialized()):
-            return 0, 1
-        rank, ranks = torch.distributed.get_rank(), torch.distributed.get_world_size()
+        rank, ranks = rank_and_ranks()
         if self._may_repeat and ranks > 1:
             self._may_repeat = False
             warnings.warn(

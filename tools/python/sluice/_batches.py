@@ -1,12 +1,12 @@
 """From the library's flat arrays to the attributes of PyG's stores, without a copy."""
 
-import importlib.util
+import importlib
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-import torch
 
+from ._torch import installed, to_tensor
 from ._types import Types
 
 MOST_CLASSES = 65_536
@@ -98,10 +98,8 @@ def batch_of(stores: Stores, pin: bool) -> Any:
     for store in stores.values():
         for name, value in store.items():
             if isinstance(value, np.ndarray):
-                store[name] = (
-                    torch.from_numpy(value).pin_memory() if pin else torch.from_numpy(value)
-                )
-    if importlib.util.find_spec("torch_geometric") is None:
+                store[name] = to_tensor(value, pin)
+    if not installed("torch_geometric"):
         plain = {name: SimpleNamespace(**store) for name, store in stores.items()}
         return plain.get(None, plain)
     pyg = importlib.import_module("torch_geometric.data")

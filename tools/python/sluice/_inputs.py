@@ -1,13 +1,15 @@
-"""From arrays and tables in memory to files that `sluice import` reads."""
+"""Arrays of any kind, and a PyG `Data` as the inputs of an import."""
 
+import importlib
 import os
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ._error import Error
+
+PathLike = str | os.PathLike[str]
 
 MASKS = {"train": "train_mask", "valid": "val_mask", "test": "test_mask"}
 # The keyword of import_graph that each attribute of a PyG Data stands for.
@@ -18,6 +20,14 @@ ALIASES = {"valid_mask": "val_mask", "weight": "edge_weight"}
 
 def is_path(value: Any) -> bool:
     return isinstance(value, str | os.PathLike)
+
+
+def import_pyarrow(user: str) -> Any:
+    """`user` is what needs it, for the error."""
+    try:
+        return importlib.import_module("pyarrow")
+    except ImportError as error:
+        raise Error(f"{user} needs pyarrow; run `pip install pyarrow`", "usage") from error
 
 
 def to_numpy(value: Any) -> Any:
@@ -112,51 +122,3 @@ def inputs_of_data(data: Any, drop: str | Iterable[str], flags: dict[str, Any]) 
         if minus_one_means_no_label(kept) and flags.get("label_kind") != "real":
             inputs["unlabelled"] = -1
     return inputs | flags
-
-
-def to_files(value: Any, folder: Path, name: str) -> list[Any]:
-    """Paths stay as they are. Anything else is written under `folder`."""
-    several = isinstance(value, list) and all(
-        is_path(v) or getattr(v, "shape", None) for v in value
-    )
-    values = value if several and name in ("edges", "features", "triples") else [value]
-    names = [f"{name}-{i}" if i else name for i in range(len(values))]
-    return [to_file(one, folder / own, own) for one, own in zip(values, names, strict=True)]
-
-
-def without_index(table: Any, name: str) -> Any:
-    """A named index of pandas becomes a column. Any other must not look as if it held the ids."""
-    if any(table.index.names):
-        return table.reset_index()
-    is_mask = table.ndim == 1 and table.dtype.kind == "b"
-    by_position = is_mask or name.startswith(("features", "labels", "split"))
-    if by_position and not np.array_equal(table.index, np.arange(len(table))):
-        raise Error(
-            f"{name}: its index has no name, and is not 0, 1, 2 and so on; use it as the ids with "
-            '.rename_axis("id"), or drop it with .reset_index(drop=True)',
-            "input",
-        )
-    return table.reset_index(drop=True)
-
-
-def to_file(value: Any, stem: Path, name: str) -> Any:
-    """`name` is what an error calls the value."""
-    if is_path(value):
-        return value
-    if hasattr(value, "reset_index"):
-        value = without_index(value, name)
-    if isinstance(value, dict) or hasattr(value, "columns") or hasattr(value, "schema"):
-        import pyarrow as pa
-        import pyarrow.parquet as pq
-
-        try:
-            table = pa.table(value)
-        except pa.ArrowException as error:
-            raise Error(f"{name}: {error}", "input") from error
-        pq.write_table(  # type: ignore[no-untyped-call]
-            table, stem.with_suffix(".parquet"), compression="none", row_group_size=1 << 16
-        )
-        return stem.with_suffix(".parquet")
-    array = to_numpy(value)
-    np.save(stem.with_suffix(".npy"), array.astype(str) if array.dtype == object else array)
-    return stem.with_suffix(".npy")

@@ -6,10 +6,9 @@ import numpy as np
 from . import _core
 from ._base_loader import SPLITS, BaseLoader, is_split
 from ._batches import Arrays, Stores
-from ._engine import PathLike
 from ._error import Error
 from ._hetero import EdgeType
-from ._inputs import to_numpy
+from ._inputs import PathLike, to_numpy
 from ._types import Types
 
 MODES = (None, "binary", "triplet")  # In the order of the library's enum.

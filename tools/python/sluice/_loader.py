@@ -5,9 +5,8 @@ import numpy as np
 from . import _core
 from ._base_loader import SPLITS, BaseLoader, is_split
 from ._batches import Arrays, Stores, labels_of
-from ._engine import PathLike
 from ._error import Error
-from ._inputs import to_numpy
+from ._inputs import PathLike, to_numpy
 from ._types import Types
 
 

@@ -4,9 +4,8 @@ from typing import Any, NamedTuple
 
 from . import _core
 from ._checks import check_folder, fanout_of, whole
-from ._engine import PathLike
 from ._error import Error
-from ._inputs import to_numpy
+from ._inputs import PathLike, to_numpy
 from ._text import Time, cell_of, text_of
 
 IDS_IN_CALL = 256  # Python sees Ctrl-C between calls.
@@ -57,17 +56,15 @@ class Predictor:
         """On a typed data set, `at` is the time to predict at. By default it is the latest."""
         texts, found = iter(texts_of(ids)), []
         while some := list(itertools.islice(texts, IDS_IN_CALL)):
-            found += (
-                self._core.predict(some) if at is None else self._core.predict_at(some, text_of(at))
-            )
-        return [Prediction(one.label, one.score, one.values) for one in found]
+            found += self._core.predict(some, None if at is None else text_of(at))
+        return [Prediction(*one) for one in found]
 
     def predict_new(self, features: Any, neighbours: Iterable[str | int]) -> Prediction:
         """For a node that the data set lacks. `features` are in `columns`, unscaled."""
         one = self._core.predict_new(
             to_numpy(features).astype(float).ravel().tolist(), list(texts_of(neighbours))
         )
-        return Prediction(one.label, one.score, one.values)
+        return Prediction(*one)
 
     def predict_row(self, row: Mapping[str, Any], *, at: Time | None = None) -> Prediction:
         """For a row that a typed data set lacks: a dict, or a pandas Series, of its raw `columns`.
@@ -78,7 +75,7 @@ class Predictor:
             raise Error("give the row as a dict from the names of its columns to values", "usage")
         cells = {str(column): cell_of(value) for column, value in row.items()}
         one = self._core.predict_row(cells, "" if at is None else text_of(at))
-        return Prediction(one.label, one.score, one.values)
+        return Prediction(*one)
 
     def score(
         self,
@@ -97,4 +94,4 @@ class Predictor:
     ) -> list[ScoredNode]:
         """For a run on links: the best `k` destinations, without those that `source` has."""
         found = self._core.top(str(source), whole("k", k, 1), bool(keep_known), str(relation))
-        return [ScoredNode(one.id, one.score) for one in found]
+        return [ScoredNode(*one) for one in found]

@@ -1,4 +1,4 @@
-"""From a schema that is a dict, whose tables may be in memory, to files that import reads."""
+"""From a schema that is a dict, whose tables may be in memory, to the YAML that import reads."""
 
 import json
 import os
@@ -7,7 +7,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from ._inputs import is_path, to_file
+from . import _core
+from ._inputs import is_path
+from ._lending import Lender
 from ._text import text_of
 
 Keys = tuple[str, ...]
@@ -34,16 +36,16 @@ def yaml_of(value: Any) -> str:
     )
 
 
-class SchemaFiles:
-    """Writes `schema`, and each of its tables that is in memory, under `folder`."""
+class LentSchema:
+    """Lends `schema`, and each of its tables that is in memory, to a job."""
 
-    def __init__(self, schema: Mapping[str, Any], folder: Path) -> None:
-        self.path = folder / "schema.yaml"
-        self._places: dict[str, Keys] = {}  # What each line, and each written table, stands for.
+    def __init__(self, schema: Mapping[str, Any], lender: Lender) -> None:
+        self._lender, self.path = lender, _core.MEMORY_FOLDER + "schema.yaml"
+        self._places: dict[str, Keys] = {}  # What each line, and each lent table, stands for.
         lines = list(self._lines(schema, ()))
         self._places |= {f"{self.path}:{i}": keys for i, (keys, _) in enumerate(lines, 1)}
-        self._places[str(self.path)] = ()
-        self.path.write_text("".join(f"{text}\n" for _, text in lines), encoding="utf-8")
+        self._places[self.path] = ()
+        lender.add_file("schema.yaml", "".join(f"{text}\n" for _, text in lines).encode())
 
     def in_users_terms(self, message: str) -> str:
         """`message`, with places in the dict for the files and lines that the user never saw."""
@@ -69,6 +71,6 @@ class SchemaFiles:
         if is_path(value):
             return os.fspath(Path(value).absolute())
         name = re.sub(r"\W", "-", f"{len(self._places)}-{keys[1]}"[:64], flags=re.ASCII)
-        file = str(to_file(value, self.path.parent / name, place_of(keys)))
+        file = self._lender.path_of(value, name, place_of(keys))
         self._places[file] = keys
         return file

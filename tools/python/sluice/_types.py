@@ -8,10 +8,9 @@ import numpy as np
 
 from . import _core
 from ._checks import check_folder, fanout_of
-from ._engine import PathLike
 from ._error import Error
 from ._hetero import EdgeType
-from ._inputs import to_numpy
+from ._inputs import PathLike, to_numpy
 
 SECOND = 10**9
 # The nanoseconds in each of a schema's units.

@@ -4,14 +4,14 @@
 
 #include "storage/base/fail.h"
 #include "storage/base/limits.h"
-#include "storage/parquet/column.h"
+#include "storage/input/typed_column.h"
 
 namespace sluice {
 namespace {
 
-class SparkVectorColumn final : public ParquetColumn {
+class SparkVectorColumn final : public TypedColumn {
  public:
-  SparkVectorColumn(std::vector<std::unique_ptr<ParquetColumn>> members, std::string name,
+  SparkVectorColumn(std::vector<std::unique_ptr<TypedColumn>> members, std::string name,
                     uint64_t first_row)
       : members_(std::move(members)), name_(std::move(name)), row_(first_row) {}
 
@@ -61,12 +61,12 @@ class SparkVectorColumn final : public ParquetColumn {
          otherwise);
   }
 
-  std::vector<std::unique_ptr<ParquetColumn>> members_;
+  std::vector<std::unique_ptr<TypedColumn>> members_;
   std::string name_;
   uint64_t row_;
 };
 
-class RangeColumn final : public ParquetColumn {
+class RangeColumn final : public TypedColumn {
  public:
   RangeColumn(uint64_t first, uint64_t step) : next_(first), step_(step) {}
 
@@ -82,12 +82,12 @@ class RangeColumn final : public ParquetColumn {
 
 }  // namespace
 
-std::unique_ptr<ParquetColumn> JoinSparkVector(std::vector<std::unique_ptr<ParquetColumn>> members,
-                                               std::string name, uint64_t first_row) {
+std::unique_ptr<TypedColumn> JoinSparkVector(std::vector<std::unique_ptr<TypedColumn>> members,
+                                             std::string name, uint64_t first_row) {
   return std::make_unique<SparkVectorColumn>(std::move(members), std::move(name), first_row);
 }
 
-std::unique_ptr<ParquetColumn> CountRange(int64_t start, int64_t step, uint64_t first_row) {
+std::unique_ptr<TypedColumn> CountRange(int64_t start, int64_t step, uint64_t first_row) {
   return std::make_unique<RangeColumn>(start + (first_row * step), step);
 }
 

@@ -1,3 +1,0 @@
-# CMake writes the module.
-SLUICE: str
-TORCH: str
