@@ -19,11 +19,13 @@ function(sluice_shared_library target exports)
   set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${map})
 endfunction()
 
-# Links the object library sluice_NAME and the source `entry` into lib/libsluice_NAME.so.
+# Links the object library sluice_NAME and the source `entry` into lib/libsluice_NAME.so. Any more
+# arguments are libraries whose folders an installed copy searches. CMake would leave out those in .deps.
 function(sluice_add_module name entry)
   set(module sluice_${name}_module)
   add_library(${module} MODULE ${entry})
-  set_target_properties(${module} PROPERTIES OUTPUT_NAME sluice_${name} INSTALL_RPATH "$ORIGIN")
+  list(TRANSFORM ARGN REPLACE "/[^/]*$" "")
+  set_target_properties(${module} PROPERTIES OUTPUT_NAME sluice_${name} INSTALL_RPATH "$ORIGIN;${ARGN}")
   target_link_libraries(${module} PRIVATE sluice_${name} sluice_digest sluice)
   target_link_options(${module} PRIVATE LINKER:--no-undefined)
   sluice_shared_library(${module} module)

@@ -81,6 +81,8 @@ def wheel_tree(
     offline = ["--no-deps", "--no-build-isolation", "--no-index"]
     run(sys.executable, "-m", "pip", "wheel", project, *offline, "-w", work / "raw", *settings)
     options = ["--plat", PLATFORM, "--only-plat", "--zip-compression-level", 0]
+    # The C library's start-up code marks the command as needing x86-64-v2, of 2009.
+    options += ["--disable-isa-ext-check"]
     options += [f"--exclude={name}" for name in excluded]
     run("auditwheel", "repair", *options, "-w", work / "whole", *(work / "raw").iterdir())
     run("wheel", "unpack", "--dest", work / "tree", *(work / "whole").iterdir())

@@ -30,7 +30,7 @@ if(SLUICE_PARQUET)
   target_include_directories(sluice_parquet SYSTEM PRIVATE ${SLUICE_ARROW_INCLUDE})
   target_link_libraries(sluice_parquet PUBLIC sluice_settings fmt::fmt ${SLUICE_ARROW_PARQUET} ${SLUICE_ARROW})
   sluice_unity(sluice_parquet)
-  sluice_add_module(parquet parquet/entry.cc)
+  sluice_add_module(parquet parquet/entry.cc ${SLUICE_ARROW})
 endif()
 
 # xxHash picks its vector code when it is compiled, so compile it once for each unit.

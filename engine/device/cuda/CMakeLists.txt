@@ -17,5 +17,5 @@ target_compile_options(sluice_cuda PRIVATE
 set_target_properties(sluice_cuda PROPERTIES CUDA_STANDARD 20)
 target_link_libraries(sluice_cuda PUBLIC fmt::fmt CUDA::cudart CUDA::cublas ${SLUICE_NCCL})
 
-sluice_add_module(cuda entry.cc)
+sluice_add_module(cuda entry.cc ${CUDA_cublas_LIBRARY} ${SLUICE_NCCL})
 set_target_properties(sluice_cuda_module PROPERTIES LINKER_LANGUAGE CXX)
