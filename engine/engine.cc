@@ -57,12 +57,13 @@ std::function<void(Argument)> Marked(const void* engine,
   };
 }
 
-// Any input of the user's may be Parquet. `others` is whether the job uses more libraries anyway.
-Code CodeOf(const JobFiles& files, bool others) {
+// The code that a job on these files runs. Any input of the user's may be Parquet.
+// `needs_libraries` is set for a job that uses servers, ranks or a GPU.
+Code CodeOf(const JobFiles& files, bool needs_libraries) {
   const auto is_parquet = [](const Path& path) {
     return Lower(path.extension().string()) == ".parquet";
   };
-  const bool own = !others && std::ranges::all_of(files.inputs, &Path::empty) &&
+  const bool own = !needs_libraries && std::ranges::all_of(files.inputs, &Path::empty) &&
                    std::ranges::none_of(files.outputs, is_parquet);
   return own ? Code::kOwn : Code::kLibraries;
 }

@@ -44,7 +44,8 @@ void CheckOptions(const PredictOptions& options, const RunConfig& config) {
   RefuseIf(labels_pairs && options.top > 0,
            "--top is for a run on links, and this one labels edges; list the edges with --pairs");
   RefuseIf((!options.pairs.empty() && !labels_pairs) || options.top > 0,
-           "--pairs and --top go with a run of `sluice embed` or of `sluice train --task link`");
+           "--pairs and --top go with a run of `sluice embed` or of `sluice train --task link`, "
+           "and this one labels nodes; list those with --nodes");
   if (options.scores && options.embeddings) {
     Fail(ErrorKind::kUsage, "--scores and --embeddings are different outputs; give one of them");
   }

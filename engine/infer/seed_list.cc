@@ -42,8 +42,10 @@ namespace {
 // Reads the shards of a list in turn. Their ids go to a mapper, and their times to a scratch file.
 class SeedListReader {
  public:
-  SeedListReader(const Resources& resources, const NodeSet& set, const SeedListFile& list)
+  SeedListReader(const Resources& resources, const Graph& graph, const NodeSet& set,
+                 const SeedListFile& list)
       : resources_(resources),
+        graph_(graph),
         set_(set),
         list_(list),
         finder_(resources.memory, set),
@@ -65,7 +67,7 @@ class SeedListReader {
     origins_.Flush();
   }
 
-  SeedList Finish(const Graph& graph) {
+  SeedList Finish() {
     if (!timed_) Fail(ErrorKind::kInput, "{}: lists no nodes", list_.file.string());
     const bool timed = *timed_;
     const auto lines = origin_file_.FinishAndOpen();
@@ -80,9 +82,11 @@ class SeedListReader {
       }
     };
     const auto refuse = [&](uint64_t row, const std::function<std::string()>& id) {
-      Fail(ErrorKind::kInput, "{}: {} is not among the \"{}\" of {}; correct or remove it",
+      Fail(ErrorKind::kInput,
+           "{}: {} is not among the \"{}\" of {}; correct or remove it. To score new rows, append "
+           "them, and pass the child as --dataset",
            OriginOf(resources_.memory, *lines, row), Quote(id()), set_.name,
-           graph.folder().string());
+           graph_.folder().string());
     };
     ids_.Map([&](std::string_view id, bool) { return FindAsWritten(finder_, id); },
              {.nodes = write, .unknown = refuse});
@@ -96,6 +100,7 @@ class SeedListReader {
       Fail(ErrorKind::kInput, "{}: is a mask; list the ids instead", info.name);
     const std::optional<size_t> named = ColumnCalled(info, set_.id_column);
     const size_t id_column = named ? *named : ListColumn(info);
+    if (!named && !info.headers.empty()) RefuseOtherIds(info, id_column);
     CellBatch batch = shards.NextBatch();
     if (batch.rows() == 0) return;
     const std::optional<size_t> time_column = TimeColumnOf(info, batch, id_column);
@@ -118,6 +123,34 @@ class SeedListReader {
       ids_.Add(listed, /*declares=*/false);
       origins_.Add(info, batch.lines);
     }
+  }
+
+  // Whether the data set knows `header` as something else than the ids of the set: one of the set's
+  // other columns, or the ids of another type.
+  bool MeansSomethingElse(const std::string& header) const {
+    const auto is = [&](const std::string& name) { return Lower(name) == Lower(header); };
+    if (is(set_.time_column) || std::ranges::any_of(set_.fields, is, &Field::name)) return true;
+    const auto name_of = [&](NodeSetId id) { return graph_.node_sets()[id].name; };
+    bool ours = false;
+    bool others = false;
+    for (const EdgeSet& edges : graph_.edge_sets()) {
+      if (!is(edges.key_column)) continue;
+      if (name_of(edges.dst) == set_.name) return true;
+      (name_of(edges.src) == set_.name ? ours : others) = true;
+    }
+    return !ours && (others || std::ranges::any_of(graph_.node_sets(), is, &NodeSet::id_column));
+  }
+
+  // Numbers in such a column would often pass for ids, and the wrong nodes would be predicted.
+  void RefuseOtherIds(const TableInfo& table, size_t column) const {
+    const std::string& header = table.headers[column];
+    if (header.empty() || Means(header, Meaning::kNode) || !MeansSomethingElse(header)) return;
+    Fail(ErrorKind::kInput, "{}: its {} does not hold ids of \"{}\"; {}", table.name,
+         table.ColumnName(column), set_.name,
+         set_.id_column.empty()
+             ? "those have none, and are numbered from 0 in the order of import, so list the "
+               "numbers in a column \"node\", or give the type an `id`"
+             : fmt::format("list those in a column {} or \"node\"", Quote(set_.id_column)));
   }
 
   std::optional<size_t> TimeColumnOf(const TableInfo& table, const CellBatch& first,
@@ -150,6 +183,7 @@ class SeedListReader {
   }
 
   const Resources& resources_;
+  const Graph& graph_;
   const NodeSet& set_;
   const SeedListFile& list_;
   DataCheck check_{{.ragged_rows = Remedy::kKeep}};
@@ -174,9 +208,9 @@ uint64_t LeastSeedListMemory(const NodeSet& set) { return MiB(8) + IdFinder::Foo
 SeedList ReadSeedList(const Resources& resources, const Graph& graph, const NodeSet& set,
                       const SeedListFile& list) {
   resources.memory.Require(LeastSeedListMemory(set), "reading a list of nodes");
-  SeedListReader reader(resources, set, list);
+  SeedListReader reader(resources, graph, set, list);
   reader.Read();
-  return reader.Finish(graph);
+  return reader.Finish();
 }
 
 }  // namespace sluice

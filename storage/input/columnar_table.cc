@@ -34,8 +34,8 @@ void ColumnarTable::Select(std::span<const size_t> columns) {
   selected_.assign(columns.begin(), columns.end());
   for (const size_t column : selected_) {
     if (info().types[column] == ColumnType::kNested) {
-      Fail(ErrorKind::kInput, "{}: {} holds maps or lists of lists; flatten it", info().name,
-           info().ColumnName(column));
+      Fail(ErrorKind::kInput, "{}: {} holds maps or lists of lists or structs; flatten it",
+           info().name, info().ColumnName(column));
     }
   }
 }

@@ -21,11 +21,6 @@ bool HasWord(std::string_view column, std::string_view words) {
                              [&](const auto& word) { return IsAmong(word, words); });
 }
 
-bool NamesLabel(const std::string& column) {
-  return Means(column, Meaning::kLabel) ||
-         IsAmong(PlainName(column), " fraud isfraud fraudulent churn churned ischurn ");
-}
-
 constexpr std::array kEpochUnits = {"seconds", "ms", "us", "ns"};
 
 // The entry of kEpochUnits in which all of a column's numbers fall between 1973 and 2100.

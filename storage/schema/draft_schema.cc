@@ -24,11 +24,13 @@ std::string TableNameOf(const Path& path) {
 }
 
 DraftEntry LinkTaskOn(const std::string& edges) {
-  return {.section = DraftEntry::Section::kTasks,
-          .name = edges + "_links",
-          .lines = {"edges: " + YamlScalar(edges), "split: [0.8, 0.1, 0.1]"},
-          .doubts = {"no labels were found, so this predicts which links will form; to predict a "
-                     "column of the edges, name it as the `label`"}};
+  return {
+      .section = DraftEntry::Section::kTasks,
+      .name = edges + "_links",
+      .lines = {"edges: " + YamlScalar(edges),
+                "split: [0.8, 0.1, 0.1]   # For the final model, [1, 0, 0] holds out no links."},
+      .doubts = {"no labels were found, so this predicts which links will form; to predict a "
+                 "column of the edges, name it as the `label`"}};
 }
 
 class SchemaDrafter {

@@ -15,9 +15,14 @@ namespace {
 constexpr double kLeastShareIfNamed = 0.5;
 constexpr double kLeastShareIfUnnamed = 0.99;
 constexpr double kChanceOfNoAccident = 1e-6;
-// Nouns for a kind of thing, as against the part that it plays, such as "friend" or "payee".
+// Fewer distinct values than this are a category's, unless they match a table's ids.
+constexpr size_t kLeastImpliedIds = 10;
+// Nouns for a kind of thing that is often one end of a table of pairs.
 constexpr std::string_view kKindsOfThing =
-    " user customer client member visitor account item product article movie book song track ";
+    " user customer client member visitor account item product article movie book song track sku "
+    "asin isbn stock ";
+// Nouns for a part that a thing plays. The words for an edge's two ends are such nouns too.
+constexpr std::string_view kRoles = " friend followee followed parent child caller callee payee ";
 
 // The ways to name one row of a table: "categories" gives "category", "dim_user" gives "user".
 std::vector<std::string> NounsOf(std::string_view table) {
@@ -60,13 +65,19 @@ bool LooksLikeKey(std::string_view column) {
          Means(column, Meaning::kSource) || Means(column, Meaning::kDestination);
 }
 
-// What a key's name says that it identifies: "user" for "userId". Empty for "src" and the like.
+// What a key's name says that it identifies: "user" for "userId" and "user2". Empty for a name that
+// gives only a role, such as "src" or "friend_id".
 std::string NounOfKey(std::string_view column) {
   std::vector<std::string> words = WordsOf(column);
-  if (words.size() > 1 && IsKeyWord(words.back())) words.pop_back();
-  const std::string noun = words.empty() ? "" : words.back();
-  const bool is_role = Means(noun, Meaning::kSource) || Means(noun, Meaning::kDestination);
-  return is_role && !IsAmong(noun, kKindsOfThing) ? "" : noun;
+  for (std::string& word : words) word.erase(word.find_last_not_of("0123456789") + 1);
+  std::erase_if(words, [](const std::string& word) { return word.empty() || IsKeyWord(word); });
+  const auto is_role = [](const std::string& word) {
+    return !IsAmong(word, kKindsOfThing) &&
+           (IsAmong(word, kRoles) || Means(word, Meaning::kSource) ||
+            Means(word, Meaning::kDestination));
+  };
+  std::erase_if(words, is_role);
+  return words.empty() ? "" : words.back();
 }
 
 std::string PluralOf(const std::string& noun) {
@@ -239,32 +250,51 @@ class KeyFinder {
     });
   }
 
-  // A table of pairs is edges even if its ends have no tables, as a lone file of purchases is.
-  void ImplyTypes(size_t table) {
-    TableKeys& keys = keys_[table];
-    const auto name_of = [&](size_t column) { return tables_[table].columns[column].name; };
-    const std::vector<size_t>& loose = loose_keys_[table];
-    const bool pairs = keys.references.size() + loose.size() == 2 &&
-                       (!keys.id || (keys.references.empty() && !IsReferredTo(table)));
-    if (!pairs) {
-      for (const size_t column : loose) {
-        keys.doubts.push_back(fmt::format("{} looks like a key, but no table is named for it",
-                                          Quote(name_of(column))));
-      }
-      return;
+  // Whether a key that matches no table may name nodes all the same, rather than classes.
+  bool MayImplyType(const TableProfile& table, size_t column) const {
+    const ColumnProfile& key = table.columns[column];
+    const auto is_source = [](const ColumnProfile& other) {
+      return Means(other.name, Meaning::kSource);
+    };
+    const bool is_target =
+        Means(key.name, Meaning::kDestination) && std::ranges::any_of(table.columns, is_source);
+    const bool names_class =
+        NamesLabel(key.name) || IsAmong(NounOfKey(key.name), " label class category type status ");
+    return key.sample.counts().size() >= kLeastImpliedIds && (is_target || !names_class);
+  }
+
+  // A table of pairs joins two types even if they have no tables, as a lone file of purchases does.
+  void ImplyTypes(size_t index) {
+    const TableProfile& table = tables_[index];
+    TableKeys& keys = keys_[index];
+    std::vector<size_t> ends = loose_keys_[index];
+    std::erase_if(ends, [&](size_t column) { return !MayImplyType(table, column); });
+    if (keys.references.size() + ends.size() != 2 ||
+        (keys.id && (!keys.references.empty() || IsReferredTo(index)))) {
+      ends.clear();
     }
-    if (!loose.empty()) keys.row_number = std::exchange(keys.id, std::nullopt);
-    // "follower_id" and "followee_id" are two parts that one kind of thing plays.
-    const bool one_kind = loose.size() == 2 && std::ranges::none_of(loose, [&](size_t column) {
-                            return IsAmong(NounOfKey(name_of(column)), kKindsOfThing);
-                          });
-    for (const size_t column : loose) {
-      std::string type = PluralOf(one_kind ? "" : NounOfKey(name_of(column)));
+    for (const size_t column : loose_keys_[index]) {
+      const std::string& name = table.columns[column].name;
+      if (std::ranges::count(ends, column) == 0 && EndsInId(name))
+        keys.doubts.push_back(Quote(name) + " looks like a key, but no table is named for it");
+    }
+    // Rows with labels stay nodes, and keep their ids.
+    bool labelled = false;
+    for (size_t column = 0; column < table.columns.size(); ++column)
+      labelled |= std::ranges::count(ends, column) == 0 && NamesLabel(table.columns[column].name);
+    if (!ends.empty() && !labelled) keys.row_number = std::exchange(keys.id, std::nullopt);
+    for (const size_t column : ends) {
+      // A role, such as "friend_id" beside "user_id", is played by the other end's kind of thing.
+      const size_t other = column == ends.front() ? ends.back() : ends.front();
+      std::string noun = NounOfKey(table.columns[column].name);
+      if (noun.empty()) noun = NounOfKey(table.columns[other].name);
+      std::string type = PluralOf(noun);
       while (std::ranges::count(tables_, type, &TableProfile::name) > 0) type += "_";
       keys.references.push_back(
           {.column = column,
-           .doubt = fmt::format("{} is taken for the ids of {}, a type that has no table",
-                                Quote(name_of(column)), type),
+           .doubt = fmt::format("{} is taken for the ids of {}, a type that has no table; keys "
+                                "share their ids only if they name one type",
+                                Quote(table.columns[column].name), type),
            .implied_type = type});
     }
     std::ranges::sort(keys.references, {}, &FoundReference::column);
@@ -287,7 +317,7 @@ class KeyFinder {
         } else if (LooksLikeKey(profile.name)) {
           guesses.push_back(guess);
         }
-      } else if (EndsInId(profile.name) || (!keys.id && LooksLikeKey(profile.name))) {
+      } else if (LooksLikeKey(profile.name) || IsAmong(NounOfKey(profile.name), kKindsOfThing)) {
         guesses.push_back({column});
       }
     }
@@ -312,6 +342,11 @@ class KeyFinder {
 };
 
 }  // namespace
+
+bool NamesLabel(const std::string& column) {
+  return Means(column, Meaning::kLabel) ||
+         IsAmong(PlainName(column), " fraud isfraud fraudulent churn churned ischurn ");
+}
 
 std::vector<TableKeys> FindKeys(const Resources& resources, std::span<const TableProfile> tables) {
   return KeyFinder(resources, tables).Find();

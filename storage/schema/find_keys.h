@@ -31,6 +31,9 @@ struct TableKeys {
   std::vector<std::string> doubts;  // About its id, and about columns that look like keys.
 };
 
+// Whether a header names a column of labels, such as "label" or "is_fraud".
+bool NamesLabel(const std::string& column);
+
 // The keys of each table. It reads the columns that may be ids once more.
 std::vector<TableKeys> FindKeys(const Resources& resources, std::span<const TableProfile> tables);
 

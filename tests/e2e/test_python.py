@@ -207,6 +207,23 @@ assert type(batch.x) is numpy.ndarray and batch.x.shape[1] == 128
     assert done.returncode == 0, done.stderr
 
 
+def test_a_daemon_thread_in_a_loader_does_not_abort_the_exit(small_graph):
+    code = """
+import sys, threading
+sys.modules.update(torch=None, torch_geometric=None)
+import sluice
+loader, started = sluice.Loader(sys.argv[1], [3], batch_size=8), threading.Event()
+def prefetch():
+    while True:
+        for _ in loader:
+            started.set()
+threading.Thread(target=prefetch, daemon=True).start()
+started.wait()
+"""
+    done = python(code, small_graph)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
 def test_false_turns_off_a_switch_that_is_on_by_default(tmp_path):
     engine = api.Engine()
     engine.generate(tmp_path / "raw", tables=True, rows=2000)

@@ -49,6 +49,10 @@ def test_the_stub_for_type_checkers_is_current(tmp_path):
 def test_a_mistyped_keyword_gets_a_suggestion(small_graph, tmp_path):
     with pytest.raises(api.Error, match="did you mean batch_size"):
         api.Engine().train(small_graph, tmp_path / "run", batchsize=5)
+    with pytest.raises(api.Error, match="did you mean fanout"):
+        api.Engine().train(small_graph, tmp_path / "run", num_neighbors=[5])
+    with pytest.raises(api.Error, match="with import_graph"):
+        api.Engine().train({"x": [1]}, tmp_path / "run")
     with pytest.raises(api.Error, match="must be True or False"):
         api.Engine().train(small_graph, tmp_path / "run", force="no")
 

@@ -2,6 +2,7 @@
 
 import datetime
 import gc
+import sqlite3
 import uuid
 from decimal import Decimal
 
@@ -138,10 +139,12 @@ def test_a_stream_that_fails_imports_nothing(tmp_path):
         yield from table.to_batches()
         raise OSError("the warehouse went away")
 
+    class Stream:
+        def __arrow_c_stream__(self, requested_schema=None):
+            return pa.RecordBatchReader.from_batches(table.schema, batches()).__arrow_c_stream__()
+
     with pytest.raises(api.Error, match=r"^edges: .*the warehouse went away"):
-        api.Engine().import_graph(
-            tmp_path / "data", edges=pa.RecordBatchReader.from_batches(table.schema, batches())
-        )
+        api.Engine().import_graph(tmp_path / "data", edges=Stream())
     assert not list(tmp_path.iterdir())
 
 
@@ -180,6 +183,9 @@ def check_results_match_the_file(method, run, folder, **options):
     assert file.num_rows > 0
     assert list(results) == file.column_names
     assert pa.table(results).to_pydict() == file.to_pydict()
+    assert results.to_pandas().shape == file.shape
+    with pytest.raises(TypeError, match="to_pandas"):
+        pd.DataFrame(results)
     for name in set(results) - {"time"}:
         assert results[name].tolist() == file[name].to_pylist()
     return results
@@ -207,3 +213,15 @@ def test_results_with_times(tmp_path):
     engine.train(tmp_path / "shop", tmp_path / "run", epochs=1)
     results = check_results_match_the_file(engine.predict, tmp_path / "run", tmp_path, split="test")
     assert results["time"].dtype == "datetime64[us]"
+
+
+def test_a_list_of_tables_and_a_reader_that_needs_the_callers_thread(tmp_path):
+    database = sqlite3.connect(":memory:")
+
+    def batches():
+        for src, dst in database.execute("select 5, 6"):
+            yield pa.record_batch({"src": [src], "dst": [dst]})
+
+    reader = pa.RecordBatchReader.from_batches(next(batches()).schema, batches())
+    edges = [{"src": np.arange(3), "dst": np.arange(1, 4)}, reader]
+    assert api.Engine().import_graph(tmp_path / "data", edges=edges)["edges"] == 4

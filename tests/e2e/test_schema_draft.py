@@ -185,7 +185,67 @@ def test_users_are_not_movies_though_their_numbers_are_among_the_movies(draft):
     assert schema["edges"]["ratings"]["dst"] == {"movieId": "movies"}
 
 
-@pytest.mark.parametrize("names", [("src", "dst"), ("follower_id", "followee_id")])
-def test_two_parts_that_one_kind_of_thing_plays_get_one_type(draft, names):
-    schema, _ = draft(follows={name: RANDOM.integers(100, size=900) for name in names})
-    assert schema["nodes"] == {"nodes": {}}
+@pytest.mark.parametrize(
+    ("names", "types"),
+    [
+        ("src dst", "nodes nodes"),
+        ("source target", "nodes nodes"),
+        ("follower_id followee_id", "nodes nodes"),
+        ("user_id friend_id", "users users"),
+        ("from_account to_account", "accounts accounts"),
+        ("user1_id user2_id", "users users"),
+        ("user item", "users items"),
+        ("customer_id sku", "customers skus"),
+        ("CustomerID StockCode", "customers stocks"),
+        ("card_id merchant_id", "cards merchants"),
+        ("person_id company_id", "persons companies"),
+    ],
+)
+def test_the_ends_of_a_lone_table_share_a_type_only_if_their_names_say_so(draft, names, types):
+    schema, _ = draft(pairs={name: RANDOM.integers(100, size=900) for name in names.split()})
+    ends = schema["edges"]["pairs"]["src"] | schema["edges"]["pairs"]["dst"]
+    assert ends == dict(zip(names.split(), types.split(), strict=True))
+
+
+def test_a_lone_table_of_dated_purchases_trains_as_drafted(draft, sluice, tmp_path):
+    pairs = {name: RANDOM.integers(50, size=900) for name in ("user", "item")}
+    schema, _ = draft(purchases=pairs | {"bought_at": days(900)})
+    assert schema["edges"]["purchases"]["time"] == "bought_at"
+    report = sluice("train", tmp_path / "data", "--out", tmp_path / "run", "--epochs", 1)
+    assert report["links"]["valid"] > 0
+
+
+@pytest.mark.parametrize(("label", "classes"), [("target", 2), ("target", 40), ("class_id", 40)])
+def test_a_table_of_labels_is_a_task_and_no_edges(draft, label, classes):
+    ids = np.arange(5000, 5300)
+    schema, _ = draft(
+        users={"user_id": ids, "age": 30},
+        follows={"user_id": RANDOM.choice(ids, 900), "friend_id": RANDOM.choice(ids, 900)},
+        answers={"user_id": ids, label: RANDOM.integers(classes, size=300)},
+    )
+    assert list(schema["edges"]) == ["follows"]
+    assert {name: task["label"] for name, task in schema["tasks"].items()} == {"answers": label}
+
+
+def test_a_lone_table_with_labels_keeps_its_ids_and_its_two_kinds_of_key(draft):
+    keys = {name: RANDOM.integers(50, size=900) for name in ("card_id", "merchant_id")}
+    labels = {"is_fraud": RANDOM.integers(2, size=900)}
+    schema, _ = draft(transactions={"transaction_id": range(900)} | keys | labels)
+    assert schema["nodes"]["transactions"]["id"] == "transaction_id"
+    references = {"card_id": "cards", "merchant_id": "merchants"}
+    assert schema["nodes"]["transactions"]["references"] == references
+
+
+@pytest.mark.parametrize("own_id", [{}, {"payment_id": range(600)}])
+def test_a_list_of_other_ids_is_not_taken_for_the_nodes_to_predict(draft, sluice, tmp_path, own_id):
+    payments = {name: RANDOM.integers(100, size=600) for name in ("from_account", "to_account")}
+    payments |= {"amount": RANDOM.integers(100, size=600), "is_fraud": RANDOM.integers(2, size=600)}
+    draft(accounts={"account_id": range(100), "age": 30}, payments=own_id | payments)
+    sluice("train", tmp_path / "data", "--out", tmp_path / "run", "--epochs", 1)
+    predict = ["predict", tmp_path / "run", "--out", tmp_path / "out.csv", "--nodes"]
+    for header in ("from_account", "amount", "account_id"):
+        (tmp_path / "list.csv").write_text(f"{header},note\n1,a\n2,b\n")
+        assert 'does not hold ids of "payments"' in sluice.fails(*predict, tmp_path / "list.csv")
+    (tmp_path / "list.csv").write_text("from_account,node\n1,500\n2,501\n")
+    sluice(*predict, tmp_path / "list.csv")
+    assert pd.read_csv(tmp_path / "out.csv").node.tolist() == [500, 501]

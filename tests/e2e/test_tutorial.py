@@ -28,7 +28,7 @@ def test_the_readmes_commands_and_program(sluice, tmp_path, monkeypatch):
     pd.DataFrame({"node": nodes, "label": nodes % 3}).to_csv(tmp_path / "labels.csv", index=False)
     split = pd.DataFrame({"node": nodes, "split": np.repeat(["train", "valid", "test"], 100)})
     split.to_csv(tmp_path / "split.csv", index=False)
-    # test_install.py covers the blocks that build and install.
+    # The other block runs `make`, whose packing test_install.py covers.
     blocks = [block for block in blocks_of("README.md") if block.startswith("sluice ")]
     assert len(blocks) == 2
     run_blocks(blocks, sluice.path.parent, tmp_path)

@@ -88,7 +88,7 @@ Engine& Invocation::Start() {
   if (options_.mpi && engine.ranks() != launch.ranks) {
     throw Error(ErrorKind::kUsage,
                 fmt::format("{} ranks were started, but MPI joined {}; use `srun --mpi=pmix`, or "
-                            "the mpirun of the MPI that Sluice was built with",
+                            "the mpirun of the MPI library that Sluice loads",
                             launch.ranks, engine.ranks()));
   }
   if (hosted() && host_->prepare) host_->prepare(engine);

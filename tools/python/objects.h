@@ -5,6 +5,7 @@
 #pragma once
 
 #include <Python.h>
+#include <unistd.h>
 
 #include <concepts>
 #include <filesystem>
@@ -77,13 +78,26 @@ inline void Check(int status) {
   if (status < 0) throw PythonError();
 }
 
+// Calls take(), which takes the GIL. While Python shuts down, it ends any other thread that tries,
+// by an unwinding that would abort the process in C++ code. Such a thread waits for the exit here.
+template <typename Take>
+void TakeGil(const Take& take) noexcept {
+  try {
+    take();
+  } catch (...) {
+    for (;;) pause();
+  }
+}
+
 // Lets other threads run Python while it lives.
 class WithoutGil {
  public:
   WithoutGil() : state_(PyEval_SaveThread()) {}
   WithoutGil(const WithoutGil&) = delete;
   WithoutGil& operator=(const WithoutGil&) = delete;
-  ~WithoutGil() { PyEval_RestoreThread(state_); }
+  ~WithoutGil() {
+    TakeGil([this] { PyEval_RestoreThread(state_); });
+  }
 
  private:
   PyThreadState* state_;
@@ -92,13 +106,15 @@ class WithoutGil {
 // Holds the GIL while it lives. Any thread may make one.
 class WithGil {
  public:
-  WithGil() : state_(PyGILState_Ensure()) {}
+  WithGil() {
+    TakeGil([this] { state_ = PyGILState_Ensure(); });
+  }
   WithGil(const WithGil&) = delete;
   WithGil& operator=(const WithGil&) = delete;
   ~WithGil() { PyGILState_Release(state_); }
 
  private:
-  PyGILState_STATE state_;
+  PyGILState_STATE state_{};
 };
 
 // The bytes of a contiguous array, or of `bytes`. They stay in place while this lives.

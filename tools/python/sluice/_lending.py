@@ -1,6 +1,7 @@
 """Arrays and tables that a job reads where they are, each under a path of its own."""
 
 import io
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,13 @@ def without_index(table: Any, name: str) -> Any:
             "input",
         )
     return table.reset_index(drop=True)
+
+
+def is_table(value: Any) -> bool:
+    """A lone column of Polars or Arrow has a stream too, and is an array."""
+    if isinstance(value, Mapping) or hasattr(value, "columns") or hasattr(value, "schema"):
+        return True
+    return hasattr(value, "__arrow_c_stream__") and not hasattr(value, "__array__")
 
 
 def bytes_of(array: Any) -> Any:
@@ -76,12 +84,14 @@ def arrow_stream(table: Any, name: str) -> Any:
         plain = [column for column in columns if column is not None]
         if len(plain) == len(table) and len({length for _, length, _ in plain}) == 1:
             return [(str(key), *column) for key, column in zip(table, plain, strict=True)]
+    elif hasattr(table, "read_all"):  # Its batches may come from code that needs this thread.
+        return table.read_all().__arrow_c_stream__()
     elif hasattr(table, "__arrow_c_stream__") and not hasattr(table, "reset_index"):
         return table.__arrow_c_stream__()
     pa = import_pyarrow(f"{name}, which is a {type(table).__name__},")
     try:
         return pa.table(table).__arrow_c_stream__()
-    except pa.ArrowException as error:
+    except (pa.ArrowException, TypeError) as error:
         raise Error(f"{name}: {error}", "input") from error
 
 
@@ -103,7 +113,7 @@ class Lender:
             return value
         if hasattr(value, "reset_index"):
             value = without_index(value, label)
-        if isinstance(value, dict) or hasattr(value, "columns") or hasattr(value, "schema"):
+        if is_table(value):
             self.tables[name] = arrow_stream(value, label)
             return _core.MEMORY_FOLDER + name
         array = to_numpy(value)
@@ -114,7 +124,7 @@ class Lender:
     def paths_of(self, value: Any, name: str) -> list[Any]:
         """As `path_of`, for a keyword that also takes a list of inputs."""
         several = isinstance(value, list) and all(
-            is_path(one) or getattr(one, "shape", None) for one in value
+            is_path(one) or is_table(one) or getattr(one, "shape", None) for one in value
         )
         values = value if several else [value]
         names = [f"{name}-{i}" if i else name for i in range(len(values))]

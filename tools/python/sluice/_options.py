@@ -43,6 +43,7 @@ TYPES = {
     "nodes,edges,train": "Iterable[str] | str",
     "yes|no": "bool",
 }
+PYG_NAMES = {"num_neighbors": "fanout", "num_layers": "fanout", "hidden_channels": "hidden"}
 TYPES_BY_FLAG = {"--at": "Time", "--unlabelled": "int | str"}
 
 
@@ -122,11 +123,16 @@ def settings_of(command: str, folder: Any, keywords: Mapping[str, Any]) -> dict[
     """The settings of a job, by flag."""
     first, *options = options_of(command)
     by_name = {option.keyword.rstrip("_"): option for option in options}
+    if not is_path(folder):
+        advice = "; import data that is in memory with import_graph" * (first.flag != "RUN")
+        raise Error(f"{first.flag.lower()} must be the path of a folder{advice}", "usage")
     texts = {first.flag: [os.fspath(folder)]}
     for name, value in keywords.items():
         option = by_name.get(name.rstrip("_"))
         if option is None:
             nearest = _core.nearest(name, [option.keyword for option in options])
+            if PYG_NAMES.get(name) in by_name:
+                nearest = PYG_NAMES[name]
             advice = f"did you mean {nearest}?" if nearest else "see the method's help()"
             flag = "--" + name.replace("_", "-")
             raise Error(f"{name}: `sluice {command}` has no flag {flag}; {advice}", "usage")

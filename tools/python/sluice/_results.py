@@ -39,6 +39,10 @@ class Results(Mapping[str, NDArray[Any]]):
         """The number of columns."""
         return len(self._columns)
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        """Without this, `pandas.DataFrame(results)` would quietly hold the columns' names."""
+        raise TypeError("Results has several columns; take one by name, or call to_pandas()")
+
     def __repr__(self) -> str:
         return f"<sluice.Results with the columns {', '.join(self)}>"
 

@@ -34,4 +34,5 @@ def to_tensor(array: Any, pin: bool) -> Any:
         return array
     torch = importlib.import_module("torch")
     tensor = torch.from_dlpack(array)
-    return tensor.pin_memory() if pin and torch.cuda.is_available() else tensor
+    devices = getattr(torch, "accelerator", torch.cuda)  # PyTorch has the first from 2.6.
+    return tensor.pin_memory() if pin and devices.is_available() else tensor
