@@ -119,6 +119,7 @@ class Training(Benchmark):
                 f"{dgl['valid'][-1]:.3f}",
                 f"{dgl['rows_per_batch']:,}",
                 f"{dgl['peak_rss_mib']:,}",
+                0,
             ]
         ]
         for (gib, precision, io), target in SETTINGS.items():
@@ -132,9 +133,9 @@ class Training(Benchmark):
             )
             self.expect(valid >= 0.95, f"{name}: validation accuracy 0.95")
             times = [f"{mean_epoch(report):.1f}", f"{speedup:.2f}", f"{report['seconds']:.0f}"]
-            rows.append(
-                [name, *times, f"{valid:.3f}", f"{read:,}", f"{report['peak_rss_bytes'] >> 20:,}"]
-            )
+            space = [f"{report['peak_rss_bytes'] >> 20:,}"]
+            space += [f"{report['plan']['scratch_bytes'] / 1e9:.0f}"]
+            rows.append([name, *times, f"{valid:.3f}", f"{read:,}", *space])
         table(
             [
                 "",
@@ -144,6 +145,7 @@ class Training(Benchmark):
                 "Valid",
                 "Rows a batch",
                 "Peak RSS, MiB",
+                "Scratch, GB",
             ],
             rows,
         )
