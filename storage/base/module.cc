@@ -10,6 +10,7 @@ namespace {
 
 // The folder of the library that holds this code. It is found at the start, since the loader may
 // have been given a relative path, and the program may change its working folder.
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): only running out of memory would throw.
 const std::filesystem::path kLibraryFolder = []() noexcept {
   Dl_info library{};
   dladdr(reinterpret_cast<const void*>(&BuildDigest), &library);
