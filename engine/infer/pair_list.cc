@@ -7,6 +7,7 @@
 #include "storage/base/fail.h"
 #include "storage/format/block_stream.h"
 #include "storage/import/node_list.h"
+#include "storage/input/column_names.h"
 #include "storage/schema/cells.h"
 #include "storage/schema/times.h"
 

@@ -8,7 +8,7 @@
 #include "storage/ids/id_finder.h"
 #include "storage/ids/id_mapper.h"
 #include "storage/import/id_cells.h"
-#include "storage/import/node_list.h"
+#include "storage/import/list_headers.h"
 #include "storage/import/origins.h"
 #include "storage/import/shards.h"
 #include "storage/input/column_names.h"
@@ -17,12 +17,6 @@
 #include "storage/schema/times.h"
 
 namespace sluice {
-
-std::optional<size_t> ColumnCalled(const TableInfo& table, const std::string& name) {
-  const auto header = std::ranges::find(table.headers, Lower(name), Lower);
-  if (name.empty() || header == table.headers.end()) return std::nullopt;
-  return header - table.headers.begin();
-}
 
 bool SeemsToHoldTimes(const TableInfo& table, const CellBatch& first, size_t column,
                       const TimeStyle& style) {
@@ -48,6 +42,7 @@ class SeedListReader {
         graph_(graph),
         set_(set),
         list_(list),
+        headers_(ListHeaders::OfType(graph, set)),
         finder_(resources.memory, set),
         ids_(resources, resources.memory.available() / 2),
         origin_file_(resources, kLeastStreamBuffer),
@@ -98,9 +93,7 @@ class SeedListReader {
     const TableInfo& info = table.info();
     if (const NpyArray* array = table.array(); array != nullptr && array->header().kind == 'b')
       Fail(ErrorKind::kInput, "{}: is a mask; list the ids instead", info.name);
-    const std::optional<size_t> named = ColumnCalled(info, set_.id_column);
-    const size_t id_column = named ? *named : ListColumn(info);
-    if (!named && !info.headers.empty()) RefuseOtherIds(info, id_column);
+    const size_t id_column = headers_.Find(info);
     CellBatch batch = shards.NextBatch();
     if (batch.rows() == 0) return;
     const std::optional<size_t> time_column = TimeColumnOf(info, batch, id_column);
@@ -123,34 +116,6 @@ class SeedListReader {
       ids_.Add(listed, /*declares=*/false);
       origins_.Add(info, batch.lines);
     }
-  }
-
-  // Whether the data set knows `header` as something else than the ids of the set: one of the set's
-  // other columns, or the ids of another type.
-  bool MeansSomethingElse(const std::string& header) const {
-    const auto is = [&](const std::string& name) { return Lower(name) == Lower(header); };
-    if (is(set_.time_column) || std::ranges::any_of(set_.fields, is, &Field::name)) return true;
-    const auto name_of = [&](NodeSetId id) { return graph_.node_sets()[id].name; };
-    bool ours = false;
-    bool others = false;
-    for (const EdgeSet& edges : graph_.edge_sets()) {
-      if (!is(edges.key_column)) continue;
-      if (name_of(edges.dst) == set_.name) return true;
-      (name_of(edges.src) == set_.name ? ours : others) = true;
-    }
-    return !ours && (others || std::ranges::any_of(graph_.node_sets(), is, &NodeSet::id_column));
-  }
-
-  // Numbers in such a column would often pass for ids, and the wrong nodes would be predicted.
-  void RefuseOtherIds(const TableInfo& table, size_t column) const {
-    const std::string& header = table.headers[column];
-    if (header.empty() || Means(header, Meaning::kNode) || !MeansSomethingElse(header)) return;
-    Fail(ErrorKind::kInput, "{}: its {} does not hold ids of \"{}\"; {}", table.name,
-         table.ColumnName(column), set_.name,
-         set_.id_column.empty()
-             ? "those have none, and are numbered from 0 in the order of import, so list the "
-               "numbers in a column \"node\", or give the type an `id`"
-             : fmt::format("list those in a column {} or \"node\"", Quote(set_.id_column)));
   }
 
   std::optional<size_t> TimeColumnOf(const TableInfo& table, const CellBatch& first,
@@ -186,6 +151,7 @@ class SeedListReader {
   const Graph& graph_;
   const NodeSet& set_;
   const SeedListFile& list_;
+  ListHeaders headers_;
   DataCheck check_{{.ragged_rows = Remedy::kKeep}};
   IdFinder finder_;
   IdMapper ids_;

@@ -26,9 +26,6 @@ struct SeedList {
   bool timed = false;                // Whether the list gave their times.
 };
 
-// The column with that header, in any letter case.
-std::optional<size_t> ColumnCalled(const TableInfo& table, const std::string& name);
-
 // Whether a column seems to hold times, by its header and the first row of `first`.
 bool SeemsToHoldTimes(const TableInfo& table, const CellBatch& first, size_t column,
                       const TimeStyle& style);

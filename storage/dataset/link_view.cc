@@ -44,7 +44,7 @@ bool HasMoreThanLinks(const Graph& graph, const LinkView& view) {
 
 Graph Graph::ViewOfLinks(const TaskTable& task) const {
   const EdgeSet& set = edges(task.set);
-  LinkView view{task, set, nodes(set.src), nodes(set.dst)};
+  LinkView view{*this, task, set, nodes(set.src), nodes(set.dst)};
   view.first_dst = view.two_types() ? view.src.count : 0;
   view.is_partial = HasMoreThanLinks(*this, view);
   NodeSet both = BothEnds(view);

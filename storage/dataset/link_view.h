@@ -20,6 +20,7 @@ namespace sluice {
 struct LinkView {
   bool two_types() const { return edges.src != edges.dst; }
 
+  Graph typed;  // The graph that this is a view of.
   TaskTable task;
   EdgeSet edges;  // The set that the task predicts.
   NodeSet src;    // The type of the links' sources, as the typed graph numbers it.

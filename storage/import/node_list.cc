@@ -11,6 +11,7 @@
 #include "storage/ids/sides.h"
 #include "storage/import/edge_ends.h"
 #include "storage/import/end_finder.h"
+#include "storage/import/list_headers.h"
 #include "storage/import/list_reader.h"
 #include "storage/import/shards.h"
 #include "storage/import/vocabulary.h"
@@ -23,14 +24,9 @@ namespace {
 // The columns whose headers the graph's ends were `imported` under, which come in pairs, or else
 // those that name the ends.
 Ends EndsByName(const TableInfo& table, std::span<const std::string> imported) {
-  const auto find = [&](const std::string& name) -> std::optional<size_t> {
-    const auto header = std::ranges::find(table.headers, Lower(name), Lower);
-    if (header == table.headers.end()) return std::nullopt;
-    return header - table.headers.begin();
-  };
   for (const int needed : {2, 1}) {
     for (size_t i = 0; i < imported.size(); i += 2) {
-      const Ends ends{find(imported[i]), find(imported[i + 1])};
+      const Ends ends{ColumnCalled(table, imported[i]), ColumnCalled(table, imported[i + 1])};
       if (int{ends.src.has_value()} + int{ends.dst.has_value()} == needed) return ends;
     }
   }
@@ -65,7 +61,8 @@ void RequireTruth(const TableInfo& table, const CellBatch& batch, size_t column,
 // Finds the columns by header, or else in the order src, relation, dst. The relation comes last in
 // the result.
 IdColumns FindLinkColumns(const TableInfo& table, const LinkColumns& wanted,
-                          std::span<const std::string> imported) {
+                          std::span<const std::string> imported,
+                          const std::array<ListHeaders, 2>& headers) {
   const bool typed = wanted.relation;
   const bool destinations = wanted.dst;
   const Ends ends = EndsByName(table, imported);
@@ -89,6 +86,8 @@ IdColumns FindLinkColumns(const TableInfo& table, const LinkColumns& wanted,
   for (const auto& column : found)
     columns.push_back(named ? column.value_or(0) : skipped + columns.size());
   if (typed) std::swap(columns[1], columns.back());
+  if (!found.front()) headers[0].Check(table, columns[0]);
+  if (destinations && !found.back()) headers[1].Check(table, columns[1]);
   return {columns, destinations && (ends.src || ends.dst || table.headers.empty())};
 }
 
@@ -136,6 +135,8 @@ Negatives ReadLinksOrRows(const Resources& resources, const Graph& dataset, cons
   const bool destinations = wanted.dst;
   const std::optional<bool> truth = wanted.truth;
   const std::vector<std::string> imported = HeadersOfEnds(resources, dataset);
+  const std::array headers = {ListHeaders::OfEnd(resources, dataset, Side::kSrc),
+                              ListHeaders::OfEnd(resources, dataset, Side::kDst)};
   std::optional<size_t> label_column;
   const size_t ends = destinations ? 2 : 1;
   uint64_t in_row = 0;
@@ -153,7 +154,7 @@ Negatives ReadLinksOrRows(const Resources& resources, const Graph& dataset, cons
       std::iota(all.begin(), all.end(), 0);
       return IdColumns{all};
     }
-    IdColumns found = FindLinkColumns(table, wanted, imported);
+    IdColumns found = FindLinkColumns(table, wanted, imported, headers);
     label_column = truth ? FindTruthColumn(table, found.columns) : std::nullopt;
     relation_column = found.columns.back();
     found.columns.resize(ends);
@@ -208,21 +209,12 @@ Negatives ReadNegatives(const Resources& resources, const Graph& dataset, const 
                          /*takes_rows=*/true);
 }
 
-size_t ListColumn(const TableInfo& table) {
-  if (table.format == FileFormat::kNpy && table.columns > 1) {
-    Fail(ErrorKind::kInput, "{}: has {} columns, but a list of nodes has one", table.name,
-         table.columns);
-  }
-  const bool indexed =
-      table.columns > 1 && !table.headers.empty() && IsIndexHeader(table.headers[0]);
-  return FindColumn(table, Meaning::kNode).value_or(table.index_column.value_or(indexed ? 1 : 0));
-}
-
 std::unique_ptr<BlockFile> ReadNodeList(const Resources& resources, const Graph& dataset,
                                         const Path& file, const ReadOptions& options,
                                         const OtherColumns& others) {
+  const ListHeaders headers = ListHeaders::OfNodes(resources, dataset);
   const auto choose = [&](const TableInfo& table) {
-    if (!others || table.format != FileFormat::kNpy) return IdColumns{{ListColumn(table)}};
+    if (!others || table.format != FileFormat::kNpy) return IdColumns{{headers.Find(table)}};
     return IdColumns{{FindColumn(table, Meaning::kNode).value_or(0)}};
   };
   return ReadNodes(resources, dataset, file,
@@ -232,25 +224,15 @@ std::unique_ptr<BlockFile> ReadNodeList(const Resources& resources, const Graph&
 
 std::unique_ptr<BlockFile> ReadEndList(const Resources& resources, const Graph& dataset,
                                        const Path& file, const ReadOptions& options, Side end) {
-  std::vector<std::string> names;
-  if (const LinkView* const view = dataset.link_view()) {
-    names.push_back((end == Side::kSrc ? view->src : view->dst).id_column);
-    if (!view->edges.end_columns.empty())
-      names.push_back(view->edges.end_columns.at(static_cast<size_t>(end)));
-  }
+  const ListHeaders headers = ListHeaders::OfEnd(resources, dataset, end);
   const auto choose = [&](const TableInfo& table) {
-    for (const std::string& name : names) {
-      const auto header = std::ranges::find(table.headers, Lower(name), Lower);
-      if (name.empty() || header == table.headers.end()) continue;
-      return IdColumns{{static_cast<size_t>(header - table.headers.begin())}, /*ends=*/true, end};
-    }
-    return IdColumns{{ListColumn(table)}, /*ends=*/true, end};
+    return IdColumns{{headers.Find(table)}, /*ends=*/true, end};
   };
   auto nodes = ReadNodes(resources, dataset, file,
                          {.role = InputRole::kNodeList,
                           .options = options,
                           .id_columns = choose,
-                          .named_columns = NamedColumns({names})});
+                          .named_columns = NamedColumns({headers.names()})});
   if (nodes->bytes() == 0) Fail(ErrorKind::kInput, "{}: lists no nodes", file.string());
   return nodes;
 }

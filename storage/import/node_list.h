@@ -56,8 +56,4 @@ struct Negatives {
 Negatives ReadNegatives(const Resources& resources, const Graph& dataset, const Path& file,
                         const ReadOptions& options);
 
-// The column of a list that holds its ids: the one with a usual name, or else the one that the file
-// declares to be its index, or else the first.
-size_t ListColumn(const TableInfo& table);
-
 }  // namespace sluice

@@ -3,7 +3,7 @@
 
 #include "storage/base/fail.h"
 #include "storage/import/keyed_table.h"
-#include "storage/import/node_list.h"
+#include "storage/import/list_headers.h"
 #include "storage/import/row_buffer.h"
 #include "storage/import/split_rules.h"
 #include "storage/input/npy_array.h"

@@ -55,6 +55,12 @@ bool MeansAnything(std::string_view header) {
   return false;
 }
 
+std::optional<size_t> ColumnCalled(const TableInfo& table, const std::string& name) {
+  const auto header = std::ranges::find(table.headers, Lower(name), Lower);
+  if (name.empty() || header == table.headers.end()) return std::nullopt;
+  return header - table.headers.begin();
+}
+
 std::optional<size_t> FindColumn(const TableInfo& table, Meaning meaning) {
   const auto best = std::ranges::min_element(
       table.headers, {}, [&](const std::string& header) { return UsualIndex(header, meaning); });

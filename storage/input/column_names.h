@@ -17,6 +17,9 @@ enum class Meaning { kSource, kDestination, kRelation, kWeight, kNode, kLabel, k
 bool Means(std::string_view header, Meaning meaning);
 bool MeansAnything(std::string_view header);
 
+// The column with that header, in any letter case. An empty name finds none.
+std::optional<size_t> ColumnCalled(const TableInfo& table, const std::string& name);
+
 // The column whose header is the most usual name for `meaning`, if there is one.
 std::optional<size_t> FindColumn(const TableInfo& table, Meaning meaning);
 

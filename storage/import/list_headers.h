@@ -1,0 +1,52 @@
+// Which column of a user's list holds the ids that a job wants.
+//
+// Numbers in any other column would often pass for ids, and the job would answer about the wrong
+// nodes. So a column is refused if the data set knows its header as something else.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "storage/dataset/graph.h"
+#include "storage/ids/sides.h"
+#include "storage/input/table.h"
+#include "storage/resources.h"
+
+namespace sluice {
+
+// The column of a list that holds its ids: the one with a usual name, or else the one that the file
+// declares to be its index, or else the first.
+size_t ListColumn(const TableInfo& table);
+
+// What a data set knows of the headers in a list of one kind of node.
+class ListHeaders {
+ public:
+  // For the nodes of a graph of one type.
+  static ListHeaders OfNodes(const Resources& resources, const Graph& dataset);
+  // For one type of a typed graph.
+  static ListHeaders OfType(const Graph& graph, const NodeSet& set);
+  // For the nodes at one end of links, in a graph of one type or a link view.
+  static ListHeaders OfEnd(const Resources& resources, const Graph& dataset, Side end);
+
+  // The headers that the ids were imported under.
+  const std::vector<std::string>& names() const { return names_; }
+
+  // The column with one of names(), or else ListColumn. Throws kInput if it may hold other values.
+  size_t Find(const TableInfo& table) const;
+  // Throws kInput if `column`, which was chosen by its position, is known to hold other values.
+  void Check(const TableInfo& table, size_t column) const;
+
+ private:
+  bool MeansSomethingElse(const TableInfo& table, size_t column) const;
+  void RefuseRivalKey(const TableInfo& table, size_t column) const;
+
+  std::string kind_ = "nodes";  // What messages call the nodes.
+  bool numbered_ = false;       // Whether the nodes have no ids, and are known by their numbers.
+  std::optional<Side> side_;    // The nodes' end of links, if the other end has ids of its own.
+  std::vector<std::string> names_;
+  std::vector<std::string> columns_;    // The other columns of the nodes' own table.
+  std::vector<std::string> keys_;       // Columns of other tables that refer to these nodes.
+  std::vector<std::string> other_ids_;  // The ids of other types, and columns that refer to them.
+};
+
+}  // namespace sluice
