@@ -27,9 +27,9 @@
 #include "storage/import/generate.h"
 #include "storage/import/import.h"
 #include "storage/import/import_arrays.h"
-#include "storage/input/cell.h"
 #include "storage/input/registered_inputs.h"
 #include "storage/io/paths.h"
+#include "storage/open/open_results.h"
 #include "storage/output/memory_results.h"
 #include "storage/relational/relational.h"
 #include "storage/schema/draft_schema.h"
@@ -60,11 +60,8 @@ std::function<void(Argument)> Marked(const void* engine,
 // The code that a job on these files runs. Any input of the user's may be Parquet.
 // `needs_libraries` is set for a job that uses servers, ranks or a GPU.
 Code CodeOf(const JobFiles& files, bool needs_libraries) {
-  const auto is_parquet = [](const Path& path) {
-    return Lower(path.extension().string()) == ".parquet";
-  };
   const bool own = !needs_libraries && std::ranges::all_of(files.inputs, &Path::empty) &&
-                   std::ranges::none_of(files.outputs, is_parquet);
+                   std::ranges::none_of(files.outputs, IsParquetName);
   return own ? Code::kOwn : Code::kLibraries;
 }
 
@@ -382,7 +379,7 @@ void Engine::UnregisterAll() {
 }
 
 void Engine::AddInput(const Path& file) {
-  const std::scoped_lock lock(state_->mutex);
+  const auto lock = state_->WaitForTurn();
   state_->inputs.push_back(file);
 }
 

@@ -19,7 +19,7 @@ ResultFormat FormatOf(const ResultSpec& spec) {
   if (spec.path == ResultCollector::path()) return ResultFormat::kMemory;
   const std::string extension = Lower(spec.path.extension().string());
   if (extension == ".csv") return ResultFormat::kCsv;
-  if (extension == ".parquet") return ResultFormat::kParquet;
+  if (IsParquetName(spec.path)) return ResultFormat::kParquet;
   if (extension == ".npy") return ResultFormat::kNpy;
   if (extension == ".txt" && spec.vectors() && spec.column_names.empty())
     return ResultFormat::kWord2Vec;
@@ -45,6 +45,8 @@ void CheckIdsFileIsFree(FileSystem& fs, const Path& matrix, bool force) {
 }
 
 }  // namespace
+
+bool IsParquetName(const Path& path) { return Lower(path.extension().string()) == ".parquet"; }
 
 bool IsMetisPartName(const Path& path) {
   const std::string extension = path.extension().string();

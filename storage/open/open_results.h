@@ -8,6 +8,7 @@
 
 namespace sluice {
 
+bool IsParquetName(const Path& path);
 // Whether `path` ends in .part, or in .part.N as gpmetis names its own.
 bool IsMetisPartName(const Path& path);
 

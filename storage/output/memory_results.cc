@@ -11,25 +11,18 @@ class MemoryResults final : public ResultFile {
  public:
   MemoryResults(const ResultSpec& spec, ResultTable& table) : table_(table) {
     table = {};
-    const auto second_id = [](const ResultRows& rows, size_t i) { return rows.second_ids[i]; };
-    AddWords(spec.id_column(), spec.integer_ids,
-             [](const ResultRows& rows, size_t i) { return rows.ids[i]; });
-    if (spec.labelled_pairs) AddWords("dst", spec.integer_ids, second_id);
-    if (spec.times) AddTimes(*spec.times);
-    std::vector<std::string> floats = spec.column_names;
-    if (spec.vectors() && floats.empty()) AddFloats("embedding", 0, spec.dim, spec.dim);
-    if (!spec.vectors()) {
-      if (spec.has_class()) {
-        AddWords(spec.class_column(), !IntegerLabels(spec).empty(),
-                 [&spec](const ResultRows& rows, size_t i) -> std::string_view {
-                   return spec.labels[rows.classes[i]];
-                 });
+    for (const TypedResultColumn& column : TypedColumnsOf(spec)) {
+      if (column.has_words()) {
+        AddWords(column.name, column.integers, [&spec, column](const ResultRows& rows, size_t i) {
+          return column.WordAt(spec, rows, i);
+        });
+      } else if (column.role != TypedResultColumn::Role::kTime) {
+        const bool vector = column.role == TypedResultColumn::Role::kVector;
+        AddFloats(column.name, column.value, spec.values_per_row(), vector ? spec.dim : 0);
+      } else if (spec.times) {
+        AddTimes(*spec.times);
       }
-      if (spec.pairs) AddWords("dst", spec.integer_ids, second_id);
-      if (!spec.assignment) floats.emplace_back("score");
-      if (!spec.second_score.empty()) floats.push_back(spec.second_score);
     }
-    for (size_t i = 0; i < floats.size(); ++i) AddFloats(floats[i], i, floats.size(), 0);
   }
 
   void Write(const ResultRows& rows) override {

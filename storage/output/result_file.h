@@ -66,6 +66,25 @@ struct ResultRows {
   const Time* times = nullptr;  // Each row's time, if the spec has times.
 };
 
+// A column of the formats that have types: Parquet, and tables in memory.
+struct TypedResultColumn {
+  enum class Role { kId, kSecondId, kTime, kClass, kValue, kVector };
+
+  bool has_words() const {
+    return role == Role::kId || role == Role::kSecondId || role == Role::kClass;
+  }
+  // The column's id or class in row i. Requires has_words().
+  std::string_view WordAt(const ResultSpec& spec, const ResultRows& rows, size_t i) const;
+
+  std::string name;
+  Role role;
+  bool integers = false;  // Whether the column's words are all integers, and are written as such.
+  size_t value = 0;       // For kValue, the column's place among a row's values.
+};
+
+// The columns in their order. Those of values come last.
+std::vector<TypedResultColumn> TypedColumnsOf(const ResultSpec& spec);
+
 class ResultFile {
  public:
   // The most rows that one call of Write takes.

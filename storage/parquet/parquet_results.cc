@@ -77,33 +77,29 @@ NodePtr TimesNode(const ResultTimes& times) {
       parquet::Type::INT64);
 }
 
+NodePtr NodeOf(const TypedResultColumn& column, const ResultSpec& spec) {
+  using Role = TypedResultColumn::Role;
+  if (column.has_words()) return Words(column.name, column.integers);
+  if (column.role == Role::kTime && spec.times) return TimesNode(*spec.times);
+  if (column.role == Role::kValue) return Floats(column.name);
+  const NodePtr list = GroupNode::Make("list", Repetition::REPEATED, {Floats("element")});
+  return GroupNode::Make(column.name, Repetition::REQUIRED, {list}, LogicalType::List());
+}
+
 class ParquetResults final : public ResultFile {
  public:
   ParquetResults(const Resources& resources, const ResultSpec& spec)
       : spec_(spec),
-        integer_labels_(!IntegerLabels(spec).empty()),
+        columns_(TypedColumnsOf(spec)),
         metadata_memory_(resources.memory.Reserve(MetadataBytes(spec), "Parquet metadata")),
         file_(resources.fs, FollowLinks(spec.path)),
         bridge_(resources.memory, spec.path),
         waiting_(resources.memory.AllocateArray<float>(WaitingValues(spec), "the output")),
         definitions_(spec.dim, 1),
         repetitions_(spec.dim, 1) {
-    parquet::schema::NodeVector fields = {Words(spec.id_column(), spec.integer_ids)};
-    if (spec.labelled_pairs) fields.push_back(Words("dst", spec.integer_ids));
-    if (spec.times) fields.push_back(TimesNode(*spec.times));
-    if (!spec.column_names.empty()) {
-      for (const std::string& name : spec.column_names) fields.push_back(Floats(name));
-    } else if (spec.vectors()) {
-      repetitions_[0] = 0;
-      const NodePtr list = GroupNode::Make("list", Repetition::REPEATED, {Floats("element")});
-      fields.push_back(
-          GroupNode::Make("embedding", Repetition::REQUIRED, {list}, LogicalType::List()));
-    } else {
-      if (spec.has_class()) fields.push_back(Words(spec.class_column(), integer_labels_));
-      if (spec.pairs) fields.push_back(Words("dst", spec.integer_ids));
-      if (!spec.assignment) fields.push_back(Floats("score"));
-      if (!spec.second_score.empty()) fields.push_back(Floats(spec.second_score));
-    }
+    if (spec.vectors()) repetitions_[0] = 0;
+    parquet::schema::NodeVector fields;
+    for (const TypedResultColumn& column : columns_) fields.push_back(NodeOf(column, spec));
     parquet::WriterProperties::Builder properties;
     properties.memory_pool(&bridge_)
         ->compression(parquet::Compression::SNAPPY)
@@ -146,36 +142,9 @@ class ParquetResults final : public ResultFile {
 
  private:
   void WriteStep(const ResultRows& rows, size_t first, size_t count) {
-    WriteWords(0, spec_.integer_ids, count, [&](size_t i) { return rows.ids[first + i]; });
-    if (spec_.labelled_pairs)
-      WriteWords(1, spec_.integer_ids, count, [&](size_t i) { return rows.second_ids[first + i]; });
-    if (spec_.times) WriteTimes(*spec_.times, {rows.times + first, count});
-    if (!spec_.vectors()) {
-      int column = KeyColumns();
-      if (spec_.has_class()) {
-        WriteWords(column++, integer_labels_, count, [&](size_t i) -> std::string_view {
-          return spec_.labels[rows.classes[first + i]];
-        });
-      }
-      if (spec_.pairs)
-        WriteWords(column++, spec_.integer_ids, count,
-                   [&](size_t i) { return rows.second_ids[first + i]; });
-      const size_t scores = spec_.values_per_row();
-      for (size_t score = 0; score < scores; ++score) {
-        std::array<float, kRowsPerWrite> values;
-        for (size_t i = 0; i < count; ++i) values[i] = rows.values[((first + i) * scores) + score];
-        FloatsAt(column++)->WriteBatch(count, nullptr, nullptr, values.data());
-      }
-      return;
-    }
-    if (spec_.column_names.empty()) {
-      for (size_t row = first; row < first + count; ++row) {
-        FloatsAt(KeyColumns())
-            ->WriteBatch(spec_.dim, definitions_.data(), repetitions_.data(),
-                         rows.values + (row * spec_.dim));
-      }
-      return;
-    }
+    for (size_t index = 0; index < columns_.size() - spec_.column_names.size(); ++index)
+      WriteColumn(index, rows, first, count);
+    if (spec_.column_names.empty()) return;
     for (size_t column = 0; column < spec_.dim; ++column) {
       float* const to = &waiting_[(column * kRowsPerWrite) + waiting_rows_];
       for (size_t i = 0; i < count; ++i) to[i] = rows.values[((first + i) * spec_.dim) + column];
@@ -183,29 +152,48 @@ class ParquetResults final : public ResultFile {
     waiting_rows_ += count;
   }
 
+  void WriteColumn(int index, const ResultRows& rows, size_t first, size_t count) {
+    using Role = TypedResultColumn::Role;
+    const TypedResultColumn& column = columns_[index];
+    const size_t stride = spec_.values_per_row();
+    if (column.has_words()) {
+      WriteWords(index, column.integers, count,
+                 [&](size_t i) { return column.WordAt(spec_, rows, first + i); });
+    } else if (column.role == Role::kTime && spec_.times) {
+      WriteTimes(index, *spec_.times, {rows.times + first, count});
+    } else if (column.role == Role::kValue) {
+      std::array<float, kRowsPerWrite> values;
+      for (size_t i = 0; i < count; ++i)
+        values[i] = rows.values[((first + i) * stride) + column.value];
+      FloatsAt(index)->WriteBatch(count, nullptr, nullptr, values.data());
+    } else {
+      for (size_t row = first; row < first + count; ++row) {
+        FloatsAt(index)->WriteBatch(stride, definitions_.data(), repetitions_.data(),
+                                    rows.values + (row * stride));
+      }
+    }
+  }
+
   void WriteWaitingRows() {
     for (size_t column = 0; waiting_rows_ > 0 && column < spec_.dim; ++column) {
-      FloatsAt(KeyColumns() + column)
+      FloatsAt(columns_.size() - spec_.dim + column)
           ->WriteBatch(waiting_rows_, nullptr, nullptr, &waiting_[column * kRowsPerWrite]);
     }
     waiting_rows_ = 0;
   }
 
-  // The columns that say whose a row is: its ids, and any time.
-  int KeyColumns() const { return (spec_.labelled_pairs ? 2 : 1) + (spec_.times ? 1 : 0); }
-
-  void WriteTimes(const ResultTimes& style, std::span<const Time> times) {
+  void WriteTimes(int column, const ResultTimes& style, std::span<const Time> times) {
     if (style.unit == 0 || style.whole) {
       std::array<int64_t, kRowsPerWrite> values;
       std::ranges::transform(times, values.begin(),
                              [&](Time time) { return time / std::max<Time>(style.unit, 1); });
-      static_cast<parquet::Int64Writer*>(group_->column(KeyColumns() - 1))
+      static_cast<parquet::Int64Writer*>(group_->column(column))
           ->WriteBatch(times.size(), nullptr, nullptr, values.data());
     } else {
       std::array<double, kRowsPerWrite> values;
       std::ranges::transform(times, values.begin(),
                              [&](Time time) { return style.NumberOf(time); });
-      static_cast<parquet::DoubleWriter*>(group_->column(KeyColumns() - 1))
+      static_cast<parquet::DoubleWriter*>(group_->column(column))
           ->WriteBatch(times.size(), nullptr, nullptr, values.data());
     }
   }
@@ -230,7 +218,7 @@ class ParquetResults final : public ResultFile {
   }
 
   const ResultSpec& spec_;
-  bool integer_labels_;
+  std::vector<TypedResultColumn> columns_;
   Reservation metadata_memory_;
   StagedFile file_;
   ArrowBridge bridge_;
