@@ -82,7 +82,7 @@ void AddLinkRows(OptionTable& table, TrainOptions& options) {
   using enum Effect;
   LinkOptions& link = options.link;
   const Condition links{options.task == Task::kLink, "--task link"};
-  table.Section("With --task link");
+  table.Section("With --task link (docs/recommend.md and docs/events.md have other defaults)");
   table
       .Add("--decoder", link.decoder, kAnswer,
            "How two vectors make a score; auto is distmult with relations, else dot")

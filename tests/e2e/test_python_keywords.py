@@ -57,6 +57,14 @@ def test_a_mistyped_keyword_gets_a_suggestion(small_graph, tmp_path):
         api.Engine().train(small_graph, tmp_path / "run", force="no")
 
 
+def test_an_error_gives_the_keywords_of_the_flags_that_it_names(small_graph, tmp_path):
+    with pytest.raises(api.Error, match="lower --batch-size") as raised:
+        api.Engine("1MiB").train(small_graph, tmp_path / "run")
+    assert raised.value.__notes__ == [
+        "In Python, --memory is memory=, --batch-size is batch_size=, --fanout is fanout="
+    ]
+
+
 def test_keywords_win_over_a_config_file(small_graph, tmp_path):
     (tmp_path / "job.toml").write_text('epochs = 3\nhidden = 8\nfanout = "2,2"\ndry-run = true\n')
     options = {"config": tmp_path / "job.toml", "epochs": 1, "dry_run": False}

@@ -13,7 +13,7 @@ from ._error import Error
 from ._hetero import inputs_of_hetero_data
 from ._inputs import PathLike, inputs_of_data, is_path
 from ._lending import Lender
-from ._options import INPUTS, options_of, settings_of, with_options
+from ._options import INPUTS, add_keywords, options_of, settings_of, with_options
 from ._results import Results
 from ._schema import LentSchema
 
@@ -111,6 +111,7 @@ class Engine:
                 )
             except Error as error:
                 error.args = in_users_terms(str(error)), error.kind
+                add_keywords(error, command)
                 raise
         return Results(columns, json.loads(text))
 

@@ -4,6 +4,7 @@ import functools
 import inspect
 import keyword
 import os
+import re
 import textwrap
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
@@ -107,6 +108,14 @@ def list_of(value: Any) -> str:
 def options_of(command: str) -> tuple[Option, ...]:
     """The command's options. The first is its positional argument."""
     return (*(Option(*row) for row in _core.options_of(command)), Option(*CONFIG))
+
+
+def add_keywords(error: Error, command: str) -> None:
+    """Adds a note that gives Python's keyword for each of the command's flags in the message."""
+    keywords = {option.flag: option.keyword for option in options_of(command)}
+    flags = dict.fromkeys(re.findall(r"--[a-z][a-z0-9-]*", str(error)))
+    if named := [f"{flag} is {keywords[flag]}=" for flag in flags if flag in keywords]:
+        error.add_note(f"In Python, {', '.join(named)}")
 
 
 def listed_options(command: str, method: Callable[..., Any]) -> list[Option]:
