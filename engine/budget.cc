@@ -13,8 +13,9 @@ namespace sluice {
 namespace {
 
 // What the process comes to hold outside the buffer manager once a job runs: the code that it pages
-// in, the allocator's pools, and stacks.
-constexpr uint64_t kOwnGrowthBytes = MiB(34);
+// in, the allocator's pools, and stacks. The code is about 20 MiB, and all of that may become
+// resident, since the kernel maps whole folios of the page cache.
+constexpr uint64_t kOwnGrowthBytes = MiB(28);
 constexpr uint64_t kGrowthWithLibrariesBytes = MiB(96);
 constexpr uint64_t kThreadBytes = KiB(512);
 

@@ -63,6 +63,8 @@ struct BatchInput {
   Accumulators sums;
   Buffer host_sums;
   DeviceBuffer device_sums;
+  // If set, the sums are in neither, and this job makes them. See WindowPlan::defers_sums.
+  std::shared_ptr<const portable::Pull> deferred;
   uint64_t distinct_rows = 0;  // The rows that went into the sums, if their source counted them.
 };
 

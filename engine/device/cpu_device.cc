@@ -44,7 +44,8 @@ class CpuDevice final : public Device {
     LayerBackward(pool_, *memory_, layer, gradients);
   }
   uint64_t Footprint(const Layer& layer, Pass pass) const override {
-    return (pass == Pass::kForward ? ForwardFootprint : BackwardFootprint)(layer, pool_.threads());
+    if (pass == Pass::kForward) return ForwardFootprint(layer, pool_.threads());
+    return BackwardFootprint(layer, /*to_input=*/pass == Pass::kBackward, pool_.threads());
   }
 
  private:

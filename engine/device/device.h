@@ -76,7 +76,7 @@ class Recording {
 // have. Allocate and OpenCopyStream are thread-safe; one thread at a time makes the others.
 class Device {
  public:
-  enum class Pass { kForward, kBackward };
+  enum class Pass { kForward, kBackward, kBackwardToWeights };  // The last skips the input.
 
   virtual ~Device() = default;
 

@@ -41,8 +41,8 @@ class MetaDevice final : public Device {
   void Forward(const Layer& layer, Rows /*out*/) override {
     Reach(Footprint(layer, Pass::kForward));
   }
-  void Backward(const Layer& layer, const LayerGradients& /*gradients*/) override {
-    Reach(Footprint(layer, Pass::kBackward));
+  void Backward(const Layer& layer, const LayerGradients& gradients) override {
+    Reach(Footprint(layer, gradients.input[0] ? Pass::kBackward : Pass::kBackwardToWeights));
   }
   uint64_t Footprint(const Layer& layer, Pass pass) const override {
     return real_.Footprint(layer, pass);

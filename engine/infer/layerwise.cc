@@ -372,7 +372,7 @@ LayerwiseInference::LayerPlan LayerwiseInference::PlanLayer(size_t layer, uint64
 Profile LayerwiseInference::Run(const Parameters& weights, OutputWriter& output) const {
   const Column norms =
       WithNorms(resources_, dataset_, model_.aggregation(0)).node_column(kNormsColumn);
-  const DeviceModel on_device(device_, model_, precision_);
+  DeviceModel on_device(device_, model_, precision_);
   on_device.SetWeights(weights);
   // Spare memory shortens the job most by holding more sums, so there is none for a cache.
   Scanner scanner(resources_, scan_, Caching::kNever);

@@ -76,7 +76,7 @@ void SampledInference::PlanScratch() {
 Profile SampledInference::Run(const Parameters& weights, std::string_view stage,
                               const Visitor& visit) const {
   const Resources& resources = job_.resources;
-  const DeviceModel model(*job_.device.front(), network_, job_.precision);
+  DeviceModel model(*job_.device.front(), network_, job_.precision);
   model.SetWeights(weights);
   const Graph graph = aggregation_ ? WithNorms(resources, job_.graph, *aggregation_) : job_.graph;
   Loader loader(resources, graph, job_.device, plan_);

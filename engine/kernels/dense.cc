@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "engine/kernels/pull.h"
 #include "engine/kernels/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -77,8 +78,22 @@ HWY_INLINE void ZeroPadding(float* row, size_t columns) {
   }
 }
 
+void LoadDeferredRow(const Matrix& matrix, size_t row, float* out) {
+  const portable::Pull& job = *matrix.deferred;
+  Columns sums = Columns::Of({out, 0}, job.into.dim);
+  sums.normalisers = matrix.halves[0].normalisers;
+  PullSums(job, row, out);
+  LoadColumns(sums, row, out);
+  if (matrix.halves[1].count > 0) {
+    const Columns table{job.table, sums.count * ElementBytes(job.type), sums.count, job.type};
+    LoadColumns(table, job.RowOf(job.RootKey(row)), out + sums.count);
+  }
+  ZeroPadding(out, matrix.columns());
+}
+
 // Loads a row of `matrix` as floats, zero-padded.
 void LoadRow(const Matrix& matrix, size_t row, float* out) {
+  if (matrix.deferred != nullptr) return LoadDeferredRow(matrix, row, out);
   LoadColumns(matrix.halves[0], row, out);
   LoadColumns(matrix.halves[1], row, out + matrix.halves[0].count);
   ZeroPadding(out, matrix.columns());
@@ -91,7 +106,7 @@ Readahead RowsAfter(const Matrix& matrix, Range tile) {
 }
 
 RightOperand OperandOf(const PackedWeights& weights) {
-  return {.data = weights.words.data(),
+  return {.data = weights.words,
           .depth = Encoding(weights.precision).WordsFor(weights.depth),
           .columns = PaddedColumns(weights.columns)};
 }
@@ -359,34 +374,37 @@ namespace {
 
 size_t WordsOf(size_t depth, size_t columns) { return depth * PaddedColumns(columns); }
 
-PackedWeights Packed(BufferManager& memory, const Matrix& weights, Precision precision,
-                     bool transpose) {
+PackedWeights Packed(float* space, const Matrix& weights, Precision precision, bool transpose) {
   PackedWeights packed{.depth = transpose ? weights.columns() : weights.rows,
                        .columns = transpose ? weights.rows : weights.columns(),
                        .precision = precision};
-  // Two rows of scratch space follow the words.
-  const size_t words = WordsOf(packed.depth, packed.columns);
-  packed.words = memory.AllocateArray<float>(
-      words + HWY_STATIC_DISPATCH(PackScratchFloats)(packed.columns), "weights");
-  HWY_DYNAMIC_DISPATCH(Pack)(weights, transpose, &packed.words[words], packed);
+  packed.words = space;
+  HWY_DYNAMIC_DISPATCH(Pack)(weights, transpose, space + WordsOf(packed.depth, packed.columns),
+                             packed);
   return packed;
 }
 
 }  // namespace
 
-uint64_t PackedWeights::Footprint(size_t depth, size_t columns) {
-  const size_t floats = WordsOf(depth, columns) + HWY_STATIC_DISPATCH(PackScratchFloats)(columns);
-  return ChargeFor<float>(floats);
+// Two rows of scratch space follow the words.
+size_t PackedWeights::Floats(size_t depth, size_t columns) {
+  return WordsOf(depth, columns) + HWY_STATIC_DISPATCH(PackScratchFloats)(columns);
 }
 
 PackedWeights PackedWeights::ForForward(BufferManager& memory, const Matrix& weights,
                                         Precision precision) {
-  return Packed(memory, weights, precision, /*transpose=*/true);
+  auto space = memory.AllocateArray<float>(Floats(weights.columns(), weights.rows), "weights");
+  PackedWeights packed = ForForward(space.data(), weights, precision);
+  packed.owned = std::move(space);
+  return packed;
 }
 
-PackedWeights PackedWeights::ForBackward(BufferManager& memory, const Matrix& weights,
-                                         Precision precision) {
-  return Packed(memory, weights, precision, /*transpose=*/false);
+PackedWeights PackedWeights::ForForward(float* space, const Matrix& weights, Precision precision) {
+  return Packed(space, weights, precision, /*transpose=*/true);
+}
+
+PackedWeights PackedWeights::ForBackward(float* space, const Matrix& weights, Precision precision) {
+  return Packed(space, weights, precision, /*transpose=*/false);
 }
 
 size_t MaskRowBytes(size_t outputs) { return HWY_DYNAMIC_DISPATCH(MaskBytes)(outputs); }

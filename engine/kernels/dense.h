@@ -22,19 +22,25 @@ constexpr size_t PaddedColumns(size_t columns) { return RoundUp(columns, kColumn
 
 // Weights, laid out for this processor's products.
 struct PackedWeights {
-  static uint64_t Footprint(size_t depth, size_t columns);
+  // The floats of space that packing takes.
+  static size_t Floats(size_t depth, size_t columns);
+  static uint64_t Footprint(size_t depth, size_t columns) {
+    return ChargeFor<float>(Floats(depth, columns));
+  }
 
   // `weights` is f32, [outputs, inputs]. The forward pass multiplies by its transpose, and the
   // backward pass by `weights` itself.
   static PackedWeights ForForward(BufferManager& memory, const Matrix& weights,
                                   Precision precision);
-  static PackedWeights ForBackward(BufferManager& memory, const Matrix& weights,
-                                   Precision precision);
+  // These two pack into `space`, which outlives the result.
+  static PackedWeights ForForward(float* space, const Matrix& weights, Precision precision);
+  static PackedWeights ForBackward(float* space, const Matrix& weights, Precision precision);
 
-  Array<float> words;
+  float* words = nullptr;
   size_t depth = 0;
   size_t columns = 0;
   Precision precision = Precision::kFp32;
+  Array<float> owned;  // The words, unless they are in the caller's space.
 };
 
 // The bytes that record which of a row's outputs passed ReLU and dropout.

@@ -18,22 +18,30 @@ struct LayerShape {
   size_t outputs = 0;
 };
 
-// Scratch space for each worker of the pool.
-class WorkerScratch {
+// What one pass needs for itself. It is one buffer, since a large buffer is charged in huge pages.
+class Workspace {
  public:
-  static uint64_t Footprint(const LayerShape& shape, int threads) {
-    return ChargeFor<float>(DenseScratchFloats(shape.inputs, shape.outputs) * threads);
+  struct Floats {
+    size_t all() const { return weights + staging + (each_worker * workers); }
+
+    size_t weights = 0;  // The packed weights.
+    size_t staging = 0;  // A strip of outputs, or a wave of gradient shares.
+    size_t each_worker = 0;
+    size_t workers = 0;
+  };
+
+  Workspace(BufferManager& memory, const Floats& floats)
+      : floats_(floats), all_(memory.AllocateArray<float>(floats.all(), "a layer")) {}
+
+  float* weights() const { return all_.data(); }
+  float* staging() const { return weights() + floats_.weights; }
+  float* scratch(int worker) const {
+    return staging() + floats_.staging + (worker * floats_.each_worker);
   }
 
-  WorkerScratch(BufferManager& memory, const LayerShape& shape, int threads)
-      : step_(DenseScratchFloats(shape.inputs, shape.outputs)),
-        floats_(memory.AllocateArray<float>(step_ * threads, "tiles")) {}
-
-  float* operator[](int worker) const { return &floats_[worker * step_]; }
-
  private:
-  size_t step_;
-  Array<float> floats_;
+  Floats floats_;
+  Array<float> all_;
 };
 
 LayerShape ShapeOf(const Layer& layer) {
@@ -61,23 +69,45 @@ size_t WaveChunks(const LayerShape& shape, int threads) {
                   threads * std::clamp<size_t>(kGradientBytesPerThread / bytes, 1, 8));
 }
 
-void Unpack(const float* total, const Layer& layer, const LayerGradients& gradients) {
+Workspace::Floats ForwardFloats(const Layer& layer, int threads) {
+  const LayerShape shape = ShapeOf(layer);
+  const size_t strip = layer.next == nullptr ? 0 : StripRows(shape, threads) * shape.outputs;
+  return {PackedWeights::Floats(shape.inputs, shape.outputs), PaddedColumns(strip),
+          DenseScratchFloats(shape.inputs, shape.outputs), static_cast<size_t>(threads)};
+}
+
+Workspace::Floats BackwardFloats(const Layer& layer, bool to_input, int threads) {
+  const LayerShape shape = ShapeOf(layer);
+  return {to_input ? PackedWeights::Floats(shape.outputs, shape.inputs) : 0,
+          GradientShape(shape.inputs, shape.outputs).size * WaveChunks(shape, threads),
+          DenseScratchFloats(shape.inputs, shape.outputs), static_cast<size_t>(threads)};
+}
+
+// Adds `chunks` shares, in order, to the gradients of the `outputs`. The `first` wave starts them.
+void AddShares(const Layer& layer, const float* shares, size_t chunks, bool first, Range outputs,
+               const LayerGradients& gradients) {
   const GradientShape shape(layer.input.columns(), layer.outputs());
-  if (gradients.bias != nullptr) std::copy_n(total + shape.bias, layer.outputs(), gradients.bias);
-  for (size_t half = 0; half < gradients.weights.size(); ++half) {
-    const size_t inputs = layer.weights.halves[half].count;
-    for (size_t out = 0; out < layer.outputs(); ++out) {
-      std::copy_n(total + (out * shape.columns), inputs, gradients.weights[half][out]);
+  const auto add = [&](float* total, size_t offset, size_t count) {
+    if (first) std::fill_n(total, count, 0.0F);
+    for (size_t chunk = 0; chunk < chunks; ++chunk) {
+      const float* const share = shares + (chunk * shape.size) + offset;
+      for (size_t i = 0; i < count; ++i) total[i] += share[i];
     }
-    total += inputs;
+  };
+  const auto& [sums, roots] = layer.weights.halves;
+  for (size_t out = outputs.begin; out < outputs.end; ++out) {
+    add(gradients.weights[0][out], out * shape.columns, sums.count);
+    add(gradients.weights[1][out], (out * shape.columns) + sums.count, roots.count);
   }
+  if (gradients.bias != nullptr)
+    add(gradients.bias + outputs.begin, shape.bias + outputs.begin, outputs.size());
 }
 
 size_t MostRuns(int threads) { return size_t{4} * threads; }
 
 // Returns the number of runs. A task is a run of tiles, because each tile prefetches the next.
 size_t ParallelDense(ThreadPool& pool, const DenseForwardJob& job, Range rows, Rows out,
-                     const WorkerScratch& scratch, const StripScatter* scatter) {
+                     const Workspace& space, const StripScatter* scatter) {
   // Where there are too few rows to give each thread a tile, the tiles are shorter.
   const size_t step =
       std::clamp(RoundDown(rows.size() / pool.threads(), kRowStep), 4 * kRowStep, kTileRows);
@@ -87,7 +117,7 @@ size_t ParallelDense(ThreadPool& pool, const DenseForwardJob& job, Range rows, R
     const Range share = ShareOf(tiles, runs, run);
     const Range some{rows.begin + (share.begin * step),
                      std::min(rows.begin + (share.end * step), rows.end)};
-    DenseForward(job, some, {out[some.begin - rows.begin], out.step}, scratch[worker]);
+    DenseForward(job, some, {out[some.begin - rows.begin], out.step}, space.scratch(worker));
     if (scatter != nullptr) scatter->Deal(run, some);
   });
   return runs;
@@ -98,26 +128,19 @@ size_t ParallelDense(ThreadPool& pool, const DenseForwardJob& job, Range rows, R
 uint64_t MaskBytes(const Layer& layer) { return layer.input.rows * MaskRowBytes(layer.outputs()); }
 
 uint64_t ForwardFootprint(const Layer& layer, int threads) {
-  const LayerShape shape = ShapeOf(layer);
-  const uint64_t unfused = PackedWeights::Footprint(shape.inputs, shape.outputs) +
-                           WorkerScratch::Footprint(shape, threads);
-  if (layer.next == nullptr) return unfused;
-  return unfused + ChargeFor<float>(StripRows(shape, threads) * shape.outputs) +
-         StripScatter::Footprint(*layer.next, MostRuns(threads), threads);
+  return ChargeFor<float>(ForwardFloats(layer, threads).all()) +
+         (layer.next == nullptr ? 0
+                                : StripScatter::Footprint(*layer.next, MostRuns(threads), threads));
 }
 
-uint64_t BackwardFootprint(const Layer& layer, int threads) {
-  const LayerShape shape = ShapeOf(layer);
-  const size_t gradient = GradientShape(shape.inputs, shape.outputs).size;
-  return PackedWeights::Footprint(shape.outputs, shape.inputs) +
-         ChargeFor<float>(gradient * (WaveChunks(shape, threads) + 1)) +
-         WorkerScratch::Footprint(shape, threads);
+uint64_t BackwardFootprint(const Layer& layer, bool to_input, int threads) {
+  return ChargeFor<float>(BackwardFloats(layer, to_input, threads).all());
 }
 
 void LayerForward(ThreadPool& pool, BufferManager& memory, const Layer& layer, Rows out) {
   const LayerShape shape = ShapeOf(layer);
-  const auto weights = PackedWeights::ForForward(memory, layer.weights, layer.precision);
-  const WorkerScratch scratch(memory, shape, pool.threads());
+  const Workspace space(memory, ForwardFloats(layer, pool.threads()));
+  const auto weights = PackedWeights::ForForward(space.weights(), layer.weights, layer.precision);
   const DenseForwardJob job{.input = layer.input,
                             .weights = &weights,
                             .bias = layer.bias,
@@ -125,7 +148,7 @@ void LayerForward(ThreadPool& pool, BufferManager& memory, const Layer& layer, R
                             .dropout = layer.dropout,
                             .mask = layer.mask};
   if (layer.next == nullptr) {
-    ParallelDense(pool, job, {0, shape.rows}, out, scratch, nullptr);
+    ParallelDense(pool, job, {0, shape.rows}, out, space, nullptr);
     return;
   }
   const Accumulators into{.data = reinterpret_cast<std::byte*>(out.data),
@@ -133,24 +156,25 @@ void LayerForward(ThreadPool& pool, BufferManager& memory, const Layer& layer, R
                           .dim = static_cast<uint32_t>(shape.outputs),
                           .roots = out.step > shape.outputs};
   const size_t strip_rows = StripRows(shape, pool.threads());
-  const auto strip = memory.AllocateArray<float>(strip_rows * shape.outputs, "activations");
+  float* const strip = space.staging();
   const StripScatter scatter(pool, memory, *layer.next, MostRuns(pool.threads()));
   for (size_t first = 0; first < shape.rows; first += strip_rows) {
     const Range rows{first, std::min(first + strip_rows, shape.rows)};
-    const size_t runs =
-        ParallelDense(pool, job, rows, {strip.data(), shape.outputs}, scratch, &scatter);
-    scatter.Add(runs, strip.data(), first, into);
+    const size_t runs = ParallelDense(pool, job, rows, {strip, shape.outputs}, space, &scatter);
+    scatter.Add(runs, strip, first, into);
   }
 }
 
 void LayerBackward(ThreadPool& pool, BufferManager& memory, const Layer& layer,
                    const LayerGradients& gradients) {
   const LayerShape shape = ShapeOf(layer);
+  const bool to_input = static_cast<bool>(gradients.input[0]);
+  const Workspace space(memory, BackwardFloats(layer, to_input, pool.threads()));
   PackedWeights weights;
-  if (gradients.input[0]) {
+  if (to_input) {
     Matrix wanted = layer.weights;
     if (!gradients.input[1]) wanted.halves[1] = {};
-    weights = PackedWeights::ForBackward(memory, wanted, layer.precision);
+    weights = PackedWeights::ForBackward(space.weights(), wanted, layer.precision);
   }
   const DenseBackwardJob job{.input = layer.input,
                              .outputs = static_cast<uint32_t>(shape.outputs),
@@ -161,14 +185,11 @@ void LayerBackward(ThreadPool& pool, BufferManager& memory, const Layer& layer,
                              .dropout_scale = layer.dropout.scale(),
                              .weights = &weights,
                              .input_gradient = gradients.input};
-  const WorkerScratch scratch(memory, shape, pool.threads());
   const size_t threads = pool.threads();
   const size_t size = GradientShape(shape.inputs, shape.outputs).size;
   const size_t wave = WaveChunks(shape, pool.threads());
-  const auto sums = memory.AllocateArray<float>(size * (wave + 1), "gradients");
-  float* const total = sums.data();
-  float* const shares = total + size;
-  std::fill_n(total, size, 0.0F);
+  float* const shares = space.staging();
+  if (shape.rows == 0) AddShares(layer, shares, 0, /*first=*/true, {0, shape.outputs}, gradients);
 
   const size_t chunk_rows = ChunkRows(shape.rows);
   for (size_t first = 0; first < shape.rows; first += wave * chunk_rows) {
@@ -176,16 +197,13 @@ void LayerBackward(ThreadPool& pool, BufferManager& memory, const Layer& layer,
     pool.ParallelFor(chunks, [&](size_t chunk, int worker) {
       const size_t begin = first + (chunk * chunk_rows);
       DenseBackward(job, {begin, std::min(begin + chunk_rows, shape.rows)}, shares + (chunk * size),
-                    scratch[worker]);
+                    space.scratch(worker));
     });
     pool.ParallelFor(threads, [&](size_t task, int) {
-      const Range range = ShareOf(size, threads, task);
-      for (const float* share = shares; share < shares + (chunks * size); share += size) {
-        for (size_t i = range.begin; i < range.end; ++i) total[i] += share[i];
-      }
+      AddShares(layer, shares, chunks, first == 0, ShareOf(shape.outputs, threads, task),
+                gradients);
     });
   }
-  Unpack(total, layer, gradients);
 }
 
 }  // namespace sluice

@@ -44,9 +44,10 @@ struct LayerGradients {
 uint64_t MaskBytes(const Layer& layer);
 
 // The most bytes that LayerForward and LayerBackward allocate for themselves. Both figures depend
-// only on the layer's shape, and grow with its rows.
+// only on the layer's shape, and grow with its rows. `to_input` is whether the input gets a
+// gradient.
 uint64_t ForwardFootprint(const Layer& layer, int threads);
-uint64_t BackwardFootprint(const Layer& layer, int threads);
+uint64_t BackwardFootprint(const Layer& layer, bool to_input, int threads);
 
 // Writes the layer's outputs to `out`. With `layer.next`, `out` gets the packed f32 accumulators of
 // that hop's destinations, with roots if `out.step` leaves room for them.

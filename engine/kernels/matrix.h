@@ -10,6 +10,9 @@
 #include "storage/base/keyed_random.h"
 
 namespace sluice {
+namespace portable {
+struct Pull;
+}
 
 // Rows of floats, `step` floats apart. A view with no data stands for an operand that is left out.
 template <typename Float>
@@ -57,6 +60,9 @@ struct Matrix {
 
   size_t rows = 0;
   std::array<Columns, 2> halves;
+  // If set, the halves hold no values. They are this job's sums and any roots, which a layer on the
+  // host adds up again each time that it needs a row.
+  const portable::Pull* deferred = nullptr;
 };
 
 // Whether a value is dropped is a function of the key, its row and its column.

@@ -44,6 +44,10 @@ class Puller {
     }
   }
 
+  void Sum(size_t destination, float* sums) const {
+    SumRun(job_.SlabEdges(destination), /*begun=*/false, sums);
+  }
+
  private:
   const Element* RowOf(uint64_t key) const {
     return reinterpret_cast<const Element*>(job_.table) + (job_.RowOf(key) * dim_);
@@ -96,14 +100,23 @@ class Puller {
   const size_t ahead_;  // How far ahead to prefetch, in rows.
 };
 
-void Pull(const portable::Pull& job, Range destinations) {
+template <typename Use>
+HWY_INLINE void WithPuller(const portable::Pull& job, const Use& use) {
   WithElement(job.type, [&](auto element) HWY_ATTR {
     if (job.edge_weights == nullptr) {
-      Puller<decltype(element), false>(job).Run(destinations);
+      use(Puller<decltype(element), false>(job));
     } else {
-      Puller<decltype(element), true>(job).Run(destinations);
+      use(Puller<decltype(element), true>(job));
     }
   });
+}
+
+void Pull(const portable::Pull& job, Range destinations) {
+  WithPuller(job, [&](const auto& puller) HWY_ATTR { puller.Run(destinations); });
+}
+
+void PullOne(const portable::Pull& job, size_t destination, float* sums) {
+  WithPuller(job, [&](const auto& puller) HWY_ATTR { puller.Sum(destination, sums); });
 }
 
 void Round(std::span<const float> values, std::byte* out) {
@@ -119,10 +132,15 @@ HWY_AFTER_NAMESPACE();
 namespace sluice {
 
 HWY_EXPORT(Pull);
+HWY_EXPORT(PullOne);
 HWY_EXPORT(Round);
 
 void PullRows(const portable::Pull& job, Range destinations) {
   HWY_DYNAMIC_DISPATCH(Pull)(job, destinations);
+}
+
+void PullSums(const portable::Pull& job, size_t destination, float* sums) {
+  HWY_DYNAMIC_DISPATCH(PullOne)(job, destination, sums);
 }
 
 void RoundValues(std::span<const float> values, std::byte* out) {

@@ -11,7 +11,8 @@ namespace sluice {
 inline ModelInput ModelInputOf(const Batch& batch) {
   if (!batch.typed.hops.empty()) return {.typed = &batch.typed};
   ModelInput input{.gathered = batch.input().sums,
-                   .normalisers = batch.input().normalisers.placed()};
+                   .normalisers = batch.input().normalisers.placed(),
+                   .deferred = batch.input().deferred.get()};
   for (const auto& hop : batch.hops | std::views::reverse) input.hops.push_back(hop.front().View());
   return input;
 }

@@ -48,11 +48,28 @@ uint64_t DeviceModel::Footprint(const Device& device, const Model& model, Precis
   return PeakOnMetaDevice(device, model, precision, hops, output, /*backward=*/false);
 }
 
-DeviceModel::DeviceModel(Device& device, const Network& model, Precision precision)
+DeviceModel::DeviceModel(Device& device, const Network& model, Precision precision, Storage storage)
     : device_(device),
       model_(model),
       precision_(precision),
-      weights_(NewParameters(device, model)) {}
+      storage_(storage),
+      weights_(NewState()) {}
+
+DeviceBuffer DeviceModel::NewState() const {
+  return storage_ == Storage::kInPlace ? DeviceBuffer() : NewParameters(device_, model_);
+}
+
+void DeviceModel::Set(DeviceBuffer& state, const Parameters& from) const {
+  if (storage_ == Storage::kInPlace) {
+    state.data = from.bytes().data();
+  } else {
+    device_.Write(state.data, from.bytes());
+  }
+}
+
+void DeviceModel::Get(const DeviceBuffer& state, const Parameters& to) const {
+  if (state.data != to.bytes().data()) device_.Read(to.bytes(), state.data);
+}
 
 Array<float> DeviceModel::Compute(BufferManager& host, const ModelInput& input,
                                   Output output) const {
@@ -66,21 +83,21 @@ uint64_t Learner::StepFootprint(const Device& device, const Model& model, Precis
   return PeakOnMetaDevice(device, model, precision, hops, Output::kLogits, /*backward=*/true);
 }
 
-Learner::Learner(Device& device, const Network& model, Precision precision)
-    : DeviceModel(device, model, precision),
+Learner::Learner(Device& device, const Network& model, Precision precision, Storage storage)
+    : DeviceModel(device, model, precision, storage),
       gradient_(NewParameters(device, model)),
-      first_moment_(NewParameters(device, model)),
-      second_moment_(NewParameters(device, model)) {}
+      first_moment_(NewState()),
+      second_moment_(NewState()) {}
 
 void Learner::SetOptimiser(const OptimiserState& state) {
-  device_.Write(first_moment_.data, state.first_moment.bytes());
-  device_.Write(second_moment_.data, state.second_moment.bytes());
+  Set(first_moment_, state.first_moment);
+  Set(second_moment_, state.second_moment);
   steps_ = state.steps;
 }
 
 void Learner::GetOptimiser(OptimiserState& state) const {
-  device_.Read(state.first_moment.bytes(), first_moment_.data);
-  device_.Read(state.second_moment.bytes(), second_moment_.data);
+  Get(first_moment_, state.first_moment);
+  Get(second_moment_, state.second_moment);
   state.steps = steps_;
 }
 

@@ -14,6 +14,13 @@ namespace sluice {
 ModelInput LargestInput(const Accumulators& layout, std::span<const HopBound> hops,
                         std::byte* nowhere);
 
+// Where a model on a device keeps its weights and its optimiser's state.
+enum class Storage {
+  kCopies,
+  // In the Parameters that were last set, which must outlive their use. The device is the host.
+  kInPlace,
+};
+
 // A model's weights on a device, for inference. The device and the model outlive this object.
 class DeviceModel {
  public:
@@ -21,24 +28,29 @@ class DeviceModel {
   static uint64_t Footprint(const Device& device, const Model& model, Precision precision,
                             std::span<const HopBound> hops, Output output);
 
-  DeviceModel(Device& device, const Network& model, Precision precision);
+  DeviceModel(Device& device, const Network& model, Precision precision,
+              Storage storage = Storage::kCopies);
 
   Device& device() const { return device_; }
   float* weights() const { return weights_.floats(); }
-  void SetWeights(const Parameters& weights) const {
-    device_.Write(weights_.data, weights.bytes());
-  }
-  void GetWeights(const Parameters& weights) const { device_.Read(weights.bytes(), weights_.data); }
+  void SetWeights(const Parameters& weights) { Set(weights_, weights); }
+  void GetWeights(const Parameters& weights) const { Get(weights_, weights); }
 
   // Runs the model, and returns a packed row for each of the batch's seeds, in `host` memory.
   Array<float> Compute(BufferManager& host, const ModelInput& input, Output output) const;
 
  protected:
+  // A set of parameters that the host has too. It has no memory of its own under kInPlace.
+  DeviceBuffer NewState() const;
+  void Set(DeviceBuffer& state, const Parameters& from) const;
+  void Get(const DeviceBuffer& state, const Parameters& to) const;
+
   Device& device_;
   const Network& model_;
   Precision precision_;
 
  private:
+  Storage storage_;
   DeviceBuffer weights_;
 };
 
@@ -46,12 +58,14 @@ class DeviceModel {
 class Learner : public DeviceModel {
  public:
   static constexpr uint64_t kParameterSets = 4;  // The weights, the gradient and two moments.
+  static constexpr uint64_t kStateSets = 3;      // Those that Storage::kInPlace spares.
 
   // The device bytes that ComputeGradient takes, not counting its loss's.
   static uint64_t StepFootprint(const Device& device, const Model& model, Precision precision,
                                 std::span<const HopBound> hops);
 
-  Learner(Device& device, const Network& model, Precision precision);
+  Learner(Device& device, const Network& model, Precision precision,
+          Storage storage = Storage::kCopies);
 
   void SetOptimiser(const OptimiserState& state);
   void GetOptimiser(OptimiserState& state) const;

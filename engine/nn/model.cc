@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/kernels/portable/gather.h"
 #include "engine/nn/propagate.h"
 #include "engine/nn/relate.h"
 #include "storage/base/fail.h"
@@ -12,7 +13,17 @@
 namespace sluice {
 namespace {
 
+Gathered DeferredOf(const ModelInput& input) {
+  const Accumulators& all = input.gathered;
+  const Value shape = Value::Of(all.rows, {.data = input.deferred->table, .count = all.dim});
+  Gathered gathered{shape, all.roots ? shape : Value{}};
+  gathered.sums.columns.normalisers = input.normalisers;
+  gathered.sums.deferred = input.deferred;
+  return gathered;
+}
+
 Gathered GatheredOf(const ModelInput& input) {
+  if (input.deferred != nullptr) return DeferredOf(input);
   const Accumulators& all = input.gathered;
   Gathered gathered{Value::Of(
       all.rows, {all.data, all.row_bytes(), all.dim, FeatureType::kF32, input.normalisers})};
@@ -105,6 +116,11 @@ Accumulators Model::InputLayout(Precision precision) const {
   return {.dim = inputs(0) - learned_dim(),
           .roots = Hops(fanout_).back().aggregation.roots,
           .narrow = precision == Precision::kBf16};
+}
+
+bool Model::TakesDeferredSums() const {
+  return !takes_rows() && !propagates() && !layers_[0].residual &&
+         layers_[0].conv->Transform().weights != TensorList::kNone;
 }
 
 uint32_t Model::ProjectedWidth(size_t layer) const {

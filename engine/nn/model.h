@@ -66,6 +66,8 @@ class Model final : public Network {
   bool propagates() const { return !aggregation(0).self_loops; }
   // Whether each edge carries messages in both directions. See WithReverses.
   bool sends_both_ways() const { return relates() || propagates(); }
+  // Whether the only use of the input's sums is one product, so that they need not be stored.
+  bool TakesDeferredSums() const;
 
   Head head() const override { return layers_.back().conv->Outputs(); }
   // The matrices that multiply the input. None if the model has no layers.

@@ -16,6 +16,7 @@ struct ModelInput {
   std::vector<Edges> hops;  // The other hops, from the features inwards.
   Value rows;  // With learned inputs: each input node's features, then its learned row.
   const TypedBatch* typed = nullptr;  // For a typed graph, in place of the first three members.
+  const portable::Pull* deferred = nullptr;  // If set, `gathered` has no data. See Matrix.
 };
 
 enum class Output { kLogits, kEmbeddings };

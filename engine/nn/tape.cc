@@ -116,7 +116,7 @@ bool Tape::Fuses(const Affine& affine, const Activation& activation) const {
 void Tape::Multiply(const Affine& a, const Activation& activation, const Edges* next,
                     const Value& out) {
   if (!device_.on_host()) return MultiplyPacked(*this, a, out);
-  Layer layer{.input = {a.input.rows, {a.input.columns, a.root_input.columns}},
+  Layer layer{.input = {a.input.rows, {a.input.columns, a.root_input.columns}, a.input.deferred},
               .weights = {a.weights.rows, {a.weights.columns, a.root_weights.columns}},
               .bias = a.bias.floats().data,
               .precision = precision_,

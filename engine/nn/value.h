@@ -45,6 +45,8 @@ struct Value {
   std::shared_ptr<Gradient> gradient;
   size_t first_row = 0;  // Where this view starts within `gradient`.
   size_t first_column = 0;
+  // If set, `columns` hold no values, and only Tape::Multiply can read them. See Matrix.
+  const portable::Pull* deferred = nullptr;
 };
 
 // A copy, in `host` memory, of a value whose rows are plain and packed.

@@ -61,7 +61,11 @@ std::unique_ptr<Loader::Group> Loader::Place(BatchQueue& queue) {
 }
 
 Loader::Stream::Stream(Loader& loader, BatchSource source, Profile& profile, const KeptRows* paged)
-    : loader_(loader), profile_(profile), paged_(paged), queue_(loader.plan_.window.bytes) {
+    : loader_(loader),
+      profile_(profile),
+      paged_(paged),
+      queue_(loader.plan_.window.bytes),
+      most_counted_(paged == nullptr ? kCountedBatches : 1) {
   if (paged == nullptr) loader.KeepRows(profile);
   loading_ = std::jthread(
       [this, source = std::move(source)](const std::stop_token& stop) { Load(source, stop); });
@@ -120,7 +124,9 @@ std::unique_ptr<Loader::Group> Loader::Stream::Next() {
   const EdgeKeys edge_keys(loader_.graph_.info().nodes);
   for (size_t i = 0; i < group->batches.size(); ++i) {
     BatchInput& input = group->batches[i].input();
-    if (plan.pulls) {
+    if (plan.defers_sums) {
+      loader_.kept_.front().Defer(plan.input, edge_keys, input);
+    } else if (plan.pulls) {
       const size_t device = loader_.DeviceOf(i);
       const KeptRows& kept =
           paged_ == nullptr ? loader_.kept_[device % loader_.kept_.size()] : *paged_;
@@ -129,14 +135,22 @@ std::unique_ptr<Loader::Group> Loader::Stream::Next() {
       input.sums = plan.input;
       input.sums.rows = input.destinations();
     }
-    if (row_counts_.size() == (paged_ == nullptr ? kCountedBatches : 1)) continue;
-    SortKeys(input.keys.span());
-    row_counts_.push_back(plan.pulls ? edge_keys.CountSources(input.keys.span())
-                                     : input.distinct_rows);
   }
+  if (!plan.defers_sums) CountRows(*group);
   profile_.gather_seconds += watch.Lap();
   profile_.gather_effort += effort.Read();
   return group;
+}
+
+void Loader::Stream::CountRows(Group& group) {
+  const EdgeKeys edge_keys(loader_.graph_.info().nodes);
+  for (Batch& batch : group.batches) {
+    if (row_counts_.size() >= most_counted_) return;
+    const BatchInput& input = batch.input();
+    SortKeys(input.keys.span());
+    row_counts_.push_back(loader_.plan_.window.pulls ? edge_keys.CountSources(input.keys.span())
+                                                     : input.distinct_rows);
+  }
 }
 
 void Loader::Stream::AddCompute(double seconds) {
@@ -145,12 +159,14 @@ void Loader::Stream::AddCompute(double seconds) {
 }
 
 void Loader::Stream::Feed(const Consumer& consume, uint64_t groups) {
+  most_counted_ = std::min(most_counted_, groups);  // Any later batches are a sequel's.
   for (; groups > 0; --groups) {
     const std::unique_ptr<Group> group = Next();
     if (!group) return;
     const Stopwatch watch;
     const EffortWatch effort;
     consume(group->batches);
+    if (loader_.plan_.window.defers_sums) CountRows(*group);
     profile_.compute_effort += effort.Read();
     const double seconds = watch.Seconds();
     AddCompute(seconds);

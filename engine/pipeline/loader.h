@@ -52,6 +52,8 @@ class Loader {
 
     void Load(const BatchSource& source, const std::stop_token& stop);
     void PlaceNext();
+    // Counts the distinct rows of the first few batches. It reorders their edges.
+    void CountRows(Group& group);
     void AddCompute(double seconds);
 
     Loader& loader_;
@@ -60,6 +62,7 @@ class Loader {
     const KeptRows* paged_;
     BatchQueue queue_;
     std::vector<uint64_t> row_counts_;  // The distinct rows of the first few batches.
+    uint64_t most_counted_;             // How many batches to count the rows of.
     double fastest_ = 0;            // Seconds of compute on the group that loading disturbed least.
     uint64_t fed_ = 0;              // The groups that Feed has handed over.
     double computed_ = 0;           // The seconds of compute on those.

@@ -4,6 +4,9 @@
 // Otherwise a window costs one pass over them, and the job reads least when all spare memory goes
 // to the window: a byte there saves a share of every pass, while a byte of cache saves one byte of
 // each. The cache gets what the window turns out not to need.
+//
+// On a small graph, or with whole neighbourhoods, the features may take less room than the sums of
+// one batch. A budget with no room for those sums then keeps the features, and defers the sums.
 #include "engine/pipeline/plan.h"
 
 #include <fmt/format.h>
@@ -23,6 +26,8 @@ namespace {
 // Keeping the features is a loss if it leaves the topology to be scanned for fewer batches than
 // this.
 constexpr uint64_t kLeastResidentWindow = 16;
+// Deferring the sums is slower, so it must save at least this much.
+constexpr uint64_t kLeastDeferredSaving = MiB(4);
 
 // What caching every file that sampling may read takes.
 uint64_t TopologyCharge(const Graph& graph, const SampledJob& job) {
@@ -56,6 +61,15 @@ BatchCost MostCost(const Graph& graph, const SampledJob& job, const WindowPlan& 
 
 uint64_t LookaheadBytes(const Graph& graph, const SampledJob& job) {
   return InnerHopsFootprint(job.hops, LabelBytes(graph.info())).peak;
+}
+
+// How much less than LeastMemory::host a job needs if it defers its sums. 0 if it should not.
+uint64_t DeferredSaving(const Graph& graph, const SampledJob& job, const RowKeeper& keeper) {
+  if (!job.may_defer_sums || job.features != SampledJob::Features::kCheapest) return 0;
+  const uint64_t stored = MostCost(graph, job, {.input = job.input}).total();
+  const uint64_t deferred = MostCost(graph, job, {.input = job.input, .passes = false}).total() +
+                            keeper.Footprint(graph.info().nodes);
+  return stored >= deferred + kLeastDeferredSaving ? stored - deferred : 0;
 }
 
 }  // namespace
@@ -107,7 +121,9 @@ LoaderPlan PlanLoader(const Resources& resources, const Graph& graph, DeviceSpan
     devices[i]->memory().Require(least.device, "one batch", remedy);
     device_room = std::min(device_room, devices[i]->memory().available() - least.device);
   }
-  memory.Require(least.host, "one batch", remedy);
+  const RowKeeper keeper(features, job.input, aggregation.has_norms());
+  const uint64_t least_host = least.host - DeferredSaving(graph, job, keeper);
+  memory.Require(least_host, "one batch", remedy);
 
   LoaderPlan plan{
       .window = {.input = job.input,
@@ -124,12 +140,15 @@ LoaderPlan PlanLoader(const Resources& resources, const Graph& graph, DeviceSpan
   const auto keep_from = [&](uint64_t row) { window.KeepFrom(row, nodes); };
   const BatchCost passed = MostCost(graph, job, window);
   const uint64_t topology = TopologyCharge(graph, job);
-  const RowKeeper keeper(features, job.input, aggregation.has_norms());
   const bool worth_keeping =
       job.features == SampledJob::Features::kCheapest && WantsMostRows(job, features, nodes);
   uint64_t fixed = least.host;
   if (job.features == SampledJob::Features::kPaged) {
     keep_from(0);
+  } else if (least.host > memory.available()) {
+    keep_from(0);
+    window.defers_sums = true;
+    fixed = least_host;
   } else if (features.width == 0) {
     window.passes = false;
   } else if (worth_keeping && shared) {
@@ -191,9 +210,9 @@ LoaderPlan PlanLoader(const Resources& resources, const Graph& graph, DeviceSpan
   if (job.epochs > 1 || window_batches < job.batches) plan.caching = Caching::kDense;
   if (fits) plan.caching = Caching::kAll;
   plan.summary = {
-      .minimum_memory = memory.BudgetFor(least.host),
+      .minimum_memory = memory.BudgetFor(least_host),
       .batches = job.batches,
-      .batch_bytes = passed.total(),
+      .batch_bytes = window.defers_sums ? window.batch_bytes : passed.total(),
       .window_batches = window_batches,
       .passes = window.passes && (remote || !fits) ? CeilDiv(job.batches, window_batches) : 0,
       .features_fit = !remote && (!window.passes || fits),

@@ -34,6 +34,16 @@ ByteSink SinkTo(ThreadPool& pool, Uploader& uploader, std::byte* to, bool rounds
   };
 }
 
+// The job that adds the rows of `slab` over the edges of `input`.
+portable::Pull AimedAt(const BatchInput& input, portable::Pull slab, EdgeKeys edge_keys) {
+  slab.edge_keys = edge_keys;
+  slab.indptr = input.indptr.placed();
+  slab.keys = input.keys.placed();
+  slab.edge_weights = input.edge_weights.placed();
+  slab.into = input.sums;
+  return slab;
+}
+
 }  // namespace
 
 void AddSlab(Device& device, portable::Pull slab, const Accumulators& layout, EdgeKeys edge_keys,
@@ -44,12 +54,13 @@ void AddSlab(Device& device, portable::Pull slab, const Accumulators& layout, Ed
     input.device_sums = device.Allocate(input.sums.rows * layout.row_bytes(), "a batch's input");
     input.sums.data = input.device_sums.data;
   }
-  slab.edge_keys = edge_keys;
-  slab.indptr = input.indptr.placed();
-  slab.keys = input.keys.placed();
-  slab.edge_weights = input.edge_weights.placed();
-  slab.into = input.sums;
-  device.Run(slab);
+  device.Run(AimedAt(input, slab, edge_keys));
+}
+
+void KeptRows::Defer(const Accumulators& layout, EdgeKeys edge_keys, BatchInput& input) const {
+  input.sums = layout;
+  input.sums.rows = input.destinations();
+  input.deferred = std::make_shared<portable::Pull>(AimedAt(input, slab(), edge_keys));
 }
 
 RowKeeper::Scan RowKeeper::RowsOf(Scanner& scanner, Range rows, uint64_t nodes) {

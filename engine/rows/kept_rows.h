@@ -18,12 +18,15 @@ void AddSlab(Device& device, portable::Pull slab, const Accumulators& layout, Ed
              BatchInput& input);
 
 struct KeptRows {
+  portable::Pull slab() const { return {rows.data, type, {first_row, UINT64_MAX}, norms.floats()}; }
   // As AddSlab, for these rows.
   void AddTo(Device& device, const Accumulators& layout, EdgeKeys edge_keys,
              BatchInput& input) const {
-    AddSlab(device, {rows.data, type, {first_row, UINT64_MAX}, norms.floats()}, layout, edge_keys,
-            input);
+    AddSlab(device, slab(), layout, edge_keys, input);
   }
+
+  // Leaves the sums to the model. All rows are kept, and on the host.
+  void Defer(const Accumulators& layout, EdgeKeys edge_keys, BatchInput& input) const;
 
   DeviceBuffer rows;
   DeviceBuffer norms;  // The norms of the same nodes, if the model has norms.

@@ -26,6 +26,9 @@ struct WindowPlan {
   uint64_t first_kept_row = 0;
   bool passes = true;  // Some rows come from a RowSource.
   bool pulls = false;  // Some rows are kept on the devices.
+  // All rows are kept on the host, and a batch's sums are never stored: the first layer adds up
+  // each as it needs it. That is done twice in a step, so it is for budgets with room for no more.
+  bool defers_sums = false;
 
   uint64_t bytes = 0;        // For all batches past their inner hops, until they are consumed.
   uint64_t batch_bytes = 0;  // The most of `bytes` that one batch takes.

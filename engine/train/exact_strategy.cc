@@ -103,6 +103,16 @@ class Exact final : public TrainingStrategy {
  private:
   bool several() const { return devices_.size() > 1 || job_.ranks.size() > 1; }
 
+  // A lone learner on the host trains the checkpoint's own tensors. Several need copies, so that
+  // the checkpoint stays whole if one of them fails.
+  bool in_place() const {
+    return !several() && !mixer_ && SharesBudget(*devices_.front(), job_.resources);
+  }
+
+  uint64_t BytesSparedInPlace() const {
+    return in_place() ? Learner::kStateSets * job_.tensors().Footprint() : 0;
+  }
+
   bool shares_cache() const {
     return job_.ranks.host().size() > 1 && job_.task->samples_stored_graph() &&
            !job_.config.learns() && !job_.mixes;
@@ -117,12 +127,15 @@ class Exact final : public TrainingStrategy {
 
   LoaderPlan PlanOneType() const {
     SampledJob sampled = job_.DescribeShared();
+    sampled.device_bytes -= BytesSparedInPlace();
     if (several()) sampled.host_bytes += Collectives::kFootprint;
     if (mixer_) sampled.host_bytes += PartMixer::Footprint(job_, job_.looks_ahead);
     sampled.shares_cache = shares_cache();
     sampled.devices_may_sample =
         (!job_.config.learns() || job_.table_device_bytes > 0) && !job_.model().propagates();
     sampled.read_plan = job_.options().read_plan;
+    sampled.may_defer_sums = in_place() && job_.model().TakesDeferredSums() &&
+                             job_.servers == nullptr && sampled.read_plan == ReadPlan::kAuto;
     // Unless the user asks for scratch files, a table on disk gains more from long windows.
     if (!job_.looks_ahead || sampled.read_plan != ReadPlan::kAuto)
       sampled.scratch_bytes =
@@ -134,6 +147,7 @@ class Exact final : public TrainingStrategy {
 
   LoaderPlan PlanTyped() const {
     TypedLoad load = job_.DescribeTyped();
+    load.device_bytes -= BytesSparedInPlace();
     load.wanted_device_bytes = job_.tensors().Footprint();  // See MeanBytes.
     if (several()) load.host_bytes += Collectives::kFootprint;
     if (job_.servers != nullptr) return job_.servers->Plan(devices_, load);
@@ -149,7 +163,8 @@ class Exact final : public TrainingStrategy {
       Replayer& replayer = replayers_.emplace_back(*device, replays ? plan_.spare_device_bytes : 0);
       for (uint32_t i = 0; i < job_.replicas(); ++i) {
         learners_.push_back(
-            &storage_.emplace_back(replayer, job_.network(), job_.options().precision));
+            &storage_.emplace_back(replayer, job_.network(), job_.options().precision,
+                                   in_place() ? Storage::kInPlace : Storage::kCopies));
       }
     }
     BufferManager& memory = job_.resources.memory;

@@ -10,7 +10,7 @@ template <typename Visit>
 uint64_t ForwardPass(const TrainingJob& job, Loader& loader, std::span<Learner* const> learners,
                      const BatchSpec& spec, Split split, const Parameters& weights,
                      const Visit& visit) {
-  for (const Learner* learner : learners) learner->SetWeights(weights);
+  for (Learner* learner : learners) learner->SetWeights(weights);
   Profile unused;
   uint64_t steps = 0;
   job.Load(loader, spec, split, 0, unused, [&](std::span<const Batch> batches) {

@@ -52,6 +52,13 @@ def test_every_command_stays_within_a_budget_far_below_the_data(sluice, tmp_path
         assert memory < sluice("info", data)["bytes"]
 
 
+def test_cora_trains_in_96_mib(sluice, real_graph, tmp_path):
+    train = ["train", real_graph("cora"), "--epochs", 3, "--threads", 2, "--out"]
+    tight = sluice(*train, tmp_path / "tight", "--memory", "96MiB")
+    assert tight["peak_rss_bytes"] <= 96 << 20
+    assert tight["weights_digest"] == sluice(*train, tmp_path / "roomy")["weights_digest"]
+
+
 def test_kills_in_mid_epoch_and_resumes_at_other_budgets_change_nothing(
     sluice, small_graph, unbroken, tmp_path
 ):

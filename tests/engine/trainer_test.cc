@@ -93,6 +93,42 @@ TEST_F(TrainerTest, EveryBudgetFromTheLeastUpwardsIsEnough) {
   EXPECT_EQ(digests.size(), 1);
 }
 
+TEST_F(TrainerTest, SumsThatDoNotFitAreDeferredAndGiveTheSameWeights) {
+  PlainGraph graph = RandomGraph({.nodes = 1600, .dim = 1803, .split = 100, .weighted = true});
+  using enum FeatureType;
+  using enum ModelKind;
+  for (const auto& [type, precision, kind] : {std::tuple(kF32, Precision::kFp32, kSage),
+                                              {kF32, Precision::kBf16, kGin},
+                                              {kF16, Precision::kBf16, kSage},
+                                              {kF16, Precision::kFp32, kGcn}}) {
+    SCOPED_TRACE(fmt::format("{} {} {}", Name(type), Name(precision), Name(kind)));
+    RoundFeatures(graph, type);
+    data += "+";
+    Store(graph, data, {.type = type});
+    options = {
+        .model = {.kind = kind, .fanout = {5, 5, 5}, .hidden = 8, .layer_norm = kind == kGcn},
+        .epochs = 1,
+        .batch_size = 50,
+        .precision = precision};
+    const uint64_t least = LeastMemory();
+    const TrainReport deferred = TrainWith({.memory = least});
+    const TrainReport stored = TrainWith({.memory = MiB(128)});
+    EXPECT_LT(deferred.plan.batch_bytes * 10, stored.plan.batch_bytes);
+    EXPECT_LE(deferred.profile.peak_engine_bytes, least);
+    EXPECT_EQ(deferred.weights_digest, stored.weights_digest);
+    EXPECT_EQ(deferred.test_scores, stored.test_scores);
+    EXPECT_EQ(deferred.profile.rows_per_batch, stored.profile.rows_per_batch);
+  }
+}
+
+TEST_F(TrainerTest, RowsPerBatchCountsOnlyTrainingBatches) {
+  Use(RandomGraph({.nodes = 20'000, .dim = 150, .split = 64}));
+  options = {.model = {.fanout = {4, 4}, .hidden = 8}, .epochs = 1, .batch_size = 60};
+  const TrainReport passed = TrainWith({.memory = LeastMemory()});
+  ASSERT_GT(passed.plan.passes, 0);
+  EXPECT_EQ(passed.profile.rows_per_batch, TrainWith().profile.rows_per_batch);
+}
+
 TEST_F(TrainerTest, NeitherTheReaderNorTheThreadsChangeTheWeightsButTheSeedAndPrecisionDo) {
   Use(RandomGraph({.nodes = 20'000, .dim = 150, .split = 1000}));
   options = {.model = {.fanout = {9, 9}, .hidden = 40}, .epochs = 2, .batch_size = 400};

@@ -331,7 +331,7 @@ TEST(TypedModel, FindsItsTypesAndColumnsByName) {
 
   const Graph graph = Store(more, p.box.resources, {.segments = 3});
   const TypedModel model(p.options, p.encoders, graph, more.classes, kLearnedWidth);
-  const DeviceModel bound(placed.devices.first(), model, Precision::kFp32);
+  DeviceModel bound(placed.devices.first(), model, Precision::kFp32);
   bound.SetWeights(p.weights);
   const TypedSampling sampling = TypedSampling::Of(graph, p.encoders.SeedsIn(graph),
                                                    p.encoders.SamplingOptions(graph, p.options));
