@@ -40,7 +40,7 @@ class DeviceModel {
   Array<float> Compute(BufferManager& host, const ModelInput& input, Output output) const;
 
  protected:
-  // A set of parameters that the host has too. It has no memory of its own under kInPlace.
+  // Room for the weights, or for one of Adam's moments. Under kInPlace it is empty until Set.
   DeviceBuffer NewState() const;
   void Set(DeviceBuffer& state, const Parameters& from) const;
   void Get(const DeviceBuffer& state, const Parameters& to) const;

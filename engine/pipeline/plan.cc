@@ -63,6 +63,12 @@ uint64_t LookaheadBytes(const Graph& graph, const SampledJob& job) {
   return InnerHopsFootprint(job.hops, LabelBytes(graph.info())).peak;
 }
 
+// Each thread takes some MiB in a layer, which counts for much of a small job's need.
+std::string FewerThreads(const Resources& resources) {
+  const int threads = resources.pool.threads();
+  return threads > 2 ? fmt::format(" or --threads (now {})", threads) : "";
+}
+
 // How much less than LeastMemory::host a job needs if it defers its sums. 0 if it should not.
 uint64_t DeferredSaving(const Graph& graph, const SampledJob& job, const RowKeeper& keeper) {
   if (!job.may_defer_sums || job.features != SampledJob::Features::kCheapest) return 0;
@@ -123,7 +129,7 @@ LoaderPlan PlanLoader(const Resources& resources, const Graph& graph, DeviceSpan
   }
   const RowKeeper keeper(features, job.input, aggregation.has_norms());
   const uint64_t least_host = least.host - DeferredSaving(graph, job, keeper);
-  memory.Require(least_host, "one batch", remedy);
+  memory.Require(least_host, "one batch", remedy + FewerThreads(resources));
 
   LoaderPlan plan{
       .window = {.input = job.input,

@@ -61,8 +61,8 @@ struct SampledJob {
   ReadPlan read_plan = ReadPlan::kAuto;
   // The consumer takes its batches from Loader::Run, and reads only their seeds on the host.
   bool devices_may_sample = false;
-  bool may_defer_sums =
-      false;                  // The consumer can take batches as WindowPlan::defers_sums has them.
+  // The consumer can take batches whose sums are deferred. See WindowPlan::defers_sums.
+  bool may_defer_sums = false;
   uint64_t hidden_edges = 0;  // The most edges that a batch of links may not see.
   uint64_t listed_parts = 0;  // The most parts that a batch draws on, if its spec has an order.
 };

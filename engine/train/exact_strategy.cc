@@ -35,7 +35,9 @@ class Exact final : public TrainingStrategy {
       learner.SetWeights(state.weights);
       learner.SetOptimiser(state.optimiser);
     }
-    // `state` moves on only as a whole, whatever is thrown and whenever another rank fails.
+    // A run that can resume must find `state` whole. Copies reach it only in `collect`, whenever
+    // another rank fails. In place its tensors change at each step, so no resumable error may come
+    // between a learner's Step and `partial.Add`, and `collect` throws none.
     PartialEpoch partial = state.progress.partial;
     const RunKeys keys(job_.options().seed);
     const size_t epoch = state.progress.epochs.size();
