@@ -93,10 +93,13 @@ class SeedListReader {
     const TableInfo& info = table.info();
     if (const NpyArray* array = table.array(); array != nullptr && array->header().kind == 'b')
       Fail(ErrorKind::kInput, "{}: is a mask; list the ids instead", info.name);
-    const size_t id_column = headers_.Find(info);
+    FoundIds found = headers_.Find(info);
+    const size_t id_column = found.column;
     CellBatch batch = shards.NextBatch();
     if (batch.rows() == 0) return;
     const std::optional<size_t> time_column = TimeColumnOf(info, batch, id_column);
+    std::erase(found.rivals, time_column);
+    RefuseRivals(info, batch, found);
     if (timed_.value_or(time_column.has_value()) != time_column.has_value()) {
       Fail(ErrorKind::kInput, "{}: has {} column of times, unlike the files before it", info.name,
            time_column ? "a" : "no");

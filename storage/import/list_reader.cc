@@ -7,6 +7,7 @@
 #include "storage/ids/ordinals.h"
 #include "storage/import/end_finder.h"
 #include "storage/import/id_cells.h"
+#include "storage/import/list_headers.h"
 #include "storage/import/origins.h"
 #include "storage/import/shards.h"
 #include "storage/input/npy_array.h"
@@ -122,11 +123,12 @@ std::unique_ptr<BlockFile> ReadRanks(const Resources& resources, const Graph& da
       }
       continue;
     }
-    const auto [columns, ends, first_end] = request.id_columns(info);
+    const auto [columns, ends, first_end, rivals] = request.id_columns(info);
     ids_in_row = columns.size();
     IdSpelling spelling(resources, dataset, ends);
-    if (!others) table->Select(columns);
+    if (!others && rivals.empty()) table->Select(columns);
     CellBatch batch = shards.NextBatch();
+    RefuseRivals(info, batch, {columns[0], rivals});
     const IdCells cells(info, batch, columns, /*any_text=*/true, check);
     std::vector<Cell> listed;
     for (; batch.rows() > 0; batch = shards.NextBatch()) {

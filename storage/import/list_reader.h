@@ -12,6 +12,7 @@ struct IdColumns {
   std::vector<size_t> columns;
   bool ends = false;  // Whether the columns are surely the src, and then any dst, of links.
   Side first_end = Side::kSrc;  // The end that the first column has. Any others have the dst.
+  std::vector<size_t> rivals;   // The rivals of the first column, as in FoundIds.
 };
 
 struct ListRequest {

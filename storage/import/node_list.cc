@@ -21,17 +21,26 @@
 namespace sluice {
 namespace {
 
+std::array<ListHeaders, 2> HeadersOfBothEnds(const Resources& resources, const Graph& dataset) {
+  return {ListHeaders::OfEnd(resources, dataset, Side::kSrc),
+          ListHeaders::OfEnd(resources, dataset, Side::kDst)};
+}
+
 // The columns whose headers the graph's ends were `imported` under, which come in pairs, or else
 // those that name the ends.
-Ends EndsByName(const TableInfo& table, std::span<const std::string> imported) {
+Ends EndsByName(const TableInfo& table, std::span<const std::string> imported,
+                const std::array<ListHeaders, 2>& headers) {
+  const Ends near{headers[0].Named(table), headers[1].Named(table)};
   for (const int needed : {2, 1}) {
     for (size_t i = 0; i < imported.size(); i += 2) {
       const Ends ends{ColumnCalled(table, imported[i]), ColumnCalled(table, imported[i + 1])};
       if (int{ends.src.has_value()} + int{ends.dst.has_value()} == needed) return ends;
     }
+    if (needed == 2 && near.src && near.dst && near.src != near.dst) return near;
   }
   const Ends usual{FindColumn(table, Meaning::kSource), FindColumn(table, Meaning::kDestination)};
   if (usual.src || usual.dst || table.headers.empty()) return usual;
+  if (near.src != near.dst) return near;
   std::vector<size_t> all(table.columns);
   std::iota(all.begin(), all.end(), 0);
   return NamedEnds(table, all);
@@ -65,7 +74,7 @@ IdColumns FindLinkColumns(const TableInfo& table, const LinkColumns& wanted,
                           const std::array<ListHeaders, 2>& headers) {
   const bool typed = wanted.relation;
   const bool destinations = wanted.dst;
-  const Ends ends = EndsByName(table, imported);
+  const Ends ends = EndsByName(table, imported, headers);
   std::vector<std::optional<size_t>> found = {ends.src};
   if (!destinations && !found[0]) found[0] = FindColumn(table, Meaning::kNode);
   if (typed) found.push_back(FindColumn(table, Meaning::kRelation));
@@ -135,8 +144,7 @@ Negatives ReadLinksOrRows(const Resources& resources, const Graph& dataset, cons
   const bool destinations = wanted.dst;
   const std::optional<bool> truth = wanted.truth;
   const std::vector<std::string> imported = HeadersOfEnds(resources, dataset);
-  const std::array headers = {ListHeaders::OfEnd(resources, dataset, Side::kSrc),
-                              ListHeaders::OfEnd(resources, dataset, Side::kDst)};
+  const std::array headers = HeadersOfBothEnds(resources, dataset);
   std::optional<size_t> label_column;
   const size_t ends = destinations ? 2 : 1;
   uint64_t in_row = 0;
@@ -213,9 +221,18 @@ std::unique_ptr<BlockFile> ReadNodeList(const Resources& resources, const Graph&
                                         const Path& file, const ReadOptions& options,
                                         const OtherColumns& others) {
   const ListHeaders headers = ListHeaders::OfNodes(resources, dataset);
+  const std::array ends = HeadersOfBothEnds(resources, dataset);
   const auto choose = [&](const TableInfo& table) {
-    if (!others || table.format != FileFormat::kNpy) return IdColumns{{headers.Find(table)}};
-    return IdColumns{{FindColumn(table, Meaning::kNode).value_or(0)}};
+    if (others && table.format == FileFormat::kNpy)
+      return IdColumns{{FindColumn(table, Meaning::kNode).value_or(0)}};
+    for (const Side end : {Side::kSrc, Side::kDst}) {
+      const std::optional<size_t> named = ends[static_cast<size_t>(end)].Named(table);
+      if (named) return IdColumns{{*named}, /*ends=*/true, end};
+    }
+    const FoundIds found = headers.Find(table);
+    // A caller that wants the other columns expects numbers in them.
+    return IdColumns{.columns = {found.column},
+                     .rivals = others ? std::vector<size_t>() : found.rivals};
   };
   return ReadNodes(resources, dataset, file,
                    {others ? InputRole::kLabels : InputRole::kNodeList, options, choose, others,
@@ -226,7 +243,8 @@ std::unique_ptr<BlockFile> ReadEndList(const Resources& resources, const Graph& 
                                        const Path& file, const ReadOptions& options, Side end) {
   const ListHeaders headers = ListHeaders::OfEnd(resources, dataset, end);
   const auto choose = [&](const TableInfo& table) {
-    return IdColumns{{headers.Find(table)}, /*ends=*/true, end};
+    const FoundIds found = headers.Find(table);
+    return IdColumns{{found.column}, /*ends=*/true, end, found.rivals};
   };
   auto nodes = ReadNodes(resources, dataset, file,
                          {.role = InputRole::kNodeList,

@@ -13,7 +13,9 @@ nodes:
   visits: {file: visits.csv, id: id, references: {visitor: users}}
 edges:
   bought: {file: bought.csv, src: {user: users}, dst: {item: items}, features: [stars]}
+  suits: {file: suits.csv, src: {item_id: items}, dst: {partner: items}}
 tasks:
+  will_suit: {edges: suits}
   will_buy: {edges: bought}
   churn: {file: churn.csv, node: {id: users}, label: gone}
 """
@@ -26,12 +28,13 @@ def runs(sluice, tmp_path_factory):
     home = tmp_path_factory.mktemp("lists")
     write(home / "users.csv", "id,age", [(i, i % 9) for i in range(40)])
     write(home / "items.csv", "item_id", [[i] for i in range(30)])
-    write(home / "visits.csv", "id,visitor", [(i, i * 3 % 40) for i in range(40)])
+    write(home / "visits.csv", "id,visitor,pages", [(i, i * 3 % 40, i % 7) for i in range(40)])
     write(home / "bought.csv", "user,item,stars", BOUGHT)
     write(home / "churn.csv", "id,gone", [(i, i % 2) for i in range(40)])
+    write(home / "suits.csv", "item_id,partner", [row[:2] for row in BOUGHT[:150]])
     (home / "graph.yaml").write_text(SCHEMA)
     sluice("import", home / "shop", "--schema", home / "graph.yaml")
-    for task in ("will_buy", "churn"):
+    for task in ("will_buy", "will_suit", "churn"):
         sluice("train", home / "shop", "--target", task, "--out", home / task, *QUICK)
 
     pairs = [row[:2] for row in BOUGHT]
@@ -50,7 +53,7 @@ def runs(sluice, tmp_path_factory):
 
 def predict(runs, tmp_path, run, flag, header):
     rows = [row[: header.count(",") + 1] for row in [(1, 11), (2, 12)]]
-    top = ["--top", 2] if run in ("will_buy", "bipartite") and flag != "--pairs" else []
+    top = ["--top", 2] if run not in ("churn", "one_type") and flag != "--pairs" else []
     listed = write(tmp_path / "list.csv", header, rows)
     return ["predict", runs / run, *top, flag, listed, "--out", tmp_path / "out.csv"]
 
@@ -63,6 +66,7 @@ def predict(runs, tmp_path, run, flag, header):
         ("will_buy", "--nodes", "age,who"),
         ("will_buy", "--nodes", "dst,src"),
         ("will_buy", "--candidates", "user"),
+        ("will_buy", "--candidates", "userId"),
         ("will_buy", "--candidates", "visitor"),
         ("will_buy", "--candidates", "src,dst"),
         ("will_buy", "--pairs", "user,stars"),
@@ -79,10 +83,33 @@ def test_other_columns_are_refused(sluice, runs, tmp_path, run, flag, header):
     assert not (tmp_path / "out.csv").exists()
 
 
-@pytest.mark.parametrize("run", ["will_buy", "churn"])
-def test_an_id_column_beside_a_key_is_ambiguous(sluice, runs, tmp_path, run):
-    message = sluice.fails(*predict(runs, tmp_path, run, "--nodes", "id,visitor"))
-    assert 'either "id" or "visitor"' in message
+@pytest.mark.parametrize(
+    ("run", "header"),
+    [
+        ("will_buy", "id,visitor"),
+        ("will_buy", "rank,customer"),
+        ("churn", "id,visitor"),
+        ("churn", "gone,customer"),
+        ("churn", "rank,visitor"),
+        ("one_type", "rank,paper_id"),
+    ],
+)
+def test_two_columns_that_could_be_the_ids_are_refused(sluice, runs, tmp_path, run, header):
+    message = sluice.fails(*predict(runs, tmp_path, run, "--nodes", header))
+    assert 'either "{}" or "{}"'.format(*header.split(",")) in message
+
+
+def test_the_table_of_another_type_is_refused(sluice, runs, tmp_path):
+    message = sluice.fails(*predict(runs, tmp_path, "churn", "--nodes", "id,pages"))
+    assert '"pages" is a column of another type' in message
+
+
+@pytest.mark.parametrize("run", ["churn", "one_type"])
+@pytest.mark.parametrize("other", ["ann@example.org", 0.5])
+def test_a_column_that_cannot_be_ids_leaves_no_doubt(sluice, runs, tmp_path, run, other):
+    listed = write(tmp_path / "list.csv", "customer,note", [(3, other), (4, other)])
+    sluice("predict", runs / run, "--nodes", listed, "--out", tmp_path / "out.csv")
+    assert [row[0] for row in read(tmp_path / "out.csv")] == ["3", "4"]
 
 
 @pytest.mark.parametrize(
@@ -94,6 +121,14 @@ def test_an_id_column_beside_a_key_is_ambiguous(sluice, runs, tmp_path, run):
         ("will_buy", "--nodes", "customer", 0, {"1", "2"}),
         ("will_buy", "--candidates", "user,item", 1, {"11", "12"}),
         ("will_buy", "--pairs", "user,product", 1, {"11", "12"}),
+        ("will_buy", "--candidates", "userId,itemId", 1, {"11", "12"}),
+        ("will_buy", "--pairs", "itemId,userId", 0, {"11", "12"}),
+        ("churn", "--nodes", "gone,user_id", 0, {"11", "12"}),
+        ("churn", "--nodes", "customer_id,rank", 0, {"1", "2"}),
+        ("bipartite", "--nodes", "item,user", 0, {"src:11", "src:12"}),
+        ("bipartite", "--candidates", "user_id,item_id", 1, {"dst:11", "dst:12"}),
+        ("one_type", "--nodes", "dst,src", 0, {"11", "12"}),
+        ("will_suit", "--candidates", "item_id,partner", 1, {"11", "12"}),
         ("churn", "--nodes", "id,node", 0, {"11", "12"}),
         ("bipartite", "--candidates", "user,item", 1, {"dst:11", "dst:12"}),
         ("one_type", "--nodes", "paper,year", 0, {"1", "2"}),
