@@ -88,14 +88,16 @@ void HostScorer::ScoreStaged(Range tile, const std::vector<bool>& asks, const Ti
   const uint32_t width = model_.shape.width();
   ThreadPool& pool = resources_.pool;
   const size_t scratch_floats = model_.popularity ? 0 : DenseScratchFloats(width, kTileNodes);
-  const auto scratch =
-      device_.memory().AllocateArray<float>(scratch_floats * pool.threads(), "tiles");
+  const size_t key_floats = model_.popularity ? 0 : PackedWeights::Floats(width, kTileNodes);
+  // The threads' scratch space and the packed keys are one buffer, as Footprint counts them.
+  const auto scratch = device_.memory().AllocateArray<float>(
+      (scratch_floats * pool.threads()) + key_floats, "tiles");
   const Layer layer = ScoreLayer({asked_.floats(), width}, queries_.size(), {keys_.floats(), width},
                                  tile.size(), width);
   PackedWeights keys;
   if (!model_.popularity) {
     PlaceKeys(tile.size(), model_.cosine);
-    keys = PackedWeights::ForForward(device_.memory(), layer.weights, layer.precision);
+    keys = PackedWeights::ForForward(scratch.end() - key_floats, layer.weights, layer.precision);
   }
   const size_t blocks = CeilDiv(queries_.size(), kTileRows);
   pool.ParallelFor(blocks, [&](size_t block, int worker) {

@@ -52,7 +52,7 @@ class MemoryResults final : public ResultFile {
   }
 
   template <typename Word>
-  void AddWords(const std::string& name, bool integers, Word word) {
+  void AddWords(const std::string& name, bool integers, const Word& word) {
     if (integers) {
       Add({name, Type::kInt64}, [word](const ResultRows& rows, size_t i, ResultColumn& column) {
         const int64_t value = IntegerOf(word(rows, i)).value_or(0);
