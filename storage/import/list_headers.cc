@@ -103,28 +103,34 @@ ListHeaders ListHeaders::OfType(const Graph& graph, const NodeSet& set) {
   return headers;
 }
 
-ListHeaders ListHeaders::OfEnd(const Resources& resources, const Graph& dataset, Side end) {
-  const auto index = static_cast<size_t>(end);
-  const LinkView* const view = dataset.link_view();
-  if (view == nullptr) {
-    ListHeaders headers = OfNodes(resources, dataset);
-    headers.end_ = end;
-    if (!Sides::AreInIds(resources, dataset)) return headers;
-    headers.kind_ = end == Side::kSrc ? "sources" : "destinations";
+std::array<ListHeaders, 2> ListHeaders::OfEnds(const Resources& resources, const Graph& dataset) {
+  if (const LinkView* const view = dataset.link_view())
+    return {OfViewEnd(*view, Side::kSrc), OfViewEnd(*view, Side::kDst)};
+  const ListHeaders nodes = OfNodes(resources, dataset);
+  std::array both = {nodes, nodes};
+  both[1].end_ = Side::kDst;
+  if (!Sides::AreInIds(resources, dataset)) return both;
+  const std::vector<std::string> ends = ReadSchema(resources, dataset).schema.ends;
+  for (size_t index = 0; index < both.size(); ++index) {
+    ListHeaders& headers = both[index];
+    headers.kind_ = index == 0 ? "sources" : "destinations";
     headers.two_sided_ = true;
-    if (const auto ends = ReadSchema(resources, dataset).schema.ends; !ends.empty()) {
-      headers.names_ = {ends.at(index)};
-      headers.other_ids_ = {ends.at(1 - index)};
-    }
-    return headers;
+    if (ends.empty()) continue;
+    headers.names_ = {ends.at(index)};
+    headers.other_ids_ = {ends.at(1 - index)};
   }
-  ListHeaders headers = OfType(view->typed, end == Side::kSrc ? view->src : view->dst);
+  return both;
+}
+
+ListHeaders ListHeaders::OfViewEnd(const LinkView& view, Side end) {
+  const auto index = static_cast<size_t>(end);
+  ListHeaders headers = OfType(view.typed, end == Side::kSrc ? view.src : view.dst);
   headers.end_ = end;
-  headers.two_sided_ = view->two_types();
-  if (!view->edges.end_columns.empty())
-    headers.names_.insert(headers.names_.begin(), view->edges.end_columns.at(index));
-  headers.columns_.push_back(view->edges.time_column);
-  for (const Field& field : view->edges.fields) headers.columns_.push_back(field.name);
+  headers.two_sided_ = view.two_types();
+  if (!view.edges.end_columns.empty())
+    headers.names_.insert(headers.names_.begin(), view.edges.end_columns.at(index));
+  headers.columns_.push_back(view.edges.time_column);
+  for (const Field& field : view.edges.fields) headers.columns_.push_back(field.name);
   return headers;
 }
 

@@ -4,6 +4,7 @@
 // nodes. So a column is refused if the data set knows its header as something else.
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -34,8 +35,9 @@ class ListHeaders {
   static ListHeaders OfNodes(const Resources& resources, const Graph& dataset);
   // For one type of a typed graph.
   static ListHeaders OfType(const Graph& graph, const NodeSet& set);
-  // For the nodes at one end of links, in a graph of one type or a link view.
-  static ListHeaders OfEnd(const Resources& resources, const Graph& dataset, Side end);
+  // For the sources and the destinations of links, in a graph of one type or a link view. It may
+  // read every id of a bipartite graph.
+  static std::array<ListHeaders, 2> OfEnds(const Resources& resources, const Graph& dataset);
 
   // The headers that the ids were imported under, and the name of their type.
   const std::vector<std::string>& names() const { return names_; }
@@ -49,6 +51,8 @@ class ListHeaders {
   void Check(const TableInfo& table, size_t column) const;
 
  private:
+  static ListHeaders OfViewEnd(const LinkView& view, Side end);
+
   bool MeansSomethingElse(const TableInfo& table, size_t column) const;
   void RefuseOtherTable(const TableInfo& table, size_t column) const;
 

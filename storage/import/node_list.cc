@@ -21,11 +21,6 @@
 namespace sluice {
 namespace {
 
-std::array<ListHeaders, 2> HeadersOfBothEnds(const Resources& resources, const Graph& dataset) {
-  return {ListHeaders::OfEnd(resources, dataset, Side::kSrc),
-          ListHeaders::OfEnd(resources, dataset, Side::kDst)};
-}
-
 // The columns whose headers the graph's ends were `imported` under, which come in pairs, or else
 // those that name the ends.
 Ends EndsByName(const TableInfo& table, std::span<const std::string> imported,
@@ -144,7 +139,7 @@ Negatives ReadLinksOrRows(const Resources& resources, const Graph& dataset, cons
   const bool destinations = wanted.dst;
   const std::optional<bool> truth = wanted.truth;
   const std::vector<std::string> imported = HeadersOfEnds(resources, dataset);
-  const std::array headers = HeadersOfBothEnds(resources, dataset);
+  const std::array headers = ListHeaders::OfEnds(resources, dataset);
   std::optional<size_t> label_column;
   const size_t ends = destinations ? 2 : 1;
   uint64_t in_row = 0;
@@ -221,7 +216,7 @@ std::unique_ptr<BlockFile> ReadNodeList(const Resources& resources, const Graph&
                                         const Path& file, const ReadOptions& options,
                                         const OtherColumns& others) {
   const ListHeaders headers = ListHeaders::OfNodes(resources, dataset);
-  const std::array ends = HeadersOfBothEnds(resources, dataset);
+  const std::array ends = ListHeaders::OfEnds(resources, dataset);
   const auto choose = [&](const TableInfo& table) {
     if (others && table.format == FileFormat::kNpy)
       return IdColumns{{FindColumn(table, Meaning::kNode).value_or(0)}};
@@ -241,7 +236,7 @@ std::unique_ptr<BlockFile> ReadNodeList(const Resources& resources, const Graph&
 
 std::unique_ptr<BlockFile> ReadEndList(const Resources& resources, const Graph& dataset,
                                        const Path& file, const ReadOptions& options, Side end) {
-  const ListHeaders headers = ListHeaders::OfEnd(resources, dataset, end);
+  const ListHeaders headers = ListHeaders::OfEnds(resources, dataset)[static_cast<size_t>(end)];
   const auto choose = [&](const TableInfo& table) {
     const FoundIds found = headers.Find(table);
     return IdColumns{{found.column}, /*ends=*/true, end, found.rivals};
